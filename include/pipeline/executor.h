@@ -1,0 +1,35 @@
+// Where a Loader's or QueueRunner's tasks run. All methods are thread-safe.
+
+#ifndef PIPELINE_EXECUTOR_H_
+#define PIPELINE_EXECUTOR_H_
+
+#include <functional>
+#include <memory>
+
+namespace pipeline {
+
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // How many tasks can run at once, counting one caller of RunOne().
+  virtual int concurrency() const = 0;
+  // Has `task` run once: by another thread, by RunOne(), or now. It does not
+  // throw.
+  virtual void Submit(std::function<void()> task) = 0;
+  // Runs a waiting task on this thread. False if there is none.
+  virtual bool RunOne() = 0;
+};
+
+// The cores that this process may use.
+int DefaultThreads();
+
+// `threads` - 1 of oneTBB's workers, as far as it has them. In a forked child,
+// where they never run, the same as ThreadExecutor().
+std::shared_ptr<Executor> TbbExecutor(int threads = DefaultThreads());
+// `threads` - 1 threads of its own.
+std::shared_ptr<Executor> ThreadExecutor(int threads = DefaultThreads());
+
+}  // namespace pipeline
+
+#endif  // PIPELINE_EXECUTOR_H_

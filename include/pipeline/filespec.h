@@ -1,0 +1,55 @@
+// Names for sets of files. All functions are thread-safe.
+
+#ifndef PIPELINE_FILESPEC_H_
+#define PIPELINE_FILESPEC_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace pipeline {
+
+// "basename-00003-of-00016".
+std::string ShardedFilename(std::string_view basename, int32_t shard,
+                            int32_t num_shards);
+// "basename-?????-of-00016": a glob that matches every shard, with the
+// basename's own wildcards escaped.
+std::string ShardedFilespec(std::string_view basename, int32_t num_shards);
+
+// One or more strings that name files.
+class Files {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): stands for any of these.
+  Files(const char* spec) : specs_{spec} {}
+  Files(std::string spec) : specs_{std::move(spec)} {}
+  Files(std::vector<std::string> specs) : specs_(std::move(specs)) {}
+  Files(std::initializer_list<std::string> specs) : specs_(specs) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  const std::vector<std::string>& specs() const { return specs_; }
+
+ private:
+  std::vector<std::string> specs_;
+};
+
+// TensorFlow's op: the files and folders that match each glob, sorted
+// together. Wildcards match leading dots, and no match is no error.
+std::vector<std::string> MatchingFiles(const Files& patterns);
+
+struct FileInfo {
+  std::string name;
+  int64_t size = 0;
+};
+
+// The files that a Dataset would read, in order. Each spec is a path, a glob,
+// `name@16`, `name@16.ext`, or has `{000..127}` ranges. A glob's matches are
+// sorted, and leave out folders and names that begin with a dot. Throws
+// NotFound, naming it, for a missing file or shard or a glob with no match.
+std::vector<FileInfo> ExpandFiles(const Files& files);
+
+}  // namespace pipeline
+
+#endif  // PIPELINE_FILESPEC_H_

@@ -1,0 +1,133 @@
+// Runs a Dataset in the background, and hands out its elements in order.
+//
+//   Loader loader(dataset);
+//   for (int epoch = 0; epoch < 3; ++epoch)
+//     for (Element& batch : loader) Step(batch["tokens"]);
+//
+// Files, pipeline and seed fix every byte, whatever the options. All methods
+// are thread-safe. In a forked child, an inherited Loader throws.
+
+#ifndef PIPELINE_LOADER_H_
+#define PIPELINE_LOADER_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "pipeline/dataset.h"
+#include "pipeline/executor.h"
+#include "pipeline/tensor.h"
+
+namespace pipeline {
+
+// A record or a batch. Its tensors are the caller's to keep and to write to.
+class Element {
+ public:
+  Element(std::shared_ptr<const std::vector<Field>> fields, Tuple tensors)
+      : fields_(std::move(fields)), tensors_(std::move(tensors)) {}
+
+  // Throws InvalidArgument, listing the fields, if there is no such field.
+  Tensor& operator[](std::string_view name);
+  const Tensor& operator[](std::string_view name) const;
+
+  // In the same order.
+  const std::vector<Field>& fields() const { return *fields_; }
+  Tuple& tensors() { return tensors_; }
+  const Tuple& tensors() const { return tensors_; }
+
+ private:
+  std::shared_ptr<const std::vector<Field>> fields_;
+  Tuple tensors_;
+};
+
+struct LoaderOptions {
+  // How many threads work at once; by default, one per core.
+  std::optional<int> threads{};
+  // Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window
+  // larger than this is a ResourceExhausted.
+  std::optional<int64_t> memory{};
+  // Replaces TbbExecutor(threads).
+  std::shared_ptr<Executor> executor{};
+};
+
+// Totals over all passes. Those about reading include read-ahead.
+struct LoaderStats {
+  int64_t elements = 0;  // Handed out.
+  int64_t records_read = 0;
+  int64_t bytes_read = 0;  // As stored, before decompression.
+  int64_t files_completed = 0;
+  double wait_seconds = 0;  // That callers spent waiting for an element.
+};
+
+class Loader {
+ public:
+  class Iterator;
+
+  explicit Loader(const Dataset& dataset, const LoaderOptions& options = {});
+
+  // Starts a pass, and abandons the one under way. Each pass is the next epoch,
+  // except that the one after RestoreState() continues from that state.
+  void StartPass();
+  // The pass's next element, or nothing at its end. After a fault it throws,
+  // again on every call, so that a fault never looks like the end.
+  std::optional<Element> Next();
+  // Waits until Next() would not. False if `timeout` passes first.
+  bool WaitFor(std::chrono::nanoseconds timeout);
+
+  // StartPass() and Next(), for a range-based loop.
+  Iterator begin();
+  static std::default_sentinel_t end() { return {}; }
+
+  // The epoch under way, or about to start.
+  int64_t epoch() const;
+  // Picks the next pass's epoch. Keeps a restored position that lies in it.
+  void SetEpoch(int64_t epoch);
+
+  // A few kilobytes of JSON: the position after the last element handed out.
+  std::string SaveState() const;
+  // Throws FailedPrecondition, saying what differs, if the state is of other
+  // data or another pipeline, and InvalidArgument if it is not a state.
+  void RestoreState(std::string_view state);
+
+  LoaderStats stats() const;
+
+ private:
+  class Impl;
+  struct Deleter {
+    void operator()(Impl* impl) const;
+  };
+  std::unique_ptr<Impl, Deleter> impl_;
+};
+
+class Loader::Iterator {
+ public:
+  using value_type = Element;
+  using difference_type = std::ptrdiff_t;
+
+  explicit Iterator(Loader& loader) : loader_(&loader) { ++*this; }
+
+  Element& operator*() const { return *element_; }
+  Element* operator->() const { return &*element_; }
+  Iterator& operator++() {
+    element_.reset();  // So that its buffers can serve the next one.
+    element_ = loader_->Next();
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t) const { return !element_; }
+
+ private:
+  Loader* loader_;
+  mutable std::optional<Element> element_;
+};
+
+}  // namespace pipeline
+
+#endif  // PIPELINE_LOADER_H_
