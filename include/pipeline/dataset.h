@@ -64,9 +64,9 @@ enum class Side : uint8_t { kRight, kLeft };
 
 // The maps' keys are field names.
 struct BatchOptions {
-  // The padding value of number fields. If neither this nor `pad_by_field`
-  // gives one it is 0, unless two or more integer fields vary in size: one
-  // field's padding is seldom another's, so that is an error.
+  // The padding value of the fields that vary in size. If neither this nor
+  // `pad_by_field` gives one it is 0, unless two or more integer fields vary in
+  // size: one field's padding is seldom another's, so that is an error.
   std::optional<Scalar> pad{};
   std::map<std::string, Scalar> pad_by_field{};
   // Sizes to pad to, without the batch axis; -1 is the batch's largest.

@@ -1,0 +1,18 @@
+// The whole public API, but for the headers that need other libraries.
+
+#ifndef PIPELINE_PIPELINE_H_
+#define PIPELINE_PIPELINE_H_
+
+#include "pipeline/dataset.h"
+#include "pipeline/error.h"
+#include "pipeline/example.h"
+#include "pipeline/executor.h"
+#include "pipeline/files.h"
+#include "pipeline/filespec.h"
+#include "pipeline/loader.h"
+#include "pipeline/queue.h"
+#include "pipeline/reader.h"
+#include "pipeline/resources.h"
+#include "pipeline/tfrecord.h"
+
+#endif  // PIPELINE_PIPELINE_H_

@@ -1,0 +1,123 @@
+#include "kernels/pad.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+namespace pipeline::internal {
+namespace {
+
+// Writes a batch from front to back. `Copy` writes a run of a row's values.
+template <typename Copy>
+class Filler {
+ public:
+  Filler(const PadJob& job, size_t element_size, const void* padding, void* out,
+         Copy copy)
+      : job_(job),
+        rank_(job.padded_shape.size()),
+        padding_(static_cast<const char*>(padding), element_size),
+        one_byte_(padding_.find_first_not_of(padding_[0]) ==
+                  std::string_view::npos),
+        strides_(rank_ + 1, element_size),
+        out_(static_cast<char*>(out)),
+        copy_(copy) {
+    for (size_t axis = rank_; axis-- > 0;) {
+      strides_[axis] = strides_[axis + 1] * job.padded_shape[axis];
+    }
+  }
+
+  void Fill() {
+    if (strides_[0] == 0) return;
+    for (size_t row = 0; row < job_.rows.size(); ++row) {
+      in_ = job_.rows[row].data;
+      shape_ = job_.row_shapes.data() + row * rank_;
+      // The axes after the last padded one are a single run.
+      padded_axes_ = rank_;
+      while (padded_axes_ > 0 &&
+             shape_[padded_axes_ - 1] == job_.padded_shape[padded_axes_ - 1]) {
+        --padded_axes_;
+      }
+      if (padded_axes_ == 0) {
+        Values(strides_[0]);
+      } else {
+        FillAxis(0);
+      }
+    }
+    Padding((job_.batch_rows - job_.rows.size()) * strides_[0]);
+  }
+
+ private:
+  void FillAxis(size_t axis) {
+    const size_t size = shape_[axis];
+    const size_t gap = strides_[axis] - size * strides_[axis + 1];
+    if (job_.side == Side::kLeft) Padding(gap);
+    if (axis + 1 == padded_axes_) {
+      Values(size * strides_[axis + 1]);
+    } else {
+      for (size_t i = 0; i < size; ++i) FillAxis(axis + 1);
+    }
+    if (job_.side == Side::kRight) Padding(gap);
+  }
+
+  void Values(size_t bytes) {
+    if (bytes == 0) return;
+    copy_(out_, in_, bytes);
+    out_ += bytes;
+  }
+
+  void Padding(size_t bytes) {
+    if (bytes == 0) return;
+    if (one_byte_) {
+      std::memset(out_, padding_[0], bytes);
+    } else {
+      if (pattern_.empty()) MakePattern();
+      for (size_t done = 0; done < bytes; done += pattern_.size()) {
+        std::memcpy(out_ + done, pattern_.data(),
+                    std::min(pattern_.size(), bytes - done));
+      }
+    }
+    out_ += bytes;
+  }
+
+  void MakePattern() {
+    constexpr size_t kPatternBytes = 2048;
+    pattern_.resize(kPatternBytes);
+    for (size_t at = 0; at < kPatternBytes; at += padding_.size()) {
+      std::memcpy(&pattern_[at], padding_.data(), padding_.size());
+    }
+  }
+
+  const PadJob& job_;
+  const size_t rank_;
+  const std::string_view padding_;
+  const bool one_byte_;          // memset can write it.
+  std::vector<size_t> strides_;  // The bytes spanned by axes i and later.
+  std::vector<char> pattern_;
+  char* out_;
+  Copy copy_;
+  const char* in_ = nullptr;
+  const int64_t* shape_ = nullptr;
+  size_t padded_axes_ = 0;
+};
+
+}  // namespace
+
+void PadRows(const PadJob& job, size_t element_size, const void* padding,
+             void* out) {
+  Filler(job, element_size, padding, out,
+         [](char* to, const char*& from, size_t bytes) {
+           std::memcpy(to, from, bytes);
+           from += bytes;
+         })
+      .Fill();
+}
+
+void MaskRows(const PadJob& job, bool* out) {
+  const bool padding = false;
+  Filler(job, 1, &padding, out, [](char* to, const char*&, size_t bytes) {
+    std::memset(to, 1, bytes);
+  }).Fill();
+}
+
+}  // namespace pipeline::internal

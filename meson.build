@@ -1,0 +1,59 @@
+project(
+  'infeed',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'warning_level=2',
+    'default_library=static',
+  ],
+)
+
+cxx = meson.get_compiler('cpp')
+# Fused multiply-adds would make results depend on the CPU.
+add_project_arguments('-ffp-contract=off', language: 'cpp')
+
+public_includes = include_directories('include')
+private_includes = include_directories('.')
+
+threads_dep = dependency('threads')
+fmt_dep = dependency('fmt', include_type: 'system')
+json_dep = dependency('nlohmann_json', include_type: 'system')
+cxx.has_header('protozero/varint.hpp', required: true)
+
+library_deps = [
+  threads_dep,
+  fmt_dep,
+  json_dep,
+  dependency('tbb', include_type: 'system'),
+  dependency('libisal'),
+  dependency('libzstd'),
+  dependency('zlib'),
+]
+
+subdir('kernels')
+subdir('src')
+
+infeed_lib = library(
+  'infeed',
+  kernel_sources + library_sources,
+  include_directories: [public_includes, private_includes],
+  dependencies: library_deps,
+)
+
+# For users of the public API.
+infeed_dep = declare_dependency(
+  include_directories: public_includes,
+  link_with: infeed_lib,
+  dependencies: threads_dep,
+)
+# For tests of the parts.
+internals_dep = declare_dependency(
+  include_directories: private_includes,
+  dependencies: [infeed_dep, library_deps],
+)
+
+subdir('tests')

@@ -1,0 +1,97 @@
+// The unit that moves between stages: some hundred kilobytes of rows, as
+// columns of views. Reordering rows moves views and never payload.
+
+#ifndef PIPELINE_CORE_BLOCK_H_
+#define PIPELINE_CORE_BLOCK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pipeline/dataset.h"
+#include "src/core/column.h"
+#include "src/core/position.h"
+
+namespace pipeline::internal {
+
+using Schema = std::vector<Field>;
+using SchemaPtr = std::shared_ptr<const Schema>;
+
+// A source, as far as an error needs it. It outlives its rows.
+class Origin {
+ public:
+  virtual ~Origin() = default;
+  virtual const std::string& FileName(int64_t file) const = 0;
+};
+
+// Where a row came from.
+struct Address {
+  const Origin* origin = nullptr;
+  int64_t file = 0;
+  int64_t record = 0;
+  int64_t offset = 0;
+};
+
+// Marks a row as a tombstone: its cells mean nothing, and whoever reaches it
+// gets the error. That keeps errors in order with the rows around them.
+struct Fault {
+  size_t row = 0;
+  std::exception_ptr error;
+};
+
+struct Block {
+  SchemaPtr schema;
+  std::vector<Column> columns;  // One per field.
+  std::vector<Address> addresses;
+  std::vector<Fault> faults;  // Sorted by row.
+  std::shared_ptr<const Cursor> cursor;
+
+  explicit Block(SchemaPtr fields)
+      : schema(std::move(fields)), columns(schema->size()) {}
+
+  size_t rows() const { return addresses.size(); }
+  // Those before the first fault.
+  size_t good_rows() const { return faults.empty() ? rows() : faults[0].row; }
+  // Roughly, of payload and views.
+  size_t bytes() const;
+  // The first fault at or after `row`, or null.
+  const Fault* NextFault(size_t row) const;
+  Position After(size_t row) const { return {cursor, row}; }
+
+  void AppendTombstone(const Address& address, std::exception_ptr error);
+};
+using BlockPtr = std::shared_ptr<const Block>;
+
+// Builds a block out of views of other blocks' rows.
+class BlockBuilder {
+ public:
+  BlockBuilder(SchemaPtr schema, size_t expected_rows);
+
+  // Keeps `from`'s payload alive, `rows` of whose rows are being appended.
+  void Keep(const Block& from, size_t rows);
+  void Append(const Block& from, size_t begin, size_t end);
+  void Append(const Block& from, size_t row) {
+    if (!simple_ || !from.faults.empty()) return Append(from, row, row + 1);
+    block_.addresses.push_back(from.addresses[row]);
+    for (size_t i = 0; i < block_.columns.size(); ++i) {
+      block_.columns[i].cells.push_back(from.columns[i].cells[row]);
+    }
+  }
+  // The tuple must outlive the block.
+  void Append(const Tuple& tuple);
+
+  size_t rows() const { return block_.rows(); }
+  Block Finish();
+
+ private:
+  Block block_;
+  std::vector<std::vector<Owner>> owners_;  // Per column.
+  bool simple_;                             // No column has more_extents.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_CORE_BLOCK_H_

@@ -1,0 +1,68 @@
+// One field of many rows, as views into memory that the column keeps alive.
+
+#ifndef PIPELINE_CORE_COLUMN_H_
+#define PIPELINE_CORE_COLUMN_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/dataset.h"
+#include "pipeline/tensor.h"
+#include "src/core/buffer_pool.h"
+
+namespace pipeline::internal {
+
+// One row's value.
+struct Cell {
+  // The elements, perhaps unaligned. For a scalar string, its bytes.
+  const char* data = nullptr;
+  // The size of the first variable axis. For a scalar string, its length.
+  int64_t extent = 0;
+
+  static Cell OfBytes(std::string_view bytes) {
+    return {bytes.data(), static_cast<int64_t>(bytes.size())};
+  }
+  std::string_view bytes() const { return {data, static_cast<size_t>(extent)}; }
+};
+
+size_t VariableAxes(const Field& field);
+
+inline bool IsScalarString(const Field& field) {
+  return IsString(field.dtype) && field.shape.empty();
+}
+
+struct Column {
+  std::vector<Cell> cells;
+  // The sizes of the second and later variable axes, row after row.
+  std::vector<int64_t> more_extents;
+  Owner owner;
+  // Roughly, the payload's size.
+  size_t bytes = 0;
+  // The first cell is all of a buffer that nothing else refers to.
+  bool exclusive = false;
+
+  // One row, which takes over a tensor that nothing else refers to.
+  static Column Of(const Field& field, const Tensor& tensor);
+
+  // How many of `more_extents` belong to a row.
+  static size_t MorePerRow(const Field& field) {
+    const size_t axes = VariableAxes(field);
+    return axes > 0 ? axes - 1 : 0;
+  }
+
+  // Adds a view of a tensor that fits `field`, or of `count` of them stacked.
+  // The caller sees to `owner`.
+  void Append(const Field& field, const Tensor& tensor);
+  void AppendStacked(const Field& field, const Tensor& stack);
+
+  // Writes the row's size on each of the field's axes.
+  void GetShape(const Field& field, size_t row, int64_t* shape) const;
+  // A tensor that may be written to without changing any other.
+  Tensor ToTensor(const Field& field, size_t row) const;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_CORE_COLUMN_H_

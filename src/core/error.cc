@@ -1,0 +1,49 @@
+#include "pipeline/error.h"
+
+#include <array>
+#include <utility>
+
+#include "src/core/fail.h"
+
+namespace pipeline {
+
+std::string_view CodeName(Code code) {
+  static constexpr std::array<std::string_view, 15> kNames = {
+      "Cancelled",        "Unknown",           "InvalidArgument",
+      "DeadlineExceeded", "NotFound",          "AlreadyExists",
+      "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
+      "Aborted",          "OutOfRange",        "Unimplemented",
+      "Internal",         "Unavailable",       "DataLoss"};
+  return kNames.at(static_cast<size_t>(code) - 1);
+}
+
+Error::Error(Code code, std::string_view message)
+    : std::runtime_error(fmt::format("{}: {}", CodeName(code), message)),
+      code_(code) {}
+
+Error::Error(Code code, std::string_view message, RecordPlace place)
+    : Error(code, message) {
+  place_ = std::make_shared<const RecordPlace>(std::move(place));
+}
+
+std::string_view Error::message() const {
+  return std::string_view(what()).substr(CodeName(code_).size() + 2);
+}
+
+namespace internal {
+
+std::string Quote(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x20 || byte == 0x7f) {
+      quoted += fmt::format("\\x{:02x}", byte);
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + "'";
+}
+
+}  // namespace internal
+}  // namespace pipeline

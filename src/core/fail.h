@@ -1,0 +1,46 @@
+// Throwing and wording errors.
+
+#ifndef PIPELINE_CORE_FAIL_H_
+#define PIPELINE_CORE_FAIL_H_
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "pipeline/error.h"
+
+namespace pipeline::internal {
+
+template <typename... Args>
+[[noreturn]] [[gnu::cold]] void Fail(Code code,
+                                     fmt::format_string<Args...> format,
+                                     Args&&... args) {
+  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+[[noreturn]] [[gnu::cold]] void FailArgument(fmt::format_string<Args...> format,
+                                             Args&&... args) {
+  Fail(Code::kInvalidArgument, format, std::forward<Args>(args)...);
+}
+
+// In single quotes, with control characters escaped: names come from files.
+std::string Quote(std::string_view text);
+
+// "a, b, c", from `describe` of each item.
+template <typename Items, typename Describe>
+std::string Join(const Items& items, const Describe& describe) {
+  std::string joined;
+  const char* separator = "";
+  for (const auto& item : items) {
+    joined += std::exchange(separator, ", ");
+    joined += describe(item);
+  }
+  return joined;
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_CORE_FAIL_H_

@@ -1,0 +1,48 @@
+// Who an op is and who made it, and errors that say so.
+
+#ifndef PIPELINE_CORE_OP_INFO_H_
+#define PIPELINE_CORE_OP_INFO_H_
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <string_view>
+
+#include "pipeline/error.h"
+#include "pipeline/location.h"
+#include "src/core/block.h"
+
+namespace pipeline::internal {
+
+struct OpInfo {
+  std::string type;
+  std::string name;  // Unique in the process: "Batch", "Batch_1", ...
+  Location location;
+
+  // `name` is based on `wanted_name`, or else on the type.
+  static OpInfo Create(std::string type, Location location,
+                       const std::string& wanted_name = "");
+
+  // The same error, ending in this op's name and line.
+  Error Blame(const Error& error) const;
+  // Also beginning with the record's place.
+  Error Blame(const Error& error, RecordPlace place) const;
+  Error Blame(const Error& error, const Address& address) const;
+
+  // In a handler: the exception, with an Error or a failed allocation blamed.
+  std::exception_ptr BlameCurrent(const Address& address = {}) const;
+
+  // Returns `work()`, blaming this op for any Error.
+  template <typename Work>
+  auto Blaming(const Work& work) const {
+    try {
+      return work();
+    } catch (const Error& error) {
+      throw Blame(error);
+    }
+  }
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_CORE_OP_INFO_H_

@@ -1,0 +1,54 @@
+// Positions in a stream. They travel with the rows, so that a saved state
+// reflects what the trainer has taken and never what was read ahead.
+
+#ifndef PIPELINE_CORE_POSITION_H_
+#define PIPELINE_CORE_POSITION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace pipeline::internal {
+
+// What a stage needs to continue. Empty means the start.
+struct StageState {
+  std::map<std::string, std::vector<int64_t>> values{};
+  std::vector<StageState> inputs{};
+
+  bool empty() const { return values.empty() && inputs.empty(); }
+  // These throw as FailState() does if the value is absent or out of range.
+  const std::vector<int64_t>& List(const std::string& name) const;
+  int64_t Number(const std::string& name, int64_t most) const;
+};
+
+// Throws InvalidArgument about a damaged state.
+[[noreturn]] void FailState(const std::string& what);
+
+// The saving half of a stage: one per block, immutable, and holding no payload.
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  // The state from which the stage continues with what follows `row`.
+  virtual StageState SaveAfter(size_t row) const = 0;
+};
+
+// Cheap to pass along; the state is only worked out if somebody saves it.
+struct Position {
+  std::shared_ptr<const Cursor> cursor;  // Null at the start.
+  size_t row = 0;
+
+  static Position Of(StageState state);
+  StageState Save() const {
+    return cursor ? cursor->SaveAfter(row) : StageState();
+  }
+};
+
+// A cursor for which every row leads to `position`.
+std::shared_ptr<const Cursor> CursorAt(Position position);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_CORE_POSITION_H_

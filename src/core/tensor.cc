@@ -1,0 +1,146 @@
+#include "pipeline/tensor.h"
+
+#include <cstring>
+
+#include "src/core/fail.h"
+#include "src/core/tensors.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+Buffer Allocate(size_t bytes, BufferPool* pool) {
+  return pool != nullptr ? pool->Allocate(bytes) : AllocateBuffer(bytes);
+}
+
+}  // namespace
+
+int64_t ElementCount(const Shape& shape) {
+  constexpr int64_t kMost = int64_t{1} << 56;
+  int64_t nonzero = 1;
+  bool empty = false;
+  for (const int64_t size : shape) {
+    if (size < 0) {
+      FailArgument("The shape {} has a negative size.", ShapeString(shape));
+    }
+    if (size == 0) {
+      empty = true;
+    } else if (__builtin_mul_overflow(nonzero, size, &nonzero) ||
+               nonzero > kMost) {
+      Fail(Code::kResourceExhausted, "The shape {} is too large for a tensor.",
+           ShapeString(shape));
+    }
+  }
+  return empty ? 0 : nonzero;
+}
+
+bool ShapeFits(std::span<const int64_t> shape, const Shape& pattern) {
+  return std::equal(shape.begin(), shape.end(), pattern.begin(), pattern.end(),
+                    [](int64_t size, int64_t wanted) {
+                      return wanted < 0 || size == wanted;
+                    });
+}
+
+Tensor AllocateTensor(DType dtype, Shape shape, BufferPool* pool) {
+  Buffer buffer = Allocate(ElementCount(shape) * DTypeSize(dtype), pool);
+  return {dtype, std::move(shape), buffer.data, std::move(buffer.owner)};
+}
+
+Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
+                    BufferPool* pool) {
+  if (!IsString(dtype)) {
+    Tensor copy = AllocateTensor(dtype, std::move(shape), pool);
+    if (copy.size() > 0) std::memcpy(copy.data(), elements, copy.byte_size());
+    return copy;
+  }
+  const std::span views(static_cast<const std::string_view*>(elements),
+                        ElementCount(shape));
+  size_t bytes = views.size_bytes();
+  for (const std::string_view view : views) bytes += view.size();
+  Buffer buffer = Allocate(bytes, pool);
+  auto* slot = reinterpret_cast<std::string_view*>(buffer.data);
+  char* text = buffer.data + views.size_bytes();
+  for (const std::string_view view : views) {
+    std::construct_at(slot++, text, view.size());
+    text = std::copy(view.begin(), view.end(), text);
+  }
+  return {dtype, std::move(shape), buffer.data, std::move(buffer.owner)};
+}
+
+}  // namespace internal
+
+using internal::FailArgument;
+
+std::string ShapeString(const Shape& shape) {
+  return fmt::format("[{}]", internal::Join(shape, [](int64_t n) {
+                       return std::to_string(n);
+                     }));
+}
+
+Tensor::Tensor(DType dtype, Shape shape)
+    : Tensor(internal::AllocateTensor(dtype, std::move(shape), nullptr)) {
+  if (IsString(dtype)) {
+    std::uninitialized_value_construct_n(static_cast<std::string_view*>(data_),
+                                         size_);
+  } else {
+    std::memset(data_, 0, byte_size());
+  }
+}
+
+Tensor::Tensor(DType dtype, Shape shape, void* data,
+               std::shared_ptr<const void> owner)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(internal::ElementCount(shape_)),
+      data_(data),
+      owner_(std::move(owner)) {}
+
+Tensor Tensor::OfStrings(std::span<const std::string_view> values, Shape shape,
+                         DType dtype) {
+  if (!IsString(dtype)) {
+    FailArgument("A {} tensor cannot hold strings.", DTypeName(dtype));
+  }
+  Tensor(dtype, shape, nullptr, nullptr).CheckSize(values.size());
+  return internal::CopyToTensor(dtype, std::move(shape), values.data(),
+                                nullptr);
+}
+
+int64_t Tensor::dim(int axis) const {
+  if (axis < 0 || axis >= rank()) {
+    FailArgument("A tensor of shape {} has no axis {}.", ShapeString(shape_),
+                 axis);
+  }
+  return shape_[axis];
+}
+
+Tensor Tensor::Reshape(Shape shape) const {
+  Tensor reshaped(dtype_, std::move(shape), data_, owner_);
+  reshaped.CheckSize(size_);
+  return reshaped;
+}
+
+void Tensor::CheckType(DType wanted) const {
+  if (dtype_ != wanted && !(IsString(dtype_) && IsString(wanted))) {
+    FailArgument("The tensor holds {}, not {}.", DTypeName(dtype_),
+                 DTypeName(wanted));
+  }
+}
+
+void Tensor::CheckSize(size_t wanted) const {
+  if (static_cast<size_t>(size_) != wanted) {
+    FailArgument("A tensor of shape {} has {} elements, not {}.",
+                 ShapeString(shape_), size_, wanted);
+  }
+}
+
+bool operator==(const Tensor& a, const Tensor& b) {
+  if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_) return false;
+  if (IsString(a.dtype_)) {
+    const auto views = a.flat<std::string_view>();
+    return std::equal(views.begin(), views.end(),
+                      b.flat<std::string_view>().begin());
+  }
+  return a.size_ == 0 || std::memcmp(a.data_, b.data_, a.byte_size()) == 0;
+}
+
+}  // namespace pipeline

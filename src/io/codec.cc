@@ -1,0 +1,124 @@
+#include "src/io/codec.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <utility>
+#include <vector>
+
+#include "src/core/fail.h"
+
+namespace pipeline {
+namespace {
+
+constexpr std::array<std::string_view, 5> kNames = {"auto", "none", "gzip",
+                                                    "zlib", "zstd"};
+
+}  // namespace
+
+std::string_view CompressionName(Compression compression) {
+  return kNames.at(static_cast<size_t>(compression));
+}
+
+Compression ParseCompression(std::string_view name) {
+  if (name.empty()) return Compression::kNone;
+  std::string lower(name);
+  for (char& c : lower) {
+    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  const auto* found = std::find(kNames.begin(), kNames.end(), lower);
+  if (found == kNames.end()) {
+    internal::FailArgument(
+        "There is no compression {}. The choices are {}.",
+        internal::Quote(name),
+        internal::Join(kNames, [](std::string_view n) { return n; }));
+  }
+  return static_cast<Compression>(found - kNames.begin());
+}
+
+namespace internal {
+namespace {
+
+bool HasZlibHeader(std::string_view head) {
+  if (head.size() < 2) return false;
+  const auto method = static_cast<uint8_t>(head[0]);
+  const auto flags = static_cast<uint8_t>(head[1]);
+  return (method & 0x8f) == 8 && (flags & 0x20) == 0 &&
+         (method * 256 + flags) % 31 == 0;
+}
+
+// Text can begin with a valid zlib header, such as "HK" or "x^".
+bool IsSurelyZlib(std::string_view head) {
+  if (head[0] == 'x' && head[1] != '^') return true;
+  std::vector<char> out(16 * kHeadBytes);
+  const Decoder::Step step =
+      MakeDeflateDecoder(Compression::kZlib)->Decode(head, out);
+  return step.error == nullptr &&
+         (step.frame_ended || head.size() == kHeadBytes);
+}
+
+bool IsZstd(std::string_view head) {
+  const bool skippable = head.size() >= 4 && (head[0] & 0xf0) == 0x50 &&
+                         head.substr(1, 3) == "\x2a\x4d\x18";
+  return skippable || head.starts_with("\x28\xb5\x2f\xfd");
+}
+
+void RefuseOtherCodecs(std::string_view head) {
+  const char* name = nullptr;
+  if (head.starts_with("\xfd\x37\x7a\x58\x5a")) name = "xz";
+  if (head.starts_with("\x04\x22\x4d\x18")) name = "lz4";
+  if (head.starts_with("PK\x03\x04")) name = "zip";
+  if (head.starts_with("BZh") && head.find("1AY&SY") == 4) name = "bzip2";
+  if (name != nullptr) {
+    Fail(Code::kUnimplemented,
+         "The file is compressed with {}. Only gzip, zlib and zstd are read.",
+         name);
+  }
+}
+
+Compression Sniff(std::string_view head, const Format& format) {
+  if (format.IsPlain(head)) return Compression::kNone;
+  if (head.starts_with("\x1f\x8b")) return Compression::kGzip;
+  if (IsZstd(head)) return Compression::kZstd;
+  if (HasZlibHeader(head) && (!format.AllowsAnyBytes() || IsSurelyZlib(head))) {
+    return Compression::kZlib;
+  }
+  RefuseOtherCodecs(head);
+  return Compression::kNone;
+}
+
+}  // namespace
+
+std::unique_ptr<Decoder> MakeDecoder(Compression compression) {
+  if (compression == Compression::kNone) return nullptr;
+  return compression == Compression::kZstd ? MakeZstdDecoder()
+                                           : MakeDeflateDecoder(compression);
+}
+
+std::unique_ptr<Encoder> MakeEncoder(Compression compression) {
+  if (compression == Compression::kAuto) {
+    FailArgument("A writer's compression must be none, gzip, zlib or zstd.");
+  }
+  if (compression == Compression::kNone) return nullptr;
+  return compression == Compression::kZstd ? MakeZstdEncoder()
+                                           : MakeDeflateEncoder(compression);
+}
+
+Compression ChooseCompression(Compression asked, std::string_view head,
+                              const Format& format) {
+  if (head.empty()) return Compression::kNone;
+  if (asked == Compression::kZlib && HasZlibHeader(head) &&
+      !format.IsPlain(head)) {
+    return asked;
+  }
+  const Compression found = Sniff(head, format);
+  if (asked != Compression::kAuto && asked != found) {
+    Fail(Code::kDataLoss,
+         "The compression was given as '{}', but the file's is '{}'.",
+         CompressionName(asked), CompressionName(found));
+  }
+  return found;
+}
+
+}  // namespace internal
+}  // namespace pipeline

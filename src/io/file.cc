@@ -1,0 +1,184 @@
+#include "src/io/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "pipeline/files.h"
+#include "src/core/fail.h"
+#include "src/core/process.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+Code CodeOfErrno(int number) {
+  switch (number) {
+    case ENOENT:
+    case ENOTDIR:
+      return Code::kNotFound;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return Code::kPermissionDenied;
+    case EEXIST:
+      return Code::kAlreadyExists;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+      return Code::kResourceExhausted;
+    case EISDIR:
+    case ELOOP:
+      return Code::kFailedPrecondition;
+    case ENAMETOOLONG:
+    case EINVAL:
+      return Code::kInvalidArgument;
+    default:
+      return Code::kUnavailable;
+  }
+}
+
+}  // namespace
+
+void FailErrno(std::string_view action, std::string_view path) {
+  const int number = errno;
+  Fail(CodeOfErrno(number), "Cannot {} {}: {}.", action, Quote(path),
+       std::generic_category().message(number));
+}
+
+void CheckPath(std::string_view path) {
+  if (path.find('\0') != std::string_view::npos) {
+    FailArgument("The file name {} holds a NUL byte.", Quote(path));
+  }
+}
+
+void CheckRegular(std::string_view path, uint32_t mode) {
+  if (S_ISDIR(mode)) {
+    Fail(Code::kFailedPrecondition,
+         "{} is a folder. For the files in it, add /* to the name.",
+         Quote(path));
+  }
+  if (!S_ISREG(mode)) {
+    Fail(Code::kFailedPrecondition,
+         "{} is a pipe, socket or device, not a regular file.", Quote(path));
+  }
+}
+
+InputFile::InputFile(std::string path) : path_(std::move(path)) {
+  CheckPath(path_);
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor_ < 0) FailErrno("open", path_);
+  try {
+    struct stat info {};
+    if (fstat(descriptor_, &info) != 0) FailErrno("examine", path_);
+    CheckRegular(path_, info.st_mode);
+    size_ = info.st_size;
+  } catch (...) {
+    close(descriptor_);
+    throw;
+  }
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+size_t InputFile::ReadAt(int64_t offset, std::span<char> out) {
+  size_t done = 0;
+  while (done < out.size() && offset != end_) {
+    const ssize_t count =
+        pread(descriptor_, out.data() + done, out.size() - done, offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0 && done > 0) break;  // The next call meets the cause again.
+    if (count < 0) FailErrno("read", path_);
+    if (count == 0 && offset < size_) {
+      Fail(Code::kDataLoss, "{} shrank from {} bytes while it was being read.",
+           Quote(path_), size_);
+    }
+    done += count;
+    offset += count;
+    // A short read that ends at the known size saves asking again.
+    if (count == 0 || (offset == size_ && done < out.size())) end_ = offset;
+  }
+  return done;
+}
+
+AtomicFile::AtomicFile(std::string path)
+    : path_(std::move(path)), generation_(ForkGeneration()) {
+  CheckPath(path_);
+  struct stat info {};
+  if (stat(path_.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
+    Fail(Code::kFailedPrecondition,
+         "Cannot write {}: it exists, and is not a regular file.",
+         Quote(path_));
+  }
+  const std::filesystem::path target(path_);
+  if (!target.has_filename()) {
+    FailArgument("Cannot write {}: it has no file name.", Quote(path_));
+  }
+  std::error_code ignored;  // open() reports it, with the right name.
+  std::filesystem::create_directories(target.parent_path(), ignored);
+  // The leading dot keeps it out of globs.
+  hidden_path_ = target.parent_path() / fmt::format(".{:.100}.{:08x}.partial",
+                                                    target.filename().string(),
+                                                    std::random_device()());
+  descriptor_ =
+      open(hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) FailErrno("create", path_);
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  // A forked child must not remove what its parent is writing.
+  if (!hidden_path_.empty() && generation_ == ForkGeneration()) {
+    unlink(hidden_path_.c_str());
+  }
+}
+
+void AtomicFile::Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) FailErrno("write", path_);
+    bytes.remove_prefix(count);
+  }
+}
+
+void AtomicFile::Commit() {
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
+      rename(hidden_path_.c_str(), path_.c_str()) != 0) {
+    FailErrno("finish", path_);
+  }
+  hidden_path_.clear();
+}
+
+}  // namespace internal
+
+std::string ReadFile(const std::string& filename) {
+  internal::InputFile file(filename);
+  std::string contents(file.size() + 1, '\0');
+  int64_t size = 0;
+  while (!file.EndsAt(size)) {
+    if (size == std::ssize(contents)) contents.resize(2 * size);
+    size += static_cast<int64_t>(
+        file.ReadAt(size, std::span(contents).subspan(size)));
+  }
+  contents.resize(size);
+  return contents;
+}
+
+void WriteFile(const std::string& filename, std::string_view contents) {
+  internal::AtomicFile file(filename);
+  file.Write(contents);
+  file.Commit();
+}
+
+}  // namespace pipeline

@@ -1,0 +1,66 @@
+// Local files. Errors name the file and carry the code that fits errno.
+
+#ifndef PIPELINE_IO_FILE_H_
+#define PIPELINE_IO_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace pipeline::internal {
+
+// "Cannot <action> '<path>': <errno's text>."
+[[noreturn]] void FailErrno(std::string_view action, std::string_view path);
+
+// Throws InvalidArgument if a NUL byte would make the system see another name.
+void CheckPath(std::string_view path);
+
+// Throws FailedPrecondition unless `mode` is that of a regular file.
+void CheckRegular(std::string_view path, uint32_t mode);
+
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  // Fills `out`, or less of it at the end of the file. Throws DataLoss if there
+  // is nothing to read because the file has shrunk since it was opened.
+  size_t ReadAt(int64_t offset, std::span<char> out);
+
+  // When it was opened.
+  int64_t size() const { return size_; }
+  // Whether a read has shown that nothing lies at `offset`.
+  bool EndsAt(int64_t offset) const { return offset == end_; }
+
+ private:
+  std::string path_;
+  int descriptor_ = -1;
+  int64_t size_ = 0;
+  int64_t end_ = -1;
+};
+
+// A file that has a hidden name until Commit(), and is removed without it.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void Write(std::string_view bytes);
+  void Commit();
+
+ private:
+  std::string path_;
+  std::string hidden_path_;
+  int descriptor_ = -1;
+  uint32_t generation_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_IO_FILE_H_

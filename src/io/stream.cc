@@ -1,0 +1,113 @@
+#include "src/io/stream.h"
+
+#include <algorithm>
+#include <array>
+
+#include "src/core/fail.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr size_t kInputBytes = size_t{128} << 10;
+
+Compression Choose(InputFile& file, Compression asked, const Format& format) {
+  if (asked == Compression::kNone && format.AllowsAnyBytes()) return asked;
+  std::array<char, kHeadBytes> head;  // NOLINT: only the part read is used.
+  return ChooseCompression(asked, {head.data(), file.ReadAt(0, head)}, format);
+}
+
+}  // namespace
+
+Stream::Stream(const std::string& path, Compression compression,
+               const Format& format, Frame frame, BufferPool& pool)
+    : file_(path),
+      pool_(&pool),
+      compression_(Choose(file_, compression, format)),
+      decoder_(MakeDecoder(compression_)),
+      offset_(frame.offset),
+      stored_offset_(frame.stored_offset) {
+  if (decoder_) {
+    input_ = pool.Allocate(kInputBytes);
+    frames_.push_back(frame);
+  }
+}
+
+size_t Stream::Read(std::span<char> out) {
+  if (decoder_) return Decompress(out);
+  const size_t count = file_.ReadAt(offset_, out);
+  offset_ += static_cast<int64_t>(count);
+  ended_ = file_.EndsAt(offset_);
+  return count;
+}
+
+size_t Stream::Skip(size_t count) {
+  if (!decoder_) {
+    count = std::min(count, *remaining());
+    offset_ += static_cast<int64_t>(count);
+    return count;
+  }
+  const Buffer scratch = pool_->Allocate(std::min(count, kInputBytes));
+  size_t done = 0;
+  while (done < count && !ended_) {
+    done += Read({scratch.data, std::min(scratch.capacity, count - done)});
+  }
+  return done;
+}
+
+std::optional<size_t> Stream::remaining() const {
+  if (decoder_) return std::nullopt;
+  return std::max<int64_t>(file_.size() - offset_, 0);
+}
+
+Frame Stream::FrameAt(int64_t offset) {
+  if (!decoder_) return {};
+  while (frames_.size() > 1 && frames_[1].offset <= offset) frames_.pop_front();
+  return frames_.front();
+}
+
+std::string_view Stream::Input(size_t least) {
+  const auto held = input_end_ - stored_offset_;
+  if (stored_offset_ < input_begin_ || held < 0 ||
+      (held < static_cast<int64_t>(least) && !file_.EndsAt(input_end_))) {
+    const size_t size =
+        file_.ReadAt(stored_offset_, {input_.data, input_.capacity});
+    input_begin_ = stored_offset_;
+    input_end_ = input_begin_ + static_cast<int64_t>(size);
+  }
+  return {input_.data + (stored_offset_ - input_begin_),
+          static_cast<size_t>(input_end_ - stored_offset_)};
+}
+
+size_t Stream::Decompress(std::span<char> out) {
+  size_t done = 0;
+  while (done < out.size() && damage_.empty()) {
+    // Reading the file can throw, which must not lose what is in `out`.
+    if (done > 0 && stored_offset_ == input_end_) break;
+    // ISA-L needs a gzip header in one piece.
+    const std::string_view in = Input(in_frame_ ? 1 : kHeadBytes);
+    if (!in_frame_) {
+      ended_ = in.empty();
+      if (ended_) break;
+      frames_.push_back({stored_offset_, offset_});
+    }
+    const Decoder::Step step = decoder_->Decode(in, out.subspan(done));
+    stored_offset_ += step.consumed;
+    offset_ += static_cast<int64_t>(step.produced);
+    done += step.produced;
+    in_frame_ = !step.frame_ended;
+    if (step.error != nullptr) {
+      damage_ = fmt::format("is damaged near byte {} of the file: {}",
+                            stored_offset_, step.error);
+    } else if (in_frame_ && step.consumed == 0 && step.produced == 0) {
+      damage_ =
+          fmt::format("is cut short at byte {} of the file", stored_offset_);
+    }
+  }
+  if (done == 0 && !damage_.empty()) {
+    Fail(Code::kDataLoss, "The {} stream {}.", CompressionName(compression_),
+         damage_);
+  }
+  return done;
+}
+
+}  // namespace pipeline::internal

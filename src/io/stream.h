@@ -1,0 +1,71 @@
+// A file's bytes in order, decompressed as they are read.
+
+#ifndef PIPELINE_IO_STREAM_H_
+#define PIPELINE_IO_STREAM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "pipeline/format.h"
+#include "src/core/buffer_pool.h"
+#include "src/io/codec.h"
+#include "src/io/file.h"
+
+namespace pipeline::internal {
+
+// Where a frame begins, so that decompression can begin there too.
+struct Frame {
+  int64_t stored_offset = 0;
+  int64_t offset = 0;
+};
+
+class Stream {
+ public:
+  // Starts at `frame`, which in a plain file is always the default one.
+  Stream(const std::string& path, Compression compression, const Format& format,
+         Frame frame, BufferPool& pool);
+
+  // Reads at least a byte, or returns 0 at the end. Throws DataLoss once all
+  // that precedes damage or a cut has been read.
+  size_t Read(std::span<char> out);
+  // Returns how far it went, which is less than `count` only at the end.
+  size_t Skip(size_t count);
+
+  int64_t offset() const { return offset_; }
+  int64_t file_size() const { return file_.size(); }
+  // How far into the file reading has come.
+  int64_t stored_offset() const { return decoder_ ? stored_offset_ : offset_; }
+  // How much a plain file still holds; nothing if it is compressed.
+  std::optional<size_t> remaining() const;
+  bool ended() const { return ended_; }
+  // The frame that holds `offset`, which must not be less than the last time.
+  Frame FrameAt(int64_t offset);
+
+ private:
+  size_t Decompress(std::span<char> out);
+  std::string_view Input(size_t least);
+
+  InputFile file_;
+  BufferPool* pool_;
+  Compression compression_;
+  std::unique_ptr<Decoder> decoder_;
+  int64_t offset_;
+  bool ended_ = false;
+
+  int64_t stored_offset_;
+  Buffer input_;
+  int64_t input_begin_ = 0;  // The part of the file that `input_` holds.
+  int64_t input_end_ = 0;
+  bool in_frame_ = false;
+  std::deque<Frame> frames_;
+  std::string damage_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_IO_STREAM_H_

@@ -1,0 +1,32 @@
+// Turns a queue's requests into calls that wait.
+
+#ifndef PIPELINE_QUEUES_BLOCKING_H_
+#define PIPELINE_QUEUES_BLOCKING_H_
+
+#include <chrono>
+#include <optional>
+
+#include "pipeline/queue.h"
+#include "src/core/op_info.h"
+#include "src/queues/queue_core.h"
+
+namespace pipeline::internal {
+
+// A Wait whose clock has started. It may span several requests.
+class Waiter {
+ public:
+  explicit Waiter(const Wait& wait);
+
+  // Starts the request and waits for it. If it gives up, this throws
+  // DeadlineExceeded, Cancelled or the poll function's exception.
+  void Await(QueueCore& core, const RequestPtr& request,
+             const OpInfo& op) const;
+
+ private:
+  const Wait* wait_;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_BLOCKING_H_

@@ -1,0 +1,128 @@
+#include "src/queues/fill.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/pad.h"
+#include "src/core/tensors.h"
+
+namespace pipeline::internal {
+namespace {
+
+Shape Stacked(size_t rows, Shape shape) {
+  shape.insert(shape.begin(), static_cast<int64_t>(rows));
+  return shape;
+}
+
+}  // namespace
+
+Block Collect(const Plan& plan, SchemaPtr schema) {
+  size_t rows = 0;
+  for (const Run& run : plan) rows += run.size();
+  BlockBuilder builder(std::move(schema), rows);
+  for (const Run& run : plan) {
+    if (run.block) {
+      builder.Keep(*run.block, run.size());
+      builder.Append(*run.block, run.begin, run.end);
+    } else {
+      builder.Append(run.tuple);
+    }
+  }
+  return builder.Finish();
+}
+
+Padding Padding::Default(const Field& field) {
+  return {field.shape, Tensor(field.dtype, {})};
+}
+
+FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
+                     const Padding& padding)
+    : field_((*block.schema)[field]),
+      padding_(padding),
+      cells_(block.columns[field].cells.data(), rows),
+      rank_(field_.shape.size()),
+      row_shapes_(rows * rank_),
+      padded_(padding.shape) {
+  for (size_t row = 0; row < rows && rank_ > 0; ++row) {
+    block.columns[field].GetShape(field_, row, &row_shapes_[row * rank_]);
+  }
+  for (size_t axis = 0; axis < rank_; ++axis) {
+    if (padded_[axis] >= 0) continue;
+    int64_t largest = 0;
+    for (size_t i = axis; i < row_shapes_.size(); i += rank_) {
+      largest = std::max(largest, row_shapes_[i]);
+    }
+    const int64_t beyond = largest % padding.multiple_of;
+    padded_[axis] = largest + (beyond > 0 ? padding.multiple_of - beyond : 0);
+  }
+}
+
+std::optional<size_t> FieldFill::FirstMisfit() const {
+  if (padding_.shape == field_.shape) return std::nullopt;
+  for (size_t i = 0; i < row_shapes_.size(); ++i) {
+    if (row_shapes_[i] > padded_[i % rank_]) return i / rank_;
+  }
+  return std::nullopt;
+}
+
+Shape FieldFill::RowShape(size_t row) const {
+  const int64_t* first = row_shapes_.data() + row * rank_;
+  return {first, first + rank_};
+}
+
+Tensor FieldFill::Values(size_t batch_rows, BufferPool& pool) const {
+  Shape shape = Stacked(batch_rows, padded_);
+  if (IsString(field_.dtype)) return Strings(std::move(shape), pool);
+  Tensor batch = AllocateTensor(field_.dtype, std::move(shape), &pool);
+  PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side},
+          DTypeSize(field_.dtype), padding_.value.data(), batch.data());
+  return batch;
+}
+
+// Pads the views, then copies their bytes, so that a batch pins no input.
+Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
+  const auto batch_rows = static_cast<size_t>(shape[0]);
+  Tensor padded = AllocateTensor(field_.dtype, shape, &pool);
+  auto* views = static_cast<std::string_view*>(padded.data());
+  if (rank_ == 0) {
+    std::uninitialized_fill_n(views, batch_rows,
+                              padding_.value.scalar<std::string_view>());
+    std::transform(cells_.begin(), cells_.end(), views,
+                   [](Cell cell) { return cell.bytes(); });
+  } else {
+    PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side},
+            sizeof *views, padding_.value.data(), views);
+  }
+  return CopyToTensor(field_.dtype, std::move(shape), views, &pool);
+}
+
+std::vector<int64_t> FieldFill::OnVariableAxes(
+    const std::vector<int64_t>& sizes) const {
+  std::vector<int64_t> kept;
+  kept.reserve(sizes.size());
+  for (size_t first = 0; first < sizes.size(); first += rank_) {
+    for (size_t axis = 0; axis < rank_; ++axis) {
+      if (field_.shape[axis] < 0) kept.push_back(sizes[first + axis]);
+    }
+  }
+  return kept;
+}
+
+Tensor FieldFill::Lengths(size_t batch_rows) const {
+  const auto axes = static_cast<int64_t>(VariableAxes(field_));
+  std::vector<int64_t> lengths = OnVariableAxes(row_shapes_);
+  lengths.resize(batch_rows * axes);
+  return Tensor::Of(lengths, Stacked(batch_rows, Shape(axes > 1, axes)));
+}
+
+Tensor FieldFill::Mask(size_t batch_rows, BufferPool& pool) const {
+  const std::vector<int64_t> lengths = OnVariableAxes(row_shapes_);
+  const Shape padded = OnVariableAxes(padded_);
+  Tensor mask =
+      AllocateTensor(DType::kBool, Stacked(batch_rows, padded), &pool);
+  MaskRows({cells_, lengths, padded, batch_rows, padding_.side},
+           static_cast<bool*>(mask.data()));
+  return mask;
+}
+
+}  // namespace pipeline::internal

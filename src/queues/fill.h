@@ -1,0 +1,65 @@
+// The second step of a dequeue, taken with no lock held: stacking and padding
+// the planned rows.
+
+#ifndef PIPELINE_QUEUES_FILL_H_
+#define PIPELINE_QUEUES_FILL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "pipeline/dataset.h"
+#include "src/core/block.h"
+#include "src/core/buffer_pool.h"
+#include "src/queues/store.h"
+
+namespace pipeline::internal {
+
+// Views of the plan's elements, which must outlive the block.
+Block Collect(const Plan& plan, SchemaPtr schema);
+
+// How one field is padded.
+struct Padding {
+  Shape shape;  // The field's rank; -1 is the batch's largest.
+  Tensor value;
+  int64_t multiple_of = 1;
+  Side side = Side::kRight;
+
+  // To the batch's largest, with zeros or empty strings.
+  static Padding Default(const Field& field);
+};
+
+// One field of a batch.
+class FieldFill {
+ public:
+  // Of the first `rows` rows of the block.
+  FieldFill(const Block& block, size_t field, size_t rows,
+            const Padding& padding);
+
+  // The first row that is larger than the padding's fixed sizes, if any. The
+  // methods below need there to be none.
+  std::optional<size_t> FirstMisfit() const;
+  Shape RowShape(size_t row) const;
+
+  // Rows beyond the block's, up to `batch_rows`, are padding.
+  Tensor Values(size_t batch_rows, BufferPool& pool) const;
+  Tensor Lengths(size_t batch_rows) const;
+  Tensor Mask(size_t batch_rows, BufferPool& pool) const;
+
+ private:
+  Tensor Strings(Shape shape, BufferPool& pool) const;
+  // Of a list with `rank` sizes per row, those on the variable axes.
+  std::vector<int64_t> OnVariableAxes(const std::vector<int64_t>& sizes) const;
+
+  const Field& field_;
+  const Padding& padding_;
+  std::span<const Cell> cells_;
+  size_t rank_;
+  std::vector<int64_t> row_shapes_;
+  Shape padded_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_FILL_H_

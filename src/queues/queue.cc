@@ -1,0 +1,150 @@
+#include "pipeline/queue.h"
+
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/queues/blocking.h"
+#include "src/queues/queue_resource.h"
+
+namespace pipeline {
+namespace {
+
+using internal::Plan;
+using internal::QueueResource;
+using internal::Request;
+using internal::Run;
+
+// The request's plan, which is empty if the queue was closed.
+Plan Await(QueueResource& queue, Request&& wanted, const Wait& wait) {
+  const auto request = std::make_shared<Request>(std::move(wanted));
+  internal::Waiter(wait).Await(queue.core(), request, queue.info());
+  queue.ThrowIfClosed(*request);
+  return std::move(request->plan);
+}
+
+void Put(QueueResource& queue, Run&& run, const Wait& wait) {
+  if (run.size() == 0 || queue.core().TryEnqueue(run)) return;
+  Await(queue, {.kind = Request::Kind::kEnqueue, .run = std::move(run)}, wait);
+}
+
+bool TryPut(QueueResource& queue, Run&& run) {
+  if (run.size() == 0 || queue.core().TryEnqueue(run)) return true;
+  if (queue.core().closed()) {
+    queue.ThrowIfClosed(
+        {.kind = Request::Kind::kEnqueue, .result = Request::Result::kClosed});
+  }
+  return false;
+}
+
+std::optional<Tuple> TakeMany(QueueResource& queue, int64_t n, bool allow_fewer,
+                              const Wait& wait, const DequeueOptions& options) {
+  queue.CheckDequeueMany(n);
+  const auto count = static_cast<size_t>(n);
+  Plan plan = queue.core().TryDequeue(count, count);
+  if (plan.empty() && count > 0) {
+    plan = Await(queue,
+                 {.kind = Request::Kind::kDequeue,
+                  .count = count,
+                  .allow_fewer = allow_fewer},
+                 wait);
+    if (plan.empty()) return std::nullopt;
+  }
+  return queue.Stack(std::move(plan), options);
+}
+
+// Empty if too few are there. It reads the error first: if there is one, the
+// queue was closed before the attempt, and no more will come.
+Plan TryTake(QueueResource& queue, size_t least, size_t most) {
+  const std::exception_ptr error = queue.core().error();
+  Plan plan = queue.core().TryDequeue(least, most);
+  if (plan.empty() && error && most > 0) std::rethrow_exception(error);
+  return plan;
+}
+
+std::optional<Tuple> TryTakeMany(QueueResource& queue, int64_t least,
+                                 int64_t most, const DequeueOptions& options) {
+  queue.CheckDequeueMany(most);
+  Plan plan = TryTake(queue, least, most);
+  if (plan.empty() && most > 0) return std::nullopt;
+  return queue.Stack(std::move(plan), options);
+}
+
+}  // namespace
+
+void Queue::Enqueue(Tuple element, const Wait& wait) {
+  Put(*resource_, resource_->ElementRun(std::move(element)), wait);
+}
+
+void Queue::EnqueueMany(const Tuple& elements, const Wait& wait) {
+  Put(*resource_, resource_->StackRun(elements), wait);
+}
+
+std::optional<Tuple> Queue::Dequeue(const Wait& wait) {
+  if (std::optional<Run> run = resource_->core().TryDequeue()) {
+    return resource_->Single(*std::move(run));
+  }
+  Plan plan = Await(*resource_, {.kind = Request::Kind::kDequeue}, wait);
+  if (plan.empty()) return std::nullopt;
+  return resource_->Single(std::move(plan[0]));
+}
+
+std::optional<Tuple> Queue::DequeueMany(int64_t n, const Wait& wait,
+                                        const DequeueOptions& options) {
+  return TakeMany(*resource_, n, false, wait, options);
+}
+
+std::optional<Tuple> Queue::DequeueUpTo(int64_t n, const Wait& wait,
+                                        const DequeueOptions& options) {
+  return TakeMany(*resource_, n, true, wait, options);
+}
+
+bool Queue::TryEnqueue(Tuple element) {
+  return TryPut(*resource_, resource_->ElementRun(std::move(element)));
+}
+
+bool Queue::TryEnqueueMany(const Tuple& elements) {
+  return TryPut(*resource_, resource_->StackRun(elements));
+}
+
+std::optional<Tuple> Queue::TryDequeue() {
+  Plan plan = TryTake(*resource_, 1, 1);
+  if (plan.empty()) return std::nullopt;
+  return resource_->Single(std::move(plan[0]));
+}
+
+std::optional<Tuple> Queue::TryDequeueMany(int64_t n,
+                                           const DequeueOptions& options) {
+  return TryTakeMany(*resource_, n, n, options);
+}
+
+std::optional<Tuple> Queue::TryDequeueUpTo(int64_t n,
+                                           const DequeueOptions& options) {
+  return TryTakeMany(*resource_, 1, n, options);
+}
+
+void Queue::Close(const CloseOptions& options, const Wait& wait) {
+  if (options.cancel_pending_enqueues) return resource_->core().Cancel(nullptr);
+  Await(*resource_, {.kind = Request::Kind::kClose}, wait);
+}
+
+void Queue::CloseWithError(std::exception_ptr error) {
+  resource_->core().Cancel(std::move(error));
+}
+
+int64_t Queue::Size() const {
+  return static_cast<int64_t>(resource_->core().size());
+}
+
+bool Queue::IsClosed() const { return resource_->core().closed(); }
+
+const std::vector<DType>& Queue::dtypes() const {
+  return resource_->spec().dtypes;
+}
+
+const std::vector<Shape>& Queue::shapes() const {
+  return resource_->spec().shapes;
+}
+
+const std::string& Queue::name() const { return resource_->info().name; }
+
+}  // namespace pipeline

@@ -1,0 +1,191 @@
+#include "src/queues/queue_resource.h"
+
+#include <random>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/core/random.h"
+#include "src/core/tensors.h"
+
+namespace pipeline::internal {
+namespace {
+
+using Kind = QueueSpec::Kind;
+
+constexpr size_t kSpareBytes = size_t{128} << 20;
+
+std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
+  if (spec.kind == Kind::kPriority) return MakePriorityStore();
+  if (spec.kind != Kind::kShuffle) return MakeFifoStore();
+  if (spec.seed != 0 || spec.seed2 != 0) {
+    return MakeShuffleStore(Hash(
+        {static_cast<uint64_t>(spec.seed), static_cast<uint64_t>(spec.seed2)}));
+  }
+  std::random_device entropy;
+  return MakeShuffleStore(Hash({entropy(), entropy()}));
+}
+
+void AddPriority(QueueSpec& spec) {
+  if (!spec.shapes.empty() || spec.dtypes.empty()) {
+    spec.shapes.insert(spec.shapes.begin(), Shape{});
+  }
+  spec.dtypes.insert(spec.dtypes.begin(), DType::kInt64);
+}
+
+}  // namespace
+
+std::shared_ptr<QueueResource> QueueResource::Get(QueueSpec spec,
+                                                  const Location& at) {
+  const OpInfo info = OpInfo::Create(spec.TypeName(), at);
+  info.Blaming([&] { spec.Check(); });
+  if (spec.kind == Kind::kPriority) AddPriority(spec);
+  auto fresh = std::make_shared<QueueResource>(spec, info);
+  if (spec.shared_name.empty()) return fresh;
+  auto queue = std::static_pointer_cast<QueueResource>(ShareResource(
+      {spec.container, spec.shared_name, ResourceKey::Family::kQueue}, fresh));
+  if (!queue->spec().Satisfies(spec)) {
+    throw SharingConflict(spec.shared_name, queue->spec().ToString(),
+                          queue->info(), spec.ToString(), info);
+  }
+  return queue;
+}
+
+QueueResource::QueueResource(QueueSpec spec, OpInfo info)
+    : spec_(std::move(spec)),
+      info_(std::move(info)),
+      pool_(std::make_shared<BufferPool>(kSpareBytes)),
+      core_(MakeStore(spec_), spec_.capacity, spec_.min_after_dequeue) {
+  Schema schema;
+  for (size_t i = 0; i < spec_.shapes.size(); ++i) {
+    schema.push_back({"", spec_.dtypes[i], spec_.shapes[i]});
+    paddings_.push_back(Padding::Default(schema.back()));
+    if (spec_.padding_values.empty()) continue;
+    paddings_[i].value =
+        ScalarToTensor(spec_.padding_values[i], spec_.dtypes[i]);
+  }
+  if (!schema.empty()) schema_ = std::make_shared<Schema>(std::move(schema));
+}
+
+void QueueResource::CheckTuple(const Tuple& tuple, size_t leading_axes) const {
+  if (tuple.size() != spec_.dtypes.size()) {
+    FailArgument("The queue takes {} components, but was given {}.",
+                 spec_.dtypes.size(), tuple.size());
+  }
+  for (size_t i = 0; i < tuple.size(); ++i) {
+    if (tuple[i].dtype() != spec_.dtypes[i]) {
+      FailArgument("Component {} must be {}, but is {}.", i,
+                   DTypeName(spec_.dtypes[i]), DTypeName(tuple[i].dtype()));
+    }
+    const Shape& shape = tuple[i].shape();
+    if (leading_axes > 0 && shape.empty()) {
+      FailArgument("Component {} is a scalar, so cannot be cut into elements.",
+                   i);
+    }
+    if (leading_axes > 0 && shape[0] != tuple[0].shape()[0]) {
+      FailArgument("Component 0 has {} elements, but component {} has {}.",
+                   tuple[0].shape()[0], i, shape[0]);
+    }
+    const std::span<const int64_t> row = std::span(shape).subspan(leading_axes);
+    if (schema_ && !ShapeFits(row, spec_.shapes[i])) {
+      FailArgument("Component {} must have the shape {}, but has {}.", i,
+                   ShapeString(spec_.shapes[i]),
+                   ShapeString({row.begin(), row.end()}));
+    }
+    if (i == 0 && spec_.kind == Kind::kPriority && !row.empty()) {
+      FailArgument("A priority must be a scalar, but has the shape {}.",
+                   ShapeString({row.begin(), row.end()}));
+    }
+  }
+}
+
+Run QueueResource::ElementRun(Tuple&& element) const {
+  info_.Blaming([&] { CheckTuple(element, 0); });
+  return {.tuple = std::move(element)};
+}
+
+Run QueueResource::StackRun(const Tuple& elements) const {
+  info_.Blaming([&] { CheckTuple(elements, 1); });
+  SchemaPtr schema = schema_;
+  if (!schema) {
+    Schema own;
+    for (const Tensor& stack : elements) {
+      own.push_back({"",
+                     stack.dtype(),
+                     {stack.shape().begin() + 1, stack.shape().end()}});
+    }
+    schema = std::make_shared<Schema>(std::move(own));
+  }
+  auto block = std::make_shared<Block>(schema);
+  block->addresses.resize(elements[0].dim(0));
+  for (size_t i = 0; i < elements.size(); ++i) {
+    block->columns[i].AppendStacked((*schema)[i], elements[i]);
+    block->columns[i].owner = elements[i].owner();
+  }
+  return Run::Of(std::move(block));
+}
+
+void QueueResource::CheckDequeueMany(int64_t n) const {
+  info_.Blaming([&] {
+    if (!schema_) {
+      FailArgument(
+          "A queue without shapes gives its elements only one at a time.");
+    }
+    if (n < 0) FailArgument("Cannot dequeue {} elements.", n);
+  });
+}
+
+Tuple QueueResource::Single(Run&& run) {
+  if (!run.block) return std::move(run.tuple);
+  try {
+    Tuple tuple;
+    for (size_t i = 0; i < run.block->columns.size(); ++i) {
+      tuple.push_back(
+          run.block->columns[i].ToTensor((*run.block->schema)[i], run.begin));
+    }
+    return tuple;
+  } catch (const std::exception&) {
+    core_.PutBack({std::move(run)});
+    throw;
+  }
+}
+
+Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
+  try {
+    const Block block = Collect(plan, schema_);
+    Tuple batch;
+    Tuple lengths;
+    for (size_t i = 0; i < paddings_.size(); ++i) {
+      const FieldFill fill(block, i, block.rows(), paddings_[i]);
+      batch.push_back(
+          info_.Blaming([&] { return fill.Values(block.rows(), *pool_); }));
+      if (options.lengths && VariableAxes((*schema_)[i]) > 0) {
+        lengths.push_back(fill.Lengths(block.rows()));
+      }
+    }
+    batch.insert(batch.end(), lengths.begin(), lengths.end());
+    return batch;
+  } catch (const std::exception&) {
+    core_.PutBack(std::move(plan));
+    throw;
+  }
+}
+
+void QueueResource::ThrowIfClosed(const Request& request) const {
+  if (request.result != Request::Result::kClosed) return;
+  if (request.kind == Request::Kind::kDequeue ||
+      request.kind == Request::Kind::kWatch) {
+    if (const std::exception_ptr error = core_.error()) {
+      std::rethrow_exception(error);
+    }
+    return;
+  }
+  throw info_.Blame(Error(
+      Code::kCancelled,
+      request.entered == 0
+          ? "The queue is closed."
+          : fmt::format("The queue was closed after {} of {} elements entered.",
+                        request.entered,
+                        request.entered + request.run.size())));
+}
+
+}  // namespace pipeline::internal

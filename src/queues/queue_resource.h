@@ -1,0 +1,82 @@
+// The object behind a Queue handle: a core, and the tuples' types and shapes.
+
+#ifndef PIPELINE_QUEUES_QUEUE_RESOURCE_H_
+#define PIPELINE_QUEUES_QUEUE_RESOURCE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/queue.h"
+#include "src/core/op_info.h"
+#include "src/core/resource_manager.h"
+#include "src/queues/fill.h"
+#include "src/queues/queue_core.h"
+
+namespace pipeline::internal {
+
+// The attributes of any kind of queue.
+struct QueueSpec {
+  enum class Kind : uint8_t { kFifo, kPadding, kShuffle, kPriority };
+
+  Kind kind = Kind::kFifo;
+  std::vector<DType> dtypes{};
+  int64_t capacity = -1;
+  std::vector<Shape> shapes{};
+  std::string container{};
+  std::string shared_name{};
+  std::vector<Scalar> padding_values{};
+  int64_t min_after_dequeue = 0;
+  int64_t seed = 0;
+  int64_t seed2 = 0;
+
+  std::string TypeName() const;
+  std::string ToString() const;
+  void Check() const;
+  // Whether asking for `asked` may be answered with this queue.
+  bool Satisfies(const QueueSpec& asked) const;
+};
+
+// Thread-safe. Its errors name the op.
+class QueueResource : public Resource {
+ public:
+  // A new queue, or the shared one of that name.
+  static std::shared_ptr<QueueResource> Get(QueueSpec spec, const Location& at);
+
+  QueueResource(QueueSpec spec, OpInfo info);
+
+  const QueueSpec& spec() const { return spec_; }
+  const OpInfo& info() const { return info_; }
+  QueueCore& core() { return core_; }
+
+  // Check what is to be enqueued.
+  Run ElementRun(Tuple&& element) const;
+  Run StackRun(const Tuple& elements) const;
+  void CheckDequeueMany(int64_t n) const;
+
+  // Make a dequeue's result. If they throw, the elements are put back.
+  Tuple Single(Run&& run);
+  Tuple Stack(Plan plan, const DequeueOptions& options);
+
+  // For a finished request that found the queue closed: throws Cancelled to a
+  // producer, and the queue's error, if any, to a consumer.
+  void ThrowIfClosed(const Request& request) const;
+
+  void OnReset() override { core_.Cancel(nullptr); }
+
+ private:
+  void CheckTuple(const Tuple& tuple, size_t leading_axes) const;
+
+  const QueueSpec spec_;
+  const OpInfo info_;
+  SchemaPtr schema_;  // Null without shapes.
+  std::vector<Padding> paddings_;
+  std::shared_ptr<BufferPool> pool_;
+  QueueCore core_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_QUEUE_RESOURCE_H_

@@ -1,0 +1,123 @@
+#include "src/queues/store.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "src/core/random.h"
+
+namespace pipeline::internal {
+namespace {
+
+const Run& RunOf(const Run& run) { return run; }
+const Run& RunOf(const std::pair<const int64_t, Run>& item) {
+  return item.second;
+}
+
+template <typename Runs>
+class StoreOf : public Store {
+ public:
+  size_t Count(uint64_t ticket) const override {
+    size_t count = 0;
+    for (const auto& item : runs_) {
+      if (RunOf(item).ticket == ticket) count += RunOf(item).size();
+    }
+    return count;
+  }
+
+  void Erase(uint64_t ticket) override {
+    std::erase_if(runs_, [ticket](const auto& item) {
+      return RunOf(item).ticket == ticket;
+    });
+  }
+
+ protected:
+  Runs& runs() { return runs_; }
+
+ private:
+  Runs runs_;
+};
+
+class FifoStore : public StoreOf<std::deque<Run>> {
+ public:
+  void Push(Run&& run) override { runs().push_back(std::move(run)); }
+
+  Run Pop(size_t most) override {
+    if (runs().front().size() > most) return runs().front().TakeFront(most);
+    Run run = std::move(runs().front());
+    runs().pop_front();
+    return run;
+  }
+
+  void Unpop(Run&& run) override { runs().push_front(std::move(run)); }
+};
+
+class ShuffleStore : public StoreOf<std::vector<Run>> {
+ public:
+  explicit ShuffleStore(uint64_t key) : key_(key) {}
+
+  void Push(Run&& run) override {
+    while (run.size() > 0) runs().push_back(run.TakeFront(1));
+  }
+
+  Run Pop(size_t /*most*/) override {
+    std::swap(runs()[RandomBelow(key_, draws_++, runs().size())],
+              runs().back());
+    Run run = std::move(runs().back());
+    runs().pop_back();
+    return run;
+  }
+
+  void Unpop(Run&& run) override { Push(std::move(run)); }
+
+ private:
+  uint64_t key_;
+  uint64_t draws_ = 0;
+};
+
+class PriorityStore : public StoreOf<std::multimap<int64_t, Run>> {
+ public:
+  void Push(Run&& run) override {
+    while (run.size() > 0) {
+      const int64_t priority = PriorityOf(run);
+      runs().emplace(priority, run.TakeFront(1));  // After its equals.
+    }
+  }
+
+  Run Pop(size_t /*most*/) override {
+    return std::move(runs().extract(runs().begin()).mapped());
+  }
+
+  void Unpop(Run&& run) override {
+    const int64_t priority = PriorityOf(run);
+    runs().emplace_hint(runs().lower_bound(priority), priority, std::move(run));
+  }
+
+  bool AllowsClaims() const override { return false; }
+
+ private:
+  static int64_t PriorityOf(const Run& run) {
+    int64_t priority = 0;
+    std::memcpy(&priority,
+                run.block ? run.block->columns[0].cells[run.begin].data
+                          : run.tuple[0].data(),
+                sizeof priority);
+    return priority;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Store> MakeFifoStore() { return std::make_unique<FifoStore>(); }
+
+std::unique_ptr<Store> MakeShuffleStore(uint64_t key) {
+  return std::make_unique<ShuffleStore>(key);
+}
+
+std::unique_ptr<Store> MakePriorityStore() {
+  return std::make_unique<PriorityStore>();
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,66 @@
+// What a queue holds, and the order in which it lets go. Not thread-safe.
+
+#ifndef PIPELINE_QUEUES_STORE_H_
+#define PIPELINE_QUEUES_STORE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "pipeline/tensor.h"
+#include "src/core/block.h"
+
+namespace pipeline::internal {
+
+// Consecutive elements: rows of a block, or else one tuple.
+struct Run {
+  Tuple tuple{};
+  BlockPtr block{};
+  size_t begin = 0;
+  size_t end = 1;
+  uint64_t ticket = 0;  // Of the waiting enqueue that may take them back.
+
+  static Run Of(BlockPtr rows) {
+    const size_t count = rows->rows();
+    return {.block = std::move(rows), .end = count};
+  }
+
+  size_t size() const { return end - begin; }
+  // Splits off at most `count` from the front.
+  Run TakeFront(size_t count) {
+    count = std::min(count, size());
+    Run front = {std::move(tuple), block, begin, begin + count, ticket};
+    begin += count;
+    return front;
+  }
+};
+
+// The first step of a dequeue, taken under the lock: which elements.
+using Plan = std::vector<Run>;
+
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual void Push(Run&& run) = 0;
+  // The next 1 to `most` elements. The store must not be empty.
+  virtual Run Pop(size_t most) = 0;
+  // Undoes the latest Pop().
+  virtual void Unpop(Run&& run) = 0;
+  // How many elements have `ticket`, and removing them.
+  virtual size_t Count(uint64_t ticket) const = 0;
+  virtual void Erase(uint64_t ticket) = 0;
+  // Whether elements stop counting towards the capacity once a dequeue waits
+  // for them. They cannot if later ones may yet overtake them.
+  virtual bool AllowsClaims() const { return true; }
+};
+
+std::unique_ptr<Store> MakeFifoStore();
+std::unique_ptr<Store> MakeShuffleStore(uint64_t key);
+// Ordered by the first component, an int64 scalar.
+std::unique_ptr<Store> MakePriorityStore();
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_STORE_H_

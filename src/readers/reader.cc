@@ -1,0 +1,93 @@
+#include "pipeline/reader.h"
+
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/queues/blocking.h"
+#include "src/readers/formats.h"
+#include "src/readers/reader_resource.h"
+
+namespace pipeline {
+namespace {
+
+using internal::ReaderResource;
+using internal::Request;
+
+std::optional<KeyValue> ReadWaiting(ReaderResource& reader, const Queue& queue,
+                                    std::optional<int64_t> n,
+                                    const Wait& wait) {
+  internal::QueueResource& filenames = *queue.resource();
+  const internal::Waiter waiter(wait);
+  while (true) {
+    if (auto records = reader.TryRead(filenames, n)) return records;
+    const auto watch = std::make_shared<Request>();
+    waiter.Await(filenames.core(), watch, reader.info());
+    if (watch->result == Request::Result::kClosed) {
+      // Another thread may have had the reader take the last name.
+      if (auto records = reader.TryRead(filenames, n)) return records;
+      filenames.ThrowIfClosed(*watch);
+      return std::nullopt;
+    }
+  }
+}
+
+template <typename Attrs>
+ReaderAttrs NamesOf(const Attrs& attrs) {
+  return {attrs.container, attrs.shared_name, attrs.name};
+}
+
+std::shared_ptr<const Format> NotNull(std::shared_ptr<const Format> format) {
+  if (!format) internal::FailArgument("A Reader's format is null.");
+  return format;
+}
+
+}  // namespace
+
+Reader::Reader(std::shared_ptr<const Format> format, Compression compression,
+               const ReaderAttrs& attrs, const Location& at)
+    : Reader(ReaderResource::Get(NotNull(std::move(format)), compression, attrs,
+                                 at)) {}
+
+std::optional<KeyValue> Reader::Read(const Queue& filenames, const Wait& wait) {
+  return ReadWaiting(*resource_, filenames, std::nullopt, wait);
+}
+
+std::optional<KeyValue> Reader::ReadUpTo(const Queue& filenames, int64_t n,
+                                         const Wait& wait) {
+  resource_->info().Blaming([n] {
+    if (n < 0) internal::FailArgument("Cannot read {} records.", n);
+  });
+  return ReadWaiting(*resource_, filenames, n, wait);
+}
+
+int64_t Reader::NumRecordsProduced() const {
+  return resource_->records_produced();
+}
+
+int64_t Reader::NumWorkUnitsCompleted() const {
+  return resource_->work_completed();
+}
+
+void Reader::Reset() { resource_->Reset(); }
+
+std::string Reader::SerializeState() const {
+  return resource_->SerializeState();
+}
+
+void Reader::RestoreState(std::string_view state) {
+  resource_->RestoreState(state);
+}
+
+const std::string& Reader::name() const { return resource_->info().name; }
+
+IdentityReader::IdentityReader(const Attrs& attrs, const Location& at)
+    : Reader(ReaderResource::Get(nullptr, Compression::kNone, attrs, at)) {}
+
+WholeFileReader::WholeFileReader(const Attrs& attrs, const Location& at)
+    : Reader(internal::WholeFileFormat(), Compression::kNone, attrs, at) {}
+
+TFRecordReader::TFRecordReader(const Attrs& attrs, const Location& at)
+    : Reader(internal::TFRecordFormat(), attrs.compression_type, NamesOf(attrs),
+             at) {}
+
+}  // namespace pipeline

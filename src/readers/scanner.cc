@@ -1,0 +1,83 @@
+#include "src/readers/scanner.h"
+
+#include <functional>
+
+#include "src/core/fail.h"
+
+namespace pipeline::internal {
+namespace {
+
+bool LiesIn(std::string_view bytes, const Buffer& buffer) {
+  const std::less_equal<> at_most;
+  return bytes.empty() ||
+         (at_most(buffer.data, bytes.data()) &&
+          at_most(bytes.data() + bytes.size(), buffer.data + buffer.capacity));
+}
+
+}  // namespace
+
+Scanner::Scanner(const Format& format, Compression compression,
+                 BufferPool& pool, size_t block_bytes)
+    : format_(&format),
+      whole_file_(format.IsWholeFile()),
+      compression_(compression),
+      pool_(&pool),
+      reader_(pool, block_bytes) {}
+
+void Scanner::Open(const std::string& path, const Bookmark& from,
+                   std::optional<int64_t> expected_size) {
+  Close();
+  bookmark_ = from;
+  stream_.emplace(path, compression_, *format_, from.frame, *pool_);
+  bytes_read_ -= stream_->stored_offset();
+  if (expected_size && stream_->file_size() != *expected_size) {
+    Fail(Code::kFailedPrecondition,
+         "The file has {} bytes, but had {} when it was first seen.",
+         stream_->file_size(), *expected_size);
+  }
+  reader_.Attach(*stream_);
+  if (from.offset == 0) {
+    format_->SkipHeader(reader_);
+  } else {
+    const int64_t before = stream_->stored_offset();
+    reader_.Skip(from.offset - reader_.offset());
+    if (!compressed()) bytes_read_ -= stream_->stored_offset() - before;
+    if (reader_.offset() != from.offset) {
+      Fail(Code::kDataLoss, "The file ends at {}, before the saved position.",
+           reader_.offset());
+    }
+  }
+  Mark(from.record);
+}
+
+void Scanner::Close() {
+  bytes_read_ = bytes_read();
+  stream_.reset();
+}
+
+int64_t Scanner::bytes_read() const {
+  return bytes_read_ + (stream_ ? stream_->stored_offset() : 0);
+}
+
+void Scanner::Mark(int64_t record) {
+  const int64_t offset = reader_.offset();
+  bookmark_ = {record, offset, stream_->FrameAt(offset)};
+}
+
+std::optional<std::string_view> Scanner::Next() {
+  const std::optional<std::string_view> record = format_->Next(reader_);
+  if (record) {
+    const bool stuck = !whole_file_ && reader_.offset() == bookmark_.offset;
+    if (stuck || !LiesIn(*record, buffer())) {
+      Fail(Code::kInternal, "The format {} returned a record {}.",
+           format_->Name(),
+           stuck ? "without advancing"
+                 : "that is not part of its latest Peek()");
+    }
+    Mark(bookmark_.record + 1);
+  }
+  if (!record || whole_file_) Close();
+  return record;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,72 @@
+// The reader base: steps through one file after another in any Format. Both
+// the public Readers and a Dataset's source are built on it. Not thread-safe.
+
+#ifndef PIPELINE_READERS_SCANNER_H_
+#define PIPELINE_READERS_SCANNER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pipeline/format.h"
+#include "src/io/buffered_reader.h"
+#include "src/io/stream.h"
+
+namespace pipeline::internal {
+
+// Enough to start reading at a record.
+struct Bookmark {
+  int64_t record = 0;
+  int64_t offset = 0;
+  Frame frame{};
+
+  bool IsPossible() const {
+    return record >= 0 && record < INT64_MAX / 2 && frame.stored_offset >= 0 &&
+           frame.stored_offset < INT64_MAX / 2 && frame.offset >= 0 &&
+           frame.offset <= offset && offset < INT64_MAX / 2;
+  }
+};
+
+class Scanner {
+ public:
+  Scanner(const Format& format, Compression compression, BufferPool& pool,
+          size_t block_bytes);
+
+  // If the file's size is not `expected_size`, that is a FailedPrecondition.
+  void Open(const std::string& path, const Bookmark& from = {},
+            std::optional<int64_t> expected_size = std::nullopt);
+  void Close();
+  bool is_open() const { return stream_.has_value(); }
+
+  // The next record, in buffer(). At the file's end it closes the file, and a
+  // whole file's only record is also its end.
+  std::optional<std::string_view> Next();
+
+  // Of the next record, or of the one that failed.
+  const Bookmark& bookmark() const { return bookmark_; }
+  const Buffer& buffer() const { return reader_.buffer(); }
+  bool compressed() const { return !stream_->remaining(); }
+  int64_t file_size() const { return stream_->file_size(); }
+  size_t buffered() const { return reader_.buffered(); }
+  // From all files so far, before decompression.
+  int64_t bytes_read() const;
+
+ private:
+  void Mark(int64_t record);
+
+  const Format* format_;
+  bool whole_file_;
+  Compression compression_;
+  BufferPool* pool_;
+  std::optional<Stream> stream_;
+  BufferedReader reader_;
+  Bookmark bookmark_;
+  int64_t bytes_read_ = 0;  // Less the open file's present offset.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_SCANNER_H_

@@ -1,0 +1,97 @@
+#include "pipeline/tfrecord.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/io/codec.h"
+#include "src/io/crc32c.h"
+#include "src/io/file.h"
+#include "src/readers/formats.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <typename T>
+T Load(const char* bytes) {
+  T value{};
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+class TFRecord : public Format {
+ public:
+  std::string Name() const override { return "TFRecord"; }
+
+  std::optional<std::string_view> Next(ByteReader& in) const override {
+    std::string_view bytes = in.Peek(kTFRecordHeader);
+    if (bytes.empty()) return std::nullopt;
+    if (bytes.size() < kTFRecordHeader || !IsPlain(bytes)) {
+      Fail(Code::kDataLoss, "{}{}",
+           bytes.size() < kTFRecordHeader
+               ? "The file ends inside a record's header."
+               : "The checksum of the record's length does not match.",
+           in.offset() == 0 ? " Is this a TFRecord file?" : "");
+    }
+    const size_t length = std::min(Load<uint64_t>(bytes.data()), SIZE_MAX / 2);
+    const size_t total = kTFRecordHeader + length + kTFRecordFooter;
+    bytes = in.Peek(total);
+    if (bytes.size() < total) {
+      Fail(Code::kDataLoss, "The file ends {} bytes into a record of {} bytes.",
+           bytes.size(), total);
+    }
+    const std::string_view payload(bytes.data() + kTFRecordHeader, length);
+    if (!IsFollowedByItsChecksum(payload)) {
+      Fail(Code::kDataLoss, "The checksum of the record does not match.");
+    }
+    in.Skip(total);
+    return payload;
+  }
+
+  std::string Key(const std::string& file, int64_t /*record*/,
+                  int64_t offset) const override {
+    return fmt::format("{}:{}", file, offset);
+  }
+
+  bool IsPlain(std::string_view head) const override {
+    return head.size() >= kTFRecordHeader &&
+           IsFollowedByItsChecksum(head.substr(0, sizeof(uint64_t)));
+  }
+
+  bool AllowsAnyBytes() const override { return false; }
+
+ private:
+  bool IsFollowedByItsChecksum(std::string_view bytes) const {
+    return MaskedCrc32c(bytes, simd_) ==
+           Load<uint32_t>(bytes.data() + bytes.size());
+  }
+
+  Simd simd_ = SimdLevel();
+};
+
+}  // namespace
+
+std::shared_ptr<const Format> TFRecordFormat() {
+  return std::make_shared<TFRecord>();
+}
+
+}  // namespace internal
+
+Compression DetectCompression(const std::string& path) {
+  std::array<char, internal::kHeadBytes> head{};
+  const size_t size = internal::InputFile(path).ReadAt(0, head);
+  try {
+    return internal::ChooseCompression(Compression::kAuto, {head.data(), size},
+                                       internal::TFRecord());
+  } catch (const Error& error) {
+    internal::Fail(error.code(), "{}: {}", internal::Quote(path),
+                   error.message());
+  }
+}
+
+}  // namespace pipeline

@@ -1,0 +1,78 @@
+// What a Loader lends to the stages of one pass.
+
+#ifndef PIPELINE_RUNTIME_CONTEXT_H_
+#define PIPELINE_RUNTIME_CONTEXT_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "pipeline/executor.h"
+#include "src/core/buffer_pool.h"
+#include "src/runtime/budget.h"
+
+namespace pipeline::internal {
+
+struct Counters {
+  std::atomic<int64_t> records_read = 0;
+  std::atomic<int64_t> records_dropped = 0;
+  std::atomic<int64_t> bytes_read = 0;
+  std::atomic<int64_t> files_completed = 0;
+};
+
+// These last from one pass to the next.
+struct Facilities {
+  Facilities(std::shared_ptr<Executor> tasks, std::optional<int64_t> memory)
+      : executor(std::move(tasks)),
+        budget(memory),
+        pool(std::make_shared<BufferPool>(budget.limit())) {}
+
+  std::shared_ptr<Executor> executor;
+  Budget budget;
+  std::shared_ptr<BufferPool> pool;
+  Counters counters;
+};
+
+// Thread-safe.
+class Context {
+ public:
+  Context(Facilities& facilities, int64_t epoch)
+      : facilities_(&facilities), epoch_(epoch) {}
+
+  int64_t epoch() const { return epoch_; }
+  size_t threads() const { return facilities_->executor->concurrency(); }
+  Budget& budget() const { return facilities_->budget; }
+  BufferPool& pool() const { return *facilities_->pool; }
+  Counters& counters() const { return facilities_->counters; }
+
+  // Has the task run, unless the pass stops first, and then wakes the driver.
+  // Stages outlive their tasks.
+  void Launch(std::function<void()> task);
+
+  // For the driver, which notes events() before it looks for work.
+  uint64_t events() const { return events_.load(std::memory_order_acquire); }
+  void Wake();
+  // Runs a task, or else sleeps until events() is no longer `seen`.
+  void HelpOrSleep(uint64_t seen);
+
+  void Stop();
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  // After Stop(): returns when no task is left.
+  void Drain();
+
+ private:
+  Facilities* facilities_;
+  const int64_t epoch_;
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  std::atomic<uint64_t> events_ = 0;
+  std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<bool> stopped_ = false;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_RUNTIME_CONTEXT_H_

@@ -1,0 +1,148 @@
+#include "pipeline/executor.h"
+
+#include <sched.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "src/core/fail.h"
+#include "src/core/process.h"
+
+namespace pipeline {
+namespace {
+
+using Task = std::function<void()>;
+
+// Tasks wait here rather than in TBB, so that they start oldest first and a
+// thread outside the arena can help.
+struct Backlog {
+  std::mutex mutex;
+  std::deque<Task> tasks;
+  int workers = 0;
+
+  // Runs the first task, with the lock released meanwhile.
+  void RunFront(std::unique_lock<std::mutex>& lock) {
+    {
+      const Task task = std::move(tasks.front());
+      tasks.pop_front();
+      lock.unlock();
+      task();
+    }
+    lock.lock();
+  }
+};
+
+class BacklogExecutor : public Executor {
+ public:
+  explicit BacklogExecutor(int threads) : threads_(threads) {
+    constexpr int kMost = 4096;
+    if (threads < 1 || threads > kMost) {
+      internal::FailArgument("threads is {}, but must be from 1 to {}.",
+                             threads, kMost);
+    }
+  }
+
+  int concurrency() const override { return threads_; }
+
+  bool RunOne() override {
+    std::unique_lock lock(backlog_->mutex);
+    if (backlog_->tasks.empty()) return false;
+    backlog_->RunFront(lock);
+    return true;
+  }
+
+ protected:
+  const std::shared_ptr<Backlog>& backlog() const { return backlog_; }
+
+ private:
+  int threads_;
+  // Shared, because a worker may outlast the executor by a moment.
+  std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
+};
+
+class OnTbb : public BacklogExecutor {
+ public:
+  // TBB warns on standard error if an arena wants more workers than it has.
+  explicit OnTbb(int threads)
+      : BacklogExecutor(threads),
+        workers_(std::min(threads, tbb::this_task_arena::max_concurrency()) -
+                 1),
+        arena_(std::max(workers_, 1), 0) {}
+
+  void Submit(Task task) override {
+    {
+      const std::lock_guard lock(backlog()->mutex);
+      backlog()->tasks.push_back(std::move(task));
+      if (backlog()->workers >= workers_) return;
+      ++backlog()->workers;
+    }
+    arena_.enqueue([backlog = backlog()] {
+      std::unique_lock lock(backlog->mutex);
+      while (!backlog->tasks.empty()) backlog->RunFront(lock);
+      --backlog->workers;
+    });
+  }
+
+ private:
+  int workers_;
+  tbb::task_arena arena_;
+};
+
+class OnThreads : public BacklogExecutor {
+ public:
+  explicit OnThreads(int threads) : BacklogExecutor(threads) {
+    for (int i = 1; i < threads; ++i) {
+      threads_.emplace_back([this](const std::stop_token& stop) {
+        std::unique_lock lock(backlog()->mutex);
+        while (
+            wake_.wait(lock, stop, [&] { return !backlog()->tasks.empty(); })) {
+          backlog()->RunFront(lock);
+        }
+      });
+    }
+  }
+
+  void Submit(Task task) override {
+    {
+      const std::lock_guard lock(backlog()->mutex);
+      backlog()->tasks.push_back(std::move(task));
+    }
+    wake_.notify_one();
+  }
+
+ private:
+  std::condition_variable_any wake_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace
+
+int DefaultThreads() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+std::shared_ptr<Executor> TbbExecutor(int threads) {
+#ifdef __SANITIZE_THREAD__
+  constexpr bool kTbbIsOpaque = true;  // ThreadSanitizer cannot see its locks.
+#else
+  constexpr bool kTbbIsOpaque = false;
+#endif
+  if (kTbbIsOpaque || internal::ForkGeneration() > 0) {
+    return ThreadExecutor(threads);
+  }
+  return std::make_shared<OnTbb>(threads);
+}
+
+std::shared_ptr<Executor> ThreadExecutor(int threads) {
+  return std::make_shared<OnThreads>(threads);
+}
+
+}  // namespace pipeline

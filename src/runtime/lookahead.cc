@@ -1,0 +1,49 @@
+#include "src/runtime/lookahead.h"
+
+#include <atomic>
+#include <exception>
+#include <utility>
+
+namespace pipeline::internal {
+
+struct Lookahead::Slot {
+  Slot(Budget& budget, Budget::Share share, size_t bytes)
+      : charge(budget, share, bytes) {}
+
+  Budget::Charge charge;
+  BlockPtr block;
+  std::exception_ptr error;
+  std::atomic<bool> done = false;
+};
+
+void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task) {
+  slots_.push_back(
+      std::make_shared<Slot>(context_->budget(), share_, expected_bytes));
+  context_->Launch([slot = slots_.back(), task = std::move(task)] {
+    try {
+      slot->block = std::make_shared<const Block>(task());
+      slot->charge.Set(slot->block->bytes());
+    } catch (...) {
+      slot->error = std::current_exception();
+    }
+    slot->done.store(true, std::memory_order_release);
+  });
+}
+
+BlockPtr Lookahead::Pop() {
+  if (slots_.empty() || !slots_.front()->done.load(std::memory_order_acquire)) {
+    return nullptr;
+  }
+  const std::shared_ptr<Slot> slot = std::move(slots_.front());
+  slots_.pop_front();
+  slot->charge.Set(0);
+  if (slot->error) std::rethrow_exception(slot->error);
+  return std::move(slot->block);
+}
+
+bool Lookahead::busy() const {
+  return !slots_.empty() &&
+         !slots_.back()->done.load(std::memory_order_acquire);
+}
+
+}  // namespace pipeline::internal

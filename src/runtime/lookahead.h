@@ -1,0 +1,47 @@
+// The one parallel primitive: tasks that each make a block, and whose results
+// are taken in the order of launching. Only the driver calls it.
+
+#ifndef PIPELINE_RUNTIME_LOOKAHEAD_H_
+#define PIPELINE_RUNTIME_LOOKAHEAD_H_
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "src/core/block.h"
+#include "src/runtime/context.h"
+
+namespace pipeline::internal {
+
+class Lookahead {
+ public:
+  Lookahead(Context& context, Budget::Share share)
+      : context_(&context), share_(share) {}
+
+  // Whether another task, expected to make `bytes`, is within the budget and
+  // `depth`. The oldest needed task always is.
+  bool HasRoom(size_t depth, size_t bytes) const {
+    return slots_.empty() ||
+           (slots_.size() < depth && context_->budget().HasRoom(share_, bytes));
+  }
+  void Launch(size_t expected_bytes, std::function<Block()> task);
+
+  // The oldest task's result, or null if it is not ready. Rethrows its error.
+  BlockPtr Pop();
+
+  size_t size() const { return slots_.size(); }
+  // Whether the newest task has yet to finish.
+  bool busy() const;
+
+ private:
+  struct Slot;
+
+  Context* context_;
+  Budget::Share share_;
+  std::deque<std::shared_ptr<Slot>> slots_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_RUNTIME_LOOKAHEAD_H_

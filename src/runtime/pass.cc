@@ -1,0 +1,91 @@
+#include "src/runtime/pass.h"
+
+#include <pthread.h>
+
+#include <utility>
+
+namespace pipeline::internal {
+namespace {
+
+// The driver sleeps at the first mark and is woken at the second, so that one
+// wake-up of the pool serves several blocks.
+constexpr size_t kHighWater = 4;
+constexpr size_t kLowWater = 2;
+
+}  // namespace
+
+Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
+           const StageState& state)
+    : context_(facilities, epoch),
+      input_(std::in_place, op, OpenArgs{context_, state}),
+      driver_([this] { Drive(); }) {}
+
+Pass::~Pass() {
+  Stop();
+  driver_.join();
+}
+
+void Pass::Drive() {
+  pthread_setname_np(pthread_self(), "infeed-driver");
+  while (true) {
+    const uint64_t seen = context_.events();
+    if (context_.stopped()) break;
+    Deliver();
+    if (input_->done()) break;
+    context_.HelpOrSleep(seen);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    ended_ = true;
+  }
+  ready_.notify_all();
+  context_.Stop();
+  context_.Drain();
+  input_.reset();
+}
+
+bool Pass::HasRoom() {
+  const std::lock_guard lock(mutex_);
+  full_ = finished_.size() >= kHighWater ||
+          (!finished_.empty() &&
+           !context_.budget().HasRoom(Budget::Share::kResults, 0));
+  return !full_;
+}
+
+void Pass::Deliver() {
+  bool any = false;
+  while (HasRoom()) {
+    BlockPtr block = input_->Next();
+    if (!block) break;
+    if (block->rows() == 0) continue;
+    if (!block->faults.empty()) context_.Stop();  // Nobody gets past a fault.
+    Budget::Charge charge(context_.budget(), Budget::Share::kResults,
+                          block->bytes());
+    const std::lock_guard lock(mutex_);
+    finished_.push_back({std::move(block), std::move(charge)});
+    any = true;
+  }
+  if (any) ready_.notify_all();
+}
+
+std::optional<BlockPtr> Pass::TryTake() {
+  std::unique_lock lock(mutex_);
+  if (finished_.empty()) {
+    return ended_ ? std::optional<BlockPtr>(nullptr) : std::nullopt;
+  }
+  BlockPtr block = std::move(finished_.front().block);
+  finished_.pop_front();
+  const bool wake = full_ && finished_.size() <= kLowWater;
+  if (wake) full_ = false;
+  lock.unlock();
+  if (wake) context_.Wake();
+  return block;
+}
+
+bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  return ready_.wait_until(lock, deadline,
+                           [this] { return ended_ || !finished_.empty(); });
+}
+
+}  // namespace pipeline::internal

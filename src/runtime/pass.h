@@ -1,0 +1,59 @@
+// One pass over a Dataset: a driver thread that pulls the chain of stages, and
+// the few finished blocks that wait for the consumer. Thread-safe.
+
+#ifndef PIPELINE_RUNTIME_PASS_H_
+#define PIPELINE_RUNTIME_PASS_H_
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "src/runtime/context.h"
+#include "src/runtime/op.h"
+
+namespace pipeline::internal {
+
+class Pass {
+ public:
+  Pass(const Op& op, Facilities& facilities, int64_t epoch,
+       const StageState& state);
+  Pass(const Pass&) = delete;
+  Pass& operator=(const Pass&) = delete;
+  ~Pass();
+
+  // The next block, null at the end, or nothing if it is not ready.
+  std::optional<BlockPtr> TryTake();
+  // Until TryTake() would give something. False if `deadline` comes first.
+  bool WaitUntil(std::chrono::steady_clock::time_point deadline);
+  // Ends the pass early, without waiting.
+  void Stop() { context_.Stop(); }
+
+ private:
+  struct Finished {
+    BlockPtr block;
+    Budget::Charge charge;
+  };
+
+  void Drive();
+  // Moves blocks to `finished_` while there are some, and room.
+  void Deliver();
+  bool HasRoom();
+
+  Context context_;
+  std::optional<Input> input_;
+
+  std::mutex mutex_;
+  std::condition_variable ready_;
+  std::deque<Finished> finished_;
+  bool full_ = false;  // The driver wants waking when there is room.
+  bool ended_ = false;
+
+  std::thread driver_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_RUNTIME_PASS_H_

@@ -1,0 +1,118 @@
+#include "src/runtime/state.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "src/core/fail.h"
+#include "src/core/random.h"
+
+namespace pipeline::internal {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr const char* kFormat = "infeed.Loader";
+constexpr const char* kInputs = "inputs";
+constexpr int kMostDepth = 1000;
+
+// In ASCII, and short however many features there are.
+std::string DescribeOp(const Op& op) {
+  constexpr size_t kMostShown = 200;
+  const std::string arguments = op.Arguments();
+  std::string shown = arguments.substr(0, kMostShown);
+  std::replace_if(
+      shown.begin(), shown.end(),
+      [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
+  if (shown != arguments) {
+    shown += fmt::format("... {:016x}", HashBytes(arguments));
+  }
+  return fmt::format("{}({})", op.info().type, shown);
+}
+
+Json ToJson(const StageState& state) {
+  Json json(state.values);
+  for (const StageState& input : state.inputs) {
+    json[kInputs].push_back(ToJson(input));
+  }
+  return json;
+}
+
+int64_t ToInteger(const Json& json) {
+  if (!json.is_number_integer()) FailState("a position is not an integer");
+  return json.get<int64_t>();
+}
+
+StageState FromJson(const Json& json, int depth) {
+  if (!json.is_object() || depth > kMostDepth) {
+    FailState("a position is not an object");
+  }
+  StageState state;
+  for (const auto& item : json.items()) {
+    if (!item.value().is_array()) FailState(Quote(item.key()) + " is no list");
+    if (item.key() != kInputs) state.values[item.key()];
+    for (const Json& element : item.value()) {
+      if (item.key() == kInputs) {
+        state.inputs.push_back(FromJson(element, depth + 1));
+      } else {
+        state.values[item.key()].push_back(ToInteger(element));
+      }
+    }
+  }
+  return state;
+}
+
+void CheckPipeline(const std::vector<std::string>& saved,
+                   const std::vector<std::string>& actual) {
+  const auto [was, is] =
+      std::mismatch(saved.begin(), saved.end(), actual.begin(), actual.end());
+  if (was == saved.end() && is == actual.end()) return;
+  Fail(Code::kFailedPrecondition,
+       "The state is of {}: step {} was {}, but here is {}.",
+       was == saved.begin() ? "other data" : "another pipeline",
+       was - saved.begin() + 1, was == saved.end() ? "absent" : Quote(*was),
+       is == actual.end() ? "absent" : Quote(*is));
+}
+
+}  // namespace
+
+StateCodec::StateCodec(const Op& last) {
+  for (const Op* op = &last; op != nullptr; op = op->input().get()) {
+    pipeline_.insert(pipeline_.begin(), DescribeOp(*op));
+  }
+}
+
+std::string StateCodec::Encode(const LoaderState& state) const {
+  return Json({{"format", kFormat},
+               {"version", kVersion},
+               {"pipeline", pipeline_},
+               {"epoch", state.epoch},
+               {"position", ToJson(state.position)}})
+      .dump();
+}
+
+LoaderState StateCodec::Decode(std::string_view text) const {
+  try {
+    const Json json = Json::parse(text);
+    if (!json.is_object() || json.value("format", "") != kFormat) {
+      FailArgument("This is not a Loader's state: its 'format' is not '{}'.",
+                   kFormat);
+    }
+    if (const int64_t version = ToInteger(json.at("version"));
+        version != kVersion) {
+      Fail(Code::kFailedPrecondition,
+           "The state has format version {}, but this release reads only {}.",
+           version, kVersion);
+    }
+    CheckPipeline(json.at("pipeline").get<std::vector<std::string>>(),
+                  pipeline_);
+    const int64_t epoch = ToInteger(json.at("epoch"));
+    if (epoch < 0 || epoch > INT64_MAX / 2)
+      FailState("its epoch is impossible");
+    return {epoch, FromJson(json.at("position"), 0)};
+  } catch (const Json::exception& error) {
+    FailState(Quote(error.what()));
+  }
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,36 @@
+// A Loader's state as JSON. docs/formats.md describes it.
+
+#ifndef PIPELINE_RUNTIME_STATE_H_
+#define PIPELINE_RUNTIME_STATE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/core/position.h"
+#include "src/runtime/op.h"
+
+namespace pipeline::internal {
+
+struct LoaderState {
+  int64_t epoch = 0;
+  StageState position;
+};
+
+class StateCodec {
+ public:
+  explicit StateCodec(const Op& last);
+
+  std::string Encode(const LoaderState& state) const;
+  // Throws InvalidArgument if it is not a state, and FailedPrecondition if it
+  // is that of other data, another pipeline or a later version.
+  LoaderState Decode(std::string_view text) const;
+
+ private:
+  std::vector<std::string> pipeline_;  // From the source on.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_RUNTIME_STATE_H_

@@ -1,0 +1,232 @@
+#include "pipeline/filespec.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <optional>
+
+#include "src/core/fail.h"
+#include "src/io/file.h"
+#include "src/sharding/glob.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+std::optional<int32_t> ParseCount(std::string_view digits) {
+  int32_t count = 0;
+  const char* end = digits.data() + digits.size();
+  const auto result = std::from_chars(digits.data(), end, count);
+  if (result.ec != std::errc() || result.ptr != end || digits[0] == '-') {
+    return std::nullopt;
+  }
+  return count;
+}
+
+// "base@16.ext" or "base-?????-of-00016.ext".
+struct Sharded {
+  std::string_view base;
+  int32_t count;
+  std::string_view extension;
+};
+
+std::optional<Sharded> ParseSharded(std::string_view spec,
+                                    std::string_view marker) {
+  const size_t at = spec.rfind(marker);
+  if (at == kNowhere || spec.find('/', at) != kNowhere) return std::nullopt;
+  const std::string_view rest = spec.substr(at + marker.size());
+  const std::string_view digits = rest.substr(0, rest.find('.'));
+  const std::optional<int32_t> count = ParseCount(digits);
+  if (!count) return std::nullopt;
+  return Sharded{spec.substr(0, at), *count, rest.substr(digits.size())};
+}
+
+// "before{first..last}after".
+struct Range {
+  std::string_view before;
+  int32_t first;
+  int32_t last;
+  size_t width;
+  std::string_view after;
+};
+
+std::optional<Range> ParseRange(std::string_view spec) {
+  for (size_t open = spec.find('{'); open != kNowhere;
+       open = spec.find('{', open + 1)) {
+    const size_t dots = spec.find("..", open);
+    const size_t close = spec.find('}', open);
+    if (close == kNowhere || dots > close) continue;
+    const std::string_view low = spec.substr(open + 1, dots - open - 1);
+    const std::string_view high = spec.substr(dots + 2, close - dots - 2);
+    const std::optional<int32_t> first = ParseCount(low);
+    const std::optional<int32_t> last = ParseCount(high);
+    if (!first || !last) continue;
+    // As in a shell, a leading zero on either end fixes the width.
+    const auto padded = [](std::string_view n) {
+      return n.size() > 1 && n[0] == '0';
+    };
+    const size_t width =
+        padded(low) || padded(high) ? std::max(low.size(), high.size()) : 1;
+    return Range{spec.substr(0, open), *first, *last, width,
+                 spec.substr(close + 1)};
+  }
+  return std::nullopt;
+}
+
+class Expander {
+ public:
+  void Add(const std::string& spec) {
+    spec_ = spec;
+    CheckPath(spec);
+    if (spec.find("://") != kNowhere && !Stat(spec)) {
+      Fail(Code::kUnimplemented, "{} is a URL, but only local files are read.",
+           Quote(spec.substr(0, spec.find("://") + 3) + "..."));
+    }
+    Expand(spec);
+  }
+
+  std::vector<FileInfo> Finish() { return std::move(files_); }
+
+ private:
+  // A name that exists is taken literally, whatever characters it holds.
+  void Expand(const std::string& spec) {
+    if (AddIfPresent(spec)) return;
+    if (const auto range = ParseRange(spec)) return ExpandRange(*range);
+    if (const auto shards = ParseSharded(spec, "@")) {
+      return ExpandShards(*shards);
+    }
+    if (!HasWildcard(spec)) FailMissing(spec);
+    const size_t first = files_.size();
+    ExpandGlob(spec);
+    if (const auto shards = ParseSharded(spec, R"(-?????-of-)")) {
+      CheckWholeSets(*shards, first);
+    }
+  }
+
+  void ExpandRange(const Range& range) {
+    const int step = range.first <= range.last ? 1 : -1;
+    for (int64_t n = range.first; n != int64_t{range.last} + step; n += step) {
+      Expand(
+          fmt::format("{}{:0{}}{}", range.before, n, range.width, range.after));
+    }
+  }
+
+  void ExpandShards(const Sharded& shards) {
+    if (shards.count == 0) {
+      FailArgument("{} asks for no shards.", Quote(spec_));
+    }
+    for (int32_t shard = 0; shard < shards.count; ++shard) {
+      const std::string name = ShardName(shards.base, shard, shards);
+      if (AddIfPresent(name)) continue;
+      if (!HasWildcard(name)) FailMissing(name);
+      ExpandGlob(name);
+    }
+  }
+
+  void ExpandGlob(const std::string& pattern) {
+    const size_t before = files_.size();
+    for (std::string& name : Glob(pattern, Dots::kHidden)) {
+      const std::optional<struct stat> info = Stat(name);
+      if (!info) FailMissing(name);  // Such as a link to nothing.
+      if (S_ISDIR(info->st_mode)) continue;
+      CheckRegular(name, info->st_mode);
+      files_.push_back({std::move(name), info->st_size});
+    }
+    if (files_.size() == before) {
+      Fail(Code::kNotFound, "No file matches {}{}.", Quote(pattern),
+           Source(pattern));
+    }
+  }
+
+  // A ShardedFilespec() stands for all of its shards.
+  void CheckWholeSets(const Sharded& shards, size_t first) const {
+    const size_t suffix = ShardName("", 0, shards).size();
+    std::string base;
+    for (size_t i = first; i < files_.size(); ++i) {
+      const std::string& name = files_[i].name;
+      const std::string next = name.substr(0, name.size() - suffix);
+      if (i > first && next == base) continue;
+      base = next;
+      for (int32_t shard = 0; shard < shards.count; ++shard) {
+        const std::string wanted = ShardName(base, shard, shards);
+        if (!Stat(wanted)) FailMissing(wanted);
+      }
+    }
+  }
+
+  static std::string ShardName(std::string_view base, int32_t shard,
+                               const Sharded& shards) {
+    return ShardedFilename(base, shard, shards.count).append(shards.extension);
+  }
+
+  static std::optional<struct stat> Stat(const std::string& name) {
+    struct stat info {};
+    if (stat(name.c_str(), &info) == 0) return info;
+    if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) {
+      FailErrno("examine", name);
+    }
+    return std::nullopt;
+  }
+
+  bool AddIfPresent(const std::string& name) {
+    const std::optional<struct stat> info = Stat(name);
+    if (!info) return false;
+    CheckRegular(name, info->st_mode);
+    files_.push_back({name, info->st_size});
+    return true;
+  }
+
+  std::string Source(const std::string& name) const {
+    return name == spec_ ? "" : ", which is part of " + Quote(spec_);
+  }
+
+  [[noreturn]] void FailMissing(const std::string& name) const {
+    Fail(Code::kNotFound, "There is no file {}{}.", Quote(name), Source(name));
+  }
+
+  std::string spec_;
+  std::vector<FileInfo> files_;
+};
+
+}  // namespace
+}  // namespace internal
+
+std::string ShardedFilename(std::string_view basename, int32_t shard,
+                            int32_t num_shards) {
+  return fmt::format("{}-{:05}-of-{:05}", basename, shard, num_shards);
+}
+
+std::string ShardedFilespec(std::string_view basename, int32_t num_shards) {
+  // Beyond 100,000 shards, the numbers have five digits or more.
+  return fmt::format("{}-?????{}-of-{:05}", internal::EscapeGlob(basename),
+                     num_shards > 100'000 ? "*" : "", num_shards);
+}
+
+std::vector<std::string> MatchingFiles(const Files& patterns) {
+  std::vector<std::string> names;
+  for (const std::string& pattern : patterns.specs()) {
+    // TensorFlow spells out the current folder when it has to list it.
+    const bool here =
+        internal::HasWildcard(pattern.substr(0, pattern.find('/')));
+    const std::vector<std::string> matches = internal::Glob(
+        here ? "./" + pattern : pattern, internal::Dots::kMatched);
+    names.insert(names.end(), matches.begin(), matches.end());
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+std::vector<FileInfo> ExpandFiles(const Files& files) {
+  if (files.specs().empty()) {
+    internal::FailArgument("The list of files is empty.");
+  }
+  internal::Expander expander;
+  for (const std::string& spec : files.specs()) expander.Add(spec);
+  return expander.Finish();
+}
+
+}  // namespace pipeline

@@ -1,0 +1,113 @@
+// glob(3) is not used: it follows the host program's locale, and with
+// GLOB_PERIOD it matches "." and "..".
+
+#include "src/sharding/glob.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <clocale>
+#include <memory>
+
+#include "src/io/file.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr std::string_view kSpecial = "*?[\\";
+
+class ScopedCLocale {
+ public:
+  ScopedCLocale()
+      : locale_(newlocale(LC_ALL_MASK, "C", nullptr)),
+        previous_(uselocale(locale_)) {}
+  ScopedCLocale(const ScopedCLocale&) = delete;
+  ScopedCLocale& operator=(const ScopedCLocale&) = delete;
+  ~ScopedCLocale() {
+    uselocale(previous_);
+    freelocale(locale_);
+  }
+
+ private:
+  locale_t locale_;
+  locale_t previous_;
+};
+
+bool IsAbsent() { return errno == ENOENT || errno == ENOTDIR; }
+
+// `folder` is empty or ends in a slash.
+void AddMatches(const std::string& folder, const std::string& pattern,
+                Dots dots, std::vector<std::string>& matches) {
+  const char* path = folder.empty() ? "." : folder.c_str();
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(path), closedir);
+  if (!listing) {
+    if (IsAbsent()) return;
+    FailErrno("list", path);
+  }
+  const int flags = dots == Dots::kHidden ? FNM_PERIOD : 0;
+  while (true) {
+    errno = 0;
+    const dirent* entry = readdir(listing.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != ".." &&
+        fnmatch(pattern.c_str(), entry->d_name, flags) == 0) {
+      matches.push_back(folder + entry->d_name);
+    }
+  }
+  if (errno != 0) FailErrno("list", path);
+}
+
+bool Exists(const std::string& path) {
+  struct stat info {};
+  if (lstat(path.c_str(), &info) == 0) return true;
+  if (!IsAbsent()) FailErrno("examine", path);
+  return false;
+}
+
+}  // namespace
+
+bool HasWildcard(std::string_view pattern) {
+  return pattern.find_first_of(kSpecial) != std::string_view::npos;
+}
+
+std::string EscapeGlob(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (kSpecial.find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
+  CheckPath(pattern);
+  const ScopedCLocale locale;
+  std::vector<std::string> paths = {""};
+  bool listed = false;  // Whether `paths` are known to exist.
+  while (!pattern.empty()) {
+    const size_t size = pattern[0] == '/' ? 1 : pattern.find('/');
+    const std::string part(pattern.substr(0, size));
+    pattern.remove_prefix(part.size());
+    listed = HasWildcard(part);
+    if (listed) {
+      std::vector<std::string> matches;
+      for (const std::string& path : paths) {
+        AddMatches(path, part, dots, matches);
+      }
+      paths = std::move(matches);
+    } else {
+      for (std::string& path : paths) path += part;
+    }
+  }
+  if (!listed) {
+    std::erase_if(paths, [](const std::string& path) { return !Exists(path); });
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+}  // namespace pipeline::internal

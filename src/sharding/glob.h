@@ -1,0 +1,24 @@
+// Shell-style patterns over the local file system, matched byte by byte.
+
+#ifndef PIPELINE_SHARDING_GLOB_H_
+#define PIPELINE_SHARDING_GLOB_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pipeline::internal {
+
+bool HasWildcard(std::string_view pattern);
+// A pattern that matches only `text`.
+std::string EscapeGlob(std::string_view text);
+
+enum class Dots : bool { kHidden, kMatched };
+
+// The matching files and folders, sorted. A folder that cannot be listed is an
+// error, since files in it would be lost in silence.
+std::vector<std::string> Glob(std::string_view pattern, Dots dots);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_SHARDING_GLOB_H_

@@ -1,0 +1,114 @@
+// A PaddingFIFOQueue's dequeue, with its two steps on different threads: the
+// driver plans which rows make a batch, and a task fills it. That task also
+// runs the transforms just upstream, so their output is padded straight from
+// the cache.
+
+#include <utility>
+
+#include "src/queues/queue_core.h"
+#include "src/runtime/transform.h"
+#include "src/stages/batch_layout.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+Position AfterRow(const Plan& plan, size_t row) {
+  const Run* run = plan.data();
+  for (; row >= run->size(); ++run) row -= run->size();
+  return run->block->After(run->begin + row);
+}
+
+class BatchOp : public Op {
+ public:
+  BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
+      : Op(std::move(info), std::move(input)),
+        chain_(*this->input()),
+        layout_(*schema(), size, options),
+        size_(size),
+        drop_remainder_(options.drop_remainder) {
+    SetSchema(layout_.fields());
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override { return layout_.Describe(); }
+
+  size_t size() const { return size_; }
+  const Op& first_input() const { return chain_.input(); }
+
+  // The batch of the rows before the first fault, and then that fault.
+  Block Fill(const Plan& plan, const Context& context) const {
+    Block rows = Collect(plan, first_input().schema());
+    chain_.Apply(rows, context.pool());
+    layout_.MarkMisfit(rows, info());
+    const size_t count = rows.good_rows();
+    Block batch(schema());
+    if (count == size_ || (count > 0 && !drop_remainder_)) {
+      const Tuple tensors = layout_.Fill(rows, count, context.pool());
+      for (size_t i = 0; i < tensors.size(); ++i) {
+        batch.columns[i] = Column::Of((*schema())[i], tensors[i]);
+      }
+      batch.addresses.push_back(rows.addresses[0]);
+      batch.cursor = CursorAt(AfterRow(plan, count - 1));
+    } else if (rows.faults.empty()) {
+      context.counters().records_dropped += static_cast<int64_t>(count);
+    }
+    if (!rows.faults.empty()) {
+      batch.AppendTombstone(rows.addresses[count], rows.faults[0].error);
+    }
+    return batch;
+  }
+
+ private:
+  TransformChain chain_;
+  BatchLayout layout_;
+  size_t size_;
+  bool drop_remainder_;
+};
+
+class BatchStage : public TaskStage {
+ public:
+  // A shuffle downstream reorders batches, and must not change what is in them.
+  BatchStage(const BatchOp& op, const OpenArgs& args)
+      : TaskStage(args.context),
+        op_(&op),
+        input_(op.first_input(), {args.context, args.state}) {}
+
+ private:
+  std::function<Block()> PlanTask() override {
+    while (!closed() && queue_.size() < op_->size()) {
+      BlockPtr block = input_.Next();
+      if (!block) break;
+      faulted_ = !block->faults.empty();
+      Run run = Run::Of(std::move(block));
+      queue_.TryEnqueue(run);
+    }
+    Plan plan = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
+    if (plan.empty()) return nullptr;
+    return
+        [this, plan = std::move(plan)] { return op_->Fill(plan, context()); };
+  }
+
+  bool closed() const { return faulted_ || input_.done(); }
+  bool exhausted() const override { return closed() && queue_.size() == 0; }
+
+  const BatchOp* op_;
+  Input input_;
+  QueueCore queue_{MakeFifoStore()};
+  bool faulted_ = false;
+};
+
+std::unique_ptr<Stage> BatchOp::Open(const OpenArgs& args) const {
+  return std::make_unique<BatchStage>(*this, args);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Batch(int64_t size, const BatchOptions& options,
+                       const Location& at) const {
+  return internal::MakeDataset<internal::BatchOp>("Batch", at, op_, size,
+                                                  options);
+}
+
+}  // namespace pipeline

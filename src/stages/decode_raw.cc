@@ -1,0 +1,66 @@
+// Moves no payload: the cells go on pointing at the same bytes.
+
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/runtime/transform.h"
+#include "src/stages/flat_shape.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+class DecodeRawOp : public Transform {
+ public:
+  DecodeRawOp(OpInfo info, OpPtr input, const Field& decoded)
+      : Transform(std::move(info), std::move(input)),
+        index_(BytesFieldIndex(*schema(), decoded.name)),
+        shape_(decoded.shape) {
+    if (IsString(decoded.dtype)) {
+      FailArgument("Raw bytes decode to numbers, not to {}.",
+                   DTypeName(decoded.dtype));
+    }
+    Schema fields = *schema();
+    fields[index_] = decoded;
+    SetSchema(std::move(fields));
+  }
+
+  void Apply(Block& block, BufferPool& /*pool*/) const override {
+    const Field& field = (*schema())[index_];
+    const size_t size = DTypeSize(field.dtype);
+    ForEachRow(block, [&](size_t row) {
+      Cell& cell = block.columns[index_].cells[row];
+      const std::string_view bytes = cell.bytes();
+      const std::optional<int64_t> extent = shape_.Extent(bytes.size() / size);
+      if (!extent || bytes.size() % size != 0) {
+        FailArgument("The field {} needs {} bytes, but has {}.",
+                     FieldString(field), shape_.Needs(size), bytes.size());
+      }
+      if (field.dtype == DType::kBool &&
+          bytes.find_first_not_of(std::string_view("\0\1", 2)) != bytes.npos) {
+        FailArgument("The field {} has a byte that is neither 0 nor 1.",
+                     FieldString(field));
+      }
+      cell.extent = *extent;
+    });
+  }
+
+  std::string Arguments() const override {
+    return FieldString((*schema())[index_]);
+  }
+
+ private:
+  size_t index_;
+  FlatShape shape_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::DecodeRaw(const std::string& field, DType dtype,
+                           const Shape& shape, const Location& at) const {
+  return internal::MakeDataset<internal::DecodeRawOp>(
+      "DecodeRaw", at, op_, Field{field, dtype, shape});
+}
+
+}  // namespace pipeline

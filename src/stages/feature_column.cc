@@ -1,0 +1,212 @@
+#include "src/stages/feature_column.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "kernels/pad.h"
+#include "src/runtime/op.h"
+
+namespace pipeline::internal {
+namespace {
+
+using Kind = FeatureView::Kind;
+
+Scalar ElementOf(const Tensor& tensor, size_t i) {
+  if (IsString(tensor.dtype())) {
+    return std::string(tensor.flat<std::string_view>()[i]);
+  }
+  switch (tensor.dtype()) {
+    case DType::kInt32:
+      return int64_t{tensor.flat<int32_t>()[i]};
+    case DType::kInt64:
+      return tensor.flat<int64_t>()[i];
+    case DType::kFloat32:
+      return double{tensor.flat<float>()[i]};
+    case DType::kFloat64:
+      return tensor.flat<double>()[i];
+    default:
+      FailArgument("A default cannot be given as {}.",
+                   DTypeName(tensor.dtype()));
+  }
+}
+
+Tensor ConvertDefault(const Tensor& given, const Field& field, bool variable) {
+  const bool fill = given.rank() == 0 && !variable;
+  if (!fill && !ShapeFits(given.shape(), field.shape)) {
+    FailArgument(
+        "The default of {} has the shape {}.{}", FieldString(field),
+        ShapeString(given.shape()),
+        given.rank() == 0 ? " A padding value is an option of batch." : "");
+  }
+  Tensor converted(field.dtype, fill ? field.shape : given.shape());
+  const size_t size = DTypeSize(field.dtype);
+  std::vector<Tensor> elements;
+  for (int64_t i = 0; i < converted.size(); ++i) {
+    if (i == 0 || !fill) {
+      elements.push_back(ScalarToTensor(ElementOf(given, i), field.dtype));
+    }
+    std::memcpy(static_cast<char*>(converted.data()) + i * size,
+                elements.back().data(), size);
+  }
+  return CopyToTensor(field.dtype, converted.shape(), converted.data(),
+                      nullptr);
+}
+
+}  // namespace
+
+FeatureSpec::FeatureSpec(const std::string& name, const Feature& feature)
+    : field{name, feature.dtype, feature.shape},
+      shape(feature.shape),
+      kind(FeatureView::KindOf(feature.dtype)) {
+  if (kind == Kind::kNone) {
+    FailArgument(
+        "The feature {} cannot be {}: an Example holds int64, float32, and "
+        "bytes "
+        "or str.",
+        Quote(name), DTypeName(feature.dtype));
+  }
+  if (feature.default_value) {
+    default_value =
+        ConvertDefault(*feature.default_value, field, shape.variable());
+  }
+}
+
+FeatureColumn::FeatureColumn(const FeatureSpec& spec, bool sequence,
+                             size_t rows, size_t chunk_bytes, BufferPool& pool)
+    : spec_(&spec),
+      element_size_(DTypeSize(spec.field.dtype)),
+      values_(pool,
+              sequence || spec.shape.variable()
+                  ? chunk_bytes
+                  : std::min(chunk_bytes,
+                             rows * spec.shape.unit() * element_size_ + 256)),
+      text_(pool, chunk_bytes / 8) {
+  column_.cells.resize(rows);
+  if (sequence && spec.shape.variable()) column_.more_extents.resize(rows);
+}
+
+void FeatureColumn::Set(size_t row, const FeatureView& view,
+                        size_t record_bytes) {
+  const Values values = Decode(view, record_bytes);
+  column_.cells[row] =
+      IsScalarString(spec_->field)
+          ? Cell::OfBytes(
+                *reinterpret_cast<const std::string_view*>(values.data))
+          : Cell{values.data, values.extent};
+}
+
+void FeatureColumn::SetSequence(size_t row, std::string_view entry,
+                                FeatureView& view, FeatureColumn* lengths) {
+  const Shape& declared = spec_->field.shape;
+  std::vector<Cell> steps;
+  Shape step_shapes;
+  int64_t widest = 0;
+  view.ForEachStep(entry, [&] {
+    const Values values = Decode(view, entry.size());
+    steps.push_back({values.data, values.extent});
+    widest = std::max(widest, values.extent);
+    for (const int64_t size : declared) {
+      step_shapes.push_back(size < 0 ? values.extent : size);
+    }
+  });
+  Shape padded = declared;
+  std::replace(padded.begin(), padded.end(), int64_t{-1}, widest);
+  const size_t bytes = steps.size() * ElementCount(padded) * element_size_;
+  char* out = values_.Reserve(bytes);
+  const std::string_view zero;  // Its bits are also those of a number's zero.
+  PadRows({steps, step_shapes, padded, steps.size()}, element_size_, &zero,
+          out);
+  values_.Commit(bytes);
+  column_.cells[row] = {out, std::ssize(steps)};
+  if (lengths == nullptr) return;
+
+  column_.more_extents[row] = widest;
+  char* sizes = lengths->values_.Reserve(steps.size() * sizeof(int64_t));
+  std::transform(steps.begin(), steps.end(), reinterpret_cast<int64_t*>(sizes),
+                 [](Cell step) { return step.extent; });
+  lengths->values_.Commit(steps.size() * sizeof(int64_t));
+  lengths->column_.cells[row] = {sizes, std::ssize(steps)};
+}
+
+FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
+                                            size_t record_bytes) {
+  if (view.kind() == Kind::kNone) return Missing();
+  if (view.kind() != spec_->kind) {
+    FailArgument("The feature {} holds {}, but {} was asked for.",
+                 Quote(spec_->field.name), FeatureView::KindName(view.kind()),
+                 DTypeName(spec_->field.dtype));
+  }
+  if (const char* floats = view.floats_in_place();
+      floats != nullptr && Borrow(view.room() * sizeof(float), record_bytes)) {
+    return {floats, Extent(view.room())};
+  }
+  char* out = values_.Reserve(view.room() * element_size_);
+  const size_t count = view.Decode(out);
+  const int64_t extent = Extent(count);
+  values_.Commit(count * element_size_);
+  if (spec_->kind == Kind::kBytes) {
+    Adopt({reinterpret_cast<std::string_view*>(out), count}, record_bytes);
+  }
+  return {out, extent};
+}
+
+FeatureColumn::Values FeatureColumn::Missing() const {
+  if (const std::optional<Tensor>& value = spec_->default_value) {
+    return {static_cast<const char*>(value->data()), Extent(value->size())};
+  }
+  if (!spec_->shape.variable()) {
+    FailArgument("The feature {} is missing, and has no default.",
+                 Quote(spec_->field.name));
+  }
+  return {nullptr, 0};
+}
+
+int64_t FeatureColumn::Extent(size_t count) const {
+  const std::optional<int64_t> extent = spec_->shape.Extent(count);
+  if (!extent) {
+    FailArgument(
+        "The feature {} needs {} values, but has {}.{}",
+        FieldString(spec_->field), spec_->shape.Needs(1), count,
+        spec_->shape.variable() ? "" : " If that varies, use the shape [-1].");
+  }
+  return *extent;
+}
+
+void FeatureColumn::Adopt(std::span<std::string_view> strings,
+                          size_t record_bytes) {
+  size_t bytes = 0;
+  for (const std::string_view string : strings) {
+    if (spec_->field.dtype == DType::kText && !IsUtf8(string)) {
+      FailArgument("The feature {} is not valid UTF-8. Read it as bytes.",
+                   Quote(spec_->field.name));
+    }
+    bytes += string.size();
+  }
+  if (Borrow(bytes, record_bytes)) return;
+  char* copy = text_.Reserve(bytes);
+  for (std::string_view& string : strings) {
+    string = {copy, string.copy(copy, string.size())};
+    copy += string.size();
+  }
+  text_.Commit(bytes);
+}
+
+bool FeatureColumn::Borrow(size_t bytes, size_t record_bytes) {
+  if (bytes < record_bytes / 2) return false;
+  column_.bytes += bytes;
+  return borrows_ = true;
+}
+
+Column FeatureColumn::Finish(const Owner& records) {
+  column_.bytes += values_.used() + text_.used();
+  std::vector<Owner> owners = {values_.Finish(), text_.Finish()};
+  if (borrows_) owners.push_back(records);
+  if (spec_->default_value) owners.push_back(spec_->default_value->owner());
+  std::erase(owners, nullptr);
+  column_.owner = MergeOwners(std::move(owners));
+  return std::move(column_);
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/core/random.h"
+#include "src/runtime/transform.h"
+#include "src/stages/feature_column.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// The features that are wanted from one of a message's maps.
+class Wanted {
+ public:
+  Wanted(uint32_t map, const Features& features) : map_(map) {
+    for (const auto& [name, feature] : features)
+      specs_.emplace_back(name, feature);
+    for (const FeatureSpec& spec : specs_) {
+      indices_.emplace(spec.field.name, indices_.size());
+    }
+  }
+  Wanted(const Wanted&) = delete;  // `indices_` points into `specs_`.
+  Wanted& operator=(const Wanted&) = delete;
+
+  const std::vector<FeatureSpec>& specs() const { return specs_; }
+
+  // Sets each spec's map entry, which has no data if it is missing.
+  void Find(std::string_view record,
+            std::vector<std::string_view>& entries) const {
+    entries.assign(specs_.size(), {});
+    if (specs_.empty()) return;
+    ForEachEntry(record, map_,
+                 [&](std::string_view key, std::string_view entry) {
+                   const size_t index = IndexOf(key);
+                   if (index < entries.size()) entries[index] = entry;
+                 });
+  }
+
+ private:
+  size_t IndexOf(std::string_view key) const {
+    constexpr size_t kFew = 8;
+    if (specs_.size() > kFew) {
+      const auto found = indices_.find(key);
+      return found == indices_.end() ? specs_.size() : found->second;
+    }
+    size_t index = 0;
+    while (index < specs_.size() && specs_[index].field.name != key) ++index;
+    return index;
+  }
+
+  uint32_t map_;
+  std::vector<FeatureSpec> specs_;
+  std::unordered_map<std::string_view, size_t> indices_;
+};
+
+std::string Describe(const FeatureSpec& spec) {
+  if (!spec.default_value) return FieldString(spec.field);
+  const Tensor& value = *spec.default_value;
+  uint64_t hash = 0;
+  if (IsString(value.dtype())) {
+    for (const auto view : value.flat<std::string_view>()) {
+      hash = HashBytes(view, hash);
+    }
+  } else {
+    hash =
+        HashBytes({static_cast<const char*>(value.data()), value.byte_size()});
+  }
+  return fmt::format("{} or {:08x}", FieldString(spec.field), hash >> 32);
+}
+
+// The new fields are the context's, the sequences', then the step lengths.
+class ParseOp : public Transform {
+ public:
+  ParseOp(OpInfo info, OpPtr input, const Features& context,
+          const Features& sequences, const SequenceOptions& options)
+      : Transform(std::move(info), std::move(input)),
+        value_(BytesFieldIndex(*schema(), "value")),
+        context_(kFeaturesField, context),
+        sequences_(kSequencesField, sequences),
+        allow_missing_(options.allow_missing) {
+    if (context.empty() && sequences.empty()) {
+      FailArgument("There are no features to parse.");
+    }
+    Schema fields = *schema();
+    fields.erase(fields.begin() + static_cast<ptrdiff_t>(value_));
+    for (const FeatureSpec& spec : context_.specs())
+      fields.push_back(spec.field);
+    auto unused = options.step_lengths;
+    for (const FeatureSpec& spec : sequences_.specs()) {
+      Shape& shape = fields.emplace_back(spec.field).shape;
+      shape.insert(shape.begin(), -1);
+      if (!spec.shape.variable()) continue;
+      const auto name = unused.extract(spec.field.name);
+      if (name.empty()) {
+        FailArgument(
+            "The steps of {} vary in size and will be padded. Name a field for "
+            "their true sizes in step_lengths.",
+            Quote(spec.field.name));
+      }
+      lengths_.emplace_back(name.mapped(), Feature{DType::kInt64, {-1}});
+    }
+    if (!unused.empty()) {
+      FailArgument(
+          "step_lengths names {}, which is no sequence whose steps vary.",
+          Quote(unused.begin()->first));
+    }
+    for (const FeatureSpec& spec : lengths_) fields.push_back(spec.field);
+    SetSchema(std::move(fields));
+  }
+
+  void Apply(Block& block, BufferPool& pool) const override {
+    const Column records = std::move(block.columns[value_]);
+    block.columns.erase(block.columns.begin() + static_cast<ptrdiff_t>(value_));
+    std::vector<FeatureColumn> columns = MakeColumns(block, records, pool);
+    std::vector<std::string_view> entries;
+    FeatureView view;
+    ForEachRow(block, [&](size_t row) {
+      if (row + 2 < records.cells.size()) Prefetch(records.cells[row + 2]);
+      const std::string_view record = records.cells[row].bytes();
+      context_.Find(record, entries);
+      for (size_t i = 0; i < entries.size(); ++i) {
+        view.SetToEntry(entries[i]);
+        columns[i].Set(row, view, record.size());
+      }
+      if (sequences_.specs().empty()) return;
+      sequences_.Find(record, entries);
+      SetSequences(row, entries, view,
+                   std::span(columns).subspan(context_.specs().size()));
+    });
+    for (FeatureColumn& column : columns) {
+      block.columns.push_back(column.Finish(records.owner));
+    }
+  }
+
+  std::string Arguments() const override {
+    std::string text = Join(context_.specs(), Describe);
+    if (sequences_.specs().empty()) return text;
+    return fmt::format("{}; {}; {}{}", text, Join(sequences_.specs(), Describe),
+                       Join(lengths_, Describe),
+                       allow_missing_ ? "; allow_missing" : "");
+  }
+
+ private:
+  // After a shuffle, records are scattered and the hardware cannot guess.
+  static void Prefetch(Cell record) {
+    constexpr int64_t kLine = 64;
+    for (int64_t at = 0; at < std::min(record.extent + kLine - 1, 8 * kLine);
+         at += kLine) {
+      __builtin_prefetch(record.data + std::min(at, record.extent));
+    }
+  }
+
+  std::vector<FeatureColumn> MakeColumns(const Block& block,
+                                         const Column& records,
+                                         BufferPool& pool) const {
+    constexpr size_t kLargestChunk = size_t{64} << 10;
+    const size_t count = schema()->size() - block.columns.size();
+    const size_t chunk = std::min(kLargestChunk, 4 * records.bytes / count);
+    std::vector<FeatureColumn> columns;
+    columns.reserve(count);
+    for (const auto* specs :
+         {&context_.specs(), &sequences_.specs(), &lengths_}) {
+      for (const FeatureSpec& spec : *specs) {
+        columns.emplace_back(spec, specs == &sequences_.specs(), block.rows(),
+                             chunk, pool);
+      }
+    }
+    return columns;
+  }
+
+  void SetSequences(size_t row, const std::vector<std::string_view>& entries,
+                    FeatureView& view, std::span<FeatureColumn> columns) const {
+    size_t next_lengths = entries.size();
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const FeatureSpec& spec = sequences_.specs()[i];
+      if (entries[i].data() == nullptr && !allow_missing_) {
+        FailArgument(
+            "The sequence {} is missing. To allow that, set allow_missing.",
+            Quote(spec.field.name));
+      }
+      columns[i].SetSequence(
+          row, entries[i], view,
+          spec.shape.variable() ? &columns[next_lengths++] : nullptr);
+    }
+  }
+
+  size_t value_;
+  Wanted context_;
+  Wanted sequences_;
+  std::vector<FeatureSpec> lengths_;
+  bool allow_missing_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::ParseExample(const Features& features,
+                              const Location& at) const {
+  return internal::MakeDataset<internal::ParseOp>(
+      "ParseExample", at, op_, features, Features(), SequenceOptions());
+}
+
+Dataset Dataset::ParseSequenceExample(const Features& context,
+                                      const Features& sequences,
+                                      const SequenceOptions& options,
+                                      const Location& at) const {
+  return internal::MakeDataset<internal::ParseOp>(
+      "ParseSequenceExample", at, op_, context, sequences, options);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,67 @@
+#include "src/stages/source.h"
+
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/readers/formats.h"
+#include "src/sharding/file_order.h"
+
+namespace pipeline {
+namespace internal {
+
+SourceOp::SourceOp(OpInfo info, const Files& files,
+                   std::shared_ptr<const Format> format,
+                   Compression compression)
+    : Op(std::move(info), nullptr),
+      files_(std::make_shared<const std::vector<FileInfo>>(ExpandFiles(files))),
+      format_(std::move(format)),
+      compression_(compression) {
+  Schema schema = {{"value", DType::kString}};
+  if (format_->IsWholeFile())
+    schema.insert(schema.begin(), {"key", DType::kText});
+  SetSchema(std::move(schema));
+}
+
+std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
+  std::vector<int64_t> order = FileOrder(files_->size(), args.mix_key);
+  return args.mix_key && !format_->IsWholeFile()
+             ? OpenInterleaved(*this, std::move(order), args)
+             : OpenSequential(*this, std::move(order), args);
+}
+
+std::string SourceOp::Arguments() const {
+  std::string arguments = DescribeFiles(*files_);
+  const std::string settings = format_->Settings();
+  if (!settings.empty()) arguments += ", " + settings;
+  // Only here does the choice change the records, rather than refuse the file.
+  if (format_->AllowsAnyBytes() && compression_ == Compression::kNone) {
+    arguments += ", as stored";
+  }
+  return arguments;
+}
+
+}  // namespace internal
+
+using internal::MakeDataset;
+using internal::SourceOp;
+
+Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
+                    const ReadOptions& options, const Location& at) {
+  if (!format) internal::FailArgument("The format of ReadRecords is null.");
+  std::string type = "Read" + format->Name();
+  return MakeDataset<SourceOp>(std::move(type), at, files, std::move(format),
+                               options.compression);
+}
+
+Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
+                     const Location& at) {
+  return ReadRecords(files, internal::TFRecordFormat(), options, at);
+}
+
+Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
+                  const Location& at) {
+  return MakeDataset<SourceOp>(
+      "ReadFiles", at, files, internal::WholeFileFormat(), options.compression);
+}
+
+}  // namespace pipeline

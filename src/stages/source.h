@@ -1,0 +1,52 @@
+// The op behind every Dataset that reads files, in any Format.
+
+#ifndef PIPELINE_STAGES_SOURCE_H_
+#define PIPELINE_STAGES_SOURCE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pipeline/filespec.h"
+#include "pipeline/format.h"
+#include "src/runtime/op.h"
+
+namespace pipeline::internal {
+
+class SourceOp : public Op, public Origin {
+ public:
+  // A whole-file format gives the field `key` before `value`.
+  SourceOp(OpInfo info, const Files& files,
+           std::shared_ptr<const Format> format, Compression compression);
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override;
+  const std::string& FileName(int64_t file) const override {
+    return (*files_)[file].name;
+  }
+
+  const std::shared_ptr<const std::vector<FileInfo>>& files() const {
+    return files_;
+  }
+  const Format& format() const { return *format_; }
+  Compression compression() const { return compression_; }
+
+ private:
+  std::shared_ptr<const std::vector<FileInfo>> files_;
+  std::shared_ptr<const Format> format_;
+  Compression compression_;
+};
+
+// The two ways to go through the files that `order` lists: one after another,
+// or several in turn.
+std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
+                                      std::vector<int64_t> order,
+                                      const OpenArgs& args);
+std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
+                                       std::vector<int64_t> order,
+                                       const OpenArgs& args);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_SOURCE_H_

@@ -1,0 +1,237 @@
+// Several files in turn, for a shuffle downstream. Each lane reads one file at
+// a time, and gives a few records when its turn comes. A lane whose file has
+// ended takes the next file, or closes if there is none.
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "src/stages/piece.h"
+#include "src/stages/source.h"
+
+namespace pipeline::internal {
+namespace {
+
+// These three decide the order, and so belong to the state format.
+constexpr size_t kMostLanes = 16;
+constexpr int64_t kMeanTurn = 4;  // Records, from a file of the mean size.
+constexpr int64_t kLongestTurn = 64;
+
+constexpr size_t kBlockBytes = size_t{128} << 10;
+constexpr size_t kMostRows = 2048;
+
+// Whose turn it is. It holds no payload, so that cursors can keep a copy.
+struct Rotation {
+  struct Lane {
+    Mark last;  // The last record given, if none of `trail`'s has been.
+    size_t quota = 0;
+    std::shared_ptr<const Trail> trail{};
+    size_t row = 0;
+
+    size_t rows_left() const { return trail ? trail->marks.size() - row : 0; }
+    const Mark& Last() const { return row > 0 ? trail->marks[row - 1] : last; }
+  };
+
+  std::vector<Lane> lanes;
+  size_t turn = 0;
+  size_t given = 0;  // In this turn.
+  size_t next = 0;   // In the order: the first file that no lane has had.
+
+  // Gives at most `most` of the current lane's rows, and returns how many.
+  size_t Advance(size_t most) {
+    Lane& lane = lanes[turn];
+    const size_t count = std::min({most, lane.quota - given, lane.rows_left()});
+    lane.row += count;
+    given += count;
+    if (given == lane.quota) {
+      given = 0;
+      if (++turn == lanes.size()) turn = 0;
+    }
+    return count;
+  }
+};
+
+// Within a block, no lane changes its trail, so replaying finds any position.
+class RotationCursor : public Cursor {
+ public:
+  explicit RotationCursor(Rotation start) : start_(std::move(start)) {}
+
+  StageState SaveAfter(size_t row) const override {
+    Rotation rotation = start_;
+    for (size_t left = row + 1; left > 0;) left -= rotation.Advance(left);
+    StageState state = {{{"turn", {static_cast<int64_t>(rotation.turn)}},
+                         {"given", {static_cast<int64_t>(rotation.given)}},
+                         {"next", {static_cast<int64_t>(rotation.next)}}}};
+    for (const Rotation::Lane& lane : rotation.lanes) {
+      lane.Last().AppendTo(state.values["lanes"]);
+    }
+    return state;
+  }
+
+ private:
+  Rotation start_;
+};
+
+class InterleavedSource : public Stage {
+ public:
+  InterleavedSource(const SourceOp& source, std::vector<int64_t> order,
+                    const OpenArgs& args)
+      : source_(&source), context_(&args.context), order_(std::move(order)) {
+    for (const FileInfo& file : *source.files()) mean_size_ += file.size;
+    mean_size_ = std::max<int64_t>(mean_size_ / std::ssize(order_), 1);
+    if (!args.state.empty()) {
+      Restore(args.state);
+      return;
+    }
+    // Lanes get equal numbers of files, so that none is left to finish alone.
+    const size_t rounds = (order_.size() + kMostLanes - 1) / kMostLanes;
+    while (rotation_.next * rounds < order_.size()) {
+      AddLane({order_[rotation_.next++]});
+    }
+  }
+
+  BlockPtr Next() override {
+    const bool ready = PrepareTurn();
+    ReadAhead();
+    return ready ? Gather() : nullptr;
+  }
+
+  bool done() const override { return rotation_.lanes.empty(); }
+
+ private:
+  struct Feed {
+    std::unique_ptr<Piece> piece;
+    BlockPtr block{};
+  };
+
+  void Restore(const StageState& state) {
+    const std::span<const int64_t> numbers = state.List("lanes");
+    const size_t lanes = numbers.size() / Mark::kNumbers;
+    if (lanes == 0 || lanes > kMostLanes ||
+        numbers.size() % Mark::kNumbers != 0) {
+      FailState("the number of open files is impossible");
+    }
+    for (size_t i = 0; i < lanes; ++i) {
+      AddLane(Mark::From(numbers.subspan(i * Mark::kNumbers, Mark::kNumbers),
+                         order_.size()));
+    }
+    rotation_.turn = state.Number("turn", static_cast<int64_t>(lanes) - 1);
+    const size_t quota = rotation_.lanes[rotation_.turn].quota;
+    rotation_.given = state.Number("given", static_cast<int64_t>(quota) - 1);
+    rotation_.next = state.Number("next", std::ssize(order_));
+  }
+
+  // Turns are in proportion to size, so that uneven files end together.
+  Rotation::Lane LaneAt(const Mark& mark) const {
+    const int64_t size = (*source_->files())[mark.file].size;
+    const int64_t quota = (kMeanTurn * size + mean_size_ / 2) / mean_size_;
+    return {mark,
+            static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
+  }
+
+  std::unique_ptr<Piece> PieceAt(const Mark& mark) const {
+    return std::make_unique<Piece>(*source_, *context_, std::vector{mark.file},
+                                   mark.at, kBlockBytes);
+  }
+
+  void AddLane(const Mark& mark) {
+    rotation_.lanes.push_back(LaneAt(mark));
+    feeds_.push_back({PieceAt(mark)});
+  }
+
+  // Whether the lane whose turn it is has a row.
+  bool PrepareTurn() {
+    while (!done()) {
+      Rotation::Lane& lane = rotation_.lanes[rotation_.turn];
+      Feed& feed = feeds_[rotation_.turn];
+      if (lane.rows_left() > 0 || TakeBlock(lane, feed)) return true;
+      if (!feed.piece->done()) return false;
+      ReplaceLane();
+    }
+    return false;
+  }
+
+  static bool TakeBlock(Rotation::Lane& lane, Feed& feed) {
+    feed.block = feed.piece->Pop();
+    if (!feed.block) return false;
+    lane = {lane.Last(), lane.quota,
+            std::static_pointer_cast<const Trail>(feed.block->cursor)};
+    return true;
+  }
+
+  void ReplaceLane() {
+    const auto turn = static_cast<ptrdiff_t>(rotation_.turn);
+    rotation_.given = 0;
+    if (rotation_.next < order_.size()) {
+      const Mark mark = {order_[rotation_.next++]};
+      if (upcoming_.empty()) upcoming_.push_back(PieceAt(mark));
+      rotation_.lanes[turn] = LaneAt(mark);
+      feeds_[turn] = {std::move(upcoming_.front())};
+      upcoming_.pop_front();
+    } else {
+      rotation_.lanes.erase(rotation_.lanes.begin() + turn);
+      feeds_.erase(feeds_.begin() + turn);
+      if (rotation_.turn == feeds_.size()) rotation_.turn = 0;
+    }
+  }
+
+  void ReadAhead() {
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      Feed& feed = feeds_[(rotation_.turn + i) % feeds_.size()];
+      const size_t depth = 1 + 2 * context_->threads() / feeds_.size();
+      feed.piece->ReadAhead(depth, i == 0);
+    }
+    const size_t width = std::min(2 * context_->threads(), kMostLanes);
+    while (upcoming_.size() < width &&
+           rotation_.next + upcoming_.size() < order_.size()) {
+      upcoming_.push_back(PieceAt({order_[rotation_.next + upcoming_.size()]}));
+    }
+    for (const auto& piece : upcoming_) piece->ReadAhead(1, false);
+  }
+
+  // Takes turns until a lane needs another block.
+  BlockPtr Gather() {
+    const Rotation start = rotation_;
+    size_t most = kMostRows;
+    for (const Feed& feed : feeds_) {
+      if (!feed.block) continue;
+      most = std::min(
+          most, 2 * kBlockBytes * feed.block->rows() / feed.block->bytes() + 1);
+    }
+    BlockBuilder builder(source_->schema(), most);
+    while (builder.rows() < most &&
+           rotation_.lanes[rotation_.turn].rows_left() > 0) {
+      const Block& from = *feeds_[rotation_.turn].block;
+      const size_t first = rotation_.lanes[rotation_.turn].row;
+      const size_t count = rotation_.Advance(most - builder.rows());
+      for (size_t i = 0; i < count; ++i) builder.Append(from, first + i);
+    }
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      const size_t rows = rotation_.lanes[i].row - start.lanes[i].row;
+      if (rows > 0) builder.Keep(*feeds_[i].block, rows);
+      if (rotation_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
+    }
+    auto block = std::make_shared<Block>(builder.Finish());
+    block->cursor = std::make_shared<RotationCursor>(start);
+    return block;
+  }
+
+  const SourceOp* source_;
+  Context* context_;
+  std::vector<int64_t> order_;
+  int64_t mean_size_ = 0;
+  Rotation rotation_;
+  std::vector<Feed> feeds_;                      // One per lane.
+  std::deque<std::unique_ptr<Piece>> upcoming_;  // From `rotation_.next` on.
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
+                                       std::vector<int64_t> order,
+                                       const OpenArgs& args) {
+  return std::make_unique<InterleavedSource>(source, std::move(order), args);
+}
+
+}  // namespace pipeline::internal
