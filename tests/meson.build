@@ -7,3 +7,6 @@ endif
 test_deps = [internals_dep, gtest_dep, gmock_dep]
 # Tests compile twice as fast unoptimised.
 test_options = ['optimization=0']
+
+subdir('support')
+subdir('dataset')

@@ -1,0 +1,30 @@
+dataset_tests = executable(
+  'dataset_tests',
+  'files_test.cc',
+  'parts_test.cc',
+  'stages_test.cc',
+  dependencies: support_dep,
+  override_options: test_options,
+)
+test('dataset', dataset_tests, timeout: 300)
+foreach simd : ['portable', 'avx2']
+  test(
+    'dataset-' + simd,
+    dataset_tests,
+    args: '--gtest_filter=-*Stream*:Float16*',
+    env: {'INFEED_SIMD': simd},
+    timeout: 300,
+  )
+endforeach
+
+test(
+  'loader',
+  executable(
+    'loader_tests',
+    'loader_test.cc',
+    dependencies: support_dep,
+    override_options: test_options,
+  ),
+  suite: 'threads',
+  timeout: 600,
+)
