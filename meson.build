@@ -56,4 +56,6 @@ internals_dep = declare_dependency(
   dependencies: [infeed_dep, library_deps],
 )
 
+subdir('cli')
+subdir('examples')
 subdir('tests')

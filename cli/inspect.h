@@ -1,0 +1,44 @@
+// `infeed inspect`: what is in some TFRecord files.
+
+#ifndef PIPELINE_CLI_INSPECT_H_
+#define PIPELINE_CLI_INSPECT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/survey.h"
+#include "pipeline/compression.h"
+#include "pipeline/error.h"
+
+namespace pipeline::cli {
+
+struct InspectOptions {
+  std::vector<std::string> files;
+  int64_t limit = INT64_MAX;  // Records.
+};
+
+struct InspectedFile {
+  std::string name;
+  int64_t bytes = 0;
+  std::optional<Compression> compression{};  // Unless it could not be told.
+  int64_t records = 0;
+  std::optional<Error> error{};  // What ended the reading early.
+
+  // False if not even one record could be read from it.
+  bool IsTFRecord() const { return records > 0 || !error; }
+};
+
+struct Inspection {
+  std::vector<InspectedFile> files;  // Those that were opened.
+  Survey survey;
+  bool limited = false;  // There are records or files beyond the limit.
+};
+
+// A file that is damaged does not keep the others from being read.
+Inspection Inspect(const InspectOptions& options);
+
+}  // namespace pipeline::cli
+
+#endif  // PIPELINE_CLI_INSPECT_H_

@@ -1,0 +1,121 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/report.h"
+#include "cli/text.h"
+
+namespace pipeline::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
+
+Json ErrorJson(const std::optional<Error>& error) {
+  if (!error) return nullptr;
+  Json json = {{"code", CodeName(error->code())},
+               {"message", ValidUtf8(error->message())}};
+  if (const RecordPlace* place = error->place()) {
+    json["file"] = ValidUtf8(place->file);
+    json["record"] = place->record;
+    json["offset"] = place->offset;
+  }
+  return json;
+}
+
+Json HistogramJson(const Histogram& lengths) {
+  if (lengths.count() == 0) return nullptr;
+  return {{"count", lengths.count()},      {"total", lengths.total()},
+          {"min", lengths.min()},          {"max", lengths.max()},
+          {"mean", lengths.mean()},        {"p50", lengths.Percentile(50)},
+          {"p90", lengths.Percentile(90)}, {"p99", lengths.Percentile(99)}};
+}
+
+// Lists, not objects: two names may be the same once they are escaped.
+Json SummariesJson(const FeatureSummaries& features) {
+  Json list = Json::array();
+  for (const auto& [name, feature] : features) {
+    Json json = {
+        {"name", ValidUtf8(name)},
+        {"type", feature.types.empty() ? Json() : Json(TypeName(feature))},
+        {"present", feature.present},
+        {"without_kind", feature.without_kind},
+        {"length", HistogramJson(feature.lengths)},
+        {"string_bytes", HistogramJson(feature.string_bytes)},
+    };
+    if (feature.steps.count() > 0) json["steps"] = HistogramJson(feature.steps);
+    list.push_back(json);
+  }
+  return list;
+}
+
+Json FeaturesJson(const Features& features) {
+  Json list = Json::array();
+  for (const auto& [name, feature] : features) {
+    list.push_back(
+        {{"name", ValidUtf8(name)}, {"type", DTypeName(feature.dtype)}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string JsonReport(const BenchResult& result) {
+  const BenchOptions& options = result.options;
+  Json notes = Json::array();
+  for (const std::string& note : result.schema.notes) {
+    notes.push_back(ValidUtf8(note));
+  }
+  return Dump({
+      {"files", result.files},
+      {"file_bytes", result.file_bytes},
+      {"batch_size", options.batch_size},
+      {"shuffle", options.shuffle},
+      {"threads", options.threads},
+      {"memory", options.memory ? Json(*options.memory) : Json()},
+      {"passes", options.passes},
+      {"features", FeaturesJson(result.schema.features)},
+      {"sequences", FeaturesJson(result.schema.sequences)},
+      {"records", result.records},
+      {"batches", result.batches},
+      {"bytes_read", result.bytes_read},
+      {"seconds", result.seconds},
+      {"records_per_second", result.PerSecond(result.records)},
+      {"megabytes_per_second", result.PerSecond(result.bytes_read) / 1e6},
+      {"batches_per_second", result.PerSecond(result.batches)},
+      {"padding_share", result.PaddingShare()},
+      {"peak_memory_bytes", result.peak_memory},
+      {"notes", notes},
+      {"error", ErrorJson(result.error)},
+  });
+}
+
+std::string JsonReport(const Inspection& inspection) {
+  const Survey& survey = inspection.survey;
+  Json files = Json::array();
+  for (const InspectedFile& file : inspection.files) {
+    files.push_back({
+        {"name", ValidUtf8(file.name)},
+        {"bytes", file.bytes},
+        {"format", file.IsTFRecord() ? Json("tfrecord") : Json()},
+        {"compression",
+         file.compression ? Json(CompressionName(*file.compression)) : Json()},
+        {"records", file.records},
+        {"error", ErrorJson(file.error)},
+    });
+  }
+  return Dump({
+      {"files", files},
+      {"records", survey.records()},
+      {"limited", inspection.limited},
+      {"payload", survey.Payload()},
+      {"other_records", survey.others},
+      {"record_bytes", HistogramJson(survey.record_bytes)},
+      {"features", SummariesJson(survey.features)},
+      {"sequences", SummariesJson(survey.sequences)},
+      {"untracked_features", survey.untracked},
+  });
+}
+
+}  // namespace pipeline::cli

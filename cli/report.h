@@ -1,0 +1,22 @@
+// What the commands print: text for people, and JSON for scripts. Neither lets
+// a byte from a file steer a terminal.
+
+#ifndef PIPELINE_CLI_REPORT_H_
+#define PIPELINE_CLI_REPORT_H_
+
+#include <string>
+
+#include "cli/bench.h"
+#include "cli/inspect.h"
+
+namespace pipeline::cli {
+
+std::string TextReport(const BenchResult& result);
+std::string TextReport(const Inspection& inspection);
+
+std::string JsonReport(const BenchResult& result);
+std::string JsonReport(const Inspection& inspection);
+
+}  // namespace pipeline::cli
+
+#endif  // PIPELINE_CLI_REPORT_H_
