@@ -108,9 +108,7 @@ class Checker:
             clashing, rest = files[::2], files[1::2]
         return self.split(rest) + self.split(clashing)
 
-    def tidy(
-        self, files: list[Path], *options: str
-    ) -> subprocess.CompletedProcess[str]:
+    def tidy(self, files: list[Path], *options: str) -> subprocess.CompletedProcess[str]:
         with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
             for number, file in enumerate(files):
                 unit.write(
