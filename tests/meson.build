@@ -10,3 +10,4 @@ test_options = ['optimization=0']
 
 subdir('support')
 subdir('dataset')
+subdir('runners')

@@ -140,6 +140,27 @@ struct ReadFilesOptions {
 Dataset ReadFiles(const Files& files, const ReadFilesOptions& options = {},
                   const Location& at = Location::Current());
 
+// The field `value`: each line's bytes, without the LF, CRLF or CR that ends it
+// and without a file's UTF-8 byte-order mark. UTF-16 and UTF-32 are refused.
+Dataset ReadLines(const Files& files, const ReadOptions& options = {},
+                  const Location& at = Location::Current());
+
+// What becomes of a file's last bytes, if they are too few for a record.
+enum class Remainder : uint8_t { kError, kDrop };
+
+struct ReadFixedLengthOptions {
+  Remainder remainder = Remainder::kError;
+  // To leave out, at each file's start and end.
+  int64_t header_bytes = 0;
+  int64_t footer_bytes = 0;
+  Compression compression = Compression::kNone;
+};
+
+// The field `value`: each run of `record_bytes` bytes.
+Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
+                        const ReadFixedLengthOptions& options = {},
+                        const Location& at = Location::Current());
+
 // The field `value`: the records that `format` finds.
 Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
                     const ReadOptions& options = {},

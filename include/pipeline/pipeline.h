@@ -13,6 +13,7 @@
 #include "pipeline/queue.h"
 #include "pipeline/reader.h"
 #include "pipeline/resources.h"
+#include "pipeline/runner.h"
 #include "pipeline/tfrecord.h"
 
 #endif  // PIPELINE_PIPELINE_H_

@@ -38,6 +38,10 @@ struct ReaderAttrs {
   std::string container{};
   std::string shared_name{};
   std::string name{};
+
+  using Self = ReaderAttrs;
+  [[nodiscard]] Self Container(std::string value) const;
+  [[nodiscard]] Self SharedName(std::string value) const;
 };
 
 class Reader {
@@ -78,25 +82,109 @@ class Reader {
  protected:
   explicit Reader(std::shared_ptr<internal::ReaderResource> resource)
       : resource_(std::move(resource)) {}
+  // A new reader, or the shared one. Without a format, names are the records.
+  static std::shared_ptr<internal::ReaderResource> Find(
+      std::shared_ptr<const Format> format, Compression compression,
+      const ReaderAttrs& attrs, const Location& at);
 
  private:
   std::shared_ptr<internal::ReaderResource> resource_;
 };
 
-// Key and value are the queue's string itself; no file is opened.
-class IdentityReader : public Reader {
+// Each kind's Attrs takes designated initializers, or TensorFlow's chain of
+// setters. This gives a kind the static functions that start a chain.
+//
+//   TextLineReader a({.skip_header_lines = 1, .shared_name = "lines"});
+//   TextLineReader b(TextLineReader::SkipHeaderLines(1).SharedName("lines"));
+template <typename A>
+class ReaderWith : public Reader {
  public:
-  using Attrs = ReaderAttrs;
+  using Attrs = A;
+
+  static Attrs Container(std::string value) {
+    return Attrs().Container(std::move(value));
+  }
+  static Attrs SharedName(std::string value) {
+    return Attrs().SharedName(std::move(value));
+  }
+
+ protected:
+  ReaderWith(std::shared_ptr<const Format> format, Compression compression,
+             const Attrs& attrs, const Location& at)
+      : Reader(Find(std::move(format), compression,
+                    {attrs.container, attrs.shared_name, attrs.name}, at)) {}
+};
+
+// Key and value are the queue's string itself; no file is opened.
+class IdentityReader : public ReaderWith<ReaderAttrs> {
+ public:
   explicit IdentityReader(const Attrs& attrs = {},
                           const Location& at = Location::Current());
 };
 
 // The key is the file's name, and the value its contents.
-class WholeFileReader : public Reader {
+class WholeFileReader : public ReaderWith<ReaderAttrs> {
  public:
-  using Attrs = ReaderAttrs;
   explicit WholeFileReader(const Attrs& attrs = {},
                            const Location& at = Location::Current());
+};
+
+struct TextLineReaderAttrs {
+  int64_t skip_header_lines = 0;  // Of every file.
+  std::string container{};
+  std::string shared_name{};
+  std::string name{};
+
+  using Self = TextLineReaderAttrs;
+  [[nodiscard]] Self SkipHeaderLines(int64_t value) const;
+  [[nodiscard]] Self Container(std::string value) const;
+  [[nodiscard]] Self SharedName(std::string value) const;
+};
+
+// The key is "file:line", from 1. The value is the line without its LF or CRLF,
+// and otherwise exactly as stored; ReadLines() is more forgiving.
+class TextLineReader : public ReaderWith<TextLineReaderAttrs> {
+ public:
+  explicit TextLineReader(const Attrs& attrs = {},
+                          const Location& at = Location::Current());
+
+  static Attrs SkipHeaderLines(int64_t value) {
+    return Attrs().SkipHeaderLines(value);
+  }
+};
+
+struct FixedLengthRecordReaderAttrs {
+  int64_t header_bytes = 0;
+  int64_t footer_bytes = 0;
+  // From one record's start to the next one's; 0 stands for `record_bytes`.
+  int64_t hop_bytes = 0;
+  Compression encoding = Compression::kNone;
+  std::string container{};
+  std::string shared_name{};
+  std::string name{};
+
+  using Self = FixedLengthRecordReaderAttrs;
+  [[nodiscard]] Self HeaderBytes(int64_t value) const;
+  [[nodiscard]] Self FooterBytes(int64_t value) const;
+  [[nodiscard]] Self HopBytes(int64_t value) const;
+  [[nodiscard]] Self Encoding(Compression value) const;
+  [[nodiscard]] Self Container(std::string value) const;
+  [[nodiscard]] Self SharedName(std::string value) const;
+};
+
+// The key is "file:record", from 0. A last, partial record is left out. A file
+// that is shorter than its header is a DataLoss.
+class FixedLengthRecordReader
+    : public ReaderWith<FixedLengthRecordReaderAttrs> {
+ public:
+  explicit FixedLengthRecordReader(int64_t record_bytes,
+                                   const Attrs& attrs = {},
+                                   const Location& at = Location::Current());
+
+  static Attrs HeaderBytes(int64_t value) { return Attrs().HeaderBytes(value); }
+  static Attrs FooterBytes(int64_t value) { return Attrs().FooterBytes(value); }
+  static Attrs HopBytes(int64_t value) { return Attrs().HopBytes(value); }
+  static Attrs Encoding(Compression value) { return Attrs().Encoding(value); }
 };
 
 struct TFRecordReaderAttrs {
@@ -104,14 +192,22 @@ struct TFRecordReaderAttrs {
   std::string container{};
   std::string shared_name{};
   std::string name{};
+
+  using Self = TFRecordReaderAttrs;
+  [[nodiscard]] Self CompressionType(Compression value) const;
+  [[nodiscard]] Self Container(std::string value) const;
+  [[nodiscard]] Self SharedName(std::string value) const;
 };
 
 // The key is "file:offset". Checksums are always verified.
-class TFRecordReader : public Reader {
+class TFRecordReader : public ReaderWith<TFRecordReaderAttrs> {
  public:
-  using Attrs = TFRecordReaderAttrs;
   explicit TFRecordReader(const Attrs& attrs = {},
                           const Location& at = Location::Current());
+
+  static Attrs CompressionType(Compression value) {
+    return Attrs().CompressionType(value);
+  }
 };
 
 }  // namespace pipeline

@@ -1,9 +1,11 @@
 #include "src/queues/blocking.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 
 #include "src/core/fail.h"
+#include "src/core/task_host.h"
 
 namespace pipeline::internal {
 namespace {
@@ -40,30 +42,52 @@ Waiter::Waiter(const Wait& wait) : wait_(&wait) {
   if (wait.timeout && *wait.timeout < kForever) {
     deadline_ = Clock::now() + *wait.timeout;
   }
+  if (wait.poll) next_poll_ = Clock::now() + kPollInterval;
+}
+
+Clock::time_point Waiter::NextLook() const {
+  const Clock::time_point end = deadline_.value_or(Clock::now() + kForever);
+  return wait_->poll ? std::min(end, next_poll_) : end;
+}
+
+bool Waiter::Stopped() const {
+  const TaskHost* host = TaskHost::Current();
+  return wait_->stop.stop_requested() ||
+         (host != nullptr && host->stop_token().stop_requested());
+}
+
+bool Waiter::GivesUp() const {
+  if (Stopped() || (deadline_ && Clock::now() >= *deadline_)) return true;
+  if (wait_->poll && Clock::now() >= next_poll_) {
+    wait_->poll();
+    next_poll_ = Clock::now() + kPollInterval;
+  }
+  return false;
+}
+
+void Waiter::Check(const QueueCore& core, const OpInfo& op) const {
+  if (GivesUp()) ThrowGaveUp(core, op);
 }
 
 void Waiter::Await(QueueCore& core, const RequestPtr& request,
                    const OpInfo& op) const {
+  const WaitScope scope;
   const auto latch = std::make_shared<Latch>();
   request->on_finish = [latch] { latch->Open(); };
   core.Start(request);
-  const std::stop_callback on_stop(wait_->stop, [&] { core.GiveUp(request); });
+  const auto give_up = [&] { core.GiveUp(request); };
+  const std::stop_callback on_stop(wait_->stop, give_up);
+  const std::stop_callback on_host_stop(scope.stop_token(), give_up);
 
-  const Clock::time_point never = Clock::now() + kForever;
-  const Clock::time_point end = deadline_.value_or(never);
   std::exception_ptr interrupt;
-  while (!latch->WaitUntil(
-      wait_->poll ? std::min(end, Clock::now() + kPollInterval) : end)) {
+  while (!latch->WaitUntil(NextLook())) {
     try {
-      if (Clock::now() < end) {
-        if (wait_->poll) wait_->poll();
-        continue;
-      }
+      if (!GivesUp()) continue;
     } catch (const std::exception&) {
       interrupt = std::current_exception();
     }
-    core.GiveUp(request);
-    latch->WaitUntil(never);
+    give_up();
+    latch->WaitUntil(Clock::now() + kForever);
     break;
   }
 
@@ -72,10 +96,12 @@ void Waiter::Await(QueueCore& core, const RequestPtr& request,
     if (!request->plan.empty()) core.PutBack(std::move(request->plan));
     std::rethrow_exception(interrupt);
   }
-  if (request->result != Request::Result::kGaveUp) return;
-  if (wait_->stop.stop_requested()) {
+  if (request->result == Request::Result::kGaveUp) ThrowGaveUp(core, op);
+}
+
+void Waiter::ThrowGaveUp(const QueueCore& core, const OpInfo& op) const {
+  if (Stopped())
     throw op.Blame(Error(Code::kCancelled, "The wait was stopped."));
-  }
   const std::chrono::duration<double> limit = wait_->timeout.value_or(kForever);
   throw op.Blame(Error(
       Code::kDeadlineExceeded,

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <optional>
+#include <stop_token>
 
 #include "pipeline/queue.h"
 #include "src/core/op_info.h"
@@ -22,9 +23,22 @@ class Waiter {
   void Await(QueueCore& core, const RequestPtr& request,
              const OpInfo& op) const;
 
+  // Throws likewise, if a wait would give up now.
+  void Check(const QueueCore& core, const OpInfo& op) const;
+
+  // For waits of other kinds: sleep until NextLook() or a stop, then ask
+  // GivesUp(), which calls the poll function when that is due.
+  std::chrono::steady_clock::time_point NextLook() const;
+  const std::stop_token& stop_token() const { return wait_->stop; }
+  bool GivesUp() const;
+
  private:
+  [[noreturn]] void ThrowGaveUp(const QueueCore& core, const OpInfo& op) const;
+  bool Stopped() const;
+
   const Wait* wait_;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
+  mutable std::chrono::steady_clock::time_point next_poll_;
 };
 
 }  // namespace pipeline::internal

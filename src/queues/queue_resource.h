@@ -12,6 +12,7 @@
 #include "pipeline/queue.h"
 #include "src/core/op_info.h"
 #include "src/core/resource_manager.h"
+#include "src/queues/endless_names.h"
 #include "src/queues/fill.h"
 #include "src/queues/queue_core.h"
 
@@ -50,6 +51,8 @@ class QueueResource : public Resource {
   const QueueSpec& spec() const { return spec_; }
   const OpInfo& info() const { return info_; }
   QueueCore& core() { return core_; }
+  // Set, if at all, before anyone else has the queue.
+  std::optional<EndlessNames>& endless_names() { return endless_names_; }
 
   // Check what is to be enqueued.
   Run ElementRun(Tuple&& element) const;
@@ -75,6 +78,7 @@ class QueueResource : public Resource {
   std::vector<Padding> paddings_;
   std::shared_ptr<BufferPool> pool_;
   QueueCore core_;
+  std::optional<EndlessNames> endless_names_;
 };
 
 }  // namespace pipeline::internal

@@ -4,6 +4,7 @@
 #define PIPELINE_READERS_FORMATS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "pipeline/format.h"
@@ -17,6 +18,18 @@ inline constexpr size_t kTFRecordFooter = 4;
 
 std::shared_ptr<const Format> TFRecordFormat();
 std::shared_ptr<const Format> WholeFileFormat();
+// TensorFlow's lines, and those of ReadLines().
+std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines);
+std::shared_ptr<const Format> LinesFormat();
+
+struct FixedLayout {
+  int64_t record_bytes = 0;
+  int64_t header_bytes = 0;
+  int64_t footer_bytes = 0;
+  int64_t hop_bytes = 0;
+  bool drop_remainder = true;
+};
+std::shared_ptr<const Format> FixedLengthFormat(const FixedLayout& layout);
 
 }  // namespace pipeline::internal
 

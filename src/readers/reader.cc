@@ -18,8 +18,10 @@ std::optional<KeyValue> ReadWaiting(ReaderResource& reader, const Queue& queue,
                                     const Wait& wait) {
   internal::QueueResource& filenames = *queue.resource();
   const internal::Waiter waiter(wait);
-  while (true) {
+  for (bool first = true;; first = false) {
     if (auto records = reader.TryRead(filenames, n)) return records;
+    // Among endless empty files, the wait below would never get to look.
+    if (!first) waiter.Check(filenames.core(), reader.info());
     const auto watch = std::make_shared<Request>();
     waiter.Await(filenames.core(), watch, reader.info());
     if (watch->result == Request::Result::kClosed) {
@@ -29,11 +31,6 @@ std::optional<KeyValue> ReadWaiting(ReaderResource& reader, const Queue& queue,
       return std::nullopt;
     }
   }
-}
-
-template <typename Attrs>
-ReaderAttrs NamesOf(const Attrs& attrs) {
-  return {attrs.container, attrs.shared_name, attrs.name};
 }
 
 std::shared_ptr<const Format> NotNull(std::shared_ptr<const Format> format) {
@@ -80,14 +77,34 @@ void Reader::RestoreState(std::string_view state) {
 
 const std::string& Reader::name() const { return resource_->info().name; }
 
+std::shared_ptr<ReaderResource> Reader::Find(
+    std::shared_ptr<const Format> format, Compression compression,
+    const ReaderAttrs& attrs, const Location& at) {
+  return ReaderResource::Get(std::move(format), compression, attrs, at);
+}
+
 IdentityReader::IdentityReader(const Attrs& attrs, const Location& at)
-    : Reader(ReaderResource::Get(nullptr, Compression::kNone, attrs, at)) {}
+    : ReaderWith(nullptr, Compression::kNone, attrs, at) {}
 
 WholeFileReader::WholeFileReader(const Attrs& attrs, const Location& at)
-    : Reader(internal::WholeFileFormat(), Compression::kNone, attrs, at) {}
+    : ReaderWith(internal::WholeFileFormat(), Compression::kNone, attrs, at) {}
+
+TextLineReader::TextLineReader(const Attrs& attrs, const Location& at)
+    : ReaderWith(internal::TextLineFormat(attrs.skip_header_lines),
+                 Compression::kNone, attrs, at) {}
+
+FixedLengthRecordReader::FixedLengthRecordReader(int64_t record_bytes,
+                                                 const Attrs& attrs,
+                                                 const Location& at)
+    : ReaderWith(
+          internal::FixedLengthFormat({.record_bytes = record_bytes,
+                                       .header_bytes = attrs.header_bytes,
+                                       .footer_bytes = attrs.footer_bytes,
+                                       .hop_bytes = attrs.hop_bytes}),
+          attrs.encoding, attrs, at) {}
 
 TFRecordReader::TFRecordReader(const Attrs& attrs, const Location& at)
-    : Reader(internal::TFRecordFormat(), attrs.compression_type, NamesOf(attrs),
-             at) {}
+    : ReaderWith(internal::TFRecordFormat(), attrs.compression_type, attrs,
+                 at) {}
 
 }  // namespace pipeline

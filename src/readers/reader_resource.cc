@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kBlockBytes = size_t{128} << 10;
 constexpr size_t kSpareBytes = size_t{16} << 20;
+// Then the caller gets to see whether it should give up.
+constexpr int kMostFilesPerTry = 64;
 
 }  // namespace
 
@@ -71,13 +73,14 @@ std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
     std::rethrow_exception(std::exchange(held_error_, nullptr));
   }
   Records records;
-  while (records.keys.size() < most) {
+  for (int files = 0; records.keys.size() < most;) {
     if (!state_.in_progress) {
       if (!records.keys.empty()) break;
-      if (!TakeWork(filenames)) return std::nullopt;
+      if (++files > kMostFilesPerTry || !TakeWork(filenames))
+        return std::nullopt;
     }
     try {
-      ReadRecord(records);
+      ReadRecord(filenames, records);
     } catch (const std::exception&) {
       if (!records.keys.empty()) state_before_error_ = state_;
       scanner_->Close();
@@ -116,7 +119,7 @@ bool ReaderResource::TakeWork(QueueResource& filenames) {
 }
 
 // Adds the current work's next record, if it has one.
-void ReaderResource::ReadRecord(Records& records) {
+void ReaderResource::ReadRecord(QueueResource& filenames, Records& records) {
   const size_t before = records.keys.size();
   if (format_) {
     try {
@@ -131,7 +134,13 @@ void ReaderResource::ReadRecord(Records& records) {
   }
   if (records.keys.size() > before) ++state_.records_produced;
   state_.in_progress = format_ && scanner_->is_open();
-  if (!state_.in_progress) ++state_.work_completed;
+  if (state_.in_progress) return;
+  ++state_.work_completed;
+  if (state_.next.record == 0 && records.keys.empty() &&
+      filenames.endless_names()) {
+    info_.Blaming(
+        [&] { filenames.endless_names()->NoteNoRecords(state_.work); });
+  }
 }
 
 void ReaderResource::Scan(Records& records) {

@@ -33,7 +33,7 @@ class ReaderResource : public Resource {
                  OpInfo info);
 
   // One record as scalars, or up to `n` as vectors. Nothing if that needs a
-  // name and the queue has none now.
+  // name and the queue has none now, or after a long row of empty files.
   std::optional<KeyValue> TryRead(QueueResource& filenames,
                                   std::optional<int64_t> n);
 
@@ -51,7 +51,7 @@ class ReaderResource : public Resource {
 
   std::string Describe() const;
   bool TakeWork(QueueResource& filenames);
-  void ReadRecord(Records& records);
+  void ReadRecord(QueueResource& filenames, Records& records);
   void Scan(Records& records);
   void ResetLocked();
 

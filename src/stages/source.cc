@@ -58,6 +58,24 @@ Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
   return ReadRecords(files, internal::TFRecordFormat(), options, at);
 }
 
+Dataset ReadLines(const Files& files, const ReadOptions& options,
+                  const Location& at) {
+  return ReadRecords(files, internal::LinesFormat(), options, at);
+}
+
+Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
+                        const ReadFixedLengthOptions& options,
+                        const Location& at) {
+  return MakeDataset<SourceOp>(
+      "ReadFixedLength", at, files,
+      internal::FixedLengthFormat(
+          {.record_bytes = record_bytes,
+           .header_bytes = options.header_bytes,
+           .footer_bytes = options.footer_bytes,
+           .drop_remainder = options.remainder == Remainder::kDrop}),
+      options.compression);
+}
+
 Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
                   const Location& at) {
   return MakeDataset<SourceOp>(

@@ -1,0 +1,39 @@
+// Notices that a queue which repeats file names for ever can give no record.
+
+#ifndef PIPELINE_QUEUES_ENDLESS_NAMES_H_
+#define PIPELINE_QUEUES_ENDLESS_NAMES_H_
+
+#include <cstddef>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "src/core/fail.h"
+
+namespace pipeline::internal {
+
+// Belongs to the queue, since no one reader need see every name. Thread-safe.
+class EndlessNames {
+ public:
+  explicit EndlessNames(size_t distinct_names) : count_(distinct_names) {}
+
+  // Throws FailedPrecondition once that is known of all the files.
+  void NoteNoRecords(const std::string& file) {
+    const std::lock_guard lock(mutex_);
+    empty_.insert(file);
+    if (empty_.size() < count_) return;
+    Fail(Code::kFailedPrecondition,
+         "{} holds no record{}, so repeating for ever would never give one.",
+         Quote(*empty_.begin()),
+         count_ > 1 ? ", nor does any other file in the list" : "");
+  }
+
+ private:
+  const size_t count_;
+  std::mutex mutex_;
+  std::set<std::string> empty_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_ENDLESS_NAMES_H_

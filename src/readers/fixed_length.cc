@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "src/core/fail.h"
+#include "src/readers/formats.h"
+
+namespace pipeline::internal {
+namespace {
+
+size_t AtLeast(int64_t least, std::string_view name, int64_t value) {
+  if (value < least) {
+    FailArgument("{} is {}, but must be at least {}.", name, value, least);
+  }
+  return value;
+}
+
+class FixedLength : public Format {
+ public:
+  explicit FixedLength(const FixedLayout& layout)
+      : record_(AtLeast(1, "record_bytes", layout.record_bytes)),
+        header_(AtLeast(0, "header_bytes", layout.header_bytes)),
+        footer_(AtLeast(0, "footer_bytes", layout.footer_bytes)),
+        hop_(layout.hop_bytes == 0 ? record_
+                                   : AtLeast(0, "hop_bytes", layout.hop_bytes)),
+        drop_remainder_(layout.drop_remainder) {}
+
+  std::string Name() const override { return "FixedLengthRecord"; }
+  std::string Settings() const override {
+    return fmt::format(
+        "record_bytes={}, header_bytes={}, footer_bytes={}, hop_bytes={}, "
+        "remainder={}",
+        record_, header_, footer_, hop_, drop_remainder_ ? "drop" : "error");
+  }
+
+  void SkipHeader(ByteReader& in) const override {
+    const size_t skipped = in.Skip(header_);
+    if (skipped < header_) {
+      Fail(Code::kDataLoss, "The file ends {} bytes into a header of {} bytes.",
+           skipped, header_);
+    }
+  }
+
+  std::optional<std::string_view> Next(ByteReader& in) const override {
+    // The gap after a record is skipped only now, since it may be damaged.
+    if (hop_ > record_) in.Skip((hop_ - (in.offset() - header_) % hop_) % hop_);
+    const std::string_view bytes = in.Peek(record_ + footer_);
+    if (bytes.size() < record_ + footer_) {
+      if (!drop_remainder_) CheckEnd(bytes.size());
+      return std::nullopt;
+    }
+    in.Skip(std::min(hop_, record_));
+    return bytes.substr(0, record_);
+  }
+
+ private:
+  void CheckEnd(size_t left) const {
+    if (left < footer_) {
+      Fail(Code::kDataLoss, "The file ends {} bytes into a footer of {} bytes.",
+           left, footer_);
+    }
+    if (left > footer_) {
+      Fail(Code::kDataLoss,
+           "{} bytes are left over, too few for a record of {}. Check "
+           "record_bytes, header_bytes, footer_bytes and compression, or set "
+           "remainder to 'drop'.",
+           left - footer_, record_);
+    }
+  }
+
+  size_t record_;
+  size_t header_;
+  size_t footer_;
+  size_t hop_;
+  bool drop_remainder_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Format> FixedLengthFormat(const FixedLayout& layout) {
+  return std::make_shared<FixedLength>(layout);
+}
+
+}  // namespace pipeline::internal

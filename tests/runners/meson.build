@@ -1,0 +1,33 @@
+test(
+  'record_formats',
+  executable(
+    'record_formats_test',
+    'record_formats_test.cc',
+    dependencies: support_dep,
+    override_options: test_options,
+  ),
+)
+
+test(
+  'runners',
+  executable(
+    'runners_test',
+    'runners_test.cc',
+    dependencies: support_dep,
+    override_options: test_options,
+  ),
+  suite: 'threads',
+)
+
+if cxx.has_header('boost/asio/post.hpp')
+  test(
+    'asio',
+    executable(
+      'asio_test',
+      'asio_test.cc',
+      dependencies: support_dep,
+      override_options: test_options,
+    ),
+    suite: 'threads',
+  )
+endif
