@@ -9,3 +9,20 @@ test(
   args: [meson.project_source_root(), meson.current_build_dir() / 'shards', '2000'],
   suite: 'examples',
 )
+
+test(
+  'own_format',
+  executable('own_format', 'own_format.cc', dependencies: infeed_dep),
+  args: meson.current_build_dir() / 'own_format_data',
+  suite: 'examples',
+)
+
+eigen_dep = dependency('eigen3', include_type: 'system', required: get_option('examples'))
+if eigen_dep.found()
+  test(
+    'classic',
+    executable('classic', 'classic.cc', dependencies: [infeed_dep, eigen_dep]),
+    args: meson.current_build_dir() / 'classic_data',
+    suite: 'examples',
+  )
+endif
