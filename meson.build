@@ -58,4 +58,5 @@ internals_dep = declare_dependency(
 
 subdir('cli')
 subdir('examples')
+subdir('bench')
 subdir('tests')
