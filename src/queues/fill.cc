@@ -91,7 +91,7 @@ Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
                    [](Cell cell) { return cell.bytes(); });
   } else {
     PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side},
-            sizeof *views, padding_.value.data(), views);
+            DTypeSize(field_.dtype), padding_.value.data(), views);
   }
   return CopyToTensor(field_.dtype, std::move(shape), views, &pool);
 }

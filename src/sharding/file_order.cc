@@ -37,7 +37,8 @@ std::string DescribeFiles(const std::vector<FileInfo>& files) {
   uint64_t sizes = 0;
   int64_t bytes = 0;
   for (const FileInfo& file : files) {
-    names = HashBytes(std::string_view(file.name).substr(folder), names);
+    const std::string_view name = file.name;
+    names = HashBytes(name.substr(folder), names);
     sizes = Hash({sizes, static_cast<uint64_t>(file.size)});
     bytes += file.size;
   }
