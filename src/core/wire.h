@@ -27,7 +27,12 @@ class WireReader {
   bool Next() {
     if (next_ == end_) return false;
     start_ = next_;
-    tag_ = ReadVarint();
+    tag_ = static_cast<uint8_t>(*next_);
+    if (tag_ < 0x80) {
+      ++next_;
+    } else {
+      tag_ = ReadLongVarint();
+    }
     if ((tag_ & 7) == static_cast<int>(WireType::kBytes) && tag_ >= 8) {
       Take(ReadVarint());
     } else {
@@ -48,7 +53,16 @@ class WireReader {
 
  private:
   uint64_t ReadVarint() {
-    if (next_ != end_ && static_cast<uint8_t>(*next_) < 0x80) return *next_++;
+    if (end_ - next_ >= 2) {
+      const auto low = static_cast<uint8_t>(next_[0]);
+      const auto high = static_cast<uint8_t>(next_[1]);
+      if ((low & high) < 0x80) {
+        // No branch on whether a length is below 128: it is unpredictable.
+        const uint32_t more = low >> 7;
+        next_ += 1 + more;
+        return (low & 0x7f) | (high << 7) * more;
+      }
+    }
     return ReadLongVarint();
   }
   void Take(uint64_t size) {

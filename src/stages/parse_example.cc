@@ -117,7 +117,7 @@ class ParseOp : public Transform {
     std::vector<std::string_view> entries;
     FeatureView view;
     ForEachRow(block, [&](size_t row) {
-      if (row + 2 < records.cells.size()) Prefetch(records.cells[row + 2]);
+      if (row + 4 < records.cells.size()) Prefetch(records.cells[row + 4]);
       const std::string_view record = records.cells[row].bytes();
       context_.Find(record, entries);
       for (size_t i = 0; i < entries.size(); ++i) {
@@ -146,8 +146,7 @@ class ParseOp : public Transform {
   // After a shuffle, records are scattered and the hardware cannot guess.
   static void Prefetch(Cell record) {
     constexpr int64_t kLine = 64;
-    for (int64_t at = 0; at < std::min(record.extent + kLine - 1, 8 * kLine);
-         at += kLine) {
+    for (int64_t at = 0; at < 8 * kLine; at += kLine) {
       __builtin_prefetch(record.data + std::min(at, record.extent));
     }
   }
