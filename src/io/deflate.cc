@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "src/core/fail.h"
 #include "src/io/codec.h"
@@ -24,6 +25,7 @@ class DeflateDecoder : public Decoder {
   }
 
   Step Decode(std::string_view in, std::span<char> out) override {
+    if (error_ != nullptr) return Salvage(out);
     auto* first_in = reinterpret_cast<uint8_t*>(const_cast<char*>(in.data()));
     auto* first_out = reinterpret_cast<uint8_t*>(out.data());
     state_.next_in = first_in;
@@ -34,7 +36,8 @@ class DeflateDecoder : public Decoder {
     Step step = {.consumed = state_.next_in - first_in,
                  .produced = static_cast<size_t>(state_.next_out - first_out)};
     if (status != ISAL_DECOMP_OK) {
-      step.error = Explain(status);
+      error_ = Explain(status);
+      if (step.produced == 0) return Salvage(out);
     } else if (state_.block_state == ISAL_BLOCK_FINISH) {
       step.frame_ended = true;
       step.consumed -= state_.read_in_length / 8;  // It reads a word ahead.
@@ -44,6 +47,18 @@ class DeflateDecoder : public Decoder {
   }
 
  private:
+  // ISA-L decodes ahead into a buffer of its own, so after an error it may hold
+  // good bytes that did not fit the output.
+  Step Salvage(std::span<char> out) {
+    const int32_t held = state_.tmp_out_valid - state_.tmp_out_processed;
+    if (held <= 0) return {.error = error_};
+    const size_t count = std::min<size_t>(held, out.size());
+    std::memcpy(out.data(), &state_.tmp_out_buffer[state_.tmp_out_processed],
+                count);
+    state_.tmp_out_processed += static_cast<int32_t>(count);
+    return {.produced = count};
+  }
+
   void StartFrame() {
     isal_inflate_init(&state_);
     state_.crc_flag = flag_;
@@ -63,6 +78,7 @@ class DeflateDecoder : public Decoder {
   }
 
   uint32_t flag_;
+  const char* error_ = nullptr;
   inflate_state state_;  // NOLINT: large, and set by StartFrame().
 };
 

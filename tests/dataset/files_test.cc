@@ -285,6 +285,30 @@ TEST_F(FilesTest, AFlippedStreamGivesAllThatPrecedesTheFlip) {
   }
 }
 
+// A gzip member that holds `plain`, and then a block of an impossible type.
+std::string BrokenMember(const std::string& plain) {
+  std::string packed(2 * plain.size() + 100, '\0');
+  z_stream stream{};
+  deflateInit2(&stream, 1, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(plain.data()));
+  stream.avail_in = plain.size();
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = packed.size();
+  deflate(&stream, Z_SYNC_FLUSH);
+  deflateEnd(&stream);
+  return packed.substr(0, stream.total_out) + std::string(50, '\7');
+}
+
+TEST_F(FilesTest, DamageJustBeyondAReadLosesNoDecodedRecord) {
+  const std::string broken = BrokenMember(Framed(NoisyRecords(200, 100)));
+  for (int good = 2050; good < 2300; good += 40) {
+    const Outcome outcome =
+        ReadBytes(Framed(NoisyRecords(good, 100), Compression::kGzip) + broken);
+    EXPECT_EQ(outcome.Strings().size(), good + 200);
+    EXPECT_TRUE(IsError(outcome.error, Code::kDataLoss, {"gzip"}));
+  }
+}
+
 TEST_F(FilesTest, GarbageAfterAStreamIsDamage) {
   for (const Compression codec : kCodecs) {
     for (const size_t size : {1, 3, 100}) {
