@@ -11,3 +11,4 @@ test_options = ['optimization=0']
 subdir('support')
 subdir('dataset')
 subdir('runners')
+subdir('graph')

@@ -19,6 +19,7 @@
 #include "pipeline/dtype.h"
 #include "pipeline/filespec.h"
 #include "pipeline/format.h"
+#include "pipeline/graph.h"
 #include "pipeline/location.h"
 #include "pipeline/tensor.h"
 
@@ -114,6 +115,12 @@ class Dataset {
   // Stacks each `size` records, padding the axes that vary.
   Dataset Batch(int64_t size, const BatchOptions& options = {},
                 const Location& at = Location::Current()) const;
+
+  // The records of its ops, from the source on; and what the functions of the
+  // same names in <pipeline/graph.h> make of them.
+  std::vector<GraphOpCreation> Graph() const;
+  std::string ToDot() const;
+  void DumpGraph(const std::string& folder) const;
 
   const std::shared_ptr<const internal::Op>& op() const { return op_; }
 

@@ -9,6 +9,7 @@
 #include "pipeline/executor.h"
 #include "pipeline/files.h"
 #include "pipeline/filespec.h"
+#include "pipeline/graph.h"
 #include "pipeline/loader.h"
 #include "pipeline/queue.h"
 #include "pipeline/reader.h"

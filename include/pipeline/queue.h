@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "pipeline/dtype.h"
+#include "pipeline/graph.h"
 #include "pipeline/location.h"
 #include "pipeline/tensor.h"
 
@@ -96,6 +97,8 @@ class Queue {
   const std::vector<Shape>& shapes() const;
   // The op's name, such as "FIFOQueue_1".
   const std::string& name() const;
+  // The record of its making. All who share it get that of its first maker.
+  GraphOpCreation creation() const;
 
   const std::shared_ptr<internal::QueueResource>& resource() const {
     return resource_;

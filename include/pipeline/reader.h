@@ -16,6 +16,7 @@
 
 #include "pipeline/compression.h"
 #include "pipeline/format.h"
+#include "pipeline/graph.h"
 #include "pipeline/location.h"
 #include "pipeline/queue.h"
 #include "pipeline/tensor.h"
@@ -74,6 +75,8 @@ class Reader {
 
   // The op's name, such as "TFRecordReader_1".
   const std::string& name() const;
+  // The record of its making. All who share it get that of its first maker.
+  GraphOpCreation creation() const;
 
   const std::shared_ptr<internal::ReaderResource>& resource() const {
     return resource_;

@@ -1,28 +1,75 @@
 #include "src/core/op_info.h"
 
-#include <map>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <new>
 #include <utility>
 
 #include "src/core/fail.h"
-#include "src/core/process.h"
+#include "src/core/frame_id.h"
+#include "src/core/op_names.h"
+#include "src/core/random.h"
+#include "src/core/text.h"
 
 namespace pipeline::internal {
 namespace {
 
-std::string UniqueName(const std::string& base) {
-  const std::lock_guard lock(ProcessMutex());
-  static auto& uses = *new std::map<std::string, int64_t>;
-  const int64_t earlier = uses[base]++;
-  return earlier == 0 ? base : fmt::format("{}_{}", base, earlier);
+// All of a process's ops are in one graph. A forked child keeps it, since its
+// ops may build on inherited ones.
+std::string GraphId() {
+  // Not a guarded static: a fork during its initialisation would hang a child.
+  static constinit std::atomic<uint64_t> id = 0;
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  uint64_t unset = 0;
+  id.compare_exchange_strong(
+      unset,
+      Hash({static_cast<uint64_t>(now), static_cast<uint64_t>(getpid())}) | 1);
+  return fmt::format("{:016x}", id.load());
+}
+
+int32_t NextOutputId() {
+  static constinit std::atomic<uint64_t> count = 0;
+  return static_cast<int32_t>(count++ % INT32_MAX) + 1;
+}
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return ToUtf8(name.data());
 }
 
 }  // namespace
 
 OpInfo OpInfo::Create(std::string type, Location location,
                       const std::string& wanted_name) {
-  std::string name = UniqueName(wanted_name.empty() ? type : wanted_name);
-  return {std::move(type), std::move(name), std::move(location)};
+  std::string base = ToUtf8(wanted_name.empty() ? type : wanted_name);
+  std::replace(base.begin(), base.end(), ':', '_');  // It precedes a slot.
+  OpName name = TakeOpName(base, !wanted_name.empty());
+  return {.type = std::move(type),
+          .name = std::move(name.text),
+          .location = std::move(location),
+          .host = HostName(),
+          .inputs = {},
+          .output_id = NextOutputId(),
+          .name_lease = std::move(name.lease)};
+}
+
+GraphOpCreation OpInfo::Creation() const {
+  GraphOpCreation::Builder builder;
+  for (const std::string& input : inputs) builder.AddInputName(input + ":0");
+  return builder.SetOpType(ToUtf8(type))
+      .SetOpName(name)
+      .SetGraphName("infeed")
+      .SetGraphId(GraphId())
+      .SetDeviceName("/job:localhost/replica:0/task:0/device:CPU:0")
+      .SetNumOutputs(1)
+      .SetCodeLocation({host, {FrameId(location)}})
+      .AddOutputTensorId(output_id)
+      .Build();
 }
 
 Error OpInfo::Blame(const Error& error) const {

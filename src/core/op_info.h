@@ -1,14 +1,17 @@
-// Who an op is and who made it, and errors that say so.
+// Who an op is and who made it: its creation record, and errors that quote it.
 
 #ifndef PIPELINE_CORE_OP_INFO_H_
 #define PIPELINE_CORE_OP_INFO_H_
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "pipeline/error.h"
+#include "pipeline/graph.h"
 #include "pipeline/location.h"
 #include "src/core/block.h"
 
@@ -18,10 +21,17 @@ struct OpInfo {
   std::string type;
   std::string name;  // Unique in the process: "Batch", "Batch_1", ...
   Location location;
+  std::string host;
+  std::vector<std::string> inputs;  // Ops' names.
+  // Every op has one output: its stream, or its handle.
+  int32_t output_id = 0;
+  std::shared_ptr<const void> name_lease;
 
   // `name` is based on `wanted_name`, or else on the type.
   static OpInfo Create(std::string type, Location location,
                        const std::string& wanted_name = "");
+
+  GraphOpCreation Creation() const;
 
   // The same error, ending in this op's name and line.
   Error Blame(const Error& error) const;

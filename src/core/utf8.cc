@@ -1,6 +1,7 @@
 #include <array>
 
 #include "src/core/tensors.h"
+#include "src/core/text.h"
 
 namespace pipeline::internal {
 
@@ -22,6 +23,19 @@ bool IsUtf8(std::string_view text) {
     i += more;
   }
   return true;
+}
+
+std::string ToUtf8(std::string_view bytes) {
+  if (IsUtf8(bytes)) return std::string(bytes);
+  constexpr size_t kLongest = 4;
+  std::string text;
+  while (!bytes.empty()) {
+    size_t size = 1;
+    while (size <= kLongest && !IsUtf8(bytes.substr(0, size))) ++size;
+    text += size <= kLongest ? bytes.substr(0, size) : "\xef\xbf\xbd";
+    bytes.remove_prefix(size <= kLongest ? size : 1);
+  }
+  return text;
 }
 
 }  // namespace pipeline::internal

@@ -62,7 +62,9 @@ class Op {
   Op(OpInfo info, OpPtr input)
       : info_(std::move(info)),
         input_(std::move(input)),
-        schema_(input_ ? input_->schema() : nullptr) {}
+        schema_(input_ ? input_->schema() : nullptr) {
+    if (input_) info_.inputs = {input_->info().name};
+  }
 
   // Throws InvalidArgument if two fields have one name.
   void SetSchema(Schema schema);

@@ -1,0 +1,16 @@
+// Making bytes fit where only text may go.
+
+#ifndef PIPELINE_CORE_TEXT_H_
+#define PIPELINE_CORE_TEXT_H_
+
+#include <string>
+#include <string_view>
+
+namespace pipeline::internal {
+
+// `bytes`, with U+FFFD for each byte that is not part of a UTF-8 character.
+std::string ToUtf8(std::string_view bytes);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_CORE_TEXT_H_
