@@ -59,4 +59,5 @@ internals_dep = declare_dependency(
 subdir('cli')
 subdir('examples')
 subdir('bench')
+subdir('python')
 subdir('tests')

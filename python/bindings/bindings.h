@@ -1,0 +1,92 @@
+// What all parts of infeed._core share. The package checks and normalises
+// arguments, so the extension takes only plain data, by position.
+
+#ifndef PIPELINE_PYTHON_BINDINGS_BINDINGS_H_
+#define PIPELINE_PYTHON_BINDINGS_BINDINGS_H_
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+
+#include "pipeline/location.h"
+
+namespace pipeline::python {
+
+namespace nb = nanobind;
+
+void BindDataset(nb::module_& module);
+void BindErrors();
+void BindExample(nb::module_& module);
+void BindFiles(nb::module_& module);
+void BindLoader(nb::module_& module);
+void BindTensors(nb::module_& module);
+
+// A new reference, or null. Bytes that are not UTF-8 become lone surrogates, as
+// they do in os.listdir().
+inline PyObject* NewStr(std::string_view text) {
+  return PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()),
+                              "surrogateescape");
+}
+
+// Takes over the new reference that a C function returned, or throws its error.
+inline nb::object Own(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+inline std::string_view View(const nb::bytes& bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
+inline nb::bytes ToBytes(std::string_view bytes) {
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+}  // namespace pipeline::python
+
+namespace nanobind::detail {
+
+// In place of <nanobind/stl/string.h>, which refuses all but UTF-8.
+template <>
+struct type_caster<std::string> {
+  NB_TYPE_CASTER(std::string, const_name("str"))
+
+  bool from_python(handle source, uint32_t /*flags*/,
+                   cleanup_list* /*cleanup*/) noexcept {
+    const object encoded = PyBytes_Check(source.ptr())
+                               ? borrow(source)
+                               : steal(PyUnicode_AsEncodedString(
+                                     source.ptr(), "utf-8", "surrogateescape"));
+    if (!encoded.is_valid()) {
+      PyErr_Clear();
+      return false;
+    }
+    value = pipeline::python::View(borrow<bytes>(encoded));
+    return true;
+  }
+
+  static handle from_cpp(const std::string& text, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return pipeline::python::NewStr(text);
+  }
+};
+
+// From (file, line, function).
+template <>
+struct type_caster<pipeline::Location> {
+  NB_TYPE_CASTER(pipeline::Location, const_name("tuple[str, int, str]"))
+
+  bool from_python(handle source, uint32_t /*flags*/,
+                   cleanup_list* /*cleanup*/) noexcept {
+    PyObject* parts = source.ptr();
+    return PyTuple_Check(parts) && PyTuple_Size(parts) == 3 &&
+           try_cast(handle(PyTuple_GetItem(parts, 0)), value.file) &&
+           try_cast(handle(PyTuple_GetItem(parts, 1)), value.line) &&
+           try_cast(handle(PyTuple_GetItem(parts, 2)), value.function);
+  }
+};
+
+}  // namespace nanobind::detail
+
+#endif  // PIPELINE_PYTHON_BINDINGS_BINDINGS_H_

@@ -1,0 +1,111 @@
+#include "pipeline/dataset.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/bindings/bindings.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/tensors.h"
+
+namespace pipeline::python {
+namespace {
+
+using Specs = std::vector<std::string>;
+
+// From {name: (dtype, shape, packed default or None)}.
+Features ToFeatures(const nb::dict& described) {
+  Features features;
+  for (const auto [name, parts] : described) {
+    Feature feature{ParseDType(nb::cast<std::string>(parts[0])),
+                    nb::cast<Shape>(parts[1])};
+    if (!parts[2].is_none()) feature.default_value = ToTensor(parts[2]);
+    features.emplace_back(nb::cast<std::string>(name), std::move(feature));
+  }
+  return features;
+}
+
+// Leaves the library's default if the key is absent.
+template <typename T>
+void Take(const nb::dict& options, const char* key, T& option) {
+  if (options.contains(key)) option = nb::cast<T>(options[key]);
+}
+
+BatchOptions ToBatchOptions(const nb::dict& given) {
+  BatchOptions options;
+  Take(given, "pad", options.pad);
+  Take(given, "pad_by_field", options.pad_by_field);
+  Take(given, "shapes", options.shapes);
+  Take(given, "multiple_of", options.multiple_of);
+  Take(given, "multiple_of_by_field", options.multiple_of_by_field);
+  Take(given, "lengths", options.lengths);
+  Take(given, "masks", options.masks);
+  Take(given, "drop_remainder", options.drop_remainder);
+  Take(given, "valid", options.valid);
+  if (nb::cast<bool>(given["left"])) options.side = Side::kLeft;
+  return options;
+}
+
+nb::list Fields(const Dataset& dataset) {
+  nb::list fields;
+  for (const Field& field : dataset.fields()) {
+    fields.append(nb::make_tuple(
+        field.name, std::string(DTypeName(field.dtype)), field.shape));
+  }
+  return fields;
+}
+
+void BindSources(nb::module_& module) {
+  module.def(
+      "read_tfrecord",
+      [](const Specs& files, const std::string& compression,
+         const Location& at) {
+        return ReadTFRecord(files, {ParseCompression(compression)}, at);
+      },
+      ReleaseGil());
+  module.def(
+      "read_files",
+      [](const Specs& files, const std::string& compression,
+         const Location& at) {
+        return ReadFiles(files, {ParseCompression(compression)}, at);
+      },
+      ReleaseGil());
+}
+
+}  // namespace
+
+void BindDataset(nb::module_& module) {
+  nb::class_<Dataset>(module, "Dataset")
+      .def("fields", &Fields)
+      .def("shuffle",
+           [](const Dataset& self, int64_t window, uint64_t seed,
+              const Location& at) { return self.Shuffle(window, {seed}, at); })
+      .def("parse_example",
+           [](const Dataset& self, const nb::dict& features,
+              const Location& at) {
+             return self.ParseExample(ToFeatures(features), at);
+           })
+      .def("parse_sequence_example",
+           [](const Dataset& self, const nb::dict& context,
+              const nb::dict& sequences, bool allow_missing,
+              const std::map<std::string, std::string>& step_lengths,
+              const Location& at) {
+             return self.ParseSequenceExample(
+                 ToFeatures(context), ToFeatures(sequences),
+                 {allow_missing, step_lengths}, at);
+           })
+      .def(
+          "decode_raw",
+          [](const Dataset& self, const std::string& field,
+             const std::string& dtype, const Shape& shape, const Location& at) {
+            return self.DecodeRaw(field, ParseDType(dtype), shape, at);
+          })
+      .def("batch", [](const Dataset& self, int64_t size,
+                       const nb::dict& options, const Location& at) {
+        return self.Batch(size, ToBatchOptions(options), at);
+      });
+  BindSources(module);
+}
+
+}  // namespace pipeline::python

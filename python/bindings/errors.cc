@@ -1,0 +1,87 @@
+#include "python/bindings/errors.h"
+
+#include <memory>
+#include <new>
+#include <stdexcept>
+
+#include "pipeline/error.h"
+#include "python/bindings/gil.h"
+
+namespace pipeline::python {
+namespace {
+
+class CarriedException : public std::runtime_error {
+ public:
+  explicit CarriedException(nb::handle exception)
+      : std::runtime_error(Py_TYPE(exception.ptr())->tp_name),
+        exception_(Share(exception)),
+        traceback_(Share(nb::getattr(exception, "__traceback__"))) {}
+
+  // From the first traceback, or each consumer would add its frames to it.
+  void Raise() const {
+    PyException_SetTraceback(exception_.get(), traceback_.get());
+    PyErr_SetObject(nb::handle(exception_.get()).type().ptr(),
+                    exception_.get());
+  }
+
+ private:
+  std::shared_ptr<PyObject> exception_;
+  std::shared_ptr<PyObject> traceback_;
+};
+
+// infeed.Error, which is never freed.
+nb::handle& ErrorType() {
+  static nb::handle type;
+  return type;
+}
+
+void Raise(const Error& error) {
+  const std::string code(CodeName(error.code()));
+  const std::string message(error.message());
+  const RecordPlace* place = error.place();
+  const nb::object raised =
+      Call(ErrorType(), place != nullptr
+                            ? nb::make_tuple(code, message, place->file,
+                                             place->record, place->offset)
+                            : nb::make_tuple(code, message));
+  PyErr_SetObject(ErrorType().ptr(), raised.ptr());
+}
+
+// Throws on what is not ours.
+void Translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    try {
+      std::rethrow_exception(exception);
+    } catch (const Error& error) {
+      Raise(error);
+    } catch (const CarriedException& carried) {
+      carried.Raise();
+    }
+  } catch (nb::python_error& error) {
+    error.restore();
+  }
+}
+
+}  // namespace
+
+std::exception_ptr CarryException(nb::handle exception) {
+  return std::make_exception_ptr(CarriedException(exception));
+}
+
+void SetPythonError(const std::exception_ptr& exception) noexcept {
+  try {
+    Translate(exception, nullptr);
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void BindErrors() {
+  ErrorType() =
+      nb::getattr(nb::module_::import_("infeed._error"), "Error").release();
+  nb::register_exception_translator(Translate);
+}
+
+}  // namespace pipeline::python

@@ -1,0 +1,15 @@
+#include "python/bindings/bindings.h"
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's signature.
+NB_MODULE(_core, module) {
+  using namespace pipeline::python;  // NOLINT(google-build-using-namespace)
+  // What a daemon thread holds at exit is never freed, and that is no fault.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = INFEED_VERSION;
+  BindErrors();
+  BindTensors(module);
+  BindFiles(module);
+  BindExample(module);
+  BindDataset(module);
+  BindLoader(module);
+}

@@ -1,0 +1,26 @@
+// Tensors to and from Python.
+
+#ifndef PIPELINE_PYTHON_BINDINGS_TENSORS_H_
+#define PIPELINE_PYTHON_BINDINGS_TENSORS_H_
+
+#include "pipeline/tensor.h"
+#include "python/bindings/bindings.h"
+
+namespace pipeline::python {
+
+// Throws if NumPy lacks the type. Call it early, so that no element is taken
+// and then lost in ToPython().
+void RequireDType(DType dtype);
+
+// Numbers become a writable array that shares the tensor's memory. Strings
+// become bytes or str, in one level of lists per axis.
+nb::object ToPython(const Tensor& tensor);
+nb::tuple ToPython(const Tuple& tuple);
+
+// A copy of what infeed._tensors.pack() made: (dtype, shape, elements), with
+// the elements in a contiguous array or a flat list of bytes.
+Tensor ToTensor(nb::handle packed);
+
+}  // namespace pipeline::python
+
+#endif  // PIPELINE_PYTHON_BINDINGS_TENSORS_H_

@@ -1,0 +1,127 @@
+"""Checks arguments, and turns them into the plain data that the extension takes."""
+
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from types import FrameType
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+
+from infeed import _core
+from infeed._error import invalid
+
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Files: TypeAlias = Path | Iterable[Path]
+BytesLike: TypeAlias = bytes | bytearray | memoryview
+DTypeLike: TypeAlias = npt.DTypeLike
+ShapeLike: TypeAlias = Iterable[int | None]
+Scalar: TypeAlias = int | float | str | bytes | np.generic
+Location: TypeAlias = tuple[str, int, str]
+
+T = TypeVar("T")
+
+
+def caller() -> Location:
+    """The innermost line outside this package."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name
+
+
+def wrong_type(name: str, wanted: str, value: object) -> TypeError:
+    """Says that the argument `name` is not what it must be."""
+    return TypeError(f"{name} must be {wanted}, not {type(value).__name__}.")
+
+
+def integer(name: str, value: Any, bits: int = 64, signed: bool = True) -> int:
+    """An int that fits the C++ type. The library checks the narrower range that it takes."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise wrong_type(name, "an integer", value) from None
+    least = -(1 << bits - 1) if signed else 0
+    if not least <= number < least + (1 << bits):
+        kind = "a signed" if signed else "an unsigned"
+        raise invalid(f"{name} is {number}, which does not fit {kind} {bits}-bit integer.")
+    return number
+
+
+def text(name: str, value: object) -> str:
+    """`value`, if it is a str."""
+    if not isinstance(value, str):
+        raise wrong_type(name, "a str", value)
+    return value
+
+
+def data(name: str, value: object) -> bytes:
+    """The bytes of a bytes-like object."""
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise wrong_type(name, "bytes", value)
+    return bytes(value)
+
+
+def path(value: Path) -> bytes:
+    """A path as the operating system spells it."""
+    encoded = os.fsencode(value)
+    if b"\0" in encoded:
+        raise invalid(f"The path {value!r} has a null character.")
+    return encoded
+
+
+def paths(files: Files) -> list[bytes]:
+    """One path or many, as a list."""
+    if isinstance(files, str | bytes | os.PathLike):
+        return [path(files)]
+    if isinstance(files, set | frozenset):
+        raise TypeError("A set of files has another order in every run. Pass sorted(files).")
+    if not isinstance(files, Iterable):
+        raise wrong_type("files", "a path or a list of paths", files)
+    return [path(file) for file in files]
+
+
+def dtype(value: DTypeLike) -> str:
+    """The library's name for a type given by name, or in any way that NumPy knows."""
+    if value is None:
+        raise wrong_type("dtype", "a type or its name", value)
+    if not isinstance(value, str):
+        described = np.dtype(value)
+        if not described.isnative:
+            raise invalid(f"The dtype {described} is not in this machine's byte order.")
+        value = {"S": "bytes", "U": "str"}.get(described.kind, described.name)
+    return _core.canonical_dtype(value)
+
+
+def shape(name: str, value: ShapeLike) -> tuple[int, ...]:
+    """Sizes, with -1 for None."""
+    if not isinstance(value, Iterable):
+        raise wrong_type(name, "a list of sizes", value)
+    return tuple(-1 if size is None else integer(f"A size in {name}", size) for size in value)
+
+
+def scalar(name: str, value: object) -> int | float | str | bytes:
+    """A padding value."""
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, int):
+        return integer(name, value, signed=value < 0)
+    if not isinstance(value, float | str | bytes):
+        raise wrong_type(name, "a number, bytes or a str", value)
+    return value
+
+
+def by_name(
+    name: str, values: Mapping[str, Any] | None, check: Callable[[str, Any], T]
+) -> dict[str, T]:
+    """A copy of a dict with str keys, with `check` applied to each value."""
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping):
+        raise wrong_type(name, "a dict", values)
+    return {
+        text(f"A key of {name}", key): check(f"{name}[{key!r}]", value)
+        for key, value in values.items()
+    }

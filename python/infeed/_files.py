@@ -1,0 +1,63 @@
+"""Names for sets of files, and whole files in and out."""
+
+from typing import NamedTuple
+
+from infeed import _arguments as check
+from infeed import _core
+from infeed._arguments import BytesLike, Files, Path
+
+
+class FileInfo(NamedTuple):
+    """A file's name, and its size in bytes."""
+
+    name: str
+    size: int
+
+
+def sharded_filename(basename: Path, shard: int, num_shards: int) -> str:
+    """The name of one shard, such as "basename-00003-of-00016"."""
+    return _core.sharded_filename(
+        check.path(basename),
+        check.integer("shard", shard, bits=32),
+        check.integer("num_shards", num_shards, bits=32),
+    )
+
+
+def sharded_filespec(basename: Path, num_shards: int) -> str:
+    """A glob for all shards, "basename-?????-of-00016", with the basename's wildcards escaped."""
+    return _core.sharded_filespec(
+        check.path(basename), check.integer("num_shards", num_shards, bits=32)
+    )
+
+
+def matching_files(patterns: Files) -> list[str]:
+    """The files and folders that match the globs, sorted, as TensorFlow's op finds them.
+
+    Wildcards match leading dots, and no match is no error.
+    """
+    return _core.matching_files(check.paths(patterns))
+
+
+def expand_files(files: Files) -> list[FileInfo]:
+    """The files that a source would read, in order.
+
+    `files` is a path, a glob, `name@16`, a name with `{000..127}` ranges, or a list of them. A
+    glob's matches are sorted, and leave out folders and names that begin with a dot. A missing
+    file or shard, or a glob with no match, is a NotFound that names it.
+    """
+    return [FileInfo(*file) for file in _core.expand_files(check.paths(files))]
+
+
+def read_file(filename: Path) -> bytes:
+    """A file's contents."""
+    return _core.read_file(check.path(filename))
+
+
+def write_file(filename: Path, contents: BytesLike) -> None:
+    """Writes a file, and any missing folders. It appears, or is replaced, only when complete."""
+    _core.write_file(check.path(filename), check.data("contents", contents))
+
+
+def detect_compression(path: Path) -> str:
+    """What a TFRecord file's content says it is: "none", "gzip", "zlib" or "zstd"."""
+    return _core.detect_compression(check.path(path))

@@ -1,0 +1,93 @@
+"""Running a Dataset."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from infeed import _arguments as check
+from infeed import _core
+from infeed._dataset import Dataset
+from infeed._error import invalid
+
+
+@dataclasses.dataclass(frozen=True)
+class LoaderStats:
+    """Totals over all passes. Those about reading include read-ahead.
+
+    Attributes:
+        elements: Records or batches handed out.
+        records_read: Records that the source has read.
+        bytes_read: As stored, before decompression.
+        files_completed: Files read to their end.
+        wait_seconds: Time that the loop spent waiting for an element.
+    """
+
+    elements: int
+    records_read: int
+    bytes_read: int
+    files_completed: int
+    wait_seconds: float
+
+
+class Loader:
+    """Runs a Dataset in the background. Each `for` loop over it is the next epoch.
+
+    Files, pipeline and seed fix every byte, whatever the options. In a forked child an inherited
+    Loader raises, and a new one works.
+
+    Args:
+        dataset: What to run.
+        threads: How many threads work at once; by default, one per core.
+        memory: Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window larger
+            than this is a ResourceExhausted.
+    """
+
+    def __init__(
+        self, dataset: Dataset, threads: int | None = None, memory: int | None = None
+    ) -> None:
+        if not isinstance(dataset, Dataset):
+            raise check.wrong_type("dataset", "a Dataset", dataset)
+        self._native = _core.Loader(
+            dataset._native,
+            None if threads is None else check.integer("threads", threads, bits=32),
+            None if memory is None else check.integer("memory", memory),
+        )
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
+        return self._native.start_pass()
+
+    @property
+    def epoch(self) -> int:
+        """The epoch under way, or about to start."""
+        return self._native.epoch()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Picks the next pass's epoch. Keeps a loaded position that lies in it."""
+        self._native.set_epoch(check.integer("epoch", epoch))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last element handed out: small, and fit for JSON."""
+        state: dict[str, Any] = json.loads(self._native.save_state())
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Has the next pass continue exactly as the saved run would have.
+
+        A state of other data or another pipeline is a FailedPrecondition that says what differs.
+        """
+        if not isinstance(state, Mapping):
+            raise check.wrong_type("state", "a dict from state_dict()", state)
+        try:
+            text = json.dumps(dict(state))
+        except (TypeError, ValueError) as error:
+            raise invalid(f"This is not a Loader's state: {error}.") from None
+        self._native.restore_state(text)
+
+    def stats(self) -> LoaderStats:
+        """What the Loader has done so far."""
+        return LoaderStats(**self._native.stats())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")

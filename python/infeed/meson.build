@@ -1,0 +1,36 @@
+package_files = [
+  '__init__.py',
+  '_arguments.py',
+  '_core.pyi',
+  '_dataset.py',
+  '_error.py',
+  '_example.py',
+  '_files.py',
+  '_loader.py',
+  '_sources.py',
+  '_tensors.py',
+  '_writer.py',
+  'py.typed',
+]
+python.install_sources(package_files, subdir: 'infeed')
+
+package = [
+  python.extension_module(
+    '_core',
+    binding_sources,
+    cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
+    include_directories: private_includes,
+    dependencies: [infeed_dep, nanobind_dep],
+    # Our symbols must not meet those of other extensions.
+    link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL'),
+    override_options: ['optimization=s'],
+    install: true,
+    subdir: 'infeed',
+  ),
+]
+
+# Copies beside the extension make PYTHONPATH=build/python work.
+foreach file : package_files
+  package += import('fs').copyfile(file)
+endforeach
+alias_target('python-package', package)

@@ -1,0 +1,56 @@
+python = import('python').find_installation(
+  modules: ['nanobind'],
+  pure: false,
+  required: get_option('python'),
+)
+if not python.found()
+  subdir_done()
+endif
+python_dep = python.dependency(
+  include_type: 'system',
+  required: get_option('python'),
+)
+if not python_dep.found()
+  subdir_done()
+endif
+
+nanobind_root = run_command(
+  python,
+  '-c',
+  'import nanobind; print(nanobind.__path__[0])',
+  check: true,
+).stdout().strip()
+# A domain keeps our settings apart from those of other nanobind extensions.
+nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_DOMAIN=infeed']
+
+nanobind_lib = static_library(
+  'nanobind',
+  nanobind_root / 'src/nb_combined.cpp',
+  cpp_args: nanobind_args + [
+    '-isystem' + nanobind_root / 'ext/robin_map/include',
+    '-fno-strict-aliasing',
+    '-DNDEBUG',
+  ],
+  dependencies: python_dep,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=2', 'warning_level=0', 'werror=false'],
+  pic: true,
+)
+nanobind_dep = declare_dependency(
+  compile_args: nanobind_args,
+  link_with: nanobind_lib,
+  dependencies: python_dep,
+)
+
+binding_sources = files(
+  'bindings/dataset.cc',
+  'bindings/errors.cc',
+  'bindings/example.cc',
+  'bindings/files.cc',
+  'bindings/gil.cc',
+  'bindings/loader.cc',
+  'bindings/module.cc',
+  'bindings/tensors.cc',
+)
+
+subdir('infeed')

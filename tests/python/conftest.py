@@ -1,0 +1,51 @@
+import subprocess
+import sys
+import textwrap
+
+import hypothesis
+import pytest
+
+import infeed
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes bytes, or dicts as Examples, to a TFRecord file and returns its path."""
+
+    def write(records, name="data", compression="none"):
+        with infeed.RecordWriter(tmp_path / name, compression) as writer:
+            for record in records:
+                writer.write(infeed.encode_example(record) if isinstance(record, dict) else record)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def ids(write):
+    """Makes a Dataset whose field `id` counts up through four shards."""
+
+    def ids(count):
+        edges = [count * i // 4 for i in range(5)]
+        files = [write([{"id": n} for n in range(*edges[i : i + 2])], f"ids{i}") for i in range(4)]
+        return infeed.read_tfrecord(files).parse_example({"id": infeed.Feature("int64")})
+
+    return ids
+
+
+@pytest.fixture
+def run_script():
+    """Runs code in a new interpreter, which must exit cleanly. Returns what it printed."""
+
+    def run_script(code, *arguments):
+        command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout.strip()
+
+    return run_script

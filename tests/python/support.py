@@ -1,0 +1,33 @@
+import contextlib
+import sys
+
+import pytest
+
+import infeed
+
+
+@contextlib.contextmanager
+def raises(code, match=None):
+    """Expects an infeed.Error with this code."""
+    with pytest.raises(infeed.Error, match=match) as caught:
+        yield caught
+    assert caught.value.code == code
+
+
+def here():
+    """The caller's line number."""
+    return sys._getframe(1).f_lineno
+
+
+def plain(value):
+    """Arrays as lists, at any depth, so that == compares them."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def column(elements, name):
+    """One field of every element."""
+    return [plain(element[name]) for element in elements]

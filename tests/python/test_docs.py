@@ -1,0 +1,42 @@
+"""Runs the Python in the documentation, and finds its C++ in the compiled examples."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(page, language):
+    """Each fenced block, with the number of lines before it."""
+    text = page.read_text()
+    for match in re.finditer(rf"^( *)```{language}\n(.*?)^\1```$", text, re.MULTILINE | re.DOTALL):
+        yield text.count("\n", 0, match.start(2)), textwrap.dedent(match[2])
+
+
+def pages_with(language):
+    return [pytest.param(page, id=page.name) for page in PAGES if any(blocks(page, language))]
+
+
+def squeeze(code):
+    return "".join(code.split())
+
+
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_python_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for line, code in blocks(page, "python"):
+        exec(compile("\n" * line + code, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", pages_with("cpp"))
+def test_cpp_blocks_are_excerpts_of_examples(page):
+    files = [file for file in ROOT.glob("examples/**/*") if file.suffix in (".cc", ".h")]
+    sources = [squeeze(file.read_text()) for file in files]
+    for line, code in blocks(page, "cpp"):
+        found = any(squeeze(code) in source for source in sources)
+        assert found, f"{page.name}:{line} is not part of any file in examples/"

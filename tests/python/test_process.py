@@ -1,0 +1,106 @@
+"""Exit, Ctrl-C and fork, each in an interpreter of its own."""
+
+import textwrap
+
+import pytest
+
+PRELUDE = """
+import collections, itertools, os, signal, sys, threading, time
+import infeed
+
+ds = infeed.read_tfrecord(sys.argv[1]).shuffle(100).batch(4)
+
+def daemon(function, *arguments):
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+def interrupted(function):
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        function()
+    except KeyboardInterrupt:
+        print("interrupted")
+
+# A test run in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+
+
+@pytest.fixture
+def run(run_script, write):
+    path = write([b"x" * 100] * 20_000)
+    return lambda code: run_script(PRELUDE + textwrap.dedent(code), path)
+
+
+def test_exit_in_mid_epoch(run):
+    code = """
+        running = iter(infeed.Loader(ds))
+        batch = next(running)
+        print(len(batch["value"]))
+    """
+    assert run(code) == "4"
+
+
+def test_exit_while_daemon_threads_run_loaders(run):
+    code = """
+        def whole_epochs():
+            loader = infeed.Loader(ds)
+            while True:
+                for batch in loader: pass
+
+        def first_batches():
+            while True:
+                next(iter(infeed.Loader(ds)))
+
+        def errors():
+            while True:
+                try:
+                    infeed.read_file(sys.argv[1] + "-absent")
+                except infeed.Error:
+                    pass
+
+        class SlowExit:  # Keeps the interpreter exiting for long enough to meet them.
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+
+        slow = sys.modules["slow"] = SlowExit()
+        for function in whole_epochs, first_batches, errors:
+            daemon(function)
+        time.sleep(0.1)
+        print("done")
+    """
+    assert run(code) == "done"
+
+
+def test_ctrl_c_stops_a_loop_that_runs_no_python(run):
+    code = """
+        loader = infeed.Loader(ds)
+        epochs = itertools.chain.from_iterable(itertools.repeat(loader))
+        interrupted(lambda: collections.deque(epochs, 0))
+        print(sum(1 for _ in loader))
+    """
+    assert run(code).split() == ["interrupted", "5000"]
+
+
+def test_forks_while_iterating(run):
+    code = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)  # About forking with threads.
+
+        loader = infeed.Loader(ds)
+        running = iter(loader)
+        for n in range(200):
+            next(running)
+            child = os.fork()
+            if child == 0:
+                for use in lambda: next(running), lambda: iter(loader), loader.state_dict:
+                    try:
+                        use()
+                        os._exit(2)
+                    except infeed.Error as error:
+                        assert error.code == "FailedPrecondition" and "fork" in str(error)
+                assert len(next(iter(infeed.Loader(ds)))["value"]) == 4
+                (sys.exit if n % 20 == 0 else os._exit)(0)
+            assert os.waitpid(child, 0)[1] == 0
+        print(200 + sum(1 for _ in running))
+    """
+    assert run(code) == "5000"
