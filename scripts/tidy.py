@@ -72,7 +72,7 @@ class Checker:
         failures = [result for result in results if result.returncode != 0]
         print(
             "".join(failure.stdout or failure.stderr for failure in failures),
-            f"clang-tidy {files[0].parent.relative_to(ROOT)}: {len(files)} file(s) "
+            f"clang-tidy {os.path.relpath(files[0].parent)}: {len(files)} file(s) "
             f"in {len(units)} unit(s), {time.monotonic() - start:.0f} s\n",
             sep="",
             end="",
