@@ -47,6 +47,7 @@ Plan QueueCore::Pop(size_t count) {
     if (plan.size() == 1 && !plan[0].block) plan.reserve(count);
   }
   size_ -= count;
+  ++dequeues_;
   return plan;
 }
 
@@ -63,6 +64,7 @@ std::optional<Run> QueueCore::TryDequeue() {
   if (!consumers_.empty() || Available() == 0) return std::nullopt;
   std::optional<Run> run = store_->Pop(1);
   --size_;
+  ++dequeues_;
   ServeIfAny(lock);
   return run;
 }
@@ -146,7 +148,8 @@ bool QueueCore::Advance(Request& request) {
       return true;
     case Kind::kWatch:
       if (closed_ && size_ == 0) return finish_closed();
-      return consumers_.empty() && Available() > 0;
+      return request.dequeues != dequeues_ ||
+             (consumers_.empty() && Available() > 0);
   }
   return false;
 }
@@ -164,7 +167,12 @@ void QueueCore::Serve(Lock& lock, std::vector<RequestPtr> finished) {
   do {
     serve(producers_);
   } while (serve(consumers_));
-  serve(watchers_);
+  // Unlike the others, a watch need not wait for those ahead of it.
+  waiting_ -= std::erase_if(watchers_, [&](const RequestPtr& watch) {
+    if (!Advance(*watch)) return false;
+    finished.push_back(watch);
+    return true;
+  });
   lock.unlock();
   for (const RequestPtr& request : finished) {
     std::exchange(request->on_finish, nullptr)();
@@ -179,6 +187,11 @@ size_t QueueCore::size() const {
 bool QueueCore::closed() const {
   const Lock lock(mutex_);
   return closed_;
+}
+
+uint64_t QueueCore::dequeues() const {
+  const Lock lock(mutex_);
+  return dequeues_;
 }
 
 std::exception_ptr QueueCore::error() const {

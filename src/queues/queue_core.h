@@ -33,6 +33,8 @@ struct Request {
   size_t entered = 0;        // And how many have.
   size_t count = 1;          // To dequeue.
   bool allow_fewer = false;  // Once the queue is closed.
+  // A watch also ends once dequeues() differs from this; at once without it.
+  std::optional<uint64_t> dequeues{};
   // Called once, with no lock held, when the results below are set.
   std::function<void()> on_finish{};
 
@@ -68,6 +70,8 @@ class QueueCore {
 
   size_t size() const;
   bool closed() const;
+  // How many times elements have been taken.
+  uint64_t dequeues() const;
   // What it was closed with, if anything.
   std::exception_ptr error() const;
 
@@ -97,6 +101,7 @@ class QueueCore {
   bool closed_ = false;
   std::exception_ptr error_;
   uint64_t tickets_ = 0;
+  uint64_t dequeues_ = 0;
   Line producers_;
   Line consumers_;
   Line watchers_;

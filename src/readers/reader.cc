@@ -22,7 +22,7 @@ std::optional<KeyValue> ReadWaiting(ReaderResource& reader, const Queue& queue,
     if (auto records = reader.TryRead(filenames, n)) return records;
     // Among endless empty files, the wait below would never get to look.
     if (!first) waiter.Check(filenames.core(), reader.info());
-    const auto watch = std::make_shared<Request>();
+    const auto watch = std::make_shared<Request>(reader.Watch(filenames));
     waiter.Await(filenames.core(), watch, reader.info());
     if (watch->result == Request::Result::kClosed) {
       // Another thread may have had the reader take the last name.

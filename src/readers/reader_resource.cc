@@ -95,6 +95,15 @@ std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
       CopyToTensor(DType::kString, shape, records.values.data(), pool_.get())};
 }
 
+Request ReaderResource::Watch(QueueResource& filenames) const {
+  const std::lock_guard lock(mutex_);
+  Request watch = {.kind = Request::Kind::kWatch};
+  if (!state_.in_progress && !held_error_) {
+    watch.dequeues = filenames.core().dequeues();
+  }
+  return watch;
+}
+
 bool ReaderResource::TakeWork(QueueResource& filenames) {
   std::optional<Run> run = filenames.core().TryDequeue();
   if (!run) return false;

@@ -37,6 +37,10 @@ class ReaderResource : public Resource {
   std::optional<KeyValue> TryRead(QueueResource& filenames,
                                   std::optional<int64_t> n);
 
+  // What to wait for after TryRead() gave nothing. It also ends if another
+  // thread has had this reader take a name since.
+  Request Watch(QueueResource& filenames) const;
+
   int64_t records_produced() const;
   int64_t work_completed() const;
   void Reset();

@@ -48,7 +48,9 @@ class FromReader : public Feed {
       return output.ElementRun(convert_ ? convert_(*std::move(record))
                                         : Tuple{record->key, record->value});
     }
-    if (!FoundClosed(answer)) return Request::Kind::kWatch;
+    if (!FoundClosed(answer)) {
+      return reader_.resource()->Watch(*filenames_.resource());
+    }
     filenames_.resource()->ThrowIfClosed(*answer);
     return End{};
   }
@@ -76,7 +78,7 @@ class FromQueue : public Feed {
     }
     std::optional<Run> run = answer != nullptr ? std::move(answer->plan[0])
                                                : input.core().TryDequeue();
-    if (!run) return Request::Kind::kDequeue;
+    if (!run) return Request{.kind = Request::Kind::kDequeue};
     Tuple element = input.Single(*std::move(run));
     if (convert_) element = convert_(std::move(element));
     return output.ElementRun(std::move(element));

@@ -21,8 +21,8 @@ namespace pipeline::internal {
 class Feed {
  public:
   struct End {};
-  // Elements to enqueue, a kind of request to make of input(), or the end.
-  using Step = std::variant<Run, Request::Kind, End>;
+  // Elements to enqueue, a request to make of input(), or the end.
+  using Step = std::variant<Run, Request, End>;
 
   virtual ~Feed() = default;
 

@@ -49,8 +49,8 @@ ProducerTask::Outcome ProducerTask::Produce() {
   const Clock::time_point end = Clock::now() + kTurnTime;
   for (int i = 0; i < kElementsPerTurn; ++i) {
     Feed::Step step = feed_->Next(output, std::exchange(answer, nullptr).get());
-    if (const auto* kind = std::get_if<Request::Kind>(&step)) {
-      return Park(feed_->input(), {.kind = *kind}, stop_token());
+    if (auto* request = std::get_if<Request>(&step)) {
+      return Park(feed_->input(), std::move(*request), stop_token());
     }
     Run* run = std::get_if<Run>(&step);
     if (run == nullptr) return Outcome::kEnded;
