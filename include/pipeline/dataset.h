@@ -17,6 +17,7 @@
 
 #include "pipeline/compression.h"
 #include "pipeline/dtype.h"
+#include "pipeline/element.h"
 #include "pipeline/filespec.h"
 #include "pipeline/format.h"
 #include "pipeline/graph.h"
@@ -28,15 +29,6 @@ namespace pipeline {
 namespace internal {
 class Op;
 }  // namespace internal
-
-// One of the named tensors that make up a record or batch.
-struct Field {
-  std::string name;
-  DType dtype = DType::kString;
-  Shape shape{};  // -1 where the size varies.
-
-  bool operator==(const Field&) const = default;
-};
 
 // How to read one feature of an Example.
 struct Feature {
@@ -91,6 +83,8 @@ class Dataset {
   explicit Dataset(std::shared_ptr<const internal::Op> op)
       : op_(std::move(op)) {}
 
+  // Empty if they are known only once a callback has run. Mistakes in the
+  // stages that follow are then reported by the Loader.
   const std::vector<Field>& fields() const;
 
   // Permutes each run of `window` records, differently in every epoch. It also

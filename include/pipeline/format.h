@@ -77,10 +77,19 @@ class Format {
   // Returns nothing at the end of the file. Throws Error if it is damaged.
   virtual std::optional<std::string_view> Next(ByteReader& in) const = 0;
 
+  // After Next() has thrown DataLoss without advancing: goes to the next intact
+  // record or the end of the file, for Dataset::SkipErrors(). False if it
+  // cannot, and then the rest of the file is lost.
+  virtual bool SkipDamage(ByteReader& /*in*/) const { return false; }
+
   // What a Reader calls the record.
   virtual std::string Key(const std::string& file, int64_t record,
                           int64_t /*offset*/) const {
     return file + ":" + std::to_string(record);
+  }
+  // How many records a file of that size holds, if the size tells.
+  virtual std::optional<int64_t> RecordsIn(int64_t /*bytes*/) const {
+    return std::nullopt;
   }
   // True if every file is exactly one record.
   virtual bool IsWholeFile() const { return false; }

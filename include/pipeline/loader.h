@@ -22,30 +22,12 @@
 #include <vector>
 
 #include "pipeline/dataset.h"
+#include "pipeline/element.h"
+#include "pipeline/error.h"
 #include "pipeline/executor.h"
 #include "pipeline/tensor.h"
 
 namespace pipeline {
-
-// A record or a batch. Its tensors are the caller's to keep and to write to.
-class Element {
- public:
-  Element(std::shared_ptr<const std::vector<Field>> fields, Tuple tensors)
-      : fields_(std::move(fields)), tensors_(std::move(tensors)) {}
-
-  // Throws InvalidArgument, listing the fields, if there is no such field.
-  Tensor& operator[](std::string_view name);
-  const Tensor& operator[](std::string_view name) const;
-
-  // In the same order.
-  const std::vector<Field>& fields() const { return *fields_; }
-  Tuple& tensors() { return tensors_; }
-  const Tuple& tensors() const { return tensors_; }
-
- private:
-  std::shared_ptr<const std::vector<Field>> fields_;
-  Tuple tensors_;
-};
 
 struct LoaderOptions {
   // How many threads work at once; by default, one per core.
@@ -53,8 +35,19 @@ struct LoaderOptions {
   // Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window
   // larger than this is a ResourceExhausted.
   std::optional<int64_t> memory{};
+  // Makes every pass this many elements of a stream that goes through the data
+  // again and again. epoch() then counts the passes.
+  std::optional<int64_t> steps{};
   // Replaces TbbExecutor(threads).
   std::shared_ptr<Executor> executor{};
+};
+
+// Damage that Dataset::SkipErrors() dropped.
+struct Skipped {
+  Error error;  // Its place() says where.
+  // If bytes could not be read as records: where reading went on, or -1 if the
+  // rest of the file is lost.
+  std::optional<int64_t> end_offset{};
 };
 
 // Totals over all passes. Those about reading include read-ahead.
@@ -91,12 +84,18 @@ class Loader {
   // Picks the next pass's epoch. Keeps a restored position that lies in it.
   void SetEpoch(int64_t epoch);
 
+  // The elements in a whole pass, if that is known without reading.
+  std::optional<int64_t> Length() const;
+
   // A few kilobytes of JSON: the position after the last element handed out.
   std::string SaveState() const;
   // Throws FailedPrecondition, saying what differs, if the state is of other
   // data or another pipeline, and InvalidArgument if it is not a state.
   void RestoreState(std::string_view state);
 
+  // What was dropped before the elements handed out, in the pass under way or
+  // just ended. A restored state brings the count, but not the list.
+  std::vector<Skipped> skipped() const;
   LoaderStats stats() const;
 
  private:

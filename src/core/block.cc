@@ -15,6 +15,20 @@ void AppendRange(std::vector<T>& to, const std::vector<T>& from, size_t begin,
 
 }  // namespace
 
+const SchemaPtr& NoFields() {
+  static const auto& none = *new SchemaPtr(std::make_shared<const Schema>());
+  return none;
+}
+
+Element Block::ToElement(size_t row) const {
+  Tuple tensors;
+  tensors.reserve(columns.size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    tensors.push_back(columns[i].ToTensor((*schema)[i], row));
+  }
+  return {schema, std::move(tensors)};
+}
+
 size_t Block::bytes() const {
   size_t total = rows() * (sizeof(Address) + columns.size() * sizeof(Cell));
   for (const Column& column : columns) total += column.bytes;
@@ -28,13 +42,37 @@ const Fault* Block::NextFault(size_t row) const {
   return found == faults.end() ? nullptr : &*found;
 }
 
-void Block::AppendTombstone(const Address& address, std::exception_ptr error) {
-  faults.push_back({rows(), std::move(error)});
+void Block::AppendTombstone(const Address& address, Fault fault) {
+  fault.row = rows();
+  faults.push_back(std::move(fault));
   addresses.push_back(address);
   for (size_t i = 0; i < columns.size(); ++i) {
     columns[i].cells.emplace_back();
     columns[i].more_extents.resize(rows() * Column::MorePerRow((*schema)[i]));
   }
+}
+
+void Block::FailEveryRow(const std::exception_ptr& error) {
+  Block failed(NoFields());
+  for (size_t row = 0; row < rows(); ++row) {
+    const Fault* fault = NextFault(row);
+    failed.AppendTombstone(addresses[row], fault != nullptr && fault->row == row
+                                               ? *fault
+                                               : Fault{.error = error});
+  }
+  failed.cursor = cursor;
+  *this = std::move(failed);
+}
+
+Block Slice(const Block& block, size_t begin, size_t end) {
+  BlockBuilder builder(block.schema, end - begin);
+  builder.Keep(block, end - begin);
+  builder.Append(block, begin, end);
+  Block slice = builder.Finish();
+  slice.cursor = MakeCursor([cursor = block.cursor, begin](size_t row) {
+    return Position{cursor, begin + row}.Save();
+  });
+  return slice;
 }
 
 BlockBuilder::BlockBuilder(SchemaPtr schema, size_t expected_rows)
@@ -48,6 +86,7 @@ BlockBuilder::BlockBuilder(SchemaPtr schema, size_t expected_rows)
 }
 
 void BlockBuilder::Keep(const Block& from, size_t rows) {
+  if (from.columns.empty() || rows == 0) return;
   for (size_t i = 0; i < owners_.size(); ++i) {
     const Column& column = from.columns[i];
     if (owners_[i].empty() || owners_[i].back() != column.owner) {
@@ -58,11 +97,16 @@ void BlockBuilder::Keep(const Block& from, size_t rows) {
 }
 
 void BlockBuilder::Append(const Block& from, size_t begin, size_t end) {
-  for (const Fault& fault : from.faults) {
-    if (fault.row >= begin && fault.row < end) {
-      block_.faults.push_back({rows() + fault.row - begin, fault.error});
+  for (const Fault* fault = from.NextFault(begin);
+       fault != nullptr && fault->row < end;
+       fault = from.NextFault(fault->row + 1)) {
+    if (from.columns.empty()) {
+      block_.AppendTombstone(from.addresses[fault->row], *fault);
+    } else {
+      block_.faults.emplace_back(*fault).row = rows() + fault->row - begin;
     }
   }
+  if (from.columns.empty()) return;
   AppendRange(block_.addresses, from.addresses, begin, end);
   for (size_t i = 0; i < block_.columns.size(); ++i) {
     Column& column = block_.columns[i];

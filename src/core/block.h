@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ namespace pipeline::internal {
 using Schema = std::vector<Field>;
 using SchemaPtr = std::shared_ptr<const Schema>;
 
+// The schema with no fields.
+const SchemaPtr& NoFields();
+
 // A source, as far as an error needs it. It outlives its rows.
 class Origin {
  public:
@@ -30,7 +34,9 @@ class Origin {
 // Where a row came from.
 struct Address {
   const Origin* origin = nullptr;
-  int64_t file = 0;
+  int32_t file = 0;
+  // Tells apart rows from one record: its repetitions, and a callback's parts.
+  uint32_t copy = 0;
   int64_t record = 0;
   int64_t offset = 0;
 };
@@ -39,7 +45,10 @@ struct Address {
 // gets the error. That keeps errors in order with the rows around them.
 struct Fault {
   size_t row = 0;
-  std::exception_ptr error;
+  std::exception_ptr error{};
+  // The data is at fault, rather than the storage or the program.
+  bool damage = false;
+  std::optional<int64_t> end_offset{};  // As in Skipped.
 };
 
 struct Block {
@@ -61,11 +70,20 @@ struct Block {
   const Fault* NextFault(size_t row) const;
   Position After(size_t row) const { return {cursor, row}; }
 
-  void AppendTombstone(const Address& address, std::exception_ptr error);
+  Element ToElement(size_t row) const;
+
+  // Sets the fault's row.
+  void AppendTombstone(const Address& address, Fault fault);
+  // Leaves only tombstones, with `error` in the rows that had none.
+  void FailEveryRow(const std::exception_ptr& error);
 };
 using BlockPtr = std::shared_ptr<const Block>;
 
-// Builds a block out of views of other blocks' rows.
+// Some of a block's rows, with their positions.
+Block Slice(const Block& block, size_t begin, size_t end);
+
+// Builds a block out of views of other blocks' rows. Those have its fields, or
+// none and only tombstones.
 class BlockBuilder {
  public:
   BlockBuilder(SchemaPtr schema, size_t expected_rows);

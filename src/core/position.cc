@@ -1,5 +1,6 @@
 #include "src/core/position.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -7,24 +8,14 @@
 namespace pipeline::internal {
 namespace {
 
-class StateCursor : public Cursor {
+class FunctionCursor : public Cursor {
  public:
-  explicit StateCursor(StageState state) : state_(std::move(state)) {}
-  StageState SaveAfter(size_t /*row*/) const override { return state_; }
+  explicit FunctionCursor(std::function<StageState(size_t)> save_after)
+      : save_after_(std::move(save_after)) {}
+  StageState SaveAfter(size_t row) const override { return save_after_(row); }
 
  private:
-  StageState state_;
-};
-
-class PositionCursor : public Cursor {
- public:
-  explicit PositionCursor(Position position) : position_(std::move(position)) {}
-  StageState SaveAfter(size_t /*row*/) const override {
-    return position_.Save();
-  }
-
- private:
-  Position position_;
+  std::function<StageState(size_t)> save_after_;
 };
 
 }  // namespace
@@ -47,12 +38,31 @@ int64_t StageState::Number(const std::string& name, int64_t most) const {
   return list[0];
 }
 
+const StageState& StageState::Input() const {
+  if (empty()) return *this;
+  if (inputs.size() != 1) FailState("a stage has no input");
+  return inputs[0];
+}
+
+size_t StageState::SkipsPassed() const {
+  size_t most = skips_passed;
+  for (const StageState& input : inputs)
+    most = std::max(most, input.SkipsPassed());
+  return most;
+}
+
 Position Position::Of(StageState state) {
-  return {std::make_shared<StateCursor>(std::move(state))};
+  return {MakeCursor([state = std::move(state)](size_t) { return state; })};
+}
+
+std::shared_ptr<const Cursor> MakeCursor(
+    std::function<StageState(size_t row)> save_after) {
+  return std::make_shared<FunctionCursor>(std::move(save_after));
 }
 
 std::shared_ptr<const Cursor> CursorAt(Position position) {
-  return std::make_shared<PositionCursor>(std::move(position));
+  return MakeCursor(
+      [position = std::move(position)](size_t) { return position.Save(); });
 }
 
 }  // namespace pipeline::internal

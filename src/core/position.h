@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,10 +19,17 @@ struct StageState {
   std::map<std::string, std::vector<int64_t>> values{};
   std::vector<StageState> inputs{};
 
+  // Not stored: how many of the pass's skipped records lie before it.
+  size_t skips_passed = 0;
+
   bool empty() const { return values.empty() && inputs.empty(); }
   // These throw as FailState() does if the value is absent or out of range.
   const std::vector<int64_t>& List(const std::string& name) const;
-  int64_t Number(const std::string& name, int64_t most) const;
+  int64_t Number(const std::string& name, int64_t most = INT64_MAX / 2) const;
+  // The state of a stage's only input. At the start, the start.
+  const StageState& Input() const;
+  // The most that it or any input has passed.
+  size_t SkipsPassed() const;
 };
 
 // Throws InvalidArgument about a damaged state.
@@ -46,6 +54,9 @@ struct Position {
   }
 };
 
+// `save_after(row)` must hold no payload.
+std::shared_ptr<const Cursor> MakeCursor(
+    std::function<StageState(size_t row)> save_after);
 // A cursor for which every row leads to `position`.
 std::shared_ptr<const Cursor> CursorAt(Position position);
 

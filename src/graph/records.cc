@@ -1,6 +1,6 @@
 // How the public handles give their ops' records.
 
-#include <algorithm>
+#include <set>
 
 #include "pipeline/dataset.h"
 #include "pipeline/graph.h"
@@ -20,10 +20,10 @@ GraphOpCreation Reader::creation() const {
 
 std::vector<GraphOpCreation> Dataset::Graph() const {
   std::vector<GraphOpCreation> ops;
-  for (const auto* op = op_.get(); op != nullptr; op = op->input().get()) {
-    ops.push_back(op->info().Creation());
+  std::set<const internal::Op*> seen;
+  for (const internal::Op* op : op_->Lineage()) {
+    if (seen.insert(op).second) ops.push_back(op->info().Creation());
   }
-  std::reverse(ops.begin(), ops.end());
   return ops;
 }
 

@@ -65,6 +65,13 @@ std::optional<size_t> FieldFill::FirstMisfit() const {
   return std::nullopt;
 }
 
+bool FieldFill::NeedsPadding() const {
+  for (size_t i = 0; i < row_shapes_.size(); ++i) {
+    if (row_shapes_[i] < padded_[i % rank_]) return true;
+  }
+  return false;
+}
+
 Shape FieldFill::RowShape(size_t row) const {
   const int64_t* first = row_shapes_.data() + row * rank_;
   return {first, first + rank_};

@@ -41,6 +41,8 @@ class FieldFill {
   // methods below need there to be none.
   std::optional<size_t> FirstMisfit() const;
   Shape RowShape(size_t row) const;
+  // Whether any row is smaller than the batch.
+  bool NeedsPadding() const;
 
   // Rows beyond the block's, up to `batch_rows`, are padding.
   Tensor Values(size_t batch_rows, BufferPool& pool) const;

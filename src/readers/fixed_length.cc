@@ -53,6 +53,12 @@ class FixedLength : public Format {
     return bytes.substr(0, record_);
   }
 
+  std::optional<int64_t> RecordsIn(int64_t bytes) const override {
+    const auto size = static_cast<size_t>(bytes);
+    if (size < header_ || size - header_ < record_ + footer_) return 0;
+    return (size - header_ - record_ - footer_) / hop_ + 1;
+  }
+
  private:
   void CheckEnd(size_t left) const {
     if (left < footer_) {

@@ -64,6 +64,17 @@ void Scanner::Mark(int64_t record) {
   bookmark_ = {record, offset, stream_->FrameAt(offset)};
 }
 
+bool Scanner::SkipDamage() {
+  try {
+    if (!is_open() || !format_->SkipDamage(reader_)) return false;
+  } catch (const Error&) {
+    return false;  // The stream itself is damaged.
+  }
+  if (reader_.offset() == bookmark_.offset) return false;
+  Mark(bookmark_.record + 1);
+  return true;
+}
+
 std::optional<std::string_view> Scanner::Next() {
   const std::optional<std::string_view> record = format_->Next(reader_);
   if (record) {

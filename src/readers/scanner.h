@@ -45,6 +45,9 @@ class Scanner {
   // whole file's only record is also its end.
   std::optional<std::string_view> Next();
 
+  // After Next() has thrown DataLoss. False if the rest of the file is lost.
+  bool SkipDamage();
+
   // Of the next record, or of the one that failed.
   const Bookmark& bookmark() const { return bookmark_; }
   const Buffer& buffer() const { return reader_.buffer(); }

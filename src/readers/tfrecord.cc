@@ -53,6 +53,24 @@ class TFRecord : public Format {
     return payload;
   }
 
+  bool SkipDamage(ByteReader& in) const override {
+    if (const std::string_view header = in.Peek(kTFRecordHeader);
+        IsPlain(header)) {
+      const size_t length =
+          std::min(Load<uint64_t>(header.data()), SIZE_MAX / 4);
+      const size_t total = kTFRecordHeader + length + kTFRecordFooter;
+      // If bytes went missing, the next record begins sooner than it says.
+      if (in.Peek(total + kTFRecordHeader).size() == total ||
+          (in.buffered() > total && IsPlain(in.Peek(0).substr(total)))) {
+        in.Skip(total);
+        return true;
+      }
+    }
+    while (in.Skip(1) == 1 && !IsPlain(in.Peek(kTFRecordHeader))) {
+    }
+    return true;
+  }
+
   std::string Key(const std::string& file, int64_t /*record*/,
                   int64_t offset) const override {
     return fmt::format("{}:{}", file, offset);

@@ -4,17 +4,44 @@
 
 namespace pipeline::internal {
 
-void Context::Launch(std::function<void()> task) {
-  ++unfinished_;
-  facilities_->executor->Submit([this, task = std::move(task)]() mutable {
+Context::~Context() {
+  Stop();
+  Drain();
+}
+
+void Context::Launch(std::function<void()> task, Executor* executor) {
+  uint64_t ticket = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    ticket = *unfinished_.insert(unfinished_.end(), launched_++);
+  }
+  if (executor == nullptr) executor = facilities_->executor.get();
+  executor->Submit([this, ticket, task = std::move(task)]() mutable {
     if (!stopped()) task();
     task = nullptr;  // What it holds may refer to the Loader.
     // Under the lock, which Drain() takes before this context can go.
     const std::lock_guard lock(mutex_);
-    --unfinished_;
+    unfinished_.erase(ticket);
     ++events_;
     woken_.notify_one();
   });
+}
+
+void Context::Retire(std::shared_ptr<void> stage) {
+  retired_.emplace_back(launched_, std::move(stage));
+}
+
+uint64_t Context::OldestUnfinished() {
+  const std::lock_guard lock(mutex_);
+  return unfinished_.empty() ? launched_ : *unfinished_.begin();
+}
+
+void Context::Reap() {
+  while (!retired_.empty() && retired_.front().first <= OldestUnfinished()) {
+    // Destroying it retires its inputs.
+    const std::shared_ptr<void> stage = std::move(retired_.front().second);
+    retired_.pop_front();
+  }
 }
 
 void Context::Wake() {
@@ -26,6 +53,7 @@ void Context::Wake() {
 }
 
 void Context::HelpOrSleep(uint64_t seen) {
+  Reap();
   if (facilities_->executor->RunOne()) return;
   std::unique_lock lock(mutex_);
   woken_.wait(lock, [&] { return events_ != seen; });
@@ -39,10 +67,21 @@ void Context::Stop() {
 void Context::Drain() {
   while (true) {
     const uint64_t seen = events();
-    if (unfinished_ == 0) break;
+    if (OldestUnfinished() == launched_) break;
     HelpOrSleep(seen);
   }
+  Reap();
+}
+
+size_t Context::NoteSkipped(Skipped skipped) {
   const std::lock_guard lock(mutex_);
+  skipped_.push_back(std::move(skipped));
+  return skipped_.size();
+}
+
+std::vector<Skipped> Context::skipped(size_t most) {
+  const std::lock_guard lock(mutex_);
+  return {skipped_.data(), skipped_.data() + std::min(most, skipped_.size())};
 }
 
 }  // namespace pipeline::internal

@@ -6,11 +6,15 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <vector>
 
 #include "pipeline/executor.h"
+#include "pipeline/loader.h"
 #include "src/core/buffer_pool.h"
 #include "src/runtime/budget.h"
 
@@ -42,15 +46,21 @@ class Context {
   Context(Facilities& facilities, int64_t epoch)
       : facilities_(&facilities), epoch_(epoch) {}
 
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
   int64_t epoch() const { return epoch_; }
   size_t threads() const { return facilities_->executor->concurrency(); }
   Budget& budget() const { return facilities_->budget; }
   BufferPool& pool() const { return *facilities_->pool; }
   Counters& counters() const { return facilities_->counters; }
 
-  // Has the task run, unless the pass stops first, and then wakes the driver.
-  // Stages outlive their tasks.
-  void Launch(std::function<void()> task);
+  // For the driver: has the task run, by `executor` or else the Loader's,
+  // unless the pass stops first. Its end wakes the driver.
+  void Launch(std::function<void()> task, Executor* executor = nullptr);
+  // For the driver: destroys a stage once the tasks launched so far have ended.
+  void Retire(std::shared_ptr<void> stage);
 
   // For the driver, which notes events() before it looks for work.
   uint64_t events() const { return events_.load(std::memory_order_acquire); }
@@ -63,13 +73,23 @@ class Context {
   // After Stop(): returns when no task is left.
   void Drain();
 
+  // Returns how many have been noted.
+  size_t NoteSkipped(Skipped skipped);
+  std::vector<Skipped> skipped(size_t most);
+
  private:
+  uint64_t OldestUnfinished();
+  void Reap();
+
   Facilities* facilities_;
   const int64_t epoch_;
   std::mutex mutex_;
   std::condition_variable woken_;
   std::atomic<uint64_t> events_ = 0;
-  std::atomic<int64_t> unfinished_ = 0;
+  uint64_t launched_ = 0;
+  std::set<uint64_t> unfinished_;  // Numbered in the order of launching.
+  std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
+  std::vector<Skipped> skipped_;
   std::atomic<bool> stopped_ = false;
 };
 

@@ -23,27 +23,34 @@ std::shared_ptr<Executor> ChooseExecutor(const LoaderOptions& options) {
         "memory is {}, but must be a number of bytes above 0.",
         *options.memory);
   }
+  if (options.steps && *options.steps <= 0) {
+    internal::FailArgument("steps is {}, but must be at least 1.",
+                           *options.steps);
+  }
   if (options.executor) return options.executor;
   return TbbExecutor(options.threads.value_or(DefaultThreads()));
 }
 
 }  // namespace
 
+// A Pass goes through the data once. Without `steps` that is also the user's
+// pass; with it, the user's passes are cut from one Pass after another.
 class Loader::Impl {
  public:
   using Lock = std::unique_lock<std::mutex>;
 
   Impl(const Dataset& dataset, const LoaderOptions& options)
       : op_(dataset.op()),
-        codec_(*op_),
+        steps_(options.steps),
+        codec_(*op_, steps_),
         facilities_(ChooseExecutor(options), options.memory) {}
 
   bool inherited() const { return generation_ != internal::ForkGeneration(); }
 
   void StartPass() {
     const Lock lock = Enter();
-    if (pass_) MoveTo(epoch_ + 1, {});
-    ended_ = false;
+    if (phase_ == Phase::kUnderWay) EndPass();
+    phase_ = Phase::kAboutToStart;
     Prepare();
   }
 
@@ -55,24 +62,19 @@ class Loader::Impl {
   std::optional<Element> Next() {
     Lock lock = Enter();
     Await(lock, kForever);
-    if (!block_) {
-      if (pass_) MoveTo(epoch_ + 1, {});
-      ended_ = true;
-      return std::nullopt;
+    if (phase_ == Phase::kUnderWay && (!block_ || step_ == steps_)) {
+      if (!block_ && !steps_) skipped_ = pass_->context().skipped(SIZE_MAX);
+      EndPass();
     }
+    if (phase_ == Phase::kEnded) return std::nullopt;
     const internal::Fault* fault = block_->NextFault(row_);
     if (fault != nullptr && fault->row == row_) {
       std::rethrow_exception(fault->error);
     }
-    Tuple tensors;
-    tensors.reserve(block_->columns.size());
-    for (size_t i = 0; i < block_->columns.size(); ++i) {
-      tensors.push_back(
-          block_->columns[i].ToTensor((*block_->schema)[i], row_));
-    }
-    Element element(block_->schema, std::move(tensors));
+    Element element = block_->ToElement(row_);
     position_ = block_->After(row_);
     ++stats_.elements;
+    ++step_;
     if (++row_ == block_->rows()) block_ = nullptr;
     return element;
   }
@@ -87,22 +89,45 @@ class Loader::Impl {
       internal::FailArgument("There is no epoch {}.", epoch);
     }
     const Lock lock = Enter();
-    if (pass_ || epoch != epoch_) MoveTo(epoch, {});
-    ended_ = false;
+    if (steps_ && phase_ == Phase::kUnderWay && epoch == epoch_ + 1) EndPass();
+    if (phase_ == Phase::kUnderWay || epoch != epoch_) {
+      MoveTo({.epoch = epoch, .round = epoch});
+    }
+    phase_ = Phase::kAboutToStart;
+  }
+
+  std::optional<int64_t> Length() const {
+    const std::optional<int64_t> length = steps_ ? steps_ : op_->Length();
+    return length == internal::Op::kEndless ? std::nullopt : length;
   }
 
   std::string SaveState() const {
     const Lock lock = Enter();
-    return codec_.Encode({epoch_, position_.Save()});
+    return codec_.Encode({epoch_, round_, step_, position_.Save()});
   }
 
   void RestoreState(std::string_view text) {
     internal::LoaderState state = codec_.Decode(text);
     const Lock lock = Enter();
-    internal::Context trial(facilities_, state.epoch);
-    op_->Open({trial, state.position});  // Refuses damage now, not later.
-    MoveTo(state.epoch, internal::Position::Of(std::move(state.position)));
-    ended_ = false;
+    {
+      internal::Context trial(facilities_, state.round);
+      const internal::Input refuses_damage_now(*op_, {trial, state.position});
+    }
+    MoveTo(std::move(state));
+    phase_ = Phase::kAboutToStart;
+  }
+
+  std::vector<Skipped> skipped() const {
+    const Lock lock = Enter();
+    std::vector<Skipped> all = skipped_;
+    if (!pass_) return all;
+    // After a fault, nothing is read-ahead any more.
+    const bool faulted = block_ && block_->good_rows() == row_;
+    for (Skipped& one : pass_->context().skipped(
+             faulted ? SIZE_MAX : position_.Save().SkipsPassed())) {
+      all.push_back(std::move(one));
+    }
+    return all;
   }
 
   LoaderStats stats() const {
@@ -116,6 +141,8 @@ class Loader::Impl {
   }
 
  private:
+  enum class Phase : uint8_t { kAboutToStart, kUnderWay, kEnded };
+
   Lock Enter() const {
     if (inherited()) {
       internal::Fail(Code::kFailedPrecondition,
@@ -125,26 +152,57 @@ class Loader::Impl {
     return Lock(mutex_);
   }
 
-  void MoveTo(int64_t epoch, internal::Position position) {
+  void MoveTo(internal::LoaderState state) {
     if (pass_) pass_->Stop();  // Other threads may be waiting on it.
     pass_ = nullptr;
     block_ = nullptr;
-    epoch_ = epoch;
-    position_ = std::move(position);
+    epoch_ = state.epoch;
+    round_ = state.round;
+    step_ = state.step;
+    position_ = state.position.empty()
+                    ? internal::Position()
+                    : internal::Position::Of(std::move(state.position));
+  }
+
+  void EndPass() {
+    if (steps_) {
+      ++epoch_;
+      step_ = 0;
+    } else {
+      MoveTo({.epoch = epoch_ + 1, .round = epoch_ + 1});
+    }
+    phase_ = Phase::kEnded;
   }
 
   // Whether Next() has its answer: a block, or the end.
   bool Prepare() {
-    if (block_ || ended_) return true;
-    if (!pass_) {
-      pass_ =
-          std::make_shared<Pass>(*op_, facilities_, epoch_, position_.Save());
+    if (phase_ == Phase::kAboutToStart) {
+      phase_ = Phase::kUnderWay;
+      if (!pass_) skipped_.clear();
     }
-    std::optional<internal::BlockPtr> block = pass_->TryTake();
-    if (!block) return false;
-    block_ = *std::move(block);
-    row_ = 0;
+    while (!block_ && phase_ == Phase::kUnderWay && step_ != steps_) {
+      if (!pass_) {
+        pass_ =
+            std::make_shared<Pass>(*op_, facilities_, round_, position_.Save());
+      }
+      std::optional<internal::BlockPtr> block = pass_->TryTake();
+      if (!block) return false;
+      block_ = *std::move(block);
+      row_ = 0;
+      if (block_ || !steps_) break;
+      StartNextRound();
+    }
     return true;
+  }
+
+  void StartNextRound() {
+    if (!position_.cursor) {
+      throw op_->info().Blame(
+          Error(Code::kFailedPrecondition,
+                "The Dataset is empty, so it cannot fill the Loader's steps."));
+    }
+    skipped_ = pass_->context().skipped(SIZE_MAX);
+    MoveTo({.epoch = epoch_, .round = round_ + 1, .step = step_});
   }
 
   bool Await(Lock& lock, std::chrono::nanoseconds timeout) {
@@ -167,16 +225,20 @@ class Loader::Impl {
 
   const uint32_t generation_ = internal::ForkGeneration();
   const internal::OpPtr op_;
+  const std::optional<int64_t> steps_;
   const internal::StateCodec codec_;
   internal::Facilities facilities_;
 
   mutable std::mutex mutex_;
-  int64_t epoch_ = 0;
+  Phase phase_ = Phase::kAboutToStart;
+  int64_t epoch_ = 0;  // These three are as in LoaderState.
+  int64_t round_ = 0;
+  int64_t step_ = 0;
   internal::Position position_;  // After the last element handed out.
   std::shared_ptr<Pass> pass_;
-  bool ended_ = false;  // Next() has said so, and no pass has started since.
   internal::BlockPtr block_;
   size_t row_ = 0;
+  std::vector<Skipped> skipped_;  // By the Pass that ended last.
   LoaderStats stats_;
 };
 
@@ -202,18 +264,12 @@ Loader::Iterator Loader::begin() {
 
 int64_t Loader::epoch() const { return impl_->epoch(); }
 void Loader::SetEpoch(int64_t epoch) { impl_->SetEpoch(epoch); }
+std::optional<int64_t> Loader::Length() const { return impl_->Length(); }
 std::string Loader::SaveState() const { return impl_->SaveState(); }
 void Loader::RestoreState(std::string_view state) {
   impl_->RestoreState(state);
 }
+std::vector<Skipped> Loader::skipped() const { return impl_->skipped(); }
 LoaderStats Loader::stats() const { return impl_->stats(); }
-
-Tensor& Element::operator[](std::string_view name) {
-  return tensors_[internal::FieldIndex(*fields_, name)];
-}
-
-const Tensor& Element::operator[](std::string_view name) const {
-  return tensors_[internal::FieldIndex(*fields_, name)];
-}
 
 }  // namespace pipeline

@@ -19,15 +19,17 @@ struct Lookahead::Slot {
 void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task) {
   slots_.push_back(
       std::make_shared<Slot>(context_->budget(), share_, expected_bytes));
-  context_->Launch([slot = slots_.back(), task = std::move(task)] {
-    try {
-      slot->block = std::make_shared<const Block>(task());
-      slot->charge.Set(slot->block->bytes());
-    } catch (...) {
-      slot->error = std::current_exception();
-    }
-    slot->done.store(true, std::memory_order_release);
-  });
+  context_->Launch(
+      [slot = slots_.back(), task = std::move(task)] {
+        try {
+          slot->block = std::make_shared<const Block>(task());
+          slot->charge.Set(slot->block->bytes());
+        } catch (...) {
+          slot->error = std::current_exception();
+        }
+        slot->done.store(true, std::memory_order_release);
+      },
+      executor_.get());
 }
 
 BlockPtr Lookahead::Pop() {

@@ -16,8 +16,10 @@ namespace pipeline::internal {
 
 class Lookahead {
  public:
-  Lookahead(Context& context, Budget::Share share)
-      : context_(&context), share_(share) {}
+  // Without an executor, tasks run on the Loader's.
+  Lookahead(Context& context, Budget::Share share,
+            std::shared_ptr<Executor> executor = nullptr)
+      : context_(&context), share_(share), executor_(std::move(executor)) {}
 
   // Whether another task, expected to make `bytes`, is within the budget and
   // `depth`. The oldest needed task always is.
@@ -39,6 +41,7 @@ class Lookahead {
 
   Context* context_;
   Budget::Share share_;
+  std::shared_ptr<Executor> executor_;
   std::deque<std::shared_ptr<Slot>> slots_;
 };
 

@@ -1,23 +1,62 @@
 #include "src/runtime/op.h"
 
+#include <algorithm>
 #include <set>
 
 #include "src/core/fail.h"
+#include "src/core/random.h"
 
 namespace pipeline {
 
-const std::vector<Field>& Dataset::fields() const { return *op_->schema(); }
+const std::vector<Field>& Dataset::fields() const {
+  return *(op_->schema() ? op_->schema() : internal::NoFields());
+}
 
 namespace internal {
 
-void Op::SetSchema(Schema schema) {
+OpenArgs OpenArgs::ForBranch(const StageState& input_state,
+                             uint64_t branch) const {
+  const uint64_t inner = Hash({stream, branch});
+  return {context, input_state,
+          mix_key ? std::optional(Hash({*mix_key, branch})) : std::nullopt,
+          inner, tolerant};
+}
+
+Op::Op(OpInfo info, std::vector<OpPtr> inputs)
+    : info_(std::move(info)),
+      inputs_(std::move(inputs)),
+      schema_(inputs_.empty() ? nullptr : inputs_[0]->schema()) {
+  for (const OpPtr& input : inputs_) info_.inputs.push_back(input->info().name);
+}
+
+std::vector<const Op*> Op::Lineage() const {
+  std::vector<const Op*> ops;
+  for (std::vector<const Op*> pending = {this}; !pending.empty();) {
+    ops.push_back(pending.back());
+    pending.pop_back();
+    for (const OpPtr& input : ops.back()->inputs())
+      pending.push_back(input.get());
+  }
+  std::reverse(ops.begin(), ops.end());
+  return ops;
+}
+
+uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
+  uint64_t ordinal = 0;
+  for (const Op* op : Lineage())
+    ordinal += op != this && op->IsRandom() ? 1 : 0;
+  return Hash({seed, ordinal, static_cast<uint64_t>(args.context.epoch())}) ^
+         args.stream;
+}
+
+SchemaPtr MakeSchema(Schema schema) {
   std::set<std::string_view> names;
   for (const Field& field : schema) {
     if (!names.insert(field.name).second) {
       FailArgument("Two fields would be named {}.", Quote(field.name));
     }
   }
-  schema_ = std::make_shared<const Schema>(std::move(schema));
+  return std::make_shared<const Schema>(std::move(schema));
 }
 
 size_t FieldIndex(const Schema& schema, std::string_view name) {
@@ -48,13 +87,15 @@ BlockPtr Input::Next() {
   if (failed_) return nullptr;
   std::exception_ptr error;
   try {
-    return stage_->Next();
+    BlockPtr block = stage_->Next();
+    while (block && block->rows() == 0) block = stage_->Next();
+    return block;
   } catch (...) {
     error = op_->info().BlameCurrent();
   }
   failed_ = true;
-  auto block = std::make_shared<Block>(op_->schema());
-  block->AppendTombstone({}, std::move(error));
+  auto block = std::make_shared<Block>(NoFields());
+  block->AppendTombstone({}, {.error = std::move(error)});
   return block;
 }
 

@@ -26,8 +26,8 @@ namespace pipeline::internal {
 class Stage {
  public:
   virtual ~Stage() = default;
-  // Some rows, or null. Unless done(), null means that it must be asked again
-  // after the context's next event.
+  // A block, which may have no rows, or null. Unless done(), null means that it
+  // must be asked again after the context's next event.
   virtual BlockPtr Next() = 0;
   virtual bool done() const = 0;
 };
@@ -37,41 +37,63 @@ struct OpenArgs {
   const StageState& state;
   // From a shuffle downstream: the source should mix its files with this key.
   std::optional<uint64_t> mix_key{};
+  // Tells apart the repetitions and branches that open one op in a pass.
+  uint64_t stream = 0;
+  // A stage downstream drops damaged rows, so they end nothing.
+  bool tolerant = false;
+
+  OpenArgs ForInput(const StageState& input_state,
+                    std::optional<uint64_t> input_mix_key = {}) const {
+    return {context, input_state, input_mix_key, stream, tolerant};
+  }
+  // For one of several openings that a stage makes.
+  OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
 };
 
 class Op;
 using OpPtr = std::shared_ptr<const Op>;
 
-// Immutable. A constructor checks its arguments against the input's fields.
+// Immutable. A constructor checks its arguments, against the input's fields if
+// those are known.
 class Op {
  public:
+  static constexpr int64_t kEndless = INT64_MAX;
+
   virtual ~Op() = default;
 
   // Starts no work, and throws only if the state is damaged.
   virtual std::unique_ptr<Stage> Open(const OpenArgs& args) const = 0;
   // Everything that decides the output. A saved state must match it.
   virtual std::string Arguments() const = 0;
+  // How many rows a pass gives, if that is known without reading.
+  virtual std::optional<int64_t> Length() const { return std::nullopt; }
   virtual bool IsRandom() const { return false; }
+  // Whether its rows are made of several of its input's, as batches are.
+  virtual bool Regroups() const { return false; }
 
   const OpInfo& info() const { return info_; }
-  // Null for a source.
-  const OpPtr& input() const { return input_; }
+  const std::vector<OpPtr>& inputs() const { return inputs_; }
+  const Op& input() const { return *inputs_[0]; }
+  // Null if a callback decides it. Then all blocks of a pass have one schema,
+  // but for those that hold only tombstones, which may have no fields.
   const SchemaPtr& schema() const { return schema_; }
+  // The ops that feed it, inputs first, and then itself.
+  std::vector<const Op*> Lineage() const;
 
  protected:
+  // It starts with its first input's schema.
+  Op(OpInfo info, std::vector<OpPtr> inputs);
   Op(OpInfo info, OpPtr input)
-      : info_(std::move(info)),
-        input_(std::move(input)),
-        schema_(input_ ? input_->schema() : nullptr) {
-    if (input_) info_.inputs = {input_->info().name};
-  }
+      : Op(std::move(info), std::vector{std::move(input)}) {}
+  explicit Op(OpInfo info) : Op(std::move(info), std::vector<OpPtr>()) {}
 
-  // Throws InvalidArgument if two fields have one name.
-  void SetSchema(Schema schema);
+  void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
+  // For a random op: a key for this opening, unlike any other op's.
+  uint64_t RandomKey(uint64_t seed, const OpenArgs& args) const;
 
  private:
   OpInfo info_;
-  OpPtr input_;
+  std::vector<OpPtr> inputs_;
   SchemaPtr schema_;
 };
 
@@ -85,6 +107,8 @@ Dataset MakeDataset(std::string type, const Location& at, Args&&... args) {
   });
 }
 
+// Throws InvalidArgument if two fields have one name.
+SchemaPtr MakeSchema(Schema schema);
 // Throws InvalidArgument, listing the fields, if there is no such field.
 size_t FieldIndex(const Schema& schema, std::string_view name);
 // Also if it is not a scalar string.
@@ -96,14 +120,20 @@ std::string FieldString(const Field& field);
 // rows before it: it becomes a last block, of one tombstone.
 class Input {
  public:
-  Input(const Op& op, const OpenArgs& args) : op_(&op), stage_(op.Open(args)) {}
+  Input(const Op& op, const OpenArgs& args)
+      : op_(&op), context_(&args.context), stage_(op.Open(args)) {}
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+  ~Input() { context_->Retire(std::move(stage_)); }
 
+  // Some rows, or null.
   BlockPtr Next();
   bool done() const { return failed_ || stage_->done(); }
 
  private:
   const Op* op_;
-  std::unique_ptr<Stage> stage_;
+  Context* context_;
+  std::shared_ptr<Stage> stage_;
   bool failed_ = false;
 };
 

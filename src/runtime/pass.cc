@@ -40,8 +40,8 @@ void Pass::Drive() {
   }
   ready_.notify_all();
   context_.Stop();
-  context_.Drain();
   input_.reset();
+  context_.Drain();
 }
 
 bool Pass::HasRoom() {
@@ -57,13 +57,15 @@ void Pass::Deliver() {
   while (HasRoom()) {
     BlockPtr block = input_->Next();
     if (!block) break;
-    if (block->rows() == 0) continue;
     if (!block->faults.empty()) context_.Stop();  // Nobody gets past a fault.
     Budget::Charge charge(context_.budget(), Budget::Share::kResults,
                           block->bytes());
-    const std::lock_guard lock(mutex_);
-    finished_.push_back({std::move(block), std::move(charge)});
+    {
+      const std::lock_guard lock(mutex_);
+      finished_.push_back({std::move(block), std::move(charge)});
+    }
     any = true;
+    if (context_.stopped()) break;
   }
   if (any) ready_.notify_all();
 }

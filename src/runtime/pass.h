@@ -31,6 +31,8 @@ class Pass {
   // Ends the pass early, without waiting.
   void Stop() { context_.Stop(); }
 
+  Context& context() { return context_; }
+
  private:
   struct Finished {
     BlockPtr block;

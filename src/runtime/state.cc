@@ -67,28 +67,35 @@ void CheckPipeline(const std::vector<std::string>& saved,
   const auto [was, is] =
       std::mismatch(saved.begin(), saved.end(), actual.begin(), actual.end());
   if (was == saved.end() && is == actual.end()) return;
-  Fail(Code::kFailedPrecondition,
-       "The state is of {}: step {} was {}, but here is {}.",
-       was == saved.begin() ? "other data" : "another pipeline",
-       was - saved.begin() + 1, was == saved.end() ? "absent" : Quote(*was),
-       is == actual.end() ? "absent" : Quote(*is));
+  Fail(
+      Code::kFailedPrecondition,
+      "The state is of {}: step {} was {}, but here is {}.",
+      is != actual.end() && (is->starts_with("Read") || is->starts_with("From"))
+          ? "other data"
+          : "another pipeline",
+      was - saved.begin() + 1, was == saved.end() ? "absent" : Quote(*was),
+      is == actual.end() ? "absent" : Quote(*is));
 }
 
 }  // namespace
 
-StateCodec::StateCodec(const Op& last) {
-  for (const Op* op = &last; op != nullptr; op = op->input().get()) {
-    pipeline_.insert(pipeline_.begin(), DescribeOp(*op));
-  }
+StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
+    : steps_(steps) {
+  for (const Op* op : last.Lineage()) pipeline_.push_back(DescribeOp(*op));
+  if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
 }
 
 std::string StateCodec::Encode(const LoaderState& state) const {
-  return Json({{"format", kFormat},
+  Json json = {{"format", kFormat},
                {"version", kVersion},
                {"pipeline", pipeline_},
                {"epoch", state.epoch},
-               {"position", ToJson(state.position)}})
-      .dump();
+               {"position", ToJson(state.position)}};
+  if (steps_) {
+    json["round"] = state.round;
+    json["step"] = state.step;
+  }
+  return json.dump();
 }
 
 LoaderState StateCodec::Decode(std::string_view text) const {
@@ -106,10 +113,16 @@ LoaderState StateCodec::Decode(std::string_view text) const {
     }
     CheckPipeline(json.at("pipeline").get<std::vector<std::string>>(),
                   pipeline_);
-    const int64_t epoch = ToInteger(json.at("epoch"));
-    if (epoch < 0 || epoch > INT64_MAX / 2)
-      FailState("its epoch is impossible");
-    return {epoch, FromJson(json.at("position"), 0)};
+    const auto count = [&](const char* name, int64_t most) {
+      const int64_t number = ToInteger(json.at(name));
+      if (number < 0 || number > most)
+        FailState(Quote(name) + " is impossible");
+      return number;
+    };
+    return {count("epoch", INT64_MAX / 2),
+            count(steps_ ? "round" : "epoch", INT64_MAX / 2),
+            steps_ ? count("step", *steps_) : 0,
+            FromJson(json.at("position"), 0)};
   } catch (const Json::exception& error) {
     FailState(Quote(error.what()));
   }

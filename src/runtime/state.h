@@ -15,12 +15,16 @@ namespace pipeline::internal {
 
 struct LoaderState {
   int64_t epoch = 0;
-  StageState position;
+  // How many times the data has been gone through, and how many elements of the
+  // epoch have been handed out. Without `steps`, the first is the epoch.
+  int64_t round = 0;
+  int64_t step = 0;
+  StageState position{};
 };
 
 class StateCodec {
  public:
-  explicit StateCodec(const Op& last);
+  StateCodec(const Op& last, std::optional<int64_t> steps);
 
   std::string Encode(const LoaderState& state) const;
   // Throws InvalidArgument if it is not a state, and FailedPrecondition if it
@@ -28,6 +32,7 @@ class StateCodec {
   LoaderState Decode(std::string_view text) const;
 
  private:
+  std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.
 };
 

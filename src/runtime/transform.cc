@@ -2,76 +2,55 @@
 
 #include <utility>
 
+#include "src/runtime/task_stage.h"
+
 namespace pipeline::internal {
-namespace {
 
-class FusedStage : public TaskStage {
- public:
-  FusedStage(const Op& last, const OpenArgs& args)
-      : TaskStage(args.context), chain_(last), input_(chain_.input(), args) {}
-
- private:
-  std::function<Block()> PlanTask() override {
-    BlockPtr rows = input_.Next();
-    if (!rows) return nullptr;
-    return [this, rows = std::move(rows)] {
-      Block block = *rows;
-      chain_.Apply(block, context().pool());
-      return block;
-    };
-  }
-
-  bool exhausted() const override { return input_.done(); }
-
-  TransformChain chain_;
-  Input input_;
-};
-
-}  // namespace
-
-std::unique_ptr<Stage> Transform::Open(const OpenArgs& args) const {
-  return std::make_unique<FusedStage>(*this, args);
+void Step::Bury(Block& block, size_t index, size_t row,
+                const Error& error) const {
+  block.faults.insert(
+      block.faults.begin() + static_cast<ptrdiff_t>(index),
+      {.row = row,
+       .error = std::make_exception_ptr(op_.Blame(error, block.addresses[row])),
+       .damage = error.code() == Code::kInvalidArgument ||
+                 error.code() == Code::kDataLoss});
 }
 
-void Transform::Bury(Block& block, size_t index, size_t row,
-                     const Error& error) const {
-  block.faults.insert(block.faults.begin() + static_cast<ptrdiff_t>(index),
-                      {row, std::make_exception_ptr(
-                                info().Blame(error, block.addresses[row]))});
+Transform::Transform(OpInfo info, OpPtr input,
+                     const std::function<std::string(const OpInfo&)>& describe,
+                     Bind bind)
+    : Op(std::move(info), std::move(input)),
+      arguments_(describe(this->info())),
+      steps_(schema(), [this, bind = std::move(bind)](const Schema& fields) {
+        return bind(this->info(), fields);
+      }) {
+  if (steps_.known() != nullptr) SetSchema(steps_.known()->schema());
+}
+
+void Transform::Apply(Block& block, BufferPool& pool) const {
+  if (block.columns.empty()) return;  // Only tombstones.
+  try {
+    const std::shared_ptr<const Step> step = steps_.For(block.schema);
+    step->Apply(block, pool);
+    block.schema = step->schema();
+  } catch (const std::exception&) {
+    block.FailEveryRow(info().BlameCurrent());
+  }
+}
+
+std::unique_ptr<Stage> Transform::Open(const OpenArgs& args) const {
+  return OpenFused(*this, args, nullptr);
 }
 
 TransformChain::TransformChain(const Op& last) : input_(&last) {
   while (const auto* transform = dynamic_cast<const Transform*>(input_)) {
     transforms_.insert(transforms_.begin(), transform);
-    input_ = transform->input().get();
+    input_ = &transform->input();
   }
 }
 
 void TransformChain::Apply(Block& block, BufferPool& pool) const {
-  for (const Transform* transform : transforms_) {
-    transform->Apply(block, pool);
-    block.schema = transform->schema();
-  }
-}
-
-BlockPtr TaskStage::Next() {
-  Refill();
-  BlockPtr block = lookahead_.Pop();
-  if (block) {
-    result_bytes_ = block->bytes();
-    Refill();
-  }
-  return block;
-}
-
-void TaskStage::Refill() {
-  // One task at a time until it is known how much memory a result takes.
-  const size_t depth = result_bytes_ ? 2 * context_->threads() + 2 : 1;
-  while (lookahead_.HasRoom(depth, result_bytes_.value_or(0))) {
-    std::function<Block()> task = PlanTask();
-    if (!task) break;
-    lookahead_.Launch(result_bytes_.value_or(0), std::move(task));
-  }
+  for (const Transform* transform : transforms_) transform->Apply(block, pool);
 }
 
 }  // namespace pipeline::internal

@@ -5,26 +5,29 @@
 #define PIPELINE_RUNTIME_TRANSFORM_H_
 
 #include <cstddef>
-#include <functional>
 #include <memory>
-#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "src/runtime/lookahead.h"
 #include "src/runtime/op.h"
+#include "src/runtime/per_schema.h"
 
 namespace pipeline::internal {
 
-// It keeps every row in its place, and so has no state.
-class Transform : public Op {
+// What a transform does to rows that have certain fields.
+class Step {
  public:
+  virtual ~Step() = default;
+
   // Replaces the block's columns with those of schema(). Called from tasks.
   virtual void Apply(Block& block, BufferPool& pool) const = 0;
-
-  std::unique_ptr<Stage> Open(const OpenArgs& args) const final;
+  const SchemaPtr& schema() const { return schema_; }
 
  protected:
-  using Op::Op;
+  explicit Step(OpInfo op) : op_(std::move(op)) {}
+
+  void SetSchema(Schema schema) { schema_ = MakeSchema(std::move(schema)); }
 
   // Calls `visit(row)` for each live row. One that throws becomes a tombstone.
   template <typename Visit>
@@ -45,7 +48,45 @@ class Transform : public Op {
 
  private:
   void Bury(Block& block, size_t index, size_t row, const Error& error) const;
+
+  OpInfo op_;
+  SchemaPtr schema_;
 };
+
+// It keeps every row in its place, and so has no state.
+class Transform : public Op {
+ public:
+  using Bind =
+      std::function<std::shared_ptr<const Step>(const OpInfo&, const Schema&)>;
+
+  // `describe` gives Arguments(), and throws if they could fit no fields.
+  Transform(OpInfo info, OpPtr input,
+            const std::function<std::string(const OpInfo&)>& describe,
+            Bind bind);
+
+  void Apply(Block& block, BufferPool& pool) const;
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override { return arguments_; }
+  std::optional<int64_t> Length() const override { return input().Length(); }
+
+ private:
+  std::string arguments_;
+  PerSchema<Step> steps_;
+};
+
+// A transform whose step is an `S(op, input_schema, args...)`, and whose
+// arguments are `S::Describe(op, args...)`.
+template <typename S, typename... Args>
+Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
+                      const Args&... args) {
+  return MakeDataset<Transform>(
+      std::move(type), at, input,
+      [&](const OpInfo& op) { return S::Describe(op, args...); },
+      [args...](const OpInfo& op, const Schema& schema) {
+        return std::make_shared<const S>(op, schema, args...);
+      });
+}
 
 // The transforms that end at an op, perhaps none.
 class TransformChain {
@@ -59,31 +100,6 @@ class TransformChain {
  private:
   const Op* input_;
   std::vector<const Transform*> transforms_;
-};
-
-// A stage whose blocks are made by tasks that it plans in order.
-class TaskStage : public Stage {
- public:
-  BlockPtr Next() final;
-  bool done() const final { return exhausted() && lookahead_.size() == 0; }
-
- protected:
-  explicit TaskStage(Context& context)
-      : context_(&context), lookahead_(context, Budget::Share::kResults) {}
-
-  // The next task, or an empty function if its input is not there.
-  virtual std::function<Block()> PlanTask() = 0;
-  // Whether it will plan no more.
-  virtual bool exhausted() const = 0;
-
-  Context& context() const { return *context_; }
-
- private:
-  void Refill();
-
-  Context* context_;
-  Lookahead lookahead_;
-  std::optional<size_t> result_bytes_;  // The latest one's.
 };
 
 }  // namespace pipeline::internal

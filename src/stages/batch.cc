@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/queues/queue_core.h"
+#include "src/runtime/task_stage.h"
 #include "src/runtime/transform.h"
 #include "src/stages/batch_layout.h"
 
@@ -23,30 +24,47 @@ class BatchOp : public Op {
  public:
   BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
       : Op(std::move(info), std::move(input)),
-        chain_(*this->input()),
-        layout_(*schema(), size, options),
+        chain_(this->input()),
+        arguments_(BatchLayout::Describe(size, options)),
+        layouts_(schema(),
+                 [inferred = !schema(), size, options](const Schema& fields) {
+                   return std::make_shared<const BatchLayout>(fields, inferred,
+                                                              size, options);
+                 }),
         size_(size),
         drop_remainder_(options.drop_remainder) {
-    SetSchema(layout_.fields());
+    if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  std::string Arguments() const override { return layout_.Describe(); }
+  std::string Arguments() const override { return arguments_; }
+  bool Regroups() const override { return true; }
+
+  std::optional<int64_t> Length() const override {
+    const std::optional<int64_t> rows = input().Length();
+    if (!rows || *rows == kEndless) return rows;
+    return *rows / size_ + (*rows % size_ != 0 && !drop_remainder_ ? 1 : 0);
+  }
 
   size_t size() const { return size_; }
   const Op& first_input() const { return chain_.input(); }
 
   // The batch of the rows before the first fault, and then that fault.
   Block Fill(const Plan& plan, const Context& context) const {
-    Block rows = Collect(plan, first_input().schema());
+    Block rows = Collect(plan, plan[0].block->schema);
     chain_.Apply(rows, context.pool());
-    layout_.MarkMisfit(rows, info());
+    if (rows.good_rows() == 0) {
+      rows.FailEveryRow(rows.faults[0].error);
+      return rows;
+    }
+    const std::shared_ptr<const BatchLayout> layout = layouts_.For(rows.schema);
+    layout->MarkMisfit(rows, info());
     const size_t count = rows.good_rows();
-    Block batch(schema());
+    Block batch(layout->schema());
     if (count == size_ || (count > 0 && !drop_remainder_)) {
-      const Tuple tensors = layout_.Fill(rows, count, context.pool());
+      const Tuple tensors = layout->Fill(rows, count, context.pool());
       for (size_t i = 0; i < tensors.size(); ++i) {
-        batch.columns[i] = Column::Of((*schema())[i], tensors[i]);
+        batch.columns[i] = Column::Of((*batch.schema)[i], tensors[i]);
       }
       batch.addresses.push_back(rows.addresses[0]);
       batch.cursor = CursorAt(AfterRow(plan, count - 1));
@@ -54,14 +72,15 @@ class BatchOp : public Op {
       context.counters().records_dropped += static_cast<int64_t>(count);
     }
     if (!rows.faults.empty()) {
-      batch.AppendTombstone(rows.addresses[count], rows.faults[0].error);
+      batch.AppendTombstone(rows.addresses[count], rows.faults[0]);
     }
     return batch;
   }
 
  private:
   TransformChain chain_;
-  BatchLayout layout_;
+  std::string arguments_;
+  PerSchema<BatchLayout> layouts_;
   size_t size_;
   bool drop_remainder_;
 };
@@ -72,7 +91,7 @@ class BatchStage : public TaskStage {
   BatchStage(const BatchOp& op, const OpenArgs& args)
       : TaskStage(args.context),
         op_(&op),
-        input_(op.first_input(), {args.context, args.state}) {}
+        input_(op.first_input(), args.ForInput(args.state)) {}
 
  private:
   std::function<Block()> PlanTask() override {

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/core/fail.h"
-#include "src/core/random.h"
 #include "src/core/tensors.h"
 #include "src/runtime/op.h"
 
@@ -40,29 +39,58 @@ int64_t CheckedMultiple(int64_t multiple) {
 
 }  // namespace
 
-BatchLayout::BatchLayout(const Schema& input, int64_t size,
-                         const BatchOptions& options)
-    : size_(size),
-      drop_remainder_(options.drop_remainder),
-      valid_(!options.valid.empty()) {
+std::string BatchLayout::Describe(int64_t size, const BatchOptions& options) {
   if (size < 1)
     FailArgument("A batch's size is {}, but must be at least 1.", size);
-  if (valid_ && drop_remainder_) {
+  if (!options.valid.empty() && options.drop_remainder) {
     FailArgument(
         "valid fills a short batch and drop_remainder drops it: choose one.");
   }
+  std::string text = fmt::format("size={}", size);
+  const auto add_each = [&](const char* option, const auto& map,
+                            const auto& show) {
+    for (const auto& [field, value] : map) {
+      text += fmt::format(", {}[{}]={}", option, Quote(field), show(value));
+    }
+  };
+  if (options.pad) text += ", pad=" + ScalarString(*options.pad);
+  add_each("pad", options.pad_by_field, ScalarString);
+  add_each("shapes", options.shapes, ShapeString);
+  if (CheckedMultiple(options.multiple_of) != 1)
+    text += fmt::format(", multiple_of={}", options.multiple_of);
+  add_each("multiple_of", options.multiple_of_by_field, CheckedMultiple);
+  if (options.side == Side::kLeft) text += ", side=left";
+  add_each("lengths", options.lengths, Quote);
+  add_each("masks", options.masks, Quote);
+  if (options.drop_remainder) text += ", drop_remainder";
+  if (!options.valid.empty()) text += ", valid=" + Quote(options.valid);
+  return text;
+}
+
+BatchLayout::BatchLayout(const Schema& input, bool inferred, int64_t size,
+                         const BatchOptions& options)
+    : inferred_(inferred),
+      size_(size),
+      drop_remainder_(options.drop_remainder),
+      valid_(!options.valid.empty()) {
   for (const Field& field : input) paddings_.push_back(Padding::Default(field));
   ChoosePadding(input, options);
+  if (!inferred)
+    CheckAmbiguity(input, [&](size_t i) { return VariableAxes(input[i]) > 0; });
   ChooseShapes(input, options);
 
+  Schema fields;
+
   for (size_t i = 0; i < input.size(); ++i) {
-    AddField(input[i].name, input[i].dtype, paddings_[i].shape);
+    fields.push_back(
+        Stacked(input[i].name, input[i].dtype, paddings_[i].shape));
   }
   for (const auto& [field, name] : options.lengths) {
     lengths_.push_back(VariableFieldIndex(input, field, "lengths"));
     const auto axes =
         static_cast<int64_t>(VariableAxes(input[lengths_.back()]));
-    AddField(name, DType::kInt64, Shape(axes > 1 ? 1 : 0, axes));
+    fields.push_back(
+        Stacked(name, DType::kInt64, Shape(axes > 1 ? 1 : 0, axes)));
   }
   for (const auto& [field, name] : options.masks) {
     const size_t i =
@@ -71,9 +99,10 @@ BatchLayout::BatchLayout(const Schema& input, int64_t size,
     for (size_t axis = 0; axis < input[i].shape.size(); ++axis) {
       if (input[i].shape[axis] < 0) shape.push_back(paddings_[i].shape[axis]);
     }
-    AddField(name, DType::kBool, std::move(shape));
+    fields.push_back(Stacked(name, DType::kBool, std::move(shape)));
   }
-  if (valid_) AddField(options.valid, DType::kBool, {});
+  if (valid_) fields.push_back(Stacked(options.valid, DType::kBool, {}));
+  schema_ = MakeSchema(std::move(fields));
 }
 
 void BatchLayout::ChoosePadding(const Schema& input,
@@ -82,16 +111,13 @@ void BatchLayout::ChoosePadding(const Schema& input,
     const size_t i = FieldIndex(input, name);
     paddings_[i].value = PaddingValue(value, input[i]);
   }
-  size_t variable_integers = 0;
-  std::vector<std::string> unset;
   for (size_t i = 0; i < input.size(); ++i) {
     const Field& field = input[i];
     paddings_[i].side = options.side;
     if (VariableAxes(field) == 0) continue;
-    if (IsInteger(field.dtype)) ++variable_integers;
     if (options.pad_by_field.contains(field.name)) continue;
     if (!options.pad) {
-      if (IsInteger(field.dtype)) unset.push_back(field.name);
+      if (IsInteger(field.dtype)) unset_.push_back(i);
     } else if (IsString(field.dtype) ==
                std::holds_alternative<std::string>(*options.pad)) {
       paddings_[i].value = PaddingValue(*options.pad, field);
@@ -99,6 +125,18 @@ void BatchLayout::ChoosePadding(const Schema& input,
       FailArgument("Cannot pad the field {} with a string.",
                    FieldString(field));
     }
+  }
+}
+
+void BatchLayout::CheckAmbiguity(
+    const Schema& input, const std::function<bool(size_t)>& varies) const {
+  size_t variable_integers = 0;
+  for (size_t i = 0; i < input.size(); ++i) {
+    if (IsInteger(input[i].dtype) && varies(i)) ++variable_integers;
+  }
+  std::vector<std::string> unset;
+  for (const size_t i : unset_) {
+    if (varies(i)) unset.push_back(input[i].name);
   }
   if (variable_integers > 1 && !unset.empty()) {
     FailArgument(
@@ -111,11 +149,11 @@ void BatchLayout::ChoosePadding(const Schema& input,
 void BatchLayout::ChooseShapes(const Schema& input,
                                const BatchOptions& options) {
   for (Padding& padding : paddings_) {
-    padding.multiple_of = CheckedMultiple(options.multiple_of);
+    padding.multiple_of = options.multiple_of;
   }
   for (const auto& [name, multiple] : options.multiple_of_by_field) {
     paddings_[VariableFieldIndex(input, name, "multiple_of")].multiple_of =
-        CheckedMultiple(multiple);
+        multiple;
   }
   for (const auto& [name, shape] : options.shapes) {
     const size_t i = FieldIndex(input, name);
@@ -134,28 +172,10 @@ void BatchLayout::ChooseShapes(const Schema& input,
   }
 }
 
-void BatchLayout::AddField(const std::string& name, DType dtype,
-                           Shape row_shape) {
+Field BatchLayout::Stacked(const std::string& name, DType dtype,
+                           Shape row_shape) const {
   row_shape.insert(row_shape.begin(), drop_remainder_ || valid_ ? size_ : -1);
-  fields_.push_back({name, dtype, std::move(row_shape)});
-}
-
-std::string BatchLayout::Describe() const {
-  uint64_t hash = 0;
-  for (const Padding& padding : paddings_) {
-    const Tensor& value = padding.value;
-    hash =
-        HashBytes(IsString(value.dtype())
-                      ? value.scalar<std::string_view>()
-                      : std::string_view(static_cast<const char*>(value.data()),
-                                         value.byte_size()),
-                  hash);
-    hash = Hash({hash, static_cast<uint64_t>(padding.multiple_of),
-                 static_cast<uint64_t>(padding.side)});
-  }
-  return fmt::format("size={}{}, padding={:08x}, {}", size_,
-                     drop_remainder_ ? ", drop_remainder" : "", hash >> 32,
-                     Join(fields_, FieldString));
+  return {name, dtype, std::move(row_shape)};
 }
 
 void BatchLayout::MarkMisfit(Block& rows, const OpInfo& op) const {
@@ -183,11 +203,14 @@ Tuple BatchLayout::Fill(const Block& rows, size_t count,
   std::vector<FieldFill> fills;
   fills.reserve(paddings_.size());
   Tuple batch;
-  batch.reserve(fields_.size());
+  batch.reserve(schema_->size());
   for (size_t i = 0; i < paddings_.size(); ++i) {
     batch.push_back(fills.emplace_back(rows, i, count, paddings_[i])
                         .Values(batch_rows, pool));
   }
+  if (inferred_ && !unset_.empty())
+    CheckAmbiguity(*rows.schema,
+                   [&](size_t i) { return fills[i].NeedsPadding(); });
   for (const size_t i : lengths_) batch.push_back(fills[i].Lengths(batch_rows));
   for (const size_t i : masks_)
     batch.push_back(fills[i].Mask(batch_rows, pool));

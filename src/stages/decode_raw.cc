@@ -10,17 +10,21 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-class DecodeRawOp : public Transform {
+class DecodeRawStep : public Step {
  public:
-  DecodeRawOp(OpInfo info, OpPtr input, const Field& decoded)
-      : Transform(std::move(info), std::move(input)),
-        index_(BytesFieldIndex(*schema(), decoded.name)),
-        shape_(decoded.shape) {
+  static std::string Describe(const OpInfo& /*op*/, const Field& decoded) {
     if (IsString(decoded.dtype)) {
       FailArgument("Raw bytes decode to numbers, not to {}.",
                    DTypeName(decoded.dtype));
     }
-    Schema fields = *schema();
+    const FlatShape checked(decoded.shape);
+    return FieldString(decoded);
+  }
+
+  DecodeRawStep(const OpInfo& op, Schema fields, const Field& decoded)
+      : Step(op),
+        index_(BytesFieldIndex(fields, decoded.name)),
+        shape_(decoded.shape) {
     fields[index_] = decoded;
     SetSchema(std::move(fields));
   }
@@ -45,10 +49,6 @@ class DecodeRawOp : public Transform {
     });
   }
 
-  std::string Arguments() const override {
-    return FieldString((*schema())[index_]);
-  }
-
  private:
   size_t index_;
   FlatShape shape_;
@@ -59,7 +59,7 @@ class DecodeRawOp : public Transform {
 
 Dataset Dataset::DecodeRaw(const std::string& field, DType dtype,
                            const Shape& shape, const Location& at) const {
-  return internal::MakeDataset<internal::DecodeRawOp>(
+  return internal::MakeTransform<internal::DecodeRawStep>(
       "DecodeRaw", at, op_, Field{field, dtype, shape});
 }
 

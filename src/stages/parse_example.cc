@@ -55,7 +55,7 @@ class Wanted {
   std::unordered_map<std::string_view, size_t> indices_;
 };
 
-std::string Describe(const FeatureSpec& spec) {
+std::string DescribeSpec(const FeatureSpec& spec) {
   if (!spec.default_value) return FieldString(spec.field);
   const Tensor& value = *spec.default_value;
   uint64_t hash = 0;
@@ -71,19 +71,24 @@ std::string Describe(const FeatureSpec& spec) {
 }
 
 // The new fields are the context's, the sequences', then the step lengths.
-class ParseOp : public Transform {
+class ParseStep : public Step {
  public:
-  ParseOp(OpInfo info, OpPtr input, const Features& context,
-          const Features& sequences, const SequenceOptions& options)
-      : Transform(std::move(info), std::move(input)),
-        value_(BytesFieldIndex(*schema(), "value")),
+  static std::string Describe(const OpInfo& op, const Features& context,
+                              const Features& sequences,
+                              const SequenceOptions& options) {
+    return ParseStep(op, {{"value"}}, context, sequences, options).Arguments();
+  }
+
+  ParseStep(const OpInfo& op, Schema fields, const Features& context,
+            const Features& sequences, const SequenceOptions& options)
+      : Step(op),
+        value_(BytesFieldIndex(fields, "value")),
         context_(kFeaturesField, context),
         sequences_(kSequencesField, sequences),
         allow_missing_(options.allow_missing) {
     if (context.empty() && sequences.empty()) {
       FailArgument("There are no features to parse.");
     }
-    Schema fields = *schema();
     fields.erase(fields.begin() + static_cast<ptrdiff_t>(value_));
     for (const FeatureSpec& spec : context_.specs())
       fields.push_back(spec.field);
@@ -134,15 +139,15 @@ class ParseOp : public Transform {
     }
   }
 
-  std::string Arguments() const override {
-    std::string text = Join(context_.specs(), Describe);
+ private:
+  std::string Arguments() const {
+    std::string text = Join(context_.specs(), DescribeSpec);
     if (sequences_.specs().empty()) return text;
-    return fmt::format("{}; {}; {}{}", text, Join(sequences_.specs(), Describe),
-                       Join(lengths_, Describe),
-                       allow_missing_ ? "; allow_missing" : "");
+    return fmt::format(
+        "{}; {}; {}{}", text, Join(sequences_.specs(), DescribeSpec),
+        Join(lengths_, DescribeSpec), allow_missing_ ? "; allow_missing" : "");
   }
 
- private:
   // After a shuffle, records are scattered and the hardware cannot guess.
   static void Prefetch(Cell record) {
     constexpr int64_t kLine = 64;
@@ -197,7 +202,7 @@ class ParseOp : public Transform {
 
 Dataset Dataset::ParseExample(const Features& features,
                               const Location& at) const {
-  return internal::MakeDataset<internal::ParseOp>(
+  return internal::MakeTransform<internal::ParseStep>(
       "ParseExample", at, op_, features, Features(), SequenceOptions());
 }
 
@@ -205,7 +210,7 @@ Dataset Dataset::ParseSequenceExample(const Features& context,
                                       const Features& sequences,
                                       const SequenceOptions& options,
                                       const Location& at) const {
-  return internal::MakeDataset<internal::ParseOp>(
+  return internal::MakeTransform<internal::ParseStep>(
       "ParseSequenceExample", at, op_, context, sequences, options);
 }
 

@@ -4,6 +4,20 @@
 #include <utility>
 
 namespace pipeline::internal {
+namespace {
+
+// In a handler: whether the data is at fault.
+bool HandlingDamage() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error.code() == Code::kDataLoss;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace
 
 void Mark::AppendTo(std::vector<int64_t>& numbers) const {
   const Bookmark b = at.value_or(Bookmark{.record = -1});
@@ -27,22 +41,20 @@ StageState Trail::SaveAfter(size_t row) const {
   return state;
 }
 
-Piece::Piece(const SourceOp& source, Context& context,
-             std::vector<int64_t> files, std::optional<Bookmark> after,
-             size_t block_bytes)
-    : source_(&source),
-      context_(&context),
+Piece::Piece(const SourceRun& run, std::vector<int64_t> files,
+             std::optional<Bookmark> after, size_t block_bytes)
+    : run_(run),
       files_(std::move(files)),
       block_bytes_(block_bytes),
-      lookahead_(context, Budget::Share::kReads),
+      lookahead_(*run.context, Budget::Share::kReads),
       expected_bytes_(block_bytes),
-      scanner_(source.format(), source.compression(), context.pool(),
-               block_bytes),
+      scanner_(run.source->format(), run.source->compression(),
+               run.context->pool(), block_bytes),
       after_(after) {
-  if (!source.format().IsWholeFile()) return;
+  if (!run.source->format().IsWholeFile()) return;
   if (std::exchange(after_, std::nullopt)) next_ = 1;
   expected_bytes_ =
-      std::max<size_t>(block_bytes, (*source.files())[files_.back()].size);
+      std::max<size_t>(block_bytes, (*run.source->files())[files_.back()].size);
 }
 
 void Piece::ReadAhead(size_t depth, bool needed) {
@@ -51,7 +63,7 @@ void Piece::ReadAhead(size_t depth, bool needed) {
     return;
   }
   if (needed ||
-      context_->budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
+      run_.context->budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
     lookahead_.Launch(expected_bytes_, [this] { return Read(); });
   }
 }
@@ -68,7 +80,7 @@ BlockPtr Piece::Pop() {
 Block Piece::Read() {
   constexpr size_t kMostRows = 8192;
   constexpr size_t kFraming = 32;
-  Block block(source_->schema());
+  Block block(run_.source->schema());
   Column& values = block.columns.back();
   auto trail = std::make_shared<Trail>();
   block.addresses.reserve(expected_rows_);
@@ -95,7 +107,7 @@ Block Piece::Read() {
   if (block.columns.size() > 1) AddKeys(block);
   block.cursor = std::move(trail);
   expected_rows_ = block.rows() + block.rows() / 8;
-  Counters& counters = context_->counters();
+  Counters& counters = run_.context->counters();
   counters.records_read +=
       std::ssize(block.addresses) - std::ssize(block.faults);
   counters.bytes_read += scanner_.bytes_read() - bytes_before;
@@ -103,11 +115,18 @@ Block Piece::Read() {
 }
 
 void Piece::OpenNextFile() {
-  const FileInfo& file = (*source_->files())[files_[next_++]];
+  const FileInfo& file = (*run_.source->files())[files_[next_++]];
   const std::optional<Bookmark> after = std::exchange(after_, std::nullopt);
   scanner_.Open(file.name, after.value_or(Bookmark{}), file.size);
   compressed_ = scanner_.compressed();
-  if (after) scanner_.Next();
+  if (!after) return;
+  try {
+    scanner_.Next();
+  } catch (const Error&) {
+    // It was given out, as a tombstone, before the state was saved.
+    if (!run_.tolerant || !HandlingDamage()) throw;
+    PassFault();
+  }
 }
 
 void Piece::ReadRecord(Block& block, Trail& trail, std::vector<Owner>& owners) {
@@ -116,31 +135,46 @@ void Piece::ReadRecord(Block& block, Trail& trail, std::vector<Owner>& owners) {
     const Bookmark at = scanner_.bookmark();
     const std::optional<std::string_view> value =
         scanner_.is_open() ? scanner_.Next() : std::nullopt;
-    if (!scanner_.is_open()) ++context_->counters().files_completed;
+    if (!scanner_.is_open()) ++run_.context->counters().files_completed;
     if (!value) return;
-    const int64_t file = files_[next_ - 1];
-    block.addresses.push_back({source_, file, at.record, at.offset});
-    trail.marks.push_back({file, at});
+    block.addresses.push_back(AddressOf(at));
+    trail.marks.push_back({files_[next_ - 1], at});
     block.columns.back().cells.push_back(Cell::OfBytes(*value));
     block.columns.back().bytes += value->size();
     const Owner& owner = scanner_.buffer().owner;
     if (owners.empty() || owners.back() != owner) owners.push_back(owner);
   } catch (const std::exception&) {
-    const Bookmark& at = scanner_.bookmark();
-    const Address address = {source_, files_[next_ - 1], at.record, at.offset};
-    block.AppendTombstone(address, source_->info().BlameCurrent(address));
-    trail.marks.push_back({address.file, at});
+    const Bookmark at = scanner_.bookmark();
+    block.AppendTombstone(AddressOf(at), PassFault());
+    trail.marks.push_back({files_[next_ - 1], at});
+  }
+}
+
+Address Piece::AddressOf(const Bookmark& at) const {
+  return {run_.source, static_cast<int32_t>(files_[next_ - 1]), run_.copy,
+          at.record, at.offset};
+}
+
+Fault Piece::PassFault() {
+  Fault fault = {
+      .error = run_.source->info().BlameCurrent(AddressOf(scanner_.bookmark())),
+      .damage = HandlingDamage(),
+      .end_offset = -1};
+  if (run_.tolerant && fault.damage && scanner_.SkipDamage()) {
+    fault.end_offset = scanner_.bookmark().offset;
+  } else {
     scanner_.Close();
   }
+  return fault;
 }
 
 void Piece::AddKeys(Block& block) const {
   Column& keys = block.columns[0];
   keys.cells.clear();
   for (const Address& address : block.addresses) {
-    keys.cells.push_back(Cell::OfBytes(source_->FileName(address.file)));
+    keys.cells.push_back(Cell::OfBytes(run_.source->FileName(address.file)));
   }
-  keys.owner = source_->files();
+  keys.owner = run_.source->files();
 }
 
 }  // namespace pipeline::internal

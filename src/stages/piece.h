@@ -41,7 +41,7 @@ struct Trail : Cursor {
 class Piece {
  public:
   // With `after`, it starts after that record of the first file.
-  Piece(const SourceOp& source, Context& context, std::vector<int64_t> files,
+  Piece(const SourceRun& run, std::vector<int64_t> files,
         std::optional<Bookmark> after, size_t block_bytes);
 
   // Starts the next read, unless one is running or `depth` blocks are waiting.
@@ -61,10 +61,12 @@ class Piece {
   void OpenNextFile();
   // Adds a record, or finds the end of the file.
   void ReadRecord(Block& block, Trail& trail, std::vector<Owner>& owners);
+  Address AddressOf(const Bookmark& at) const;
+  // In a handler: the fault, with the scanner moved past it.
+  Fault PassFault();
   void AddKeys(Block& block) const;
 
-  const SourceOp* source_;
-  Context* context_;
+  const SourceRun run_;
   const std::vector<int64_t> files_;
   const size_t block_bytes_;
   Lookahead lookahead_;

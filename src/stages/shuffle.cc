@@ -8,7 +8,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
-#include "src/runtime/op.h"
+#include "src/runtime/row_feed.h"
 
 namespace pipeline {
 namespace internal {
@@ -27,21 +27,6 @@ struct WindowState {
   int64_t given = 0;
 };
 
-class WindowCursor : public Cursor {
- public:
-  explicit WindowCursor(WindowState state) : state_(std::move(state)) {}
-
-  StageState SaveAfter(size_t row) const override {
-    return {{{"size", {state_.size}},
-             {"hash", {state_.hash}},
-             {"given", {state_.given + static_cast<int64_t>(row) + 1}}},
-            {state_.start.Save()}};
-  }
-
- private:
-  WindowState state_;
-};
-
 class Window {
  public:
   explicit Window(Position start = {}) : start_(std::move(start)) {}
@@ -54,14 +39,16 @@ class Window {
   void Add(const BlockPtr& block, size_t begin, size_t end) {
     const auto part = static_cast<uint32_t>(parts_.size());
     parts_.push_back({block, end - begin});
+    if (schema_->empty()) schema_ = block->schema;
     bytes_ += block->bytes() * (end - begin) / block->rows();
     rows_.resize(rows_.size() + end - begin);
     Row* next = rows_.data() + rows_.size() - (end - begin);
     for (size_t row = begin; row < end; ++row) {
       *next++ = {part, static_cast<uint32_t>(row)};
       const Address& address = block->addresses[row];
-      hash_ =
-          (hash_ + 1 + address.record + (address.file << 32)) * kGoldenRatio;
+      hash_ = (hash_ + 1 + address.record + (int64_t{address.file} << 32) +
+               address.copy * kGoldenRatio) *
+              kGoldenRatio;
       hash_ ^= hash_ >> 29;
     }
   }
@@ -72,12 +59,19 @@ class Window {
     Release(nullptr);
   }
 
-  BlockPtr Give(uint64_t key, const SchemaPtr& schema) {
+  BlockPtr Give(uint64_t key) {
     const size_t count = std::min(
         {size() - given_, kMostRows, kBlockBytes * size() / (bytes_ + 1) + 1});
-    auto cursor = std::make_shared<WindowCursor>(WindowState{
-        start_, std::ssize(rows_), hash(), static_cast<int64_t>(given_)});
-    BlockBuilder builder(schema, count);
+    auto cursor = MakeCursor(
+        [state = WindowState{start_, std::ssize(rows_), hash(),
+                             static_cast<int64_t>(given_)}](size_t row) {
+          return StageState{
+              {{"size", {state.size}},
+               {"hash", {state.hash}},
+               {"given", {state.given + static_cast<int64_t>(row) + 1}}},
+              {state.start.Save()}};
+        });
+    BlockBuilder builder(schema_, count);
     for (const Row row : Draw(key, count)) {
       builder.Append(*parts_[row.part].block, row.row);
     }
@@ -121,6 +115,7 @@ class Window {
   }
 
   Position start_;
+  SchemaPtr schema_ = NoFields();
   std::vector<Part> parts_;
   std::vector<Row> rows_;
   std::vector<uint32_t> touched_;
@@ -129,24 +124,16 @@ class Window {
   uint64_t hash_ = 0;
 };
 
-const StageState& InputState(const StageState& state) {
-  if (state.empty()) return state;
-  if (state.inputs.size() != 1) FailState("a shuffle has no input");
-  return state.inputs[0];
-}
-
 class ShuffleStage : public Stage {
  public:
   ShuffleStage(const Op& op, size_t window, uint64_t key, const OpenArgs& args)
-      : schema_(op.schema()),
-        window_(window),
+      : window_(window),
+        tolerant_(args.tolerant),
         key_(key),
         budget_(&args.context.budget()),
         charge_(*budget_, Budget::Share::kWindows),
-        input_(*op.input(),
-               {args.context, InputState(args.state), Hash({key})}),
-        position_(Position::Of(InputState(args.state))),
-        next_(position_) {
+        input_(op.input(), args.ForInput(args.state.Input(), Hash({key}))),
+        next_(input_.position()) {
     if (args.state.empty()) return;
     const int64_t size =
         args.state.Number("size", static_cast<int64_t>(window));
@@ -159,12 +146,12 @@ class ShuffleStage : public Stage {
   BlockPtr Next() override {
     while (current_.given() == current_.size()) {
       if (!Fill(window_) || (next_.size() == 0 && !resumed_)) return nullptr;
-      current_ = std::exchange(next_, Window(position_));
+      current_ = std::exchange(next_, Window(input_.position()));
       charge_.Set(0);
       closed_ = false;
       if (resumed_) Resume();
     }
-    BlockPtr block = current_.Give(key_, schema_);
+    BlockPtr block = current_.Give(key_);
     // Reading at the pace of giving avoids both a stall between windows and
     // the memory of two.
     if (budget_->HasRoom(Budget::Share::kWindows, kBlockBytes)) {
@@ -176,7 +163,7 @@ class ShuffleStage : public Stage {
 
   bool done() const override {
     return current_.given() == current_.size() && next_.size() == 0 &&
-           !block_ && !resumed_ && input_.done();
+           !resumed_ && input_.done();
   }
 
  private:
@@ -184,30 +171,26 @@ class ShuffleStage : public Stage {
   bool Fill(size_t rows, bool early = false) {
     const size_t size = resumed_ ? resumed_->size : window_;
     while (!closed_ && next_.size() < std::min(rows, size)) {
-      if (!block_) block_ = input_.Next();
-      if (!block_) return input_.done();
-      // A fault ends the window and is one by itself, so that it comes after
-      // the rows before it.
-      size_t end = std::min(block_->rows(), row_ + size - next_.size());
-      if (const Fault* fault = block_->NextFault(row_);
-          fault && fault->row < end) {
-        if (resumed_) std::rethrow_exception(fault->error);
-        end = fault->row + (fault->row == row_ && next_.size() == 0 ? 1 : 0);
-        closed_ = true;
-      }
-      if (end > row_) {
-        next_.Add(block_, row_, end);
-        position_ = block_->After(end - 1);
-      }
-      row_ = end;
-      if (row_ == block_->rows()) {
-        block_ = nullptr;
-        row_ = 0;
-      }
+      if (!input_.Ready()) return input_.done();
+      size_t count = std::min(input_.good(), size - next_.size());
+      if (count == 0)
+        count = MeetFault(*input_.block()->NextFault(input_.row()));
+      if (count > 0)
+        next_.Add(input_.block(), input_.row(), input_.row() + count);
+      input_.Advance(count);
       if (!early) CheckMemory();
     }
     if (!early) CheckMemory();
     return closed_ || next_.size() == size;
+  }
+
+  // Returns whether the tombstone joins the window. One that ends the stream
+  // is a window by itself, so that it comes after the rows before it.
+  size_t MeetFault(const Fault& fault) {
+    if (tolerant_ && fault.damage) return 1;
+    if (resumed_) std::rethrow_exception(fault.error);
+    closed_ = true;
+    return next_.size() == 0 ? 1 : 0;
   }
 
   void CheckMemory() const {
@@ -232,15 +215,12 @@ class ShuffleStage : public Stage {
     resumed_.reset();
   }
 
-  SchemaPtr schema_;
   size_t window_;
+  bool tolerant_;
   uint64_t key_;
   Budget* budget_;
   Budget::Charge charge_;  // For `next_`.
-  Input input_;
-  BlockPtr block_;  // From `row_` on, in no window yet.
-  size_t row_ = 0;
-  Position position_;  // The input's, after the last row in a window.
+  RowFeed input_;
   Window current_;
   Window next_;
   bool closed_ = false;  // `next_` has met a fault.
@@ -254,17 +234,14 @@ class ShuffleOp : public Op {
     if (window < 1) {
       FailArgument("A shuffle's window is {}, but must be at least 1.", window);
     }
-    for (const Op* op = this->input().get(); op; op = op->input().get()) {
-      if (op->IsRandom()) ++ordinal_;
-    }
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    const auto epoch = static_cast<uint64_t>(args.context.epoch());
-    return std::make_unique<ShuffleStage>(*this,
-                                          std::min(window_, kLargestWindow),
-                                          Hash({seed_, ordinal_, epoch}), args);
+    return std::make_unique<ShuffleStage>(
+        *this, std::min(window_, kLargestWindow), RandomKey(seed_, args), args);
   }
+
+  std::optional<int64_t> Length() const override { return input().Length(); }
 
   std::string Arguments() const override {
     return fmt::format("window={}, seed={}", window_, seed_);
@@ -275,7 +252,6 @@ class ShuffleOp : public Op {
  private:
   int64_t window_;
   uint64_t seed_;
-  uint64_t ordinal_ = 0;  // Tells apart random ops that have one seed.
 };
 
 }  // namespace

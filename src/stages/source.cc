@@ -12,14 +12,14 @@ namespace internal {
 SourceOp::SourceOp(OpInfo info, const Files& files,
                    std::shared_ptr<const Format> format,
                    Compression compression)
-    : Op(std::move(info), nullptr),
+    : Op(std::move(info)),
       files_(std::make_shared<const std::vector<FileInfo>>(ExpandFiles(files))),
       format_(std::move(format)),
       compression_(compression) {
   Schema schema = {{"value", DType::kString}};
   if (format_->IsWholeFile())
     schema.insert(schema.begin(), {"key", DType::kText});
-  SetSchema(std::move(schema));
+  SetSchema(MakeSchema(std::move(schema)));
 }
 
 std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
@@ -27,6 +27,18 @@ std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
   return args.mix_key && !format_->IsWholeFile()
              ? OpenInterleaved(*this, std::move(order), args)
              : OpenSequential(*this, std::move(order), args);
+}
+
+std::optional<int64_t> SourceOp::Length() const {
+  if (format_->IsWholeFile()) return files_->size();
+  if (compression_ != Compression::kNone) return std::nullopt;
+  int64_t total = 0;
+  for (const FileInfo& file : *files_) {
+    const std::optional<int64_t> records = format_->RecordsIn(file.size);
+    if (!records) return std::nullopt;
+    total += *records;
+  }
+  return total;
 }
 
 std::string SourceOp::Arguments() const {

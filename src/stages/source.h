@@ -22,6 +22,7 @@ class SourceOp : public Op, public Origin {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
+  std::optional<int64_t> Length() const override;
   const std::string& FileName(int64_t file) const override {
     return (*files_)[file].name;
   }
@@ -36,6 +37,20 @@ class SourceOp : public Op, public Origin {
   std::shared_ptr<const std::vector<FileInfo>> files_;
   std::shared_ptr<const Format> format_;
   Compression compression_;
+};
+
+// What a source keeps of its OpenArgs.
+struct SourceRun {
+  SourceRun(const SourceOp& op, const OpenArgs& args)
+      : source(&op),
+        context(&args.context),
+        copy(static_cast<uint32_t>(args.stream)),
+        tolerant(args.tolerant) {}
+
+  const SourceOp* source;
+  Context* context;
+  uint32_t copy;  // For its rows' addresses.
+  bool tolerant;
 };
 
 // The two ways to go through the files that `order` lists: one after another,

@@ -77,7 +77,7 @@ class InterleavedSource : public Stage {
  public:
   InterleavedSource(const SourceOp& source, std::vector<int64_t> order,
                     const OpenArgs& args)
-      : source_(&source), context_(&args.context), order_(std::move(order)) {
+      : run_(source, args), order_(std::move(order)) {
     for (const FileInfo& file : *source.files()) mean_size_ += file.size;
     mean_size_ = std::max<int64_t>(mean_size_ / std::ssize(order_), 1);
     if (!args.state.empty()) {
@@ -124,15 +124,15 @@ class InterleavedSource : public Stage {
 
   // Turns are in proportion to size, so that uneven files end together.
   Rotation::Lane LaneAt(const Mark& mark) const {
-    const int64_t size = (*source_->files())[mark.file].size;
+    const int64_t size = (*run_.source->files())[mark.file].size;
     const int64_t quota = (kMeanTurn * size + mean_size_ / 2) / mean_size_;
     return {mark,
             static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
   }
 
   std::unique_ptr<Piece> PieceAt(const Mark& mark) const {
-    return std::make_unique<Piece>(*source_, *context_, std::vector{mark.file},
-                                   mark.at, kBlockBytes);
+    return std::make_unique<Piece>(run_, std::vector{mark.file}, mark.at,
+                                   kBlockBytes);
   }
 
   void AddLane(const Mark& mark) {
@@ -179,10 +179,10 @@ class InterleavedSource : public Stage {
   void ReadAhead() {
     for (size_t i = 0; i < feeds_.size(); ++i) {
       Feed& feed = feeds_[(rotation_.turn + i) % feeds_.size()];
-      const size_t depth = 1 + 2 * context_->threads() / feeds_.size();
+      const size_t depth = 1 + 2 * run_.context->threads() / feeds_.size();
       feed.piece->ReadAhead(depth, i == 0);
     }
-    const size_t width = std::min(2 * context_->threads(), kMostLanes);
+    const size_t width = std::min(2 * run_.context->threads(), kMostLanes);
     while (upcoming_.size() < width &&
            rotation_.next + upcoming_.size() < order_.size()) {
       upcoming_.push_back(PieceAt({order_[rotation_.next + upcoming_.size()]}));
@@ -199,7 +199,7 @@ class InterleavedSource : public Stage {
       most = std::min(
           most, 2 * kBlockBytes * feed.block->rows() / feed.block->bytes() + 1);
     }
-    BlockBuilder builder(source_->schema(), most);
+    BlockBuilder builder(run_.source->schema(), most);
     while (builder.rows() < most &&
            rotation_.lanes[rotation_.turn].rows_left() > 0) {
       const Block& from = *feeds_[rotation_.turn].block;
@@ -217,8 +217,7 @@ class InterleavedSource : public Stage {
     return block;
   }
 
-  const SourceOp* source_;
-  Context* context_;
+  SourceRun run_;
   std::vector<int64_t> order_;
   int64_t mean_size_ = 0;
   Rotation rotation_;

@@ -22,7 +22,7 @@ class SequentialSource : public Stage {
  public:
   SequentialSource(const SourceOp& source, std::vector<int64_t> order,
                    const OpenArgs& args)
-      : source_(&source), context_(&args.context), order_(std::move(order)) {
+      : run_(source, args), order_(std::move(order)) {
     if (args.state.empty()) return;
     const Mark last = Mark::From(args.state.List(Trail::kKey), order_.size());
     next_ = std::find(order_.begin(), order_.end(), last.file) - order_.begin();
@@ -50,15 +50,14 @@ class SequentialSource : public Stage {
     std::vector<int64_t> files;
     for (size_t bytes = 0; bytes < kBlockBytes && next_ < order_.size();) {
       files.push_back(order_[next_++]);
-      bytes += (*source_->files())[files.back()].size + kBytesPerOpen;
+      bytes += (*run_.source->files())[files.back()].size + kBytesPerOpen;
     }
-    pieces_.emplace_back(*source_, *context_, std::move(files), after,
-                         kBlockBytes);
+    pieces_.emplace_back(run_, std::move(files), after, kBlockBytes);
   }
 
   void ReadAhead() {
     constexpr size_t kMostOpen = 64;
-    const size_t width = std::min(2 * context_->threads() + 2, kMostOpen);
+    const size_t width = std::min(2 * run_.context->threads() + 2, kMostOpen);
     while (pieces_.size() < width && next_ < order_.size()) {
       AddPiece(std::nullopt);
     }
@@ -69,8 +68,7 @@ class SequentialSource : public Stage {
     }
   }
 
-  const SourceOp* source_;
-  Context* context_;
+  SourceRun run_;
   std::vector<int64_t> order_;
   size_t next_ = 0;  // In `order_`: the first file that is in no piece.
   std::deque<Piece> pieces_;
