@@ -43,13 +43,18 @@ nanobind_dep = declare_dependency(
 )
 
 binding_sources = files(
+  'bindings/async_call.cc',
   'bindings/dataset.cc',
   'bindings/errors.cc',
   'bindings/example.cc',
   'bindings/files.cc',
   'bindings/gil.cc',
+  'bindings/graph.cc',
   'bindings/loader.cc',
   'bindings/module.cc',
+  'bindings/queue.cc',
+  'bindings/reader.cc',
+  'bindings/runner.cc',
   'bindings/tensors.cc',
 )
 

@@ -15,11 +15,16 @@ namespace pipeline::python {
 
 namespace nb = nanobind;
 
+void BindAsyncCall(nb::module_& module);
 void BindDataset(nb::module_& module);
 void BindErrors();
 void BindExample(nb::module_& module);
 void BindFiles(nb::module_& module);
+void BindGraph(nb::module_& module);
 void BindLoader(nb::module_& module);
+void BindQueue(nb::module_& module);
+void BindReader(nb::module_& module);
+void BindRunner(nb::module_& module);
 void BindTensors(nb::module_& module);
 
 // A new reference, or null. Bytes that are not UTF-8 become lone surrogates, as
@@ -41,6 +46,12 @@ inline std::string_view View(const nb::bytes& bytes) {
 
 inline nb::bytes ToBytes(std::string_view bytes) {
   return nb::bytes(bytes.data(), bytes.size());
+}
+
+// Leaves the library's default if the key is absent.
+template <typename T>
+void Take(const nb::dict& options, const char* key, T& option) {
+  if (options.contains(key)) option = nb::cast<T>(options[key]);
 }
 
 }  // namespace pipeline::python
@@ -72,7 +83,7 @@ struct type_caster<std::string> {
   }
 };
 
-// From (file, line, function).
+// As (file, line, function).
 template <>
 struct type_caster<pipeline::Location> {
   NB_TYPE_CASTER(pipeline::Location, const_name("tuple[str, int, str]"))
@@ -84,6 +95,12 @@ struct type_caster<pipeline::Location> {
            try_cast(handle(PyTuple_GetItem(parts, 0)), value.file) &&
            try_cast(handle(PyTuple_GetItem(parts, 1)), value.line) &&
            try_cast(handle(PyTuple_GetItem(parts, 2)), value.function);
+  }
+
+  static handle from_cpp(const pipeline::Location& at, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return Py_BuildValue("(NiN)", pipeline::python::NewStr(at.file), at.line,
+                         pipeline::python::NewStr(at.function));
   }
 };
 

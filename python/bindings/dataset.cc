@@ -26,12 +26,6 @@ Features ToFeatures(const nb::dict& described) {
   return features;
 }
 
-// Leaves the library's default if the key is absent.
-template <typename T>
-void Take(const nb::dict& options, const char* key, T& option) {
-  if (options.contains(key)) option = nb::cast<T>(options[key]);
-}
-
 BatchOptions ToBatchOptions(const nb::dict& given) {
   BatchOptions options;
   Take(given, "pad", options.pad);
@@ -56,21 +50,32 @@ nb::list Fields(const Dataset& dataset) {
   return fields;
 }
 
-void BindSources(nb::module_& module) {
-  module.def(
-      "read_tfrecord",
-      [](const Specs& files, const std::string& compression,
-         const Location& at) {
-        return ReadTFRecord(files, {ParseCompression(compression)}, at);
-      },
-      ReleaseGil());
-  module.def(
-      "read_files",
-      [](const Specs& files, const std::string& compression,
-         const Location& at) {
-        return ReadFiles(files, {ParseCompression(compression)}, at);
-      },
-      ReleaseGil());
+nb::list Graph(const Dataset& dataset) {
+  nb::list ops;
+  for (const GraphOpCreation& op : dataset.Graph()) {
+    ops.append(ToBytes(op.Serialize()));
+  }
+  return ops;
+}
+
+Dataset FixedLength(const Specs& files, const std::string& compression,
+                    int64_t record_bytes, int64_t header_bytes,
+                    int64_t footer_bytes, bool drop, const Location& at) {
+  return ReadFixedLength(
+      files, record_bytes,
+      {drop ? Remainder::kDrop : Remainder::kError, header_bytes, footer_bytes,
+       ParseCompression(compression)},
+      at);
+}
+
+// For sources whose only option is the compression.
+template <typename Options>
+auto WithCompression(Dataset (*read)(const Files&, const Options&,
+                                     const Location&)) {
+  return [read](const Specs& files, const std::string& compression,
+                const Location& at) {
+    return read(files, {.compression = ParseCompression(compression)}, at);
+  };
 }
 
 }  // namespace
@@ -78,6 +83,7 @@ void BindSources(nb::module_& module) {
 void BindDataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("fields", &Fields)
+      .def("graph", &Graph)
       .def("shuffle",
            [](const Dataset& self, int64_t window, uint64_t seed,
               const Location& at) { return self.Shuffle(window, {seed}, at); })
@@ -105,7 +111,10 @@ void BindDataset(nb::module_& module) {
                        const nb::dict& options, const Location& at) {
         return self.Batch(size, ToBatchOptions(options), at);
       });
-  BindSources(module);
+  module.def("read_tfrecord", WithCompression(ReadTFRecord), ReleaseGil());
+  module.def("read_files", WithCompression(ReadFiles), ReleaseGil());
+  module.def("read_lines", WithCompression(ReadLines), ReleaseGil());
+  module.def("read_fixed_length", &FixedLength, ReleaseGil());
 }
 
 }  // namespace pipeline::python

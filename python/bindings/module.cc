@@ -12,4 +12,9 @@ NB_MODULE(_core, module) {
   BindExample(module);
   BindDataset(module);
   BindLoader(module);
+  BindGraph(module);
+  BindQueue(module);
+  BindAsyncCall(module);
+  BindReader(module);
+  BindRunner(module);
 }

@@ -106,8 +106,9 @@ nb::object ToPython(const Tensor& tensor) {
   return ToStrings(tensor.dtype(), tensor.shape(), next);
 }
 
-nb::tuple ToPython(const Tuple& tuple) {
-  return MapToTuple(tuple, [](const Tensor& part) { return ToPython(part); });
+nb::object ToPython(const std::optional<Tuple>& tuple) {
+  if (!tuple) return nb::none();
+  return MapToTuple(*tuple, [](const Tensor& part) { return ToPython(part); });
 }
 
 Tensor ToTensor(nb::handle packed) {
@@ -124,6 +125,12 @@ Tensor ToTensor(nb::handle packed) {
   Tensor tensor(dtype, std::move(shape));
   CopyNumbers(parts[2], tensor);
   return tensor;
+}
+
+Tuple ToTuple(const nb::list& packed) {
+  Tuple tuple;
+  for (const nb::handle part : packed) tuple.push_back(ToTensor(part));
+  return tuple;
 }
 
 void BindTensors(nb::module_& module) {

@@ -3,6 +3,8 @@
 #ifndef PIPELINE_PYTHON_BINDINGS_TENSORS_H_
 #define PIPELINE_PYTHON_BINDINGS_TENSORS_H_
 
+#include <optional>
+
 #include "pipeline/tensor.h"
 #include "python/bindings/bindings.h"
 
@@ -15,11 +17,13 @@ void RequireDType(DType dtype);
 // Numbers become a writable array that shares the tensor's memory. Strings
 // become bytes or str, in one level of lists per axis.
 nb::object ToPython(const Tensor& tensor);
-nb::tuple ToPython(const Tuple& tuple);
+// A tuple of those, or None.
+nb::object ToPython(const std::optional<Tuple>& tuple);
 
 // A copy of what infeed._tensors.pack() made: (dtype, shape, elements), with
 // the elements in a contiguous array or a flat list of bytes.
 Tensor ToTensor(nb::handle packed);
+Tuple ToTuple(const nb::list& packed);
 
 }  // namespace pipeline::python
 

@@ -1,9 +1,10 @@
 """Turns files into padded batches for a training loop.
 
 Describe the data as a `Dataset`, starting from a source such as `read_tfrecord`, and run it with
-a `Loader`.
+a `Loader`. TensorFlow's queues, readers and runners are the layer underneath, and are public too.
 """
 
+from infeed._coordinator import Coordinator
 from infeed._core import __version__
 from infeed._dataset import Dataset, Feature, Field
 from infeed._error import Error
@@ -23,31 +24,85 @@ from infeed._files import (
     sharded_filespec,
     write_file,
 )
+from infeed._graph import (
+    CodeLocation,
+    GraphDump,
+    GraphOpCreation,
+    StackFrame,
+    dump_graph,
+    read_graph_dump,
+    to_dot,
+)
 from infeed._loader import Loader, LoaderStats
-from infeed._sources import read_files, read_tfrecord
+from infeed._queue import Queue
+from infeed._queue_kinds import (
+    FIFOQueue,
+    PaddingFIFOQueue,
+    PriorityQueue,
+    RandomShuffleQueue,
+    list_container,
+    reset_container,
+)
+from infeed._readers import (
+    FixedLengthRecordReader,
+    IdentityReader,
+    Reader,
+    TextLineReader,
+    TFRecordReader,
+    WholeFileReader,
+)
+from infeed._runner import QueueRunner, filename_producer
+from infeed._sources import read_files, read_fixed_length, read_lines, read_tfrecord
+from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
 __all__ = [
+    "CodeLocation",
+    "Coordinator",
     "Dataset",
     "Error",
+    "FIFOQueue",
     "Feature",
     "Field",
     "FileInfo",
+    "FixedLengthRecordReader",
+    "GraphDump",
+    "GraphOpCreation",
+    "IdentityReader",
     "Loader",
     "LoaderStats",
+    "PaddingFIFOQueue",
+    "PriorityQueue",
+    "Queue",
+    "QueueRunner",
+    "RandomShuffleQueue",
+    "Reader",
     "RecordWriter",
+    "StackFrame",
+    "StopToken",
+    "TFRecordReader",
+    "TextLineReader",
+    "WholeFileReader",
     "__version__",
     "decode_example",
     "decode_sequence_example",
     "detect_compression",
+    "dump_graph",
     "encode_example",
     "encode_sequence_example",
     "expand_files",
+    "filename_producer",
+    "list_container",
     "matching_files",
     "read_file",
     "read_files",
+    "read_fixed_length",
+    "read_graph_dump",
+    "read_lines",
     "read_tfrecord",
+    "reset_container",
     "sharded_filename",
     "sharded_filespec",
+    "to_dot",
     "write_file",
 ]

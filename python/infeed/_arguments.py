@@ -97,9 +97,7 @@ def dtype(value: DTypeLike) -> str:
 
 def shape(name: str, value: ShapeLike) -> tuple[int, ...]:
     """Sizes, with -1 for None."""
-    if not isinstance(value, Iterable):
-        raise wrong_type(name, "a list of sizes", value)
-    return tuple(-1 if size is None else integer(f"A size in {name}", size) for size in value)
+    return listed(name, value, lambda axis, size: -1 if size is None else integer(axis, size))
 
 
 def scalar(name: str, value: object) -> int | float | str | bytes:
@@ -111,6 +109,25 @@ def scalar(name: str, value: object) -> int | float | str | bytes:
     if not isinstance(value, float | str | bytes):
         raise wrong_type(name, "a number, bytes or a str", value)
     return value
+
+
+def exception(name: str, value: object) -> BaseException:
+    """`value`, if it is an exception."""
+    if not isinstance(value, BaseException):
+        raise wrong_type(name, "an exception", value)
+    return value
+
+
+def integers(**values: Any) -> dict[str, int]:
+    """`integer` for each argument."""
+    return {name: integer(name, value) for name, value in values.items()}
+
+
+def listed(name: str, values: Iterable[Any], check: Callable[[str, Any], T]) -> tuple[T, ...]:
+    """A copy of a list, with `check` applied to each value."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise wrong_type(name, "a list", values)
+    return tuple(check(f"{name}[{i}]", value) for i, value in enumerate(values))
 
 
 def by_name(

@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from infeed import _arguments as check
 from infeed import _core
-from infeed._arguments import DTypeLike, Location, Scalar, ShapeLike
+from infeed._arguments import DTypeLike, Location, Path, Scalar, ShapeLike
 from infeed._error import invalid
+from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._tensors import Packed, pack
 
 
@@ -189,6 +190,18 @@ class Dataset:
             "valid": "" if valid is None else check.text("valid", valid),
         }
         return self._then("batch", check.integer("size", size), options)
+
+    def graph(self) -> list[GraphOpCreation]:
+        """The records of its ops, from the source on."""
+        return list(map(GraphOpCreation.parse, self._native.graph()))
+
+    def to_dot(self) -> str:
+        """Graphviz source that draws its ops."""
+        return to_dot(self.graph())
+
+    def dump_graph(self, folder: Path) -> None:
+        """Writes its ops as a tfdbg2 dump, as `infeed.dump_graph` does."""
+        dump_graph(self.graph(), folder)
 
     def _then(self, name: str, *arguments: Any) -> "Dataset":
         return build((Step(name, arguments, check.caller()),), self)

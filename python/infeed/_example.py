@@ -32,9 +32,7 @@ def _values(name: str, value: Any) -> Packed | None:
 
 
 def _steps(name: str, steps: Iterable[Any]) -> list[Packed | None]:
-    if isinstance(steps, STRING_TYPES) or not isinstance(steps, Iterable):
-        raise check.wrong_type(name, "a list of steps", steps)
-    return [_values(f"{name}[{i}]", step) for i, step in enumerate(steps)]
+    return list(check.listed(name, steps, _values))
 
 
 def encode_example(features: Mapping[str, Any]) -> bytes:

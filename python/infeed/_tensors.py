@@ -64,7 +64,10 @@ def _to_bytes(name: str, element: Any, dtype: str) -> bytes:
     if isinstance(element, os.PathLike):
         return os.fsencode(element)
     if isinstance(element, str):
-        return element.encode("utf-8", "surrogateescape")
+        try:
+            return element.encode("utf-8", "surrogateescape")
+        except UnicodeEncodeError:
+            raise _misfit(name, element, dtype) from None
     if dtype == "bytes" and isinstance(element, bytes | bytearray | memoryview):
         return bytes(element)
     raise _misfit(name, element, dtype)
@@ -75,14 +78,19 @@ def _to_numbers(name: str, value: Any, dtype: np.dtype[Any]) -> Array:
         source = np.asarray(value, order="C")
     except ValueError as error:
         raise invalid(f"{name} is not an array: {error}") from None
+    # Only for subclasses, because numpy.ma is slow to import.
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise _misfit(name, np.ma.masked, dtype)
     if source.dtype == dtype:
         return source
     if source.dtype.name == "bfloat16":
         source = source.astype(np.float32)
+    if source.dtype.kind not in "biufO":
+        raise _misfit(name, source.dtype, dtype)
     whole = dtype.kind in "biu"
     # To make one array of a list's mixed numbers, NumPy may have rounded its large integers.
     rounded = whole and source.dtype.kind == "f" and not isinstance(value, np.ndarray)
-    if rounded or source.dtype.kind not in "biuf":
+    if rounded or source.dtype.kind == "O":
         elements = flatten(name, value)[1]
         for element in elements:
             if not isinstance(element, numbers.Real):

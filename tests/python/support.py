@@ -31,3 +31,15 @@ def plain(value):
 def column(elements, name):
     """One field of every element."""
     return [plain(element[name]) for element in elements]
+
+
+def drain(take):
+    """What `take` returns until it raises OutOfRange. Other errors pass."""
+    taken = []
+    while True:
+        try:
+            taken.append(take())
+        except infeed.Error as error:
+            if error.code != "OutOfRange":
+                raise
+            return taken

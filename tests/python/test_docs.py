@@ -1,10 +1,14 @@
 """Runs the Python in the documentation, and finds its C++ in the compiled examples."""
 
+import functools
+import inspect
 import re
 import textwrap
 from pathlib import Path
 
 import pytest
+
+import infeed
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
@@ -40,3 +44,15 @@ def test_cpp_blocks_are_excerpts_of_examples(page):
     for line, code in blocks(page, "cpp"):
         found = any(squeeze(code) in source for source in sources)
         assert found, f"{page.name}:{line} is not part of any file in examples/"
+
+
+def test_the_reference_has_every_name_and_the_real_defaults():
+    text = (ROOT / "docs/api.md").read_text()
+    assert [name for name in infeed.__all__ if name not in text] == ["__version__"]
+    calls = re.findall(r"`([\w.]+)\(([^`]*=[^`]*)\)`", text)
+    calls = [(name, listed) for name, listed in calls if name.split(".")[0] in infeed.__all__]
+    assert len(calls) > 20
+    for name, listed in calls:
+        actual = inspect.signature(functools.reduce(getattr, name.split("."), infeed)).parameters
+        for argument, default in re.findall(r"(\w+)=(\([^)]*\)|[^,]+)", listed):
+            assert actual[argument].default == eval(default), f"{name}: {argument}"

@@ -63,5 +63,5 @@ def test_values_that_would_change_are_refused(value):
 def test_bad_messages():
     with raises("InvalidArgument"):
         infeed.decode_example(b"\x0a\x7f")
-    with pytest.raises(TypeError, match="list of steps"):
+    with pytest.raises(TypeError, match="must be a list, not bytes"):
         infeed.encode_sequence_example({}, {"s": b"abc"})

@@ -20,6 +20,10 @@ def interrupted(function):
     except KeyboardInterrupt:
         print("interrupted")
 
+class SlowExit:  # Keeps the interpreter exiting for long enough to meet daemon threads.
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)
+
 # A test run in the background inherits an ignored SIGINT.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 """
@@ -58,11 +62,7 @@ def test_exit_while_daemon_threads_run_loaders(run):
                 except infeed.Error:
                     pass
 
-        class SlowExit:  # Keeps the interpreter exiting for long enough to meet them.
-            def __del__(self, sleep=time.sleep):
-                sleep(0.1)
-
-        slow = sys.modules["slow"] = SlowExit()
+        sys.modules["slow"] = SlowExit()
         for function in whole_epochs, first_batches, errors:
             daemon(function)
         time.sleep(0.1)
@@ -79,6 +79,66 @@ def test_ctrl_c_stops_a_loop_that_runs_no_python(run):
         print(sum(1 for _ in loader))
     """
     assert run(code).split() == ["interrupted", "5000"]
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "empty.dequeue()",
+        "empty.dequeue_many(2)",
+        "full.enqueue(1)",
+        "full.enqueue_many([[1, 2]])",
+        "infeed.WholeFileReader().read(empty)",
+        "infeed.QueueRunner(full, [lambda: 1]).start(coordinator) and coordinator.join()",
+        "asyncio.run(empty.async_dequeue())",
+    ],
+)
+def test_ctrl_c_ends_a_wait_and_leaves_the_queue_as_it_was(run, wait):
+    code = f"""
+        import asyncio
+        coordinator = infeed.Coordinator()
+        empty, full = infeed.FIFOQueue("bytes", [[]]), infeed.FIFOQueue("int64", capacity=1)
+        full.enqueue(0)
+        interrupted(lambda: {wait})
+        empty.enqueue(b"x")
+        print(empty.size(), full.size())
+    """
+    assert run(code).split() == ["interrupted", "1", "1"]
+
+
+def test_exit_while_daemon_threads_wait_on_queues(run):
+    code = """
+        empty, full = infeed.FIFOQueue("bytes"), infeed.FIFOQueue("bytes", capacity=1)
+        coordinator, reader = infeed.Coordinator(), infeed.TFRecordReader()
+        names = infeed.filename_producer(sys.argv[1]).start(coordinator)
+        infeed.QueueRunner(full, [lambda: reader.read(names)[1]] * 2).start(coordinator)
+        sys.modules["slow"] = SlowExit()
+        daemon(empty.dequeue)
+        daemon(infeed.WholeFileReader().read, empty)
+        daemon(collections.deque, iter(full.dequeue, None), 0)
+        infeed.FIFOQueue("int64", shared_name="kept").close(error=ValueError())
+        time.sleep(0.1)
+        print(reader.num_records_produced() > 0)
+    """
+    assert run(code) == "True"
+
+
+def test_a_forked_child_cannot_join_its_parents_producers(run):
+    code = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)  # About forking with threads.
+
+        with infeed.Coordinator() as coordinator:
+            names = infeed.filename_producer(sys.argv[1]).start(coordinator)
+            if os.fork() == 0:
+                try:
+                    coordinator.join()
+                except infeed.Error as error:
+                    print(error.code, coordinator.should_stop())
+                sys.exit(0)
+            print(os.wait()[1], len(names.dequeue_many(100)[0]))
+    """
+    assert run(code).split() == ["FailedPrecondition", "True", "0", "100"]
 
 
 def test_forks_while_iterating(run):

@@ -1,0 +1,153 @@
+"""Stopping and joining the threads that fill queues."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from types import TracebackType
+from typing import Self
+
+from infeed import _arguments as check
+from infeed._error import Error
+from infeed._queue import Queue
+from infeed._wait import StopToken, seconds
+
+
+class Crew:
+    """The part of a Coordinator that its threads hold, so that the rest can be collected."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.error: BaseException | None = None
+        self.stopped = False
+        self.running = 0
+        self.token = StopToken()
+        self._runners: list[tuple[Queue, StopToken]] = []
+        self._process = os.getpid()
+
+    def inherited(self) -> bool:
+        """Whether this is a forked child, where the threads do not exist."""
+        return self._process != os.getpid()
+
+    def start(self, queue: Queue, stop: StopToken, jobs: list[Callable[[], None]]) -> None:
+        """Runs each job on a thread. A stop closes `queue` and requests `stop`."""
+        with self.changed:
+            self._runners.append((queue, stop))
+            if self.stopped:
+                self.stop(None)
+            for job in jobs:
+                name = f"infeed-{queue.name}"
+                threading.Thread(target=self._run, args=(job,), name=name, daemon=True).start()
+                self.running += 1
+
+    def _run(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        finally:
+            with self.changed:
+                self.running -= 1
+                self.changed.notify_all()
+
+    def report(self, error: BaseException | None) -> None:
+        """Has the Coordinator say that it should stop, and keeps the first error."""
+        with self.changed:
+            if self.error is None:
+                self.error = error
+            self.token.request_stop()
+            self.changed.notify_all()
+
+    def stop(self, error: BaseException | None) -> None:
+        """Also closes every runner's queue."""
+        if self.inherited():
+            return
+        with self.changed:
+            self.stopped = True
+            self.report(error)
+            for queue, stop in self._runners:
+                queue.close(cancel_pending_enqueues=True, error=self.error)
+                stop.request_stop()
+
+
+class Coordinator:
+    """Runs QueueRunners, and stops them together.
+
+    As a context manager it stops and joins at the end of the block. If it is dropped instead,
+    it closes the queues that are still being filled with a Cancelled error.
+
+    A producer's error closes its own runner's queue, and other runners go on until `join` or
+    `request_stop`, so that those which read that queue work through it and pass the error on.
+    """
+
+    def __init__(self) -> None:
+        self._crew = Crew()
+        weakref.finalize(self, _abandon, self._crew).atexit = False
+
+    @property
+    def stop_token(self) -> StopToken:
+        """For `stop=` in waits of your own: requested once `should_stop`."""
+        return self._crew.token
+
+    def request_stop(self, error: BaseException | None = None) -> None:
+        """Closes the runners' queues, cancelling pending enqueues.
+
+        With an error, their consumers and `join` raise it. The first error stays.
+        """
+        self._crew.stop(None if error is None else check.exception("error", error))
+
+    def should_stop(self) -> bool:
+        """Whether a stop was requested, or a producer has failed."""
+        return self._crew.inherited() or self._crew.token.stop_requested()
+
+    def wait_for_stop(self, timeout: float | None = None) -> bool:
+        """Waits until `should_stop`. False if `timeout` seconds pass first."""
+        if self.should_stop():
+            return True
+        with self._crew.changed:
+            return self._crew.changed.wait_for(self.should_stop, seconds(timeout))
+
+    def join(self, timeout: float | None = None) -> None:
+        """Waits until every producer has ended, then raises the first error, if any.
+
+        After an error it stops them all. After `timeout` seconds it raises DeadlineExceeded.
+        """
+        crew, start, limit = self._own_crew(), time.monotonic(), seconds(timeout)
+        with crew.changed:
+            crew.changed.wait_for(lambda: crew.running == 0 or self.should_stop(), limit)
+            if self.should_stop():
+                crew.stop(None)
+            left = None if limit is None else start + limit - time.monotonic()
+            if not crew.changed.wait_for(lambda: crew.running == 0, left):
+                message = f"{crew.running} producers are still running after {timeout} s."
+                raise Error("DeadlineExceeded", message) from crew.error
+        if crew.error is not None:
+            raise crew.error
+
+    def _own_crew(self) -> Crew:
+        if self._crew.inherited():
+            raise Error(
+                "FailedPrecondition",
+                "This Coordinator was made before a fork(), and its threads stayed with the "
+                "parent. Make a new one.",
+            )
+        return self._crew
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.request_stop()
+        # A producer may be stuck in its own code, and Ctrl-C must not wait for it.
+        if self._crew.inherited() or not isinstance(error, Exception | None):
+            return
+        self.join()
+
+
+def _abandon(crew: Crew) -> None:
+    if crew.running > 0 and not crew.stopped:
+        crew.stop(Error("Cancelled", "The Coordinator was dropped while its producers ran."))
