@@ -36,7 +36,9 @@ BENCHMARK_CAPTURE(EnqueueDequeue, copied, true);
 
 // The least that padding can cost: a memcpy and a memset per row, into memory
 // that is already there.
-void PadByHand(const std::vector<Tensor>& rows, size_t row_bytes, char* out) {
+void PadByHand(const std::vector<Tensor>& rows, Tensor& batch) {
+  const size_t row_bytes = batch.byte_size() / rows.size();
+  auto* out = static_cast<char*>(batch.data());
   for (const Tensor& row : rows) {
     const size_t bytes = row.size() * sizeof(float);
     std::memcpy(out, row.data(), bytes);
@@ -46,68 +48,75 @@ void PadByHand(const std::vector<Tensor>& rows, size_t row_bytes, char* out) {
   benchmark::ClobberMemory();
 }
 
+template <typename Work>
+double Seconds(const Work& work) {
+  const Clock::time_point start = Clock::now();
+  work();
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
 // Rows of float32 [length, width], with lengths uniform in 1..longest. Each
-// iteration times DequeueMany with its result's release, and PadByHand, both
-// just after the same enqueues; `ratio` is that of their median times. The rows
-// stay alive, since freeing them would cost either way alike.
+// iteration times PadByHand, and DequeueMany with its result's release, under
+// like conditions; `ratio` is that of their medians. The rows stay alive, since
+// freeing them would cost both alike. If `cold`, they come from a set larger
+// than the CPU's caches; otherwise the same rows serve every batch.
 void PaddedDequeueMany(benchmark::State& state) {
+  constexpr size_t kColdBytes = size_t{256} << 20;
   const int64_t batch = state.range(0);
   const int64_t longest = state.range(1);
   const int64_t width = state.range(2);
+  const bool cold = state.range(3) != 0;
+  const auto shape = [width](int64_t length) {
+    return width == 1 ? Shape{length} : Shape{length, width};
+  };
   std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same rows every time.
-  std::vector<Tensor> rows;
-  for (int64_t i = 0; i < batch; ++i) {
-    const auto length =
-        i == 0 ? longest : 1 + static_cast<int64_t>(random() % longest);
-    rows.emplace_back(DType::kFloat32,
-                      width == 1 ? Shape{length} : Shape{length, width});
+  std::uniform_int_distribution<int64_t> length(1, longest);
+  std::vector<std::vector<Tensor>> sets;
+  for (size_t bytes = 0; sets.empty() || (cold && bytes < kColdBytes);) {
+    std::vector<Tensor>& rows = sets.emplace_back();
+    for (int64_t i = 0; i < batch; ++i) {
+      rows.emplace_back(DType::kFloat32,
+                        shape(i == 0 ? longest : length(random)));
+      bytes += rows.back().byte_size();
+    }
   }
-  PaddingFIFOQueue queue(
-      {DType::kFloat32},
-      {.shapes = {width == 1 ? Shape{-1} : Shape{-1, width}}});
+  PaddingFIFOQueue queue({DType::kFloat32}, {.shapes = {shape(-1)}});
   Tensor by_hand(DType::kFloat32, {batch, longest, width});
 
-  const auto time = [](const auto& work) {
-    const Clock::time_point start = Clock::now();
-    work();
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  };
-  const auto enqueue = [&] {
+  size_t turn = 0;
+  const auto enqueue = [&]() -> const std::vector<Tensor>& {
+    const std::vector<Tensor>& rows = sets[turn++ % sets.size()];
     for (const Tensor& row : rows) queue.Enqueue({row});
+    return rows;
   };
-  std::vector<double> ours;
   std::vector<double> floor;
+  std::vector<double> ours;
   for ([[maybe_unused]] auto iteration : state) {
-    enqueue();
-    floor.push_back(time([&] {
-      PadByHand(rows, longest * width * sizeof(float),
-                static_cast<char*>(by_hand.data()));
-    }));
+    // Each is timed just after the other has run, and after the same enqueues.
+    const std::vector<Tensor>& rows = enqueue();
+    floor.push_back(Seconds([&] { PadByHand(rows, by_hand); }));
     queue.DequeueMany(batch);
+    PadByHand(rows, by_hand);
     enqueue();
-    ours.push_back(
-        time([&] { benchmark::DoNotOptimize(queue.DequeueMany(batch)); }));
+    ours.push_back(Seconds([&] { queue.DequeueMany(batch); }));
     state.SetIterationTime(ours.back());
-    PadByHand(rows, longest * width * sizeof(float),
-              static_cast<char*>(by_hand.data()));
   }
-  const auto median = [](std::vector<double>& times) {
-    std::sort(times.begin(), times.end());
-    return times[times.size() / 2];
-  };
-  state.counters["ratio"] = median(ours) / median(floor);
-  state.SetBytesProcessed(state.iterations() *
-                          static_cast<int64_t>(by_hand.byte_size()));
+  state.counters["ratio"] = Median(ours) / Median(floor);
+  state.counters["extra_ns_per_row"] =
+      1e9 * (Median(ours) - Median(floor)) / static_cast<double>(batch);
 }
 BENCHMARK(PaddedDequeueMany)
-    ->ArgNames({"batch", "longest", "width"})
-    ->Args({256, 128, 1})
-    ->Args({256, 1024, 1})
-    ->Args({256, 4096, 1})
-    ->Args({32, 1000, 80})
-    ->Args({64, 224, 672})
+    ->ArgNames({"batch", "longest", "width", "cold"})
+    ->ArgsProduct({{256}, {128, 1024, 2048, 4096}, {1}, {0, 1}})
+    ->ArgsProduct({{32}, {1000}, {80}, {0, 1}})
+    ->ArgsProduct({{64}, {224}, {672}, {0, 1}})
     ->UseManualTime()
-    ->MinTime(0.1)
+    ->Iterations(200)
     ->Unit(benchmark::kMicrosecond);
 
 // Filename queue, a WholeFileReader per core, a PaddingFIFOQueue of 1,024, and

@@ -118,13 +118,6 @@ void BlockBuilder::Append(const Block& from, size_t begin, size_t end) {
   }
 }
 
-void BlockBuilder::Append(const Tuple& tuple) {
-  block_.addresses.emplace_back();
-  for (size_t i = 0; i < tuple.size(); ++i) {
-    block_.columns[i].Append((*block_.schema)[i], tuple[i]);
-  }
-}
-
 Block BlockBuilder::Finish() {
   for (size_t i = 0; i < owners_.size(); ++i) {
     block_.columns[i].owner = MergeOwners(std::move(owners_[i]));

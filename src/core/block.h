@@ -98,8 +98,6 @@ class BlockBuilder {
       block_.columns[i].cells.push_back(from.columns[i].cells[row]);
     }
   }
-  // The tuple must outlive the block.
-  void Append(const Tuple& tuple);
 
   size_t rows() const { return block_.rows(); }
   Block Finish();

@@ -21,12 +21,8 @@ Block Collect(const Plan& plan, SchemaPtr schema) {
   for (const Run& run : plan) rows += run.size();
   BlockBuilder builder(std::move(schema), rows);
   for (const Run& run : plan) {
-    if (run.block) {
-      builder.Keep(*run.block, run.size());
-      builder.Append(*run.block, run.begin, run.end);
-    } else {
-      builder.Append(run.tuple);
-    }
+    builder.Keep(*run.block, run.size());
+    builder.Append(*run.block, run.begin, run.end);
   }
   return builder.Finish();
 }
@@ -46,14 +42,48 @@ FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
   for (size_t row = 0; row < rows && rank_ > 0; ++row) {
     block.columns[field].GetShape(field_, row, &row_shapes_[row * rank_]);
   }
+  ChoosePaddedShape();
+}
+
+FieldFill::FieldFill(const Plan& plan, const Schema& schema, size_t field,
+                     size_t rows, const Padding& padding)
+    : field_(schema[field]),
+      padding_(padding),
+      gathered_(rows),
+      cells_(gathered_),
+      rank_(field_.shape.size()),
+      row_shapes_(rows * rank_),
+      padded_(padding.shape) {
+  const bool scalar_string = IsScalarString(field_);
+  Cell* cell = gathered_.data();
+  int64_t* shape = row_shapes_.data();
+  for (const Run& run : plan) {
+    if (run.block) {
+      const Column& column = run.block->columns[field];
+      for (size_t row = run.begin; row < run.end; ++row, shape += rank_) {
+        *cell++ = column.cells[row];
+        column.GetShape(field_, row, shape);
+      }
+      continue;
+    }
+    const void* data = run.tuple[field].data();
+    *cell++ = scalar_string
+                  ? Cell::OfBytes(*static_cast<const std::string_view*>(data))
+                  : Cell{static_cast<const char*>(data)};
+    for (const int64_t size : run.tuple[field].shape()) *shape++ = size;
+  }
+  ChoosePaddedShape();
+}
+
+void FieldFill::ChoosePaddedShape() {
   for (size_t axis = 0; axis < rank_; ++axis) {
     if (padded_[axis] >= 0) continue;
     int64_t largest = 0;
     for (size_t i = axis; i < row_shapes_.size(); i += rank_) {
       largest = std::max(largest, row_shapes_[i]);
     }
-    const int64_t beyond = largest % padding.multiple_of;
-    padded_[axis] = largest + (beyond > 0 ? padding.multiple_of - beyond : 0);
+    const int64_t beyond = largest % padding_.multiple_of;
+    padded_[axis] = largest + (beyond > 0 ? padding_.multiple_of - beyond : 0);
   }
 }
 

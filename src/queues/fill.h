@@ -16,7 +16,7 @@
 
 namespace pipeline::internal {
 
-// Views of the plan's elements, which must outlive the block.
+// Joins a plan whose runs are all rows of blocks.
 Block Collect(const Plan& plan, SchemaPtr schema);
 
 // How one field is padded.
@@ -36,6 +36,9 @@ class FieldFill {
   // Of the first `rows` rows of the block.
   FieldFill(const Block& block, size_t field, size_t rows,
             const Padding& padding);
+  // Of all `rows` rows of a plan, whose tuples need not become a block first.
+  FieldFill(const Plan& plan, const Schema& schema, size_t field, size_t rows,
+            const Padding& padding);
 
   // The first row that is larger than the padding's fixed sizes, if any. The
   // methods below need there to be none.
@@ -50,12 +53,14 @@ class FieldFill {
   Tensor Mask(size_t batch_rows, BufferPool& pool) const;
 
  private:
+  void ChoosePaddedShape();
   Tensor Strings(Shape shape, BufferPool& pool) const;
   // Of a list with `rank` sizes per row, those on the variable axes.
   std::vector<int64_t> OnVariableAxes(const std::vector<int64_t>& sizes) const;
 
   const Field& field_;
   const Padding& padding_;
+  std::vector<Cell> gathered_;  // Behind `cells_`, if there is no block.
   std::span<const Cell> cells_;
   size_t rank_;
   std::vector<int64_t> row_shapes_;

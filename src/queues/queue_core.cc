@@ -42,10 +42,7 @@ void QueueCore::Push(Run&& run) {
 
 Plan QueueCore::Pop(size_t count) {
   Plan plan;
-  for (size_t left = count; left > 0; left -= plan.back().size()) {
-    plan.push_back(store_->Pop(left));
-    if (plan.size() == 1 && !plan[0].block) plan.reserve(count);
-  }
+  store_->PopMany(count, plan);
   size_ -= count;
   ++dequeues_;
   return plan;

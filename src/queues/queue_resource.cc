@@ -151,15 +151,15 @@ Tuple QueueResource::Single(Run&& run) {
 
 Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
   try {
-    const Block block = Collect(plan, schema_);
+    size_t rows = 0;
+    for (const Run& run : plan) rows += run.size();
     Tuple batch;
     Tuple lengths;
     for (size_t i = 0; i < paddings_.size(); ++i) {
-      const FieldFill fill(block, i, block.rows(), paddings_[i]);
-      batch.push_back(
-          info_.Blaming([&] { return fill.Values(block.rows(), *pool_); }));
+      const FieldFill fill(plan, *schema_, i, rows, paddings_[i]);
+      batch.push_back(info_.Blaming([&] { return fill.Values(rows, *pool_); }));
       if (options.lengths && VariableAxes((*schema_)[i]) > 0) {
-        lengths.push_back(fill.Lengths(block.rows()));
+        lengths.push_back(fill.Lengths(rows));
       }
     }
     batch.insert(batch.end(), lengths.begin(), lengths.end());

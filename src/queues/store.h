@@ -46,6 +46,8 @@ class Store {
   virtual void Push(Run&& run) = 0;
   // The next 1 to `most` elements. The store must not be empty.
   virtual Run Pop(size_t most) = 0;
+  // Appends the next `count` elements, which must be there.
+  virtual void PopMany(size_t count, Plan& plan);
   // Undoes the latest Pop().
   virtual void Unpop(Run&& run) = 0;
   // How many elements have `ticket`, and removing them.

@@ -57,7 +57,10 @@ ReaderResource::ReaderResource(std::shared_ptr<const Format> format,
       compression_(compression),
       info_(std::move(info)),
       pool_(std::make_shared<BufferPool>(kSpareBytes)) {
-  if (format_) scanner_.emplace(*format_, compression_, *pool_, kBlockBytes);
+  if (!format_) return;
+  // A whole file gets a buffer of its own, which can then be handed on.
+  scanner_.emplace(*format_, compression_, *pool_,
+                   format_->IsWholeFile() ? 0 : kBlockBytes);
 }
 
 std::string ReaderResource::Describe() const {
@@ -90,9 +93,21 @@ std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
     }
   }
   const Shape shape(n.has_value() ? 1 : 0, std::ssize(records.keys));
-  return KeyValue{
-      Tensor::Of(records.keys, shape),
-      CopyToTensor(DType::kString, shape, records.values.data(), pool_.get())};
+  return KeyValue{Tensor::Of(records.keys, shape), Values(records, shape)};
+}
+
+// Copies, unless that would free little: a view pins all of its buffer.
+Tensor ReaderResource::Values(Records& records, const Shape& shape) const {
+  if (records.values.size() != 1 || !scanner_ ||
+      records.owners[0] != scanner_->buffer().owner ||
+      records.values[0].size() < scanner_->buffer().capacity / 2) {
+    return CopyToTensor(DType::kString, shape, records.values.data(),
+                        pool_.get());
+  }
+  auto view = std::make_shared<std::pair<std::string_view, Owner>>(
+      records.values[0], std::move(records.owners[0]));
+  void* data = &view->first;
+  return {DType::kString, shape, data, std::move(view)};
 }
 
 Request ReaderResource::Watch(QueueResource& filenames) const {

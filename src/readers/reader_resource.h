@@ -57,6 +57,7 @@ class ReaderResource : public Resource {
   bool TakeWork(QueueResource& filenames);
   void ReadRecord(QueueResource& filenames, Records& records);
   void Scan(Records& records);
+  Tensor Values(Records& records, const Shape& shape) const;
   void ResetLocked();
 
   const std::shared_ptr<const Format> format_;

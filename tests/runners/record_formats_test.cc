@@ -224,6 +224,26 @@ TEST_F(FixedLength, SourceReportsOrDropsARemainder) {
             Code::kDataLoss, {"into a footer"}));
 }
 
+using WholeFiles = FolderTest;
+
+TEST_F(WholeFiles, ValuesOutliveLaterReadsAndTheReader) {
+  Strings contents;
+  Strings files;
+  for (const size_t size : {0, 1, 100, 9'000, 20'000, 20'000, 0, 300'000, 5}) {
+    contents.push_back(Noise(size, files.size()));
+    files.push_back(Write(std::to_string(files.size()), contents.back()));
+  }
+  Tuple values;
+  {
+    const Queue names = Names(files);
+    WholeFileReader reader;
+    while (const auto file = reader.Read(names)) values.push_back(file->value);
+  }
+  Strings read;
+  for (const Tensor& value : values) read.push_back(Text(value));
+  EXPECT_TRUE(read == contents);
+}
+
 // Saves after various counts of records, and continues in a new reader.
 void ExpectResumes(const std::function<Reader()>& make, const Strings& files,
                    size_t records) {
