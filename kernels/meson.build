@@ -1,1 +1,1 @@
-kernel_sources = files('pad.cc', 'varint.cc')
+kernel_sources = files('cast.cc', 'pad.cc', 'varint.cc')

@@ -8,6 +8,7 @@
 #define PIPELINE_DATASET_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/callbacks.h"
 #include "pipeline/compression.h"
 #include "pipeline/dtype.h"
 #include "pipeline/element.h"
@@ -22,6 +24,7 @@
 #include "pipeline/format.h"
 #include "pipeline/graph.h"
 #include "pipeline/location.h"
+#include "pipeline/queue.h"
 #include "pipeline/tensor.h"
 
 namespace pipeline {
@@ -50,6 +53,15 @@ struct SequenceOptions {
 
 struct ShuffleOptions {
   uint64_t seed = 0;
+};
+
+struct SplitOptions {
+  uint64_t seed = 0;
+};
+
+struct LengthBounds {
+  int64_t min = 0;
+  std::optional<int64_t> max{};
 };
 
 // Where padding goes: after the values, or before them.
@@ -91,6 +103,62 @@ class Dataset {
   // has the source permute its files and read up to 16 in turn.
   Dataset Shuffle(int64_t window, const ShuffleOptions& options = {},
                   const Location& at = Location::Current()) const;
+
+  // Parts that hold the given shares of the records, as near as chance has it.
+  // A record is in the same part in every epoch, and in no other.
+  std::vector<Dataset> Split(const std::vector<double>& weights,
+                             const SplitOptions& options = {},
+                             const Location& at = Location::Current()) const;
+  // `count` times, or for ever. Each repetition is shuffled anew.
+  Dataset Repeat(std::optional<int64_t> count = std::nullopt,
+                 const Location& at = Location::Current()) const;
+  Dataset Take(int64_t count, const Location& at = Location::Current()) const;
+  Dataset Skip(int64_t count, const Location& at = Location::Current()) const;
+  // Drops up to `limit` damaged records per epoch, which Loader::skipped()
+  // lists. A callback's exception and an I/O failure are not damage. It must
+  // come before any batching.
+  Dataset SkipErrors(int64_t limit,
+                     const Location& at = Location::Current()) const;
+
+  // Callbacks: see <pipeline/callbacks.h>. The result replaces the record.
+  Dataset Map(std::function<Element(Element)> function,
+              const CallbackOptions& options = {},
+              const Location& at = Location::Current()) const;
+  Dataset FlatMap(std::function<std::vector<Element>(Element)> function,
+                  const CallbackOptions& options = {},
+                  const Location& at = Location::Current()) const;
+  Dataset Filter(std::function<bool(const Element&)> keep,
+                 const CallbackOptions& options = {},
+                 const Location& at = Location::Current()) const;
+  // Also gets a random number, fixed by `seed`, the epoch and the record's
+  // place, to seed a generator with.
+  Dataset RandomMap(std::function<Element(Element, uint64_t random)> function,
+                    uint64_t seed = 0, const CallbackOptions& options = {},
+                    const Location& at = Location::Current()) const;
+  // Gets `size` records, or fewer in the last call, and returns any number.
+  Dataset MapMany(
+      std::function<std::vector<Element>(std::vector<Element>)> function,
+      int64_t size, const CallbackOptions& options = {},
+      const Location& at = Location::Current()) const;
+
+  // A field's length is the size of its first axis, or a scalar string's bytes.
+  // Keeps the records whose length is within the bounds, which are included.
+  Dataset FilterLength(const std::string& field, const LengthBounds& bounds,
+                       const Location& at = Location::Current()) const;
+  // Cuts the fields' first axes, which must vary, to at most `length`.
+  Dataset Truncate(const std::vector<std::string>& fields, int64_t length,
+                   const Location& at = Location::Current()) const;
+  // Floats round to nearest, and towards zero if they become integers. A value
+  // beyond the new type's range is an error. Bytes and str convert to each
+  // other.
+  Dataset Cast(const std::string& field, DType dtype,
+               const Location& at = Location::Current()) const;
+  // Keeps only these fields, in this order.
+  Dataset Select(const std::vector<std::string>& fields,
+                 const Location& at = Location::Current()) const;
+  // Old names to new ones.
+  Dataset Rename(const std::map<std::string, std::string>& names,
+                 const Location& at = Location::Current()) const;
 
   // Replaces the field `value` with the features.
   Dataset ParseExample(const Features& features,
@@ -166,6 +234,45 @@ Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
 Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
                     const ReadOptions& options = {},
                     const Location& at = Location::Current());
+
+// A record for each index of the arrays' first axis. The arrays are shared, so
+// do not write to them afterwards.
+Dataset FromArrays(const Element& arrays,
+                   const Location& at = Location::Current());
+
+// Each pass calls `make_generator`, and then its result until that gives
+// nothing. Resuming runs it up to the saved position. `concurrency` must be 1.
+using Generator = std::function<std::optional<Element>()>;
+Dataset FromIterable(std::function<Generator()> make_generator,
+                     const CallbackOptions& options = {},
+                     const Location& at = Location::Current());
+
+// The queue's elements, with a name for each component, until it is closed and
+// drained. What a Loader has read ahead has left the queue: it is in no saved
+// state, and abandoning the pass loses it.
+Dataset FromQueue(const Queue& queue, const std::vector<std::string>& names,
+                  const Location& at = Location::Current());
+
+// These two need inputs with the same names, dtypes and ranks. A size in which
+// they differ becomes one that varies.
+
+Dataset Concatenate(const std::vector<Dataset>& datasets,
+                    const Location& at = Location::Current());
+
+// Whether a mix ends when all of its inputs have, or when the first does.
+enum class Until : uint8_t { kAll, kFirst };
+
+struct MixOptions {
+  uint64_t seed = 0;
+  Until until = Until::kAll;
+  // If not empty, a new int64 field of this name holds the input's index.
+  std::string source{};
+};
+
+// Draws each element from an input, with chances in proportion to the weights.
+Dataset Mix(const std::vector<Dataset>& datasets,
+            const std::vector<double>& weights, const MixOptions& options = {},
+            const Location& at = Location::Current());
 
 }  // namespace pipeline
 

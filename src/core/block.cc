@@ -65,6 +65,7 @@ void Block::FailEveryRow(const std::exception_ptr& error) {
 }
 
 Block Slice(const Block& block, size_t begin, size_t end) {
+  if (end - begin == block.rows()) return block;
   BlockBuilder builder(block.schema, end - begin);
   builder.Keep(block, end - begin);
   builder.Append(block, begin, end);
@@ -92,6 +93,7 @@ void BlockBuilder::Keep(const Block& from, size_t rows) {
     if (owners_[i].empty() || owners_[i].back() != column.owner) {
       owners_[i].push_back(column.owner);
     }
+    block_.columns[i].exclusive = column.exclusive;
     block_.columns[i].bytes += column.bytes * rows / from.rows();
   }
 }
@@ -120,6 +122,8 @@ void BlockBuilder::Append(const Block& from, size_t begin, size_t end) {
 
 Block BlockBuilder::Finish() {
   for (size_t i = 0; i < owners_.size(); ++i) {
+    // A batch that is only passed along is still handed out without a copy.
+    block_.columns[i].exclusive &= rows() == 1;
     block_.columns[i].owner = MergeOwners(std::move(owners_[i]));
   }
   return std::move(block_);

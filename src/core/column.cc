@@ -6,29 +6,26 @@
 #include "src/core/tensors.h"
 
 namespace pipeline::internal {
-namespace {
 
-void AppendRow(Column& column, const Field& field, const char* data,
-               std::span<const int64_t> shape) {
+void Column::Append(const Field& field, const char* data,
+                    std::span<const int64_t> shape) {
   if (IsScalarString(field)) {
     const auto* view = reinterpret_cast<const std::string_view*>(data);
-    column.cells.push_back(Cell::OfBytes(*view));
+    cells.push_back(Cell::OfBytes(*view));
     return;
   }
-  Cell& cell = column.cells.emplace_back(Cell{data});
+  Cell& cell = cells.emplace_back(Cell{data});
   bool first = true;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (field.shape[axis] >= 0) continue;
     if (first) {
       cell.extent = shape[axis];
     } else {
-      column.more_extents.push_back(shape[axis]);
+      more_extents.push_back(shape[axis]);
     }
     first = false;
   }
 }
-
-}  // namespace
 
 size_t VariableAxes(const Field& field) {
   return std::count(field.shape.begin(), field.shape.end(), -1);
@@ -38,18 +35,15 @@ Column Column::Of(const Field& field, const Tensor& tensor) {
   Column column;
   column.Append(field, tensor);
   column.owner = tensor.owner();
-  column.bytes = tensor.byte_size();
-  if (IsString(field.dtype)) {
-    for (const auto view : tensor.flat<std::string_view>())
-      column.bytes += view.size();
-  }
+  column.bytes = IsString(field.dtype)
+                     ? StringCopyBytes(tensor.flat<std::string_view>())
+                     : tensor.byte_size();
   column.exclusive = true;
   return column;
 }
 
 void Column::Append(const Field& field, const Tensor& tensor) {
-  AppendRow(*this, field, static_cast<const char*>(tensor.data()),
-            tensor.shape());
+  Append(field, static_cast<const char*>(tensor.data()), tensor.shape());
 }
 
 void Column::AppendStacked(const Field& field, const Tensor& stack) {
@@ -58,8 +52,7 @@ void Column::AppendStacked(const Field& field, const Tensor& stack) {
   const auto* data = static_cast<const char*>(stack.data());
   cells.reserve(cells.size() + count);
   for (size_t row = 0; row < count; ++row) {
-    AppendRow(*this, field, data + row * stride,
-              std::span(stack.shape()).subspan(1));
+    Append(field, data + row * stride, std::span(stack.shape()).subspan(1));
   }
 }
 

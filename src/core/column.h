@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -55,6 +56,8 @@ struct Column {
   // Adds a view of a tensor that fits `field`, or of `count` of them stacked.
   // The caller sees to `owner`.
   void Append(const Field& field, const Tensor& tensor);
+  void Append(const Field& field, const char* data,
+              std::span<const int64_t> shape);
   void AppendStacked(const Field& field, const Tensor& stack);
 
   // Writes the row's size on each of the field's axes.

@@ -60,6 +60,15 @@ std::shared_ptr<const Cursor> MakeCursor(
   return std::make_shared<FunctionCursor>(std::move(save_after));
 }
 
+std::shared_ptr<const Cursor> CountingCursor(
+    std::shared_ptr<const Cursor> input, const char* name, int64_t first,
+    int64_t step) {
+  return MakeCursor([=, input = std::move(input)](size_t row) {
+    return StageState{{{name, {first + step * static_cast<int64_t>(row)}}},
+                      {Position{input, row}.Save()}};
+  });
+}
+
 std::shared_ptr<const Cursor> CursorAt(Position position) {
   return MakeCursor(
       [position = std::move(position)](size_t) { return position.Save(); });

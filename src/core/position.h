@@ -57,6 +57,11 @@ struct Position {
 // `save_after(row)` must hold no payload.
 std::shared_ptr<const Cursor> MakeCursor(
     std::function<StageState(size_t row)> save_after);
+// For a stage whose state is its input's and one number: `first` after row 0,
+// and `step` more after each further row.
+std::shared_ptr<const Cursor> CountingCursor(
+    std::shared_ptr<const Cursor> input, const char* name, int64_t first,
+    int64_t step);
 // A cursor for which every row leads to `position`.
 std::shared_ptr<const Cursor> CursorAt(Position position);
 

@@ -46,6 +46,21 @@ Tensor AllocateTensor(DType dtype, Shape shape, BufferPool* pool) {
   return {dtype, std::move(shape), buffer.data, std::move(buffer.owner)};
 }
 
+size_t StringCopyBytes(std::span<const std::string_view> views) {
+  size_t bytes = views.size_bytes();
+  for (const std::string_view view : views) bytes += view.size();
+  return bytes;
+}
+
+void CopyStrings(std::span<const std::string_view> views, char* out) {
+  auto* slot = reinterpret_cast<std::string_view*>(out);
+  char* text = out + views.size_bytes();
+  for (const std::string_view view : views) {
+    std::construct_at(slot++, text, view.size());
+    text = std::copy(view.begin(), view.end(), text);
+  }
+}
+
 Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
                     BufferPool* pool) {
   if (!IsString(dtype)) {
@@ -55,15 +70,8 @@ Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
   }
   const std::span views(static_cast<const std::string_view*>(elements),
                         ElementCount(shape));
-  size_t bytes = views.size_bytes();
-  for (const std::string_view view : views) bytes += view.size();
-  Buffer buffer = Allocate(bytes, pool);
-  auto* slot = reinterpret_cast<std::string_view*>(buffer.data);
-  char* text = buffer.data + views.size_bytes();
-  for (const std::string_view view : views) {
-    std::construct_at(slot++, text, view.size());
-    text = std::copy(view.begin(), view.end(), text);
-  }
+  Buffer buffer = Allocate(StringCopyBytes(views), pool);
+  CopyStrings(views, buffer.data);
   return {dtype, std::move(shape), buffer.data, std::move(buffer.owner)};
 }
 

@@ -22,6 +22,10 @@ bool ShapeFits(std::span<const int64_t> shape, const Shape& pattern);
 // Not initialised. Without a pool, from the heap.
 Tensor AllocateTensor(DType dtype, Shape shape, BufferPool* pool);
 
+// The room that CopyStrings() needs: the views, and then their bytes.
+size_t StringCopyBytes(std::span<const std::string_view> views);
+void CopyStrings(std::span<const std::string_view> views, char* out);
+
 // A copy that owns its strings' bytes too.
 Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
                     BufferPool* pool);

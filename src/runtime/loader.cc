@@ -199,7 +199,9 @@ class Loader::Impl {
     if (!position_.cursor) {
       throw op_->info().Blame(
           Error(Code::kFailedPrecondition,
-                "The Dataset is empty, so it cannot fill the Loader's steps."));
+                fmt::format("No element comes from {}, so the Loader's steps "
+                            "cannot be filled.",
+                            op_->DataName())));
     }
     skipped_ = pass_->context().skipped(SIZE_MAX);
     MoveTo({.epoch = epoch_, .round = round_ + 1, .step = step_});

@@ -41,6 +41,12 @@ std::vector<const Op*> Op::Lineage() const {
   return ops;
 }
 
+bool Op::InputsKnown() const {
+  return std::all_of(inputs_.begin(), inputs_.end(), [](const OpPtr& input) {
+    return input->schema() != nullptr;
+  });
+}
+
 uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
   uint64_t ordinal = 0;
   for (const Op* op : Lineage())
@@ -88,7 +94,9 @@ BlockPtr Input::Next() {
   std::exception_ptr error;
   try {
     BlockPtr block = stage_->Next();
-    while (block && block->rows() == 0) block = stage_->Next();
+    while (block && block->rows() == 0) {
+      block = context_->stopped() ? nullptr : stage_->Next();
+    }
     return block;
   } catch (...) {
     error = op_->info().BlameCurrent();

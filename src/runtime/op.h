@@ -71,6 +71,13 @@ class Op {
   // Whether its rows are made of several of its input's, as batches are.
   virtual bool Regroups() const { return false; }
 
+  // Whether one that regroups can go on after a tombstone.
+  virtual bool PassesTombstones() const { return false; }
+  // For messages: what the first source reads.
+  virtual std::string DataName() const {
+    return inputs_.empty() ? info_.name : input().DataName();
+  }
+
   const OpInfo& info() const { return info_; }
   const std::vector<OpPtr>& inputs() const { return inputs_; }
   const Op& input() const { return *inputs_[0]; }
@@ -88,6 +95,8 @@ class Op {
   explicit Op(OpInfo info) : Op(std::move(info), std::vector<OpPtr>()) {}
 
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
+  // Whether the fields of all inputs are known.
+  bool InputsKnown() const;
   // For a random op: a key for this opening, unlike any other op's.
   uint64_t RandomKey(uint64_t seed, const OpenArgs& args) const;
 

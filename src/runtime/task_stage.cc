@@ -55,9 +55,18 @@ BlockPtr TaskStage::Next() {
 
 void TaskStage::Refill() {
   // One task at a time until it is known how much memory a result takes.
-  while (lookahead_.HasRoom(result_bytes_ ? depth_ : 1,
-                            result_bytes_.value_or(0))) {
-    std::function<Block()> task = PlanTask();
+  while (!failed_ && lookahead_.HasRoom(result_bytes_ ? depth_ : 1,
+                                        result_bytes_.value_or(0))) {
+    std::function<Block()> task;
+    try {
+      task = PlanTask();
+    } catch (const std::exception&) {
+      // It must not overtake the tasks planned before.
+      task = [error = std::current_exception()]() -> Block {
+        std::rethrow_exception(error);
+      };
+      failed_ = true;
+    }
     if (!task) break;
     lookahead_.Launch(result_bytes_.value_or(0), std::move(task));
   }

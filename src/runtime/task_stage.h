@@ -35,6 +35,7 @@ class TaskStage : public Stage {
 
   Context* context_;
   size_t depth_;
+  bool failed_ = false;
   Lookahead lookahead_;
   std::optional<size_t> result_bytes_;  // The latest one's.
 };

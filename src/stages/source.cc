@@ -41,6 +41,11 @@ std::optional<int64_t> SourceOp::Length() const {
   return total;
 }
 
+std::string SourceOp::DataName() const {
+  return Quote(FileName(0)) +
+         (files_->size() > 1 ? " or the files after it" : "");
+}
+
 std::string SourceOp::Arguments() const {
   std::string arguments = DescribeFiles(*files_);
   const std::string settings = format_->Settings();

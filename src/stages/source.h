@@ -23,6 +23,7 @@ class SourceOp : public Op, public Origin {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
   std::optional<int64_t> Length() const override;
+  std::string DataName() const override;
   const std::string& FileName(int64_t file) const override {
     return (*files_)[file].name;
   }

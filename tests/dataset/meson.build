@@ -21,6 +21,7 @@ test(
   'loader',
   executable(
     'loader_tests',
+    'compose_test.cc',
     'loader_test.cc',
     dependencies: support_dep,
     override_options: test_options,

@@ -1,0 +1,86 @@
+#include "kernels/cast.h"
+
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/core/tensors.h"
+#include "src/runtime/transform.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+class CastStep : public Step {
+ public:
+  static std::string Describe(const OpInfo& /*op*/, const std::string& name,
+                              DType dtype) {
+    return fmt::format("{} to {}", Quote(name), DTypeName(dtype));
+  }
+
+  CastStep(const OpInfo& op, Schema fields, const std::string& name,
+           DType dtype)
+      : Step(op),
+        index_(FieldIndex(fields, name)),
+        from_(fields[index_]),
+        to_(dtype) {
+    if (IsString(from_.dtype) != IsString(dtype)) {
+      FailArgument("Cannot cast {} to {}: strings and numbers do not convert.",
+                   FieldString(from_), DTypeName(dtype));
+    }
+    fields[index_].dtype = dtype;
+    SetSchema(std::move(fields));
+  }
+
+  void Apply(Block& block, BufferPool& pool) const override {
+    if (to_ == from_.dtype || to_ == DType::kString) return;
+    constexpr size_t kLargestChunk = size_t{64} << 10;
+    Column& column = block.columns[index_];
+    const size_t size = DTypeSize(to_);
+    Arena arena(pool, std::min(kLargestChunk,
+                               column.bytes / DTypeSize(from_.dtype) * size));
+    Shape shape(from_.shape.size());
+    ForEachRow(block, [&](size_t row) {
+      column.GetShape(from_, row, shape.data());
+      const size_t count = ElementCount(shape);
+      Cell& cell = column.cells[row];
+      if (to_ == DType::kText) return CheckText(cell, count);
+      char* out = arena.Reserve(count * size);
+      try {
+        CastValues(from_.dtype, cell.data, count, to_, out);
+      } catch (const Error& error) {
+        FailArgument("Cannot cast the field {}. {}", Quote(from_.name),
+                     error.message());
+      }
+      arena.Commit(count * size);
+      cell.data = out;
+    });
+    if (to_ == DType::kText) return;
+    column.bytes = arena.used();
+    column.owner = arena.Finish();
+    column.exclusive = block.good_rows() == 1;
+  }
+
+ private:
+  void CheckText(Cell cell, size_t count) const {
+    const auto* views = reinterpret_cast<const std::string_view*>(cell.data);
+    if (from_.shape.empty() ? !IsUtf8(cell.bytes())
+                            : !std::all_of(views, views + count, IsUtf8)) {
+      FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
+    }
+  }
+
+  size_t index_;
+  Field from_;
+  DType to_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Cast(const std::string& field, DType dtype,
+                      const Location& at) const {
+  return internal::MakeTransform<internal::CastStep>("Cast", at, op_, field,
+                                                     dtype);
+}
+
+}  // namespace pipeline
