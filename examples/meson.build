@@ -17,6 +17,13 @@ test(
   suite: 'examples',
 )
 
+test(
+  'quickstart',
+  executable('quickstart', 'quickstart.cc', dependencies: infeed_dep),
+  args: meson.current_build_dir() / 'quickstart_data',
+  suite: 'examples',
+)
+
 eigen_dep = dependency('eigen3', include_type: 'system', required: get_option('examples'))
 if eigen_dep.found()
   test(
