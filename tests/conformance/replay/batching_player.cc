@@ -20,9 +20,12 @@ class GivenStage : public in::Stage {
 
   in::BlockPtr Next() override {
     if (done()) return nullptr;
-    in::BlockBuilder builder(schema_, 1);
-    builder.Append((*elements_)[next_++]);
-    auto block = std::make_shared<in::Block>(builder.Finish());
+    const Tuple& element = (*elements_)[next_++];
+    auto block = std::make_shared<in::Block>(schema_);
+    for (size_t i = 0; i < element.size(); ++i) {
+      block->columns[i] = in::Column::Of((*schema_)[i], element[i]);
+    }
+    block->addresses.emplace_back();
     block->cursor = in::CursorAt({});
     return block;
   }
@@ -36,14 +39,14 @@ class GivenStage : public in::Stage {
 
 class Given : public in::Op {
  public:
-  Given(const in::OpInfo& info, const Json& step) : Op(info, nullptr) {
+  Given(const in::OpInfo& info, const Json& step) : Op(info) {
     in::Schema schema;
     for (size_t i = 0; i < step.at("types").size(); ++i) {
       schema.push_back({std::to_string(i),
                         ParseDType(step.at("types").at(i).get<std::string>()),
                         Shape(step.at("ranks").at(i).get<size_t>(), -1)});
     }
-    SetSchema(schema);
+    SetSchema(std::make_shared<const in::Schema>(std::move(schema)));
     for (const Json& element : step.at("elements")) {
       elements_.push_back(ToTuple(element));
     }
