@@ -23,6 +23,7 @@ threads_dep = dependency('threads')
 fmt_dep = dependency('fmt', include_type: 'system')
 json_dep = dependency('nlohmann_json', include_type: 'system')
 cxx.has_header('protozero/varint.hpp', required: true)
+has_dlpack = cxx.has_header('dlpack/dlpack.h', required: get_option('python'))
 
 library_deps = [
   threads_dep,

@@ -3,7 +3,7 @@ python = import('python').find_installation(
   pure: false,
   required: get_option('python'),
 )
-if not python.found()
+if not python.found() or not has_dlpack
   subdir_done()
 endif
 python_dep = python.dependency(
@@ -45,6 +45,7 @@ nanobind_dep = declare_dependency(
 binding_sources = files(
   'bindings/async_call.cc',
   'bindings/dataset.cc',
+  'bindings/dlpack.cc',
   'bindings/errors.cc',
   'bindings/example.cc',
   'bindings/files.cc',

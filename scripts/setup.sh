@@ -34,7 +34,7 @@ need_packages() {
     install "${missing[@]}" >/dev/null
 }
 
-# need_venv FOLDER REQUIREMENTS: keeps a virtual environment up to date.
+# need_venv FOLDER REQUIREMENTS [PIP_OPTION...]: keeps a virtual environment up to date.
 need_venv() {
   local venv=$1 requirements=$2 python=python3
   if cmp -s "$requirements" "$venv/requirements.txt" &&
@@ -43,10 +43,10 @@ need_venv() {
   fi
   # python3-dev and python3-venv belong to this one, whatever is first on PATH.
   if have apt-get; then python=/usr/bin/python3; fi
-  say "Installing from PyPI into $venv: $(grep -v '^#' "$requirements" | xargs)"
+  say "Installing from PyPI into $venv the packages in $requirements"
   "$venv/bin/python" -m pip --version &>/dev/null || "$python" -m venv --clear "$venv"
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --no-compile --requirement "$requirements"
+    --no-compile --requirement "$requirements" "${@:3}"
   cp "$requirements" "$venv/requirements.txt"
 }
 

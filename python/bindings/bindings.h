@@ -17,6 +17,7 @@ namespace nb = nanobind;
 
 void BindAsyncCall(nb::module_& module);
 void BindDataset(nb::module_& module);
+void BindDLPack(nb::module_& module);
 void BindErrors();
 void BindExample(nb::module_& module);
 void BindFiles(nb::module_& module);

@@ -22,9 +22,10 @@ constexpr std::chrono::milliseconds kSignalInterval(50);
 class PyLoader {
  public:
   PyLoader(const Dataset& dataset, std::optional<int> threads,
-           std::optional<int64_t> memory) {
+           std::optional<int64_t> memory, bool numpy)
+      : numpy_(numpy) {
     for (const Field& field : dataset.fields()) {
-      RequireDType(field.dtype);
+      if (numpy) RequireDType(field.dtype);
       names_.push_back(nb::cast(field.name));
     }
     const WithoutGil unlocked;
@@ -68,7 +69,7 @@ class PyLoader {
     if (!element) return {};
     nb::dict fields;
     for (size_t i = 0; i < names_.size(); ++i) {
-      fields[names_[i]] = ToPython(element->tensors()[i]);
+      fields[names_[i]] = Deliver(element->tensors()[i]);
     }
     return fields;
   }
@@ -84,6 +85,12 @@ class PyLoader {
    private:
     int* count_;
   };
+
+  // Other frameworks get a _core.Tensor, which the package converts.
+  nb::object Deliver(const Tensor& tensor) const {
+    if (numpy_ || IsString(tensor.dtype())) return ToPython(tensor);
+    return nb::cast(tensor, nb::rv_policy::copy);
+  }
 
   // Not a lock, which a fork could leave held.
   void LetOthersRun() const {
@@ -103,6 +110,7 @@ class PyLoader {
     return moving_ == 0 && loader_->WaitFor({});
   }
 
+  const bool numpy_;
   std::optional<Loader> loader_;
   std::vector<nb::object> names_;
   uint64_t pass_ = 0;
@@ -155,9 +163,9 @@ void BindLoader(nb::module_& module) {
   const nb::class_<Pass> pass(module, "Pass", nb::type_slots(kSlots.data()));
 
   nb::class_<PyLoader>(module, "Loader")
-      .def(nb::init<const Dataset&, std::optional<int>,
-                    std::optional<int64_t>>(),
-           nb::arg(), nb::arg().none(), nb::arg().none())
+      .def(nb::init<const Dataset&, std::optional<int>, std::optional<int64_t>,
+                    bool>(),
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("start_pass",
            [](PyLoader& self) {
              return Pass{nb::find(self),

@@ -8,6 +8,7 @@ NB_MODULE(_core, module) {
   module.attr("__version__") = INFEED_VERSION;
   BindErrors();
   BindTensors(module);
+  BindDLPack(module);
   BindFiles(module);
   BindExample(module);
   BindDataset(module);

@@ -215,7 +215,7 @@ class Dataset:
                 stacklevel=2,
             )
         self._iterated = True
-        return _core.Loader(self._native, None, None).start_pass()
+        return _core.Loader(self._native, None, None, True).start_pass()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return build, (self._steps,)

@@ -9,6 +9,7 @@ from infeed import _arguments as check
 from infeed import _core
 from infeed._dataset import Dataset
 from infeed._error import invalid
+from infeed._frameworks import Framework, check_device, start_pass_for
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,22 +42,35 @@ class Loader:
         threads: How many threads work at once; by default, one per core.
         memory: Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window larger
             than this is a ResourceExhausted.
+        framework: Whose arrays to deliver: "numpy", "torch" or "jax". They share the batch's
+            memory. Unless JAX has 64-bit types enabled, such fields are copied to 32 bits, and a
+            value that this would change is an InvalidArgument.
+        device: Where to deliver them. Only "cpu" is implemented.
     """
 
     def __init__(
-        self, dataset: Dataset, threads: int | None = None, memory: int | None = None
+        self,
+        dataset: Dataset,
+        threads: int | None = None,
+        memory: int | None = None,
+        framework: Framework = "numpy",
+        device: object = "cpu",
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise check.wrong_type("dataset", "a Dataset", dataset)
+        check_device(device)
+        self._start_pass = start_pass_for(framework)
+        self._framework = framework
         self._native = _core.Loader(
             dataset._native,
             None if threads is None else check.integer("threads", threads, bits=32),
             None if memory is None else check.integer("memory", memory),
+            framework == "numpy",
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
-        return self._native.start_pass()
+        return self._start_pass(self._native)
 
     @property
     def epoch(self) -> int:

@@ -7,6 +7,7 @@ package_files = [
   '_error.py',
   '_example.py',
   '_files.py',
+  '_frameworks.py',
   '_graph.py',
   '_loader.py',
   '_queue.py',

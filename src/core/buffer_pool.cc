@@ -48,12 +48,11 @@ Buffer AllocateBuffer(size_t size) {
     return {data, size, Owner(data, std::free)};
   }
   // One allocation, shared with the reference count, and aligned by hand.
-  const size_t alignment =
-      size < kAlignment ? alignof(std::max_align_t) : kAlignment;
-  size_t room = size + alignment;
+  // However small it is: JAX copies what is not aligned.
+  size_t room = size + kAlignment;
   auto storage = std::make_shared_for_overwrite<char[]>(room);  // NOLINT
   void* data = storage.get();
-  std::align(alignment, size, data, room);
+  std::align(kAlignment, size, data, room);
   return {static_cast<char*>(data), size, std::move(storage)};
 }
 

@@ -19,7 +19,7 @@ using Owner = std::shared_ptr<const void>;
 // One owner that stands for all of them.
 Owner MergeOwners(std::vector<Owner> owners);
 
-// Not initialised, and aligned to 64 bytes unless it is smaller than that.
+// Not initialised, and aligned to 64 bytes.
 struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;
