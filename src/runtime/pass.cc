@@ -34,14 +34,16 @@ void Pass::Drive() {
     if (input_->done()) break;
     context_.HelpOrSleep(seen);
   }
+  context_.Stop();
+  input_.reset();
+  context_.Drain();
+  // Only now, so that whoever sees the end can join this thread without waiting
+  // for a callback, which may need a lock that the consumer holds.
   {
     const std::lock_guard lock(mutex_);
     ended_ = true;
   }
   ready_.notify_all();
-  context_.Stop();
-  input_.reset();
-  context_.Drain();
 }
 
 bool Pass::HasRoom() {

@@ -1,8 +1,10 @@
 // Callbacks, sources in memory, and the stages that choose and order rows.
 
 #include <cmath>
+#include <mutex>
 #include <set>
 #include <stdexcept>
+#include <thread>
 
 #include "tests/support/support.h"
 
@@ -127,6 +129,24 @@ TEST(Callbacks, ResultsMustAgreeAndLaterMistakesAreReported) {
   EXPECT_TRUE(IsError(
       RunPass(Ids(2).Map(fickle).Select({"x"}).SkipErrors(9).Batch(2)).error,
       Code::kInvalidArgument, {"no field 'x'", "[Select"}));
+}
+
+// As Python does: it waits without its lock, and calls Next() with it.
+TEST(Callbacks, TheEndOfAPassWaitsForNoCallback) {
+  std::mutex lock;
+  const CallbackOptions locked = {
+      .around = [&](const std::function<void()>& calls) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        const std::lock_guard held(lock);
+        calls();
+      }};
+  Loader loader(
+      Ids(9000).Map([](Element record) { return record; }, locked).Take(3));
+  for (const bool more : {true, true, true, false}) {
+    ASSERT_TRUE(loader.WaitFor(std::chrono::minutes(1)));
+    const std::lock_guard held(lock);
+    EXPECT_EQ(loader.Next().has_value(), more);
+  }
 }
 
 TEST(Sources, AQueueFeedsALoaderUntilItsError) {
