@@ -118,4 +118,32 @@ std::string JsonReport(const Inspection& inspection) {
   });
 }
 
+std::string JsonReport(const GraphDump& dump) {
+  Json ops = Json::array();
+  for (const GraphOpCreation& op : dump.ops) {
+    Json trace = Json::array();
+    for (const Location& at : StackTrace(op, dump.frames)) {
+      trace.push_back({{"file", ValidUtf8(at.file)},
+                       {"line", at.line},
+                       {"function", ValidUtf8(at.function)}});
+    }
+    const CodeLocation& location = op.code_location();
+    ops.push_back({
+        {"op_type", op.op_type()},
+        {"op_name", op.op_name()},
+        {"graph_name", op.graph_name()},
+        {"graph_id", op.graph_id()},
+        {"device_name", op.device_name()},
+        {"input_names", op.input_names()},
+        {"num_outputs", op.num_outputs()},
+        {"code_location",
+         {{"host_name", location.host_name},
+          {"stack_frame_ids", location.stack_frame_ids}}},
+        {"output_tensor_ids", op.output_tensor_ids()},
+        {"stack_trace", trace},
+    });
+  }
+  return Dump({{"ops", ops}});
+}
+
 }  // namespace pipeline::cli

@@ -131,6 +131,29 @@ void AddInspect(CLI::App& app, int& status) {
   });
 }
 
+void AddGraph(CLI::App& app) {
+  struct Arguments {
+    std::string folder;
+    bool json = false;
+    bool dot = false;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand(
+      "graph", "List the ops in a tfdbg2 dump, ours or TensorFlow's");
+  command.footer("Example: infeed graph dump --dot | dot -Tsvg > graph.svg");
+  command.add_option("FOLDER", arguments->folder, "The dump's folder")
+      ->option_text(" ")
+      ->required();
+  command.add_flag("--json", arguments->json, "Print JSON, for scripts");
+  command.add_flag("--dot", arguments->dot, "Print a drawing, for Graphviz")
+      ->excludes("--json");
+  command.callback([arguments] {
+    const GraphDump dump = ReadGraphDump(arguments->folder);
+    if (arguments->dot) return Print(ToDot(dump.ops, dump.frames));
+    Print(arguments->json ? JsonReport(dump) : TextReport(dump));
+  });
+}
+
 int Run(int argc, char** argv) {
   CLI::App app("Look into training data, and measure how fast it loads.",
                "infeed");
@@ -140,6 +163,7 @@ int Run(int argc, char** argv) {
   int status = 0;
   AddBench(app, status);
   AddInspect(app, status);
+  AddGraph(app);
   app.footer("`infeed SUBCOMMAND --help` lists a subcommand's options.");
   try {
     app.parse(argc, argv);

@@ -21,6 +21,7 @@ cli_front_end = static_library(
 executable(
   'infeed',
   'bench.cc',
+  'graph_report.cc',
   'histogram.cc',
   'inspect.cc',
   'progress.cc',

@@ -8,14 +8,17 @@
 
 #include "cli/bench.h"
 #include "cli/inspect.h"
+#include "pipeline/graph.h"
 
 namespace pipeline::cli {
 
 std::string TextReport(const BenchResult& result);
 std::string TextReport(const Inspection& inspection);
+std::string TextReport(const GraphDump& dump);
 
 std::string JsonReport(const BenchResult& result);
 std::string JsonReport(const Inspection& inspection);
+std::string JsonReport(const GraphDump& dump);
 
 }  // namespace pipeline::cli
 

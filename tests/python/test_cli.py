@@ -109,7 +109,7 @@ def test_version_is_the_projects():
     assert run("--version")[0] == f"infeed {version}\n"
 
 
-@pytest.mark.parametrize("command", ["bench", "inspect"])
+@pytest.mark.parametrize("command", ["bench", "inspect", "graph"])
 def test_the_manual_has_every_option(command):
     assert command in run("--help")[0]
     options = set(re.findall(r"--[a-z-]+", run(command, "--help")[0]))
