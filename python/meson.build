@@ -43,6 +43,7 @@ nanobind_dep = declare_dependency(
 )
 
 binding_sources = files(
+  'bindings/batching.cc',
   'bindings/async_call.cc',
   'bindings/dataset.cc',
   'bindings/dlpack.cc',

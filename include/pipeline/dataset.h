@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/batching.h"
 #include "pipeline/callbacks.h"
 #include "pipeline/compression.h"
 #include "pipeline/dtype.h"
@@ -62,32 +63,6 @@ struct SplitOptions {
 struct LengthBounds {
   int64_t min = 0;
   std::optional<int64_t> max{};
-};
-
-// Where padding goes: after the values, or before them.
-enum class Side : uint8_t { kRight, kLeft };
-
-// The maps' keys are field names.
-struct BatchOptions {
-  // The padding value of the fields that vary in size. If neither this nor
-  // `pad_by_field` gives one it is 0, unless two or more integer fields vary in
-  // size: one field's padding is seldom another's, so that is an error.
-  std::optional<Scalar> pad{};
-  std::map<std::string, Scalar> pad_by_field{};
-  // Sizes to pad to, without the batch axis; -1 is the batch's largest.
-  std::map<std::string, Shape> shapes{};
-  // Rounds up each size that is the batch's largest.
-  int64_t multiple_of = 1;
-  std::map<std::string, int64_t> multiple_of_by_field{};
-  Side side = Side::kRight;
-  // Names for new fields: true sizes as int64 [B], or [B, k] for k variable
-  // axes; and bool masks over the batch axis and the variable axes.
-  std::map<std::string, std::string> lengths{};
-  std::map<std::string, std::string> masks{};
-  bool drop_remainder = false;
-  // If not empty, a short batch is filled up with rows of padding, and a new
-  // bool [B] field of this name marks the real rows.
-  std::string valid{};
 };
 
 class Dataset {
@@ -177,6 +152,25 @@ class Dataset {
   // Stacks each `size` records, padding the axes that vary.
   Dataset Batch(int64_t size, const BatchOptions& options = {},
                 const Location& at = Location::Current()) const;
+  // Batches records of similar length: the largest size that `fields` have on
+  // their first variable axes. Bucket i takes lengths from boundaries[i - 1] up
+  // to but excluding boundaries[i], and leaves when it has sizes[i] records.
+  Dataset Bucket(const std::vector<std::string>& fields,
+                 const std::vector<int64_t>& boundaries,
+                 const std::vector<int64_t>& sizes,
+                 const BucketOptions& options = {},
+                 const Location& at = Location::Current()) const;
+  // Sorts each window of records by that length, and makes batches whose rows
+  // times padded length are at most `budget`. It gives them in random order.
+  Dataset BatchByLength(const std::vector<std::string>& fields, int64_t budget,
+                        const BatchByLengthOptions& options = {},
+                        const Location& at = Location::Current()) const;
+  // Joins records along their first axis into rows of `length`: in order if it
+  // may cut them, and otherwise by best fit within a window, a longer record
+  // being an error. `fields` must name every field.
+  Dataset Pack(const std::vector<std::string>& fields, int64_t length,
+               PackSplit split, const PackOptions& options = {},
+               const Location& at = Location::Current()) const;
 
   // The records of its ops, from the source on; and what the functions of the
   // same names in <pipeline/graph.h> make of them.

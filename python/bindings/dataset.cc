@@ -5,6 +5,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
@@ -24,21 +25,6 @@ Features ToFeatures(const nb::dict& described) {
     features.emplace_back(nb::cast<std::string>(name), std::move(feature));
   }
   return features;
-}
-
-BatchOptions ToBatchOptions(const nb::dict& given) {
-  BatchOptions options;
-  Take(given, "pad", options.pad);
-  Take(given, "pad_by_field", options.pad_by_field);
-  Take(given, "shapes", options.shapes);
-  Take(given, "multiple_of", options.multiple_of);
-  Take(given, "multiple_of_by_field", options.multiple_of_by_field);
-  Take(given, "lengths", options.lengths);
-  Take(given, "masks", options.masks);
-  Take(given, "drop_remainder", options.drop_remainder);
-  Take(given, "valid", options.valid);
-  if (nb::cast<bool>(given["left"])) options.side = Side::kLeft;
-  return options;
 }
 
 nb::list Fields(const Dataset& dataset) {
@@ -81,8 +67,8 @@ auto WithCompression(Dataset (*read)(const Files&, const Options&,
 }  // namespace
 
 void BindDataset(nb::module_& module) {
-  nb::class_<Dataset>(module, "Dataset")
-      .def("fields", &Fields)
+  nb::class_<Dataset> dataset(module, "Dataset");
+  dataset.def("fields", &Fields)
       .def("graph", &Graph)
       .def("shuffle",
            [](const Dataset& self, int64_t window, uint64_t seed,
@@ -101,16 +87,12 @@ void BindDataset(nb::module_& module) {
                  ToFeatures(context), ToFeatures(sequences),
                  {allow_missing, step_lengths}, at);
            })
-      .def(
-          "decode_raw",
-          [](const Dataset& self, const std::string& field,
-             const std::string& dtype, const Shape& shape, const Location& at) {
-            return self.DecodeRaw(field, ParseDType(dtype), shape, at);
-          })
-      .def("batch", [](const Dataset& self, int64_t size,
-                       const nb::dict& options, const Location& at) {
-        return self.Batch(size, ToBatchOptions(options), at);
+      .def("decode_raw", [](const Dataset& self, const std::string& field,
+                            const std::string& dtype, const Shape& shape,
+                            const Location& at) {
+        return self.DecodeRaw(field, ParseDType(dtype), shape, at);
       });
+  BindBatching(dataset);
   module.def("read_tfrecord", WithCompression(ReadTFRecord), ReleaseGil());
   module.def("read_files", WithCompression(ReadFiles), ReleaseGil());
   module.def("read_lines", WithCompression(ReadLines), ReleaseGil());

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "pipeline/error.h"
+#include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/gil.h"
@@ -71,6 +72,8 @@ class PyLoader {
     for (size_t i = 0; i < names_.size(); ++i) {
       fields[names_[i]] = Deliver(element->tensors()[i]);
     }
+    ListRaggedRows(*element, fields,
+                   [](const Tensor& row) { return ToPython(row); });
     return fields;
   }
 

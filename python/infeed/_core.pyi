@@ -78,6 +78,21 @@ class Dataset:
         self, field: str, dtype: str, shape: Sequence[int], at: Location, /
     ) -> Dataset: ...
     def batch(self, size: int, options: dict[str, Any], at: Location, /) -> Dataset: ...
+    def bucket(
+        self,
+        fields: list[str],
+        boundaries: list[int],
+        sizes: list[int],
+        options: dict[str, Any],
+        at: Location,
+        /,
+    ) -> Dataset: ...
+    def batch_by_length(
+        self, fields: list[str], budget: int, options: dict[str, Any], at: Location, /
+    ) -> Dataset: ...
+    def pack(
+        self, fields: list[str], length: int, split: bool, options: dict[str, Any], at: Location, /
+    ) -> Dataset: ...
 
 # loader.cc
 @final

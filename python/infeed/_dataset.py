@@ -3,13 +3,13 @@
 import copy
 import dataclasses
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from infeed import _arguments as check
-from infeed import _core
+from infeed import _batching, _core
 from infeed._arguments import DTypeLike, Location, Path, Scalar, ShapeLike
-from infeed._error import invalid
+from infeed._batching import Names, Pad, Side
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._tensors import Packed, pack
 
@@ -49,12 +49,6 @@ def _feature(name: str, feature: Feature) -> tuple[str, tuple[int, ...], Packed 
         return feature.dtype, feature.shape, None
     default = pack(f"The default of {name}", feature.default, feature.dtype)
     return feature.dtype, feature.shape, default
-
-
-def _one_or_by_field(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
-    if isinstance(value, Mapping):
-        return {f"{name}_by_field": check.by_name(name, value, convert)}
-    return {} if value is None else {name: convert(name, value)}
 
 
 class Step(NamedTuple):
@@ -152,14 +146,15 @@ class Dataset:
         self,
         size: int,
         *,
-        pad: Scalar | Mapping[str, Scalar] | None = None,
+        pad: Pad = None,
         shapes: Mapping[str, ShapeLike] | None = None,
         multiple_of: int | Mapping[str, int] = 1,
-        side: Literal["right", "left"] = "right",
+        side: Side = "right",
         lengths: Mapping[str, str] | None = None,
         masks: Mapping[str, str] | None = None,
         drop_remainder: bool = False,
         valid: str | None = None,
+        ragged: Names = (),
     ) -> "Dataset":
         """Stacks each `size` records, padding the axes that vary.
 
@@ -176,20 +171,144 @@ class Dataset:
             drop_remainder: Leave out a last, short batch.
             valid: Fill a short batch up with padding, and mark the real rows in a new bool [B]
                 field of this name.
+            ragged: Fields to leave unpadded, each as a list of arrays that share one buffer.
         """
-        if side not in ("right", "left"):
-            raise invalid(f"side is {side!r}, but must be 'right' or 'left'.")
-        options = {
-            **_one_or_by_field("pad", pad, check.scalar),
-            **_one_or_by_field("multiple_of", multiple_of, check.integer),
-            "shapes": check.by_name("shapes", shapes, check.shape),
-            "left": side == "left",
-            "lengths": check.by_name("lengths", lengths, check.text),
-            "masks": check.by_name("masks", masks, check.text),
-            "drop_remainder": bool(drop_remainder),
-            "valid": "" if valid is None else check.text("valid", valid),
-        }
+        options = _batching.options(
+            pad, shapes, multiple_of, side, lengths, masks, drop_remainder, valid, ragged
+        )
         return self._then("batch", check.integer("size", size), options)
+
+    def bucket(
+        self,
+        fields: Names,
+        boundaries: Iterable[int],
+        sizes: int | Iterable[int],
+        *,
+        pad_to_boundary: bool = False,
+        max_wait: int | None = None,
+        pad: Pad = None,
+        shapes: Mapping[str, ShapeLike] | None = None,
+        multiple_of: int | Mapping[str, int] = 1,
+        side: Side = "right",
+        lengths: Mapping[str, str] | None = None,
+        masks: Mapping[str, str] | None = None,
+        drop_remainder: bool = False,
+        valid: str | None = None,
+        ragged: Names = (),
+    ) -> "Dataset":
+        """Batches records of similar length. The options not listed here are those of `batch`.
+
+        Args:
+            fields: A record's length is the largest size of these, on their first variable axes.
+            boundaries: Bucket i takes lengths from boundaries[i - 1] up to but excluding
+                boundaries[i]. The last takes all that are longer.
+            sizes: Records per batch: one number, or one per bucket.
+            pad_to_boundary: Pad every variable axis to one less than the bucket's boundary, and
+                make a record in the last bucket an error. After a callback that declares no
+                fields, only the axes that give the length are padded so.
+            max_wait: A bucket leaves short once this many records have been read, counting from
+                its oldest. By default 10,000, or 8 times the sum of `sizes` if that is more.
+        """
+        options = _batching.options(
+            pad, shapes, multiple_of, side, lengths, masks, drop_remainder, valid, ragged
+        )
+        options["pad_to_boundary"] = bool(pad_to_boundary)
+        options |= _batching.if_given("max_wait", max_wait, check.integer)
+        edges = _batching.integers("boundaries", boundaries)
+        if not isinstance(sizes, Iterable):
+            sizes = [sizes] * (len(edges) + 1)
+        counts = _batching.integers("sizes", sizes)
+        return self._then("bucket", _batching.names("fields", fields), edges, counts, options)
+
+    def batch_by_length(
+        self,
+        fields: Names,
+        budget: int,
+        window: int = 10_000,
+        *,
+        seed: int = 0,
+        max_size: int | None = None,
+        too_long: Literal["error", "drop", "alone"] = "error",
+        pad: Pad = None,
+        shapes: Mapping[str, ShapeLike] | None = None,
+        multiple_of: int | Mapping[str, int] = 1,
+        side: Side = "right",
+        lengths: Mapping[str, str] | None = None,
+        masks: Mapping[str, str] | None = None,
+        drop_remainder: bool = False,
+        valid: str | None = None,
+        ragged: Names = (),
+    ) -> "Dataset":
+        """Sorts each window by length, cuts it into batches, and gives those in random order.
+
+        The options not listed here are those of `batch`. For `drop_remainder` and `valid`, a
+        batch is short if it has room for another row; each window has at most one such.
+
+        Args:
+            fields: A record's length is the largest size of these, on their first variable axes.
+            budget: The most that a batch's rows times its padded length may be.
+            window: How many records are sorted together.
+            seed: With the epoch, decides the order of a window's batches.
+            max_size: The most rows in a batch.
+            too_long: What becomes of a record that is over the budget by itself: an error,
+                dropped and counted, or a batch of its own.
+        """
+        options = _batching.options(
+            pad, shapes, multiple_of, side, lengths, masks, drop_remainder, valid, ragged
+        )
+        options |= {
+            "window": check.integer("window", window),
+            "seed": check.integer("seed", seed, signed=False),
+            "too_long": _batching.choice("too_long", too_long, "error", "drop", "alone"),
+            **_batching.if_given("max_size", max_size, check.integer),
+        }
+        names = _batching.names("fields", fields)
+        return self._then("batch_by_length", names, check.integer("budget", budget), options)
+
+    def pack(
+        self,
+        fields: Names,
+        length: int,
+        *,
+        split: bool,
+        pad: Scalar | Mapping[str, Scalar] = 0,
+        positions: str | None = None,
+        segments: str | None = None,
+        first: Mapping[str, Scalar] | None = None,
+        cumulative_lengths: str | None = None,
+        window: int = 10_000,
+    ) -> "Dataset":
+        """Joins records along their first axis into rows of `length`, padding what is left.
+
+        A segment is a record, or the part of one that is in a row.
+
+        Args:
+            fields: Every field. In a record, they must all have one length.
+            length: The size of a row.
+            split: Whether a record may be cut. If so, records keep their order and only the last
+                row has padding. If not, they are placed by best fit within a window, and one
+                that is longer than a row is an error.
+            pad: The padding value, or a dict by field, in which 0 is the default.
+            positions: The name of a new int64 field of each value's index in its segment.
+            segments: The name of a new int64 field of segment numbers: from 1, and 0 for padding.
+            first: By field, a value that overwrites each segment's first.
+            cumulative_lengths: The name of a new int32 field: 0, and then where each segment
+                ends, the padding being one more. A batch joins those of its rows into the one
+                vector that variable-length attention takes.
+            window: Without `split`, how many records are fitted together.
+        """
+        if not isinstance(split, bool):
+            raise check.wrong_type("split", "True or False", split)
+        options = {
+            **_batching.one_or_by_field("pad", pad, check.scalar),
+            **_batching.if_given("positions", positions, check.text),
+            **_batching.if_given("segments", segments, check.text),
+            **_batching.if_given("cumulative_lengths", cumulative_lengths, check.text),
+            "first": check.by_name("first", first, check.scalar),
+            "window": check.integer("window", window),
+        }
+        names = _batching.names("fields", fields)
+        return self._then("pack", names, check.integer("length", length), split, options)
 
     def graph(self) -> list[GraphOpCreation]:
         """The records of its ops, from the source on."""
@@ -208,7 +327,9 @@ class Dataset:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Epoch 0, for a quick look. A `Loader` gives each pass a new order."""
-        if self._iterated and any(step.name == "shuffle" for step in self._steps):
+        if self._iterated and any(
+            step.name in ("shuffle", "batch_by_length") for step in self._steps
+        ):
             warnings.warn(
                 "Iterating a Dataset always gives epoch 0, so this shuffle repeats its order. "
                 "Iterate infeed.Loader(dataset) for a new order in each pass.",

@@ -2,6 +2,7 @@ package_files = [
   '__init__.py',
   '_arguments.py',
   '_coordinator.py',
+  '_batching.py',
   '_core.pyi',
   '_dataset.py',
   '_error.py',

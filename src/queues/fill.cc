@@ -1,9 +1,13 @@
 #include "src/queues/fill.h"
 
 #include <algorithm>
+#include <cstring>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "kernels/pad.h"
+#include "src/core/fail.h"
 #include "src/core/tensors.h"
 
 namespace pipeline::internal {
@@ -160,6 +164,54 @@ Tensor FieldFill::Mask(size_t batch_rows, BufferPool& pool) const {
   MaskRows({cells_, lengths, padded, batch_rows, padding_.side},
            static_cast<bool*>(mask.data()));
   return mask;
+}
+
+Tensor FieldFill::Flat(BufferPool& pool) const {
+  std::vector<int64_t> sizes(cells_.size());
+  for (size_t row = 0; row < sizes.size(); ++row) {
+    const int64_t* shape = row_shapes_.data() + row * rank_;
+    sizes[row] =
+        std::reduce(shape, shape + rank_, int64_t{1}, std::multiplies());
+  }
+  Tensor flat = AllocateTensor(
+      field_.dtype, {std::reduce(sizes.begin(), sizes.end())}, &pool);
+  auto* out = static_cast<char*>(flat.data());
+  for (size_t row = 0; row < sizes.size(); ++row) {
+    out = std::copy_n(cells_[row].data, sizes[row] * DTypeSize(field_.dtype),
+                      out);
+  }
+  if (!IsString(field_.dtype)) return flat;
+  return CopyToTensor(field_.dtype, flat.shape(), flat.data(), &pool);
+}
+
+Tensor FieldFill::Shapes(size_t batch_rows) const {
+  std::vector<int64_t> shapes = row_shapes_;
+  while (shapes.size() < batch_rows * rank_) {
+    shapes.push_back(std::max<int64_t>(field_.shape[shapes.size() % rank_], 0));
+  }
+  return Tensor::Of(shapes, Stacked(batch_rows, {static_cast<int64_t>(rank_)}));
+}
+
+Tensor FieldFill::Cumulative(size_t batch_rows) const {
+  std::vector<int32_t> ends = {0};
+  int64_t base = 0;
+  int32_t end = 0;
+  const auto add = [&] {
+    if (base + end > INT32_MAX) {
+      FailArgument("The batch is too long for the int32 field {}.",
+                   Quote(field_.name));
+    }
+    ends.push_back(static_cast<int32_t>(base + end));
+  };
+  for (size_t row = 0; row < batch_rows; ++row) {
+    if (row >= cells_.size()) add();
+    for (int64_t i = 1; row < cells_.size() && i < row_shapes_[row]; ++i) {
+      std::memcpy(&end, cells_[row].data + i * sizeof(end), sizeof(end));
+      add();
+    }
+    base = ends.back();
+  }
+  return Tensor::Of(ends);
 }
 
 }  // namespace pipeline::internal

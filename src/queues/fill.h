@@ -52,6 +52,13 @@ class FieldFill {
   Tensor Lengths(size_t batch_rows) const;
   Tensor Mask(size_t batch_rows, BufferPool& pool) const;
 
+  // The rows' elements end to end, and the rows' shapes.
+  Tensor Flat(BufferPool& pool) const;
+  Tensor Shapes(size_t batch_rows) const;
+  // Joins int32 vectors of cumulative lengths into one. A row of padding is one
+  // sequence, as long as the row before it.
+  Tensor Cumulative(size_t batch_rows) const;
+
  private:
   void ChoosePaddedShape();
   Tensor Strings(Shape shape, BufferPool& pool) const;

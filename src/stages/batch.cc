@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "src/core/fail.h"
 #include "src/queues/queue_core.h"
 #include "src/runtime/task_stage.h"
 #include "src/runtime/transform.h"
@@ -25,12 +26,9 @@ class BatchOp : public Op {
   BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
       : Op(std::move(info), std::move(input)),
         chain_(this->input()),
-        arguments_(BatchLayout::Describe(size, options)),
-        layouts_(schema(),
-                 [inferred = !schema(), size, options](const Schema& fields) {
-                   return std::make_shared<const BatchLayout>(fields, inferred,
-                                                              size, options);
-                 }),
+        arguments_(fmt::format("size={}{}", CheckedBatchSize(size),
+                               BatchLayout::Describe(options))),
+        layouts_(BatchLayout::For(this->input(), {options, size})),
         size_(size),
         drop_remainder_(options.drop_remainder) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
@@ -58,15 +56,11 @@ class BatchOp : public Op {
       return rows;
     }
     const std::shared_ptr<const BatchLayout> layout = layouts_.For(rows.schema);
-    layout->MarkMisfit(rows, info());
+    layout->MarkMisfit(rows, {size_}, info());
     const size_t count = rows.good_rows();
     Block batch(layout->schema());
     if (count == size_ || (count > 0 && !drop_remainder_)) {
-      const Tuple tensors = layout->Fill(rows, count, context.pool());
-      for (size_t i = 0; i < tensors.size(); ++i) {
-        batch.columns[i] = Column::Of((*batch.schema)[i], tensors[i]);
-      }
-      batch.addresses.push_back(rows.addresses[0]);
+      batch = layout->Fill(rows, count, {size_}, context.pool());
       batch.cursor = CursorAt(AfterRow(plan, count - 1));
     } else if (rows.faults.empty()) {
       context.counters().records_dropped += static_cast<int64_t>(count);

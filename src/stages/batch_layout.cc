@@ -1,11 +1,13 @@
 #include "src/stages/batch_layout.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 #include "src/runtime/op.h"
+#include "src/stages/pack.h"
 
 namespace pipeline::internal {
 namespace {
@@ -37,16 +39,42 @@ int64_t CheckedMultiple(int64_t multiple) {
   return multiple;
 }
 
+int64_t RoundUp(int64_t size, int64_t multiple) {
+  return multiple == 1 ? size : (size + multiple - 1) / multiple * multiple;
+}
+
+void CheckDistinct(const std::vector<std::string>& names,
+                   std::string_view option) {
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    if (!seen.insert(name).second) {
+      FailArgument("The option {} names {} twice.", option, Quote(name));
+    }
+  }
+}
+
 }  // namespace
 
-std::string BatchLayout::Describe(int64_t size, const BatchOptions& options) {
-  if (size < 1)
+int64_t CheckedBatchSize(int64_t size) {
+  if (size < 1) {
     FailArgument("A batch's size is {}, but must be at least 1.", size);
+  }
+  return size;
+}
+
+std::string BatchLayout::DescribeFields(
+    const std::vector<std::string>& fields) {
+  if (fields.empty()) FailArgument("fields must name at least one field.");
+  CheckDistinct(fields, "fields");
+  return fmt::format("fields=[{}]", Join(fields, Quote));
+}
+
+std::string BatchLayout::Describe(const BatchOptions& options) {
   if (!options.valid.empty() && options.drop_remainder) {
     FailArgument(
         "valid fills a short batch and drop_remainder drops it: choose one.");
   }
-  std::string text = fmt::format("size={}", size);
+  std::string text;
   const auto add_each = [&](const char* option, const auto& map,
                             const auto& show) {
     for (const auto& [field, value] : map) {
@@ -64,57 +92,83 @@ std::string BatchLayout::Describe(int64_t size, const BatchOptions& options) {
   add_each("masks", options.masks, Quote);
   if (options.drop_remainder) text += ", drop_remainder";
   if (!options.valid.empty()) text += ", valid=" + Quote(options.valid);
+  CheckDistinct(options.ragged, "ragged");
+  if (!options.ragged.empty()) {
+    text += fmt::format(", ragged=[{}]", Join(options.ragged, Quote));
+  }
   return text;
 }
 
-BatchLayout::BatchLayout(const Schema& input, bool inferred, int64_t size,
-                         const BatchOptions& options)
-    : inferred_(inferred),
-      size_(size),
-      drop_remainder_(options.drop_remainder),
-      valid_(!options.valid.empty()) {
+PerSchema<BatchLayout> BatchLayout::For(const Op& input, Spec spec) {
+  return {input.schema(), [inferred = !input.schema(),
+                           cumulative = CumulativeLengthsName(input),
+                           spec = std::move(spec)](const Schema& fields) {
+            return std::make_shared<const BatchLayout>(fields, inferred,
+                                                       cumulative, spec);
+          }};
+}
+
+BatchLayout::BatchLayout(const Schema& input, bool inferred,
+                         const std::string& cumulative, const Spec& spec)
+    : inferred_(inferred), valid_(!spec.options.valid.empty()) {
+  for (const std::string& name : spec.length_fields) {
+    const size_t i = VariableFieldIndex(input, name, "fields");
+    const Shape& shape = input[i].shape;
+    const size_t axis =
+        std::find(shape.begin(), shape.end(), -1) - shape.begin();
+    measures_.push_back({i, axis});
+  }
   for (const Field& field : input) paddings_.push_back(Padding::Default(field));
-  ChoosePadding(input, options);
-  if (!inferred)
+  ChooseForms(input, cumulative, spec.options);
+  ChoosePadding(input, spec.options);
+  if (!inferred) {
     CheckAmbiguity(input, [&](size_t i) { return VariableAxes(input[i]) > 0; });
-  ChooseShapes(input, options);
-
-  Schema fields;
-
-  for (size_t i = 0; i < input.size(); ++i) {
-    fields.push_back(
-        Stacked(input[i].name, input[i].dtype, paddings_[i].shape));
   }
-  for (const auto& [field, name] : options.lengths) {
-    lengths_.push_back(VariableFieldIndex(input, field, "lengths"));
-    const auto axes =
-        static_cast<int64_t>(VariableAxes(input[lengths_.back()]));
-    fields.push_back(
-        Stacked(name, DType::kInt64, Shape(axes > 1 ? 1 : 0, axes)));
+  ChooseShapes(input, spec.options);
+  ChooseSchema(input, spec);
+}
+
+void BatchLayout::ChooseForms(const Schema& input,
+                              const std::string& cumulative,
+                              const BatchOptions& options) {
+  for (const Field& field : input) {
+    const bool joined =
+        !cumulative.empty() && field == Field{cumulative, DType::kInt32, {-1}};
+    forms_.push_back(joined ? Form::kCumulative : Form::kPadded);
   }
-  for (const auto& [field, name] : options.masks) {
-    const size_t i =
-        masks_.emplace_back(VariableFieldIndex(input, field, "masks"));
-    Shape shape;
-    for (size_t axis = 0; axis < input[i].shape.size(); ++axis) {
-      if (input[i].shape[axis] < 0) shape.push_back(paddings_[i].shape[axis]);
+  for (const std::string& name : options.ragged) {
+    const size_t i = FieldIndex(input, name);
+    if (input[i].shape.empty()) {
+      FailArgument("The option ragged names {}, which is not an array.",
+                   FieldString(input[i]));
     }
-    fields.push_back(Stacked(name, DType::kBool, std::move(shape)));
+    forms_[ragged_.emplace_back(i)] = Form::kRagged;
   }
-  if (valid_) fields.push_back(Stacked(options.valid, DType::kBool, {}));
-  schema_ = MakeSchema(std::move(fields));
+}
+
+size_t BatchLayout::PaddedFieldIndex(const Schema& input,
+                                     const std::string& name,
+                                     std::string_view option) const {
+  const size_t i = FieldIndex(input, name);
+  if (forms_[i] != Form::kPadded) {
+    FailArgument(
+        "The option {} names {}, which is not padded, since it {}.", option,
+        Quote(name),
+        forms_[i] == Form::kRagged ? "is ragged" : "holds cumulative lengths");
+  }
+  return i;
 }
 
 void BatchLayout::ChoosePadding(const Schema& input,
                                 const BatchOptions& options) {
   for (const auto& [name, value] : options.pad_by_field) {
-    const size_t i = FieldIndex(input, name);
+    const size_t i = PaddedFieldIndex(input, name, "pad");
     paddings_[i].value = PaddingValue(value, input[i]);
   }
   for (size_t i = 0; i < input.size(); ++i) {
     const Field& field = input[i];
     paddings_[i].side = options.side;
-    if (VariableAxes(field) == 0) continue;
+    if (VariableAxes(field) == 0 || forms_[i] != Form::kPadded) continue;
     if (options.pad_by_field.contains(field.name)) continue;
     if (!options.pad) {
       if (IsInteger(field.dtype)) unset_.push_back(i);
@@ -132,6 +186,7 @@ void BatchLayout::CheckAmbiguity(
     const Schema& input, const std::function<bool(size_t)>& varies) const {
   size_t variable_integers = 0;
   for (size_t i = 0; i < input.size(); ++i) {
+    if (forms_[i] != Form::kPadded) continue;
     if (IsInteger(input[i].dtype) && varies(i)) ++variable_integers;
   }
   std::vector<std::string> unset;
@@ -148,15 +203,17 @@ void BatchLayout::CheckAmbiguity(
 
 void BatchLayout::ChooseShapes(const Schema& input,
                                const BatchOptions& options) {
-  for (Padding& padding : paddings_) {
-    padding.multiple_of = options.multiple_of;
+  for (size_t i = 0; i < input.size(); ++i) {
+    if (forms_[i] == Form::kPadded)
+      paddings_[i].multiple_of = options.multiple_of;
   }
   for (const auto& [name, multiple] : options.multiple_of_by_field) {
-    paddings_[VariableFieldIndex(input, name, "multiple_of")].multiple_of =
+    VariableFieldIndex(input, name, "multiple_of");
+    paddings_[PaddedFieldIndex(input, name, "multiple_of")].multiple_of =
         multiple;
   }
   for (const auto& [name, shape] : options.shapes) {
-    const size_t i = FieldIndex(input, name);
+    const size_t i = PaddedFieldIndex(input, name, "shapes");
     Shape& padded = paddings_[i].shape;
     const auto holds = [](int64_t asked, int64_t own) {
       return asked == -1 || asked >= std::max<int64_t>(own, 0);
@@ -172,17 +229,81 @@ void BatchLayout::ChooseShapes(const Schema& input,
   }
 }
 
-Field BatchLayout::Stacked(const std::string& name, DType dtype,
-                           Shape row_shape) const {
-  row_shape.insert(row_shape.begin(), drop_remainder_ || valid_ ? size_ : -1);
-  return {name, dtype, std::move(row_shape)};
+void BatchLayout::ChooseSchema(const Schema& input, const Spec& spec) {
+  const BatchOptions& options = spec.options;
+  Schema fields;
+  const auto stack = [&](const std::string& name, DType dtype, Shape shape) {
+    shape.insert(shape.begin(),
+                 options.drop_remainder || valid_ ? spec.size : -1);
+    fields.push_back({name, dtype, std::move(shape)});
+  };
+  for (size_t i = 0; i < input.size(); ++i) {
+    if (forms_[i] == Form::kPadded) {
+      stack(input[i].name, input[i].dtype, paddings_[i].shape);
+    } else {
+      fields.push_back({input[i].name, input[i].dtype, {-1}});
+    }
+  }
+  for (const size_t i : ragged_) {
+    stack(input[i].name + std::string(kShapesSuffix), DType::kInt64,
+          {std::ssize(input[i].shape)});
+  }
+  for (const auto& [field, name] : options.lengths) {
+    lengths_.push_back(VariableFieldIndex(input, field, "lengths"));
+    const auto axes =
+        static_cast<int64_t>(VariableAxes(input[lengths_.back()]));
+    stack(name, DType::kInt64, Shape(axes > 1 ? 1 : 0, axes));
+  }
+  for (const auto& [field, name] : options.masks) {
+    VariableFieldIndex(input, field, "masks");
+    const size_t i =
+        masks_.emplace_back(PaddedFieldIndex(input, field, "masks"));
+    Shape shape;
+    for (size_t axis = 0; axis < input[i].shape.size(); ++axis) {
+      if (input[i].shape[axis] < 0) shape.push_back(paddings_[i].shape[axis]);
+    }
+    stack(name, DType::kBool, std::move(shape));
+  }
+  if (valid_) stack(options.valid, DType::kBool, {});
+  schema_ = MakeSchema(std::move(fields));
 }
 
-void BatchLayout::MarkMisfit(Block& rows, const OpInfo& op) const {
-  for (size_t i = 0; i < paddings_.size(); ++i) {
+int64_t BatchLayout::PaddedLength(RowRef row) const {
+  int64_t length = 0;
+  for (const Measure& measure : measures_) {
+    const Padding& padding = paddings_[measure.field];
+    const int64_t fixed = padding.shape[measure.axis];
+    length = std::max(
+        length,
+        fixed >= 0 ? fixed : RoundUp(measure.Of(row), padding.multiple_of));
+  }
+  return length;
+}
+
+std::vector<Padding> BatchLayout::PaddingsTo(int64_t length) const {
+  std::vector<Padding> paddings = paddings_;
+  const auto fix = [&](size_t i, size_t axis) {
+    int64_t& size = paddings[i].shape[axis];
+    if (size < 0 && forms_[i] == Form::kPadded) {
+      size = RoundUp(length, paddings[i].multiple_of);
+    }
+  };
+  for (const Measure& measure : measures_) fix(measure.field, measure.axis);
+  for (size_t i = 0; i < paddings.size() && !inferred_; ++i) {
+    for (size_t axis = 0; axis < paddings[i].shape.size(); ++axis) fix(i, axis);
+  }
+  return paddings;
+}
+
+void BatchLayout::MarkMisfit(Block& rows, const BatchFrame& frame,
+                             const OpInfo& op) const {
+  const auto framed =
+      frame.length ? PaddingsTo(*frame.length) : std::vector<Padding>();
+  const std::vector<Padding>& paddings = frame.length ? framed : paddings_;
+  for (size_t i = 0; i < paddings.size(); ++i) {
     const Field& field = (*rows.schema)[i];
-    if (paddings_[i].shape == field.shape) continue;
-    const FieldFill fill(rows, i, rows.good_rows(), paddings_[i]);
+    if (paddings[i].shape == field.shape) continue;
+    const FieldFill fill(rows, i, rows.good_rows(), paddings[i]);
     const std::optional<size_t> row = fill.FirstMisfit();
     if (!row) continue;
     const Error error(
@@ -190,35 +311,68 @@ void BatchLayout::MarkMisfit(Block& rows, const OpInfo& op) const {
         fmt::format("The field {} has the shape {}, which is larger than the "
                     "batch's {}. Use a larger shape, or truncate the field.",
                     Quote(field.name), ShapeString(fill.RowShape(*row)),
-                    ShapeString(paddings_[i].shape)));
+                    ShapeString(paddings[i].shape)));
     rows.faults.insert(
         rows.faults.begin(),
         {*row, std::make_exception_ptr(op.Blame(error, rows.addresses[*row]))});
   }
 }
 
-Tuple BatchLayout::Fill(const Block& rows, size_t count,
-                        BufferPool& pool) const {
-  const size_t batch_rows = valid_ ? size_ : count;
+Block BatchLayout::Fill(const Block& rows, size_t count,
+                        const BatchFrame& frame, BufferPool& pool) const {
+  const auto framed =
+      frame.length ? PaddingsTo(*frame.length) : std::vector<Padding>();
+  const std::vector<Padding>& paddings = frame.length ? framed : paddings_;
+  const size_t batch_rows = valid_ ? frame.size : count;
+  Block batch(schema_);
+  batch.addresses.push_back(rows.addresses[0]);
+  size_t next = 0;
+  const auto add = [&](const Tensor& tensor) {
+    batch.columns[next] = Column::Of((*schema_)[next], tensor);
+    ++next;
+  };
+
   std::vector<FieldFill> fills;
-  fills.reserve(paddings_.size());
-  Tuple batch;
-  batch.reserve(schema_->size());
-  for (size_t i = 0; i < paddings_.size(); ++i) {
-    batch.push_back(fills.emplace_back(rows, i, count, paddings_[i])
-                        .Values(batch_rows, pool));
+  fills.reserve(paddings.size());
+  for (size_t i = 0; i < paddings.size(); ++i) {
+    const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
+    switch (forms_[i]) {
+      case Form::kPadded:
+        add(fill.Values(batch_rows, pool));
+        break;
+      case Form::kRagged:
+        add(fill.Flat(pool));
+        break;
+      case Form::kCumulative:
+        add(fill.Cumulative(batch_rows));
+        break;
+    }
   }
-  if (inferred_ && !unset_.empty())
+  if (inferred_ && !unset_.empty()) {
     CheckAmbiguity(*rows.schema,
                    [&](size_t i) { return fills[i].NeedsPadding(); });
-  for (const size_t i : lengths_) batch.push_back(fills[i].Lengths(batch_rows));
-  for (const size_t i : masks_)
-    batch.push_back(fills[i].Mask(batch_rows, pool));
+  }
+  for (const size_t i : ragged_) add(fills[i].Shapes(batch_rows));
+  for (const size_t i : lengths_) add(fills[i].Lengths(batch_rows));
+  for (const size_t i : masks_) add(fills[i].Mask(batch_rows, pool));
   if (valid_) {
-    Tensor& valid = batch.emplace_back(DType::kBool, Shape{size_});
+    Tensor valid(DType::kBool, {static_cast<int64_t>(batch_rows)});
     std::fill_n(valid.flat<bool>().begin(), count, true);
+    add(valid);
   }
   return batch;
+}
+
+Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
+                          const OpInfo& op, BufferPool& pool) const {
+  BlockBuilder builder(rows[0].block->schema, rows.size());
+  for (const RowRef row : rows) builder.Append(*row.block, row.row);
+  Block gathered = builder.Finish();
+  MarkMisfit(gathered, frame, op);
+  if (gathered.faults.empty()) return Fill(gathered, rows.size(), frame, pool);
+  Block failed(schema_);
+  failed.AppendTombstone({}, gathered.faults[0]);
+  return failed;
 }
 
 }  // namespace pipeline::internal

@@ -3,54 +3,115 @@
 #ifndef PIPELINE_STAGES_BATCH_LAYOUT_H_
 #define PIPELINE_STAGES_BATCH_LAYOUT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "pipeline/dataset.h"
+#include "pipeline/batching.h"
 #include "src/core/op_info.h"
 #include "src/queues/fill.h"
+#include "src/runtime/per_schema.h"
+#include "src/stages/regroup.h"
 
 namespace pipeline::internal {
 
+// What may differ from one batch of a stage to the next.
+struct BatchFrame {
+  size_t size = 0;  // The rows that `valid` fills it to.
+  // What its variable axes are padded to, in place of their largest.
+  std::optional<int64_t> length{};
+};
+
 class BatchLayout {
  public:
-  // The op's arguments. Throws InvalidArgument if they could fit no fields.
-  static std::string Describe(int64_t size, const BatchOptions& options);
+  struct Spec {
+    BatchOptions options;
+    int64_t size = -1;  // Of every full batch, or -1 if that varies.
+    // Those that give a record its length.
+    std::vector<std::string> length_fields{};
+  };
+
+  // The options as the end of an op's arguments. Throws InvalidArgument if they
+  // could fit no fields.
+  static std::string Describe(const BatchOptions& options);
+  // Likewise, as their beginning.
+  static std::string DescribeFields(const std::vector<std::string>& fields);
+
+  // The layouts for the rows of `input`.
+  static PerSchema<BatchLayout> For(const Op& input, Spec spec);
 
   // Throws InvalidArgument if the options do not fit the fields. Those that are
   // `inferred` from a callback's result may vary less than they say.
-  BatchLayout(const Schema& input, bool inferred, int64_t size,
-              const BatchOptions& options);
+  // `cumulative` names the cumulative lengths of a pack upstream, if any.
+  BatchLayout(const Schema& input, bool inferred, const std::string& cumulative,
+              const Spec& spec);
 
-  // The input's fields, then lengths, masks and `valid`.
+  // The input's fields, then ragged shapes, lengths, masks and `valid`.
   const SchemaPtr& schema() const { return schema_; }
 
+  // The largest size of the length fields, each on its first variable axis.
+  int64_t Length(RowRef row) const {
+    int64_t length = 0;
+    for (const Measure& measure : measures_) {
+      length = std::max(length, measure.Of(row));
+    }
+    return length;
+  }
+  // The same, in a batch where it is the longest.
+  int64_t PaddedLength(RowRef row) const;
+
   // Makes the first row that is too large for a fixed shape a tombstone.
-  void MarkMisfit(Block& rows, const OpInfo& op) const;
-  // One tensor per field, from the first `count` rows.
-  Tuple Fill(const Block& rows, size_t count, BufferPool& pool) const;
+  void MarkMisfit(Block& rows, const BatchFrame& frame, const OpInfo& op) const;
+  // A block whose only row is the batch of the first `count` rows.
+  Block Fill(const Block& rows, size_t count, const BatchFrame& frame,
+             BufferPool& pool) const;
+  // Both, for rows out of their order. A misfit leaves only its tombstone,
+  // since no position lies inside such a batch.
+  Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
+               const OpInfo& op, BufferPool& pool) const;
 
  private:
+  enum class Form : uint8_t { kPadded, kRagged, kCumulative };
+  struct Measure {
+    size_t field;
+    size_t axis;
+
+    int64_t Of(RowRef row) const {
+      return row.block->columns[field].cells[row.row].extent;
+    }
+  };
+
+  void ChooseForms(const Schema& input, const std::string& cumulative,
+                   const BatchOptions& options);
+  size_t PaddedFieldIndex(const Schema& input, const std::string& name,
+                          std::string_view option) const;
   void ChoosePadding(const Schema& input, const BatchOptions& options);
   // Of the fields that `varies`, the integers must not share a default padding.
   void CheckAmbiguity(const Schema& input,
                       const std::function<bool(size_t)>& varies) const;
   void ChooseShapes(const Schema& input, const BatchOptions& options);
-  Field Stacked(const std::string& name, DType dtype, Shape row_shape) const;
+  void ChooseSchema(const Schema& input, const Spec& spec);
+  std::vector<Padding> PaddingsTo(int64_t length) const;
 
   bool inferred_;
-  int64_t size_;
-  bool drop_remainder_;
   bool valid_;
+  std::vector<Form> forms_;  // One per input field, as the paddings are.
   std::vector<Padding> paddings_;
-  std::vector<size_t> lengths_;  // Indices of input fields.
+  std::vector<Measure> measures_;
+  std::vector<size_t> ragged_;  // Indices of input fields.
+  std::vector<size_t> lengths_;
   std::vector<size_t> masks_;
   std::vector<size_t> unset_;  // Integers that were given no padding.
   SchemaPtr schema_;
 };
+
+// Returns `size`. Throws InvalidArgument unless it is positive.
+int64_t CheckedBatchSize(int64_t size);
 
 }  // namespace pipeline::internal
 

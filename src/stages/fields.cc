@@ -18,6 +18,15 @@ std::string DescribeNames(const Names& names) {
   return Join(names, Quote);
 }
 
+// Where a ragged field's shapes are, which go wherever it goes.
+std::optional<size_t> ShapesIndex(const Schema& fields,
+                                  const std::string& name) {
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (fields[i].name == name + std::string(kShapesSuffix)) return i;
+  }
+  return std::nullopt;
+}
+
 class SelectStep : public Step {
  public:
   static std::string Describe(const OpInfo& /*op*/, const Names& names) {
@@ -29,6 +38,11 @@ class SelectStep : public Step {
     Schema fields;
     for (const std::string& name : names) {
       fields.push_back(input[indices_.emplace_back(FieldIndex(input, name))]);
+      const std::optional<size_t> shapes = ShapesIndex(input, name);
+      if (shapes &&
+          std::count(names.begin(), names.end(), input[*shapes].name) == 0) {
+        fields.push_back(input[indices_.emplace_back(*shapes)]);
+      }
     }
     SetSchema(std::move(fields));
   }
@@ -56,8 +70,13 @@ class RenameStep : public Step {
   RenameStep(const OpInfo& op, const Schema& input, const NewNames& names)
       : Step(op) {
     Schema fields = input;
-    for (const auto& [from, to] : names)
+    for (const auto& [from, to] : names) {
       fields[FieldIndex(input, from)].name = to;
+      const std::optional<size_t> shapes = ShapesIndex(input, from);
+      if (shapes && !names.contains(input[*shapes].name)) {
+        fields[*shapes].name = to + std::string(kShapesSuffix);
+      }
+    }
     SetSchema(std::move(fields));
   }
 
@@ -81,6 +100,10 @@ class TruncateStep : public Step {
       if (field.shape.empty() && field.dtype != DType::kString) {
         FailArgument("The field {} has no axis to truncate.",
                      FieldString(field));
+      }
+      if (ShapesIndex(fields, name)) {
+        FailArgument("The field {} is ragged. Truncate it before the batch.",
+                     Quote(name));
       }
       if (field.shape.empty() || field.shape[0] < 0) {
         varying_.push_back(index);

@@ -19,6 +19,18 @@ foreach simd : ['portable', 'avx2']
 endforeach
 
 test(
+  'batching',
+  executable(
+    'batching_tests',
+    'batching_test.cc',
+    dependencies: support_dep,
+    override_options: test_options,
+  ),
+  suite: 'threads',
+  timeout: 600,
+)
+
+test(
   'loader',
   executable(
     'loader_tests',

@@ -1,5 +1,5 @@
-// The batching suite's padded_batch cases. No public source gives tensors of
-// any type and rank, so a source of the test's own feeds Dataset::Batch.
+// The batching suite's padded_batch and bucket cases. No public source gives
+// tensors of any type and rank, so a source of the test's own feeds the stages.
 
 #include <utility>
 
@@ -83,8 +83,17 @@ class BatchingPlayer : public Player {
       const std::optional<Element> batch = loader_->Next();
       return Gives(batch ? std::optional(batch->tensors()) : std::nullopt);
     }
-    loader_.emplace(in::MakeDataset<Given>("Given", Location::Current(), step)
-                        .Batch(step.at("batch_size"), OptionsOf(step)));
+    const Dataset given =
+        in::MakeDataset<Given>("Given", Location::Current(), step);
+    // TensorFlow's no_padding differs only where it fails.
+    loader_.emplace(
+        step.at("op") == "padded_batch"
+            ? given.Batch(step.at("batch_size"), OptionsOf(step))
+            : given.Bucket({"0"}, step.at("bucket_boundaries").get<Shape>(),
+                           step.at("bucket_batch_sizes").get<Shape>(),
+                           {.pad_to_boundary =
+                                step.value("pad_to_bucket_boundary", false),
+                            .batch = OptionsOf(step)}));
     loader_->StartPass();
     return Gives();
   }

@@ -370,6 +370,17 @@ Differences Batching() {
        fails_after(1, Tensor::Of(Ints{63, 11, 0}, {1, 1, 3}))},
       {"padded_batch/too_long_in_dropped_remainder",
        [](Steps& s) { s.Expect(2, Invalid()); }},
+      {"bucket/to_boundary_too_long",
+       fails_after(1, Tensor::Of(Ints{1, 0}, {1, 2}))},
+      // Mistakes are refused when the Dataset is built.
+      {"bucket/unsorted_boundaries",
+       [](Steps& s) { s.From(1).Expect(0, Invalid()); }},
+      {"bucket/batch_size_0", [](Steps& s) { s.From(1).Expect(0, Invalid()); }},
+      // There is no option that forbids padding.
+      {"bucket/no_padding_uneven",
+       [](Steps& s) {
+         s.Expect(1, Tuple{Tensor::Of(Ints{1, 0, 2, 3}, {2, 2})});
+       }},
   };
 }
 

@@ -22,7 +22,7 @@ constexpr std::array<std::pair<const char*, size_t>, 6> kSuites = {{
     {"readers", 156},
     {"sharding", 94},
     {"example", 152},
-    {"batching", 45},
+    {"batching", 76},
 }};
 
 const std::vector<Json>& CasesOf(const std::string& suite) {
@@ -33,7 +33,9 @@ const std::vector<Json>& CasesOf(const std::string& suite) {
     for (std::string line; std::getline(file, line);) {
       Json recorded = Json::parse(line);
       // The suite's other ops have no counterpart among the stages.
-      if (suite != "batching" || recorded["steps"][0]["op"] == "padded_batch") {
+      const Json& op = recorded["steps"][0]["op"];
+      if (suite != "batching" || op == "padded_batch" ||
+          op == "bucket_by_sequence_length") {
         cases.push_back(std::move(recorded));
       }
     }
