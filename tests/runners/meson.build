@@ -25,6 +25,8 @@ if cxx.has_header('boost/asio/post.hpp')
     executable(
       'asio_test',
       'asio_test.cc',
+      # Asio has fences, which GCC warns that ThreadSanitizer does not see.
+      cpp_args: cxx.get_supported_arguments('-Wno-tsan'),
       dependencies: support_dep,
       override_options: test_options,
     ),
