@@ -128,14 +128,17 @@ void ClassicPath(benchmark::State& state, const std::string& files) {
   PaddingFIFOQueue queue({DType::kString},
                          {.capacity = 1024, .shapes = {Shape{}}});
   std::vector<Producer> producers;
+  producers.reserve(DefaultThreads());
   for (int i = 0; i < DefaultThreads(); ++i) {
     producers.emplace_back(WholeFileReader(), filenames, [](KeyValue file) {
       return Tuple{std::move(file.value)};
     });
   }
   QueueRunner(queue, producers).Start(coordinator);
-  // So that what was read ahead does not count.
-  for (int i = 0; i < 8; ++i) queue.DequeueMany(kBatch);
+  // An epoch first, to bring the files into the page cache.
+  const int64_t count = std::ssize(ExpandFiles(files));
+  for (int64_t done = 0; done < count; done += kBatch)
+    queue.DequeueMany(kBatch);
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(queue.DequeueMany(kBatch));
   }

@@ -16,7 +16,7 @@ struct StoppableRequest : Request {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): may outlive the
 // caller's.
 void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
-                    std::stop_token stop,
+                    const std::stop_token& stop,
                     std::function<void(RequestPtr)> on_finish) {
   const auto request = std::make_shared<StoppableRequest>();
   static_cast<Request&>(*request) = std::move(wanted);

@@ -14,7 +14,7 @@ namespace pipeline::internal {
 // `on_finish` is called once, perhaps before this returns, on whichever thread
 // finishes the request. It must not throw.
 void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
-                    std::stop_token stop,
+                    const std::stop_token& stop,
                     std::function<void(RequestPtr)> on_finish);
 
 }  // namespace pipeline::internal

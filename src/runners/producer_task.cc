@@ -67,8 +67,8 @@ ProducerTask::Outcome ProducerTask::Produce() {
 
 ProducerTask::Outcome ProducerTask::Park(std::shared_ptr<QueueResource> queue,
                                          Request&& request,
-                                         std::stop_token stop) {
-  StartStoppable(std::move(queue), std::move(request), std::move(stop),
+                                         const std::stop_token& stop) {
+  StartStoppable(std::move(queue), std::move(request), stop,
                  [self = shared_from_this()](RequestPtr finished) {
                    self->answer_ = std::move(finished);
                    self->crew_->turns().Post(self);

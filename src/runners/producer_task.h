@@ -36,7 +36,7 @@ class ProducerTask final : public Turns::Task,
   Outcome Produce();
   // From here on, another thread may be running the task.
   Outcome Park(std::shared_ptr<QueueResource> queue, Request&& request,
-               std::stop_token stop);
+               const std::stop_token& stop);
 
   const std::shared_ptr<Crew> crew_;
   const std::shared_ptr<Runner> runner_;
