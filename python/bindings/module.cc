@@ -1,6 +1,5 @@
 #include "python/bindings/bindings.h"
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's signature.
 NB_MODULE(_core, module) {
   using namespace pipeline::python;  // NOLINT(google-build-using-namespace)
   // What a daemon thread holds at exit is never freed, and that is no fault.

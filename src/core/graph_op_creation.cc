@@ -30,9 +30,9 @@ enum Tag : uint32_t {
 enum LocationTag : uint32_t { kHostName = 1, kStackFrameIds = 2 };
 
 template <typename T>
-void Append(std::vector<T>& list, const std::vector<T>& more) {
-  const std::vector<T> copy = more;  // They may be one list.
-  list.insert(list.end(), copy.begin(), copy.end());
+void Append(std::vector<T>& list, std::vector<T> more) {
+  // `more` is a copy, because they may be one list.
+  list.insert(list.end(), more.begin(), more.end());
 }
 
 void Replace(std::string& value, const std::string& other) {

@@ -13,8 +13,7 @@ struct StoppableRequest : Request {
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): may outlive the
-// caller's.
+// `stop` is a copy, because it may have to outlive the caller's.
 void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
                     const std::stop_token& stop,
                     std::function<void(RequestPtr)> on_finish) {

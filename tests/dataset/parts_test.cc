@@ -68,7 +68,7 @@ TEST(Crc32c, EveryPathAgreesWithTheCheckValue) {
     EXPECT_EQ(internal::Crc32c("123456789", simd), 0xe3069283);
     for (size_t size = 0; size < noise.size(); size += 7) {
       const std::string_view part =
-          std::string_view(noise).substr(size % 5, size);
+          std::string_view{noise}.substr(size % 5, size);
       ASSERT_EQ(internal::Crc32c(part, simd),
                 internal::Crc32c(part, Simd::kPortable));
     }

@@ -51,7 +51,7 @@ class Pending {
           const auto tell = [&](bool waits) {
             if (!std::exchange(told, true)) waits_.set_value(waits);
           };
-          const std::string outcome = Outcome([&] {
+          std::string outcome = Outcome([&] {
             return call(
                 {kPatient.timeout, stop_.get_token(), [&] { tell(true); }});
           });

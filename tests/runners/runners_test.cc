@@ -209,6 +209,7 @@ TEST_P(Runners, DestructionEndsAFunctionsWaitAndDestroysIt) {
 TEST_P(Runners, ProducersThatNeverWaitStillTakeTurns) {
   Coordinator coordinator(Pool());
   std::vector<Producer> producers;
+  producers.reserve(12);
   for (int i = 0; i < 12; ++i)
     producers.emplace_back([i] { return Number(i); });
   Queue queue = QueueRunner(NumberQueue(-1), producers).Start(coordinator);
@@ -426,7 +427,7 @@ TEST_F(Filenames, OneRecordAmongManyEmptyFilesIsFoundAgainAndAgain) {
 }
 
 TEST_F(Filenames, EndlessEmptyFilesFromElsewhereCanBeStopped) {
-  const Tuple name = {Tensor::Of(Write("empty", ""))};
+  Tuple name = {Tensor::Of(Write("empty", ""))};
   Coordinator coordinator(TbbExecutor(1));
   const Queue names =
       QueueRunner(FIFOQueue({DType::kString}, {.capacity = 9999}),
