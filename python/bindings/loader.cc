@@ -73,7 +73,7 @@ class PyLoader {
       fields[names_[i]] = Deliver(element->tensors()[i]);
     }
     ListRaggedRows(*element, fields,
-                   [](const Tensor& row) { return ToPython(row); });
+                   [this](const Tensor& row) { return Deliver(row); });
     return fields;
   }
 

@@ -60,7 +60,9 @@ std::unique_ptr<Stage> PackOp::Open(const OpenArgs& args) const {
 
 std::string CumulativeLengthsName(const Op& op) {
   const Op* maker = &op;
-  while (!maker->Regroups() && !maker->inputs().empty()) {
+  // A callback that takes several rows at once still gives rows.
+  while ((!maker->Regroups() || maker->PassesTombstones()) &&
+         !maker->inputs().empty()) {
     maker = &maker->input();
   }
   const auto* pack = dynamic_cast<const PackOp*>(maker);

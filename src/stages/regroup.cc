@@ -6,15 +6,6 @@
 
 namespace pipeline::internal {
 
-RegroupStage::Task RegroupStage::PlanTask() {
-  if (ended_) return nullptr;
-  try {
-    return Plan();
-  } catch (...) {
-    return EndWith(op_->info().BlameCurrent());
-  }
-}
-
 RegroupStage::Task RegroupStage::EndWith(const std::exception_ptr& error) {
   ended_ = true;
   return [error] {

@@ -41,7 +41,7 @@ class RegroupOp : public Op {
   using Op::Op;
 };
 
-// Its errors come after the tasks that were planned before them.
+// It ends at the first tombstone, or at a record that it refuses.
 class RegroupStage : public TaskStage {
  protected:
   using Task = std::function<Block()>;
@@ -62,7 +62,7 @@ class RegroupStage : public TaskStage {
   }
 
  private:
-  Task PlanTask() final;
+  Task PlanTask() final { return ended_ ? nullptr : Plan(); }
   bool exhausted() const final { return ended_ || planned_all(); }
 
   const Op* op_;

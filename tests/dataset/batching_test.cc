@@ -466,6 +466,73 @@ TEST_F(BatchingTest, RaggedFieldsAreFlatValuesAndShapes) {
   EXPECT_TRUE(Fails([&] { dataset.Truncate({"x"}, 1); }, kInvalid, {"ragged"}));
 }
 
+// Record i has an image of the size sizes[i], filled with i + 1, and i boxes.
+Dataset Images(const Dataset& ids, const std::vector<Shape>& sizes,
+               const CallbackOptions& options = {}) {
+  return ids.Map(
+      [sizes](Element record) {
+        const auto id = record["id"].scalar<int64_t>();
+        const Shape& size = sizes[id];
+        return Element{
+            {"image", Ints(Numbers(size[0] * size[1], id + 1), size)},
+            {"boxes", Tensor(DType::kFloat32, {id, 4})}};
+      },
+      options);
+}
+
+TEST_F(BatchingTest, SeveralAxesVaryAtOnce) {
+  const std::vector<Field> declared = {{"image", DType::kInt64, {-1, -1}},
+                                       {"boxes", DType::kFloat32, {-1, 4}}};
+  for (const auto& fields : {declared, std::vector<Field>()}) {
+    const Dataset images =
+        Images(WithIds({0, 0}), {{2, 1}, {1, 2}}, {.fields = fields});
+    const BatchOptions options = {.lengths = {{"image", "size"}},
+                                  .ragged = {"boxes"}};
+    for (const Dataset& dataset :
+         {images.Batch(2, options),
+          images.Bucket({"image"}, {3}, {2, 2}, {.batch = options}),
+          images.BatchByLength({"image"}, 4, {.batch = options})}) {
+      EXPECT_THAT(RunEveryWay(dataset).elements,
+                  ElementsAre(Tuple{Ints({1, 0, 1, 0, 2, 2, 0, 0}, {2, 2, 2}),
+                                    Tensor(DType::kFloat32, {4}),
+                                    Ints({0, 4, 1, 4}, {2, 2}),
+                                    Ints({2, 1, 1, 2}, {2, 2})}));
+    }
+  }
+}
+
+TEST_F(BatchingTest, UndeclaredFieldsArePaddedToTheBoundaryOnlyInLength) {
+  const Outcome outcome =
+      RunPass(Images(WithIds({0, 0}), {{2, 7}, {1, 7}})
+                  .Bucket({"image"}, {4}, {2, 2}, {.pad_to_boundary = true}));
+  EXPECT_EQ(outcome.elements.at(0)[0].shape(), (Shape{2, 3, 7}));
+  EXPECT_EQ(outcome.elements[0][1].shape(), (Shape{2, 1, 4}));
+}
+
+TEST_F(BatchingTest, PackedRecordsMustAgreeOnTheirOtherAxes) {
+  const Dataset images =
+      Images(WithIds({0, 0, 0, 0}), {{1, 2}, {1, 2}, {1, 2}, {1, 3}});
+  const Outcome outcome =
+      RunEveryWay(images.Select({"image"}).Pack({"image"}, 2, PackSplit::kYes));
+  EXPECT_THAT(outcome.elements, ElementsAre(Tuple{Ints({1, 1, 2, 2}, {2, 2})}));
+  EXPECT_TRUE(
+      IsError(outcome.error, kInvalid, {"'image'", "shape [3]", "has [2]"}));
+  EXPECT_TRUE(IsError(RunPass(images.Pack({"image"}, 2, PackSplit::kYes)).error,
+                      kInvalid, {"'boxes' is not among", "[Pack"}));
+}
+
+TEST_F(BatchingTest, AnEndlessInputThatIsAllDroppedCanBeStopped) {
+  const Dataset rows = FromArrays({{"x", Ints({1, 2}, {1, 2})}})
+                           .Repeat()
+                           .Map([](Element record) { return record; });
+  Loader loader(
+      rows.BatchByLength({"x"}, 1, {.window = 5, .too_long = TooLong::kDrop}));
+  loader.StartPass();
+  while (loader.stats().records_dropped < 20) {
+    ASSERT_FALSE(loader.WaitFor(std::chrono::milliseconds(1)));
+  }
+}
+
 TEST_F(BatchingTest, StagesResumeAmongOthers) {
   const Dataset rows = Fields(Draws(1).List(24, 0, 7)).Shuffle(5);
   for (const Dataset& dataset : EveryStage(rows, 4)) {
