@@ -13,7 +13,6 @@ struct StoppableRequest : Request {
 
 }  // namespace
 
-// `stop` is a copy, because it may have to outlive the caller's.
 void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
                     const std::stop_token& stop,
                     std::function<void(RequestPtr)> on_finish) {
