@@ -66,7 +66,7 @@ class TFRecord : public Format {
         return true;
       }
     }
-    while (in.Skip(1) == 1 && !IsPlain(in.Peek(kTFRecordHeader))) {
+    while (in.Skip(1) == 1 && !BeginsRecord(in)) {
     }
     return true;
   }
@@ -84,6 +84,22 @@ class TFRecord : public Format {
   bool AllowsAnyBytes() const override { return false; }
 
  private:
+  // A payload of 8 bytes, with its checksum, looks like a header too. But what
+  // follows it is the file's end or a header, which seldom begins a payload.
+  bool BeginsRecord(ByteReader& in) const {
+    constexpr size_t kMostToCheck = size_t{64} << 20;
+    if (!IsPlain(in.Peek(kTFRecordHeader))) return false;
+    std::string_view bytes = in.Peek(2 * kTFRecordHeader);
+    const std::string_view rest = bytes.substr(kTFRecordHeader);
+    if (!rest.empty() && !IsPlain(rest)) return true;
+    const auto length = Load<uint64_t>(bytes.data());
+    if (length > kMostToCheck) return false;
+    const size_t total = kTFRecordHeader + length + kTFRecordFooter;
+    bytes = in.Peek(total);
+    return bytes.size() >= total &&
+           IsFollowedByItsChecksum(bytes.substr(kTFRecordHeader, length));
+  }
+
   bool IsFollowedByItsChecksum(std::string_view bytes) const {
     return MaskedCrc32c(bytes, simd_) ==
            Load<uint32_t>(bytes.data() + bytes.size());
