@@ -1,5 +1,5 @@
 python = import('python').find_installation(
-  modules: ['nanobind'],
+  modules: ['nanobind', 'numpy'],
   pure: false,
   required: get_option('python'),
 )
@@ -42,21 +42,35 @@ nanobind_dep = declare_dependency(
   dependencies: python_dep,
 )
 
+numpy_dep = declare_dependency(
+  compile_args: '-isystem' + run_command(
+    python,
+    '-c',
+    'import numpy; print(numpy.get_include())',
+    check: true,
+  ).stdout().strip(),
+)
+
 binding_sources = files(
-  'bindings/batching.cc',
+  'bindings/arrays.cc',
   'bindings/async_call.cc',
+  'bindings/batching.cc',
+  'bindings/callbacks.cc',
   'bindings/dataset.cc',
   'bindings/dlpack.cc',
   'bindings/errors.cc',
   'bindings/example.cc',
   'bindings/files.cc',
+  'bindings/foreign_threads.cc',
   'bindings/gil.cc',
   'bindings/graph.cc',
   'bindings/loader.cc',
   'bindings/module.cc',
   'bindings/queue.cc',
   'bindings/reader.cc',
+  'bindings/records.cc',
   'bindings/runner.cc',
+  'bindings/stages.cc',
   'bindings/tensors.cc',
 )
 

@@ -16,6 +16,7 @@ namespace pipeline::python {
 namespace nb = nanobind;
 
 void BindAsyncCall(nb::module_& module);
+void BindCallbacks(nb::module_& module);
 void BindDataset(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindErrors();
@@ -26,6 +27,7 @@ void BindLoader(nb::module_& module);
 void BindQueue(nb::module_& module);
 void BindReader(nb::module_& module);
 void BindRunner(nb::module_& module);
+void BindStages(nb::module_& module);
 void BindTensors(nb::module_& module);
 
 // A new reference, or null. Bytes that are not UTF-8 become lone surrogates, as

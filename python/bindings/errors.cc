@@ -24,9 +24,21 @@ class CarriedException : public std::runtime_error {
                     exception_.get());
   }
 
+  int Visit(visitproc visit, void* arg) const {
+    Py_VISIT(exception_.get());
+    Py_VISIT(traceback_.get());
+    return 0;
+  }
+
  private:
   std::shared_ptr<PyObject> exception_;
   std::shared_ptr<PyObject> traceback_;
+};
+
+// Unlike a queue's error, it reaches only one Loader.
+class CallbackException : public CarriedException {
+ public:
+  using CarriedException::CarriedException;
 };
 
 // infeed.Error, which is never freed.
@@ -35,25 +47,13 @@ nb::handle& ErrorType() {
   return type;
 }
 
-void Raise(const Error& error) {
-  const std::string code(CodeName(error.code()));
-  const std::string message(error.message());
-  const RecordPlace* place = error.place();
-  const nb::object raised =
-      Call(ErrorType(), place != nullptr
-                            ? nb::make_tuple(code, message, place->file,
-                                             place->record, place->offset)
-                            : nb::make_tuple(code, message));
-  PyErr_SetObject(ErrorType().ptr(), raised.ptr());
-}
-
 // Throws on what is not ours.
 void Translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     try {
       std::rethrow_exception(exception);
     } catch (const Error& error) {
-      Raise(error);
+      PyErr_SetObject(ErrorType().ptr(), ToPython(error).ptr());
     } catch (const CarriedException& carried) {
       carried.Raise();
     }
@@ -64,8 +64,43 @@ void Translate(const std::exception_ptr& exception, void* /*payload*/) {
 
 }  // namespace
 
+nb::object ToPython(const Error& error) {
+  const std::string code(CodeName(error.code()));
+  const std::string message(error.message());
+  const RecordPlace* place = error.place();
+  return Call(ErrorType(), place != nullptr
+                               ? nb::make_tuple(code, message, place->file,
+                                                place->record, place->offset)
+                               : nb::make_tuple(code, message));
+}
+
 std::exception_ptr CarryException(nb::handle exception) {
   return std::make_exception_ptr(CarriedException(exception));
+}
+
+std::exception_ptr CarryCallbackException(const nb::python_error& error) {
+  nb::object exception = nb::borrow(error.value());
+  if (error.matches(PyExc_StopIteration)) {
+    const nb::object cause = exception;
+    exception =
+        Call(PyExc_RuntimeError,
+             nb::make_tuple("A Dataset's function raised StopIteration, "
+                            "which would look like the end of the data."));
+    exception.attr("__cause__") = cause;
+  }
+  return std::make_exception_ptr(CallbackException(exception));
+}
+
+int VisitCallbackException(const std::exception_ptr& exception, visitproc visit,
+                           void* arg) noexcept {
+  if (!exception) return 0;
+  try {
+    std::rethrow_exception(exception);
+  } catch (const CallbackException& carried) {
+    return carried.Visit(visit, arg);
+  } catch (...) {
+    return 0;
+  }
 }
 
 void SetPythonError(const std::exception_ptr& exception) noexcept {

@@ -5,13 +5,24 @@
 
 #include <exception>
 
+#include "pipeline/error.h"
 #include "python/bindings/bindings.h"
 
 namespace pipeline::python {
 
+// An infeed.Error.
+nb::object ToPython(const Error& error);
+
 // Carries a Python exception through the library. Each time that it is thrown
 // into Python, it arrives as the same object.
 std::exception_ptr CarryException(nb::handle exception);
+
+// Likewise, for what a Dataset's function raised.
+std::exception_ptr CarryCallbackException(const nb::python_error& error);
+// Shows the collector what such an exception holds; others are passed over. Its
+// traceback often leads back to the Loader, which alone may call this.
+int VisitCallbackException(const std::exception_ptr& exception, visitproc visit,
+                           void* arg) noexcept;
 
 // Makes a C++ exception the pending Python one.
 void SetPythonError(const std::exception_ptr& exception) noexcept;

@@ -1,41 +1,51 @@
 #include "python/bindings/gil.h"
 
-#include <unistd.h>
+#include <atomic>
 
 namespace pipeline::python {
 namespace {
 
-// Python's C functions throw nothing, so only pthread_exit() skips Disarm().
-// A destructor stops that; a catch clause would abort inside another one.
-class SleepIfUnwound {
- public:
-  SleepIfUnwound() = default;
-  SleepIfUnwound(const SleepIfUnwound&) = delete;
-  SleepIfUnwound& operator=(const SleepIfUnwound&) = delete;
-  ~SleepIfUnwound() {
-    if (!armed_) return;
-    while (true) pause();
-  }
-
-  void Disarm() { armed_ = false; }
-
- private:
-  bool armed_ = true;
+// References that were dropped without the GIL. Python's own list of pending
+// calls has room for only a few.
+struct Dropped {
+  PyObject* object;
+  Dropped* next;
 };
 
-// Inlined into a noexcept function, it could lose its clean-up.
-[[gnu::noinline]] void TakeGil(PyThreadState* state) {
-  SleepIfUnwound guard;
-  PyEval_RestoreThread(state);
-  guard.Disarm();
+std::atomic<Dropped*>& DroppedList() {
+  static std::atomic<Dropped*> list;
+  return list;
 }
 
-int Drop(void* object) {
-  Py_DECREF(static_cast<PyObject*>(object));
-  return 0;
+void DropLater(PyObject* object) {
+  auto* node = new Dropped{object, nullptr};
+  Dropped* next = DroppedList().load();
+  do {
+    node->next = next;
+  } while (!DroppedList().compare_exchange_weak(next, node));
+  if (next != nullptr) return;
+  Py_AddPendingCall(
+      [](void* /*argument*/) {
+        ReleaseDropped();
+        return 0;
+      },
+      nullptr);
 }
 
 }  // namespace
+
+void TakeGil(PyThreadState* state) {
+  GuardedFromExit([state] { PyEval_RestoreThread(state); });
+}
+
+void ReleaseDropped() {
+  Dropped* next = DroppedList().exchange(nullptr);
+  while (next != nullptr) {
+    const std::unique_ptr<Dropped> node(next);
+    next = node->next;
+    GuardedFromExit([&node] { Py_DECREF(node->object); });
+  }
+}
 
 WithoutGil::~WithoutGil() { TakeGil(state_); }
 
@@ -47,9 +57,9 @@ void WithoutGil::CheckSignals() const {
 }
 
 nb::object Call(nb::handle function, const nb::tuple& arguments) {
-  SleepIfUnwound guard;
-  PyObject* result = PyObject_CallObject(function.ptr(), arguments.ptr());
-  guard.Disarm();
+  PyObject* result = nullptr;
+  GuardedFromExit(
+      [&] { result = PyObject_CallObject(function.ptr(), arguments.ptr()); });
   return Own(result);
 }
 
@@ -57,9 +67,9 @@ std::shared_ptr<PyObject> Share(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             if (Py_IsInitialized() == 0) return;
             if (PyGILState_Check() != 0) {
-              Drop(held);
+              GuardedFromExit([held] { Py_DECREF(held); });
             } else {
-              Py_AddPendingCall(Drop, held);
+              DropLater(held);
             }
           }};
 }

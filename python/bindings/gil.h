@@ -7,11 +7,42 @@
 #ifndef PIPELINE_PYTHON_BINDINGS_GIL_H_
 #define PIPELINE_PYTHON_BINDINGS_GIL_H_
 
+#include <unistd.h>
+
 #include <memory>
 
 #include "python/bindings/bindings.h"
 
 namespace pipeline::python {
+
+// Python's C functions throw nothing, so only pthread_exit() skips Disarm().
+// A destructor stops that; a catch clause would abort inside another one.
+class SleepIfUnwound {
+ public:
+  SleepIfUnwound() = default;
+  SleepIfUnwound(const SleepIfUnwound&) = delete;
+  SleepIfUnwound& operator=(const SleepIfUnwound&) = delete;
+  ~SleepIfUnwound() {
+    if (!armed_) return;
+    while (true) pause();
+  }
+
+  void Disarm() { armed_ = false; }
+
+ private:
+  bool armed_ = true;
+};
+
+// Runs C functions that may pass the GIL around. Inlined into a noexcept
+// function, it could lose its clean-up.
+template <typename Body>
+[[gnu::noinline]] void GuardedFromExit(const Body& body) {
+  SleepIfUnwound guard;
+  body();
+  guard.Disarm();
+}
+
+void TakeGil(PyThreadState* state);
 
 // Other Python threads run while it lives.
 class WithoutGil {
@@ -37,6 +68,8 @@ nb::object Call(nb::handle function, const nb::tuple& arguments);
 // A reference that any thread may drop at any time. It never waits for the GIL,
 // whose holder may be waiting for a lock that the thread has.
 std::shared_ptr<PyObject> Share(nb::handle object);
+// Frees now what was dropped without the GIL, which else the main thread does.
+void ReleaseDropped();
 
 }  // namespace pipeline::python
 

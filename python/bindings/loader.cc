@@ -4,13 +4,18 @@
 
 #include <array>
 #include <chrono>
+#include <future>
+#include <memory>
+#include <system_error>
 #include <thread>
 
 #include "pipeline/error.h"
 #include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
+#include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
+#include "python/bindings/records.h"
 #include "python/bindings/tensors.h"
 
 namespace pipeline::python {
@@ -18,25 +23,55 @@ namespace {
 
 constexpr std::chrono::milliseconds kSignalInterval(50);
 
+// Destroying a Loader waits for the calls of Python functions that are under
+// way. One may never return, or may be what is destroying the Loader, so that
+// is left to another thread.
+void DestroyWithoutHanging(std::unique_ptr<Loader> loader) {
+  constexpr std::chrono::milliseconds kPatience(100);
+  Loader* const doomed = loader.release();
+  if (IsFinalizing()) return;  // Its threads will never get the GIL again.
+  try {
+    const WithoutGil unlocked;
+    std::packaged_task<void()> destroy([doomed] { delete doomed; });
+    const std::future<void> done = destroy.get_future();
+    std::thread(std::move(destroy)).detach();
+    done.wait_for(kPatience);
+  } catch (const std::system_error&) {
+    return;  // With no thread to be had, a leak is the lesser evil.
+  }
+  ReleaseDropped();
+}
+
 // A Loader that numbers its passes, so that an iterator knows whether the one
 // under way is its own. The GIL guards the members.
 class PyLoader {
  public:
+  // `functions` are the Dataset's infeed._callbacks.Callback objects.
   PyLoader(const Dataset& dataset, std::optional<int> threads,
-           std::optional<int64_t> memory, bool numpy)
-      : numpy_(numpy) {
+           std::optional<int64_t> memory, std::optional<int64_t> steps,
+           nb::tuple functions, bool numpy)
+      : numpy_(numpy), functions_(std::move(functions)) {
     for (const Field& field : dataset.fields()) {
       if (numpy) RequireDType(field.dtype);
-      names_.push_back(nb::cast(field.name));
     }
     const WithoutGil unlocked;
-    loader_.emplace(dataset, LoaderOptions{threads, memory});
+    loader_ = std::make_unique<Loader>(dataset,
+                                       LoaderOptions{threads, memory, steps});
   }
   PyLoader(const PyLoader&) = delete;
   PyLoader& operator=(const PyLoader&) = delete;
   ~PyLoader() {
+    if (!functions_.empty()) {
+      DestroyWithoutHanging(std::move(loader_));
+      return;
+    }
     const WithoutGil unlocked;  // It joins threads.
     loader_.reset();
+  }
+
+  int Visit(visitproc visit, void* arg) const {
+    Py_VISIT(functions_.ptr());
+    return VisitCallbackException(fault_, visit, arg);
   }
 
   const Loader& loader() const { return *loader_; }
@@ -52,12 +87,15 @@ class PyLoader {
       const WithoutGil unlocked;
       move(*loader_);
     }
+    fault_ = nullptr;
+    ReleaseDropped();
     return ++pass_;  // Not if it was refused: then the old pass goes on.
   }
 
   // The next element of pass number `pass`, or a null object at its end.
   nb::object Next(uint64_t pass) {
-    while (!Ready(pass)) {
+    std::optional<Element> element;
+    while (!TryNext(pass, element)) {
       if (moving_ > 0) {
         LetOthersRun();
       } else {
@@ -66,11 +104,10 @@ class PyLoader {
         loader_->WaitFor(kSignalInterval);
       }
     }
-    const std::optional<Element> element = loader_->Next();
     if (!element) return {};
     nb::dict fields;
-    for (size_t i = 0; i < names_.size(); ++i) {
-      fields[names_[i]] = Deliver(element->tensors()[i]);
+    for (size_t i = 0; i < element->tensors().size(); ++i) {
+      fields[keys_.Get(element->fields(), i)] = Deliver(element->tensors()[i]);
     }
     ListRaggedRows(*element, fields,
                    [this](const Tensor& row) { return Deliver(row); });
@@ -103,19 +140,33 @@ class PyLoader {
   }
 
   // Signals come first, so that an interrupt never costs an element.
-  bool Ready(uint64_t pass) {
+  bool TryNext(uint64_t pass, std::optional<Element>& element) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (pass != pass_) {
       throw Error(Code::kFailedPrecondition,
                   "This iterator's pass was abandoned by a later iter(), "
                   "set_epoch() or load_state_dict() on its Loader.");
     }
-    return moving_ == 0 && loader_->WaitFor({});
+    if (moving_ > 0) return false;
+    try {
+      const Count busy(busy_);
+      // The end of the data joins threads, which may be waiting for the GIL.
+      std::optional<WithoutGil> unlocked;
+      if (!functions_.empty()) unlocked.emplace();
+      if (!loader_->WaitFor({})) return false;
+      element = loader_->Next();
+      return true;
+    } catch (const std::exception&) {
+      fault_ = std::current_exception();
+      throw;
+    }
   }
 
   const bool numpy_;
-  std::optional<Loader> loader_;
-  std::vector<nb::object> names_;
+  const nb::tuple functions_;
+  std::unique_ptr<Loader> loader_;
+  Keys keys_;
+  std::exception_ptr fault_;  // What the pass under way has thrown.
   uint64_t pass_ = 0;
   int moving_ = 0;  // Threads in Abandon().
   int busy_ = 0;    // Threads that use the pass without the GIL.
@@ -124,7 +175,19 @@ class PyLoader {
 struct Pass {
   nb::object loader;  // A PyLoader; null once the pass has ended.
   uint64_t number;
+
+  int Visit(visitproc visit, void* arg) const {
+    Py_VISIT(loader.ptr());
+    return 0;
+  }
 };
+
+// There is no tp_clear: any cycle also runs through a dict or an exception.
+template <typename T>
+int Traverse(PyObject* self, visitproc visit, void* arg) noexcept {
+  Py_VISIT(Py_TYPE(self));
+  return nb::inst_ready(self) ? nb::inst_ptr<T>(self)->Visit(visit, arg) : 0;
+}
 
 // A slot and not a method, because it is called for every element.
 PyObject* NextOfPass(PyObject* self) noexcept {
@@ -141,6 +204,19 @@ PyObject* NextOfPass(PyObject* self) noexcept {
   }
 }
 
+nb::list SkippedRecords(const PyLoader& self) {
+  std::vector<Skipped> all;
+  {
+    const WithoutGil unlocked;
+    all = self.loader().skipped();
+  }
+  nb::list listed;
+  for (const Skipped& one : all) {
+    listed.append(nb::make_tuple(ToPython(one.error), one.end_offset));
+  }
+  return listed;
+}
+
 nb::dict Stats(const PyLoader& self) {
   LoaderStats stats;
   {
@@ -150,6 +226,7 @@ nb::dict Stats(const PyLoader& self) {
   nb::dict named;
   named["elements"] = stats.elements;
   named["records_read"] = stats.records_read;
+  named["records_dropped"] = stats.records_dropped;
   named["bytes_read"] = stats.bytes_read;
   named["files_completed"] = stats.files_completed;
   named["wait_seconds"] = stats.wait_seconds;
@@ -159,16 +236,21 @@ nb::dict Stats(const PyLoader& self) {
 }  // namespace
 
 void BindLoader(nb::module_& module) {
-  static const std::array<PyType_Slot, 3> kSlots = {
+  static const std::array<PyType_Slot, 4> kSlots = {
       {{Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
        {Py_tp_iternext, reinterpret_cast<void*>(NextOfPass)},
+       {Py_tp_traverse, reinterpret_cast<void*>(Traverse<Pass>)},
        {0, nullptr}}};
   const nb::class_<Pass> pass(module, "Pass", nb::type_slots(kSlots.data()));
 
-  nb::class_<PyLoader>(module, "Loader")
+  static const std::array<PyType_Slot, 2> kLoaderSlots = {
+      {{Py_tp_traverse, reinterpret_cast<void*>(Traverse<PyLoader>)},
+       {0, nullptr}}};
+  nb::class_<PyLoader>(module, "Loader", nb::type_slots(kLoaderSlots.data()))
       .def(nb::init<const Dataset&, std::optional<int>, std::optional<int64_t>,
-                    bool>(),
-           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+                    std::optional<int64_t>, nb::tuple, bool>(),
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
+           nb::arg(), nb::arg())
       .def("start_pass",
            [](PyLoader& self) {
              return Pass{nb::find(self),
@@ -189,6 +271,9 @@ void BindLoader(nb::module_& module) {
           "save_state",
           [](const PyLoader& self) { return self.loader().SaveState(); },
           ReleaseGil())
+      .def("length",
+           [](const PyLoader& self) { return self.loader().Length(); })
+      .def("skipped", &SkippedRecords)
       .def("stats", &Stats);
 }
 

@@ -11,6 +11,8 @@ NB_MODULE(_core, module) {
   BindFiles(module);
   BindExample(module);
   BindDataset(module);
+  BindStages(module);
+  BindCallbacks(module);
   BindLoader(module);
   BindGraph(module);
   BindQueue(module);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pipeline/error.h"
+#include "python/bindings/arrays.h"
 #include "python/bindings/gil.h"
 
 namespace pipeline::python {
@@ -28,7 +29,6 @@ int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
 
 // Never freed, so that they outlive every user.
 struct NumPy {
-  nb::handle ndarray;
   nb::handle find_dtype;
   std::array<nb::handle, static_cast<size_t>(DType::kString)> dtypes;
 };
@@ -59,12 +59,9 @@ nb::tuple MapToTuple(const Items& items, const Convert& convert) {
 }
 
 nb::object ToArray(const Tensor& tensor) {
-  return Call(Cache().ndarray,
-              nb::make_tuple(
-                  MapToTuple(tensor.shape(),
-                             [](int64_t size) { return nb::int_(size); }),
-                  NumPyDType(tensor.dtype()),
-                  Memory{tensor.owner(), tensor.data(), tensor.byte_size()}));
+  return NewArray(
+      tensor, NumPyDType(tensor.dtype()),
+      nb::cast(Memory{tensor.owner(), tensor.data(), tensor.byte_size()}));
 }
 
 // Takes the strings of one sub-tensor from `next`.
@@ -127,6 +124,19 @@ Tensor ToTensor(nb::handle packed) {
   return tensor;
 }
 
+Tensor ShareTensor(nb::handle packed) {
+  const DType dtype = ParseDType(nb::cast<std::string>(packed[0]));
+  if (IsString(dtype)) return ToTensor(packed);
+  const nb::object array = packed[2];
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_SIMPLE) != 0) {
+    throw nb::python_error();
+  }
+  void* data = view.buf;
+  PyBuffer_Release(&view);
+  return {dtype, nb::cast<Shape>(packed[1]), data, Share(array)};
+}
+
 Tuple ToTuple(const nb::list& packed) {
   Tuple tuple;
   for (const nb::handle part : packed) tuple.push_back(ToTensor(part));
@@ -134,8 +144,7 @@ Tuple ToTuple(const nb::list& packed) {
 }
 
 void BindTensors(nb::module_& module) {
-  Cache().ndarray =
-      nb::getattr(nb::module_::import_("numpy"), "ndarray").release();
+  ImportNumPy();
   Cache().find_dtype =
       nb::getattr(nb::module_::import_("infeed._tensors"), "numpy_dtype")
           .release();

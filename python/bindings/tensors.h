@@ -24,6 +24,8 @@ nb::object ToPython(const std::optional<Tuple>& tuple);
 // the elements in a contiguous array or a flat list of bytes.
 Tensor ToTensor(nb::handle packed);
 Tuple ToTuple(const nb::list& packed);
+// Without a copy of numbers, so nobody else may have their array.
+Tensor ShareTensor(nb::handle packed);
 
 }  // namespace pipeline::python
 

@@ -4,6 +4,7 @@ Describe the data as a `Dataset`, starting from a source such as `read_tfrecord`
 a `Loader`. TensorFlow's queues, readers and runners are the layer underneath, and are public too.
 """
 
+from infeed._combine import concatenate, mix
 from infeed._coordinator import Coordinator
 from infeed._core import __version__
 from infeed._dataset import Dataset, Feature, Field
@@ -33,7 +34,7 @@ from infeed._graph import (
     read_graph_dump,
     to_dot,
 )
-from infeed._loader import Loader, LoaderStats
+from infeed._loader import Loader, LoaderStats, Skipped
 from infeed._queue import Queue
 from infeed._queue_kinds import (
     FIFOQueue,
@@ -52,7 +53,15 @@ from infeed._readers import (
     WholeFileReader,
 )
 from infeed._runner import QueueRunner, filename_producer
-from infeed._sources import read_files, read_fixed_length, read_lines, read_tfrecord
+from infeed._sources import (
+    from_arrays,
+    from_iterable,
+    from_queue,
+    read_files,
+    read_fixed_length,
+    read_lines,
+    read_tfrecord,
+)
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
@@ -78,12 +87,14 @@ __all__ = [
     "RandomShuffleQueue",
     "Reader",
     "RecordWriter",
+    "Skipped",
     "StackFrame",
     "StopToken",
     "TFRecordReader",
     "TextLineReader",
     "WholeFileReader",
     "__version__",
+    "concatenate",
     "decode_example",
     "decode_sequence_example",
     "detect_compression",
@@ -92,8 +103,12 @@ __all__ = [
     "encode_sequence_example",
     "expand_files",
     "filename_producer",
+    "from_arrays",
+    "from_iterable",
+    "from_queue",
     "list_container",
     "matching_files",
+    "mix",
     "read_file",
     "read_files",
     "read_fixed_length",

@@ -1,5 +1,6 @@
 """Checks arguments, and turns them into the plain data that the extension takes."""
 
+import numbers
 import operator
 import os
 import sys
@@ -48,6 +49,13 @@ def integer(name: str, value: Any, bits: int = 64, signed: bool = True) -> int:
         kind = "a signed" if signed else "an unsigned"
         raise invalid(f"{name} is {number}, which does not fit {kind} {bits}-bit integer.")
     return number
+
+
+def number(name: str, value: Any) -> float:
+    """A real number, as a float."""
+    if not isinstance(value, numbers.Real):
+        raise wrong_type(name, "a number", value)
+    return float(value)
 
 
 def text(name: str, value: object) -> str:
@@ -128,6 +136,11 @@ def listed(name: str, values: Iterable[Any], check: Callable[[str, Any], T]) -> 
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise wrong_type(name, "a list", values)
     return tuple(check(f"{name}[{i}]", value) for i, value in enumerate(values))
+
+
+def names(name: str, values: str | Iterable[str]) -> tuple[str, ...]:
+    """One field's name or many."""
+    return (values,) if isinstance(values, str) else listed(name, values, text)
 
 
 def by_name(

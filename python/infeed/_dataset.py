@@ -3,13 +3,16 @@
 import copy
 import dataclasses
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from infeed import _arguments as check
-from infeed import _batching, _core
+from infeed import _batching, _callbacks, _core
 from infeed._arguments import DTypeLike, Location, Path, Scalar, ShapeLike
 from infeed._batching import Names, Pad, Side
+from infeed._callbacks import Fields, Record, Result
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._tensors import Packed, pack
 
@@ -59,11 +62,19 @@ class Step(NamedTuple):
     at: Location
 
 
+class Inputs(tuple["Dataset", ...]):
+    """An argument that holds other Datasets."""
+
+
+def _native(argument: Any) -> Any:
+    return [dataset._native for dataset in argument] if isinstance(argument, Inputs) else argument
+
+
 def build(steps: tuple[Step, ...], start: "Dataset | None" = None) -> "Dataset":
     """Applies `steps` to `start`. Without one, the first step is a source."""
     target: Any = _core if start is None else start._native
     for step in steps:
-        target = getattr(target, step.name)(*step.arguments, step.at)
+        target = getattr(target, step.name)(*map(_native, step.arguments), step.at)
     dataset = object.__new__(Dataset)
     dataset._native = target
     dataset._steps = steps if start is None else start._steps + steps
@@ -78,7 +89,8 @@ class Dataset:
     its arguments against the fields. An element is a dict of fields. Numbers are NumPy arrays,
     which are yours to keep and to write to. Strings are bytes or str, in a list per axis.
 
-    A pickle holds the description and no data: unpickling lists the files again.
+    A pickle holds the description, with its functions and the arrays of `from_arrays`.
+    Unpickling lists the files again.
     """
 
     __slots__ = ("_iterated", "_native", "_steps")
@@ -92,7 +104,7 @@ class Dataset:
 
     @property
     def fields(self) -> dict[str, Field]:
-        """What each element holds, in order."""
+        """What each element holds, in order. Empty after a function with no declared `fields`."""
         return {name: Field(dtype, tuple(shape)) for name, dtype, shape in self._native.fields()}
 
     def shuffle(self, window: int, seed: int = 0) -> "Dataset":
@@ -103,6 +115,141 @@ class Dataset:
         return self._then(
             "shuffle", check.integer("window", window), check.integer("seed", seed, signed=False)
         )
+
+    def split(self, weights: Iterable[float], seed: int = 0) -> list["Dataset"]:
+        """Parts that hold these shares of the records, as near as chance has it.
+
+        A record is in the same part in every epoch, and in no other.
+        """
+        shares = check.listed("weights", weights, check.number)
+        seed = check.integer("seed", seed, signed=False)
+        return [self._then("split", shares, seed, part) for part in range(len(shares) or 1)]
+
+    def repeat(self, n: int | None = None) -> "Dataset":
+        """The elements `n` times, or for ever. Each repetition is shuffled anew."""
+        return self._then("repeat", None if n is None else check.integer("n", n))
+
+    def take(self, n: int) -> "Dataset":
+        """The first `n` elements, or all if there are fewer."""
+        return self._then("take", check.integer("n", n))
+
+    def skip(self, n: int) -> "Dataset":
+        """All but the first `n` elements. To hold records out, use `split`."""
+        dataset = self._then("skip", check.integer("n", n))
+        if n > 0 and self._is_shuffled():
+            warnings.warn(
+                "skip() after shuffle() leaves out other records in every epoch, so they are not "
+                "held out. Use split() for parts that stay disjoint.",
+                stacklevel=2,
+            )
+        return dataset
+
+    def skip_errors(self, limit: int) -> "Dataset":
+        """Drops up to `limit` damaged records per epoch, which `Loader.skipped` lists.
+
+        It covers the stages before it, and must come before any batching. A function's own
+        exception and an I/O failure are not damage.
+        """
+        return self._then("skip_errors", check.integer("limit", limit))
+
+    def map(
+        self,
+        fn: Callable[[Record], Result],
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Replaces each record with the dict that `fn` returns for it.
+
+        `fn` runs on a background thread, ahead of the loop. It may be called again for a record
+        after `load_state_dict`, and must then answer the same. Its exception reaches the loop as
+        itself, after the elements before it.
+
+        Args:
+            fn: Gets a record that is its own to change. The values that it returns are copied:
+                arrays, CPU tensors, numbers, bytes, str, or lists of those. Python's ints become
+                int64, and its floats float64.
+            concurrency: How many calls may run at once, which helps if `fn` releases the GIL.
+                Results keep the records' order.
+            fields: By name, each result's dtype or (dtype, shape), as in `Dataset.fields`. Values
+                are then converted to these dtypes, and later stages are checked as they are
+                built. Without it, the first result settles names, dtypes and ranks, and every
+                size counts as one that varies.
+        """
+        return self._then("map", _callbacks.Map(fn, concurrency, fields))
+
+    def flat_map(
+        self,
+        fn: Callable[[Record], Iterable[Result]],
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Like `map`, but `fn` returns or yields any finite number of records."""
+        return self._then("flat_map", _callbacks.FlatMap(fn, concurrency, fields))
+
+    def filter(self, fn: Callable[[Record], object], *, concurrency: int = 1) -> "Dataset":
+        """Keeps the records for which `fn` is true. It runs as in `map`."""
+        return self._then("filter", _callbacks.Filter(fn, concurrency))
+
+    def random_map(
+        self,
+        fn: "Callable[[Record, np.random.Generator], Result]",
+        seed: int = 0,
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Like `map`, but `fn` also gets a generator, seeded by `seed`, epoch and record."""
+        callback = _callbacks.RandomMap(fn, concurrency, fields)
+        return self._then("random_map", callback, check.integer("seed", seed, signed=False))
+
+    def map_many(
+        self,
+        fn: Callable[[dict[str, list[Any]]], Result],
+        size: int,
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Like `map`, for a function that is faster on many records, such as a tokenizer.
+
+        `fn` gets a dict of unpadded lists of `size` values, or fewer in the last call. It returns
+        a mapping of lists or arrays of any one length, which become records again. `fields`
+        describes one of those.
+        """
+        callback = _callbacks.MapMany(fn, concurrency, fields)
+        return self._then("map_many", callback, check.integer("size", size))
+
+    def filter_length(self, field: str, min: int = 0, max: int | None = None) -> "Dataset":
+        """Keeps the records whose field has a length from `min` to `max`, both included.
+
+        The length is the size of the first axis, or the bytes of a scalar string.
+        """
+        most = None if max is None else check.integer("max", max)
+        return self._then(
+            "filter_length", check.text("field", field), check.integer("min", min), most
+        )
+
+    def truncate(self, fields: str | Iterable[str], n: int) -> "Dataset":
+        """Cuts the first axis of one or more fields, which must vary, to at most `n`."""
+        return self._then("truncate", check.names("fields", fields), check.integer("n", n))
+
+    def cast(self, field: str, dtype: DTypeLike) -> "Dataset":
+        """Converts a field's numbers, or converts between bytes and str.
+
+        Floats round to nearest, and towards zero if they become integers. A value beyond the new
+        type's range is an error.
+        """
+        return self._then("cast", check.text("field", field), check.dtype(dtype))
+
+    def select(self, *fields: str) -> "Dataset":
+        """Keeps only these fields, in this order."""
+        return self._then("select", check.names("fields", fields))
+
+    def rename(self, mapping: Mapping[str, str]) -> "Dataset":
+        """Gives fields new names: `{old: new}`."""
+        return self._then("rename", check.by_name("mapping", mapping, check.text))
 
     def parse_example(self, features: Mapping[str, Feature]) -> "Dataset":
         """Replaces the field `value`, a serialised Example, with the features."""
@@ -325,18 +472,32 @@ class Dataset:
     def _then(self, name: str, *arguments: Any) -> "Dataset":
         return build((Step(name, arguments, check.caller()),), self)
 
+    def _lineage(self) -> Iterator[Step]:
+        """Its steps, and those of the Datasets that it combines."""
+        for step in self._steps:
+            for argument in step.arguments:
+                for dataset in argument if isinstance(argument, Inputs) else ():
+                    yield from dataset._lineage()
+            yield step
+
+    def _is_shuffled(self) -> bool:
+        return any(step.name in ("shuffle", "batch_by_length") for step in self._lineage())
+
+    def _functions(self) -> tuple[_callbacks.Callback, ...]:
+        """What a native Loader must keep alive."""
+        arguments = (argument for step in self._lineage() for argument in step.arguments)
+        return tuple(each for each in arguments if isinstance(each, _callbacks.Callback))
+
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Epoch 0, for a quick look. A `Loader` gives each pass a new order."""
-        if self._iterated and any(
-            step.name in ("shuffle", "batch_by_length") for step in self._steps
-        ):
+        if self._iterated and self._is_shuffled():
             warnings.warn(
                 "Iterating a Dataset always gives epoch 0, so this shuffle repeats its order. "
                 "Iterate infeed.Loader(dataset) for a new order in each pass.",
                 stacklevel=2,
             )
         self._iterated = True
-        return _core.Loader(self._native, None, None, True).start_pass()
+        return _core.Loader(self._native, None, None, None, self._functions(), True).start_pass()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return build, (self._steps,)
@@ -346,4 +507,4 @@ class Dataset:
         fields = ", ".join(
             f"{name}: {dtype}{list(shape) or ''}" for name, (dtype, shape) in self.fields.items()
         )
-        return f"<Dataset {steps} {{{fields}}}>"
+        return f"<Dataset {steps} {{{fields or '...'}}}>"

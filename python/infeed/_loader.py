@@ -8,7 +8,7 @@ from typing import Any
 from infeed import _arguments as check
 from infeed import _core
 from infeed._dataset import Dataset
-from infeed._error import invalid
+from infeed._error import Error, invalid
 from infeed._frameworks import Framework, check_device, start_pass_for
 
 
@@ -19,6 +19,7 @@ class LoaderStats:
     Attributes:
         elements: Records or batches handed out.
         records_read: Records that the source has read.
+        records_dropped: Records that `drop_remainder` left out.
         bytes_read: As stored, before decompression.
         files_completed: Files read to their end.
         wait_seconds: Time that the loop spent waiting for an element.
@@ -26,9 +27,24 @@ class LoaderStats:
 
     elements: int
     records_read: int
+    records_dropped: int
     bytes_read: int
     files_completed: int
     wait_seconds: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Skipped:
+    """Damage that `Dataset.skip_errors` dropped.
+
+    Attributes:
+        error: What would have been raised. Its `file`, `record` and `offset` say where.
+        end_offset: If bytes could not be read as records: where reading went on, or -1 if the
+            rest of the file is lost. None if a record was read, but a later stage refused it.
+    """
+
+    error: Error
+    end_offset: int | None
 
 
 class Loader:
@@ -46,6 +62,8 @@ class Loader:
             memory. Unless JAX has 64-bit types enabled, such fields are copied to 32 bits, and a
             value that this would change is an InvalidArgument.
         device: Where to deliver them. Only "cpu" is implemented.
+        steps: Makes every pass this many elements of a stream that goes through the data again
+            and again. `epoch` then counts the passes.
     """
 
     def __init__(
@@ -55,6 +73,7 @@ class Loader:
         memory: int | None = None,
         framework: Framework = "numpy",
         device: object = "cpu",
+        steps: int | None = None,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise check.wrong_type("dataset", "a Dataset", dataset)
@@ -65,12 +84,28 @@ class Loader:
             dataset._native,
             None if threads is None else check.integer("threads", threads, bits=32),
             None if memory is None else check.integer("memory", memory),
+            None if steps is None else check.integer("steps", steps),
+            dataset._functions(),
             framework == "numpy",
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
         return self._start_pass(self._native)
+
+    def __len__(self) -> int:
+        """The elements in a whole pass. A TypeError if that is not known without reading."""
+        length = self._native.length()
+        if length is None:
+            raise TypeError(
+                "This Loader has no len(): its Dataset is endless, or must be read to be counted. "
+                "Pass steps= to give every pass a length."
+            )
+        return length
+
+    def __bool__(self) -> bool:
+        """True, whatever its length."""
+        return True
 
     @property
     def epoch(self) -> int:
@@ -98,6 +133,13 @@ class Loader:
         except (TypeError, ValueError) as error:
             raise invalid(f"This is not a Loader's state: {error}.") from None
         self._native.restore_state(text)
+
+    def skipped(self) -> list[Skipped]:
+        """What `skip_errors` dropped before the elements handed out, in this pass or the last.
+
+        A loaded state brings the count towards the limit, but not the list.
+        """
+        return [Skipped(*each) for each in self._native.skipped()]
 
     def stats(self) -> LoaderStats:
         """What the Loader has done so far."""

@@ -1,11 +1,15 @@
-"""Datasets that read files."""
+"""Datasets that read files, arrays, iterators or queues."""
 
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from infeed import _arguments as check
 from infeed._arguments import Files
+from infeed._callbacks import Fields, FromIterable, Result
 from infeed._dataset import Dataset, Step, build
 from infeed._error import invalid
+from infeed._queue import Queue
+from infeed._values import pack_column
 
 
 def _source(name: str, files: Files, compression: str, *arguments: Any) -> Dataset:
@@ -67,3 +71,43 @@ def read_fixed_length(
         record_bytes=record_bytes, header_bytes=header_bytes, footer_bytes=footer_bytes
     )
     return _source("read_fixed_length", files, compression, *sizes.values(), remainder == "drop")
+
+
+def from_arrays(arrays: Mapping[str, Any]) -> Dataset:
+    """A record for each index of the first axis of the arrays, which are copied.
+
+    A field may also be a list: of numbers, bytes or str, or of arrays or lists that vary in size.
+    """
+    return build(
+        (Step("from_arrays", (check.by_name("arrays", arrays, pack_column),), check.caller()),)
+    )
+
+
+def from_iterable(
+    make_iterator: Callable[[], Iterable[Result]], *, fields: Fields | None = None
+) -> Dataset:
+    """The dicts of an iterator, such as a generator. Resuming runs it up to the saved position.
+
+    Args:
+        make_iterator: Called for each pass, on a background thread.
+        fields: As in `Dataset.map`, which also says what the dicts may hold.
+    """
+    if not callable(make_iterator):
+        wanted = "a function that makes an iterator for each pass, such as `lambda: records`"
+        raise check.wrong_type("make_iterator", wanted, make_iterator)
+    return build(
+        (Step("from_iterable", (FromIterable(make_iterator, 1, fields),), check.caller()),)
+    )
+
+
+def from_queue(queue: Queue, names: str | Iterable[str]) -> Dataset:
+    """A queue's elements, with a name for each component, until it is closed and drained.
+
+    What a Loader has read ahead has left the queue: it is in no saved state, and abandoning the
+    pass loses it. The Dataset cannot be pickled.
+    """
+    if not isinstance(queue, Queue):
+        raise check.wrong_type("queue", "an infeed Queue", queue)
+    return build(
+        (Step("from_queue", (queue._native, check.names("names", names)), check.caller()),)
+    )

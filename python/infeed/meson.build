@@ -1,6 +1,8 @@
 package_files = [
   '__init__.py',
   '_arguments.py',
+  '_callbacks.py',
+  '_combine.py',
   '_coordinator.py',
   '_batching.py',
   '_core.pyi',
@@ -17,6 +19,7 @@ package_files = [
   '_runner.py',
   '_sources.py',
   '_tensors.py',
+  '_values.py',
   '_wait.py',
   '_writer.py',
   'py.typed',
@@ -29,7 +32,7 @@ package = [
     binding_sources,
     cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
     include_directories: private_includes,
-    dependencies: [infeed_dep, nanobind_dep],
+    dependencies: [infeed_dep, nanobind_dep, numpy_dep],
     # Our symbols must not meet those of other extensions.
     link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL'),
     override_options: ['optimization=s'],

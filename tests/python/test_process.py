@@ -164,3 +164,77 @@ def test_forks_while_iterating(run):
         print(200 + sum(1 for _ in running))
     """
     assert run(code) == "5000"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "lambda record: record",
+        "lambda record: time.sleep(0.001) or record",
+        "lambda record: print(end='', flush=True) or record",
+        "lambda record: record if next(calls) < 9 else time.sleep(1000)",
+    ],
+)
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_exit_in_mid_epoch_with_a_map_running(run, function, concurrency):
+    code = f"""
+        calls = itertools.count()
+        running = iter(infeed.Loader(ds.repeat().map({function}, concurrency={concurrency})))
+        sys.modules["slow"] = SlowExit()
+        print(len(next(running)["value"]))
+    """
+    assert run(code) == "4"
+
+
+def test_exit_while_daemon_threads_run_maps_and_generators(run):
+    code = """
+        def first_batches(ds):
+            while True:
+                next(iter(infeed.Loader(ds)))
+
+        endless = infeed.from_iterable(lambda: ({"n": n} for n in itertools.count()))
+        sys.modules["slow"] = SlowExit()
+        for each in ds.repeat().map(dict, concurrency=2), endless:
+            daemon(first_batches, each)
+            daemon(collections.deque, infeed.Loader(each), 0)
+        time.sleep(0.1)
+        print("done")
+    """
+    assert run(code) == "done"
+
+
+@pytest.mark.parametrize(
+    "stalled",
+    [
+        "infeed.from_queue(infeed.FIFOQueue('int64', [[]]), 'n')",
+        "infeed.from_iterable(lambda: time.sleep(1000))",
+        "ds.map(lambda record: time.sleep(1000))",
+    ],
+)
+def test_ctrl_c_ends_a_wait_for_a_stalled_dataset(run, stalled):
+    assert run(f"interrupted(lambda: list(infeed.Loader({stalled})))") == "interrupted"
+
+
+def test_forks_while_a_map_is_running(run):
+    code = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)  # About forking with threads.
+
+        mapped = ds.map(dict, concurrency=2)
+        running = iter(infeed.Loader(mapped))
+        for n in range(40):
+            next(running)
+            next(iter(mapped.take(1).map(dict)))  # So that threads are coming and going.
+            child = os.fork()
+            if child == 0:
+                try:
+                    next(running)
+                    os._exit(2)
+                except infeed.Error as error:
+                    assert "fork" in str(error)
+                assert len(list(infeed.Loader(mapped.take(3)))) == 3
+                (sys.exit if n % 10 == 0 else os._exit)(0)
+            assert os.waitpid(child, 0)[1] == 0
+        print(40 + sum(1 for _ in running))
+    """
+    assert run(code) == "5000"

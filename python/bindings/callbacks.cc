@@ -1,0 +1,196 @@
+// The stages and the source that run Python functions.
+
+#include "pipeline/callbacks.h"
+
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+#include "pipeline/dataset.h"
+#include "pipeline/error.h"
+#include "python/bindings/bindings.h"
+#include "python/bindings/errors.h"
+#include "python/bindings/foreign_threads.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/records.h"
+#include "python/bindings/tensors.h"
+
+namespace pipeline::python {
+namespace {
+
+std::vector<Field> DeclaredFields(nb::handle callback) {
+  std::vector<Field> fields;
+  for (const auto [name, parts] : nb::cast<nb::dict>(callback.attr("fields"))) {
+    fields.push_back({nb::cast<std::string>(name),
+                      ParseDType(nb::cast<std::string>(parts[0])),
+                      nb::cast<Shape>(parts[1])});
+  }
+  return fields;
+}
+
+CallbackOptions Options(nb::handle callback) {
+  return {nb::cast<int>(callback.attr("concurrency")), DeclaredFields(callback),
+          [](const std::function<void()>& calls) {
+            const WithGil locked;
+            calls();
+          }};
+}
+
+// A null object at the end.
+nb::object NextOf(nb::handle iterator) {
+  PyObject* item = nullptr;
+  GuardedFromExit([&] { item = PyIter_Next(iterator.ptr()); });
+  if (item == nullptr && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return nb::steal(item);
+}
+
+// The library's side of an infeed._callbacks.Callback. It refers to that
+// weakly, and Datasets and Loaders strongly, so that Python's collector sees
+// every cycle through the function.
+class Function {
+ public:
+  explicit Function(nb::handle callback)
+      : callback_(Share(nb::weakref(callback))),
+        call_(Share(Own(PyUnicode_InternFromString("call")))),
+        results_(DeclaredFields(callback)) {}
+
+  Element Map(const Element& record) {
+    return Run([&](nb::handle callback) {
+      return results_.Read(Invoke(callback, ToDict(record, keys_)), callback);
+    });
+  }
+
+  Element RandomMap(const Element& record, uint64_t random) {
+    return Run([&](nb::handle callback) {
+      return results_.Read(Invoke(callback, ToDict(record, keys_), random),
+                           callback);
+    });
+  }
+
+  bool Filter(const Element& record) {
+    return Run([&](nb::handle callback) {
+      return Invoke(callback, ToDict(record, keys_)).is(Py_True);
+    });
+  }
+
+  std::vector<Element> FlatMap(const Element& record) {
+    return Run([&](nb::handle callback) {
+      return ReadAll(Invoke(callback, ToDict(record, keys_)), callback);
+    });
+  }
+
+  std::vector<Element> MapMany(const std::vector<Element>& records) {
+    return Run([&](nb::handle callback) {
+      nb::dict columns;
+      const std::vector<Field>& fields = records.at(0).fields();
+      for (size_t i = 0; i < fields.size(); ++i) {
+        nb::list column;
+        for (const Element& record : records) {
+          column.append(ToPython(record.tensors()[i]));
+        }
+        columns[keys_.Get(fields, i)] = column;
+      }
+      return ReadAll(Invoke(callback, columns), callback);
+    });
+  }
+
+  std::shared_ptr<PyObject> Start() {
+    return Run([&](nb::handle callback) { return Share(Invoke(callback)); });
+  }
+
+  std::optional<Element> Advance(nb::handle iterator) {
+    return Run([&](nb::handle callback) -> std::optional<Element> {
+      const nb::object item = NextOf(iterator);
+      if (!item.is_valid()) return std::nullopt;
+      return results_.Read(item, callback);
+    });
+  }
+
+ private:
+  template <typename Body>
+  std::invoke_result_t<Body, nb::handle> Run(const Body& body) {
+    const WithGil locked;
+    const UserCall call;
+    try {
+      const nb::object callback = Own(PyObject_CallNoArgs(callback_.get()));
+      if (callback.is_none()) {
+        throw Error(Code::kCancelled, "The Loader is being destroyed.");
+      }
+      return body(callback);
+    } catch (const nb::python_error& error) {
+      std::rethrow_exception(CarryCallbackException(error));
+    }
+  }
+
+  template <typename... Arguments>
+  nb::object Invoke(nb::handle callback, const Arguments&... arguments) const {
+    return Call(nb::getattr(callback, call_.get()),
+                nb::make_tuple(arguments...));
+  }
+
+  // Each is copied before the next is made, which may reuse its arrays.
+  std::vector<Element> ReadAll(nb::handle iterator, nb::handle callback) {
+    std::vector<Element> records;
+    while (true) {
+      const nb::object item = NextOf(iterator);
+      if (!item.is_valid()) return records;
+      records.push_back(results_.Read(item, callback));
+    }
+  }
+
+  std::shared_ptr<PyObject> callback_;
+  std::shared_ptr<PyObject> call_;
+  Keys keys_;
+  ResultReader results_;
+};
+
+template <typename Method>
+auto Bound(Method method, nb::handle callback) {
+  return std::bind_front(method, std::make_shared<Function>(callback));
+}
+
+Dataset Iterable(nb::handle callback, const Location& at) {
+  return FromIterable(
+      [function = std::make_shared<Function>(callback)]() -> Generator {
+        return [function, iterator = function->Start()] {
+          return function->Advance(iterator.get());
+        };
+      },
+      Options(callback), at);
+}
+
+}  // namespace
+
+void BindCallbacks(nb::module_& module) {
+  PrepareForForeignThreads();
+  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
+      .def("map",
+           [](const Dataset& self, nb::handle callback, const Location& at) {
+             return self.Map(Bound(&Function::Map, callback), Options(callback),
+                             at);
+           })
+      .def("flat_map",
+           [](const Dataset& self, nb::handle callback, const Location& at) {
+             return self.FlatMap(Bound(&Function::FlatMap, callback),
+                                 Options(callback), at);
+           })
+      .def("filter",
+           [](const Dataset& self, nb::handle callback, const Location& at) {
+             return self.Filter(Bound(&Function::Filter, callback),
+                                Options(callback), at);
+           })
+      .def("random_map",
+           [](const Dataset& self, nb::handle callback, uint64_t seed,
+              const Location& at) {
+             return self.RandomMap(Bound(&Function::RandomMap, callback), seed,
+                                   Options(callback), at);
+           })
+      .def("map_many", [](const Dataset& self, nb::handle callback,
+                          int64_t size, const Location& at) {
+        return self.MapMany(Bound(&Function::MapMany, callback), size,
+                            Options(callback), at);
+      });
+  module.def("from_iterable", &Iterable);
+}
+
+}  // namespace pipeline::python

@@ -1,0 +1,120 @@
+#include "python/bindings/foreign_threads.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <mutex>
+#include <new>
+#include <optional>
+#include <thread>
+
+#include "python/bindings/gil.h"
+
+namespace pipeline::python {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kWaitAtExit(500);
+// Not for ever: a later exit handler may be using a Loader.
+constexpr std::chrono::seconds kHoldAtExit(2);
+
+struct Calls {
+  // Held while a thread state is made, which takes no GIL, so that neither a
+  // fork nor the interpreter's end can fall in the middle.
+  std::mutex entrance;
+  // The GIL guards these.
+  int under_way = 0;
+  std::optional<Clock::time_point> held_until;
+};
+
+Calls& AllCalls() {
+  static auto* const kCalls = new Calls;
+  return *kCalls;
+}
+
+class OwnThreadState {
+ public:
+  OwnThreadState() {
+    std::unique_lock lock(AllCalls().entrance);
+    if (IsFinalizing()) {
+      lock.unlock();
+      while (true) pause();
+    }
+    state_ = PyThreadState_New(PyInterpreterState_Main());
+    if (state_ == nullptr) throw std::bad_alloc();
+  }
+  OwnThreadState(const OwnThreadState&) = delete;
+  OwnThreadState& operator=(const OwnThreadState&) = delete;
+  ~OwnThreadState() {
+    if (IsFinalizing()) return;
+    TakeGil(state_);
+    GuardedFromExit([this] { PyThreadState_Clear(state_); });
+    PyThreadState_DeleteCurrent();
+  }
+
+  PyThreadState* get() const { return state_; }
+
+ private:
+  PyThreadState* state_ = nullptr;
+};
+
+PyThreadState* ThisThreadState() {
+  if (PyThreadState* state = PyGILState_GetThisThreadState()) return state;
+  thread_local const OwnThreadState kOwn;
+  return kOwn.get();
+}
+
+void AwaitCalls() {
+  const Clock::time_point start = Clock::now();
+  AllCalls().held_until = start + kHoldAtExit;
+  while (AllCalls().under_way > 0 && Clock::now() < start + kWaitAtExit) {
+    const WithoutGil unlocked;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+}  // namespace
+
+bool IsFinalizing() { return Py_IsInitialized() == 0; }
+
+void PrepareForForeignThreads() {
+  AllCalls();
+  pthread_atfork([] { AllCalls().entrance.lock(); },
+                 [] { AllCalls().entrance.unlock(); },
+                 [] {
+                   AllCalls().entrance.unlock();
+                   AllCalls().under_way = 0;
+                 });
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(AwaitCalls));
+  // This dict is cleared after IsFinalizing() turns true, and before the
+  // interpreter is freed.
+  nb::handle(PyInterpreterState_GetDict(PyInterpreterState_Main()))["infeed"] =
+      nb::capsule(&AllCalls(), [](void* /*calls*/) noexcept {
+        const std::lock_guard lock(AllCalls().entrance);
+      });
+}
+
+WithGil::WithGil() {
+  // Once the interpreter is gone, every thread seems to hold the GIL.
+  if (PyGILState_Check() != 0 && !IsFinalizing()) return;
+  TakeGil(ThisThreadState());
+  taken_ = true;
+}
+
+WithGil::~WithGil() {
+  if (taken_) PyEval_SaveThread();
+}
+
+UserCall::UserCall() {
+  if (const std::optional<Clock::time_point> until = AllCalls().held_until) {
+    const WithoutGil unlocked;
+    std::this_thread::sleep_until(*until);
+  }
+  ++AllCalls().under_way;
+}
+
+UserCall::~UserCall() { --AllCalls().under_way; }
+
+}  // namespace pipeline::python

@@ -1,0 +1,126 @@
+#include "python/bindings/records.h"
+
+#include <utility>
+
+#include "python/bindings/arrays.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/tensors.h"
+
+namespace pipeline::python {
+namespace {
+
+std::optional<std::string_view> Utf8(PyObject* object) {
+  if (!PyUnicode_CheckExact(object)) return std::nullopt;
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(object, &size);
+  if (bytes != nullptr) return std::string_view(bytes, size);
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+std::optional<Tensor> Integers(PyObject* const* items, Shape shape) {
+  Tensor tensor(DType::kInt64, std::move(shape));
+  for (int64_t& number : tensor.flat<int64_t>()) {
+    PyObject* item = *items++;
+    if (!PyLong_CheckExact(item)) return std::nullopt;
+    int overflow = 0;
+    number = PyLong_AsLongLongAndOverflow(item, &overflow);
+    if (overflow != 0) return std::nullopt;
+  }
+  return tensor;
+}
+
+std::optional<Tensor> PlainTensor(PyObject* value) {
+  if (PyLong_CheckExact(value)) return Integers(&value, {});
+  if (PyList_CheckExact(value)) {
+    return Integers(PySequence_Fast_ITEMS(value), {PyList_GET_SIZE(value)});
+  }
+  if (PyFloat_CheckExact(value)) return Tensor::Of(PyFloat_AS_DOUBLE(value));
+  if (PyBool_Check(value)) return Tensor::Of(value == Py_True);
+  if (PyBytes_CheckExact(value)) {
+    return Tensor::Of(View(nb::borrow<nb::bytes>(value)));
+  }
+  if (const std::optional<std::string_view> text = Utf8(value)) {
+    return Tensor::OfStrings({&*text, 1}, {}, DType::kText);
+  }
+  return CopyPlainArray(value);
+}
+
+}  // namespace
+
+nb::object Keys::Get(const std::vector<Field>& fields, size_t index) {
+  if (index >= keys_.size()) keys_.resize(index + 1);
+  Key& key = keys_[index];
+  // By name, since other fields may come to lie at the same address.
+  if (!key.object || key.name != fields[index].name) {
+    PyObject* text = Own(NewStr(fields[index].name)).release().ptr();
+    PyUnicode_InternInPlace(&text);
+    key = {fields[index].name, Share(nb::steal(text))};
+  }
+  return nb::borrow(key.object.get());
+}
+
+nb::dict ToDict(const Element& element, Keys& keys) {
+  nb::dict dict;
+  for (size_t i = 0; i < element.tensors().size(); ++i) {
+    dict[keys.Get(element.fields(), i)] = ToPython(element.tensors()[i]);
+  }
+  return dict;
+}
+
+std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
+                                              nb::handle value) const {
+  std::optional<Tensor> tensor = PlainTensor(value.ptr());
+  for (const Field& field : declared_) {
+    if (tensor && field.name == name && field.dtype != tensor->dtype()) {
+      return std::nullopt;
+    }
+  }
+  return tensor;
+}
+
+std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict) {
+  const auto size = static_cast<size_t>(PyDict_GET_SIZE(dict.ptr()));
+  if (size != fields_->size() || size == 0) return std::nullopt;
+  Tuple tensors;
+  tensors.reserve(size);
+  Py_ssize_t position = 0;
+  for (const Field& field : *fields_) {
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    PyDict_Next(dict.ptr(), &position, &key, &value);
+    if (Utf8(key) != field.name) return std::nullopt;
+    std::optional<Tensor> tensor = ReadPlain(field.name, value);
+    if (!tensor || tensor->dtype() != field.dtype ||
+        tensor->shape().size() != field.shape.size()) {
+      return std::nullopt;
+    }
+    tensors.push_back(*std::move(tensor));
+  }
+  return Element(fields_, std::move(tensors));
+}
+
+Element ResultReader::Read(nb::handle result, nb::handle callback) {
+  if (PyDict_CheckExact(result.ptr())) {
+    if (auto element = ReadPlainDict(result)) return *std::move(element);
+  }
+  auto fields = std::make_shared<std::vector<Field>>();
+  Tuple tensors;
+  for (const nb::handle item :
+       Call(callback.attr("items"), nb::make_tuple(result))) {
+    auto name = nb::cast<std::string>(item[0]);
+    const nb::object value = item[1];
+    std::optional<Tensor> tensor = ReadPlain(name, value);
+    if (!tensor) {
+      tensor =
+          ToTensor(Call(callback.attr("pack"), nb::borrow<nb::tuple>(item)));
+    }
+    fields->push_back(
+        {std::move(name), tensor->dtype(), Shape(tensor->rank(), -1)});
+    tensors.push_back(*std::move(tensor));
+  }
+  if (*fields != *fields_) fields_ = std::move(fields);
+  return {fields_, std::move(tensors)};
+}
+
+}  // namespace pipeline::python

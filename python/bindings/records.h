@@ -1,0 +1,57 @@
+// Elements to and from dicts. The GIL guards these classes.
+
+#ifndef PIPELINE_PYTHON_BINDINGS_RECORDS_H_
+#define PIPELINE_PYTHON_BINDINGS_RECORDS_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/element.h"
+#include "python/bindings/bindings.h"
+
+namespace pipeline::python {
+
+// Field names as str objects, kept from one element to the next. Any thread may
+// destroy it.
+class Keys {
+ public:
+  nb::object Get(const std::vector<Field>& fields, size_t index);
+
+ private:
+  struct Key {
+    std::string name;
+    std::shared_ptr<PyObject> object;
+  };
+  std::vector<Key> keys_;
+};
+
+nb::dict ToDict(const Element& element, Keys& keys);
+
+// Copies what a callback returned. Any thread may destroy it.
+class ResultReader {
+ public:
+  explicit ResultReader(std::vector<Field> declared)
+      : declared_(std::move(declared)) {}
+
+  // `callback`, an infeed._callbacks.Callback, converts or refuses whatever is
+  // not of the commonest types.
+  Element Read(nb::handle result, nb::handle callback);
+
+ private:
+  // A tensor without running any Python code, if that is enough.
+  std::optional<Tensor> ReadPlain(std::string_view name,
+                                  nb::handle value) const;
+  // Nothing unless all of the dict's keys and values are plain.
+  std::optional<Element> ReadPlainDict(nb::handle dict);
+
+  std::vector<Field> declared_;
+  // Those of the last result, which the next is likely to share.
+  std::shared_ptr<const std::vector<Field>> fields_ =
+      std::make_shared<std::vector<Field>>();
+};
+
+}  // namespace pipeline::python
+
+#endif  // PIPELINE_PYTHON_BINDINGS_RECORDS_H_

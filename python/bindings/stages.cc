@@ -1,0 +1,96 @@
+// The native stages that edit or choose records, and the sources that read no
+// files.
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+#include "pipeline/dataset.h"
+#include "python/bindings/bindings.h"
+#include "python/bindings/tensors.h"
+
+namespace pipeline::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Each column is a packed tensor and a list of packed rows. If there are rows,
+// which differ in size, a record of the tensor starts with the index of one,
+// and a native map puts that in its place.
+Dataset Arrays(const nb::dict& columns, const Location& at) {
+  Element arrays;
+  auto ragged = std::make_shared<std::map<size_t, Tuple>>();
+  for (const auto [key, column] : columns) {
+    for (const nb::handle row : nb::cast<nb::list>(column[1])) {
+      (*ragged)[arrays.tensors().size()].push_back(ShareTensor(row));
+    }
+    arrays.Set(nb::cast<std::string>(key), ShareTensor(column[0]));
+  }
+  Dataset dataset = FromArrays(arrays, at);
+  if (ragged->empty()) return dataset;
+
+  auto fields = std::make_shared<std::vector<Field>>(dataset.fields());
+  for (const auto& [index, rows] : *ragged) {
+    Field& field = (*fields)[index];
+    field.dtype = rows.at(0).dtype();
+    field.shape = rows[0].shape();
+    for (const Tensor& row : rows) {
+      for (size_t axis = 0; axis < field.shape.size(); ++axis) {
+        if (row.shape().at(axis) != field.shape[axis]) field.shape[axis] = -1;
+      }
+    }
+  }
+  return dataset.Map(
+      [ragged, fields](Element record) {
+        Tuple& tensors = record.tensors();
+        for (const auto& [index, rows] : *ragged) {
+          tensors[index] = rows[tensors[index].flat<int64_t>()[0]];
+        }
+        return Element(fields, std::move(tensors));
+      },
+      {.fields = *fields}, at);
+}
+
+}  // namespace
+
+void BindStages(nb::module_& module) {
+  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
+      .def("split",
+           [](const Dataset& self, const std::vector<double>& weights,
+              uint64_t seed, size_t part, const Location& at) {
+             return self.Split(weights, {seed}, at).at(part);
+           })
+      .def("repeat", &Dataset::Repeat, nb::arg().none(), nb::arg())
+      .def("take", &Dataset::Take)
+      .def("skip", &Dataset::Skip)
+      .def("skip_errors", &Dataset::SkipErrors)
+      .def(
+          "filter_length",
+          [](const Dataset& self, const std::string& field, int64_t min,
+             std::optional<int64_t> max, const Location& at) {
+            return self.FilterLength(field, {min, max}, at);
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("truncate", &Dataset::Truncate)
+      .def("cast",
+           [](const Dataset& self, const std::string& field,
+              const std::string& dtype, const Location& at) {
+             return self.Cast(field, ParseDType(dtype), at);
+           })
+      .def("select", &Dataset::Select)
+      .def("rename", &Dataset::Rename);
+  module.def("from_arrays", &Arrays);
+  module.def("from_queue", &FromQueue);
+  module.def("concatenate", &Concatenate);
+  module.def(
+      "mix", [](const std::vector<Dataset>& datasets,
+                const std::vector<double>& weights, uint64_t seed, bool first,
+                const std::string& source, const Location& at) {
+        return Mix(datasets, weights,
+                   {seed, first ? Until::kFirst : Until::kAll, source}, at);
+      });
+}
+
+}  // namespace pipeline::python

@@ -1,0 +1,154 @@
+"""The user's functions, in the form in which the extension calls them."""
+
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from infeed import _arguments as check
+from infeed._arguments import DTypeLike, ShapeLike
+from infeed._error import Error, invalid
+from infeed._tensors import STRING_TYPES, Packed, pack
+from infeed._values import pack_as_is
+
+Record: TypeAlias = dict[str, Any]
+Result: TypeAlias = Mapping[str, Any]
+Fields: TypeAlias = Mapping[str, tuple[DTypeLike, ShapeLike] | DTypeLike]
+
+
+def _field(name: str, field: Any) -> tuple[str, tuple[int, ...]]:
+    dtype, shape = field if isinstance(field, tuple) and len(field) == 2 else (field, ())
+    return check.dtype(dtype), check.shape(f"The shape of {name}", shape)
+
+
+def _kind(value: object) -> str:
+    return "None" if value is None else f"a value of type {type(value).__name__}"
+
+
+class Callback:
+    """Checks and converts what a function returns. The extension calls the attribute `call`."""
+
+    stage: str
+
+    def __init__(
+        self, function: Callable[..., Any], concurrency: int = 1, fields: Fields | None = None
+    ) -> None:
+        if not callable(function):
+            raise check.wrong_type(f"The function of {self.stage}", "callable", function)
+        self.function = function
+        self.concurrency = check.integer("concurrency", concurrency, bits=32)
+        self.fields = check.by_name("fields", fields, _field)
+        self._at = check.caller()
+
+    def _wrong(self, problem: str) -> Error:
+        file, line, _ = self._at
+        return invalid(f"The function of the {self.stage} at {file}:{line} {problem}")
+
+    def _iterate(self, results: Any) -> Iterator[Any]:
+        iterable = isinstance(results, Iterable) or hasattr(results, "__getitem__")
+        if not iterable or isinstance(results, (Mapping, *STRING_TYPES)):
+            raise self._wrong(f"returned {_kind(results)}, but must return an iterable of dicts.")
+        iterator: Iterator[Any] = iter(results)
+        return iterator
+
+    def items(self, result: Any) -> list[tuple[str, Any]]:
+        """The names and values of a result."""
+        if not isinstance(result, Mapping):
+            raise self._wrong(f"gave {_kind(result)}, but must give a dict of fields.")
+        items = [(name, result[name]) for name in result]
+        if not items:
+            raise self._wrong("gave a dict with no fields.")
+        for name, _ in items:
+            if not isinstance(name, str):
+                raise self._wrong(f"gave a dict with the key {name!r}, but keys must be str.")
+        return items
+
+    def pack(self, name: str, value: Any) -> Packed:
+        """One of those values, in its declared dtype if it has one."""
+        try:
+            if name in self.fields:
+                return pack(repr(name), value, self.fields[name][0])
+            return pack_as_is(repr(name), value)
+        except Error as error:
+            raise self._wrong(f"gave a bad field: {error.message}") from None
+
+
+class Map(Callback):
+    stage = "map"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.call = self.function  # With no frame in between.
+
+
+class Filter(Callback):
+    stage = "filter"
+
+    def call(self, record: Record) -> bool:
+        return bool(self.function(record))
+
+
+class FlatMap(Callback):
+    stage = "flat_map"
+
+    def call(self, record: Record) -> Iterator[Any]:
+        return self._iterate(self.function(record))
+
+
+class RandomMap(Callback):
+    stage = "random_map"
+
+    def call(self, record: Record, random: int) -> Any:
+        # By name, since NumPy may change its default.
+        return self.function(record, np.random.Generator(np.random.PCG64(random)))
+
+
+class MapMany(Callback):
+    stage = "map_many"
+
+    def call(self, columns: dict[str, list[Any]]) -> Iterator[Record]:
+        result = dict(self.items(self.function(columns)))
+        lengths = {name: self._length(name, column) for name, column in result.items()}
+        if len(set(lengths.values())) > 1:
+            raise self._wrong(f"gave lists of different lengths: {lengths}.")
+        return (dict(zip(result, row, strict=True)) for row in zip(*result.values(), strict=True))
+
+    def _length(self, name: str, column: Any) -> int:
+        listed = hasattr(column, "__len__") and getattr(column, "ndim", 1) > 0
+        if not listed or isinstance(column, (Mapping, set, frozenset, *STRING_TYPES)):
+            raise self._wrong(
+                f"gave {_kind(column)} for {name!r}, but must give a list with a value per record."
+            )
+        return len(column)
+
+
+class FromIterable(Callback):
+    stage = "from_iterable"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.running: dict[int, Iterator[Any]] = {}
+
+    def call(self) -> Iterator[Any]:
+        return _Running(self, self._iterate(self.function()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "running": {}}
+
+
+class _Running(Iterator[Any]):
+    """What the extension holds of an iterator, which stays where the collector can see it."""
+
+    def __init__(self, source: FromIterable, iterator: Iterator[Any]) -> None:
+        self._source = weakref.ref(source)
+        source.running[id(self)] = iterator
+
+    def __next__(self) -> Any:
+        source = self._source()
+        assert source is not None  # The extension holds it during a call.
+        return next(source.running[id(self)])
+
+    def __del__(self) -> None:
+        if (source := self._source()) is not None:
+            del source.running[id(self)]

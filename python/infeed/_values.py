@@ -1,0 +1,117 @@
+"""Turns Python values into tensors of the dtype that they suggest."""
+
+import numbers
+import zlib
+from typing import Any
+
+import numpy as np
+
+from infeed import _core
+from infeed._error import Error, invalid
+from infeed._tensors import STRING_TYPES, Packed, flatten, pack
+
+
+def _refusal(name: str, what: str) -> Error:
+    return invalid(
+        f"{name} is {what}, but must be a number, bytes, a str, or an array or list of those."
+    )
+
+
+def _is_masked(value: Any) -> bool:
+    return (
+        type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value)
+    )
+
+
+def _first(value: Any) -> Any:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return value
+
+
+def _dtype_of_objects(name: str, value: Any) -> str:
+    elements = flatten(name, value)[1]
+    for element in elements:
+        if not isinstance(element, (*STRING_TYPES, numbers.Real)):
+            holds = "" if element is value else f"a {type(value).__name__} that holds "
+            kind = "None" if element is None else f"a {type(element).__name__}"
+            raise _refusal(name, holds + kind)
+    if all(isinstance(element, numbers.Integral) for element in elements):
+        return "int64"
+    if isinstance(elements[0], numbers.Real):
+        return "float64"
+    binary = any(isinstance(element, bytes | bytearray | memoryview) for element in elements)
+    return "bytes" if binary else "str"
+
+
+def pack_as_is(name: str, value: Any) -> Packed:
+    """Arrays keep their dtype. Python's ints become int64, as does [], and its floats float64."""
+    first = _first(value)
+    if isinstance(first, STRING_TYPES):  # NumPy would drop their trailing null bytes.
+        return pack(name, value, _dtype_of_objects(name, value))
+    if _is_masked(value):
+        raise _refusal(name, "an array with masked values")
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise invalid(f"{name} is not an array: {error}") from None
+    kind = array.dtype.kind
+    if kind in "SUT":
+        return pack(name, value, "bytes" if kind == "S" else "str")
+    # NumPy makes floats of an empty list, and of ints that do not all fit one type.
+    suspect = kind in "uf" and isinstance(first, int | list | tuple)
+    if kind == "O" or suspect:
+        return pack(name, value, _dtype_of_objects(name, value))
+    try:
+        dtype = _core.canonical_dtype(array.dtype.name)
+    except Error:
+        raise invalid(f"{name} has the dtype {array.dtype}, which no field can have.") from None
+    return pack(name, array, dtype)
+
+
+def _private(packed: Packed) -> Packed:
+    dtype, shape, elements = packed
+    return dtype, shape, elements.copy()
+
+
+def _checksum(row: Packed) -> int:
+    _, shape, elements = row
+    data = b"".join(elements) if isinstance(elements, list) else elements.tobytes()
+    return zlib.crc32(data, zlib.crc32(repr(shape).encode()))
+
+
+def pack_column(name: str, column: Any) -> tuple[Packed, list[Packed]]:
+    """A copy of the rows of one field, as one tensor.
+
+    Rows that differ in shape follow it in a list, and the tensor holds their indices, with
+    checksums by which a saved state knows its data.
+    """
+    if isinstance(column, np.ndarray) and column.dtype == object and column.ndim > 0:
+        column = column.tolist()
+    if isinstance(column, range):
+        column = list(column)
+    if not isinstance(column, list | tuple) or not column or _is_scalar(column[0]):
+        return _private(pack_as_is(name, column)), []
+    rows = [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)]
+    for i, (_, shape, _) in enumerate(rows):
+        if len(shape) != len(rows[0][1]):
+            raise invalid(
+                f"{name}[{i}] has {len(shape)} axes, but {name}[0] has {len(rows[0][1])}."
+            )
+    dtypes = {dtype for dtype, shape, _ in rows if 0 not in shape} or {rows[0][0]}
+    if dtypes == {"int64", "float64"}:
+        dtypes = {"float64"}
+    if len(dtypes) > 1:
+        raise invalid(f"The rows of {name} have several dtypes: {', '.join(sorted(dtypes))}.")
+    (dtype,) = dtypes
+    if len({shape for _, shape, _ in rows}) == 1:
+        return _private(pack(name, column, dtype)), []
+    rows = [
+        _private(row if row[0] == dtype else pack(f"{name}[{i}]", column[i], dtype))
+        for i, row in enumerate(rows)
+    ]
+    return pack(name, list(enumerate(map(_checksum, rows))), "int64"), rows
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, (*STRING_TYPES, numbers.Number, np.generic))
