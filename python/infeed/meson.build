@@ -1,5 +1,6 @@
 package_files = [
   '__init__.py',
+  '_adapters.py',
   '_arguments.py',
   '_callbacks.py',
   '_combine.py',
@@ -22,6 +23,8 @@ package_files = [
   '_values.py',
   '_wait.py',
   '_writer.py',
+  'huggingface.py',
+  'lightning.py',
   'py.typed',
 ]
 python.install_sources(package_files, subdir: 'infeed')

@@ -156,3 +156,22 @@ def test_jax_narrows_only_what_it_keeps_exactly(arrays, dtype, fits, misfit):
     assert loader.state_dict() == state
     with jax.enable_x64():
         assert [record["value"].tolist() for record in loader] == [[1, misfit], [2]]
+
+
+@frameworks
+def test_ragged_fields_are_lists_of_arrays(arrays, lent, framework):
+    rows = [[1, 2, 3], [], [4]]
+    (batch,) = infeed.Loader(arrays(rows, "bfloat16").batch(3, ragged="value"), framework=framework)
+    assert [(dtype_name(row), row.tolist()) for row in batch["value"]] == [
+        ("bfloat16", row) for row in rows
+    ]
+    assert address(batch["value"][0]) == lent[0]
+    assert framework == "jax" or address(batch["value"][2]) == lent[2]
+
+
+@frameworks
+def test_fields_that_a_callback_makes_are_converted(framework):
+    ds = infeed.from_arrays({"n": np.arange(4)}).map(lambda record: {"odd": record["n"] % 2 == 1})
+    (batch,) = infeed.Loader(ds.batch(4), framework=framework)
+    assert isinstance(batch["odd"], torch.Tensor if framework == "torch" else jax.Array)
+    assert batch["odd"].tolist() == [False, True, False, True]

@@ -1,0 +1,117 @@
+"""The Hugging Face Trainer resumes at the very next batch, from wherever it saved."""
+
+import json
+
+import pytest
+import transformers
+from training import CASES, Trainer, make_loader, passes, weights, write_ids
+
+import infeed
+
+lengths = pytest.mark.parametrize("length", ["none", "steps"])
+
+
+@pytest.fixture
+def file(tmp_path):
+    return write_ids(tmp_path / "ids", range(10))
+
+
+@pytest.mark.parametrize(("length", "accumulate"), CASES)
+@pytest.mark.parametrize("when", ["steps", "epoch"])
+def test_resumes_from_every_checkpoint(file, tmp_path, length, accumulate, when):
+    options = {"gradient_accumulation_steps": accumulate}
+    options.update(
+        {"num_train_epochs": 3} if length != "none" else {"max_steps": 3 * -(-5 // accumulate)}
+    )
+    loader = make_loader(file, length)
+    whole = Trainer(tmp_path, loader, save_strategy=when, save_steps=1, **options)
+    whole.train()
+    assert whole.seen == passes(make_loader(file, length), 3)
+    assert len(whole.saved) == (3 if when == "epoch" else whole.state.global_step)
+    for step, done in list(whole.saved.items())[:-1]:
+        loader = make_loader(file, length)
+        resumed = Trainer(tmp_path / "again", loader, save_strategy="no", **options)
+        resumed.train(str(tmp_path / f"checkpoint-{step}"))
+        assert resumed.seen == whole.seen[done:], step
+        assert weights(resumed.model) == weights(whole.model), step
+        assert loader.stats().elements == len(resumed.seen), "Batches were read to skip them."
+
+
+class Crashes(transformers.TrainerCallback):
+    """In the third optimizer step, when its batches have been fetched."""
+
+    def __init__(self):
+        self.steps = 0
+
+    def on_pre_optimizer_step(self, *args, **kwargs):
+        self.steps += 1
+        if self.steps == 3:
+            raise InterruptedError
+
+
+@lengths
+@pytest.mark.parametrize("last_breath", [False, True])
+def test_survives_crash_after_crash(file, tmp_path, length, last_breath):
+    options = {"max_steps": 9, "gradient_accumulation_steps": 2, "save_total_limit": 1}
+    whole = Trainer(tmp_path / "whole", make_loader(file, length), save_strategy="no", **options)
+    whole.train()
+    for run in range(5):
+        loader = make_loader(file, length)
+        trainer = Trainer(tmp_path, loader, callbacks=[Crashes()], save_steps=2, **options)
+        try:
+            trainer.train(resume_from_checkpoint=run > 0)
+        except InterruptedError:
+            if last_breath:  # As enable_jit_checkpoint does on SIGTERM.
+                trainer._save_checkpoint(trainer.model, None)
+    assert trainer.state.global_step == 9
+    assert trainer.seen == whole.seen[-len(trainer.seen) :]
+    if not last_breath:  # The Trainer's own random state has run ahead by then.
+        assert weights(trainer.model) == weights(whole.model)
+
+
+def test_evaluates_and_predicts_from_loaders(file, tmp_path):
+    named = {"a": make_loader(file), "b": make_loader(file)}
+    options = {"max_steps": 2, "eval_strategy": "steps", "eval_steps": 1, "save_strategy": "no"}
+    trainer = Trainer(tmp_path, make_loader(file), named, **options)
+    trainer.train()
+    assert sum("eval_a_loss" in entry for entry in trainer.state.log_history) == 2
+    scores = trainer.evaluate()
+    assert (
+        scores["eval_a_loss"] == scores["eval_b_loss"] == trainer.evaluate(named["a"])["eval_loss"]
+    )
+    labels = trainer.predict(named["a"]).label_ids[:, 0].tolist()
+    assert labels == [n for batch in passes(make_loader(file), 1) for n in batch]
+    assert trainer.predict([{"input_ids": [1, 2]}] * 3).predictions.shape == (3, 2, 64)
+
+
+def test_a_checkpoint_without_a_fitting_position_is_refused(file, tmp_path):
+    def resume(path=file, **options):
+        trainer = Trainer(tmp_path, make_loader(path), max_steps=3, save_strategy="no", **options)
+        trainer.train(True)
+        return trainer.seen
+
+    with pytest.raises(ValueError, match="No valid checkpoint"):
+        resume()
+    Trainer(tmp_path, make_loader(file), max_steps=1).train()
+    with pytest.raises(infeed.Error, match="FailedPrecondition"):
+        resume(write_ids(tmp_path / "other", range(12)))
+    state = tmp_path / "checkpoint-1" / "infeed_state_0.json"
+    state.write_text(json.dumps({**json.loads(state.read_text()), "world": 2}))
+    with pytest.raises(infeed.Error, match="of 2 processes, but this run has 1"):
+        resume()
+    state.write_text("{")
+    with pytest.raises(infeed.Error, match=r"DataLoss.*infeed_state_0\.json"):
+        resume()
+    state.unlink()
+    with pytest.raises(infeed.Error, match=r"NotFound.*ignore_data_skip"):
+        resume()
+    assert resume(ignore_data_skip=True) == passes(make_loader(file), 1)[:2]
+
+
+def test_mistakes_are_named(file, tmp_path):
+    with pytest.raises(TypeError, match="train_dataset must be a Loader, not list"):
+        Trainer(tmp_path, [1])
+    with pytest.raises(infeed.Error, match="framework='torch', not 'numpy'"):
+        Trainer(tmp_path, infeed.Loader(infeed.read_tfrecord(file)), max_steps=1)
+    with pytest.raises(infeed.Error, match="batch_eval_metrics"):
+        Trainer(tmp_path, None, batch_eval_metrics=True).evaluate(make_loader(file))
