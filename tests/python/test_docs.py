@@ -46,6 +46,16 @@ def test_cpp_blocks_are_excerpts_of_examples(page):
         assert found, f"{page.name}:{line} is not part of any file in examples/"
 
 
+@pytest.mark.parametrize("page", pages_with(r"python from=\S+"))
+def test_python_blocks_that_need_a_framework_are_excerpts(page):
+    """Their files are run by tests/integrations."""
+    for file in set(re.findall(r"^ *```python from=(.*)$", page.read_text(), re.MULTILINE)):
+        assert file.startswith(("examples/", "tests/integrations/"))
+        source = squeeze((ROOT / file).read_text())
+        for line, code in blocks(page, f"python from={re.escape(file)}"):
+            assert squeeze(code) in source, f"{page.name}:{line} is not part of {file}"
+
+
 def test_the_reference_has_every_name_and_the_real_defaults():
     text = (ROOT / "docs/api.md").read_text()
     assert [name for name in infeed.__all__ if name not in text] == ["__version__"]
