@@ -66,7 +66,8 @@ class TFRecord : public Format {
         return true;
       }
     }
-    while (in.Skip(1) == 1 && !BeginsRecord(in)) {
+    const int64_t payload = in.offset() + static_cast<int64_t>(kTFRecordHeader);
+    while (in.Skip(1) == 1 && !BeginsRecord(in, in.offset() == payload)) {
     }
     return true;
   }
@@ -86,14 +87,14 @@ class TFRecord : public Format {
  private:
   // A payload of 8 bytes, with its checksum, looks like a header too. But what
   // follows it is the file's end or a header, which seldom begins a payload.
-  bool BeginsRecord(ByteReader& in) const {
+  bool BeginsRecord(ByteReader& in, bool at_payload) const {
     constexpr size_t kMostToCheck = size_t{64} << 20;
     if (!IsPlain(in.Peek(kTFRecordHeader))) return false;
     std::string_view bytes = in.Peek(2 * kTFRecordHeader);
     const std::string_view rest = bytes.substr(kTFRecordHeader);
     if (!rest.empty() && !IsPlain(rest)) return true;
     const auto length = Load<uint64_t>(bytes.data());
-    if (length > kMostToCheck) return false;
+    if (at_payload || length > kMostToCheck) return false;
     const size_t total = kTFRecordHeader + length + kTFRecordFooter;
     bytes = in.Peek(total);
     return bytes.size() >= total &&

@@ -135,6 +135,17 @@ def test_skip_errors_drops_a_damaged_record_and_lists_it(damaged, byte):
         assert (skipped.error.code, skipped.end_offset) == ("DataLoss", 5 * RECORD_BYTES)
 
 
+@pytest.mark.parametrize("at", range(4))
+def test_a_payload_of_eight_bytes_is_not_taken_for_a_header(write, at):
+    payloads = [n.to_bytes(8, "little") for n in (0, 8, 20, 2**40)]
+    path = write(payloads)
+    contents = bytearray(path.read_bytes())
+    contents[at * RECORD_BYTES + 1] ^= 1
+    path.write_bytes(contents)
+    ds = infeed.read_tfrecord(path, compression="none").skip_errors(1)
+    assert column(ds, "value") == payloads[:at] + payloads[at + 1 :]
+
+
 def test_skipped_shows_no_read_ahead(damaged):
     loader = infeed.Loader(infeed.read_tfrecord(damaged(14)).skip_errors(1))
     assert [len(loader.skipped()) for _ in loader] == [0] * 4 + [1] * 5
