@@ -138,9 +138,14 @@ def listed(name: str, values: Iterable[Any], check: Callable[[str, Any], T]) -> 
     return tuple(check(f"{name}[{i}]", value) for i, value in enumerate(values))
 
 
-def names(name: str, values: str | Iterable[str]) -> tuple[str, ...]:
-    """One field's name or many."""
-    return (values,) if isinstance(values, str) else listed(name, values, text)
+def names(name: str, value: str | Iterable[str]) -> list[str]:
+    """One field's name or several, as a list."""
+    if isinstance(value, str):
+        return [value]
+    if not isinstance(value, Iterable):
+        raise wrong_type(name, "a field's name or a list of them", value)
+    given = [text(f"A name in {name}", item) for item in value]
+    return sorted(given) if isinstance(value, set | frozenset) else given
 
 
 def by_name(

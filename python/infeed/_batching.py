@@ -12,16 +12,6 @@ Pad: TypeAlias = Scalar | Mapping[str, Scalar] | None
 Side: TypeAlias = Literal["right", "left"]
 
 
-def names(name: str, value: Names) -> list[str]:
-    """One field's name or several, as a list."""
-    if isinstance(value, str):
-        return [value]
-    if not isinstance(value, Iterable):
-        raise check.wrong_type(name, "a field's name or a list of them", value)
-    listed = [check.text(f"A name in {name}", item) for item in value]
-    return sorted(listed) if isinstance(value, set | frozenset) else listed
-
-
 def integers(name: str, value: Iterable[int]) -> list[int]:
     """A list of ints."""
     if not isinstance(value, Iterable):
@@ -70,5 +60,5 @@ def options(
         "masks": check.by_name("masks", masks, check.text),
         "drop_remainder": bool(drop_remainder),
         **if_given("valid", valid, check.text),
-        **if_given("ragged", ragged, names),
+        **if_given("ragged", ragged, check.names),
     }

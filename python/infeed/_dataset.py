@@ -231,7 +231,7 @@ class Dataset:
             "filter_length", check.text("field", field), check.integer("min", min), most
         )
 
-    def truncate(self, fields: str | Iterable[str], n: int) -> "Dataset":
+    def truncate(self, fields: Names, n: int) -> "Dataset":
         """Cuts the first axis of one or more fields, which must vary, to at most `n`."""
         return self._then("truncate", check.names("fields", fields), check.integer("n", n))
 
@@ -365,7 +365,7 @@ class Dataset:
         if not isinstance(sizes, Iterable):
             sizes = [sizes] * (len(edges) + 1)
         counts = _batching.integers("sizes", sizes)
-        return self._then("bucket", _batching.names("fields", fields), edges, counts, options)
+        return self._then("bucket", check.names("fields", fields), edges, counts, options)
 
     def batch_by_length(
         self,
@@ -409,7 +409,7 @@ class Dataset:
             "too_long": _batching.choice("too_long", too_long, "error", "drop", "alone"),
             **_batching.if_given("max_size", max_size, check.integer),
         }
-        names = _batching.names("fields", fields)
+        names = check.names("fields", fields)
         return self._then("batch_by_length", names, check.integer("budget", budget), options)
 
     def pack(
@@ -454,7 +454,7 @@ class Dataset:
             "first": check.by_name("first", first, check.scalar),
             "window": check.integer("window", window),
         }
-        names = _batching.names("fields", fields)
+        names = check.names("fields", fields)
         return self._then("pack", names, check.integer("length", length), split, options)
 
     def graph(self) -> list[GraphOpCreation]:
