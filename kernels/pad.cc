@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/prefetch.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -29,7 +31,15 @@ class Filler {
 
   void Fill() {
     if (strides_[0] == 0) return;
+    Prefetcher ahead(job_.rows.size(), [this](size_t row) {
+      size_t bytes = padding_.size();
+      for (size_t axis = 0; axis < rank_; ++axis) {
+        bytes *= job_.row_shapes[row * rank_ + axis];
+      }
+      return std::string_view(job_.rows[row].data, bytes);
+    });
     for (size_t row = 0; row < job_.rows.size(); ++row) {
+      if (job_.scattered) ahead.Reading(row);
       in_ = job_.rows[row].data;
       shape_ = job_.row_shapes.data() + row * rank_;
       // The axes after the last padded one are a single run.

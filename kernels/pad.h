@@ -21,6 +21,8 @@ struct PadJob {
   // Those beyond `rows` are all padding.
   size_t batch_rows = 0;
   Side side = Side::kRight;
+  // The rows are not in the cache, nor near each other.
+  bool scattered = false;
 };
 
 // Copies the rows to `out`, with `padding`, which is one element, around them.

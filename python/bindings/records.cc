@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "python/bindings/arrays.h"
+#include "python/bindings/batching.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
 
@@ -65,6 +66,8 @@ nb::dict ToDict(const Element& element, Keys& keys) {
   for (size_t i = 0; i < element.tensors().size(); ++i) {
     dict[keys.Get(element.fields(), i)] = ToPython(element.tensors()[i]);
   }
+  ListRaggedRows(element, dict,
+                 [](const Tensor& row) { return ToPython(row); });
   return dict;
 }
 

@@ -19,7 +19,7 @@ class LoaderStats:
     Attributes:
         elements: Records or batches handed out.
         records_read: Records that the source has read.
-        records_dropped: Records that `drop_remainder` left out.
+        records_dropped: Left out by `drop_remainder` or `too_long`, or empty in `pack`.
         bytes_read: As stored, before decompression.
         files_completed: Files read to their end.
         wait_seconds: Time that the loop spent waiting for an element.

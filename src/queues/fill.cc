@@ -111,11 +111,12 @@ Shape FieldFill::RowShape(size_t row) const {
   return {first, first + rank_};
 }
 
-Tensor FieldFill::Values(size_t batch_rows, BufferPool& pool) const {
+Tensor FieldFill::Values(size_t batch_rows, BufferPool& pool,
+                         bool scattered) const {
   Shape shape = Stacked(batch_rows, padded_);
   if (IsString(field_.dtype)) return Strings(std::move(shape), pool);
   Tensor batch = AllocateTensor(field_.dtype, std::move(shape), &pool);
-  PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side},
+  PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side, scattered},
           DTypeSize(field_.dtype), padding_.value.data(), batch.data());
   return batch;
 }

@@ -48,7 +48,9 @@ class FieldFill {
   bool NeedsPadding() const;
 
   // Rows beyond the block's, up to `batch_rows`, are padding.
-  Tensor Values(size_t batch_rows, BufferPool& pool) const;
+  // `scattered` is as in PadJob.
+  Tensor Values(size_t batch_rows, BufferPool& pool,
+                bool scattered = false) const;
   Tensor Lengths(size_t batch_rows) const;
   Tensor Mask(size_t batch_rows, BufferPool& pool) const;
 

@@ -53,6 +53,31 @@ void CheckDistinct(const std::vector<std::string>& names,
   }
 }
 
+// A column at a time, in loops so short that their cache misses overlap.
+// Only an error needs any address but the first.
+Block ViewsOf(std::span<const RowRef> rows, bool may_misfit) {
+  Block block(rows[0].block->schema);
+  block.addresses.resize(rows.size());
+  const size_t named = may_misfit ? rows.size() : 1;
+  for (size_t i = 0; i < named; ++i) block.addresses[i] = rows[i].address();
+  for (size_t i = 0; i < block.columns.size(); ++i) {
+    Column& column = block.columns[i];
+    column.cells.resize(rows.size());
+    std::transform(
+        rows.begin(), rows.end(), column.cells.begin(),
+        [i](RowRef row) { return row.block->columns[i].cells[row.row]; });
+    const size_t more = Column::MorePerRow((*block.schema)[i]);
+    if (more == 0) continue;
+    for (const RowRef row : rows) {
+      const int64_t* first =
+          &row.block->columns[i].more_extents[row.row * more];
+      column.more_extents.insert(column.more_extents.end(), first,
+                                 first + more);
+    }
+  }
+  return block;
+}
+
 }  // namespace
 
 int64_t CheckedBatchSize(int64_t size) {
@@ -110,7 +135,9 @@ PerSchema<BatchLayout> BatchLayout::For(const Op& input, Spec spec) {
 
 BatchLayout::BatchLayout(const Schema& input, bool inferred,
                          const std::string& cumulative, const Spec& spec)
-    : inferred_(inferred), valid_(!spec.options.valid.empty()) {
+    : inferred_(inferred),
+      has_shapes_(!spec.options.shapes.empty()),
+      valid_(!spec.options.valid.empty()) {
   for (const std::string& name : spec.length_fields) {
     const size_t i = VariableFieldIndex(input, name, "fields");
     const Shape& shape = input[i].shape;
@@ -319,7 +346,8 @@ void BatchLayout::MarkMisfit(Block& rows, const BatchFrame& frame,
 }
 
 Block BatchLayout::Fill(const Block& rows, size_t count,
-                        const BatchFrame& frame, BufferPool& pool) const {
+                        const BatchFrame& frame, BufferPool& pool,
+                        bool scattered) const {
   const auto framed =
       frame.length ? PaddingsTo(*frame.length) : std::vector<Padding>();
   const std::vector<Padding>& paddings = frame.length ? framed : paddings_;
@@ -338,7 +366,7 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
     const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
     switch (forms_[i]) {
       case Form::kPadded:
-        add(fill.Values(batch_rows, pool));
+        add(fill.Values(batch_rows, pool, scattered));
         break;
       case Form::kRagged:
         add(fill.Flat(pool));
@@ -365,11 +393,10 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
 
 Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
                           const OpInfo& op, BufferPool& pool) const {
-  BlockBuilder builder(rows[0].block->schema, rows.size());
-  for (const RowRef row : rows) builder.Append(*row.block, row.row);
-  Block gathered = builder.Finish();
+  Block gathered = ViewsOf(rows, has_shapes_ || frame.length);
   MarkMisfit(gathered, frame, op);
-  if (gathered.faults.empty()) return Fill(gathered, rows.size(), frame, pool);
+  if (gathered.faults.empty())
+    return Fill(gathered, rows.size(), frame, pool, true);
   Block failed(schema_);
   failed.AppendTombstone({}, gathered.faults[0]);
   return failed;

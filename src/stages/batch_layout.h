@@ -69,7 +69,7 @@ class BatchLayout {
   void MarkMisfit(Block& rows, const BatchFrame& frame, const OpInfo& op) const;
   // A block whose only row is the batch of the first `count` rows.
   Block Fill(const Block& rows, size_t count, const BatchFrame& frame,
-             BufferPool& pool) const;
+             BufferPool& pool, bool scattered = false) const;
   // Both, for rows out of their order. A misfit leaves only its tombstone,
   // since no position lies inside such a batch.
   Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
@@ -99,6 +99,7 @@ class BatchLayout {
   std::vector<Padding> PaddingsTo(int64_t length) const;
 
   bool inferred_;
+  bool has_shapes_;
   bool valid_;
   std::vector<Form> forms_;  // One per input field, as the paddings are.
   std::vector<Padding> paddings_;

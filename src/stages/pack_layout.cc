@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "kernels/pad.h"
+#include "kernels/prefetch.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{512} << 10;
+// Small, so that a batch downstream finds the rows in the cache.
+constexpr size_t kBlockBytes = size_t{128} << 10;
 constexpr size_t kMostRows = 1024;
 
 Tensor ValueFor(const Scalar& value, const Field& field,
@@ -110,7 +112,8 @@ size_t PackLayout::RowsPerBlock(RowRef record) const {
   for (size_t i = 0; i < packed_.size(); ++i) {
     bytes += ElementCount(RowShape(record, i)) * packed_[i].padding.byte_size();
   }
-  return std::clamp<size_t>(kBlockBytes / (bytes + 1), 1, kMostRows);
+  return std::clamp<size_t>(kBlockBytes / std::max<size_t>(bytes, 1), 1,
+                            kMostRows);
 }
 
 std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,
@@ -183,13 +186,23 @@ Column PackLayout::Values(const PackPlan& plan, size_t rows, size_t i,
     if (values.size() == 0) continue;
     const int64_t step = values.size() / length_;  // In elements.
     const size_t step_bytes = step * element_size;
+    const std::span<const Segment> segments = plan.Row(row);
+    const auto bytes_of = [&](size_t index) {
+      const Segment& segment = segments[index];
+      const Cell& cell =
+          segment.record.block->columns[i].cells[segment.record.row];
+      return std::string_view(cell.data + segment.begin * step_bytes,
+                              segment.size * step_bytes);
+    };
+    Prefetcher ahead(segments.size(), bytes_of);
     int64_t room = length_;
-    for (const auto& [record, begin, size] : plan.Row(row)) {
-      const char* in = record.block->columns[i].cells[record.row].data;
-      std::memcpy(out, in + begin * step_bytes, size * step_bytes);
+    for (size_t index = 0; index < segments.size(); ++index) {
+      ahead.Reading(index);
+      const std::string_view in = bytes_of(index);
+      std::memcpy(out, in.data(), in.size());
       if (packed.first) Repeat(*packed.first, step, out);
-      out += size * step_bytes;
-      room -= size;
+      out += in.size();
+      room -= segments[index].size;
     }
     Repeat(packed.padding, room * step, out);
     out += room * step_bytes;

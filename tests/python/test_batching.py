@@ -102,6 +102,37 @@ def test_ragged_rows_are_views_of_one_buffer(write):
     assert second.ctypes.data == first.ctypes.data + first.nbytes
 
 
+def pictures():
+    for i, size in enumerate([(2, 1), (1, 3)]):
+        yield {"image": np.full((*size, 3), i + 1, np.uint8), "boxes": np.ones((i + 1, 4), "f4")}
+
+
+@pytest.mark.parametrize("stage", ["bucket", "batch_by_length"])
+def test_images_of_different_sizes_with_their_boxes(stage):
+    ds = infeed.from_iterable(pictures)
+    [batch] = STAGES[stage](ds.rename({"image": "x"}), lengths={"x": "size"}, ragged="boxes")
+    assert batch["x"][..., 0].tolist() == [[[1, 0, 0], [1, 0, 0]], [[2, 2, 2], [0, 0, 0]]]
+    assert batch["size"].tolist() == [[2, 1, 3], [1, 3, 3]]
+    assert [boxes.shape for boxes in batch["boxes"]] == [(1, 4), (2, 4)]
+
+
+def test_a_callback_sees_ragged_rows():
+    ds = infeed.from_iterable(pictures).batch(2, ragged=["boxes"])
+    counts = ds.map(lambda batch: {"n": [len(boxes) for boxes in batch["boxes"]]})
+    assert column(counts, "n") == [[1, 2]]
+
+
+def test_cumulative_lengths_are_joined_after_callbacks(rows):
+    ds = rows([3, 2]).map(lambda record: record).pack("x", 3, split=True, cumulative_lengths="c")
+    assert column(ds.map(lambda row: row).batch(2), "c") == [[0, 3, 5, 6]]
+
+
+def test_dropped_records_are_counted(rows):
+    loader = infeed.Loader(rows([2, 9, 2]).batch_by_length("x", 8, too_long="drop"))
+    assert len(list(loader)) == 1
+    assert loader.stats().records_dropped == 1
+
+
 def test_pack_numbers_its_segments(rows):
     ds = rows([3, 2, 1]).pack(
         "x",
