@@ -51,10 +51,16 @@ bool HasZlibHeader(std::string_view head) {
 bool IsSurelyZlib(std::string_view head) {
   if (head[0] == 'x' && head[1] != '^') return true;
   std::vector<char> out(16 * kHeadBytes);
-  const Decoder::Step step =
-      MakeDeflateDecoder(Compression::kZlib)->Decode(head, out);
-  return step.error == nullptr &&
-         (step.frame_ended || head.size() == kHeadBytes);
+  const std::unique_ptr<Decoder> decoder =
+      MakeDeflateDecoder(Compression::kZlib);
+  // An error is told only once all that precedes it has been taken.
+  for (std::string_view left = head;;) {
+    const Decoder::Step step = decoder->Decode(left, out);
+    if (step.error != nullptr || step.frame_ended) return step.frame_ended;
+    if (step.consumed == 0 && step.produced == 0)
+      return head.size() == kHeadBytes;
+    left.remove_prefix(step.consumed);
+  }
 }
 
 bool IsZstd(std::string_view head) {

@@ -115,24 +115,38 @@ AtomicFile::AtomicFile(std::string path)
     : path_(std::move(path)), generation_(ForkGeneration()) {
   CheckPath(path_);
   struct stat info {};
-  if (stat(path_.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
+  const bool exists = stat(path_.c_str(), &info) == 0;
+  if (exists && !S_ISREG(info.st_mode)) {
     Fail(Code::kFailedPrecondition,
          "Cannot write {}: it exists, and is not a regular file.",
          Quote(path_));
   }
-  const std::filesystem::path target(path_);
-  if (!target.has_filename()) {
+  if (!std::filesystem::path(path_).has_filename()) {
     FailArgument("Cannot write {}: it has no file name.", Quote(path_));
   }
-  std::error_code ignored;  // open() reports it, with the right name.
+  // As open() would: through links, and unaffected by a later chdir().
+  std::error_code ignored;  // open() reports it.
+  std::filesystem::path target = std::filesystem::absolute(path_, ignored);
+  if (exists) target = std::filesystem::canonical(target, ignored);
+  if (target.empty()) target = path_;
+  path_ = target;
   std::filesystem::create_directories(target.parent_path(), ignored);
   // The leading dot keeps it out of globs.
-  hidden_path_ = target.parent_path() / fmt::format(".{:.100}.{:08x}.partial",
-                                                    target.filename().string(),
-                                                    std::random_device()());
+  hidden_path_ = target.parent_path() /
+                 fmt::format(".{}.{:08x}.partial",
+                             target.filename().string().substr(0, 100),
+                             std::random_device()());
   descriptor_ =
       open(hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) FailErrno("create", path_);
+  if (exists) fchmod(descriptor_, info.st_mode & 0777);
+}
+
+void AtomicFile::CheckOwner() const {
+  if (generation_ == ForkGeneration()) return;
+  Fail(Code::kFailedPrecondition,
+       "{} was opened before a fork(), and only the parent may write it.",
+       Quote(path_));
 }
 
 AtomicFile::~AtomicFile() {
@@ -144,6 +158,7 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::Write(std::string_view bytes) {
+  CheckOwner();
   while (!bytes.empty()) {
     const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;
@@ -153,6 +168,7 @@ void AtomicFile::Write(std::string_view bytes) {
 }
 
 void AtomicFile::Commit() {
+  CheckOwner();
   if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
       rename(hidden_path_.c_str(), path_.c_str()) != 0) {
     FailErrno("finish", path_);

@@ -55,6 +55,8 @@ class AtomicFile {
   void Commit();
 
  private:
+  void CheckOwner() const;
+
   std::string path_;
   std::string hidden_path_;
   int descriptor_ = -1;

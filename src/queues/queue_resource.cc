@@ -170,6 +170,14 @@ Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
   }
 }
 
+// With an error, since its producers are cut off and this is not the data's
+// end.
+void QueueResource::OnReset() {
+  if (core_.closed()) return;
+  core_.Cancel(std::make_exception_ptr(info_.Blame(
+      Error(Code::kCancelled, "The queue's container was reset."))));
+}
+
 void QueueResource::ThrowIfClosed(const Request& request) const {
   if (request.result != Request::Result::kClosed) return;
   if (request.kind == Request::Kind::kDequeue ||

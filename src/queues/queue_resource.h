@@ -67,7 +67,7 @@ class QueueResource : public Resource {
   // producer, and the queue's error, if any, to a consumer.
   void ThrowIfClosed(const Request& request) const;
 
-  void OnReset() override { core_.Cancel(nullptr); }
+  void OnReset() override;
 
  private:
   void CheckTuple(const Tuple& tuple, size_t leading_axes) const;

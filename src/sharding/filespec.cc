@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 #include <optional>
+#include <unordered_set>
 
 #include "src/core/fail.h"
 #include "src/io/file.h"
@@ -86,12 +87,26 @@ class Expander {
       Fail(Code::kUnimplemented, "{} is a URL, but only local files are read.",
            Quote(spec.substr(0, spec.find("://") + 3) + "..."));
     }
+    const size_t first = files_.size();
     Expand(spec);
+    if (files_.size() == first + 1) return;
+    // The globs that a range stands for may overlap.
+    std::unordered_set<std::string> seen;
+    DropFrom(first, [&](const FileInfo& file) {
+      return !seen.insert(file.name).second;
+    });
   }
 
   std::vector<FileInfo> Finish() { return std::move(files_); }
 
  private:
+  template <typename Unwanted>
+  void DropFrom(size_t first, const Unwanted& unwanted) {
+    files_.erase(std::remove_if(files_.begin() + static_cast<ptrdiff_t>(first),
+                                files_.end(), unwanted),
+                 files_.end());
+  }
+
   // A name that exists is taken literally, whatever characters it holds.
   void Expand(const std::string& spec) {
     if (AddIfPresent(spec)) return;
@@ -119,11 +134,19 @@ class Expander {
     if (shards.count == 0) {
       FailArgument("{} asks for no shards.", Quote(spec_));
     }
+    // If any shard exists under the very name, the name is no pattern.
+    const bool literal = !HasWildcard(ShardName(shards.base, 0, shards)) ||
+                         !Glob(ShardedFilespec(shards.base, shards.count) +
+                                   EscapeGlob(shards.extension),
+                               Dots::kMatched)
+                              .empty();
     for (int32_t shard = 0; shard < shards.count; ++shard) {
       const std::string name = ShardName(shards.base, shard, shards);
-      if (AddIfPresent(name)) continue;
-      if (!HasWildcard(name)) FailMissing(name);
-      ExpandGlob(name);
+      if (!literal) {
+        ExpandGlob(name);
+      } else if (!AddIfPresent(name)) {
+        FailMissing(name);
+      }
     }
   }
 
@@ -142,8 +165,10 @@ class Expander {
     }
   }
 
-  // A ShardedFilespec() stands for all of its shards.
-  void CheckWholeSets(const Sharded& shards, size_t first) const {
+  // A ShardedFilespec() stands for all of its shards, and for nothing else.
+  void CheckWholeSets(const Sharded& shards, size_t first) {
+    if (HasWildcard(shards.extension)) return;
+    std::unordered_set<std::string> whole;
     const size_t suffix = ShardName("", 0, shards).size();
     std::string base;
     for (size_t i = first; i < files_.size(); ++i) {
@@ -154,8 +179,11 @@ class Expander {
       for (int32_t shard = 0; shard < shards.count; ++shard) {
         const std::string wanted = ShardName(base, shard, shards);
         if (!Stat(wanted)) FailMissing(wanted);
+        whole.insert(wanted);
       }
     }
+    DropFrom(first,
+             [&](const FileInfo& file) { return !whole.contains(file.name); });
   }
 
   static std::string ShardName(std::string_view base, int32_t shard,

@@ -61,6 +61,19 @@ void AddMatches(const std::string& folder, const std::string& pattern,
   if (errno != 0) FailErrno("list", path);
 }
 
+// Adds `folder` and those below it. Links are not followed, so there is no
+// cycle.
+void AddFolders(const std::string& folder, std::vector<std::string>& folders) {
+  folders.push_back(folder);
+  std::vector<std::string> names;
+  AddMatches(folder, "*", Dots::kHidden, names);
+  for (const std::string& name : names) {
+    struct stat info {};
+    if (lstat(name.c_str(), &info) == 0 && S_ISDIR(info.st_mode))
+      AddFolders(name + "/", folders);
+  }
+}
+
 bool Exists(const std::string& path) {
   struct stat info {};
   if (lstat(path.c_str(), &info) == 0) return true;
@@ -92,6 +105,13 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
     const size_t size = pattern[0] == '/' ? 1 : pattern.find('/');
     const std::string part(pattern.substr(0, size));
     pattern.remove_prefix(part.size());
+    if (part == "**" && dots == Dots::kHidden) {
+      std::vector<std::string> folders;
+      for (const std::string& path : paths) AddFolders(path, folders);
+      paths = std::move(folders);
+      pattern = pattern.size() > 1 ? pattern.substr(1) : "*";
+      continue;
+    }
     listed = HasWildcard(part);
     if (listed) {
       std::vector<std::string> matches;

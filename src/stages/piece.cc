@@ -115,9 +115,10 @@ Block Piece::Read() {
 }
 
 void Piece::OpenNextFile() {
-  const FileInfo& file = (*run_.source->files())[files_[next_++]];
+  const int64_t file = files_[next_++];
   const std::optional<Bookmark> after = std::exchange(after_, std::nullopt);
-  scanner_.Open(file.name, after.value_or(Bookmark{}), file.size);
+  scanner_.Open(run_.source->Path(file), after.value_or(Bookmark{}),
+                (*run_.source->files())[file].size);
   compressed_ = scanner_.compressed();
   if (!after) return;
   try {

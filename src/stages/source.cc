@@ -1,5 +1,6 @@
 #include "src/stages/source.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -16,6 +17,8 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
       files_(std::make_shared<const std::vector<FileInfo>>(ExpandFiles(files))),
       format_(std::move(format)),
       compression_(compression) {
+  std::error_code ignored;  // Without a current folder, no name is relative.
+  folder_ = std::filesystem::current_path(ignored) / "";
   Schema schema = {{"value", DType::kString}};
   if (format_->IsWholeFile())
     schema.insert(schema.begin(), {"key", DType::kText});

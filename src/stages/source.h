@@ -31,6 +31,11 @@ class SourceOp : public Op, public Origin {
   const std::shared_ptr<const std::vector<FileInfo>>& files() const {
     return files_;
   }
+  // The name, made absolute when the op was built.
+  std::string Path(int64_t file) const {
+    return FileName(file).starts_with('/') ? FileName(file)
+                                           : folder_ + FileName(file);
+  }
   const Format& format() const { return *format_; }
   Compression compression() const { return compression_; }
 
@@ -38,6 +43,7 @@ class SourceOp : public Op, public Origin {
   std::shared_ptr<const std::vector<FileInfo>> files_;
   std::shared_ptr<const Format> format_;
   Compression compression_;
+  std::string folder_;
 };
 
 // What a source keeps of its OpenArgs.

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -96,6 +98,72 @@ TEST_F(FilesTest, WhatIsMissingIsNamedBeforeAnyReading) {
   EXPECT_TRUE(missing("plain", "plain"));
   std::filesystem::create_symlink("gone", Path("n2"));
   EXPECT_TRUE(missing("n*", "n2"));
+}
+
+TEST_F(FilesTest, SpecsTakeEachFileOnceAndNoStranger) {
+  Touch({"g/a.r", "g/x/b.r", "g/x/y/c.r", "g/.h/d.r", "q9", "q10", "q910",
+         "b[1]/d-00000-of-00002", "b1/d-00000-of-00002", "b1/d-00001-of-00002",
+         "b1/d-00002-of-00002"});
+  EXPECT_THAT(Expand("g/**/*.r"), ElementsAre("g/a.r", "g/x/b.r", "g/x/y/c.r"));
+  EXPECT_EQ(Expand("g/**"), Expand("g/**/*.r"));
+  EXPECT_THAT(Expand("q*{9..10}*"), ElementsAre("q9", "q910", "q10"));
+  EXPECT_EQ(Expand(ShardedFilespec("b1/d", 2)), Expand("b1/d@2"));
+  EXPECT_TRUE(
+      Fails([&] { Expand("b[1]/d@2"); }, Code::kNotFound, {"b[1]/d-00001"}));
+}
+
+TEST_F(FilesTest, RelativeNamesKeepTheirMeaningAfterAChangeOfFolder) {
+  WriteRecords(Path("a/d"), {"a"});
+  WriteRecords(Path("b/d"), {"b"});
+  const std::filesystem::path home = std::filesystem::current_path();
+  std::filesystem::current_path(Path("a"));
+  const Dataset dataset = ReadTFRecord("d");
+  RecordWriter writer("new");
+  std::filesystem::current_path(Path("b"));
+  EXPECT_THAT(RunPass(dataset).Strings(), ElementsAre("a"));
+  std::filesystem::current_path(home);
+  writer.Close();
+  EXPECT_THAT(Expand("a/*"), ElementsAre("a/d", "a/new"));
+}
+
+TEST_F(FilesTest, WritingKeepsLinksAndPermissions) {
+  std::string name;
+  while (name.size() < 240) name += "語";
+  WriteFile(Path(name), "old");
+  chmod(Path(name).c_str(), 0600);
+  std::filesystem::create_symlink(name, Path("link"));
+  WriteFile(Path("link"), "new");
+  EXPECT_EQ(ReadFile(Path(name)), "new");
+  EXPECT_EQ(static_cast<int>(std::filesystem::status(Path(name)).permissions()),
+            0600);
+}
+
+TEST_F(FilesTest, AForkedChildCannotTouchItsParentsWriter) {
+  RecordWriter writer(Path("a"));
+  writer.Write("parent");
+  const pid_t child = fork();
+  if (child == 0)
+    _exit(Fails([&] { writer.Close(); }, Code::kFailedPrecondition) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  writer.Close();
+  EXPECT_THAT(RunPass(ReadTFRecord(Path("a"))).Strings(),
+              ElementsAre("parent"));
+}
+
+TEST_F(FilesTest, LongTextThatBeginsLikeZlibIsText) {
+  for (const char* start : {"(S", "HK", "x^", "8O", "hC", "XG"}) {
+    for (const char* rest :
+         {"cene one. A room in the castle)", " and so on", "0,1,2"}) {
+      std::string text;
+      for (int i = 0; i < 900; ++i)
+        text.append(start).append(rest).append("\n");
+      WriteFile(Path("text"), text);
+      EXPECT_EQ(RunPass(ReadLines(Path("text"))).elements.size(), 900)
+          << start << rest;
+    }
+  }
 }
 
 TEST_F(FilesTest, OnlyRegularFilesAreData) {

@@ -152,7 +152,7 @@ TEST(ResourceThreads, ResetWakesWaitingCallsOfThatContainerOnly) {
   });
   ResetContainer("test");
   EXPECT_EQ(producer.Finish(), "Cancelled");
-  EXPECT_EQ(reading.Finish(), "end");
+  EXPECT_EQ(reading.Finish(), "Cancelled");
   EXPECT_FALSE(other.IsClosed());
   EXPECT_EQ(ListContainer("test"), Strings{});
   ResetContainer("b");
