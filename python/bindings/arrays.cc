@@ -5,8 +5,9 @@
 
 #include <bit>
 #include <cstring>
-#include <type_traits>
 #include <utility>
+
+#include "python/bindings/gil.h"
 
 namespace pipeline::python {
 namespace {
@@ -47,7 +48,7 @@ nb::object NewArray(const Tensor& tensor, nb::handle numpy_dtype,
   return array;
 }
 
-std::optional<Tensor> CopyPlainArray(nb::handle value) {
+std::optional<Tensor> FromPlainArray(nb::handle value, bool copy) {
   nb::object made;
   if (!PyArray_CheckExact(value.ptr())) {
     if (!PyArray_IsScalar(value.ptr(), Generic)) return std::nullopt;
@@ -58,7 +59,11 @@ std::optional<Tensor> CopyPlainArray(nb::handle value) {
   const std::optional<DType> dtype = NumberType(array);
   if (!dtype || !PyArray_ISCARRAY_RO(array)) return std::nullopt;
   const npy_intp* sizes = PyArray_DIMS(array);
-  Tensor tensor(*dtype, Shape(sizes, sizes + PyArray_NDIM(array)));
+  Shape shape(sizes, sizes + PyArray_NDIM(array));
+  if (!copy) {
+    return Tensor(*dtype, std::move(shape), PyArray_DATA(array), Share(value));
+  }
+  Tensor tensor(*dtype, std::move(shape));
   if (tensor.size() > 0) {
     std::memcpy(tensor.data(), PyArray_DATA(array), tensor.byte_size());
   }

@@ -16,9 +16,9 @@ void ImportNumPy();
 nb::object NewArray(const Tensor& tensor, nb::handle numpy_dtype,
                     nb::object base);
 
-// A copy of a plain NumPy array or scalar of NumPy's own number types. Nothing
-// for other values, and for arrays that are not laid out as tensors are.
-std::optional<Tensor> CopyPlainArray(nb::handle value);
+// A plain NumPy array or scalar of NumPy's own number types, copied or shared.
+// Nothing for other values, and for arrays not laid out as tensors are.
+std::optional<Tensor> FromPlainArray(nb::handle value, bool copy);
 
 }  // namespace pipeline::python
 

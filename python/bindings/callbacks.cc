@@ -4,6 +4,7 @@
 
 #include <nanobind/stl/vector.h>
 
+#include <array>
 #include <utility>
 
 #include "pipeline/dataset.h"
@@ -62,8 +63,8 @@ class Function {
 
   Element RandomMap(const Element& record, uint64_t random) {
     return Run([&](nb::handle callback) {
-      return results_.Read(Invoke(callback, ToDict(record, keys_), random),
-                           callback);
+      return results_.Read(
+          Invoke(callback, ToDict(record, keys_), nb::int_(random)), callback);
     });
   }
 
@@ -124,8 +125,14 @@ class Function {
 
   template <typename... Arguments>
   nb::object Invoke(nb::handle callback, const Arguments&... arguments) const {
-    return Call(nb::getattr(callback, call_.get()),
-                nb::make_tuple(arguments...));
+    const std::array<PyObject*, 1 + sizeof...(arguments)> all = {
+        callback.ptr(), arguments.ptr()...};
+    PyObject* result = nullptr;
+    GuardedFromExit([&] {
+      result = PyObject_VectorcallMethod(call_.get(), all.data(), all.size(),
+                                         nullptr);
+    });
+    return Own(result);
   }
 
   // Each is copied before the next is made, which may reuse its arrays.
@@ -134,7 +141,8 @@ class Function {
     while (true) {
       const nb::object item = NextOf(iterator);
       if (!item.is_valid()) return records;
-      records.push_back(results_.Read(item, callback));
+      records.push_back(
+          results_.Read(item, callback, ResultReader::Arrays::kCopy));
     }
   }
 

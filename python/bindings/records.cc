@@ -31,7 +31,7 @@ std::optional<Tensor> Integers(PyObject* const* items, Shape shape) {
   return tensor;
 }
 
-std::optional<Tensor> PlainTensor(PyObject* value) {
+std::optional<Tensor> PlainTensor(PyObject* value, bool copy) {
   if (PyLong_CheckExact(value)) return Integers(&value, {});
   if (PyList_CheckExact(value)) {
     return Integers(PySequence_Fast_ITEMS(value), {PyList_GET_SIZE(value)});
@@ -44,7 +44,7 @@ std::optional<Tensor> PlainTensor(PyObject* value) {
   if (const std::optional<std::string_view> text = Utf8(value)) {
     return Tensor::OfStrings({&*text, 1}, {}, DType::kText);
   }
-  return CopyPlainArray(value);
+  return FromPlainArray(value, copy);
 }
 
 }  // namespace
@@ -72,8 +72,9 @@ nb::dict ToDict(const Element& element, Keys& keys) {
 }
 
 std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
-                                              nb::handle value) const {
-  std::optional<Tensor> tensor = PlainTensor(value.ptr());
+                                              nb::handle value,
+                                              bool copy) const {
+  std::optional<Tensor> tensor = PlainTensor(value.ptr(), copy);
   for (const Field& field : declared_) {
     if (tensor && field.name == name && field.dtype != tensor->dtype()) {
       return std::nullopt;
@@ -82,7 +83,7 @@ std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
   return tensor;
 }
 
-std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict) {
+std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict, bool copy) {
   const auto size = static_cast<size_t>(PyDict_GET_SIZE(dict.ptr()));
   if (size != fields_->size() || size == 0) return std::nullopt;
   Tuple tensors;
@@ -93,7 +94,7 @@ std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict) {
     PyObject* value = nullptr;
     PyDict_Next(dict.ptr(), &position, &key, &value);
     if (Utf8(key) != field.name) return std::nullopt;
-    std::optional<Tensor> tensor = ReadPlain(field.name, value);
+    std::optional<Tensor> tensor = ReadPlain(field.name, value, copy);
     if (!tensor || tensor->dtype() != field.dtype ||
         tensor->shape().size() != field.shape.size()) {
       return std::nullopt;
@@ -103,9 +104,11 @@ std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict) {
   return Element(fields_, std::move(tensors));
 }
 
-Element ResultReader::Read(nb::handle result, nb::handle callback) {
+Element ResultReader::Read(nb::handle result, nb::handle callback,
+                           Arrays arrays) {
   if (PyDict_CheckExact(result.ptr())) {
-    if (auto element = ReadPlainDict(result)) return *std::move(element);
+    if (auto element = ReadPlainDict(result, arrays == Arrays::kCopy))
+      return *std::move(element);
   }
   auto fields = std::make_shared<std::vector<Field>>();
   Tuple tensors;
@@ -113,7 +116,7 @@ Element ResultReader::Read(nb::handle result, nb::handle callback) {
        Call(callback.attr("items"), nb::make_tuple(result))) {
     auto name = nb::cast<std::string>(item[0]);
     const nb::object value = item[1];
-    std::optional<Tensor> tensor = ReadPlain(name, value);
+    std::optional<Tensor> tensor = ReadPlain(name, value, /*copy=*/true);
     if (!tensor) {
       tensor =
           ToTensor(Call(callback.attr("pack"), nb::borrow<nb::tuple>(item)));

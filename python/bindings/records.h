@@ -29,22 +29,26 @@ class Keys {
 
 nb::dict ToDict(const Element& element, Keys& keys);
 
-// Copies what a callback returned. Any thread may destroy it.
+// Reads what a callback returned. Any thread may destroy it.
 class ResultReader {
  public:
+  // Sharing is for a result that is copied before more Python code runs.
+  enum class Arrays : uint8_t { kCopy, kShare };
+
   explicit ResultReader(std::vector<Field> declared)
       : declared_(std::move(declared)) {}
 
   // `callback`, an infeed._callbacks.Callback, converts or refuses whatever is
   // not of the commonest types.
-  Element Read(nb::handle result, nb::handle callback);
+  Element Read(nb::handle result, nb::handle callback,
+               Arrays arrays = Arrays::kShare);
 
  private:
   // A tensor without running any Python code, if that is enough.
-  std::optional<Tensor> ReadPlain(std::string_view name,
-                                  nb::handle value) const;
+  std::optional<Tensor> ReadPlain(std::string_view name, nb::handle value,
+                                  bool copy) const;
   // Nothing unless all of the dict's keys and values are plain.
-  std::optional<Element> ReadPlainDict(nb::handle dict);
+  std::optional<Element> ReadPlainDict(nb::handle dict, bool copy);
 
   std::vector<Field> declared_;
   // Those of the last result, which the next is likely to share.
