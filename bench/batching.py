@@ -45,7 +45,7 @@ def survey(dataset: infeed.Dataset) -> tuple[float, list[dict[str, Any]], float]
     real = total = 0
     states, seconds = [], []
     for batch in loader:
-        real += np.count_nonzero(batch["tokens"])
+        real += int(np.count_nonzero(batch["tokens"]))
         total += batch["tokens"].size
         states.append(loader.state_dict())
         if len(states) % 20 == 1:
