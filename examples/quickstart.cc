@@ -5,9 +5,8 @@
 
 #include "pipeline/pipeline.h"
 
-using pipeline::DType;
-
 int main(int argc, char** argv) {
+  using pipeline::DType;
   if (argc != 2) {
     std::cerr << "Usage: quickstart FOLDER\n";
     return 2;
