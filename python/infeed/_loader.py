@@ -18,7 +18,7 @@ class LoaderStats:
 
     Attributes:
         elements: Records or batches handed out.
-        records_read: Records that the source has read.
+        records_read: Records read from files.
         records_dropped: Left out by `drop_remainder` or `too_long`, or empty in `pack`.
         bytes_read: As stored, before decompression.
         files_completed: Files read to their end.

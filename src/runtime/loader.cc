@@ -196,7 +196,10 @@ class Loader::Impl {
   }
 
   void StartNextRound() {
-    if (!position_.cursor) {
+    // After a random filter, a round can be empty by chance.
+    constexpr int64_t kEmptyRounds = 100;
+    empty_rounds_ = position_.cursor ? 0 : empty_rounds_ + 1;
+    if (empty_rounds_ >= kEmptyRounds) {
       throw op_->info().Blame(
           Error(Code::kFailedPrecondition,
                 fmt::format("No element comes from {}, so the Loader's steps "
@@ -240,6 +243,7 @@ class Loader::Impl {
   std::shared_ptr<Pass> pass_;
   internal::BlockPtr block_;
   size_t row_ = 0;
+  int64_t empty_rounds_ = 0;      // In a row.
   std::vector<Skipped> skipped_;  // By the Pass that ended last.
   LoaderStats stats_;
 };

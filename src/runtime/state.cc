@@ -62,6 +62,29 @@ StageState FromJson(const Json& json, int depth) {
   return state;
 }
 
+// Whether restoring it reads again records that a stage had already taken.
+bool Rereads(const StageState& state) {
+  const auto given = state.values.find("given");
+  return state.values.contains("hash") ||
+         (given != state.values.end() &&
+          given->second != std::vector<int64_t>{0}) ||
+         std::any_of(state.inputs.begin(), state.inputs.end(), Rereads);
+}
+
+void CheckQueues(const std::vector<std::string>& pipeline,
+                 const StageState& position) {
+  const auto is_queue = [](const std::string& op) {
+    return op.starts_with("FromQueue(");
+  };
+  if (std::any_of(pipeline.begin(), pipeline.end(), is_queue) &&
+      Rereads(position)) {
+    Fail(
+        Code::kFailedPrecondition,
+        "The state lies inside a window or a callback's results, whose records "
+        "would have to be read again, and a queue cannot give them twice.");
+  }
+}
+
 void CheckPipeline(const std::vector<std::string>& saved,
                    const std::vector<std::string>& actual) {
   const auto [was, is] =
@@ -119,10 +142,11 @@ LoaderState StateCodec::Decode(std::string_view text) const {
         FailState(Quote(name) + " is impossible");
       return number;
     };
+    StageState position = FromJson(json.at("position"), 0);
+    CheckQueues(pipeline_, position);
     return {count("epoch", INT64_MAX / 2),
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),
-            steps_ ? count("step", *steps_) : 0,
-            FromJson(json.at("position"), 0)};
+            steps_ ? count("step", *steps_) : 0, std::move(position)};
   } catch (const Json::exception& error) {
     FailState(Quote(error.what()));
   }

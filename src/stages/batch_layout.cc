@@ -155,6 +155,23 @@ BatchLayout::BatchLayout(const Schema& input, bool inferred,
   ChooseSchema(input, spec);
 }
 
+// Cumulative lengths index the flattened batch only if its rows are as wide as
+// they were packed.
+void BatchLayout::CheckUnpadded(const Schema& input,
+                                const std::vector<FieldFill>& fills) const {
+  const Field* padded = nullptr;
+  for (size_t i = 0; i < input.size(); ++i) {
+    if (forms_[i] != Form::kPadded || input[i].shape.empty()) continue;
+    if (!fills[i].NeedsPadding()) return;
+    padded = &input[i];
+  }
+  if (padded == nullptr) return;
+  FailArgument(
+      "Padding the packed field {} would make the cumulative lengths wrong. "
+      "Pack to the width that the batch should have.",
+      Quote(padded->name));
+}
+
 void BatchLayout::ChooseForms(const Schema& input,
                               const std::string& cumulative,
                               const BatchOptions& options) {
@@ -375,6 +392,9 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
         add(fill.Cumulative(batch_rows));
         break;
     }
+  }
+  if (std::count(forms_.begin(), forms_.end(), Form::kCumulative) > 0) {
+    CheckUnpadded(*rows.schema, fills);
   }
   if (inferred_ && !unset_.empty()) {
     CheckAmbiguity(*rows.schema,

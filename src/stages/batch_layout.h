@@ -90,6 +90,8 @@ class BatchLayout {
                    const BatchOptions& options);
   size_t PaddedFieldIndex(const Schema& input, const std::string& name,
                           std::string_view option) const;
+  void CheckUnpadded(const Schema& input,
+                     const std::vector<FieldFill>& fills) const;
   void ChoosePadding(const Schema& input, const BatchOptions& options);
   // Of the fields that `varies`, the integers must not share a default padding.
   void CheckAmbiguity(const Schema& input,

@@ -240,8 +240,9 @@ class CallbackStage : public TaskStage {
       while (given < total) {
         if (given < group.size()) {
           Address part = address;
-          if (given > 0)
+          if (op_->callback().results == Callback::Results::kAny) {
             part.copy = static_cast<uint32_t>(Hash({part.copy, given}));
+          }
           output.writer.Append(group[given], part);
         } else {
           const Fault& fault = *faults[given - group.size()];

@@ -9,6 +9,9 @@ namespace pipeline {
 namespace internal {
 namespace {
 
+// After a random filter, a repetition can be empty by chance.
+constexpr int64_t kEmptyLinks = 100;
+
 class ChainOp : public Op {
  public:
   // Goes through the inputs in turn, `links` openings in all.
@@ -71,7 +74,8 @@ class ChainStage : public Stage {
       return block;
     }
     if (!input_->done()) return nullptr;
-    if (!std::exchange(gave_, false) && op_->links() == Op::kEndless) {
+    empty_links_ = std::exchange(gave_, false) ? 0 : empty_links_ + 1;
+    if (empty_links_ == kEmptyLinks && op_->links() == Op::kEndless) {
       Fail(Code::kFailedPrecondition,
            "No record comes from {}, so repeating for ever would never give "
            "one.",
@@ -95,7 +99,8 @@ class ChainStage : public Stage {
   const StageState start_;
   const OpenArgs args_;
   CommonFields fields_;
-  bool gave_;  // Any row, from this link.
+  bool gave_;                // Any row, from this link.
+  int64_t empty_links_ = 0;  // In a row.
   int64_t link_ = 0;
   std::optional<Input> input_;
 };

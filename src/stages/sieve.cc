@@ -1,5 +1,6 @@
 // Ops that keep some rows, judging each by itself: FilterLength and Split.
 
+#include <map>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -104,6 +105,9 @@ class SplitOp : public Op {
             "epoch.",
             op->info().name);
       }
+      if (const auto* origin = dynamic_cast<const Origin*>(op)) {
+        sources_.try_emplace(origin, sources_.size());
+      }
       // Or a split of a part, with the same seed, would not split it.
       if (dynamic_cast<const SplitOp*>(op) != nullptr) ++depth_;
     }
@@ -114,9 +118,10 @@ class SplitOp : public Op {
         input(), args, [this, pool = &args.context.pool()](Block& block) {
           Sieve(block, *pool, [&](size_t row) {
             const Address& address = block.addresses[row];
-            return weights_.Draw(Hash({seed_, depth_,
-                                       static_cast<uint64_t>(address.file)}),
-                                 address.record) == part_;
+            const uint64_t file =
+                sources_.at(address.origin) << 32 | address.file;
+            return weights_.Draw(Hash({seed_, depth_, file}), address.record) ==
+                   part_;
           });
         });
   }
@@ -131,6 +136,7 @@ class SplitOp : public Op {
   size_t part_;
   uint64_t seed_;
   uint64_t depth_ = 0;
+  std::map<const Origin*, uint64_t> sources_;  // Numbered, to tell them apart.
 };
 
 }  // namespace

@@ -179,3 +179,10 @@ def test_a_state_of_other_options_is_refused(rows):
     state = infeed.Loader(ds.batch_by_length("x", 4)).state_dict()
     with raises("FailedPrecondition", "budget=4.*budget=5"):
         infeed.Loader(ds.batch_by_length("x", 5)).load_state_dict(state)
+
+
+def test_padding_that_would_falsify_cumulative_lengths_is_refused():
+    rows = infeed.from_arrays({"t": [[1, 2, 3], [4], [5, 6]]})
+    packed = rows.pack("t", 4, split=True, cumulative_lengths="c")
+    with pytest.raises(infeed.Error, match="cumulative lengths wrong"):
+        list(packed.batch(2, shapes={"t": [6]}))

@@ -218,3 +218,43 @@ def test_mix_ends_with_all_of_its_inputs_or_the_first():
     for weights, until in ([1], "all"), ([1, -1], "all"), ([0, 0], "all"), ([1, 1], "last"):
         with raises("InvalidArgument"):
             infeed.mix(inputs, weights, until=until)
+
+
+def numbered(count, first=0):
+    return infeed.from_arrays({"id": np.arange(first, first + count)})
+
+
+def test_a_state_that_would_reread_a_queue_is_refused():
+    def loader(stages):
+        queue = infeed.FIFOQueue("int64", [[]])
+        queue.enqueue_many(np.arange(8))
+        queue.close()
+        return infeed.Loader(stages(infeed.from_queue(queue, "id")))
+
+    def resumed(stages):
+        first, second = loader(stages), loader(stages)
+        next(iter(first))
+        second.load_state_dict(first.state_dict())
+        return list(second)
+
+    assert len(resumed(lambda ds: ds.map(dict).batch(2))) == 4
+    for stages in (lambda ds: ds.shuffle(4), lambda ds: ds.flat_map(lambda r: [r, r])):
+        with pytest.raises(infeed.Error, match="cannot give them twice"):
+            resumed(stages)
+
+
+def test_a_split_draws_anew_for_each_source():
+    parts = infeed.concatenate([numbered(1, i) for i in range(100)]).split([0.8, 0.2])
+    assert 5 < len(list(parts[1])) < 40
+
+
+def test_the_parts_of_nested_expansions_get_different_random_numbers():
+    parts = numbered(2).flat_map(lambda r: [r, r]).flat_map(lambda r: [r, r])
+    drawn = parts.random_map(lambda _, rng: {"id": rng.integers(1 << 60)})
+    assert len({int(record["id"]) for record in drawn}) == 8
+
+
+def test_an_endless_stream_outlives_a_round_that_is_empty_by_chance():
+    sparse = numbered(5).shuffle(5).take(1).filter(lambda r: r["id"] < 2)
+    assert len(list(infeed.Loader(sparse, steps=20))) == 20
+    assert len(list(infeed.Loader(sparse.repeat().take(20)))) == 20
