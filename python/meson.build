@@ -70,6 +70,7 @@ binding_sources = files(
   'bindings/reader.cc',
   'bindings/records.cc',
   'bindings/runner.cc',
+  'bindings/sources.cc',
   'bindings/stages.cc',
   'bindings/tensors.cc',
 )

@@ -26,6 +26,7 @@
 #include "pipeline/graph.h"
 #include "pipeline/location.h"
 #include "pipeline/queue.h"
+#include "pipeline/source_options.h"
 #include "pipeline/tensor.h"
 
 namespace pipeline {
@@ -75,9 +76,20 @@ class Dataset {
   const std::vector<Field>& fields() const;
 
   // Permutes each run of `window` records, differently in every epoch. It also
-  // has the source permute its files and read up to 16 in turn.
+  // has the source permute its pieces and read up to 16 in turn.
   Dataset Shuffle(int64_t window, const ShuffleOptions& options = {},
                   const Location& at = Location::Current()) const;
+
+  // Permutes all of a source's records, differently in every epoch. Only stages
+  // that keep each record in its place may come between the source and this.
+  // Files are indexed on first use: see <pipeline/index.h>.
+  Dataset ShuffleGlobal(const ShuffleOptions& options = {},
+                        const Location& at = Location::Current()) const;
+  // This rank's records: each goes to exactly one of `world` ranks, which read
+  // about equal shares of the bytes. It must come before Shuffle(), or after
+  // ShuffleGlobal().
+  Dataset Shard(int64_t rank, int64_t world,
+                const Location& at = Location::Current()) const;
 
   // Parts that hold the given shares of the records, as near as chance has it.
   // A record is in the same part in every epoch, and in no other.
@@ -187,16 +199,13 @@ class Dataset {
 // Sources list their files at once, as ExpandFiles() does. Without a shuffle,
 // records come in the order of the files.
 
-struct ReadOptions {
-  Compression compression = Compression::kAuto;
-};
-
 // The field `value`: each record's bytes, checksums verified.
 Dataset ReadTFRecord(const Files& files, const ReadOptions& options = {},
                      const Location& at = Location::Current());
 
 struct ReadFilesOptions {
   Compression compression = Compression::kNone;
+  SourceOptions source{};
 };
 
 // A record per file: `key` is its name and `value` its contents.
@@ -217,6 +226,7 @@ struct ReadFixedLengthOptions {
   int64_t header_bytes = 0;
   int64_t footer_bytes = 0;
   Compression compression = Compression::kNone;
+  SourceOptions source{};
 };
 
 // The field `value`: each run of `record_bytes` bytes.

@@ -28,13 +28,14 @@ enum class DType : uint8_t {
   kFloat64,
   kString,  // Any bytes: Python's `bytes`.
   kText,    // UTF-8: Python's `str`.
+  kJson,    // The text of a JSON value: in Python, what it stands for.
 };
 
-// NumPy's name for a number type; "bytes" and "str" for kString and kText.
+// NumPy's name for a number type; otherwise "bytes", "str" or "json".
 std::string_view DTypeName(DType dtype);
 // The reverse, which also takes TensorFlow's "string". Throws InvalidArgument.
 DType ParseDType(std::string_view name);
-// Bytes per element. An element of either string type is a std::string_view.
+// Bytes per element. An element of any string type is a std::string_view.
 size_t DTypeSize(DType dtype);
 
 constexpr bool IsString(DType dtype) { return dtype >= DType::kString; }

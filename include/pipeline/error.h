@@ -36,7 +36,10 @@ std::string_view CodeName(Code code);
 // Where a record is stored.
 struct RecordPlace {
   std::string file;
-  int64_t record = 0;  // Within the file, from 0.
+  // Within the file, from 0. Or -1, if the file was read in pieces and the
+  // record lies more than 2 GiB into it, since those before it would have to be
+  // counted.
+  int64_t record = 0;
   int64_t offset = 0;  // Of the record's first byte, after decompression.
 };
 

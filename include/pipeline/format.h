@@ -77,6 +77,16 @@ class Format {
   // Returns nothing at the end of the file. Throws Error if it is damaged.
   virtual std::optional<std::string_view> Next(ByteReader& in) const = 0;
 
+  // Skips what may lie before a record and belongs to none, as blank lines do.
+  virtual void SkipGap(ByteReader& /*in*/) const {}
+
+  // True if it has Synchronize(), so that a plain file can be read in pieces.
+  virtual bool CanSplit() const { return false; }
+  // From any byte past the header: goes on to a nearby record's start, or to
+  // the file's end. Where it lands must depend only on the file and the offset.
+  // A wrong guess is found out by the piece before, and reported.
+  virtual void Synchronize(ByteReader& /*in*/) const {}
+
   // After Next() has thrown DataLoss without advancing: goes to the next intact
   // record or the end of the file, for Dataset::SkipErrors(). False if it
   // cannot, and then the rest of the file is lost.
@@ -91,6 +101,8 @@ class Format {
   virtual std::optional<int64_t> RecordsIn(int64_t /*bytes*/) const {
     return std::nullopt;
   }
+  // True if records are lines of text, and so come under the limit on lines.
+  virtual bool IsText() const { return false; }
   // True if every file is exactly one record.
   virtual bool IsWholeFile() const { return false; }
   // True if a file that begins with `head` is certainly not compressed, even

@@ -13,6 +13,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -40,6 +41,8 @@ struct LoaderOptions {
   std::optional<int64_t> steps{};
   // Replaces TbbExecutor(threads).
   std::shared_ptr<Executor> executor{};
+  // Gets each warning once, from Next(). By default they go to standard error.
+  std::function<void(const std::string&)> on_warning{};
 };
 
 // Damage that Dataset::SkipErrors() dropped.
@@ -92,6 +95,8 @@ class Loader {
   // Throws FailedPrecondition, saying what differs, if the state is of other
   // data or another pipeline, and InvalidArgument if it is not a state.
   void RestoreState(std::string_view state);
+  // From the states of all ranks, in any order, on any number of ranks.
+  void RestoreStates(const std::vector<std::string>& states);
 
   // What was dropped before the elements handed out, in the pass under way or
   // just ended. A restored state brings the count, but not the list.

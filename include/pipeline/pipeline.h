@@ -10,6 +10,7 @@
 #include "pipeline/files.h"
 #include "pipeline/filespec.h"
 #include "pipeline/graph.h"
+#include "pipeline/index.h"
 #include "pipeline/loader.h"
 #include "pipeline/queue.h"
 #include "pipeline/reader.h"

@@ -18,6 +18,7 @@ namespace nb = nanobind;
 void BindAsyncCall(nb::module_& module);
 void BindCallbacks(nb::module_& module);
 void BindDataset(nb::module_& module);
+void BindSources(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindErrors();
 void BindExample(nb::module_& module);

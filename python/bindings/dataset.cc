@@ -7,13 +7,10 @@
 
 #include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
-#include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
 
 namespace pipeline::python {
 namespace {
-
-using Specs = std::vector<std::string>;
 
 // From {name: (dtype, shape, packed default or None)}.
 Features ToFeatures(const nb::dict& described) {
@@ -42,26 +39,6 @@ nb::list Graph(const Dataset& dataset) {
     ops.append(ToBytes(op.Serialize()));
   }
   return ops;
-}
-
-Dataset FixedLength(const Specs& files, const std::string& compression,
-                    int64_t record_bytes, int64_t header_bytes,
-                    int64_t footer_bytes, bool drop, const Location& at) {
-  return ReadFixedLength(
-      files, record_bytes,
-      {drop ? Remainder::kDrop : Remainder::kError, header_bytes, footer_bytes,
-       ParseCompression(compression)},
-      at);
-}
-
-// For sources whose only option is the compression.
-template <typename Options>
-auto WithCompression(Dataset (*read)(const Files&, const Options&,
-                                     const Location&)) {
-  return [read](const Specs& files, const std::string& compression,
-                const Location& at) {
-    return read(files, {.compression = ParseCompression(compression)}, at);
-  };
 }
 
 }  // namespace
@@ -93,10 +70,6 @@ void BindDataset(nb::module_& module) {
         return self.DecodeRaw(field, ParseDType(dtype), shape, at);
       });
   BindBatching(dataset);
-  module.def("read_tfrecord", WithCompression(ReadTFRecord), ReleaseGil());
-  module.def("read_files", WithCompression(ReadFiles), ReleaseGil());
-  module.def("read_lines", WithCompression(ReadLines), ReleaseGil());
-  module.def("read_fixed_length", &FixedLength, ReleaseGil());
 }
 
 }  // namespace pipeline::python

@@ -11,6 +11,7 @@ NB_MODULE(_core, module) {
   BindFiles(module);
   BindExample(module);
   BindDataset(module);
+  BindSources(module);
   BindStages(module);
   BindCallbacks(module);
   BindLoader(module);

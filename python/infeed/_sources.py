@@ -1,49 +1,52 @@
 """Datasets that read files, arrays, iterators or queues."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from infeed import _arguments as check
 from infeed._arguments import Files
 from infeed._callbacks import Fields, FromIterable, Result
 from infeed._dataset import Dataset, Step, build
 from infeed._error import invalid
+from infeed._file_source import SourceOptions, file_source
 from infeed._queue import Queue
 from infeed._values import pack_column
 
 
-def _source(name: str, files: Files, compression: str, *arguments: Any) -> Dataset:
-    common = check.paths(files), check.text("compression", compression)
-    return build((Step(name, (*common, *arguments), check.caller()),))
-
-
-def read_tfrecord(files: Files, *, compression: str = "auto") -> Dataset:
+def read_tfrecord(
+    files: Files, *, compression: str = "auto", **options: Unpack[SourceOptions]
+) -> Dataset:
     """Records of TFRecord files, as bytes in the field `value`. Checksums are always verified.
 
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
         compression: "none", "gzip", "zlib", "zstd", or "auto" to go by each file's content.
+        options: The limits, and `split_files`: see `SourceOptions`.
     """
-    return _source("read_tfrecord", files, compression)
+    return file_source("read_tfrecord", files, compression, options)
 
 
-def read_files(files: Files, *, compression: str = "none") -> Dataset:
+def read_files(
+    files: Files, *, compression: str = "none", **options: Unpack[SourceOptions]
+) -> Dataset:
     """A record per file: `key` is its name and `value` its contents.
 
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
         compression: As in `read_tfrecord`.
     """
-    return _source("read_files", files, compression)
+    return file_source("read_files", files, compression, options)
 
 
-def read_lines(files: Files, *, compression: str = "auto") -> Dataset:
+def read_lines(
+    files: Files, *, compression: str = "auto", **options: Unpack[SourceOptions]
+) -> Dataset:
     """Lines, as bytes in the field `value`, without their LF, CRLF or CR.
 
     A UTF-8 byte-order mark is left out; UTF-16 and UTF-32 are refused. The arguments are those
     of `read_tfrecord`.
     """
-    return _source("read_lines", files, compression)
+    return file_source("read_lines", files, compression, options)
 
 
 def read_fixed_length(
@@ -54,6 +57,7 @@ def read_fixed_length(
     header_bytes: int = 0,
     footer_bytes: int = 0,
     compression: str = "none",
+    **options: Unpack[SourceOptions],
 ) -> Dataset:
     """Each run of `record_bytes` bytes, in the field `value`.
 
@@ -70,7 +74,9 @@ def read_fixed_length(
     sizes = check.integers(
         record_bytes=record_bytes, header_bytes=header_bytes, footer_bytes=footer_bytes
     )
-    return _source("read_fixed_length", files, compression, *sizes.values(), remainder == "drop")
+    return file_source(
+        "read_fixed_length", files, compression, options, *sizes.values(), remainder == "drop"
+    )
 
 
 def from_arrays(arrays: Mapping[str, Any]) -> Dataset:

@@ -10,6 +10,7 @@ package_files = [
   '_dataset.py',
   '_error.py',
   '_example.py',
+  '_file_source.py',
   '_files.py',
   '_frameworks.py',
   '_graph.py',

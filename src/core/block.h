@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "pipeline/dataset.h"
+#include "pipeline/error.h"
 #include "src/core/column.h"
 #include "src/core/position.h"
 
@@ -24,20 +25,25 @@ using SchemaPtr = std::shared_ptr<const Schema>;
 // The schema with no fields.
 const SchemaPtr& NoFields();
 
+struct Address;
+
 // A source, as far as an error needs it. It outlives its rows.
+
 class Origin {
  public:
   virtual ~Origin() = default;
-  virtual const std::string& FileName(int64_t file) const = 0;
+  // For an error's message, so it may be slow.
+  virtual RecordPlace PlaceOf(const Address& address) const = 0;
 };
 
-// Where a row came from.
+// Where a row came from. `file`, `copy` and `offset` identify it, however the
+// file is cut into pieces. A source with no bytes counts `offset` in records.
 struct Address {
   const Origin* origin = nullptr;
   int32_t file = 0;
   // Tells apart rows from one record: its repetitions, and a callback's parts.
   uint32_t copy = 0;
-  int64_t record = 0;
+  int64_t record = 0;  // Negative if its piece began in mid-file.
   int64_t offset = 0;
 };
 

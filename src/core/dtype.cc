@@ -14,7 +14,7 @@ struct Traits {
   size_t size;
 };
 
-constexpr std::array<Traits, 15> kTraits = {{
+constexpr std::array<Traits, 16> kTraits = {{
     {"bool", 1},
     {"int8", 1},
     {"int16", 2},
@@ -30,6 +30,7 @@ constexpr std::array<Traits, 15> kTraits = {{
     {"float64", 8},
     {"bytes", sizeof(std::string_view)},
     {"str", sizeof(std::string_view)},
+    {"json", sizeof(std::string_view)},
 }};
 
 // Drops the low `count` bits, rounding to nearest, ties to even.

@@ -89,8 +89,7 @@ Error OpInfo::Blame(const Error& error, RecordPlace place) const {
 
 Error OpInfo::Blame(const Error& error, const Address& address) const {
   if (address.origin == nullptr) return Blame(error);
-  return Blame(error, RecordPlace{address.origin->FileName(address.file),
-                                  address.record, address.offset});
+  return Blame(error, address.origin->PlaceOf(address));
 }
 
 std::exception_ptr OpInfo::BlameCurrent(const Address& address) const {

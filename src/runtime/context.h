@@ -17,6 +17,7 @@
 #include "pipeline/loader.h"
 #include "src/core/buffer_pool.h"
 #include "src/runtime/budget.h"
+#include "src/runtime/warnings.h"
 
 namespace pipeline::internal {
 
@@ -38,6 +39,7 @@ struct Facilities {
   Budget budget;
   std::shared_ptr<BufferPool> pool;
   Counters counters;
+  Warnings warnings;
 };
 
 // Thread-safe.
@@ -55,6 +57,7 @@ class Context {
   Budget& budget() const { return facilities_->budget; }
   BufferPool& pool() const { return *facilities_->pool; }
   Counters& counters() const { return facilities_->counters; }
+  Warnings& warnings() const { return facilities_->warnings; }
 
   // For the driver: has the task run, by `executor` or else the Loader's,
   // unless the pass stops first. Its end wakes the driver.

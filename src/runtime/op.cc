@@ -16,10 +16,10 @@ namespace internal {
 
 OpenArgs OpenArgs::ForBranch(const StageState& input_state,
                              uint64_t branch) const {
-  const uint64_t inner = Hash({stream, branch});
-  return {context, input_state,
-          mix_key ? std::optional(Hash({*mix_key, branch})) : std::nullopt,
-          inner, tolerant};
+  OpenArgs args = ForInput(input_state);
+  if (mix_key) args.mix_key = Hash({*mix_key, branch});
+  args.stream = Hash({stream, branch});
+  return args;
 }
 
 Op::Op(OpInfo info, std::vector<OpPtr> inputs)
@@ -47,11 +47,22 @@ bool Op::InputsKnown() const {
   });
 }
 
-uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
+std::optional<Share> Op::ShardedAs() const {
+  for (const Op* op : Lineage()) {
+    if (const std::optional<Share> share = op->OwnShare()) return share;
+  }
+  return std::nullopt;
+}
+
+uint64_t Op::RandomOrdinal() const {
   uint64_t ordinal = 0;
   for (const Op* op : Lineage())
     ordinal += op != this && op->IsRandom() ? 1 : 0;
-  return Hash({seed, ordinal, static_cast<uint64_t>(args.context.epoch())}) ^
+  return ordinal;
+}
+
+uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
+  return Hash({seed, RandomOrdinal(), static_cast<uint64_t>(args.epoch)}) ^
          args.stream;
 }
 

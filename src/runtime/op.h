@@ -32,6 +32,14 @@ class Stage {
   virtual bool done() const = 0;
 };
 
+// One of several ranks.
+struct Share {
+  int64_t rank = 0;
+  int64_t world = 1;
+
+  bool operator==(const Share&) const = default;
+};
+
 struct OpenArgs {
   Context& context;
   const StageState& state;
@@ -41,10 +49,20 @@ struct OpenArgs {
   uint64_t stream = 0;
   // A stage downstream drops damaged rows, so they end nothing.
   bool tolerant = false;
+  // From a shard downstream, if the op Divides(): give only this rank's rows.
+  Share share{};
+  // From a global shuffle downstream, if the op Permutes(): give the rows in
+  // the order of this key, and to each rank every `world`th.
+  std::optional<uint64_t> global_key{};
+  // These two differ from the Loader's own while it finishes the streams of a
+  // run that had other ranks. The second replaces each shard's share.
+  int64_t epoch = context.epoch();
+  std::optional<Share> acting_as{};
 
   OpenArgs ForInput(const StageState& input_state,
                     std::optional<uint64_t> input_mix_key = {}) const {
-    return {context, input_state, input_mix_key, stream, tolerant};
+    return {context, input_state, input_mix_key, stream,   tolerant,
+            share,   global_key,  epoch,         acting_as};
   }
   // For one of several openings that a stage makes.
   OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
@@ -71,6 +89,26 @@ class Op {
   // Whether its rows are made of several of its input's, as batches are.
   virtual bool Regroups() const { return false; }
 
+  // Whether it heeds OpenArgs::share, and OpenArgs::global_key.
+  virtual bool Divides() const { return false; }
+  virtual bool Permutes() const { return false; }
+  // Length(), for an op that Divides().
+  virtual std::optional<int64_t> LengthOf(Share /*share*/) const {
+    return std::nullopt;
+  }
+  // For a shard: its own.
+  virtual std::optional<Share> OwnShare() const { return std::nullopt; }
+  // From the states of all ranks, in order: one from which any number of ranks
+  // can go on, if there is such a state.
+  virtual std::optional<StageState> Merge(
+      const std::vector<StageState>& /*states*/) const {
+    return std::nullopt;
+  }
+  // Whether restoring `state` reads again rows that it had already taken.
+  virtual bool Rereads(const StageState& /*state*/) const { return false; }
+  // False for a source that cannot give a row twice.
+  virtual bool CanRewind() const { return true; }
+
   // Whether one that regroups can go on after a tombstone.
   virtual bool PassesTombstones() const { return false; }
   // For messages: what the first source reads.
@@ -86,6 +124,8 @@ class Op {
   const SchemaPtr& schema() const { return schema_; }
   // The ops that feed it, inputs first, and then itself.
   std::vector<const Op*> Lineage() const;
+  // That of the shards among them, which all agree.
+  std::optional<Share> ShardedAs() const;
 
  protected:
   // It starts with its first input's schema.
@@ -97,6 +137,8 @@ class Op {
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
   // Whether the fields of all inputs are known.
   bool InputsKnown() const;
+  // How many random ops feed it.
+  uint64_t RandomOrdinal() const;
   // For a random op: a key for this opening, unlike any other op's.
   uint64_t RandomKey(uint64_t seed, const OpenArgs& args) const;
 

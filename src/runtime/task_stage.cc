@@ -11,7 +11,7 @@ class FusedStage : public TaskStage {
  public:
   FusedStage(const Op& last, const OpenArgs& args,
              std::function<void(Block&)> finish)
-      : TaskStage(args.context),
+      : TaskStage(args),
         chain_(last),
         finish_(std::move(finish)),
         input_(chain_.input(), args) {}
@@ -22,7 +22,7 @@ class FusedStage : public TaskStage {
     if (!rows) return nullptr;
     return [this, rows = std::move(rows)] {
       Block block = *rows;
-      chain_.Apply(block, context().pool());
+      chain_.Apply(block, context().pool(), epoch());
       if (finish_) finish_(block);
       return block;
     };
@@ -37,10 +37,11 @@ class FusedStage : public TaskStage {
 
 }  // namespace
 
-TaskStage::TaskStage(Context& context, int threads)
-    : context_(&context),
-      depth_(2 * (threads > 0 ? threads : context.threads()) + 2),
-      lookahead_(context, Budget::Share::kResults,
+TaskStage::TaskStage(const OpenArgs& args, int threads)
+    : context_(&args.context),
+      epoch_(args.epoch),
+      depth_(2 * (threads > 0 ? threads : args.context.threads()) + 2),
+      lookahead_(args.context, Budget::Share::kResults,
                  threads > 0 ? ThreadExecutor(threads + 1) : nullptr) {}
 
 BlockPtr TaskStage::Next() {

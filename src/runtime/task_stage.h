@@ -20,7 +20,7 @@ class TaskStage : public Stage {
 
  protected:
   // With `threads`, the tasks may block, and run on that many of their own.
-  explicit TaskStage(Context& context, int threads = 0);
+  explicit TaskStage(const OpenArgs& args, int threads = 0);
 
   // The next task, or an empty function if its input is not there.
   virtual std::function<Block()> PlanTask() = 0;
@@ -28,12 +28,14 @@ class TaskStage : public Stage {
   virtual bool exhausted() const = 0;
 
   Context& context() const { return *context_; }
+  int64_t epoch() const { return epoch_; }
   size_t tasks_ahead() const { return lookahead_.size(); }
 
  private:
   void Refill();
 
   Context* context_;
+  int64_t epoch_;
   size_t depth_;
   bool failed_ = false;
   Lookahead lookahead_;

@@ -18,8 +18,10 @@ void Step::Bury(Block& block, size_t index, size_t row,
 
 Transform::Transform(OpInfo info, OpPtr input,
                      const std::function<std::string(const OpInfo&)>& describe,
-                     Bind bind)
+                     Bind bind, bool random)
     : Op(std::move(info), std::move(input)),
+      random_(random),
+      ordinal_(random ? RandomOrdinal() : 0),
       arguments_(describe(this->info())),
       steps_(schema(), [this, bind = std::move(bind)](const Schema& fields) {
         return bind(this->info(), fields);
@@ -27,11 +29,11 @@ Transform::Transform(OpInfo info, OpPtr input,
   if (steps_.known() != nullptr) SetSchema(steps_.known()->schema());
 }
 
-void Transform::Apply(Block& block, BufferPool& pool) const {
+void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
   if (block.columns.empty()) return;  // Only tombstones.
   try {
     const std::shared_ptr<const Step> step = steps_.For(block.schema);
-    step->Apply(block, pool);
+    step->Apply(block, {pool, Hash({ordinal_, static_cast<uint64_t>(epoch)})});
     block.schema = step->schema();
   } catch (const std::exception&) {
     block.FailEveryRow(info().BlameCurrent());
@@ -49,8 +51,10 @@ TransformChain::TransformChain(const Op& last) : input_(&last) {
   }
 }
 
-void TransformChain::Apply(Block& block, BufferPool& pool) const {
-  for (const Transform* transform : transforms_) transform->Apply(block, pool);
+void TransformChain::Apply(Block& block, BufferPool& pool,
+                           int64_t epoch) const {
+  for (const Transform* transform : transforms_)
+    transform->Apply(block, pool, epoch);
 }
 
 }  // namespace pipeline::internal

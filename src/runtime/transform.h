@@ -10,18 +10,34 @@
 #include <utility>
 #include <vector>
 
+#include "src/core/random.h"
 #include "src/runtime/op.h"
 #include "src/runtime/per_schema.h"
 
 namespace pipeline::internal {
 
+// What a step is lent.
+struct StepContext {
+  BufferPool& pool;
+  uint64_t key = 0;  // Of the op and the epoch.
+
+  // For a random step: a key for RandomBelow(), fixed by the row's address.
+  uint64_t RowKey(uint64_t seed, const Address& address) const {
+    return Hash({seed, key, static_cast<uint64_t>(address.file), address.copy,
+                 static_cast<uint64_t>(address.offset)});
+  }
+};
+
 // What a transform does to rows that have certain fields.
 class Step {
  public:
+  // A step that calls RowKey() declares its own, as true.
+  static constexpr bool kRandom = false;
+
   virtual ~Step() = default;
 
   // Replaces the block's columns with those of schema(). Called from tasks.
-  virtual void Apply(Block& block, BufferPool& pool) const = 0;
+  virtual void Apply(Block& block, const StepContext& context) const = 0;
   const SchemaPtr& schema() const { return schema_; }
 
  protected:
@@ -62,15 +78,27 @@ class Transform : public Op {
   // `describe` gives Arguments(), and throws if they could fit no fields.
   Transform(OpInfo info, OpPtr input,
             const std::function<std::string(const OpInfo&)>& describe,
-            Bind bind);
+            Bind bind, bool random);
 
-  void Apply(Block& block, BufferPool& pool) const;
+  void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   std::optional<int64_t> Length() const override { return input().Length(); }
+  bool IsRandom() const override { return random_; }
+  bool Divides() const override { return input().Divides(); }
+  bool Permutes() const override { return input().Permutes(); }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    return input().LengthOf(share);
+  }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return input().Merge(states);
+  }
 
  private:
+  bool random_;
+  uint64_t ordinal_;
   std::string arguments_;
   PerSchema<Step> steps_;
 };
@@ -85,7 +113,8 @@ Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
       [&](const OpInfo& op) { return S::Describe(op, args...); },
       [args...](const OpInfo& op, const Schema& schema) {
         return std::make_shared<const S>(op, schema, args...);
-      });
+      },
+      S::kRandom);
 }
 
 // The transforms that end at an op, perhaps none.
@@ -95,7 +124,7 @@ class TransformChain {
 
   // The op that feeds the first of them.
   const Op& input() const { return *input_; }
-  void Apply(Block& block, BufferPool& pool) const;
+  void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
 
  private:
   const Op* input_;

@@ -48,9 +48,9 @@ class BatchOp : public Op {
   const Op& first_input() const { return chain_.input(); }
 
   // The batch of the rows before the first fault, and then that fault.
-  Block Fill(const Plan& plan, const Context& context) const {
+  Block Fill(const Plan& plan, const Context& context, int64_t epoch) const {
     Block rows = Collect(plan, plan[0].block->schema);
-    chain_.Apply(rows, context.pool());
+    chain_.Apply(rows, context.pool(), epoch);
     if (rows.good_rows() == 0) {
       rows.FailEveryRow(rows.faults[0].error);
       return rows;
@@ -83,7 +83,7 @@ class BatchStage : public TaskStage {
  public:
   // A shuffle downstream reorders batches, and must not change what is in them.
   BatchStage(const BatchOp& op, const OpenArgs& args)
-      : TaskStage(args.context),
+      : TaskStage(args),
         op_(&op),
         input_(op.first_input(), args.ForInput(args.state)) {}
 
@@ -98,8 +98,9 @@ class BatchStage : public TaskStage {
     }
     Plan plan = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
     if (plan.empty()) return nullptr;
-    return
-        [this, plan = std::move(plan)] { return op_->Fill(plan, context()); };
+    return [this, plan = std::move(plan)] {
+      return op_->Fill(plan, context(), epoch());
+    };
   }
 
   bool closed() const { return faulted_ || input_.done(); }

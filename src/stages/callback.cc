@@ -114,7 +114,7 @@ std::shared_ptr<const Cursor> CursorOf(const Job& job,
 class CallbackStage : public TaskStage {
  public:
   CallbackStage(const CallbackOp& op, uint64_t key, const OpenArgs& args)
-      : TaskStage(args.context, op.options().concurrency),
+      : TaskStage(args, op.options().concurrency),
         op_(&op),
         group_size_(op.callback().group_size),
         key_(key),
@@ -225,7 +225,7 @@ class CallbackStage : public TaskStage {
     };
     try {
       const auto place = {key_, static_cast<uint64_t>(address.file),
-                          static_cast<uint64_t>(address.record),
+                          static_cast<uint64_t>(address.offset),
                           uint64_t{address.copy}};
       if (!group.empty()) op_->callback().call(group, Hash(place));
     } catch (...) {

@@ -31,7 +31,8 @@ class CastStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, BufferPool& pool) const override {
+  void Apply(Block& block, const StepContext& context) const override {
+    BufferPool& pool = context.pool;
     if (to_ == from_.dtype || to_ == DType::kString) return;
     constexpr size_t kLargestChunk = size_t{64} << 10;
     Column& column = block.columns[index_];

@@ -29,7 +29,7 @@ class DecodeRawStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, BufferPool& /*pool*/) const override {
+  void Apply(Block& block, const StepContext& /*context*/) const override {
     const Field& field = (*schema())[index_];
     const size_t size = DTypeSize(field.dtype);
     ForEachRow(block, [&](size_t row) {

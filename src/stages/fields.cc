@@ -47,7 +47,7 @@ class SelectStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, BufferPool& /*pool*/) const override {
+  void Apply(Block& block, const StepContext& /*context*/) const override {
     std::vector<Column> kept;
     kept.reserve(indices_.size());
     for (const size_t index : indices_)
@@ -80,7 +80,7 @@ class RenameStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& /*block*/, BufferPool& /*pool*/) const override {}
+  void Apply(Block& /*block*/, const StepContext& /*context*/) const override {}
 };
 
 class TruncateStep : public Step {
@@ -114,7 +114,7 @@ class TruncateStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, BufferPool& /*pool*/) const override {
+  void Apply(Block& block, const StepContext& /*context*/) const override {
     for (const size_t index : varying_) {
       for (Cell& cell : block.columns[index].cells)
         cell.extent = std::min(cell.extent, length_);

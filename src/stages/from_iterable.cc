@@ -37,7 +37,7 @@ class IterableOp : public MemorySource {
 class IterableStage : public TaskStage {
  public:
   IterableStage(const IterableOp& op, const OpenArgs& args)
-      : TaskStage(args.context, 1),
+      : TaskStage(args, 1),
         op_(&op),
         stream_(args.stream),
         start_(IterableOp::RecordsGiven(args.state)),

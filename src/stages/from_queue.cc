@@ -83,7 +83,7 @@ class Watch {
 class QueueStage : public TaskStage {
  public:
   QueueStage(const QueueOp& op, const OpenArgs& args)
-      : TaskStage(args.context),
+      : TaskStage(args),
         op_(&op),
         stream_(args.stream),
         given_(QueueOp::RecordsGiven(args.state)),

@@ -15,14 +15,15 @@ namespace pipeline::internal {
 class MemorySource : public Op, public Origin {
  public:
   // The op's name stands where a file's would.
-  const std::string& FileName(int64_t /*file*/) const override {
-    return info().name;
+  RecordPlace PlaceOf(const Address& address) const override {
+    return {info().name, address.record, 0};
   }
 
   Address AddressOf(int64_t record, uint64_t stream) const {
     return {.origin = this,
             .copy = static_cast<uint32_t>(stream),
-            .record = record};
+            .record = record,
+            .offset = record};
   }
 
   static int64_t RecordsGiven(const StageState& state,

@@ -87,7 +87,7 @@ class SplittingPack : public RegroupStage {
   static int64_t HashOf(RowRef record, int64_t length) {
     AddressHash hash;
     hash.Add(record.address());
-    hash.Add({.record = length});
+    hash.Add({.offset = length});
     return hash.saved();
   }
 

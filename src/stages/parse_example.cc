@@ -115,7 +115,8 @@ class ParseStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, BufferPool& pool) const override {
+  void Apply(Block& block, const StepContext& context) const override {
+    BufferPool& pool = context.pool;
     const Column records = std::move(block.columns[value_]);
     block.columns.erase(block.columns.begin() + static_cast<ptrdiff_t>(value_));
     std::vector<FeatureColumn> columns = MakeColumns(block, records, pool);

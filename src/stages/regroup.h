@@ -47,7 +47,7 @@ class RegroupStage : public TaskStage {
   using Task = std::function<Block()>;
 
   RegroupStage(const Op& op, const OpenArgs& args)
-      : TaskStage(args.context), op_(&op) {}
+      : TaskStage(args), op_(&op) {}
 
   // As PlanTask() and exhausted().
   virtual Task Plan() = 0;

@@ -120,7 +120,7 @@ class SplitOp : public Op {
             const Address& address = block.addresses[row];
             const uint64_t file =
                 sources_.at(address.origin) << 32 | address.file;
-            return weights_.Draw(Hash({seed_, depth_, file}), address.record) ==
+            return weights_.Draw(Hash({seed_, depth_, file}), address.offset) ==
                    part_;
           });
         });

@@ -12,11 +12,11 @@ namespace internal {
 
 SourceOp::SourceOp(OpInfo info, const Files& files,
                    std::shared_ptr<const Format> format,
-                   Compression compression)
+                   const ReadOptions& options)
     : Op(std::move(info)),
       files_(std::make_shared<const std::vector<FileInfo>>(ExpandFiles(files))),
       format_(std::move(format)),
-      compression_(compression) {
+      options_(options) {
   std::error_code ignored;  // Without a current folder, no name is relative.
   folder_ = std::filesystem::current_path(ignored) / "";
   Schema schema = {{"value", DType::kString}};
@@ -34,7 +34,7 @@ std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
 
 std::optional<int64_t> SourceOp::Length() const {
   if (format_->IsWholeFile()) return files_->size();
-  if (compression_ != Compression::kNone) return std::nullopt;
+  if (options_.compression != Compression::kNone) return std::nullopt;
   int64_t total = 0;
   for (const FileInfo& file : *files_) {
     const std::optional<int64_t> records = format_->RecordsIn(file.size);
@@ -42,6 +42,10 @@ std::optional<int64_t> SourceOp::Length() const {
     total += *records;
   }
   return total;
+}
+
+RecordPlace SourceOp::PlaceOf(const Address& address) const {
+  return {FileName(address.file), address.record, address.offset};
 }
 
 std::string SourceOp::DataName() const {
@@ -54,7 +58,7 @@ std::string SourceOp::Arguments() const {
   const std::string settings = format_->Settings();
   if (!settings.empty()) arguments += ", " + settings;
   // Only here does the choice change the records, rather than refuse the file.
-  if (format_->AllowsAnyBytes() && compression_ == Compression::kNone) {
+  if (format_->AllowsAnyBytes() && options_.compression == Compression::kNone) {
     arguments += ", as stored";
   }
   return arguments;
@@ -70,7 +74,7 @@ Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
   if (!format) internal::FailArgument("The format of ReadRecords is null.");
   std::string type = "Read" + format->Name();
   return MakeDataset<SourceOp>(std::move(type), at, files, std::move(format),
-                               options.compression);
+                               options);
 }
 
 Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
@@ -93,13 +97,14 @@ Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
            .header_bytes = options.header_bytes,
            .footer_bytes = options.footer_bytes,
            .drop_remainder = options.remainder == Remainder::kDrop}),
-      options.compression);
+      ReadOptions{options.compression, options.source});
 }
 
 Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
                   const Location& at) {
   return MakeDataset<SourceOp>(
-      "ReadFiles", at, files, internal::WholeFileFormat(), options.compression);
+      "ReadFiles", at, files, internal::WholeFileFormat(),
+      ReadOptions{options.compression, options.source});
 }
 
 }  // namespace pipeline

@@ -18,13 +18,18 @@ class SourceOp : public Op, public Origin {
  public:
   // A whole-file format gives the field `key` before `value`.
   SourceOp(OpInfo info, const Files& files,
-           std::shared_ptr<const Format> format, Compression compression);
+           std::shared_ptr<const Format> format, const ReadOptions& options);
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
   std::optional<int64_t> Length() const override;
   std::string DataName() const override;
-  const std::string& FileName(int64_t file) const override {
+  RecordPlace PlaceOf(const Address& address) const override;
+  // What reads that file, where files differ as their headers do. It lasts as
+  // long as the op. Called from tasks.
+  virtual const Format& FormatOf(int64_t /*file*/) const { return *format_; }
+
+  const std::string& FileName(int64_t file) const {
     return (*files_)[file].name;
   }
 
@@ -37,12 +42,12 @@ class SourceOp : public Op, public Origin {
                                            : folder_ + FileName(file);
   }
   const Format& format() const { return *format_; }
-  Compression compression() const { return compression_; }
+  const ReadOptions& options() const { return options_; }
 
  private:
   std::shared_ptr<const std::vector<FileInfo>> files_;
   std::shared_ptr<const Format> format_;
-  Compression compression_;
+  ReadOptions options_;
   std::string folder_;
 };
 

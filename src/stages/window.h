@@ -25,7 +25,7 @@ class AddressHash {
   static constexpr int64_t kMostSaved = (int64_t{1} << 48) - 1;
 
   void Add(const Address& address) {
-    bits_ = (bits_ + 1 + address.record + (int64_t{address.file} << 32) +
+    bits_ = (bits_ + 1 + address.offset + (int64_t{address.file} << 32) +
              address.copy * kGoldenRatio) *
             kGoldenRatio;
     bits_ ^= bits_ >> 29;

@@ -1,0 +1,43 @@
+#include "python/bindings/sources.h"
+
+#include "pipeline/dataset.h"
+#include "python/bindings/bindings.h"
+#include "python/bindings/gil.h"
+
+namespace pipeline::python {
+namespace {
+
+Dataset FixedLength(const Specs& files, const ReadArguments& arguments,
+                    int64_t record_bytes, int64_t header_bytes,
+                    int64_t footer_bytes, bool drop, const Location& at) {
+  const ReadOptions read = ToReadOptions(arguments);
+  return ReadFixedLength(
+      files, record_bytes,
+      {drop ? Remainder::kDrop : Remainder::kError, header_bytes, footer_bytes,
+       read.compression, read.source},
+      at);
+}
+
+// For sources that have only the common options.
+template <typename Options>
+auto WithReadOptions(Dataset (*read)(const Files&, const Options&,
+                                     const Location&)) {
+  return [read](const Specs& files, const ReadArguments& arguments,
+                const Location& at) {
+    const ReadOptions options = ToReadOptions(arguments);
+    return read(files,
+                {.compression = options.compression, .source = options.source},
+                at);
+  };
+}
+
+}  // namespace
+
+void BindSources(nb::module_& module) {
+  module.def("read_tfrecord", WithReadOptions(ReadTFRecord), ReleaseGil());
+  module.def("read_files", WithReadOptions(ReadFiles), ReleaseGil());
+  module.def("read_lines", WithReadOptions(ReadLines), ReleaseGil());
+  module.def("read_fixed_length", &FixedLength, ReleaseGil());
+}
+
+}  // namespace pipeline::python

@@ -1,0 +1,46 @@
+"""What the sources that read files have in common."""
+
+from typing import Any, TypedDict
+
+from infeed import _arguments as check
+from infeed._arguments import Files
+from infeed._dataset import Dataset, Step, build
+
+
+class SourceOptions(TypedDict, total=False):
+    """Keywords that every source of files takes. Past a limit comes a ResourceExhausted.
+
+    Attributes:
+        split_files: Whether a plain file may be read in pieces, by several cores or ranks. True.
+        max_record_bytes: The largest record. 2 GiB.
+        max_line_bytes: The longest line, or row of a CSV file. 256 MiB.
+        max_window_bytes: The history that a zstd frame may ask for. 2 GiB.
+        max_shards: The names that one `name@N` or `{a..b}` may stand for. 10,000,000.
+    """
+
+    split_files: bool
+    max_record_bytes: int
+    max_line_bytes: int
+    max_window_bytes: int
+    max_shards: int
+
+
+_LIMITS = {
+    "max_record_bytes": 2 << 30,
+    "max_line_bytes": 256 << 20,
+    "max_window_bytes": 2 << 30,
+    "max_shards": 10_000_000,
+}
+
+
+def file_source(
+    name: str, files: Files, compression: str, options: SourceOptions, *arguments: Any
+) -> Dataset:
+    """Calls the extension's `name` with the files, the common options, and `arguments`."""
+    given: dict[str, Any] = dict(options)
+    split = bool(given.pop("split_files", True))
+    limits = [check.integer(limit, given.pop(limit, usual)) for limit, usual in _LIMITS.items()]
+    for unknown in given:
+        raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
+    common = (check.text("compression", compression), split, *limits)
+    return build((Step(name, (check.paths(files), common, *arguments), check.caller()),))
