@@ -35,6 +35,19 @@ library_deps = [
   dependency('zlib'),
 ]
 
+# Only its headers: the library picks a target itself.
+library_deps += dependency('libhwy').partial_dependency(compile_args: true, includes: true)
+
+media_deps = []
+has_media = true
+foreach name : ['libjpeg', 'libpng', 'libwebp', 'sndfile']
+  media_deps += dependency(name, required: get_option('media'), include_type: 'system')
+  has_media = has_media and media_deps[-1].found()
+endforeach
+if has_media
+  library_deps += media_deps
+endif
+
 subdir('kernels')
 subdir('src')
 

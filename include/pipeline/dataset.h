@@ -25,6 +25,7 @@
 #include "pipeline/format.h"
 #include "pipeline/graph.h"
 #include "pipeline/location.h"
+#include "pipeline/media.h"
 #include "pipeline/queue.h"
 #include "pipeline/source_options.h"
 #include "pipeline/tensor.h"
@@ -156,6 +157,30 @@ class Dataset {
                                const Features& sequences,
                                const SequenceOptions& options = {},
                                const Location& at = Location::Current()) const;
+  // Reads a bytes field as a .npy file.
+  Dataset DecodeNpy(const std::string& field,
+                    const DecodeNpyOptions& options = {},
+                    const Location& at = Location::Current()) const;
+  // WAV, FLAC or Ogg, as float32 frames by channels.
+  Dataset DecodeAudio(const std::string& field,
+                      const DecodeAudioOptions& options = {},
+                      const Location& at = Location::Current()) const;
+  // JPEG, PNG or WebP, as uint8 height by width by RGB. Of a JPEG, only what
+  // the geometric stages right after it need is decoded.
+  Dataset DecodeImage(const std::string& field,
+                      const DecodeImageOptions& options = {},
+                      const Location& at = Location::Current()) const;
+  // Bilinear, and antialiased. See <pipeline/media.h> for these three.
+  Dataset Resize(const std::string& field, const ResizeOptions& options,
+                 const Location& at = Location::Current()) const;
+  // Pads a smaller image with zeros.
+  Dataset CenterCrop(const std::string& field, ImageSize size,
+                     const CenterCropOptions& options = {},
+                     const Location& at = Location::Current()) const;
+  // Resizes a part of random area and aspect ratio, another in every epoch.
+  Dataset RandomResizedCrop(const std::string& field, ImageSize size,
+                            const RandomResizedCropOptions& options = {},
+                            const Location& at = Location::Current()) const;
   // Reads a bytes field as little-endian numbers. One size may be -1.
   Dataset DecodeRaw(const std::string& field, DType dtype,
                     const Shape& shape = {-1},

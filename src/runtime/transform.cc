@@ -1,5 +1,6 @@
 #include "src/runtime/transform.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "src/runtime/task_stage.h"
@@ -32,8 +33,8 @@ Transform::Transform(OpInfo info, OpPtr input,
 void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
   if (block.columns.empty()) return;  // Only tombstones.
   try {
-    const std::shared_ptr<const Step> step = steps_.For(block.schema);
-    step->Apply(block, {pool, Hash({ordinal_, static_cast<uint64_t>(epoch)})});
+    const std::shared_ptr<const Step> step = StepFor(block.schema);
+    step->Apply(block, ContextFor(pool, epoch));
     block.schema = step->schema();
   } catch (const std::exception&) {
     block.FailEveryRow(info().BlameCurrent());
@@ -44,11 +45,18 @@ std::unique_ptr<Stage> Transform::Open(const OpenArgs& args) const {
   return OpenFused(*this, args, nullptr);
 }
 
-TransformChain::TransformChain(const Op& last) : input_(&last) {
+TransformChain::TransformChain(const Op& last, Reach reach) : input_(&last) {
   while (const auto* transform = dynamic_cast<const Transform*>(input_)) {
+    if (reach == Reach::kCheap && transform->IsCostly()) break;
     transforms_.insert(transforms_.begin(), transform);
-    input_ = &transform->input();
+    input_ = &transform->feeder();
   }
+}
+
+bool TransformChain::IsCostly() const {
+  return std::any_of(
+      transforms_.begin(), transforms_.end(),
+      [](const Transform* transform) { return transform->IsCostly(); });
 }
 
 void TransformChain::Apply(Block& block, BufferPool& pool,

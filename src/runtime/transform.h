@@ -80,7 +80,12 @@ class Transform : public Op {
             const std::function<std::string(const OpInfo&)>& describe,
             Bind bind, bool random);
 
-  void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
+  // Takes rows of feeder().
+  virtual void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
+  // Its input, unless it also does the work of the transforms just before it.
+  virtual const Op& feeder() const { return input(); }
+  // Whether one row can take milliseconds, and become megabytes.
+  virtual bool IsCostly() const { return false; }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
@@ -96,6 +101,14 @@ class Transform : public Op {
     return input().Merge(states);
   }
 
+ protected:
+  std::shared_ptr<const Step> StepFor(const SchemaPtr& fields) const {
+    return steps_.For(fields);
+  }
+  StepContext ContextFor(BufferPool& pool, int64_t epoch) const {
+    return {pool, Hash({ordinal_, static_cast<uint64_t>(epoch)})};
+  }
+
  private:
   bool random_;
   uint64_t ordinal_;
@@ -103,12 +116,19 @@ class Transform : public Op {
   PerSchema<Step> steps_;
 };
 
-// A transform whose step is an `S(op, input_schema, args...)`, and whose
-// arguments are `S::Describe(op, args...)`.
-template <typename S, typename... Args>
+class CostlyTransform : public Transform {
+ public:
+  using Transform::Transform;
+
+  bool IsCostly() const override { return true; }
+};
+
+// A transform of class `T` whose step is an `S(op, input_schema, args...)`, and
+// whose arguments are `S::Describe(op, args...)`.
+template <typename S, typename T = Transform, typename... Args>
 Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
                       const Args&... args) {
-  return MakeDataset<Transform>(
+  return MakeDataset<T>(
       std::move(type), at, input,
       [&](const OpInfo& op) { return S::Describe(op, args...); },
       [args...](const OpInfo& op, const Schema& schema) {
@@ -120,7 +140,13 @@ Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
 // The transforms that end at an op, perhaps none.
 class TransformChain {
  public:
-  explicit TransformChain(const Op& last);
+  // A batch's task leaves out the costly ones, and all before them: they would
+  // keep one core at work on a batch while the others wait.
+  enum class Reach : uint8_t { kAll, kCheap };
+
+  explicit TransformChain(const Op& last, Reach reach = Reach::kAll);
+
+  bool IsCostly() const;
 
   // The op that feeds the first of them.
   const Op& input() const { return *input_; }

@@ -25,7 +25,7 @@ class BatchOp : public Op {
  public:
   BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
       : Op(std::move(info), std::move(input)),
-        chain_(this->input()),
+        chain_(this->input(), TransformChain::Reach::kCheap),
         arguments_(fmt::format("size={}{}", CheckedBatchSize(size),
                                BatchLayout::Describe(options))),
         layouts_(BatchLayout::For(this->input(), {options, size})),

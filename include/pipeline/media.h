@@ -1,0 +1,76 @@
+// Options of the stages that decode images, audio and arrays, and of those that
+// resize and crop images.
+//
+// The geometric stages take uint8 fields of height by width by channels, or of
+// height by width. Their option `boxes` names a float32 [N, 4] field of x1, y1,
+// x2, y2 in pixels, which moves with the image. A crop clips the boxes and
+// drops none, so that their labels stay aligned.
+
+#ifndef PIPELINE_MEDIA_H_
+#define PIPELINE_MEDIA_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "pipeline/dtype.h"
+#include "pipeline/tensor.h"
+
+namespace pipeline {
+
+inline constexpr int64_t kDefaultMaxPixels = int64_t{1} << 28;
+inline constexpr int64_t kDefaultMaxSamples = int64_t{1} << 31;
+
+struct ImageSize {
+  int64_t height = 0;
+  int64_t width = 0;
+
+  bool operator==(const ImageSize&) const = default;
+};
+
+struct DecodeImageOptions {
+  bool exif = false;  // Turn the image upright, as its EXIF orientation says.
+  int64_t max_pixels = kDefaultMaxPixels;
+};
+
+struct DecodeAudioOptions {
+  // If given, a record that has another is an error. Nothing is converted.
+  std::optional<int64_t> rate{};
+  std::optional<int64_t> channels{};
+  int64_t max_samples = kDefaultMaxSamples;  // Frames times channels.
+};
+
+// What every record must have. The first record settles what is left out, and
+// then the fields are known only once it has been read.
+struct DecodeNpyOptions {
+  std::optional<DType> dtype{};
+  std::optional<Shape> shape{};  // -1 for a size that varies.
+};
+
+// Give either `size` or `shorter`.
+struct ResizeOptions {
+  std::optional<ImageSize> size{};
+  // The shorter side's length, with the aspect ratio kept. It is less where the
+  // longer side would exceed `max_longer`.
+  std::optional<int64_t> shorter{};
+  std::optional<int64_t> max_longer{};
+  std::string boxes{};
+  int64_t max_pixels = kDefaultMaxPixels;  // Of the result.
+};
+
+struct CenterCropOptions {
+  std::string boxes{};
+};
+
+struct RandomResizedCropOptions {
+  // Bounds on the crop's share of the area, and on its width over its height.
+  std::pair<double, double> scale = {0.08, 1.0};
+  std::pair<double, double> ratio = {3.0 / 4, 4.0 / 3};
+  uint64_t seed = 0;
+  std::string boxes{};
+};
+
+}  // namespace pipeline
+
+#endif  // PIPELINE_MEDIA_H_
