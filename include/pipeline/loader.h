@@ -17,6 +17,7 @@
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -29,6 +30,16 @@
 #include "pipeline/tensor.h"
 
 namespace pipeline {
+
+// How ranks whose data ends at different steps all end on the same one.
+enum class Even : uint8_t {
+  kStop,  // With the first to end. LoaderStats says what the others left.
+  kPad,   // With the last. The others give batches that have no valid row.
+};
+
+// Replaces each value with its maximum over all ranks, or throws. All ranks
+// call it at the same steps with equally many values, which fit in 32 bits.
+using AllReduce = std::function<void(std::span<int64_t> values)>;
 
 struct LoaderOptions {
   // How many threads work at once; by default, one per core.
@@ -43,6 +54,11 @@ struct LoaderOptions {
   std::shared_ptr<Executor> executor{};
   // Gets each warning once, from Next(). By default they go to standard error.
   std::function<void(const std::string&)> on_warning{};
+  // Ends all ranks on the same step. kPad needs BatchOptions::valid.
+  std::optional<Even> even{};
+  // For `even`, which calls it now and then inside Next() or WaitFor(), on the
+  // caller's thread and whatever the timeout; and for GatherStates().
+  AllReduce all_reduce{};
 };
 
 // Damage that Dataset::SkipErrors() dropped.
@@ -61,6 +77,10 @@ struct LoaderStats {
   int64_t bytes_read = 0;       // As stored, before decompression.
   int64_t files_completed = 0;
   double wait_seconds = 0;  // That callers spent waiting for an element.
+  // By Even::kStop. The elements' rows also count in records_dropped.
+  int64_t elements_left = 0;
+  int64_t records_left = 0;
+  int64_t padding_batches = 0;  // By Even::kPad; among `elements`.
 };
 
 class Loader {
@@ -89,12 +109,17 @@ class Loader {
 
   // The elements in a whole pass, if that is known without reading.
   std::optional<int64_t> Length() const;
+  // Whether it is sharded, and nothing makes all ranks' passes equally long.
+  bool StepsMayDiffer() const;
 
   // A few kilobytes of JSON: the position after the last element handed out.
   std::string SaveState() const;
   // Throws FailedPrecondition, saying what differs, if the state is of other
   // data or another pipeline, and InvalidArgument if it is not a state.
   void RestoreState(std::string_view state);
+  // SaveState() of every rank, in order, through `all_reduce`. All must call
+  // it.
+  std::vector<std::string> GatherStates() const;
   // From the states of all ranks, in any order, on any number of ranks.
   void RestoreStates(const std::vector<std::string>& states);
 

@@ -40,6 +40,8 @@ struct Share {
   bool operator==(const Share&) const = default;
 };
 
+struct BlankSamples;
+
 struct OpenArgs {
   Context& context;
   const StageState& state;
@@ -58,11 +60,13 @@ struct OpenArgs {
   // run that had other ranks. The second replaces each shard's share.
   int64_t epoch = context.epoch();
   std::optional<Share> acting_as{};
+  // If set, the last batching stage gives just one batch, with no valid row.
+  BlankSamples* blank = nullptr;
 
   OpenArgs ForInput(const StageState& input_state,
                     std::optional<uint64_t> input_mix_key = {}) const {
-    return {context, input_state, input_mix_key, stream,   tolerant,
-            share,   global_key,  epoch,         acting_as};
+    return {context, input_state, input_mix_key, stream,    tolerant,
+            share,   global_key,  epoch,         acting_as, blank};
   }
   // For one of several openings that a stage makes.
   OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
@@ -88,6 +92,8 @@ class Op {
   virtual bool IsRandom() const { return false; }
   // Whether its rows are made of several of its input's, as batches are.
   virtual bool Regroups() const { return false; }
+  // For a batching stage: its BatchOptions::valid, which may be empty.
+  virtual std::optional<std::string> ValidField() const { return std::nullopt; }
 
   // Whether it heeds OpenArgs::share, and OpenArgs::global_key.
   virtual bool Divides() const { return false; }
