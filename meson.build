@@ -48,6 +48,15 @@ if has_media
   library_deps += media_deps
 endif
 
+curl_dep = dependency('libcurl', version: '>=7.85', required: get_option('remote'))
+has_remote = curl_dep.found() and cxx.has_header(
+  'boost/asio/io_context.hpp',
+  required: get_option('remote'),
+)
+if has_remote
+  library_deps += curl_dep
+endif
+
 subdir('kernels')
 subdir('src')
 

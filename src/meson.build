@@ -13,6 +13,7 @@ library_sources = files(
   'core/resource_manager.cc',
   'core/scalar.cc',
   'core/tensor.cc',
+  'core/url.cc',
   'core/utf8.cc',
   'core/wire.cc',
   'graph/dot.cc',

@@ -42,11 +42,17 @@ std::vector<std::string> MatchingFiles(const Files& patterns);
 struct FileInfo {
   std::string name;
   int64_t size = 0;
+  // Of a remote file: text that changes when its contents do, such as an ETag.
+  std::string version{};
 };
 
-// The files that a Dataset would read, in order. Each spec is a path, a glob,
-// `name@16`, `name@16.ext`, or has `{000..127}` ranges. A glob's matches are
-// sorted, and leave out folders and names that begin with a dot. Throws
+// The name as errors, keys and states show it: a URL loses its password and its
+// query, which may hold a signature. Other names are unchanged.
+std::string RedactUrl(std::string_view name);
+
+// The files that a Dataset would read, in order. Each spec is a path or URL, a
+// glob, `name@16`, `name@16.ext`, or has `{000..127}` ranges. A glob's matches
+// are sorted, and leave out folders and names that begin with a dot. Throws
 // NotFound, naming it, for a missing file or shard or a glob with no match.
 std::vector<FileInfo> ExpandFiles(const Files& files);
 

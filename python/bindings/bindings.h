@@ -23,6 +23,7 @@ void BindDLPack(nb::module_& module);
 void BindErrors();
 void BindExample(nb::module_& module);
 void BindFiles(nb::module_& module);
+void BindFileSystem(nb::module_& module);
 void BindGraph(nb::module_& module);
 void BindLoader(nb::module_& module);
 void BindQueue(nb::module_& module);

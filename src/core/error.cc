@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "pipeline/filespec.h"
 #include "src/core/fail.h"
 
 namespace pipeline {
@@ -23,6 +24,7 @@ Error::Error(Code code, std::string_view message)
 
 Error::Error(Code code, std::string_view message, RecordPlace place)
     : Error(code, message) {
+  place.file = RedactUrl(place.file);
   place_ = std::make_shared<const RecordPlace>(std::move(place));
 }
 
@@ -34,7 +36,7 @@ namespace internal {
 
 std::string Quote(std::string_view text) {
   std::string quoted = "'";
-  for (const char c : text) {
+  for (const char c : RedactUrl(text)) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte < 0x20 || byte == 0x7f) {
       quoted += fmt::format("\\x{:02x}", byte);

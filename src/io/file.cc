@@ -73,7 +73,15 @@ void CheckRegular(std::string_view path, uint32_t mode) {
   }
 }
 
-InputFile::InputFile(std::string path) : path_(std::move(path)) {
+InputFile::InputFile(std::string path) : path_(std::move(path)) { OpenLocal(); }
+
+InputFile::InputFile(const FileInfo& info) : path_(info.name) { OpenLocal(); }
+
+void InputFile::Prefetch(int64_t /*begin*/, int64_t /*end*/) {}
+
+std::string InputFile::version() const { return std::to_string(modified_); }
+
+void InputFile::OpenLocal() {
   CheckPath(path_);
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -83,6 +91,7 @@ InputFile::InputFile(std::string path) : path_(std::move(path)) {
     if (fstat(descriptor_, &info) != 0) FailErrno("examine", path_);
     CheckRegular(path_, info.st_mode);
     size_ = info.st_size;
+    modified_ = info.st_mtim.tv_sec * 1'000'000'000 + info.st_mtim.tv_nsec;
   } catch (...) {
     close(descriptor_);
     throw;

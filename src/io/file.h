@@ -1,13 +1,17 @@
-// Local files. Errors name the file and carry the code that fits errno.
+// Files. Errors name the file and carry the code that fits errno.
 
 #ifndef PIPELINE_IO_FILE_H_
 #define PIPELINE_IO_FILE_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "pipeline/filespec.h"
+#include "src/core/url.h"
 
 namespace pipeline::internal {
 
@@ -20,9 +24,15 @@ void CheckPath(std::string_view path);
 // Throws FailedPrecondition unless `mode` is that of a regular file.
 void CheckRegular(std::string_view path, uint32_t mode);
 
+class RemoteFile;
+
+// A local file or a URL. Not thread-safe.
 class InputFile {
  public:
   explicit InputFile(std::string path);
+  // For a URL this costs no request, and a read fails if the object is no
+  // longer as `info` says. Of a local file only the name is used.
+  explicit InputFile(const FileInfo& info);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
@@ -31,14 +41,24 @@ class InputFile {
   // is nothing to read because the file has shrunk since it was opened.
   size_t ReadAt(int64_t offset, std::span<char> out);
 
+  // A hint that this range is about to be read in order, and perhaps the head
+  // of the file before it and a little after it.
+  void Prefetch(int64_t begin, int64_t end);
+
   // When it was opened.
   int64_t size() const { return size_; }
+  // The time of modification, or an ETag. Empty if a server gives neither.
+  std::string version() const;
   // Whether a read has shown that nothing lies at `offset`.
   bool EndsAt(int64_t offset) const { return offset == end_; }
 
  private:
+  void OpenLocal();
+
   std::string path_;
   int descriptor_ = -1;
+  std::shared_ptr<RemoteFile> remote_;
+  int64_t modified_ = 0;  // In nanoseconds.
   int64_t size_ = 0;
   int64_t end_ = -1;
 };

@@ -15,7 +15,7 @@ namespace pipeline::internal {
 class Budget {
  public:
   // Each kind of read-ahead has its own share, so none starves another.
-  enum class Share : uint8_t { kReads, kWindows, kResults };
+  enum class Share : uint8_t { kReads, kWindows, kResults, kDownloads };
 
   // Bytes that count against a share for as long as this lives.
   class Charge {
@@ -48,14 +48,18 @@ class Budget {
   size_t limit() const { return explicit_limit_.value_or(kDefault); }
 
   bool HasRoom(Share share, size_t bytes) const {
-    const size_t used =
-        used_[static_cast<size_t>(share)].load(std::memory_order_relaxed);
-    return used + bytes <= limit() / (share == Share::kResults ? 2 : 4);
+    if (share == Share::kDownloads) return Used(share) + bytes <= limit() / 2;
+    // Downloads, if there are any, take half of each of the other shares.
+    const size_t whole = limit() / (Used(Share::kDownloads) > 0 ? 2 : 1);
+    return Used(share) + bytes <= whole / (share == Share::kResults ? 2 : 4);
   }
 
  private:
+  size_t Used(Share share) const {
+    return used_[static_cast<size_t>(share)].load(std::memory_order_relaxed);
+  }
   std::optional<size_t> explicit_limit_;
-  std::array<std::atomic<size_t>, 3> used_{};
+  std::array<std::atomic<size_t>, 4> used_{};
 };
 
 }  // namespace pipeline::internal

@@ -61,6 +61,7 @@ void Context::HelpOrSleep(uint64_t seen) {
 
 void Context::Stop() {
   stopped_ = true;
+  stop_source_.request_stop();
   Wake();
 }
 

@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <stop_token>
 #include <vector>
 
 #include "pipeline/executor.h"
@@ -40,6 +41,8 @@ struct Facilities {
   std::shared_ptr<BufferPool> pool;
   Counters counters;
   Warnings warnings;
+  // Positive while reads have lately had to wait for a disk.
+  std::atomic<int> cold_reads = 0;
 };
 
 // Thread-safe.
@@ -59,6 +62,8 @@ class Context {
   Counters& counters() const { return facilities_->counters; }
   Warnings& warnings() const { return facilities_->warnings; }
 
+  std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
+
   // For the driver: has the task run, by `executor` or else the Loader's,
   // unless the pass stops first. Its end wakes the driver.
   void Launch(std::function<void()> task, Executor* executor = nullptr);
@@ -73,6 +78,8 @@ class Context {
 
   void Stop();
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  // For tasks that wait for storage.
+  std::stop_token stop_token() const { return stop_source_.get_token(); }
   // After Stop(): returns when no task is left.
   void Drain();
 
@@ -94,6 +101,7 @@ class Context {
   std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
   std::vector<Skipped> skipped_;
   std::atomic<bool> stopped_ = false;
+  std::stop_source stop_source_;
 };
 
 }  // namespace pipeline::internal
