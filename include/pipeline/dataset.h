@@ -229,13 +229,21 @@ Dataset ReadTFRecord(const Files& files, const ReadOptions& options = {},
                      const Location& at = Location::Current());
 
 struct ReadFilesOptions {
+  // If not empty, a new int64 field of this name holds the file's class: the
+  // index of its folder's name in FindClasses().
+  std::string label{};
+  // In place of those. The nearest such folder above a file is then its class.
+  std::vector<std::string> classes{};
   Compression compression = Compression::kNone;
   SourceOptions source{};
 };
 
-// A record per file: `key` is its name and `value` its contents.
+// A record per file: `key` is its name and `value` its contents. A folder
+// stands for all the files below it.
 Dataset ReadFiles(const Files& files, const ReadFilesOptions& options = {},
                   const Location& at = Location::Current());
+// The names of the folders that those files lie in, sorted.
+std::vector<std::string> FindClasses(const Files& files);
 
 // The field `value`: each line's bytes, without the LF, CRLF or CR that ends it
 // and without a file's UTF-8 byte-order mark. UTF-16 and UTF-32 are refused.

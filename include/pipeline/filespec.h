@@ -52,8 +52,9 @@ std::string RedactUrl(std::string_view name);
 
 // The files that a Dataset would read, in order. Each spec is a path or URL, a
 // glob, `name@16`, `name@16.ext`, or has `{000..127}` ranges. A glob's matches
-// are sorted, and leave out folders and names that begin with a dot. Throws
-// NotFound, naming it, for a missing file or shard or a glob with no match.
+// are sorted, and leave out folders, names that begin with a dot, and litter
+// such as Thumbs.db. Throws NotFound, naming it, for a missing file or shard or
+// a glob with no match.
 std::vector<FileInfo> ExpandFiles(const Files& files);
 
 }  // namespace pipeline

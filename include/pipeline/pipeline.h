@@ -3,6 +3,7 @@
 #ifndef PIPELINE_PIPELINE_H_
 #define PIPELINE_PIPELINE_H_
 
+#include "pipeline/arrow.h"
 #include "pipeline/dataset.h"
 #include "pipeline/error.h"
 #include "pipeline/example.h"
@@ -16,6 +17,7 @@
 #include "pipeline/reader.h"
 #include "pipeline/resources.h"
 #include "pipeline/runner.h"
+#include "pipeline/tar.h"
 #include "pipeline/tfrecord.h"
 
 #endif  // PIPELINE_PIPELINE_H_

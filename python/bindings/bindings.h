@@ -15,6 +15,7 @@ namespace pipeline::python {
 
 namespace nb = nanobind;
 
+void BindArrow(nb::module_& module);
 void BindAsyncCall(nb::module_& module);
 void BindCallbacks(nb::module_& module);
 void BindDataset(nb::module_& module);

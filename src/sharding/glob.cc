@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "src/io/file.h"
+#include "src/sharding/litter.h"
 
 namespace pipeline::internal {
 namespace {
@@ -53,6 +54,7 @@ void AddMatches(const std::string& folder, const std::string& pattern,
     const dirent* entry = readdir(listing.get());
     if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
+    if (dots == Dots::kHidden && IsLitter(name)) continue;
     if (name != "." && name != ".." &&
         fnmatch(pattern.c_str(), entry->d_name, flags) == 0) {
       matches.push_back(folder + entry->d_name);

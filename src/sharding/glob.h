@@ -14,7 +14,8 @@ bool HasWildcard(std::string_view pattern);
 std::string EscapeGlob(std::string_view text);
 
 // Leading dots are hidden as in a shell, where ** also spans any number of
-// folders, or matched as in TensorFlow, where it does not.
+// folders, or matched as in TensorFlow, where it does not. Litter goes with
+// them.
 enum class Dots : bool { kHidden, kMatched };
 
 // The matching files and folders, sorted. A folder that cannot be listed is an

@@ -100,11 +100,4 @@ Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
       ReadOptions{options.compression, options.source});
 }
 
-Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
-                  const Location& at) {
-  return MakeDataset<SourceOp>(
-      "ReadFiles", at, files, internal::WholeFileFormat(),
-      ReadOptions{options.compression, options.source});
-}
-
 }  // namespace pipeline
