@@ -47,6 +47,8 @@ struct BatchOptions {
   // to end, and the int64 [B, rank] field of its name and kShapesSuffix has the
   // rows' shapes.
   std::vector<std::string> ragged{};
+  // A batch whose padded fields would take more is a ResourceExhausted.
+  int64_t max_batch_bytes = int64_t{8} << 30;
 };
 
 struct BucketOptions {

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/source_options.h"
+
 namespace pipeline {
 
 // "basename-00003-of-00016".
@@ -55,7 +57,9 @@ std::string RedactUrl(std::string_view name);
 // are sorted, and leave out folders, names that begin with a dot, and litter
 // such as Thumbs.db. Throws NotFound, naming it, for a missing file or shard or
 // a glob with no match.
-std::vector<FileInfo> ExpandFiles(const Files& files);
+// A spec that stands for over `max_shards` names is a ResourceExhausted.
+std::vector<FileInfo> ExpandFiles(
+    const Files& files, int64_t max_shards = SourceOptions{}.max_shards);
 
 }  // namespace pipeline
 

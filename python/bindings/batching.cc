@@ -26,6 +26,7 @@ BatchOptions ToBatchOptions(const nb::dict& given) {
   Take(given, "drop_remainder", options.drop_remainder);
   Take(given, "valid", options.valid);
   Take(given, "ragged", options.ragged);
+  Take(given, "max_batch_bytes", options.max_batch_bytes);
   if (nb::cast<bool>(given["left"])) options.side = Side::kLeft;
   return options;
 }

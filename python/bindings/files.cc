@@ -17,9 +17,10 @@ namespace {
 
 using Specs = std::vector<std::string>;
 
-std::vector<std::pair<std::string, int64_t>> Expand(const Specs& specs) {
+std::vector<std::pair<std::string, int64_t>> Expand(const Specs& specs,
+                                                    int64_t max_shards) {
   std::vector<std::pair<std::string, int64_t>> files;
-  for (FileInfo& file : ExpandFiles(specs)) {
+  for (FileInfo& file : ExpandFiles(specs, max_shards)) {
     files.emplace_back(std::move(file.name), file.size);
   }
   return files;

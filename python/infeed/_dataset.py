@@ -302,6 +302,7 @@ class Dataset:
         drop_remainder: bool = False,
         valid: str | None = None,
         ragged: Names = (),
+        max_batch_bytes: int = 8 << 30,
     ) -> "Dataset":
         """Stacks each `size` records, padding the axes that vary.
 
@@ -319,10 +320,12 @@ class Dataset:
             valid: Fill a short batch up with padding, and mark the real rows in a new bool [B]
                 field of this name.
             ragged: Fields to leave unpadded, each as a list of arrays that share one buffer.
+            max_batch_bytes: A batch whose padded fields would take more is a ResourceExhausted.
         """
         options = _batching.options(
             pad, shapes, multiple_of, side, lengths, masks, drop_remainder, valid, ragged
         )
+        options["max_batch_bytes"] = check.integer("max_batch_bytes", max_batch_bytes)
         return self._then("batch", check.integer("size", size), options)
 
     def bucket(
@@ -342,6 +345,7 @@ class Dataset:
         drop_remainder: bool = False,
         valid: str | None = None,
         ragged: Names = (),
+        max_batch_bytes: int = 8 << 30,
     ) -> "Dataset":
         """Batches records of similar length. The options not listed here are those of `batch`.
 
@@ -359,6 +363,7 @@ class Dataset:
         options = _batching.options(
             pad, shapes, multiple_of, side, lengths, masks, drop_remainder, valid, ragged
         )
+        options["max_batch_bytes"] = check.integer("max_batch_bytes", max_batch_bytes)
         options["pad_to_boundary"] = bool(pad_to_boundary)
         options |= _batching.if_given("max_wait", max_wait, check.integer)
         edges = _batching.integers("boundaries", boundaries)
@@ -385,6 +390,7 @@ class Dataset:
         drop_remainder: bool = False,
         valid: str | None = None,
         ragged: Names = (),
+        max_batch_bytes: int = 8 << 30,
     ) -> "Dataset":
         """Sorts each window by length, cuts it into batches, and gives those in random order.
 
@@ -403,6 +409,7 @@ class Dataset:
         options = _batching.options(
             pad, shapes, multiple_of, side, lengths, masks, drop_remainder, valid, ragged
         )
+        options["max_batch_bytes"] = check.integer("max_batch_bytes", max_batch_bytes)
         options |= {
             "window": check.integer("window", window),
             "seed": check.integer("seed", seed, signed=False),

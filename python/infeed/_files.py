@@ -38,14 +38,16 @@ def matching_files(patterns: Files) -> list[str]:
     return _core.matching_files(check.paths(patterns))
 
 
-def expand_files(files: Files) -> list[FileInfo]:
+def expand_files(files: Files, *, max_shards: int = 10_000_000) -> list[FileInfo]:
     """The files that a source would read, in order.
 
     `files` is a path, a glob, `name@16`, a name with `{000..127}` ranges, or a list of them. A
     glob's matches are sorted, and leave out folders and names that begin with a dot. A missing
-    file or shard, or a glob with no match, is a NotFound that names it.
+    file or shard, or a glob with no match, is a NotFound that names it. A spec that stands for
+    more than `max_shards` names is a ResourceExhausted.
     """
-    return [FileInfo(*file) for file in _core.expand_files(check.paths(files))]
+    found = _core.expand_files(check.paths(files), check.integer("max_shards", max_shards))
+    return [FileInfo(*file) for file in found]
 
 
 def read_file(filename: Path) -> bytes:

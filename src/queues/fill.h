@@ -44,6 +44,8 @@ class FieldFill {
   // methods below need there to be none.
   std::optional<size_t> FirstMisfit() const;
   Shape RowShape(size_t row) const;
+  // What every row is padded to.
+  const Shape& padded_shape() const { return padded_; }
   // Whether any row is smaller than the batch.
   bool NeedsPadding() const;
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <cstdlib>
 #include <optional>
 #include <unordered_set>
+#include <utility>
 
 #include "src/core/fail.h"
 #include "src/io/file.h"
@@ -80,6 +82,8 @@ std::optional<Range> ParseRange(std::string_view spec) {
 
 class Expander {
  public:
+  explicit Expander(int64_t max_shards) : max_shards_(max_shards) {}
+
   void Add(const std::string& spec) {
     spec_ = spec;
     CheckPath(spec);
@@ -124,16 +128,31 @@ class Expander {
 
   void ExpandRange(const Range& range) {
     const int step = range.first <= range.last ? 1 : -1;
+    const int64_t outer = std::exchange(
+        names_, NamesWith(std::abs(int64_t{range.last} - range.first) + 1));
     for (int64_t n = range.first; n != int64_t{range.last} + step; n += step) {
       Expand(
           fmt::format("{}{:0{}}{}", range.before, n, range.width, range.after));
     }
+    names_ = outer;
+  }
+
+  // How many names the spec stands for, with `count` for each of those so far.
+  int64_t NamesWith(int64_t count) const {
+    if (count > max_shards_ / names_) {
+      Fail(Code::kResourceExhausted,
+           "{} stands for more files than the limit of {} shards. Raise "
+           "max_shards if that is meant.",
+           Quote(spec_), max_shards_);
+    }
+    return names_ * count;
   }
 
   void ExpandShards(const Sharded& shards) {
     if (shards.count == 0) {
       FailArgument("{} asks for no shards.", Quote(spec_));
     }
+    NamesWith(shards.count);
     // If any shard exists under the very name, the name is no pattern.
     const bool literal = !HasWildcard(ShardName(shards.base, 0, shards)) ||
                          !Glob(ShardedFilespec(shards.base, shards.count) +
@@ -168,6 +187,7 @@ class Expander {
   // A ShardedFilespec() stands for all of its shards, and for nothing else.
   void CheckWholeSets(const Sharded& shards, size_t first) {
     if (HasWildcard(shards.extension)) return;
+    NamesWith(shards.count);
     std::unordered_set<std::string> whole;
     const size_t suffix = ShardName("", 0, shards).size();
     std::string base;
@@ -216,6 +236,8 @@ class Expander {
     Fail(Code::kNotFound, "There is no file {}{}.", Quote(name), Source(name));
   }
 
+  int64_t max_shards_;
+  int64_t names_ = 1;  // That the ranges being expanded stand for.
   std::string spec_;
   std::vector<FileInfo> files_;
 };
@@ -248,11 +270,15 @@ std::vector<std::string> MatchingFiles(const Files& patterns) {
   return names;
 }
 
-std::vector<FileInfo> ExpandFiles(const Files& files) {
+std::vector<FileInfo> ExpandFiles(const Files& files, int64_t max_shards) {
   if (files.specs().empty()) {
     internal::FailArgument("The list of files is empty.");
   }
-  internal::Expander expander;
+  if (max_shards < 1) {
+    internal::FailArgument("max_shards is {}, but must be at least 1.",
+                           max_shards);
+  }
+  internal::Expander expander(max_shards);
   for (const std::string& spec : files.specs()) expander.Add(spec);
   return expander.Finish();
 }

@@ -99,6 +99,10 @@ std::string BatchLayout::Describe(const BatchOptions& options) {
     FailArgument(
         "valid fills a short batch and drop_remainder drops it: choose one.");
   }
+  if (options.max_batch_bytes < 1) {
+    FailArgument("max_batch_bytes is {}, but must be at least 1.",
+                 options.max_batch_bytes);
+  }
   std::string text;
   const auto add_each = [&](const char* option, const auto& map,
                             const auto& show) {
@@ -137,7 +141,8 @@ BatchLayout::BatchLayout(const Schema& input, bool inferred,
                          const std::string& cumulative, const Spec& spec)
     : inferred_(inferred),
       has_shapes_(!spec.options.shapes.empty()),
-      valid_(!spec.options.valid.empty()) {
+      valid_(!spec.options.valid.empty()),
+      max_batch_bytes_(spec.options.max_batch_bytes) {
   for (const std::string& name : spec.length_fields) {
     const size_t i = VariableFieldIndex(input, name, "fields");
     const Shape& shape = input[i].shape;
@@ -170,6 +175,27 @@ void BatchLayout::CheckUnpadded(const Schema& input,
       "Padding the packed field {} would make the cumulative lengths wrong. "
       "Pack to the width that the batch should have.",
       Quote(padded->name));
+}
+
+// In doubles, since a product of sizes can overflow any integer.
+double BatchLayout::CheckedBytes(double before, const Field& field,
+                                 const FieldFill& fill,
+                                 size_t batch_rows) const {
+  double bytes = static_cast<double>(batch_rows) *
+                 static_cast<double>(DTypeSize(field.dtype));
+  for (const int64_t size : fill.padded_shape())
+    bytes *= static_cast<double>(size);
+  bytes += before;
+  if (bytes > static_cast<double>(max_batch_bytes_)) {
+    Fail(Code::kResourceExhausted,
+         "With {} rows of the field {} padded to {}, the batch would take "
+         "{:.0f} "
+         "bytes, which is over the limit of {}. Truncate or filter out the "
+         "longest records, use smaller batches, or raise max_batch_bytes.",
+         batch_rows, Quote(field.name), ShapeString(fill.padded_shape()), bytes,
+         max_batch_bytes_);
+  }
+  return bytes;
 }
 
 void BatchLayout::ChooseForms(const Schema& input,
@@ -379,10 +405,12 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
 
   std::vector<FieldFill> fills;
   fills.reserve(paddings.size());
+  double bytes = 0;
   for (size_t i = 0; i < paddings.size(); ++i) {
     const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
     switch (forms_[i]) {
       case Form::kPadded:
+        bytes = CheckedBytes(bytes, (*rows.schema)[i], fill, batch_rows);
         add(fill.Values(batch_rows, pool, scattered));
         break;
       case Form::kRagged:

@@ -92,6 +92,9 @@ class BatchLayout {
                           std::string_view option) const;
   void CheckUnpadded(const Schema& input,
                      const std::vector<FieldFill>& fills) const;
+  // Returns `before` plus the field's bytes, unless that is over the limit.
+  double CheckedBytes(double before, const Field& field, const FieldFill& fill,
+                      size_t batch_rows) const;
   void ChoosePadding(const Schema& input, const BatchOptions& options);
   // Of the fields that `varies`, the integers must not share a default padding.
   void CheckAmbiguity(const Schema& input,
@@ -103,6 +106,7 @@ class BatchLayout {
   bool inferred_;
   bool has_shapes_;
   bool valid_;
+  int64_t max_batch_bytes_;
   std::vector<Form> forms_;  // One per input field, as the paddings are.
   std::vector<Padding> paddings_;
   std::vector<Measure> measures_;
