@@ -32,6 +32,7 @@ library_deps = [
   dependency('tbb', include_type: 'system'),
   dependency('libisal'),
   dependency('libzstd'),
+  dependency('simdjson', include_type: 'system'),
   dependency('zlib'),
 ]
 

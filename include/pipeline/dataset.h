@@ -36,10 +36,11 @@ namespace internal {
 class Op;
 }  // namespace internal
 
-// How to read one feature of an Example.
+// How to read one feature of an Example, or one column of a table.
 struct Feature {
-  DType dtype = DType::kInt64;  // kInt64, kFloat32, kString or kText.
-  Shape shape{};                // At most one size may be -1.
+  // An Example holds kInt64, kFloat32 and strings.
+  DType dtype = DType::kInt64;
+  Shape shape{};  // In an Example, at most one size may be -1.
   // Stands in for a missing feature; a scalar fills a fixed shape. Without it,
   // a missing feature is an error, or empty if its size varies.
   std::optional<Tensor> default_value{};
@@ -137,8 +138,8 @@ class Dataset {
   Dataset Truncate(const std::vector<std::string>& fields, int64_t length,
                    const Location& at = Location::Current()) const;
   // Floats round to nearest, and towards zero if they become integers. A value
-  // beyond the new type's range is an error. Bytes and str convert to each
-  // other.
+  // beyond the new type's range is an error. Bytes, str and the text of json
+  // convert to each other.
   Dataset Cast(const std::string& field, DType dtype,
                const Location& at = Location::Current()) const;
   // Keeps only these fields, in this order.
@@ -246,7 +247,7 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options = {},
 std::vector<std::string> FindClasses(const Files& files);
 
 // The field `value`: each line's bytes, without the LF, CRLF or CR that ends it
-// and without a file's UTF-8 byte-order mark. UTF-16 and UTF-32 are refused.
+// and without a file's byte-order mark. UTF-16 and UTF-32 become UTF-8.
 Dataset ReadLines(const Files& files, const ReadOptions& options = {},
                   const Location& at = Location::Current());
 

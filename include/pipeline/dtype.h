@@ -28,7 +28,7 @@ enum class DType : uint8_t {
   kFloat64,
   kString,  // Any bytes: Python's `bytes`.
   kText,    // UTF-8: Python's `str`.
-  kJson,    // The text of a JSON value: in Python, what it stands for.
+  kJson,    // A JSON value's text, or none for null. In Python, the value.
 };
 
 // NumPy's name for a number type; otherwise "bytes", "str" or "json".

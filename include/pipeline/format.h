@@ -102,7 +102,10 @@ class Format {
     return std::nullopt;
   }
   // True if records are lines of text, and so come under the limit on lines.
+  // UTF-16 and UTF-32 then reach it as UTF-8, and offsets count those bytes.
   virtual bool IsText() const { return false; }
+  // For text: the name, for iconv, of another encoding to convert from.
+  virtual std::string Encoding() const { return ""; }
   // True if every file is exactly one record.
   virtual bool IsWholeFile() const { return false; }
   // True if a file that begins with `head` is certainly not compressed, even

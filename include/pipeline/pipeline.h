@@ -17,6 +17,7 @@
 #include "pipeline/reader.h"
 #include "pipeline/resources.h"
 #include "pipeline/runner.h"
+#include "pipeline/tables.h"
 #include "pipeline/tar.h"
 #include "pipeline/tfrecord.h"
 
