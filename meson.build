@@ -30,6 +30,7 @@ library_deps = [
   fmt_dep,
   json_dep,
   dependency('tbb', include_type: 'system'),
+  dependency('eigen3', include_type: 'system'),
   dependency('libisal'),
   dependency('libzstd'),
   dependency('simdjson', include_type: 'system'),

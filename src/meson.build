@@ -2,6 +2,7 @@ library_sources = files(
   'core/block.cc',
   'core/buffer_pool.cc',
   'core/column.cc',
+  'core/device.cc',
   'core/dtype.cc',
   'core/error.cc',
   'core/frame_id.cc',

@@ -68,6 +68,21 @@ struct LengthBounds {
   std::optional<int64_t> max{};
 };
 
+struct RandomFlipOptions {
+  double p = 0.5;  // The chance of a flip.
+  uint64_t seed = 0;
+  // If not empty, a float32 [N, 4] field of (x1, y1, x2, y2) in pixels, which
+  // is flipped with the image.
+  std::string boxes{};
+};
+
+// The order of an image's axes: height, width and channels.
+enum class ImageLayout : uint8_t { kHWC, kCHW };
+
+struct NormalizeOptions {
+  ImageLayout layout = ImageLayout::kHWC;  // The result's.
+};
+
 class Dataset {
  public:
   explicit Dataset(std::shared_ptr<const internal::Op> op)
@@ -142,6 +157,18 @@ class Dataset {
   // convert to each other.
   Dataset Cast(const std::string& field, DType dtype,
                const Location& at = Location::Current()) const;
+  // Mirrors a uint8 image, [H, W, C] or [H, W], from left to right, by chance.
+  Dataset RandomFlip(const std::string& field,
+                     const RandomFlipOptions& options = {},
+                     const Location& at = Location::Current()) const;
+  // Makes such an image the float32 (value / 255 - mean) / stddev, with one
+  // mean and deviation per channel, or one for all. A float32 image is not
+  // divided by 255. Just before a batching stage, this, RandomFlip() and a
+  // Cast() that widens are done as the batch is filled, on the Loader's device.
+  Dataset Normalize(const std::string& field, const std::vector<double>& mean,
+                    const std::vector<double>& stddev,
+                    const NormalizeOptions& options = {},
+                    const Location& at = Location::Current()) const;
   // Keeps only these fields, in this order.
   Dataset Select(const std::vector<std::string>& fields,
                  const Location& at = Location::Current()) const;

@@ -59,6 +59,10 @@ struct LoaderOptions {
   // For `even`, which calls it now and then inside Next() or WaitFor(), on the
   // caller's thread and whatever the timeout; and for GatherStates().
   AllReduce all_reduce{};
+  // Where numbers are delivered; strings and the shapes of ragged fields stay
+  // on the CPU. A GPU that cannot be used is a FailedPrecondition. See
+  // Tensor::UseOnStream().
+  Device device{};
 };
 
 // Damage that Dataset::SkipErrors() dropped.

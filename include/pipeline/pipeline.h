@@ -5,6 +5,7 @@
 
 #include "pipeline/arrow.h"
 #include "pipeline/dataset.h"
+#include "pipeline/device.h"
 #include "pipeline/error.h"
 #include "pipeline/example.h"
 #include "pipeline/executor.h"

@@ -44,6 +44,9 @@ struct DequeueOptions {
   // After the components, adds an int64 tensor for each one whose shape varies:
   // its true sizes, as [n], or [n, k] for k variable axes.
   bool lengths = false;
+  // Where numbers are padded and delivered; strings stay on the CPU. A GPU that
+  // cannot be used is a FailedPrecondition. See Tensor::UseOnStream().
+  Device device{};
 };
 
 struct CloseOptions {

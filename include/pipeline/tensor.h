@@ -18,9 +18,14 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/device.h"
 #include "pipeline/dtype.h"
 
 namespace pipeline {
+
+namespace internal {
+class DeviceMemory;
+}  // namespace internal
 
 // Sizes, outermost first. In a description of many tensors, -1 may vary.
 using Shape = std::vector<int64_t>;
@@ -77,7 +82,17 @@ class Tensor {
   const void* data() const { return data_; }
   const std::shared_ptr<const void>& owner() const { return owner_; }
 
-  // The elements. Throws InvalidArgument unless they are `T`s.
+  Device device() const;
+  // Has the work that is later put on `stream`, a cudaStream_t, wait until the
+  // elements have arrived. Once the last handle is gone, their memory is reused
+  // only after the work on `stream` by then has finished, so the stream must
+  // outlive the handles. Does not block, and does nothing on the CPU.
+  void UseOnStream(void* stream) const;
+  // Itself, if it is on the CPU. Otherwise waits for the elements and copies
+  // them as they arrived: it does not wait for work that writes to them.
+  Tensor ToHost() const;
+
+  // The elements. Throws InvalidArgument unless they are `T`s, on the CPU.
   template <typename T>
   std::span<T> flat() {
     CheckType(DTypeOf<T>());
@@ -97,11 +112,15 @@ class Tensor {
 
   // The same elements in another shape.
   Tensor Reshape(Shape shape) const;
+  // Likewise for some of them, from the one at flat index `first`.
+  Tensor View(int64_t first, Shape shape) const;
 
-  // Same type, shape and bits.
+  // Same type, shape and bits, on whichever devices.
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:
+  friend class internal::DeviceMemory;
+
   void CheckType(DType wanted) const;
   void CheckSize(size_t wanted) const;
 
@@ -110,6 +129,7 @@ class Tensor {
   int64_t size_ = 0;
   void* data_ = nullptr;
   std::shared_ptr<const void> owner_;
+  internal::DeviceMemory* device_memory_ = nullptr;  // `owner_`, on a GPU.
 };
 
 // An element of a queue, or a batch of them: one tensor per component.

@@ -94,6 +94,7 @@ void BlockBuilder::Keep(const Block& from, size_t rows) {
       owners_[i].push_back(column.owner);
     }
     block_.columns[i].exclusive = column.exclusive;
+    block_.columns[i].holds = column.holds;
     block_.columns[i].bytes += column.bytes * rows / from.rows();
   }
 }

@@ -70,6 +70,9 @@ void Column::GetShape(const Field& field, size_t row, int64_t* shape) const {
 }
 
 Tensor Column::ToTensor(const Field& field, size_t row) const {
+  if (holds == Holds::kTensors) {
+    return *reinterpret_cast<const Tensor*>(cells[row].data);
+  }
   if (IsScalarString(field)) {
     const std::string_view view = cells[row].bytes();
     return CopyToTensor(field.dtype, {}, &view, nullptr);

@@ -34,7 +34,22 @@ inline bool IsScalarString(const Field& field) {
   return IsString(field.dtype) && field.shape.empty();
 }
 
+struct Block;
+
+// Work on a column's values that was put off, so that it can be done in the one
+// pass that fills a batch. It never leaves the task that put it off.
+class PendingWork {
+ public:
+  virtual ~PendingWork() = default;
+  // Does it now, for the block's column of this index.
+  virtual void Settle(Block& block, size_t index, BufferPool& pool) const = 0;
+};
+
 struct Column {
+  // What the cells point to. The last two occur only on the way to a GPU, after
+  // every stage that reads values.
+  enum class Holds : uint8_t { kElements, kParcels, kTensors };
+
   std::vector<Cell> cells;
   // The sizes of the second and later variable axes, row after row.
   std::vector<int64_t> more_extents;
@@ -43,6 +58,9 @@ struct Column {
   size_t bytes = 0;
   // The first cell is all of a buffer that nothing else refers to.
   bool exclusive = false;
+  Holds holds = Holds::kElements;
+  // If set, the field and the extents describe what the values will be.
+  std::shared_ptr<const PendingWork> pending;
 
   // One row, which takes over a tensor that nothing else refers to.
   static Column Of(const Field& field, const Tensor& tensor);

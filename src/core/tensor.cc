@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "src/core/device_memory.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 
@@ -122,12 +123,39 @@ int64_t Tensor::dim(int axis) const {
 }
 
 Tensor Tensor::Reshape(Shape shape) const {
-  Tensor reshaped(dtype_, std::move(shape), data_, owner_);
-  reshaped.CheckSize(size_);
-  return reshaped;
+  Tensor(dtype_, shape, nullptr, nullptr).CheckSize(size_);
+  return View(0, std::move(shape));
+}
+
+Tensor Tensor::View(int64_t first, Shape shape) const {
+  Tensor view(dtype_, std::move(shape), data_, owner_);
+  if (first < 0 || view.size_ > size_ - first) {
+    FailArgument(
+        "A tensor of shape {} does not have {} elements from index {}.",
+        ShapeString(shape_), view.size_, first);
+  }
+  view.data_ = static_cast<char*>(data_) + first * DTypeSize(dtype_);
+  view.device_memory_ = device_memory_;
+  return view;
+}
+
+Device Tensor::device() const {
+  return device_memory_ != nullptr ? device_memory_->device() : Device();
+}
+
+void Tensor::UseOnStream(void* stream) const {
+  if (device_memory_ != nullptr) device_memory_->UseOnStream(stream);
+}
+
+Tensor Tensor::ToHost() const {
+  if (device_memory_ == nullptr) return *this;
+  Tensor copy = internal::AllocateTensor(dtype_, shape_, nullptr);
+  if (size_ > 0) device_memory_->Read(data_, byte_size(), copy.data_);
+  return copy;
 }
 
 void Tensor::CheckType(DType wanted) const {
+  internal::RequireHost(*this);
   if (dtype_ != wanted && !(IsString(dtype_) && IsString(wanted))) {
     FailArgument("The tensor holds {}, not {}.", DTypeName(dtype_),
                  DTypeName(wanted));
@@ -143,6 +171,9 @@ void Tensor::CheckSize(size_t wanted) const {
 
 bool operator==(const Tensor& a, const Tensor& b) {
   if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_) return false;
+  if (a.device_memory_ != nullptr || b.device_memory_ != nullptr) {
+    return a.ToHost() == b.ToHost();
+  }
   if (IsString(a.dtype_)) {
     const auto views = a.flat<std::string_view>();
     return std::equal(views.begin(), views.end(),

@@ -22,6 +22,8 @@
 
 namespace pipeline::internal {
 
+class Delivery;
+
 struct Counters {
   std::atomic<int64_t> records_read = 0;
   std::atomic<int64_t> records_dropped = 0;
@@ -41,6 +43,7 @@ struct Facilities {
   std::shared_ptr<BufferPool> pool;
   Counters counters;
   Warnings warnings;
+  std::shared_ptr<Delivery> delivery;  // To a GPU, or else null.
   // Positive while reads have lately had to wait for a disk.
   std::atomic<int> cold_reads = 0;
 };
@@ -59,6 +62,8 @@ class Context {
   size_t threads() const { return facilities_->executor->concurrency(); }
   Budget& budget() const { return facilities_->budget; }
   BufferPool& pool() const { return *facilities_->pool; }
+  Executor& executor() const { return *facilities_->executor; }
+  Delivery* delivery() const { return facilities_->delivery.get(); }
   Counters& counters() const { return facilities_->counters; }
   Warnings& warnings() const { return facilities_->warnings; }
 

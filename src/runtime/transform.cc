@@ -6,6 +6,17 @@
 #include "src/runtime/task_stage.h"
 
 namespace pipeline::internal {
+namespace {
+
+void SettleColumns(Block& block, BufferPool& pool) {
+  for (size_t i = 0; i < block.columns.size(); ++i) {
+    if (const auto work = std::exchange(block.columns[i].pending, nullptr)) {
+      work->Settle(block, i, pool);
+    }
+  }
+}
+
+}  // namespace
 
 void Step::Bury(Block& block, size_t index, size_t row,
                 const Error& error) const {
@@ -34,6 +45,7 @@ void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
   if (block.columns.empty()) return;  // Only tombstones.
   try {
     const std::shared_ptr<const Step> step = StepFor(block.schema);
+    if (!step->TakesPending()) SettleColumns(block, pool);
     step->Apply(block, ContextFor(pool, epoch));
     block.schema = step->schema();
   } catch (const std::exception&) {
@@ -48,6 +60,7 @@ std::unique_ptr<Stage> Transform::Open(const OpenArgs& args) const {
 TransformChain::TransformChain(const Op& last, Reach reach) : input_(&last) {
   while (const auto* transform = dynamic_cast<const Transform*>(input_)) {
     if (reach == Reach::kCheap && transform->IsCostly()) break;
+    if (reach == Reach::kPostponable && !transform->IsPostponable()) break;
     transforms_.insert(transforms_.begin(), transform);
     input_ = &transform->feeder();
   }
@@ -61,6 +74,16 @@ bool TransformChain::IsCostly() const {
 
 void TransformChain::Apply(Block& block, BufferPool& pool,
                            int64_t epoch) const {
+  ApplyLazily(block, pool, epoch);
+  try {
+    SettleColumns(block, pool);
+  } catch (const std::exception&) {
+    block.FailEveryRow(transforms_.back()->info().BlameCurrent());
+  }
+}
+
+void TransformChain::ApplyLazily(Block& block, BufferPool& pool,
+                                 int64_t epoch) const {
   for (const Transform* transform : transforms_)
     transform->Apply(block, pool, epoch);
 }

@@ -38,6 +38,11 @@ class Step {
 
   // Replaces the block's columns with those of schema(). Called from tasks.
   virtual void Apply(Block& block, const StepContext& context) const = 0;
+  // Whether Apply() can be given columns that have pending work.
+  virtual bool TakesPending() const { return false; }
+  // Whether it leaves its work pending, and can refuse no row. Then a stage
+  // that groups rows by their lengths may do so first.
+  virtual bool IsPostponable() const { return false; }
   const SchemaPtr& schema() const { return schema_; }
 
  protected:
@@ -80,12 +85,15 @@ class Transform : public Op {
             const std::function<std::string(const OpInfo&)>& describe,
             Bind bind, bool random);
 
-  // Takes rows of feeder().
+  // Takes rows of feeder(). May leave work pending.
   virtual void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
   // Its input, unless it also does the work of the transforms just before it.
   virtual const Op& feeder() const { return input(); }
   // Whether one row can take milliseconds, and become megabytes.
   virtual bool IsCostly() const { return false; }
+  bool IsPostponable() const {
+    return steps_.known() != nullptr && steps_.known()->IsPostponable();
+  }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
@@ -142,7 +150,7 @@ class TransformChain {
  public:
   // A batch's task leaves out the costly ones, and all before them: they would
   // keep one core at work on a batch while the others wait.
-  enum class Reach : uint8_t { kAll, kCheap };
+  enum class Reach : uint8_t { kAll, kCheap, kPostponable };
 
   explicit TransformChain(const Op& last, Reach reach = Reach::kAll);
 
@@ -150,7 +158,10 @@ class TransformChain {
 
   // The op that feeds the first of them.
   const Op& input() const { return *input_; }
+  bool empty() const { return transforms_.empty(); }
   void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
+  // For a caller that fills a batch, and does the pending work then.
+  void ApplyLazily(Block& block, BufferPool& pool, int64_t epoch) const;
 
  private:
   const Op* input_;
