@@ -43,7 +43,7 @@ def read_lines(
 ) -> Dataset:
     """Lines, as bytes in the field `value`, without their LF, CRLF or CR.
 
-    A UTF-8 byte-order mark is left out; UTF-16 and UTF-32 are refused. The arguments are those
+    A byte-order mark is left out, and UTF-16 and UTF-32 become UTF-8. The arguments are those
     of `read_tfrecord`.
     """
     return file_source("read_lines", files, compression, options)

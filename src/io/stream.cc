@@ -30,9 +30,40 @@ Stream::Stream(const std::string& path, Compression compression,
     input_ = pool.Allocate(kInputBytes);
     frames_.push_back(frame);
   }
+  if (format.IsText() && frame.stored_offset == 0) {
+    ChooseEncoding(format.Encoding());
+  }
+}
+
+void Stream::ChooseEncoding(const std::string& declared) {
+  std::array<char, kHeadBytes> head;  // NOLINT: only the part read is used.
+  size_t size = 0;
+  try {
+    while (size < head.size() && !ended_) {
+      size += ReadEncoded(std::span(head).subspan(size));
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::kDataLoss) throw;  // It is met again in its turn.
+  }
+  offset_ = stored_offset_ = 0;
+  ended_ = in_frame_ = false;
+  damage_.clear();
+  if (decoder_) {
+    decoder_ = MakeDecoder(compression_);
+    frames_.resize(1);
+  }
+  std::string encoding = EncodingOf({head.data(), size}, declared);
+  if (encoding.empty()) return;
+  text_ = std::make_unique<Transcoder>(
+      std::move(encoding),
+      [this](std::span<char> out) { return ReadEncoded(out); });
 }
 
 size_t Stream::Read(std::span<char> out) {
+  return text_ ? text_->Read(out) : ReadEncoded(out);
+}
+
+size_t Stream::ReadEncoded(std::span<char> out) {
   if (decoder_) return Decompress(out);
   const size_t count = file_.ReadAt(offset_, out);
   offset_ += static_cast<int64_t>(count);
@@ -41,26 +72,27 @@ size_t Stream::Read(std::span<char> out) {
 }
 
 size_t Stream::Skip(size_t count) {
-  if (!decoder_) {
+  if (remaining()) {
     count = std::min(count, *remaining());
     offset_ += static_cast<int64_t>(count);
     return count;
   }
   const Buffer scratch = pool_->Allocate(std::min(count, kInputBytes));
   size_t done = 0;
-  while (done < count && !ended_) {
+  while (done < count && !ended()) {
     done += Read({scratch.data, std::min(scratch.capacity, count - done)});
   }
   return done;
 }
 
 std::optional<size_t> Stream::remaining() const {
-  if (decoder_) return std::nullopt;
+  if (decoder_ || text_) return std::nullopt;
   return std::max<int64_t>(file_.size() - offset_, 0);
 }
 
 Frame Stream::FrameAt(int64_t offset) {
-  if (!decoder_) return {};
+  if (text_) frames_.clear();
+  if (!decoder_ || text_) return {};
   while (frames_.size() > 1 && frames_[1].offset <= offset) frames_.pop_front();
   return frames_.front();
 }

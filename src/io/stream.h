@@ -1,4 +1,5 @@
-// A file's bytes in order, decompressed as they are read.
+// A file's bytes in order, decompressed as they are read. Text in another
+// encoding becomes UTF-8, and then counts as compressed, in a single frame.
 
 #ifndef PIPELINE_IO_STREAM_H_
 #define PIPELINE_IO_STREAM_H_
@@ -15,6 +16,7 @@
 #include "src/core/buffer_pool.h"
 #include "src/io/codec.h"
 #include "src/io/file.h"
+#include "src/io/transcoder.h"
 
 namespace pipeline::internal {
 
@@ -36,17 +38,19 @@ class Stream {
   // Returns how far it went, which is less than `count` only at the end.
   size_t Skip(size_t count);
 
-  int64_t offset() const { return offset_; }
+  int64_t offset() const { return text_ ? text_->offset() : offset_; }
   int64_t file_size() const { return file_.size(); }
   // How far into the file reading has come.
   int64_t stored_offset() const { return decoder_ ? stored_offset_ : offset_; }
   // How much a plain file still holds; nothing if it is compressed.
   std::optional<size_t> remaining() const;
-  bool ended() const { return ended_; }
+  bool ended() const { return text_ ? text_->ended() : ended_; }
   // The frame that holds `offset`, which must not be less than the last time.
   Frame FrameAt(int64_t offset);
 
  private:
+  void ChooseEncoding(const std::string& declared);
+  size_t ReadEncoded(std::span<char> out);
   size_t Decompress(std::span<char> out);
   std::string_view Input(size_t least);
 
@@ -54,6 +58,7 @@ class Stream {
   BufferPool* pool_;
   Compression compression_;
   std::unique_ptr<Decoder> decoder_;
+  std::unique_ptr<Transcoder> text_;
   int64_t offset_;
   bool ended_ = false;
 

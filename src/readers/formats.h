@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "pipeline/format.h"
 
@@ -21,6 +22,8 @@ std::shared_ptr<const Format> WholeFileFormat();
 // TensorFlow's lines, and those of ReadLines().
 std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines);
 std::shared_ptr<const Format> LinesFormat();
+// Those that are not blank.
+std::shared_ptr<const Format> JsonLinesFormat(std::string encoding);
 
 struct FixedLayout {
   int64_t record_bytes = 0;

@@ -125,21 +125,20 @@ TEST_F(Lines, EndingsAndLongLinesCrossBuffers) {
   }
 }
 
-TEST_F(Lines, SourceRefusesWideEncodingsWithTheFix) {
-  const std::vector<std::pair<std::string, std::string>> cases = {
-      {"\xff\xfex\0\n\0"s, "UTF-16"},
-      {"\xfe\xff\0x\0\n"s, "UTF-16"},
-      {"x\0y\0"s, "UTF-16LE"},
-      {"\0x\0y"s, "UTF-16BE"},
-      {"\x2d\x4e\x87\x65\n\0"s, "UTF-16LE"},
-      {"\xff\xfe\0\0x\0\0\0"s, "UTF-32"},
-      {"x\0\0\0\n\0\0\0"s, "UTF-32LE"},
-      {"\0\0\0x\0\0\0\n"s, "UTF-32BE"}};
-  for (const auto& [bytes, name] : cases) {
+TEST_F(Lines, SourceConvertsWideEncodings) {
+  const std::vector<std::pair<std::string, Strings>> cases = {
+      {"\xff\xfex\0\n\0"s, {"x"}},
+      {"\xfe\xff\0x\0\n"s, {"x"}},
+      {"x\0y\0"s, {"xy"}},
+      {"\0x\0y"s, {"xy"}},
+      {"\x2d\x4e\x87\x65\n\0"s, {"\u4e2d\u6587"}},
+      {"\xff\xfe\0\0x\0\0\0"s, {"x"}},
+      {"x\0\0\0\n\0\0\0"s, {"x"}},
+      {"\0\0\0x\0\0\0\n"s, {"x"}},
+      {"ab\0\ncd\0\n"s, {"ab\0"s, "cd\0"s}}};
+  for (const auto& [bytes, lines] : cases) {
     for (const Compression codec : {Compression::kNone, Compression::kGzip}) {
-      const std::string file = Write("wide", Compress(bytes, codec));
-      EXPECT_TRUE(Fails([&] { Load(ReadLines(file)); }, Code::kInvalidArgument,
-                        {"iconv -f " + name + " -t"}));
+      EXPECT_EQ(Load(ReadLines(Write("wide", Compress(bytes, codec)))), lines);
     }
   }
 }

@@ -1,0 +1,58 @@
+#include "src/readers/text_scan.h"
+
+#include "src/core/fail.h"
+#include "src/io/transcoder.h"
+
+namespace pipeline::internal {
+
+std::string_view PeekBeforeDamage(ByteReader& in, size_t count) {
+  try {
+    return in.Peek(count);
+  } catch (const Error& error) {
+    if (error.code() != Code::kDataLoss) throw;
+    return in.Peek(0);
+  }
+}
+
+void SkipLine(ByteReader& in) {
+  // A buffer at a time, so that the rest of a long line is not held.
+  for (std::string_view bytes = in.Peek(1); !bytes.empty();
+       bytes = in.Peek(1)) {
+    const size_t end = FindAny(bytes, 0, '\n', '\r');
+    if (end == kNotFound) {
+      in.Skip(bytes.size());
+      continue;
+    }
+    in.Skip(end);
+    in.Skip(AfterLineEnd(in, 0));
+    return;
+  }
+}
+
+size_t AfterBlankLines(ByteReader& in, size_t from, char separator) {
+  for (size_t at = from;; ++at) {
+    const std::string_view bytes =
+        at < in.buffered() ? in.Peek(0) : PeekBeforeDamage(in, at + 1);
+    if (bytes.size() <= at) return at;
+    const char c = bytes[at];
+    if (IsLineEnd(c)) {
+      from = at + 1;
+    } else if ((c != ' ' && c != '\t') || c == separator) {
+      return from;
+    }
+  }
+}
+
+void SkipTextHeader(ByteReader& in) {
+  const std::string_view head = PeekBeforeDamage(in, 4);
+  const bool gzip = head.starts_with("\x1f\x8b\x08");
+  if (gzip || head.starts_with("\x28\xb5\x2f\xfd")) {
+    Fail(Code::kDataLoss,
+         "The text is still compressed with {}. Leave the compression at "
+         "'auto', and compress files only once.",
+         gzip ? "gzip" : "zstd");
+  }
+  if (head.starts_with(kByteOrderMark)) in.Skip(kByteOrderMark.size());
+}
+
+}  // namespace pipeline::internal
