@@ -92,6 +92,9 @@ class Op {
   virtual bool IsRandom() const { return false; }
   // Whether its rows are made of several of its input's, as batches are.
   virtual bool Regroups() const { return false; }
+  // Whether it only passes on rows of its one input, never reading their
+  // values.
+  virtual bool OnlyForwards() const { return false; }
   // For a batching stage: its BatchOptions::valid, which may be empty.
   virtual std::optional<std::string> ValidField() const { return std::nullopt; }
 

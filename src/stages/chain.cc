@@ -46,6 +46,8 @@ class ChainOp : public Op {
     return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
   }
 
+  bool OnlyForwards() const override { return inputs().size() == 1; }
+
   int64_t links() const { return links_; }
   const CommonFields& fields() const { return fields_; }
 

@@ -65,6 +65,7 @@ class RangeOp : public Op {
   }
 
   std::string Arguments() const override { return std::to_string(count_); }
+  bool OnlyForwards() const override { return true; }
 
   std::optional<int64_t> Length() const override {
     const std::optional<int64_t> rows = end_ == 0 ? 0 : input().Length();
