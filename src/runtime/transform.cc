@@ -6,7 +6,6 @@
 #include "src/runtime/task_stage.h"
 
 namespace pipeline::internal {
-namespace {
 
 void SettleColumns(Block& block, BufferPool& pool) {
   for (size_t i = 0; i < block.columns.size(); ++i) {
@@ -15,8 +14,6 @@ void SettleColumns(Block& block, BufferPool& pool) {
     }
   }
 }
-
-}  // namespace
 
 void Step::Bury(Block& block, size_t index, size_t row,
                 const Error& error) const {

@@ -28,6 +28,9 @@ struct StepContext {
   }
 };
 
+// Does the work that is pending on the block's columns.
+void SettleColumns(Block& block, BufferPool& pool);
+
 // What a transform does to rows that have certain fields.
 class Step {
  public:
