@@ -3,7 +3,6 @@
 #ifndef PIPELINE_PYTHON_BINDINGS_SOURCES_H_
 #define PIPELINE_PYTHON_BINDINGS_SOURCES_H_
 
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "pipeline/source_options.h"
+#include "python/bindings/bindings.h"
 
 namespace pipeline::python {
 

@@ -11,6 +11,7 @@ from infeed._wait import Limits
 __version__: str
 
 _Features: TypeAlias = dict[str, tuple[str, tuple[int, ...], Packed | None]]
+_Read: TypeAlias = tuple[str, bool, int, int, int, int]
 _Tuple: TypeAlias = tuple[Any, ...] | None
 
 def canonical_dtype(name: str, /) -> str: ...
@@ -52,7 +53,7 @@ def read_files(files: list[bytes], compression: str, at: Location, /) -> Dataset
 def read_lines(files: list[bytes], compression: str, at: Location, /) -> Dataset: ...
 def read_fixed_length(
     files: list[bytes],
-    compression: str,
+    common: _Read,
     record_bytes: int,
     header_bytes: int,
     footer_bytes: int,

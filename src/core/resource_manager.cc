@@ -18,14 +18,14 @@ struct Entry {
   std::shared_ptr<Resource> kept;
 };
 
-struct Table {
+struct ResourceTable {
   std::map<ResourceKey, Entry> entries;
   size_t sweep_at = 64;
 };
 
 // Needs ProcessMutex(). Never destroyed: threads may use it during exit.
-Table& GetTable() {
-  static auto& table = *new Table;
+ResourceTable& GetResourceTable() {
+  static auto& table = *new ResourceTable;
   return table;
 }
 
@@ -62,7 +62,7 @@ std::shared_ptr<Resource> ShareResource(ResourceKey key,
                                         std::shared_ptr<Resource> fresh) {
   key.container = ContainerOrDefault(key.container);
   const std::lock_guard lock(ProcessMutex());
-  Entry& entry = GetTable().entries[key];
+  Entry& entry = GetResourceTable().entries[key];
   entry.kept = entry.resource.lock();
   if (!entry.kept) entry.resource = entry.kept = std::move(fresh);
   return entry.kept;
@@ -71,7 +71,7 @@ std::shared_ptr<Resource> ShareResource(ResourceKey key,
 void OfferResource(ResourceKey key, const std::shared_ptr<Resource>& resource) {
   key.container = ContainerOrDefault(key.container);
   const std::lock_guard lock(ProcessMutex());
-  Table& table = GetTable();
+  ResourceTable& table = GetResourceTable();
   if (table.entries.size() >= table.sweep_at) {
     std::erase_if(table.entries, [](const auto& item) {
       return item.second.resource.expired();
@@ -99,7 +99,7 @@ void ResetContainer(std::string_view container) {
   std::vector<std::shared_ptr<internal::Resource>> forgotten;
   {
     const std::lock_guard lock(internal::ProcessMutex());
-    std::erase_if(internal::GetTable().entries, [&](const auto& item) {
+    std::erase_if(internal::GetResourceTable().entries, [&](const auto& item) {
       if (item.first.container != name) return false;
       if (item.second.kept) forgotten.push_back(item.second.kept);
       return true;
@@ -112,7 +112,7 @@ std::vector<std::string> ListContainer(std::string_view container) {
   const std::string name = internal::ContainerOrDefault(container);
   std::vector<std::string> names;
   const std::lock_guard lock(internal::ProcessMutex());
-  for (const auto& [key, entry] : internal::GetTable().entries) {
+  for (const auto& [key, entry] : internal::GetResourceTable().entries) {
     if (key.container == name && !entry.resource.expired()) {
       names.push_back(key.name);
     }

@@ -61,7 +61,7 @@ class DumpReader {
   void Each(const char* suffix,
             const std::function<void(std::string_view)>& use) {
     const std::string path = prefix_ + suffix;
-    Scanner scanner(*format_, Compression::kNone, *pool_, kBlockBytes);
+    Scanner scanner(*format_, {Compression::kNone}, *pool_, kBlockBytes);
     Bookmark at;
     try {
       scanner.Open(path);

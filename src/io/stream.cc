@@ -18,11 +18,11 @@ Compression Choose(InputFile& file, Compression asked, const Format& format) {
 
 }  // namespace
 
-Stream::Stream(const std::string& path, Compression compression,
+Stream::Stream(const std::string& path, const ReadOptions& options,
                const Format& format, Frame frame, BufferPool& pool)
     : file_(path),
       pool_(&pool),
-      compression_(Choose(file_, compression, format)),
+      compression_(Choose(file_, options.compression, format)),
       decoder_(MakeDecoder(compression_)),
       offset_(frame.offset),
       stored_offset_(frame.stored_offset) {

@@ -13,6 +13,7 @@
 #include <string>
 
 #include "pipeline/format.h"
+#include "pipeline/source_options.h"
 #include "src/core/buffer_pool.h"
 #include "src/io/codec.h"
 #include "src/io/file.h"
@@ -29,8 +30,8 @@ struct Frame {
 class Stream {
  public:
   // Starts at `frame`, which in a plain file is always the default one.
-  Stream(const std::string& path, Compression compression, const Format& format,
-         Frame frame, BufferPool& pool);
+  Stream(const std::string& path, const ReadOptions& options,
+         const Format& format, Frame frame, BufferPool& pool);
 
   // Reads at least a byte, or returns 0 at the end. Throws DataLoss once all
   // that precedes damage or a cut has been read.

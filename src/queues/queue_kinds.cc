@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pipeline/queue.h"
+#include "src/core/with.h"
 #include "src/queues/queue_resource.h"
 
 namespace pipeline {
@@ -10,18 +11,13 @@ namespace {
 
 using internal::QueueResource;
 using internal::QueueSpec;
-using Kind = QueueSpec::Kind;
 using ShuffleAttrs = RandomShuffleQueueAttrs;
 
-template <typename Attrs, typename T>
-Attrs With(Attrs attrs, T Attrs::*field, T value) {
-  attrs.*field = std::move(value);
-  return attrs;
-}
+using internal::With;
 
 template <typename Attrs>
-QueueSpec SpecOf(Kind kind, std::vector<DType> dtypes, const Attrs& attrs,
-                 std::vector<Scalar> padding_values = {}) {
+QueueSpec SpecOf(QueueSpec::Kind kind, std::vector<DType> dtypes,
+                 const Attrs& attrs, std::vector<Scalar> padding_values = {}) {
   QueueSpec spec = {kind,
                     std::move(dtypes),
                     attrs.capacity,
@@ -77,24 +73,25 @@ ShuffleAttrs ShuffleAttrs::SharedName(std::string value) const {
 FIFOQueue::FIFOQueue(std::vector<DType> dtypes, const Attrs& attrs,
                      const Location& at)
     : QueueWith(QueueResource::Get(
-          SpecOf(Kind::kFifo, std::move(dtypes), attrs), at)) {}
+          SpecOf(QueueSpec::Kind::kFifo, std::move(dtypes), attrs), at)) {}
 
 PaddingFIFOQueue::PaddingFIFOQueue(std::vector<DType> dtypes,
                                    const Attrs& attrs,
                                    std::vector<Scalar> padding_values,
                                    const Location& at)
-    : QueueWith(QueueResource::Get(SpecOf(Kind::kPadding, std::move(dtypes),
-                                          attrs, std::move(padding_values)),
-                                   at)) {}
+    : QueueWith(QueueResource::Get(
+          SpecOf(QueueSpec::Kind::kPadding, std::move(dtypes), attrs,
+                 std::move(padding_values)),
+          at)) {}
 
 PriorityQueue::PriorityQueue(std::vector<DType> dtypes, const Attrs& attrs,
                              const Location& at)
     : QueueWith(QueueResource::Get(
-          SpecOf(Kind::kPriority, std::move(dtypes), attrs), at)) {}
+          SpecOf(QueueSpec::Kind::kPriority, std::move(dtypes), attrs), at)) {}
 
 RandomShuffleQueue::RandomShuffleQueue(std::vector<DType> dtypes,
                                        const Attrs& attrs, const Location& at)
     : QueueWith(QueueResource::Get(
-          SpecOf(Kind::kShuffle, std::move(dtypes), attrs), at)) {}
+          SpecOf(QueueSpec::Kind::kShuffle, std::move(dtypes), attrs), at)) {}
 
 }  // namespace pipeline

@@ -8,7 +8,6 @@ namespace pipeline {
 namespace {
 
 using internal::FeatureView;
-using Kind = FeatureView::Kind;
 
 // protozero's nested writers drop an empty message, which here has a meaning.
 void AddField(std::string& message, uint32_t field, std::string_view bytes) {
@@ -17,20 +16,21 @@ void AddField(std::string& message, uint32_t field, std::string_view bytes) {
 
 std::string EncodeFeature(const FeatureValues& values) {
   std::string list;
-  Kind kind = Kind::kNone;
+  FeatureView::Kind kind = FeatureView::Kind::kNone;
   if (const auto* ints = std::get_if<Int64List>(&values)) {
-    kind = Kind::kInt64;
+    kind = FeatureView::Kind::kInt64;
     protozero::pbf_writer(list).add_packed_int64(1, ints->begin(), ints->end());
   } else if (const auto* floats = std::get_if<FloatList>(&values)) {
-    kind = Kind::kFloat;
+    kind = FeatureView::Kind::kFloat;
     protozero::pbf_writer(list).add_packed_float(1, floats->begin(),
                                                  floats->end());
   } else if (const auto* strings = std::get_if<BytesList>(&values)) {
-    kind = Kind::kBytes;
+    kind = FeatureView::Kind::kBytes;
     for (const std::string& string : *strings) AddField(list, 1, string);
   }
   std::string feature;
-  if (kind != Kind::kNone) AddField(feature, static_cast<uint32_t>(kind), list);
+  if (kind != FeatureView::Kind::kNone)
+    AddField(feature, static_cast<uint32_t>(kind), list);
   return feature;
 }
 
@@ -62,9 +62,9 @@ std::vector<T> DecodeAs(const FeatureView& view) {
 }
 
 FeatureValues DecodeFeature(const FeatureView& view) {
-  if (view.kind() == Kind::kInt64) return DecodeAs<int64_t>(view);
-  if (view.kind() == Kind::kFloat) return DecodeAs<float>(view);
-  if (view.kind() == Kind::kNone) return {};
+  if (view.kind() == FeatureView::Kind::kInt64) return DecodeAs<int64_t>(view);
+  if (view.kind() == FeatureView::Kind::kFloat) return DecodeAs<float>(view);
+  if (view.kind() == FeatureView::Kind::kNone) return {};
   const auto views = DecodeAs<std::string_view>(view);
   return BytesList(views.begin(), views.end());
 }

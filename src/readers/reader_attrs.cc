@@ -3,17 +3,11 @@
 #include <utility>
 
 #include "pipeline/reader.h"
+#include "src/core/with.h"
 
 namespace pipeline {
-namespace {
 
-template <typename Attrs, typename T>
-Attrs With(Attrs attrs, T Attrs::*field, T value) {
-  attrs.*field = std::move(value);
-  return attrs;
-}
-
-}  // namespace
+using internal::With;
 
 ReaderAttrs ReaderAttrs::Container(std::string value) const {
   return With(*this, &Self::container, std::move(value));

@@ -9,8 +9,8 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{128} << 10;
-constexpr size_t kSpareBytes = size_t{16} << 20;
+constexpr size_t kReaderBlockBytes = size_t{128} << 10;
+constexpr size_t kReaderSpareBytes = size_t{16} << 20;
 // Then the caller gets to see whether it should give up.
 constexpr int kMostFilesPerTry = 64;
 
@@ -56,11 +56,11 @@ ReaderResource::ReaderResource(std::shared_ptr<const Format> format,
     : format_(std::move(format)),
       compression_(compression),
       info_(std::move(info)),
-      pool_(std::make_shared<BufferPool>(kSpareBytes)) {
+      pool_(std::make_shared<BufferPool>(kReaderSpareBytes)) {
   if (!format_) return;
   // A whole file gets a buffer of its own, which can then be handed on.
-  scanner_.emplace(*format_, compression_, *pool_,
-                   format_->IsWholeFile() ? 0 : kBlockBytes);
+  scanner_.emplace(*format_, ReadOptions{compression_}, *pool_,
+                   format_->IsWholeFile() ? 0 : kReaderBlockBytes);
 }
 
 std::string ReaderResource::Describe() const {

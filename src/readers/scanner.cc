@@ -16,11 +16,11 @@ bool LiesIn(std::string_view bytes, const Buffer& buffer) {
 
 }  // namespace
 
-Scanner::Scanner(const Format& format, Compression compression,
+Scanner::Scanner(const Format& format, const ReadOptions& options,
                  BufferPool& pool, size_t block_bytes)
     : format_(&format),
       whole_file_(format.IsWholeFile()),
-      compression_(compression),
+      options_(options),
       pool_(&pool),
       reader_(pool, block_bytes) {}
 
@@ -28,7 +28,7 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
                    std::optional<int64_t> expected_size) {
   Close();
   bookmark_ = from;
-  stream_.emplace(path, compression_, *format_, from.frame, *pool_);
+  stream_.emplace(path, options_, *format_, from.frame, *pool_);
   bytes_read_ -= stream_->stored_offset();
   if (expected_size && stream_->file_size() != *expected_size) {
     Fail(Code::kFailedPrecondition,

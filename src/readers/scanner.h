@@ -32,7 +32,7 @@ struct Bookmark {
 
 class Scanner {
  public:
-  Scanner(const Format& format, Compression compression, BufferPool& pool,
+  Scanner(const Format& format, const ReadOptions& options, BufferPool& pool,
           size_t block_bytes);
 
   // If the file's size is not `expected_size`, that is a FailedPrecondition.
@@ -62,7 +62,7 @@ class Scanner {
 
   const Format* format_;
   bool whole_file_;
-  Compression compression_;
+  ReadOptions options_;
   BufferPool* pool_;
   std::optional<Stream> stream_;
   BufferedReader reader_;

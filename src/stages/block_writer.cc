@@ -12,7 +12,7 @@
 namespace pipeline::internal {
 namespace {
 
-std::string Names(const Schema& schema) {
+std::string QuotedNames(const Schema& schema) {
   return Join(schema, [](const Field& field) { return Quote(field.name); });
 }
 
@@ -68,8 +68,8 @@ const Tensor& BlockWriter::Match(const Element& element, size_t field) const {
                 [&](const Field& other) { return other.name == wanted.name; }) -
             given.begin();
     if (given.size() != schema.size() || index == given.size()) {
-      FailArgument("The fields must be {}, but are {}.", Names(schema),
-                   Names(given));
+      FailArgument("The fields must be {}, but are {}.", QuotedNames(schema),
+                   QuotedNames(given));
     }
   }
   const Tensor& tensor = element.tensors()[index];

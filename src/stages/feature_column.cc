@@ -11,8 +11,6 @@
 namespace pipeline::internal {
 namespace {
 
-using Kind = FeatureView::Kind;
-
 Scalar ElementOf(const Tensor& tensor, size_t i) {
   if (IsString(tensor.dtype())) {
     return std::string(tensor.flat<std::string_view>()[i]);
@@ -60,7 +58,7 @@ FeatureSpec::FeatureSpec(const std::string& name, const Feature& feature)
     : field{name, feature.dtype, feature.shape},
       shape(feature.shape),
       kind(FeatureView::KindOf(feature.dtype)) {
-  if (kind == Kind::kNone) {
+  if (kind == FeatureView::Kind::kNone) {
     FailArgument(
         "The feature {} cannot be {}: an Example holds int64, float32, and "
         "bytes "
@@ -132,7 +130,7 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
 
 FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
                                             size_t record_bytes) {
-  if (view.kind() == Kind::kNone) return Missing();
+  if (view.kind() == FeatureView::Kind::kNone) return Missing();
   if (view.kind() != spec_->kind) {
     FailArgument("The feature {} holds {}, but {} was asked for.",
                  Quote(spec_->field.name), FeatureView::KindName(view.kind()),
@@ -146,7 +144,7 @@ FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
   const size_t count = view.Decode(out);
   const int64_t extent = Extent(count);
   values_.Commit(count * element_size_);
-  if (spec_->kind == Kind::kBytes) {
+  if (spec_->kind == FeatureView::Kind::kBytes) {
     Adopt({reinterpret_cast<std::string_view*>(out), count}, record_bytes);
   }
   return {out, extent};

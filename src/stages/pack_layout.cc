@@ -14,8 +14,8 @@ namespace pipeline::internal {
 namespace {
 
 // Small, so that a batch downstream finds the rows in the cache.
-constexpr size_t kBlockBytes = size_t{128} << 10;
-constexpr size_t kMostRows = 1024;
+constexpr size_t kPackedBlockBytes = size_t{128} << 10;
+constexpr size_t kMostPackedRows = 1024;
 
 Tensor ValueFor(const Scalar& value, const Field& field,
                 std::string_view option) {
@@ -112,8 +112,8 @@ size_t PackLayout::RowsPerBlock(RowRef record) const {
   for (size_t i = 0; i < packed_.size(); ++i) {
     bytes += ElementCount(RowShape(record, i)) * packed_[i].padding.byte_size();
   }
-  return std::clamp<size_t>(kBlockBytes / std::max<size_t>(bytes, 1), 1,
-                            kMostRows);
+  return std::clamp<size_t>(kPackedBlockBytes / std::max<size_t>(bytes, 1), 1,
+                            kMostPackedRows);
 }
 
 std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,

@@ -48,8 +48,8 @@ Piece::Piece(const SourceRun& run, std::vector<int64_t> files,
       block_bytes_(block_bytes),
       lookahead_(*run.context, Budget::Share::kReads),
       expected_bytes_(block_bytes),
-      scanner_(run.source->format(), run.source->options().compression,
-               run.context->pool(), block_bytes),
+      scanner_(run.source->format(), run.source->options(), run.context->pool(),
+               block_bytes),
       after_(after) {
   if (!run.source->format().IsWholeFile()) return;
   if (std::exchange(after_, std::nullopt)) next_ = 1;

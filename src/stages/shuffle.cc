@@ -13,8 +13,8 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{256} << 10;
-constexpr size_t kMostRows = 1024;
+constexpr size_t kShuffledBlockBytes = size_t{256} << 10;
+constexpr size_t kMostShuffledRows = 1024;
 
 // A window that is being given out.
 class Deck {
@@ -32,9 +32,9 @@ class Deck {
   size_t left() const { return window_.size() - given_; }
 
   BlockPtr Give() {
-    const size_t count =
-        std::min({left(), kMostRows,
-                  kBlockBytes * window_.size() / (window_.bytes + 1) + 1});
+    const size_t count = std::min(
+        {left(), kMostShuffledRows,
+         kShuffledBlockBytes * window_.size() / (window_.bytes + 1) + 1});
     auto cursor = window_.CursorAfter(given_);
     BlockBuilder builder(window_.schema, count);
     for (const Window::Row row : Draw(count)) {

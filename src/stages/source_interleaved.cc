@@ -18,7 +18,7 @@ constexpr size_t kMostLanes = 16;
 constexpr int64_t kMeanTurn = 4;  // Records, from a file of the mean size.
 constexpr int64_t kLongestTurn = 64;
 
-constexpr size_t kBlockBytes = size_t{128} << 10;
+constexpr size_t kLaneBlockBytes = size_t{128} << 10;
 constexpr size_t kMostRows = 2048;
 
 // Whose turn it is. It holds no payload, so that cursors can keep a copy.
@@ -132,7 +132,7 @@ class InterleavedSource : public Stage {
 
   std::unique_ptr<Piece> PieceAt(const Mark& mark) const {
     return std::make_unique<Piece>(run_, std::vector{mark.file}, mark.at,
-                                   kBlockBytes);
+                                   kLaneBlockBytes);
   }
 
   void AddLane(const Mark& mark) {
@@ -197,7 +197,8 @@ class InterleavedSource : public Stage {
     for (const Feed& feed : feeds_) {
       if (!feed.block) continue;
       most = std::min(
-          most, 2 * kBlockBytes * feed.block->rows() / feed.block->bytes() + 1);
+          most,
+          2 * kLaneBlockBytes * feed.block->rows() / feed.block->bytes() + 1);
     }
     BlockBuilder builder(run_.source->schema(), most);
     while (builder.rows() < most &&
