@@ -10,13 +10,11 @@
 namespace pipeline::internal {
 namespace {
 
-using Kind = QueueSpec::Kind;
-
 constexpr size_t kSpareBytes = size_t{128} << 20;
 
 std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
-  if (spec.kind == Kind::kPriority) return MakePriorityStore();
-  if (spec.kind != Kind::kShuffle) return MakeFifoStore();
+  if (spec.kind == QueueSpec::Kind::kPriority) return MakePriorityStore();
+  if (spec.kind != QueueSpec::Kind::kShuffle) return MakeFifoStore();
   if (spec.seed != 0 || spec.seed2 != 0) {
     return MakeShuffleStore(Hash(
         {static_cast<uint64_t>(spec.seed), static_cast<uint64_t>(spec.seed2)}));
@@ -38,7 +36,7 @@ std::shared_ptr<QueueResource> QueueResource::Get(QueueSpec spec,
                                                   const Location& at) {
   const OpInfo info = OpInfo::Create(spec.TypeName(), at);
   info.Blaming([&] { spec.Check(); });
-  if (spec.kind == Kind::kPriority) AddPriority(spec);
+  if (spec.kind == QueueSpec::Kind::kPriority) AddPriority(spec);
   auto fresh = std::make_shared<QueueResource>(spec, info);
   if (spec.shared_name.empty()) return fresh;
   auto queue = std::static_pointer_cast<QueueResource>(ShareResource(
@@ -91,7 +89,7 @@ void QueueResource::CheckTuple(const Tuple& tuple, size_t leading_axes) const {
                    ShapeString(spec_.shapes[i]),
                    ShapeString({row.begin(), row.end()}));
     }
-    if (i == 0 && spec_.kind == Kind::kPriority && !row.empty()) {
+    if (i == 0 && spec_.kind == QueueSpec::Kind::kPriority && !row.empty()) {
       FailArgument("A priority must be a scalar, but has the shape {}.",
                    ShapeString({row.begin(), row.end()}));
     }

@@ -47,11 +47,37 @@ bool Op::InputsKnown() const {
   });
 }
 
-std::optional<Share> Op::ShardedAs() const {
-  for (const Op* op : Lineage()) {
-    if (const std::optional<Share> share = op->OwnShare()) return share;
+bool Op::InputsDivide() const {
+  return std::all_of(inputs_.begin(), inputs_.end(),
+                     [](const OpPtr& input) { return input->Divides(); });
+}
+
+std::optional<StageState> Op::MergeAlike(
+    const std::vector<StageState>& states) const {
+  std::vector<StageState> inner;
+  for (const StageState& state : states) {
+    if (state.empty() || state.values != states[0].values) return std::nullopt;
+    inner.push_back(state.Input());
   }
-  return std::nullopt;
+  std::optional<StageState> merged = input().Merge(inner);
+  if (!merged) return std::nullopt;
+  return StageState{states[0].values, {*std::move(merged)}};
+}
+
+std::optional<Share> Op::ShardedAs() const {
+  std::optional<Share> first;
+  for (const Op* op : Lineage()) {
+    const std::optional<Share> share = op->OwnShare();
+    if (!first) first = share;
+    if (share && share != first) {
+      throw op->info().Blame(Error(
+          Code::kInvalidArgument,
+          fmt::format("This shard is rank {} of {}, but another of the same "
+                      "Dataset is rank {} of {}.",
+                      share->rank, share->world, first->rank, first->world)));
+    }
+  }
+  return first;
 }
 
 uint64_t Op::RandomOrdinal() const {

@@ -62,11 +62,20 @@ struct OpenArgs {
   std::optional<Share> acting_as{};
   // If set, the last batching stage gives just one batch, with no valid row.
   BlankSamples* blank = nullptr;
+  // A stage downstream is being restored from rows that it had already taken.
+  bool rereading = false;
 
   OpenArgs ForInput(const StageState& input_state,
                     std::optional<uint64_t> input_mix_key = {}) const {
-    return {context, input_state, input_mix_key, stream,    tolerant,
-            share,   global_key,  epoch,         acting_as, blank};
+    return {context,    input_state, input_mix_key, stream, tolerant, share,
+            global_key, epoch,       acting_as,     blank,  rereading};
+  }
+  // For the input of a stage that, if `again`, reads some rows a second time.
+  OpenArgs ForRereading(bool again,
+                        std::optional<uint64_t> input_mix_key = {}) const {
+    OpenArgs args = ForInput(state.Input(), input_mix_key);
+    args.rereading = rereading || again;
+    return args;
   }
   // For one of several openings that a stage makes.
   OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
@@ -113,10 +122,8 @@ class Op {
       const std::vector<StageState>& /*states*/) const {
     return std::nullopt;
   }
-  // Whether restoring `state` reads again rows that it had already taken.
-  virtual bool Rereads(const StageState& /*state*/) const { return false; }
-  // False for a source that cannot give a row twice.
-  virtual bool CanRewind() const { return true; }
+  // False for a source whose rows differ from process to process.
+  virtual bool IsRepeatable() const { return true; }
 
   // Whether one that regroups can go on after a tombstone.
   virtual bool PassesTombstones() const { return false; }
@@ -144,6 +151,11 @@ class Op {
   explicit Op(OpInfo info) : Op(std::move(info), std::vector<OpPtr>()) {}
 
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
+  bool InputsDivide() const;
+  // Merge(), for an op whose state is its input's and some values, if those are
+  // the same on all ranks.
+  std::optional<StageState> MergeAlike(
+      const std::vector<StageState>& states) const;
   // Whether the fields of all inputs are known.
   bool InputsKnown() const;
   // How many random ops feed it.
@@ -155,6 +167,21 @@ class Op {
   OpInfo info_;
   std::vector<OpPtr> inputs_;
   SchemaPtr schema_;
+};
+
+// An op that judges or changes each row by itself and has no state, so that it
+// makes no difference whether rows are dealt and permuted before or after it.
+class RowOp : public Op {
+ public:
+  bool Divides() const override { return input().Divides(); }
+  bool Permutes() const override { return input().Permutes(); }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return input().Merge(states);
+  }
+
+ protected:
+  RowOp(OpInfo info, OpPtr input) : Op(std::move(info), std::move(input)) {}
 };
 
 // Makes a `T(info, args...)`, blaming it for what its constructor throws.

@@ -28,7 +28,7 @@ void Step::Bury(Block& block, size_t index, size_t row,
 Transform::Transform(OpInfo info, OpPtr input,
                      const std::function<std::string(const OpInfo&)>& describe,
                      Bind bind, bool random)
-    : Op(std::move(info), std::move(input)),
+    : RowOp(std::move(info), std::move(input)),
       random_(random),
       ordinal_(random ? RandomOrdinal() : 0),
       arguments_(describe(this->info())),

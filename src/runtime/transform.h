@@ -78,7 +78,7 @@ class Step {
 };
 
 // It keeps every row in its place, and so has no state.
-class Transform : public Op {
+class Transform : public RowOp {
  public:
   using Bind =
       std::function<std::shared_ptr<const Step>(const OpInfo&, const Schema&)>;
@@ -102,14 +102,8 @@ class Transform : public Op {
   std::string Arguments() const override { return arguments_; }
   std::optional<int64_t> Length() const override { return input().Length(); }
   bool IsRandom() const override { return random_; }
-  bool Divides() const override { return input().Divides(); }
-  bool Permutes() const override { return input().Permutes(); }
   std::optional<int64_t> LengthOf(Share share) const override {
     return input().LengthOf(share);
-  }
-  std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override {
-    return input().Merge(states);
   }
 
  protected:
