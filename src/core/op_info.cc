@@ -81,9 +81,10 @@ Error OpInfo::Blame(const Error& error) const {
 }
 
 Error OpInfo::Blame(const Error& error, RecordPlace place) const {
-  const std::string message =
-      fmt::format("{}, record {} at offset {}: {}", Quote(place.file),
-                  place.record, place.offset, error.message());
+  const std::string message = fmt::format(
+      "{}, {} at offset {}: {}", Quote(place.file),
+      place.record < 0 ? "the record" : fmt::format("record {}", place.record),
+      place.offset, error.message());
   return Blame(Error(error.code(), message, std::move(place)));
 }
 

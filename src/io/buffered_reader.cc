@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/core/fail.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -17,20 +19,56 @@ constexpr size_t kMostOnTrust = size_t{1} << 20;
 
 }  // namespace
 
+void RecordLimit::Refuse() const {
+  Fail(Code::kResourceExhausted,
+       "The {0} is over the limit of {1} bytes. If it is sound, raise "
+       "max_{0}_bytes.",
+       of_lines ? "line" : "record", bytes);
+}
+
 void BufferedReader::Attach(Stream& stream) {
+  read_beyond_ = 0;
   stream_ = &stream;
   SetWindow({}, stream.offset());
 }
 
 void BufferedReader::Refill(size_t count) {
   while (buffered() < count && !stream_->ended()) {
-    const size_t more = BytesToRead(count);
+    CheckLimit(count);
+    const size_t more = std::min(BytesToRead(count), BytesWithinHorizon(count));
     MakeRoom(more);
     const size_t got = stream_->Read({buffer_.data + filled_, more});
     filled_ += got;
     const size_t size = buffered() + got;
     SetWindow({buffer_.data + filled_ - size, size}, stream_->offset());
   }
+}
+
+void BufferedReader::CheckLimit(size_t count) const {
+  // For a record's framing, and for finding one from a cut.
+  constexpr size_t kAllowance = size_t{4} << 20;
+  // A file that is too short for a length is damaged, which is found cheaply.
+  const std::optional<size_t> remaining = stream_->remaining();
+  if (remaining) {
+    count = std::min(count, buffered() + *remaining);
+  } else if (count == SIZE_MAX) {
+    count = buffered();
+  }
+  if (count > limit_.bytes + kAllowance) limit_.Refuse();
+}
+
+size_t BufferedReader::BytesWithinHorizon(size_t count) {
+  constexpr size_t kFirstBeyond = size_t{4} << 10;
+  const size_t needed = count - buffered();
+  if (stream_->offset() < horizon_) {
+    read_beyond_ = 0;
+    return std::max<size_t>(
+        needed,
+        static_cast<size_t>(horizon_ - stream_->offset()) + kLookBeyond);
+  }
+  const size_t step = std::max(read_beyond_, kFirstBeyond);
+  read_beyond_ = std::min(read_beyond_ + step, SIZE_MAX / 4);
+  return std::max(needed, step);
 }
 
 size_t BufferedReader::BytesToRead(size_t count) const {
@@ -61,6 +99,7 @@ void BufferedReader::MakeRoom(size_t more) {
 
 size_t BufferedReader::SkipSlowly(size_t count) {
   const size_t have = buffered();
+  read_beyond_ = 0;
   const size_t skipped = stream_->Skip(count - have);
   SetWindow({}, stream_->offset());
   return have + skipped;

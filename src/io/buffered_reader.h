@@ -5,6 +5,7 @@
 #define PIPELINE_IO_BUFFERED_READER_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 #include "pipeline/format.h"
@@ -13,13 +14,26 @@
 
 namespace pipeline::internal {
 
+struct RecordLimit {
+  size_t bytes = 0;
+  bool of_lines = false;
+
+  // Throws ResourceExhausted.
+  [[noreturn]] void Refuse() const;
+};
+
 class BufferedReader final : public ByteReader {
  public:
-  BufferedReader(BufferPool& pool, size_t block_bytes)
-      : pool_(&pool), block_bytes_(block_bytes) {}
+  // Refuses to look much further ahead than a record of `limit`.
+  BufferedReader(BufferPool& pool, size_t block_bytes, RecordLimit limit)
+      : pool_(&pool), block_bytes_(block_bytes), limit_(limit) {}
 
   // Small files that are read one after another share a buffer.
   void Attach(Stream& stream);
+
+  // Little is read in advance beyond this offset.
+  void set_horizon(int64_t offset) { horizon_ = offset; }
+  const RecordLimit& limit() const { return limit_; }
 
   // What keeps the latest Peek()'s bytes alive.
   const Buffer& buffer() const { return buffer_; }
@@ -27,11 +41,16 @@ class BufferedReader final : public ByteReader {
  private:
   void Refill(size_t count) override;
   size_t SkipSlowly(size_t count) override;
+  void CheckLimit(size_t count) const;
   size_t BytesToRead(size_t count) const;
+  size_t BytesWithinHorizon(size_t count);
   void MakeRoom(size_t more);
 
   BufferPool* pool_;
   size_t block_bytes_;
+  RecordLimit limit_;
+  int64_t horizon_ = INT64_MAX;
+  size_t read_beyond_ = 0;  // The horizon, in a row.
   Stream* stream_ = nullptr;
   Buffer buffer_;
   size_t filled_ = 0;  // The window ends here.

@@ -15,7 +15,7 @@ size_t AtLeast(int64_t least, std::string_view name, int64_t value) {
   return value;
 }
 
-class FixedLength : public Format {
+class FixedLength : public EvenFormat {
  public:
   explicit FixedLength(const FixedLayout& layout)
       : record_(AtLeast(1, "record_bytes", layout.record_bytes)),
@@ -43,7 +43,7 @@ class FixedLength : public Format {
 
   std::optional<std::string_view> Next(ByteReader& in) const override {
     // The gap after a record is skipped only now, since it may be damaged.
-    if (hop_ > record_) in.Skip((hop_ - (in.offset() - header_) % hop_) % hop_);
+    if (hop_ > record_) SkipToHop(in);
     const std::string_view bytes = in.Peek(record_ + footer_);
     if (bytes.size() < record_ + footer_) {
       if (!drop_remainder_) CheckEnd(bytes.size());
@@ -59,7 +59,30 @@ class FixedLength : public Format {
     return (size - header_ - record_ - footer_) / hop_ + 1;
   }
 
+  int64_t EntriesIn(int64_t bytes) const override {
+    const int64_t records = RecordsIn(bytes).value_or(0);
+    const bool damaged = drop_remainder_ ? bytes < OffsetOf(0)
+                                         : bytes - OffsetOf(records) !=
+                                               static_cast<int64_t>(footer_);
+    return records + (damaged ? 1 : 0);
+  }
+
+  int64_t OffsetOf(int64_t record) const override {
+    return static_cast<int64_t>(header_ + record * hop_);
+  }
+
+  bool CanSplit() const override { return true; }
+  void Synchronize(ByteReader& in) const override {
+    SkipToHop(in);
+    const size_t left = in.Peek(record_ + footer_).size();
+    if (left < record_ + footer_) in.Skip(left);
+  }
+
  private:
+  void SkipToHop(ByteReader& in) const {
+    in.Skip((hop_ - (in.offset() - header_) % hop_) % hop_);
+  }
+
   void CheckEnd(size_t left) const {
     if (left < footer_) {
       Fail(Code::kDataLoss, "The file ends {} bytes into a footer of {} bytes.",

@@ -25,6 +25,16 @@ std::shared_ptr<const Format> LinesFormat();
 // Those that are not blank.
 std::shared_ptr<const Format> JsonLinesFormat(std::string encoding);
 
+// A format whose records lie at equal distances.
+class EvenFormat : public Format {
+ public:
+  virtual int64_t OffsetOf(int64_t record) const = 0;
+  // RecordsIn(), and one more if reading on from there would find damage.
+  virtual int64_t EntriesIn(int64_t bytes) const = 0;
+
+  int64_t stride() const { return OffsetOf(1) - OffsetOf(0); }
+};
+
 struct FixedLayout {
   int64_t record_bytes = 0;
   int64_t header_bytes = 0;

@@ -59,7 +59,11 @@ ReaderResource::ReaderResource(std::shared_ptr<const Format> format,
       pool_(std::make_shared<BufferPool>(kReaderSpareBytes)) {
   if (!format_) return;
   // A whole file gets a buffer of its own, which can then be handed on.
-  scanner_.emplace(*format_, ReadOptions{compression_}, *pool_,
+  // As in TensorFlow, there is no limit on a record.
+  const ReadOptions options = {
+      compression_,
+      {.max_record_bytes = INT64_MAX, .max_line_bytes = INT64_MAX}};
+  scanner_.emplace(*format_, options, *pool_,
                    format_->IsWholeFile() ? 0 : kReaderBlockBytes);
 }
 

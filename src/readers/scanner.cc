@@ -14,6 +14,14 @@ bool LiesIn(std::string_view bytes, const Buffer& buffer) {
           at_most(bytes.data() + bytes.size(), buffer.data + buffer.capacity));
 }
 
+RecordLimit LimitOf(const Format& format, const SourceOptions& options) {
+  const bool lines =
+      format.IsText() && options.max_line_bytes <= options.max_record_bytes;
+  return {static_cast<size_t>(lines ? options.max_line_bytes
+                                    : options.max_record_bytes),
+          lines};
+}
+
 }  // namespace
 
 Scanner::Scanner(const Format& format, const ReadOptions& options,
@@ -22,12 +30,11 @@ Scanner::Scanner(const Format& format, const ReadOptions& options,
       whole_file_(format.IsWholeFile()),
       options_(options),
       pool_(&pool),
-      reader_(pool, block_bytes) {}
+      reader_(pool, block_bytes, LimitOf(format, options.source)) {}
 
 void Scanner::Open(const std::string& path, const Bookmark& from,
                    std::optional<int64_t> expected_size) {
-  Close();
-  bookmark_ = from;
+  Reset(from);
   stream_.emplace(path, options_, *format_, from.frame, *pool_);
   bytes_read_ -= stream_->stored_offset();
   if (expected_size && stream_->file_size() != *expected_size) {
@@ -39,15 +46,48 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
   if (from.offset == 0) {
     format_->SkipHeader(reader_);
   } else {
-    const int64_t before = stream_->stored_offset();
-    reader_.Skip(from.offset - reader_.offset());
-    if (!compressed()) bytes_read_ -= stream_->stored_offset() - before;
-    if (reader_.offset() != from.offset) {
-      Fail(Code::kDataLoss, "The file ends at {}, before the saved position.",
-           reader_.offset());
-    }
+    Jump(from.offset);
   }
   Mark(from.record);
+}
+
+void Scanner::Jump(int64_t offset) {
+  const int64_t before = stream_->stored_offset();
+  reader_.Skip(offset - reader_.offset());
+  if (!compressed()) bytes_read_ -= stream_->stored_offset() - before;
+  if (reader_.offset() != offset) {
+    Fail(Code::kDataLoss, "The file ends at {}, before the saved position.",
+         reader_.offset());
+  }
+}
+
+void Scanner::SkipToCut(int64_t cut) {
+  if (compressed()) return Close();
+  if (cut > reader_.offset()) {
+    bookmark_ = {Bookmark::kUnknown, cut};
+    Jump(cut);
+    format_->Synchronize(reader_);
+    Mark(Bookmark::kUnknown);
+  }
+  Locate();
+  if (reader_.Peek(1).empty()) Close();
+}
+
+bool Scanner::SkipTo(const Bookmark& to) {
+  if (to.offset < reader_.offset() || to.frame.offset > stream_->offset())
+    return false;
+  Jump(to.offset);
+  Mark(to.record);
+  return true;
+}
+
+const Bookmark& Scanner::Locate() {
+  if (!located_) {
+    format_->SkipGap(reader_);
+    if (reader_.offset() != bookmark_.offset) Mark(bookmark_.record);
+    located_ = true;
+  }
+  return bookmark_;
 }
 
 void Scanner::Close() {
@@ -62,6 +102,7 @@ int64_t Scanner::bytes_read() const {
 void Scanner::Mark(int64_t record) {
   const int64_t offset = reader_.offset();
   bookmark_ = {record, offset, stream_->FrameAt(offset)};
+  located_ = false;
 }
 
 bool Scanner::SkipDamage() {
@@ -71,13 +112,15 @@ bool Scanner::SkipDamage() {
     return false;  // The stream itself is damaged.
   }
   if (reader_.offset() == bookmark_.offset) return false;
-  Mark(bookmark_.record + 1);
+  MarkNext();
   return true;
 }
 
 std::optional<std::string_view> Scanner::Next() {
+  Locate();
   const std::optional<std::string_view> record = format_->Next(reader_);
   if (record) {
+    if (record->size() > reader_.limit().bytes) reader_.limit().Refuse();
     const bool stuck = !whole_file_ && reader_.offset() == bookmark_.offset;
     if (stuck || !LiesIn(*record, buffer())) {
       Fail(Code::kInternal, "The format {} returned a record {}.",
@@ -85,7 +128,7 @@ std::optional<std::string_view> Scanner::Next() {
            stuck ? "without advancing"
                  : "that is not part of its latest Peek()");
     }
-    Mark(bookmark_.record + 1);
+    MarkNext();
   }
   if (!record || whole_file_) Close();
   return record;

@@ -19,6 +19,7 @@ namespace pipeline::internal {
 
 // Enough to start reading at a record.
 struct Bookmark {
+  static constexpr int64_t kUnknown = -1;  // A record's number, after a cut.
   int64_t record = 0;
   int64_t offset = 0;
   Frame frame{};
@@ -39,8 +40,26 @@ class Scanner {
   void Open(const std::string& path, const Bookmark& from = {},
             std::optional<int64_t> expected_size = std::nullopt);
   void Close();
+  // Closes it, with bookmark() at `from`.
+  void Reset(const Bookmark& from) {
+    Close();
+    bookmark_ = from;
+  }
+  // For the files opened from now on, which are of the same kind.
+  void set_format(const Format& format) { format_ = &format; }
+  // Little is read in advance beyond this offset.
+  void set_horizon(int64_t offset) { reader_.set_horizon(offset); }
   bool is_open() const { return stream_.has_value(); }
 
+  // From a file's start: goes to the first record of the piece that begins at
+  // `cut`. Closes the file if there is none, as there is not in a compressed
+  // one.
+  void SkipToCut(int64_t cut);
+  // False if opening the file there would be quicker.
+  bool SkipTo(const Bookmark& to);
+
+  // Passes what lies before the next record, and returns its bookmark().
+  const Bookmark& Locate();
   // The next record, in buffer(). At the file's end it closes the file, and a
   // whole file's only record is also its end.
   std::optional<std::string_view> Next();
@@ -58,7 +77,11 @@ class Scanner {
   int64_t bytes_read() const;
 
  private:
+  void Jump(int64_t offset);
   void Mark(int64_t record);
+  void MarkNext() {
+    Mark(bookmark_.record + (bookmark_.record == Bookmark::kUnknown ? 0 : 1));
+  }
 
   const Format* format_;
   bool whole_file_;
@@ -67,6 +90,7 @@ class Scanner {
   std::optional<Stream> stream_;
   BufferedReader reader_;
   Bookmark bookmark_;
+  bool located_ = false;
   int64_t bytes_read_ = 0;  // Less the open file's present offset.
 };
 

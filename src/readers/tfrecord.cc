@@ -72,6 +72,25 @@ class TFRecord : public Format {
     return true;
   }
 
+  bool CanSplit() const override { return true; }
+  void Synchronize(ByteReader& in) const override {
+    while (true) {
+      const std::string_view bytes = in.Peek(kTFRecordHeader);
+      if (bytes.size() < kTFRecordHeader) break;
+      // A length ends in three zeros, so any other byte rules out three places.
+      size_t at = 0;
+      while (at + kTFRecordHeader <= bytes.size() &&
+             !IsLikelyHeader(bytes.substr(at))) {
+        at += bytes[at + 7] != 0 ? 3 : 1;
+      }
+      in.Skip(at);
+      if (at + kTFRecordHeader > bytes.size()) continue;
+      if (BeginsChain(in)) return;
+      in.Skip(1);
+    }
+    in.Skip(in.buffered());
+  }
+
   std::string Key(const std::string& file, int64_t /*record*/,
                   int64_t offset) const override {
     return fmt::format("{}:{}", file, offset);
@@ -99,6 +118,36 @@ class TFRecord : public Format {
     bytes = in.Peek(total);
     return bytes.size() >= total &&
            IsFollowedByItsChecksum(bytes.substr(kTFRecordHeader, length));
+  }
+
+  bool IsLikelyHeader(std::string_view bytes) const {
+    return Load<uint64_t>(bytes.data()) >> 40 == 0 && IsPlain(bytes);
+  }
+
+  // Whether the records from here on are sound for some way. Those of a file
+  // that is itself a payload run into that payload's checksum.
+  bool BeginsChain(ByteReader& in) const {
+    constexpr size_t kReach = size_t{2} << 10;
+    const size_t most = kReach + 2 * kTFRecordHeader;
+    const std::string_view bytes = in.Peek(most).substr(0, most);
+    for (size_t at = 0; at < bytes.size();) {
+      const std::string_view rest = bytes.substr(at);
+      if (!IsPlain(rest)) return false;
+      const uint64_t length = Load<uint64_t>(rest.data());
+      const std::string_view payload = rest.substr(kTFRecordHeader);
+      if (length > kReach ||
+          at + kTFRecordHeader + length + kTFRecordFooter > kReach) {
+        // With a header after it, this may be a payload of 8 bytes.
+        return length == sizeof length ||
+               (!payload.empty() && !IsPlain(payload));
+      }
+      if (payload.size() < length + kTFRecordFooter ||
+          !IsFollowedByItsChecksum(payload.substr(0, length))) {
+        return false;
+      }
+      at += kTFRecordHeader + length + kTFRecordFooter;
+    }
+    return true;
   }
 
   bool IsFollowedByItsChecksum(std::string_view bytes) const {

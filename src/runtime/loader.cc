@@ -8,6 +8,7 @@
 #include "src/core/process.h"
 #include "src/runtime/pass.h"
 #include "src/runtime/state.h"
+#include "src/runtime/streams.h"
 
 namespace pipeline {
 namespace {
@@ -42,6 +43,7 @@ class Loader::Impl {
   Impl(const Dataset& dataset, const LoaderOptions& options)
       : op_(dataset.op()),
         steps_(options.steps),
+        on_warning_(options.on_warning),
         codec_(*op_, steps_),
         facilities_(ChooseExecutor(options), options.memory) {}
 
@@ -79,6 +81,18 @@ class Loader::Impl {
     return element;
   }
 
+  // Without the lock, since a callback may use the Loader.
+  void SayWarnings() {
+    if (inherited()) return;
+    for (const std::string& warning : facilities_.warnings.Take()) {
+      if (on_warning_) {
+        on_warning_(warning);
+      } else {
+        fmt::print(stderr, "infeed: warning: {}\n", warning);
+      }
+    }
+  }
+
   int64_t epoch() const {
     const Lock lock = Enter();
     return epoch_;
@@ -106,12 +120,21 @@ class Loader::Impl {
     return codec_.Encode({epoch_, round_, step_, position_.Save()});
   }
 
-  void RestoreState(std::string_view text) {
-    internal::LoaderState state = codec_.Decode(text);
+  void RestoreState(std::string_view text) { Restore(codec_.Decode(text)); }
+
+  void RestoreStates(const std::vector<std::string>& texts) {
+    const std::vector<internal::LoaderState> states = codec_.DecodeAll(texts);
+    const internal::Share share = codec_.share();
+    Restore(std::ssize(states) == share.world
+                ? states[share.rank]
+                : internal::DealStreams(*op_, states, share));
+  }
+
+  void Restore(internal::LoaderState state) {
     const Lock lock = Enter();
     {
       internal::Context trial(facilities_, state.round);
-      const internal::Input refuses_damage_now(*op_, {trial, state.position});
+      const internal::Input refuses_damage_now(*root_, {trial, state.position});
     }
     MoveTo(std::move(state));
     phase_ = Phase::kAboutToStart;
@@ -182,8 +205,8 @@ class Loader::Impl {
     }
     while (!block_ && phase_ == Phase::kUnderWay && step_ != steps_) {
       if (!pass_) {
-        pass_ =
-            std::make_shared<Pass>(*op_, facilities_, round_, position_.Save());
+        pass_ = std::make_shared<Pass>(*root_, facilities_, round_,
+                                       position_.Save());
       }
       std::optional<internal::BlockPtr> block = pass_->TryTake();
       if (!block) return false;
@@ -230,7 +253,9 @@ class Loader::Impl {
 
   const uint32_t generation_ = internal::ForkGeneration();
   const internal::OpPtr op_;
+  const internal::OpPtr root_ = internal::WithStreams(op_);
   const std::optional<int64_t> steps_;
+  const std::function<void(const std::string&)> on_warning_;
   const internal::StateCodec codec_;
   internal::Facilities facilities_;
 
@@ -257,7 +282,10 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options)
     : impl_(new Impl(dataset, options)) {}
 
 void Loader::StartPass() { impl_->StartPass(); }
-std::optional<Element> Loader::Next() { return impl_->Next(); }
+std::optional<Element> Loader::Next() {
+  impl_->SayWarnings();
+  return impl_->Next();
+}
 
 bool Loader::WaitFor(std::chrono::nanoseconds timeout) {
   return impl_->WaitFor(timeout);
@@ -274,6 +302,9 @@ std::optional<int64_t> Loader::Length() const { return impl_->Length(); }
 std::string Loader::SaveState() const { return impl_->SaveState(); }
 void Loader::RestoreState(std::string_view state) {
   impl_->RestoreState(state);
+}
+void Loader::RestoreStates(const std::vector<std::string>& states) {
+  impl_->RestoreStates(states);
 }
 std::vector<Skipped> Loader::skipped() const { return impl_->skipped(); }
 LoaderStats Loader::stats() const { return impl_->stats(); }

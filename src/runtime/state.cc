@@ -62,50 +62,36 @@ StageState FromJson(const Json& json, int depth) {
   return state;
 }
 
-// Whether restoring it reads again records that a stage had already taken.
-bool Rereads(const StageState& state) {
-  const auto given = state.values.find("given");
-  return state.values.contains("hash") ||
-         (given != state.values.end() &&
-          given->second != std::vector<int64_t>{0}) ||
-         std::any_of(state.inputs.begin(), state.inputs.end(), Rereads);
-}
-
-void CheckQueues(const std::vector<std::string>& pipeline,
-                 const StageState& position) {
-  const auto is_queue = [](const std::string& op) {
-    return op.starts_with("FromQueue(");
-  };
-  if (std::any_of(pipeline.begin(), pipeline.end(), is_queue) &&
-      Rereads(position)) {
-    Fail(
-        Code::kFailedPrecondition,
-        "The state lies inside a window or a callback's results, whose records "
-        "would have to be read again, and a queue cannot give them twice.");
-  }
-}
-
-void CheckPipeline(const std::vector<std::string>& saved,
-                   const std::vector<std::string>& actual) {
-  const auto [was, is] =
-      std::mismatch(saved.begin(), saved.end(), actual.begin(), actual.end());
-  if (was == saved.end() && is == actual.end()) return;
-  Fail(
-      Code::kFailedPrecondition,
-      "The state is of {}: step {} was {}, but here is {}.",
-      is != actual.end() && (is->starts_with("Read") || is->starts_with("From"))
-          ? "other data"
-          : "another pipeline",
-      was - saved.begin() + 1, was == saved.end() ? "absent" : Quote(*was),
-      is == actual.end() ? "absent" : Quote(*is));
+// "Batch(size=8, pad=1)" becomes "Batch(size=, pad=1)".
+std::string WithoutBatchSize(std::string step) {
+  constexpr std::string_view kStart = "Batch(size=";
+  if (!step.starts_with(kStart)) return step;
+  return step.erase(kStart.size(), step.find_first_of(",)") - kStart.size());
 }
 
 }  // namespace
 
 StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
-    : steps_(steps) {
-  for (const Op* op : last.Lineage()) pipeline_.push_back(DescribeOp(*op));
+    : ops_(last.Lineage()), share_(last.ShardedAs()), steps_(steps) {
+  for (const Op* op : ops_) pipeline_.push_back(DescribeOp(*op));
   if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
+}
+
+void StateCodec::CheckPipeline(const std::vector<std::string>& saved,
+                               bool resized) const {
+  const auto [was, is] = std::mismatch(
+      saved.begin(), saved.end(), pipeline_.begin(), pipeline_.end(),
+      [resized](const std::string& a, const std::string& b) {
+        return resized ? WithoutBatchSize(a) == WithoutBatchSize(b) : a == b;
+      });
+  if (was == saved.end() && is == pipeline_.end()) return;
+  const size_t step = was - saved.begin();
+  const bool source = step < ops_.size() && ops_[step]->inputs().empty();
+  Fail(Code::kFailedPrecondition,
+       "The state is of {}: step {} was {}, but here is {}.",
+       source ? "other data" : "another pipeline", step + 1,
+       was == saved.end() ? "absent" : Quote(*was),
+       is == pipeline_.end() ? "absent" : Quote(*is));
 }
 
 std::string StateCodec::Encode(const LoaderState& state) const {
@@ -118,10 +104,55 @@ std::string StateCodec::Encode(const LoaderState& state) const {
     json["round"] = state.round;
     json["step"] = state.step;
   }
+  if (share_) {
+    json["rank"] = share_->rank;
+    json["world"] = share_->world;
+  }
   return json.dump();
 }
 
 LoaderState StateCodec::Decode(std::string_view text) const {
+  LoaderState state = Parse(text);
+  if (state.share != share()) {
+    Fail(Code::kFailedPrecondition,
+         "The state is that of rank {} of {}, but this is rank {} of {}. Load "
+         "this rank's own state, or a list of the states of all {}.",
+         state.share.rank, state.share.world, share().rank, share().world,
+         state.share.world);
+  }
+  return state;
+}
+
+std::vector<LoaderState> StateCodec::DecodeAll(
+    const std::vector<std::string>& texts) const {
+  if (texts.empty()) FailArgument("The list of states is empty.");
+  std::vector<LoaderState> states;
+  states.reserve(texts.size());
+  for (const std::string& text : texts) states.push_back(Parse(text));
+  if (!share_) {
+    if (std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts))
+      return {states[0]};
+    Fail(Code::kFailedPrecondition,
+         "The states differ, and with no shard in the pipeline nothing tells "
+         "whose is whose. Load this rank's own state.");
+  }
+  std::sort(states.begin(), states.end(),
+            [](const LoaderState& a, const LoaderState& b) {
+              return a.share.rank < b.share.rank;
+            });
+  for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
+    if (states[rank].share == Share{rank, std::ssize(states)}) continue;
+    Fail(
+        Code::kFailedPrecondition,
+        "Each rank's state is needed once, but the list has those of ranks {}.",
+        Join(states, [](const LoaderState& state) {
+          return fmt::format("{} of {}", state.share.rank, state.share.world);
+        }));
+  }
+  return states;
+}
+
+LoaderState StateCodec::Parse(std::string_view text) const {
   try {
     const Json json = Json::parse(text);
     if (!json.is_object() || json.value("format", "") != kFormat) {
@@ -134,8 +165,9 @@ LoaderState StateCodec::Decode(std::string_view text) const {
            "The state has format version {}, but this release reads only {}.",
            version, kVersion);
     }
+    const bool sharded = json.contains("world");
     CheckPipeline(json.at("pipeline").get<std::vector<std::string>>(),
-                  pipeline_);
+                  sharded && ToInteger(json.at("world")) != share().world);
     const auto count = [&](const char* name, int64_t most) {
       const int64_t number = ToInteger(json.at(name));
       if (number < 0 || number > most)
@@ -143,10 +175,12 @@ LoaderState StateCodec::Decode(std::string_view text) const {
       return number;
     };
     StageState position = FromJson(json.at("position"), 0);
-    CheckQueues(pipeline_, position);
+
     return {count("epoch", INT64_MAX / 2),
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),
-            steps_ ? count("step", *steps_) : 0, std::move(position)};
+            steps_ ? count("step", *steps_) : 0, std::move(position),
+            share_ ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
+                   : Share()};
   } catch (const Json::exception& error) {
     FailState(Quote(error.what()));
   }

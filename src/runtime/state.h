@@ -20,6 +20,8 @@ struct LoaderState {
   int64_t round = 0;
   int64_t step = 0;
   StageState position{};
+  // Whose it is. Encode() goes by the pipeline's own.
+  Share share{};
 };
 
 class StateCodec {
@@ -30,8 +32,20 @@ class StateCodec {
   // Throws InvalidArgument if it is not a state, and FailedPrecondition if it
   // is that of other data, another pipeline or a later version.
   LoaderState Decode(std::string_view text) const;
+  // Every rank's state, which it puts in order. Throws likewise, and if a rank
+  // is missing. With another number of ranks, batches may have another size.
+  std::vector<LoaderState> DecodeAll(
+      const std::vector<std::string>& texts) const;
+
+  // That of the pipeline's shards, or rank 0 of 1.
+  Share share() const { return share_.value_or(Share()); }
 
  private:
+  LoaderState Parse(std::string_view text) const;
+  void CheckPipeline(const std::vector<std::string>& saved, bool resized) const;
+
+  std::vector<const Op*> ops_;
+  std::optional<Share> share_;
   std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.
 };

@@ -37,6 +37,10 @@ class BatchOp : public Op {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   bool Regroups() const override { return true; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return input().Merge(states);
+  }
 
   std::optional<int64_t> Length() const override {
     const std::optional<int64_t> rows = input().Length();

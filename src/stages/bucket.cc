@@ -101,7 +101,7 @@ class BucketStage : public RegroupStage {
   BucketStage(const BucketOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
-        input_(op.input(), args.ForInput(args.state.Input())),
+        input_(op.input(), args.ForRereading(!args.state.empty())),
         buckets_(op.sizes_.size()) {
     if (args.state.empty()) return;
     saved_ = {args.state.Number("seen", op.max_wait_),

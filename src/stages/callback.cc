@@ -63,6 +63,18 @@ class CallbackOp : public Op {
     return callback_.results == Callback::Results::kOneEach ? input().Length()
                                                             : std::nullopt;
   }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    return callback_.results == Callback::Results::kOneEach
+               ? input().LengthOf(share)
+               : std::nullopt;
+  }
+  bool Divides() const override { return input().Divides(); }
+  bool Permutes() const override { return input().Permutes(); }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    if (states[0].empty() || states[0].Number("given") > 0) return std::nullopt;
+    return MergeAlike(states);
+  }
   bool IsRandom() const override { return callback_.seed.has_value(); }
   bool Regroups() const override { return callback_.group_size > 1; }
 
@@ -119,7 +131,9 @@ class CallbackStage : public TaskStage {
         group_size_(op.callback().group_size),
         key_(key),
         tolerant_(args.tolerant),
-        input_(op.input(), args.ForInput(args.state.Input(), args.mix_key)),
+        input_(op.input(), args.ForRereading(!args.state.empty() &&
+                                                 args.state.Number("given") > 0,
+                                             args.mix_key)),
         schema_(op.schema()),
         settled_(schema_ != nullptr) {
     job_.start = input_.position();

@@ -35,11 +35,19 @@ class ChainOp : public Op {
     return links_ == kEndless ? "" : std::to_string(links_);
   }
 
-  std::optional<int64_t> Length() const override {
+  bool Divides() const override { return InputsDivide(); }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return inputs().size() == 1 ? MergeAlike(states) : std::nullopt;
+  }
+
+  std::optional<int64_t> Length() const override { return LengthOf({}); }
+  std::optional<int64_t> LengthOf(Share share) const override {
     if (links_ == kEndless) return input().Length() == 0 ? 0 : kEndless;
     __int128_t total = 0;
     for (const OpPtr& input : inputs()) {
-      const std::optional<int64_t> rows = input->Length();
+      const std::optional<int64_t> rows =
+          share.world == 1 ? input->Length() : input->LengthOf(share);
       if (!rows) return std::nullopt;
       total += __int128_t{*rows} * (links_ / std::ssize(inputs()));
     }

@@ -4,8 +4,9 @@
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/tensors.h"
-#include "src/sharding/file_order.h"
+#include "src/sharding/deal.h"
 #include "src/stages/memory_source.h"
+#include "src/stages/stride.h"
 
 namespace pipeline {
 namespace internal {
@@ -55,6 +56,15 @@ class ArraysOp : public MemorySource {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::optional<int64_t> Length() const override { return records(); }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    return ShareOf(records(), share.rank, share.world);
+  }
+  bool Divides() const override { return true; }
+  bool Permutes() const override { return true; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return Stride::Merge(states);
+  }
   std::string Arguments() const override {
     return fmt::format("records={}, sample={:016x}, {}", records(), hash_,
                        Join(*schema(), FieldString));
@@ -91,37 +101,33 @@ class ArraysOp : public MemorySource {
   uint64_t hash_ = 0;
 };
 
-// Under a shuffle, every record is a piece of its own, so the order is a full
-// permutation whatever the window.
 class ArraysStage : public Stage {
  public:
   ArraysStage(const ArraysOp& op, const OpenArgs& args)
       : op_(&op),
         stream_(args.stream),
-        key_(args.mix_key),
-        given_(ArraysOp::RecordsGiven(args.state, op.records())) {}
+        stride_(args),
+        done_(stride_.Left(op.records()) == 0) {}
 
   BlockPtr Next() override {
-    if (done()) return nullptr;
-    if (key_ && order_.empty()) order_ = FileOrder(op_->records(), key_);
+    if (done_) return nullptr;
     auto block = std::make_shared<Block>(op_->schema());
-    block->cursor = ArraysOp::CursorAfter(given_);
-    for (const int64_t end =
-             std::min(given_ + op_->BlockRows(), op_->records());
-         given_ < end; ++given_) {
-      op_->AppendRecord(key_ ? order_[given_] : given_, stream_, *block);
+    block->cursor = stride_.NextCursor();
+    for (const int64_t record :
+         stride_.Take(op_->BlockRows(), op_->records())) {
+      op_->AppendRecord(record, stream_, *block);
     }
+    done_ = stride_.Left(op_->records()) == 0;
     return block;
   }
 
-  bool done() const override { return given_ == op_->records(); }
+  bool done() const override { return done_; }
 
  private:
   const ArraysOp* op_;
   uint64_t stream_;
-  std::optional<uint64_t> key_;
-  std::vector<int64_t> order_;
-  int64_t given_;
+  Stride stride_;
+  bool done_;
 };
 
 std::unique_ptr<Stage> ArraysOp::Open(const OpenArgs& args) const {

@@ -32,6 +32,8 @@ class QueueOp : public MemorySource {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return Join(*names_, FieldString); }
 
+  bool IsRepeatable() const override { return false; }
+
   QueueResource& queue() const { return *queue_; }
   const SchemaPtr& names() const { return names_; }
 
@@ -159,6 +161,12 @@ class QueueStage : public TaskStage {
 };
 
 std::unique_ptr<Stage> QueueOp::Open(const OpenArgs& args) const {
+  if (args.rereading) {
+    Fail(
+        Code::kFailedPrecondition,
+        "The state lies inside a window or a callback's results, whose records "
+        "would have to be read again, and a queue cannot give them twice.");
+  }
   return std::make_unique<QueueStage>(*this, args);
 }
 

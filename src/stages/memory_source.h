@@ -26,9 +26,8 @@ class MemorySource : public Op, public Origin {
             .offset = record};
   }
 
-  static int64_t RecordsGiven(const StageState& state,
-                              int64_t most = INT64_MAX / 2) {
-    return state.empty() ? 0 : state.Number("records", most);
+  static int64_t RecordsGiven(const StageState& state) {
+    return state.empty() ? 0 : state.Number("records");
   }
   // For a block that follows `given` records.
   static std::shared_ptr<const Cursor> CursorAfter(int64_t given) {

@@ -26,6 +26,7 @@ class MixOp : public Op {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   bool IsRandom() const override { return true; }
+  bool Divides() const override { return InputsDivide(); }
 
   std::string Arguments() const override {
     return fmt::format("weights={}, seed={}, until={}, source={}",

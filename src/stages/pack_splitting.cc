@@ -14,7 +14,8 @@ class SplittingPack : public RegroupStage {
   SplittingPack(const PackOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
-        input_(op.input(), args.ForInput(args.state.Input())),
+        input_(op.input(), args.ForRereading(!args.state.empty() &&
+                                             args.state.Number("given") > 0)),
         room_(op.length()) {
     if (args.state.empty()) return;
     given_ = args.state.Number("given");

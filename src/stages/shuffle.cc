@@ -1,6 +1,8 @@
 // Permutes one window of rows after another. Unlike a sliding buffer, that
 // needs no payload in its state.
 
+#include "src/stages/shuffle.h"
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -126,6 +128,11 @@ class ShuffleOp : public Op {
 };
 
 }  // namespace
+
+bool IsShuffle(const Op& op) {
+  return dynamic_cast<const ShuffleOp*>(&op) != nullptr;
+}
+
 }  // namespace internal
 
 Dataset Dataset::Shuffle(int64_t window, const ShuffleOptions& options,

@@ -43,11 +43,11 @@ void Sieve(Block& block, BufferPool& pool, const Keep& keep) {
   block = std::move(result);
 }
 
-class FilterLengthOp : public Op {
+class FilterLengthOp : public RowOp {
  public:
   FilterLengthOp(OpInfo info, OpPtr input, const std::string& field,
                  const LengthBounds& bounds)
-      : Op(std::move(info), std::move(input)),
+      : RowOp(std::move(info), std::move(input)),
         field_(field),
         min_(bounds.min),
         max_(bounds.max.value_or(INT64_MAX)),
@@ -90,11 +90,11 @@ class FilterLengthOp : public Op {
 };
 
 // A record's part depends only on the seed and on its place in its source.
-class SplitOp : public Op {
+class SplitOp : public RowOp {
  public:
   SplitOp(OpInfo info, OpPtr input, const std::vector<double>& weights,
           size_t part, uint64_t seed)
-      : Op(std::move(info), std::move(input)),
+      : RowOp(std::move(info), std::move(input)),
         weights_(weights),
         part_(part),
         seed_(seed) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -103,6 +104,21 @@ class SkipErrorsOp : public Op {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
     return std::make_unique<SkipErrorsStage>(*this, limit_, args);
+  }
+
+  bool Divides() const override { return input().Divides(); }
+  bool Permutes() const override { return input().Permutes(); }
+  // The limit is each rank's own, so all go on with the highest count.
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    int64_t most = 0;
+    for (const StageState& state : states) {
+      if (state.empty()) return std::nullopt;
+      most = std::max(most, state.Number("skipped"));
+    }
+    std::vector<StageState> alike = states;
+    for (StageState& state : alike) state.values["skipped"] = {most};
+    return MergeAlike(alike);
   }
 
   // Without the limit, so that a run that reached it can go on with a higher

@@ -10,7 +10,12 @@
 
 #include "pipeline/filespec.h"
 #include "pipeline/format.h"
+#include "src/readers/formats.h"
+#include "src/readers/scanner.h"
 #include "src/runtime/op.h"
+#include "src/sharding/deal.h"
+#include "src/stages/index_store.h"
+#include "src/stages/record_numbers.h"
 
 namespace pipeline::internal {
 
@@ -23,6 +28,11 @@ class SourceOp : public Op, public Origin {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
   std::optional<int64_t> Length() const override;
+  std::optional<int64_t> LengthOf(Share share) const override;
+  bool Divides() const override { return true; }
+  bool Permutes() const override { return true; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override;
   std::string DataName() const override;
   RecordPlace PlaceOf(const Address& address) const override;
   // What reads that file, where files differ as their headers do. It lasts as
@@ -32,23 +42,47 @@ class SourceOp : public Op, public Origin {
   const std::string& FileName(int64_t file) const {
     return (*files_)[file].name;
   }
-
   const std::shared_ptr<const std::vector<FileInfo>>& files() const {
     return files_;
   }
-  // The name, made absolute when the op was built.
-  std::string Path(int64_t file) const {
-    return FileName(file).starts_with('/') ? FileName(file)
-                                           : folder_ + FileName(file);
-  }
+  int64_t total_bytes() const { return total_bytes_; }
+  // As it was when the op was built.
+  std::string Absolute(const std::string& name) const;
+  std::string Path(int64_t file) const { return Absolute(FileName(file)); }
+  FileInfo Info(int64_t file) const;
   const Format& format() const { return *format_; }
   const ReadOptions& options() const { return options_; }
+  // Empty unless the choice of compression changes the records.
+  std::string StoredAs() const;
+
+  void OpenFile(Scanner& scanner, int64_t file,
+                const Bookmark& from = {}) const;
+  Address AddressOf(int64_t file, const Bookmark& at, uint32_t copy = 0) const {
+    return {this, static_cast<int32_t>(file), copy, at.record, at.offset};
+  }
+
+  // Whether files are read in pieces, which the largest decides for all. If
+  // another turns out to be compressed, its first piece is all of it.
+  bool can_cut() const { return can_cut_; }
+  // The format, if it puts records at known offsets of these files.
+  const EvenFormat* even() const;
+  bool NeedsIndex() const {
+    return !format_->IsWholeFile() && even() == nullptr;
+  }
+  IndexStore& indexes() const { return indexes_; }
 
  private:
+  bool LargestIsPlain() const;
+  std::vector<Extent> Plan(const OpenArgs& args) const;
+
   std::shared_ptr<const std::vector<FileInfo>> files_;
   std::shared_ptr<const Format> format_;
   ReadOptions options_;
   std::string folder_;
+  int64_t total_bytes_ = 0;
+  bool can_cut_ = false;
+  mutable IndexStore indexes_{*this};
+  mutable RecordNumbers numbers_{*this};
 };
 
 // What a source keeps of its OpenArgs.
@@ -65,14 +99,16 @@ struct SourceRun {
   bool tolerant;
 };
 
-// The two ways to go through the files that `order` lists: one after another,
-// or several in turn.
+// The three ways to read: extents one after another, several in turn, or single
+// records in any order.
 std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
-                                      std::vector<int64_t> order,
+                                      std::vector<Extent> plan,
                                       const OpenArgs& args);
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
-                                       std::vector<int64_t> order,
+                                       std::vector<Extent> plan,
                                        const OpenArgs& args);
+std::unique_ptr<Stage> OpenIndexed(const SourceOp& source,
+                                   const OpenArgs& args);
 
 }  // namespace pipeline::internal
 

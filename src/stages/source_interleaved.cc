@@ -1,6 +1,6 @@
-// Several files in turn, for a shuffle downstream. Each lane reads one file at
-// a time, and gives a few records when its turn comes. A lane whose file has
-// ended takes the next file, or closes if there is none.
+// Several extents in turn, for a shuffle downstream. Each lane reads one at a
+// time, and gives a few records when its turn comes. A lane whose extent has
+// ended takes the next, or closes if there is none.
 
 #include <algorithm>
 #include <deque>
@@ -13,13 +13,12 @@
 namespace pipeline::internal {
 namespace {
 
-// These three decide the order, and so belong to the state format.
-constexpr size_t kMostLanes = 16;
-constexpr int64_t kMeanTurn = 4;  // Records, from a file of the mean size.
+// These two decide the order, and so belong to the state format.
+constexpr int64_t kMeanTurn = 4;  // Records, from an extent of the mean size.
 constexpr int64_t kLongestTurn = 64;
 
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
-constexpr size_t kMostRows = 2048;
+constexpr size_t kMostGathered = 2048;
 
 // Whose turn it is. It holds no payload, so that cursors can keep a copy.
 struct Rotation {
@@ -36,7 +35,7 @@ struct Rotation {
   std::vector<Lane> lanes;
   size_t turn = 0;
   size_t given = 0;  // In this turn.
-  size_t next = 0;   // In the order: the first file that no lane has had.
+  size_t next = 0;   // In the plan: the first extent that no lane has had.
 
   // Gives at most `most` of the current lane's rows, and returns how many.
   size_t Advance(size_t most) {
@@ -75,19 +74,20 @@ class RotationCursor : public Cursor {
 
 class InterleavedSource : public Stage {
  public:
-  InterleavedSource(const SourceOp& source, std::vector<int64_t> order,
+  InterleavedSource(const SourceOp& source, std::vector<Extent> plan,
                     const OpenArgs& args)
-      : run_(source, args), order_(std::move(order)) {
-    for (const FileInfo& file : *source.files()) mean_size_ += file.size;
-    mean_size_ = std::max<int64_t>(mean_size_ / std::ssize(order_), 1);
+      : run_(source, args), plan_(std::move(plan)) {
+    for (const Extent& extent : plan_) mean_size_ += SizeOf(extent);
+    mean_size_ = std::max<int64_t>(
+        mean_size_ / std::max<int64_t>(std::ssize(plan_), 1), 1);
     if (!args.state.empty()) {
       Restore(args.state);
       return;
     }
-    // Lanes get equal numbers of files, so that none is left to finish alone.
-    const size_t rounds = (order_.size() + kMostLanes - 1) / kMostLanes;
-    while (rotation_.next * rounds < order_.size()) {
-      AddLane({order_[rotation_.next++]});
+    // Lanes get equal numbers of extents, so that none is left to finish alone.
+    const size_t rounds = (plan_.size() + kMostLanes - 1) / kMostLanes;
+    while (rotation_.next * rounds < plan_.size()) {
+      AddLane(MarkOf(rotation_.next++));
     }
   }
 
@@ -105,33 +105,43 @@ class InterleavedSource : public Stage {
     BlockPtr block{};
   };
 
+  static Mark MarkOf(size_t extent) { return {static_cast<int64_t>(extent)}; }
+
+  int64_t SizeOf(const Extent& extent) const {
+    const __int128_t bytes =
+        std::min(extent.end, (*run_.source->files())[extent.file].size) -
+        extent.begin;
+    return static_cast<int64_t>(bytes * extent.portion.width() /
+                                Portion::kWhole);
+  }
+
   void Restore(const StageState& state) {
     const std::span<const int64_t> numbers = state.List("lanes");
     const size_t lanes = numbers.size() / Mark::kNumbers;
-    if (lanes == 0 || lanes > kMostLanes ||
+    if (lanes == 0 || lanes > size_t{kMostLanes} ||
         numbers.size() % Mark::kNumbers != 0) {
       FailState("the number of open files is impossible");
     }
     for (size_t i = 0; i < lanes; ++i) {
       AddLane(Mark::From(numbers.subspan(i * Mark::kNumbers, Mark::kNumbers),
-                         order_.size()));
+                         plan_.size()));
     }
     rotation_.turn = state.Number("turn", static_cast<int64_t>(lanes) - 1);
     const size_t quota = rotation_.lanes[rotation_.turn].quota;
     rotation_.given = state.Number("given", static_cast<int64_t>(quota) - 1);
-    rotation_.next = state.Number("next", std::ssize(order_));
+    rotation_.next = state.Number("next", std::ssize(plan_));
   }
 
-  // Turns are in proportion to size, so that uneven files end together.
+  // Turns are in proportion to size, so that uneven extents end together.
   Rotation::Lane LaneAt(const Mark& mark) const {
-    const int64_t size = (*run_.source->files())[mark.file].size;
+    const int64_t size = SizeOf(plan_[mark.extent]);
     const int64_t quota = (kMeanTurn * size + mean_size_ / 2) / mean_size_;
     return {mark,
             static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
   }
 
   std::unique_ptr<Piece> PieceAt(const Mark& mark) const {
-    return std::make_unique<Piece>(run_, std::vector{mark.file}, mark.at,
+    return std::make_unique<Piece>(run_, Assignment{mark, {plan_[mark.extent]}},
                                    kLaneBlockBytes);
   }
 
@@ -163,8 +173,8 @@ class InterleavedSource : public Stage {
   void ReplaceLane() {
     const auto turn = static_cast<ptrdiff_t>(rotation_.turn);
     rotation_.given = 0;
-    if (rotation_.next < order_.size()) {
-      const Mark mark = {order_[rotation_.next++]};
+    if (rotation_.next < plan_.size()) {
+      const Mark mark = MarkOf(rotation_.next++);
       if (upcoming_.empty()) upcoming_.push_back(PieceAt(mark));
       rotation_.lanes[turn] = LaneAt(mark);
       feeds_[turn] = {std::move(upcoming_.front())};
@@ -182,10 +192,11 @@ class InterleavedSource : public Stage {
       const size_t depth = 1 + 2 * run_.context->threads() / feeds_.size();
       feed.piece->ReadAhead(depth, i == 0);
     }
-    const size_t width = std::min(2 * run_.context->threads(), kMostLanes);
+    const size_t width =
+        std::min(2 * run_.context->threads(), size_t{kMostLanes});
     while (upcoming_.size() < width &&
-           rotation_.next + upcoming_.size() < order_.size()) {
-      upcoming_.push_back(PieceAt({order_[rotation_.next + upcoming_.size()]}));
+           rotation_.next + upcoming_.size() < plan_.size()) {
+      upcoming_.push_back(PieceAt(MarkOf(rotation_.next + upcoming_.size())));
     }
     for (const auto& piece : upcoming_) piece->ReadAhead(1, false);
   }
@@ -193,7 +204,7 @@ class InterleavedSource : public Stage {
   // Takes turns until a lane needs another block.
   BlockPtr Gather() {
     const Rotation start = rotation_;
-    size_t most = kMostRows;
+    size_t most = kMostGathered;
     for (const Feed& feed : feeds_) {
       if (!feed.block) continue;
       most = std::min(
@@ -219,7 +230,7 @@ class InterleavedSource : public Stage {
   }
 
   SourceRun run_;
-  std::vector<int64_t> order_;
+  std::vector<Extent> plan_;
   int64_t mean_size_ = 0;
   Rotation rotation_;
   std::vector<Feed> feeds_;                      // One per lane.
@@ -229,9 +240,9 @@ class InterleavedSource : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
-                                       std::vector<int64_t> order,
+                                       std::vector<Extent> plan,
                                        const OpenArgs& args) {
-  return std::make_unique<InterleavedSource>(source, std::move(order), args);
+  return std::make_unique<InterleavedSource>(source, std::move(plan), args);
 }
 
 }  // namespace pipeline::internal

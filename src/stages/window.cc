@@ -55,7 +55,7 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
       tolerant_(args.tolerant),
       budget_(&args.context.budget()),
       charge_(*budget_, Budget::Share::kWindows),
-      input_(input, args.ForInput(args.state.Input(), mix_key)),
+      input_(input, args.ForRereading(!args.state.empty(), mix_key)),
       next_{.start = input_.position()} {
   if (args.state.empty()) return;
   const int64_t size = args.state.Number("size", static_cast<int64_t>(window_));

@@ -1,0 +1,182 @@
+#include "src/stages/extent_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/core/fail.h"
+
+namespace pipeline::internal {
+
+void Mark::AppendTo(std::vector<int64_t>& numbers) const {
+  const Bookmark b = at.value_or(Bookmark{.record = -1, .offset = -1});
+  numbers.insert(numbers.end(), {extent, b.record, b.offset,
+                                 b.frame.stored_offset, b.frame.offset});
+}
+
+Mark Mark::From(std::span<const int64_t> numbers, size_t extents) {
+  if (numbers.size() != kNumbers ||
+      static_cast<size_t>(numbers[0]) >= extents) {
+    FailState("a position is in no file");
+  }
+  if (numbers[2] == -1) return {numbers[0]};
+  const Bookmark at = {numbers[1], numbers[2], {numbers[3], numbers[4]}};
+  Bookmark numbered = at;
+  if (at.record == Bookmark::kUnknown) numbered.record = 0;
+  if (!numbered.IsPossible()) FailState("a position in a file is impossible");
+  return {numbers[0], at};
+}
+
+StageState Trail::SaveAfter(size_t row) const {
+  StageState state;
+  marks[row].AppendTo(state.values[kKey]);
+  return state;
+}
+
+ExtentReader::ExtentReader(const SourceRun& run, Assignment assignment,
+                           size_t block_bytes)
+    : run_(run),
+      todo_(std::move(assignment)),
+      block_bytes_(block_bytes),
+      scanner_(run.source->format(), run.source->options(), run.context->pool(),
+               block_bytes) {
+  if (run.source->format().IsWholeFile() &&
+      std::exchange(todo_.after.at, std::nullopt)) {
+    next_ = 1;
+  }
+}
+
+Block ExtentReader::Read() {
+  constexpr size_t kMostRecords = 8192;
+  constexpr size_t kFraming = 32;
+  RecordRows rows(run_, expected_rows_);
+  auto trail = std::make_shared<Trail>();
+  trail->marks.reserve(expected_rows_);
+  const int64_t bytes_before = scanner_.bytes_read() + probed_bytes_;
+
+  size_t passed = 0;
+  size_t largest = 0;
+  for (size_t records = 1;
+       !exhausted() && records <= kMostRecords && passed < 2 * block_bytes_;
+       ++records) {
+    const size_t bytes = ReadRecord(rows, *trail);
+    passed += bytes;
+    // Stop before the next refill, so that a block is checked while the buffer
+    // is in this core's cache, and pins no second one.
+    largest = std::max(largest, bytes);
+    if (scanner_.is_open() && scanner_.buffered() < largest + kFraming &&
+        passed + records * kFraming >= block_bytes_ / 2) {
+      break;
+    }
+  }
+
+  if (rows.bytes() > 0 && rows.bytes() < passed / 2) rows.Compact();
+  expected_rows_ = rows.rows() + rows.rows() / 8;
+  Block block = std::move(rows).Finish(scanner_.bytes_read() + probed_bytes_ -
+                                       bytes_before);
+  block.cursor = std::move(trail);
+  return block;
+}
+
+void ExtentReader::OpenNext() {
+  ++next_;
+  const std::optional<Bookmark> after =
+      std::exchange(todo_.after.at, std::nullopt);
+  const bool from_cut = !after && extent().begin > 0;
+  end_ = extent().end;
+  end_is_exact_ = false;
+  after_damage_ = false;
+  outcome_ = Outcome::kFileEnded;
+  scanner_.set_horizon(from_cut ? 0 : end_);
+  try {
+    run_.source->OpenFile(scanner_, extent().file, after.value_or(Bookmark{}));
+  } catch (const Error&) {
+    if (!from_cut || !HandlingDamage()) throw;
+    scanner_.Close();  // The file's first piece reports it.
+    return;
+  }
+  compressed_ = scanner_.compressed();
+  if (compressed_) end_ = Extent::kEnd;
+  scanner_.set_horizon(end_);
+  if (from_cut) scanner_.SkipToCut(extent().begin);
+  if (!after) return;
+  try {
+    scanner_.Next();
+  } catch (const Error&) {
+    // It was given out, as a tombstone, before the state was saved.
+    if (!run_.tolerant || !HandlingDamage()) throw;
+    PassFault();
+  }
+}
+
+size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
+  const auto note = [&](const Bookmark& at) {
+    trail.marks.push_back(
+        {todo_.after.extent + static_cast<int64_t>(next_) - 1, at});
+  };
+  try {
+    if (!scanner_.is_open()) OpenNext();
+    if (!scanner_.is_open()) return 0;
+    const Bookmark at = scanner_.Locate();
+    if (at.offset >= end_ && IsPastEnd(at.offset)) {
+      scanner_.Close();
+      return 0;
+    }
+    after_damage_ = false;
+    const std::optional<std::string_view> value = scanner_.Next();
+    if (!scanner_.is_open()) ++run_.context->counters().files_completed;
+    if (!value) return 0;
+    if (extent().portion.Has(at.record)) {
+      rows.Add(extent().file, at, *value, scanner_.buffer().owner);
+      note(at);
+    }
+    return value->size();
+  } catch (const std::exception&) {
+    const Bookmark at = scanner_.bookmark();
+    const int64_t end_offset = PassFault();
+    // Every rank that shares a stream is told if reading cannot go on.
+    if (!scanner_.is_open() || extent().portion.Has(at.record)) {
+      rows.AddFault(extent().file, at, end_offset);
+      note(at);
+    }
+    return 0;
+  }
+}
+
+bool ExtentReader::IsPastEnd(int64_t offset) {
+  if (!end_is_exact_) {
+    // Exactly as the next piece finds its start.
+    constexpr size_t kProbeBytes = size_t{64} << 10;
+    Scanner probe(run_.source->format(), run_.source->options(),
+                  run_.context->pool(), kProbeBytes);
+    probe.set_horizon(0);
+    run_.source->OpenFile(probe, extent().file);
+    probe.SkipToCut(end_);
+    probed_bytes_ += probe.bytes_read();
+    end_ = probe.is_open() ? probe.bookmark().offset : Extent::kEnd;
+    end_is_exact_ = true;
+    scanner_.set_horizon(end_);
+  }
+  if (offset < end_) return false;
+  outcome_ = offset == end_ ? Outcome::kMetCut : Outcome::kMissedCut;
+  if (offset > end_ && !todo_.provisional_end && !after_damage_) {
+    Fail(Code::kFailedPrecondition,
+         "The file is read in pieces, but offset {}, where one begins, lies "
+         "inside "
+         "the record before this one, and only looks like a record's start. "
+         "Set split_files to false.",
+         end_);
+  }
+  return true;
+}
+
+int64_t ExtentReader::PassFault() {
+  after_damage_ = true;
+  if (run_.tolerant && HandlingDamage() && scanner_.SkipDamage()) {
+    return scanner_.bookmark().offset;
+  }
+  scanner_.Close();
+  outcome_ = Outcome::kFileEnded;
+  return end_ == Extent::kEnd || todo_.provisional_end ? -1 : end_;
+}
+
+}  // namespace pipeline::internal

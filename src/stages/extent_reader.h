@@ -1,0 +1,90 @@
+// Reads some extents one after another, a block at a time. Not thread-safe.
+
+#ifndef PIPELINE_STAGES_EXTENT_READER_H_
+#define PIPELINE_STAGES_EXTENT_READER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "src/stages/record_rows.h"
+#include "src/stages/source.h"
+
+namespace pipeline::internal {
+
+// A record's place, as states hold it.
+struct Mark {
+  static constexpr size_t kNumbers = 5;
+
+  int64_t extent = 0;            // In the rank's plan.
+  std::optional<Bookmark> at{};  // Nothing before the extent's first record.
+
+  void AppendTo(std::vector<int64_t>& numbers) const;
+  // Throws as FailState() does.
+  static Mark From(std::span<const int64_t> numbers, size_t extents);
+};
+
+// The cursor of a block of extents.
+struct Trail : Cursor {
+  static constexpr const char* kKey = "last";
+
+  std::vector<Mark> marks;  // One per row.
+
+  StageState SaveAfter(size_t row) const override;
+};
+
+// What to read.
+struct Assignment {
+  Mark after;                   // Where in the first extent to start.
+  std::vector<Extent> extents;  // Consecutive in the plan.
+  // The only extent is a part of the plan's, and whoever reads the next part is
+  // told the outcome. So a cut that misses a record's start is no error.
+  bool provisional_end = false;
+};
+
+class ExtentReader {
+ public:
+  // Of the last extent.
+  enum class Outcome : uint8_t { kMetCut, kMissedCut, kFileEnded };
+
+  ExtentReader(const SourceRun& run, Assignment assignment, size_t block_bytes);
+
+  // It may have no rows.
+  Block Read();
+
+  bool exhausted() const {
+    return !scanner_.is_open() && next_ == todo_.extents.size();
+  }
+  Outcome outcome() const { return outcome_; }
+  bool compressed() const { return compressed_; }
+
+ private:
+  const Extent& extent() const { return todo_.extents[next_ - 1]; }
+  void OpenNext();
+  // Adds a record, or finds an end. Returns the bytes that it passed.
+  size_t ReadRecord(RecordRows& rows, Trail& trail);
+  // Whether the record at `offset` is the next piece's.
+  bool IsPastEnd(int64_t offset);
+  // In a handler: moves past the fault, and returns Fault::end_offset.
+  int64_t PassFault();
+
+  const SourceRun run_;
+  Assignment todo_;
+  const size_t block_bytes_;
+  Scanner scanner_;
+  size_t next_ = 0;
+  // The extent's end, and once reading gets there, the record start after it.
+  int64_t end_ = 0;
+  bool end_is_exact_ = false;
+  bool after_damage_ = false;
+  Outcome outcome_ = Outcome::kFileEnded;
+  int64_t probed_bytes_ = 0;
+  size_t expected_rows_ = 0;
+  bool compressed_ = false;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_EXTENT_READER_H_

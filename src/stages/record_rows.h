@@ -1,0 +1,49 @@
+// Makes a source's block out of what a scanner reads.
+
+#ifndef PIPELINE_STAGES_RECORD_ROWS_H_
+#define PIPELINE_STAGES_RECORD_ROWS_H_
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "src/stages/source.h"
+
+namespace pipeline::internal {
+
+// In a handler: whether the data is at fault.
+bool HandlingDamage();
+
+class RecordRows {
+ public:
+  RecordRows(const SourceRun& run, size_t expected_rows);
+
+  void Add(int64_t file, const Bookmark& at, std::string_view value,
+           const Owner& owner) {
+    block_.addresses.push_back(run_->source->AddressOf(file, at, run_->copy));
+    values_->cells.push_back(Cell::OfBytes(value));
+    values_->bytes += value.size();
+    if (owners_.empty() || owners_.back() != owner) owners_.push_back(owner);
+  }
+  // In a handler.
+  void AddFault(int64_t file, const Bookmark& at,
+                std::optional<int64_t> end_offset);
+  // So that a few rows pin no large buffer. They must have no fault.
+  void Compact();
+
+  size_t rows() const { return block_.rows(); }
+  size_t bytes() const { return values_->bytes; }
+  bool has_faults() const { return !block_.faults.empty(); }
+
+  Block Finish(int64_t bytes_read) &&;
+
+ private:
+  const SourceRun* run_;
+  Block block_;
+  Column* values_;
+  std::vector<Owner> owners_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_RECORD_ROWS_H_
