@@ -67,6 +67,7 @@ binding_sources = files(
   'bindings/loader.cc',
   'bindings/module.cc',
   'bindings/queue.cc',
+  'bindings/ranks.cc',
   'bindings/reader.cc',
   'bindings/records.cc',
   'bindings/runner.cc',

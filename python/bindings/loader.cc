@@ -1,6 +1,7 @@
 #include "pipeline/loader.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <chrono>
@@ -8,6 +9,7 @@
 #include <memory>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "pipeline/error.h"
 #include "python/bindings/batching.h"
@@ -54,9 +56,13 @@ class PyLoader {
     for (const Field& field : dataset.fields()) {
       if (numpy) RequireDType(field.dtype);
     }
+    LoaderOptions options{threads, memory, steps};
+    options.on_warning = [this](const std::string& message) {
+      const WithGil locked;
+      warnings_.push_back(message);
+    };
     const WithoutGil unlocked;
-    loader_ = std::make_unique<Loader>(dataset,
-                                       LoaderOptions{threads, memory, steps});
+    loader_ = std::make_unique<Loader>(dataset, options);
   }
   PyLoader(const PyLoader&) = delete;
   PyLoader& operator=(const PyLoader&) = delete;
@@ -88,6 +94,7 @@ class PyLoader {
       move(*loader_);
     }
     fault_ = nullptr;
+    undelivered_.reset();
     ReleaseDropped();
     return ++pass_;  // Not if it was refused: then the old pass goes on.
   }
@@ -104,6 +111,7 @@ class PyLoader {
         loader_->WaitFor(kSignalInterval);
       }
     }
+    if (!warnings_.empty()) Warn(element);
     if (!element) return {};
     nb::dict fields;
     for (size_t i = 0; i < element->tensors().size(); ++i) {
@@ -132,6 +140,20 @@ class PyLoader {
     return nb::cast(tensor, nb::rv_policy::copy);
   }
 
+  // A warning may have been turned into an exception, which costs no element.
+  void Warn(std::optional<Element>& element) {
+    try {
+      const nb::object warn =
+          nb::module_::import_("infeed._arguments").attr("warn");
+      for (const std::string& message : std::exchange(warnings_, {})) {
+        Call(warn, nb::make_tuple(message));
+      }
+    } catch (const nb::python_error&) {
+      undelivered_ = std::move(element);
+      throw;
+    }
+  }
+
   // Not a lock, which a fork could leave held.
   void LetOthersRun() const {
     const WithoutGil unlocked;
@@ -148,6 +170,10 @@ class PyLoader {
                   "set_epoch() or load_state_dict() on its Loader.");
     }
     if (moving_ > 0) return false;
+    if (undelivered_) {
+      element = std::exchange(undelivered_, std::nullopt);
+      return true;
+    }
     try {
       const Count busy(busy_);
       // The end of the data joins threads, which may be waiting for the GIL.
@@ -167,6 +193,8 @@ class PyLoader {
   std::unique_ptr<Loader> loader_;
   Keys keys_;
   std::exception_ptr fault_;  // What the pass under way has thrown.
+  std::vector<std::string> warnings_;
+  std::optional<Element> undelivered_;
   uint64_t pass_ = 0;
   int moving_ = 0;  // Threads in Abandon().
   int busy_ = 0;    // Threads that use the pass without the GIL.
@@ -263,6 +291,10 @@ void BindLoader(nb::module_& module) {
       .def("restore_state",
            [](PyLoader& self, const std::string& state) {
              self.Abandon([&state](Loader& it) { it.RestoreState(state); });
+           })
+      .def("restore_states",
+           [](PyLoader& self, const std::vector<std::string>& states) {
+             self.Abandon([&states](Loader& it) { it.RestoreStates(states); });
            })
       .def(
           "epoch", [](const PyLoader& self) { return self.loader().epoch(); },

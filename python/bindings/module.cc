@@ -1,4 +1,5 @@
 #include "python/bindings/bindings.h"
+#include "python/bindings/ranks.h"
 
 NB_MODULE(_core, module) {
   using namespace pipeline::python;  // NOLINT(google-build-using-namespace)
@@ -15,6 +16,7 @@ NB_MODULE(_core, module) {
   BindStages(module);
   BindCallbacks(module);
   BindLoader(module);
+  BindRanks(module);
   BindGraph(module);
   BindQueue(module);
   BindAsyncCall(module);

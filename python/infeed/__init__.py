@@ -34,6 +34,7 @@ from infeed._graph import (
     read_graph_dump,
     to_dot,
 )
+from infeed._index import IndexSummary, build_index
 from infeed._loader import Loader, LoaderStats, Skipped
 from infeed._queue import Queue
 from infeed._queue_kinds import (
@@ -78,6 +79,7 @@ __all__ = [
     "GraphDump",
     "GraphOpCreation",
     "IdentityReader",
+    "IndexSummary",
     "Loader",
     "LoaderStats",
     "PaddingFIFOQueue",
@@ -94,6 +96,7 @@ __all__ = [
     "TextLineReader",
     "WholeFileReader",
     "__version__",
+    "build_index",
     "concatenate",
     "decode_example",
     "decode_sequence_example",

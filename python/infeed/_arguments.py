@@ -4,6 +4,7 @@ import numbers
 import operator
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from types import FrameType
 from typing import Any, TypeAlias, TypeVar
@@ -31,6 +32,14 @@ def caller() -> Location:
     while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name
+
+
+def warn(message: str) -> None:
+    """Warns, naming the innermost line outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def wrong_type(name: str, wanted: str, value: object) -> TypeError:

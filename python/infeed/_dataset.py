@@ -14,6 +14,7 @@ from infeed._arguments import DTypeLike, Location, Path, Scalar, ShapeLike
 from infeed._batching import Names, Pad, Side
 from infeed._callbacks import Fields, Record, Result
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
+from infeed._sharding import Sharding
 from infeed._tensors import Packed, pack
 
 
@@ -82,7 +83,7 @@ def build(steps: tuple[Step, ...], start: "Dataset | None" = None) -> "Dataset":
     return dataset
 
 
-class Dataset:
+class Dataset(Sharding):
     """An immutable description of a stream of records or batches, which a `Loader` runs.
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking
@@ -488,7 +489,8 @@ class Dataset:
             yield step
 
     def _is_shuffled(self) -> bool:
-        return any(step.name in ("shuffle", "batch_by_length") for step in self._lineage())
+        shuffles = "shuffle", "shuffle_global", "batch_by_length"
+        return any(step.name in shuffles for step in self._lineage())
 
     def _functions(self) -> tuple[_callbacks.Callback, ...]:
         """What a native Loader must keep alive."""

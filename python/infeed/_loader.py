@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from infeed import _arguments as check
@@ -121,18 +121,16 @@ class Loader:
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Has the next pass continue exactly as the saved run would have.
 
-        A state of other data or another pipeline is a FailedPrecondition that says what differs.
+        A list of every rank's state continues on any number of ranks. A state of other data,
+        another pipeline or another rank is a FailedPrecondition that says what differs.
         """
-        if not isinstance(state, Mapping):
-            raise check.wrong_type("state", "a dict from state_dict()", state)
-        try:
-            text = json.dumps(dict(state))
-        except (TypeError, ValueError) as error:
-            raise invalid(f"This is not a Loader's state: {error}.") from None
-        self._native.restore_state(text)
+        if isinstance(state, list | tuple):
+            self._native.restore_states(list(check.listed("state", state, _state_text)))
+        else:
+            self._native.restore_state(_state_text("state", state))
 
     def skipped(self) -> list[Skipped]:
         """What `skip_errors` dropped before the elements handed out, in this pass or the last.
@@ -147,3 +145,12 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")
+
+
+def _state_text(name: str, state: object) -> str:
+    if not isinstance(state, Mapping):
+        raise check.wrong_type(name, "a dict from state_dict()", state)
+    try:
+        return json.dumps(dict(state))
+    except (TypeError, ValueError) as error:
+        raise invalid(f"This is not a Loader's state: {error}.") from None

@@ -1,0 +1,43 @@
+#include "python/bindings/ranks.h"
+
+#include <nanobind/stl/optional.h>
+
+#include "pipeline/dataset.h"
+#include "pipeline/index.h"
+#include "python/bindings/foreign_threads.h"
+#include "python/bindings/gil.h"
+
+namespace pipeline::python {
+namespace {
+
+nb::tuple BuildIndexes(const Dataset& dataset, std::optional<int> threads,
+                       nb::handle on_progress) {
+  IndexSummary summary;
+  {
+    const WithoutGil unlocked;
+    const auto report = [&](int64_t done, int64_t total) {
+      unlocked.CheckSignals();
+      const WithGil locked;
+      if (!on_progress.is_none())
+        Call(on_progress, nb::make_tuple(done, total));
+    };
+    summary = BuildIndex(dataset, {.threads = threads, .on_progress = report});
+  }
+  return nb::make_tuple(summary.files, summary.files_indexed, summary.records,
+                        summary.index_bytes);
+}
+
+}  // namespace
+
+void BindRanks(nb::module_& module) {
+  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
+      .def("shard", &Dataset::Shard)
+      .def("shuffle_global",
+           [](const Dataset& self, uint64_t seed, const Location& at) {
+             return self.ShuffleGlobal({seed}, at);
+           });
+  module.def("build_index", &BuildIndexes, nb::arg(), nb::arg().none(),
+             nb::arg().none());
+}
+
+}  // namespace pipeline::python
