@@ -73,6 +73,7 @@ class ChainStage : public Stage {
         gave_(!args.state.empty()) {
     if (gave_) link_ = args.state.Number("link", op.links() - 1);
     if (!done()) OpenLink(args.state.Input());
+    args_.rereading = false;
   }
 
   BlockPtr Next() override {
@@ -107,7 +108,7 @@ class ChainStage : public Stage {
 
   const ChainOp* op_;
   const StageState start_;
-  const OpenArgs args_;
+  OpenArgs args_;
   CommonFields fields_;
   bool gave_;                // Any row, from this link.
   int64_t empty_links_ = 0;  // In a row.

@@ -13,6 +13,14 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def index_folder(tmp_path_factory, monkeypatch, request):
+    """Keeps indexes out of the user's cache."""
+    folder = tmp_path_factory.getbasetemp() / "indexes" / str(abs(hash(request.node.nodeid)))
+    monkeypatch.setenv("INFEED_INDEX_DIR", str(folder))
+    return folder
+
+
 @pytest.fixture
 def write(tmp_path):
     """Writes bytes, or dicts as Examples, to a TFRecord file and returns its path."""

@@ -37,6 +37,9 @@ def write_data(folder):
     damaged = bytearray((folder / "records-0").read_bytes())
     damaged[13] ^= 1
     (folder / "damaged").write_bytes(damaged)
+    with infeed.RecordWriter(folder / "large") as writer:
+        for n in range(400):
+            writer.write(infeed.encode_example({"id": n, "tokens": [1] * 500}))
     for n in range(9):
         (folder / f"whole-{n}").write_text(str(n))
 
@@ -58,10 +61,11 @@ def cases(folder):
     ids, texts = records.select("id"), records.select("tokens")
     arrays = infeed.from_arrays({"id": np.arange(100, 112)})
     lines = infeed.read_lines(folder / "lines-*")
+    fixed = infeed.read_fixed_length(folder / "lines-*", 3)
     datasets = {
         "read_tfrecord": ids,
         "read_lines": lines.cast("value", str),
-        "read_fixed_length": infeed.read_fixed_length(folder / "lines-*", 3).cast("value", str),
+        "read_fixed_length": fixed.cast("value", str),
         "read_files": infeed.read_files(folder / "whole-*").select("value").cast("value", str),
         "from_arrays": arrays,
         "from_arrays_shuffled": arrays.shuffle(4, seed=1),
@@ -69,6 +73,11 @@ def cases(folder):
         "from_iterable": infeed.from_iterable(lambda: ({"id": n} for n in range(9))),
         "shuffle": ids.shuffle(8, seed=7),
         "shuffle_twice": ids.shuffle(8, seed=7).batch(2).shuffle(3),
+        "shuffle_pieces": parsed("large").select("id").shuffle(8, seed=7),
+        "shard": ids.shard(1, 2),
+        "shard_pieces": parsed("large").select("id").shard(1, 3).shuffle(8, seed=7),
+        "shard_fixed_length": fixed.shard(1, 2).shuffle(4).cast("value", str),
+        "shuffle_global": ids.shuffle_global(seed=3).shard(1, 2),
         "split": ids.split([2, 1], seed=3)[0],
         "repeat": arrays.take(4).shuffle(4).repeat(3),
         "take_and_skip": ids.skip(3).take(9),
