@@ -32,7 +32,9 @@ std::vector<size_t> MatchFields(const Schema& fields, const Schema& other) {
 // The same rows, where more of the axes count as variable.
 Column Loosen(Column column, const Field& from, const Field& to) {
   if (from.shape == to.shape) return column;
-  Column loose = {{}, {}, column.owner, column.bytes, column.exclusive, {}};
+  Column loose = column;
+  loose.cells.clear();
+  loose.more_extents.clear();
   Shape shape(from.shape.size());
   for (size_t row = 0; row < column.cells.size(); ++row) {
     column.GetShape(from, row, shape.data());
