@@ -20,7 +20,7 @@ def with_tokens(ds):
     """A record's tokens are all its id, so that each can be counted."""
     return ds.map(
         lambda record: {"id": np.full(record["id"] % 5 + 1, record["id"])},
-        fields={"id": infeed.Feature("int64", [-1])},
+        fields={"id": ("int64", [-1])},
     )
 
 
