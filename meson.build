@@ -42,7 +42,7 @@ library_deps += dependency('libhwy').partial_dependency(compile_args: true, incl
 
 media_deps = []
 has_media = true
-foreach name : ['libjpeg', 'libpng', 'libwebp', 'sndfile']
+foreach name : ['libjpeg', 'libpng', 'libwebp', 'ogg', 'sndfile']
   media_deps += dependency(name, required: get_option('media'), include_type: 'system')
   has_media = has_media and media_deps[-1].found()
 endforeach

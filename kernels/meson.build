@@ -1,4 +1,4 @@
-kernel_sources = files('cast.cc', 'pad.cc', 'varint.cc')
+kernel_sources = files('cast.cc', 'pad.cc', 'resize.cc', 'resize_taps.cc', 'varint.cc')
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.

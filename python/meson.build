@@ -65,6 +65,7 @@ binding_sources = files(
   'bindings/gil.cc',
   'bindings/graph.cc',
   'bindings/loader.cc',
+  'bindings/media.cc',
   'bindings/module.cc',
   'bindings/queue.cc',
   'bindings/ranks.cc',

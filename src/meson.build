@@ -86,6 +86,9 @@ library_sources = files(
   'stages/cast.cc',
   'stages/chain.cc',
   'stages/common_fields.cc',
+  'stages/decode_audio.cc',
+  'stages/decode_image.cc',
+  'stages/decode_npy.cc',
   'stages/decode_raw.cc',
   'stages/extent_reader.cc',
   'stages/feature_column.cc',
@@ -93,6 +96,8 @@ library_sources = files(
   'stages/from_arrays.cc',
   'stages/from_iterable.cc',
   'stages/from_queue.cc',
+  'stages/geometry.cc',
+  'stages/image_transform.cc',
   'stages/index_build.cc',
   'stages/index_store.cc',
   'stages/mix.cc',
@@ -119,3 +124,5 @@ library_sources = files(
   'stages/stride.cc',
   'stages/window.cc',
 )
+
+subdir('media')

@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
   BindDataset(module);
   BindSources(module);
   BindStages(module);
+  BindMedia(module);
   BindCallbacks(module);
   BindLoader(module);
   BindRanks(module);

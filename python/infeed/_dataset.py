@@ -14,6 +14,7 @@ from infeed._arguments import DTypeLike, Location, Path, Scalar, ShapeLike
 from infeed._batching import Names, Pad, Side
 from infeed._callbacks import Fields, Record, Result
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
+from infeed._media import MediaStages
 from infeed._sharding import Sharding
 from infeed._tensors import Packed, pack
 
@@ -83,7 +84,7 @@ def build(steps: tuple[Step, ...], start: "Dataset | None" = None) -> "Dataset":
     return dataset
 
 
-class Dataset(Sharding):
+class Dataset(MediaStages, Sharding):
     """An immutable description of a stream of records or batches, which a `Loader` runs.
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking

@@ -17,6 +17,7 @@ package_files = [
   '_index.py',
   '_launcher.py',
   '_loader.py',
+  '_media.py',
   '_queue.py',
   '_queue_kinds.py',
   '_readers.py',

@@ -1,7 +1,9 @@
 #include "src/runtime/task_stage.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "src/runtime/row_feed.h"
 #include "src/runtime/transform.h"
 
 namespace pipeline::internal {
@@ -14,14 +16,26 @@ class FusedStage : public TaskStage {
       : TaskStage(args),
         chain_(last),
         finish_(std::move(finish)),
-        input_(chain_.input(), args) {}
+        input_(chain_.input(), args),
+        costly_(chain_.IsCostly()) {
+    if (costly_) ReserveRoom();
+  }
 
  private:
   std::function<Block()> PlanTask() override {
-    BlockPtr rows = input_.Next();
-    if (!rows) return nullptr;
-    return [this, rows = std::move(rows)] {
-      Block block = *rows;
+    if (!input_.Ready()) return nullptr;
+    BlockPtr rows = input_.block();
+    const size_t begin = input_.row();
+    size_t count = input_.left();
+    if (costly_) {
+      // The work grows with the input too, however small the result.
+      constexpr size_t kMostInput = size_t{256} << 10;
+      count = std::min({count, RowsPerTask(),
+                        kMostInput * rows->rows() / rows->bytes() + 1});
+    }
+    input_.Advance(count);
+    return [this, rows = std::move(rows), begin, count] {
+      Block block = Slice(*rows, begin, begin + count);
       chain_.Apply(block, context().pool(), epoch());
       if (finish_) finish_(block);
       return block;
@@ -32,7 +46,8 @@ class FusedStage : public TaskStage {
 
   TransformChain chain_;
   std::function<void(Block&)> finish_;
-  Input input_;
+  RowFeed input_;
+  bool costly_;
 };
 
 }  // namespace
@@ -49,15 +64,37 @@ BlockPtr TaskStage::Next() {
   BlockPtr block = lookahead_.Pop();
   if (block) {
     result_bytes_ = block->bytes();
+    result_rows_ = block->rows();
     Refill();
   }
   return block;
 }
 
-void TaskStage::Refill() {
+void TaskStage::ReserveRoom() {
+  constexpr size_t kLargestTask = size_t{1} << 20;
+  reserved_bytes_ = context_->budget().limit() / 8;
+  task_bytes_ = std::min(kLargestTask, reserved_bytes_ / 4);
+}
+
+size_t TaskStage::RowsPerTask() const {
+  constexpr size_t kMostRows = 64;
+  if (result_bytes_.value_or(0) == 0) return 1;
+  return std::clamp<size_t>(task_bytes_ * result_rows_ / *result_bytes_, 1,
+                            kMostRows);
+}
+
+bool TaskStage::HasRoom(size_t bytes) const {
   // One task at a time until it is known how much memory a result takes.
-  while (!failed_ && lookahead_.HasRoom(result_bytes_ ? depth_ : 1,
-                                        result_bytes_.value_or(0))) {
+  if (!result_bytes_) return lookahead_.size() == 0;
+  // Enough to last while the driver itself fills a batch.
+  const size_t tasks = lookahead_.size();
+  return lookahead_.HasRoom(depth_, bytes) ||
+         (tasks < 4 * depth_ && (tasks + 1) * bytes < reserved_bytes_);
+}
+
+void TaskStage::Refill() {
+  const size_t bytes = std::max(result_bytes_.value_or(0), task_bytes_);
+  while (!failed_ && HasRoom(bytes)) {
     std::function<Block()> task;
     try {
       task = PlanTask();
@@ -69,8 +106,9 @@ void TaskStage::Refill() {
       failed_ = true;
     }
     if (!task) break;
-    lookahead_.Launch(result_bytes_.value_or(0), std::move(task));
+    lookahead_.Launch(bytes, std::move(task));
   }
+  if (!failed_) Gather();
 }
 
 std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,

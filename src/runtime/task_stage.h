@@ -24,14 +24,24 @@ class TaskStage : public Stage {
 
   // The next task, or an empty function if its input is not there.
   virtual std::function<Block()> PlanTask() = 0;
+  // Called even when there is no room for a task: keeps the input at work.
+  virtual void Gather() {}
   // Whether it will plan no more.
   virtual bool exhausted() const = 0;
+
+  // For tasks whose rows are costly. They may then fill an eighth of the budget
+  // whatever else does, or a few large batches would leave all cores but one
+  // idle.
+  void ReserveRoom();
+  // For such a stage: how many rows should make a task.
+  size_t RowsPerTask() const;
 
   Context& context() const { return *context_; }
   int64_t epoch() const { return epoch_; }
   size_t tasks_ahead() const { return lookahead_.size(); }
 
  private:
+  bool HasRoom(size_t bytes) const;
   void Refill();
 
   Context* context_;
@@ -40,6 +50,9 @@ class TaskStage : public Stage {
   bool failed_ = false;
   Lookahead lookahead_;
   std::optional<size_t> result_bytes_;  // The latest one's.
+  size_t result_rows_ = 0;
+  size_t reserved_bytes_ = 0;
+  size_t task_bytes_ = 0;  // What RowsPerTask() aims at.
 };
 
 // A task per block, which runs the transforms that end at `last`, and then

@@ -3,6 +3,7 @@
 // runs the transforms just upstream, so their output is padded straight from
 // the cache.
 
+#include <algorithm>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -19,6 +20,14 @@ Position AfterRow(const Plan& plan, size_t row) {
   const Run* run = plan.data();
   for (; row >= run->size(); ++run) row -= run->size();
   return run->block->After(run->begin + row);
+}
+
+bool FollowsCostly(const Op& op) {
+  const std::vector<const Op*> ops = op.Lineage();
+  return std::any_of(ops.begin(), ops.end(), [](const Op* upstream) {
+    const auto* transform = dynamic_cast<const Transform*>(upstream);
+    return transform != nullptr && transform->IsCostly();
+  });
 }
 
 class BatchOp : public Op {
@@ -89,10 +98,11 @@ class BatchStage : public TaskStage {
   BatchStage(const BatchOp& op, const OpenArgs& args)
       : TaskStage(args),
         op_(&op),
-        input_(op.first_input(), args.ForInput(args.state)) {}
+        input_(op.first_input(), args.ForInput(args.state)),
+        eager_(FollowsCostly(op)) {}
 
  private:
-  std::function<Block()> PlanTask() override {
+  void Enqueue() {
     while (!closed() && queue_.size() < op_->size()) {
       BlockPtr block = input_.Next();
       if (!block) break;
@@ -100,6 +110,15 @@ class BatchStage : public TaskStage {
       Run run = Run::Of(std::move(block));
       queue_.TryEnqueue(run);
     }
+  }
+
+  // While a batch that takes up the budget is filled, the next one is decoded.
+  void Gather() override {
+    if (eager_) Enqueue();
+  }
+
+  std::function<Block()> PlanTask() override {
+    Enqueue();
     Plan plan = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
     if (plan.empty()) return nullptr;
     return [this, plan = std::move(plan)] {
@@ -112,6 +131,7 @@ class BatchStage : public TaskStage {
 
   const BatchOp* op_;
   Input input_;
+  bool eager_;
   QueueCore queue_{MakeFifoStore()};
   bool faulted_ = false;
 };

@@ -1,0 +1,233 @@
+// Blending rows suits vectors, and blending neighbours within a row does not.
+// So each strip of output rows is blended vertically, transposed, blended in
+// the same way again, and transposed back. That serves any number of channels.
+//
+// Highway compiles this file once per target.
+
+#include "kernels/resize.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+// SimdLevel() tells none of the first three apart, and the others' vectors
+// cannot be kept in arrays.
+#define HWY_DISABLED_TARGETS                                               \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | \
+   HWY_SVE2_128 | HWY_RVV)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/resize.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace pipeline::internal::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr size_t kTile = 16;
+constexpr size_t kStripRows = std::max<size_t>(HWY_MAX_BYTES, 2 * kTile);
+constexpr int kHalfLevel = 1 << (Taps::kBits - 1);
+
+// Rows to blend into one.
+struct Blend {
+  const uint8_t* in;
+  size_t stride;
+  const int16_t* weights;
+  size_t count;
+
+  Blend(const uint8_t* rows, size_t row_stride, const Taps& taps, size_t output)
+      : in(rows + taps.first(output) * row_stride),
+        stride(row_stride),
+        weights(taps.weights(output)),
+        count(taps.count()) {}
+};
+
+void BlendBytes(const Blend blend, size_t size, uint8_t* HWY_RESTRICT out) {
+  constexpr size_t kRun = 64;
+  for (size_t at = 0; at < size; at += kRun) {
+    const size_t run = std::min(kRun, size - at);
+    std::array<int32_t, kRun> sums;
+    sums.fill(kHalfLevel);
+    for (size_t tap = 0; tap < blend.count; ++tap) {
+      const uint8_t* in = blend.in + tap * blend.stride + at;
+      for (size_t i = 0; i < run; ++i) sums[i] += in[i] * blend.weights[tap];
+    }
+    for (size_t i = 0; i < run; ++i) out[at + i] = sums[i] >> Taps::kBits;
+  }
+}
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+void BlendRow(const Blend blend, size_t size, uint8_t* out) {
+  BlendBytes(blend, size, out);
+}
+
+void TransposeTile(const uint8_t* in, size_t in_stride, uint8_t* out,
+                   size_t out_stride) {
+  for (size_t y = 0; y < kTile; ++y) {
+    for (size_t x = 0; x < kTile; ++x) {
+      out[x * out_stride + y] = in[y * in_stride + x];
+    }
+  }
+}
+
+#else
+
+using Bytes = hn::ScalableTag<uint8_t>;
+using Shorts = hn::ScalableTag<int16_t>;
+using Words = hn::ScalableTag<int32_t>;
+
+// A weighted sum of pairs of 16-bit lanes.
+struct PairSum {
+  hn::Vec<Words> one;
+  hn::Vec<Words> other;
+
+  // An implicit constructor would not be compiled for the target.
+  HWY_INLINE PairSum() : one(hn::Zero(Words())), other(one) {}
+
+  template <typename V>
+  HWY_INLINE void Add(V pairs, hn::Vec<Shorts> weights) {
+    one = hn::ReorderWidenMulAccumulate(Words(), hn::BitCast(Shorts(), pairs),
+                                        weights, one, other);
+  }
+  HWY_INLINE hn::Vec<Words> Rounded() const {
+    return hn::Add(hn::RearrangeToOddPlusEven(one, other),
+                   hn::Set(Words(), kHalfLevel));
+  }
+};
+
+// Takes two rows at a time, and keeps a sum for each byte of a 32-bit word.
+HWY_INLINE void BlendVector(const Blend& blend, size_t at, uint8_t* out) {
+  const hn::ScalableTag<uint16_t> halves;
+  const auto low_byte = hn::Set(halves, 0xff);
+  PairSum sum0;
+  PairSum sum1;
+  PairSum sum2;
+  PairSum sum3;
+  for (size_t tap = 0; tap < blend.count; tap += 2) {
+    const uint8_t* row = blend.in + tap * blend.stride + at;
+    const uint8_t* next = tap + 1 < blend.count ? row + blend.stride : row;
+    const auto a = hn::BitCast(Words(), hn::LoadU(Bytes(), row));
+    const auto b = hn::BitCast(Words(), hn::LoadU(Bytes(), next));
+    int32_t both = 0;
+    std::memcpy(&both, blend.weights + tap, sizeof(both));
+    const auto weights = hn::BitCast(Shorts(), hn::Set(Words(), both));
+    const auto low = hn::OddEven(hn::BitCast(halves, hn::ShiftLeft<16>(b)),
+                                 hn::BitCast(halves, a));
+    const auto high = hn::OddEven(hn::BitCast(halves, b),
+                                  hn::BitCast(halves, hn::ShiftRight<16>(a)));
+    sum0.Add(hn::And(low, low_byte), weights);
+    sum1.Add(hn::ShiftRight<8>(low), weights);
+    sum2.Add(hn::And(high, low_byte), weights);
+    sum3.Add(hn::ShiftRight<8>(high), weights);
+  }
+  auto word = hn::ShiftRight<Taps::kBits>(sum0.Rounded());
+  word = hn::OrAnd(word, hn::ShiftRight<Taps::kBits - 8>(sum1.Rounded()),
+                   hn::Set(Words(), 0xff << 8));
+  word = hn::OrAnd(word, hn::ShiftLeft<16 - Taps::kBits>(sum2.Rounded()),
+                   hn::Set(Words(), 0xff << 16));
+  word = hn::OrAnd(word, hn::ShiftLeft<24 - Taps::kBits>(sum3.Rounded()),
+                   hn::Set(Words(), 0xff << 24));
+  hn::StoreU(hn::BitCast(Bytes(), word), Bytes(), out + at);
+}
+
+HWY_INLINE void BlendRow(const Blend blend, size_t size, uint8_t* out) {
+  const size_t lanes = hn::Lanes(Bytes());
+  if (size < lanes) return BlendBytes(blend, size, out);
+  // The last vector may overlap the one before it.
+  for (size_t at = 0; at < size; at += lanes) {
+    BlendVector(blend, std::min(at, size - lanes), out);
+  }
+}
+
+using TileRow = hn::Full128<uint8_t>;
+using Tile = std::array<hn::Vec<TileRow>, kTile>;
+
+template <size_t... I>
+HWY_INLINE Tile Riffle(const Tile& tile, std::index_sequence<I...> /*rows*/) {
+  return {
+      (I % 2 == 0
+           ? hn::InterleaveLower(TileRow(), tile[I / 2], tile[I / 2 + 8])
+           : hn::InterleaveUpper(TileRow(), tile[I / 2], tile[I / 2 + 8]))...};
+}
+
+// Each riffle moves one bit of a byte's row number into its column number.
+template <size_t... I>
+HWY_INLINE void TransposeRows(const uint8_t* in, size_t in_stride, uint8_t* out,
+                              size_t out_stride,
+                              std::index_sequence<I...> rows) {
+  const Tile tile = {hn::LoadU(TileRow(), in + I * in_stride)...};
+  const Tile turned =
+      Riffle(Riffle(Riffle(Riffle(tile, rows), rows), rows), rows);
+  (hn::StoreU(turned[I], TileRow(), out + I * out_stride), ...);
+}
+
+HWY_INLINE void TransposeTile(const uint8_t* in, size_t in_stride, uint8_t* out,
+                              size_t out_stride) {
+  TransposeRows(in, in_stride, out, out_stride,
+                std::make_index_sequence<kTile>());
+}
+
+#endif
+
+// Both sides must have room for whole tiles.
+void TransposeBytes(const uint8_t* in, size_t in_stride, size_t height,
+                    size_t width, uint8_t* out, size_t out_stride) {
+  for (size_t y = 0; y < height; y += kTile) {
+    for (size_t x = 0; x < width; x += kTile) {
+      TransposeTile(in + y * in_stride + x, in_stride, out + x * out_stride + y,
+                    out_stride);
+    }
+  }
+}
+
+void ResizeStrips(const ResizeJob& job, BufferPool& pool) {
+  const size_t in_bytes = job.columns.inputs() * job.channels;
+  const size_t out_bytes = job.columns.outputs() * job.channels;
+  // An odd number of cache lines, so that a column spreads over the cache.
+  const size_t stride = (std::max(in_bytes, out_bytes) + 63) / 64 * 64 | 64;
+  const Buffer scratch = pool.Allocate(2 * kStripRows * stride);
+  auto* one = reinterpret_cast<uint8_t*>(scratch.data);
+  uint8_t* other = one + kStripRows * stride;
+  const size_t pixel = job.channels * kStripRows;  // Once transposed.
+
+  for (size_t top = 0; top < job.rows.outputs(); top += kStripRows) {
+    const size_t rows = std::min(kStripRows, job.rows.outputs() - top);
+    for (size_t y = 0; y < rows; ++y) {
+      BlendRow({job.in, job.in_stride, job.rows, top + y}, in_bytes,
+               one + y * stride);
+    }
+    TransposeBytes(one, stride, rows, in_bytes, other, kStripRows);
+    for (size_t x = 0; x < job.columns.outputs(); ++x) {
+      BlendRow({other, pixel, job.columns, x}, pixel, one + x * pixel);
+    }
+    TransposeBytes(one, kStripRows, out_bytes, rows, other, stride);
+    for (size_t y = 0; y < rows; ++y) {
+      std::memcpy(job.out + (top + y) * out_bytes, other + y * stride,
+                  out_bytes);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace pipeline::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+
+namespace pipeline::internal {
+
+void ResizePixels(const ResizeJob& job, BufferPool& pool, Simd simd) {
+  // In the order of Simd. Null where this build has no such target.
+  const std::array<void (*)(const ResizeJob&, BufferPool&), 3> targets = {
+      &HWY_STATIC_DISPATCH(ResizeStrips), HWY_CHOOSE_AVX2(ResizeStrips),
+      HWY_CHOOSE_AVX3(ResizeStrips)};
+  const auto chosen = targets[static_cast<size_t>(simd)];
+  (chosen != nullptr ? chosen : targets[0])(job, pool);
+}
+
+}  // namespace pipeline::internal
+
+#endif  // HWY_ONCE

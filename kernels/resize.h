@@ -1,0 +1,69 @@
+// Bilinear resizing of 8-bit pixels, with the filter widened when shrinking so
+// that nothing aliases. It computes in integers, so every CPU gives the same
+// bytes, and a part of the result equals that part of the whole.
+
+#ifndef PIPELINE_KERNELS_RESIZE_H_
+#define PIPELINE_KERNELS_RESIZE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "src/core/buffer_pool.h"
+#include "src/core/process.h"
+
+namespace pipeline::internal {
+
+// Some consecutive rows or columns.
+struct Interval {
+  int64_t begin = 0;
+  int64_t size = 0;
+
+  int64_t end() const { return begin + size; }
+  bool operator==(const Interval&) const = default;
+};
+
+// The filter along one axis.
+class Taps {
+ public:
+  static constexpr int kBits = 14;  // An output's weights sum to 1 << kBits.
+
+  // For the `wanted` outputs, when `from` pixels become `to`.
+  Taps(int64_t from, int64_t to, Interval wanted);
+
+  // The inputs that those outputs depend on.
+  static Interval Support(int64_t from, int64_t to, Interval wanted);
+
+  size_t inputs() const { return inputs_; }  // The support's size.
+  size_t outputs() const { return first_.size(); }
+  // Each output blends count() inputs, from the support's first(output) on.
+  size_t count() const { return count_; }
+  size_t first(size_t output) const { return first_[output]; }
+  // With a zero after an odd count.
+  const int16_t* weights(size_t output) const {
+    return &weights_[output * (count_ + count_ % 2)];
+  }
+
+ private:
+  size_t inputs_;
+  size_t count_ = 0;
+  std::vector<size_t> first_;
+  std::vector<int16_t> weights_;
+};
+
+struct ResizeJob {
+  const uint8_t* in = nullptr;  // The first pixel of both supports.
+  size_t in_stride = 0;
+  size_t channels = 0;
+  const Taps& rows;
+  const Taps& columns;
+  uint8_t* out = nullptr;  // With no gaps between rows.
+};
+
+// Reads nothing outside the supports.
+void ResizePixels(const ResizeJob& job, BufferPool& pool,
+                  Simd simd = SimdLevel());
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_KERNELS_RESIZE_H_

@@ -1,0 +1,48 @@
+// Parts of images in memory.
+
+#ifndef PIPELINE_MEDIA_PIXELS_H_
+#define PIPELINE_MEDIA_PIXELS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/resize.h"
+#include "pipeline/media.h"
+#include "src/core/buffer_pool.h"
+
+namespace pipeline::internal {
+
+struct Region {
+  Interval rows;
+  Interval columns;
+
+  static Region All(ImageSize size) {
+    return {{0, size.height}, {0, size.width}};
+  }
+  ImageSize size() const { return {rows.size, columns.size}; }
+  bool operator==(const Region&) const = default;
+};
+
+// A view of 8-bit pixels.
+struct Pixels {
+  uint8_t* data = nullptr;
+  ImageSize size;
+  size_t channels = 0;
+  size_t stride = 0;
+  Owner owner{};
+  bool whole = false;  // They are all that their buffer was allocated for.
+
+  // Not initialised.
+  static Pixels Allocate(ImageSize size, size_t channels, BufferPool& pool);
+
+  size_t row_bytes() const { return size.width * channels; }
+  uint8_t* row(int64_t y) const { return data + y * stride; }
+
+  Pixels Part(const Region& region) const;
+  // `to` has the same size.
+  void CopyTo(const Pixels& to) const;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_MEDIA_PIXELS_H_

@@ -1,0 +1,116 @@
+// All rows are decoded whatever the region, since the checksums come last.
+
+#include <png.h>
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "src/media/bytes.h"
+#include "src/media/image_formats.h"
+
+namespace pipeline::internal {
+namespace {
+
+class PngImage : public StoredImage {
+ public:
+  explicit PngImage(std::string_view bytes) : bytes_(bytes), unread_(bytes) {}
+  PngImage(const PngImage&) = delete;
+  PngImage& operator=(const PngImage&) = delete;
+  ~PngImage() override { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  void ReadHeader() {
+    Call([this] {
+      png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, &OnError,
+                                    [](png_structp, const char*) {});
+      info_ = png_create_info_struct(png_);
+      if (info_ == nullptr) throw std::bad_alloc();
+      png_set_read_fn(png_, this, &OnRead);
+      // max_pixels is the limit. Text and colour profiles are not inflated.
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_read_info(png_, info_);
+    });
+  }
+
+  ImageSize size() const override {
+    return {png_get_image_height(png_, info_),
+            png_get_image_width(png_, info_)};
+  }
+
+  // It may follow the pixels, where libpng would find it too late.
+  std::string_view Exif() const override {
+    for (uint64_t at = 8; at < bytes_.size();) {
+      const uint64_t size = NumberAt(bytes_, at, 4, ByteOrder::kBig);
+      if (BytesAt(bytes_, at + 4, 4) == "eXIf")
+        return BytesAt(bytes_, at + 8, size);
+      at += size + 12;
+    }
+    return {};
+  }
+
+  bool Plausible() const override {
+    constexpr uint64_t kBestDeflateRatio = 1032;
+    return png_get_rowbytes(png_, info_) <=
+           bytes_.size() * kBestDeflateRatio / size().height;
+  }
+
+  Pixels Decode(const Region& region, BufferPool& pool) override {
+    const Pixels pixels =
+        Pixels::Allocate({region.rows.size, size().width}, 3, pool);
+    Call([&] {
+      png_set_expand(png_);
+      png_set_strip_16(png_);
+      png_set_strip_alpha(png_);
+      png_set_gray_to_rgb(png_);
+      const int passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, info_);
+      const int64_t height = size().height;
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int64_t y = 0; y < height; ++y) {
+          const bool wanted = y >= region.rows.begin && y < region.rows.end();
+          png_read_row(png_,
+                       wanted ? pixels.row(y - region.rows.begin) : nullptr,
+                       nullptr);
+        }
+      }
+    });
+    return pixels.Part({{0, region.rows.size}, region.columns});
+  }
+
+ private:
+  [[noreturn]] static void OnError(png_structp png, const char* message) {
+    auto& self = *static_cast<PngImage*>(png_get_error_ptr(png));
+    std::snprintf(self.message_.data(), self.message_.size(), "%s", message);
+    std::longjmp(self.jump_, 1);
+  }
+
+  static void OnRead(png_structp png, png_bytep out, size_t size) {
+    auto& self = *static_cast<PngImage*>(png_get_io_ptr(png));
+    if (size > self.unread_.size()) png_error(png, "it is cut short");
+    std::memcpy(out, self.unread_.data(), size);
+    self.unread_.remove_prefix(size);
+  }
+
+  void Call(const std::function<void()>& work) {
+    if (!RunOrJump(jump_, work)) FailImage("PNG", message_.data());
+  }
+
+  std::string_view bytes_;
+  std::string_view unread_;
+  png_structp png_ = nullptr;
+  png_infop info_ = nullptr;
+  std::jmp_buf jump_{};
+  std::array<char, 128> message_{};
+};
+
+}  // namespace
+
+std::unique_ptr<StoredImage> OpenPng(std::string_view bytes) {
+  auto image = std::make_unique<PngImage>(bytes);
+  image->ReadHeader();
+  return image;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,33 @@
+// Stands in for the decoders when the Meson feature `media` is off.
+
+#include "src/core/fail.h"
+#include "src/media/media.h"
+
+namespace pipeline::internal {
+namespace {
+
+[[noreturn]] void FailWithoutCodecs() {
+  Fail(
+      Code::kFailedPrecondition,
+      "This build of infeed decodes no images or audio. Install libjpeg-turbo, "
+      "libpng, libwebp, libogg and libsndfile with their headers, and build it "
+      "again "
+      "with -Dmedia=enabled.");
+}
+
+}  // namespace
+
+void RequireCodecs() { FailWithoutCodecs(); }
+
+std::unique_ptr<EncodedImage> OpenImage(std::string_view /*bytes*/,
+                                        const DecodeImageOptions& /*options*/) {
+  FailWithoutCodecs();
+}
+
+Samples DecodeSamples(std::string_view /*bytes*/,
+                      const DecodeAudioOptions& /*options*/,
+                      BufferPool& /*pool*/) {
+  FailWithoutCodecs();
+}
+
+}  // namespace pipeline::internal

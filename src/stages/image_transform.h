@@ -1,0 +1,85 @@
+// Neighbouring stages that decode, crop and resize one field run as one. Each
+// says what it would do to every image; then only the pixels that the last one
+// needs are made, an image at a time. The bytes are those of separate stages.
+
+#ifndef PIPELINE_STAGES_IMAGE_TRANSFORM_H_
+#define PIPELINE_STAGES_IMAGE_TRANSFORM_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "src/core/fail.h"
+#include "src/media/cut.h"
+#include "src/media/media.h"
+#include "src/runtime/transform.h"
+
+namespace pipeline::internal {
+
+// How one row's image is to be made.
+struct ImagePlan {
+  std::unique_ptr<EncodedImage> encoded;
+  Pixels pixels;  // If it is not encoded.
+  std::vector<Cut> cuts;
+
+  ImageSize size() const {
+    if (!cuts.empty()) return cuts.back().size;
+    return encoded ? encoded->size() : pixels.size;
+  }
+};
+
+class ImageStep : public Step {
+ public:
+  // Adds to the rows' plans, or starts them if there are none.
+  virtual void Plan(Block& block, const StepContext& context,
+                    std::vector<ImagePlan>& plans) const = 0;
+  // For the step that started them: makes the images, which fit `fields`.
+  void Render(Block& block, const Schema& fields, std::vector<ImagePlan>& plans,
+              BufferPool& pool) const;
+
+  void Apply(Block& block, const StepContext& context) const final;
+
+ protected:
+  ImageStep(const OpInfo& op, size_t index) : Step(op), index_(index) {}
+
+  size_t index() const { return index_; }
+
+ private:
+  size_t index_;
+};
+
+// Its steps are ImageSteps.
+class ImageTransform : public CostlyTransform {
+ public:
+  // If it `continues`, it joins an image transform of `field` just before it.
+  ImageTransform(OpInfo info, OpPtr input, std::string field, bool continues,
+                 const std::function<std::string(const OpInfo&)>& describe,
+                 Bind bind, bool random);
+
+  void Apply(Block& block, BufferPool& pool, int64_t epoch) const override;
+  const Op& feeder() const override { return members_.front()->input(); }
+
+ private:
+  std::string field_;
+  std::vector<const ImageTransform*> members_;  // The last is itself.
+};
+
+// Like MakeTransform(), for an `S` that also says whether it kContinues.
+template <typename S, typename... Args>
+Dataset MakeImageTransform(std::string type, const Location& at,
+                           const OpPtr& input, const std::string& field,
+                           const Args&... args) {
+  return MakeDataset<ImageTransform>(
+      std::move(type), at, input, field, S::kContinues,
+      [&](const OpInfo& /*op*/) { return Quote(field) + S::Describe(args...); },
+      [field, args...](const OpInfo& op, const Schema& schema) {
+        return std::make_shared<const S>(op, schema, field, args...);
+      },
+      S::kRandom);
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_IMAGE_TRANSFORM_H_
