@@ -74,6 +74,7 @@ binding_sources = files(
   'bindings/runner.cc',
   'bindings/sources.cc',
   'bindings/stages.cc',
+  'bindings/tables.cc',
   'bindings/tensors.cc',
 )
 

@@ -57,14 +57,16 @@ class Function {
 
   Element Map(const Element& record) {
     return Run([&](nb::handle callback) {
-      return results_.Read(Invoke(callback, ToDict(record, keys_)), callback);
+      return results_.Read(Invoke(callback, ToDict(record, keys_)), callback,
+                           record.fields());
     });
   }
 
   Element RandomMap(const Element& record, uint64_t random) {
     return Run([&](nb::handle callback) {
       return results_.Read(
-          Invoke(callback, ToDict(record, keys_), nb::int_(random)), callback);
+          Invoke(callback, ToDict(record, keys_), nb::int_(random)), callback,
+          record.fields());
     });
   }
 
@@ -76,7 +78,8 @@ class Function {
 
   std::vector<Element> FlatMap(const Element& record) {
     return Run([&](nb::handle callback) {
-      return ReadAll(Invoke(callback, ToDict(record, keys_)), callback);
+      return ReadAll(Invoke(callback, ToDict(record, keys_)), callback,
+                     record.fields());
     });
   }
 
@@ -91,7 +94,7 @@ class Function {
         }
         columns[keys_.Get(fields, i)] = column;
       }
-      return ReadAll(Invoke(callback, columns), callback);
+      return ReadAll(Invoke(callback, columns), callback, fields);
     });
   }
 
@@ -103,7 +106,7 @@ class Function {
     return Run([&](nb::handle callback) -> std::optional<Element> {
       const nb::object item = NextOf(iterator);
       if (!item.is_valid()) return std::nullopt;
-      return results_.Read(item, callback);
+      return results_.Read(item, callback, {});
     });
   }
 
@@ -136,13 +139,14 @@ class Function {
   }
 
   // Each is copied before the next is made, which may reuse its arrays.
-  std::vector<Element> ReadAll(nb::handle iterator, nb::handle callback) {
+  std::vector<Element> ReadAll(nb::handle iterator, nb::handle callback,
+                               std::span<const Field> input) {
     std::vector<Element> records;
     while (true) {
       const nb::object item = NextOf(iterator);
       if (!item.is_valid()) return records;
       records.push_back(
-          results_.Read(item, callback, ResultReader::Arrays::kCopy));
+          results_.Read(item, callback, input, ResultReader::Arrays::kCopy));
     }
   }
 

@@ -12,18 +12,6 @@
 namespace pipeline::python {
 namespace {
 
-// From {name: (dtype, shape, packed default or None)}.
-Features ToFeatures(const nb::dict& described) {
-  Features features;
-  for (const auto [name, parts] : described) {
-    Feature feature{ParseDType(nb::cast<std::string>(parts[0])),
-                    nb::cast<Shape>(parts[1])};
-    if (!parts[2].is_none()) feature.default_value = ToTensor(parts[2]);
-    features.emplace_back(nb::cast<std::string>(name), std::move(feature));
-  }
-  return features;
-}
-
 nb::list Fields(const Dataset& dataset) {
   nb::list fields;
   for (const Field& field : dataset.fields()) {

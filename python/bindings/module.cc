@@ -13,6 +13,7 @@ NB_MODULE(_core, module) {
   BindExample(module);
   BindDataset(module);
   BindSources(module);
+  BindTables(module);
   BindStages(module);
   BindMedia(module);
   BindCallbacks(module);

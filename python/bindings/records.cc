@@ -47,6 +47,16 @@ std::optional<Tensor> PlainTensor(PyObject* value, bool copy) {
   return FromPlainArray(value, copy);
 }
 
+// The rank of the json field of that name, or -1.
+int JsonRank(std::span<const Field> fields, std::string_view name) {
+  for (const Field& field : fields) {
+    if (field.dtype == DType::kJson && field.name == name) {
+      return static_cast<int>(field.shape.size());
+    }
+  }
+  return -1;
+}
+
 }  // namespace
 
 nb::object Keys::Get(const std::vector<Field>& fields, size_t index) {
@@ -73,7 +83,9 @@ nb::dict ToDict(const Element& element, Keys& keys) {
 
 std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
                                               nb::handle value,
+                                              std::span<const Field> input,
                                               bool copy) const {
+  if (JsonRank(input, name) >= 0) return std::nullopt;
   std::optional<Tensor> tensor = PlainTensor(value.ptr(), copy);
   for (const Field& field : declared_) {
     if (tensor && field.name == name && field.dtype != tensor->dtype()) {
@@ -83,7 +95,9 @@ std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
   return tensor;
 }
 
-std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict, bool copy) {
+std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict,
+                                                   std::span<const Field> input,
+                                                   bool copy) {
   const auto size = static_cast<size_t>(PyDict_GET_SIZE(dict.ptr()));
   if (size != fields_->size() || size == 0) return std::nullopt;
   Tuple tensors;
@@ -94,7 +108,7 @@ std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict, bool copy) {
     PyObject* value = nullptr;
     PyDict_Next(dict.ptr(), &position, &key, &value);
     if (Utf8(key) != field.name) return std::nullopt;
-    std::optional<Tensor> tensor = ReadPlain(field.name, value, copy);
+    std::optional<Tensor> tensor = ReadPlain(field.name, value, input, copy);
     if (!tensor || tensor->dtype() != field.dtype ||
         tensor->shape().size() != field.shape.size()) {
       return std::nullopt;
@@ -105,9 +119,9 @@ std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict, bool copy) {
 }
 
 Element ResultReader::Read(nb::handle result, nb::handle callback,
-                           Arrays arrays) {
+                           std::span<const Field> input, Arrays arrays) {
   if (PyDict_CheckExact(result.ptr())) {
-    if (auto element = ReadPlainDict(result, arrays == Arrays::kCopy))
+    if (auto element = ReadPlainDict(result, input, arrays == Arrays::kCopy))
       return *std::move(element);
   }
   auto fields = std::make_shared<std::vector<Field>>();
@@ -116,10 +130,11 @@ Element ResultReader::Read(nb::handle result, nb::handle callback,
        Call(callback.attr("items"), nb::make_tuple(result))) {
     auto name = nb::cast<std::string>(item[0]);
     const nb::object value = item[1];
-    std::optional<Tensor> tensor = ReadPlain(name, value, /*copy=*/true);
+    std::optional<Tensor> tensor = ReadPlain(name, value, input, /*copy=*/true);
     if (!tensor) {
       tensor =
-          ToTensor(Call(callback.attr("pack"), nb::borrow<nb::tuple>(item)));
+          ToTensor(Call(callback.attr("pack"),
+                        nb::make_tuple(item[0], value, JsonRank(input, name))));
     }
     fields->push_back(
         {std::move(name), tensor->dtype(), Shape(tensor->rank(), -1)});

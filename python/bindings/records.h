@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,16 +40,18 @@ class ResultReader {
       : declared_(std::move(declared)) {}
 
   // `callback`, an infeed._callbacks.Callback, converts or refuses whatever is
-  // not of the commonest types.
+  // not of the commonest types. `input` is the fields that it was given.
   Element Read(nb::handle result, nb::handle callback,
-               Arrays arrays = Arrays::kShare);
+               std::span<const Field> input, Arrays arrays = Arrays::kShare);
 
  private:
   // A tensor without running any Python code, if that is enough.
   std::optional<Tensor> ReadPlain(std::string_view name, nb::handle value,
+                                  std::span<const Field> input,
                                   bool copy) const;
   // Nothing unless all of the dict's keys and values are plain.
-  std::optional<Element> ReadPlainDict(nb::handle dict, bool copy);
+  std::optional<Element> ReadPlainDict(nb::handle dict,
+                                       std::span<const Field> input, bool copy);
 
   std::vector<Field> declared_;
   // Those of the last result, which the next is likely to share.

@@ -30,6 +30,7 @@ int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
 // Never freed, so that they outlive every user.
 struct NumPy {
   nb::handle find_dtype;
+  nb::handle parse_json;
   std::array<nb::handle, static_cast<size_t>(DType::kString)> dtypes;
 };
 
@@ -80,6 +81,22 @@ nb::object ToStrings(DType dtype, std::span<const int64_t> shape,
   return list;
 }
 
+// As one text, so that a batch takes one call of the parser.
+void JoinJson(std::span<const int64_t> shape, const std::string_view*& next,
+              std::string& joined) {
+  if (shape.empty()) {
+    joined += next->empty() ? "null" : *next;
+    ++next;
+    return;
+  }
+  joined += '[';
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    if (i > 0) joined += ',';
+    JoinJson(shape.subspan(1), next, joined);
+  }
+  joined += ']';
+}
+
 void CopyNumbers(nb::handle array, Tensor& tensor) {
   Py_buffer view;
   if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_SIMPLE) != 0) {
@@ -100,7 +117,11 @@ void RequireDType(DType dtype) {
 nb::object ToPython(const Tensor& tensor) {
   if (!IsString(tensor.dtype())) return ToArray(tensor);
   const std::string_view* next = tensor.flat<std::string_view>().data();
-  return ToStrings(tensor.dtype(), tensor.shape(), next);
+  if (tensor.dtype() != DType::kJson)
+    return ToStrings(tensor.dtype(), tensor.shape(), next);
+  std::string joined;
+  JoinJson(tensor.shape(), next, joined);
+  return Call(Cache().parse_json, nb::make_tuple(Own(NewStr(joined))));
 }
 
 nb::object ToPython(const std::optional<Tuple>& tuple) {
@@ -143,11 +164,25 @@ Tuple ToTuple(const nb::list& packed) {
   return tuple;
 }
 
+Features ToFeatures(const nb::dict& described) {
+  Features features;
+  for (const auto [name, parts] : described) {
+    Feature feature{ParseDType(nb::cast<std::string>(parts[0])),
+                    nb::cast<Shape>(parts[1])};
+    if (!parts[2].is_none()) feature.default_value = ToTensor(parts[2]);
+    features.emplace_back(nb::cast<std::string>(name), std::move(feature));
+  }
+  return features;
+}
+
 void BindTensors(nb::module_& module) {
   ImportNumPy();
   Cache().find_dtype =
       nb::getattr(nb::module_::import_("infeed._tensors"), "numpy_dtype")
           .release();
+
+  Cache().parse_json =
+      nb::getattr(nb::module_::import_("json"), "loads").release();
 
   static const std::array<PyType_Slot, 2> kSlots = {
       {{Py_bf_getbuffer, reinterpret_cast<void*>(GetBuffer)}, {0, nullptr}}};

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "pipeline/dataset.h"
 #include "pipeline/tensor.h"
 #include "python/bindings/bindings.h"
 
@@ -15,7 +16,7 @@ namespace pipeline::python {
 void RequireDType(DType dtype);
 
 // Numbers become a writable array that shares the tensor's memory. Strings
-// become bytes or str, in one level of lists per axis.
+// become bytes, str or JSON values, in one level of lists per axis.
 nb::object ToPython(const Tensor& tensor);
 // A tuple of those, or None.
 nb::object ToPython(const std::optional<Tuple>& tuple);
@@ -26,6 +27,8 @@ Tensor ToTensor(nb::handle packed);
 Tuple ToTuple(const nb::list& packed);
 // Without a copy of numbers, so nobody else may have their array.
 Tensor ShareTensor(nb::handle packed);
+// From {name: (dtype, shape, packed default or None)}.
+Features ToFeatures(const nb::dict& described);
 
 }  // namespace pipeline::python
 

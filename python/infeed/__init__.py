@@ -63,6 +63,7 @@ from infeed._sources import (
     read_lines,
     read_tfrecord,
 )
+from infeed._tables import read_csv, read_jsonl
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
@@ -112,10 +113,12 @@ __all__ = [
     "list_container",
     "matching_files",
     "mix",
+    "read_csv",
     "read_file",
     "read_files",
     "read_fixed_length",
     "read_graph_dump",
+    "read_jsonl",
     "read_lines",
     "read_tfrecord",
     "reset_container",

@@ -64,11 +64,17 @@ class Callback:
                 raise self._wrong(f"gave a dict with the key {name!r}, but keys must be str.")
         return items
 
-    def pack(self, name: str, value: Any) -> Packed:
-        """One of those values, in its declared dtype if it has one."""
+    def pack(self, name: str, value: Any, json_rank: int) -> Packed:
+        """One of those values, in its declared dtype if it has one.
+
+        `json_rank` is negative unless the function was given a json field of that name.
+        """
         try:
             if name in self.fields:
-                return pack(repr(name), value, self.fields[name][0])
+                dtype, shape = self.fields[name]
+                return pack(repr(name), value, dtype, len(shape))
+            if json_rank >= 0 and not isinstance(value, bytes) and not hasattr(value, "__array__"):
+                return pack(repr(name), value, "json", json_rank)
             return pack_as_is(repr(name), value)
         except Error as error:
             raise self._wrong(f"gave a bad field: {error.message}") from None

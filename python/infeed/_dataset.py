@@ -28,11 +28,11 @@ class Field(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Feature:
-    """How to read one feature of an Example.
+    """How to read one feature of an Example, or one column of a table.
 
     Args:
-        dtype: "int64", "float32", "bytes" or "str".
-        shape: The sizes. One may be -1 or None, and then varies.
+        dtype: Any for a table. An Example holds "int64", "float32", "bytes", "str" or "json".
+        shape: The sizes, with -1 or None where they vary. In an Example, only one may.
         default: Stands in for a missing feature; a scalar fills a fixed shape. Without it, a
             missing feature is an error, or empty if its size varies.
     """
@@ -52,7 +52,8 @@ def _feature(name: str, feature: Feature) -> tuple[str, tuple[int, ...], Packed 
         raise check.wrong_type(name, "a Feature", feature)
     if feature.default is None:
         return feature.dtype, feature.shape, None
-    default = pack(f"The default of {name}", feature.default, feature.dtype)
+    rank = len(feature.shape) if isinstance(feature.default, list | tuple) else 0
+    default = pack(f"The default of {name}", feature.default, feature.dtype, rank)
     return feature.dtype, feature.shape, default
 
 

@@ -32,6 +32,7 @@ class Queue:
     def __init__(self, native: _core.Queue) -> None:
         self._native = native
         self._dtypes = tuple(native.dtypes())
+        self._ranks = [len(shape) for shape in native.shapes()] or [0] * len(self._dtypes)
 
     @property
     def dtypes(self) -> tuple[str, ...]:
@@ -75,7 +76,7 @@ class Queue:
         On giving up it takes them all back. If a consumer already has one, it succeeds instead,
         and the rest enter beyond the capacity.
         """
-        self._native.enqueue_many(self._pack(elements), limits(timeout, stop))
+        self._native.enqueue_many(self._pack(elements, stacked=True), limits(timeout, stop))
 
     def dequeue(self, *, timeout: float | None = None, stop: StopToken | None = None) -> Element:
         """Removes one element, waiting for it."""
@@ -135,7 +136,7 @@ class Queue:
 
     def try_enqueue_many(self, elements: Any) -> bool:
         """`enqueue_many`, or False, with none added, if it would wait."""
-        return self._native.try_enqueue_many(self._pack(elements))
+        return self._native.try_enqueue_many(self._pack(elements, stacked=True))
 
     def try_dequeue(self) -> Element | None:
         """`dequeue`, or None if it would wait."""
@@ -160,7 +161,7 @@ class Queue:
 
     async def async_enqueue_many(self, elements: Any) -> None:
         """`enqueue_many`, awaited."""
-        await self._call(_core.Method.ENQUEUE_MANY, self._pack(elements))
+        await self._call(_core.Method.ENQUEUE_MANY, self._pack(elements, stacked=True))
 
     async def async_dequeue(self) -> Element:
         """`dequeue`, awaited."""
@@ -195,7 +196,7 @@ class Queue:
             loop.remove_reader(call.fileno())
             call.abandon()
 
-    def _pack(self, element: Any) -> list[Packed]:
+    def _pack(self, element: Any, stacked: bool = False) -> list[Packed]:
         values = element if isinstance(element, tuple | list) else (element,)
         if len(values) != len(self._dtypes):
             raise self._blame(
@@ -204,7 +205,10 @@ class Queue:
                 )
             )
         try:
-            return [pack(f"Component {i}", values[i], d) for i, d in enumerate(self._dtypes)]
+            return [
+                pack(f"Component {i}", values[i], dtype, self._ranks[i] + stacked)
+                for i, dtype in enumerate(self._dtypes)
+            ]
         except Error as error:
             raise self._blame(error) from None
 

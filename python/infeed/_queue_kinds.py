@@ -35,7 +35,7 @@ class FIFOQueue(Queue):
     """First in, first out. `Queue` describes the methods.
 
     Args:
-        dtypes: One per component: a number type, "bytes" (or "string") or "str".
+        dtypes: One per component: a number type, "bytes" (or "string"), "str" or "json".
         shapes: One per component. Without them elements may have any shapes, but leave only one
             at a time.
         capacity: The most elements held; negative means no limit.

@@ -1,6 +1,7 @@
 """Turns Python values into tensors of a given dtype, unless that would change them."""
 
 import functools
+import json
 import math
 import numbers
 import os
@@ -47,8 +48,14 @@ def flatten(name: str, value: Any) -> tuple[tuple[int, ...], list[Any]]:
     return (len(rows), *shapes.pop()), [element for _, row in rows for element in row]
 
 
-def pack(name: str, value: Any, dtype: str) -> Packed:
-    """`value` as `dtype`, if that changes it by no more than a float's rounding."""
+def pack(name: str, value: Any, dtype: str, rank: int = 0) -> Packed:
+    """`value` as `dtype`, if that changes it by no more than a float's rounding.
+
+    Only json needs the `rank`, since its elements may be lists themselves.
+    """
+    if dtype == "json":
+        shape, elements = _outer_axes(name, value, rank)
+        return dtype, shape, [_to_json(name, element) for element in elements]
     if dtype in ("bytes", "str"):
         shape, elements = flatten(name, value)
         return dtype, shape, [_to_bytes(name, element, dtype) for element in elements]
@@ -58,6 +65,37 @@ def pack(name: str, value: Any, dtype: str) -> Packed:
 
 def _misfit(name: str, element: Any, dtype: object) -> Error:
     return invalid(f"{name} must be {dtype}, which cannot hold {element!r:.80}.")
+
+
+def _outer_axes(name: str, value: Any, rank: int) -> tuple[tuple[int, ...], list[Any]]:
+    shape: tuple[int, ...] = ()
+    elements = [value]
+    for _ in range(rank):
+        if not all(isinstance(row, list | tuple) or np.ndim(row) > 0 for row in elements):
+            raise invalid(f"{name} must be json values in lists that are {rank} deep.")
+        sizes = {len(row) for row in elements} or {0}
+        if len(sizes) > 1:
+            raise invalid(f"{name} is not an array: its rows have the sizes {sorted(sizes)}.")
+        shape = (*shape, *sizes)
+        elements = [element for row in elements for element in row]
+    return shape, elements
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.number | np.bool_) and value.dtype != np.longdouble:
+        return value.tolist()
+    raise TypeError(f"JSON has no place for a {type(value).__name__}")
+
+
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_listed)
+
+
+def _to_json(name: str, element: Any) -> bytes:
+    try:
+        # Python's escape for a lone surrogate is also JSON's.
+        return _JSON.encode(element).encode("utf-8", "backslashreplace")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise invalid(f"{name} must be json: {error}.") from None
 
 
 def _to_bytes(name: str, element: Any, dtype: str) -> bytes:

@@ -13,7 +13,8 @@ from infeed._tensors import STRING_TYPES, Packed, flatten, pack
 
 def _refusal(name: str, what: str) -> Error:
     return invalid(
-        f"{name} is {what}, but must be a number, bytes, a str, or an array or list of those."
+        f"{name} is {what}, but must be a number, bytes, a str, a dict, or an array or list of "
+        "those. A field that is declared as json may also be None."
     )
 
 
@@ -47,6 +48,8 @@ def _dtype_of_objects(name: str, value: Any) -> str:
 def pack_as_is(name: str, value: Any) -> Packed:
     """Arrays keep their dtype. Python's ints become int64, as does [], and its floats float64."""
     first = _first(value)
+    if isinstance(first, dict):
+        return pack(name, value, "json")
     if isinstance(first, STRING_TYPES):  # NumPy would drop their trailing null bytes.
         return pack(name, value, _dtype_of_objects(name, value))
     if _is_masked(value):
@@ -92,6 +95,8 @@ def pack_column(name: str, column: Any) -> tuple[Packed, list[Packed]]:
         column = list(column)
     if not isinstance(column, list | tuple) or not column or _is_scalar(column[0]):
         return _private(pack_as_is(name, column)), []
+    if any(isinstance(_first(row), dict) for row in column):
+        return pack(name, column, "json", 1), []
     rows = [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)]
     for i, (_, shape, _) in enumerate(rows):
         if len(shape) != len(rows[0][1]):

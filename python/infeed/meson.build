@@ -24,6 +24,7 @@ package_files = [
   '_runner.py',
   '_sharding.py',
   '_sources.py',
+  '_tables.py',
   '_tensors.py',
   '_values.py',
   '_wait.py',

@@ -4,6 +4,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/core/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -60,9 +61,28 @@ std::optional<Tensor> ToNumber(long double number, DType dtype) {
   }
 }
 
+Tensor ToJson(const Scalar& value) {
+  std::string json = ScalarString(value);
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    json = '"';
+    for (const char c : ToUtf8(*text)) {
+      const bool plain = c != '"' && c != '\\' && (c & 0xe0) != 0;
+      json += plain ? std::string(1, c) : fmt::format("\\u{:04x}", int{c});
+    }
+    json += '"';
+  } else if (json.ends_with("nan")) {
+    json = "NaN";
+  } else if (json.ends_with("inf")) {
+    json = json[0] == '-' ? "-Infinity" : "Infinity";
+  }
+  const std::string_view view = json;
+  return CopyToTensor(DType::kJson, {}, &view, nullptr);
+}
+
 }  // namespace
 
 Tensor ScalarToTensor(const Scalar& value, DType dtype) {
+  if (dtype == DType::kJson) return ToJson(value);
   std::optional<Tensor> tensor = std::visit(
       [dtype]<typename T>(const T& held) -> std::optional<Tensor> {
         if constexpr (std::is_same_v<T, std::string>) {

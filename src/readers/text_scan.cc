@@ -1,6 +1,9 @@
 #include "src/readers/text_scan.h"
 
+#include <algorithm>
+
 #include "src/core/fail.h"
+#include "src/core/text.h"
 #include "src/io/transcoder.h"
 
 namespace pipeline::internal {
@@ -41,6 +44,28 @@ size_t AfterBlankLines(ByteReader& in, size_t from, char separator) {
       return from;
     }
   }
+}
+
+size_t CountLineEnds(std::string_view text) {
+  size_t count = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    count += IsLineEnd(text[at]) && text.substr(at, 2) != "\r\n" ? 1 : 0;
+  }
+  return count;
+}
+
+std::string Excerpt(std::string_view text) {
+  size_t size = 40;
+  if (text.size() <= size) return Quote(text);
+  while (size > 0 && (text[size] & 0xc0) == 0x80) --size;
+  return Quote(text.substr(0, size)) + "...";
+}
+
+size_t FirstNonUtf8(std::string_view text) {
+  const std::string mended = ToUtf8(text);
+  return std::mismatch(text.begin(), text.end(), mended.begin(), mended.end())
+             .first -
+         text.begin();
 }
 
 void SkipTextHeader(ByteReader& in) {

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 #include "pipeline/format.h"
@@ -81,6 +82,15 @@ void SkipLine(ByteReader& in);
 // The start of the first line from `from` on that is more than spaces and tabs,
 // of which `separator` is none.
 size_t AfterBlankLines(ByteReader& in, size_t from, char separator = ',');
+
+size_t CountLineEnds(std::string_view text);
+
+// For messages: the start of a text, quoted.
+std::string Excerpt(std::string_view text);
+// The first byte that is no part of a UTF-8 character.
+size_t FirstNonUtf8(std::string_view text);
+inline constexpr std::string_view kNotUtf8 =
+    "The text is not UTF-8. Give its encoding, such as encoding='cp1252'.";
 
 // Skips a byte-order mark, and refuses text that is still compressed.
 void SkipTextHeader(ByteReader& in);

@@ -4,6 +4,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/readers/json_parser.h"
 #include "src/runtime/transform.h"
 
 namespace pipeline {
@@ -44,7 +45,7 @@ class CastStep : public Step {
       column.GetShape(from_, row, shape.data());
       const size_t count = ElementCount(shape);
       Cell& cell = column.cells[row];
-      if (to_ == DType::kText) return CheckText(cell, count);
+      if (IsString(to_)) return CheckText(cell, count);
       char* out = arena.Reserve(count * size);
       try {
         CastValues(from_.dtype, cell.data, count, to_, out);
@@ -55,7 +56,7 @@ class CastStep : public Step {
       arena.Commit(count * size);
       cell.data = out;
     });
-    if (to_ == DType::kText) return;
+    if (IsString(to_)) return;
     column.bytes = arena.used();
     column.owner = arena.Finish();
     column.exclusive = block.good_rows() == 1;
@@ -63,10 +64,16 @@ class CastStep : public Step {
 
  private:
   void CheckText(Cell cell, size_t count) const {
-    const auto* views = reinterpret_cast<const std::string_view*>(cell.data);
-    if (from_.shape.empty() ? !IsUtf8(cell.bytes())
-                            : !std::all_of(views, views + count, IsUtf8)) {
-      FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
+    const std::string_view scalar = cell.bytes();
+    const auto* views =
+        from_.shape.empty()
+            ? &scalar
+            : reinterpret_cast<const std::string_view*>(cell.data);
+    for (const std::string_view text : std::span(views, count)) {
+      if (!IsUtf8Quickly(text)) {
+        FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
+      }
+      if (to_ == DType::kJson) CheckJson(from_.name, text);
     }
   }
 

@@ -6,53 +6,11 @@
 #include <vector>
 
 #include "kernels/pad.h"
+#include "src/core/default_value.h"
+#include "src/readers/json_parser.h"
 #include "src/runtime/op.h"
 
 namespace pipeline::internal {
-namespace {
-
-Scalar ElementOf(const Tensor& tensor, size_t i) {
-  if (IsString(tensor.dtype())) {
-    return std::string(tensor.flat<std::string_view>()[i]);
-  }
-  switch (tensor.dtype()) {
-    case DType::kInt32:
-      return int64_t{tensor.flat<int32_t>()[i]};
-    case DType::kInt64:
-      return tensor.flat<int64_t>()[i];
-    case DType::kFloat32:
-      return double{tensor.flat<float>()[i]};
-    case DType::kFloat64:
-      return tensor.flat<double>()[i];
-    default:
-      FailArgument("A default cannot be given as {}.",
-                   DTypeName(tensor.dtype()));
-  }
-}
-
-Tensor ConvertDefault(const Tensor& given, const Field& field, bool variable) {
-  const bool fill = given.rank() == 0 && !variable;
-  if (!fill && !ShapeFits(given.shape(), field.shape)) {
-    FailArgument(
-        "The default of {} has the shape {}.{}", FieldString(field),
-        ShapeString(given.shape()),
-        given.rank() == 0 ? " A padding value is an option of batch." : "");
-  }
-  Tensor converted(field.dtype, fill ? field.shape : given.shape());
-  const size_t size = DTypeSize(field.dtype);
-  std::vector<Tensor> elements;
-  for (int64_t i = 0; i < converted.size(); ++i) {
-    if (i == 0 || !fill) {
-      elements.push_back(ScalarToTensor(ElementOf(given, i), field.dtype));
-    }
-    std::memcpy(static_cast<char*>(converted.data()) + i * size,
-                elements.back().data(), size);
-  }
-  return CopyToTensor(field.dtype, converted.shape(), converted.data(),
-                      nullptr);
-}
-
-}  // namespace
 
 FeatureSpec::FeatureSpec(const std::string& name, const Feature& feature)
     : field{name, feature.dtype, feature.shape},
@@ -66,8 +24,7 @@ FeatureSpec::FeatureSpec(const std::string& name, const Feature& feature)
         Quote(name), DTypeName(feature.dtype));
   }
   if (feature.default_value) {
-    default_value =
-        ConvertDefault(*feature.default_value, field, shape.variable());
+    default_value = ConvertDefault(*feature.default_value, field);
   }
 }
 
@@ -176,6 +133,8 @@ void FeatureColumn::Adopt(std::span<std::string_view> strings,
                           size_t record_bytes) {
   size_t bytes = 0;
   for (const std::string_view string : strings) {
+    if (spec_->field.dtype == DType::kJson)
+      CheckJson(spec_->field.name, string);
     if (spec_->field.dtype == DType::kText && !IsUtf8(string)) {
       FailArgument("The feature {} is not valid UTF-8. Read it as bytes.",
                    Quote(spec_->field.name));

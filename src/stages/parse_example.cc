@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "src/core/default_value.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/runtime/transform.h"
@@ -57,17 +58,7 @@ class Wanted {
 
 std::string DescribeSpec(const FeatureSpec& spec) {
   if (!spec.default_value) return FieldString(spec.field);
-  const Tensor& value = *spec.default_value;
-  uint64_t hash = 0;
-  if (IsString(value.dtype())) {
-    for (const auto view : value.flat<std::string_view>()) {
-      hash = HashBytes(view, hash);
-    }
-  } else {
-    hash =
-        HashBytes({static_cast<const char*>(value.data()), value.byte_size()});
-  }
-  return fmt::format("{} or {:08x}", FieldString(spec.field), hash >> 32);
+  return FieldString(spec.field) + DescribeDefault(*spec.default_value);
 }
 
 // The new fields are the context's, the sequences', then the step lengths.

@@ -124,7 +124,7 @@ def test_values_that_a_function_may_return(value, dtype, expected):
     ("value", "message"),
     [
         (None, "'x' is None"),
-        ({"a": 1}, "'x' is a dict"),
+        ({1}, "'x' is a set"),
         ([1, None], "'x' is a list that holds None"),
         ([[1], [2, 3]], "'x' is not an array"),
         ([1, "a"], "cannot hold"),

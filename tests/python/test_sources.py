@@ -78,7 +78,7 @@ def test_writes_on_either_side_change_no_later_output():
         ({"a": [1], "b": [1, 2]}, "'a' has 1 records, but 'b' has 2"),
         ({"a": [[1], [[2]]]}, r"\['a'\]\[1\] has 2 axes"),
         ({"a": [[1], ["b", "c"]]}, "several dtypes: int64, str"),
-        ({"a": [{"b": 1}]}, "is a dict"),
+        ({"a": [{1}]}, "is a set"),
         ({"a": [1, None]}, "holds None"),
     ],
 )

@@ -1,0 +1,143 @@
+"""CSV and JSON Lines into batches, against pyarrow's streaming readers on the same cores.
+
+python bench/tables.py FOLDER
+"""
+
+import argparse
+import csv
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.csv
+import pyarrow.json
+
+import infeed
+from infeed import Feature
+
+Rows = Iterator[dict[str, Any]]
+BATCH = 1024
+
+
+def numbers(rng: np.random.Generator) -> Rows:
+    """Like a table of clicks: a label, 13 counts and 10 measurements."""
+    names = ["label", *(f"count{i}" for i in range(13)), *(f"measure{i}" for i in range(10))]
+    for _ in range(10_000):
+        counts = rng.geometric(0.01, 13).tolist()
+        values = [int(rng.integers(2)), *counts, *rng.normal(size=10).round(6).tolist()]
+        yield dict(zip(names, values, strict=True))
+
+
+def texts(rng: np.random.Generator) -> Rows:
+    """Reviews of 10 to 200 words, with commas, quotes and line breaks."""
+    words = ["".join(map(chr, rng.integers(97, 123, rng.integers(1, 10)))) for _ in range(1000)]
+    words += ["well,"] * 50 + ['"good"', "café", "end.\n"] * 5
+    for row in range(10_000):
+        text = " ".join(words[i] for i in rng.integers(len(words), size=rng.integers(10, 200)))
+        yield {"id": row, "text": text, "stars": int(rng.integers(1, 6))}
+
+
+def tokens(rng: np.random.Generator) -> Rows:
+    """4 to 512 token ids, and a label."""
+    for _ in range(2_000):
+        ids = rng.integers(50_000, size=rng.integers(4, 513)).tolist()
+        yield {"tokens": ids, "label": int(rng.integers(10))}
+
+
+def write(path: Path, rows: list[dict[str, Any]], size: int) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        if path.suffix == ".csv":
+            writer.writeheader()
+        while file.tell() < size:
+            if path.suffix == ".csv":
+                writer.writerows(rows)
+            else:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def with_infeed(path: Path) -> int:
+    if path.stem == "tokens":
+        ds = infeed.read_jsonl(path, {"tokens": Feature("int64", [-1]), "label": Feature("int64")})
+    else:
+        ds = infeed.read_csv(path) if path.suffix == ".csv" else infeed.read_jsonl(path)
+    first = next(iter(ds.fields))
+    return sum(len(batch[first]) for batch in infeed.Loader(ds.batch(BATCH)))
+
+
+def with_pyarrow(path: Path, threads: bool, block: int, lists: bool) -> int:
+    """Its batches stay as Arrow holds them; but with `lists`, text becomes str as infeed's does."""
+    if path.suffix == ".csv":
+        reader = pyarrow.csv.open_csv(
+            path,
+            pyarrow.csv.ReadOptions(use_threads=threads, block_size=block),
+            pyarrow.csv.ParseOptions(newlines_in_values=path.stem == "texts"),
+        )
+    else:
+        reader = pyarrow.json.open_json(path, pyarrow.json.ReadOptions(threads, block))
+    rows = 0
+    for batch in reader:
+        rows += batch.num_rows
+        if lists:
+            batch["text"].to_numpy(zero_copy_only=False)
+    return rows
+
+
+def best_rates(readers: dict[str, list[Callable[[], int]]], passes: int) -> dict[str, float]:
+    """Records per second: the median over passes, of each name's best settings."""
+    seconds: dict[Callable[[], int], list[float]] = {r: [] for rs in readers.values() for r in rs}
+    counts = set()
+    for _ in range(passes):
+        for read, times in seconds.items():
+            start = time.perf_counter()
+            counts.add(read())
+            times.append(time.perf_counter() - start)
+    (rows,) = counts
+    return {
+        name: rows / min(statistics.median(seconds[read]) for read in reads)
+        for name, reads in readers.items()
+    }
+
+
+CASES = {
+    "numbers.csv": numbers,
+    "texts.csv": texts,
+    "numbers.jsonl": numbers,
+    "texts.jsonl": texts,
+    "tokens.jsonl": tokens,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the files are written, if they are absent")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--megabytes", type=int, default=100, help="of each file")
+    parser.add_argument("--passes", type=int, default=3)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.cases:
+        path = arguments.folder / name
+        if not path.exists():
+            write(path, list(CASES[name](np.random.default_rng(0))), arguments.megabytes * 10**6)
+        if arguments.passes == 0:
+            continue
+        readers: dict[str, list[Callable[[], int]]] = {"infeed": [partial(with_infeed, path)]}
+        for lists in (False, True) if path.stem == "texts" else (False,):
+            readers["pyarrow, to str" if lists else "pyarrow"] = [
+                partial(with_pyarrow, path, threads, block, lists)
+                for threads, block in ((True, 1 << 18), (True, 1 << 20), (False, 1 << 20))
+            ]
+        rates = best_rates(readers, arguments.passes)
+        ours = rates.pop("infeed")
+        peers = "".join(f"; {peer} {rate:,.0f} ({ours / rate:.2f})" for peer, rate in rates.items())
+        print(f"{name:14}infeed {ours:,.0f} records/s{peers}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

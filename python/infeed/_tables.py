@@ -1,0 +1,148 @@
+"""Datasets that read CSV and JSON Lines."""
+
+import codecs
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+from infeed import _arguments as check
+from infeed._arguments import Files
+from infeed._dataset import Dataset, Feature, _feature
+from infeed._error import invalid
+from infeed._file_source import SourceOptions, file_source
+
+
+def _encoding(name: str | None) -> str:
+    if name is None:
+        return ""
+    try:
+        return codecs.lookup(check.text("encoding", name)).name.removesuffix("-sig")
+    except LookupError:
+        return name  # iconv may know it.
+
+
+def _names(name: str, given: str | Iterable[str] | None) -> list[str]:
+    names = [] if given is None else check.names(name, given)
+    if given is not None and not names:
+        raise invalid(f"{name} is empty. Leave it out, or give at least one name.")
+    return names
+
+
+def _common(
+    features: Mapping[str, Feature] | None,
+    columns: str | Iterable[str] | None,
+    encoding: str | None,
+    max_json_depth: int,
+) -> dict[str, Any]:
+    return {
+        "features": check.by_name("features", features, _feature),
+        "columns": _names("columns", columns),
+        "encoding": _encoding(encoding),
+        "max_json_depth": check.integer("max_json_depth", max_json_depth),
+    }
+
+
+def _flag(name: str, value: object) -> bool:
+    # Elsewhere, header=0 means that there is one.
+    if not isinstance(value, bool):
+        raise check.wrong_type(name, "True or False", value)
+    return value
+
+
+def _mark(name: str, value: object) -> str:
+    mark = check.text(name, value)
+    if len(mark) != 1 or not mark.isascii():
+        raise invalid(f"{name} is {mark!r}, but must be one ASCII character.")
+    return mark
+
+
+def read_csv(
+    files: Files,
+    features: Mapping[str, Feature] | None = None,
+    *,
+    columns: str | Iterable[str] | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    names: Iterable[str] | None = None,
+    skip_lines: int | None = None,
+    skip_empty_rows: bool = False,
+    quoting: bool = True,
+    trim: bool | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    missing: str | Iterable[str] | None = None,
+    encoding: str | None = None,
+    max_json_depth: int = 512,
+    compression: str = "auto",
+    **options: Unpack[SourceOptions],
+) -> Dataset:
+    """A record per row of CSV files, which may differ in dialect and in the order of columns.
+
+    What is left at None is worked out from each file's first rows. A value that does not fit its
+    type is an error with its line and column, which `skip_errors` can drop.
+
+    Args:
+        files: As in `expand_files`. They are listed now, and read in that order.
+        features: Types, and defaults for empty cells. One that has a shape, or is "json", is read
+            from a cell that holds JSON. Other types are inferred from the first 10,000 rows.
+        columns: The fields to give. By default the features, or else every column.
+        separator: One character. Commas, semicolons, tabs and bars are detected.
+        header: By default there is one unless `names` are given, and one that looks like a row of
+            data is refused.
+        names: Of all columns, in order. Without them or a header, the features name the columns,
+            or else they are "column_0" and so on.
+        skip_lines: How many lie above the table, as a title does.
+        skip_empty_rows: Whether to leave out rows that have only separators. Blank lines always
+            are.
+        quoting: If False, a quotation mark is a character like any other.
+        trim: Whether to drop the spaces around unquoted text.
+        decimal: The mark before a fraction.
+        thousands: The mark between groups of three digits.
+        missing: Cells that count as empty. By default "NA", "null" and the like do, but only
+            among inferred numbers.
+        encoding: Such as "cp1252". UTF-8, UTF-16 and UTF-32 need none.
+        max_json_depth: How deep lists and objects may nest.
+        compression: As in `read_tfrecord`.
+    """
+    given = _common(features, columns, encoding, max_json_depth)
+    given["names"] = _names("names", names)
+    given["skip_empty_rows"] = _flag("skip_empty_rows", skip_empty_rows)
+    given["quoting"] = _flag("quoting", quoting)
+    for name, value, convert in (
+        ("separator", separator, _mark),
+        ("decimal", decimal, _mark),
+        ("thousands", thousands, _mark),
+        ("header", header, _flag),
+        ("trim", trim, _flag),
+        ("skip_lines", skip_lines, check.integer),
+    ):
+        if value is not None:
+            given[name] = convert(name, value)
+    if missing is not None:
+        given["missing"] = check.names("missing", missing)
+    return file_source("read_csv", files, compression, options, given)
+
+
+def read_jsonl(
+    files: Files,
+    features: Mapping[str, Feature] | None = None,
+    *,
+    columns: str | Iterable[str] | None = None,
+    encoding: str | None = None,
+    max_json_depth: int = 512,
+    compression: str = "auto",
+    **options: Unpack[SourceOptions],
+) -> Dataset:
+    """A record per line of JSON Lines files. Each line that is not blank holds one object.
+
+    Args:
+        files: As in `expand_files`. They are listed now, and read in that order.
+        features: By key, or by a path such as "answers.0.text". A list needs a shape, any of
+            whose sizes may be -1. A default also stands in for null. Other types are inferred
+            from the first 10,000 lines: what is nested, mixed or sometimes absent is "json".
+        columns: The fields to give. By default the features, or else every key.
+        encoding: As in `read_csv`.
+        max_json_depth: How deep lists and objects may nest.
+        compression: As in `read_tfrecord`.
+    """
+    given = _common(features, columns, encoding, max_json_depth)
+    return file_source("read_jsonl", files, compression, options, given)

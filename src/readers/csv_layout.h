@@ -1,0 +1,51 @@
+// Works out from a file's first rows what the options leave open: its dialect,
+// where its table begins, and what the columns are called.
+
+#ifndef PIPELINE_READERS_CSV_LAYOUT_H_
+#define PIPELINE_READERS_CSV_LAYOUT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/tables.h"
+#include "src/readers/csv_syntax.h"
+#include "src/readers/number_text.h"
+
+namespace pipeline::internal {
+
+struct CsvLayout {
+  struct Heading {
+    std::string name;
+    bool unnamed = false;  // It is called after its place.
+    bool unused = false;   // Unnamed and empty, as after a trailing separator.
+  };
+
+  CsvDialect dialect;
+  NumberStyle numbers;
+  std::vector<Heading> columns;  // None in an empty file.
+  size_t data_offset = 0;
+  bool has_line_breaks = false;  // In a cell of the first rows.
+};
+
+struct CsvHead {
+  std::string_view bytes;
+  bool whole = false;  // They are all of the file.
+  bool final = false;  // No more will be read.
+};
+
+// Nothing if it needs more bytes. The `wanted` names help to find the header.
+// Throws InvalidArgument, naming an option, if the file is ambiguous.
+std::optional<CsvLayout> DetectLayout(const CsvHead& head,
+                                      const ReadCsvOptions& options,
+                                      const std::vector<std::string>& wanted);
+
+// Throws InvalidArgument if they contradict each other.
+void CheckCsvOptions(const ReadCsvOptions& options);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_CSV_LAYOUT_H_

@@ -1,0 +1,178 @@
+#include "src/readers/csv_preview.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace pipeline::internal {
+namespace {
+
+// How far down a table may begin.
+constexpr size_t kMostCaptionRows = 32;
+
+PreviewRow SplitPreviewRow(std::string_view text, const CsvDialect& dialect) {
+  PreviewRow row;
+  size_t spaces = 0;
+  size_t tight = 0;
+  for (CellReader cells(text, dialect); !cells.done();) {
+    if (cells.position() > 0 && cells.position() < text.size()) {
+      ++(text[cells.position()] == ' ' ? spaces : tight);
+    }
+    CsvCell& cell = row.cells.emplace_back(cells.Next());
+    cell.text = Trimmed(cell.text);
+    row.filled += cell.text.empty() ? 0 : 1;
+    row.malformed |= cell.malformed();
+  }
+  row.broken = FindAny(text, 0, '\n', '\r') != kNotFound;
+  row.spaced = spaces > 0 && tight == 0 && dialect.separator != ' ';
+  return row;
+}
+
+}  // namespace
+
+CsvPreview::CsvPreview(std::string_view bytes, bool whole, size_t from,
+                       CsvDialect dialect, size_t most_rows)
+    : separator_(dialect.separator) {
+  dialect.trim = true;
+  StringReader in(bytes);
+  in.Skip(from);
+  while (rows_.size() < most_rows) {
+    const size_t gap = in.Skip(AfterBlankLines(in, 0, separator_));
+    if (in.buffered() == 0) break;
+    const size_t begin = in.offset();
+    const std::string_view text = TakeLine(in, EndOfRow(in, 0, dialect));
+    if (in.exhausted() && !whole) break;
+    PreviewRow row = SplitPreviewRow(text, dialect);
+    row.begin = begin;
+    row.next = in.offset();
+    row.after_gap = gap > 0 || (!rows_.empty() && rows_.back().filled == 0);
+    rows_.push_back(std::move(row));
+  }
+  Measure();
+}
+
+void CsvPreview::Measure() {
+  // What stands above a gap may be longer than a small table below it.
+  const auto gap = std::find_if(rows_.begin(), rows_.end(), [](auto& row) {
+    return row.after_gap && row.filled > 1;
+  });
+  const bool captioned = gap != rows_.end() && gap + 1 != rows_.end() &&
+                         std::all_of(rows_.begin(), gap, [&](auto& row) {
+                           return row.filled < gap->filled;
+                         });
+  const std::span<const PreviewRow> table(captioned ? gap : rows_.begin(),
+                                          rows_.end());
+  std::map<size_t, size_t> counts;
+  for (const PreviewRow& row : table) {
+    counts[row.cells.size()] += row.malformed ? 0 : 1;
+  }
+  size_t most = 0;
+  for (const auto& [width, count] : counts) {
+    if (count < most) continue;
+    most = count;
+    width_ = width;
+    regularity_ =
+        static_cast<double>(count) / static_cast<double>(table.size());
+  }
+}
+
+std::vector<std::string_view> CsvPreview::ValuesFrom(size_t row,
+                                                     size_t column) const {
+  std::vector<std::string_view> values;
+  for (; row < rows_.size(); ++row) {
+    const std::vector<CsvCell>& cells = rows_[row].cells;
+    if (column < cells.size() && !cells[column].text.empty()) {
+      values.push_back(cells[column].text);
+    }
+  }
+  return values;
+}
+
+bool CsvPreview::HasNumbersBelow(size_t row, size_t column) const {
+  const std::vector<std::string_view> values = ValuesFrom(row + 1, column);
+  return !values.empty() &&
+         std::all_of(values.begin(), values.end(), IsNumberInSomeStyle);
+}
+
+bool CsvPreview::HasNameAboveNumbers(size_t row) const {
+  const std::vector<CsvCell>& cells = rows_[row].cells;
+  for (size_t column = 0; column < cells.size(); ++column) {
+    const std::string_view text = cells[column].text;
+    if (!text.empty() && !IsNumberInSomeStyle(text) &&
+        HasNumbersBelow(row, column)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool CsvPreview::LooksLikeData(size_t row) const {
+  const std::vector<CsvCell>& cells = rows_[row].cells;
+  for (size_t column = 0; column < cells.size(); ++column) {
+    const std::string_view text = cells[column].text;
+    // A column may be called "inf" or "nan".
+    if (std::any_of(text.begin(), text.end(), IsDigit) &&
+        IsNumberInSomeStyle(text) &&
+        (row + 1 == rows_.size() || HasNumbersBelow(row, column))) {
+      return !HasNameAboveNumbers(row);
+    }
+  }
+  return false;
+}
+
+std::optional<size_t> CsvPreview::RowAfterCaptions() const {
+  size_t fullest = 0;
+  for (const PreviewRow& row : rows_) {
+    if (row.cells.size() == width_) fullest = std::max(fullest, row.filled);
+  }
+  const auto is_comment = [&](const PreviewRow& row) {
+    return row.filled == 0 ||
+           (row.cells[0].text.starts_with('#') && row.cells.size() != width_);
+  };
+  const auto is_caption = [&](const PreviewRow& row) {
+    return is_comment(row) ||
+           (!row.cells[0].text.empty() && row.filled < fullest &&
+            row.filled <= std::max<size_t>(2, width_ / 2));
+  };
+  const auto end =
+      rows_.begin() + std::min<ptrdiff_t>(std::ssize(rows_), kMostCaptionRows);
+  const auto header = std::find_if_not(rows_.begin(), end, is_caption);
+  if (header == end || header == rows_.begin()) return 0;
+  const size_t row = header - rows_.begin();
+  if (std::all_of(rows_.begin(), header, is_comment)) return row;
+  const bool set_apart =
+      header->after_gap && (row + 1 == rows_.size() || !header[1].after_gap);
+  if (HasNameAboveNumbers(row) || (set_apart && !LooksLikeData(row)))
+    return row;
+  return std::nullopt;
+}
+
+NumberStyle CsvPreview::StyleFrom(size_t row) const {
+  bool point = false;
+  bool comma = false;
+  bool grouped = false;
+  for (size_t column = 0; column < width_; ++column) {
+    std::vector<std::string_view> values = ValuesFrom(row, column);
+    const size_t all = values.size();
+    std::erase_if(values, [](auto v) { return !IsNumberInSomeStyle(v); });
+    if (2 * values.size() <= all) continue;
+    size_t with_comma = 0;
+    for (const std::string_view value : values) {
+      if (value.find_first_of(".,") == kNotFound) continue;
+      point |= !kCommaStyle.Reads(value);
+      comma |= !kPointStyle.Reads(value);
+      with_comma += value.find(',') != kNotFound ? 1 : 0;
+    }
+    // Such as 776 and 1,158.
+    grouped |= with_comma > 0 && with_comma < values.size();
+  }
+  // Only where semicolons separate is a decimal comma likelier than a list.
+  if (separator_ == ';') {
+    if (point == comma) return {.decimal = 0};
+    return point ? kPointStyle : kCommaStyle;
+  }
+  return !comma && (point || (grouped && separator_ == ',')) ? kPointStyle
+                                                             : NumberStyle{};
+}
+
+}  // namespace pipeline::internal

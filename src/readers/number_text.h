@@ -1,0 +1,57 @@
+// Numbers as people and programs write them.
+
+#ifndef PIPELINE_READERS_NUMBER_TEXT_H_
+#define PIPELINE_READERS_NUMBER_TEXT_H_
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace pipeline::internal {
+
+inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+
+// For ParseNumber(): a plus sign, hexadecimal floats, and floats out of range.
+template <typename T>
+bool ParseUnusualNumber(std::string_view text, T& number);
+
+// False unless all of `text` is a number that an integer `T` holds, or that
+// rounds to a float `T`. For int64_t, uint64_t, float and double.
+template <typename T>
+bool ParseNumber(std::string_view text, T& number) {
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, number);
+  return (result.ec == std::errc() && result.ptr == end) ||
+         ParseUnusualNumber(text, number);
+}
+
+// "true" or "false", in small letters, capitals or capitalised.
+std::optional<bool> ParseBool(std::string_view text);
+
+// The marks in a file's numbers. No-break spaces may always group thousands.
+struct NumberStyle {
+  // If 0, it is a point or a comma, and "1.234" is no number: it could be two.
+  char decimal = '.';
+  char thousands = 0;
+
+  // `text` as ParseNumber() takes it, perhaps in `scratch`. Nothing if its
+  // marks stand where they cannot.
+  std::optional<std::string_view> Plain(std::string_view text,
+                                        std::string& scratch) const;
+  // Whether `text` is a decimal number in this style.
+  bool Reads(std::string_view text) const;
+};
+
+inline constexpr NumberStyle kPointStyle = {'.', ','};
+inline constexpr NumberStyle kCommaStyle = {',', '.'};
+
+inline bool IsNumberInSomeStyle(std::string_view text) {
+  return kPointStyle.Reads(text) || kCommaStyle.Reads(text);
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_NUMBER_TEXT_H_

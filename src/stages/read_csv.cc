@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "pipeline/tables.h"
+#include "src/core/fail.h"
+#include "src/readers/json_parser.h"
+#include "src/runtime/transform.h"
+#include "src/stages/csv_source.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// Puts the cells of a block's rows into its columns.
+class CsvRowParser {
+ public:
+  CsvRowParser(const CsvSource& source, TableBuilder& table)
+      : source_(&source),
+        table_(&table),
+        has_markers_(source.csv().missing.has_value()) {}
+
+  void Parse(size_t row, const Address& address) {
+    text_ = table_->Record(row);
+    address_ = &address;
+    file_ = &source_->FileAt(address.file);
+    layout_ = &file_->format.layout();
+    checked_utf8_ = false;
+    const std::span<TableColumn> columns = table_->columns();
+    CellReader cells(text_, layout_->dialect);
+    column_ = 0;
+    for (const size_t field : file_->field_of_column) {
+      if (cells.done()) RefuseWidth();
+      position_ = cells.position();
+      const CsvCell cell = cells.Next();
+      if (cell.malformed()) RefuseQuotes(cell);
+      if (field < columns.size()) {
+        Store(cell, columns[field], row);
+      } else if (field == CsvSource::kMustBeEmpty &&
+                 !Trimmed(cell.text).empty()) {
+        Refuse(
+            "This column has no name, and was left out since it is empty in "
+            "the "
+            "first rows. Name the fields that you want in features or "
+            "columns.");
+      }
+      ++column_;
+    }
+    if (!cells.done()) RefuseWidth();
+    for (const size_t field : file_->absent_fields)
+      columns[field].SetFallback(row);
+  }
+
+ private:
+  void Store(const CsvCell& cell, TableColumn& column, size_t row) {
+    if (cell.text.empty() ||
+        (has_markers_ && source_->IsMissing(cell.text, false))) {
+      return StoreMissing(column, row);
+    }
+    const DType dtype = column.dtype();
+    if (!column.scalar() || dtype == DType::kJson) {
+      return StoreJson(cell, column, row);
+    }
+    column.Begin(row);
+    if (IsString(dtype)) {
+      if (dtype == DType::kText) CheckUtf8(cell.text);
+      column.PushString(cell.Unescaped(scratch_));
+    } else if (layout_->numbers.decimal != '.' ||
+               !column.PushNumber(cell.text)) {
+      StoreStyledNumber(cell.text, column, row);
+    }
+  }
+
+  // One check of a row is quicker than one of each cell.
+  void CheckUtf8(std::string_view cell) {
+    if (!std::exchange(checked_utf8_, true)) is_utf8_ = IsUtf8Quickly(text_);
+    if (!is_utf8_ && !IsUtf8Quickly(cell)) Refuse(kNotUtf8);
+  }
+
+  void StoreStyledNumber(std::string_view cell, TableColumn& column,
+                         size_t row) {
+    const std::string_view text = Trimmed(cell);
+    const auto plain = layout_->numbers.Plain(text, scratch_);
+    if (plain && column.PushNumber(*plain)) return;
+    const ColumnSpec& spec = column.spec();
+    if (source_->IsMissing(cell, spec.inferred))
+      return StoreMissing(column, row);
+    const bool marks =
+        IsNumberInSomeStyle(text) && !layout_->numbers.Reads(text);
+    if (marks) {
+      Refuse(fmt::format(
+          "It is not clear what the marks in {} mean. Give decimal=',' or "
+          "decimal='.', or if it is no number, make {} a str in features.",
+          Excerpt(text), Quote(spec.field.name)));
+    }
+    Refuse(fmt::format(
+        "The cell is {}, but {}{}", Excerpt(cell), spec.Expectation(),
+        std::any_of(text.begin(), text.end(), IsDigit)
+            ? ""
+            : " If it stands for no value, list it in missing."));
+  }
+
+  void StoreJson(const CsvCell& cell, TableColumn& column, size_t row) {
+    if (!json_) json_.emplace(source_->csv().max_json_depth);
+    try {
+      json_->ReadValue(cell.Unescaped(scratch_), column, row);
+    } catch (const TextFault& fault) {
+      Refuse(fault.what());
+    }
+    if (!column.Has(row)) StoreMissing(column, row);
+  }
+
+  void StoreMissing(TableColumn& column, size_t row) {
+    if (column.SetFallback(row)) return;
+    const std::string separators = {layout_->dialect.separator, ' '};
+    Refuse(fmt::format(
+        "{} has no value. Give it a feature that has a default{}.",
+        Quote(column.spec().field.name),
+        text_.find_first_not_of(separators) == kNotFound
+            ? ", or leave out rows like this with skip_empty_rows=True"
+            : ""));
+  }
+
+  [[noreturn]] void RefuseQuotes(const CsvCell& cell) const {
+    Throw(
+        fmt::format("The cell {} begins with a quote, but does not end with "
+                    "one, or has one "
+                    "inside that is not doubled. If quotes have no meaning in "
+                    "this file, give "
+                    "quoting=False.",
+                    Excerpt(cell.text)));
+  }
+
+  size_t CountCells() const {
+    size_t count = 0;
+    for (CellReader cells(text_, layout_->dialect); !cells.done(); ++count) {
+      if (cells.Next().malformed()) return layout_->columns.size();
+    }
+    return count;
+  }
+
+  [[noreturn]] void RefuseWidth() {
+    const size_t width = layout_->columns.size();
+    const size_t count =
+        std::max(CountCells(), column_ == width ? width + 1 : 0);
+    const char separator = layout_->dialect.separator;
+    const bool spaced =
+        !layout_->dialect.trim &&
+        text_.find(std::string{separator, ' ', '"'}) != kNotFound;
+    column_ = std::min(count, width);
+    Throw(fmt::format(
+        "The row has {} cells, separated by {}, but the table has {} columns. "
+        "{}",
+        count, Quote({&separator, 1}), width,
+        spaced
+            ? "If quotes may follow a space, give trim=True."
+            : "If all rows are like it, give separator, skip_lines or names."));
+  }
+
+  // A missing or extra separator is the likelier cause of a cell's fault.
+  [[noreturn]] void Refuse(std::string_view problem) {
+    if (CountCells() != layout_->columns.size()) RefuseWidth();
+    Throw(problem);
+  }
+
+  [[noreturn]] void Throw(std::string_view problem) const {
+    FailArgument(
+        "{}: {}",
+        source_->Place(*address_, text_.substr(0, position_), column_ + 1),
+        problem);
+  }
+
+  const CsvSource* source_;
+  TableBuilder* table_;
+  bool has_markers_;
+  std::optional<JsonParser> json_;
+  std::string scratch_;
+
+  // The row, and the cell within it.
+  std::string_view text_;
+  const Address* address_ = nullptr;
+  const CsvSource::File* file_ = nullptr;
+  const CsvLayout* layout_ = nullptr;
+  bool checked_utf8_ = false;
+  bool is_utf8_ = false;
+  size_t column_ = 0;
+  size_t position_ = 0;
+};
+
+class CsvStep : public Step {
+ public:
+  using Source = std::shared_ptr<const CsvSource>;
+
+  static std::string Describe(const OpInfo& /*op*/, const Source& /*source*/,
+                              const ColumnSpecs& specs) {
+    return DescribeSpecs(specs);
+  }
+
+  CsvStep(const OpInfo& op, const Schema& /*input*/, Source source,
+          ColumnSpecs specs)
+      : Step(op), source_(std::move(source)), specs_(std::move(specs)) {
+    SetSchema(SchemaOf(specs_));
+  }
+
+  void Apply(Block& block, const StepContext& context) const override {
+    TableBuilder table(specs_, block.columns[0], context.pool);
+    CsvRowParser parser(*source_, table);
+    ForEachRow(block,
+               [&](size_t row) { parser.Parse(row, block.addresses[row]); });
+    block.columns = table.Finish();
+  }
+
+ private:
+  Source source_;
+  ColumnSpecs specs_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
+                const Location& at) {
+  using internal::CsvSource;
+  const Dataset rows =
+      internal::MakeDataset<CsvSource>("ReadCsv", at, files, options);
+  const auto source = std::static_pointer_cast<const CsvSource>(rows.op());
+  return internal::MakeTransform<internal::CsvStep>(
+      "ParseCsv", at, rows.op(), source,
+      source->info().Blaming([&] { return source->InferSpecs(); }));
+}
+
+}  // namespace pipeline

@@ -1,0 +1,73 @@
+// What the sources of text tables share: looking at their first rows, and
+// saying on which line something is wrong.
+
+#ifndef PIPELINE_STAGES_TEXT_SOURCE_H_
+#define PIPELINE_STAGES_TEXT_SOURCE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "src/readers/table_builder.h"
+#include "src/stages/source.h"
+
+namespace pipeline::internal {
+
+class TextSource : public SourceOp {
+ public:
+  using SourceOp::SourceOp;
+
+  // Calls `visit(file, record)` for the records that types are inferred from,
+  // or until it returns false. Returns true if they were all that there are.
+  bool Sample(
+      const std::function<bool(int64_t, std::string_view)>& visit) const;
+  // Calls `visit` with a file's text from `offset` on, a part at a time, until
+  // it returns false. Returns true if that was all of it. Damage ends it.
+  bool Scan(int64_t file, int64_t offset,
+            const std::function<bool(std::string_view)>& visit) const;
+
+  // "Line 7, column 3", where `before` is the record's text up to that place.
+  std::string Place(const Address& address, std::string_view before,
+                    size_t column) const;
+
+ private:
+  // The line ends in a part of a file.
+  struct LineEnds {
+    int64_t file = 0;
+    int64_t begin = 0;
+    int64_t earlier = 0;
+    std::vector<int64_t> offsets{};
+  };
+
+  std::shared_ptr<const LineEnds> LineEndsAround(int64_t file,
+                                                 int64_t offset) const;
+
+  // Lines are counted only for errors, and so that many cost about one scan.
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<int64_t, int64_t>, int64_t> lines_before_;
+  mutable std::deque<std::shared_ptr<const LineEnds>> recent_;
+};
+
+// The `columns`, or else the features' names. Throws InvalidArgument if a name
+// comes twice, or a feature is none of the columns.
+std::vector<std::string> WantedNames(const Features& features,
+                                     const std::vector<std::string>& columns);
+// Null if there is none.
+const Feature* FindFeature(const Features& features, const std::string& name);
+
+Schema SchemaOf(const ColumnSpecs& specs);
+// For a saved state.
+std::string DescribeSpecs(const ColumnSpecs& specs);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_TEXT_SOURCE_H_
