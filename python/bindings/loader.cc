@@ -17,6 +17,7 @@
 #include "python/bindings/errors.h"
 #include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
+#include "python/bindings/ranks.h"
 #include "python/bindings/records.h"
 #include "python/bindings/tensors.h"
 
@@ -51,12 +52,18 @@ class PyLoader {
   // `functions` are the Dataset's infeed._callbacks.Callback objects.
   PyLoader(const Dataset& dataset, std::optional<int> threads,
            std::optional<int64_t> memory, std::optional<int64_t> steps,
-           nb::tuple functions, bool numpy)
-      : numpy_(numpy), functions_(std::move(functions)) {
+           nb::tuple functions, bool numpy, std::optional<Even> even,
+           nb::object all_reduce)
+      : numpy_(numpy),
+        calls_python_(!functions.empty() || even),
+        functions_(std::move(functions)),
+        all_reduce_(std::move(all_reduce)) {
     for (const Field& field : dataset.fields()) {
       if (numpy) RequireDType(field.dtype);
     }
     LoaderOptions options{threads, memory, steps};
+    options.even = even;
+    if (!all_reduce_.is_none()) options.all_reduce = ToAllReduce(all_reduce_);
     options.on_warning = [this](const std::string& message) {
       const WithGil locked;
       warnings_.push_back(message);
@@ -77,6 +84,7 @@ class PyLoader {
 
   int Visit(visitproc visit, void* arg) const {
     Py_VISIT(functions_.ptr());
+    Py_VISIT(all_reduce_.ptr());
     return VisitCallbackException(fault_, visit, arg);
   }
 
@@ -178,7 +186,7 @@ class PyLoader {
       const Count busy(busy_);
       // The end of the data joins threads, which may be waiting for the GIL.
       std::optional<WithoutGil> unlocked;
-      if (!functions_.empty()) unlocked.emplace();
+      if (calls_python_) unlocked.emplace();
       if (!loader_->WaitFor({})) return false;
       element = loader_->Next();
       return true;
@@ -189,7 +197,9 @@ class PyLoader {
   }
 
   const bool numpy_;
+  const bool calls_python_;
   const nb::tuple functions_;
+  const nb::object all_reduce_;
   std::unique_ptr<Loader> loader_;
   Keys keys_;
   std::exception_ptr fault_;  // What the pass under way has thrown.
@@ -258,6 +268,9 @@ nb::dict Stats(const PyLoader& self) {
   named["bytes_read"] = stats.bytes_read;
   named["files_completed"] = stats.files_completed;
   named["wait_seconds"] = stats.wait_seconds;
+  named["elements_left"] = stats.elements_left;
+  named["records_left"] = stats.records_left;
+  named["padding_batches"] = stats.padding_batches;
   return named;
 }
 
@@ -276,9 +289,11 @@ void BindLoader(nb::module_& module) {
        {0, nullptr}}};
   nb::class_<PyLoader>(module, "Loader", nb::type_slots(kLoaderSlots.data()))
       .def(nb::init<const Dataset&, std::optional<int>, std::optional<int64_t>,
-                    std::optional<int64_t>, nb::tuple, bool>(),
+                    std::optional<int64_t>, nb::tuple, bool,
+                    std::optional<Even>, nb::object>(),
            nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
-           nb::arg(), nb::arg())
+           nb::arg(), nb::arg(), nb::arg("even") = nb::none(),
+           nb::arg("all_reduce") = nb::none())
       .def("start_pass",
            [](PyLoader& self) {
              return Pass{nb::find(self),
@@ -302,6 +317,14 @@ void BindLoader(nb::module_& module) {
       .def(
           "save_state",
           [](const PyLoader& self) { return self.loader().SaveState(); },
+          ReleaseGil())
+      .def(
+          "gather_states",
+          [](const PyLoader& self) { return self.loader().GatherStates(); },
+          ReleaseGil())
+      .def(
+          "steps_may_differ",
+          [](const PyLoader& self) { return self.loader().StepsMayDiffer(); },
           ReleaseGil())
       .def("length",
            [](const PyLoader& self) { return self.loader().Length(); })

@@ -17,8 +17,8 @@ NB_MODULE(_core, module) {
   BindStages(module);
   BindMedia(module);
   BindCallbacks(module);
-  BindLoader(module);
   BindRanks(module);
+  BindLoader(module);
   BindGraph(module);
   BindQueue(module);
   BindAsyncCall(module);

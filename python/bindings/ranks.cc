@@ -1,9 +1,13 @@
 #include "python/bindings/ranks.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 #include "pipeline/dataset.h"
 #include "pipeline/index.h"
+#include "python/bindings/errors.h"
 #include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
 
@@ -29,7 +33,24 @@ nb::tuple BuildIndexes(const Dataset& dataset, std::optional<int> threads,
 
 }  // namespace
 
+AllReduce ToAllReduce(nb::handle function) {
+  return [function](std::span<int64_t> values) {
+    const WithGil locked;
+    try {
+      const auto maxima = nb::cast<std::vector<int64_t>>(Call(
+          function, nb::make_tuple(std::vector(values.begin(), values.end()))));
+      std::copy_n(maxima.begin(), std::min(maxima.size(), values.size()),
+                  values.begin());
+    } catch (const nb::python_error& error) {
+      std::rethrow_exception(CarryCallbackException(error));
+    }
+  };
+}
+
 void BindRanks(nb::module_& module) {
+  nb::enum_<Even>(module, "Even")
+      .value("stop", Even::kStop)
+      .value("pad", Even::kPad);
   nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
       .def("shard", &Dataset::Shard)
       .def("shuffle_global",

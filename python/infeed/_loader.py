@@ -10,6 +10,12 @@ from infeed import _core
 from infeed._dataset import Dataset
 from infeed._error import Error, invalid
 from infeed._frameworks import Framework, check_device, start_pass_for
+from infeed._launcher import distributed
+from infeed._peers import AllReduce, Even, checkpoint_call, reducer
+from infeed._sharding import Alone
+
+# The only key of a state in torch.distributed.checkpoint: every rank's, as one JSON text.
+_EVERY_RANK = "every_rank"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,10 +25,13 @@ class LoaderStats:
     Attributes:
         elements: Records or batches handed out.
         records_read: Records read from files.
-        records_dropped: Left out by `drop_remainder` or `too_long`, or empty in `pack`.
+        records_dropped: Left out by `drop_remainder`, `too_long` or `even`, or empty in `pack`.
         bytes_read: As stored, before decompression.
         files_completed: Files read to their end.
         wait_seconds: Time that the loop spent waiting for an element.
+        elements_left: Records or batches of this rank that `even="stop"` left out.
+        records_left: The rows in those.
+        padding_batches: Those of `elements` that `even="pad"` added.
     """
 
     elements: int
@@ -31,6 +40,9 @@ class LoaderStats:
     bytes_read: int
     files_completed: int
     wait_seconds: float
+    elements_left: int
+    records_left: int
+    padding_batches: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +76,12 @@ class Loader:
         device: Where to deliver them. Only "cpu" is implemented.
         steps: Makes every pass this many elements of a stream that goes through the data again
             and again. `epoch` then counts the passes.
+        even: Ends all ranks on the same step. "stop" ends with the first, and `stats` says what
+            the others left. "pad" ends with the last, and the others get batches with no valid
+            row, so the batching stage needs `valid`.
+        all_reduce: How `even` and `gather_states` reach the other ranks; by default, through
+            torch.distributed. It gets an int64 array, and returns each value's maximum over all
+            ranks, or writes those into it. All ranks call it at the same steps, from the loop.
     """
 
     def __init__(
@@ -74,10 +92,17 @@ class Loader:
         framework: Framework = "numpy",
         device: object = "cpu",
         steps: int | None = None,
+        even: Even | None = None,
+        all_reduce: AllReduce | None = None,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise check.wrong_type("dataset", "a Dataset", dataset)
         check_device(device)
+        if even is not None and even not in ("stop", "pad"):
+            raise invalid(f"even is {even!r}, but must be None, 'stop' or 'pad'.")
+        shards = [step.arguments for step in dataset._lineage() if step.name == "shard"]
+        self._world: int = shards[0][1] if shards else 1
+        self._checked_ranks = not shards
         self._start_pass = start_pass_for(framework)
         self._framework = framework
         self._native = _core.Loader(
@@ -87,11 +112,29 @@ class Loader:
             None if steps is None else check.integer("steps", steps),
             dataset._functions(),
             framework == "numpy",
+            even=None if even is None else getattr(_core.Even, even),
+            all_reduce=reducer(all_reduce, self._world),
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
+        dist = None if self._checked_ranks else distributed()
+        if dist is not None and dist.get_world_size() > 1:
+            self._checked_ranks = True
+            self._warn_about_ranks()
         return self._start_pass(self._native)
+
+    def _warn_about_ranks(self) -> None:
+        if isinstance(self._world, Alone):
+            check.warn(
+                "shard() was called before torch.distributed was set up, so every rank reads all "
+                "the records. Call it afterwards, or give it rank and world."
+            )
+        elif self._native.steps_may_differ():
+            check.warn(
+                "The ranks may get different numbers of batches, and a collective would then hang. "
+                "Give the Loader even='stop' or even='pad', or steps=."
+            )
 
     def __len__(self) -> int:
         """The elements in a whole pass. A TypeError if that is not known without reading."""
@@ -117,9 +160,18 @@ class Loader:
         self._native.set_epoch(check.integer("epoch", epoch))
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last element handed out: small, and fit for JSON."""
+        """The position after the last element handed out: small, and fit for JSON.
+
+        When torch.distributed.checkpoint is the caller, it holds every rank's position.
+        """
+        if call := checkpoint_call():
+            return {_EVERY_RANK: json.dumps(self.gather_states()) if call == "save" else ""}
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
+
+    def gather_states(self) -> list[dict[str, Any]]:
+        """Every rank's state, in order, on every rank. All must call it at the same step."""
+        return [json.loads(text) for text in self._native.gather_states()]
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Has the next pass continue exactly as the saved run would have.
@@ -127,6 +179,11 @@ class Loader:
         A list of every rank's state continues on any number of ranks. A state of other data,
         another pipeline or another rank is a FailedPrecondition that says what differs.
         """
+        if isinstance(state, Mapping) and state.keys() == {_EVERY_RANK}:
+            try:
+                state = json.loads(state[_EVERY_RANK])
+            except (TypeError, ValueError) as error:
+                raise invalid(f"The checkpoint holds no states of a Loader: {error}.") from None
         if isinstance(state, list | tuple):
             self._native.restore_states(list(check.listed("state", state, _state_text)))
         else:

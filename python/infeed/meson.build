@@ -18,6 +18,7 @@ package_files = [
   '_launcher.py',
   '_loader.py',
   '_media.py',
+  '_peers.py',
   '_queue.py',
   '_queue_kinds.py',
   '_readers.py',

@@ -6,7 +6,9 @@
 
 #include "src/core/fail.h"
 #include "src/core/process.h"
+#include "src/runtime/even.h"
 #include "src/runtime/pass.h"
+#include "src/runtime/rank_lengths.h"
 #include "src/runtime/state.h"
 #include "src/runtime/streams.h"
 
@@ -45,7 +47,11 @@ class Loader::Impl {
         steps_(options.steps),
         on_warning_(options.on_warning),
         codec_(*op_, steps_),
-        facilities_(ChooseExecutor(options), options.memory) {}
+        facilities_(ChooseExecutor(options), options.memory),
+        all_reduce_(options.all_reduce) {
+    if (options.even)
+      evener_.emplace(*op_, options, codec_.pipeline(), facilities_, stats_);
+  }
 
   bool inherited() const { return generation_ != internal::ForkGeneration(); }
 
@@ -77,7 +83,7 @@ class Loader::Impl {
     position_ = block_->After(row_);
     ++stats_.elements;
     ++step_;
-    if (++row_ == block_->rows()) block_ = nullptr;
+    if (++row_ == block_->rows() || evener_) block_ = nullptr;
     return element;
   }
 
@@ -111,8 +117,23 @@ class Loader::Impl {
   }
 
   std::optional<int64_t> Length() const {
-    const std::optional<int64_t> length = steps_ ? steps_ : op_->Length();
+    if (steps_) return steps_;
+    const std::optional<int64_t> length =
+        evener_ ? evener_->Length() : op_->Length();
     return length == internal::Op::kEndless ? std::nullopt : length;
+  }
+
+  bool StepsMayDiffer() const {
+    if (steps_ || evener_ || codec_.share().world == 1) return false;
+    const auto lengths = internal::LengthsOfRanks(*op_);
+    return !lengths || lengths->least != lengths->most;
+  }
+
+  std::vector<std::string> GatherStates() const {
+    if (codec_.share().world == 1) return {SaveState()};
+    if (!all_reduce_)
+      internal::FailArgument("Gathering the states needs all_reduce.");
+    return internal::GatherTexts(SaveState(), codec_.share(), all_reduce_);
   }
 
   std::string SaveState() const {
@@ -178,6 +199,7 @@ class Loader::Impl {
   void MoveTo(internal::LoaderState state) {
     if (pass_) pass_->Stop();  // Other threads may be waiting on it.
     pass_ = nullptr;
+    even_pass_ = nullptr;
     block_ = nullptr;
     epoch_ = state.epoch;
     round_ = state.round;
@@ -207,11 +229,16 @@ class Loader::Impl {
       if (!pass_) {
         pass_ = std::make_shared<Pass>(*root_, facilities_, round_,
                                        position_.Save());
+        if (evener_) {
+          even_pass_ =
+              std::make_shared<internal::EvenPass>(*evener_, pass_, position_);
+        }
       }
-      std::optional<internal::BlockPtr> block = pass_->TryTake();
+      row_ = 0;
+      std::optional<internal::BlockPtr> block =
+          even_pass_ ? even_pass_->TryTake(row_) : pass_->TryTake();
       if (!block) return false;
       block_ = *std::move(block);
-      row_ = 0;
       if (block_ || !steps_) break;
       StartNextRound();
     }
@@ -235,12 +262,16 @@ class Loader::Impl {
 
   bool Await(Lock& lock, std::chrono::nanoseconds timeout) {
     if (Prepare()) return true;
-    if (timeout.count() <= 0) return false;
+    if (timeout.count() <= 0 && !evener_) return false;
     const Clock::time_point start = Clock::now();
     const Clock::time_point deadline =
         start + std::min<std::chrono::nanoseconds>(timeout, kForever);
     bool in_time = true;
     while (in_time && !Prepare()) {
+      if (const std::shared_ptr<internal::EvenPass> even = even_pass_) {
+        in_time = even->Advance(lock, epoch_, deadline);
+        continue;
+      }
       const std::shared_ptr<Pass> pass = pass_;
       lock.unlock();
       in_time = pass->WaitUntil(deadline);
@@ -258,6 +289,7 @@ class Loader::Impl {
   const std::function<void(const std::string&)> on_warning_;
   const internal::StateCodec codec_;
   internal::Facilities facilities_;
+  const AllReduce all_reduce_;
 
   mutable std::mutex mutex_;
   Phase phase_ = Phase::kAboutToStart;
@@ -265,7 +297,9 @@ class Loader::Impl {
   int64_t round_ = 0;
   int64_t step_ = 0;
   internal::Position position_;  // After the last element handed out.
+  std::optional<internal::Evener> evener_;
   std::shared_ptr<Pass> pass_;
+  std::shared_ptr<internal::EvenPass> even_pass_;  // Around `pass_`.
   internal::BlockPtr block_;
   size_t row_ = 0;
   int64_t empty_rounds_ = 0;      // In a row.
@@ -299,6 +333,10 @@ Loader::Iterator Loader::begin() {
 int64_t Loader::epoch() const { return impl_->epoch(); }
 void Loader::SetEpoch(int64_t epoch) { impl_->SetEpoch(epoch); }
 std::optional<int64_t> Loader::Length() const { return impl_->Length(); }
+bool Loader::StepsMayDiffer() const { return impl_->StepsMayDiffer(); }
+std::vector<std::string> Loader::GatherStates() const {
+  return impl_->GatherStates();
+}
 std::string Loader::SaveState() const { return impl_->SaveState(); }
 void Loader::RestoreState(std::string_view state) {
   impl_->RestoreState(state);

@@ -15,9 +15,10 @@ constexpr size_t kLowWater = 2;
 }  // namespace
 
 Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
-           const StageState& state)
+           const StageState& state, BlankSamples* blank)
     : context_(facilities, epoch),
-      input_(std::in_place, op, OpenArgs{context_, state}),
+      input_(std::in_place, op,
+             OpenArgs{.context = context_, .state = state, .blank = blank}),
       driver_([this] { Drive(); }) {}
 
 Pass::~Pass() {

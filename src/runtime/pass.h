@@ -19,7 +19,7 @@ namespace pipeline::internal {
 class Pass {
  public:
   Pass(const Op& op, Facilities& facilities, int64_t epoch,
-       const StageState& state);
+       const StageState& state, BlankSamples* blank = nullptr);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   ~Pass();

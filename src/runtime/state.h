@@ -40,6 +40,9 @@ class StateCodec {
   // That of the pipeline's shards, or rank 0 of 1.
   Share share() const { return share_.value_or(Share()); }
 
+  // A line for each op. Ranks that agree have the same.
+  const std::vector<std::string>& pipeline() const { return pipeline_; }
+
  private:
   LoaderState Parse(std::string_view text) const;
   void CheckPipeline(const std::vector<std::string>& saved, bool resized) const;

@@ -11,6 +11,7 @@
 #include "src/runtime/task_stage.h"
 #include "src/runtime/transform.h"
 #include "src/stages/batch_layout.h"
+#include "src/stages/blank.h"
 
 namespace pipeline {
 namespace internal {
@@ -39,12 +40,14 @@ class BatchOp : public Op {
                                BatchLayout::Describe(options))),
         layouts_(BatchLayout::For(this->input(), {options, size})),
         size_(size),
-        drop_remainder_(options.drop_remainder) {
+        drop_remainder_(options.drop_remainder),
+        valid_(options.valid) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
+  std::optional<std::string> ValidField() const override { return valid_; }
   bool Regroups() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
@@ -90,6 +93,7 @@ class BatchOp : public Op {
   PerSchema<BatchLayout> layouts_;
   size_t size_;
   bool drop_remainder_;
+  std::string valid_;
 };
 
 class BatchStage : public TaskStage {
@@ -137,6 +141,11 @@ class BatchStage : public TaskStage {
 };
 
 std::unique_ptr<Stage> BatchOp::Open(const OpenArgs& args) const {
+  if (args.blank != nullptr) {
+    return OpenBlank(
+        *this, layouts_,
+        [this](int64_t /*length*/) { return BatchFrame{size_}; }, args);
+  }
   return std::make_unique<BatchStage>(*this, args);
 }
 

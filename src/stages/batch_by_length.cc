@@ -6,6 +6,7 @@
 
 #include "src/core/fail.h"
 #include "src/stages/batch_layout.h"
+#include "src/stages/blank.h"
 
 namespace pipeline {
 namespace internal {
@@ -49,6 +50,9 @@ class BatchByLengthOp : public RegroupOp {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
+  std::optional<std::string> ValidField() const override {
+    return options_.batch.valid;
+  }
   bool IsRandom() const override { return true; }
 
   int64_t budget() const { return budget_; }
@@ -149,6 +153,14 @@ class BatchByLengthStage : public WindowGroupStage {
 };
 
 std::unique_ptr<Stage> BatchByLengthOp::Open(const OpenArgs& args) const {
+  if (args.blank != nullptr) {
+    // Short rows that filled the budget could be very many. Two are the fewest
+    // that batch normalisation takes.
+    const auto frame_for = [this](int64_t length) {
+      return BatchFrame{std::min<size_t>(SizeFor(length), 2)};
+    };
+    return OpenBlank(*this, layouts_, frame_for, args);
+  }
   return std::make_unique<BatchByLengthStage>(
       *this, RandomKey(options_.seed, args), args);
 }

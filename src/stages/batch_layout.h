@@ -75,6 +75,11 @@ class BatchLayout {
   Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
                const OpInfo& op, BufferPool& pool) const;
 
+  // A batch with no valid row, for records of these shapes. See blank.h.
+  Block Blank(const SchemaPtr& input, std::span<const Shape> shapes,
+              const std::function<BatchFrame(int64_t)>& frame_for,
+              BufferPool& pool) const;
+
  private:
   enum class Form : uint8_t { kPadded, kRagged, kCumulative };
   struct Measure {

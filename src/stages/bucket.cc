@@ -9,6 +9,7 @@
 
 #include "src/core/fail.h"
 #include "src/stages/batch_layout.h"
+#include "src/stages/blank.h"
 
 namespace pipeline {
 namespace internal {
@@ -69,6 +70,7 @@ class BucketOp : public RegroupOp {
         max_wait_(MaxWait(sizes, options)),
         pad_to_boundary_(options.pad_to_boundary),
         drop_remainder_(options.batch.drop_remainder),
+        valid_(options.batch.valid),
         arguments_(fmt::format("{}, boundaries={}, sizes={}, max_wait={}{}{}",
                                BatchLayout::DescribeFields(fields),
                                ShapeString(boundaries), ShapeString(sizes),
@@ -82,9 +84,16 @@ class BucketOp : public RegroupOp {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
+  std::optional<std::string> ValidField() const override { return valid_; }
 
  private:
   friend class BucketStage;
+
+  BatchFrame FrameOf(size_t bucket) const {
+    BatchFrame frame = {static_cast<size_t>(sizes_[bucket])};
+    if (pad_to_boundary_) frame.length = boundaries_[bucket] - 1;
+    return frame;
+  }
 
   int64_t size_;
   Numbers boundaries_;
@@ -92,6 +101,7 @@ class BucketOp : public RegroupOp {
   int64_t max_wait_;
   bool pad_to_boundary_;
   bool drop_remainder_;
+  std::string valid_;
   std::string arguments_;
   PerSchema<BatchLayout> layouts_;
 };
@@ -246,8 +256,7 @@ class BucketStage : public RegroupStage {
       return nullptr;
     }
     bucket.rows.reserve(taken.rows.size());
-    BatchFrame frame = {static_cast<size_t>(op_->sizes_[index])};
-    if (op_->pad_to_boundary_) frame.length = op_->boundaries_[index] - 1;
+    const BatchFrame frame = op_->FrameOf(index);
     return [this, layout = layout_, taken = std::move(taken), frame,
             cursor = CursorHere()] {
       Block batch =
@@ -307,6 +316,16 @@ class BucketStage : public RegroupStage {
 };
 
 std::unique_ptr<Stage> BucketOp::Open(const OpenArgs& args) const {
+  if (args.blank != nullptr) {
+    const auto frame_for = [this](int64_t length) {
+      return FrameOf(
+          std::upper_bound(boundaries_.begin(),
+                           boundaries_.end() - (pad_to_boundary_ ? 1 : 0),
+                           length) -
+          boundaries_.begin());
+    };
+    return OpenBlank(*this, layouts_, frame_for, args);
+  }
   return std::make_unique<BucketStage>(*this, args);
 }
 

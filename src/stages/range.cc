@@ -61,6 +61,7 @@ class RangeOp : public Op {
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
+    if (args.blank != nullptr) return input().Open(args);
     return std::make_unique<RangeStage>(input(), begin_, end_, args);
   }
 

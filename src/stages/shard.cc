@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/runtime/rank_lengths.h"
 #include "src/runtime/row_feed.h"
 #include "src/sharding/deal.h"
 #include "src/stages/shuffle.h"
@@ -85,8 +86,9 @@ class ShardOp : public Op {
   std::optional<int64_t> Length() const override {
     const std::optional<int64_t> rows = input().Length();
     if (!rows || rows == kEndless || share_.world == 1) return rows;
-    return advice_.empty() ? input().LengthOf(share_)
-                           : ShareOf(*rows, share_.rank, share_.world);
+    const Share share = SupposedShare().value_or(share_);
+    return advice_.empty() ? input().LengthOf(share)
+                           : ShareOf(*rows, share.rank, share.world);
   }
 
   std::optional<StageState> Merge(

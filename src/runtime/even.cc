@@ -1,0 +1,257 @@
+#include "src/runtime/even.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/runtime/rank_lengths.h"
+
+namespace pipeline::internal {
+namespace {
+
+using EvenClock = std::chrono::steady_clock;
+
+// A rank holds at most this many blocks, or half of the Loader's memory.
+constexpr size_t kMostHeld = 64;
+constexpr size_t kLeastHeld = 2;
+// It waits for enough steps to be worth a round trip, but not for long: its
+// source may itself be waiting for the trainer.
+constexpr int64_t kStepsWorthATrip = 16;
+constexpr std::chrono::milliseconds kPatienceAtFirst(20);
+constexpr std::chrono::milliseconds kPatienceLater(500);
+
+bool WholeLineageRewinds(const Op& op) {
+  const std::vector<const Op*> ops = op.Lineage();
+  return std::all_of(ops.begin(), ops.end(),
+                     [](const Op* each) { return each->CanRewind(); });
+}
+
+void CheckCanPad(const Op& op) {
+  const std::optional<std::string> valid = op.ValidField();
+  if (!valid && !op.Regroups() && !op.inputs().empty()) {
+    for (const OpPtr& input : op.inputs()) CheckCanPad(*input);
+  } else if (!valid || valid->empty()) {
+    FailArgument(
+        "even='pad' sends batches that have no valid row, so the last batching "
+        "stage needs the option valid, which names the field that marks them.");
+  } else if (!op.input().schema() && !WholeLineageRewinds(op)) {
+    FailArgument(
+        "even='pad' cannot look into a queue to learn what its batches hold. "
+        "Declare the fields of the last function before the batching stage.");
+  }
+}
+
+// The real rows of a batch, or 1 for an element that is none.
+int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
+  const Op* op = &last;
+  while (!op->Regroups() && !op->inputs().empty()) op = &op->input();
+  const std::optional<std::string> valid = op->ValidField();
+  if (!valid) return 1;
+  const Element element = block.ToElement(row);
+  const auto find = [&](const std::string& name) {
+    return std::find_if(block.schema->begin(), block.schema->end(),
+                        [&](const Field& field) { return field.name == name; });
+  };
+  if (const auto field = find(*valid);
+      field != block.schema->end() && field->dtype == DType::kBool) {
+    const Tensor marks = element[*valid].ToHost();
+    const std::span<const bool> flags = marks.flat<bool>();
+    return std::count(flags.begin(), flags.end(), true);
+  }
+  for (const Field& field : *block.schema) {
+    const bool ragged =
+        find(field.name + std::string(kShapesSuffix)) != block.schema->end();
+    if (!ragged && !field.shape.empty()) return element[field.name].dim(0);
+  }
+  return 1;
+}
+
+BlockPtr TombstoneOf(const std::exception_ptr& error) {
+  auto block = std::make_shared<Block>(NoFields());
+  block->AppendTombstone({}, {.error = error});
+  return block;
+}
+
+}  // namespace
+
+Evener::Evener(const Op& op, const LoaderOptions& options,
+               std::vector<std::string> pipeline, Facilities& facilities,
+               LoaderStats& stats)
+    : op_(&op),
+      even_(options.even.value_or(Even::kStop)),
+      all_reduce_(options.all_reduce),
+      agreement_(even_, op.ShardedAs(), std::move(pipeline)),
+      facilities_(&facilities),
+      stats_(&stats) {
+  if (even_ == Even::kPad) CheckCanPad(op);
+  if (const int64_t world = op.ShardedAs().value_or(Share()).world;
+      world > 1 && !all_reduce_) {
+    FailArgument("even needs all_reduce, through which the {} ranks agree.",
+                 world);
+  }
+}
+
+std::optional<int64_t> Evener::Length() const {
+  // Without a shard, there is no telling what the other ranks read.
+  if (!op_->ShardedAs() && all_reduce_) return std::nullopt;
+  const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
+  if (!lengths) return std::nullopt;
+  return even_ == Even::kStop ? lengths->least : lengths->most;
+}
+
+bool EvenPass::full() const {
+  return held_.size() >= kMostHeld ||
+         (held_.size() >= kLeastHeld &&
+          bytes_ >= evener_->facilities_->budget.limit() / 2);
+}
+
+void EvenPass::Hold() {
+  while (outlook_ == Outlook::kMore && !full()) {
+    std::optional<BlockPtr> taken = pass_->TryTake();
+    if (!taken) return;
+    BlockPtr block = *std::move(taken);
+    if (!block) {
+      outlook_ = Outlook::kEnd;
+      return;
+    }
+    if (!block->faults.empty()) {
+      outlook_ = Outlook::kFault;
+      fault_ = block->faults[0].error;
+    }
+    if (block->good_rows() == 0) continue;
+    ready_ += static_cast<int64_t>(block->good_rows());
+    bytes_ += block->bytes();
+    held_.push_back(std::move(block));
+  }
+}
+
+BlockPtr EvenPass::Release(size_t& row) {
+  BlockPtr block = held_.front();
+  row = row_;
+  --ready_;
+  if (++row_ == block->good_rows()) {
+    row_ = 0;
+    bytes_ -= block->bytes();
+    held_.pop_front();
+  }
+  return block;
+}
+
+std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
+  Hold();
+  row = 0;
+  if (verdict_.steps > 0) {
+    std::optional<BlockPtr> block;
+    if (ready_ > 0) {
+      position_ = block.emplace(Release(row))->After(row);
+    } else {
+      block = TryBlank();
+    }
+    if (block) {
+      --verdict_.steps;
+      ++step_;
+    }
+    return block;
+  }
+  if (verdict_.then == Outlook::kFault) {
+    return TombstoneOf(fault_ && ready_ == 0 ? fault_ : verdict_.error);
+  }
+  if (verdict_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
+  return std::nullopt;
+}
+
+// A pass of its own takes it through the stages after batching. Always the same
+// pass, so that it does not depend on where a run was resumed.
+std::optional<BlockPtr> EvenPass::TryBlank() {
+  if (!blank_pass_) {
+    blank_pass_ = std::make_shared<Pass>(*evener_->op_, *evener_->facilities_,
+                                         0, StageState(), &evener_->samples_);
+  }
+  const std::optional<BlockPtr> taken = blank_pass_->TryTake();
+  if (!taken) return std::nullopt;
+  blank_pass_ = nullptr;
+  if (!*taken) {
+    return TombstoneOf(std::make_exception_ptr(
+        Error(Code::kFailedPrecondition,
+              "A stage after the batching stage dropped a batch that has no "
+              "valid row, but even='pad' needs it.")));
+  }
+  auto block = std::make_shared<Block>(**taken);
+  block->cursor = CursorAt(position_);
+  if (block->good_rows() > 0) ++evener_->stats_->padding_batches;
+  return block;
+}
+
+bool EvenPass::CountLeft() {
+  const Op& op = *evener_->op_;
+  for (size_t row = 0; ready_ > 0;) {
+    const BlockPtr block = Release(row);
+    const int64_t records = RowsOfElement(op, *block, row);
+    ++evener_->stats_->elements_left;
+    evener_->stats_->records_left += records;
+    evener_->facilities_->counters.records_dropped += records;
+  }
+  if (fault_) {
+    try {
+      std::rethrow_exception(fault_);
+    } catch (const std::exception& error) {
+      evener_->facilities_->warnings.Add(
+          "even", fmt::format("This rank's pipeline failed after the step on "
+                              "which all ranks stopped, so records_left is too "
+                              "low. {}",
+                              error.what()));
+    }
+  }
+  // What is not taken from a queue stays there.
+  return outlook_ != Outlook::kMore || !WholeLineageRewinds(op) ||
+         op.Length() == Op::kEndless;
+}
+
+bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
+                       EvenClock::time_point deadline) {
+  if (evener_->reducing_) {
+    return evener_->reduced_.wait_until(lock, deadline,
+                                        [this] { return !evener_->reducing_; });
+  }
+  EvenClock::time_point until = deadline;
+  if (verdict_.steps == 0 && verdict_.then == Outlook::kMore) {
+    const EvenClock::time_point now = EvenClock::now();
+    if (!spent_at_) spent_at_ = now;
+    const EvenClock::time_point due =
+        *spent_at_ + (step_ == 0 ? kPatienceAtFirst : kPatienceLater);
+    if (outlook_ != Outlook::kMore || full() || ready_ >= kStepsWorthATrip ||
+        (ready_ > 0 && now >= due)) {
+      Agree(lock, epoch);
+      return true;
+    }
+    if (ready_ > 0) until = std::min(until, due);
+  }
+  const std::shared_ptr<Pass> pass = blank_pass_ ? blank_pass_ : pass_;
+  lock.unlock();
+  pass->WaitUntil(until);
+  lock.lock();
+  return EvenClock::now() < deadline;
+}
+
+void EvenPass::Agree(std::unique_lock<std::mutex>& lock, int64_t epoch) {
+  if (report_.empty()) {
+    report_ = evener_->agreement_.Encode({epoch, step_, ready_, outlook_});
+  }
+  std::vector<int64_t> maxima = report_;
+  std::exception_ptr error;
+  evener_->reducing_ = true;
+  lock.unlock();  // A signal's handler may want the state meanwhile.
+  try {
+    if (evener_->all_reduce_) evener_->all_reduce_(maxima);
+  } catch (const std::exception&) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  evener_->reducing_ = false;
+  evener_->reduced_.notify_all();
+  if (error) std::rethrow_exception(error);
+  verdict_ = evener_->agreement_.Decide(std::exchange(report_, {}), maxima);
+  spent_at_.reset();
+}
+
+}  // namespace pipeline::internal
