@@ -17,13 +17,26 @@ def torch_loader(name: str, loader: object) -> Loader:
     return loader
 
 
-def check_world(saved: int, world: int) -> None:
-    """Refuses a checkpoint that another number of processes wrote."""
-    if saved != world:
-        raise Error(
-            "FailedPrecondition",
-            f"The checkpoint has the positions of {saved} processes, but this run has {world}.",
-        )
+def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: int) -> bool:
+    """Loads from the states of all processes. True if they sharded another number of ways."""
+    if not loader._sharded:
+        if len(states) != world:
+            raise Error(
+                "FailedPrecondition",
+                f"The checkpoint has the positions of {len(states)} processes, but this run has "
+                f"{world}. Only a Dataset with shard() can go on with another number.",
+            )
+        loader.load_state_dict(states[rank])
+        return False
+    # Processes that hold parts of one model share a rank.
+    by_rank = {state.get("rank"): state for state in states}
+    loader.load_state_dict(list(by_rank.values()))
+    return len(by_rank) != loader._world
+
+
+def length_of(loader: Loader) -> int | None:
+    """Its len(), if it has one."""
+    return loader._native.length()
 
 
 class Evaluation:

@@ -102,7 +102,11 @@ class Loader:
             raise invalid(f"even is {even!r}, but must be None, 'stop' or 'pad'.")
         shards = [step.arguments for step in dataset._lineage() if step.name == "shard"]
         self._world: int = shards[0][1] if shards else 1
-        self._checked_ranks = not shards
+        self._sharded = bool(shards)
+        self._steps = steps
+        self._even = even
+        self._resharded = False
+        self._warned = False
         self._start_pass = start_pass_for(framework)
         self._framework = framework
         self._native = _core.Loader(
@@ -118,23 +122,25 @@ class Loader:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
-        dist = None if self._checked_ranks else distributed()
-        if dist is not None and dist.get_world_size() > 1:
-            self._checked_ranks = True
-            self._warn_about_ranks()
+        dist = distributed() if self._sharded and not self._warned else None
+        if dist is not None and dist.get_world_size() > 1 and (danger := self._danger()):
+            self._warned = True
+            check.warn(danger)
         return self._start_pass(self._native)
 
-    def _warn_about_ranks(self) -> None:
+    def _danger(self) -> str | None:
         if isinstance(self._world, Alone):
-            check.warn(
+            return (
                 "shard() was called before torch.distributed was set up, so every rank reads all "
                 "the records. Call it afterwards, or give it rank and world."
             )
-        elif self._native.steps_may_differ():
-            check.warn(
+        unguarded = self._world > 1 and self._even is None and self._steps is None
+        if (unguarded and self._resharded) or self._native.steps_may_differ():
+            return (
                 "The ranks may get different numbers of batches, and a collective would then hang. "
                 "Give the Loader even='stop' or even='pad', or steps=."
             )
+        return None
 
     def __len__(self) -> int:
         """The elements in a whole pass. A TypeError if that is not known without reading."""
@@ -186,6 +192,7 @@ class Loader:
                 raise invalid(f"The checkpoint holds no states of a Loader: {error}.") from None
         if isinstance(state, list | tuple):
             self._native.restore_states(list(check.listed("state", state, _state_text)))
+            self._resharded = len(state) != self._world
         else:
             self._native.restore_state(_state_text("state", state))
 

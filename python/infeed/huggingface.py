@@ -1,15 +1,17 @@
 """Feeds the Hugging Face Trainer, and keeps the position in the data in its checkpoints."""
 
 import json
+import math
 import os
 import pathlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import transformers
+from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from infeed._adapters import Evaluation, check_world, torch_loader
+from infeed._adapters import Evaluation, length_of, load_states, torch_loader
 from infeed._error import Error, invalid
 from infeed._loader import Loader
 
@@ -22,7 +24,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     Evaluation and prediction take such Loaders as well as the usual datasets. Batches reach the
     model as they are: nothing is sharded, collated or removed. A checkpoint holds each process's
     position, and `train(resume_from_checkpoint=)` goes on from there without reading the batches
-    before it.
+    before it, with another number of processes if the Dataset has a `shard`.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -36,6 +38,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if self.train_dataset is not None:
             torch_loader("train_dataset", self.train_dataset)
         self._resuming = False
+        # Once the number of ranks has changed, steps no longer count epochs. Then these are how
+        # far a pass may outlast its estimate, and the checkpoint's TrainerState if len() matters.
+        self._spare_steps = 0
+        self._saved_progress: Any = None
         # The number of the optimizer step under way, and the Loader's state before its batches.
         self._step_start: tuple[int, dict[str, Any]] | None = None
 
@@ -45,13 +51,48 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         checkpoint = resume_from_checkpoint
         if checkpoint is True:
             checkpoint = get_last_checkpoint(self.args.output_dir)
-        self._step_start = None
+        self._step_start = self._saved_progress = None
+        self._spare_steps = 0
         self._resuming = bool(checkpoint) and self._restore(loader, checkpoint)
         return super().train(checkpoint or resume_from_checkpoint, *args, **kwargs)
 
     def get_train_dataloader(self) -> Iterable[dict[str, Any]]:
         """The Loader's batches. Accelerate, which would shard them and fetch ahead, sees none."""
-        return _Feed(torch_loader("train_dataset", self.train_dataset), self._resuming)
+        loader = torch_loader("train_dataset", self.train_dataset)
+        return _Feed(loader, self._resuming and self._saved_progress is None)
+
+    def set_initial_training_values(self, args: Any, *more: Any, **kwargs: Any) -> Any:
+        """After a change in the number of ranks, plans the epochs or steps that are left."""
+        values = super().set_initial_training_values(args, *more, **kwargs)
+        if self._saved_progress is None:
+            return values
+        epochs, per_epoch, *middle, max_steps = values
+        epoch, done = self._place_in_data(per_epoch)
+        step = self._saved_progress.global_step
+        if args.max_steps > 0:
+            epochs = epoch + 1 + math.ceil((max_steps - step) / per_epoch)
+        else:
+            left = math.ceil((args.num_train_epochs - epoch) * per_epoch) - done
+            max_steps = step + left + self._spare_steps
+        return epochs, per_epoch, *middle, max_steps
+
+    def _place_in_data(self, per_epoch: int) -> tuple[int, int]:
+        """The epoch, and about how many optimizer steps of it these ranks would have made."""
+        epoch = self.train_dataset.epoch
+        part = min(self._saved_progress.epoch - epoch, 1)
+        return epoch, max(int(part * per_epoch), 1) if part > 0 else 0
+
+    def _init_training_state(self, max_steps: int, per_epoch: int, *args: Any) -> Any:
+        place = super()._init_training_state(max_steps, per_epoch, *args)
+        if self._saved_progress is None:
+            return place
+        epoch, done = self._place_in_data(per_epoch)
+        return epoch, done * self.args.gradient_accumulation_steps
+
+    def _run_epoch(self, *args: Any, **kwargs: Any) -> Any:
+        if self._saved_progress is not None and kwargs["epoch"] == kwargs["epochs_trained"]:
+            kwargs["num_update_steps_per_epoch"] += self._spare_steps
+        return super()._run_epoch(*args, **kwargs)
 
     def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
         """Skips nothing: the Loader is there already."""
@@ -90,27 +131,43 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         name = f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"
         file = _state_file(os.path.join(self._get_output_dir(trial), name), self.args.process_index)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps({"world": self.args.world_size, "loader": state}))
+        saved = {"world": self.args.world_size, "loader": state}
+        file.write_text(json.dumps({**saved, "spare_steps": self._spare_steps}))
         super()._save_checkpoint(model, trial, *args, **kwargs)
 
     def _restore(self, loader: Loader, checkpoint: str) -> bool:
-        file = _state_file(checkpoint, self.args.process_index)
-        if self.args.ignore_data_skip and not _state_file(checkpoint, 0).exists():
+        rank, world = self.args.process_index, self.args.world_size
+        has_first = _state_file(checkpoint, 0).exists()
+        if self.args.ignore_data_skip and not has_first:
             return False
-        try:
-            saved = json.loads(file.read_text())
-            world, state = saved["world"], saved["loader"]
-        except FileNotFoundError:
-            raise Error(
-                "NotFound",
-                f"There is no {file}, so the position in the data is unknown. To resume a "
-                "checkpoint of another Trainer from the data's start, set ignore_data_skip=True.",
-            ) from None
-        except (ValueError, KeyError, TypeError) as error:
-            raise Error("DataLoss", f"{file} is damaged: {error}.") from None
-        check_world(world, self.args.world_size)
-        loader.load_state_dict(state)
+        first = _read_saved(checkpoint, 0 if has_first else rank)
+        if first["world"] == world:  # Then the others' files may be on other machines.
+            loader.load_state_dict(_read_saved(checkpoint, rank)["loader"])
+        else:
+            states = [_read_saved(checkpoint, each)["loader"] for each in range(first["world"])]
+            if load_states(loader, states, rank, world):
+                # Each old rank may have a short batch, and the estimate is rounded twice.
+                self._spare_steps = math.ceil(first["world"] / world) + 2
+        self._spare_steps = max(self._spare_steps, first.get("spare_steps", 0))
+        if self._spare_steps and loader._steps is None and length_of(loader):
+            file = os.path.join(checkpoint, TRAINER_STATE_NAME)
+            self._saved_progress = transformers.TrainerState.load_from_json(file)
         return True
+
+
+def _read_saved(checkpoint: str, rank: int) -> dict[str, Any]:
+    file = _state_file(checkpoint, rank)
+    try:
+        saved = json.loads(file.read_text())
+        return {**saved, "world": int(saved["world"]), "loader": dict(saved["loader"])}
+    except FileNotFoundError:
+        raise Error(
+            "NotFound",
+            f"There is no {file}, so the position in the data is unknown. To resume a "
+            "checkpoint of another Trainer from the data's start, set ignore_data_skip=True.",
+        ) from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise Error("DataLoss", f"{file} is damaged: {error}.") from None
 
 
 def _state_file(checkpoint: str, rank: int) -> pathlib.Path:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import torch
 from lightning.pytorch import LightningDataModule
 
-from infeed._adapters import Evaluation, check_world, torch_loader
+from infeed._adapters import Evaluation, length_of, load_states, torch_loader
 from infeed._error import Error, invalid
 from infeed._loader import Loader
 
@@ -22,7 +22,8 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
     """Gives Loaders to `Trainer.fit`, `validate`, `test` and `predict`.
 
     A checkpoint holds each process's position after the last batch that reached the weights, and
-    `fit(..., ckpt_path=)` goes on from there. Nothing is sharded or batched again.
+    `fit(..., ckpt_path=)` goes on from there, with another number of processes if the Dataset has
+    a `shard`. Nothing is sharded or batched again.
 
     Each argument is a Loader with `framework="torch"`, or a function that makes one from the
     process's rank and the number of processes.
@@ -66,8 +67,7 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
             self._feed = _Feed(self._loader("train"))
         self._feed.trainer = self.trainer
         if self._restored is not None:
-            check_world(len(self._restored), self.trainer.world_size)
-            self._feed.resume(_Position(**self._restored[self.trainer.global_rank]))
+            self._feed.resume([_Position(**each) for each in self._restored])
             self._restored = None
         return self._feed
 
@@ -116,6 +116,7 @@ class _Position:
     batches: int = 0  # Of the pass, up to that state.
     finished: bool = False  # The pass is over.
     undone: int = 0  # Later batches that Lightning has counted, but whose gradients are lost.
+    resharded: bool = False  # Other ranks began the pass, so len() does not say where it ends.
 
 
 class _Feed:
@@ -133,6 +134,7 @@ class _Feed:
         self._fetched = 0  # Since then.
         self._exhausted = False
         self._states: collections.deque[dict[str, Any]] = collections.deque()  # The latest.
+        self._limits: tuple[Any, Any] | None = None  # Lightning's, while ours stand in.
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -142,22 +144,47 @@ class _Feed:
         if self._progress is not None and not position.finished:
             self._loader.load_state_dict(position.loader)
         batches = iter(self._loader)
-        self._start = _Position(
-            self._loader.state_dict(), 0 if position.finished else position.batches
-        )
+        self._start = _Position(self._loader.state_dict())
+        if not position.finished:
+            self._start.batches, self._start.resharded = position.batches, position.resharded
+        self._put_limits_back()
         self._progress = self.trainer.fit_loop.epoch_loop.batch_progress
         self._counted = self._progress.total.processed
         self._fetched = 0
         self._exhausted = False
         self._states = collections.deque([self._start.loader])
-        for batch in batches:
+        pairs: Iterator[Any] = ((batch, self._loader.state_dict()) for batch in batches)
+        if self._start.resharded and length_of(self._loader) == self.trainer.num_training_batches:
+            pairs = self._moving_limits(pairs)
+        for batch, state in pairs:
             self._fetched += 1
-            self._states.append(self._loader.state_dict())
+            self._states.append(state)
             # One fetched ahead, one in training, and those since the optimizer's last step.
             if len(self._states) > self.trainer.accumulate_grad_batches + 2:
                 self._states.popleft()
             yield batch
         self._exhausted = True
+
+    def _moving_limits(self, pairs: Iterator[Any]) -> Iterator[Any]:
+        """Looks one batch ahead, and has Lightning's epoch end just where the pass does."""
+        length, interval = self._limits = len(self._loader), self.trainer.val_check_batch
+        pair = next(pairs, None)
+        while pair is not None:
+            following = next(pairs, None)
+            end = self._start.batches + self._fetched + (1 if following is None else 2)
+            self._set_limits(end, end if interval == length else interval)
+            yield pair
+            pair = following
+
+    def _put_limits_back(self) -> None:
+        if self._limits is not None:
+            self._set_limits(*self._limits)
+            self._limits = None
+
+    def _set_limits(self, batches: int, validation_interval: Any) -> None:
+        loop = self.trainer.fit_loop
+        loop.max_batches = loop._data_fetcher.length = batches
+        self.trainer.val_check_batch = validation_interval
 
     def position(self, with_gradients: bool) -> _Position:
         """After the last batch trained on. Without the gradients, after the last optimizer step."""
@@ -173,17 +200,32 @@ class _Feed:
             undone = min(pending, trained)
         kept = trained - undone
         state = self._states[kept - self._fetched - 1]
-        return _Position(state, self._start.batches + kept, finished, undone)
+        return _Position(state, self._start.batches + kept, finished, undone, self._start.resharded)
 
-    def resume(self, position: _Position) -> None:
-        """Goes on from a checkpoint's position, once Lightning has restored its own."""
-        self._loader.load_state_dict(position.loader)
+    def resume(self, positions: list[_Position]) -> None:
+        """Goes on from a checkpoint's positions, once Lightning has restored its own."""
+        rank, world = self.trainer.global_rank, self.trainer.world_size
+        resharded = load_states(self._loader, [each.loader for each in positions], rank, world)
+        position = positions[rank if len(positions) == world else 0]
+        state = self._loader.state_dict()
         if position.finished:
             iter(self._loader)  # Spends what is left of that pass.
-        self._start = dataclasses.replace(position, undone=0)
+        self._start = dataclasses.replace(
+            position,
+            loader=state,
+            undone=0,
+            resharded=(resharded or position.resharded) and not position.finished,
+        )
         self._progress = None
         if self.trainer.fit_loop.restarting:
             _align_counters(self.trainer.fit_loop, position)
+        length = length_of(self._loader)
+        if self._start.resharded and length and position.batches >= length:
+            # Lightning would take the epoch for finished.
+            step = self.trainer.accumulate_grad_batches
+            self._start.batches = (length - 1) // step * step
+            counters = self.trainer.fit_loop.epoch_loop.batch_progress
+            _set_counts(counters.current, self._start.batches)
 
 
 def _align_counters(fit_loop: Any, position: _Position) -> None:

@@ -20,10 +20,10 @@ constexpr int64_t kStepsWorthATrip = 16;
 constexpr std::chrono::milliseconds kPatienceAtFirst(20);
 constexpr std::chrono::milliseconds kPatienceLater(500);
 
-bool WholeLineageRewinds(const Op& op) {
+bool ReadsNoQueue(const Op& op) {
   const std::vector<const Op*> ops = op.Lineage();
   return std::all_of(ops.begin(), ops.end(),
-                     [](const Op* each) { return each->CanRewind(); });
+                     [](const Op* each) { return each->IsRepeatable(); });
 }
 
 void CheckCanPad(const Op& op) {
@@ -34,7 +34,7 @@ void CheckCanPad(const Op& op) {
     FailArgument(
         "even='pad' sends batches that have no valid row, so the last batching "
         "stage needs the option valid, which names the field that marks them.");
-  } else if (!op.input().schema() && !WholeLineageRewinds(op)) {
+  } else if (!op.input().schema() && !ReadsNoQueue(op)) {
     FailArgument(
         "even='pad' cannot look into a queue to learn what its batches hold. "
         "Declare the fields of the last function before the batching stage.");
@@ -203,7 +203,7 @@ bool EvenPass::CountLeft() {
     }
   }
   // What is not taken from a queue stays there.
-  return outlook_ != Outlook::kMore || !WholeLineageRewinds(op) ||
+  return outlook_ != Outlook::kMore || !ReadsNoQueue(op) ||
          op.Length() == Op::kEndless;
 }
 

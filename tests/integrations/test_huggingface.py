@@ -97,6 +97,9 @@ def test_a_checkpoint_without_a_fitting_position_is_refused(file, tmp_path):
         resume(write_ids(tmp_path / "other", range(12)))
     state = tmp_path / "checkpoint-1" / "infeed_state_0.json"
     state.write_text(json.dumps({**json.loads(state.read_text()), "world": 2}))
+    with pytest.raises(infeed.Error, match=r"NotFound.*infeed_state_1\.json"):
+        resume()
+    state.with_name("infeed_state_1.json").write_text(state.read_text())
     with pytest.raises(infeed.Error, match="of 2 processes, but this run has 1"):
         resume()
     state.write_text("{")

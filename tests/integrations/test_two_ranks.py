@@ -1,20 +1,88 @@
 """With two processes, neither adapter shards again, and each process gets its own state back.
 
-The test runs this file as both of them.
+With shard(), a run that one process began goes on in two, and then in one again. The test runs
+this file as the two.
 """
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import lightning
 import torch
-from training import SaveEverywhere, Trainer, fit, make_loader, passes, weights, write_ids
+import transformers
+from training import (
+    SaveEverywhere,
+    Trainer,
+    fit,
+    make_loader,
+    make_records,
+    passes,
+    weights,
+    write_ids,
+)
 
+import infeed
 from infeed.lightning import DataModule
 
+RECORDS = 46
+KINDS = [(adapter, length) for adapter in ("lightning", "huggingface") for length in (False, True)]
 
-def test_each_rank_resumes_its_own_data(tmp_path):
+
+def test_each_rank_resumes_its_own_data_and_ranks_can_change(tmp_path):
+    write_ids(tmp_path / "all", range(RECORDS))
+    first = [run_leg(tmp_path, *kind, 0) for kind in KINDS]
+    run_two_ranks(tmp_path)
+    second = [json.loads((tmp_path / f"seen-{rank}").read_text()) for rank in (0, 1)]
+    for kind, one, two, other in zip(KINDS, first, *second, strict=True):
+        seen = one + two + other + run_leg(tmp_path, *kind, 2)
+        assert sorted(seen[:RECORDS]) == list(range(RECORDS)), kind
+        assert sorted(seen[RECORDS:]) == list(range(RECORDS)), kind
+
+
+class StopAtStep(lightning.Callback):
+    def __init__(self, step, path):
+        self.step, self.path = step, path
+
+    def on_train_batch_end(self, trainer, *_):
+        if trainer.global_step == self.step:
+            trainer.save_checkpoint(self.path)
+            trainer.should_stop = True
+
+
+class StopTrainerAtStep(transformers.TrainerCallback):
+    def __init__(self, step):
+        self.step = step
+
+    def on_step_end(self, args, state, control, **_):
+        if state.global_step == self.step:
+            control.should_save = control.should_training_stop = True
+
+
+def run_leg(folder, adapter, length, leg):
+    """Returns the ids trained on. Two legs end in epoch 0, and the third after epoch 1."""
+    ds = make_records(folder / "all", length).shard(int(os.environ.get("RANK", 0)), 1 + leg % 2)
+    loader = infeed.Loader(ds.shuffle(8).batch(2), framework="torch", even="stop")
+    assert (loader._native.length() is not None) == length
+    folder /= f"{adapter}-{length}"
+    start, stop = [None, 14, 16, 100][leg : leg + 2]
+    checkpoint = start and str(folder / f"checkpoint-{start}")
+    if adapter == "lightning":
+        options = {"strategy": "ddp", "devices": 2} if leg == 1 else {}
+        callbacks = [StopAtStep(stop, folder / f"checkpoint-{stop}")]
+        run = fit(DataModule(loader), checkpoint, callbacks=callbacks, max_epochs=2, **options)
+    else:
+        # 16 steps take 36 records, and 28 more take the other 56.
+        options = {"num_train_epochs": 2} if length else {"max_steps": 44}
+        options.update({"ddp_backend": "gloo"} if leg == 1 else {})
+        run = Trainer(folder, loader, callbacks=[StopTrainerAtStep(stop)], **options)
+        run.train(checkpoint)
+    return [n for batch in run.seen for n in batch]
+
+
+def run_two_ranks(tmp_path):
     ranks = []
     try:
         for rank in "01":
@@ -63,6 +131,8 @@ def main():
     file = write_ids(folder / f"ids-{rank}-of-2", range(rank, 20, 2))
     check_lightning(folder, file)
     check_huggingface(folder, file)
+    seen = [run_leg(folder, *kind, 1) for kind in KINDS]
+    (folder / f"seen-{rank}").write_text(json.dumps(seen))
 
 
 if __name__ == "__main__":

@@ -19,12 +19,15 @@ def write_ids(path, ids):
     return path
 
 
-def make_loader(path, length="none"):
-    """Shuffled batches of two, with no length, with that of their arrays, or with 3 `steps`."""
+def make_records(path, counted):
     features = dict.fromkeys(["input_ids", "labels"], infeed.Feature("int64", [3]))
     ds = infeed.read_tfrecord(path).parse_example(features)
-    if length == "arrays":
-        ds = infeed.from_arrays(next(iter(ds.batch(100))))
+    return infeed.from_arrays(next(iter(ds.batch(100)))) if counted else ds
+
+
+def make_loader(path, length="none"):
+    """Shuffled batches of two, with no length, with that of their arrays, or with 3 `steps`."""
+    ds = make_records(path, length == "arrays")
     steps = 3 if length == "steps" else None
     return infeed.Loader(ds.shuffle(100, seed=1).batch(2), framework="torch", steps=steps)
 
