@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "src/core/fail.h"
+#include "src/core/forever.h"
 #include "src/core/task_host.h"
 
 namespace pipeline::internal {
@@ -13,7 +14,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kPollInterval(50);
-constexpr std::chrono::hours kForever(24 * 365 * 100);
 
 class Latch {
  public:

@@ -3,14 +3,12 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/core/forever.h"
 #include "src/stages/common_fields.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
-
-// After a random filter, a repetition can be empty by chance.
-constexpr int64_t kEmptyLinks = 100;
 
 class ChainOp : public Op {
  public:
@@ -86,7 +84,7 @@ class ChainStage : public Stage {
     }
     if (!input_->done()) return nullptr;
     empty_links_ = std::exchange(gave_, false) ? 0 : empty_links_ + 1;
-    if (empty_links_ == kEmptyLinks && op_->links() == Op::kEndless) {
+    if (empty_links_ == kMostEmptyPasses && op_->links() == Op::kEndless) {
       Fail(Code::kFailedPrecondition,
            "No record comes from {}, so repeating for ever would never give "
            "one.",

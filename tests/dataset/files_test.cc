@@ -93,7 +93,7 @@ TEST_F(FilesTest, WhatIsMissingIsNamedBeforeAnyReading) {
   };
   EXPECT_TRUE(missing("d@4", "d-00002-of-00004"));
   EXPECT_TRUE(missing(ShardedFilespec("d", 4), "d-00002-of-00004"));
-  EXPECT_TRUE(missing("n{1..2000000000}", "n2'"));
+  EXPECT_TRUE(missing("n{1..9000000}", "n2'"));
   EXPECT_TRUE(missing("*.tfrecord", "*.tfrecord"));
   EXPECT_TRUE(missing("plain", "plain"));
   std::filesystem::create_symlink("gone", Path("n2"));
@@ -399,8 +399,14 @@ TEST_F(FilesTest, ALengthThatLiesIsDamageAndNotAnAllocation) {
     compress(reinterpret_cast<Bytef*>(packed.data()), &size,
              reinterpret_cast<const Bytef*>(header.data()), header.size());
     EXPECT_TRUE(IsError(ReadBytes(header).error, Code::kDataLoss));
-    EXPECT_TRUE(
-        IsError(ReadBytes(packed.substr(0, size)).error, Code::kDataLoss));
+    // Only decompressing up to the limit could show that it lies.
+    EXPECT_TRUE(IsError(ReadBytes(packed.substr(0, size)).error,
+                        Code::kResourceExhausted, {"max_record_bytes"}));
+    EXPECT_TRUE(IsError(
+        RunPass(ReadTFRecord(Path("bytes"),
+                             {.source = {.max_record_bytes = INT64_MAX}}))
+            .error,
+        Code::kDataLoss));
   }
 }
 

@@ -55,6 +55,45 @@ TEST(Loader, BatchesHoldEveryRecordOncePaddedWithZeros) {
   }
 }
 
+TEST(Loader, DealsAndReadsPiecesAlikeHoweverItIsRun) {
+  const TempFolder folder;
+  const Dataset files =
+      ReadTFRecord(WriteTokenShards(folder / "d", {2500, 0, 30}, 300));
+  EXPECT_EQ(BuildIndex(files, {.threads = 3}).records, 2530);
+  for (const Dataset& source : {files, files.ShuffleGlobal()}) {
+    std::vector<int64_t> all;
+    for (int64_t rank = 0; rank < 2; ++rank) {
+      const Dataset dataset = source.Shard(rank, 2)
+                                  .Shuffle(50)
+                                  .ParseExample(TokenFeatures())
+                                  .Batch(16);
+      const Outcome outcome = RunPass(dataset, {.executor = ThreadExecutor(4)});
+      EXPECT_EQ(RunPass(dataset,
+                        {.memory = 1 << 20, .executor = SeededExecutor(rank)})
+                    .elements,
+                outcome.elements);
+      for (const int64_t id : outcome.Ints()) all.push_back(id);
+    }
+    EXPECT_EQ(Sorted(all), Iota(2530));
+  }
+}
+
+TEST(Loader, ReadsALargeFileInOrderHoweverItIsRun) {
+  const TempFolder folder;
+  // Cuts fall inside these, where they seem to find a record.
+  WriteRecords(folder / "inner", std::vector<std::string>(700, Noise(1000)));
+  for (const std::string& record :
+       {Noise(700'000), ReadFile(folder / "inner")}) {
+    const std::vector<std::string> records(17, record);
+    WriteRecords(folder / "large", records);
+    for (const auto& executor : {ThreadExecutor(4), SeededExecutor(1)}) {
+      EXPECT_TRUE(
+          RunPass(ReadTFRecord(folder / "large"), {.executor = executor})
+              .Strings() == records);
+    }
+  }
+}
+
 TEST(Loader, GivesTheSameBytesAndStatesHoweverItIsRun) {
   const TempFolder folder;
   for (const Compression codec : {Compression::kNone, Compression::kZstd}) {
@@ -90,10 +129,10 @@ TEST(Loader, GivesTheSameBytesAndStatesHoweverItIsRun) {
 TEST(Loader, TheOrderOfASeedNeverChanges) {
   const TempFolder folder;
   Loader loader(Shuffled(WriteTokenShards(folder / "d", {9, 2, 5}), 6, 4));
-  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(1, 3, 2, 4, 0, 5, 9, 10, 11,
-                                                  13, 6, 12, 7, 14, 15, 8));
-  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(5, 3, 2, 0, 1, 4, 9, 10, 12,
-                                                  13, 11, 6, 15, 14, 7, 8));
+  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(1, 2, 3, 4, 5, 0, 6, 10, 12,
+                                                  9, 11, 13, 7, 15, 8, 14));
+  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(4, 3, 2, 1, 5, 0, 11, 13, 9,
+                                                  12, 6, 10, 14, 7, 8, 15));
 }
 
 TEST(Loader, EachPassIsTheNextEpochEvenAfterABreak) {
@@ -312,7 +351,9 @@ TEST(Loader, MemoryLimitsReadAheadAndWindows) {
   const TempFolder folder;
   const std::string record = Noise(50'000);
   WriteRecords(folder / "d", std::vector(200, record));
-  const Dataset dataset = ReadTFRecord(folder / "d");
+  // Pieces would overlap a little.
+  const Dataset dataset =
+      ReadTFRecord(folder / "d", {.source = {.split_files = false}});
   Loader loader(dataset.Batch(2), {.memory = 1, .executor = SeededExecutor(7)});
   Take(loader, 10);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));

@@ -49,7 +49,7 @@ def test_resuming_with_three_batches_left(ids):
 
 def test_resuming_at_every_position(write):
     sizes = []
-    for payload in 1, 2000:
+    for payload in 3000, 9000:  # Both are read in as many pieces as any file is.
         path = write([{"id": n, "payload": b"x" * payload} for n in range(200)])
         ds = infeed.read_tfrecord(path).shuffle(50).parse_example({"id": infeed.Feature("int64")})
         order, loader = column(ds, "id"), infeed.Loader(ds)
