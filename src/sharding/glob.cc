@@ -10,7 +10,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <clocale>
+#include <deque>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "src/io/file.h"
 #include "src/sharding/litter.h"
@@ -63,16 +66,29 @@ void AddMatches(const std::string& folder, const std::string& pattern,
   if (errno != 0) FailErrno("list", path);
 }
 
-// Adds `folder` and those below it. Links are not followed, so there is no
-// cycle.
-void AddFolders(const std::string& folder, std::vector<std::string>& folders) {
-  folders.push_back(folder);
-  std::vector<std::string> names;
-  AddMatches(folder, "*", Dots::kHidden, names);
-  for (const std::string& name : names) {
+// Adds `root` and the folders below it, each once: under its own name if it has
+// one there, and otherwise under that of the first link to it.
+void AddFolders(const std::string& root, std::vector<std::string>& folders) {
+  std::set<std::pair<dev_t, ino_t>> seen;
+  // Links wait at the back, and the others go to the front.
+  for (std::deque<std::string> waiting = {root}; !waiting.empty();) {
+    const std::string folder = std::move(waiting.front());
+    waiting.pop_front();
     struct stat info {};
-    if (lstat(name.c_str(), &info) == 0 && S_ISDIR(info.st_mode))
-      AddFolders(name + "/", folders);
+    if (stat(folder.empty() ? "." : folder.c_str(), &info) != 0) {
+      if (IsAbsent() || errno == ELOOP) continue;  // Such as a link to a file.
+      FailErrno("examine", folder);
+    }
+    if (!seen.emplace(info.st_dev, info.st_ino).second) continue;
+    folders.push_back(folder);
+    std::vector<std::string> names;
+    AddMatches(folder, "*", Dots::kHidden, names);
+    std::sort(names.begin(), names.end());
+    for (const std::string& name : names) {
+      if (lstat(name.c_str(), &info) != 0) continue;
+      if (S_ISDIR(info.st_mode)) waiting.push_front(name + "/");
+      if (S_ISLNK(info.st_mode)) waiting.push_back(name + "/");
+    }
   }
 }
 
