@@ -53,6 +53,7 @@ numpy_dep = declare_dependency(
 
 binding_sources = files(
   'bindings/arrays.cc',
+  'bindings/arrow.cc',
   'bindings/async_call.cc',
   'bindings/batching.cc',
   'bindings/callbacks.cc',

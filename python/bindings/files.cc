@@ -68,6 +68,8 @@ void BindFiles(nb::module_& module) {
       "matching_files", [](const Specs& specs) { return MatchingFiles(specs); },
       ReleaseGil());
   module.def("expand_files", &Expand, ReleaseGil());
+  module.def("redact_url",
+             [](const std::string& name) { return RedactUrl(name); });
   module.def("read_file", &Read);
   module.def("write_file", [](const std::string& path, const nb::bytes& bytes) {
     const std::string_view view = View(bytes);

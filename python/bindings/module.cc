@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
   BindDataset(module);
   BindSources(module);
   BindTables(module);
+  BindArrow(module);
   BindStages(module);
   BindMedia(module);
   BindCallbacks(module);

@@ -1,6 +1,9 @@
 #include "python/bindings/sources.h"
 
+#include <nanobind/stl/map.h>
+
 #include "pipeline/dataset.h"
+#include "pipeline/tar.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
 
@@ -16,6 +19,22 @@ Dataset FixedLength(const Specs& files, const ReadArguments& arguments,
       {drop ? Remainder::kDrop : Remainder::kError, header_bytes, footer_bytes,
        read.compression, read.source},
       at);
+}
+
+Dataset WholeFiles(const Specs& files, const ReadArguments& arguments,
+                   const std::string& label,
+                   const std::vector<std::string>& classes,
+                   const Location& at) {
+  const ReadOptions read = ToReadOptions(arguments);
+  return ReadFiles(files, {label, classes, read.compression, read.source}, at);
+}
+
+Dataset Tar(const Specs& files, const ReadArguments& arguments,
+            const std::vector<std::string>& fields,
+            const std::map<std::string, std::string>& defaults,
+            const Location& at) {
+  const ReadOptions read = ToReadOptions(arguments);
+  return ReadTar(files, {fields, defaults, read.compression, read.source}, at);
 }
 
 // For sources that have only the common options.
@@ -35,7 +54,11 @@ auto WithReadOptions(Dataset (*read)(const Files&, const Options&,
 
 void BindSources(nb::module_& module) {
   module.def("read_tfrecord", WithReadOptions(ReadTFRecord), ReleaseGil());
-  module.def("read_files", WithReadOptions(ReadFiles), ReleaseGil());
+  module.def("read_files", &WholeFiles, ReleaseGil());
+  module.def(
+      "find_classes", [](const Specs& files) { return FindClasses(files); },
+      ReleaseGil());
+  module.def("read_tar", &Tar, ReleaseGil());
   module.def("read_lines", WithReadOptions(ReadLines), ReleaseGil());
   module.def("read_fixed_length", &FixedLength, ReleaseGil());
 }

@@ -36,6 +36,7 @@ from infeed._graph import (
 )
 from infeed._index import IndexSummary, build_index
 from infeed._loader import Loader, LoaderStats, Skipped
+from infeed._parquet import read_parquet
 from infeed._queue import Queue
 from infeed._queue_kinds import (
     FIFOQueue,
@@ -55,12 +56,14 @@ from infeed._readers import (
 )
 from infeed._runner import QueueRunner, filename_producer
 from infeed._sources import (
+    find_classes,
     from_arrays,
     from_iterable,
     from_queue,
     read_files,
     read_fixed_length,
     read_lines,
+    read_tar,
     read_tfrecord,
 )
 from infeed._tables import read_csv, read_jsonl
@@ -107,6 +110,7 @@ __all__ = [
     "encode_sequence_example",
     "expand_files",
     "filename_producer",
+    "find_classes",
     "from_arrays",
     "from_iterable",
     "from_queue",
@@ -120,6 +124,8 @@ __all__ = [
     "read_graph_dump",
     "read_jsonl",
     "read_lines",
+    "read_parquet",
+    "read_tar",
     "read_tfrecord",
     "reset_container",
     "sharded_filename",

@@ -157,6 +157,14 @@ def names(name: str, value: str | Iterable[str]) -> list[str]:
     return sorted(given) if isinstance(value, set | frozenset) else given
 
 
+def some_names(name: str, value: str | Iterable[str] | None) -> list[str]:
+    """`names`, for an option that the library takes as left out if it is empty."""
+    given = [] if value is None else names(name, value)
+    if value is not None and not given:
+        raise invalid(f"{name} is empty. Name at least one, or leave it out.")
+    return given
+
+
 def by_name(
     name: str, values: Mapping[str, Any] | None, check: Callable[[str, Any], T]
 ) -> dict[str, T]:

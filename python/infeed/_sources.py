@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Unpack
 
 from infeed import _arguments as check
+from infeed import _core
 from infeed._arguments import Files
 from infeed._callbacks import Fields, FromIterable, Result
 from infeed._dataset import Dataset, Step, build
@@ -27,15 +28,58 @@ def read_tfrecord(
 
 
 def read_files(
-    files: Files, *, compression: str = "none", **options: Unpack[SourceOptions]
+    files: Files,
+    label: str | None = None,
+    *,
+    classes: Iterable[str] | None = None,
+    compression: str = "none",
+    **options: Unpack[SourceOptions],
 ) -> Dataset:
     """A record per file: `key` is its name and `value` its contents.
 
     Args:
-        files: As in `expand_files`. They are listed now, and read in that order.
+        files: As in `expand_files`, or folders, which stand for all the files below them.
+        label: Names an int64 field for the file's class: its folder's index in `find_classes`.
+        classes: In place of those. The nearest such folder above a file is then its class.
         compression: As in `read_tfrecord`.
     """
-    return file_source("read_files", files, compression, options)
+    field = "" if label is None else check.text("label", label)
+    return file_source(
+        "read_files", files, compression, options, field, check.some_names("classes", classes)
+    )
+
+
+def find_classes(files: Files) -> list[str]:
+    """The names of the folders that the files of `read_files` lie in, sorted."""
+    return _core.find_classes(check.paths(files))
+
+
+def read_tar(
+    files: Files,
+    fields: str | Iterable[str] | None = None,
+    *,
+    defaults: Mapping[str, bytes | str] | None = None,
+    compression: str = "auto",
+    **options: Unpack[SourceOptions],
+) -> Dataset:
+    """Samples of WebDataset archives: `__key__`, and a field of bytes for each extension.
+
+    A sample is a run of members whose names agree up to the first dot after the last slash.
+
+    Args:
+        files: As in `expand_files`. They are listed now, and read in that order.
+        fields: The extensions to read; other members are left out. "jpg;png" is a field `jpg`
+            that takes either. By default they are the commonest set among the first 100 samples,
+            in lower case, and a member that fits none of them is an error.
+        defaults: By field, what stands in for a missing member, which is otherwise an error.
+        compression: As in `read_tfrecord`.
+    """
+    values = check.by_name(
+        "defaults", defaults, lambda name, v: v if isinstance(v, str) else check.data(name, v)
+    )
+    return file_source(
+        "read_tar", files, compression, options, check.some_names("fields", fields), values
+    )
 
 
 def read_lines(

@@ -42,7 +42,8 @@ class ClassFolders {
           seen.emplace(name.substr(0, name.rfind('/') + 1), folders_.size());
       if (is_new) {
         // Spelt out, since "." and ".." are not the names of classes.
-        const std::filesystem::path path = std::filesystem::absolute(name);
+        const std::filesystem::path path =
+            std::filesystem::absolute(RedactUrl(name));
         folders_.push_back({path.lexically_normal().parent_path(), file.name});
       }
       of_file_.push_back(entry->second);

@@ -1,0 +1,90 @@
+// The source whose row groups are decoded by pyarrow.
+
+#include "pipeline/arrow.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+#include "pipeline/error.h"
+#include "python/bindings/bindings.h"
+#include "python/bindings/errors.h"
+#include "python/bindings/foreign_threads.h"
+#include "python/bindings/gil.h"
+
+namespace pipeline::python {
+namespace {
+
+// An infeed.Error becomes the library's again, so that it gains a record's
+// place and damage can be skipped.
+[[noreturn]] void RethrowFromPyarrow(const nb::python_error& error) {
+  if (error.matches(
+          nb::getattr(nb::module_::import_("infeed._error"), "Error"))) {
+    const auto name = nb::cast<std::string>(error.value().attr("code"));
+    for (int i = 1; i <= static_cast<int>(Code::kDataLoss); ++i) {
+      const auto code = static_cast<Code>(i);
+      if (CodeName(code) != name) continue;
+      throw Error(code, nb::cast<std::string>(error.value().attr("message")));
+    }
+  }
+  std::rethrow_exception(CarryException(error.value()));
+}
+
+template <typename Body>
+auto WithPyarrow(const Body& body) {
+  const WithGil locked;
+  const UserCall call;
+  try {
+    return body();
+  } catch (const nb::python_error& error) {
+    RethrowFromPyarrow(error);
+  }
+}
+
+// `open(file, group)` gives a function that exports a batch to two addresses.
+OpenRowGroup ToOpenRowGroup(nb::handle open) {
+  return [open = Share(open)](int64_t file, int64_t group) -> ArrowBatches {
+    return [next = WithPyarrow([&] {
+              return Share(Call(open.get(), nb::make_tuple(file, group)));
+            })](ArrowSchema* schema, ArrowArray* batch) {
+      return WithPyarrow([&] {
+        return Call(next.get(),
+                    nb::make_tuple(reinterpret_cast<uintptr_t>(schema),
+                                   reinterpret_cast<uintptr_t>(batch)))
+            .is(Py_True);
+      });
+    };
+  };
+}
+
+// `describe.function()` lists the files, so that unpickling lists them again.
+Dataset ReadRowGroups(nb::handle describe, const nb::dict& given,
+                      const Location& at) {
+  using Listing =
+      std::vector<std::tuple<std::string, int64_t, std::vector<int64_t>>>;
+  const nb::object described = Call(describe.attr("function"), nb::tuple());
+  std::vector<ArrowFile> files;
+  for (auto& [name, size, groups] : nb::cast<Listing>(described[0])) {
+    files.push_back({std::move(name), size, std::move(groups)});
+  }
+  const nb::object capsule = described[1];
+  const void* schema = PyCapsule_GetPointer(capsule.ptr(), "arrow_schema");
+  if (schema == nullptr) throw nb::python_error();
+  ReadArrowOptions options;
+  Take(given, "columns", options.columns);
+  Take(given, "defaults", options.defaults);
+  Take(given, "shapes", options.shapes);
+  return ReadArrow(std::move(files), *static_cast<const ArrowSchema*>(schema),
+                   ToOpenRowGroup(described[2]), options, at);
+}
+
+}  // namespace
+
+void BindArrow(nb::module_& module) {
+  module.def("read_arrow", &ReadRowGroups);
+}
+
+}  // namespace pipeline::python

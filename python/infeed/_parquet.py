@@ -1,0 +1,53 @@
+"""Parquet files, which pyarrow decodes and hands over without a copy."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from infeed import _arguments as check
+from infeed._arguments import Files, Scalar, ShapeLike
+from infeed._callbacks import Callback
+from infeed._dataset import Dataset, Step, build
+from infeed._error import Error
+
+
+def _describe(specs: list[bytes], max_shards: int, columns: list[str]) -> tuple[Any, ...]:
+    try:
+        from infeed._parquet_table import ParquetTable
+    except ImportError as error:
+        message = f"read_parquet needs pyarrow: pip install 'infeed[parquet]'. ({error})"
+        raise Error("FailedPrecondition", message) from error
+    table = ParquetTable(specs, max_shards, columns)
+    return table.listing(), table.schema.__arrow_c_schema__(), table.open
+
+
+def read_parquet(
+    files: Files,
+    columns: str | Iterable[str] | None = None,
+    *,
+    defaults: Mapping[str, Scalar] | None = None,
+    shapes: Mapping[str, ShapeLike] | None = None,
+    max_shards: int = 10_000_000,
+) -> Dataset:
+    """A record per row of Parquet files, with a field per column. It needs pyarrow.
+
+    Numbers, strings and lists of them become tensors, and other nested values json.
+
+    Args:
+        files: As in `expand_files`, or folders. Every file's footer is read now.
+        columns: Those to read, in this order, or all. "a.b" is a member of a struct.
+        defaults: By field, what stands in for a null, which is otherwise an error. It also makes
+            a null list an empty one.
+        shapes: By field, a size or -1 for each level of lists. It makes lists of lists a tensor.
+        max_shards: The names that one `name@N` or `{a..b}` may stand for.
+    """
+    names = check.some_names("columns", columns)
+    options = {
+        "columns": names,
+        "defaults": check.by_name("defaults", defaults, check.scalar),
+        "shapes": check.by_name("shapes", shapes, check.shape),
+    }
+    limit = check.integer("max_shards", max_shards)
+    # As a Callback, it tells the Loader that its threads run Python.
+    describe = Callback(functools.partial(_describe, check.paths(files), limit, names))
+    return build((Step("read_arrow", (describe, options), check.caller()),))

@@ -1,0 +1,173 @@
+"""Reads footers and row groups with pyarrow. Only `read_parquet` imports it."""
+
+import contextlib
+import errno
+import functools
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from infeed._error import Error, invalid
+from infeed._parquet_files import TableFile, list_table
+
+_BATCH_BYTES = 1 << 20
+_MOST_ROWS = 8192
+# Column chunks are streamed in reads of this size, so a huge row group needs no huge buffer.
+_READ_BYTES = 256 << 10
+_CODES = {errno.ENOENT: "NotFound", errno.EACCES: "PermissionDenied"}
+
+
+@contextlib.contextmanager
+def _explained(what: str) -> Iterator[None]:
+    """Tells damage, which may be skipped, from other failures."""
+    try:
+        yield
+    except (OSError, MemoryError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError):
+            code = "ResourceExhausted"
+        elif isinstance(error, NotImplementedError):
+            code = "Unimplemented"
+        elif isinstance(error, OSError) and error.errno is not None:
+            code = _CODES.get(error.errno, "Unavailable")
+        else:
+            code = "DataLoss"
+        reason = repr(" ".join(str(error).split()).rstrip("."))[1:-1]  # It may quote the file.
+        raise Error(code, f"{what}: {reason}.") from None
+
+
+@contextlib.contextmanager
+def _opened(file: TableFile) -> Iterator[Any]:
+    with pa.OSFile(os.fsencode(file.path)) as source:
+        if source.size() != file.size:
+            message = f"The file has {source.size()} bytes, but had {file.size} when first seen."
+            raise Error("FailedPrecondition", message)
+        yield source
+
+
+def _read_footer(file: TableFile) -> Any:
+    with _explained(f"{file} cannot be read as Parquet"), _opened(file) as source:
+        return pq.read_metadata(source)
+
+
+def _prefix(schema: Any, path: str) -> list[str] | None:
+    """The names that lead to a column or member, as far as structs hold it."""
+    if any(field.name == path for field in schema):
+        return [path]
+    for field in schema:
+        if path.startswith(field.name + "."):
+            rest = path[len(field.name) + 1 :]
+            below = _prefix(field.type, rest) if pa.types.is_struct(field.type) else None
+            return [field.name, *(below or [])]
+    return None
+
+
+def _partition_fields(files: list[TableFile]) -> list[Any]:
+    """Folders hold integers if all of a column's are written as integers are."""
+    names = dict.fromkeys(name for file in files for name in file.partition)
+    fields = []
+    for name in names:
+        values = [file.partition.get(name) or "0" for file in files]
+        numbers = all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in values)
+        fields.append(pa.field(name, pa.int64() if numbers else pa.string()))
+    return fields
+
+
+class ParquetTable:
+    """Files with the same columns, whose types are widened where they differ."""
+
+    def __init__(self, specs: list[bytes], max_shards: int, columns: list[str]) -> None:
+        self._files = files = list_table(specs, max_shards)
+        self._columns = columns
+        # A footer can be large, so only those of the files under way are kept.
+        self._footer = functools.lru_cache(32)(lambda index: _read_footer(files[index]))
+        self._partitions = _partition_fields(files)
+        self._row_groups: list[list[int]] = []
+        for index, file in enumerate(files):
+            footer = self._footer(index)
+            groups = map(footer.row_group, range(footer.num_row_groups))
+            self._row_groups.append([group.num_rows for group in groups])
+            schema = self._wanted(footer.schema.to_arrow_schema(), file)
+            self.schema: Any = self._widened(schema, file) if index > 0 else schema
+
+    def listing(self) -> list[tuple[str, int, list[int]]]:
+        """Each file's name, size and row groups."""
+        pairs = zip(self._files, self._row_groups, strict=True)
+        return [(file.name, file.size, groups) for file, groups in pairs]
+
+    def open(self, file: int, group: int) -> Callable[[int, int], bool]:
+        """A function that exports the next batch to the addresses of two C structs."""
+        batches = self._batches(file, group)
+
+        def export(schema: int, array: int) -> bool:
+            batch = next(batches, None)
+            if batch is not None:
+                batch._export_to_c(array, schema)
+            return batch is not None
+
+        return export
+
+    def _wanted(self, stored: Any, file: TableFile) -> Any:
+        fields = [*stored, *(f for f in self._partitions if f.name not in stored.names)]
+        wanted = set()
+        for path in self._columns:
+            prefix = _prefix(fields, path)
+            if prefix is None:
+                listed = ", ".join(repr(field.name) for field in fields)
+                raise invalid(f"{file} has no column {path!r}. It has: {listed}.")
+            wanted.add(prefix[0])
+        return pa.schema([field for field in fields if not wanted or field.name in wanted])
+
+    def _widened(self, schema: Any, file: TableFile) -> Any:
+        if schema.equals(self.schema):
+            return self.schema
+        if odd := sorted(set(schema.names) ^ set(self.schema.names)):
+            raise invalid(
+                f"Only one of {self._files[0]} and {file} has the column {odd[0]!r}. "
+                "Name those that all files have in `columns`."
+            )
+        try:
+            return pa.unify_schemas([self.schema, schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            message = f"The columns of {file} disagree with those of the files before it: {error}."
+            raise invalid(message) from None
+
+    def _batches(self, index: int, group: int) -> Iterator[Any]:
+        file = self._files[index]
+        with _explained(f"Row group {group} cannot be read"), _opened(file) as source:
+            footer = self._footer(index)
+            reader = pq.ParquetFile(
+                source,
+                metadata=footer,
+                buffer_size=_READ_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
+            stored = reader.schema_arrow
+            types = {field.name: field.type for field in stored}
+            # Only whole columns can be cast, so then no members are left out.
+            alike = all(types.get(field.name, field.type) == field.type for field in self.schema)
+            paths = [_prefix(stored, path) for path in self._columns] if alike else []
+            names = [".".join(path) for path in paths if path] or self.schema.names
+            about = footer.row_group(group)
+            rows = _BATCH_BYTES * about.num_rows // max(about.total_byte_size, 1)
+            for batch in reader.iter_batches(
+                min(rows + 1, _MOST_ROWS), [group], list(dict.fromkeys(names)), use_threads=False
+            ):
+                yield batch if alike and not self._partitions else self._fitted(batch, file, alike)
+
+    def _fitted(self, batch: Any, file: TableFile, alike: bool) -> Any:
+        """With the table's types, and the values of the file's folders."""
+        stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+        columns = []
+        for field in self.schema:
+            if field.name in stored:
+                column = stored[field.name]
+                columns.append(column if alike else column.cast(field.type))
+            else:
+                value = pa.scalar(file.partition.get(field.name), pa.string())
+                columns.append(pa.repeat(value.cast(field.type), batch.num_rows))
+        return pa.RecordBatch.from_arrays(columns, self.schema.names)

@@ -1,0 +1,102 @@
+// The op behind ReadArrow(), and the reading of one of its row groups.
+
+#ifndef PIPELINE_STAGES_ROW_GROUP_H_
+#define PIPELINE_STAGES_ROW_GROUP_H_
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/arrow.h"
+#include "src/readers/arrow_fields.h"
+#include "src/runtime/op.h"
+
+namespace pipeline::internal {
+
+// Some rows of one row group. All three places count rows of the file.
+struct RowSpan {
+  int32_t file = 0;
+  int64_t group = 0;
+  int64_t group_begin = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t rows() const { return end - begin; }
+};
+
+class ArrowOp : public Op, public Origin {
+ public:
+  ArrowOp(OpInfo info, std::vector<ArrowFile> files, const ArrowSchema& schema,
+          OpenRowGroup open, const ReadArrowOptions& options);
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override;
+  std::optional<int64_t> Length() const override { return rows_; }
+  bool Divides() const override { return true; }
+  std::optional<int64_t> LengthOf(Share share) const override;
+  std::string DataName() const override;
+  RecordPlace PlaceOf(const Address& address) const override;
+
+  // A rank's rows, in order. No span is empty.
+  std::vector<RowSpan> SpansOf(Share share) const;
+
+  const ArrowFile& file(int32_t index) const { return files_[index]; }
+  int64_t RowsIn(int32_t file) const { return file_rows_[file]; }
+  const std::vector<ArrowField>& fields() const { return fields_; }
+  const OpenRowGroup& open() const { return open_; }
+
+ private:
+  std::vector<ArrowFile> files_;
+  std::vector<int64_t> file_rows_;
+  int64_t rows_ = 0;
+  std::vector<ArrowField> fields_;
+  OpenRowGroup open_;
+};
+
+// `total` * `part` / `parts`, which cannot overflow.
+inline int64_t RowsInParts(int64_t total, int64_t part, int64_t parts) {
+  return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
+}
+
+// Gives exactly a span's rows: after a failure, each as a tombstone. Its calls
+// may block, and must not overlap.
+class RowGroupReader {
+ public:
+  RowGroupReader(const ArrowOp& op, const RowSpan& span, Context& context,
+                 uint32_t copy)
+      : op_(&op),
+        context_(&context),
+        copy_(copy),
+        left_(span),
+        decoded_(span.group_begin) {}
+
+  // At least one row, with no cursor.
+  Block Read();
+  int64_t rows_left() const { return left_.rows(); }
+
+ private:
+  struct Batch;
+
+  std::shared_ptr<const Batch> NextBatch();
+  Block Decode();
+  Block Tombstones() const;
+  Address AddressOf(int64_t row) const {
+    return {op_, left_.file, copy_, row, row};
+  }
+  void Count(const Block& block) const;
+
+  const ArrowOp* op_;
+  Context* context_;
+  uint32_t copy_;
+  RowSpan left_;
+  int64_t decoded_;  // Where the next batch begins.
+  ArrowBatches batches_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_ROW_GROUP_H_
