@@ -59,6 +59,12 @@ if has_remote
   library_deps += curl_dep
 endif
 
+# A bundle's programs find their libraries, and those theirs, in its lib/.
+bundle_link_args = []
+if get_option('gpu_bundle')
+  bundle_link_args = ['-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib']
+endif
+
 subdir('kernels')
 subdir('src')
 

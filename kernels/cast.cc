@@ -10,7 +10,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/arithmetic.h"
 #include "src/core/fail.h"
+#include "src/core/half.h"
 
 namespace pipeline::internal {
 namespace {
@@ -83,9 +85,50 @@ void NarrowAll(std::span<const Wide> values, DType to, char* out) {
   });
 }
 
+// False if some value may have overflowed, which the general path finds out.
+template <uint16_t (*kRound)(uint32_t)>
+bool TryHalve(const char* in, size_t count, char* out) {
+  const uint16_t infinity = kRound(kFloatInfinity);
+  uint32_t infinities = 0;
+  for (size_t i = 0; i < count; ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, in + i * sizeof bits, sizeof bits);
+    const uint16_t half = kRound(bits);
+    infinities |= (half & 0x7fff) == infinity ? 1 : 0;
+    std::memcpy(out + i * sizeof half, &half, sizeof half);
+  }
+  return infinities == 0;
+}
+
+// The least and the greatest finite value.
+std::pair<long double, long double> FiniteRange(DType dtype) {
+  if (dtype == DType::kFloat16) return {-65504, 65504};
+  if (dtype == DType::kBFloat16) return {-0x1.fep127, 0x1.fep127};
+  std::pair<long double, long double> range;
+  VisitNumberType(dtype, [&]<typename T>(T) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      range = {std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max()};
+    }
+  });
+  return range;
+}
+
 }  // namespace
 
+bool NeverOverflows(DType from, DType to) {
+  if (to == DType::kBool) return true;
+  if (from >= DType::kFloat16 && IsInteger(to)) return false;  // For NaNs.
+  const auto [least, greatest] = FiniteRange(from);
+  return least >= FiniteRange(to).first && greatest <= FiniteRange(to).second;
+}
+
 void CastValues(DType from, const char* in, size_t count, DType to, char* out) {
+  if (TryWiden(from, in, count, to, out)) return;
+  if (from == DType::kFloat32 &&
+      ((to == DType::kFloat16 && TryHalve<ToFloat16Bits>(in, count, out)) ||
+       (to == DType::kBFloat16 && TryHalve<ToBFloat16Bits>(in, count, out)))) {
+    return;
+  }
   const size_t out_size = DTypeSize(to);
   VisitNumberType(from, [&]<typename From>(From value) {
     using Wide = decltype(Widen(value));

@@ -14,6 +14,9 @@ namespace pipeline::internal {
 // InvalidArgument, naming the value, if `to` has no place for one.
 void CastValues(DType from, const char* in, size_t count, DType to, char* out);
 
+// Whether `to` has a place for every value of `from`, if perhaps a rounded one.
+bool NeverOverflows(DType from, DType to);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_KERNELS_CAST_H_

@@ -1,4 +1,15 @@
-kernel_sources = files('cast.cc', 'pad.cc', 'resize.cc', 'resize_taps.cc', 'varint.cc')
+kernel_sources = files(
+  'arithmetic.cc',
+  'backend.cc',
+  'cast.cc',
+  'convert.cc',
+  'grid_plan.cc',
+  'pad.cc',
+  'parallel.cc',
+  'resize.cc',
+  'resize_taps.cc',
+  'varint.cc',
+)
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.
@@ -19,5 +30,34 @@ if has_cuda
       cuda_args += '-isystem' + word.substring(2)
     endif
   endforeach
-  library_deps += declare_dependency(compile_args: cuda_args, dependencies: dependency('dl'))
+  cuda_headers_dep = declare_dependency(compile_args: cuda_args)
+  library_deps += [cuda_headers_dep, dependency('dl')]
+
+  fill_image = custom_target(
+    input: 'cuda/fill.cu',
+    output: 'fill.fatbin',
+    depfile: 'fill.d',
+    command: [
+      nvcc,
+      '--fatbin',
+      '-std=c++17',
+      '--fmad=false',
+      get_option('werror') ? ['--Werror', 'all-warnings'] : [],
+      '-gencode=arch=compute_80,code=sm_80',
+      '-gencode=arch=compute_90,code=[sm_90,compute_90]',
+      '-I' + meson.project_source_root(),
+      '-I' + meson.project_source_root() / 'include',
+      ['-MMD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
+    ],
+  )
+  bin2c = find_program('bin2c', dirs: import('fs').parent(nvcc.full_path()))
+  kernel_sources += custom_target(
+    input: fill_image,
+    output: 'fill_image.cc',
+    capture: true,
+    command: [bin2c, '--type', 'longlong', '--name', 'infeed_fill_image', '@INPUT@'],
+  )
+  kernel_sources += files('cuda/cuda_backend.cc', 'cuda/driver.cc', 'cuda/pool.cc')
+else
+  kernel_sources += files('without_cuda.cc')
 endif

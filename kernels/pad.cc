@@ -113,6 +113,18 @@ class Filler {
 
 }  // namespace
 
+PadJob PadJob::Part(size_t begin, size_t end) const {
+  const size_t first = std::min(begin, rows.size());
+  const size_t count = std::min(end, rows.size()) - first;
+  const size_t rank = padded_shape.size();
+  return {rows.subspan(first, count),
+          row_shapes.subspan(first * rank, count * rank),
+          padded_shape,
+          end - begin,
+          side,
+          scattered};
+}
+
 void PadRows(const PadJob& job, size_t element_size, const void* padding,
              void* out) {
   Filler(job, element_size, padding, out,
@@ -121,6 +133,13 @@ void PadRows(const PadJob& job, size_t element_size, const void* padding,
            from += bytes;
          })
       .Fill();
+}
+
+void PadRowsWith(const PadJob& job, size_t element_size, const void* padding,
+                 void* out, const WriteRun& write) {
+  PadJob plain = job;
+  plain.scattered = false;  // The rows' sizes in bytes are not known here.
+  Filler(plain, element_size, padding, out, std::cref(write)).Fill();
 }
 
 void MaskRows(const PadJob& job, bool* out) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "pipeline/dataset.h"
@@ -23,11 +24,22 @@ struct PadJob {
   Side side = Side::kRight;
   // The rows are not in the cache, nor near each other.
   bool scattered = false;
+
+  std::span<const int64_t> RowShape(size_t row) const {
+    return row_shapes.subspan(row * padded_shape.size(), padded_shape.size());
+  }
+  // The job of these rows of the batch.
+  PadJob Part(size_t begin, size_t end) const;
 };
 
 // Copies the rows to `out`, with `padding`, which is one element, around them.
 void PadRows(const PadJob& job, size_t element_size, const void* padding,
              void* out);
+
+// Likewise, but `write` makes each run of `bytes` bytes, and advances `in`.
+using WriteRun = std::function<void(char* out, const char*& in, size_t bytes)>;
+void PadRowsWith(const PadJob& job, size_t element_size, const void* padding,
+                 void* out, const WriteRun& write);
 
 // Writes true where PadRows() would put a value, and false elsewhere.
 void MaskRows(const PadJob& job, bool* out);

@@ -58,6 +58,7 @@ binding_sources = files(
   'bindings/batching.cc',
   'bindings/callbacks.cc',
   'bindings/dataset.cc',
+  'bindings/device.cc',
   'bindings/dlpack.cc',
   'bindings/errors.cc',
   'bindings/example.cc',

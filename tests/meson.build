@@ -10,6 +10,7 @@ test_options = ['optimization=0']
 
 subdir('support')
 subdir('dataset')
+subdir('device')
 subdir('runners')
 subdir('graph')
 subdir('queues')

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,8 +50,11 @@ inline DLDataType ToDLDataType(DType dtype) {
 }
 
 // Shares the tensor's elements, and keeps them alive until the deleter runs,
-// whatever becomes of the Tensor and its Loader.
-inline DLPackPtr ToDLPack(Tensor tensor) {
+// whatever becomes of the Tensor and its Loader. On a GPU, `stream` is the
+// consumer's, as in Tensor::UseOnStream(); by default it is CUDA's default
+// stream. With std::nullopt, the caller sees to UseOnStream().
+inline DLPackPtr ToDLPack(Tensor tensor,
+                          std::optional<void*> stream = nullptr) {
   struct Export {
     Tensor tensor;
     std::vector<int64_t> shape;
@@ -60,7 +64,9 @@ inline DLPackPtr ToDLPack(Tensor tensor) {
   auto owned = std::make_unique<Export>();
   DLTensor& view = owned->managed.dl_tensor;
   view.dtype = ToDLDataType(tensor.dtype());
-  view.device = {kDLCPU, 0};
+  view.device = {tensor.device().is_cuda() ? kDLCUDA : kDLCPU,
+                 tensor.device().index()};
+  if (stream) tensor.UseOnStream(*stream);
   view.data = tensor.data();
   view.ndim = tensor.rank();
   owned->shape = tensor.shape();

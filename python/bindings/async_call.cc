@@ -66,12 +66,13 @@ class PostToMailbox : public internal::AsyncHandler {
 class PendingCall {
  public:
   PendingCall(const Queue& queue, AsyncCall::Method method,
-              const nb::list& elements, int64_t count, bool lengths) {
+              const nb::list& elements, int64_t count, bool lengths,
+              const std::string& device) {
     internal::StartAsync({.queue = queue,
                           .method = method,
                           .elements = ToTuple(elements),
                           .count = count,
-                          .dequeue_options = {lengths}},
+                          .dequeue_options = {lengths, device}},
                          std::make_unique<PostToMailbox>(mailbox_),
                          abandon_.get_token());
   }
@@ -114,7 +115,8 @@ void BindAsyncCall(nb::module_& module) {
       .value("DEQUEUE_UP_TO", Method::kDequeueUpTo)
       .value("CLOSE", Method::kClose);
   nb::class_<PendingCall>(module, "PendingCall")
-      .def(nb::init<const Queue&, Method, const nb::list&, int64_t, bool>())
+      .def(nb::init<const Queue&, Method, const nb::list&, int64_t, bool,
+                    const std::string&>())
       .def("fileno", &PendingCall::descriptor)
       .def("take", &PendingCall::Take)
       .def("abandon", &PendingCall::Abandon);

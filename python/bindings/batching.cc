@@ -76,18 +76,16 @@ nb::object ToRows(const Tensor& values, const Tensor& shapes,
                   const Convert& convert) {
   if (shapes.dtype() != DType::kInt64 || shapes.rank() != 2) return {};
   const int64_t* sizes = shapes.flat<int64_t>().data();
-  auto* next = static_cast<char*>(const_cast<void*>(values.data()));
-  size_t left = values.byte_size();
+  int64_t first = 0;
   nb::list rows;
   for (int64_t i = 0; i < shapes.dim(0); ++i, sizes += shapes.dim(1)) {
-    const Tensor row(values.dtype(), Shape(sizes, sizes + shapes.dim(1)), next,
-                     values.owner());
-    if (row.byte_size() > left) return {};
-    rows.append(convert(row));
-    next += row.byte_size();
-    left -= row.byte_size();
+    const Tensor like(values.dtype(), Shape(sizes, sizes + shapes.dim(1)),
+                      nullptr, nullptr);
+    if (like.size() > values.size() - first) return {};
+    rows.append(convert(values.View(first, like.shape())));
+    first += like.size();
   }
-  return left == 0 ? nb::object(std::move(rows)) : nb::object();
+  return first == values.size() ? nb::object(std::move(rows)) : nb::object();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "pipeline/dlpack.h"
 
 #include "python/bindings/bindings.h"
+#include "python/bindings/device.h"
 
 namespace pipeline::python {
 namespace {
@@ -16,19 +17,22 @@ void FreeIfUnused(PyObject* capsule) {
       static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kUnused)));
 }
 
-nb::object ToCapsule(const Tensor& tensor) {
-  DLPackPtr exported = ToDLPack(tensor);
+}  // namespace
+
+nb::object ToCapsule(const Tensor& tensor, intptr_t stream) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack passes streams so.
+  void* handle = reinterpret_cast<void*>(stream);
+  DLPackPtr exported =
+      ToDLPack(tensor, stream == -1 ? std::nullopt : std::optional(handle));
   nb::object capsule =
       Own(PyCapsule_New(exported.get(), kUnused, FreeIfUnused));
   std::ignore = exported.release();
   return capsule;
 }
 
-}  // namespace
-
 void BindDLPack(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
-      .def("capsule", &ToCapsule)
+      .def("capsule", [](const Tensor& self) { return ToCapsule(self); })
       .def("dtype", [](const Tensor& self) {
         return std::string(DTypeName(self.dtype()));
       });

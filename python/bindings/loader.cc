@@ -53,17 +53,18 @@ class PyLoader {
   PyLoader(const Dataset& dataset, std::optional<int> threads,
            std::optional<int64_t> memory, std::optional<int64_t> steps,
            nb::tuple functions, bool numpy, std::optional<Even> even,
-           nb::object all_reduce)
+           nb::object all_reduce, const std::string& device)
       : numpy_(numpy),
         calls_python_(!functions.empty() || even),
         functions_(std::move(functions)),
         all_reduce_(std::move(all_reduce)) {
     for (const Field& field : dataset.fields()) {
-      if (numpy) RequireDType(field.dtype);
+      if (numpy && !Device(device).is_cuda()) RequireDType(field.dtype);
     }
     LoaderOptions options{threads, memory, steps};
     options.even = even;
     if (!all_reduce_.is_none()) options.all_reduce = ToAllReduce(all_reduce_);
+    options.device = device;
     options.on_warning = [this](const std::string& message) {
       const WithGil locked;
       warnings_.push_back(message);
@@ -144,7 +145,9 @@ class PyLoader {
 
   // Other frameworks get a _core.Tensor, which the package converts.
   nb::object Deliver(const Tensor& tensor) const {
-    if (numpy_ || IsString(tensor.dtype())) return ToPython(tensor);
+    if (numpy_ || IsString(tensor.dtype()) || tensor.device().is_cuda()) {
+      return ToPython(tensor);
+    }
     return nb::cast(tensor, nb::rv_policy::copy);
   }
 
@@ -290,10 +293,10 @@ void BindLoader(nb::module_& module) {
   nb::class_<PyLoader>(module, "Loader", nb::type_slots(kLoaderSlots.data()))
       .def(nb::init<const Dataset&, std::optional<int>, std::optional<int64_t>,
                     std::optional<int64_t>, nb::tuple, bool,
-                    std::optional<Even>, nb::object>(),
+                    std::optional<Even>, nb::object, const std::string&>(),
            nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
            nb::arg(), nb::arg(), nb::arg("even") = nb::none(),
-           nb::arg("all_reduce") = nb::none())
+           nb::arg("all_reduce") = nb::none(), nb::arg("device") = "cpu")
       .def("start_pass",
            [](PyLoader& self) {
              return Pass{nb::find(self),

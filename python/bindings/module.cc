@@ -1,4 +1,5 @@
 #include "python/bindings/bindings.h"
+#include "python/bindings/device.h"
 #include "python/bindings/ranks.h"
 
 NB_MODULE(_core, module) {
@@ -17,6 +18,7 @@ NB_MODULE(_core, module) {
   BindArrow(module);
   BindStages(module);
   BindMedia(module);
+  BindDevice(module);
   BindCallbacks(module);
   BindRanks(module);
   BindLoader(module);

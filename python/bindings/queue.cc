@@ -79,17 +79,18 @@ void EnqueueMany(Queue& queue, const nb::list& packed,
 
 template <auto kMethod>
 nb::object DequeueBatch(Queue& queue, int64_t n, bool lengths,
-                        const nb::tuple& limits) {
+                        const std::string& device, const nb::tuple& limits) {
   return ToPython(Waiting(limits, [&](const Wait& wait) {
-    return (queue.*kMethod)(n, wait, {lengths});
+    return (queue.*kMethod)(n, wait, {lengths, device});
   }));
 }
 
 template <auto kMethod>
-nb::object TryDequeueBatch(Queue& queue, int64_t n, bool lengths) {
+nb::object TryDequeueBatch(Queue& queue, int64_t n, bool lengths,
+                           const std::string& device) {
   return ToPython([&] {
     const WithoutGil unlocked;  // It copies.
-    return (queue.*kMethod)(n, {lengths});
+    return (queue.*kMethod)(n, {lengths, device});
   }());
 }
 

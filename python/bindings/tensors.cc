@@ -9,6 +9,7 @@
 
 #include "pipeline/error.h"
 #include "python/bindings/arrays.h"
+#include "python/bindings/device.h"
 #include "python/bindings/gil.h"
 
 namespace pipeline::python {
@@ -115,6 +116,7 @@ void RequireDType(DType dtype) {
 }
 
 nb::object ToPython(const Tensor& tensor) {
+  if (tensor.device().is_cuda()) return nb::cast(DeviceArray{tensor});
   if (!IsString(tensor.dtype())) return ToArray(tensor);
   const std::string_view* next = tensor.flat<std::string_view>().data();
   if (tensor.dtype() != DType::kJson)

@@ -15,8 +15,9 @@ namespace pipeline::python {
 // and then lost in ToPython().
 void RequireDType(DType dtype);
 
-// Numbers become a writable array that shares the tensor's memory. Strings
-// become bytes, str or JSON values, in one level of lists per axis.
+// Numbers become a writable array that shares the tensor's memory, or a
+// DeviceArray. Strings become bytes, str or JSON values, in one level of lists
+// per axis.
 nb::object ToPython(const Tensor& tensor);
 // A tuple of those, or None.
 nb::object ToPython(const std::optional<Tuple>& tuple);

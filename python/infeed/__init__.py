@@ -6,7 +6,7 @@ a `Loader`. TensorFlow's queues, readers and runners are the layer underneath, a
 
 from infeed._combine import concatenate, mix
 from infeed._coordinator import Coordinator
-from infeed._core import __version__
+from infeed._core import DeviceArray, __version__, cuda_device_count
 from infeed._dataset import Dataset, Feature, Field
 from infeed._error import Error
 from infeed._example import (
@@ -74,6 +74,7 @@ __all__ = [
     "CodeLocation",
     "Coordinator",
     "Dataset",
+    "DeviceArray",
     "Error",
     "FIFOQueue",
     "Feature",
@@ -102,6 +103,7 @@ __all__ = [
     "__version__",
     "build_index",
     "concatenate",
+    "cuda_device_count",
     "decode_example",
     "decode_sequence_example",
     "detect_compression",

@@ -15,6 +15,7 @@ from infeed._batching import Names, Pad, Side
 from infeed._callbacks import Fields, Record, Result
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._media import MediaStages
+from infeed._pixels import PixelStages
 from infeed._sharding import Sharding
 from infeed._tensors import Packed, pack
 
@@ -85,7 +86,7 @@ def build(steps: tuple[Step, ...], start: "Dataset | None" = None) -> "Dataset":
     return dataset
 
 
-class Dataset(MediaStages, Sharding):
+class Dataset(MediaStages, PixelStages, Sharding):
     """An immutable description of a stream of records or batches, which a `Loader` runs.
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking

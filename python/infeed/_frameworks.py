@@ -14,20 +14,21 @@ from infeed._error import Error, invalid
 Framework: TypeAlias = Literal["numpy", "torch", "jax"]
 
 
-def check_device(device: object) -> None:
-    """Accepts the CPU, by name or as a framework's device object."""
-    if str(device) not in ("cpu", "cpu:0") and getattr(device, "platform", None) != "cpu":
-        raise Error(
-            "Unimplemented",
-            f"device is {device!r}, but a Loader delivers only to 'cpu'. "
-            "Move each batch to the device in the training loop.",
-        )
+def device_name(device: object) -> str:
+    """The library's name for a device, which may be given as a framework's device object."""
+    return "cpu" if getattr(device, "platform", None) == "cpu" else str(device)
 
 
-def start_pass_for(framework: str) -> Callable[[_core.Loader], Iterator[dict[str, Any]]]:
-    """The function that starts a pass of this framework's arrays. Imports the framework."""
+def prepare(
+    framework: str, device: object
+) -> tuple[Callable[[_core.Loader], Iterator[dict[str, Any]]], str]:
+    """The function that starts a pass of this framework's arrays, and the native Loader's device.
+
+    Imports the framework.
+    """
+    name = device_name(device)
     if check.text("framework", framework) == "numpy":
-        return _core.Loader.start_pass
+        return _core.Loader.start_pass, name
     if framework not in ("torch", "jax"):
         raise invalid(f"framework is {framework!r}, but must be 'numpy', 'torch' or 'jax'.")
     try:
@@ -39,8 +40,37 @@ def start_pass_for(framework: str) -> Callable[[_core.Loader], Iterator[dict[str
             "FailedPrecondition",
             f"framework is {framework!r}, which is not installed. Run: pip install {framework}",
         ) from None
-    kind = _TorchPass if framework == "torch" else _JaxPass
-    return lambda loader: kind(loader, module)
+    if framework == "jax":
+        target = _jax_device(module, device)
+        return lambda loader: _JaxPass(loader, module, target), "cpu"
+    if name == "cuda" and module.cuda.is_available():
+        name = f"cuda:{module.cuda.current_device()}"
+    if name.startswith("cuda") and _core.cuda_device_count() > 0 and not module.cuda.is_available():
+        raise Error(
+            "FailedPrecondition",
+            f"device is {name!r}, but this PyTorch cannot use CUDA. Install a build of it that can.",
+        )
+    return lambda loader: _TorchPass(loader, module), name
+
+
+def _jax_device(jax: ModuleType, device: object) -> Any:
+    """Where JAX itself is to move the arrays, or None for the CPU.
+
+    It is lent no GPU memory, because it does not say on which stream it computes. So there would
+    be no telling when a buffer may be reused.
+    """
+    if hasattr(device, "platform"):
+        return None if device.platform == "cpu" else device
+    index = _core.cuda_index(str(device))
+    if index is None:
+        return None
+    try:
+        return jax.local_devices(backend="cuda")[max(index, 0)]
+    except (RuntimeError, IndexError) as error:
+        raise Error("FailedPrecondition", f"JAX has no device {device}: {error}") from None
+
+
+_NATIVE = (_core.Tensor, _core.DeviceArray)
 
 
 class _Pass(Iterator[dict[str, Any]]):
@@ -54,19 +84,22 @@ class _Pass(Iterator[dict[str, Any]]):
     def __next__(self) -> dict[str, Any]:
         element = next(self._elements)
         for name, value in element.items():
-            if isinstance(value, _core.Tensor):
+            if isinstance(value, _NATIVE):
                 element[name] = self._convert(name, value)
-            elif isinstance(value, list) and value and isinstance(value[0], _core.Tensor):
+            elif isinstance(value, list) and value and isinstance(value[0], _NATIVE):
                 element[name] = [self._convert(name, row) for row in value]
         return element
 
-    def _convert(self, name: str, tensor: _core.Tensor) -> Any:
+    def _convert(self, name: str, tensor: Any) -> Any:
         raise NotImplementedError
 
 
 class _TorchPass(_Pass):
-    def _convert(self, name: str, tensor: _core.Tensor) -> Any:
-        return self._framework.from_dlpack(tensor.capsule())
+    def _convert(self, name: str, tensor: _core.Tensor | _core.DeviceArray) -> Any:
+        # PyTorch tells a DeviceArray its current stream.
+        return self._framework.from_dlpack(
+            tensor.capsule() if isinstance(tensor, _core.Tensor) else tensor
+        )
 
 
 class _Producer:
@@ -85,7 +118,10 @@ class _Producer:
 class _JaxPass(_Pass):
     """Narrows 64-bit types itself where JAX would, because JAX lets values wrap around."""
 
-    _refusal: Error | None = None
+    def __init__(self, loader: _core.Loader, jax: ModuleType, device: Any) -> None:
+        super().__init__(loader, jax)
+        self._device = device
+        self._refusal: Error | None = None
 
     def __next__(self) -> dict[str, Any]:
         if self._refusal is not None:
@@ -99,6 +135,10 @@ class _JaxPass(_Pass):
             raise
 
     def _convert(self, name: str, tensor: _core.Tensor) -> Any:
+        array = self._on_cpu(name, tensor)
+        return array if self._device is None else self._framework.device_put(array, self._device)
+
+    def _on_cpu(self, name: str, tensor: _core.Tensor) -> Any:
         jax = self._framework
         if jax.config.jax_enable_x64 or not tensor.dtype().endswith("64"):
             return jax.dlpack.from_dlpack(_Producer(tensor))

@@ -9,7 +9,7 @@ from infeed import _arguments as check
 from infeed import _core
 from infeed._dataset import Dataset
 from infeed._error import Error, invalid
-from infeed._frameworks import Framework, check_device, start_pass_for
+from infeed._frameworks import Framework, prepare
 from infeed._launcher import distributed
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._sharding import Alone
@@ -73,7 +73,8 @@ class Loader:
         framework: Whose arrays to deliver: "numpy", "torch" or "jax". They share the batch's
             memory. Unless JAX has 64-bit types enabled, such fields are copied to 32 bits, and a
             value that this would change is an InvalidArgument.
-        device: Where to deliver them. Only "cpu" is implemented.
+        device: Where to deliver them: "cpu", "cuda:0", or a framework's device. On a GPU, "numpy"
+            gives `DeviceArray`s. A GPU that cannot be used is a FailedPrecondition.
         steps: Makes every pass this many elements of a stream that goes through the data again
             and again. `epoch` then counts the passes.
         even: Ends all ranks on the same step. "stop" ends with the first, and `stats` says what
@@ -97,7 +98,6 @@ class Loader:
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise check.wrong_type("dataset", "a Dataset", dataset)
-        check_device(device)
         if even is not None and even not in ("stop", "pad"):
             raise invalid(f"even is {even!r}, but must be None, 'stop' or 'pad'.")
         shards = [step.arguments for step in dataset._lineage() if step.name == "shard"]
@@ -107,7 +107,7 @@ class Loader:
         self._even = even
         self._resharded = False
         self._warned = False
-        self._start_pass = start_pass_for(framework)
+        self._start_pass, where = prepare(framework, device)
         self._framework = framework
         self._native = _core.Loader(
             dataset._native,
@@ -118,6 +118,7 @@ class Loader:
             framework == "numpy",
             even=None if even is None else getattr(_core.Even, even),
             all_reduce=reducer(all_reduce, self._world),
+            device=where,
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 from infeed import _arguments as check
 from infeed import _core
 from infeed._error import Error, invalid
+from infeed._frameworks import device_name
 from infeed._graph import GraphOpCreation
 from infeed._tensors import Packed, pack
 from infeed._wait import StopToken, limits
@@ -87,16 +88,20 @@ class Queue:
         n: int,
         *,
         lengths: bool = False,
+        device: object = "cpu",
         timeout: float | None = None,
         stop: StopToken | None = None,
     ) -> Element:
         """Removes exactly `n` elements, and stacks them. The queue needs `shapes`.
 
         With `lengths`, an int64 array follows the components for each one whose shape varies:
-        its true sizes, as [n], or [n, k] for k variable axes.
+        its true sizes, as [n], or [n, k] for k variable axes. With `device="cuda:0"`, numbers are
+        padded on that GPU, and come as `DeviceArray`s.
         """
         return self._unless_drained(
-            self._native.dequeue_many(check.integer("n", n), bool(lengths), limits(timeout, stop))
+            self._native.dequeue_many(
+                check.integer("n", n), bool(lengths), device_name(device), limits(timeout, stop)
+            )
         )
 
     def dequeue_up_to(
@@ -104,12 +109,15 @@ class Queue:
         n: int,
         *,
         lengths: bool = False,
+        device: object = "cpu",
         timeout: float | None = None,
         stop: StopToken | None = None,
     ) -> Element:
         """Like `dequeue_many`, but a closed queue gives its last few."""
         return self._unless_drained(
-            self._native.dequeue_up_to(check.integer("n", n), bool(lengths), limits(timeout, stop))
+            self._native.dequeue_up_to(
+                check.integer("n", n), bool(lengths), device_name(device), limits(timeout, stop)
+            )
         )
 
     def close(
@@ -143,16 +151,24 @@ class Queue:
         closed = self.is_closed()
         return self._unless_drained_since(closed, self._native.try_dequeue())
 
-    def try_dequeue_many(self, n: int, *, lengths: bool = False) -> Element | None:
+    def try_dequeue_many(
+        self, n: int, *, lengths: bool = False, device: object = "cpu"
+    ) -> Element | None:
         """`dequeue_many`, or None if it would wait."""
         closed = self.is_closed()
-        batch = self._native.try_dequeue_many(check.integer("n", n), bool(lengths))
+        batch = self._native.try_dequeue_many(
+            check.integer("n", n), bool(lengths), device_name(device)
+        )
         return self._unless_drained_since(closed, batch)
 
-    def try_dequeue_up_to(self, n: int, *, lengths: bool = False) -> Element | None:
+    def try_dequeue_up_to(
+        self, n: int, *, lengths: bool = False, device: object = "cpu"
+    ) -> Element | None:
         """Whatever is there now, up to `n` elements, stacked; or None."""
         closed = self.is_closed()
-        batch = self._native.try_dequeue_up_to(check.integer("n", n), bool(lengths))
+        batch = self._native.try_dequeue_up_to(
+            check.integer("n", n), bool(lengths), device_name(device)
+        )
         return self._unless_drained_since(closed, batch)
 
     async def async_enqueue(self, element: Any) -> None:
@@ -167,26 +183,44 @@ class Queue:
         """`dequeue`, awaited."""
         return self._unless_drained(await self._call(_core.Method.DEQUEUE, []))
 
-    async def async_dequeue_many(self, n: int, *, lengths: bool = False) -> Element:
+    async def async_dequeue_many(
+        self, n: int, *, lengths: bool = False, device: object = "cpu"
+    ) -> Element:
         """`dequeue_many`, awaited."""
-        return self._unless_drained(await self._call(_core.Method.DEQUEUE_MANY, [], n, lengths))
+        return self._unless_drained(
+            await self._call(_core.Method.DEQUEUE_MANY, [], n, lengths, device)
+        )
 
-    async def async_dequeue_up_to(self, n: int, *, lengths: bool = False) -> Element:
+    async def async_dequeue_up_to(
+        self, n: int, *, lengths: bool = False, device: object = "cpu"
+    ) -> Element:
         """`dequeue_up_to`, awaited."""
-        return self._unless_drained(await self._call(_core.Method.DEQUEUE_UP_TO, [], n, lengths))
+        return self._unless_drained(
+            await self._call(_core.Method.DEQUEUE_UP_TO, [], n, lengths, device)
+        )
 
     async def async_close(self) -> None:
         """`close` without cancelling, awaited. The other ways to close never wait."""
         await self._call(_core.Method.CLOSE, [])
 
     async def _call(
-        self, method: _core.Method, elements: list[Packed], n: int = 1, lengths: bool = False
+        self,
+        method: _core.Method,
+        elements: list[Packed],
+        n: int = 1,
+        lengths: bool = False,
+        device: object = "cpu",
     ) -> Element | None:
         import asyncio  # Here, because it is slow to import and few need it.
 
         loop, finished = asyncio.get_running_loop(), asyncio.Event()
         call = _core.PendingCall(
-            self._native, method, elements, check.integer("n", n), bool(lengths)
+            self._native,
+            method,
+            elements,
+            check.integer("n", n),
+            bool(lengths),
+            device_name(device),
         )
         loop.add_reader(call.fileno(), finished.set)
         try:

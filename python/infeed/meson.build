@@ -22,6 +22,7 @@ package_files = [
   '_parquet.py',
   '_parquet_files.py',
   '_parquet_table.py',
+  '_pixels.py',
   '_queue.py',
   '_queue_kinds.py',
   '_readers.py',

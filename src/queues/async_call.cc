@@ -76,7 +76,9 @@ std::optional<Request> RequestFor(AsyncCall& call) {
     if (run.size() == 0) return std::nullopt;
     return Request{.kind = Request::Kind::kEnqueue, .run = std::move(run)};
   }
-  if (call.method != Method::kDequeue) queue.CheckDequeueMany(call.count);
+  if (call.method != Method::kDequeue) {
+    queue.CheckDequeueMany(call.count, call.dequeue_options);
+  }
   if (call.count == 0) return std::nullopt;
   return Request{.kind = Request::Kind::kDequeue,
                  .count = static_cast<size_t>(call.count),

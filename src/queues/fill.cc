@@ -9,6 +9,7 @@
 #include "kernels/pad.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/queues/pending.h"
 
 namespace pipeline::internal {
 namespace {
@@ -39,6 +40,7 @@ FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
                      const Padding& padding)
     : field_((*block.schema)[field]),
       padding_(padding),
+      conversion_(PendingConversion(block.columns[field])),
       cells_(block.columns[field].cells.data(), rows),
       rank_(field_.shape.size()),
       row_shapes_(rows * rank_),
@@ -111,14 +113,16 @@ Shape FieldFill::RowShape(size_t row) const {
   return {first, first + rank_};
 }
 
-Tensor FieldFill::Values(size_t batch_rows, BufferPool& pool,
+Filled FieldFill::Values(size_t batch_rows, const FillContext& context,
                          bool scattered) const {
-  Shape shape = Stacked(batch_rows, padded_);
-  if (IsString(field_.dtype)) return Strings(std::move(shape), pool);
-  Tensor batch = AllocateTensor(field_.dtype, std::move(shape), &pool);
-  PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side, scattered},
-          DTypeSize(field_.dtype), padding_.value.data(), batch.data());
-  return batch;
+  if (IsString(field_.dtype)) {
+    return {Strings(Stacked(batch_rows, padded_), context.pool)};
+  }
+  return context.Fill(
+      {{cells_, row_shapes_, padded_, batch_rows, padding_.side, scattered},
+       field_.dtype,
+       padding_.value.data(),
+       conversion_});
 }
 
 // Pads the views, then copies their bytes, so that a batch pins no input.
@@ -157,14 +161,12 @@ Tensor FieldFill::Lengths(size_t batch_rows) const {
   return Tensor::Of(lengths, Stacked(batch_rows, Shape(axes > 1, axes)));
 }
 
-Tensor FieldFill::Mask(size_t batch_rows, BufferPool& pool) const {
+Filled FieldFill::Mask(size_t batch_rows, const FillContext& context) const {
   const std::vector<int64_t> lengths = OnVariableAxes(row_shapes_);
   const Shape padded = OnVariableAxes(padded_);
-  Tensor mask =
-      AllocateTensor(DType::kBool, Stacked(batch_rows, padded), &pool);
-  MaskRows({cells_, lengths, padded, batch_rows, padding_.side},
-           static_cast<bool*>(mask.data()));
-  return mask;
+  return context.Fill(
+      {.pad = {cells_, lengths, padded, batch_rows, padding_.side},
+       .mask = true});
 }
 
 Tensor FieldFill::Flat(BufferPool& pool) const {

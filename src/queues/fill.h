@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/backend.h"
 #include "pipeline/dataset.h"
 #include "src/core/block.h"
 #include "src/core/buffer_pool.h"
@@ -50,11 +51,11 @@ class FieldFill {
   bool NeedsPadding() const;
 
   // Rows beyond the block's, up to `batch_rows`, are padding.
-  // `scattered` is as in PadJob.
-  Tensor Values(size_t batch_rows, BufferPool& pool,
+  // `scattered` is as in PadJob. Only this does the column's pending work.
+  Filled Values(size_t batch_rows, const FillContext& context,
                 bool scattered = false) const;
   Tensor Lengths(size_t batch_rows) const;
-  Tensor Mask(size_t batch_rows, BufferPool& pool) const;
+  Filled Mask(size_t batch_rows, const FillContext& context) const;
 
   // The rows' elements end to end, and the rows' shapes.
   Tensor Flat(BufferPool& pool) const;
@@ -71,6 +72,7 @@ class FieldFill {
 
   const Field& field_;
   const Padding& padding_;
+  const Conversion* conversion_ = nullptr;
   std::vector<Cell> gathered_;  // Behind `cells_`, if there is no block.
   std::span<const Cell> cells_;
   size_t rank_;

@@ -38,7 +38,7 @@ bool TryPut(QueueResource& queue, Run&& run) {
 
 std::optional<Tuple> TakeMany(QueueResource& queue, int64_t n, bool allow_fewer,
                               const Wait& wait, const DequeueOptions& options) {
-  queue.CheckDequeueMany(n);
+  queue.CheckDequeueMany(n, options);
   const auto count = static_cast<size_t>(n);
   Plan plan = queue.core().TryDequeue(count, count);
   if (plan.empty() && count > 0) {
@@ -63,7 +63,7 @@ Plan TryTake(QueueResource& queue, size_t least, size_t most) {
 
 std::optional<Tuple> TryTakeMany(QueueResource& queue, int64_t least,
                                  int64_t most, const DequeueOptions& options) {
-  queue.CheckDequeueMany(most);
+  queue.CheckDequeueMany(most, options);
   Plan plan = TryTake(queue, least, most);
   if (plan.empty() && most > 0) return std::nullopt;
   return queue.Stack(std::move(plan), options);

@@ -3,7 +3,9 @@
 #include <random>
 #include <utility>
 
+#include "src/core/device_memory.h"
 #include "src/core/fail.h"
+#include "src/core/process.h"
 #include "src/core/random.h"
 #include "src/core/tensors.h"
 
@@ -22,6 +24,20 @@ std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
   std::random_device entropy;
   return MakeShuffleStore(Hash({entropy(), entropy()}));
 }
+
+// Starts no thread unless a batch is large enough to be shared out.
+class ExecutorOnDemand final : public Executor {
+ public:
+  int concurrency() const override { return DefaultThreads(); }
+  void Submit(std::function<void()> task) override {
+    if (!executor_) executor_ = TbbExecutor();
+    executor_->Submit(std::move(task));
+  }
+  bool RunOne() override { return false; }
+
+ private:
+  std::shared_ptr<Executor> executor_;
+};
 
 void AddPriority(QueueSpec& spec) {
   if (!spec.shapes.empty() || spec.dtypes.empty()) {
@@ -70,6 +86,7 @@ void QueueResource::CheckTuple(const Tuple& tuple, size_t leading_axes) const {
                  spec_.dtypes.size(), tuple.size());
   }
   for (size_t i = 0; i < tuple.size(); ++i) {
+    RequireHost(tuple[i]);
     if (tuple[i].dtype() != spec_.dtypes[i]) {
       FailArgument("Component {} must be {}, but is {}.", i,
                    DTypeName(spec_.dtypes[i]), DTypeName(tuple[i].dtype()));
@@ -122,13 +139,26 @@ Run QueueResource::StackRun(const Tuple& elements) const {
   return Run::Of(std::move(block));
 }
 
-void QueueResource::CheckDequeueMany(int64_t n) const {
+Backend& QueueResource::BackendFor(const Device& device) {
+  if (!device.is_cuda()) return CpuBackend();
+  std::unique_lock lock(ProcessMutex());
+  if (!gpus_.contains(device.index())) {
+    lock.unlock();
+    std::shared_ptr<Backend> made = MakeCudaBackend(device);
+    lock.lock();
+    gpus_.try_emplace(device.index(), std::move(made));
+  }
+  return *gpus_[device.index()];
+}
+
+void QueueResource::CheckDequeueMany(int64_t n, const DequeueOptions& options) {
   info_.Blaming([&] {
     if (!schema_) {
       FailArgument(
           "A queue without shapes gives its elements only one at a time.");
     }
     if (n < 0) FailArgument("Cannot dequeue {} elements.", n);
+    BackendFor(options.device);
   });
 }
 
@@ -151,14 +181,21 @@ Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
   try {
     size_t rows = 0;
     for (const Run& run : plan) rows += run.size();
+    ExecutorOnDemand executor;
+    const FillContext context = {BackendFor(options.device), *pool_, &executor};
     Tuple batch;
     Tuple lengths;
     for (size_t i = 0; i < paddings_.size(); ++i) {
       const FieldFill fill(plan, *schema_, i, rows, paddings_[i]);
-      batch.push_back(info_.Blaming([&] { return fill.Values(rows, *pool_); }));
+      batch.push_back(
+          info_.Blaming([&] { return fill.Values(rows, context).Finish(); }));
       if (options.lengths && VariableAxes((*schema_)[i]) > 0) {
         lengths.push_back(fill.Lengths(rows));
       }
+    }
+    for (Tensor& sizes : lengths) {
+      if (options.device.is_cuda())
+        sizes = context.backend.Upload(sizes, *pool_, nullptr);
     }
     batch.insert(batch.end(), lengths.begin(), lengths.end());
     return batch;

@@ -4,6 +4,7 @@
 #define PIPELINE_QUEUES_QUEUE_RESOURCE_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -57,7 +58,7 @@ class QueueResource : public Resource {
   // Check what is to be enqueued.
   Run ElementRun(Tuple&& element) const;
   Run StackRun(const Tuple& elements) const;
-  void CheckDequeueMany(int64_t n) const;
+  void CheckDequeueMany(int64_t n, const DequeueOptions& options);
 
   // Make a dequeue's result. If they throw, the elements are put back.
   Tuple Single(Run&& run);
@@ -71,12 +72,15 @@ class QueueResource : public Resource {
 
  private:
   void CheckTuple(const Tuple& tuple, size_t leading_axes) const;
+  Backend& BackendFor(const Device& device);
 
   const QueueSpec spec_;
   const OpInfo info_;
   SchemaPtr schema_;  // Null without shapes.
   std::vector<Padding> paddings_;
   std::shared_ptr<BufferPool> pool_;
+  // By the device's index. ProcessMutex() guards it.
+  std::map<int, std::shared_ptr<Backend>> gpus_;
   QueueCore core_;
   std::optional<EndlessNames> endless_names_;
 };

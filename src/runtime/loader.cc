@@ -6,6 +6,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/process.h"
+#include "src/runtime/delivery.h"
 #include "src/runtime/even.h"
 #include "src/runtime/pass.h"
 #include "src/runtime/rank_lengths.h"
@@ -49,6 +50,7 @@ class Loader::Impl {
         codec_(*op_, steps_),
         facilities_(ChooseExecutor(options), options.memory),
         all_reduce_(options.all_reduce) {
+    facilities_.delivery = internal::Delivery::To(options.device, *op_);
     if (options.even)
       evener_.emplace(*op_, options, codec_.pipeline(), facilities_, stats_);
   }

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "src/runtime/delivery.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -60,6 +62,10 @@ void Pass::Deliver() {
   while (HasRoom()) {
     BlockPtr block = input_->Next();
     if (!block) break;
+    if (const Delivery* delivery = context_.delivery()) {
+      if (any) ready_.notify_all();  // Sending may wait for the GPU.
+      block = delivery->Send(*block, context_.pool());
+    }
     if (!block->faults.empty()) context_.Stop();  // Nobody gets past a fault.
     Budget::Charge charge(context_.budget(), Budget::Share::kResults,
                           block->bytes());

@@ -8,6 +8,7 @@
 
 #include "src/core/fail.h"
 #include "src/queues/queue_core.h"
+#include "src/runtime/delivery.h"
 #include "src/runtime/task_stage.h"
 #include "src/runtime/transform.h"
 #include "src/stages/batch_layout.h"
@@ -66,7 +67,7 @@ class BatchOp : public Op {
   // The batch of the rows before the first fault, and then that fault.
   Block Fill(const Plan& plan, const Context& context, int64_t epoch) const {
     Block rows = Collect(plan, plan[0].block->schema);
-    chain_.Apply(rows, context.pool(), epoch);
+    chain_.ApplyLazily(rows, context.pool(), epoch);
     if (rows.good_rows() == 0) {
       rows.FailEveryRow(rows.faults[0].error);
       return rows;
@@ -76,7 +77,8 @@ class BatchOp : public Op {
     const size_t count = rows.good_rows();
     Block batch(layout->schema());
     if (count == size_ || (count > 0 && !drop_remainder_)) {
-      batch = layout->Fill(rows, count, {size_}, context.pool());
+      batch =
+          layout->Fill(rows, count, {size_}, Delivery::FillFor(*this, context));
       batch.cursor = CursorAt(AfterRow(plan, count - 1));
     } else if (rows.faults.empty()) {
       context.counters().records_dropped += static_cast<int64_t>(count);

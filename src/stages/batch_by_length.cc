@@ -76,7 +76,8 @@ class BatchByLengthStage : public WindowGroupStage {
  public:
   BatchByLengthStage(const BatchByLengthOp& op, uint64_t key,
                      const OpenArgs& args)
-      : WindowGroupStage(kKind, op, op.options().window, args),
+      : WindowGroupStage(kKind, op, op.postponed().input(), op.options().window,
+                         args),
         op_(&op),
         key_(key) {}
 
@@ -143,7 +144,7 @@ class BatchByLengthStage : public WindowGroupStage {
     return [this, layout = layout_, grouping = std::move(grouping), begin] {
       const std::span<const RowRef> rows = grouping->Rows(begin);
       return layout->Gather(rows, {op_->SizeFor(layout->PaddedLength(rows[0]))},
-                            op_->info(), context().pool());
+                            *op_, context(), epoch());
     };
   }
 

@@ -6,6 +6,8 @@
 
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/queues/pending.h"
+#include "src/runtime/delivery.h"
 #include "src/runtime/op.h"
 #include "src/stages/pack.h"
 
@@ -54,11 +56,11 @@ void CheckDistinct(const std::vector<std::string>& names,
 }
 
 // A column at a time, in loops so short that their cache misses overlap.
-// Only an error needs any address but the first.
-Block ViewsOf(std::span<const RowRef> rows, bool may_misfit) {
+// Only an error or a random step needs any address but the first.
+Block ViewsOf(std::span<const RowRef> rows, bool addressed) {
   Block block(rows[0].block->schema);
   block.addresses.resize(rows.size());
-  const size_t named = may_misfit ? rows.size() : 1;
+  const size_t named = addressed ? rows.size() : 1;
   for (size_t i = 0; i < named; ++i) block.addresses[i] = rows[i].address();
   for (size_t i = 0; i < block.columns.size(); ++i) {
     Column& column = block.columns[i];
@@ -76,6 +78,17 @@ Block ViewsOf(std::span<const RowRef> rows, bool may_misfit) {
     }
   }
   return block;
+}
+
+Column ColumnOf(const Field& field, const Filled& filled) {
+  if (!filled.parcel) return Column::Of(field, filled.tensor);
+  Column column;
+  column.Append(field, reinterpret_cast<const char*>(filled.parcel.get()),
+                filled.parcel->shape());
+  column.owner = filled.parcel;
+  column.bytes = filled.parcel->host_bytes();
+  column.holds = Column::Holds::kParcels;
+  return column;
 }
 
 }  // namespace
@@ -388,9 +401,8 @@ void BatchLayout::MarkMisfit(Block& rows, const BatchFrame& frame,
   }
 }
 
-Block BatchLayout::Fill(const Block& rows, size_t count,
-                        const BatchFrame& frame, BufferPool& pool,
-                        bool scattered) const {
+Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
+                        const FillContext& context, bool scattered) const {
   const auto framed =
       frame.length ? PaddingsTo(*frame.length) : std::vector<Padding>();
   const std::vector<Padding>& paddings = frame.length ? framed : paddings_;
@@ -398,8 +410,8 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
   Block batch(schema_);
   batch.addresses.push_back(rows.addresses[0]);
   size_t next = 0;
-  const auto add = [&](const Tensor& tensor) {
-    batch.columns[next] = Column::Of((*schema_)[next], tensor);
+  const auto add = [&](const Filled& filled) {
+    batch.columns[next] = ColumnOf((*schema_)[next], filled);
     ++next;
   };
 
@@ -407,17 +419,18 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
   fills.reserve(paddings.size());
   double bytes = 0;
   for (size_t i = 0; i < paddings.size(); ++i) {
+    if (forms_[i] != Form::kPadded) SettleColumn(rows, i, context.pool);
     const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
     switch (forms_[i]) {
       case Form::kPadded:
         bytes = CheckedBytes(bytes, (*rows.schema)[i], fill, batch_rows);
-        add(fill.Values(batch_rows, pool, scattered));
+        add(fill.Values(batch_rows, context, scattered));
         break;
       case Form::kRagged:
-        add(fill.Flat(pool));
+        add({fill.Flat(context.pool)});
         break;
       case Form::kCumulative:
-        add(fill.Cumulative(batch_rows));
+        add({fill.Cumulative(batch_rows)});
         break;
     }
   }
@@ -428,23 +441,28 @@ Block BatchLayout::Fill(const Block& rows, size_t count,
     CheckAmbiguity(*rows.schema,
                    [&](size_t i) { return fills[i].NeedsPadding(); });
   }
-  for (const size_t i : ragged_) add(fills[i].Shapes(batch_rows));
-  for (const size_t i : lengths_) add(fills[i].Lengths(batch_rows));
-  for (const size_t i : masks_) add(fills[i].Mask(batch_rows, pool));
+  for (const size_t i : ragged_) add({fills[i].Shapes(batch_rows)});
+  for (const size_t i : lengths_) add({fills[i].Lengths(batch_rows)});
+  for (const size_t i : masks_) add(fills[i].Mask(batch_rows, context));
   if (valid_) {
     Tensor valid(DType::kBool, {static_cast<int64_t>(batch_rows)});
     std::fill_n(valid.flat<bool>().begin(), count, true);
-    add(valid);
+    add({valid});
   }
   return batch;
 }
 
 Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
-                          const OpInfo& op, BufferPool& pool) const {
-  Block gathered = ViewsOf(rows, has_shapes_ || frame.length);
-  MarkMisfit(gathered, frame, op);
-  if (gathered.faults.empty())
-    return Fill(gathered, rows.size(), frame, pool, true);
+                          const RegroupOp& op, const Context& context,
+                          int64_t epoch) const {
+  Block gathered =
+      ViewsOf(rows, has_shapes_ || frame.length || !op.postponed().empty());
+  op.postponed().ApplyLazily(gathered, context.pool(), epoch);
+  if (gathered.faults.empty()) MarkMisfit(gathered, frame, op.info());
+  if (gathered.faults.empty()) {
+    return Fill(gathered, rows.size(), frame, Delivery::FillFor(op, context),
+                true);
+  }
   Block failed(schema_);
   failed.AppendTombstone({}, gathered.faults[0]);
   return failed;

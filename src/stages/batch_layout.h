@@ -68,12 +68,14 @@ class BatchLayout {
   // Makes the first row that is too large for a fixed shape a tombstone.
   void MarkMisfit(Block& rows, const BatchFrame& frame, const OpInfo& op) const;
   // A block whose only row is the batch of the first `count` rows.
-  Block Fill(const Block& rows, size_t count, const BatchFrame& frame,
-             BufferPool& pool, bool scattered = false) const;
+  Block Fill(Block& rows, size_t count, const BatchFrame& frame,
+             const FillContext& context, bool scattered = false) const;
   // Both, for rows out of their order. A misfit leaves only its tombstone,
-  // since no position lies inside such a batch.
+  // since no position lies inside such a batch. The rows come from the input of
+  // the op's postponed() transforms.
   Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
-               const OpInfo& op, BufferPool& pool) const;
+               const RegroupOp& op, const Context& context,
+               int64_t epoch) const;
 
   // A batch with no valid row, for records of these shapes. See blank.h.
   Block Blank(const SchemaPtr& input, std::span<const Shape> shapes,

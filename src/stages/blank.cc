@@ -101,7 +101,7 @@ Block BatchLayout::Blank(const SchemaPtr& input, std::span<const Shape> shapes,
   }
   Block none(input);
   none.addresses.emplace_back();
-  Block batch = fixed.Fill(none, 0, {frame.size}, pool);
+  Block batch = fixed.Fill(none, 0, {frame.size}, {CpuBackend(), pool});
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (forms_[i] != Form::kCumulative) continue;
     std::vector<int32_t> ends(frame.size + 1);

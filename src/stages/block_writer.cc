@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/cast.h"
+#include "src/core/device_memory.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 #include "src/runtime/op.h"
@@ -128,6 +129,7 @@ void BlockWriter::Append(const Element& element, const Address& address) {
   copies_.clear();
   for (size_t i = 0; i < arenas_.size(); ++i) {
     const Tensor& tensor = *row_.emplace_back(&Match(element, i));
+    RequireHost(tensor);
     copies_.push_back(Copy(i, tensor.dtype(), tensor.data(), tensor.size()));
   }
   for (size_t i = 0; i < arenas_.size(); ++i) {

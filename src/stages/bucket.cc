@@ -111,7 +111,7 @@ class BucketStage : public RegroupStage {
   BucketStage(const BucketOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
-        input_(op.input(), args.ForRereading(!args.state.empty())),
+        input_(op.postponed().input(), args.ForRereading(!args.state.empty())),
         buckets_(op.sizes_.size()) {
     if (args.state.empty()) return;
     saved_ = {args.state.Number("seen", op.max_wait_),
@@ -259,8 +259,7 @@ class BucketStage : public RegroupStage {
     const BatchFrame frame = op_->FrameOf(index);
     return [this, layout = layout_, taken = std::move(taken), frame,
             cursor = CursorHere()] {
-      Block batch =
-          layout->Gather(taken.rows, frame, op_->info(), context().pool());
+      Block batch = layout->Gather(taken.rows, frame, *op_, context(), epoch());
       batch.cursor = cursor;
       return batch;
     };

@@ -4,6 +4,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/queues/pending.h"
 #include "src/readers/json_parser.h"
 #include "src/runtime/transform.h"
 
@@ -30,11 +31,19 @@ class CastStep : public Step {
     }
     fields[index_].dtype = dtype;
     SetSchema(std::move(fields));
+    widens_ = !IsString(to_) && to_ != from_.dtype &&
+              DTypeSize(to_) >= DTypeSize(from_.dtype) &&
+              NeverOverflows(from_.dtype, to_);
+    if (widens_ && DTypeSize(from_.dtype) == 1) table_ = CastTable(EveryByte());
   }
+
+  bool TakesPending() const override { return true; }
+  bool IsPostponable() const override { return widens_; }
 
   void Apply(Block& block, const StepContext& context) const override {
     BufferPool& pool = context.pool;
     if (to_ == from_.dtype || to_ == DType::kString) return;
+    if (TryPostpone(block, pool)) return;
     constexpr size_t kLargestChunk = size_t{64} << 10;
     Column& column = block.columns[index_];
     const size_t size = DTypeSize(to_);
@@ -63,6 +72,44 @@ class CastStep : public Step {
   }
 
  private:
+  Tensor EveryByte() const {
+    Tensor table(from_.dtype, {1, 256});
+    const int most = from_.dtype == DType::kBool ? 1 : 255;
+    for (int byte = 0; byte < 256; ++byte) {
+      static_cast<uint8_t*>(table.data())[byte] = std::min(byte, most);
+    }
+    return table;
+  }
+
+  // Nothing if an entry is out of range, though the data may never use it.
+  std::optional<Tensor> CastTable(const Tensor& table) const {
+    Tensor cast(to_, table.shape());
+    try {
+      CastValues(from_.dtype, static_cast<const char*>(table.data()),
+                 table.size(), to_, static_cast<char*>(cast.data()));
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+    return cast;
+  }
+
+  // If false, the column has no pending work.
+  bool TryPostpone(Block& block, BufferPool& pool) const {
+    Column& column = block.columns[index_];
+    const Conversion* pending = PendingConversion(column);
+    if (pending != nullptr && DTypeSize(pending->from) == 1) {
+      Conversion both = *pending;
+      both.table = both.table ? CastTable(*both.table) : table_;
+      if (both.table) {
+        Postpone(column, std::move(both));
+        return true;
+      }
+    }
+    SettleColumn(block, index_, pool);
+    if (widens_) Postpone(column, {from_.dtype, table_});
+    return widens_;
+  }
+
   void CheckText(Cell cell, size_t count) const {
     const std::string_view scalar = cell.bytes();
     const auto* views =
@@ -80,6 +127,9 @@ class CastStep : public Step {
   size_t index_;
   Field from_;
   DType to_;
+  // Then it waits for the fill, so that the narrow values cross the bus.
+  bool widens_ = false;
+  std::optional<Tensor> table_;  // If it widens single bytes.
 };
 
 }  // namespace

@@ -47,6 +47,7 @@ class SelectStep : public Step {
     SetSchema(std::move(fields));
   }
 
+  bool TakesPending() const override { return true; }
   void Apply(Block& block, const StepContext& /*context*/) const override {
     std::vector<Column> kept;
     kept.reserve(indices_.size());
@@ -80,6 +81,7 @@ class RenameStep : public Step {
     SetSchema(std::move(fields));
   }
 
+  bool TakesPending() const override { return true; }
   void Apply(Block& /*block*/, const StepContext& /*context*/) const override {}
 };
 

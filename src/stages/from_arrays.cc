@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/core/device_memory.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/tensors.h"
@@ -36,6 +37,7 @@ class ArraysOp : public MemorySource {
     Schema schema;
     for (size_t i = 0; i < arrays_.size(); ++i) {
       const std::string& name = arrays.fields()[i].name;
+      RequireHost(arrays_[i]);
       const Shape& shape = arrays_[i].shape();
       if (shape.empty())
         FailArgument("The array {} has no axis of records.", Quote(name));

@@ -43,7 +43,8 @@ std::vector<uint32_t> BestFit(std::span<const int64_t> lengths,
 class BestFitPack : public WindowGroupStage {
  public:
   BestFitPack(const PackOp& op, const OpenArgs& args)
-      : WindowGroupStage("pack", op, op.options().window, args), op_(&op) {}
+      : WindowGroupStage("pack", op, op.input(), op.options().window, args),
+        op_(&op) {}
 
  private:
   // Rows come in the order of their openers, which unlike the order of opening

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "src/runtime/task_stage.h"
+#include "src/runtime/transform.h"
 #include "src/stages/window.h"
 
 namespace pipeline::internal {
@@ -37,8 +38,15 @@ class RegroupOp : public Op {
                                         : std::nullopt;
   }
 
+  // The transforms just upstream that a batch's fill can do. They change no
+  // length, so rows can be grouped, and can wait, in their narrow form.
+  const TransformChain& postponed() const { return postponed_; }
+
  protected:
   using Op::Op;
+
+ private:
+  TransformChain postponed_{input(), TransformChain::Reach::kPostponable};
 };
 
 // It ends at the first tombstone, or at a record that it refuses.
@@ -93,9 +101,9 @@ class WindowGroupStage : public RegroupStage {
   // It keeps the rows alive.
   using GroupingPtr = std::shared_ptr<const Grouping>;
 
-  WindowGroupStage(std::string_view kind, const Op& op, int64_t window,
-                   const OpenArgs& args)
-      : RegroupStage(op, args), input_(kind, op.input(), window, args) {}
+  WindowGroupStage(std::string_view kind, const Op& op, const Op& feeder,
+                   int64_t window, const OpenArgs& args)
+      : RegroupStage(op, args), input_(kind, feeder, window, args) {}
 
   // The window has no tombstones.
   virtual Grouping Group(const Window& window) = 0;

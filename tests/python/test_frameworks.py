@@ -4,7 +4,7 @@ import pickle
 import sys
 
 import pytest
-from support import column, raises
+from support import raises
 
 import infeed
 
@@ -35,10 +35,3 @@ def test_an_unknown_framework_is_refused(ids):
         infeed.Loader(ids(4), framework="tf")
     with pytest.raises(TypeError, match="framework must be a str"):
         infeed.Loader(ids(4), framework=None)
-
-
-def test_the_only_device_is_the_cpu(ids):
-    assert column(infeed.Loader(ids(4), device="cpu"), "id") == [0, 1, 2, 3]
-    for device in ("cuda:0", "mps", 0):
-        with raises("Unimplemented", f"device is {device!r}"):
-            infeed.Loader(ids(4), device=device)

@@ -1,0 +1,100 @@
+// What fills a batch: the CPU, or a GPU. Both give the same bits.
+
+#ifndef PIPELINE_KERNELS_BACKEND_H_
+#define PIPELINE_KERNELS_BACKEND_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "kernels/pad.h"
+#include "pipeline/device.h"
+#include "pipeline/executor.h"
+#include "pipeline/tensor.h"
+#include "src/core/buffer_pool.h"
+
+namespace pipeline::internal {
+
+// How stored values become a batch's. It cannot fail.
+struct Conversion {
+  DType from = DType::kUInt8;
+  // What each byte becomes, as [channels, 256] or [1, 256] of the batch's type.
+  // A one-byte type that changes has one; any other is cast.
+  std::optional<Tensor> table{};
+  // Rows are stored as [H, W, C], and their shapes say [C, H, W].
+  bool channels_first = false;
+  // Empty, or whether each row is mirrored from left to right.
+  std::vector<uint8_t> flips{};
+
+  int64_t table_channels() const { return table ? table->dim(0) : 1; }
+  // Whether rows are one-byte [H, W] or [H, W, C], and their axes matter.
+  bool IsOfImages() const {
+    return channels_first || !flips.empty() || table_channels() > 1;
+  }
+  bool Flips(size_t row) const { return !flips.empty() && flips[row] != 0; }
+};
+
+// One number field of a batch. The shapes are those after the conversion.
+struct FillJob {
+  PadJob pad;
+  DType dtype = DType::kBool;
+  const void* padding = nullptr;  // One element; zero if null.
+  const Conversion* conversion = nullptr;
+  // Reads no values, and writes true where they would go.
+  bool mask = false;
+
+  Shape BatchShape() const;
+};
+
+// Rows that have been copied to where a GPU can fetch them.
+class Parcel {
+ public:
+  virtual ~Parcel() = default;
+  // Starts the transfer and the kernel. Only now does it take device memory.
+  virtual Tensor Send() = 0;
+  virtual const Shape& shape() const = 0;
+  virtual size_t host_bytes() const = 0;
+};
+
+// A tensor, or a parcel that will become one.
+struct Filled {
+  Tensor tensor{};
+  std::shared_ptr<Parcel> parcel{};
+
+  Tensor Finish() && { return parcel ? parcel->Send() : std::move(tensor); }
+};
+
+// Thread-safe.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  // It is done with the rows when it returns. Idle threads of `executor`, if
+  // there is one, help with a large batch.
+  virtual Filled Fill(const FillJob& job, BufferPool& pool,
+                      Executor* executor) = 0;
+
+  // A copy of a host tensor of numbers, on this back end's device.
+  Tensor Upload(const Tensor& tensor, BufferPool& pool, Executor* executor);
+};
+
+Backend& CpuBackend();
+// With its own pools of buffers. Throws FailedPrecondition, saying why, if that
+// GPU cannot be used.
+std::shared_ptr<Backend> MakeCudaBackend(const Device& device);
+
+// What a fill is lent.
+struct FillContext {
+  Backend& backend;
+  BufferPool& pool;
+  Executor* executor = nullptr;
+
+  Filled Fill(const FillJob& job) const {
+    return backend.Fill(job, pool, executor);
+  }
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_KERNELS_BACKEND_H_

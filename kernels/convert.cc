@@ -1,0 +1,143 @@
+#include "kernels/convert.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <numeric>
+
+#include "kernels/cast.h"
+
+namespace pipeline::internal {
+namespace {
+
+template <typename Visit>
+void VisitWord(DType dtype, const Visit& visit) {
+  switch (DTypeSize(dtype)) {
+    case 1:
+      return visit(uint8_t{});
+    case 2:
+      return visit(uint16_t{});
+    case 4:
+      return visit(uint32_t{});
+    default:
+      return visit(uint64_t{});
+  }
+}
+
+// An image's sizes, and where its values go, counting in elements.
+struct Placement {
+  struct Axis {
+    int64_t size = 1;
+    int64_t stride = 1;
+  };
+
+  Placement(const int64_t* shape, std::span<const int64_t> padded, Side side,
+            bool channels_first) {
+    int64_t stride = 1;
+    for (size_t axis = padded.size(); axis-- > 0;) {
+      const size_t role = channels_first ? (axis + 2) % 3 : axis;
+      (role == 0 ? y : role == 1 ? x : channel) = {shape[axis], stride};
+      if (side == Side::kLeft) first += (padded[axis] - shape[axis]) * stride;
+      stride *= padded[axis];
+    }
+  }
+
+  Axis y;
+  Axis x;
+  Axis channel;
+  int64_t first = 0;
+};
+
+// `look_up(channel, byte)` gives a Word. With `kChannels` known, and not 0, the
+// inner loop unrolls.
+template <int kChannels, typename Word, typename LookUp>
+void PlacePixels(const uint8_t* in, const Placement at, bool flip,
+                 const LookUp look_up, Word* out) {
+  const int64_t channels = kChannels > 0 ? kChannels : at.channel.size;
+  const int64_t step = flip ? -channels : channels;
+  for (int64_t y = 0; y < at.y.size; ++y) {
+    int64_t from = (y * at.x.size + (flip ? at.x.size - 1 : 0)) * channels;
+    int64_t to = at.first + y * at.y.stride;
+    for (int64_t x = 0; x < at.x.size; ++x, from += step, to += at.x.stride) {
+#pragma GCC unroll 3
+      for (int64_t c = 0; c < channels; ++c) {
+        out[to + c * at.channel.stride] = look_up(c, in[from + c]);
+      }
+    }
+  }
+}
+
+void ConvertImage(const char* data, const Placement& at,
+                  const Conversion& conversion, size_t row, DType to,
+                  char* out) {
+  const auto place = [&](auto* words, const auto look_up) {
+    const auto* in = reinterpret_cast<const uint8_t*>(data);
+    if (at.channel.size == 3) {
+      PlacePixels<3>(in, at, conversion.Flips(row), look_up, words);
+    } else {
+      PlacePixels<0>(in, at, conversion.Flips(row), look_up, words);
+    }
+  };
+  if (!conversion.table) {
+    return place(reinterpret_cast<uint8_t*>(out),
+                 [](int64_t /*channel*/, uint8_t byte) { return byte; });
+  }
+  VisitWord(to, [&]<typename Word>(Word) {
+    place(reinterpret_cast<Word*>(out),
+          [table = static_cast<const Word*>(conversion.table->data()),
+           stride = conversion.table_channels() > 1 ? 256 : 0](int64_t channel,
+                                                               uint8_t byte) {
+            return table[channel * stride + byte];
+          });
+  });
+}
+
+void ConvertRun(const char* in, size_t count, const Conversion& conversion,
+                DType to, char* out) {
+  if (!conversion.table) return CastValues(conversion.from, in, count, to, out);
+  VisitWord(to, [&]<typename Word>(Word) {
+    const auto* table = static_cast<const Word*>(conversion.table->data());
+    std::transform(in, in + count, reinterpret_cast<Word*>(out),
+                   [table](char byte) { return table[uint8_t(byte)]; });
+  });
+}
+
+}  // namespace
+
+void ConvertRows(const PadJob& job, const Conversion& conversion,
+                 size_t first_row, DType to, const void* padding, char* out) {
+  const size_t size = DTypeSize(to);
+  if (!conversion.IsOfImages()) {
+    return PadRowsWith(job, size, padding, out,
+                       [&](char* run, const char*& in, size_t bytes) {
+                         ConvertRun(in, bytes / size, conversion, to, run);
+                         in += bytes / size * DTypeSize(conversion.from);
+                       });
+  }
+  PadRowsWith(job, size, padding, out, [](char*, const char*&, size_t) {});
+  const size_t rank = job.padded_shape.size();
+  const size_t row_bytes =
+      std::accumulate(job.padded_shape.begin(), job.padded_shape.end(), size,
+                      std::multiplies());
+  for (size_t row = 0; row < job.rows.size(); ++row) {
+    const Placement at(&job.row_shapes[row * rank], job.padded_shape, job.side,
+                       conversion.channels_first);
+    ConvertImage(job.rows[row].data, at, conversion, first_row + row, to,
+                 out + row * row_bytes);
+  }
+}
+
+void ConvertRow(const char* in, std::span<const int64_t> shape,
+                const Conversion& conversion, size_t row, DType to, char* out) {
+  if (conversion.IsOfImages()) {
+    const Placement at(shape.data(), shape, Side::kRight,
+                       conversion.channels_first);
+    return ConvertImage(in, at, conversion, row, to, out);
+  }
+  ConvertRun(
+      in,
+      std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies()),
+      conversion, to, out);
+}
+
+}  // namespace pipeline::internal

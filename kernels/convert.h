@@ -1,0 +1,25 @@
+// The CPU kernels that cast, flip, normalise and transpose as they pad.
+
+#ifndef PIPELINE_KERNELS_CONVERT_H_
+#define PIPELINE_KERNELS_CONVERT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "kernels/backend.h"
+
+namespace pipeline::internal {
+
+// PadRows(), with converted values. The job's first row is the conversion's
+// `first_row`.
+void ConvertRows(const PadJob& job, const Conversion& conversion,
+                 size_t first_row, DType to, const void* padding, char* out);
+
+// One row, with no padding.
+void ConvertRow(const char* in, std::span<const int64_t> shape,
+                const Conversion& conversion, size_t row, DType to, char* out);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_KERNELS_CONVERT_H_

@@ -1,0 +1,32 @@
+// Shares out the rows of a large batch.
+
+#ifndef PIPELINE_KERNELS_PARALLEL_H_
+#define PIPELINE_KERNELS_PARALLEL_H_
+
+#include <cstddef>
+#include <functional>
+
+#include "pipeline/executor.h"
+
+namespace pipeline::internal {
+
+using PartFunction = std::function<void(size_t begin, size_t end)>;
+
+// Below this, waking a thread costs more than it saves.
+inline constexpr size_t kLeastSharedBytes = size_t{4} << 20;
+
+void ShareParts(Executor& executor, size_t rows, size_t bytes,
+                const PartFunction& work);
+
+// Calls `work(begin, end)` on ranges that cover the rows. The caller does all
+// that no idle thread takes, so a task may call this.
+template <typename Work>
+void ForEachPart(Executor* executor, size_t rows, size_t bytes,
+                 const Work& work) {
+  if (executor == nullptr || bytes < kLeastSharedBytes) return work(0, rows);
+  ShareParts(*executor, rows, bytes, work);
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_KERNELS_PARALLEL_H_

@@ -1,0 +1,104 @@
+#include "python/bindings/device.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+#include "pipeline/dataset.h"
+#include "pipeline/dlpack.h"
+#include "python/bindings/gil.h"
+#include "python/bindings/tensors.h"
+
+namespace pipeline::python {
+namespace {
+
+using DevicePair = std::pair<int, int>;
+
+DevicePair DeviceOf(const DeviceArray& self) {
+  return {kDLCUDA, self.tensor.device().index()};
+}
+
+Tensor CopyToHost(const DeviceArray& self) {
+  const WithoutGil unlocked;
+  return self.tensor.ToHost();
+}
+
+// The array API's protocol. Any consumer takes an unversioned capsule.
+nb::object Export(const DeviceArray& self, std::optional<intptr_t> stream,
+                  nb::handle /*max_version*/, std::optional<DevicePair> device,
+                  std::optional<bool> copy) {
+  if (device == DevicePair(kDLCPU, 0) && copy != false) {
+    return ToCapsule(CopyToHost(self));
+  }
+  if (copy == true || (device && *device != DeviceOf(self))) {
+    throw nb::buffer_error(
+        "A DeviceArray can be shared on its own GPU, or copied to the CPU.");
+  }
+  if (stream && *stream < -1) {
+    throw nb::value_error("stream must be a CUDA stream's handle, or -1.");
+  }
+  return ToCapsule(self.tensor, stream.value_or(0));
+}
+
+void BindPixelStages() {
+  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
+      .def("random_flip",
+           [](const Dataset& self, const std::string& field, double p,
+              uint64_t seed, const std::string& boxes, const Location& at) {
+             return self.RandomFlip(field, {p, seed, boxes}, at);
+           })
+      .def("normalize", [](const Dataset& self, const std::string& field,
+                           const std::vector<double>& mean,
+                           const std::vector<double>& stddev, bool planar,
+                           const Location& at) {
+        return self.Normalize(field, mean, stddev,
+                              {planar ? ImageLayout::kCHW : ImageLayout::kHWC},
+                              at);
+      });
+}
+
+}  // namespace
+
+void BindDevice(nb::module_& module) {
+  using Self = const DeviceArray&;
+  nb::class_<DeviceArray>(
+      module, "DeviceArray",
+      "An array on a GPU. Any framework's from_dlpack() takes it with no copy.")
+      .def_prop_ro(
+          "shape",
+          [](Self self) { return nb::tuple(nb::cast(self.tensor.shape())); })
+      .def_prop_ro(
+          "dtype",
+          [](Self self) { return std::string(DTypeName(self.tensor.dtype())); })
+      .def_prop_ro("device",
+                   [](Self self) { return self.tensor.device().name(); })
+      .def(
+          "numpy", [](Self self) { return ToPython(CopyToHost(self)); },
+          "Waits for the values to arrive, and copies them to the host.")
+      .def("__dlpack__", &Export, nb::kw_only(), nb::arg("stream") = nb::none(),
+           nb::arg("max_version") = nb::none(),
+           nb::arg("dl_device") = nb::none(), nb::arg("copy") = nb::none())
+      .def("__dlpack_device__", &DeviceOf)
+      .def("__array__",
+           [](Self /*self*/, const nb::args&, const nb::kwargs&) {
+             throw nb::type_error(
+                 "A DeviceArray is on a GPU. Its numpy() makes a copy.");
+           })
+      .def("__repr__", [](Self self) {
+        return "<DeviceArray " + std::string(DTypeName(self.tensor.dtype())) +
+               ShapeString(self.tensor.shape()) + " on " +
+               self.tensor.device().name() + ">";
+      });
+  module.def("cuda_device_count", &CudaDeviceCount, ReleaseGil(),
+             "How many GPUs CUDA offers: 0 without a driver, or in a build "
+             "without CUDA.");
+  module.def("cuda_index", [](const std::string& name) {
+    const Device device(name);
+    return device.is_cuda() ? std::optional(device.index()) : std::nullopt;
+  });
+  BindPixelStages();
+}
+
+}  // namespace pipeline::python

@@ -1,0 +1,70 @@
+"""The stages of a Dataset that are done to pixels as a batch is filled."""
+
+import numbers
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+from infeed import _arguments as check
+from infeed._error import invalid
+
+if TYPE_CHECKING:
+    from infeed._dataset import Dataset
+
+
+def _per_channel(name: str, values: Any) -> tuple[float, ...]:
+    if hasattr(values, "tolist"):  # An array, of any framework.
+        values = values.tolist()
+    return check.listed(
+        name, [values] if isinstance(values, numbers.Real) else values, check.number
+    )
+
+
+class PixelStages:
+    """Methods of `Dataset`."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def _then(self, name: str, *arguments: Any) -> "Dataset": ...
+
+    def random_flip(
+        self, field: str, p: float = 0.5, seed: int = 0, boxes: str | None = None
+    ) -> "Dataset":
+        """Mirrors a uint8 image, [H, W, C] or [H, W], from left to right, with the chance `p`.
+
+        The seed, the epoch and the record's place decide. `boxes` names a float32 [N, 4] field of
+        (x1, y1, x2, y2) in pixels, which is flipped with the image.
+        """
+        return self._then(
+            "random_flip",
+            check.text("field", field),
+            check.number("p", p),
+            check.integer("seed", seed, signed=False),
+            "" if boxes is None else check.text("boxes", boxes),
+        )
+
+    def normalize(
+        self,
+        field: str,
+        mean: float | Iterable[float],
+        std: float | Iterable[float],
+        layout: Literal["HWC", "CHW"] = "HWC",
+    ) -> "Dataset":
+        """Makes a uint8 image, [H, W, C] or [H, W], the float32 `(value / 255 - mean) / std`.
+
+        `mean` and `std` have a value per channel, or one for all. `layout` is the result's. A
+        float32 image is not divided by 255.
+
+        Just before a batching stage, this, `random_flip` and a `cast` that widens are done as the
+        batch is filled, on the Loader's device.
+        """
+        if check.text("layout", layout) not in ("HWC", "CHW"):
+            raise invalid(f"layout is {layout!r}, but must be 'HWC' or 'CHW'.")
+        return self._then(
+            "normalize",
+            check.text("field", field),
+            _per_channel("mean", mean),
+            _per_channel("std", std),
+            layout == "CHW",
+        )
