@@ -1,5 +1,8 @@
 // Order, epochs, resuming and memory: what must hold however tasks are run.
 
+#include <algorithm>
+#include <array>
+#include <barrier>
 #include <filesystem>
 #include <random>
 #include <set>
@@ -387,6 +390,58 @@ TEST(Loader, CanBeAbandonedAtAnyMomentAndSharedByThreads) {
   other.join();
   theirs.elements.insert(theirs.elements.end(), mine.begin(), mine.end());
   EXPECT_EQ(Sorted(theirs.Ints()), Iota(1000));
+}
+
+TEST(Loader, RanksPadToTheSameStepAndGatherTheirStates) {
+  const TempFolder folder;
+  const Dataset records =
+      ReadTFRecord(WriteTokenShards(folder / "d", {900, 3}));
+  const auto batches = [&](int64_t rank) {
+    return records.Shard(rank, 2)
+        .ParseExample(TokenFeatures())
+        .Filter([](const Element& record) {
+          return record["id"].scalar<int64_t>() < 500;
+        })
+        .Batch(2, {.valid = "valid"});
+  };
+  EXPECT_TRUE(Fails([&] { Loader(batches(0), {.even = Even::kPad}); },
+                    Code::kInvalidArgument, {"all_reduce", "2 ranks"}));
+  EXPECT_TRUE(Loader(batches(0)).StepsMayDiffer());
+
+  std::barrier meeting(2);
+  std::array<std::vector<int64_t>, 2> sent;
+  std::array<std::vector<int64_t>, 2> ids;
+  std::array<LoaderStats, 2> stats;
+  std::array<std::vector<std::string>, 2> states;
+  const auto run = [&](int rank) {
+    const auto all_reduce = [&](std::span<int64_t> values) {
+      sent[rank].assign(values.begin(), values.end());
+      meeting.arrive_and_wait();
+      for (size_t i = 0; i < values.size(); ++i) {
+        values[i] = std::max(sent[0][i], sent[1][i]);
+      }
+      meeting.arrive_and_wait();
+    };
+    Loader loader(batches(rank), {.executor = ThreadExecutor(2),
+                                  .even = Even::kPad,
+                                  .all_reduce = all_reduce});
+    for (const Element& batch : loader) {
+      for (size_t row = 0; row < 2 && batch["valid"].flat<bool>()[row]; ++row) {
+        ids[rank].push_back(batch["id"].flat<int64_t>()[row]);
+      }
+    }
+    stats[rank] = loader.stats();
+    states[rank] = loader.GatherStates();
+    EXPECT_EQ(states[rank].at(rank), loader.SaveState());
+  };
+  std::thread other(run, 1);
+  run(0);
+  other.join();
+  EXPECT_EQ(stats[0].elements, stats[1].elements);
+  EXPECT_GT(stats[0].padding_batches + stats[1].padding_batches, 100);
+  EXPECT_EQ(states[0], states[1]);
+  ids[0].insert(ids[0].end(), ids[1].begin(), ids[1].end());
+  EXPECT_EQ(Sorted(ids[0]), Iota(500));
 }
 
 }  // namespace

@@ -165,6 +165,27 @@ def test_resumes_at_every_step(files, batching, even):
     assert steps == same == {"stop": min, "pad": max}[even](first, second)
 
 
+@pytest.mark.parametrize("batching", ["batch", "by_length", "mapped"])
+@pytest.mark.parametrize("worlds", [(3, 2, 4), (1, 5, 2), (2, 2, 1)])
+def test_pads_across_changes_in_the_number_of_ranks(files, batching, worlds):
+    names = files(60, 3, 27)
+    states, batches = None, []
+    for world, steps in zip(worlds, (3, 2, None), strict=True):
+        ranks = Ranks(world)
+
+        def leg(rank, ranks=ranks, states=states, steps=steps):
+            ds = parsed(names, rank, ranks.world).filter(lambda r: r["id"] < 70).shuffle(7)
+            loader = ranks.loader(BATCHINGS[batching](ds), rank, even="pad")
+            if states:
+                loader.load_state_dict(states)
+            return plain(list(itertools.islice(loader, steps))), loader.gather_states()
+
+        taken, (states, *_) = zip(*ranks.run(leg), strict=True)
+        assert len(set(map(len, taken))) == 1
+        batches += taken
+    assert valid_ids(batches) == list(range(70))
+
+
 def test_what_a_padding_batch_holds(files):
     names = files(12)
 
