@@ -41,9 +41,11 @@ def _explained(what: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _opened(file: TableFile) -> Iterator[Any]:
-    with pa.OSFile(os.fsencode(file.path)) as source:
-        if source.size() != file.size:
-            message = f"The file has {source.size()} bytes, but had {file.size} when first seen."
+    with pa.OSFile(os.fsencode(file.path or file.info.name)) as source:
+        if source.size() != file.info.size:
+            message = (
+                f"The file has {source.size()} bytes, but had {file.info.size} when first seen."
+            )
             raise Error("FailedPrecondition", message)
         yield source
 
@@ -96,7 +98,7 @@ class ParquetTable:
     def listing(self) -> list[tuple[str, int, list[int]]]:
         """Each file's name, size and row groups."""
         pairs = zip(self._files, self._row_groups, strict=True)
-        return [(file.name, file.size, groups) for file, groups in pairs]
+        return [(file.info.name, file.info.size, groups) for file, groups in pairs]
 
     def open(self, file: int, group: int) -> Callable[[int, int], bool]:
         """A function that exports the next batch to the addresses of two C structs."""
