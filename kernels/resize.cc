@@ -172,11 +172,16 @@ HWY_INLINE void TransposeTile(const uint8_t* in, size_t in_stride, uint8_t* out,
 
 #endif
 
-// Both sides must have room for whole tiles.
+// The last tiles overlap the ones before them. With less than a tile on an
+// axis, both sides must have room for a whole one.
 void TransposeBytes(const uint8_t* in, size_t in_stride, size_t height,
                     size_t width, uint8_t* out, size_t out_stride) {
-  for (size_t y = 0; y < height; y += kTile) {
-    for (size_t x = 0; x < width; x += kTile) {
+  const size_t last_top = std::max(height, kTile) - kTile;
+  const size_t last_left = std::max(width, kTile) - kTile;
+  for (size_t top = 0; top < height; top += kTile) {
+    const size_t y = std::min(top, last_top);
+    for (size_t left = 0; left < width; left += kTile) {
+      const size_t x = std::min(left, last_left);
       TransposeTile(in + y * in_stride + x, in_stride, out + x * out_stride + y,
                     out_stride);
     }
@@ -203,10 +208,14 @@ void ResizeStrips(const ResizeJob& job, BufferPool& pool) {
     for (size_t x = 0; x < job.columns.outputs(); ++x) {
       BlendRow({other, pixel, job.columns, x}, pixel, one + x * pixel);
     }
+    uint8_t* out = job.out + top * out_bytes;
+    if (std::min(rows, out_bytes) >= kTile) {
+      TransposeBytes(one, kStripRows, out_bytes, rows, out, out_bytes);
+      continue;
+    }
     TransposeBytes(one, kStripRows, out_bytes, rows, other, stride);
     for (size_t y = 0; y < rows; ++y) {
-      std::memcpy(job.out + (top + y) * out_bytes, other + y * stride,
-                  out_bytes);
+      std::memcpy(out + y * out_bytes, other + y * stride, out_bytes);
     }
   }
 }

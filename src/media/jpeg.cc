@@ -15,6 +15,7 @@
 
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
+#include "src/media/jpeg_scan.h"
 
 namespace pipeline::internal {
 namespace {
@@ -103,17 +104,19 @@ class JpegImage : public StoredImage {
     Call([&] {
       jpeg_start_decompress(&info_);
       jpeg_crop_scanline(&info_, &left, &width);  // Widens it to whole blocks.
-      if (region.rows.begin > 0) jpeg_skip_scanlines(&info_, region.rows.begin);
     });
+    if (one_scan_)
+      scan_ = JpegScan::TakeOver(info_, {left, width}, &ReadMcu, pool);
 
     const Pixels pixels = Pixels::Allocate({region.rows.size, width}, 3, pool);
     std::vector<uint8_t> line(size_t{width} * 4);
     Call([&] {
+      if (region.rows.begin > 0) jpeg_skip_scanlines(&info_, region.rows.begin);
       for (int64_t y = 0; y < region.rows.size;) {
         y += inks ? ReadInks(line.data(), pixels.row(y)) : ReadRows(pixels, y);
       }
     });
-    if (one_scan_) CheckEnd(line.data());
+    if (one_scan_ && !scan_) CheckEnd(line.data());
     return pixels.Part({{0, region.rows.size},
                         {region.columns.begin - left, region.columns.size}});
   }
@@ -121,6 +124,13 @@ class JpegImage : public StoredImage {
  private:
   static JpegImage& Of(j_common_ptr info) {
     return *static_cast<JpegImage*>(info->client_data);
+  }
+
+  static boolean ReadMcu(j_decompress_ptr info, JBLOCKROW* blocks) {
+    JpegImage& self = *static_cast<JpegImage*>(info->client_data);
+    if (self.scan_->Read(blocks)) return TRUE;
+    self.errors_.msg_code = JWRN_HUFF_BAD_CODE;
+    std::longjmp(self.jump_, 1);
   }
 
   bool WarningIsFatal() {
@@ -145,6 +155,9 @@ class JpegImage : public StoredImage {
     if (RunOrJump(jump_, work)) return;
     if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
     if (ran_out_) FailImage("JPEG", kJpegCutShort);
+    if (errors_.msg_code == JWRN_HUFF_BAD_CODE ||
+        errors_.msg_code == JWRN_HIT_MARKER)
+      FailImage("JPEG", "its data is damaged");
     std::array<char, JMSG_LENGTH_MAX> message{};
     errors_.format_message(reinterpret_cast<j_common_ptr>(&info_),
                            message.data());
@@ -195,6 +208,7 @@ class JpegImage : public StoredImage {
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf jump_{};
+  std::unique_ptr<JpegScan> scan_;
   bool one_scan_ = false;
   bool ran_out_ = false;
 };

@@ -13,12 +13,12 @@ import infeed
 CORPUS = Path(__file__).resolve().parents[3] / "shared" / "corpus"
 
 
-def corpus(*formats):
+def corpus(*formats, folder=""):
     """A parameter for each of the manifest's lines about such files."""
     if not CORPUS.is_dir():
         return [pytest.param(None, marks=pytest.mark.skip(reason=f"{CORPUS} is absent"))]
     lines = map(json.loads, (CORPUS / "manifest.jsonl").read_text().splitlines())
-    found = [line for line in lines if line["format"] in formats]
+    found = [line for line in lines if line["format"] in formats and folder in line["path"]]
     assert found
     return [pytest.param(line, id=Path(line["path"]).name) for line in found]
 

@@ -19,7 +19,9 @@ KINDS = {
     "444": encode(PIXELS, "JPEG", subsampling=0),
     "progressive": encode(PIXELS, "JPEG", progressive=True),
     "restarts": encode(PIXELS, "JPEG", restart_marker_blocks=3),
-    "grey": encode(PIXELS, "JPEG", "L"),
+    "full-blocks": encode(PIXELS, "JPEG", quality=100, optimize=True),
+    "grey": encode(PIXELS, "JPEG", "L", quality=90),
+    "grey-2x2": encode(PIXELS, "JPEG", "L", quality=90, subsampling=2),
     "cmyk": CMYK,
     "ycck": CMYK[:TRANSFORM] + b"\2" + CMYK[TRANSFORM + 1 :],
     "png": encode(PIXELS, "PNG"),
@@ -78,6 +80,40 @@ def test_decoding_only_a_crop_changes_no_byte(data):
     check_crops_match_unfused(of(*[data] * 150).decode_image("value"), 150)
 
 
+def test_both_huffman_decoders_give_the_same_bytes():
+    """A comment after the scan leaves a file to libjpeg's own."""
+    random, jpegs = np.random.default_rng(0), []
+    for seed in range(60):
+        pixels = picture(*random.integers(60, 200, 2), seed=seed)
+        pixels[random.random(pixels.shape[:2]) < seed % 3 / 10] = 255 * (seed % 2)
+        quality, subsampling, restarts, optimize = map(
+            int, random.integers([20, 0, 0, 0], [101, 3, 3, 2])
+        )
+        jpegs.append(
+            encode(
+                pixels,
+                "JPEG",
+                quality=quality,
+                subsampling=subsampling,
+                optimize=optimize,
+                restart_marker_blocks=restarts**3,
+            )
+        )
+    commented = [data[:-2] + b"\xff\xfe\0\2" + data[-2:] for data in jpegs]
+    ours, theirs = (of(*files).decode_image("value") for files in (jpegs, commented))
+    for a, b in zip(ours, theirs, strict=True):
+        assert np.array_equal(a["value"], b["value"])
+    check_crops_match_unfused(ours, 60)
+    check_crops_match_unfused(theirs, 60)
+
+
+@pytest.mark.parametrize("kind", ["420", "full-blocks", "restarts", "progressive"])
+def test_a_jpeg_that_lacks_a_piece_in_the_middle(kind):
+    data = KINDS[kind]
+    with raises("DataLoss", "JPEG image cannot be decoded"):
+        decode(data[:-1000] + data[-2:])
+
+
 @pytest.mark.parametrize("subsampling", [0, 1, 2])
 def test_crops_of_tiny_jpegs(subsampling):
     sizes = [(height, width) for height in (1, 2, 15, 17) for width in range(1, 20)]
@@ -108,7 +144,7 @@ def test_a_cut_and_an_empty_jpeg_among_100(tmp_path, crop):
     taken = []
     with raises("DataLoss", rf"40\.jpg.*cut short.*DecodeImage.*:{line}\]"):
         for record in ds:
-            taken.append(record)  # noqa: PERF402
+            taken.append(record)
     assert len(taken) == 40
 
     loader = infeed.Loader(ds.skip_errors(2).batch(10))

@@ -29,9 +29,7 @@ def test_resize_is_within_a_level_of_pillow(height, width, new_height, new_width
     assert distance(resized, bilinear(pixels, new_height, new_width)).max() <= 1
 
 
-@pytest.mark.parametrize(
-    "file", [line for line in corpus("jpeg") if "photos" in str(line.values) or line.marks]
-)
+@pytest.mark.parametrize("file", corpus("jpeg", "png", folder="photos"))
 def test_photographs_are_resized_as_by_pillow(file):
     pixels = only(infeed.read_files(CORPUS / file["path"]).decode_image("value"))
     errors = distance(only(of(pixels).resize("value", 224)), bilinear(pixels, 224, 224))
@@ -55,8 +53,8 @@ def test_every_instruction_set_gives_the_same_bytes(run_script, monkeypatch):
             random, digest = np.random.default_rng(0), hashlib.sha256()
             for channels in (1, 3, 4):
                 shapes = [(*random.integers(1, 200, 2), channels) for _ in range(50)]
-                ds = infeed.from_arrays({"x": [random.integers(0, 256, s, np.uint8) for s in shapes]})
-                for record in ds.random_resized_crop("x", (67, 41)):
+                images = [random.integers(0, 256, shape, np.uint8) for shape in shapes]
+                for record in infeed.from_arrays({"x": images}).random_resized_crop("x", (67, 41)):
                     digest.update(record["x"].tobytes())
             print(digest.hexdigest())
             """)

@@ -1,0 +1,206 @@
+#include "src/media/huffman.h"
+
+#include <algorithm>
+
+namespace pipeline::internal {
+namespace {
+
+constexpr int kLastCoefficient = 63;
+constexpr uint8_t kEndOfBlock = 64;
+
+// A leap holds its bits, and above them its advance.
+constexpr int kLeapShift = 6;
+constexpr unsigned kLeapEnds = 512;  // Added to the advance by an end of block.
+
+// Where each coefficient goes. A run beyond the last lands on it, as in
+// libjpeg.
+constexpr std::array<uint8_t, 128> kZigzag = [] {
+  std::array<uint8_t, 128> places{};
+  places.fill(kLastCoefficient);
+  size_t next = 0;
+  for (int diagonal = 0; diagonal < 15; ++diagonal) {
+    for (int i = std::max(diagonal - 7, 0); i <= std::min(diagonal, 7); ++i) {
+      const int row = diagonal % 2 == 1 ? i : diagonal - i;
+      places[next++] = row * 8 + diagonal - row;
+    }
+  }
+  return places;
+}();
+
+}  // namespace
+
+HuffmanTable::HuffmanTable(std::span<const uint8_t, 16> counts,
+                           const uint8_t* symbols, bool ac) {
+  steps_.fill({});
+  limits_[0] = ends_[0] = 0;
+  for (int length = 1; length <= 16; ++length) {
+    uint32_t& code = limits_[length] = limits_[length - 1];
+    uint32_t& index = ends_[length] = ends_[length - 1];
+    for (int i = 0; i < counts[length - 1]; ++i, ++index) {
+      const int zeros = symbols[index] / 16;
+      const int size = symbols[index] % 16;
+      const Step step = by_code_[index] = {
+          static_cast<uint8_t>(length + size),
+          static_cast<uint8_t>(size == 0 && zeros != 15 ? kEndOfBlock
+                                                        : zeros + 1),
+          static_cast<uint8_t>(length), static_cast<uint8_t>(size)};
+      if (length <= kStepBits) {
+        std::fill_n(&steps_[code >> (16 - kStepBits)],
+                    1 << (kStepBits - length), step);
+      }
+      code += 1 << (16 - length);
+    }
+  }
+  if (!ac) return;
+  BuildPairs();
+  BuildLeaps();
+}
+
+template <typename Visit>
+void HuffmanTable::ForEachValue(int width, const Visit& visit) const {
+  int prefix = 0;
+  for (size_t index = 0; index < ends_[width]; ++index) {
+    const Step step = by_code_[index];
+    const int count =
+        step.bits <= width && step.value_bits < 8 ? 1 << step.value_bits : 0;
+    for (int i = 0; i < count; ++i) {
+      const int value = i < count / 2 ? i - count + 1 : i;
+      visit(step, static_cast<int8_t>(value),
+            prefix + (i << (width - step.bits)));
+    }
+    prefix += 1 << (width - step.code_bits);
+  }
+}
+
+void HuffmanTable::BuildPairs() {
+  pairs_.fill({kEndOfBlock, 0, 0, 0});  // Too far to be taken.
+  pair_bits_.fill(0);
+  const auto fill = [this](int prefix, int bits, Pair pair) {
+    for (int i = prefix; i < prefix + (1 << (kPairBits - bits)); ++i) {
+      pairs_[i] = pair;
+      pair_bits_[i] = bits;
+    }
+  };
+  ForEachValue(kPairBits, [&](Step one, int8_t value, int prefix) {
+    if (one.advance == kEndOfBlock)
+      return fill(prefix, one.bits, {1, kEndOfBlock, 0, 0});
+    fill(prefix, one.bits, {one.advance, one.advance, value, value});
+    ForEachValue(kPairBits - one.bits, [&](Step two, int8_t next, int rest) {
+      const uint8_t both =
+          std::min<int>(one.advance + two.advance, kEndOfBlock);
+      fill(prefix + rest, one.bits + two.bits,
+           {one.advance, both, value, next});
+    });
+  });
+}
+
+void HuffmanTable::BuildLeaps() {
+  for (int width = 1; width <= kLeapBits; ++width) {
+    uint16_t* out = &leaps_[1 << width];
+    for (size_t index = 0; index < ends_[width]; ++index) {
+      const Step step = by_code_[index];
+      const bool ends = step.advance == kEndOfBlock;
+      const uint16_t leap = step.bits | (ends ? kLeapEnds : step.advance)
+                                            << kLeapShift;
+      if (ends || step.bits >= width) {
+        out = std::fill_n(out, 1 << (width - step.code_bits), leap);
+        continue;
+      }
+      const int count = 1 << (width - step.bits);
+      const uint16_t* rest = &leaps_[count];
+      for (int value = 0; value < 1 << step.value_bits; ++value) {
+        for (int i = 0; i < count; ++i) *out++ = leap + rest[i];
+      }
+    }
+    // A longer code adds nothing to a leap, and as the first it prevents one.
+    std::fill(out, leaps_.data() + (2 << width),
+              width < kLeapBits ? 0 : kEndOfBlock << kLeapShift);
+  }
+}
+
+// A leading zero means a negative number, whose bits are inverted.
+inline int HuffmanTable::Step::ValueIn(uint64_t window) const {
+  window <<= code_bits;
+  const uint64_t negative = (window >> 63) - 1;
+  const uint64_t magnitude = (window ^ negative) >> 1 >> (63 - value_bits);
+  return static_cast<int>((magnitude ^ negative) - negative);
+}
+
+// Not inlined, so that the loops keep their state in registers.
+[[gnu::noinline]] HuffmanTable::Step HuffmanTable::LongStepAt(
+    uint64_t window) const {
+  const uint32_t code = window >> 48;
+  for (int length = kStepBits + 1; length <= 16; ++length) {
+    if (code >= limits_[length]) continue;
+    return by_code_[ends_[length - 1] +
+                    ((code - limits_[length - 1]) >> (16 - length))];
+  }
+  return {0, kEndOfBlock, 0, 0};
+}
+
+[[gnu::always_inline]] inline HuffmanTable::Step HuffmanTable::StepAt(
+    uint64_t window, bool& bad_code) const {
+  Step step = steps_[window >> (64 - kStepBits)];
+  if (step.bits == 0) [[unlikely]] {
+    step = LongStepAt(window);
+    bad_code |= step.bits == 0;
+  }
+  return step;
+}
+
+int HuffmanTable::ReadDc(BitCursor& bits) const {
+  const uint64_t window = bits.Window();
+  const Step step = StepAt(window, bits.bad_code);
+  bits.at += step.bits;
+  return step.ValueIn(window);
+}
+
+// Each lookup uses what is left of the window before it, and so need not wait
+// for the next one to load.
+void HuffmanTable::ReadAc(BitCursor& bits, int16_t* block) const {
+  BitCursor local = bits;
+  uint64_t ahead = local.Window();
+  for (size_t done = 0; done < kLastCoefficient;) {
+    const uint64_t window = local.Window();
+    const size_t prefix = ahead >> (64 - kPairBits);
+    const Pair& pair = pairs_[prefix];
+    size_t used = pair_bits_[prefix];
+    // A full block has no end code, so a pair might run on into the next.
+    if (done + pair.first < kLastCoefficient) [[likely]] {
+      block[kZigzag[done + pair.first]] = int16_t{pair.first_value};
+      done += pair.second;
+      block[kZigzag[done]] = int16_t{pair.second_value};
+    } else {
+      const Step step = StepAt(ahead, bits.bad_code);
+      used = step.bits;
+      done += step.advance;
+      block[kZigzag[done]] = static_cast<int16_t>(step.ValueIn(window));
+    }
+    ahead = window << used;
+    local.at += used;
+  }
+  bits.at = local.at;
+}
+
+void HuffmanTable::SkipAc(BitCursor& bits) const {
+  BitCursor local = bits;
+  const uint16_t* leaps = &leaps_[1 << kLeapBits];
+  uint64_t ahead = local.Window();
+  for (size_t done = 0; done < kLastCoefficient;) {
+    const uint64_t window = local.Window();
+    const unsigned leap = leaps[ahead >> (64 - kLeapBits)];
+    unsigned used = leap % (1 << kLeapShift);
+    unsigned advance = leap >> kLeapShift;
+    if (done + advance % kLeapEnds >= kLastCoefficient) [[unlikely]] {
+      const Step step = StepAt(ahead, bits.bad_code);
+      used = step.bits;
+      advance = step.advance;
+    }
+    ahead = window << used;
+    local.at += used;
+    done += advance;
+  }
+  bits.at = local.at;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,95 @@
+// Decoding the blocks of a baseline JPEG's scan, and passing over them.
+
+#ifndef PIPELINE_MEDIA_HUFFMAN_H_
+#define PIPELINE_MEDIA_HUFFMAN_H_
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace pipeline::internal {
+
+// A place in bits that hold no stuffing. Nothing checks for their end, so there
+// must be kMostBlockBytes to read for each block.
+struct BitCursor {
+  static constexpr size_t kMostBlockBytes = 64 * 4 + 8;
+
+  const uint8_t* data = nullptr;
+  size_t at = 0;
+  bool bad_code = false;
+
+  // At least the next 57 bits, from the top down.
+  uint64_t Window() const {
+    uint64_t word = 0;
+    std::memcpy(&word, data + at / 8, sizeof(word));
+    if (std::endian::native == std::endian::little)
+      word = __builtin_bswap64(word);
+    return word << at % 8;
+  }
+};
+
+class HuffmanTable {
+ public:
+  // From a valid table: how many codes have each length from 1 to 16, and their
+  // symbols in order.
+  HuffmanTable(std::span<const uint8_t, 16> counts, const uint8_t* symbols,
+               bool ac);
+
+  // For a DC table: the difference from the component's previous block.
+  int ReadDc(BitCursor& bits) const;
+  // For an AC table. `block` has 64 coefficients, which must start as zeros.
+  void ReadAc(BitCursor& bits, int16_t* block) const;
+  void SkipAc(BitCursor& bits) const;
+
+ private:
+  static constexpr int kStepBits = 10;
+  static constexpr int kPairBits = 11;
+  static constexpr int kLeapBits = 12;
+
+  // A code and the value that follows it.
+  struct Step {
+    uint8_t bits;     // Of both, or 0 if the code is not in the table.
+    uint8_t advance;  // In coefficients; 64 at the end of a block.
+    uint8_t code_bits;
+    uint8_t value_bits;
+
+    int ValueIn(uint64_t window) const;
+  };
+
+  // One or two coefficients whose codes and values lie within kPairBits. The
+  // places count from the coefficient before, and a lone one fills both.
+  struct Pair {
+    uint8_t first;
+    uint8_t second;
+    int8_t first_value;
+    int8_t second_value;
+  };
+
+  // Calls `visit(step, value, prefix)` for each that fits `width` bits and a
+  // Pair.
+  template <typename Visit>
+  void ForEachValue(int width, const Visit& visit) const;
+  void BuildPairs();
+  Step StepAt(uint64_t window, bool& bad_code) const;
+  Step LongStepAt(uint64_t window) const;
+  void BuildLeaps();
+
+  std::array<Step, 256> by_code_;
+  // By length: the first code that is longer, as 16 bits, and its index.
+  std::array<uint32_t, 17> limits_;
+  std::array<uint32_t, 17> ends_;
+  std::array<Step, 1 << kStepBits> steps_;
+  std::array<Pair, 1 << kPairBits> pairs_;
+  // Apart, so that what the next lookup waits for stays in the nearest cache.
+  std::array<uint8_t, 1 << kPairBits> pair_bits_;
+  // The sum of all the steps whose codes lie within some bits. Those for a
+  // width start at 1 << width, and each is made from narrower ones.
+  std::array<uint16_t, 2 << kLeapBits> leaps_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_MEDIA_HUFFMAN_H_

@@ -1,0 +1,69 @@
+// Huffman decoding is most of libjpeg's work, and a crop spares none of it
+// above its last row. This stands in for that one module, for a baseline file
+// that is framed as usual: it is faster, and passes over the blocks that no
+// pixel needs several codes at a time. The coefficients are the same.
+
+#ifndef PIPELINE_MEDIA_JPEG_SCAN_H_
+#define PIPELINE_MEDIA_JPEG_SCAN_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+// It needs <cstdio>.
+#include <jpeglib.h>
+
+#include "kernels/resize.h"
+#include "src/core/buffer_pool.h"
+#include "src/media/huffman.h"
+
+namespace pipeline::internal {
+
+class JpegScan {
+ public:
+  using ReadMcu = boolean (*)(j_decompress_ptr, JBLOCKROW*);
+
+  // For a file of one scan, right after jpeg_start_decompress(). Has libjpeg
+  // call `read`, which must call Read(). Null if it is left to libjpeg: then
+  // the file may also be cut short.
+  static std::unique_ptr<JpegScan> TakeOver(jpeg_decompress_struct& info,
+                                            Interval columns, ReadMcu read,
+                                            BufferPool& pool);
+
+  // The next group of blocks, which only passes if `blocks` is null. False if
+  // the data is damaged.
+  bool Read(JBLOCKROW* blocks);
+
+ private:
+  struct BlockCode {
+    const HuffmanTable* dc;
+    const HuffmanTable* ac;
+    int component;
+  };
+
+  bool Unstuff(std::string_view bytes, BufferPool& pool);
+  void MakeTables(const jpeg_decompress_struct& info);
+
+  Buffer buffer_;
+  BitCursor bits_;
+  std::vector<size_t> ends_;  // Of each restart interval, in bits.
+  size_t interval_ = 0;
+  int64_t groups_per_interval_ = 0;
+  int64_t groups_left_ = 0;  // In this interval.
+
+  int64_t groups_per_row_ = 0;
+  int64_t column_ = 0;
+  Interval wanted_;  // Columns of groups.
+
+  std::array<std::unique_ptr<HuffmanTable>, 2 * NUM_HUFF_TBLS> tables_;
+  std::vector<BlockCode> codes_;  // One per block of a group.
+  std::array<int16_t, MAX_COMPS_IN_SCAN> last_dc_{};
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_MEDIA_JPEG_SCAN_H_
