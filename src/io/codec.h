@@ -4,6 +4,7 @@
 #define PIPELINE_IO_CODEC_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -28,6 +29,8 @@ class Decoder {
   // A step with no progress needs more input. After a frame's end, the next
   // step starts another.
   virtual Step Decode(std::string_view in, std::span<char> out) = 0;
+  // The history that a frame with this beginning asks for, if frames choose.
+  virtual uint64_t WindowBytes(std::string_view /*frame*/) const { return 0; }
 };
 
 class Encoder {

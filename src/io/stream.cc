@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "src/core/fail.h"
 
@@ -16,6 +17,17 @@ Compression Choose(InputFile& file, Compression asked, const Format& format) {
   return ChooseCompression(asked, {head.data(), file.ReadAt(0, head)}, format);
 }
 
+// No zstd writes or reads a window over 2 GiB, so such a header is damaged.
+[[noreturn]] void FailWindow(uint64_t window, int64_t limit, int64_t at) {
+  const bool impossible = window > uint64_t{2} << 30;
+  Fail(impossible ? Code::kDataLoss : Code::kResourceExhausted,
+       "The zstd frame at byte {} of the file asks for a window of {} bytes, "
+       "which is over the limit of {}. {}",
+       at, window, limit,
+       impossible ? "It is damaged, so raising max_window_bytes cannot help."
+                  : "Raise max_window_bytes if there is memory for it.");
+}
+
 }  // namespace
 
 Stream::Stream(const std::string& path, const ReadOptions& options,
@@ -24,6 +36,7 @@ Stream::Stream(const std::string& path, const ReadOptions& options,
       pool_(&pool),
       compression_(Choose(file_, options.compression, format)),
       decoder_(MakeDecoder(compression_)),
+      max_window_bytes_(options.source.max_window_bytes),
       offset_(frame.offset),
       stored_offset_(frame.stored_offset) {
   if (decoder_) {
@@ -120,6 +133,11 @@ size_t Stream::Decompress(std::span<char> out) {
     if (!in_frame_) {
       ended_ = in.empty();
       if (ended_) break;
+      const uint64_t window = decoder_->WindowBytes(in);
+      if (std::cmp_greater(window, max_window_bytes_)) {
+        if (done > 0) break;
+        FailWindow(window, max_window_bytes_, stored_offset_);
+      }
       frames_.push_back({stored_offset_, offset_});
     }
     const Decoder::Step step = decoder_->Decode(in, out.subspan(done));

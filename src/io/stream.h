@@ -59,6 +59,7 @@ class Stream {
   BufferPool* pool_;
   Compression compression_;
   std::unique_ptr<Decoder> decoder_;
+  int64_t max_window_bytes_;
   std::unique_ptr<Transcoder> text_;
   int64_t offset_;
   bool ended_ = false;

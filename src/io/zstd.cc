@@ -1,6 +1,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "src/core/fail.h"
 #include "src/io/codec.h"
@@ -44,6 +45,25 @@ class ZstdDecoder : public Decoder {
     return {.consumed = static_cast<ptrdiff_t>(from.pos),
             .produced = to.pos,
             .frame_ended = result == 0};
+  }
+
+  // RFC 8878, 3.1.1.1. zstd's own reader of headers is not in its stable API.
+  uint64_t WindowBytes(std::string_view frame) const override {
+    if (frame.size() < 6 || !frame.starts_with("\x28\xb5\x2f\xfd")) return 0;
+    const auto flags = static_cast<uint8_t>(frame[4]);
+    const bool single_segment = (flags & 0x20) != 0;
+    if (!single_segment) {
+      const auto window = static_cast<uint8_t>(frame[5]);
+      const uint64_t eighth = uint64_t{1} << (7 + (window >> 3));
+      return eighth * (8 + (window & 7));
+    }
+    // The window is the content, whose size follows a dictionary's number.
+    const size_t at = 5 + ((size_t{1} << (flags & 3)) >> 1);
+    const size_t width = size_t{1} << (flags >> 6);
+    if (frame.size() < at + width) return 0;
+    uint64_t content = 0;
+    std::memcpy(&content, frame.data() + at, width);
+    return width == 2 ? content + 256 : content;
   }
 
  private:
