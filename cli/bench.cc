@@ -4,22 +4,25 @@
 
 #include <chrono>
 #include <fstream>
-#include <map>
+#include <functional>
 #include <numeric>
 #include <set>
 #include <utility>
 
-#include "cli/progress.h"
+#include "cli/messages.h"
+#include "cli/reading.h"
 #include "pipeline/dataset.h"
 #include "pipeline/loader.h"
 
 namespace pipeline::cli {
 namespace {
 
-// A padded field, and the field whose sum is its number of real values.
+// A padded field, and the field that tells how many of its values are real.
 struct PaddedField {
-  size_t values = 0;
-  size_t lengths = 0;
+  std::string values;
+  std::string lengths;
+  size_t axes = 1;    // Consecutive lengths that multiply.
+  int64_t fixed = 1;  // The product of the sizes that do not vary.
 };
 
 struct Workload {
@@ -27,50 +30,85 @@ struct Workload {
   std::vector<PaddedField> padded{};
 };
 
-Workload Build(const BenchOptions& options, const Schema& schema) {
-  Dataset records = ReadTFRecord(options.files);
-  if (options.shuffle > 0) records = records.Shuffle(options.shuffle);
-  if (schema.empty()) return {records.Batch(options.batch_size)};
+std::string UnusedName(std::string name, std::set<std::string>& names) {
+  while (!names.insert(name).second) name += "_length";
+  return name;
+}
 
+Dataset Parsed(const Dataset& records, const Schema& schema,
+               std::vector<PaddedField>& padded) {
+  if (schema.empty()) return records;
+  if (schema.sequences.empty()) return records.ParseExample(schema.features);
   std::set<std::string> names;
   for (const auto& [name, feature] : schema.features) names.insert(name);
   for (const auto& [name, feature] : schema.sequences) names.insert(name);
-  const auto unused_name = [&names](std::string name) {
-    while (!names.insert(name).second) name += "_length";
-    return name;
-  };
-  BatchOptions batching{.pad = 0};
-  for (const auto& [name, feature] : schema.features) {
-    batching.lengths[name] = unused_name(name);
-  }
   SequenceOptions parsing{.allow_missing = true};
   for (const auto& [name, feature] : schema.sequences) {
-    parsing.step_lengths[name] = unused_name(name);
+    parsing.step_lengths[name] = UnusedName(name, names);
+    padded.push_back({name, parsing.step_lengths[name]});
   }
-  records = schema.sequences.empty()
-                ? records.ParseExample(schema.features)
-                : records.ParseSequenceExample(schema.features,
-                                               schema.sequences, parsing);
-
-  Workload workload{records.Batch(options.batch_size, batching)};
-  std::map<std::string, size_t> index;
-  for (const Field& field : workload.batches.fields()) {
-    index.emplace(field.name, index.size());
-  }
-  for (const auto* lengths_of : {&batching.lengths, &parsing.step_lengths}) {
-    for (const auto& [name, lengths] : *lengths_of) {
-      workload.padded.push_back({index.at(name), index.at(lengths)});
-    }
-  }
-  return workload;
+  return records.ParseSequenceExample(schema.features, schema.sequences,
+                                      parsing);
 }
 
-void Count(const Tuple& batch, const Workload& workload, BenchResult& result) {
+// Those of arrays are known only once one has been read.
+std::vector<Field> FieldsOf(const Dataset& records) {
+  if (!records.fields().empty()) return records.fields();
+  try {
+    Loader loader(records, {.on_warning = [](const std::string&) {}});
+    for (const Element& first : loader) return first.fields();
+  } catch (const Error&) {
+    // The run reports it.
+  }
+  return {};
+}
+
+Workload Build(const Input& input, const BenchOptions& options,
+               const Schema& schema) {
+  Dataset records = input.Read();
+  if (options.shuffle_global) records = records.ShuffleGlobal();
+  if (options.shuffle > 0) records = records.Shuffle(options.shuffle);
+  std::vector<PaddedField> padded;
+  records = Parsed(records, schema, padded);
+  for (const auto& [field, media] : schema.media) {
+    records = Decode(records, field, media, options.decode);
+    if (media != Media::kImage) continue;
+    records = records.RandomResizedCrop(field, {options.crop, options.crop});
+  }
+
+  const std::vector<Field> fields = FieldsOf(records);
+  std::set<std::string> names;
+  for (const Field& field : fields) names.insert(field.name);
+  std::set<std::string> counted;
+  for (const PaddedField& sequence : padded) {
+    counted.insert({sequence.values, sequence.lengths});
+  }
+  BatchOptions batching{.pad = 0, .max_batch_bytes = options.max_batch_bytes};
+  for (const Field& field : fields) {
+    PaddedField sizes = {field.name, "", 0};
+    for (const int64_t size : field.shape) {
+      sizes.axes += size < 0 ? 1 : 0;
+      sizes.fixed *= size < 0 ? 1 : size;
+    }
+    if (sizes.axes == 0 || counted.contains(field.name)) continue;
+    sizes.lengths = batching.lengths[field.name] =
+        UnusedName(field.name, names);
+    padded.push_back(sizes);
+  }
+  return {records.Batch(options.batch_size, batching), std::move(padded)};
+}
+
+void Count(const Element& batch, const Workload& workload,
+           BenchResult& result) {
   ++result.batches;
-  result.records += batch[0].dim(0);
+  result.records += batch.tensors()[0].dim(0);
   for (const PaddedField& field : workload.padded) {
     const auto lengths = batch[field.lengths].flat<int64_t>();
-    result.values += std::reduce(lengths.begin(), lengths.end());
+    for (size_t i = 0; i < lengths.size(); i += field.axes) {
+      const auto row = lengths.subspan(i, field.axes);
+      result.values +=
+          std::reduce(row.begin(), row.end(), field.fixed, std::multiplies());
+    }
     result.padded_values += batch[field.values].size();
   }
 }
@@ -85,33 +123,29 @@ int64_t PeakMemory() {
   return kibibytes << 10;
 }
 
-BenchResult Measure(const BenchOptions& options,
-                    const std::vector<FileInfo>& files, Schema schema) {
+BenchResult Measure(const Input& input, const BenchOptions& options,
+                    Schema schema) {
   BenchResult result;
   result.options = options;
+  result.format = input.format();
   result.schema = std::move(schema);
-  result.files = static_cast<int64_t>(files.size());
-  for (const FileInfo& file : files) result.file_bytes += file.size;
+  result.files = std::ssize(input.files());
+  result.file_bytes = input.bytes();
 
-  const Workload workload = Build(options, result.schema);
+  const Workload workload = Build(input, options, result.schema);
   ProgressBar progress(static_cast<double>(result.file_bytes) *
                        static_cast<double>(options.passes));
   const auto start = std::chrono::steady_clock::now();
-  Loader loader(workload.batches,
-                {.threads = options.threads, .memory = options.memory});
-  const auto next = [&] {
-    do {
-      if (progress.Due()) {
-        progress.Draw(loader.stats().bytes_read, result.records);
-      }
-    } while (!loader.WaitFor(ProgressBar::kInterval));
-    return loader.Next();
-  };
+  Reading reading(workload.batches,
+                  {.threads = options.threads, .memory = options.memory},
+                  progress);
+  Loader& loader = reading.loader();
   try {
     for (int64_t pass = 0; pass < options.passes; ++pass) {
-      loader.StartPass();
-      while (const std::optional<Element> batch = next()) {
-        Count(batch->tensors(), workload, result);
+      if (pass > 0) loader.StartPass();
+      while (const std::optional<Element> batch = reading.Next()) {
+        Count(*batch, workload, result);
+        progress.AddRecords(batch->tensors()[0].dim(0));
       }
     }
   } catch (const Error& error) {
@@ -127,18 +161,18 @@ BenchResult Measure(const BenchOptions& options,
 
 }  // namespace
 
-BenchResult Bench(const BenchOptions& options) {
-  const std::vector<FileInfo> files = ExpandFiles(options.files);
-  if (options.raw) return Measure(options, files, {});
-  BenchResult result = Measure(options, files, InferSchema(files));
+BenchResult Bench(const Input& input, const BenchOptions& options) {
+  if (options.decode.raw) return Measure(input, options, {});
+  BenchResult result = Measure(input, options, InferSchema(input));
   const bool misjudged = result.error && !result.schema.empty() &&
+                         result.schema.media.empty() &&
                          result.error->code() == Code::kInvalidArgument;
   if (!misjudged) return result;
   Schema bytes;
   bytes.notes.push_back(fmt::format(
       "A record is unlike those sampled, so the run began again unparsed. {}",
-      result.error->message()));
-  return Measure(options, files, std::move(bytes));
+      Reword(result.error->message())));
+  return Measure(input, options, std::move(bytes));
 }
 
 }  // namespace pipeline::cli

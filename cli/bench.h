@@ -1,13 +1,12 @@
-// `infeed bench`: how fast some TFRecord files become padded batches.
+// `infeed bench`: how fast some files become padded batches.
 
 #ifndef PIPELINE_CLI_BENCH_H_
 #define PIPELINE_CLI_BENCH_H_
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
+#include "cli/input.h"
 #include "cli/schema.h"
 #include "pipeline/error.h"
 #include "pipeline/executor.h"
@@ -15,18 +14,21 @@
 namespace pipeline::cli {
 
 struct BenchOptions {
-  std::vector<std::string> files;
   int64_t batch_size = 256;
   int64_t shuffle = 0;  // The window; 0 keeps the files' order.
+  bool shuffle_global = false;
+  int64_t crop = 224;
   int threads = DefaultThreads();
   std::optional<int64_t> memory;
   int64_t passes = 1;
-  bool raw = false;  // Do not parse.
+  DecodeOptions decode;
+  int64_t max_batch_bytes = BatchOptions().max_batch_bytes;
 };
 
 // Totals over all passes.
 struct BenchResult {
   BenchOptions options;
+  FileFormat format = FileFormat::kTFRecord;
   int64_t files = 0;
   int64_t file_bytes = 0;
   Schema schema;
@@ -49,7 +51,7 @@ struct BenchResult {
   }
 };
 
-BenchResult Bench(const BenchOptions& options);
+BenchResult Bench(const Input& input, const BenchOptions& options);
 
 }  // namespace pipeline::cli
 

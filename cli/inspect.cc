@@ -1,46 +1,89 @@
 #include "cli/inspect.h"
 
-#include <string_view>
+#include <utility>
 
-#include "cli/progress.h"
-#include "pipeline/filespec.h"
-#include "pipeline/tfrecord.h"
+#include "cli/reading.h"
 
 namespace pipeline::cli {
+namespace {
 
-Inspection Inspect(const InspectOptions& options) {
-  const std::vector<FileInfo> files = ExpandFiles(options.files);
-  double total_bytes = 0;
-  for (const FileInfo& file : files) total_bytes += file.size;
-  ProgressBar progress(total_bytes);
-
-  Inspection result;
-  Survey& survey = result.survey;
-  int64_t bytes_done = 0;
-  for (const FileInfo& info : files) {
-    if (survey.records() == options.limit) {
-      result.limited = true;
-      break;
-    }
-    InspectedFile& file = result.files.emplace_back();
-    file.name = info.name;
-    file.bytes = info.size;
-    try {
-      file.compression = DetectCompression(file.name);
-      ForEachRecord(file.name, [&](std::string_view record) {
-        result.limited = survey.records() == options.limit;
-        if (result.limited) return false;
-        survey.Add(record);
-        ++file.records;
-        if (progress.Due()) progress.Draw(bytes_done, survey.records());
-        return true;
-      });
-    } catch (const Error& error) {
-      file.error = error;
-    }
-    bytes_done += file.bytes;
+class Inspector {
+ public:
+  Inspector(const Input& input, int64_t limit)
+      : input_(&input),
+        limit_(limit),
+        progress_(static_cast<double>(input.bytes())) {
+    result_.format = input.format();
   }
-  return result;
+
+  Inspection Run() && {
+    const FileSpan files = input_->files();
+    // A file at a time gives each its own count and its own inferred types.
+    const size_t step = whole_files() ? files.size() : 1;
+    for (size_t i = 0; i < files.size() && !AtLimit(); i += step) {
+      ReadPastErrors(
+          files.subspan(i, step), [this](FileSpan some) { Read(some); },
+          [this](const Error& error, const FileInfo* file) {
+            if (file == nullptr) throw Error(error);
+            EntryOf(*file).error = error;
+            return true;
+          });
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool whole_files() const { return input_->format() == FileFormat::kFiles; }
+
+  // To be asked only when there is more to read.
+  bool AtLimit() {
+    result_.limited = result_.survey.records() == limit_;
+    return result_.limited;
+  }
+
+  InspectedFile& EntryOf(const FileInfo& file) {
+    if (&file != std::exchange(current_, &file)) {
+      InspectedFile& entry = result_.files.emplace_back();
+      entry.name = RedactUrl(file.name);
+      entry.bytes = file.size;
+      entry.compression = CompressionIfKnown(file);
+    }
+    return result_.files.back();
+  }
+
+  std::optional<Compression> CompressionIfKnown(const FileInfo& file) const {
+    const Compression given = input_->compression();
+    if (given != Compression::kAuto) return given;
+    try {
+      return CompressionOf(file.name, input_->format());
+    } catch (const Error&) {
+      return std::nullopt;  // Reading it reports the cause.
+    }
+  }
+
+  void Read(FileSpan files) {
+    Reading reading(input_->Read(files), {}, progress_);
+    const FileInfo* file = files.data();
+    EntryOf(*file);
+    while (const std::optional<Element> record = reading.Next()) {
+      if (AtLimit()) return;
+      result_.survey.Add(*record, input_->format());
+      ++EntryOf(whole_files() ? *file++ : *file).records;
+      progress_.AddRecords(1);
+    }
+  }
+
+  const Input* input_;
+  int64_t limit_;
+  ProgressBar progress_;
+  Inspection result_;
+  const FileInfo* current_ = nullptr;
+};
+
+}  // namespace
+
+Inspection Inspect(const Input& input, const InspectOptions& options) {
+  return Inspector(input, options.limit).Run();
 }
 
 }  // namespace pipeline::cli

@@ -1,4 +1,4 @@
-// `infeed inspect`: what is in some TFRecord files.
+// `infeed inspect`: what is in some files.
 
 #ifndef PIPELINE_CLI_INSPECT_H_
 #define PIPELINE_CLI_INSPECT_H_
@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/input.h"
 #include "cli/survey.h"
 #include "pipeline/compression.h"
 #include "pipeline/error.h"
@@ -15,7 +16,6 @@
 namespace pipeline::cli {
 
 struct InspectOptions {
-  std::vector<std::string> files;
   int64_t limit = INT64_MAX;  // Records.
 };
 
@@ -27,17 +27,18 @@ struct InspectedFile {
   std::optional<Error> error{};  // What ended the reading early.
 
   // False if not even one record could be read from it.
-  bool IsTFRecord() const { return records > 0 || !error; }
+  bool HasFormat() const { return records > 0 || !error; }
 };
 
 struct Inspection {
+  FileFormat format = FileFormat::kTFRecord;
   std::vector<InspectedFile> files;  // Those that were opened.
   Survey survey;
   bool limited = false;  // There are records or files beyond the limit.
 };
 
 // A file that is damaged does not keep the others from being read.
-Inspection Inspect(const InspectOptions& options);
+Inspection Inspect(const Input& input, const InspectOptions& options);
 
 }  // namespace pipeline::cli
 

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/messages.h"
 #include "cli/report.h"
 #include "cli/text.h"
 
@@ -15,13 +16,38 @@ std::string Dump(const Json& json) {
 Json ErrorJson(const std::optional<Error>& error) {
   if (!error) return nullptr;
   Json json = {{"code", CodeName(error->code())},
-               {"message", ValidUtf8(error->message())}};
+               {"message", ValidUtf8(Reword(error->message()))}};
   if (const RecordPlace* place = error->place()) {
     json["file"] = ValidUtf8(place->file);
     json["record"] = place->record;
     json["offset"] = place->offset;
   }
   return json;
+}
+
+Json SkippedJson(const std::vector<Skipped>& faults) {
+  Json list = Json::array();
+  for (const Skipped& fault : faults) {
+    Json json = ErrorJson(fault.error);
+    json["end_offset"] = fault.end_offset ? Json(*fault.end_offset) : Json();
+    list.push_back(json);
+  }
+  return list;
+}
+
+Json TextsJson(const std::vector<std::string>& texts) {
+  Json list = Json::array();
+  for (const std::string& text : texts) list.push_back(ValidUtf8(text));
+  return list;
+}
+
+template <typename Fields>
+Json MediaJson(const Fields& fields) {
+  Json list = Json::array();
+  for (const auto& [name, media] : fields) {
+    list.push_back({{"name", ValidUtf8(name)}, {"media", MediaName(media)}});
+  }
+  return list;
 }
 
 Json HistogramJson(const Histogram& lengths) {
@@ -44,6 +70,8 @@ Json SummariesJson(const FeatureSummaries& features) {
         {"length", HistogramJson(feature.lengths)},
         {"string_bytes", HistogramJson(feature.string_bytes)},
     };
+    if (const auto media = feature.MainMedia())
+      json["media"] = MediaName(*media);
     if (feature.steps.count() > 0) json["steps"] = HistogramJson(feature.steps);
     list.push_back(json);
   }
@@ -63,20 +91,19 @@ Json FeaturesJson(const Features& features) {
 
 std::string JsonReport(const BenchResult& result) {
   const BenchOptions& options = result.options;
-  Json notes = Json::array();
-  for (const std::string& note : result.schema.notes) {
-    notes.push_back(ValidUtf8(note));
-  }
   return Dump({
+      {"format", FormatName(result.format)},
       {"files", result.files},
       {"file_bytes", result.file_bytes},
       {"batch_size", options.batch_size},
       {"shuffle", options.shuffle},
+      {"shuffle_global", options.shuffle_global},
       {"threads", options.threads},
       {"memory", options.memory ? Json(*options.memory) : Json()},
       {"passes", options.passes},
       {"features", FeaturesJson(result.schema.features)},
       {"sequences", FeaturesJson(result.schema.sequences)},
+      {"decoded", MediaJson(result.schema.media)},
       {"records", result.records},
       {"batches", result.batches},
       {"bytes_read", result.bytes_read},
@@ -86,7 +113,7 @@ std::string JsonReport(const BenchResult& result) {
       {"batches_per_second", result.PerSecond(result.batches)},
       {"padding_share", result.PaddingShare()},
       {"peak_memory_bytes", result.peak_memory},
-      {"notes", notes},
+      {"notes", TextsJson(result.schema.notes)},
       {"error", ErrorJson(result.error)},
   });
 }
@@ -98,7 +125,8 @@ std::string JsonReport(const Inspection& inspection) {
     files.push_back({
         {"name", ValidUtf8(file.name)},
         {"bytes", file.bytes},
-        {"format", file.IsTFRecord() ? Json("tfrecord") : Json()},
+        {"format",
+         file.HasFormat() ? Json(FormatName(inspection.format)) : Json()},
         {"compression",
          file.compression ? Json(CompressionName(*file.compression)) : Json()},
         {"records", file.records},
@@ -106,15 +134,58 @@ std::string JsonReport(const Inspection& inspection) {
     });
   }
   return Dump({
+      {"format", FormatName(inspection.format)},
       {"files", files},
       {"records", survey.records()},
       {"limited", inspection.limited},
-      {"payload", survey.Payload()},
+      {"payload", inspection.format == FileFormat::kTFRecord
+                      ? Json(survey.Payload())
+                      : Json()},
       {"other_records", survey.others},
       {"record_bytes", HistogramJson(survey.record_bytes)},
       {"features", SummariesJson(survey.features)},
       {"sequences", SummariesJson(survey.sequences)},
       {"untracked_features", survey.untracked},
+  });
+}
+
+std::string JsonReport(const Verification& result) {
+  return Dump({
+      {"format", FormatName(result.format)},
+      {"files", result.files},
+      {"file_bytes", result.file_bytes},
+      {"decoded", MediaJson(result.decoded)},
+      {"records", result.records},
+      {"errors", SkippedJson(result.faults)},
+      {"complete", result.complete},
+  });
+}
+
+std::string JsonReport(const Conversion& result) {
+  Json shards = Json::array();
+  for (const WrittenShard& shard : result.shards) {
+    shards.push_back({{"name", ValidUtf8(shard.name)},
+                      {"records", shard.records},
+                      {"bytes", shard.bytes}});
+  }
+  return Dump({
+      {"format", FormatName(result.format)},
+      {"output", ValidUtf8(result.spec)},
+      {"records", result.records},
+      {"shards", shards},
+      {"features", FeaturesJson(result.features)},
+      {"classes", TextsJson(result.classes)},
+      {"skipped", SkippedJson(result.skipped)},
+      {"notes", TextsJson(result.notes)},
+  });
+}
+
+std::string JsonReport(const IndexSummary& summary) {
+  return Dump({
+      {"files", summary.files},
+      {"files_indexed", summary.files_indexed},
+      {"records", summary.records},
+      {"index_bytes", summary.index_bytes},
   });
 }
 

@@ -4,34 +4,65 @@ cli11_dep = dependency(
   include_type: 'system',
 )
 if not cli11_dep.found()
+  cli_dep = declare_dependency(sources: files('absent.cc'))
   subdir_done()
 endif
 
-# Neither file is on a hot path, and their libraries are slow to optimise.
+# None of these is on a hot path, and their libraries are slow to optimise.
 cli_front_end = static_library(
   'front_end',
-  'main.cc',
+  'arguments.cc',
+  'command.cc',
+  'feature_spec.cc',
+  'flags.cc',
+  'graph_report.cc',
+  'index.cc',
+  'input.cc',
   'json_report.cc',
+  'messages.cc',
+  'shard_set.cc',
+  'text_report.cc',
   cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
   include_directories: [public_includes, private_includes],
   dependencies: [cli11_dep, fmt_dep, json_dep],
   override_options: ['optimization=0'],
+  pic: true,
 )
 
+# The Python package holds the command too, since only there can it read Parquet.
+cli_dep = declare_dependency(
+  link_with: static_library(
+    'command',
+    'bench.cc',
+    'convert.cc',
+    'example_encoder.cc',
+    'file_format.cc',
+    'histogram.cc',
+    'inspect.cc',
+    'interrupt.cc',
+    'media.cc',
+    'progress.cc',
+    'reading.cc',
+    'schema.cc',
+    'spool.cc',
+    'survey.cc',
+    'text.cc',
+    'verify.cc',
+    objects: cli_front_end.extract_all_objects(recursive: false),
+    include_directories: private_includes,
+    dependencies: [infeed_dep, fmt_dep],
+    override_options: ['optimization=1'],
+    pic: true,
+  ),
+  include_directories: private_includes,
+  dependencies: infeed_dep,
+)
+
+# Its tag keeps it out of the wheel, whose `infeed` is a script.
 executable(
   'infeed',
-  'bench.cc',
-  'graph_report.cc',
-  'histogram.cc',
-  'inspect.cc',
-  'progress.cc',
-  'schema.cc',
-  'survey.cc',
-  'text.cc',
-  'text_report.cc',
-  objects: cli_front_end.extract_all_objects(recursive: false),
-  include_directories: private_includes,
-  dependencies: [infeed_dep, fmt_dep],
-  override_options: ['optimization=1'],
+  'main.cc',
+  dependencies: cli_dep,
   install: true,
+  install_tag: 'bin',
 )

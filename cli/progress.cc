@@ -31,25 +31,27 @@ size_t Columns() {
 
 }  // namespace
 
-ProgressBar::ProgressBar(double total_bytes)
-    : enabled_(CanDraw()), total_bytes_(std::max(total_bytes, 1.0)) {
-  if (enabled_) Draw(0, 0);
+ProgressBar::ProgressBar(double total_bytes, std::string_view phase)
+    : enabled_(CanDraw()), phase_(phase), total_bytes_(total_bytes) {
+  if (enabled_) Draw();
 }
 
-ProgressBar::~ProgressBar() {
+void ProgressBar::Erase() const {
   if (enabled_) std::fputs(kEraseLine, stderr);
 }
 
-void ProgressBar::Draw(int64_t bytes, int64_t records) {
+void ProgressBar::Draw(int64_t more_bytes) {
   constexpr int kCells = 30;
   const Clock::time_point now = Clock::now();
   next_ = now + kInterval;
-  const double done = std::min(static_cast<double>(bytes) / total_bytes_, 1.0);
+  const auto bytes = static_cast<double>(bytes_ + more_bytes);
+  const double done = std::min(bytes / std::max(total_bytes_, 1.0), 1.0);
   std::string line =
-      fmt::format("[{:.<{}}] {:3}%  {}  {:.0f} s",
+      fmt::format("[{:.<{}}] {:3}%  {}{:.0f} s  {}",
                   std::string(static_cast<size_t>(done * kCells), '#'), kCells,
-                  static_cast<int>(done * 100), Counted(records, "record"),
-                  std::chrono::duration<double>(now - start_).count());
+                  static_cast<int>(done * 100),
+                  records_ > 0 ? Counted(records_, "record") + "  " : "",
+                  std::chrono::duration<double>(now - start_).count(), phase_);
   // A line that wraps could not be drawn over.
   line.resize(std::min(line.size(), Columns() - 1));
   std::fputs((kEraseLine + line).c_str(), stderr);

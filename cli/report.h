@@ -7,17 +7,26 @@
 #include <string>
 
 #include "cli/bench.h"
+#include "cli/convert.h"
+#include "cli/index.h"
 #include "cli/inspect.h"
+#include "cli/verify.h"
 #include "pipeline/graph.h"
 
 namespace pipeline::cli {
 
 std::string TextReport(const BenchResult& result);
 std::string TextReport(const Inspection& inspection);
+std::string TextReport(const Verification& result);
+std::string TextReport(const Conversion& result);
+std::string TextReport(const IndexSummary& summary);
 std::string TextReport(const GraphDump& dump);
 
 std::string JsonReport(const BenchResult& result);
 std::string JsonReport(const Inspection& inspection);
+std::string JsonReport(const Verification& result);
+std::string JsonReport(const Conversion& result);
+std::string JsonReport(const IndexSummary& summary);
 std::string JsonReport(const GraphDump& dump);
 
 }  // namespace pipeline::cli

@@ -7,6 +7,7 @@
 
 #include "cli/survey.h"
 #include "pipeline/error.h"
+#include "pipeline/loader.h"
 
 namespace pipeline::cli {
 namespace {
@@ -16,26 +17,55 @@ constexpr size_t kSampleRecords = 4096;
 constexpr size_t kSampleBytes = size_t{16} << 20;
 
 // The first records of files that are spread evenly over the list.
-Survey Sample(std::vector<FileInfo> files) {
+Survey Sample(const Input& input) {
+  std::vector<FileInfo> files = input.files();
   std::erase_if(files, [](const FileInfo& file) { return file.size == 0; });
   const size_t count = std::min(files.size(), kSampleFiles);
   Survey survey;
   for (size_t i = 0; i < count; ++i) {
-    size_t records = 0;
-    size_t bytes = 0;
+    const int64_t enough = survey.record_bytes.total() +
+                           static_cast<int64_t>(kSampleBytes / count);
+    const auto records = static_cast<int64_t>(kSampleRecords / count);
     try {
-      ForEachRecord(files[i * files.size() / count].name,
-                    [&](std::string_view record) {
-                      survey.Add(record);
-                      bytes += record.size();
-                      return ++records < kSampleRecords / count &&
-                             bytes < kSampleBytes / count;
-                    });
+      const Dataset source = input.Read({&files[i * files.size() / count], 1});
+      Loader loader(source.SkipErrors(records).Take(records),
+                    {.threads = 1, .on_warning = [](const std::string&) {}});
+      for (const Element& record : loader) {
+        survey.Add(record, input.format());
+        if (survey.record_bytes.total() >= enough) break;
+      }
     } catch (const Error&) {
       // The run meets the same fault, and reports it after the good records.
     }
   }
   return survey;
+}
+
+// Only a field that is one string in every record can be decoded.
+std::map<std::string, Media> MediaIn(const Survey& survey) {
+  std::map<std::string, Media> fields;
+  for (const auto& [name, summary] : survey.features) {
+    const std::optional<Media> media = summary.MainMedia();
+    if (media && !name.empty() && summary.lengths.count() == survey.records() &&
+        summary.lengths.min() == 1 && summary.lengths.max() == 1) {
+      fields[name] = *media;
+    }
+  }
+  return fields;
+}
+
+Schema SchemaOfWholeFiles(const std::vector<FileInfo>& files) {
+  Schema schema;
+  const std::optional<Media> media = MediaOfName(files[0].name);
+  for (const FileInfo& file : files) {
+    if (MediaOfName(file.name) == media) continue;
+    schema.notes.push_back(
+        fmt::format("Nothing is decoded, since '{}' and '{}' differ in kind.",
+                    RedactUrl(files[0].name), RedactUrl(file.name)));
+    return schema;
+  }
+  if (media) schema.media["value"] = *media;
+  return schema;
 }
 
 // `taken` has the names that are in use already.
@@ -68,9 +98,24 @@ Features Choose(const FeatureSummaries& summaries, const Features& taken,
 
 }  // namespace
 
-Schema InferSchema(const std::vector<FileInfo>& files) {
-  const Survey survey = Sample(files);
+Schema Schema::OnlyMedia() const {
   Schema schema;
+  schema.media = media;
+  for (const auto& feature : features) {
+    if (media.contains(feature.first)) schema.features.push_back(feature);
+  }
+  return schema;
+}
+
+Schema InferSchema(const Input& input) {
+  const FileFormat format = input.format();
+  if (format == FileFormat::kFiles) return SchemaOfWholeFiles(input.files());
+  Schema schema;
+  if (format == FileFormat::kTar || format == FileFormat::kParquet) {
+    schema.media = MediaIn(Sample(input));
+  }
+  if (format != FileFormat::kTFRecord) return schema;
+  const Survey survey = Sample(input);
   if (survey.others > 0) {
     schema.notes.push_back(
         fmt::format("{} of the {} records sampled are not Examples.",
@@ -79,6 +124,10 @@ Schema InferSchema(const std::vector<FileInfo>& files) {
   }
   schema.features = Choose(survey.features, {}, schema.notes);
   schema.sequences = Choose(survey.sequences, schema.features, schema.notes);
+  schema.media = MediaIn(survey);
+  for (auto& [name, feature] : schema.features) {
+    if (schema.media.contains(name)) feature.shape = {};
+  }
   if (survey.untracked > 0) {
     schema.notes.emplace_back(
         "There are too many feature names, so only the first ones are parsed.");

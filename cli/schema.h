@@ -1,27 +1,33 @@
-// A way to parse TFRecord files, guessed from a sample of their records.
+// A way to parse and decode records, guessed from a sample of them.
 
 #ifndef PIPELINE_CLI_SCHEMA_H_
 #define PIPELINE_CLI_SCHEMA_H_
 
+#include <map>
 #include <string>
 #include <vector>
 
+#include "cli/input.h"
+#include "cli/media.h"
 #include "pipeline/dataset.h"
-#include "pipeline/filespec.h"
 
 namespace pipeline::cli {
 
-// Every size may vary, since the sample cannot show that one never does. With
-// no features and no sequences, the records are to be left as bytes.
 struct Schema {
+  // Of Examples. Every size may vary, since the sample cannot show that one
+  // never does, except that what is to be decoded is a scalar.
   Features features;
   Features sequences;
-  std::vector<std::string> notes;  // What was left out, and why.
+  std::map<std::string, Media> media;  // The fields to decode.
+  std::vector<std::string> notes;      // What was left out, and why.
 
+  // True if there is nothing to parse.
   bool empty() const { return features.empty() && sequences.empty(); }
+  // Without the features that are not decoded.
+  Schema OnlyMedia() const;
 };
 
-Schema InferSchema(const std::vector<FileInfo>& files);
+Schema InferSchema(const Input& input);
 
 }  // namespace pipeline::cli
 

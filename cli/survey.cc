@@ -5,8 +5,6 @@
 #include <variant>
 
 #include "pipeline/error.h"
-#include "pipeline/queue.h"
-#include "pipeline/reader.h"
 
 namespace pipeline::cli {
 namespace {
@@ -43,6 +41,11 @@ std::optional<SequenceExample> AsExample(std::string_view record) {
   return std::nullopt;
 }
 
+void AddString(std::string_view string, FeatureSummary& summary) {
+  summary.string_bytes.Add(std::ssize(string));
+  if (const auto media = MediaOfBytes(string)) ++summary.media[*media];
+}
+
 void AddValues(const FeatureValues& values, FeatureSummary& summary) {
   const auto add_list = [&summary](DType dtype, size_t length) {
     ++summary.types[dtype];
@@ -54,9 +57,7 @@ void AddValues(const FeatureValues& values, FeatureSummary& summary) {
     add_list(DType::kFloat32, floats->size());
   } else if (const auto* strings = std::get_if<BytesList>(&values)) {
     add_list(DType::kString, strings->size());
-    for (const std::string& string : *strings) {
-      summary.string_bytes.Add(static_cast<int64_t>(string.size()));
-    }
+    for (const std::string& string : *strings) AddString(string, summary);
   } else {
     ++summary.without_kind;
   }
@@ -72,7 +73,38 @@ std::string TypeName(const FeatureSummary& feature) {
   return name;
 }
 
-void Survey::Add(std::string_view record) {
+std::optional<Media> FeatureSummary::MainMedia() const {
+  if (types.size() != 1 || !types.contains(DType::kString)) return std::nullopt;
+  for (const auto& [kind, count] : media) {
+    if (2 * count >= string_bytes.count()) return kind;
+  }
+  return std::nullopt;
+}
+
+void Survey::Add(const Element& record, FileFormat format) {
+  if (format == FileFormat::kTFRecord) {
+    return AddSerialized(record.tensors()[0].scalar<std::string_view>());
+  }
+  int64_t bytes = 0;
+  for (size_t i = 0; i < record.fields().size(); ++i) {
+    const Tensor& tensor = record.tensors()[i];
+    FeatureSummary* summary = Track(features, record.fields()[i].name);
+    if (summary == nullptr) continue;
+    ++summary->types[tensor.dtype()];
+    summary->lengths.Add(tensor.size());
+    if (!IsString(tensor.dtype())) {
+      bytes += static_cast<int64_t>(tensor.byte_size());
+      continue;
+    }
+    for (const std::string_view string : tensor.flat<std::string_view>()) {
+      AddString(string, *summary);
+      bytes += std::ssize(string);
+    }
+  }
+  record_bytes.Add(bytes);
+}
+
+void Survey::AddSerialized(std::string_view record) {
   record_bytes.Add(static_cast<int64_t>(record.size()));
   const std::optional<SequenceExample> example = AsExample(record);
   if (!example) {
@@ -113,17 +145,6 @@ FeatureSummary* Survey::Track(FeatureSummaries& summaries,
   }
   ++found->second.present;
   return &found->second;
-}
-
-void ForEachRecord(const std::string& file,
-                   const std::function<bool(std::string_view)>& visit) {
-  FIFOQueue filenames({DType::kString});
-  filenames.Enqueue({Tensor::Of(file)});
-  filenames.Close();
-  TFRecordReader reader;
-  while (const std::optional<KeyValue> record = reader.Read(filenames)) {
-    if (!visit(record->value.scalar<std::string_view>())) return;
-  }
 }
 
 }  // namespace pipeline::cli

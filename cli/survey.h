@@ -5,13 +5,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "cli/file_format.h"
 #include "cli/histogram.h"
+#include "cli/media.h"
 #include "pipeline/dtype.h"
+#include "pipeline/element.h"
 #include "pipeline/example.h"
 
 namespace pipeline::cli {
@@ -23,6 +26,10 @@ struct FeatureSummary {
   Histogram lengths;               // Values per list.
   Histogram string_bytes;          // Bytes per string.
   Histogram steps;                 // Per record, if it is a sequence.
+  std::map<Media, int64_t> media;  // How many strings looked like each.
+
+  // What most of its strings look like.
+  std::optional<Media> MainMedia() const;
 };
 using FeatureSummaries = std::map<std::string, FeatureSummary>;
 
@@ -34,7 +41,8 @@ struct Survey {
   static constexpr size_t kMaxNames = 10'000;
   static constexpr size_t kMaxNameBytes = size_t{4} << 20;
 
-  void Add(std::string_view record);
+  // A TFRecord file's records are looked into. Other sources give fields.
+  void Add(const Element& record, FileFormat format);
 
   int64_t records() const { return record_bytes.count(); }
   // "Example", "SequenceExample", "other", "mixed", or "none" with no records.
@@ -48,15 +56,11 @@ struct Survey {
   int64_t untracked = 0;  // Occurrences of the names beyond the limits.
 
  private:
+  void AddSerialized(std::string_view record);
   FeatureSummary* Track(FeatureSummaries& summaries, const std::string& name);
 
   size_t name_bytes_ = 0;
 };
-
-// Calls `visit` with each record of one TFRecord file until it returns false.
-// Throws at damage, after the records before it.
-void ForEachRecord(const std::string& file,
-                   const std::function<bool(std::string_view)>& visit);
 
 }  // namespace pipeline::cli
 

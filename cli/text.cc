@@ -70,6 +70,15 @@ size_t Width(std::string_view text) {
 std::string Printable(std::string_view text) { return Escape(text, false); }
 std::string ValidUtf8(std::string_view text) { return Escape(text, true); }
 
+std::string PrintableLines(std::string_view text) {
+  std::string lines;
+  for (size_t end = text.find('\n'); end != text.npos; end = text.find('\n')) {
+    lines += Printable(text.substr(0, end)) + '\n';
+    text.remove_prefix(end + 1);
+  }
+  return lines + Printable(text);
+}
+
 std::string Grouped(int64_t number) {
   std::string digits = std::to_string(number);
   for (size_t end = digits.size(); end > 3; end -= 3) {

@@ -13,6 +13,8 @@ namespace pipeline::cli {
 // `text`, with \xNN for each byte that is not UTF-8 or is part of a character
 // that could steer a terminal or reorder a line.
 std::string Printable(std::string_view text);
+// The same, but line feeds stay.
+std::string PrintableLines(std::string_view text);
 // `text`, with \xNN for each byte that is not UTF-8.
 std::string ValidUtf8(std::string_view text);
 

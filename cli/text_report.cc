@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "cli/messages.h"
 #include "cli/report.h"
 #include "cli/text.h"
 
@@ -36,7 +37,8 @@ std::string Distribution(const Histogram& lengths) {
 std::string Stages(const BenchResult& result) {
   const BenchOptions& options = result.options;
   const Schema& schema = result.schema;
-  std::string stages = "read";
+  std::string stages = fmt::format("read {}", FormatTitle(result.format));
+  if (options.shuffle_global) stages += " > shuffle globally";
   if (options.shuffle > 0) stages += " > shuffle " + Grouped(options.shuffle);
   if (!schema.empty()) {
     stages += " > parse " + Counted(std::ssize(schema.features), "feature");
@@ -44,9 +46,16 @@ std::string Stages(const BenchResult& result) {
   if (!schema.sequences.empty()) {
     stages += " and " + Counted(std::ssize(schema.sequences), "sequence");
   }
-  return fmt::format(
-      "{} > batch {}{}, on {}", stages, Grouped(options.batch_size),
-      schema.empty() ? " as bytes" : "", Counted(options.threads, "thread"));
+  for (const auto& [field, media] : schema.media) {
+    stages += fmt::format(" > decode {} '{}'", MediaName(media), field);
+    if (media == Media::kImage)
+      stages += fmt::format(" > crop {}", options.crop);
+  }
+  const bool unparsed =
+      result.format == FileFormat::kTFRecord && schema.empty();
+  return fmt::format("{} > batch {}{}, on {}", stages,
+                     Grouped(options.batch_size), unparsed ? " as bytes" : "",
+                     Counted(options.threads, "thread"));
 }
 
 std::string Compressions(const Inspection& inspection) {
@@ -65,10 +74,12 @@ std::string Compressions(const Inspection& inspection) {
 std::string FormatAndPayload(const Inspection& inspection) {
   const Survey& survey = inspection.survey;
   if (std::none_of(inspection.files.begin(), inspection.files.end(),
-                   [](const auto& file) { return file.IsTFRecord(); })) {
+                   [](const auto& file) { return file.HasFormat(); })) {
     return "unknown";
   }
-  if (survey.records() == 0) return "TFRecord";
+  if (survey.records() == 0 || inspection.format != FileFormat::kTFRecord) {
+    return std::string(FormatTitle(inspection.format));
+  }
   if (survey.others == 0) {
     return fmt::format("TFRecord of {}s", survey.Payload());
   }
@@ -78,10 +89,10 @@ std::string FormatAndPayload(const Inspection& inspection) {
 }
 
 std::string FeatureTable(const FeatureSummaries& features, int64_t records,
-                         bool sequences) {
+                         const std::string& heading) {
   if (features.empty()) return "";
-  Rows rows = {{sequences ? "sequence" : "feature", "type", "present",
-                "no kind", "length"}};
+  const bool sequences = heading == "sequence";
+  Rows rows = {{heading, "type", "present", "no kind", "length"}};
   for (const auto& [name, feature] : features) {
     std::vector<std::string> lengths;
     if (sequences) lengths.push_back("steps:  " + Distribution(feature.steps));
@@ -90,16 +101,47 @@ std::string FeatureTable(const FeatureSummaries& features, int64_t records,
     if (feature.string_bytes.count() > 0) {
       lengths.push_back("bytes:  " + Distribution(feature.string_bytes));
     }
+    std::string type = feature.types.empty() ? "-" : TypeName(feature);
+    if (const auto media = feature.MainMedia()) {
+      type += fmt::format(" ({})", MediaName(*media));
+    }
     std::vector<std::string> row = {
-        name, feature.types.empty() ? "-" : TypeName(feature),
-        Percentage(feature.present, records),
+        name, type, Percentage(feature.present, records),
         feature.without_kind > 0 ? Grouped(feature.without_kind) : "-"};
     for (std::string& line : lengths) {
       row.push_back(std::move(line));
       rows.push_back(std::exchange(row, {"", "", "", ""}));
     }
   }
+  if (heading == "field") {  // Only an Example's features can have no kind.
+    for (auto& row : rows) row.erase(row.begin() + 3);
+  }
   return "\n" + Table(std::move(rows));
+}
+
+// A line for each.
+std::string FaultLines(const std::vector<Skipped>& faults) {
+  std::string lines;
+  for (const auto& [error, end] : faults) {
+    lines += Printable(Explain(error));
+    if (end && *end >= 0)
+      lines += fmt::format(" Reading went on at offset {}.", *end);
+    if (end == -1 && error.place() != nullptr)
+      lines += " The file was read no further.";
+    lines += '\n';
+  }
+  return faults.empty() ? "" : lines + "\n";
+}
+
+// "10 to 12", or "10".
+template <typename Show>
+std::string Spread(const std::vector<WrittenShard>& shards,
+                   int64_t WrittenShard::*member, const Show& show) {
+  Histogram all;
+  for (const WrittenShard& shard : shards) all.Add(shard.*member);
+  const std::string least = show(all.min());
+  const std::string most = show(all.max());
+  return least == most ? least : least + " to " + most;
 }
 
 }  // namespace
@@ -157,14 +199,71 @@ std::string TextReport(const Inspection& inspection) {
       {"records", records},
       {"record bytes", Distribution(survey.record_bytes)},
   });
-  report += FeatureTable(survey.features, survey.records(), false);
-  report += FeatureTable(survey.sequences, survey.records(), true);
+  report += FeatureTable(
+      survey.features, survey.records(),
+      inspection.format == FileFormat::kTFRecord ? "feature" : "field");
+  report += FeatureTable(survey.sequences, survey.records(), "sequence");
   if (survey.untracked > 0) {
     report += fmt::format(
         "\nThere are too many names to list. The others occur {} in all.\n",
         Counted(survey.untracked, "time"));
   }
   return report;
+}
+
+std::string TextReport(const Verification& result) {
+  Rows rows = {
+      {"files", fmt::format("{}, {}", Grouped(result.files),
+                            ByteCount(result.file_bytes))},
+      {"format", std::string(FormatTitle(result.format))},
+  };
+  for (const auto& [field, media] : result.decoded) {
+    rows.push_back(
+        {"decoded", fmt::format("{} '{}'", MediaName(media), field)});
+  }
+  rows.push_back({"sound", Counted(result.records, "record")});
+  rows.push_back(
+      {"errors", Grouped(std::ssize(result.faults)) +
+                     (result.complete ? "" : ", and then reading stopped")});
+  return FaultLines(result.faults) + Table(std::move(rows));
+}
+
+std::string TextReport(const Conversion& result) {
+  Rows rows = {
+      {"read", fmt::format("{}, from {}", Counted(result.records, "record"),
+                           FormatTitle(result.format))},
+      {"wrote", result.spec},
+      {"each shard",
+       fmt::format("{} records, {}",
+                   Spread(result.shards, &WrittenShard::records, Grouped),
+                   Spread(result.shards, &WrittenShard::bytes, ByteCount))},
+  };
+  if (!result.skipped.empty()) {
+    rows.push_back({"skipped", Grouped(std::ssize(result.skipped))});
+  }
+  if (!result.classes.empty()) {
+    rows.push_back({"classes", fmt::format("{}, from '{}' to '{}'",
+                                           Grouped(std::ssize(result.classes)),
+                                           result.classes.front(),
+                                           result.classes.back())});
+  }
+  for (const std::string& note : result.notes) rows.push_back({"note", note});
+  Rows features = {{"feature", "type", "shape"}};
+  for (const auto& [name, feature] : result.features) {
+    features.push_back({name, std::string(DTypeName(feature.dtype)),
+                        ShapeString(feature.shape)});
+  }
+  return FaultLines(result.skipped) + Table(std::move(rows)) +
+         (result.features.empty() ? "" : "\n" + Table(std::move(features)));
+}
+
+std::string TextReport(const IndexSummary& summary) {
+  return Table({
+      {"files", Grouped(summary.files)},
+      {"indexed now", Grouped(summary.files_indexed)},
+      {"records", Grouped(summary.records)},
+      {"index size", ByteCount(summary.index_bytes)},
+  });
 }
 
 }  // namespace pipeline::cli

@@ -57,6 +57,7 @@ binding_sources = files(
   'bindings/async_call.cc',
   'bindings/batching.cc',
   'bindings/callbacks.cc',
+  'bindings/command.cc',
   'bindings/dataset.cc',
   'bindings/device.cc',
   'bindings/dlpack.cc',

@@ -1,4 +1,5 @@
 #include "python/bindings/bindings.h"
+#include "python/bindings/command.h"
 #include "python/bindings/device.h"
 #include "python/bindings/ranks.h"
 
@@ -25,6 +26,7 @@ NB_MODULE(_core, module) {
   BindGraph(module);
   BindQueue(module);
   BindAsyncCall(module);
+  BindCommand(module);
   BindReader(module);
   BindRunner(module);
 }

@@ -1,5 +1,6 @@
 package_files = [
   '__init__.py',
+  '__main__.py',
   '_adapters.py',
   '_arguments.py',
   '_callbacks.py',
@@ -46,7 +47,7 @@ package = [
     binding_sources,
     cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
     include_directories: private_includes,
-    dependencies: [infeed_dep, nanobind_dep, numpy_dep],
+    dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
     # Our symbols must not meet those of other extensions.
     link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL'),
     override_options: ['optimization=s'],

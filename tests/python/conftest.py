@@ -35,6 +35,11 @@ def write(tmp_path):
 
 
 @pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def ids(write):
     """Makes a Dataset whose field `id` counts up through four shards."""
 

@@ -1,6 +1,5 @@
 """The infeed command, on files that an encoder of the tests' own writes."""
 
-import fcntl
 import gzip
 import json
 import math
@@ -9,96 +8,26 @@ import pty
 import random
 import re
 import shlex
-import struct
 import subprocess
-import termios
 import zlib
 from pathlib import Path
 
 import pytest
+from cli_support import (
+    COMMAND,
+    CORPUS,
+    ROOT,
+    by_name,
+    example,
+    framed,
+    ramp,
+    report,
+    run,
+    run_on_terminal,
+    write,
+)
 
-ROOT = Path(__file__).resolve().parents[2]
-COMMAND = os.environ.get("INFEED_COMMAND", str(ROOT / "build/cli/infeed"))
-CORPUS = ROOT.parent / "shared/corpus"
-
-
-def crc_of_byte(crc):
-    for _ in range(8):
-        crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
-    return crc
-
-
-CRC_TABLE = [crc_of_byte(byte) for byte in range(256)]
-
-
-def with_checksum(data):
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc = CRC_TABLE[(crc ^ byte) & 0xFF] ^ crc >> 8
-    crc ^= 0xFFFFFFFF
-    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def framed(records):
-    return b"".join(with_checksum(struct.pack("<Q", len(r))) + with_checksum(r) for r in records)
-
-
-def varint(n):
-    return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-
-def field(number, data):
-    return varint(number << 3 | 2) + varint(len(data)) + data
-
-
-def feature(values):
-    """None has no kind, and an empty list is of int64."""
-    if values is None:
-        return b""
-    if values and isinstance(values[0], bytes):
-        return field(1, b"".join(field(1, value) for value in values))
-    if values and isinstance(values[0], float):
-        return field(2, field(1, struct.pack(f"<{len(values)}f", *values)))
-    return field(3, field(1, b"".join(map(varint, values))))
-
-
-def example(features, sequences=None):
-    def entry(name, value):
-        return field(1, field(1, os.fsencode(name)) + field(2, value))
-
-    record = field(1, b"".join(entry(k, feature(v)) for k, v in features.items()))
-    for name, steps in (sequences or {}).items():
-        record += field(2, entry(name, b"".join(field(1, feature(s)) for s in steps)))
-    return record
-
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def write(records, name="data"):
-    Path(name).write_bytes(framed(records))
-    return name
-
-
-def run(*args, status=0):
-    result = subprocess.run([COMMAND, *map(str, args)], capture_output=True, timeout=60)
-    assert result.returncode == status, result.stderr
-    assert (result.stderr == b"") == (status == 0), result.stderr
-    return result.stdout.decode(), result.stderr.decode()
-
-
-def report(*args, status=0):
-    return json.loads(run(*args, "--json", status=status)[0])
-
-
-def by_name(features):
-    return {feature["name"]: feature for feature in features}
-
-
-def ramp(count):
-    return [example({"tokens": [7] * (i + 1)}) for i in range(count)]
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 # Usage
@@ -109,23 +38,25 @@ def test_version_is_the_projects():
     assert run("--version")[0] == f"infeed {version}\n"
 
 
-@pytest.mark.parametrize("command", ["bench", "inspect", "graph"])
+@pytest.mark.parametrize("command", ["bench", "convert", "graph", "index", "inspect", "verify"])
 def test_the_manual_has_every_option(command):
     assert command in run("--help")[0]
     options = set(re.findall(r"--[a-z-]+", run(command, "--help")[0]))
     assert "--json" in options
-    assert options <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))
+    manual = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/formats.md").read_text()
+    assert options <= set(re.findall(r"--[a-z-]+", manual))
 
 
-def test_the_manuals_commands_run():
+def test_the_manuals_commands_run(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     manual = (ROOT / "docs/cli.md").read_text()
-    commands = re.findall(r"^\$ infeed ((?:bench|inspect) .*)", manual, re.MULTILINE)
+    commands = re.findall(r"^\$ infeed ((?!graph)\w+ build-demo.*)", manual, re.MULTILINE)
     assert commands
     os.makedirs("build-demo/shards")
     for shard in range(16):
         write(ramp(3), f"build-demo/shards/train-{shard:05}-of-00016")
     for command in commands:
-        assert "records" in run(*shlex.split(command))[0]
+        assert "record" in run(*shlex.split(command))[0]
 
 
 @pytest.mark.parametrize(
@@ -143,6 +74,15 @@ def test_the_manuals_commands_run():
         ("bench data --memory -1MB", "--memory"),
         ("bench data --memory 3parsecs", "--memory"),
         ("inspect data --limit 0", "--limit"),
+        ("inspect data --limit 1.5", "--limit"),
+        ("inspect data --format xml", "tfrecord, tar"),
+        ("inspect data --separator ab", "--separator"),
+        ("inspect data --feature a", "--feature"),
+        ("inspect data --feature a=int64[", "--feature"),
+        ("inspect data --feature a=int64[,]", "--feature"),
+        ("verify data --max-record-bytes nan", "--max-record-bytes"),
+        ("convert data", "--output"),
+        ("convert data -o out --seed 3", "--shuffle"),
     ],
 )
 def test_bad_usage_is_named(args, named):
@@ -346,6 +286,7 @@ def test_damage_is_reported_with_what_came_before(command, compress):
         *("DataLoss", "data", 4, offset)
     ]
     assert err == f"infeed: DataLoss: {error['message']}\n"
+    assert err.endswith("does not match.\n")
 
 
 @pytest.mark.parametrize(
@@ -369,25 +310,6 @@ def test_names_from_files_are_escaped(name, shown, in_json):
         out = run(command, path, "--json", status=1)[0]
         assert out.isascii()
         assert "_" + in_json in by_name(json.loads(out)["features"])
-
-
-def run_on_terminal(*args, columns=80, term="xterm"):
-    """Standard output, and what a terminal on standard error was sent."""
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    env = {**os.environ, "TERM": term}
-    with subprocess.Popen([COMMAND, *args], stdout=subprocess.PIPE, stderr=theirs, env=env) as p:
-        os.close(theirs)
-        sent = b""
-        try:
-            while chunk := os.read(ours, 4096):
-                sent += chunk
-        except OSError:  # How Linux says that the other side has closed.
-            pass
-        os.close(ours)
-        out = p.stdout.read()
-    assert p.returncode == 0
-    return out, sent.decode()
 
 
 @pytest.mark.parametrize("command", ["bench", "inspect"])

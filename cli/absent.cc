@@ -1,0 +1,16 @@
+// Stands in for the command in a Python package that is built without it.
+
+#include "cli/command.h"
+
+#include "pipeline/error.h"
+
+namespace pipeline::cli {
+
+int RunCommand(const std::vector<std::string>& /*arguments*/,
+               const ParquetReader& /*read_parquet*/) {
+  throw Error(Code::kFailedPrecondition,
+              "infeed was built without its command, which needs CLI11 and "
+              "-Dcli=enabled.");
+}
+
+}  // namespace pipeline::cli

@@ -1,0 +1,273 @@
+#include "cli/arguments.h"
+
+#include <array>
+#include <utility>
+
+#include "cli/feature_spec.h"
+#include "cli/flags.h"
+#include "cli/messages.h"
+
+namespace pipeline::cli {
+namespace {
+
+constexpr std::array<std::string_view, 5> kCodecs = {"auto", "none", "gzip",
+                                                     "zlib", "zstd"};
+
+template <typename T>
+auto Set(T& value, T to) {
+  return [&value, to] { value = to; };
+}
+
+auto Assign(std::string& value) {
+  return [&value](std::string text) { value = std::move(text); };
+}
+
+auto Append(std::vector<std::string>& list) {
+  return [&list](std::string text) { list.push_back(std::move(text)); };
+}
+
+// Flags that are an error with any other format.
+Flags For(const Flags& flags, const std::string& heading, InputOptions& input,
+          const std::vector<FileFormat>& formats) {
+  return flags.Under(heading, [&input, formats](const std::string& flag) {
+    input.narrow_flags[flag] = formats;
+  });
+}
+
+void AddFields(const Flags& flags, InputOptions& input) {
+  using enum FileFormat;
+  Flags named = For(flags, "Fields", input, {kCsv, kJsonl, kTar, kParquet});
+  named.List("--columns", "Only these columns, keys or extensions",
+             Append(input.columns));
+  named.Text("--default", "NAME=VALUE", "Stands in for a missing value",
+             [&input](const std::string& text) {
+               auto [name, value] = SplitAssignment("--default", text);
+               input.defaults[name] = value;
+             });
+  Flags typed = For(flags, "Fields", input, {kCsv, kJsonl});
+  typed.Text("--feature", "NAME=TYPE",
+             "A CSV or JSON field's type, such as str or int64[-1]",
+             [&input](const std::string& text) {
+               input.features.push_back(ParseFeature(text));
+             });
+  typed.Text("--encoding", "NAME", "Of CSV or JSON that is not Unicode",
+             Assign(input.encoding));
+}
+
+void AddCsv(const Flags& flags, InputOptions& input) {
+  Flags csv = For(flags, "CSV (each is detected if not given)", input,
+                  {FileFormat::kCsv});
+  ReadCsvOptions& dialect = input.dialect;
+  csv.Character("--separator", "Between cells, or 'tab'", dialect.separator);
+  csv.Switch("--header", "The first row has the names",
+             Set(dialect.header, {true}));
+  csv.Switch("--no-header", "The first row is data",
+             Set(dialect.header, {false}));
+  csv.List("--names", "The names of all columns", Append(dialect.names));
+  csv.Count("--skip-lines", "Lines above the table", dialect.skip_lines, 0);
+  csv.Switch("--skip-empty-rows", "Leave out rows that have only separators",
+             Set(dialect.skip_empty_rows, true));
+  csv.Switch("--no-quoting", "A quotation mark is a character like any other",
+             Set(dialect.quoting, false));
+  csv.Switch("--trim", "Drop the spaces around text",
+             Set(dialect.trim, {true}));
+  csv.Switch("--no-trim", "Keep them", Set(dialect.trim, {false}));
+  csv.Character("--decimal", "The decimal mark", dialect.decimal);
+  csv.Character("--thousands", "The mark between thousands", dialect.thousands);
+  csv.List("--missing", "Cells that count as empty",
+           [&missing = dialect.missing](std::string cell) {
+             if (!missing) missing.emplace();
+             missing->push_back(std::move(cell));
+           });
+}
+
+void AddFixedLength(const Flags& flags, InputOptions& input) {
+  Flags fixed = For(flags, "Fixed-length records", input, {FileFormat::kFixed});
+  fixed.Size("--record-bytes", "Each record's size", input.record_bytes);
+  fixed.Size("--header-bytes", "To leave out at a file's start",
+             input.fixed.header_bytes, 0);
+  fixed.Size("--footer-bytes", "To leave out at its end",
+             input.fixed.footer_bytes, 0);
+  fixed.Switch("--drop-remainder", "Drop last bytes that make no whole record",
+               Set(input.fixed.remainder, Remainder::kDrop));
+}
+
+// After a command's own flags, so that its help begins with those.
+void AddInput(Flags& flags, Request& request) {
+  InputOptions& input = request.input;
+  flags.Operands("FILES", "Paths, folders, URLs, globs, name@N or {000..127}",
+                 input.files);
+  flags.Switch("--json", "Print JSON, for scripts", Set(request.json, true));
+  Flags found = flags.Under("Input (each is detected if not given)");
+  found.Choice("-f,--format", "The format", kFormatNames, [&input](size_t i) {
+    input.format = static_cast<FileFormat>(i);
+  });
+  found.Choice("--compression", "The codec", kCodecs, [&input](size_t i) {
+    input.compression = ParseCompression(kCodecs.at(i));
+  });
+  AddFields(flags, input);
+  AddCsv(flags, input);
+  AddFixedLength(flags, input);
+
+  Flags limits = flags.Under("Limits");
+  SourceOptions& source = input.source;
+  limits.Size("--max-record-bytes", "A record (default: 2GiB)",
+              source.max_record_bytes);
+  limits.Size("--max-line-bytes", "A line, or a CSV row (default: 256MiB)",
+              source.max_line_bytes);
+  limits.Count("--max-json-depth", "Nesting in JSON (default: 512)",
+               input.max_json_depth);
+  limits.Size("--max-window-bytes", "A zstd frame's window (default: 2GiB)",
+              source.max_window_bytes);
+  limits.Count("--max-shards", "Files in one spec (default: 10000000)",
+               source.max_shards);
+  limits.Switch("--no-split-files", "Read each file in one piece",
+                Set(source.split_files, false));
+}
+
+void AddDecoding(Flags& flags, DecodeOptions& decode) {
+  flags.Switch("--raw", "Neither parse Examples nor decode images and audio",
+               Set(decode.raw, true));
+  Flags limits = flags.Under("Limits");
+  limits.Count("--max-pixels", "An image (default: 268435456)",
+               decode.max_pixels);
+  limits.Count("--max-samples",
+               "Audio, over all channels (default: 2147483648)",
+               decode.max_samples);
+}
+
+template <typename T>
+void AddThreads(Flags& flags, T& threads) {
+  flags.Count("-t,--threads",
+              "Threads that work at once (default: one per core)", threads, 1,
+              1024);
+}
+
+void AddInspect(Flags flags, Request& request, InspectOptions& options) {
+  flags.Count("-n,--limit", "Stop after N records (default: read them all)",
+              options.limit);
+  AddInput(flags, request);
+}
+
+void AddVerify(Flags flags, Request& request, VerifyOptions& options) {
+  flags.Count("--max-errors", "Stop after listing N (default: 100000)",
+              options.max_errors);
+  AddThreads(flags, options.threads);
+  AddInput(flags, request);
+  AddDecoding(flags, options.decode);
+}
+
+void AddBench(Flags flags, Request& request, BenchOptions& options) {
+  flags.Count("-b,--batch-size", "Records per batch (default: 256)",
+              options.batch_size, 1, INT32_MAX);
+  flags.Count("-s,--shuffle", "Shuffle in windows of N records",
+              options.shuffle, 0, INT32_MAX);
+  flags.Switch("--shuffle-global", "Shuffle all records, through an index",
+               Set(options.shuffle_global, true));
+  flags.Count("--crop", "The side that images are cropped to (default: 224)",
+              options.crop, 1, 1 << 14);
+  AddThreads(flags, options.threads);
+  flags.Size("-m,--memory", "Limit on read-ahead (default: 256MiB)",
+             options.memory);
+  flags.Count("-p,--passes", "Passes over the files (default: 1)",
+              options.passes, 1, INT32_MAX);
+  AddInput(flags, request);
+  AddDecoding(flags, options.decode);
+  flags.Under("Limits").Size("--max-batch-bytes",
+                             "A padded batch (default: 8GiB)",
+                             options.max_batch_bytes);
+}
+
+void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
+  flags.Text("-o,--output", "NAME",
+             "Required: out/train, out/train@16 or out/train@16.ext",
+             Assign(options.output));
+  flags.Size("--shard-size",
+             "Without @N, the most for a mean shard, uncompressed (default: "
+             "256MiB)",
+             options.shard_bytes);
+  const auto codecs = std::span(kCodecs).subspan(1);
+  flags.Choice("-z,--compress", "The shards' codec", codecs,
+               [&options, codecs](size_t i) {
+                 options.compression = ParseCompression(codecs[i]);
+               });
+  flags.Switch("--shuffle", "Shuffle all records", Set(options.shuffle, true));
+  flags.Count("--seed", "Of the shuffle (default: 0)", options.seed, 0);
+  flags.Switch("--overwrite", "Replace all shards of that name",
+               Set(options.overwrite, true));
+  flags.Count("--skip-errors", "Drop and list up to N damaged records",
+              options.skip_errors, 0);
+  Flags folders = For(flags, "Options", request.input, {FileFormat::kFiles});
+  folders.Text("--label", "NAME",
+               "A feature for the number of each file's folder",
+               Assign(request.input.label));
+  folders.List("--classes", "The folders' names (default: all, sorted)",
+               Append(request.input.classes));
+  flags.Size("-m,--memory", "For records that wait (default: 256MiB)",
+             options.memory);
+  AddThreads(flags, options.threads);
+  AddInput(flags, request);
+}
+
+void AddIndex(Flags flags, Request& request, IndexingOptions& options) {
+  AddThreads(flags, options.threads);
+  AddInput(flags, request);
+}
+
+void AddGraph(Flags flags, Request& request, GraphOptions& options) {
+  flags.Operand("FOLDER", "The dump's folder", options.folder);
+  flags.Switch("--json", "Print JSON, for scripts", Set(request.json, true));
+  flags.Switch("--dot", "Print a drawing, for Graphviz",
+               Set(options.dot, true));
+}
+
+void CheckCombinations(const Request& request) {
+  const auto* graph = std::get_if<GraphOptions>(&request.options);
+  if (graph != nullptr && graph->dot && request.json) {
+    throw UsageError("--dot excludes --json.");
+  }
+  const auto* convert = std::get_if<ConvertOptions>(&request.options);
+  if (convert == nullptr) return;
+  if (convert->output.empty()) throw UsageError("--output is required.");
+  if (convert->seed != 0 && !convert->shuffle) {
+    throw UsageError("--seed needs --shuffle.");
+  }
+}
+
+}  // namespace
+
+Request ParseArguments(const std::vector<std::string>& arguments) {
+  Request request;
+  Flags program("Look into training data, check it, convert it and time it.",
+                "`infeed SUBCOMMAND --help` lists a subcommand's options.");
+  const auto add = [&]<typename Options>(
+                       void (*add_flags)(Flags, Request&, Options&),
+                       const char* name, const char* summary,
+                       const std::string& example) {
+    const auto options = std::make_shared<Options>();
+    const auto choose = [&request, options] { request.options = *options; };
+    const std::string footer = "Example: infeed " + (name + (" " + example));
+    add_flags(program.Subcommand(name, summary, footer, choose), request,
+              *options);
+  };
+  add(AddInspect, "inspect", "Show the files' format, records and fields",
+      "'data/*.jsonl.gz' --limit 10000");
+  add(AddVerify, "verify", "Read everything, and list each damaged record",
+      "'shards/{000..127}.tar'");
+  add(AddBench, "bench", "Measure how fast the files become padded batches",
+      "data/train@16 --shuffle 10000 --passes 3");
+  add(AddConvert, "convert", "Write the records as even TFRecord shards",
+      "'data/*.csv' -o out/train@16 --shuffle --compress zstd");
+  add(AddIndex, "index", "Build the indexes that shuffle_global needs",
+      "data/train@16");
+  add(AddGraph, "graph", "List the ops in a tfdbg2 dump, ours or TensorFlow's",
+      "dump --dot | dot -Tsvg > graph.svg");
+  request.options = Help{program.Help()};
+  if (const std::optional<std::string> text = program.Parse(arguments)) {
+    request.options = Help{*text, true};
+  }
+  CheckCombinations(request);
+  return request;
+}
+
+}  // namespace pipeline::cli

@@ -1,0 +1,118 @@
+// Runs what the arguments ask for, prints the report and picks the exit status.
+
+#include "cli/command.h"
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <system_error>
+
+#include "cli/arguments.h"
+#include "cli/interrupt.h"
+#include "cli/messages.h"
+#include "cli/report.h"
+#include "cli/text.h"
+
+namespace pipeline::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+void Print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
+      std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(),
+                            "Cannot write to standard output");
+  }
+}
+
+template <typename Result>
+void Report(const Request& request, const Result& result) {
+  Print(request.json ? JsonReport(result) : TextReport(result));
+}
+
+int Complain(const Error& error) {
+  Say(Explain(error));
+  return kFailure;
+}
+
+int Perform(const Request& request, const BenchOptions& options) {
+  const BenchResult result = Bench(Input(request.input), options);
+  Report(request, result);
+  return result.error ? Complain(*result.error) : 0;
+}
+
+int Perform(const Request& request, const InspectOptions& options) {
+  const Inspection result = Inspect(Input(request.input), options);
+  Report(request, result);
+  int status = 0;
+  for (const InspectedFile& file : result.files) {
+    if (file.error) status = Complain(*file.error);
+  }
+  return status;
+}
+
+int Perform(const Request& request, const VerifyOptions& options) {
+  const Verification result = Verify(Input(request.input), options);
+  Report(request, result);
+  return result.faults.empty() ? 0 : kFailure;
+}
+
+int Perform(const Request& request, const ConvertOptions& options) {
+  Report(request, Convert(Input(request.input), options));
+  return 0;
+}
+
+int Perform(const Request& request, const IndexingOptions& options) {
+  Report(request, Index(Input(request.input), options));
+  return 0;
+}
+
+int Perform(const Request& request, const GraphOptions& options) {
+  const GraphDump dump = ReadGraphDump(options.folder);
+  if (options.dot) {
+    Print(PrintableLines(ToDot(dump.ops, dump.frames)));
+  } else {
+    Report(request, dump);
+  }
+  return 0;
+}
+
+int Perform(const Request& /*request*/, const Help& help) {
+  if (help.asked_for) {
+    Print(help.text);
+    return 0;
+  }
+  std::fputs(help.text.c_str(), stderr);
+  return kBadUsage;
+}
+
+}  // namespace
+
+int RunCommand(const std::vector<std::string>& arguments,
+               const ParquetReader& read_parquet) {
+  try {
+    Request request = ParseArguments(arguments);
+    request.input.read_parquet = read_parquet;
+    return std::visit(
+        [&](const auto& options) { return Perform(request, options); },
+        request.options);
+  } catch (const Interrupted& interrupted) {
+    // A shell stops a loop only if the signal itself ended the command.
+    std::raise(interrupted.signal);
+    return 128 + interrupted.signal;
+  } catch (const UsageError& error) {
+    Say(WithoutSecrets(error.what(), arguments));
+    std::fputs("Run with --help for the options.\n", stderr);
+    return kBadUsage;
+  } catch (const Error& error) {
+    Say(WithoutSecrets(Explain(error), arguments));
+  } catch (const std::exception& error) {
+    Say(WithoutSecrets(error.what(), arguments));
+  }
+  return kFailure;
+}
+
+}  // namespace pipeline::cli

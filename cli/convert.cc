@@ -1,0 +1,177 @@
+#include "cli/convert.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "cli/example_encoder.h"
+#include "cli/interrupt.h"
+#include "cli/messages.h"
+#include "cli/reading.h"
+#include "cli/shard_set.h"
+#include "cli/spool.h"
+#include "cli/text.h"
+
+namespace pipeline::cli {
+namespace {
+
+constexpr int64_t kDefaultShardBytes = int64_t{256} << 20;
+
+int64_t FramedBytes(std::string_view record) { return std::ssize(record) + 16; }
+
+// Cuts a run of records into shards. Each aims at an equal part of what is
+// left, so that one huge record does not starve those after it.
+class ShardWriter {
+ public:
+  ShardWriter(const ShardSet& set, Compression compression, int32_t count,
+              int64_t records, int64_t bytes)
+      : set_(&set),
+        compression_(compression),
+        count_(count),
+        records_left_(records),
+        bytes_left_(bytes) {}
+
+  void Write(std::string_view record) {
+    const int64_t bytes = FramedBytes(record);
+    const bool full = bytes / 2 > room_ || records_left_ <= unopened();
+    if (!writer_ || (full && unopened() > 0)) OpenNext();
+    writer_->Write(record);
+    ++shards_.back().records;
+    --records_left_;
+    room_ -= bytes;
+    bytes_left_ -= bytes;
+  }
+
+  std::vector<WrittenShard> Finish() && {
+    while (unopened() > 0) OpenNext();
+    Close();
+    return std::move(shards_);
+  }
+
+ private:
+  int32_t opened() const { return static_cast<int32_t>(shards_.size()); }
+  int32_t unopened() const { return count_ - opened(); }
+
+  void OpenNext() {
+    CheckInterrupt();
+    Close();
+    room_ = bytes_left_ / unopened();
+    writer_.emplace(set_->DraftPath(opened(), count_), compression_);
+    shards_.push_back({set_->FinalPath(opened(), count_)});
+  }
+
+  void Close() {
+    if (!writer_) return;
+    writer_->Close();
+    shards_.back().bytes = static_cast<int64_t>(
+        std::filesystem::file_size(set_->DraftPath(opened() - 1, count_)));
+  }
+
+  const ShardSet* set_;
+  Compression compression_;
+  int32_t count_;
+  int64_t records_left_;
+  int64_t bytes_left_;
+  int64_t room_ = 0;
+  std::optional<RecordWriter> writer_;
+  std::vector<WrittenShard> shards_;
+};
+
+// Returns the bytes that the records will take, uncompressed.
+int64_t Collect(const Input& input, Dataset records,
+                const ConvertOptions& options, Spool& spool,
+                Conversion& result) {
+  if (options.skip_errors > 0)
+    records = records.SkipErrors(options.skip_errors);
+  ProgressBar progress(static_cast<double>(input.bytes()), "reading");
+  Reading reading(records, {.threads = options.threads}, progress);
+  ExampleEncoder encoder;
+  int64_t bytes = 0;
+  const auto add = [&](std::string_view record) {
+    spool.Add(record);
+    bytes += FramedBytes(record);
+    ++result.records;
+    progress.AddRecords(1);
+  };
+  while (const std::optional<Element> record = reading.Next()) {
+    if (input.format() == FileFormat::kTFRecord) {
+      add(record->tensors()[0].scalar<std::string_view>());
+    } else {
+      add(encoder.Encode(*record));
+    }
+  }
+  result.features = encoder.features();
+  result.skipped = reading.loader().skipped();
+  for (const std::string& field : encoder.rounded()) {
+    result.notes.push_back(fmt::format(
+        "'{}' was rounded to float32, the only floats that Examples have.",
+        field));
+  }
+  return bytes;
+}
+
+int32_t CheckedShardCount(int64_t count, const Input& input) {
+  const int64_t most =
+      std::min<int64_t>(input.options().source.max_shards, INT32_MAX);
+  if (count > most) {
+    throw Error(Code::kResourceExhausted,
+                fmt::format("{} would be over the limit of {}. Ask for fewer, "
+                            "or raise max_shards.",
+                            Counted(count, "shard"), Grouped(most)));
+  }
+  return static_cast<int32_t>(count);
+}
+
+}  // namespace
+
+Conversion Convert(const Input& input, const ConvertOptions& options) {
+  Conversion result;
+  result.format = input.format();
+  const Dataset records = input.Read();
+  if (!input.options().label.empty()) result.classes = input.Classes();
+
+  const InterruptGuard guard;
+  ShardSet set(options.output, options.overwrite);
+  if (set.count() && options.shard_bytes) {
+    throw UsageError("Give either --shard-size or a number after the @.");
+  }
+  CheckedShardCount(set.count().value_or(1), input);
+  const bool compressed = options.compression != Compression::kNone;
+  Spool spool({
+      .prefix = set.ScratchPrefix(),
+      .memory = options.memory,
+      .compression = compressed ? Compression::kZstd : Compression::kNone,
+      .seed = options.shuffle ? std::optional(options.seed) : std::nullopt,
+  });
+  const int64_t bytes = Collect(input, records, options, spool, result);
+  if (result.records == 0) {
+    throw Error(Code::kFailedPrecondition,
+                "The files hold no records, so nothing was written.");
+  }
+
+  const int64_t by_size =
+      (bytes - 1) / options.shard_bytes.value_or(kDefaultShardBytes) + 1;
+  const int32_t count = CheckedShardCount(
+      set.count() ? *set.count() : std::min(by_size, result.records), input);
+  if (count > result.records) {
+    result.notes.emplace_back(
+        "There are more shards than records, so some are empty.");
+  }
+  ShardWriter writer(set, options.compression, count, result.records, bytes);
+  ProgressBar progress(static_cast<double>(bytes), "writing");
+  std::move(spool).Drain([&](std::string_view record) {
+    writer.Write(record);
+    progress.AddBytes(FramedBytes(record));
+    progress.AddRecords(1);
+    if (progress.Due()) progress.Draw();
+  });
+  result.shards = std::move(writer).Finish();
+  CheckInterrupt();
+  set.Publish(count);
+  result.spec = set.Spec(count);
+  return result;
+}
+
+}  // namespace pipeline::cli

@@ -1,0 +1,90 @@
+// The kinds of flag that the commands have. CLI11 is slow to compile, so only
+// flags.cc includes it.
+
+#ifndef PIPELINE_CLI_FLAGS_H_
+#define PIPELINE_CLI_FLAGS_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}  // namespace CLI
+
+namespace pipeline::cli {
+
+// A command's flags. Names are as "-n,--limit". A value that does not fit is a
+// UsageError that names the flag.
+class Flags {
+ public:
+  template <typename T>
+  using Take = std::function<void(T)>;
+
+  // Those of the program itself.
+  Flags(const std::string& summary, const std::string& footer);
+  // Calls `chosen` after the subcommand's flags have been taken.
+  Flags Subcommand(const std::string& name, const std::string& summary,
+                   const std::string& footer, std::function<void()> chosen);
+  // The same command's, listed under `heading`. `given` gets the long name of
+  // each such flag that is used.
+  Flags Under(std::string heading, Take<std::string> given = nullptr) const;
+
+  void Operand(const std::string& name, const std::string& help,
+               std::string& value);
+  void Operands(const std::string& name, const std::string& help,
+                std::vector<std::string>& values);
+  void Switch(const std::string& names, const std::string& help,
+              const std::function<void()>& take);
+  // `take` is called for each use, and the last use wins.
+  void Text(const std::string& names, const std::string& kind,
+            const std::string& help, const Take<std::string>& take);
+  // Separated by commas.
+  void List(const std::string& names, const std::string& help,
+            const Take<std::string>& take);
+  void Choice(const std::string& names, const std::string& help,
+              std::span<const std::string_view> choices,
+              const Take<size_t>& take);
+  void Character(const std::string& names, const std::string& help,
+                 std::optional<char>& value);
+
+  template <typename T>
+  void Count(const std::string& names, const std::string& help, T& value,
+             int64_t least = 1, int64_t most = kMost) {
+    Number(names, help, false, least, most, Setter(value));
+  }
+  // Bytes, with or without a unit such as MB or MiB.
+  template <typename T>
+  void Size(const std::string& names, const std::string& help, T& value,
+            int64_t least = 1) {
+    Number(names, help, true, least, kMost, Setter(value));
+  }
+
+  // Returns the text that --help or --version asks for.
+  std::optional<std::string> Parse(std::vector<std::string> arguments);
+  std::string Help() const;
+
+ private:
+  static constexpr int64_t kMost = int64_t{1} << 50;
+
+  template <typename T>
+  static Take<int64_t> Setter(T& value) {
+    return [&value](int64_t number) { value = static_cast<T>(number); };
+  }
+  void Number(const std::string& names, const std::string& help, bool is_size,
+              int64_t least, int64_t most, const Take<int64_t>& take);
+
+  std::shared_ptr<CLI::App> program_;
+  CLI::App* command_;
+  std::string heading_ = "Options";
+  Take<std::string> given_;
+};
+
+}  // namespace pipeline::cli
+
+#endif  // PIPELINE_CLI_FLAGS_H_

@@ -1,0 +1,36 @@
+// Errors and warnings, in the terms of someone who typed a command.
+
+#ifndef PIPELINE_CLI_MESSAGES_H_
+#define PIPELINE_CLI_MESSAGES_H_
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/error.h"
+
+namespace pipeline::cli {
+
+// The arguments are wrong.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A message of the library's, with flags in place of its options' names, and
+// without the lines of this program that made the ops.
+std::string Reword(std::string_view message);
+// The code and the reworded message.
+std::string Explain(const Error& error);
+
+// `text`, less the passwords and queries of the URLs among `arguments`.
+std::string WithoutSecrets(std::string text,
+                           const std::vector<std::string>& arguments);
+
+// Writes a line to standard error, escaped.
+void Say(std::string_view text);
+
+}  // namespace pipeline::cli
+
+#endif  // PIPELINE_CLI_MESSAGES_H_

@@ -1,0 +1,52 @@
+// The shards that `infeed convert` writes. They are made in a hidden folder,
+// and get their names only when all are complete.
+
+#ifndef PIPELINE_CLI_SHARD_SET_H_
+#define PIPELINE_CLI_SHARD_SET_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pipeline::cli {
+
+class ShardSet {
+ public:
+  // `spec` is "folder/name", "folder/name@16" or "folder/name@16.ext". Throws
+  // AlreadyExists if there are shards of that name, in any number, and they are
+  // not to be replaced.
+  ShardSet(const std::string& spec, bool overwrite);
+  ShardSet(const ShardSet&) = delete;
+  ShardSet& operator=(const ShardSet&) = delete;
+  // Removes the hidden folder.
+  ~ShardSet();
+
+  // The number in the spec.
+  std::optional<int32_t> count() const { return count_; }
+  // What reads `count` shards.
+  std::string Spec(int32_t count) const;
+  std::string FinalPath(int32_t shard, int32_t count) const;
+  std::string DraftPath(int32_t shard, int32_t count) const;
+  std::string ScratchPrefix() const { return work_ / "scratch"; }
+
+  // The old shards go before the first new one comes, so that even a crash
+  // cannot leave a whole set that mixes the two. After an error they are back.
+  void Publish(int32_t count);
+
+ private:
+  std::vector<std::filesystem::path> OldShards() const;
+  bool IsShardName(std::string_view name) const;
+
+  std::string base_;
+  std::string extension_;
+  std::optional<int32_t> count_;
+  bool overwrite_;
+  std::filesystem::path folder_;
+  std::filesystem::path work_;
+};
+
+}  // namespace pipeline::cli
+
+#endif  // PIPELINE_CLI_SHARD_SET_H_
