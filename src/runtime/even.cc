@@ -66,6 +66,19 @@ int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
   return 1;
 }
 
+// On a GPU, a batch is larger than what was sent there.
+size_t BytesOfHeld(const Block& block) {
+  size_t on_device = 0;
+  for (const Column& column : block.columns) {
+    if (column.holds != Column::Holds::kTensors) continue;
+    for (size_t row = 0; row < block.good_rows(); ++row) {
+      on_device +=
+          reinterpret_cast<const Tensor*>(column.cells[row].data)->byte_size();
+    }
+  }
+  return std::max(block.bytes(), on_device);
+}
+
 BlockPtr TombstoneOf(const std::exception_ptr& error) {
   auto block = std::make_shared<Block>(NoFields());
   block->AppendTombstone({}, {.error = error});
@@ -120,7 +133,7 @@ void EvenPass::Hold() {
     }
     if (block->good_rows() == 0) continue;
     ready_ += static_cast<int64_t>(block->good_rows());
-    bytes_ += block->bytes();
+    bytes_ += BytesOfHeld(*block);
     held_.push_back(std::move(block));
   }
 }
@@ -131,7 +144,7 @@ BlockPtr EvenPass::Release(size_t& row) {
   --ready_;
   if (++row_ == block->good_rows()) {
     row_ = 0;
-    bytes_ -= block->bytes();
+    bytes_ -= BytesOfHeld(*block);
     held_.pop_front();
   }
   return block;

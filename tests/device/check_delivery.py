@@ -8,6 +8,7 @@ import ctypes
 import gc
 import json
 import os
+import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_void_p
@@ -205,6 +206,30 @@ class DeliveryTest(unittest.TestCase):
         batches = iter(infeed.Loader(failing, device=GPU))
         self.assertEqual([next(batches)["x"].numpy()[-1] for _ in range(2)], [124, 127])
         self.assert_raises("InvalidArgument", "128", lambda: next(batches))
+
+    def test_ranks_end_evenly_as_on_the_cpu(self):
+        barrier, sent = threading.Barrier(2, timeout=60), [None, None]
+
+        def run(rank, even, device):
+            def all_reduce(values):
+                sent[rank] = values
+                barrier.wait()
+                maxima = np.max(sent, axis=0)
+                barrier.wait()
+                return maxima
+
+            records = tokens().take(10 + 33 * rank).cast("x", "int64")
+            dataset = records.batch(4, masks={"x": "mask"}, valid="valid")
+            loader = infeed.Loader(dataset, device=device, even=even, all_reduce=all_reduce)
+            batches = list(loader)
+            self.assertEqual({isinstance(b["valid"], np.ndarray) for b in batches}, {device != GPU})
+            return bits(batches), len(batches), loader.stats().records_left
+
+        with ThreadPoolExecutor(2) as pool:
+            for even, counts in ("stop", [(3, 0), (3, 31)]), ("pad", [(11, 0), (11, 0)]):
+                cpu, gpu = (list(pool.map(run, (0, 1), [even] * 2, [d] * 2)) for d in ("cpu", GPU))
+                self.assertEqual(gpu, cpu)
+                self.assertEqual([each[1:] for each in gpu], counts)
 
     def test_a_queue_pads_on_the_device(self):
         def dequeue(device):
