@@ -40,7 +40,7 @@ class Sharding:
     def shuffle_global(self, seed: int = 0) -> "Dataset":
         """Permutes all of a source's records, differently in every epoch.
 
-        Only stages that keep each record in its place may come between the source and this. Files
-        are indexed on first use, or by `build_index`.
+        Only stages that take each record by itself may come between the source and this. Files are
+        indexed on first use, or by `build_index`. All ranks must give it the same seed.
         """
         return self._then("shuffle_global", check.integer("seed", seed, signed=False))

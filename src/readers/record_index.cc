@@ -100,7 +100,7 @@ std::optional<RecordIndex> RecordIndex::Decode(
   }
   if (numbers * kIndexNumber != body.size()) return std::nullopt;
   index.owner_ = std::move(owner);
-  index.byte_size_ = bytes.size();
+  index.bytes_ = bytes;
   index.stamp_ = stamp;
   index.offsets_ = body.data() + 2 * kIndexNumber * files;
   index.frames_ = index.offsets_ + kIndexNumber * index.records();

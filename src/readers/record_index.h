@@ -46,7 +46,7 @@ class RecordIndex {
                                            uint64_t files, uint64_t stamp);
 
   int64_t records() const { return first_records_.back(); }
-  size_t byte_size() const { return byte_size_; }
+  std::string_view bytes() const { return bytes_; }
   uint64_t stamp() const { return stamp_; }
   // `record` counts across all files.
   Entry Find(int64_t record) const;
@@ -55,7 +55,7 @@ class RecordIndex {
   RecordIndex() = default;
 
   std::shared_ptr<const void> owner_;
-  size_t byte_size_ = 0;
+  std::string_view bytes_;
   uint64_t stamp_ = 0;
   std::vector<int64_t> first_records_;  // Per file, and then the total.
   std::vector<int64_t> first_frames_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/core/forever.h"
 #include "src/core/process.h"
 #include "src/runtime/delivery.h"
 #include "src/runtime/even.h"
@@ -17,9 +18,8 @@ namespace pipeline {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using internal::kForever;
 using internal::Pass;
-
-constexpr std::chrono::hours kForever(24 * 365 * 100);
 
 std::shared_ptr<Executor> ChooseExecutor(const LoaderOptions& options) {
   if (options.memory && *options.memory <= 0) {
@@ -148,9 +148,12 @@ class Loader::Impl {
   void RestoreStates(const std::vector<std::string>& texts) {
     const std::vector<internal::LoaderState> states = codec_.DecodeAll(texts);
     const internal::Share share = codec_.share();
-    Restore(std::ssize(states) == share.world
-                ? states[share.rank]
-                : internal::DealStreams(*op_, states, share));
+    internal::LoaderState state =
+        std::ssize(states) == share.world
+            ? states[share.rank]
+            : internal::DealStreams(*op_, states, share);
+    if (!steps_) state.epoch = state.round;  // Some ranks may have been ahead.
+    Restore(std::move(state));
   }
 
   void Restore(internal::LoaderState state) {
@@ -248,10 +251,8 @@ class Loader::Impl {
   }
 
   void StartNextRound() {
-    // After a random filter, a round can be empty by chance.
-    constexpr int64_t kEmptyRounds = 100;
     empty_rounds_ = position_.cursor ? 0 : empty_rounds_ + 1;
-    if (empty_rounds_ >= kEmptyRounds) {
+    if (empty_rounds_ >= internal::kMostEmptyPasses) {
       throw op_->info().Blame(
           Error(Code::kFailedPrecondition,
                 fmt::format("No element comes from {}, so the Loader's steps "

@@ -14,6 +14,10 @@ const std::vector<Field>& Dataset::fields() const {
 
 namespace internal {
 
+uint64_t OpenArgs::DealKey() const {
+  return Hash({static_cast<uint64_t>(epoch), stream});
+}
+
 OpenArgs OpenArgs::ForBranch(const StageState& input_state,
                              uint64_t branch) const {
   OpenArgs args = ForInput(input_state);

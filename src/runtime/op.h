@@ -64,11 +64,15 @@ struct OpenArgs {
   BlankSamples* blank = nullptr;
   // A stage downstream is being restored from rows that it had already taken.
   bool rereading = false;
+  // From an endless repeat downstream: how often it has opened its input
+  // before.
+  int64_t repetition = 0;
 
   OpenArgs ForInput(const StageState& input_state,
                     std::optional<uint64_t> input_mix_key = {}) const {
-    return {context,    input_state, input_mix_key, stream, tolerant, share,
-            global_key, epoch,       acting_as,     blank,  rereading};
+    return {context,   input_state, input_mix_key, stream,
+            tolerant,  share,       global_key,    epoch,
+            acting_as, blank,       rereading,     repetition};
   }
   // For the input of a stage that, if `again`, reads some rows a second time.
   OpenArgs ForRereading(bool again,
@@ -77,6 +81,9 @@ struct OpenArgs {
     args.rereading = rereading || again;
     return args;
   }
+  // With a mix_key: what decides which rank gets what. No seed does, since
+  // ranks that were given different ones would lose and repeat records.
+  uint64_t DealKey() const;
   // For one of several openings that a stage makes.
   OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
 };
@@ -122,6 +129,9 @@ class Op {
       const std::vector<StageState>& /*states*/) const {
     return std::nullopt;
   }
+  // Whether its state would mean something else if its input's rows were
+  // batches of another size.
+  virtual bool CountsRows() const { return true; }
   // False for a source whose rows differ from process to process.
   virtual bool IsRepeatable() const { return true; }
 
@@ -175,6 +185,7 @@ class RowOp : public Op {
  public:
   bool Divides() const override { return input().Divides(); }
   bool Permutes() const override { return input().Permutes(); }
+  bool CountsRows() const override { return false; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return input().Merge(states);

@@ -77,14 +77,18 @@ StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
   if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
 }
 
-void StateCodec::CheckPipeline(const std::vector<std::string>& saved,
+bool StateCodec::CheckPipeline(std::vector<std::string> saved,
                                bool resized) const {
-  const auto [was, is] = std::mismatch(
-      saved.begin(), saved.end(), pipeline_.begin(), pipeline_.end(),
-      [resized](const std::string& a, const std::string& b) {
-        return resized ? WithoutBatchSize(a) == WithoutBatchSize(b) : a == b;
-      });
-  if (was == saved.end() && is == pipeline_.end()) return;
+  size_t batch = ops_.size() - 1;
+  while (ops_[batch]->inputs().size() == 1 && !ops_[batch]->CountsRows())
+    --batch;
+  const bool other_size =
+      resized && batch < saved.size() && saved[batch] != pipeline_[batch] &&
+      WithoutBatchSize(saved[batch]) == WithoutBatchSize(pipeline_[batch]);
+  if (other_size) saved[batch] = pipeline_[batch];
+  const auto [was, is] = std::mismatch(saved.begin(), saved.end(),
+                                       pipeline_.begin(), pipeline_.end());
+  if (was == saved.end() && is == pipeline_.end()) return other_size;
   const size_t step = was - saved.begin();
   const bool source = step < ops_.size() && ops_[step]->inputs().empty();
   Fail(Code::kFailedPrecondition,
@@ -166,8 +170,9 @@ LoaderState StateCodec::Parse(std::string_view text) const {
            version, kVersion);
     }
     const bool sharded = json.contains("world");
-    CheckPipeline(json.at("pipeline").get<std::vector<std::string>>(),
-                  sharded && ToInteger(json.at("world")) != share().world);
+    const bool other_batch_size =
+        CheckPipeline(json.at("pipeline").get<std::vector<std::string>>(),
+                      sharded && ToInteger(json.at("world")) != share().world);
     const auto count = [&](const char* name, int64_t most) {
       const int64_t number = ToInteger(json.at(name));
       if (number < 0 || number > most)
@@ -178,9 +183,11 @@ LoaderState StateCodec::Parse(std::string_view text) const {
 
     return {count("epoch", INT64_MAX / 2),
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),
-            steps_ ? count("step", *steps_) : 0, std::move(position),
+            steps_ ? count("step", *steps_) : 0,
+            std::move(position),
             share_ ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
-                   : Share()};
+                   : Share(),
+            other_batch_size};
   } catch (const Json::exception& error) {
     FailState(Quote(error.what()));
   }

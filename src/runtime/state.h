@@ -22,6 +22,7 @@ struct LoaderState {
   StageState position{};
   // Whose it is. Encode() goes by the pipeline's own.
   Share share{};
+  bool other_batch_size = false;
 };
 
 class StateCodec {
@@ -45,7 +46,9 @@ class StateCodec {
 
  private:
   LoaderState Parse(std::string_view text) const;
-  void CheckPipeline(const std::vector<std::string>& saved, bool resized) const;
+  // Returns whether the size of the last batches differs, as it may if
+  // `resized`.
+  bool CheckPipeline(std::vector<std::string> saved, bool resized) const;
 
   std::vector<const Op*> ops_;
   std::optional<Share> share_;

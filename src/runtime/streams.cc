@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "src/core/fail.h"
 #include "src/core/portion.h"
 #include "src/runtime/row_feed.h"
 
@@ -91,6 +92,18 @@ class StreamsStage : public Stage {
     for (const OldStream& stream : streams_)
       Open(stream);  // Refuses damage now.
     feeds_.resize(streams_.size());
+    const auto is_shared = [](const OldStream& stream) {
+      return stream.portion.width() < Portion::kWhole / 2;
+    };
+    if (in_turn && !done() &&
+        std::all_of(streams_.begin(), streams_.end(), is_shared)) {
+      context_->warnings().Add(
+          kStreamsKey,
+          "The state is of fewer ranks, whose streams may never end, so this "
+          "rank "
+          "will go on making elements that it leaves to others. A Loader with "
+          "steps, in place of repeat(), deals the data anew after one pass.");
+    }
   }
 
   BlockPtr Next() override {
@@ -244,8 +257,15 @@ LoaderState DealStreams(const Op& op, const std::vector<LoaderState>& states,
                                    .position = Position::Of(position)});
         continue;
       }
-      for (const OldStream& stream : DecodeStreams(position))
+      for (const OldStream& stream : DecodeStreams(position)) {
+        if (state.other_batch_size && !stream.portion.whole()) {
+          Fail(Code::kFailedPrecondition,
+               "The state's ranks are sharing out, batch by batch, what still "
+               "other ranks left. Until that is finished, the size of a batch "
+               "must stay as it was when the state was saved.");
+        }
         by_round[stream.round].push_back(stream);
+      }
     }
   }
   std::vector<OldStream> mine;

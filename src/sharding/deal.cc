@@ -55,10 +55,7 @@ class Dealer {
              .end = i + 1 < count ? size / count * (i + 1) : Extent::kEnd});
       }
     }
-    for (size_t i = 0; in_->key && i < pieces_.size(); ++i) {
-      std::swap(pieces_[i],
-                pieces_[i + RandomBelow(*in_->key, i, pieces_.size() - i)]);
-    }
+    if (in_->key) Permute(pieces_, *in_->key);
   }
 
   // Each to the rank that has least. Nothing if that is not even enough.
@@ -141,6 +138,12 @@ class Dealer {
 };
 
 }  // namespace
+
+void Permute(std::vector<Extent>& extents, uint64_t key) {
+  for (size_t i = 0; i < extents.size(); ++i) {
+    std::swap(extents[i], extents[i + RandomBelow(key, i, extents.size() - i)]);
+  }
+}
 
 std::vector<Extent> Deal(const DealInput& input) {
   return Dealer(input).Deal();

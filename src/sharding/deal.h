@@ -41,6 +41,7 @@ struct DealInput {
 inline constexpr int64_t kMostLanes = 16;
 
 std::vector<Extent> Deal(const DealInput& input);
+void Permute(std::vector<Extent>& extents, uint64_t key);
 
 // How many of `total` a rank gets. The first ranks get one more.
 inline int64_t ShareOf(int64_t total, int64_t rank, int64_t world) {

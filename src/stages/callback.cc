@@ -68,6 +68,9 @@ class CallbackOp : public Op {
                ? input().LengthOf(share)
                : std::nullopt;
   }
+  bool CountsRows() const override {
+    return callback_.results == Callback::Results::kAny;
+  }
   bool Divides() const override { return input().Divides(); }
   bool Permutes() const override { return input().Permutes(); }
   std::optional<StageState> Merge(

@@ -33,6 +33,7 @@ class ChainOp : public Op {
     return links_ == kEndless ? "" : std::to_string(links_);
   }
 
+  bool CountsRows() const override { return false; }
   bool Divides() const override { return InputsDivide(); }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
@@ -86,9 +87,13 @@ class ChainStage : public Stage {
     empty_links_ = std::exchange(gave_, false) ? 0 : empty_links_ + 1;
     if (empty_links_ == kMostEmptyPasses && op_->links() == Op::kEndless) {
       Fail(Code::kFailedPrecondition,
-           "No record comes from {}, so repeating for ever would never give "
+           "No record comes from {}{}, so repeating for ever would never give "
            "one.",
-           op_->DataName());
+           op_->DataName(),
+           args_.share.world > 1 || op_->ShardedAs()
+               ? " to this rank, as happens if it has fewer records than there "
+                 "are ranks"
+               : "");
     }
     if (++link_ < op_->links()) OpenLink(start_);
     args_.context
@@ -100,6 +105,7 @@ class ChainStage : public Stage {
 
  private:
   void OpenLink(const StageState& state) {
+    if (op_->links() == Op::kEndless) args_.repetition = link_;
     input_.emplace(*op_->inputs()[link_ % op_->inputs().size()],
                    args_.ForBranch(state, link_));
   }

@@ -90,8 +90,11 @@ void ExtentReader::OpenNext() {
   try {
     run_.source->OpenFile(scanner_, extent().file, after.value_or(Bookmark{}));
   } catch (const Error&) {
-    if (!from_cut || !HandlingDamage()) throw;
-    scanner_.Close();  // The file's first piece reports it.
+    // The file's first piece reports it, or did so before the state was saved.
+    if (!(from_cut || (after && after->offset == 0 && run_.tolerant)) ||
+        !HandlingDamage())
+      throw;
+    scanner_.Close();
     return;
   }
   compressed_ = scanner_.compressed();

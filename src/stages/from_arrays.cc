@@ -114,7 +114,7 @@ class ArraysStage : public Stage {
   BlockPtr Next() override {
     if (done_) return nullptr;
     auto block = std::make_shared<Block>(op_->schema());
-    block->cursor = stride_.NextCursor();
+    block->cursor = stride_.NextCursor(op_->records());
     for (const int64_t record :
          stride_.Take(op_->BlockRows(), op_->records())) {
       op_->AppendRecord(record, stream_, *block);

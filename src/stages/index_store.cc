@@ -71,79 +71,110 @@ uint64_t StampOf(const SourceOp& source) {
   return stamp;
 }
 
+// The two places where a source's index can be, as its files are now.
+class IndexPlaces {
+ public:
+  using Index = std::shared_ptr<const RecordIndex>;
+
+  explicit IndexPlaces(const SourceOp& source)
+      : files_(source.files()->size()),
+        stamp_(source.info().Blaming([&] { return StampOf(source); })) {
+    // A wrong compression finds only damage, and must not speak for the right
+    // one.
+    const Compression compression = source.options().compression;
+    const uint64_t name = HashBytes(
+        fmt::format("{}({}) {}", source.format().Name(),
+                    source.format().Settings(), CompressionName(compression)),
+        HashNames(*source.files()));
+    const std::string folder = source.Absolute(CommonFolder(*source.files()));
+    cached =
+        IndexFolder() / fmt::format("{:016x}.index", HashBytes(folder, name));
+    if (!IsRemote(source.FileName(0)) && folder != "/") {
+      beside = fmt::format("{}.infeed-{:016x}.index", folder, name);
+    }
+  }
+
+  uint64_t stamp() const { return stamp_; }
+
+  Index Decode(std::string_view bytes,
+               std::shared_ptr<const void> owner) const {
+    auto index = RecordIndex::Decode(bytes, std::move(owner), files_, stamp_);
+    return index ? std::make_shared<const RecordIndex>(*std::move(index))
+                 : nullptr;
+  }
+  Index Load(const std::string& path) const {
+    const auto mapped = std::make_shared<const MappedFile>(path);
+    return Decode(mapped->bytes(), mapped);
+  }
+  Index Find() const {
+    Index index = Load(beside);
+    return index ? index : Load(cached);
+  }
+
+  std::string beside;  // Empty if the files have no folder of their own.
+  std::string cached;
+
+ private:
+  uint64_t files_;
+  uint64_t stamp_;
+};
+
+// Empty, or else why it could not.
+std::string KeepIndex(const std::string& path, const RecordIndex& index) {
+  try {
+    WriteFile(path, index.bytes());
+    return "";
+  } catch (const Error& error) {
+    return fmt::format(
+        "The index could not be kept. {} Set INFEED_INDEX_DIR to a folder that "
+        "can be written.",
+        error.message());
+  }
+}
+
+bool KeepBeside(const IndexPlaces& places, const RecordIndex& index) {
+  return !places.beside.empty() && (places.Load(places.beside) ||
+                                    KeepIndex(places.beside, index).empty());
+}
+
+IndexStore::Result FindOrBuild(const SourceOp& source,
+                               const IndexPlaces& places,
+                               const IndexOptions& options, bool beside_data) {
+  if (auto index = places.Find()) return {std::move(index)};
+  const BuildLock lock(places.cached + ".lock");
+  while (!lock.TryTake()) {
+    if (options.on_progress) options.on_progress(0, source.total_bytes());
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  if (auto index = places.Find()) return {std::move(index)};
+
+  const auto bytes = std::make_shared<const std::string>(
+      EncodeIndex(source, options, places.stamp()));
+  IndexStore::Result result = {places.Decode(*bytes, bytes), true};
+  if (!beside_data || !KeepBeside(places, *result.index)) {
+    result.not_kept = KeepIndex(places.cached, *result.index);
+  }
+  // Mapped, it is shared by the ranks of a machine.
+  if (auto mapped = places.Find()) result.index = std::move(mapped);
+  return result;
+}
+
 }  // namespace
 
 IndexStore::Result IndexStore::Get(const IndexOptions& options,
                                    bool beside_data) {
-  const uint64_t stamp =
-      source_->info().Blaming([&] { return StampOf(*source_); });
+  const IndexPlaces places(*source_);
+  Result result;
   {
     const std::lock_guard lock(mutex_);
-    if (latest_ && latest_->stamp() == stamp) return {latest_};
+    if (latest_ && latest_->stamp() == places.stamp()) result.index = latest_;
   }
-  Result result = FindOrBuild(options, beside_data, stamp);
+  if (!result.index)
+    result = FindOrBuild(*source_, places, options, beside_data);
+  if (beside_data && !result.built) KeepBeside(places, *result.index);
   const std::lock_guard lock(mutex_);
   latest_ = result.index;
   return result;
-}
-
-IndexStore::Result IndexStore::FindOrBuild(const IndexOptions& options,
-                                           bool beside_data,
-                                           uint64_t stamp) const {
-  const std::vector<FileInfo>& files = *source_->files();
-  const Format& format = source_->format();
-  const uint64_t name =
-      HashBytes(fmt::format("{}({}) {}", format.Name(), format.Settings(),
-                            source_->StoredAs()),
-                HashNames(files));
-  const std::string folder = source_->Absolute(CommonFolder(files));
-  const std::string cached =
-      IndexFolder() / fmt::format("{:016x}.index", HashBytes(folder, name));
-  std::vector<std::string> paths = {cached};
-  if (!IsRemote(files[0].name)) {
-    paths.insert(paths.begin(),
-                 fmt::format("{}.infeed-{:016x}.index", folder, name));
-  }
-
-  const auto decode = [&](std::string_view bytes,
-                          std::shared_ptr<const void> owner) {
-    auto index =
-        RecordIndex::Decode(bytes, std::move(owner), files.size(), stamp);
-    return index ? std::make_shared<const RecordIndex>(*std::move(index))
-                 : nullptr;
-  };
-  const auto find = [&]() -> std::shared_ptr<const RecordIndex> {
-    for (const std::string& path : paths) {
-      const auto mapped = std::make_shared<const MappedFile>(path);
-      if (auto index = decode(mapped->bytes(), mapped)) return index;
-    }
-    return nullptr;
-  };
-  if (auto index = find()) return {std::move(index)};
-
-  const BuildLock lock(cached + ".lock");
-  while (!lock.TryTake()) {
-    if (options.on_progress) options.on_progress(0, source_->total_bytes());
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  if (auto index = find()) return {std::move(index)};
-
-  const auto bytes = std::make_shared<const std::string>(
-      EncodeIndex(*source_, options, stamp));
-  std::string not_kept;
-  for (const std::string& path : paths) {
-    if (path != cached && !beside_data) continue;
-    try {
-      WriteFile(path, *bytes);
-      if (auto index = find()) return {std::move(index), true};
-    } catch (const Error& error) {
-      not_kept = fmt::format(
-          "The index could not be kept. {} Set INFEED_INDEX_DIR to a folder "
-          "that can be written.",
-          error.message());
-    }
-  }
-  return {decode(*bytes, bytes), true, not_kept};
 }
 
 }  // namespace internal
@@ -166,7 +197,7 @@ IndexSummary BuildIndex(const Dataset& dataset, const IndexOptions& options) {
       throw Error(Code::kFailedPrecondition, result.not_kept);
     if (result.built) summary.files_indexed += files;
     summary.records += result.index->records();
-    summary.index_bytes += static_cast<int64_t>(result.index->byte_size());
+    summary.index_bytes += std::ssize(result.index->bytes());
   }
   if (seen.empty()) {
     internal::FailArgument(

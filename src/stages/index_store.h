@@ -30,9 +30,6 @@ class IndexStore {
   Result Get(const IndexOptions& options, bool beside_data);
 
  private:
-  Result FindOrBuild(const IndexOptions& options, bool beside_data,
-                     uint64_t stamp) const;
-
   const SourceOp* source_;
   std::mutex mutex_;
   std::shared_ptr<const RecordIndex> latest_;

@@ -19,7 +19,9 @@ class EveryNthStage : public Stage {
       : share_(share),
         tolerant_(args.tolerant),
         passed_(args.state.empty() ? 0 : args.state.Number("rows")),
-        input_(input, args.ForInput(args.state.Input(), args.mix_key)) {}
+        input_(input, args.ForInput(args.state.Input(),
+                                    args.mix_key ? std::optional(args.DealKey())
+                                                 : std::nullopt)) {}
 
   BlockPtr Next() override {
     if (!input_.Ready()) return nullptr;

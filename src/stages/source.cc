@@ -96,7 +96,8 @@ std::vector<Extent> SourceOp::Plan(const OpenArgs& args) const {
       .unit_bytes = by_record != nullptr ? by_record->stride() : 1,
       .can_cut = can_cut_,
       .exact = format_->IsWholeFile(),
-      .key = args.mix_key,
+      .key =
+          args.mix_key && args.share.world > 1 ? args.DealKey() : args.mix_key,
       .rank = args.share.rank,
       .world = args.share.world};
   deal.sizes.reserve(files_->size());
@@ -107,6 +108,7 @@ std::vector<Extent> SourceOp::Plan(const OpenArgs& args) const {
                              : file.size);
   }
   std::vector<Extent> plan = Deal(deal);
+  if (args.mix_key && args.share.world > 1) Permute(plan, *args.mix_key);
   for (Extent& extent : plan) {
     if (by_record != nullptr) {
       if (extent.begin > 0) extent.begin = by_record->OffsetOf(extent.begin);
@@ -181,14 +183,11 @@ std::string SourceOp::Arguments() const {
   const std::string settings = format_->Settings();
   if (!settings.empty()) arguments += ", " + settings;
   if (!options_.source.split_files) arguments += ", not split";
-  return arguments + StoredAs();
-}
-
-std::string SourceOp::StoredAs() const {
   // Only here does the choice change the records, rather than refuse the file.
-  return format_->AllowsAnyBytes() && options_.compression == Compression::kNone
-             ? ", as stored"
-             : "";
+  if (format_->AllowsAnyBytes() && options_.compression == Compression::kNone) {
+    arguments += ", as stored";
+  }
+  return arguments;
 }
 
 }  // namespace internal

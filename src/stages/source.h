@@ -52,8 +52,6 @@ class SourceOp : public Op, public Origin {
   FileInfo Info(int64_t file) const;
   const Format& format() const { return *format_; }
   const ReadOptions& options() const { return options_; }
-  // Empty unless the choice of compression changes the records.
-  std::string StoredAs() const;
 
   void OpenFile(Scanner& scanner, int64_t file,
                 const Bookmark& from = {}) const;

@@ -71,7 +71,7 @@ class IndexedSource : public TaskStage {
     const int64_t total = finder_->records();
     exhausted_ = stride_.Left(total) == 0;
     if (exhausted_) return nullptr;
-    auto cursor = stride_.NextCursor();
+    auto cursor = stride_.NextCursor(total);
     return [this, cursor = std::move(cursor),
             records = stride_.Take(RowsPerTask(), total)] {
       Block block = Read(records);

@@ -25,11 +25,17 @@ class Stride {
   // The rest need the number of records, which may be known only later.
   int64_t Left(int64_t total) const;
   // For a block of what Take() gives next.
-  std::shared_ptr<const Cursor> NextCursor() const;
+  std::shared_ptr<const Cursor> NextCursor(int64_t total) const;
   std::vector<int64_t> Take(int64_t most, int64_t total);
 
  private:
-  std::optional<uint64_t> key_;
+  // The place in the order of this rank's first record.
+  int64_t First(int64_t total) const;
+
+  std::optional<uint64_t> key_;  // Of the order, which all ranks share.
+  std::optional<uint64_t>
+      own_key_;  // Of the order of this rank's places in it.
+  int64_t repetition_;
   Share share_;
   int64_t start_ = 0;  // In the order: what was taken with other ranks.
   int64_t given_ = 0;

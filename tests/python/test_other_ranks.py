@@ -187,3 +187,41 @@ def test_the_middle_of_a_later_epoch_is_restored_in_new_processes(tmp_path, run_
     """
     for rank, rest in enumerate(passes):
         assert run_script(code, tmp_path / "part-*", rank, states) == f"3 {all_ids(rest)}"
+
+
+def test_a_batch_may_change_size_only_where_nothing_counts_batches(tmp_path):
+    ds = make(tmp_path, "tfrecord", [300])
+
+    def build(rank, world):
+        return ds.shard(rank, world).shuffle(20).batch(24 // world).map(dict)
+
+    first, states = advance(start(build, 2), 3)
+    assert sorted(first + advance(start(build, 3, states), None)[0]) == list(range(300))
+    with raises("FailedPrecondition", "size of a batch must stay"):
+        start(build, 4, advance(start(build, 3, states), 2)[1])
+    for counting in (
+        lambda rank, world: build(rank, world).take(99),
+        lambda rank, world: build(rank, world).map_many(dict, 4),
+        lambda rank, world: ds.batch(24 // world).shard(rank, world),
+    ):
+        with raises("FailedPrecondition", "another pipeline"):
+            start(counting, 3, advance(start(counting, 2), 1)[1])
+
+
+def test_ranks_in_different_epochs_repeat_none(tmp_path):
+    ds = make(tmp_path, "fixed", [20])
+    loaders = start(lambda *at: ds.shard(*at), 2)
+    ids = advance(loaders[1:], None)[0]
+    more, states = advance(loaders, 3)
+    (alone,) = start(lambda *at: ds.shard(*at), 1, states)
+    while alone.epoch < 3:
+        more += all_ids(alone)
+    assert collections.Counter(ids + more) == dict.fromkeys(range(20), 3)
+
+
+def test_sharing_an_endless_stream_warns(ids):
+    def build(rank, world):
+        return ids(9).shard(rank, world).repeat()
+
+    with pytest.warns(match="in place of repeat"):
+        advance(start(build, 4, advance(start(build, 1), 2)[1]), 1)

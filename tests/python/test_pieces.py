@@ -117,3 +117,14 @@ def test_a_split_and_random_numbers_do_not_depend_on_the_cuts(tmp_path):
     assert sorted(run(ds.shuffle(10))) == expected
     assert sorted(run(ds.shuffle_global())) == expected
     assert [n for rank in range(3) for n in run(ds.shard(rank, 3))] == expected
+
+
+def test_resuming_after_a_file_whose_header_is_damaged(tmp_path):
+    for n in range(20):
+        (tmp_path / f"{n:02}").write_bytes(b"h" if n % 6 == 0 else b"head%02d%02d" % (n, n + 50))
+    ds = infeed.read_fixed_length(tmp_path / "*", 2, header_bytes=4).skip_errors(4).shuffle(3)
+    loader = infeed.Loader(ds)
+    order, states = zip(*((record, loader.state_dict()) for record in loader), strict=True)
+    for given, state in enumerate(states, 1):
+        loader.load_state_dict(state)
+        assert tuple(loader) == order[given:]

@@ -103,3 +103,15 @@ def test_mistakes_are_refused(ids):
         infeed.from_queue(infeed.FIFOQueue(["int64"]), "id").shard(0, 2)
     with raises("InvalidArgument", "rank 1 of 3, but another .* rank 0 of 2"):
         infeed.Loader(infeed.concatenate([ds.shard(0, 2), ds.shard(1, 3)]))
+
+
+def test_ranks_may_shuffle_with_different_seeds(tmp_path):
+    for ds in make(tmp_path, "tfrecord", [900, 300]), infeed.from_arrays({"id": np.arange(1200)}):
+        parts = [run(ds.shard(rank, 4).shuffle(1, seed=rank)) for rank in range(4)]
+        assert joined(parts) == list(range(1200))
+        assert run(ds.shard(0, 4).shuffle(1, seed=5)) != parts[0]
+
+
+def test_a_rank_with_nothing_to_repeat_is_told_why(ids):
+    with raises("FailedPrecondition", "to this rank, as happens if it has fewer records"):
+        next(iter(ids(1).repeat().shard(1, 3)))

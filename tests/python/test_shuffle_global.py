@@ -142,3 +142,30 @@ def test_what_cannot_be_permuted_is_refused_with_the_remedy(tmp_path, ids):
             ds.shuffle_global()
     with raises("InvalidArgument", r"Use shuffle\(\)"):
         infeed.from_iterable(list).shuffle_global()
+
+
+def test_the_global_batch_stays_the_same_through_repetitions(tmp_path):
+    ds = make(tmp_path, "tfrecord", [21]).shuffle_global().repeat()
+    states, got = None, []
+    for world in 4, 1, 8, 2:
+        ranks = [infeed.Loader(ds.shard(rank, world).batch(8 // world)) for rank in range(world)]
+        for loader in ranks if states else []:
+            loader.load_state_dict(states)
+        passes = [iter(loader) for loader in ranks]
+        got += [sorted(all_ids(map(next, passes))) for _ in range(5)]
+        states = [loader.state_dict() for loader in ranks]
+    assert got == [sorted(batch["id"]) for batch in ds.batch(8).take(20)]
+
+
+def test_a_wrong_compression_does_not_spoil_the_index(write):
+    file = write([b"%d" % n for n in range(50)])
+    with raises("DataLoss"):
+        list(infeed.read_tfrecord(file, compression="gzip").shuffle_global())
+    assert len(list(infeed.read_tfrecord(file).shuffle_global())) == 50
+
+
+def test_build_index_copies_a_cached_index_beside_the_data(tmp_path):
+    ds = make(tmp_path, "tfrecord", [5])
+    run(ds.shuffle_global())
+    assert infeed.build_index(ds).files_indexed == 0
+    assert len(list(tmp_path.glob(".infeed-*.index"))) == 1
