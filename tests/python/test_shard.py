@@ -106,7 +106,8 @@ def test_mistakes_are_refused(ids):
 
 
 def test_ranks_may_shuffle_with_different_seeds(tmp_path):
-    for ds in make(tmp_path, "tfrecord", [900, 300]), infeed.from_arrays({"id": np.arange(1200)}):
+    files = make(tmp_path, "tfrecord", [900, 300], most=3000)
+    for ds in files, infeed.from_arrays({"id": np.arange(1200)}):
         parts = [run(ds.shard(rank, 4).shuffle(1, seed=rank)) for rank in range(4)]
         assert joined(parts) == list(range(1200))
         assert run(ds.shard(0, 4).shuffle(1, seed=5)) != parts[0]

@@ -75,7 +75,9 @@ def test_the_index_is_small_kept_and_rebuilt_when_stale_or_damaged(tmp_path, ind
     (index,) = index_folder.glob("*.index")
     sound = index.read_bytes()
     assert len(sound) <= 8 * 1000
-    assert infeed.build_index(read_examples(file)).files_indexed == 0
+    written = index.stat().st_mtime_ns
+    run(read_examples(file).shuffle_global())
+    assert index.stat().st_mtime_ns == written
 
     flipped = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in (0, 8, 16, 33, 999)]
     for damaged in b"", sound[:-1], sound + b"\0", *flipped:
