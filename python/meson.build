@@ -63,6 +63,7 @@ binding_sources = files(
   'bindings/dlpack.cc',
   'bindings/errors.cc',
   'bindings/example.cc',
+  'bindings/file_system.cc',
   'bindings/files.cc',
   'bindings/foreign_threads.cc',
   'bindings/gil.cc',

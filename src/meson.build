@@ -28,8 +28,13 @@ library_sources = files(
   'io/codec.cc',
   'io/crc32c.cc',
   'io/deflate.cc',
+  'io/disk_cache.cc',
+  'io/downloads.cc',
   'io/file.cc',
+  'io/file_systems.cc',
+  'io/io_threads.cc',
   'io/mapped_file.cc',
+  'io/remote_file.cc',
   'io/stream.cc',
   'io/transcoder.cc',
   'io/zstd.cc',
@@ -95,6 +100,7 @@ library_sources = files(
   'sharding/fingerprint.cc',
   'sharding/glob.cc',
   'sharding/litter.cc',
+  'sharding/url_lookup.cc',
   'stages/batch.cc',
   'stages/batch_by_length.cc',
   'stages/batch_layout.cc',
@@ -148,9 +154,11 @@ library_sources = files(
   'stages/source_indexed.cc',
   'stages/source_interleaved.cc',
   'stages/source_sequential.cc',
+  'stages/storage.cc',
   'stages/stride.cc',
   'stages/text_source.cc',
   'stages/window.cc',
 )
 
 subdir('media')
+subdir('remote')

@@ -1,9 +1,10 @@
 #include "pipeline/files.h"
 
-#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,11 +18,12 @@ namespace {
 
 using Specs = std::vector<std::string>;
 
-std::vector<std::pair<std::string, int64_t>> Expand(const Specs& specs,
-                                                    int64_t max_shards) {
-  std::vector<std::pair<std::string, int64_t>> files;
+std::vector<std::tuple<std::string, int64_t, std::string>> Expand(
+    const Specs& specs, int64_t max_shards) {
+  std::vector<std::tuple<std::string, int64_t, std::string>> files;
   for (FileInfo& file : ExpandFiles(specs, max_shards)) {
-    files.emplace_back(std::move(file.name), file.size);
+    files.emplace_back(std::move(file.name), file.size,
+                       std::move(file.version));
   }
   return files;
 }

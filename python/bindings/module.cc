@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   BindTensors(module);
   BindDLPack(module);
   BindFiles(module);
+  BindFileSystem(module);
   BindExample(module);
   BindDataset(module);
   BindSources(module);

@@ -8,10 +8,11 @@ from infeed._arguments import BytesLike, Files, Path
 
 
 class FileInfo(NamedTuple):
-    """A file's name, and its size in bytes."""
+    """A file's name and size in bytes and, if it is remote, text that changes when it does."""
 
     name: str
     size: int
+    version: str = ""
 
 
 def sharded_filename(basename: Path, shard: int, num_shards: int) -> str:

@@ -12,6 +12,7 @@ package_files = [
   '_error.py',
   '_example.py',
   '_file_source.py',
+  '_file_system.py',
   '_files.py',
   '_frameworks.py',
   '_graph.py',

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <array>
 
 #include "pipeline/filespec.h"
 
@@ -15,9 +16,9 @@ bool IsSchemeCharacter(char c) {
          (c >= '0' && c <= '9') || c == '+' || c == '-' || c == '.';
 }
 
-bool HasScheme(std::string_view url, std::string_view scheme) {
-  return url.size() >= scheme.size() &&
-         strncasecmp(url.data(), scheme.data(), scheme.size()) == 0;
+bool BeginsInAnyCase(std::string_view url, std::string_view start) {
+  return url.size() >= start.size() &&
+         strncasecmp(url.data(), start.data(), start.size()) == 0;
 }
 
 }  // namespace
@@ -30,16 +31,48 @@ bool IsRemote(std::string_view path) {
 }
 
 bool IsHttp(std::string_view path) {
-  return HasScheme(path, "http://") || HasScheme(path, "https://");
+  return BeginsInAnyCase(path, "http://") || BeginsInAnyCase(path, "https://");
 }
 
 size_t QueryStart(std::string_view url) {
   if (IsHttp(url)) return std::min(url.find_first_of("?#"), url.size());
-  if (!IsRemote(url) || HasScheme(url, "s3://")) return url.size();
+  if (!IsRemote(url) || BeginsInAnyCase(url, "s3://")) return url.size();
   // A user's scheme may have signed URLs too.
   const size_t mark = url.find('?');
   const size_t next = url.find_first_of("=/", mark);
   return next < url.size() && url[next] == '=' ? mark : url.size();
+}
+
+std::string WithoutSignature(std::string_view url) {
+  // Of S3, CloudFront, Google Cloud Storage and Azure.
+  constexpr std::array<std::string_view, 15> kSigning = {"x-amz-",
+                                                         "x-goog-",
+                                                         "signature=",
+                                                         "expires=",
+                                                         "policy=",
+                                                         "key-pair-id=",
+                                                         "awsaccesskeyid=",
+                                                         "googleaccessid=",
+                                                         "sig=",
+                                                         "se=",
+                                                         "st=",
+                                                         "skt=",
+                                                         "ske=",
+                                                         "sv=",
+                                                         "sp="};
+  std::string lasting = RedactUrl(url);
+  url.remove_prefix(QueryStart(url));
+  while (!url.empty()) {
+    const std::string_view part = url.substr(0, url.find('&', 1)).substr(1);
+    url.remove_prefix(part.size() + 1);
+    if (std::none_of(kSigning.begin(), kSigning.end(),
+                     [&](std::string_view name) {
+                       return BeginsInAnyCase(part, name);
+                     })) {
+      lasting.append("&").append(part);
+    }
+  }
+  return lasting;
 }
 
 std::string RedactUrlsIn(std::string_view text) {

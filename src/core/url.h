@@ -17,6 +17,9 @@ bool IsHttp(std::string_view path);
 // store's names, '?' and '#' are ordinary characters.
 size_t QueryStart(std::string_view url);
 
+// Without the parts that change each time that a URL is signed.
+std::string WithoutSignature(std::string_view url);
+
 // Applies RedactUrl() to each URL in some text.
 std::string RedactUrlsIn(std::string_view text);
 

@@ -10,6 +10,7 @@
 #include "pipeline/tfrecord.h"
 #include "src/core/fail.h"
 #include "src/core/text.h"
+#include "src/core/url.h"
 #include "src/graph/dump_format.h"
 
 namespace pipeline {
@@ -38,7 +39,7 @@ void CheckInputs(const GraphOpCreation& op) {
 void AddLines(const std::string& path, pbf_writer& source) {
   std::string text;
   try {
-    text = ToUtf8(ReadFile(path));
+    text = ToUtf8(RedactUrlsIn(ReadFile(path)));
   } catch (const Error&) {
     return;  // Such as "<stdin>", or a program built on another machine.
   }

@@ -13,6 +13,8 @@
 #include "pipeline/files.h"
 #include "src/core/fail.h"
 #include "src/core/process.h"
+#include "src/io/file_systems.h"
+#include "src/io/remote_file.h"
 
 namespace pipeline {
 namespace internal {
@@ -73,16 +75,31 @@ void CheckRegular(std::string_view path, uint32_t mode) {
   }
 }
 
-InputFile::InputFile(std::string path) : path_(std::move(path)) { OpenLocal(); }
+InputFile::InputFile(std::string path)
+    : InputFile(FileInfo{std::move(path), kUnknownSize}) {}
 
-InputFile::InputFile(const FileInfo& info) : path_(info.name) { OpenLocal(); }
+InputFile::InputFile(const FileInfo& info) : path_(info.name) {
+  CheckPath(path_);
+  if (!IsRemote(path_)) {
+    OpenLocal();
+    return;
+  }
+  const std::optional<FileInfo> known =
+      info.size == kUnknownSize ? StatUrls({path_})[0] : info;
+  if (!known) FailMissingFile(path_);
+  remote_ = std::make_shared<RemoteFile>(*known, Downloads::Current());
+  size_ = end_ = known->size;
+}
 
-void InputFile::Prefetch(int64_t /*begin*/, int64_t /*end*/) {}
+void InputFile::Prefetch(int64_t begin, int64_t end) {
+  if (remote_) remote_->Prefetch(begin, end);
+}
 
-std::string InputFile::version() const { return std::to_string(modified_); }
+std::string InputFile::version() const {
+  return remote_ ? remote_->info().version : std::to_string(modified_);
+}
 
 void InputFile::OpenLocal() {
-  CheckPath(path_);
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) FailErrno("open", path_);
@@ -98,9 +115,12 @@ void InputFile::OpenLocal() {
   }
 }
 
-InputFile::~InputFile() { close(descriptor_); }
+InputFile::~InputFile() {
+  if (!remote_) close(descriptor_);
+}
 
 size_t InputFile::ReadAt(int64_t offset, std::span<char> out) {
+  if (remote_) return remote_->ReadAt(offset, out);
   size_t done = 0;
   while (done < out.size() && offset != end_) {
     const ssize_t count =
@@ -123,6 +143,12 @@ size_t InputFile::ReadAt(int64_t offset, std::span<char> out) {
 AtomicFile::AtomicFile(std::string path)
     : path_(std::move(path)), generation_(ForkGeneration()) {
   CheckPath(path_);
+  if (IsRemote(path_)) {
+    Fail(Code::kUnimplemented,
+         "Cannot write {}: URLs can only be read. Write a local file, and "
+         "upload it.",
+         Quote(path_));
+  }
   struct stat info {};
   const bool exists = stat(path_.c_str(), &info) == 0;
   if (exists && !S_ISREG(info.st_mode)) {

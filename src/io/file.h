@@ -26,6 +26,9 @@ void CheckRegular(std::string_view path, uint32_t mode);
 
 class RemoteFile;
 
+// In a FileInfo that is only a name.
+inline constexpr int64_t kUnknownSize = -1;
+
 // A local file or a URL. Not thread-safe.
 class InputFile {
  public:
@@ -41,8 +44,7 @@ class InputFile {
   // is nothing to read because the file has shrunk since it was opened.
   size_t ReadAt(int64_t offset, std::span<char> out);
 
-  // A hint that this range is about to be read in order, and perhaps the head
-  // of the file before it and a little after it.
+  // A hint that this range is about to be read in order.
   void Prefetch(int64_t begin, int64_t end);
 
   // When it was opened.

@@ -30,9 +30,9 @@ Compression Choose(InputFile& file, Compression asked, const Format& format) {
 
 }  // namespace
 
-Stream::Stream(const std::string& path, const ReadOptions& options,
+Stream::Stream(const FileInfo& file, const ReadOptions& options,
                const Format& format, Frame frame, BufferPool& pool)
-    : file_(path),
+    : file_(file),
       pool_(&pool),
       compression_(Choose(file_, options.compression, format)),
       decoder_(MakeDecoder(compression_)),

@@ -30,8 +30,14 @@ struct Frame {
 class Stream {
  public:
   // Starts at `frame`, which in a plain file is always the default one.
+  Stream(const FileInfo& file, const ReadOptions& options, const Format& format,
+         Frame frame, BufferPool& pool);
   Stream(const std::string& path, const ReadOptions& options,
-         const Format& format, Frame frame, BufferPool& pool);
+         const Format& format, Frame frame, BufferPool& pool)
+      : Stream(FileInfo{path, kUnknownSize}, options, format, frame, pool) {}
+
+  // A hint that this range of the file, as it is stored, is about to be read.
+  void Prefetch(int64_t begin, int64_t end) { file_.Prefetch(begin, end); }
 
   // Reads at least a byte, or returns 0 at the end. Throws DataLoss once all
   // that precedes damage or a cut has been read.

@@ -5,6 +5,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/io/io_threads.h"
 
 namespace pipeline::internal {
 namespace {
@@ -86,12 +87,14 @@ std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
       if (++files > kMostFilesPerTry || !TakeWork(filenames))
         return std::nullopt;
     }
+    const uint64_t abandoned = AbandonedWaits();
     try {
       ReadRecord(filenames, records);
     } catch (const std::exception&) {
       if (!records.keys.empty()) state_before_error_ = state_;
       scanner_->Close();
-      state_.in_progress = false;
+      // An interrupt is no fault of the file, and the next call goes on in it.
+      state_.in_progress = AbandonedWaits() != abandoned;
       if (records.keys.empty()) throw;
       held_error_ = std::current_exception();
     }
@@ -175,6 +178,7 @@ void ReaderResource::Scan(Records& records) {
   if (!scanner_->is_open()) {
     scanner_->Open(state_.work, state_.next, state_.file_size);
     state_.file_size = scanner_->file_size();
+    shown_name_ = RedactUrl(state_.work);
   }
   const Bookmark at = scanner_->bookmark();
   const std::optional<std::string_view> value = scanner_->Next();
@@ -184,7 +188,7 @@ void ReaderResource::Scan(Records& records) {
   if (records.owners.empty() || records.owners.back() != owner) {
     records.owners.push_back(owner);
   }
-  records.keys.push_back(format_->Key(state_.work, at.record, at.offset));
+  records.keys.push_back(format_->Key(shown_name_, at.record, at.offset));
   records.values.push_back(*value);
 }
 

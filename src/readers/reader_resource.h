@@ -68,6 +68,7 @@ class ReaderResource : public Resource {
   mutable std::mutex mutex_;
   std::optional<Scanner> scanner_;
   ReaderState state_;
+  std::string shown_name_;  // Of the open file.
   // Met after some records of a ReadUpTo, and owed to the next call.
   std::exception_ptr held_error_;
   std::optional<ReaderState> state_before_error_;

@@ -33,7 +33,7 @@ std::string ReaderState::Serialize(const std::string& reader) const {
   add(kWorkStarted, work_completed + (in_progress ? 1 : 0));
   add(kWorkFinished, work_completed);
   add(kRecordsProduced, records_produced);
-  if (!work.empty()) writer.add_bytes(kCurrentWork, work);
+  if (!work.empty()) writer.add_bytes(kCurrentWork, RedactUrl(work));
   if (in_progress) {
     writer.add_bytes(kReader, reader);
     add(kRecord, next.record);

@@ -36,6 +36,17 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
                    std::optional<int64_t> expected_size) {
   Reset(from);
   stream_.emplace(path, options_, *format_, from.frame, *pool_);
+  Begin(from, expected_size);
+}
+
+void Scanner::Open(const FileInfo& file, const Bookmark& from) {
+  Reset(from);
+  stream_.emplace(file, options_, *format_, from.frame, *pool_);
+  Begin(from, file.size);
+}
+
+void Scanner::Begin(const Bookmark& from,
+                    std::optional<int64_t> expected_size) {
   bytes_read_ -= stream_->stored_offset();
   if (expected_size && stream_->file_size() != *expected_size) {
     Fail(Code::kFailedPrecondition,

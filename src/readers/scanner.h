@@ -4,6 +4,7 @@
 #ifndef PIPELINE_READERS_SCANNER_H_
 #define PIPELINE_READERS_SCANNER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -39,6 +40,13 @@ class Scanner {
   // If the file's size is not `expected_size`, that is a FailedPrecondition.
   void Open(const std::string& path, const Bookmark& from = {},
             std::optional<int64_t> expected_size = std::nullopt);
+  // The same, but a URL costs no request.
+  void Open(const FileInfo& file, const Bookmark& from);
+  // A hint that the open file will be read from `begin`, or from where it is if
+  // that is later, to `end`. Both are offsets in the file as it is stored.
+  void Prefetch(int64_t begin, int64_t end) {
+    stream_->Prefetch(std::max(begin, stream_->stored_offset()), end);
+  }
   void Close();
   // Closes it, with bookmark() at `from`.
   void Reset(const Bookmark& from) {
@@ -77,6 +85,7 @@ class Scanner {
   int64_t bytes_read() const;
 
  private:
+  void Begin(const Bookmark& from, std::optional<int64_t> expected_size);
   void Jump(int64_t offset);
   void Mark(int64_t record);
   void MarkNext() {

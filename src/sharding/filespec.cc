@@ -11,8 +11,11 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/core/url.h"
 #include "src/io/file.h"
+#include "src/io/file_systems.h"
 #include "src/sharding/glob.h"
+#include "src/sharding/url_lookup.h"
 
 namespace pipeline {
 namespace internal {
@@ -80,19 +83,51 @@ std::optional<Range> ParseRange(std::string_view spec) {
   return std::nullopt;
 }
 
+// HTTP cannot list files.
+bool IsGlob(std::string_view spec) {
+  return HasWildcard(spec) && !IsHttp(spec);
+}
+
+bool IsPattern(std::string_view spec) {
+  spec = spec.substr(0, QueryStart(spec));
+  return IsGlob(spec) || ParseRange(spec) || ParseSharded(spec, "@");
+}
+
 class Expander {
  public:
   explicit Expander(int64_t max_shards) : max_shards_(max_shards) {}
 
-  void Add(const std::string& spec) {
-    spec_ = spec;
-    CheckPath(spec);
-    if (spec.find("://") != kNowhere && !Stat(spec)) {
-      Fail(Code::kUnimplemented, "{} is a URL, but only local files are read.",
-           Quote(spec.substr(0, spec.find("://") + 3) + "..."));
+  std::vector<FileInfo> ExpandAll(const std::vector<std::string>& specs) {
+    for (const std::string& spec : specs) CheckPath(spec);
+    ForEach(
+        std::ssize(specs), "", [&](int64_t i) { return specs[i]; },
+        [this](const std::string& spec) { Add(spec); });
+    return std::move(files_);
+  }
+
+ private:
+  // Calls `use` with each name, having asked about URLs many at a time.
+  template <typename Name, typename Use>
+  void ForEach(int64_t count, const std::string& query, const Name& name,
+               const Use& use) {
+    constexpr int64_t kAtOnce = 1024;
+    for (int64_t first = 0; first < count; first += kAtOnce) {
+      std::vector<std::string> names;
+      std::vector<std::string> urls;
+      for (int64_t i = first; i < std::min(first + kAtOnce, count); ++i) {
+        const std::string& next = names.emplace_back(name(i));
+        if (IsRemote(next) && !IsPattern(next)) urls.push_back(next + query);
+      }
+      urls_.AskAbout(std::move(urls));
+      for (const std::string& next : names) use(next);
     }
+  }
+
+  void Add(const std::string& spec) {
+    spec_ = spec.substr(0, QueryStart(spec));
+    query_ = spec.substr(spec_.size());
     const size_t first = files_.size();
-    Expand(spec);
+    Expand(spec_);
     if (files_.size() == first + 1) return;
     // The globs that a range stands for may overlap.
     std::unordered_set<std::string> seen;
@@ -101,9 +136,6 @@ class Expander {
     });
   }
 
-  std::vector<FileInfo> Finish() { return std::move(files_); }
-
- private:
   template <typename Unwanted>
   void DropFrom(size_t first, const Unwanted& unwanted) {
     files_.erase(std::remove_if(files_.begin() + static_cast<ptrdiff_t>(first),
@@ -118,7 +150,7 @@ class Expander {
     if (const auto shards = ParseSharded(spec, "@")) {
       return ExpandShards(*shards);
     }
-    if (!HasWildcard(spec)) FailMissing(spec);
+    if (!IsGlob(spec)) FailMissing(spec);
     const size_t first = files_.size();
     ExpandGlob(spec);
     if (const auto shards = ParseSharded(spec, R"(-?????-of-)")) {
@@ -128,12 +160,15 @@ class Expander {
 
   void ExpandRange(const Range& range) {
     const int step = range.first <= range.last ? 1 : -1;
-    const int64_t outer = std::exchange(
-        names_, NamesWith(std::abs(int64_t{range.last} - range.first) + 1));
-    for (int64_t n = range.first; n != int64_t{range.last} + step; n += step) {
-      Expand(
-          fmt::format("{}{:0{}}{}", range.before, n, range.width, range.after));
-    }
+    const int64_t count = std::abs(int64_t{range.last} - range.first) + 1;
+    const int64_t outer = std::exchange(names_, NamesWith(count));
+    ForEach(
+        count, query_,
+        [&](int64_t i) {
+          return fmt::format("{}{:0{}}{}", range.before, range.first + i * step,
+                             range.width, range.after);
+        },
+        [this](const std::string& name) { Expand(name); });
     names_ = outer;
   }
 
@@ -153,30 +188,45 @@ class Expander {
       FailArgument("{} asks for no shards.", Quote(spec_));
     }
     NamesWith(shards.count);
+    const std::string all = ShardedFilespec(shards.base, shards.count) +
+                            EscapeGlob(shards.extension);
     // If any shard exists under the very name, the name is no pattern.
-    const bool literal = !HasWildcard(ShardName(shards.base, 0, shards)) ||
-                         !Glob(ShardedFilespec(shards.base, shards.count) +
-                                   EscapeGlob(shards.extension),
-                               Dots::kMatched)
-                              .empty();
-    for (int32_t shard = 0; shard < shards.count; ++shard) {
-      const std::string name = ShardName(shards.base, shard, shards);
-      if (!literal) {
-        ExpandGlob(name);
-      } else if (!AddIfPresent(name)) {
-        FailMissing(name);
-      }
-    }
+    const bool literal = !IsGlob(ShardName(shards.base, 0, shards)) ||
+                         !Glob(all, Dots::kMatched).empty();
+    if (literal && IsRemote(all) && query_.empty()) urls_.TryListing(all);
+    ForEach(
+        shards.count, query_,
+        [&](int64_t shard) {
+          return ShardName(shards.base, static_cast<int32_t>(shard), shards);
+        },
+        [&](const std::string& name) {
+          if (!literal) {
+            ExpandGlob(name);
+          } else if (!AddIfPresent(name)) {
+            FailMissing(name);
+          }
+        });
   }
 
-  void ExpandGlob(const std::string& pattern) {
-    const size_t before = files_.size();
+  void AddLocalMatches(const std::string& pattern) {
     for (std::string& name : Glob(pattern, Dots::kHidden)) {
       const std::optional<struct stat> info = Stat(name);
       if (!info) FailMissing(name);  // Such as a link to nothing.
       if (S_ISDIR(info->st_mode)) continue;
       CheckRegular(name, info->st_mode);
       files_.push_back({std::move(name), info->st_size});
+    }
+  }
+
+  void ExpandGlob(const std::string& pattern) {
+    const size_t before = files_.size();
+    if (IsRemote(pattern)) {
+      for (FileInfo& file : urls_.Glob(pattern)) {
+        file.name += query_;
+        files_.push_back(std::move(file));
+      }
+    } else {
+      AddLocalMatches(pattern);
     }
     if (files_.size() == before) {
       Fail(Code::kNotFound, "No file matches {}{}.", Quote(pattern),
@@ -186,7 +236,7 @@ class Expander {
 
   // A ShardedFilespec() stands for all of its shards, and for nothing else.
   void CheckWholeSets(const Sharded& shards, size_t first) {
-    if (HasWildcard(shards.extension)) return;
+    if (HasWildcard(shards.extension) || !query_.empty()) return;
     NamesWith(shards.count);
     std::unordered_set<std::string> whole;
     const size_t suffix = ShardName("", 0, shards).size();
@@ -198,7 +248,8 @@ class Expander {
       base = next;
       for (int32_t shard = 0; shard < shards.count; ++shard) {
         const std::string wanted = ShardName(base, shard, shards);
-        if (!Stat(wanted)) FailMissing(wanted);
+        if (IsRemote(wanted) ? !urls_.Find(wanted, false) : !Stat(wanted))
+          FailMissing(wanted);
         whole.insert(wanted);
       }
     }
@@ -221,6 +272,12 @@ class Expander {
   }
 
   bool AddIfPresent(const std::string& name) {
+    if (IsRemote(name)) {
+      const std::optional<FileInfo> file =
+          urls_.Find(name + query_, IsPattern(name));
+      if (file) files_.push_back(*file);
+      return file.has_value();
+    }
     const std::optional<struct stat> info = Stat(name);
     if (!info) return false;
     CheckRegular(name, info->st_mode);
@@ -233,12 +290,14 @@ class Expander {
   }
 
   [[noreturn]] void FailMissing(const std::string& name) const {
-    Fail(Code::kNotFound, "There is no file {}{}.", Quote(name), Source(name));
+    FailMissingFile(name, Source(name));
   }
 
   int64_t max_shards_;
   int64_t names_ = 1;  // That the ranges being expanded stand for.
   std::string spec_;
+  std::string query_;  // Of its URL: no pattern, and part of each name.
+  UrlLookup urls_;
   std::vector<FileInfo> files_;
 };
 
@@ -278,9 +337,7 @@ std::vector<FileInfo> ExpandFiles(const Files& files, int64_t max_shards) {
     internal::FailArgument("max_shards is {}, but must be at least 1.",
                            max_shards);
   }
-  internal::Expander expander(max_shards);
-  for (const std::string& spec : files.specs()) expander.Add(spec);
-  return expander.Finish();
+  return internal::Expander(max_shards).ExpandAll(files.specs());
 }
 
 }  // namespace pipeline

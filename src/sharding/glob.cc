@@ -15,7 +15,9 @@
 #include <set>
 #include <utility>
 
+#include "src/core/url.h"
 #include "src/io/file.h"
+#include "src/io/file_systems.h"
 #include "src/sharding/litter.h"
 
 namespace pipeline::internal {
@@ -99,7 +101,73 @@ bool Exists(const std::string& path) {
   return false;
 }
 
+// Removes and returns what precedes the first slash, and removes that too.
+std::string TakePart(std::string_view& path) {
+  std::string part(path.substr(0, path.find('/')));
+  path.remove_prefix(std::min(part.size() + 1, path.size()));
+  return part;
+}
+
+// By the rules that Glob() follows through folders.
+bool MatchesPath(std::string_view pattern, std::string_view path, Dots dots) {
+  if (pattern.empty() || path.empty()) return pattern.empty() && path.empty();
+  const bool hide = dots == Dots::kHidden;
+  const std::string_view whole_pattern = pattern;
+  const std::string_view whole_path = path;
+  const std::string part = TakePart(pattern);
+  const std::string name = TakePart(path);
+  const bool matches =
+      !(hide && HasWildcard(part) && IsLitter(name)) &&
+      fnmatch(part.c_str(), name.c_str(), hide ? FNM_PERIOD : 0) == 0;
+  if (part != "**" || !hide) return matches && MatchesPath(pattern, path, dots);
+  return MatchesPath(pattern.empty() ? "*" : pattern, whole_path, dots) ||
+         (matches && MatchesPath(whole_pattern, path, dots));
+}
+
+// What every match begins with.
+std::string LiteralPrefix(std::string_view pattern) {
+  std::string prefix;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] == '\\' && i + 1 < pattern.size()) {
+      ++i;
+    } else if (kSpecial.find(pattern[i]) != std::string_view::npos) {
+      break;
+    }
+    prefix += pattern[i];
+  }
+  return prefix;
+}
+
 }  // namespace
+
+std::vector<FileInfo> GlobUrls(std::string_view pattern, Dots dots) {
+  if (!HasWildcard(pattern) || IsHttp(pattern)) {
+    const std::optional<FileInfo> file = StatUrls({std::string(pattern)})[0];
+    return file ? std::vector{*file} : std::vector<FileInfo>();
+  }
+  const std::string prefix = LiteralPrefix(pattern);
+  const size_t folders = std::count(prefix.begin(), prefix.end(), '/');
+  const bool deep =
+      pattern.find("**") != std::string_view::npos ||
+      std::cmp_greater(std::count(pattern.begin(), pattern.end(), '/'),
+                       folders);
+  std::vector<FileInfo> files = ListUrls(prefix, deep);
+  const ScopedCLocale locale;
+  // A name that ends in a slash stands for a folder.
+  std::erase_if(files, [&](const FileInfo& file) {
+    return file.name.ends_with('/') || !MatchesPath(pattern, file.name, dots);
+  });
+  std::sort(
+      files.begin(), files.end(),
+      [](const FileInfo& a, const FileInfo& b) { return a.name < b.name; });
+  // Listings may overlap where their pages meet.
+  files.erase(std::unique(files.begin(), files.end(),
+                          [](const FileInfo& a, const FileInfo& b) {
+                            return a.name == b.name;
+                          }),
+              files.end());
+  return files;
+}
 
 bool HasWildcard(std::string_view pattern) {
   return pattern.find_first_of(kSpecial) != std::string_view::npos;
@@ -116,6 +184,12 @@ std::string EscapeGlob(std::string_view text) {
 
 std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
   CheckPath(pattern);
+  if (IsRemote(pattern)) {
+    std::vector<std::string> names;
+    for (FileInfo& file : GlobUrls(pattern, dots))
+      names.push_back(std::move(file.name));
+    return names;
+  }
   const ScopedCLocale locale;
   std::vector<std::string> paths = {""};
   bool listed = false;  // Whether `paths` are known to exist.

@@ -1,4 +1,4 @@
-// Shell-style patterns over the local file system, matched byte by byte.
+// Shell-style patterns over paths and URLs, matched byte by byte.
 
 #ifndef PIPELINE_SHARDING_GLOB_H_
 #define PIPELINE_SHARDING_GLOB_H_
@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "pipeline/filespec.h"
 
 namespace pipeline::internal {
 
@@ -21,6 +23,8 @@ enum class Dots : bool { kHidden, kMatched };
 // The matching files and folders, sorted. A folder that cannot be listed is an
 // error, since files in it would be lost in silence.
 std::vector<std::string> Glob(std::string_view pattern, Dots dots);
+// The same for URLs, from one listing. A store has no folders.
+std::vector<FileInfo> GlobUrls(std::string_view pattern, Dots dots);
 
 }  // namespace pipeline::internal
 

@@ -45,6 +45,39 @@ ExtentReader::ExtentReader(const SourceRun& run, Assignment assignment,
   }
 }
 
+std::pair<int64_t, int64_t> ExtentReader::StoredRange(size_t index) const {
+  const Extent& extent = todo_.extents[index];
+  const int64_t end =
+      std::min(extent.end, (*run_.source->files())[extent.file].size);
+  const std::optional<Bookmark>& at = todo_.after.at;
+  if (index > 0 || !at) return {extent.begin, end};
+  // With no frame, the file may be plain or one long frame. Opening tells.
+  const bool plain = run_.source->can_cut() && at->frame.offset == 0;
+  return {plain                  ? at->offset
+          : at->frame.offset > 0 ? at->frame.stored_offset
+                                 : end,
+          end};
+}
+
+bool ExtentReader::Announce(Storage& storage) {
+  announced_.resize(todo_.extents.size());
+  for (size_t i = next_; i < announced_.size(); ++i) {
+    if (!announced_[i]) announced_[i] = storage.Announce(todo_.extents[i].file);
+    const auto [begin, end] = StoredRange(i);
+    if (announced_[i] && !announced_[i]->Prefetch(begin, end)) return false;
+  }
+  return true;
+}
+
+int64_t ExtentReader::Footprint(const Storage& storage) const {
+  int64_t bytes = 0;
+  for (size_t i = 0; i < todo_.extents.size(); ++i) {
+    const Extent& extent = todo_.extents[i];
+    bytes += storage.Footprint(StoredRange(i).second - extent.begin);
+  }
+  return bytes;
+}
+
 Block ExtentReader::Read() {
   constexpr size_t kMostRecords = 8192;
   constexpr size_t kFraming = 32;
@@ -78,6 +111,8 @@ Block ExtentReader::Read() {
 }
 
 void ExtentReader::OpenNext() {
+  const std::unique_ptr<RemoteFile> announced =
+      next_ < announced_.size() ? std::move(announced_[next_]) : nullptr;
   ++next_;
   const std::optional<Bookmark> after =
       std::exchange(todo_.after.at, std::nullopt);
@@ -100,6 +135,14 @@ void ExtentReader::OpenNext() {
   compressed_ = scanner_.compressed();
   if (compressed_) end_ = Extent::kEnd;
   scanner_.set_horizon(end_);
+  if (!from_cut || !compressed_) {
+    // Its last record, and the search for the next one's start, go past its
+    // end.
+    constexpr int64_t kMostPastEnd = int64_t{512} << 10;
+    const int64_t past = std::min((end_ - extent().begin) / 4, kMostPastEnd);
+    scanner_.Prefetch(extent().begin,
+                      std::min(end_, Extent::kEnd - past) + past);
+  }
   if (from_cut) scanner_.SkipToCut(extent().begin);
   if (!after) return;
   try {

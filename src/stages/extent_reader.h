@@ -5,12 +5,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "src/stages/record_rows.h"
 #include "src/stages/source.h"
+#include "src/stages/storage.h"
 
 namespace pipeline::internal {
 
@@ -51,6 +54,12 @@ class ExtentReader {
 
   ExtentReader(const SourceRun& run, Assignment assignment, size_t block_bytes);
 
+  // Before the first Read(): starts downloading. False if the budget held some
+  // back, which another call asks for.
+  bool Announce(Storage& storage);
+  // What its downloads hold at most.
+  int64_t Footprint(const Storage& storage) const;
+
   // It may have no rows.
   Block Read();
 
@@ -62,6 +71,8 @@ class ExtentReader {
 
  private:
   const Extent& extent() const { return todo_.extents[next_ - 1]; }
+  // Where reading of that extent begins and ends, in the file as it is stored.
+  std::pair<int64_t, int64_t> StoredRange(size_t index) const;
   void OpenNext();
   // Adds a record, or finds an end. Returns the bytes that it passed.
   size_t ReadRecord(RecordRows& rows, Trail& trail);
@@ -74,6 +85,8 @@ class ExtentReader {
   Assignment todo_;
   const size_t block_bytes_;
   Scanner scanner_;
+  // By extent. They keep what has arrived until the file is open.
+  std::vector<std::unique_ptr<RemoteFile>> announced_;
   size_t next_ = 0;
   // The extent's end, and once reading gets there, the record start after it.
   int64_t end_ = 0;

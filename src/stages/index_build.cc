@@ -9,6 +9,7 @@
 
 #include "pipeline/executor.h"
 #include "src/core/fail.h"
+#include "src/io/io_threads.h"
 #include "src/stages/index_store.h"
 #include "src/stages/source.h"
 
@@ -58,6 +59,7 @@ class IndexBuilder {
 
   // After an error the files before it are finished, so that it is the first.
   void Work() {
+    const StopScope scope(stop_.get_token());
     const auto pool = std::make_shared<BufferPool>(4 * kReadBytes);
     Scanner scanner(source_->format(), source_->options(), *pool, kReadBytes);
     while (!failed_ && !stop_.stop_requested()) {
@@ -79,7 +81,10 @@ class IndexBuilder {
     scanner.Close();
     do {
       try {
-        if (!scanner.is_open()) source_->OpenFile(scanner, file);
+        if (!scanner.is_open()) {
+          source_->OpenFile(scanner, file);
+          scanner.Prefetch(0, Extent::kEnd);
+        }
         const Bookmark at = scanner.Locate();
         const bool compressed = scanner.compressed();
         if (scanner.Next()) files_[file].Add(at, compressed);

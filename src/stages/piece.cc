@@ -15,11 +15,20 @@ size_t FirstBlockBytes(const SourceOp& source, const Assignment& assignment,
 
 }  // namespace
 
-Piece::Piece(const SourceRun& run, Assignment assignment, size_t block_bytes)
+Piece::Piece(const SourceRun& run, Storage& storage, Assignment assignment,
+             size_t block_bytes)
     : context_(run.context),
+      storage_(&storage),
       lookahead_(*run.context, Budget::Share::kReads),
       expected_bytes_(FirstBlockBytes(*run.source, assignment, block_bytes)),
-      reader_(run, std::move(assignment), block_bytes) {}
+      reader_(run, std::move(assignment), block_bytes),
+      footprint_(storage.remote() ? reader_.Footprint(storage) : 0) {}
+
+bool Piece::Announce() {
+  announced_ = announced_ ||
+               (storage_->HasRoomToAnnounce() && reader_.Announce(*storage_));
+  return announced_;
+}
 
 void Piece::ReadAhead(size_t depth, bool needed) {
   if (lookahead_.busy() || reader_.exhausted() ||
@@ -28,7 +37,16 @@ void Piece::ReadAhead(size_t depth, bool needed) {
   }
   if (needed ||
       context_->budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
-    lookahead_.Launch(expected_bytes_, [this] { return reader_.Read(); });
+    if (!std::exchange(announced_, true) && storage_->remote())
+      reader_.Announce(*storage_);
+    if (lookahead_.size() == 0 && on_io_threads_ != storage_->slow()) {
+      on_io_threads_ = !on_io_threads_;
+      lookahead_ = Lookahead(*context_, Budget::Share::kReads,
+                             on_io_threads_ ? Storage::IoExecutor() : nullptr);
+    }
+    lookahead_.Launch(expected_bytes_, [this] {
+      return storage_->Run([this] { return reader_.Read(); });
+    });
   }
 }
 

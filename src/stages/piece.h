@@ -11,10 +11,19 @@
 
 namespace pipeline::internal {
 
+// Enough for a codec's signature and most headers.
+inline constexpr size_t kHeadBytesKept = size_t{64} << 10;
+
 // Only the driver calls it.
 class Piece {
  public:
-  Piece(const SourceRun& run, Assignment assignment, size_t block_bytes);
+  Piece(const SourceRun& run, Storage& storage, Assignment assignment,
+        size_t block_bytes);
+
+  // Starts its downloads before its turn. False if they lack room so far.
+  bool Announce();
+  // What they hold at most.
+  int64_t footprint() const { return footprint_; }
 
   // Starts the next read, unless one is running or `depth` blocks are waiting.
   // A piece that is not `needed` yet also keeps to the budget with its first.
@@ -29,9 +38,13 @@ class Piece {
 
  private:
   Context* context_;
+  Storage* storage_;
+  bool announced_ = false;
+  bool on_io_threads_ = false;
   Lookahead lookahead_;
   size_t expected_bytes_;
   ExtentReader reader_;  // It belongs to the running task, if there is one.
+  int64_t footprint_;
 };
 
 }  // namespace pipeline::internal

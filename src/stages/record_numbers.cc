@@ -12,7 +12,10 @@ int64_t RecordNumbers::At(int64_t file, int64_t offset) {
   if (const auto* even = dynamic_cast<const EvenFormat*>(&source_->format())) {
     return (offset - even->OffsetOf(0)) / even->stride();
   }
-  if (offset > kFarthest) return -1;
+  constexpr int64_t kFarthestToDownload = int64_t{64} << 20;
+  if (offset >
+      (IsRemote(source_->FileName(file)) ? kFarthestToDownload : kFarthest))
+    return -1;
   try {
     return Count(file, offset);
   } catch (const Error&) {

@@ -1,6 +1,9 @@
 #include "src/stages/record_rows.h"
 
+#include <deque>
 #include <utility>
+
+#include "src/io/io_threads.h"
 
 namespace pipeline::internal {
 
@@ -25,6 +28,14 @@ RecordRows::RecordRows(const SourceRun& run, size_t expected_rows)
 void RecordRows::AddFault(int64_t file, const Bookmark& at,
                           std::optional<int64_t> end_offset) {
   const Address address = run_->source->AddressOf(file, at, run_->copy);
+  // A server that fails is not asked for the records before, to number this
+  // one.
+  std::optional<StopScope> no_waiting;
+  if (!HandlingDamage()) {
+    std::stop_source stop;
+    stop.request_stop();
+    no_waiting.emplace(stop.get_token());
+  }
   block_.AppendTombstone(address,
                          {.error = run_->source->info().BlameCurrent(address),
                           .damage = HandlingDamage(),
@@ -46,10 +57,15 @@ Block RecordRows::Finish(int64_t bytes_read) && {
   if (block_.columns.size() > 1) {
     Column& keys = block_.columns[0];
     keys.cells.clear();
+    const auto redacted = run_->source->has_urls()
+                              ? std::make_shared<std::deque<std::string>>()
+                              : nullptr;
     for (const Address& address : block_.addresses) {
-      keys.cells.push_back(Cell::OfBytes(run_->source->FileName(address.file)));
+      const std::string& name = run_->source->FileName(address.file);
+      keys.cells.push_back(Cell::OfBytes(
+          redacted ? redacted->emplace_back(RedactUrl(name)) : name));
     }
-    keys.owner = run_->source->files();
+    keys.owner = redacted ? Owner(redacted) : run_->source->files();
   }
   Counters& counters = run_->context->counters();
   counters.records_read +=

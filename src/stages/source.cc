@@ -39,7 +39,10 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
   if (format_->IsWholeFile())
     schema.insert(schema.begin(), {"key", DType::kText});
   SetSchema(MakeSchema(std::move(schema)));
-  for (const FileInfo& file : *files_) total_bytes_ += file.size;
+  for (const FileInfo& file : *files_) {
+    total_bytes_ += file.size;
+    has_urls_ = has_urls_ || IsRemote(file.name);
+  }
   can_cut_ =
       options.source.split_files && format_->CanSplit() && LargestIsPlain();
 }
@@ -51,7 +54,7 @@ bool SourceOp::LargestIsPlain() const {
       [](const FileInfo& a, const FileInfo& b) { return a.size < b.size; });
   try {
     const auto pool = std::make_shared<BufferPool>(0);
-    return Stream(Path(largest - files_->begin()), options_, *format_, {},
+    return Stream(Info(largest - files_->begin()), options_, *format_, {},
                   *pool)
         .remaining()
         .has_value();
@@ -86,7 +89,7 @@ void SourceOp::OpenFile(Scanner& scanner, int64_t file,
                         const Bookmark& from) const {
   scanner.Reset(from);
   scanner.set_format(FormatOf(file));
-  scanner.Open(Path(file), from, (*files_)[file].size);
+  scanner.Open(Info(file), from);
 }
 
 std::vector<Extent> SourceOp::Plan(const OpenArgs& args) const {

@@ -46,6 +46,7 @@ class SourceOp : public Op, public Origin {
     return files_;
   }
   int64_t total_bytes() const { return total_bytes_; }
+  bool has_urls() const { return has_urls_; }
   // As it was when the op was built.
   std::string Absolute(const std::string& name) const;
   std::string Path(int64_t file) const { return Absolute(FileName(file)); }
@@ -78,6 +79,7 @@ class SourceOp : public Op, public Origin {
   ReadOptions options_;
   std::string folder_;
   int64_t total_bytes_ = 0;
+  bool has_urls_ = false;
   bool can_cut_ = false;
   mutable IndexStore indexes_{*this};
   mutable RecordNumbers numbers_{*this};

@@ -10,6 +10,7 @@
 #include "src/runtime/task_stage.h"
 #include "src/stages/record_rows.h"
 #include "src/stages/source.h"
+#include "src/stages/storage.h"
 #include "src/stages/stride.h"
 
 namespace pipeline::internal {
@@ -52,7 +53,10 @@ class RecordFinder {
 class IndexedSource : public TaskStage {
  public:
   IndexedSource(const SourceOp& source, const OpenArgs& args)
-      : TaskStage(args), run_(source, args), stride_(args) {
+      : TaskStage(args, source.has_urls() ? kDownloadingTasks : 0),
+        run_(source, args),
+        storage_(run_, 1, kHeadBytes),
+        stride_(args) {
     if (source.NeedsIndex()) return;
     finder_.emplace(source, nullptr);
     stride_.Left(finder_->records());  // Refuses a damaged state now.
@@ -61,6 +65,7 @@ class IndexedSource : public TaskStage {
 
  private:
   static constexpr int64_t kBlockBytes = int64_t{256} << 10;
+  static constexpr int kDownloadingTasks = 4;
 
   std::function<Block()> PlanTask() override {
     if (!found_) {
@@ -74,7 +79,7 @@ class IndexedSource : public TaskStage {
     auto cursor = stride_.NextCursor(total);
     return [this, cursor = std::move(cursor),
             records = stride_.Take(RowsPerTask(), total)] {
-      Block block = Read(records);
+      Block block = storage_.Run([&] { return Read(records); });
       block.cursor = cursor;
       return block;
     };
@@ -113,13 +118,47 @@ class IndexedSource : public TaskStage {
   int64_t RowsPerTask() const {
     // A compressed record costs half a frame's decompression.
     const int64_t most = run_.source->can_cut() ? 1024 : 32;
+    // A task asks for all its records at once.
+    const int64_t bytes = storage_.remote()
+                              ? storage_.capacity() / kDownloadingTasks / 4
+                              : kBlockBytes;
     return std::min(
         most,
-        kBlockBytes / (run_.source->total_bytes() / finder_->records() + 1) +
-            1);
+        bytes / (run_.source->total_bytes() / finder_->records() + 1) + 1);
   }
 
-  Block Read(const std::vector<int64_t>& records) const {
+  // Asks for the records' bytes, with one request for those near one another.
+  // What it returns keeps them.
+  std::vector<std::unique_ptr<RemoteFile>> Announce(
+      const std::vector<RecordIndex::Entry>& entries) {
+    constexpr int64_t kLargestGap = int64_t{32} << 10;
+    // Where a frame ends is not known.
+    constexpr int64_t kFrameBytes = int64_t{256} << 10;
+    constexpr int64_t kNextHeader = 128;
+    const auto range = [&](const RecordIndex::Entry& entry) {
+      const int64_t size = (*run_.source->files())[entry.file].size;
+      const int64_t frame = entry.at.frame.stored_offset;
+      if (frame == 0 && (run_.source->can_cut() || entry.at.offset == 0)) {
+        return std::pair(entry.at.offset,
+                         std::min(entry.end, size) + kNextHeader);
+      }
+      return std::pair(frame, frame + kFrameBytes);
+    };
+    std::vector<std::unique_ptr<RemoteFile>> held;
+    for (size_t i = 0; i < entries.size();) {
+      const int32_t file = entries[i].file;
+      auto [begin, end] = range(entries[i]);
+      while (++i < entries.size() && entries[i].file == file &&
+             range(entries[i]).first <= end + kLargestGap) {
+        end = range(entries[i]).second;
+      }
+      if (held.emplace_back(storage_.Announce(file)))
+        held.back()->Prefetch(begin, end);
+    }
+    return held;
+  }
+
+  Block Read(const std::vector<int64_t>& records) {
     std::vector<uint32_t> order(records.size());
     std::iota(order.begin(), order.end(), 0);
     std::sort(order.begin(), order.end(),
@@ -130,6 +169,8 @@ class IndexedSource : public TaskStage {
     for (const uint32_t row : order)
       entries.push_back(finder_->Find(records[row]));
 
+    std::vector<std::unique_ptr<RemoteFile>> held;
+    if (storage_.remote()) held = Announce(entries);
     RecordRows rows(run_, entries.size());
     Scanner scanner(run_.source->format(), run_.source->options(),
                     context().pool(), kBlockBytes / 4);
@@ -169,6 +210,7 @@ class IndexedSource : public TaskStage {
   }
 
   SourceRun run_;
+  Storage storage_;
   Stride stride_;
   bool exhausted_ = false;
   std::shared_ptr<Executor> builder_;

@@ -76,7 +76,10 @@ class InterleavedSource : public Stage {
  public:
   InterleavedSource(const SourceOp& source, std::vector<Extent> plan,
                     const OpenArgs& args)
-      : run_(source, args), plan_(std::move(plan)) {
+      : run_(source, args),
+        plan_(std::move(plan)),
+        storage_(run_, std::min<size_t>(plan_.size(), kMostLanes) + 1,
+                 kHeadBytesKept) {
     for (const Extent& extent : plan_) mean_size_ += SizeOf(extent);
     mean_size_ = std::max<int64_t>(
         mean_size_ / std::max<int64_t>(std::ssize(plan_), 1), 1);
@@ -140,8 +143,9 @@ class InterleavedSource : public Stage {
             static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
   }
 
-  std::unique_ptr<Piece> PieceAt(const Mark& mark) const {
-    return std::make_unique<Piece>(run_, Assignment{mark, {plan_[mark.extent]}},
+  std::unique_ptr<Piece> PieceAt(const Mark& mark) {
+    return std::make_unique<Piece>(run_, storage_,
+                                   Assignment{mark, {plan_[mark.extent]}},
                                    kLaneBlockBytes);
   }
 
@@ -198,7 +202,23 @@ class InterleavedSource : public Stage {
            rotation_.next + upcoming_.size() < plan_.size()) {
       upcoming_.push_back(PieceAt(MarkOf(rotation_.next + upcoming_.size())));
     }
-    for (const auto& piece : upcoming_) piece->ReadAhead(1, false);
+    const size_t ready =
+        storage_.remote() ? std::min(Announce(), width) : width;
+    for (size_t i = 0; i < std::min(ready, upcoming_.size()); ++i)
+      upcoming_[i]->ReadAhead(1, false);
+  }
+
+  // Starts downloads with the room that the lanes leave, as they near their
+  // ends. Returns how many upcoming pieces have theirs.
+  size_t Announce() {
+    constexpr size_t kMostAnnounced = 256;
+    for (size_t i = 0;; ++i) {
+      if (i == upcoming_.size()) {
+        if (i == kMostAnnounced || rotation_.next + i == plan_.size()) return i;
+        upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
+      }
+      if (!upcoming_[i]->Announce()) return i;
+    }
   }
 
   // Takes turns until a lane needs another block.
@@ -231,6 +251,7 @@ class InterleavedSource : public Stage {
 
   SourceRun run_;
   std::vector<Extent> plan_;
+  Storage storage_;
   int64_t mean_size_ = 0;
   Rotation rotation_;
   std::vector<Feed> feeds_;                      // One per lane.

@@ -16,7 +16,12 @@ class SequentialSource : public Stage {
  public:
   SequentialSource(const SourceOp& source, std::vector<Extent> plan,
                    const OpenArgs& args)
-      : run_(source, args), plan_(std::move(plan)) {
+      : run_(source, args),
+        plan_(std::move(plan)),
+        storage_(run_,
+                 std::min(std::clamp<size_t>(args.context.threads() + 1, 3, 16),
+                          plan_.size() + 1),
+                 kHeadBytesKept) {
     if (args.state.empty()) return;
     last_ = Mark::From(args.state.List(Trail::kKey), plan_.size());
     next_ = last_.extent;
@@ -85,8 +90,8 @@ class SequentialSource : public Stage {
     }
     const int64_t extent = todo.after.extent;
     pieces_.push_back(
-        {std::make_shared<Piece>(run_, std::move(todo), kBlockBytes), extent,
-         cut_.has_value()});
+        {std::make_shared<Piece>(run_, storage_, std::move(todo), kBlockBytes),
+         extent, cut_.has_value()});
   }
 
   void AddSmallExtents(Assignment& todo) {
@@ -117,22 +122,43 @@ class SequentialSource : public Stage {
     }
   }
 
+  // Starts downloads in order, and returns how many pieces have theirs.
+  size_t Announce() {
+    constexpr size_t kMostAnnounced = 256;
+    int64_t bytes = 0;
+    for (size_t i = 0;; ++i) {
+      if (i == pieces_.size()) {
+        if (i == kMostAnnounced || next_ == std::ssize(plan_)) return i;
+        AddPiece(std::nullopt, true);
+      }
+      Piece& piece = *pieces_[i].piece;
+      bytes += piece.footprint();
+      if (i > 0 && bytes > storage_.capacity()) return i;
+      if (!piece.Announce()) return std::max<size_t>(i, 1);
+    }
+  }
+
   // Reading far ahead wastes the cache, so plain files are only if `starved`.
   void ReadAhead(bool starved) {
     constexpr size_t kMostOpen = 64;
-    const size_t width = std::min(2 * run_.context->threads() + 2, kMostOpen);
+    constexpr size_t kOpenOnSlowDisk = 16;
+    const bool slow_disk = storage_.slow() && !storage_.remote();
+    size_t width = std::clamp(2 * run_.context->threads() + 2,
+                              slow_disk ? kOpenOnSlowDisk : 1, kMostOpen);
+    if (storage_.remote()) width = std::min(width, Announce());
     while (pieces_.size() < width && next_ < std::ssize(plan_))
       AddPiece(std::nullopt, true);
-    for (size_t i = 0; i < pieces_.size(); ++i) {
+    for (size_t i = 0; i < std::min(width, pieces_.size()); ++i) {
       Piece& piece = *pieces_[i].piece;
-      const bool deep =
-          piece.compressed() || (starved && i < run_.context->threads());
+      const bool deep = piece.compressed() ||
+                        (starved && (slow_disk || i < run_.context->threads()));
       piece.ReadAhead(deep ? kFullDepth : (i == 0 ? width : 1), i == 0);
     }
   }
 
   SourceRun run_;
   std::vector<Extent> plan_;
+  Storage storage_;
   int64_t next_ = 0;  // In `plan_`: the first extent that is not all in pieces.
   std::optional<int64_t>
       cut_;    // Where its next piece begins, if it has had one.

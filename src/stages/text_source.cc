@@ -63,7 +63,7 @@ bool TextSource::Scan(
     int64_t file, int64_t offset,
     const std::function<bool(std::string_view)>& visit) const {
   const auto pool = std::make_shared<BufferPool>(0);
-  Stream stream(Path(file), options(), format(), {}, *pool);
+  Stream stream(Info(file), options(), format(), {}, *pool);
   std::string part(kTextScanBytes, '\0');
   try {
     stream.Skip(offset);

@@ -1,0 +1,197 @@
+"""Where URLs are read from."""
+
+import abc
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from infeed import _arguments as check
+from infeed import _core
+from infeed._arguments import BytesLike, Path
+from infeed._error import Error, invalid
+from infeed._files import FileInfo
+
+
+class FileSystem(abc.ABC):
+    """A store of files that can be read. Subclass it, and see `register_file_system`.
+
+    The methods are called from many threads at once, which are there to wait, so they may block.
+    They get whole URLs. What they raise reaches the caller as it is, and is not retried.
+    """
+
+    @abc.abstractmethod
+    def stat(self, url: str) -> FileInfo | None:
+        """None if there is no such file. Only files with a version are cached."""
+
+    def list(self, prefix: str, recursive: bool) -> Iterable[FileInfo]:
+        """The files whose URLs begin with `prefix`, in any order. Only globs need it.
+
+        Unless `recursive`, those with a slash after the prefix may be left out.
+        """
+        raise Error(
+            "Unimplemented",
+            f"The file system of '{redact_url(prefix)}' cannot list files, as a glob needs.",
+        )
+
+    @abc.abstractmethod
+    def read(self, file: FileInfo, offset: int, size: int) -> BytesLike:
+        """These bytes, which lie within the file, or a first part of them.
+
+        It should raise if the file is no longer as `file` says.
+        """
+
+
+class _BuiltIn(FileSystem):
+    _native: _core.FileSystem
+
+    def stat(self, url: str) -> FileInfo | None:
+        file = self._native.stat(check.text("url", url))
+        return None if file is None else FileInfo(*file)
+
+    def list(self, prefix: str, recursive: bool) -> Iterable[FileInfo]:
+        files = self._native.list(check.text("prefix", prefix), bool(recursive))
+        return [FileInfo(*file) for file in files]
+
+    def read(self, file: FileInfo, offset: int, size: int) -> bytes:
+        offset, size = check.integer("offset", offset), check.integer("size", size)
+        if offset < 0 or size < 0 or offset + size > file.size:
+            raise invalid(f"{size} bytes at {offset} do not lie within a file of {file.size}.")
+        return self._native.read(_plain(file), offset, size)
+
+
+def _plain(file: object) -> tuple[str, int, str]:
+    if not isinstance(file, FileInfo):
+        raise check.wrong_type("A file system's file", "a FileInfo", file)
+    name, size, version = file
+    return check.text("name", name), check.integer("size", size), check.text("version", version)
+
+
+def _http(
+    headers: Mapping[str, str] | None, ca_file: Path | None, **seconds: float
+) -> tuple[Any, ...]:
+    if not isinstance(headers, Mapping | None):
+        raise TypeError("headers must be a dict.")
+    if not all(isinstance(part, str) for pair in (headers or {}).items() for part in pair):
+        raise TypeError("The names and values of headers must be strings.")
+    for name, value in seconds.items():
+        if not isinstance(value, numbers.Real):
+            raise check.wrong_type(name, "a number of seconds", value)
+    certificates = "" if ca_file is None else check.path(ca_file)
+    return (dict(headers or {}), certificates, *map(float, seconds.values()))
+
+
+class HttpFileSystem(_BuiltIn):
+    """What reads http:// and https://, with other than the default settings.
+
+    Args:
+        headers: Such as Authorization. They do not follow a redirect to another host.
+        ca_file: Trusted certificates. By default SSL_CERT_FILE, or the system's.
+        retry_seconds: How long failures are retried for, since the last byte arrived.
+        stall_seconds: After so long a silence, a request has failed.
+    """
+
+    def __init__(
+        self,
+        *,
+        headers: Mapping[str, str] | None = None,
+        ca_file: Path | None = None,
+        retry_seconds: float = 120,
+        stall_seconds: float = 20,
+    ) -> None:
+        self._native = _core.http_file_system(
+            _http(headers, ca_file, retry_seconds=retry_seconds, stall_seconds=stall_seconds)
+        )
+
+
+class S3FileSystem(_BuiltIn):
+    """What reads s3://. What is None comes from the AWS variables and profile files.
+
+    `addressing_style` is "path", "virtual" or "auto". With no keys, access is anonymous. The
+    last four arguments are `HttpFileSystem`'s.
+    """
+
+    def __init__(
+        self,
+        *,
+        endpoint: str | None = None,
+        region: str | None = None,
+        profile: str | None = None,
+        access_key_id: str | None = None,
+        secret_access_key: str | None = None,
+        session_token: str | None = None,
+        anonymous: bool = False,
+        addressing_style: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        ca_file: Path | None = None,
+        retry_seconds: float = 120,
+        stall_seconds: float = 20,
+    ) -> None:
+        texts = {
+            "endpoint": endpoint,
+            "region": region,
+            "profile": profile,
+            "access_key_id": access_key_id,
+            "secret_access_key": secret_access_key,
+            "session_token": session_token,
+            "addressing_style": addressing_style,
+        }
+        self._native = _core.s3_file_system(
+            ["" if value is None else check.text(name, value) for name, value in texts.items()],
+            bool(anonymous),
+            _http(headers, ca_file, retry_seconds=retry_seconds, stall_seconds=stall_seconds),
+        )
+
+
+def _answer(call: Callable[[], object]) -> tuple[object, ...]:
+    try:
+        return (call(),)
+    except Error as error:
+        return error.code, error.message
+
+
+class _Adapter:
+    """A user's FileSystem, as the extension calls it."""
+
+    def __init__(self, system: FileSystem) -> None:
+        self._system = system
+
+    def stat(self, url: str) -> tuple[object, ...]:
+        return _answer(lambda: None if (file := self._system.stat(url)) is None else _plain(file))
+
+    def list(self, prefix: str, recursive: bool) -> tuple[object, ...]:
+        return _answer(lambda: [_plain(file) for file in self._system.list(prefix, recursive)])
+
+    def read(self, file: tuple[str, int, str], offset: int, size: int) -> tuple[object, ...]:
+        return _answer(
+            lambda: check.data("read()'s result", self._system.read(FileInfo(*file), offset, size))
+        )
+
+
+def register_file_system(prefix: str, file_system: FileSystem | None) -> None:
+    """Has it serve the URLs that begin with `prefix`, in this process. None removes one.
+
+    The prefix ends in a slash, as "gs://" and "https://example.org/private/" do. The longest wins.
+    """
+    prefix = check.text("prefix", prefix)
+    if file_system is None:
+        _core.unregister_file_system(prefix)
+    elif type(file_system) in (HttpFileSystem, S3FileSystem) and isinstance(file_system, _BuiltIn):
+        _core.register_file_system(prefix, file_system._native)
+    elif isinstance(file_system, FileSystem):
+        _core.register_file_system(prefix, _core.python_file_system(_Adapter(file_system)))
+    else:
+        raise check.wrong_type("file_system", "a FileSystem", file_system)
+
+
+def set_disk_cache(folder: Path | None, max_bytes: int = 10 << 30) -> None:
+    """Keeps what is read from URLs in `folder`, which processes may share. None turns that off.
+
+    Until this is called, the variables INFEED_DISK_CACHE and INFEED_DISK_CACHE_BYTES decide.
+    """
+    name = b"" if folder is None else check.path(folder)
+    _core.set_disk_cache(name, check.integer("max_bytes", max_bytes))
+
+
+def redact_url(name: Path) -> str:
+    """The name as errors, keys and states show it: a URL loses its password and its query."""
+    return _core.redact_url(check.path(name))

@@ -1,0 +1,55 @@
+// Blocks of remote files in a folder that processes share. Thread-safe.
+//
+// A block is a file that gets its name only when complete, and whose pages each
+// have a checksum, so nothing that a kill or a crash leaves is believed.
+
+#ifndef PIPELINE_IO_DISK_CACHE_H_
+#define PIPELINE_IO_DISK_CACHE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "src/io/downloads.h"
+
+namespace pipeline::internal {
+
+class DiskCache {
+ public:
+  using Warn = std::function<void(const std::string&)>;
+
+  DiskCache(const std::string& folder, int64_t max_bytes);
+
+  // Null if there is none.
+  static std::shared_ptr<DiskCache> Current();
+
+  // Fills `out`, and downloads and keeps the blocks that it lacks. Trouble with
+  // the disk is never an error.
+  void Read(const RemoteObject& object, int64_t offset, std::span<char> out,
+            const std::stop_token& stop, const Warn& warn);
+
+ private:
+  std::filesystem::path PathOf(const FileInfo& file, int64_t block) const;
+  void Store(const std::filesystem::path& path, std::string_view block);
+  // Counts `bytes` as used, and makes a file that large. False if it is full.
+  bool Reserve(const std::filesystem::path& path, int64_t bytes);
+  // Returns the bytes that are left.
+  int64_t Evict();
+  bool accepting() const;
+
+  std::filesystem::path folder_;
+  int64_t max_bytes_;
+  std::filesystem::file_time_type opened_;
+  std::atomic<bool> broken_ = false;
+  std::atomic<bool> warned_of_version_ = false;
+  std::atomic<std::filesystem::file_time_type> full_until_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_IO_DISK_CACHE_H_

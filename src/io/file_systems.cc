@@ -1,0 +1,160 @@
+#include "src/io/file_systems.h"
+
+#include <strings.h>
+
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/core/url.h"
+#include "src/io/io_threads.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+using FileSystemPtr = std::shared_ptr<FileSystem>;
+
+// Under ProcessMutex(). A forked child keeps them.
+struct Registry {
+  std::map<std::string, FileSystemPtr> by_prefix;
+  FileSystemPtr http;
+  FileSystemPtr s3;
+};
+
+Registry& TheRegistry() {
+  static constinit Registry* registry = nullptr;
+  if (registry == nullptr) registry = new Registry;
+  return *registry;
+}
+
+void ForgetEnvironment() {
+  const std::lock_guard lock(ProcessMutex());
+  TheRegistry().http.reset();
+  TheRegistry().s3.reset();
+}
+
+void CheckSize(const FileInfo& file) {
+  if (file.size >= 0) return;
+  FailArgument("The file system says that {} has {} bytes.", Quote(file.name),
+               file.size);
+}
+
+}  // namespace
+
+FileSystemPtr FileSystemFor(const std::string& url) {
+  std::unique_lock lock(ProcessMutex());
+  Registry& registry = TheRegistry();
+  // Of prefixes of one name, the longest sorts last.
+  for (auto entry = registry.by_prefix.rbegin();
+       entry != registry.by_prefix.rend(); ++entry) {
+    if (url.starts_with(entry->first)) return entry->second;
+  }
+  const bool http = IsHttp(url);
+  if (!http && strncasecmp(url.c_str(), "s3://", 5) != 0) {
+    Fail(Code::kUnimplemented,
+         "{} cannot be read: no file system is registered for {}. Those for "
+         "http://, https:// and s3:// are built in.",
+         Quote(url), url.substr(0, url.find("://") + 3));
+  }
+  FileSystemPtr& slot = http ? registry.http : registry.s3;
+  if (slot) return slot;
+  lock.unlock();
+  FileSystemPtr made = http ? HttpFileSystem() : S3FileSystem();
+  lock.lock();
+  return slot = std::move(made);
+}
+
+std::vector<std::optional<FileInfo>> StatUrls(std::vector<std::string> urls) {
+  constexpr size_t kAtOnce = 48;
+  struct Work {
+    std::vector<std::string> urls;
+    std::vector<FileSystemPtr> systems;
+    std::vector<std::optional<FileInfo>> files;
+  };
+  ForgetEnvironment();
+  const auto work = std::make_shared<Work>();
+  for (const std::string& url : urls) {
+    work->systems.push_back(FileSystemFor(url));
+  }
+  work->files.resize(urls.size());
+  work->urls = std::move(urls);
+  RunAllOnIoThreads(work->urls.size(), kAtOnce,
+                    [work](size_t i, const std::stop_token& stop) {
+                      std::optional<FileInfo>& file = work->files[i];
+                      file = work->systems[i]->Stat(work->urls[i], stop);
+                      if (!file) return;
+                      file->name = work->urls[i];
+                      CheckSize(*file);
+                    });
+  return std::move(work->files);
+}
+
+std::vector<FileInfo> ListUrls(const std::string& prefix, bool recursive) {
+  ForgetEnvironment();
+  const auto files = std::make_shared<std::vector<FileInfo>>();
+  RunAllOnIoThreads(1, 1,
+                    [=, system = FileSystemFor(prefix)](
+                        size_t /*index*/, const std::stop_token& stop) {
+                      *files = system->List(prefix, recursive, stop);
+                    });
+  for (const FileInfo& file : *files) {
+    CheckSize(file);
+    if (!IsRemote(file.name)) {
+      FailArgument("The listing of {} holds {}, which is not a whole URL.",
+                   Quote(prefix), Quote(file.name));
+    }
+  }
+  return std::move(*files);
+}
+
+void ReadFully(FileSystem& file_system, const FileInfo& file, int64_t offset,
+               std::span<char> out, const std::stop_token& stop) {
+  while (!out.empty()) {
+    if (stop.stop_requested()) Fail(Code::kCancelled, "Reading was stopped.");
+    const size_t count = file_system.Read(file, offset, out, stop);
+    if (count == 0 || count > out.size()) {
+      Fail(Code::kFailedPrecondition,
+           "{} had {} bytes, but asking for {} at byte {} gave {}.",
+           Quote(file.name), file.size, out.size(), offset, count);
+    }
+    offset += static_cast<int64_t>(count);
+    out = out.subspan(count);
+  }
+}
+
+void FailMissingFile(const std::string& url, std::string_view context) {
+  const bool glob =
+      IsHttp(url) && RedactUrl(url).find('*') != std::string::npos;
+  Fail(Code::kNotFound, "There is no file {}{}.{}", Quote(url), context,
+       glob ? " HTTP cannot list files, so in place of a glob give name@N, a "
+              "range such as {000..127}, or a list."
+            : "");
+}
+
+}  // namespace internal
+
+std::vector<FileInfo> FileSystem::List(const std::string& prefix,
+                                       bool /*recursive*/,
+                                       const std::stop_token& /*stop*/) {
+  internal::Fail(Code::kUnimplemented,
+                 "The file system of {} cannot list files, as a glob needs.",
+                 internal::Quote(prefix));
+}
+
+void RegisterFileSystem(const std::string& prefix,
+                        std::shared_ptr<FileSystem> file_system) {
+  // Else one host's headers would go to all whose names begin like its own.
+  if (!internal::IsRemote(prefix) || !prefix.ends_with('/')) {
+    internal::FailArgument(
+        "The prefix is {}, but must begin with a scheme and end in a slash, as "
+        "'gs://' and 'https://example.org/' do.",
+        internal::Quote(prefix));
+  }
+  const std::lock_guard lock(internal::ProcessMutex());
+  auto& by_prefix = internal::TheRegistry().by_prefix;
+  // The old one is destroyed after the lock is released.
+  by_prefix[prefix].swap(file_system);
+  if (!by_prefix[prefix]) by_prefix.erase(prefix);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,177 @@
+#include "src/io/io_threads.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <system_error>
+#include <thread>
+
+#include "pipeline/file_system.h"
+#include "src/core/fail.h"
+#include "src/core/task_host.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+constinit std::atomic<void (*)()> interrupt_check = nullptr;
+
+constinit thread_local uint64_t abandoned_waits = 0;
+
+class IoThreads {
+ public:
+  void Run(std::function<void()> task) {
+    std::unique_lock lock(mutex_);
+    tasks_.push_back(std::move(task));
+    if (tasks_.size() <= idle_) {
+      lock.unlock();
+      return wake_.notify_one();
+    }
+    ++idle_;
+    lock.unlock();
+    try {
+      std::thread([this] { Serve(); }).detach();
+    } catch (const std::system_error&) {
+      // The process may have no more threads. This is slow, but cannot hang.
+      lock.lock();
+      --idle_;
+      if (tasks_.size() > idle_) RunFront(lock);
+    }
+  }
+
+ private:
+  void RunFront(std::unique_lock<std::mutex>& lock) {
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    task();
+    task = nullptr;
+    lock.lock();
+  }
+
+  void Serve() {
+    constexpr std::chrono::seconds kLinger(10);
+    pthread_setname_np(pthread_self(), "infeed-io");
+    std::unique_lock lock(mutex_);
+    while (wake_.wait_for(lock, kLinger, [this] { return !tasks_.empty(); })) {
+      --idle_;
+      RunFront(lock);
+      ++idle_;
+    }
+    --idle_;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> tasks_;
+  size_t idle_ = 0;
+};
+
+struct SharedLoop {
+  void Work() {
+    std::unique_lock lock(mutex);
+    while (next < end && !stop.stop_requested()) {
+      const size_t index = next++;
+      running.push_back(index);
+      lock.unlock();
+      std::exception_ptr failure;
+      try {
+        work(index, stop.get_token());
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      lock.lock();
+      std::erase(running, index);
+      if (failure && index < end) {
+        end = index;
+        error = failure;
+      }
+      // Calls after one that failed are not waited for.
+      if (next >= end && (running.empty() || running.front() >= end)) {
+        completion.Finish(error);
+      }
+    }
+  }
+
+  std::function<void(size_t, const std::stop_token&)> work;
+  std::mutex mutex;
+  size_t next = 0;
+  size_t end = 0;
+  std::deque<size_t> running;
+  std::exception_ptr error;
+  std::stop_source stop;
+  Completion completion;
+};
+
+}  // namespace
+
+void RunOnIoThread(std::function<void()> task) {
+  PerProcess<IoThreads>().Run(std::move(task));
+}
+
+bool WaitForStorage(std::condition_variable_any& changed,
+                    std::unique_lock<std::mutex>& lock,
+                    const std::stop_token& stop,
+                    const std::function<bool()>& ready, SteadyTime deadline) {
+  constexpr std::chrono::milliseconds kTick(100);
+  while (true) {
+    const SteadyTime tick =
+        std::min(deadline, std::chrono::steady_clock::now() + kTick);
+    if (changed.wait_until(lock, stop, tick, std::cref(ready))) return true;
+    ++abandoned_waits;
+    if (stop.stop_requested()) Fail(Code::kCancelled, "Reading was stopped.");
+    if (const auto check = interrupt_check.load()) {
+      lock.unlock();
+      check();
+      lock.lock();
+    }
+    --abandoned_waits;
+    if (tick == deadline) return ready();
+  }
+}
+
+uint64_t AbandonedWaits() { return abandoned_waits; }
+
+void Completion::Finish(std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(done_, true)) return;
+  error_ = std::move(error);
+  changed_.notify_all();
+}
+
+void Completion::Wait() {
+  if (std::unique_lock lock(mutex_); !done_) {
+    lock.unlock();
+    const WaitScope scope;
+    std::unique_lock waiting(mutex_);
+    WaitForStorage(changed_, waiting, scope.stop_token(),
+                   [this] { return done_; });
+  }
+  if (error_) std::rethrow_exception(error_);
+}
+
+void RunAllOnIoThreads(
+    size_t count, size_t width,
+    std::function<void(size_t, const std::stop_token&)> work) {
+  if (count == 0) return;
+  const auto loop = std::make_shared<SharedLoop>();
+  loop->work = std::move(work);
+  loop->end = count;
+  for (size_t i = 0; i < std::min(count, width); ++i) {
+    RunOnIoThread([loop] { loop->Work(); });
+  }
+  try {
+    loop->completion.Wait();
+  } catch (...) {
+    loop->stop.request_stop();
+    throw;
+  }
+}
+
+}  // namespace internal
+
+void SetInterruptCheck(void (*check)()) { internal::interrupt_check = check; }
+
+}  // namespace pipeline

@@ -1,0 +1,89 @@
+// Threads that are there to wait for storage, and ways to wait for them.
+
+#ifndef PIPELINE_IO_IO_THREADS_H_
+#define PIPELINE_IO_IO_THREADS_H_
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <utility>
+
+#include "src/core/process.h"
+#include "src/core/task_host.h"
+
+namespace pipeline::internal {
+
+using SteadyTime = std::chrono::steady_clock::time_point;
+
+// The process's one T. It is never destroyed, since threads may outlast main(),
+// and a forked child, which lacks them, gets a new one.
+template <typename T>
+T& PerProcess() {
+  static constinit T* instance = nullptr;
+  static constinit uint32_t generation = 0;
+  const std::lock_guard lock(ProcessMutex());
+  if (instance == nullptr || generation != ForkGeneration()) {
+    instance = new T;
+    generation = ForkGeneration();
+  }
+  return *instance;
+}
+
+// Starts `task`, which must not throw, at once: on a new thread if none is
+// idle. So the callers bound the number of threads.
+void RunOnIoThread(std::function<void()> task);
+
+// Waits until `ready`, or returns false at `deadline`. Throws Cancelled after
+// `stop`, and whatever the interrupt check throws.
+bool WaitForStorage(std::condition_variable_any& changed,
+                    std::unique_lock<std::mutex>& lock,
+                    const std::stop_token& stop,
+                    const std::function<bool()>& ready,
+                    SteadyTime deadline = SteadyTime::max());
+
+// How often WaitForStorage() has thrown on this thread.
+uint64_t AbandonedWaits();
+
+// Makes this thread's waits for storage give up after `stop`.
+class StopScope final : private TaskHost {
+ public:
+  explicit StopScope(std::stop_token stop) : stop_(std::move(stop)) {}
+
+ private:
+  void BeginWait() override {}
+  void EndWait() override {}
+  std::stop_token stop_token() const override { return stop_; }
+
+  std::stop_token stop_;
+  HostScope scope_{*this};
+};
+
+// The end of some work on another thread. Thread-safe.
+class Completion {
+ public:
+  void Finish(std::exception_ptr error);
+  // Rethrows the error. It gives up when the TaskHost of this thread does.
+  void Wait();
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  bool done_ = false;
+  std::exception_ptr error_;
+};
+
+// Calls `work` with 0 to count - 1 on up to `width` threads, and rethrows the
+// error of the lowest. An interrupt leaves calls running, so `work` must own
+// what it uses.
+void RunAllOnIoThreads(
+    size_t count, size_t width,
+    std::function<void(size_t, const std::stop_token&)> work);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_IO_IO_THREADS_H_

@@ -1,0 +1,53 @@
+// Reads a URL through a window of overlapping requests. Not thread-safe.
+
+#ifndef PIPELINE_IO_REMOTE_FILE_H_
+#define PIPELINE_IO_REMOTE_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+
+#include "src/io/downloads.h"
+
+namespace pipeline::internal {
+
+class RemoteFile {
+ public:
+  // Without `downloads`, which must outlive it, it has its own.
+  RemoteFile(const FileInfo& info, Downloads* downloads);
+  RemoteFile(const RemoteFile&) = delete;
+  RemoteFile& operator=(const RemoteFile&) = delete;
+  ~RemoteFile();
+
+  // Asks for the window's worth of a range, and for the head if the range is
+  // not the whole file. It does not wait. False if the budget held some back.
+  bool Prefetch(int64_t begin, int64_t end);
+  size_t ReadAt(int64_t offset, std::span<char> out);
+
+  const FileInfo& info() const { return object_->info; }
+
+ private:
+  using ChunkPtr = std::shared_ptr<Downloads::Chunk>;
+
+  struct State {
+    std::unique_ptr<Downloads> own;
+    std::deque<ChunkPtr> chunks;  // Without gaps.
+  };
+
+  ChunkPtr ChunkAt(int64_t offset, int64_t wanted_end);
+  bool Extend(int64_t from, int64_t horizon, int64_t end);
+
+  std::shared_ptr<const RemoteObject> object_;
+  Downloads* downloads_;
+  std::unique_ptr<State> state_ = std::make_unique<State>();
+  uint32_t generation_;
+  int64_t begin_ = 0;  // Of the hint.
+  int64_t end_ = 0;
+  int64_t run_begin_ = 0;  // Of unhinted reads that follow one another.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_IO_REMOTE_FILE_H_

@@ -1,0 +1,182 @@
+#include "src/remote/client.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <random>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/core/url.h"
+#include "src/io/file.h"
+#include "src/remote/text.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Where libcurl was built need not be where it runs.
+std::string SystemCertificates() {
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt",
+                           "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return "";
+}
+
+void CheckSeconds(std::string_view name, double seconds, double least) {
+  constexpr double kMost = 1e8;
+  if (seconds >= least && seconds <= kMost) return;
+  FailArgument("{} is {:g}, but must be from {:g} to {:.0f}.", name, seconds,
+               least, kMost);
+}
+
+// The scheme, host and port.
+std::string OriginOf(std::string_view url) {
+  const std::string clean = RedactUrl(url);
+  return Lowered(clean.substr(0, clean.find('/', clean.find("://") + 3)));
+}
+
+std::string DescribeResponse(const HttpResponse& response) {
+  if (response.failure) {
+    std::string text(response.failure->message());
+    if (text.ends_with('.')) text.pop_back();
+    return text;
+  }
+  // The rest of the body may repeat the request, with its signature.
+  const std::string code = ElementText(response.error_body, "Code");
+  const bool plain =
+      !code.empty() && code.size() < 64 && PercentEncode(code) == code;
+  return fmt::format("The server answered with status {}{}", response.status,
+                     plain ? " (" + code + ")" : "");
+}
+
+Code CodeOfStatus(int status) {
+  switch (status) {
+    case 401:
+    case 403:
+    case 407:
+      return Code::kPermissionDenied;
+    case 404:
+    case 410:
+      return Code::kNotFound;
+    case 400:
+    case 414:
+      return Code::kInvalidArgument;
+    default:
+      return Code::kFailedPrecondition;
+  }
+}
+
+}  // namespace
+
+HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {
+  CheckSeconds("retry_seconds", options_.retry_seconds, 0);
+  CheckSeconds("stall_seconds", options_.stall_seconds, 0.001);
+  for (const auto& [name, value] : options_.headers) {
+    if (name.empty() || PercentEncode(name, "!#$%&'*+^`|") != name) {
+      FailArgument("A header's name is empty, or holds a colon or a space.");
+    }
+    if (value.find_first_of({"\r\n\0", 3}) != std::string::npos) {
+      FailArgument("The header {} holds a line break.", Quote(name));
+    }
+  }
+  std::string& ca_file = options_.ca_file;
+  if (!ca_file.empty()) {
+    if (access(ca_file.c_str(), R_OK) != 0) FailErrno("open", ca_file);
+    ca_file = std::filesystem::absolute(ca_file);
+    return;
+  }
+  ca_file = Variable("SSL_CERT_FILE");
+  if (ca_file.empty()) ca_file = Variable("CURL_CA_BUNDLE");
+  if (ca_file.empty()) ca_file = SystemCertificates();
+  ca_folder_ = Variable("SSL_CERT_DIR");
+}
+
+HttpResponse HttpClient::Send(HttpRequest request, const BodySink& sink,
+                              const std::stop_token& stop) const {
+  constexpr int kMostRedirects = 10;
+  request.ca_file = options_.ca_file;
+  request.ca_folder = ca_folder_;
+  request.stall_seconds = options_.stall_seconds;
+  for (const auto& [name, value] : options_.headers) {
+    request.secrets.headers.push_back(fmt::format("{}: {}", name, value));
+  }
+  for (int redirects = 0;; ++redirects) {
+    HttpResponse response = Exchange(request, sink, stop);
+    if (response.failure || response.redirect.empty()) return response;
+    const std::string from = OriginOf(request.url);
+    const std::string to = OriginOf(response.redirect);
+    const char* refusal = nullptr;
+    if (redirects == kMostRedirects) {
+      refusal = "The server redirects without end";
+    } else if (!IsHttp(response.redirect)) {
+      refusal = "The server redirects to something other than HTTP";
+    } else if (from.starts_with("https:") && !to.starts_with("https:")) {
+      refusal = "The server redirects from HTTPS to plain HTTP";
+    }
+    if (refusal != nullptr) {
+      response.failure.emplace(Code::kFailedPrecondition, refusal);
+      return response;
+    }
+    if (to != from) request.secrets = {};
+    request.url = response.redirect;
+  }
+}
+
+bool IsTransient(const HttpResponse& response) {
+  const int status = response.status;
+  // A refusal stands, even if its explanation was cut off.
+  if (status / 100 == 4) return status == 408 || status == 429;
+  if (response.failure) return response.failure->code() == Code::kUnavailable;
+  return status / 100 == 5 && status != 501 && status != 505;
+}
+
+void FailResponse(std::string_view name, const HttpResponse& response,
+                  std::string_view advice) {
+  const bool broken = response.failure && response.status / 100 != 4;
+  Fail(broken ? response.failure->code() : CodeOfStatus(response.status),
+       "Cannot read {}. {}.{}{}", Quote(name), DescribeResponse(response),
+       advice.empty() ? "" : " ", advice);
+}
+
+void Backoff::NoteProgress() {
+  failures_ = 0;
+  since_ = std::chrono::steady_clock::now();
+}
+
+void Backoff::Pause(const HttpResponse& response, const std::stop_token& stop) {
+  constexpr double kFirstPause = 0.05;
+  constexpr double kLongestPause = 5;
+  constexpr double kUnreachableSeconds = 5;
+  const SteadyTime now = std::chrono::steady_clock::now();
+  const double spent = std::chrono::duration<double>(now - since_).count();
+  first_contact_ = first_contact_ && response.unreachable;
+  const double left =
+      (first_contact_ ? std::min(seconds_, kUnreachableSeconds) : seconds_) -
+      spent;
+  ++failures_;
+  if (left <= 0) {
+    Fail(Code::kUnavailable, "Cannot read {}, after {} {} in {:.1f} s. {}.",
+         Quote(name_), failures_, failures_ == 1 ? "try" : "tries", spent,
+         DescribeResponse(response));
+  }
+  // The jitter keeps ranks that failed together from coming back together.
+  const double jitter = std::ldexp(std::random_device()(), -32);
+  double pause = std::min(std::ldexp(kFirstPause, std::min(failures_, 16) - 1),
+                          kLongestPause) *
+                 (0.5 + jitter / 2);
+  pause += static_cast<double>(
+      ParseDigits(response.Header("retry-after")).value_or(0));
+  std::mutex mutex;
+  std::condition_variable_any never;
+  std::unique_lock lock(mutex);
+  WaitForStorage(
+      never, lock, stop, [] { return false; },
+      now + std::chrono::duration_cast<SteadyTime::duration>(
+                std::chrono::duration<double>(std::min(pause, left))));
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,65 @@
+// Requests that outlast faults: redirects, certificates and back-off.
+
+#ifndef PIPELINE_REMOTE_CLIENT_H_
+#define PIPELINE_REMOTE_CLIENT_H_
+
+#include <chrono>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "pipeline/file_system.h"
+#include "src/io/io_threads.h"
+#include "src/remote/loop.h"
+
+namespace pipeline::internal {
+
+// Thread-safe.
+class HttpClient {
+ public:
+  // Throws InvalidArgument for bad options.
+  explicit HttpClient(HttpOptions options);
+
+  // One attempt, through any redirects.
+  HttpResponse Send(HttpRequest request, const BodySink& sink,
+                    const std::stop_token& stop) const;
+
+  double retry_seconds() const { return options_.retry_seconds; }
+
+ private:
+  HttpOptions options_;
+  std::string ca_folder_;
+};
+
+// Whether it is a broken exchange, or a status, that may pass.
+bool IsTransient(const HttpResponse& response);
+
+// Throws what fits a response that is no success. `advice` may be empty.
+[[noreturn]] void FailResponse(std::string_view name,
+                               const HttpResponse& response,
+                               std::string_view advice);
+
+// Paces the attempts at one thing.
+class Backoff {
+ public:
+  // At `first_contact`, a server that cannot be reached is more likely a
+  // mistake than an outage, and gets only a few seconds.
+  Backoff(std::string_view name, double seconds, bool first_contact)
+      : name_(name), seconds_(seconds), first_contact_(first_contact) {}
+
+  // New bytes have arrived, so the time and the pauses start anew.
+  void NoteProgress();
+  // Sleeps after a transient failure, or throws Unavailable if time is up.
+  void Pause(const HttpResponse& response, const std::stop_token& stop);
+
+ private:
+  std::string_view name_;
+  double seconds_;
+  bool first_contact_;
+  int failures_ = 0;
+  SteadyTime since_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_REMOTE_CLIENT_H_

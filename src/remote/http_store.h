@@ -1,0 +1,63 @@
+// Files that are read with HTTP's range requests. S3 builds on it.
+
+#ifndef PIPELINE_REMOTE_HTTP_STORE_H_
+#define PIPELINE_REMOTE_HTTP_STORE_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "pipeline/file_system.h"
+#include "src/remote/client.h"
+#include "src/remote/spool.h"
+
+namespace pipeline::internal {
+
+class HttpStore : public FileSystem,
+                  public std::enable_shared_from_this<HttpStore> {
+ public:
+  explicit HttpStore(const HttpOptions& options) : client_(options) {}
+
+  std::optional<FileInfo> Stat(const std::string& url,
+                               const std::stop_token& stop) override;
+  size_t Read(const FileInfo& file, int64_t offset, std::span<char> out,
+              const std::stop_token& stop) override;
+
+ protected:
+  // Makes the requests that `prepare` returns, until one has no transient
+  // failure. `prepare` is where an attempt forgets the one before.
+  HttpResponse Get(const std::string& url,
+                   const std::function<HttpRequest()>& prepare,
+                   const BodySink& sink, Backoff& backoff,
+                   const std::stop_token& stop);
+  Backoff MakeBackoff(const std::string& url, bool first_contact) const {
+    return {url, client_.retry_seconds(), first_contact};
+  }
+  [[noreturn]] void Refuse(const std::string& url,
+                           const HttpResponse& response) const {
+    FailResponse(url, response, Advice(response));
+  }
+
+  virtual HttpRequest RequestFor(const std::string& url);
+  // Learns from a refusal, and returns whether `sent` would now be different.
+  virtual bool Recover(const std::string& /*url*/, const HttpRequest& /*sent*/,
+                       const HttpResponse& /*response*/) {
+    return false;
+  }
+  virtual std::string Advice(const HttpResponse& /*response*/) const {
+    return "";
+  }
+
+ private:
+  // A negative size is unknown.
+  std::shared_ptr<Spool> MakeSpool(const FileInfo& file);
+  void ReadWhole(const FileInfo& file, int64_t offset,
+                 const std::function<bool(std::string_view)>& append);
+
+  HttpClient client_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_REMOTE_HTTP_STORE_H_

@@ -1,0 +1,232 @@
+#include "src/remote/loop.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+#include <unordered_map>
+#include <utility>
+
+#include "pipeline/executor.h"
+#include "src/core/fail.h"
+#include "src/remote/transfer.h"
+
+namespace pipeline::internal {
+namespace {
+
+namespace asio = boost::asio;
+using TransferPtr = std::shared_ptr<CurlTransfer>;
+
+// A loop decrypts about a gigabyte a second.
+constexpr int kCoresPerLoop = 4;
+constexpr int kMostLoops = 8;
+
+// A loop holds its gate while it is inside libcurl. fork() and exit() take them
+// all, since OpenSSL has locks that a child would find held, and state that
+// exit() frees.
+constinit std::array<std::mutex, kMostLoops> loop_gates;
+
+void CloseGates() {
+  for (std::mutex& gate : loop_gates) gate.lock();
+}
+
+void OpenGates() {
+  for (std::mutex& gate : loop_gates) gate.unlock();
+}
+
+[[gnu::constructor]] void GuardLoopsFromFork() {
+  pthread_atfork(CloseGates, OpenGates, OpenGates);
+}
+
+// With the first gate.
+void StartCurl() {
+  static constinit bool started = false;
+  if (std::exchange(started, true)) return;
+  curl_global_init(CURL_GLOBAL_DEFAULT);
+  std::ignore = std::atexit(CloseGates);  // Runs before OpenSSL's handler.
+}
+
+// Never destroyed.
+class Loop {
+ public:
+  explicit Loop(std::mutex& gate) : gate_(&gate), multi_(curl_multi_init()) {
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocket);
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimer);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+    curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
+    std::thread([this] { Run(); }).detach();
+  }
+
+  HttpResponse Perform(const TransferPtr& transfer,
+                       const std::stop_token& stop) {
+    ++load_;
+    Post([this, transfer] { Add(transfer); });
+    return transfer->Wait(
+        stop, [&] { Post([this, transfer] { Cancel(transfer); }); });
+  }
+
+  int load() const { return load_; }
+
+ private:
+  // libcurl owns the socket, and says what to wait for.
+  struct Watch {
+    asio::posix::stream_descriptor socket;
+    int wanted = 0;
+    int armed = 0;
+  };
+
+  void Run() {
+    pthread_setname_np(pthread_self(), "infeed-http");
+    sigset_t all;  // OpenSSL's writes raise SIGPIPE.
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    const auto busy = asio::make_work_guard(context_);
+    context_.run();
+  }
+
+  void Post(std::function<void()> work) {
+    asio::post(context_, [this, work = std::move(work)] {
+      const std::lock_guard lock(*gate_);
+      work();
+    });
+  }
+
+  void Add(const TransferPtr& transfer) {
+    CURL* easy = transfer->Begin();
+    if (easy != nullptr && curl_multi_add_handle(multi_, easy) == CURLM_OK) {
+      transfers_[easy] = transfer;
+    } else {
+      --load_;
+      transfer->End(CURLE_OUT_OF_MEMORY);
+    }
+  }
+
+  void Cancel(const TransferPtr& transfer) {
+    for (const auto& [easy, candidate] : transfers_) {
+      if (candidate == transfer) return Remove(easy, CURLE_ABORTED_BY_CALLBACK);
+    }
+  }
+
+  void Remove(CURL* easy, CURLcode result) {
+    curl_multi_remove_handle(multi_, easy);
+    --load_;
+    transfers_.extract(easy).mapped()->End(result);
+  }
+
+  void Act(curl_socket_t socket, int events) {
+    const std::lock_guard lock(*gate_);
+    int count = 0;
+    curl_multi_socket_action(multi_, socket, events, &count);
+    while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+      if (message->msg != CURLMSG_DONE) continue;
+      Remove(message->easy_handle, message->data.result);
+    }
+  }
+
+  void Arm(const std::shared_ptr<Watch>& watch) {
+    static_assert(CURL_POLL_IN == CURL_CSELECT_IN &&
+                  CURL_POLL_OUT == CURL_CSELECT_OUT);
+    for (const int event : {CURL_POLL_IN, CURL_POLL_OUT}) {
+      if ((watch->wanted & ~watch->armed & event) == 0) continue;
+      watch->armed |= event;
+      watch->socket.async_wait(
+          event == CURL_POLL_IN ? asio::posix::descriptor_base::wait_read
+                                : asio::posix::descriptor_base::wait_write,
+          [this, watch, event](const boost::system::error_code& error) {
+            watch->armed &= ~event;
+            if ((watch->wanted & event) == 0) return;
+            Act(watch->socket.native_handle(),
+                error ? CURL_CSELECT_ERR : event);
+            Arm(watch);
+          });
+    }
+  }
+
+  static int OnSocket(CURL* /*easy*/, curl_socket_t socket, int what,
+                      void* self, void* /*assigned*/) {
+    Loop& loop = *static_cast<Loop*>(self);
+    std::shared_ptr<Watch>& watch = loop.watches_[socket];
+    if (what == CURL_POLL_REMOVE) {
+      if (watch) {
+        watch->wanted = 0;
+        watch->socket.release();
+      }
+      loop.watches_.erase(socket);
+      return 0;
+    }
+    if (!watch) {
+      watch = std::make_shared<Watch>(
+          Watch{asio::posix::stream_descriptor(loop.context_)});
+      boost::system::error_code ignored;  // Waiting reports it.
+      watch->socket.assign(socket, ignored);
+    }
+    watch->wanted = what;
+    loop.Arm(watch);
+    return 0;
+  }
+
+  // NOLINTNEXTLINE(google-runtime-int): libcurl's type.
+  static int OnTimer(CURLM* /*multi*/, long milliseconds, void* self) {
+    Loop& loop = *static_cast<Loop*>(self);
+    loop.timer_.cancel();
+    if (milliseconds < 0) return 0;
+    loop.timer_.expires_after(std::chrono::milliseconds(milliseconds));
+    loop.timer_.async_wait([&loop](const boost::system::error_code& error) {
+      if (!error) loop.Act(CURL_SOCKET_TIMEOUT, 0);
+    });
+    return 0;
+  }
+
+  std::mutex* gate_;
+  asio::io_context context_{1};
+  asio::steady_timer timer_{context_};
+  CURLM* multi_;
+  std::atomic<int> load_ = 0;
+  std::unordered_map<CURL*, TransferPtr> transfers_;
+  std::unordered_map<curl_socket_t, std::shared_ptr<Watch>> watches_;
+};
+
+// A forked child leaves its parent's loops, and their connections, alone.
+class Loops {
+ public:
+  Loop& Idlest() {
+    constexpr int kBusy = 4;
+    const std::lock_guard lock(mutex_);
+    const auto idlest = std::min_element(
+        loops_.begin(), loops_.end(),
+        [](const Loop* a, const Loop* b) { return a->load() < b->load(); });
+    if (idlest != loops_.end() &&
+        ((*idlest)->load() < kBusy || loops_.size() == most_)) {
+      return **idlest;
+    }
+    const std::lock_guard gate(loop_gates[0]);
+    StartCurl();
+    return *loops_.emplace_back(new Loop(loop_gates.at(loops_.size())));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Loop*> loops_;
+  size_t most_ = std::clamp(DefaultThreads() / kCoresPerLoop, 1, kMostLoops);
+};
+
+}  // namespace
+
+HttpResponse Exchange(const HttpRequest& request, const BodySink& sink,
+                      const std::stop_token& stop) {
+  if (stop.stop_requested()) Fail(Code::kCancelled, "Reading was stopped.");
+  return PerProcess<Loops>().Idlest().Perform(
+      std::make_shared<CurlTransfer>(request, sink), stop);
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,68 @@
+// One HTTP exchange, run by libcurl on a Boost.Asio loop that keeps connections
+// alive. It neither retries nor follows redirects.
+
+#ifndef PIPELINE_REMOTE_LOOP_H_
+#define PIPELINE_REMOTE_LOOP_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/error.h"
+
+namespace pipeline::internal {
+
+// What must not reach another host.
+struct HttpSecrets {
+  bool operator==(const HttpSecrets&) const = default;
+
+  std::vector<std::string> headers{};
+  std::string user{};
+  std::string password{};
+  // If it is set, `user` and `password` are S3 keys, which sign the request.
+  std::string region{};
+};
+
+// Always a GET.
+struct HttpRequest {
+  std::string url{};
+  std::string range{};  // Such as "0-99".
+  HttpSecrets secrets{};
+  std::string ca_file{};
+  std::string ca_folder{};
+  double stall_seconds = 0;
+};
+
+struct HttpResponse {
+  // By its lower-case name. Empty if it is absent.
+  std::string_view Header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : std::string_view(found->second);
+  }
+  bool ok() const { return status / 100 == 2; }
+
+  int status = 0;  // 0 if there was no answer.
+  std::map<std::string, std::string> headers;
+  std::string redirect;    // A whole URL.
+  std::string error_body;  // Its beginning, unless ok().
+  // Why the exchange broke off. Only Unavailable is worth another try.
+  std::optional<Error> failure;
+  bool unreachable = false;  // No connection was made.
+};
+
+// Gets the body of an ok() response in parts, on the loop's thread, and returns
+// whether it wants more. It may throw.
+using BodySink = std::function<bool(const HttpResponse&, std::string_view)>;
+
+// Blocks. Throws Cancelled after `stop`.
+HttpResponse Exchange(const HttpRequest& request, const BodySink& sink,
+                      const std::stop_token& stop);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_REMOTE_LOOP_H_

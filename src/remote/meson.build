@@ -1,0 +1,15 @@
+if not has_remote
+  library_sources += files('absent.cc')
+  subdir_done()
+endif
+
+library_sources += files(
+  'aws_settings.cc',
+  'client.cc',
+  'http_store.cc',
+  'loop.cc',
+  's3.cc',
+  'spool.cc',
+  'text.cc',
+  'transfer.cc',
+)

@@ -1,0 +1,210 @@
+// S3 is HTTP with signatures and listings. libcurl signs what it is given, so
+// keys and queries are escaped, and queries sorted, here.
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/core/process.h"
+#include "src/remote/aws_settings.h"
+#include "src/remote/http_store.h"
+#include "src/remote/text.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// The SHA-256 of no bytes, which S3 requires and libcurl 7 does not send.
+constexpr const char* kEmptyPayloadHeader =
+    "x-amz-content-sha256: "
+    "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+
+struct S3Name {
+  explicit S3Name(const std::string& url) {
+    const size_t begin = url.find("://") + 3;
+    const size_t slash = std::min(url.find('/', begin), url.size());
+    bucket = url.substr(begin, slash - begin);
+    key = url.substr(std::min(slash + 1, url.size()));
+    if (bucket.empty() || PercentEncode(bucket) != bucket) {
+      FailArgument("{} must be of the form s3://bucket/key.", Quote(url));
+    }
+  }
+
+  std::string bucket;
+  std::string key;
+};
+
+class S3Store : public HttpStore {
+ public:
+  explicit S3Store(AwsSettings settings)
+      : HttpStore(settings.http),
+        settings_(std::move(settings)),
+        keys_(settings_.keys) {}
+
+  std::optional<FileInfo> Stat(const std::string& url,
+                               const std::stop_token& stop) override {
+    if (S3Name(url).key.empty() || url.ends_with('/')) return std::nullopt;
+    return HttpStore::Stat(url, stop);
+  }
+
+  std::vector<FileInfo> List(const std::string& prefix, bool recursive,
+                             const std::stop_token& stop) override {
+    const S3Name name(prefix);
+    if (!prefix.ends_with("/" + name.key)) {
+      FailArgument("{} has a wildcard in the bucket's name.", Quote(prefix));
+    }
+    const std::string root = prefix.substr(0, prefix.size() - name.key.size());
+    std::vector<FileInfo> files;
+    std::string token;
+    do {
+      const std::string page =
+          Page(prefix,
+               fmt::format(
+                   "?{}{}encoding-type=url&list-type=2&prefix={}",
+                   token.empty()
+                       ? ""
+                       : "continuation-token=" + PercentEncode(token) + "&",
+                   recursive ? "" : "delimiter=%2F&", PercentEncode(name.key)),
+               stop);
+      AddObjects(page, root, files);
+      if (ElementText(page, "IsTruncated") != "true") break;
+      const std::string last =
+          std::exchange(token, ElementText(page, "NextContinuationToken"));
+      if (token == last) token.clear();
+      if (token.empty()) FailListing(prefix, "stops with no way to go on");
+    } while (true);
+    return files;
+  }
+
+ private:
+  [[noreturn]] static void FailListing(const std::string& prefix,
+                                       std::string_view fault) {
+    Fail(Code::kFailedPrecondition, "The server's listing of {} {}.",
+         Quote(prefix), fault);
+  }
+
+  static void AddObjects(std::string_view page, const std::string& root,
+                         std::vector<FileInfo>& files) {
+    const bool encoded = ElementText(page, "EncodingType") == "url";
+    while (const auto object = NextElement(page, "Contents")) {
+      std::string key = ElementText(*object, "Key");
+      if (encoded) {
+        std::replace(key.begin(), key.end(), '+', ' ');
+        key = PercentDecode(key);
+      }
+      const auto size = ParseDigits(ElementText(*object, "Size"));
+      if (key.empty() || !size) FailListing(root, "lacks a key or a size");
+      files.push_back(
+          {root + key, *size, BareETag(ElementText(*object, "ETag"))});
+    }
+  }
+
+  std::string Page(const std::string& prefix, const std::string& query,
+                   const std::stop_token& stop) {
+    constexpr size_t kMostBytes = size_t{64} << 20;
+    Backoff backoff = MakeBackoff(prefix, true);
+    std::string page;
+    const HttpResponse response = Get(
+        prefix,
+        [&] {
+          page.clear();
+          return Sign(S3Name(prefix).bucket, query);
+        },
+        [&](const HttpResponse& /*response*/, std::string_view bytes) {
+          return page.append(bytes).size() < kMostBytes;
+        },
+        backoff, stop);
+    if (!response.ok() || response.failure) Refuse(prefix, response);
+    if (page.find("</ListBucketResult>") == std::string::npos) {
+      FailListing(prefix, "is not one of S3's. Check the endpoint");
+    }
+    return page;
+  }
+
+  HttpRequest RequestFor(const std::string& url) override {
+    const S3Name name(url);
+    return Sign(name.bucket, PercentEncode(name.key, "/"));
+  }
+
+  // `rest` follows the bucket and a slash.
+  HttpRequest Sign(const std::string& bucket, const std::string& rest) const {
+    std::unique_lock lock(ProcessMutex());
+    const auto learnt = regions_.find(bucket);
+    const std::string region =
+        learnt != regions_.end() ? learnt->second : settings_.region;
+    const AwsKeys keys = keys_;
+    lock.unlock();
+
+    std::string base = settings_.endpoint;
+    if (base.empty()) {
+      base = fmt::format("https://s3.{}.amazonaws.com{}", region,
+                         region.starts_with("cn-") ? ".cn" : "");
+    }
+    // AWS's certificates do not cover a bucket with dots.
+    if (settings_.addressing_style == "virtual" ||
+        (settings_.addressing_style == "auto" && settings_.endpoint.empty() &&
+         IsHostLabel(bucket))) {
+      base.insert(base.find("://") + 3, bucket + ".");
+    } else {
+      base += "/" + bucket;
+    }
+    HttpRequest request = {.url = base + "/" + rest};
+    if (keys.id.empty()) return request;
+    request.secrets = {{kEmptyPayloadHeader}, keys.id, keys.secret, region};
+    if (!keys.token.empty()) {
+      request.secrets.headers.push_back("x-amz-security-token: " + keys.token);
+    }
+    return request;
+  }
+
+  // The bucket may be in another region, or the keys may have been renewed.
+  bool Recover(const std::string& url, const HttpRequest& sent,
+               const HttpResponse& response) override {
+    if (response.status != 301 && response.status != 400 &&
+        response.status != 403) {
+      return false;
+    }
+    const std::string bucket = S3Name(url).bucket;
+    std::string region(response.Header("x-amz-bucket-region"));
+    if (region.empty()) region = ElementText(response.error_body, "Region");
+    const std::optional<AwsKeys> keys =
+        settings_.keys_from.name.empty()
+            ? std::nullopt
+            : std::optional(settings_.keys_from.ReadKeys());
+    {
+      const std::lock_guard lock(ProcessMutex());
+      if (IsHostLabel(region)) regions_[bucket] = region;
+      if (keys && !keys->id.empty()) keys_ = *keys;
+    }
+    const HttpRequest now = Sign(bucket, "");
+    return !sent.url.starts_with(now.url) || now.secrets != sent.secrets;
+  }
+
+  std::string Advice(const HttpResponse& response) const override {
+    const std::string code = ElementText(response.error_body, "Code");
+    if (code == "NoSuchBucket") return "There is no such bucket.";
+    if (code == "ExpiredToken") return "The temporary keys have expired.";
+    if (code == "RequestTimeTooSkewed") return "Check this machine's clock.";
+    if (response.status != 403 || !settings_.keys.id.empty()) return "";
+    return "The request was anonymous. Keys come from AWS_ACCESS_KEY_ID and "
+           "AWS_SECRET_ACCESS_KEY or a profile file, and never from an "
+           "instance's metadata.";
+  }
+
+  const AwsSettings settings_;
+  // Under ProcessMutex(), since a forked child goes on using them.
+  AwsKeys keys_;
+  std::map<std::string, std::string> regions_;  // By bucket.
+};
+
+}  // namespace
+}  // namespace internal
+
+std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options) {
+  return std::make_shared<internal::S3Store>(
+      internal::ResolveAwsSettings(options));
+}
+
+}  // namespace pipeline

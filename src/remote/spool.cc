@@ -1,0 +1,148 @@
+#include "src/remote/spool.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <list>
+#include <utility>
+
+#include "src/core/fail.h"
+#include "src/io/file.h"
+#include "src/remote/text.h"
+
+namespace pipeline::internal {
+namespace {
+
+struct KeptSpools {
+  struct Entry {
+    FileInfo file;
+    std::shared_ptr<Spool> spool;
+  };
+
+  // With the lock. It becomes the first.
+  Entry* Use(const FileInfo& file) {
+    const auto found =
+        std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
+          return entry.file.name == file.name && entry.file.size == file.size &&
+                 entry.file.version == file.version;
+        });
+    if (found == entries.end()) return nullptr;
+    entries.splice(entries.begin(), entries, found);
+    return &*found;
+  }
+
+  std::mutex mutex;
+  std::list<Entry> entries;
+};
+
+// It has no name, so nothing is left behind.
+int OpenTemporary() {
+  std::string folder = Variable("TMPDIR");
+  if (folder.empty()) folder = "/tmp";
+  std::string path = folder + "/infeed-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) FailErrno("make a temporary file in", folder);
+  unlink(path.c_str());
+  return descriptor;
+}
+
+}  // namespace
+
+Spool::Spool(std::string name, Source source)
+    : name_(std::move(name)),
+      source_(std::move(source)),
+      file_(OpenTemporary()) {}
+
+std::shared_ptr<Spool> Spool::Find(const FileInfo& file) {
+  auto& kept = PerProcess<KeptSpools>();
+  const std::lock_guard lock(kept.mutex);
+  const KeptSpools::Entry* entry = kept.Use(file);
+  return entry != nullptr ? entry->spool : nullptr;
+}
+
+std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
+                                   std::shared_ptr<Spool> spool, bool replace) {
+  // A shuffle reads this many in turn, however large they are.
+  constexpr size_t kAlwaysKept = 20;
+  constexpr size_t kMostKept = 128;
+  constexpr int64_t kMostBytes = int64_t{1} << 30;
+  auto& kept = PerProcess<KeptSpools>();
+  const std::lock_guard lock(kept.mutex);
+  if (KeptSpools::Entry* entry = kept.Use(file)) {
+    if (replace) entry->spool = std::move(spool);
+    return entry->spool;
+  }
+  kept.entries.push_front({file, spool});
+  size_t count = 0;
+  int64_t bytes = 0;
+  kept.entries.remove_if([&](const KeptSpools::Entry& entry) {
+    bytes += entry.file.size;
+    return ++count > (bytes > kMostBytes ? kAlwaysKept : kMostKept);
+  });
+  return spool;
+}
+
+bool Spool::IdleFor(std::chrono::seconds time) const {
+  return std::chrono::steady_clock::now() - used_ > time;
+}
+
+void Spool::Download(int64_t offset) {
+  bool wanted = true;
+  std::exception_ptr error;
+  try {
+    source_(offset, [&](std::string_view bytes) {
+      if (!file_.WriteAll(offset, bytes)) {
+        FailErrno("write a temporary copy of", name_);
+      }
+      offset += std::ssize(bytes);
+      const std::lock_guard lock(mutex_);
+      filled_ = offset;
+      grown_.notify_all();
+      return wanted = !IdleFor(std::chrono::seconds(30));
+    });
+  } catch (...) {
+    error = std::current_exception();
+  }
+  const std::lock_guard lock(mutex_);
+  running_ = false;
+  complete_ = wanted && !error;
+  error_ = error;
+  grown_.notify_all();
+}
+
+int64_t Spool::WaitFor(int64_t end, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const auto ready = [&] {
+    used_ = std::chrono::steady_clock::now();
+    return filled_ >= end || complete_;
+  };
+  while (!ready()) {
+    if (!std::exchange(running_, true)) {
+      const int64_t offset = filled_;
+      lock.unlock();
+      RunOnIoThread(
+          [self = shared_from_this(), offset] { self->Download(offset); });
+      lock.lock();
+    }
+    WaitForStorage(grown_, lock, stop, [&] { return ready() || !running_; });
+    if (!ready() && error_) std::rethrow_exception(error_);
+  }
+  return filled_;
+}
+
+int64_t Spool::Size(const std::stop_token& stop) {
+  return WaitFor(INT64_MAX, stop);
+}
+
+size_t Spool::Read(int64_t offset, std::span<char> out,
+                   const std::stop_token& stop) {
+  const int64_t filled = WaitFor(offset + std::ssize(out), stop);
+  out = out.first(std::clamp<int64_t>(filled - offset, 0, std::ssize(out)));
+  if (!file_.ReadAll(offset, out)) {
+    FailErrno("read the temporary copy of", name_);
+  }
+  return out.size();
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,36 @@
+// The small syntaxes of HTTP and S3.
+
+#ifndef PIPELINE_REMOTE_TEXT_H_
+#define PIPELINE_REMOTE_TEXT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pipeline::internal {
+
+std::string_view WithoutSpace(std::string_view text);
+std::string Lowered(std::string_view text);
+// Nothing unless it is all digits.
+std::optional<int64_t> ParseDigits(std::string_view text);
+// Empty if it is not set.
+std::string Variable(const char* name);
+
+// Escapes all but letters, digits, "-._~" and what is in `keep`.
+std::string PercentEncode(std::string_view text, std::string_view keep = "");
+std::string PercentDecode(std::string_view text);
+
+// The raw content of the next <tag>, past which `xml` is moved. S3's answers
+// need no more: an element never holds one of its own name.
+std::optional<std::string_view> NextElement(std::string_view& xml,
+                                            std::string_view tag);
+// The first <tag>'s text, with entities replaced. Empty if there is none.
+std::string ElementText(std::string_view xml, std::string_view tag);
+
+// Without quotes or a mark of weakness, which listings and headers differ in.
+std::string BareETag(std::string_view tag);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_REMOTE_TEXT_H_

@@ -1,0 +1,32 @@
+// What is known of some URLs, so that expanding a spec asks about many at once,
+// and about none twice.
+
+#ifndef PIPELINE_SHARDING_URL_LOOKUP_H_
+#define PIPELINE_SHARDING_URL_LOOKUP_H_
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "pipeline/filespec.h"
+
+namespace pipeline::internal {
+
+class UrlLookup {
+ public:
+  void AskAbout(std::vector<std::string> urls);
+  // Learns from a listing, if the store allows one.
+  void TryListing(const std::string& pattern);
+  std::vector<FileInfo> Glob(const std::string& pattern);
+
+  // Servers refuse a pattern in many ways, which all mean that it is no name.
+  std::optional<FileInfo> Find(const std::string& url, bool maybe_pattern);
+
+ private:
+  std::unordered_map<std::string, std::optional<FileInfo>> known_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_SHARDING_URL_LOOKUP_H_

@@ -1,0 +1,141 @@
+#include "src/stages/storage.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "src/core/url.h"
+#include "src/io/io_threads.h"
+
+namespace pipeline::internal {
+namespace {
+
+// A source leaves free this fraction of what it holds. So one alone gets most
+// of the budget's share, and several end up with equal parts.
+constexpr size_t kLeftForOthers = 16;
+// What a request counts as at least, which bounds their number.
+constexpr int64_t kLeastFootprint = int64_t{16} << 10;
+
+class OnIoThreads : public Executor {
+ public:
+  int concurrency() const override { return DefaultThreads(); }
+  void Submit(std::function<void()> task) override {
+    RunOnIoThread(std::move(task));
+  }
+  bool RunOne() override { return false; }
+};
+
+rusage UsageOfThread() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage;
+}
+
+}  // namespace
+
+Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
+    : run_(run),
+      capacity_(static_cast<int64_t>(run.context->budget().limit() / 2 /
+                                     (kLeftForOthers + 1) * kLeftForOthers)) {
+  if (!run.source->has_urls()) return;
+  Context& context = *run.context;
+  downloads_.emplace(capacity_ / streams, head_bytes,
+                     Downloads::Lender{context.pool().shared_from_this(),
+                                       [this](size_t bytes, bool needed) {
+                                         return Charge(bytes, needed);
+                                       },
+                                       [&context](const std::string& text) {
+                                         context.warnings().Add(text, text);
+                                       }});
+}
+
+std::shared_ptr<Executor> Storage::IoExecutor() {
+  return std::make_shared<OnIoThreads>();
+}
+
+int64_t Storage::Footprint(int64_t bytes) const {
+  return std::max(std::min(bytes, downloads_->window()), kLeastFootprint);
+}
+
+Owner Storage::Charge(size_t bytes, bool needed) {
+  struct Held {
+    Held(Storage& owner, size_t size)
+        : storage(&owner),
+          bytes(size),
+          charge(owner.run_.context->budget(), Budget::Share::kDownloads,
+                 size) {
+      storage->charged_ += bytes;
+    }
+    Held(const Held&) = delete;
+    Held& operator=(const Held&) = delete;
+    ~Held() { storage->charged_ -= bytes; }
+
+    Storage* storage;
+    size_t bytes;
+    Budget::Charge charge;
+  };
+  if (!needed &&
+      !run_.context->budget().HasRoom(Budget::Share::kDownloads,
+                                      bytes + charged_ / kLeftForOthers)) {
+    return nullptr;
+  }
+  return std::make_shared<const Held>(*this, bytes);
+}
+
+bool Storage::HasRoomToAnnounce() const {
+  return run_.context->budget().HasRoom(
+      Budget::Share::kDownloads,
+      charged_ / kLeftForOthers + 2 * downloads_->chunk_bytes());
+}
+
+std::unique_ptr<RemoteFile> Storage::Announce(int64_t file) {
+  const FileInfo& info = (*run_.source->files())[file];
+  if (!remote() || !IsRemote(info.name)) return nullptr;
+  try {
+    return std::make_unique<RemoteFile>(info, &*downloads_);
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+Block Storage::Run(const std::function<Block()>& read) {
+  constexpr uint32_t kWatchEvery = 8;
+  if (!remote()) {
+    const uint32_t task = tasks_.fetch_add(1, std::memory_order_relaxed);
+    return task % kWatchEvery == 0 ? RunAndWatchDisk(read) : read();
+  }
+  const StopScope stop(run_.context->stop_token());
+  const auto reset = [](Downloads** current) { *current = nullptr; };
+  const std::unique_ptr<Downloads*, decltype(reset)> scope(
+      &Downloads::Current(), reset);
+  *scope = &*downloads_;
+  return read();
+}
+
+Block Storage::RunAndWatchDisk(const std::function<Block()>& read) {
+  constexpr int kWarmTasksToForget = 16;
+  constexpr std::chrono::milliseconds kLong(2);
+  const rusage before = UsageOfThread();
+  const SteadyTime start = std::chrono::steady_clock::now();
+  Block block = read();
+  const bool took_long = std::chrono::steady_clock::now() - start > kLong;
+  const rusage after = UsageOfThread();
+  // A network disk counts no blocks. There, the sign is a long task that slept
+  // and was not preempted.
+  // NOLINTBEGIN(cppcoreguidelines-pro-type-union-access): glibc's layout.
+  const bool cold = after.ru_inblock > before.ru_inblock ||
+                    (took_long && after.ru_nvcsw > before.ru_nvcsw &&
+                     after.ru_nivcsw == before.ru_nivcsw);
+  // NOLINTEND(cppcoreguidelines-pro-type-union-access)
+  std::atomic<int>& cold_reads = run_.context->cold_reads();
+  if (cold) {
+    cold_reads = kWarmTasksToForget;
+  } else if (cold_reads > 0) {
+    --cold_reads;
+  }
+  return block;
+}
+
+}  // namespace pipeline::internal
