@@ -1,5 +1,5 @@
 // Where URLs are read from. http://, https:// and s3:// work with no set-up.
-// See docs/remote.md. All functions are thread-safe.
+// See docs/remote.md. All free functions are thread-safe.
 
 #ifndef PIPELINE_FILE_SYSTEM_H_
 #define PIPELINE_FILE_SYSTEM_H_
@@ -17,6 +17,9 @@
 #include "pipeline/filespec.h"
 
 namespace pipeline {
+namespace internal {
+class InputFile;
+}  // namespace internal
 
 // A store of files that can be read. Its methods are called from many threads
 // at once, which are there to wait, so they may block. They get whole URLs.
@@ -78,6 +81,23 @@ std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options = {});
 // name turns that off. Until this is called, the variables INFEED_DISK_CACHE
 // and INFEED_DISK_CACHE_BYTES decide.
 void SetDiskCache(const std::string& folder, int64_t max_bytes = 10LL << 30);
+
+// A path or URL that is read at any place, as by a library for a format of its
+// own. It has the cache and the retries that sources have. Not thread-safe.
+class RandomAccessFile {
+ public:
+  // `file` is from ExpandFiles().
+  explicit RandomAccessFile(const FileInfo& file,
+                            int64_t read_ahead_bytes = 32 << 20);
+
+  // Starts to download a range that is about to be read in order.
+  void Prefetch(int64_t begin, int64_t end);
+  // Fills `out`, or less of it at the end of the file.
+  size_t Read(int64_t offset, std::span<char> out);
+
+ private:
+  std::shared_ptr<internal::InputFile> file_;
+};
 
 // Has a thread that waits for a FileSystem call `check` ten times a second. It
 // may throw to end the wait, as Python's does after Ctrl-C.

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <tuple>
 #include <utility>
 
@@ -103,6 +104,46 @@ void CheckSignalsOnMainThread() {
   }
 }
 
+// `read` runs without the GIL, and returns how much of `size` it has filled.
+template <typename Read>
+nb::object ReadBytes(size_t size, const Read& read) {
+  nb::object bytes =
+      Own(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  const std::span out(PyBytes_AsString(bytes.ptr()), size);
+  {
+    const WithoutGil unlocked;
+    size = read(out);
+  }
+  return size == out.size() ? bytes : ToBytes({out.data(), size});
+}
+
+// Python's threads may share it.
+struct LockedFile {
+  LockedFile(FileTuple info, int64_t read_ahead)
+      : file(ToFileInfo(std::move(info)), read_ahead) {}
+
+  RandomAccessFile file;
+  std::mutex mutex;
+};
+
+void BindRandomAccess(nb::module_& module) {
+  nb::class_<LockedFile>(module, "RandomAccessFile")
+      .def(nb::init<FileTuple, int64_t>())
+      .def(
+          "prefetch",
+          [](LockedFile& self, int64_t begin, int64_t end) {
+            const std::lock_guard lock(self.mutex);
+            self.file.Prefetch(begin, end);
+          },
+          ReleaseGil())
+      .def("read", [](LockedFile& self, int64_t offset, size_t size) {
+        return ReadBytes(size, [&](std::span<char> out) {
+          const std::lock_guard lock(self.mutex);
+          return self.file.Read(offset, out);
+        });
+      });
+}
+
 void BindNative(nb::module_& module) {
   nb::class_<NativeFileSystem>(module, "FileSystem")
       .def(
@@ -125,13 +166,9 @@ void BindNative(nb::module_& module) {
           ReleaseGil())
       .def("read", [](const NativeFileSystem& self, FileTuple file,
                       int64_t offset, size_t size) {
-        std::string bytes(size, '\0');
-        {
-          const WithoutGil unlocked;
-          bytes.resize(
-              self.get->Read(ToFileInfo(std::move(file)), offset, bytes, {}));
-        }
-        return ToBytes(bytes);
+        return ReadBytes(size, [&](std::span<char> out) {
+          return self.get->Read(ToFileInfo(std::move(file)), offset, out, {});
+        });
       });
 }
 
@@ -140,6 +177,7 @@ void BindNative(nb::module_& module) {
 void BindFileSystem(nb::module_& module) {
   SetInterruptCheck(CheckSignalsOnMainThread);
   BindNative(module);
+  BindRandomAccess(module);
   module.def("python_file_system", [](nb::handle adapter) {
     return NativeFileSystem{std::make_shared<PythonFileSystem>(adapter)};
   });

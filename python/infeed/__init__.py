@@ -18,6 +18,7 @@ from infeed._example import (
 from infeed._file_system import (
     FileSystem,
     HttpFileSystem,
+    RandomAccessFile,
     S3FileSystem,
     redact_url,
     register_file_system,
@@ -101,6 +102,7 @@ __all__ = [
     "PriorityQueue",
     "Queue",
     "QueueRunner",
+    "RandomAccessFile",
     "RandomShuffleQueue",
     "Reader",
     "RecordWriter",

@@ -61,7 +61,7 @@ class _BuiltIn(FileSystem):
 
 def _plain(file: object) -> tuple[str, int, str]:
     if not isinstance(file, FileInfo):
-        raise check.wrong_type("A file system's file", "a FileInfo", file)
+        raise check.wrong_type("A file", "a FileInfo", file)
     name, size, version = file
     return check.text("name", name), check.integer("size", size), check.text("version", version)
 
@@ -165,6 +165,27 @@ class _Adapter:
         return _answer(
             lambda: check.data("read()'s result", self._system.read(FileInfo(*file), offset, size))
         )
+
+
+class RandomAccessFile:
+    """A path or URL that is read at any place, with the cache and the retries that sources have.
+
+    `file` is from `expand_files`.
+    """
+
+    def __init__(self, file: FileInfo, read_ahead_bytes: int = 32 << 20) -> None:
+        read_ahead_bytes = check.integer("read_ahead_bytes", read_ahead_bytes)
+        self._native = _core.RandomAccessFile(_plain(file), read_ahead_bytes)
+        self._size = file.size
+
+    def prefetch(self, begin: int, end: int) -> None:
+        """Starts to download a range that is about to be read in order."""
+        self._native.prefetch(check.integer("begin", begin), check.integer("end", end))
+
+    def read(self, offset: int, size: int) -> bytes:
+        """These bytes, or fewer at the end of the file."""
+        size = min(check.integer("size", size, signed=False), self._size)
+        return self._native.read(check.integer("offset", offset), size)
 
 
 def register_file_system(prefix: str, file_system: FileSystem | None) -> None:

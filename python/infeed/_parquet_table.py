@@ -13,9 +13,13 @@ import pyarrow.parquet as pq
 
 from infeed._error import Error, invalid
 from infeed._parquet_files import TableFile, list_table
+from infeed._parquet_remote import RemoteSource, column_ranges
 
 _BATCH_BYTES = 1 << 20
 _MOST_ROWS = 8192
+_FOOTERS_AT_ONCE = 32
+# pyarrow reads this much of the end, in the hope that it holds the footer.
+_TAIL_BYTES = 64 << 10
 # Column chunks are streamed in reads of this size, so a huge row group needs no huge buffer.
 _READ_BYTES = 256 << 10
 _CODES = {errno.ENOENT: "NotFound", errno.EACCES: "PermissionDenied"}
@@ -39,9 +43,29 @@ def _explained(what: str) -> Iterator[None]:
         raise Error(code, f"{what}: {reason}.") from None
 
 
+def _remote(file: TableFile) -> RemoteSource | None:
+    return RemoteSource(file.info) if file.path is None else None
+
+
+def _download(file: TableFile) -> RemoteSource | None:
+    """Starts on a URL's footer."""
+    if remote := _remote(file):
+        remote.expect([(file.info.size - _TAIL_BYTES, file.info.size)])
+    return remote
+
+
 @contextlib.contextmanager
-def _opened(file: TableFile) -> Iterator[Any]:
-    with pa.OSFile(os.fsencode(file.path or file.info.name)) as source:
+def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator[Any]:
+    if remote is not None:
+        try:
+            with _explained(what), remote:
+                yield pa.PythonFile(remote, "r")
+        except Exception:
+            if remote.failure is None:
+                raise
+            raise remote.failure from None
+        return
+    with _explained(what), pa.OSFile(os.fsencode(file.path or "")) as source:
         if source.size() != file.info.size:
             message = (
                 f"The file has {source.size()} bytes, but had {file.info.size} when first seen."
@@ -50,8 +74,9 @@ def _opened(file: TableFile) -> Iterator[Any]:
         yield source
 
 
-def _read_footer(file: TableFile) -> Any:
-    with _explained(f"{file} cannot be read as Parquet"), _opened(file) as source:
+def _read_footer(file: TableFile, started: RemoteSource | None) -> Any:
+    remote = started or _download(file)
+    with _opened(file, f"{file} cannot be read as Parquet", remote) as source:
         return pq.read_metadata(source)
 
 
@@ -85,10 +110,15 @@ class ParquetTable:
         self._files = files = list_table(specs, max_shards)
         self._columns = columns
         # A footer can be large, so only those of the files under way are kept.
-        self._footer = functools.lru_cache(32)(lambda index: _read_footer(files[index]))
+        started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))
+        self._footer = functools.lru_cache(32)(
+            lambda index: _read_footer(files[index], started.pop(index, None))
+        )
         self._partitions = _partition_fields(files)
         self._row_groups: list[list[int]] = []
         for index, file in enumerate(files):
+            if (ahead := index + _FOOTERS_AT_ONCE) < len(files):
+                started[ahead] = _download(files[ahead])
             footer = self._footer(index)
             groups = map(footer.row_group, range(footer.num_row_groups))
             self._row_groups.append([group.num_rows for group in groups])
@@ -139,7 +169,8 @@ class ParquetTable:
 
     def _batches(self, index: int, group: int) -> Iterator[Any]:
         file = self._files[index]
-        with _explained(f"Row group {group} cannot be read"), _opened(file) as source:
+        remote = _remote(file)
+        with _opened(file, f"Row group {group} cannot be read", remote) as source:
             footer = self._footer(index)
             reader = pq.ParquetFile(
                 source,
@@ -155,6 +186,8 @@ class ParquetTable:
             paths = [_prefix(stored, path) for path in self._columns] if alike else []
             names = [".".join(path) for path in paths if path] or self.schema.names
             about = footer.row_group(group)
+            if remote is not None:
+                remote.expect(column_ranges(about, names))
             rows = _BATCH_BYTES * about.num_rows // max(about.total_byte_size, 1)
             for batch in reader.iter_batches(
                 min(rows + 1, _MOST_ROWS), [group], list(dict.fromkeys(names)), use_threads=False

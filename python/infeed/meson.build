@@ -23,6 +23,7 @@ package_files = [
   '_peers.py',
   '_parquet.py',
   '_parquet_files.py',
+  '_parquet_remote.py',
   '_parquet_table.py',
   '_pixels.py',
   '_queue.py',

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <random>
@@ -19,6 +20,10 @@
 namespace pipeline {
 namespace internal {
 namespace {
+
+void CheckNotNegative(std::string_view name, int64_t value) {
+  if (value < 0) FailArgument("{} is {}, but must be at least 0.", name, value);
+}
 
 Code CodeOfErrno(int number) {
   switch (number) {
@@ -78,7 +83,8 @@ void CheckRegular(std::string_view path, uint32_t mode) {
 InputFile::InputFile(std::string path)
     : InputFile(FileInfo{std::move(path), kUnknownSize}) {}
 
-InputFile::InputFile(const FileInfo& info) : path_(info.name) {
+InputFile::InputFile(const FileInfo& info, size_t read_ahead)
+    : path_(info.name) {
   CheckPath(path_);
   if (!IsRemote(path_)) {
     OpenLocal();
@@ -87,7 +93,10 @@ InputFile::InputFile(const FileInfo& info) : path_(info.name) {
   const std::optional<FileInfo> known =
       info.size == kUnknownSize ? StatUrls({path_})[0] : info;
   if (!known) FailMissingFile(path_);
-  remote_ = std::make_shared<RemoteFile>(*known, Downloads::Current());
+  Downloads* shared = Downloads::Current();
+  remote_ = shared != nullptr
+                ? std::make_shared<RemoteFile>(*known, *shared)
+                : std::make_shared<RemoteFile>(*known, read_ahead);
   size_ = end_ = known->size;
 }
 
@@ -213,8 +222,33 @@ void AtomicFile::Commit() {
 
 }  // namespace internal
 
+RandomAccessFile::RandomAccessFile(const FileInfo& file,
+                                   int64_t read_ahead_bytes) {
+  internal::CheckNotNegative("read_ahead_bytes", read_ahead_bytes);
+  internal::CheckNotNegative("The file's size", file.size);
+  file_ = std::make_shared<internal::InputFile>(
+      file, std::min<int64_t>(read_ahead_bytes, INT64_MAX / 2));
+}
+
+void RandomAccessFile::Prefetch(int64_t begin, int64_t end) {
+  internal::CheckNotNegative("begin", begin);
+  file_->Prefetch(begin, end);
+}
+
+size_t RandomAccessFile::Read(int64_t offset, std::span<char> out) {
+  internal::CheckNotNegative("offset", offset);
+  size_t done = 0;
+  while (done < out.size() && offset < file_->size()) {
+    const size_t count = file_->ReadAt(offset, out.subspan(done));
+    done += count;
+    offset += static_cast<int64_t>(count);
+  }
+  return done;
+}
+
 std::string ReadFile(const std::string& filename) {
   internal::InputFile file(filename);
+  file.Prefetch(0, file.size());
   std::string contents(file.size() + 1, '\0');
   int64_t size = 0;
   while (!file.EndsAt(size)) {

@@ -28,6 +28,8 @@ class RemoteFile;
 
 // In a FileInfo that is only a name.
 inline constexpr int64_t kUnknownSize = -1;
+// For a URL that is not read by a source, which has a budget instead.
+inline constexpr size_t kReadAhead = size_t{32} << 20;
 
 // A local file or a URL. Not thread-safe.
 class InputFile {
@@ -35,7 +37,7 @@ class InputFile {
   explicit InputFile(std::string path);
   // For a URL this costs no request, and a read fails if the object is no
   // longer as `info` says. Of a local file only the name is used.
-  explicit InputFile(const FileInfo& info);
+  explicit InputFile(const FileInfo& info, size_t read_ahead = kReadAhead);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();

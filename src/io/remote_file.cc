@@ -10,7 +10,6 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kOwnWindow = size_t{32} << 20;
 // Fewer bytes than this would arrive no sooner.
 constexpr int64_t kLeastRequest = int64_t{64} << 10;
 // Sniffing and decoding step back this far at most.
@@ -22,10 +21,15 @@ RemoteFile::RemoteFile(const FileInfo& info, Downloads* downloads)
     : object_(std::make_shared<const RemoteObject>(
           RemoteObject{info, FileSystemFor(info.name)})),
       downloads_(downloads),
-      generation_(ForkGeneration()) {
-  if (downloads_ != nullptr) return;
-  state_->own = std::make_unique<Downloads>(kOwnWindow, kLeastRequest,
-                                            Downloads::Lender{});
+      generation_(ForkGeneration()) {}
+
+RemoteFile::RemoteFile(const FileInfo& info, Downloads& downloads)
+    : RemoteFile(info, &downloads) {}
+
+RemoteFile::RemoteFile(const FileInfo& info, size_t window)
+    : RemoteFile(info, nullptr) {
+  state_->own =
+      std::make_unique<Downloads>(window, kLeastRequest, Downloads::Lender{});
   downloads_ = state_->own.get();
 }
 
@@ -52,7 +56,8 @@ bool RemoteFile::Prefetch(int64_t begin, int64_t end) {
   const std::deque<ChunkPtr> old = std::exchange(state_->chunks, {});
   begin_ = begin;
   end_ = std::min(end, info().size);
-  if (begin > 0 || end_ < info().size) downloads_->KeepHead(object_);
+  if (!state_->own && (begin > 0 || end_ < info().size))
+    downloads_->KeepHead(object_);
   return Extend(begin, begin + downloads_->window(), end_);
 }
 

@@ -15,14 +15,16 @@ namespace pipeline::internal {
 
 class RemoteFile {
  public:
-  // Without `downloads`, which must outlive it, it has its own.
-  RemoteFile(const FileInfo& info, Downloads* downloads);
+  // `downloads` must outlive it.
+  RemoteFile(const FileInfo& info, Downloads& downloads);
+  // With downloads of its own.
+  RemoteFile(const FileInfo& info, size_t window);
   RemoteFile(const RemoteFile&) = delete;
   RemoteFile& operator=(const RemoteFile&) = delete;
   ~RemoteFile();
 
-  // Asks for the window's worth of a range, and for the head if the range is
-  // not the whole file. It does not wait. False if the budget held some back.
+  // Asks for the window's worth of a range, and for the head if others will
+  // open the file too. It does not wait. False if the budget held some back.
   bool Prefetch(int64_t begin, int64_t end);
   size_t ReadAt(int64_t offset, std::span<char> out);
 
@@ -35,6 +37,8 @@ class RemoteFile {
     std::unique_ptr<Downloads> own;
     std::deque<ChunkPtr> chunks;  // Without gaps.
   };
+
+  RemoteFile(const FileInfo& info, Downloads* downloads);
 
   ChunkPtr ChunkAt(int64_t offset, int64_t wanted_end);
   bool Extend(int64_t from, int64_t horizon, int64_t end);

@@ -9,6 +9,7 @@
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/tensors.h"
+#include "src/io/io_threads.h"
 #include "src/runtime/lookahead.h"
 #include "src/sharding/fingerprint.h"
 #include "src/sharding/permutation.h"
@@ -175,12 +176,14 @@ class ArrowStage : public Stage {
       if (!needed &&
           !context_->budget().HasRoom(Budget::Share::kReads, block_bytes_))
         continue;
-      lane.lookahead.Launch(block_bytes_, [&lane] {
-        const int64_t given = lane.end - lane.reader.rows_left();
-        Block block = lane.reader.Read();
-        block.cursor = MemorySource::CursorAfter(given);
-        return block;
-      });
+      lane.lookahead.Launch(
+          block_bytes_, [&lane, stop = context_->stop_token()] {
+            const StopScope scope(stop);
+            const int64_t given = lane.end - lane.reader.rows_left();
+            Block block = lane.reader.Read();
+            block.cursor = MemorySource::CursorAfter(given);
+            return block;
+          });
     }
   }
 

@@ -35,6 +35,7 @@ test(
   executable(
     'loader_tests',
     'compose_test.cc',
+    'file_system_test.cc',
     'loader_test.cc',
     dependencies: support_dep,
     override_options: test_options,

@@ -124,9 +124,9 @@ def test_a_listing_has_many_pages(s3):
 
 
 def test_wrong_keys_and_names_fail_at_once(s3, monkeypatch):
-    with pytest.raises(infeed.Error, match="NotFound: .*'s3://private/none'"):
+    with pytest.raises(infeed.Error, match=r"NotFound: .*'s3://private/none'"):
         infeed.read_lines("s3://private/none")
-    with pytest.raises(infeed.Error, match="NotFound: .*no such bucket"):
+    with pytest.raises(infeed.Error, match=r"NotFound: .*no such bucket"):
         infeed.read_lines("s3://absent/*")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(infeed.Error, match=r"PermissionDenied: .*a b'.*SignatureDoesNotMatch"):

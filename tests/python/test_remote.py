@@ -7,6 +7,8 @@ import pickle
 import tarfile
 import threading
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from faulty_server import Fault, FaultyServer
 from remote_support import MIB, random_records, register, sealed, server, values
@@ -99,6 +101,24 @@ def test_every_source_takes_urls(server, tmp_path, read, data):
     assert expected
     assert plain(list(read(server.put("f", data)))) == expected
     assert plain(list(read([tmp_path / "f", server.url + "/f"]))) == expected * 2
+
+
+def test_parquet_downloads_only_its_columns(server, tmp_path):
+    rows = range(3000)
+    blobs = random_records(3000 * 2000, largest=4000)
+    table = pa.table({"id": rows, "s": [{"a": i, "b": [i]} for i in rows], "blob": blobs})
+    pq.write_table(table, tmp_path / "t", row_group_size=1000)
+    url = server.put("t", (tmp_path / "t").read_bytes()) + "?sig=SECRET"
+    for columns, most_requests, most_bytes in [(None, 30, 7 * MIB), (["id", "s.a"], 5, MIB // 2)]:
+        expected = plain(list(infeed.read_parquet(tmp_path / "t", columns).batch(700)))
+        assert plain(list(infeed.read_parquet(url, columns).batch(700))) == expected
+        assert len(server.requests) <= most_requests
+        assert server.take_bytes_sent() < most_bytes
+    dataset = infeed.read_parquet(url).skip_errors(10)
+    server.decide = lambda request: Fault(403)
+    with raises("PermissionDenied", "status 403") as caught:
+        list(dataset)
+    assert "SECRET" not in str(caught.value) + caught.value.file
 
 
 def test_a_reader_takes_urls(server):
@@ -261,7 +281,7 @@ def test_a_users_file_system(register, tmp_path):
     with raises("FailedPrecondition", "had 5 bytes, but asking for 4 at byte 1 gave 0"):
         list(dataset)
     memory.files.clear()
-    with pytest.raises(KeyError, match="6.txt"):
+    with pytest.raises(KeyError, match="mem:"):
         list(dataset.skip_errors(9))
 
 

@@ -1,0 +1,98 @@
+"""A URL as the file that pyarrow reads, with the parts that it will need asked for at once."""
+
+import bisect
+import io
+from typing import Any
+
+from infeed._file_system import RandomAccessFile
+from infeed._files import FileInfo
+
+_LARGEST_GAP = 32 << 10
+_LARGEST_MERGED = 1 << 20
+_READ_AHEAD_BYTES = 32 << 20
+
+
+class _Part:
+    """A large part is one column's, and is read in order. Columns take turns in a small one."""
+
+    def __init__(self, file: FileInfo, begin: int, end: int, read_ahead: int) -> None:
+        self.begin, self.end = begin, end
+        self._file = RandomAccessFile(file, read_ahead)
+        self._file.prefetch(begin, end)
+        self._whole: bytes | None = None
+
+    def read(self, offset: int, size: int) -> bytes:
+        if self.end - self.begin > _LARGEST_MERGED:
+            return self._file.read(offset, size)
+        if self._whole is None:
+            self._whole = self._file.read(self.begin, self.end - self.begin)
+        return self._whole[offset - self.begin :][:size]
+
+
+class RemoteSource(io.RawIOBase):
+    """Reads outside the expected ranges work too, but each waits for a request."""
+
+    def __init__(self, file: FileInfo) -> None:
+        self.failure: BaseException | None = None  # Which pyarrow would pass off as damage.
+        self._file = file
+        self._offset = 0
+        self._parts: list[_Part] = []
+
+    def expect(self, ranges: list[tuple[int, int]]) -> None:
+        """Starts to download them."""
+        file = self._file
+        merged: list[tuple[int, int]] = []
+        for begin, end in sorted(ranges):
+            begin, end = max(begin, 0), min(end, file.size)
+            if begin >= end:
+                continue
+            near = merged and begin - merged[-1][1] <= _LARGEST_GAP
+            if near and end - merged[-1][0] <= _LARGEST_MERGED:
+                begin = merged.pop()[0]
+            merged.append((begin, end))
+        total = sum(end - begin for begin, end in merged)
+        self._parts = [
+            _Part(file, begin, end, max(_READ_AHEAD_BYTES * (end - begin) // total, 1 << 20))
+            for begin, end in merged
+        ]
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, self._file.size)[whence]
+        return self._offset
+
+    def tell(self) -> int:
+        return self._offset
+
+    def read(self, size: int = -1) -> bytes:
+        at = self._offset
+        size = max(min(size if size >= 0 else self._file.size, self._file.size - at), 0)
+        index = bisect.bisect(self._parts, at, key=lambda part: part.begin) - 1
+        try:
+            within = index >= 0 and at + size <= self._parts[index].end
+            data = (self._parts[index] if within else RandomAccessFile(self._file)).read(at, size)
+        except BaseException as error:
+            self.failure = error
+            raise
+        self._offset += len(data)
+        return data
+
+    def close(self) -> None:
+        self._parts = []
+        super().close()
+
+
+def column_ranges(row_group: Any, names: list[str]) -> list[tuple[int, int]]:
+    """Where a row group's metadata puts these columns, and those nested in them."""
+    ranges = []
+    prefixes = tuple(name + "." for name in names)
+    for column in map(row_group.column, range(row_group.num_columns)):
+        if (column.path_in_schema + ".").startswith(prefixes):
+            begin = min(column.data_page_offset, column.dictionary_page_offset or 1 << 62)
+            ranges.append((begin, begin + column.total_compressed_size))
+    return ranges
