@@ -62,7 +62,7 @@ endif
 # A bundle's programs find their libraries, and those theirs, in its lib/.
 bundle_link_args = []
 if get_option('gpu_bundle')
-  bundle_link_args = ['-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib']
+  bundle_link_args = ['-Wl,--disable-new-dtags', '-Wl,-rpath,$ORIGIN/../lib']
 endif
 
 subdir('kernels')
@@ -71,6 +71,7 @@ subdir('src')
 infeed_lib = library(
   'infeed',
   kernel_sources + library_sources,
+  objects: kernel_objects,
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
 )

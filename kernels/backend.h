@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/normalize_rgb.h"
 #include "kernels/pad.h"
 #include "pipeline/device.h"
 #include "pipeline/executor.h"
@@ -23,6 +24,8 @@ struct Conversion {
   // What each byte becomes, as [channels, 256] or [1, 256] of the batch's type.
   // A one-byte type that changes has one; any other is cast.
   std::optional<Tensor> table{};
+  // If set, the table is what these give, and so can be done without.
+  std::optional<RgbMoments> moments{};
   // Rows are stored as [H, W, C], and their shapes say [C, H, W].
   bool channels_first = false;
   // Empty, or whether each row is mirrored from left to right.

@@ -70,8 +70,16 @@ void PlacePixels(const uint8_t* in, const Placement at, bool flip,
 void ConvertImage(const char* data, const Placement& at,
                   const Conversion& conversion, size_t row, DType to,
                   char* out) {
+  const auto* in = reinterpret_cast<const uint8_t*>(data);
+  if (conversion.moments && at.channel.size == 3 &&
+      at.x.stride == (at.channel.stride == 1 ? 3 : 1) &&
+      TryNormalizeRgb({in, at.y.size, at.x.size, conversion.Flips(row),
+                       *conversion.moments,
+                       reinterpret_cast<float*>(out) + at.first, at.y.stride,
+                       at.channel.stride})) {
+    return;
+  }
   const auto place = [&](auto* words, const auto look_up) {
-    const auto* in = reinterpret_cast<const uint8_t*>(data);
     if (at.channel.size == 3) {
       PlacePixels<3>(in, at, conversion.Flips(row), look_up, words);
     } else {

@@ -61,3 +61,13 @@ if has_cuda
 else
   kernel_sources += files('without_cuda.cc')
 endif
+
+# Highway can make its targets only once per translation unit, and resize.cc
+# has it do so too.
+kernel_objects = static_library(
+  'normalize_rgb',
+  'normalize_rgb.cc',
+  include_directories: [public_includes, private_includes],
+  dependencies: library_deps,
+  override_options: ['unity=off'],
+).extract_all_objects(recursive: false)

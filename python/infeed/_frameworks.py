@@ -48,7 +48,7 @@ def prepare(
     if name.startswith("cuda") and _core.cuda_device_count() > 0 and not module.cuda.is_available():
         raise Error(
             "FailedPrecondition",
-            f"device is {name!r}, but this PyTorch cannot use CUDA. Install a build of it that can.",
+            f"device is {name!r}, but this PyTorch cannot use CUDA. Install a build that can.",
         )
     return lambda loader: _TorchPass(loader, module), name
 

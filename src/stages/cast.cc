@@ -99,6 +99,7 @@ class CastStep : public Step {
     const Conversion* pending = PendingConversion(column);
     if (pending != nullptr && DTypeSize(pending->from) == 1) {
       Conversion both = *pending;
+      both.moments.reset();
       both.table = both.table ? CastTable(*both.table) : table_;
       if (both.table) {
         Postpone(column, std::move(both));

@@ -95,7 +95,7 @@ def tokens(count=300):
 
 def images(count=40):
     rng = np.random.default_rng(1)
-    rows = [rng.integers(0, 256, (*rng.integers(1, 12, 2), 3), np.uint8) for _ in range(count)]
+    rows = [rng.integers(0, 256, (*rng.integers(1, 24, 2), 3), np.uint8) for _ in range(count)]
     return infeed.from_arrays({"x": rows}).random_flip("x")
 
 

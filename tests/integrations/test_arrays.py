@@ -133,6 +133,24 @@ def test_the_frameworks_cpu_devices_are_accepted(arrays):
         assert record["value"].device == device
 
 
+@frameworks
+def test_a_missing_gpu_is_never_replaced_by_the_cpu(arrays, framework):
+    with pytest.raises(infeed.Error, match="FailedPrecondition"):
+        infeed.Loader(arrays([[1]], "int32"), framework=framework, device="cuda:99")
+
+
+def test_normalize_has_the_bits_of_pytorchs_arithmetic():
+    mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    images = np.arange(3 * 256).astype(np.uint8).reshape(1, 8, 32, 3)
+    dataset = infeed.from_arrays({"x": images}).normalize("x", mean, std)
+    expected = (
+        torch.from_numpy(images).float().div(255).sub(torch.tensor(mean)).div(torch.tensor(std))
+    )
+    for dtype in ("float32", "float16", "bfloat16"):
+        (batch,) = infeed.Loader(dataset.cast("x", dtype).batch(1), framework="torch")
+        assert torch.equal(batch["x"], expected.to(getattr(torch, dtype)))
+
+
 @pytest.mark.parametrize(
     ("dtype", "fits", "misfit"),
     [

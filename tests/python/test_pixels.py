@@ -45,7 +45,7 @@ def test_normalize_is_torchvisions_arithmetic(images):
         assert same(rows(planar), [image.transpose(2, 0, 1) for image in expected])
 
 
-@pytest.mark.parametrize("shape", [(4, 6), (4, 6, 1), (4, 6, 2), (4, 6, 5), (0, 6, 3)])
+@pytest.mark.parametrize("shape", [(4, 6), (1, 33, 3), (4, 6, 1), (4, 6, 2), (4, 6, 5), (0, 6, 3)])
 def test_one_mean_serves_any_channels(shape):
     images = RNG.integers(0, 256, (3, *shape), np.uint8)
     expected = reference(images, 0.5, 0.25)
@@ -94,6 +94,21 @@ def test_a_batch_has_the_bytes_of_its_records(chain):
                     assert same([row], [np.pad(record, gaps, constant_values=7)])
                     seen.append(number)
             assert sorted(seen) == list(range(20))
+
+
+@pytest.mark.parametrize("simd", ["portable", "avx2"])
+def test_every_instruction_set_gives_the_same_bytes(simd, run_script, tmp_path, monkeypatch):
+    datasets = [CHAINS[chain](sources(VARIED)[0]).batch(20) for chain in ("HWC", "CHW")]
+    (tmp_path / "in").write_bytes(pickle.dumps(datasets))
+    monkeypatch.setenv("INFEED_SIMD", simd)
+    code = """
+        import pathlib, pickle, sys
+        path = pathlib.Path(sys.argv[1])
+        batches = [batch["x"] for ds in pickle.loads(path.read_bytes()) for batch in ds]
+        path.write_bytes(pickle.dumps(batches))
+    """
+    run_script(code, tmp_path / "in")
+    assert same(pickle.loads((tmp_path / "in").read_bytes()), [rows(ds)[0] for ds in datasets])
 
 
 def test_a_cast_after_normalize_rounds_the_floats():
