@@ -45,25 +45,25 @@ def write_shards(base: Path, images: Bytes, labels: Bytes) -> str:
     return f"{base}@{SHARDS}"
 
 
-def make_loader(records: infeed.Dataset) -> infeed.Loader:
+def make_loader(records: infeed.Dataset, device: str = "cpu") -> infeed.Loader:
     """Batches of images and labels, as tensors."""
     batches = (
         records.parse_example({"image": Feature("bytes"), "label": Feature("int64")})
         .decode_raw("image", "uint8", [784])
         .batch(BATCH)
     )
-    return infeed.Loader(batches, framework="torch")
+    return infeed.Loader(batches, framework="torch", device=device)
 
 
 class Classifier:
     """A small MLP and its optimizer, for a run of `steps` batches."""
 
-    def __init__(self, steps: int, seed: int) -> None:
+    def __init__(self, steps: int, seed: int, device: str = "cpu") -> None:
         torch.manual_seed(seed)
         torch.set_num_threads(1)  # More do not help so small a model.
         self.model = torch.nn.Sequential(
             torch.nn.Linear(784, 128), torch.nn.ReLU(), torch.nn.Linear(128, 10)
-        )
+        ).to(device)
         self.optimizer = torch.optim.AdamW(self.model.parameters(), fused=True)
         self.schedule = torch.optim.lr_scheduler.OneCycleLR(self.optimizer, 5e-3, steps)
 
@@ -113,6 +113,7 @@ def main() -> None:
     parser.add_argument("--source", type=Path, default=SOURCE, help="has the four .gz files")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--images", type=int, help="use only the first so many")
+    parser.add_argument("--device", default="cpu", help="such as cuda:0")
     options = parser.parse_args()
     if not options.source.is_dir():
         parser.error(f"There is no {options.source}. Install dataset-fashion-mnist.")
@@ -122,12 +123,12 @@ def main() -> None:
     train_files = write_shards(options.folder / "train", images, labels)
     test_files = write_shards(options.folder / "test", *read_idx(options.source, "t10k"))
 
-    classifier = Classifier(steps=options.epochs * -(-len(labels) // BATCH), seed=0)
-    loader = make_loader(infeed.read_tfrecord(train_files).shuffle(10_000, seed=7))
+    loader = make_loader(infeed.read_tfrecord(train_files).shuffle(10_000, seed=7), options.device)
+    steps = options.epochs * -(-len(labels) // BATCH)
+    classifier = Classifier(steps, seed=0, device=options.device)
     train(classifier, loader, options.epochs, options.folder / "checkpoint.pt")
-    print(
-        f"Test accuracy: {classifier.accuracy(make_loader(infeed.read_tfrecord(test_files))):.2%}"
-    )
+    accuracy = classifier.accuracy(make_loader(infeed.read_tfrecord(test_files), options.device))
+    print(f"Test accuracy: {accuracy:.2%}")
 
 
 if __name__ == "__main__":

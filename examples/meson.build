@@ -32,4 +32,14 @@ if eigen_dep.found()
     args: meson.current_build_dir() / 'classic_data',
     suite: 'examples',
   )
+  test(
+    'gpu',
+    executable(
+      'gpu',
+      'gpu.cc',
+      dependencies: [infeed_dep, eigen_dep],
+      override_options: ['optimization=0'],
+    ),
+    suite: 'examples',
+  )
 endif

@@ -22,6 +22,9 @@ nanobind_root = run_command(
 ).stdout().strip()
 # A domain keeps our settings apart from those of other nanobind extensions.
 nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_DOMAIN=infeed']
+if get_option('gpu_bundle')
+  nanobind_args += '-DPy_LIMITED_API=0x030C0000'  # Any CPython from 3.12 loads it.
+endif
 
 nanobind_lib = static_library(
   'nanobind',

@@ -13,7 +13,7 @@ namespace {
 class CarriedException : public std::runtime_error {
  public:
   explicit CarriedException(nb::handle exception)
-      : std::runtime_error(Py_TYPE(exception.ptr())->tp_name),
+      : std::runtime_error(nb::inst_name(exception).c_str()),
         exception_(Share(exception)),
         traceback_(Share(nb::getattr(exception, "__traceback__"))) {}
 

@@ -19,10 +19,13 @@ std::optional<std::string_view> Utf8(PyObject* object) {
   return std::nullopt;
 }
 
-std::optional<Tensor> Integers(PyObject* const* items, Shape shape) {
-  Tensor tensor(DType::kInt64, std::move(shape));
+// Of a list's items, or of the one value.
+std::optional<Tensor> Integers(PyObject* value) {
+  const bool listed = PyList_CheckExact(value);
+  Tensor tensor(DType::kInt64, listed ? Shape{PyList_Size(value)} : Shape{});
+  Py_ssize_t index = 0;
   for (int64_t& number : tensor.flat<int64_t>()) {
-    PyObject* item = *items++;
+    PyObject* item = listed ? NB_LIST_GET_ITEM(value, index++) : value;
     if (!PyLong_CheckExact(item)) return std::nullopt;
     int overflow = 0;
     number = PyLong_AsLongLongAndOverflow(item, &overflow);
@@ -32,11 +35,10 @@ std::optional<Tensor> Integers(PyObject* const* items, Shape shape) {
 }
 
 std::optional<Tensor> PlainTensor(PyObject* value, bool copy) {
-  if (PyLong_CheckExact(value)) return Integers(&value, {});
-  if (PyList_CheckExact(value)) {
-    return Integers(PySequence_Fast_ITEMS(value), {PyList_GET_SIZE(value)});
+  if (PyLong_CheckExact(value) || PyList_CheckExact(value)) {
+    return Integers(value);
   }
-  if (PyFloat_CheckExact(value)) return Tensor::Of(PyFloat_AS_DOUBLE(value));
+  if (PyFloat_CheckExact(value)) return Tensor::Of(PyFloat_AsDouble(value));
   if (PyBool_Check(value)) return Tensor::Of(value == Py_True);
   if (PyBytes_CheckExact(value)) {
     return Tensor::Of(View(nb::borrow<nb::bytes>(value)));
@@ -98,7 +100,7 @@ std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
 std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict,
                                                    std::span<const Field> input,
                                                    bool copy) {
-  const auto size = static_cast<size_t>(PyDict_GET_SIZE(dict.ptr()));
+  const auto size = static_cast<size_t>(PyDict_Size(dict.ptr()));
   if (size != fields_->size() || size == 0) return std::nullopt;
   Tuple tensors;
   tensors.reserve(size);

@@ -55,7 +55,7 @@ nb::tuple MapToTuple(const Items& items, const Convert& convert) {
   const nb::object tuple = Own(PyTuple_New(std::ssize(items)));
   Py_ssize_t i = 0;
   for (const auto& item : items) {
-    PyTuple_SET_ITEM(tuple.ptr(), i++, convert(item).release().ptr());
+    NB_TUPLE_SET_ITEM(tuple.ptr(), i++, convert(item).release().ptr());
   }
   return nb::borrow<nb::tuple>(tuple);
 }
@@ -76,8 +76,8 @@ nb::object ToStrings(DType dtype, std::span<const int64_t> shape,
   }
   nb::object list = Own(PyList_New(shape[0]));
   for (int64_t i = 0; i < shape[0]; ++i) {
-    PyList_SET_ITEM(list.ptr(), i,
-                    ToStrings(dtype, shape.subspan(1), next).release().ptr());
+    NB_LIST_SET_ITEM(list.ptr(), i,
+                     ToStrings(dtype, shape.subspan(1), next).release().ptr());
   }
   return list;
 }

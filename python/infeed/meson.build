@@ -51,7 +51,7 @@ package = [
     include_directories: private_includes,
     dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
     # Our symbols must not meet those of other extensions.
-    link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL'),
+    link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL') + bundle_link_args,
     override_options: ['optimization=s'],
     install: true,
     subdir: 'infeed',
