@@ -40,9 +40,9 @@ struct ReadCsvOptions {
   std::vector<std::string> names{};
   // Lines above the table, such as a title.
   std::optional<int64_t> skip_lines{};
-  // Whether to leave out rows that have only separators. Blank lines always
-  // are.
-  bool skip_empty_rows = false;
+  // Whether to leave out rows that have only separators, as blank lines are. By
+  // default they stay, with a warning if types were inferred from one.
+  std::optional<bool> skip_empty_rows{};
   // If false, a quotation mark is a character like any other.
   bool quoting = true;
   // Whether to drop the spaces around unquoted text.

@@ -64,7 +64,7 @@ def read_csv(
     header: bool | None = None,
     names: Iterable[str] | None = None,
     skip_lines: int | None = None,
-    skip_empty_rows: bool = False,
+    skip_empty_rows: bool | None = None,
     quoting: bool = True,
     trim: bool | None = None,
     decimal: str | None = None,
@@ -91,8 +91,8 @@ def read_csv(
         names: Of all columns, in order. Without them or a header, the features name the columns,
             or else they are "column_0" and so on.
         skip_lines: How many lie above the table, as a title does.
-        skip_empty_rows: Whether to leave out rows that have only separators. Blank lines always
-            are.
+        skip_empty_rows: Whether to leave out rows that have only separators, as blank lines are.
+            By default they stay, with a warning if types were inferred from one.
         quoting: If False, a quotation mark is a character like any other.
         trim: Whether to drop the spaces around unquoted text.
         decimal: The mark before a fraction.
@@ -105,7 +105,6 @@ def read_csv(
     """
     given = _common(features, columns, encoding, max_json_depth)
     given["names"] = _names("names", names)
-    given["skip_empty_rows"] = _flag("skip_empty_rows", skip_empty_rows)
     given["quoting"] = _flag("quoting", quoting)
     for name, value, convert in (
         ("separator", separator, _mark),
@@ -113,6 +112,7 @@ def read_csv(
         ("thousands", thousands, _mark),
         ("header", header, _flag),
         ("trim", trim, _flag),
+        ("skip_empty_rows", skip_empty_rows, _flag),
         ("skip_lines", skip_lines, check.integer),
     ):
         if value is not None:

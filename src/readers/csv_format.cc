@@ -80,7 +80,7 @@ CsvFormat::CsvFormat(const ReadCsvOptions& options, CsvLayout layout,
     : layout_(std::move(layout)),
 
       encoding_(options.encoding),
-      skip_empty_rows_(options.skip_empty_rows),
+      skip_empty_rows_(options.skip_empty_rows == true),
       max_line_bytes_(options.source.max_line_bytes),
       stretch_(layout_.has_line_breaks ? 16 * kCsvStretch : kCsvStretch),
       unquoted_(file_size / stretch_ + 1) {}
@@ -98,8 +98,9 @@ std::string CsvFormat::Describe(const ReadCsvOptions& options) {
       Join(options.columns, Quote),
       Join(options.features,
            [](const auto& named) { return Quote(named.first); }),
-      show(options.skip_lines), options.skip_empty_rows, options.quoting,
-      show(options.trim), show(options.decimal), show(options.thousands),
+      show(options.skip_lines), options.skip_empty_rows == true,
+      options.quoting, show(options.trim), show(options.decimal),
+      show(options.thousands),
       options.missing ? Join(*options.missing, Quote) : "auto",
       options.encoding);
 }

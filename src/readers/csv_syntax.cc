@@ -63,13 +63,18 @@ size_t EndOfRow(ByteReader& in, size_t from, const CsvDialect& dialect,
 
 std::string_view CsvCell::Unescaped(std::string& scratch) const {
   if (form != Form::kEscaped) return text;
-  scratch.clear();
+  scratch.resize(text.size());
+  return UnescapeTo(scratch.data());
+}
+
+std::string_view CsvCell::UnescapeTo(char* room) const {
+  size_t size = 0;
   for (size_t from = 0; from < text.size();) {
-    const size_t quote = std::min(FindAny(text, from, '"'), text.size());
-    scratch += text.substr(from, quote + 1 - from);
+    const size_t quote = std::min(text.find('"', from), text.size());
+    size += text.copy(room + size, quote + 1 - from, from);
     from = quote + 2;
   }
-  return scratch;
+  return {room, size};
 }
 
 CsvCell CellReader::NextWithCare() {

@@ -23,6 +23,10 @@ struct CsvDialect {
   bool IsSpace(char c) const {
     return (c == ' ' || c == '\t') && c != separator;
   }
+  bool IsEmptyRow(std::string_view row) const {
+    return std::all_of(row.begin(), row.end(),
+                       [&](char c) { return c == separator || IsSpace(c); });
+  }
 };
 
 // Without spaces and tabs at either end.
@@ -52,6 +56,8 @@ struct CsvCell {
   bool malformed() const { return form >= Form::kUnclosed; }
   // With single quotes for doubled ones, perhaps in `scratch`.
   std::string_view Unescaped(std::string& scratch) const;
+  // The same for an escaped cell, in `room` for all of `text`.
+  std::string_view UnescapeTo(char* room) const;
 
   std::string_view text;
   Form form = Form::kBare;

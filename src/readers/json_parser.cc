@@ -126,22 +126,23 @@ class JsonParser::Walker {
 
   // `node` is null if nothing in the value is wanted.
   void Walk(JsonValue& value, const Node* node, int64_t depth) {
-    if (node == nullptr || !node->field) return Descend(value, node, depth);
-    if (!columns_.empty())
-      return Read(value, columns_[*node->field], node, depth);
+    const auto field = node != nullptr ? node->field() : std::nullopt;
+    if (!field) return Descend(value, node, depth);
+    if (!columns_.empty()) return Read(value, columns_[*field], node, depth);
     const std::string_view text = Capture(value, node, depth);
-    members_.push_back({"", node->field, text});
+    members_.push_back({"", node->field(), text});
   }
 
   std::span<const Member> Survey(std::string_view text, const Node& root) {
     Aim({}, 0);
     members_.clear();
+    size_t next = 0;
     ParseObject(text, [&](std::string_view key, JsonValue& value) {
-      const Node* node = root.Find(key);
+      const Node* node = root.Find(key, next);
       const std::string_view found = Capture(value, node, 1);
       members_.push_back({key, std::nullopt, found});
-      if (node != nullptr && node->field)
-        members_.push_back({"", node->field, found});
+      if (node != nullptr && node->field())
+        members_.push_back({"", node->field(), found});
     });
     return members_;
   }
@@ -309,11 +310,13 @@ class JsonParser::Walker {
   }
 
   void Descend(JsonValue& value, const Node* node, int64_t depth) {
-    if (node != nullptr && node->children.empty()) node = nullptr;
+    if (node != nullptr && node->is_leaf()) node = nullptr;
     const char first = First(value);
     if (first == '{') {
+      size_t next = 0;
       ForEachKey(value, depth, [&](std::string_view key, JsonValue& member) {
-        Walk(member, node != nullptr ? node->Find(key) : nullptr, depth + 1);
+        Walk(member, node != nullptr ? node->Find(key, next) : nullptr,
+             depth + 1);
       });
     } else if (first == '[') {
       ForEachElement(value, depth, [&](int64_t index, JsonValue& item) {
@@ -366,7 +369,7 @@ class JsonParser::Walker {
     }
     if (IsString(dtype)) {
       if (First(value) != '"') Misfit(value, column, depth);
-      return column.PushString(ReadString(value));
+      return ReadString(value, column);
     }
     int64_t integer = 0;
     double real = 0;
@@ -385,14 +388,19 @@ class JsonParser::Walker {
     }
   }
 
-  std::string_view ReadString(JsonValue& value) {
+  void ReadString(JsonValue& value, TableColumn& column) {
     const std::string_view token = Token(value);
+    simdjson::ondemand::raw_json_string raw;
+    Must(value.get_raw_json_string().get(raw));
     if (token.find('\\') == std::string_view::npos) {
-      Must(value.get_raw_json_string().error());
-      return Original(token.substr(1, token.size() - 2));
+      return column.PushString(Original(token.substr(1, token.size() - 2)));
     }
+    auto* room = reinterpret_cast<uint8_t*>(
+        column.StringRoom(token.size() + simdjson::SIMDJSON_PADDING));
     std::string_view text;
-    if (value.get_string().get(text) == simdjson::SUCCESS) return text;
+    if (parser_.unescape(raw, room).get(text) == simdjson::SUCCESS) {
+      return column.PushWritten(text);
+    }
     CheckEscapes(token);
     throw TextFault(Position(token.data()),
                     "The string has half of a surrogate pair, which UTF-8 "
@@ -428,8 +436,9 @@ void JsonParser::ReadObject(std::string_view text, const JsonPaths& paths,
                             bool exhaustive, std::span<TableColumn> columns,
                             size_t row) {
   walker_->Aim(columns, row);
+  size_t next = 0;
   walker_->ParseObject(text, [&](std::string_view key, JsonValue& value) {
-    const JsonPaths::Node* node = paths.root().Find(key);
+    const JsonPaths::Node* node = paths.root().Find(key, next);
     if (node == nullptr && exhaustive) walker_->Unexpected(key, value);
     walker_->Walk(value, node, 1);
   });

@@ -4,33 +4,50 @@
 #define PIPELINE_READERS_JSON_PATHS_H_
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace pipeline::internal {
 
 class JsonPaths {
  public:
-  struct Node {
-    // Most keys differ in length, which is quick to compare.
-    struct Shorter {
-      using is_transparent = void;
-      bool operator()(std::string_view a, std::string_view b) const {
-        return a.size() != b.size() ? a.size() < b.size() : a < b;
+  class Node {
+   public:
+    // Null if nothing under that key, or that index of a list, is wanted. Keys
+    // tend to keep their order, so `next`, 0 at first, says which to try first.
+    const Node* Find(std::string_view key, size_t& next) const {
+      if (next >= children_.size() || children_[next].first != key) {
+        const auto found = places_.find(key);
+        if (found == places_.end()) return nullptr;
+        next = found->second;
       }
-    };
-
-    // Null if nothing under that key, or that index of a list, is wanted.
+      return children_[next++].second;
+    }
     const Node* Find(std::string_view key) const {
-      const auto found = children.find(key);
-      return found == children.end() ? nullptr : found->second;
+      size_t next = 0;
+      return Find(key, next);
     }
 
-    std::optional<size_t> field;  // The index of the name that ends here.
-    std::map<std::string, const Node*, Shorter> children;
+    bool is_leaf() const { return children_.empty(); }
+    // The index of the name that ends here.
+    std::optional<size_t> field() const { return field_; }
+
+   private:
+    friend class JsonPaths;
+
+    void Add(const std::string& key, const Node* child) {
+      if (places_.emplace(key, children_.size()).second)
+        children_.emplace_back(key, child);
+    }
+
+    std::optional<size_t> field_;
+    std::vector<std::pair<std::string, const Node*>> children_;
+    std::map<std::string, size_t, std::less<>> places_;
   };
 
   // With `nested`, a dot in a name may be a step down as well as part of a key.
@@ -41,14 +58,14 @@ class JsonPaths {
       for (size_t end = 0; end <= name.size(); ++end) {
         if (end < name.size() && !(nested && name[end] == '.')) continue;
         const Node* node = &nodes_[name.substr(0, end)];
-        root_.children[name.substr(0, end)] = node;
+        root_.Add(name.substr(0, end), node);
         for (const size_t dot : dots) {
-          nodes_[name.substr(0, dot)]
-              .children[name.substr(dot + 1, end - dot - 1)] = node;
+          nodes_[name.substr(0, dot)].Add(name.substr(dot + 1, end - dot - 1),
+                                          node);
         }
         dots.push_back(end);
       }
-      nodes_[name].field = field;
+      nodes_[name].field_ = field;
     }
   }
   JsonPaths(const JsonPaths&) = delete;

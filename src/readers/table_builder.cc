@@ -170,11 +170,13 @@ void TableColumn::PushString(std::string_view text) {
   if (4 * text.size() >= memory_->record.size() &&
       IsPartOf(text, memory_->record)) {
     memory_->borrows = true;
-  } else {
-    char* copy = memory_->text.Reserve(text.size());
-    memory_->text.Commit(text.size());
-    text = {copy, text.copy(copy, text.size())};
+    return PushKept(text);
   }
+  char* room = StringRoom(text.size());
+  PushWritten({room, text.copy(room, text.size())});
+}
+
+void TableColumn::PushKept(std::string_view text) {
   column_.bytes += text.size();
   if (scalar_) {
     column_.cells[row_] = Cell::OfBytes(text);

@@ -77,6 +77,12 @@ class TableColumn {
   // As ParseNumber() or ParseBool() takes it.
   bool PushNumber(std::string_view text);
   void PushString(std::string_view text);
+  // Spares a copy: write a string to this room, and then push what was written.
+  char* StringRoom(size_t most) { return memory_->text.Reserve(most); }
+  void PushWritten(std::string_view text) {
+    memory_->text.Commit(text.size());
+    PushKept(text);
+  }
   // `shape` fits the field's.
   void End(std::span<const int64_t> shape = {}) {
     done_ = row_;
@@ -103,6 +109,7 @@ class TableColumn {
   template <typename T>
   bool PushParsed(std::string_view text);
   bool PushNarrowed(int64_t number);
+  void PushKept(std::string_view text);
   void Grow();
   void EndArray(std::span<const int64_t> shape);
 

@@ -28,12 +28,21 @@ template <typename... Marks>
 size_t FindAny(std::string_view bytes, size_t from, Marks... marks) {
 #ifdef __SSE2__
   // NOLINTBEGIN(portability-simd-intrinsics): the loop below does without.
-  for (; from + 16 <= bytes.size(); from += 16) {
+  const auto find = [&](size_t at) {
     __m128i part;
-    std::memcpy(&part, bytes.data() + from, sizeof(part));
-    const auto found = static_cast<unsigned>(
+    std::memcpy(&part, bytes.data() + at, sizeof(part));
+    return static_cast<unsigned>(
         _mm_movemask_epi8((_mm_cmpeq_epi8(part, _mm_set1_epi8(marks)) | ...)));
+  };
+  for (; from + 32 <= bytes.size(); from += 32) {
+    const unsigned found = find(from) | find(from + 16) << 16;
     if (found != 0) return from + std::countr_zero(found);
+  }
+  if (bytes.size() >= 32 && from < bytes.size()) {
+    const size_t last = bytes.size() - 32;
+    const unsigned found =
+        (find(last) | find(last + 16) << 16) >> (from - last);
+    return found != 0 ? from + std::countr_zero(found) : kNotFound;
   }
   // NOLINTEND(portability-simd-intrinsics)
 #endif

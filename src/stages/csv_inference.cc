@@ -18,11 +18,11 @@ class CsvEvidence {
     ++values_;
     std::optional<std::string_view> plain = text;
     if (style.decimal != '.' ||
-        text.find_first_not_of("0123456789.-") != kNotFound) {
+        FindAny(text, 0, ',', '\xa0', '\xaf', style.thousands) != kNotFound) {
       plain = style.Plain(text, scratch_);
     }
     double number = 0;
-    if (plain && plain->find_first_of("xX") == kNotFound &&
+    if (plain && FindAny(*plain, 0, 'x', 'X') == kNotFound &&
         ParseNumber(*plain, number)) {
       AddNumber(*plain, number);
     } else if (ParseBool(text)) {
@@ -100,6 +100,8 @@ ColumnSpecs CsvSource::InferSpecs() const {
       cells.push_back(reader.Next());
     }
     if (cells.size() != layout.columns.size()) return true;
+    if (csv_.features.size() == names_.size()) return false;
+    if (layout.dialect.IsEmptyRow(row)) file_with_empty_row_ = index;
     for (size_t i = 0; i < cells.size(); ++i) {
       if (file.field_of_column[i] >= names_.size()) continue;
       CsvEvidence& column = evidence[file.field_of_column[i]];
@@ -110,7 +112,7 @@ ColumnSpecs CsvSource::InferSpecs() const {
         column.Add(text, layout.numbers);
       }
     }
-    return csv_.features.size() < names_.size();
+    return true;
   });
   ColumnSpecs specs;
   for (size_t i = 0; i < names_.size(); ++i) {

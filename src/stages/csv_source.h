@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,6 +35,7 @@ class CsvSource : public TextSource {
   CsvSource(OpInfo info, const Files& files, const ReadCsvOptions& options);
   ~CsvSource() override;
 
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   const Format& FormatOf(int64_t file) const override {
     return FileAt(file).format;
   }
@@ -57,6 +59,8 @@ class CsvSource : public TextSource {
   std::vector<std::string> wanted_;  // By the options.
   std::vector<std::string> names_;
   mutable std::vector<std::atomic<const File*>> known_;
+  // One in which the sample had a row of bare separators, or -1.
+  mutable std::atomic<int64_t> file_with_empty_row_ = -1;
 };
 
 }  // namespace pipeline::internal

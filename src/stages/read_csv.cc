@@ -64,7 +64,9 @@ class CsvRowParser {
     column.Begin(row);
     if (IsString(dtype)) {
       if (dtype == DType::kText) CheckUtf8(cell.text);
-      column.PushString(cell.Unescaped(scratch_));
+      if (cell.form != CsvCell::Form::kEscaped)
+        return column.PushString(cell.text);
+      column.PushWritten(cell.UnescapeTo(column.StringRoom(cell.text.size())));
     } else if (layout_->numbers.decimal != '.' ||
                !column.PushNumber(cell.text)) {
       StoreStyledNumber(cell.text, column, row);
@@ -112,11 +114,11 @@ class CsvRowParser {
 
   void StoreMissing(TableColumn& column, size_t row) {
     if (column.SetFallback(row)) return;
-    const std::string separators = {layout_->dialect.separator, ' '};
+
     Refuse(fmt::format(
         "{} has no value. Give it a feature that has a default{}.",
         Quote(column.spec().field.name),
-        text_.find_first_not_of(separators) == kNotFound
+        layout_->dialect.IsEmptyRow(text_)
             ? ", or leave out rows like this with skip_empty_rows=True"
             : ""));
   }

@@ -44,11 +44,11 @@ class JsonEvidence {
       ++bools_;
     } else if (text[0] == '{' || text[0] == '[' || text == "null") {
       return;
-    } else if (text.find_first_of(".eEIN") != std::string_view::npos) {
-      ++floats_;
     } else if (ParseNumber(text, integer)) {
       ++integers_;
       wide_ |= integer > kExactInDouble || integer < -kExactInDouble;
+    } else if (!std::all_of(text.begin() + 1, text.end(), IsDigit)) {
+      ++floats_;
     }
   }
 
@@ -188,7 +188,7 @@ class JsonlStep : public Step {
     SetSchema(SchemaOf(plan_.specs));
     for (const ColumnSpec& spec : plan_.specs) {
       const Field& field = spec.field;
-      if (!paths_.root().Find(field.name)->children.empty() &&
+      if (!paths_.root().Find(field.name)->is_leaf() &&
           (field.dtype != DType::kJson || !field.shape.empty())) {
         FailArgument("Another field lies within {}, which must then be json.",
                      FieldString(field));

@@ -206,7 +206,9 @@ def test_files_without_a_header(table):
 
 
 def test_rows_of_separators_are_kept_unless_asked(table):
-    assert len(rows(table(CLEAN + ",,\n"))) == 4
+    with pytest.warns(Warning, match="skip_empty_rows=True"):
+        assert len(rows(table(CLEAN + ",,\n"))) == 4
+    assert len(rows(table(CLEAN + ",,\n", skip_empty_rows=False))) == 4
     with raises("InvalidArgument", "Line 5, column 1: .*skip_empty_rows=True"):
         rows(table(CLEAN + ",,\n", FEATURES))
     assert rows(table(CLEAN + ",,\n\n, ,", skip_empty_rows=True)) == ROWS

@@ -32,7 +32,7 @@ def test_csv(file):
             list(infeed.read_csv(path))
         return
     header = expected.get("first_row") or expected["rows"][0]
-    inferred = infeed.read_csv(path)
+    inferred = infeed.read_csv(path, skip_empty_rows=False)
     assert list(inferred.fields) == list(filter(None, header))
     assert len(list(inferred)) == expected["row_count"] - 1
     ds = infeed.read_csv(path, dict.fromkeys(header, Feature("str", default="")))
