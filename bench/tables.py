@@ -1,4 +1,4 @@
-"""CSV and JSON Lines into batches, against pyarrow's streaming readers on the same cores.
+"""Records per second from CSV and JSON Lines into batches, against pyarrow's streaming readers.
 
 python bench/tables.py FOLDER
 """
@@ -61,17 +61,20 @@ def write(path: Path, rows: list[dict[str, Any]], size: int) -> None:
                 file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def with_infeed(path: Path) -> int:
+def with_infeed(path: Path, to_str: bool) -> int:
     if path.stem == "tokens":
         ds = infeed.read_jsonl(path, {"tokens": Feature("int64", [-1]), "label": Feature("int64")})
     else:
         ds = infeed.read_csv(path) if path.suffix == ".csv" else infeed.read_jsonl(path)
     first = next(iter(ds.fields))
-    return sum(len(batch[first]) for batch in infeed.Loader(ds.batch(BATCH)))
+    ds = ds.batch(BATCH)
+    if "text" in ds.fields and not to_str:  # Filled as in C++, and then kept from Python.
+        ds = ds.select("id", "stars")
+    return sum(len(batch[first]) for batch in infeed.Loader(ds))
 
 
-def with_pyarrow(path: Path, threads: bool, block: int, lists: bool) -> int:
-    """Its batches stay as Arrow holds them; but with `lists`, text becomes str as infeed's does."""
+def with_pyarrow(path: Path, to_str: bool, threads: bool, block: int) -> int:
+    """Its batches stay as Arrow holds them: unpadded, and of any size."""
     if path.suffix == ".csv":
         reader = pyarrow.csv.open_csv(
             path,
@@ -83,7 +86,7 @@ def with_pyarrow(path: Path, threads: bool, block: int, lists: bool) -> int:
     rows = 0
     for batch in reader:
         rows += batch.num_rows
-        if lists:
+        if to_str:
             batch["text"].to_numpy(zero_copy_only=False)
     return rows
 
@@ -127,16 +130,15 @@ def main() -> None:
             write(path, list(CASES[name](np.random.default_rng(0))), arguments.megabytes * 10**6)
         if arguments.passes == 0:
             continue
-        readers: dict[str, list[Callable[[], int]]] = {"infeed": [partial(with_infeed, path)]}
-        for lists in (False, True) if path.stem == "texts" else (False,):
-            readers["pyarrow, to str" if lists else "pyarrow"] = [
-                partial(with_pyarrow, path, threads, block, lists)
-                for threads, block in ((True, 1 << 18), (True, 1 << 20), (False, 1 << 20))
-            ]
-        rates = best_rates(readers, arguments.passes)
-        ours = rates.pop("infeed")
-        peers = "".join(f"; {peer} {rate:,.0f} ({ours / rate:.2f})" for peer, rate in rates.items())
-        print(f"{name:14}infeed {ours:,.0f} records/s{peers}", flush=True)
+        for to_str in (False, True) if path.stem == "texts" else (False,):
+            settings = ((True, 1 << 18), (True, 1 << 20), (False, 1 << 20))
+            readers: dict[str, list[Callable[[], int]]] = {
+                "infeed": [partial(with_infeed, path, to_str)],
+                "pyarrow": [partial(with_pyarrow, path, to_str, *each) for each in settings],
+            }
+            ours, theirs = best_rates(readers, arguments.passes).values()
+            case = name + (", to str" if to_str else "")
+            print(f"{case:20}infeed {ours:10,.0f}  pyarrow {theirs:10,.0f}  {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

@@ -32,8 +32,8 @@ struct ReadCsvOptions {
   // features, or else every column.
   std::vector<std::string> columns{};
   std::optional<char> separator{};
-  // By default there is a header unless `names` are given, and one that looks
-  // like a row of data is refused.
+  // By default there is a header unless other `names` are given, and one that
+  // looks like a row of data is refused.
   std::optional<bool> header{};
   // Of all columns, in order. Without them or a header, the features name the
   // columns, or else they are "column_0" and so on.

@@ -15,9 +15,10 @@ def _encoding(name: str | None) -> str:
     if name is None:
         return ""
     try:
-        return codecs.lookup(check.text("encoding", name)).name.removesuffix("-sig")
+        name = codecs.lookup(check.text("encoding", name)).name
     except LookupError:
         return name  # iconv may know it.
+    return {"utf-8-sig": "utf-8", "mac-roman": "macintosh"}.get(name, name)
 
 
 def _names(name: str, given: str | Iterable[str] | None) -> list[str]:
@@ -86,8 +87,8 @@ def read_csv(
             from a cell that holds JSON. Other types are inferred from the first 10,000 rows.
         columns: The fields to give. By default the features, or else every column.
         separator: One character. Commas, semicolons, tabs and bars are detected.
-        header: By default there is one unless `names` are given, and one that looks like a row of
-            data is refused.
+        header: By default there is one unless other `names` are given, and one that looks like a
+            row of data is refused.
         names: Of all columns, in order. Without them or a header, the features name the columns,
             or else they are "column_0" and so on.
         skip_lines: How many lie above the table, as a title does.

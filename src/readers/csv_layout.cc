@@ -50,6 +50,15 @@ class LayoutDetector {
     for (int64_t i = 0; i < options.skip_lines && in.buffered() > 0; ++i) {
       SkipLine(in);
     }
+    const std::string_view text = in.Peek(0);
+    if (text.starts_with("{\"") && has_header_) {
+      FailArgument(
+          "The file looks like JSON, which read_jsonl reads. If it has no "
+          "header, give header=False.");
+    }
+    if (text.starts_with("PAR1\x15")) {
+      FailArgument("The file is Parquet, which read_parquet reads.");
+    }
     // Excel's way to name the separator.
     const std::string_view line = in.Peek(0).substr(0, Seek(in, 0, '\n', '\r'));
     if (line.size() == 5 && line.starts_with("sep=")) {
@@ -73,9 +82,9 @@ class LayoutDetector {
     size_t first = 0;  // Of the rows of data.
     std::vector<std::string> names = options_->names;
     bool spaced = false;
-    if (has_header_) {
-      const PreviewRow& header = rows[first = FindHeader(preview)];
-      ++first;
+    if (has_header_ || (!options_->header && NamesIn(rows[0]) == names)) {
+      const PreviewRow& header = rows[has_header_ ? FindHeader(preview) : 0];
+      first = &header - rows.data() + 1;
       if (names.empty()) names = CheckedNames(header);
       layout.data_offset = header.next;
       spaced = header.spaced;

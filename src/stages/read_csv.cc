@@ -151,9 +151,9 @@ class CsvRowParser {
         text_.find(std::string{separator, ' ', '"'}) != kNotFound;
     column_ = std::min(count, width);
     Throw(fmt::format(
-        "The row has {} cells, separated by {}, but the table has {} columns. "
+        "The row has {} cell{}, separated by {}, but the table has {} columns. "
         "{}",
-        count, Quote({&separator, 1}), width,
+        count, count == 1 ? "" : "s", Quote({&separator, 1}), width,
         spaced
             ? "If quotes may follow a space, give trim=True."
             : "If all rows are like it, give separator, skip_lines or names."));

@@ -228,6 +228,27 @@ def test_files_may_differ(table, tmp_path):
         rows(infeed.read_csv(tmp_path / "*.csv"))
 
 
+def test_names_that_the_first_row_has_make_it_a_header(table):
+    assert rows(table(CLEAN, names=list(FEATURES))) == ROWS
+    assert len(rows(table(CLEAN, names=list(FEATURES), header=False))) == 4
+
+
+@pytest.mark.parametrize(
+    "encoding", ["mac_roman", "utf-8-sig", "utf_16_le", "ISO-8859-15", "gb18030"]
+)
+def test_encodings_have_their_python_names(table, encoding):
+    assert rows(table(CLEAN.encode(encoding), encoding=encoding)) == ROWS
+
+
+def test_other_formats_are_named(table):
+    for content, source in [
+        ('{"a": 1}\n{"a": 2}\n', "read_jsonl"),
+        ("PAR1\x15\x04", "read_parquet"),
+    ]:
+        with raises("InvalidArgument", source):
+            table(content)
+
+
 def test_files_without_rows(table):
     assert rows(table("", FEATURES)) == rows(table("a,b")) == []
     with raises("InvalidArgument", "no columns to infer"):
