@@ -61,6 +61,7 @@ library_sources = files(
   'readers/example_wire.cc',
   'readers/fixed_length.cc',
   'readers/json_parser.cc',
+  'readers/json_syntax.cc',
   'readers/number_text.cc',
   'readers/reader.cc',
   'readers/reader_attrs.cc',

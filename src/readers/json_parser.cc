@@ -3,121 +3,23 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <new>
 #include <string>
 #include <vector>
 
 #include "pipeline/tables.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
-#include "src/readers/number_text.h"
+#include "src/readers/json_document.h"
 #include "src/readers/text_scan.h"
 
 namespace pipeline::internal {
-namespace {
 
-using JsonValue = simdjson::ondemand::value;
-
-bool IsJsonNumber(std::string_view text) {
-  const auto take = [&](char c) {
-    const bool found = text.starts_with(c);
-    if (found) text.remove_prefix(1);
-    return found;
-  };
-  const auto take_digits = [&] {
-    const size_t size = text.size();
-    while (!text.empty() && IsDigit(text[0])) text.remove_prefix(1);
-    return text.size() < size;
-  };
-  if (text == "NaN") return true;
-  take('-');
-  if (text == "Infinity") return true;
-  if (!take('0') && !take_digits()) return false;
-  if (take('.') && !take_digits()) return false;
-  if (take('e') || take('E')) {
-    if (!take('+')) take('-');
-    if (!take_digits()) return false;
-  }
-  return text.empty();
-}
-
-// Where a string has an escape that JSON lacks, or npos.
-size_t FindBadEscape(std::string_view token) {
-  size_t at = token.find('\\');
-  for (; at != std::string_view::npos; at = token.find('\\', at + 2)) {
-    const std::string_view digits = token.substr(at + 2, 4);
-    const bool good =
-        token[at + 1] == 'u'
-            ? digits.size() == 4 &&
-                  digits.find_first_not_of("0123456789abcdefABCDEF") ==
-                      std::string_view::npos
-            : std::string_view("\"\\/bfnrt").find(token[at + 1]) !=
-                  std::string_view::npos;
-    if (!good) break;
-  }
-  return at;
-}
-
-size_t FindControlInString(std::string_view text) {
-  bool inside = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (inside && static_cast<unsigned char>(text[at]) < ' ') return at;
-    if (text[at] == '"') inside = !inside;
-    if (text[at] == '\\') ++at;
-  }
-  return 0;
-}
-
-std::string_view WithoutTrailingSpace(const char* begin, const char* end) {
-  while (end > begin && (end[-1] == ' ' || end[-1] == '\t' || end[-1] == '\n' ||
-                         end[-1] == '\r')) {
-    --end;
-  }
-  return {begin, static_cast<size_t>(end - begin)};
-}
-
-}  // namespace
-
-// NOLINTBEGIN(misc-no-recursion): as deep as `max_depth_`.
-class JsonParser::Walker {
+// NOLINTBEGIN(misc-no-recursion): as deep as the limit allows.
+class JsonParser::Walker : public JsonDocument {
  public:
   using Node = JsonPaths::Node;
 
-  explicit Walker(int64_t max_depth) : max_depth_(max_depth) {}
-
-  // Calls `read` with the text's one value. It is parsed as a list's element,
-  // since simdjson treats a scalar at the root in a way of its own.
-  template <typename Read>
-  void Parse(std::string_view text, const Read& read) {
-    Start(text);
-    simdjson::ondemand::array list;
-    Must(document_.get_array().get(list));
-    size_t values = 0;
-    for (auto element : list) {
-      JsonValue value;
-      Must(element.get(value));
-      if (++values > 1) Malformed(Token(value).data() - 1);
-      read(value);
-    }
-    const char* rest = nullptr;
-    if (document_.current_location().get(rest) == simdjson::SUCCESS) {
-      Malformed(rest - 1);
-    }
-    if (values == 0) throw TextFault(0, "There is no JSON value.");
-  }
-
-  // Calls `read(key, value)` for each member of the text's one object.
-  template <typename Read>
-  void ParseObject(std::string_view text, const Read& read) {
-    const size_t first = text.find_first_not_of(" \t");
-    if (first == std::string_view::npos || text[first] != '{') {
-      Stop(text.starts_with('[') ? " Convert a file that is one JSON list "
-                                   "with `jq -c '.[]'`."
-                                 : "",
-           text);
-    }
-    Parse(text, [&](JsonValue& object) { ForEachKey(object, 0, read); });
-  }
+  using JsonDocument::JsonDocument;
 
   void Aim(std::span<TableColumn> columns, size_t row) {
     columns_ = columns;
@@ -169,9 +71,7 @@ class JsonParser::Walker {
     std::string_view text = Token(value);
     Descend(value, node, depth);
     if (text == "{" || text == "[") {
-      const char* end = nullptr;
-      Must(document_.current_location().get(end));
-      text = WithoutTrailingSpace(text.data(), end);
+      text = WithoutTrailingSpace(text.data(), NextToken());
     }
     return Original(text);
   }
@@ -186,74 +86,6 @@ class JsonParser::Walker {
   }
 
  private:
-  [[noreturn]] static void Stop(std::string_view advice,
-                                std::string_view text) {
-    throw TextFault(0, fmt::format("Each line must hold one JSON object, but "
-                                   "this one begins with {}.{}",
-                                   Excerpt(text), advice));
-  }
-
-  void Start(std::string_view text) {
-    text_ = text;
-    const size_t size = text.size() + 2;
-    if (size > parser_.capacity()) {
-      const size_t capacity = std::max<size_t>(size + size / 2, 4096);
-      if (parser_.allocate(capacity, max_depth_ + 4) != simdjson::SUCCESS) {
-        throw std::bad_alloc();
-      }
-      padded_.resize(capacity + simdjson::SIMDJSON_PADDING);
-    }
-    padded_[0] = '[';
-    text.copy(&padded_[1], text.size());
-    padded_[size - 1] = ']';
-    padded_[size] = '\0';
-    switch (
-        parser_.iterate(padded_.data(), size, padded_.size()).get(document_)) {
-      case simdjson::SUCCESS:
-        return;
-      case simdjson::UTF8_ERROR:
-        throw TextFault(FirstNonUtf8(text), std::string(kNotUtf8));
-      case simdjson::UNESCAPED_CHARS:
-        throw TextFault(FindControlInString(text),
-                        "A JSON string holds a control character that is not "
-                        "escaped.");
-      default:
-        throw TextFault(text.size(), "The JSON ends inside a string.");
-    }
-  }
-
-  static char First(JsonValue& value) { return *value.raw_json_token().data(); }
-  static std::string_view Token(JsonValue& value) {
-    const std::string_view raw = value.raw_json_token();
-    return WithoutTrailingSpace(raw.data(), raw.data() + raw.size());
-  }
-  size_t Position(const char* at) const {
-    return std::clamp<ptrdiff_t>(at - padded_.data() - 1, 0, std::ssize(text_));
-  }
-  std::string_view Original(std::string_view copy) const {
-    return text_.substr(Position(copy.data()), copy.size());
-  }
-
-  [[noreturn]] void Malformed(const char* at) const {
-    const size_t position = Position(at);
-    if (position == text_.size()) {
-      throw TextFault(position,
-                      "The JSON ends too early. It is cut short, or goes on in "
-                      "the next line, which `jq -c .` would mend.");
-    }
-    throw TextFault(position, fmt::format("The JSON is malformed at {}.",
-                                          Excerpt(text_.substr(position))));
-  }
-
-  void Must(simdjson::error_code error) {
-    if (error == simdjson::SUCCESS) return;
-    const char* at = &padded_[text_.size() + 1];
-    const char* known = nullptr;
-    if (document_.current_location().get(known) == simdjson::SUCCESS)
-      at = known;
-    Malformed(at);
-  }
-
   [[noreturn]] void Misfit(JsonValue& value, const TableColumn& column,
                            int64_t depth) {
     const size_t position = Position(Token(value).data());
@@ -265,48 +97,6 @@ class JsonParser::Walker {
                     text.starts_with('[') && !column.spec().inferred
                         ? " A list needs an axis in the shape, such as -1."
                         : ""));
-  }
-
-  void Enter(JsonValue& value, int64_t depth) const {
-    if (depth < max_depth_) return;
-    throw TextFault(
-        Position(Token(value).data()),
-        fmt::format("The JSON is nested more than {} deep, which is "
-                    "the limit max_json_depth.",
-                    max_depth_));
-  }
-
-  template <typename Read>
-  void ForEachKey(JsonValue& value, int64_t depth, const Read& read) {
-    Enter(value, depth);
-    simdjson::ondemand::object object;
-    Must(value.get_object().get(object));
-    for (auto member : object) {
-      simdjson::ondemand::field field;
-      Must(std::move(member).get(field));
-      const char* begin = field.key().raw();
-      const char* end = begin;
-      while (*end != '"' && *end != '\\') ++end;
-      std::string_view key(begin, end - begin);
-      if (*end != '"' && field.unescaped_key().get(key) != simdjson::SUCCESS) {
-        Malformed(end);
-      }
-      read(key, field.value());
-    }
-  }
-
-  template <typename Read>
-  int64_t ForEachElement(JsonValue& value, int64_t depth, const Read& read) {
-    Enter(value, depth);
-    simdjson::ondemand::array list;
-    Must(value.get_array().get(list));
-    int64_t count = 0;
-    for (auto element : list) {
-      JsonValue item;
-      Must(element.get(item));
-      read(count++, item);
-    }
-    return count;
   }
 
   void Descend(JsonValue& value, const Node* node, int64_t depth) {
@@ -332,11 +122,6 @@ class JsonParser::Walker {
                token != "null") {
       Malformed(token.data());
     }
-  }
-
-  void CheckEscapes(std::string_view token) const {
-    const size_t bad = FindBadEscape(token);
-    if (bad != std::string_view::npos) Malformed(token.data() + bad);
   }
 
   void ReadAxis(JsonValue& value, TableColumn& column, size_t axis,
@@ -398,7 +183,7 @@ class JsonParser::Walker {
     auto* room = reinterpret_cast<uint8_t*>(
         column.StringRoom(token.size() + simdjson::SIMDJSON_PADDING));
     std::string_view text;
-    if (parser_.unescape(raw, room).get(text) == simdjson::SUCCESS) {
+    if (parser().unescape(raw, room).get(text) == simdjson::SUCCESS) {
       return column.PushWritten(text);
     }
     CheckEscapes(token);
@@ -407,11 +192,6 @@ class JsonParser::Walker {
                     "cannot hold. It can be read as json.");
   }
 
-  int64_t max_depth_;
-  simdjson::ondemand::parser parser_;
-  simdjson::ondemand::document document_;
-  std::string_view text_;
-  std::string padded_;  // `text_` in brackets, with room to read beyond it.
   std::span<TableColumn> columns_;
   size_t row_ = 0;
   std::vector<Member> members_;

@@ -80,7 +80,8 @@ CsvLayout CsvSource::ReadLayout(int64_t file) const {
     }
     return !layout;
   });
-  if (!layout) layout = DetectLayout({head, /*whole=*/true}, csv_, wanted_);
+  if (!layout)
+    layout = DetectLayout({.bytes = head, .whole = true}, csv_, wanted_);
   return std::move(layout).value();
 }
 

@@ -1,0 +1,29 @@
+// The parts of JSON's syntax that simdjson's On-Demand parser leaves unchecked
+// in values that are not read, or reports without a place.
+
+#ifndef PIPELINE_READERS_JSON_SYNTAX_H_
+#define PIPELINE_READERS_JSON_SYNTAX_H_
+
+#include <cstddef>
+#include <string_view>
+
+namespace pipeline::internal {
+
+// Also NaN and Infinity, which Python writes.
+bool IsJsonNumber(std::string_view text);
+// Where a string, with its quotes, has an escape that JSON lacks; or npos.
+size_t FindBadEscape(std::string_view token);
+size_t FindControlInString(std::string_view text);
+
+inline std::string_view WithoutTrailingSpace(const char* begin,
+                                             const char* end) {
+  while (end > begin && (end[-1] == ' ' || end[-1] == '\t' || end[-1] == '\n' ||
+                         end[-1] == '\r')) {
+    --end;
+  }
+  return {begin, static_cast<size_t>(end - begin)};
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_JSON_SYNTAX_H_
