@@ -22,6 +22,7 @@ void Assign(const Tensor& tensor, FeatureValues& out) {
     if constexpr (std::is_same_v<List, BytesList>) {
       list[i] = values[i];
     } else {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number.
       list[i] = static_cast<typename List::value_type>(values[i]);
     }
   }

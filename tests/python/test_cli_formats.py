@@ -1,11 +1,14 @@
 """The command on every format, and how it tells them apart."""
 
+import functools
 import gzip
+import http.server
 import json
 import os
 import shlex
 import subprocess
 import sys
+import threading
 
 import pytest
 from cli_support import by_name, example, framed, png, put, ramp, report, run, tar, wav
@@ -199,3 +202,32 @@ def test_parquet_is_read_by_the_packages_command():
 @pytest.mark.skipif("INFEED_COMMAND" in os.environ, reason="That may be the package's command.")
 def test_the_stand_alone_program_says_how_to_read_parquet():
     assert "python -m infeed" in run("inspect", put("a", b"PAR1\x15\x04"), status=1)[1]
+
+
+@pytest.fixture
+def url(tmp_path):
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *args):
+            pass
+
+    handler = functools.partial(Handler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://user:hunter2@127.0.0.1:{server.server_port}/{{}}?signature=hunter2".format
+        server.shutdown()
+
+
+@pytest.mark.parametrize("command", ["inspect", "verify", "bench", "convert -o out", "index"])
+def test_urls_are_read_and_their_secrets_never_shown(command, url, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    put("good", framed(ramp(3)))
+    put("cut", framed(ramp(3))[:-1])
+    put("odd", bytes(range(12)))
+    out = run(*command.split(), url("good"), "--json")[0]
+    assert json.loads(out)["records"] == 3
+    for name in ("missing", "odd") if command == "index" else ("missing", "odd", "cut"):
+        said = "".join(run(*command.replace("out", name).split(), url(name), status=1))
+        assert f"/{name}" in said
+        out += said
+    out += run("graph", "dump", url("good"), status=2)[1]
+    assert "hunter2" not in out
