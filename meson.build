@@ -9,12 +9,17 @@ project(
     'buildtype=release',
     'warning_level=2',
     'default_library=static',
+    # Most of a file's time goes on headers. Use -Dunity=off while editing.
+    'unity=on',
+    'unity_size=24',
   ],
 )
 
 cxx = meson.get_compiler('cpp')
 # Fused multiply-adds would make results depend on the CPU.
 add_project_arguments('-ffp-contract=off', language: 'cpp')
+# In a unity build, GCC takes each file for a header.
+add_project_arguments(cxx.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
 public_includes = include_directories('include')
 private_includes = include_directories('.')
@@ -68,10 +73,20 @@ endif
 subdir('kernels')
 subdir('src')
 
+# Highway compiles a file once per target by including it again.
+simd_lib = static_library(
+  'simd',
+  simd_sources,
+  include_directories: [public_includes, private_includes],
+  dependencies: library_deps,
+  override_options: ['unity=off'],
+  pic: true,
+)
+
 infeed_lib = library(
   'infeed',
   kernel_sources + library_sources,
-  objects: kernel_objects,
+  objects: kernel_objects + [simd_lib.extract_all_objects(recursive: false)],
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
 )

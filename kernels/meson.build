@@ -6,10 +6,11 @@ kernel_sources = files(
   'grid_plan.cc',
   'pad.cc',
   'parallel.cc',
-  'resize.cc',
   'resize_taps.cc',
   'varint.cc',
 )
+
+simd_sources = files('resize.cc')
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.

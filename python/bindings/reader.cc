@@ -8,7 +8,7 @@ namespace pipeline::python {
 namespace {
 
 template <typename Attrs = ReaderAttrs>
-Attrs ToAttrs(const nb::dict& given) {
+Attrs ToReaderAttrs(const nb::dict& given) {
   Attrs attrs;
   Take(given, "container", attrs.container);
   Take(given, "shared_name", attrs.shared_name);
@@ -22,19 +22,20 @@ Compression ToCompression(nb::handle name) {
 
 Reader MakeReader(const std::string& kind, const nb::dict& given,
                   const Location& at) {
-  if (kind == "IdentityReader") return IdentityReader(ToAttrs(given), at);
-  if (kind == "WholeFileReader") return WholeFileReader(ToAttrs(given), at);
+  if (kind == "IdentityReader") return IdentityReader(ToReaderAttrs(given), at);
+  if (kind == "WholeFileReader")
+    return WholeFileReader(ToReaderAttrs(given), at);
   if (kind == "TextLineReader") {
-    auto attrs = ToAttrs<TextLineReaderAttrs>(given);
+    auto attrs = ToReaderAttrs<TextLineReaderAttrs>(given);
     Take(given, "skip_header_lines", attrs.skip_header_lines);
     return TextLineReader(attrs, at);
   }
   if (kind == "TFRecordReader") {
-    auto attrs = ToAttrs<TFRecordReaderAttrs>(given);
+    auto attrs = ToReaderAttrs<TFRecordReaderAttrs>(given);
     attrs.compression_type = ToCompression(given["compression_type"]);
     return TFRecordReader(attrs, at);
   }
-  auto attrs = ToAttrs<FixedLengthRecordReaderAttrs>(given);
+  auto attrs = ToReaderAttrs<FixedLengthRecordReaderAttrs>(given);
   Take(given, "header_bytes", attrs.header_bytes);
   Take(given, "footer_bytes", attrs.footer_bytes);
   Take(given, "hop_bytes", attrs.hop_bytes);
