@@ -86,7 +86,7 @@ simd_lib = static_library(
 infeed_lib = library(
   'infeed',
   kernel_sources + library_sources,
-  objects: kernel_objects + [simd_lib.extract_all_objects(recursive: false)],
+  objects: simd_lib.extract_all_objects(recursive: false),
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
 )

@@ -10,7 +10,7 @@ kernel_sources = files(
   'varint.cc',
 )
 
-simd_sources = files('resize.cc')
+simd_sources = files('normalize_rgb.cc', 'resize.cc')
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.
@@ -62,13 +62,3 @@ if has_cuda
 else
   kernel_sources += files('without_cuda.cc')
 endif
-
-# Highway can make its targets only once per translation unit, and resize.cc
-# has it do so too.
-kernel_objects = static_library(
-  'normalize_rgb',
-  'normalize_rgb.cc',
-  include_directories: [public_includes, private_includes],
-  dependencies: library_deps,
-  override_options: ['unity=off'],
-).extract_all_objects(recursive: false)
