@@ -135,6 +135,7 @@ library_sources = files(
   'stages/pack_layout.cc',
   'stages/pack_splitting.cc',
   'stages/parse_example.cc',
+  'stages/parse_text.cc',
   'stages/piece.cc',
   'stages/random_flip.cc',
   'stages/range.cc',

@@ -20,6 +20,8 @@ struct ReadTarOptions {
   std::vector<std::string> fields{};
   // Bytes to stand in for a missing member, which is otherwise an error.
   std::map<std::string, std::string> defaults{};
+  // By field, for members that hold text: a number such as "7", str or json.
+  std::map<std::string, DType> dtypes{};
   Compression compression = Compression::kAuto;
   SourceOptions source{};
 };

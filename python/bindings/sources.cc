@@ -32,9 +32,14 @@ Dataset WholeFiles(const Specs& files, const ReadArguments& arguments,
 Dataset Tar(const Specs& files, const ReadArguments& arguments,
             const std::vector<std::string>& fields,
             const std::map<std::string, std::string>& defaults,
+            const std::map<std::string, std::string>& dtypes,
             const Location& at) {
   const ReadOptions read = ToReadOptions(arguments);
-  return ReadTar(files, {fields, defaults, read.compression, read.source}, at);
+  ReadTarOptions options = {
+      fields, defaults, {}, read.compression, read.source};
+  for (const auto& [name, dtype] : dtypes)
+    options.dtypes[name] = ParseDType(dtype);
+  return ReadTar(files, options, at);
 }
 
 // For sources that have only the common options.

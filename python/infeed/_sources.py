@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 from infeed import _arguments as check
 from infeed import _core
-from infeed._arguments import Files
+from infeed._arguments import DTypeLike, Files
 from infeed._callbacks import Fields, FromIterable, Result
 from infeed._dataset import Dataset, Step, build
 from infeed._error import invalid
@@ -58,7 +58,8 @@ def read_tar(
     files: Files,
     fields: str | Iterable[str] | None = None,
     *,
-    defaults: Mapping[str, bytes | str] | None = None,
+    defaults: Mapping[str, bytes | str | float] | None = None,
+    dtypes: Mapping[str, DTypeLike] | None = None,
     compression: str = "auto",
     **options: Unpack[SourceOptions],
 ) -> Dataset:
@@ -72,14 +73,19 @@ def read_tar(
             that takes either. By default they are the commonest set among the first 100 samples,
             in lower case, and a member that fits none of them is an error.
         defaults: By field, what stands in for a missing member, which is otherwise an error.
+            A number stands for its text.
+        dtypes: By field, for members that hold text: a number's type, "str" or "json".
         compression: As in `read_tfrecord`.
     """
-    values = check.by_name(
-        "defaults", defaults, lambda name, v: v if isinstance(v, str) else check.data(name, v)
-    )
-    return file_source(
-        "read_tar", files, compression, options, check.some_names("fields", fields), values
-    )
+    names = check.some_names("fields", fields)
+    values = check.by_name("defaults", defaults, _member)
+    types = check.by_name("dtypes", dtypes, lambda _, dtype: check.dtype(dtype))
+    return file_source("read_tar", files, compression, options, names, values, types)
+
+
+def _member(name: str, value: object) -> bytes | str:
+    plain = check.scalar(name, value)
+    return plain if isinstance(plain, bytes | str) else str(plain)
 
 
 def read_lines(

@@ -14,6 +14,7 @@
 #include "src/readers/scanner.h"
 #include "src/readers/tar_samples.h"
 #include "src/runtime/transform.h"
+#include "src/stages/parse_text.h"
 #include "src/stages/source.h"
 
 namespace pipeline {
@@ -276,8 +277,12 @@ Dataset ReadTar(const Files& files, const ReadTarOptions& options,
     return std::make_shared<const internal::TarLayout>(
         internal::MakeTarLayout(options, inferred));
   });
-  return internal::MakeTransform<internal::TarFieldsStep>("TarFields", at,
-                                                          samples.op(), layout);
+  Dataset fields = internal::MakeTransform<internal::TarFieldsStep>(
+      "TarFields", at, samples.op(), layout);
+  for (const auto& [name, dtype] : options.dtypes) {
+    fields = internal::ParseText(fields, name, dtype, at);
+  }
+  return fields;
 }
 
 }  // namespace pipeline

@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from support import column, raises
+from support import column, plain, raises
 
 import infeed
 
@@ -153,6 +153,32 @@ def test_a_member_that_fits_no_inferred_field_is_not_lost(save, stray):
     loader = infeed.Loader(infeed.read_tar(path, ["cls", "jpg"]).skip_errors(1))
     assert list(loader) == numbered(5)
     assert len(loader.skipped()) == (stray == "README.md")
+
+
+def test_members_that_hold_text(save):
+    samples = [
+        {"__key__": "a", "cls": b"7\r\n", "json": b'{"k": [1]}', "p": b" 0.5", "txt": b"\xc3\xa9"},
+        {"__key__": "b", "json": b"null", "p": b"\xef\xbb\xbf1e3", "txt": b""},
+        {"__key__": "c", "cls": b"7.5", "json": b"1", "p": b"1", "txt": b""},
+        {"__key__": "d", "cls": b"300", "json": b"1", "p": b"1", "txt": b""},
+    ]
+    dtypes = {"cls": "int8", "json": "json", "p": "float32", "txt": str}
+    path = save(members_of(samples))
+    ds = infeed.read_tar(path, defaults={"cls": -1}, dtypes=dtypes)
+    assert (ds.fields["cls"], ds.fields["p"]) == (("int8", ()), ("float32", ()))
+    until_error(ds, "InvalidArgument", "record 2.*'cls' holds '7.5', which is not an integer")
+    (batch,) = plain(list(ds.skip_errors(2).batch(4)))
+    assert batch.pop("__key__") == ["a", "b"]
+    assert batch == {"cls": [7, -1], "json": [{"k": [1]}, None], "p": [0.5, 1e3], "txt": ["é", ""]}
+    with raises("InvalidArgument", "'label'.*'cls'"):
+        infeed.read_tar(path, dtypes={"label": "int64"})
+
+
+def test_the_limit_on_a_record_is_one_on_a_sample(save):
+    path = save([("a.bin", bytes(400_000)), ("b.bin", bytes(600_000))])
+    ds = infeed.read_tar(path, ["bin"], max_record_bytes=402_000)
+    records, _ = until_error(ds, "ResourceExhausted", "max_record_bytes")
+    assert column(records, "__key__") == ["a"]
 
 
 def test_a_field_may_take_one_of_several_extensions(save):
