@@ -124,14 +124,14 @@ class ArrowTensorColumn {
     const size_t stride = ElementCount(shape_) * element_bytes_;
     column_.cells.resize(count);
     const char* data = elements_;
-    const bool bytes = IsScalarString(*field_);
-    for (Cell& cell : column_.cells) {
-      cell =
-          bytes
-              ? Cell::OfBytes(*reinterpret_cast<const std::string_view*>(data))
-              : Cell{data};
-      data += stride;
+    if (IsScalarString(*field_)) {
+      const auto* views = reinterpret_cast<const std::string_view*>(data);
+      std::transform(views, views + count, column_.cells.begin(),
+                     Cell::OfBytes);
+      return;
     }
+    for (Cell& cell : column_.cells)
+      cell.data = std::exchange(data, data + stride);
   }
 
   // False if there is a problem.

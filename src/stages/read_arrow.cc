@@ -15,75 +15,14 @@
 #include "src/sharding/permutation.h"
 #include "src/stages/memory_source.h"
 #include "src/stages/row_group.h"
+#include "src/stages/row_group_round.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-// These two decide the order under a shuffle, and so belong to the state
-// format.
+// It decides the order under a shuffle, and so belongs to the state format.
 constexpr int64_t kRowGroupsInTurn = 16;
-constexpr int64_t kRowsPerTurn = 8;  // From a row group of the mean size.
-
-// Spans that take turns. Each gives its rows in the same number of turns, so
-// that they end together.
-class RowGroupRound {
- public:
-  // Starts after `skip` rows.
-  RowGroupRound(std::span<const RowSpan> spans, int64_t skip) : spans_(spans) {
-    const int64_t rows = RowsAfter(turns_);
-    if (spans.size() > 1) turns_ += rows / (kRowsPerTurn * std::ssize(spans));
-    left_ = rows - skip;
-    for (int64_t late = turns_; late - turn_ > 1;) {
-      const int64_t middle = (turn_ + late) / 2;
-      (RowsAfter(middle) <= skip ? turn_ : late) = middle;
-    }
-    skip -= RowsAfter(turn_);
-    for (size_t lane = 0; lane < spans.size(); ++lane) {
-      const int64_t before = GivenAfter(lane, turn_);
-      given_.push_back(std::min(before + skip, GivenAfter(lane, turn_ + 1)));
-      skip -= given_.back() - before;
-    }
-    Advance(0);
-  }
-
-  size_t lanes() const { return spans_.size(); }
-  int64_t given(size_t lane) const { return given_[lane]; }
-  bool done() const { return left_ == 0; }
-
-  // Whose turn it is, and how many more rows it has to give.
-  size_t lane() const { return lane_; }
-  int64_t due() const { return due_; }
-  void Advance(int64_t rows) {
-    given_[lane_] += rows;
-    left_ -= rows;
-    while ((due_ = GivenAfter(lane_, turn_ + 1) - given_[lane_]) == 0 &&
-           !done()) {
-      if (++lane_ < lanes()) continue;
-      lane_ = 0;
-      ++turn_;
-    }
-  }
-
- private:
-  int64_t GivenAfter(size_t lane, int64_t turns) const {
-    return RowsInParts(spans_[lane].rows(), turns, turns_);
-  }
-  int64_t RowsAfter(int64_t turns) const {
-    int64_t rows = 0;
-    for (size_t lane = 0; lane < lanes(); ++lane)
-      rows += GivenAfter(lane, turns);
-    return rows;
-  }
-
-  std::span<const RowSpan> spans_;
-  int64_t turns_ = 1;
-  int64_t turn_ = 0;
-  size_t lane_ = 0;
-  int64_t due_ = 0;
-  int64_t left_ = 0;
-  std::vector<int64_t> given_;
-};
 
 class ArrowStage : public Stage {
  public:

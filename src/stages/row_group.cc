@@ -72,9 +72,10 @@ Block RowGroupReader::Decode() {
     block.columns[i] =
         MakeArrowColumn(op_->fields()[i], rows, context_->pool(), problems);
   }
-  block.addresses.reserve(end - left_.begin);
-  for (int64_t row = left_.begin; row < end; ++row)
-    block.addresses.push_back(AddressOf(row));
+  block.addresses.assign(end - left_.begin, AddressOf(0));
+  int64_t next = left_.begin;
+  for (Address& address : block.addresses)
+    address.record = address.offset = next++;
   for (const auto& [row, problem] : problems) {
     const Error error(Code::kInvalidArgument, problem);
     block.faults.push_back({.row = row,

@@ -34,6 +34,7 @@ test(
   'loader',
   executable(
     'loader_tests',
+    'arrow_test.cc',
     'compose_test.cc',
     'file_system_test.cc',
     'loader_test.cc',

@@ -292,6 +292,21 @@ def test_resuming_on_other_ranks(ids):
         ds.shuffle_global()
 
 
+def test_a_forked_child_reads_while_its_parent_does(ids, run_script):
+    code = """
+        import os, sys, warnings, infeed
+        warnings.simplefilter("ignore", DeprecationWarning)
+        ds = infeed.read_parquet(sys.argv[1])
+        rows = iter(infeed.Loader(ds.repeat().batch(500)))
+        for _ in range(10):
+            next(rows)
+            if (child := os.fork()) == 0:
+                os._exit(len(list(ds.take(60))))
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_script(code, *ids(3000, group=50)).split() == ["60"] * 10
+
+
 def test_exit_in_mid_pass_and_without_pyarrow(ids, run_script):
     code = """
         import sys, infeed
