@@ -6,6 +6,9 @@
 
 #include "src/core/process.h"
 
+// Its assertions would need its library, of which we use only the headers.
+#undef HWY_IS_DEBUG_BUILD
+#define HWY_IS_DEBUG_BUILD 0
 // Those that SimdLevel() never picks.
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS                                               \
