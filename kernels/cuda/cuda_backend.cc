@@ -21,12 +21,10 @@ class CudaMemory final : public DeviceMemory {
       : gpu_(&gpu), buffer_(std::move(buffer)), ready_(std::move(ready)) {}
 
   ~CudaMemory() override {
-    try {
-      const Gpu::Scope scope(*gpu_);
-      for (CUstream stream : consumers_) buffer_->FreeAfter(Fence(stream));
-    } catch (const std::exception&) {
-      return;  // The buffer is never reused.
-    }
+    gpu_->CleanUp([&] {
+      for (CUstream stream : consumers_)
+        buffer_->FreeAfter(Fence(*gpu_, stream));
+    });
   }
 
   Device device() const override { return gpu_->device(); }
@@ -49,7 +47,7 @@ class CudaMemory final : public DeviceMemory {
     ready_.Wait();
     PIPELINE_CUDA(cuMemcpyDtoHAsync, to, reinterpret_cast<CUdeviceptr>(from),
                   bytes, gpu_->copy_stream());
-    Fence(gpu_->copy_stream()).Wait();
+    Fence(*gpu_, gpu_->copy_stream()).Wait();
   }
 
  private:
@@ -96,12 +94,12 @@ class CudaParcel final : public Parcel {
  private:
   // Runs `enqueue`, which gives `stream` work on both buffers.
   template <typename Enqueue>
-  static Fence Use(CUstream stream, CudaPool::Lease& from, CudaPool::Lease& to,
-                   const Enqueue& enqueue) {
+  Fence Use(CUstream stream, CudaPool::Lease& from, CudaPool::Lease& to,
+            const Enqueue& enqueue) {
     from.BeginUse();
     to.BeginUse();
     enqueue();
-    Fence done(stream);
+    Fence done(*gpu_, stream);
     from.FreeAfter(done);
     to.FreeAfter(done);
     return done;

@@ -166,13 +166,12 @@ void Gpu::LaunchFill(GridJob job, uint32_t blocks, CUdeviceptr in,
 }
 
 // Blocking, so that Wait() sleeps instead of spinning.
-Fence::Fence(CUstream stream) {
+Fence::Fence(const Gpu& gpu, CUstream stream) {
   CUevent event = nullptr;
   PIPELINE_CUDA(cuEventCreate, &event,
                 CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC);
-  event_.reset(event, [destroy = Cuda().cuEventDestroy,
-                       generation = ForkGeneration()](CUevent doomed) {
-    if (generation == ForkGeneration()) destroy(doomed);
+  event_.reset(event, [&gpu](CUevent doomed) {
+    gpu.CleanUp([&] { PIPELINE_CUDA(cuEventDestroy, doomed); });
   });
   PIPELINE_CUDA(cuEventRecord, event, stream);
 }

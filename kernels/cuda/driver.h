@@ -7,6 +7,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 
 #include "kernels/grid_fill.h"
@@ -40,7 +41,6 @@ namespace pipeline::internal {
   X(cuModuleGetFunction)           \
   X(cuModuleLoadData)              \
   X(cuStreamCreateWithPriority)    \
-  X(cuStreamSynchronize)           \
   X(cuStreamWaitEvent)             \
   X(cuThreadExchangeStreamCaptureMode)
 
@@ -86,6 +86,19 @@ class Gpu {
   CUstream copy_stream() const { return copy_stream_; }
   CUstream fill_stream() const { return fill_stream_; }
 
+  // For destructors: runs `work` in a Scope. It fails only if the process is
+  // exiting or forked, or if the context is broken, which the next call
+  // reports.
+  template <typename Work>
+  void CleanUp(const Work& work) const noexcept {
+    try {
+      const Scope scope(*this);
+      work();
+    } catch (const std::exception&) {
+      return;
+    }
+  }
+
   void LaunchFill(GridJob job, uint32_t blocks, CUdeviceptr in, CUdeviceptr out,
                   CUstream stream) const;
 
@@ -103,7 +116,7 @@ class Gpu {
 // need a Scope.
 class Fence {
  public:
-  explicit Fence(CUstream stream);
+  Fence(const Gpu& gpu, CUstream stream);
 
   bool Passed() const;
   void Wait() const;

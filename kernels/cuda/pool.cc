@@ -31,17 +31,14 @@ CudaPool::~CudaPool() {
 }
 
 void CudaPool::Free(const Gpu& gpu, Kind kind, const Slab& slab) noexcept {
-  try {
-    const Gpu::Scope scope(gpu);
+  gpu.CleanUp([&] {
     for (const Fence& fence : slab.fences) fence.Wait();
     if (kind == Kind::kPinned) {
       PIPELINE_CUDA(cuMemFreeHost, AsPointer(slab.address));
     } else {
       PIPELINE_CUDA(cuMemFree, slab.address);
     }
-  } catch (const std::exception&) {
-    return;  // The process is exiting or forked, or its context is broken.
-  }
+  });
 }
 
 std::unique_ptr<CudaPool::Lease> CudaPool::Take(size_t size) {

@@ -59,17 +59,22 @@ class Trainer:
             call("cuStreamCreateWithPriority", byref(made), 1, 0)
             self.stream = made.value
         self.addresses = set()
+        # All at once, since allocating it would wait for the GPU.
+        pinned, size = c_void_p(), 1 << 20
+        call("cuMemHostAlloc", byref(pinned), c_size_t(size), 0)
+        self.room = np.frombuffer((ctypes.c_char * size).from_address(pinned.value), np.uint8)
 
     def read(self, array, delay_us=2000):
         capsule = array.__dlpack__(stream=self.stream)
-        data, stream, pinned = inside(capsule).data, c_void_p(self.stream), c_void_p()
+        data, stream = inside(capsule).data, c_void_p(self.stream)
         self.addresses.add(data)
         size = int(np.prod(array.shape)) * np.dtype(array.dtype).itemsize
-        call("cuMemHostAlloc", byref(pinned), c_size_t(size + 1), 0)
+        copy, self.room = self.room[:size], self.room[size:]
+        copy = copy.view(array.dtype).reshape(array.shape)
+        to = c_void_p(copy.ctypes.data)
         call("cuLaunchHostFunc", stream, ctypes.CDLL(None).usleep, c_void_p(delay_us))
-        call("cuMemcpyDtoHAsync_v2", pinned, c_void_p(data), c_size_t(size), stream)
-        memory = (ctypes.c_char * size).from_address(pinned.value)
-        return np.frombuffer(memory, array.dtype).reshape(array.shape)
+        call("cuMemcpyDtoHAsync_v2", to, c_void_p(data), c_size_t(size), stream)
+        return copy
 
     def finish(self):
         call("cuStreamSynchronize", c_void_p(self.stream))

@@ -238,8 +238,7 @@ CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
 }
 
 CUresult cuEventDestroy(CUevent event) {
-  delete event;
-  return CUDA_SUCCESS;
+  return InContext([&] { delete event; });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
