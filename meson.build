@@ -66,8 +66,10 @@ endif
 
 # A bundle's programs find their libraries, and those theirs, in its lib/.
 bundle_link_args = []
+bundle_rpath = ''
 if get_option('gpu_bundle')
-  bundle_link_args = ['-Wl,--disable-new-dtags', '-Wl,-rpath,$ORIGIN/../lib']
+  bundle_link_args = ['-Wl,--disable-new-dtags']
+  bundle_rpath = '$ORIGIN/../lib'
 endif
 
 subdir('kernels')

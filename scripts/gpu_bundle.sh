@@ -39,6 +39,15 @@ copy_libraries() {
     xargs cp --dereference --target-directory "$BUNDLE/lib"
 }
 
+# The test set, and a third of the training set.
+copy_fashion_mnist() {
+  local source=/usr/share/datasets/fashion-mnist
+  local images=train-images-idx3-ubyte.gz labels=train-labels-idx1-ubyte.gz
+  cp "$source"/t10k-*.gz "$BUNDLE/data"
+  head -c $((16 + 20000 * 784)) <(gzip -dc "$source/$images") | gzip -1 >"$BUNDLE/data/$images"
+  head -c $((8 + 20000)) <(gzip -dc "$source/$labels") | gzip >"$BUNDLE/data/$labels"
+}
+
 run_gpu_bundle() {
   have_cuda || die "The bundle needs the CUDA toolkit's nvcc, version 11.8 or later."
   need_packages "${LIBRARY_PACKAGES[@]}" "${PYTHON_PACKAGES[@]}" libgtest-dev libgmock-dev \
@@ -52,7 +61,7 @@ run_gpu_bundle() {
   strip -o "$BUNDLE/bin/kernel_tests" build-gpu/tests/device/kernel_tests
   copy_libraries "$BUNDLE/infeed/_core.abi3.so" "$BUNDLE/bin/kernel_tests"
   cp tests/device/check_{delivery,torch}.py bench/gpu.py examples/fashion_mnist.py "$BUNDLE/bin"
-  cp /usr/share/datasets/fashion-mnist/*.gz "$BUNDLE/data"
+  copy_fashion_mnist
   cp scripts/gpu_check.sh "$BUNDLE/check"
   local megabytes
   megabytes=$(du -s --block-size=1MB "$BUNDLE" | cut -f 1)

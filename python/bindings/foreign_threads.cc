@@ -21,9 +21,10 @@ constexpr std::chrono::milliseconds kWaitAtExit(500);
 constexpr std::chrono::seconds kHoldAtExit(2);
 
 struct Calls {
-  // Held while a thread state is made, which takes no GIL, so that neither a
-  // fork nor the interpreter's end can fall in the middle.
+  // Held while a thread state is made or deleted, which takes no GIL, so that
+  // neither a fork nor the interpreter's end can fall in the middle.
   std::mutex entrance;
+  PyInterpreterState* interpreter = PyInterpreterState_Get();
   // The GIL guards these.
   int under_way = 0;
   std::optional<Clock::time_point> held_until;
@@ -42,7 +43,7 @@ class OwnThreadState {
       lock.unlock();
       while (true) pause();
     }
-    state_ = PyThreadState_New(PyInterpreterState_Main());
+    state_ = PyThreadState_New(AllCalls().interpreter);
     if (state_ == nullptr) throw std::bad_alloc();
   }
   OwnThreadState(const OwnThreadState&) = delete;
@@ -51,7 +52,9 @@ class OwnThreadState {
     if (IsFinalizing()) return;
     TakeGil(state_);
     GuardedFromExit([this] { PyThreadState_Clear(state_); });
-    PyThreadState_DeleteCurrent();
+    PyEval_SaveThread();
+    const std::lock_guard lock(AllCalls().entrance);
+    if (!IsFinalizing()) PyThreadState_Delete(state_);
   }
 
   PyThreadState* get() const { return state_; }
@@ -90,7 +93,7 @@ void PrepareForForeignThreads() {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(AwaitCalls));
   // This dict is cleared after IsFinalizing() turns true, and before the
   // interpreter is freed.
-  nb::handle(PyInterpreterState_GetDict(PyInterpreterState_Main()))["infeed"] =
+  nb::handle(PyInterpreterState_GetDict(AllCalls().interpreter))["infeed"] =
       nb::capsule(&AllCalls(), [](void* /*calls*/) noexcept {
         const std::lock_guard lock(AllCalls().entrance);
       });
@@ -98,7 +101,7 @@ void PrepareForForeignThreads() {
 
 WithGil::WithGil() {
   // Once the interpreter is gone, every thread seems to hold the GIL.
-  if (PyGILState_Check() != 0 && !IsFinalizing()) return;
+  if (HoldsGil() && !IsFinalizing()) return;
   TakeGil(ThisThreadState());
   taken_ = true;
 }

@@ -34,6 +34,15 @@ void DropLater(PyObject* object) {
 
 }  // namespace
 
+bool HoldsGil() {
+#ifdef Py_LIMITED_API
+  // From CPython 3.12, only the GIL's holder has a current thread state.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 void TakeGil(PyThreadState* state) {
   GuardedFromExit([state] { PyEval_RestoreThread(state); });
 }
@@ -66,7 +75,7 @@ nb::object Call(nb::handle function, const nb::tuple& arguments) {
 std::shared_ptr<PyObject> Share(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             if (Py_IsInitialized() == 0) return;
-            if (PyGILState_Check() != 0) {
+            if (HoldsGil()) {
               GuardedFromExit([held] { Py_DECREF(held); });
             } else {
               DropLater(held);

@@ -42,6 +42,9 @@ template <typename Body>
   guard.Disarm();
 }
 
+// Whether this thread does.
+bool HoldsGil();
+
 void TakeGil(PyThreadState* state);
 
 // Other Python threads run while it lives.

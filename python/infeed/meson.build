@@ -52,6 +52,7 @@ package = [
     dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
     # Our symbols must not meet those of other extensions.
     link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL') + bundle_link_args,
+    build_rpath: bundle_rpath,
     override_options: ['optimization=s'],
     install: true,
     subdir: 'infeed',

@@ -26,6 +26,7 @@ test(
     'kernels_test.cc',
     cpp_args: sanitizer,
     link_args: sanitizer + bundle_link_args,
+    build_rpath: bundle_rpath,
     dependencies: support_dep,
     override_options: test_options,
   ),
