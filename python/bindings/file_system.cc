@@ -27,7 +27,7 @@ FileInfo ToFileInfo(FileTuple file) {
   return {std::move(name), size, std::move(version)};
 }
 
-FileTuple ToTuple(const FileInfo& file) {
+FileTuple ToFileTuple(const FileInfo& file) {
   return {file.name, file.size, file.version};
 }
 
@@ -64,7 +64,7 @@ class PythonFileSystem : public FileSystem {
               const std::stop_token& /*stop*/) override {
     const WithGil locked;
     const auto bytes = nb::cast<nb::bytes>(
-        Ask("read", nb::make_tuple(ToTuple(file), offset, out.size())));
+        Ask("read", nb::make_tuple(ToFileTuple(file), offset, out.size())));
     View(bytes).copy(out.data(), out.size());
     return bytes.size();
   }
@@ -150,7 +150,7 @@ void BindNative(nb::module_& module) {
           "stat",
           [](const NativeFileSystem& self, const std::string& url) {
             const std::optional<FileInfo> file = self.get->Stat(url, {});
-            return file ? std::optional(ToTuple(*file)) : std::nullopt;
+            return file ? std::optional(ToFileTuple(*file)) : std::nullopt;
           },
           ReleaseGil())
       .def(
@@ -159,7 +159,7 @@ void BindNative(nb::module_& module) {
              bool recursive) {
             std::vector<FileTuple> files;
             for (const FileInfo& file : self.get->List(prefix, recursive, {})) {
-              files.push_back(ToTuple(file));
+              files.push_back(ToFileTuple(file));
             }
             return files;
           },
