@@ -64,10 +64,11 @@ void BlendRow(const Blend blend, size_t size, uint8_t* out) {
   BlendBytes(blend, size, out);
 }
 
-void TransposeTile(const uint8_t* in, size_t in_stride, uint8_t* out,
-                   size_t out_stride) {
+template <size_t kWidth>
+void TransposeTiles(const uint8_t* in, size_t in_stride, uint8_t* out,
+                    size_t out_stride) {
   for (size_t y = 0; y < kTile; ++y) {
-    for (size_t x = 0; x < kTile; ++x) {
+    for (size_t x = 0; x < kWidth; ++x) {
       out[x * out_stride + y] = in[y * in_stride + x];
     }
   }
@@ -142,48 +143,72 @@ HWY_INLINE void BlendRow(const Blend blend, size_t size, uint8_t* out) {
   }
 }
 
-using TileRow = hn::Full128<uint8_t>;
-using Tile = std::array<hn::Vec<TileRow>, kTile>;
-
-template <size_t... I>
-HWY_INLINE Tile Riffle(const Tile& tile, std::index_sequence<I...> /*rows*/) {
-  return {
-      (I % 2 == 0
-           ? hn::InterleaveLower(TileRow(), tile[I / 2], tile[I / 2 + 8])
-           : hn::InterleaveUpper(TileRow(), tile[I / 2], tile[I / 2 + 8]))...};
+// Each moves one bit of a byte's row number into its column number, within
+// every tile of 16 by 16.
+template <typename D, size_t... I>
+HWY_INLINE std::array<hn::Vec<D>, kTile> Riffle(
+    D d, const std::array<hn::Vec<D>, kTile>& rows,
+    std::index_sequence<I...> /*all*/) {
+  return {(I % 2 == 0
+               ? hn::InterleaveLower(d, rows[I / 2], rows[I / 2 + 8])
+               : hn::InterleaveUpper(d, rows[I / 2], rows[I / 2 + 8]))...};
 }
 
-// Each riffle moves one bit of a byte's row number into its column number.
-template <size_t... I>
+// Writes each 16 bytes of `row` to a tile of their own.
+template <size_t kWidth, typename V>
+HWY_INLINE void StoreApart(V row, uint8_t* out, size_t tile_stride) {
+  if constexpr (kWidth == kTile) {
+    hn::StoreU(row, hn::Full128<uint8_t>(), out);
+  } else {
+    const hn::FixedTag<uint8_t, kWidth / 2> half;
+    StoreApart<kWidth / 2>(hn::LowerHalf(half, row), out, tile_stride);
+    StoreApart<kWidth / 2>(hn::UpperHalf(half, row),
+                           out + kWidth / 2 / kTile * tile_stride, tile_stride);
+  }
+}
+
+template <size_t kWidth, size_t... I>
 HWY_INLINE void TransposeRows(const uint8_t* in, size_t in_stride, uint8_t* out,
                               size_t out_stride,
-                              std::index_sequence<I...> rows) {
-  const Tile tile = {hn::LoadU(TileRow(), in + I * in_stride)...};
-  const Tile turned =
-      Riffle(Riffle(Riffle(Riffle(tile, rows), rows), rows), rows);
-  (hn::StoreU(turned[I], TileRow(), out + I * out_stride), ...);
+                              std::index_sequence<I...> all) {
+  const hn::FixedTag<uint8_t, kWidth> d;
+  const auto rows = Riffle(
+      d,
+      Riffle(
+          d,
+          Riffle(d, Riffle(d, {hn::LoadU(d, in + I * in_stride)...}, all), all),
+          all),
+      all);
+  (StoreApart<kWidth>(rows[I], out + I * out_stride, kTile * out_stride), ...);
 }
 
-HWY_INLINE void TransposeTile(const uint8_t* in, size_t in_stride, uint8_t* out,
-                              size_t out_stride) {
-  TransposeRows(in, in_stride, out, out_stride,
-                std::make_index_sequence<kTile>());
+template <size_t kWidth>
+HWY_INLINE void TransposeTiles(const uint8_t* in, size_t in_stride,
+                               uint8_t* out, size_t out_stride) {
+  TransposeRows<kWidth>(in, in_stride, out, out_stride,
+                        std::make_index_sequence<kTile>());
 }
 
 #endif
 
-// The last tiles overlap the ones before them. With less than a tile on an
-// axis, both sides must have room for a whole one.
+// Takes `kWidth` columns at a time, and the last overlap those before them.
+// With less than a tile on an axis, both sides must have room for a whole one.
+template <size_t kWidth = std::max<size_t>(HWY_MAX_BYTES, kTile)>
 void TransposeBytes(const uint8_t* in, size_t in_stride, size_t height,
                     size_t width, uint8_t* out, size_t out_stride) {
+  if constexpr (kWidth > kTile) {
+    if (width < kWidth)
+      return TransposeBytes<kWidth / 2>(in, in_stride, height, width, out,
+                                        out_stride);
+  }
   const size_t last_top = std::max(height, kTile) - kTile;
-  const size_t last_left = std::max(width, kTile) - kTile;
-  for (size_t top = 0; top < height; top += kTile) {
-    const size_t y = std::min(top, last_top);
-    for (size_t left = 0; left < width; left += kTile) {
-      const size_t x = std::min(left, last_left);
-      TransposeTile(in + y * in_stride + x, in_stride, out + x * out_stride + y,
-                    out_stride);
+  const size_t last_left = std::max(width, kWidth) - kWidth;
+  for (size_t left = 0; left < width; left += kWidth) {
+    const size_t x = std::min(left, last_left);
+    for (size_t top = 0; top < height; top += kTile) {
+      const size_t y = std::min(top, last_top);
+      TransposeTiles<kWidth>(in + y * in_stride + x, in_stride,
+                             out + x * out_stride + y, out_stride);
     }
   }
 }
