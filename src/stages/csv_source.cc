@@ -74,7 +74,7 @@ CsvLayout CsvSource::ReadLayout(int64_t file) const {
   Scan(file, 0, [&](std::string_view part) {
     head += part;
     for (; !layout && head.size() > size; size *= 4) {
-      layout = DetectLayout({.bytes = std::string_view(head).substr(0, size),
+      layout = DetectLayout({.bytes = std::string_view{head}.substr(0, size),
                              .final = size > most},
                             csv_, wanted_);
     }
