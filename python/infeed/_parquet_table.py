@@ -16,7 +16,7 @@ from infeed._parquet_files import TableFile, list_table
 from infeed._parquet_remote import RemoteSource, column_ranges
 
 _BATCH_BYTES = 1 << 20
-_MOST_ROWS = 4096
+_MOST_ROWS = 8192
 _FOOTERS_AT_ONCE = 32
 # pyarrow reads this much of the end, in the hope that it holds the footer.
 _TAIL_BYTES = 64 << 10
