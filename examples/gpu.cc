@@ -28,6 +28,7 @@ int main(int argc, char** argv) try {
     std::cout << images.dimension(0) << " images, with a mean of "
               << AsEigenMatrix<float>(copy).mean() << "\n";
   }
+  return 0;
 } catch (const pipeline::Error& error) {
   std::cerr << error.what() << "\n";
   return 1;

@@ -105,8 +105,9 @@ void ConvertRun(const char* in, size_t count, const Conversion& conversion,
   if (!conversion.table) return CastValues(conversion.from, in, count, to, out);
   VisitWord(to, [&]<typename Word>(Word) {
     const auto* table = static_cast<const Word*>(conversion.table->data());
-    std::transform(in, in + count, reinterpret_cast<Word*>(out),
-                   [table](char byte) { return table[uint8_t(byte)]; });
+    std::transform(
+        in, in + count, reinterpret_cast<Word*>(out),
+        [table](char byte) { return table[static_cast<uint8_t>(byte)]; });
   });
 }
 

@@ -224,6 +224,7 @@ template <typename Out>
 PIPELINE_HOST_DEVICE void FillSegmentOf(const GridJob& job, const char* in,
                                         void* out, int64_t segment, int lane) {
   using Mode = GridJob::Mode;
+  // NOLINTBEGIN(bugprone-branch-clone): it takes discarded branches for alike.
   if (job.mode == Mode::kCopy) {
     FillSegment<Mode::kCopy, Out, Out>(job, in, out, segment, lane);
   } else if (job.mode == Mode::kTable) {
@@ -237,6 +238,7 @@ PIPELINE_HOST_DEVICE void FillSegmentOf(const GridJob& job, const char* in,
   } else if constexpr (sizeof(Out) == 8) {
     FillSegment<Mode::kCast, uint64_t, Out>(job, in, out, segment, lane);
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 // One thread of a launch of `blocks` blocks of kGridBlockThreads.

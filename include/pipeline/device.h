@@ -17,9 +17,9 @@ class Device {
   // uses it. Throws InvalidArgument.
   Device(std::string_view name);   // NOLINT(google-explicit-constructor)
   Device(const std::string& name)  // NOLINT(google-explicit-constructor)
-      : Device(std::string_view(name)) {}
+      : Device(std::string_view{name}) {}
   Device(const char* name)  // NOLINT(google-explicit-constructor)
-      : Device(std::string_view(name)) {}
+      : Device(std::string_view{name}) {}
   static Device Cuda(int index);
 
   bool is_cuda() const { return cuda_; }
