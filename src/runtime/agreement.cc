@@ -20,6 +20,7 @@ enum Quantity : uint8_t {
   kOne,  // Shows up an all-reduce that adds.
   kPolicy,
   kWorldSize,
+  kOwnRank,
   kPassEpoch,
   kPassStep,
   kReadyWithMore,
@@ -73,6 +74,7 @@ std::vector<int64_t> Agreement::Encode(const RankReport& report) const {
   Ranges::Set(values, kOne, 1);
   Ranges::Set(values, kPolicy, static_cast<uint64_t>(even_));
   Ranges::Set(values, kWorldSize, share_ ? share_->world : 0);
+  Ranges::Set(values, kOwnRank, share_.value_or(Share()).rank);
   Ranges::Set(values, kPassEpoch, report.epoch);
   Ranges::Set(values, kPassStep, report.step);
   Ranges::Set(values, kReadyWithMore + static_cast<size_t>(report.outlook),
@@ -107,6 +109,14 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
              ? "do not shard"
              : fmt::format("shard {} ways", all.least(kWorldSize)),
          all.most(kWorldSize));
+  }
+  if (share_ &&
+      (all.least(kOwnRank) > 0 || all.most(kOwnRank) < share_->world - 1)) {
+    Fail(kCode,
+         "The data is sharded {} ways, but the processes have only ranks {} to "
+         "{}, so records would be lost. Give shard() each one's global rank, "
+         "not its local one.",
+         share_->world, all.least(kOwnRank), all.most(kOwnRank));
   }
   for (size_t i = 0; i < kOpsCompared; ++i) {
     if (!all.differs(kFirstOpHash + i)) continue;
@@ -149,7 +159,8 @@ Verdict Agreement::Decide(std::span<const int64_t> own,
     end = all.most(kReadyWithEnd);
   }
   if (more < std::min(fault, end)) return {more, Outlook::kMore};
-  if (end < fault) return {end, Outlook::kEnd};
+  // A fault right after the last step may or may not have been seen by now.
+  if (end <= fault) return {end, Outlook::kEnd};
   const std::string who =
       share_ ? fmt::format("rank {}", all.least(kFaultyRank)) : "another rank";
   return {fault, Outlook::kFault,

@@ -11,7 +11,7 @@ namespace {
 
 using EvenClock = std::chrono::steady_clock;
 
-// A rank holds at most this many blocks, or half of the Loader's memory.
+// A rank holds at most this many blocks, or a quarter of the Loader's memory.
 constexpr size_t kMostHeld = 64;
 constexpr size_t kLeastHeld = 2;
 // It waits for enough steps to be worth a round trip, but not for long: its
@@ -102,6 +102,8 @@ Evener::Evener(const Op& op, const LoaderOptions& options,
     FailArgument("even needs all_reduce, through which the {} ranks agree.",
                  world);
   }
+  counts_early_ = even_ == Even::kStop && !options.steps &&
+                  Length().value_or(Op::kEndless) != Op::kEndless;
 }
 
 std::optional<int64_t> Evener::Length() const {
@@ -115,11 +117,15 @@ std::optional<int64_t> Evener::Length() const {
 bool EvenPass::full() const {
   return held_.size() >= kMostHeld ||
          (held_.size() >= kLeastHeld &&
-          bytes_ >= evener_->facilities_->budget.limit() / 2);
+          bytes_ >= evener_->facilities_->budget.limit() / 4);
 }
 
+// The fewest that it must hold are not charged, or large batches would leave
+// the stages no room to work in parallel.
+void EvenPass::Charge() { charge_.Set(held_.size() > kLeastHeld ? bytes_ : 0); }
+
 void EvenPass::Hold() {
-  while (outlook_ == Outlook::kMore && !full()) {
+  while (outlook_ == Outlook::kMore && (!full() || pass_->exhausted())) {
     std::optional<BlockPtr> taken = pass_->TryTake();
     if (!taken) return;
     BlockPtr block = *std::move(taken);
@@ -135,6 +141,7 @@ void EvenPass::Hold() {
     ready_ += static_cast<int64_t>(block->good_rows());
     bytes_ += BytesOfHeld(*block);
     held_.push_back(std::move(block));
+    Charge();
   }
 }
 
@@ -146,6 +153,7 @@ BlockPtr EvenPass::Release(size_t& row) {
     row_ = 0;
     bytes_ -= BytesOfHeld(*block);
     held_.pop_front();
+    Charge();
   }
   return block;
 }
@@ -155,7 +163,13 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
   row = 0;
   if (verdict_.steps > 0) {
     std::optional<BlockPtr> block;
-    if (ready_ > 0) {
+    if (evener_->counts_early_ && verdict_.steps == 1 &&
+        verdict_.then == Outlook::kEnd) {
+      if (!last_) last_ = Release(last_row_);
+      if (!CountLeft()) return std::nullopt;
+      row = last_row_;
+      block = std::exchange(last_, nullptr);
+    } else if (ready_ > 0) {
       position_ = block.emplace(Release(row))->After(row);
     } else {
       block = TryBlank();
@@ -232,12 +246,17 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
     if (!spent_at_) spent_at_ = now;
     const EvenClock::time_point due =
         *spent_at_ + (step_ == 0 ? kPatienceAtFirst : kPatienceLater);
-    if (outlook_ != Outlook::kMore || full() || ready_ >= kStepsWorthATrip ||
-        (ready_ > 0 && now >= due)) {
-      Agree(lock, epoch);
+    // To count early, the last step must be known as the last. So a row is
+    // offered only once something is seen to follow it.
+    const bool unsure = evener_->counts_early_ && outlook_ == Outlook::kMore &&
+                        !pass_->has_block();
+    const int64_t offer = ready_ - (unsure ? 1 : 0);
+    if (outlook_ != Outlook::kMore || (full() && !unsure) ||
+        offer >= kStepsWorthATrip || (offer > 0 && now >= due)) {
+      Agree(lock, {epoch, step_, offer, outlook_});
       return true;
     }
-    if (ready_ > 0) until = std::min(until, due);
+    if (offer > 0) until = std::min(until, due);
   }
   const std::shared_ptr<Pass> pass = blank_pass_ ? blank_pass_ : pass_;
   lock.unlock();
@@ -246,10 +265,9 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
   return EvenClock::now() < deadline;
 }
 
-void EvenPass::Agree(std::unique_lock<std::mutex>& lock, int64_t epoch) {
-  if (report_.empty()) {
-    report_ = evener_->agreement_.Encode({epoch, step_, ready_, outlook_});
-  }
+void EvenPass::Agree(std::unique_lock<std::mutex>& lock,
+                     const RankReport& own) {
+  if (report_.empty()) report_ = evener_->agreement_.Encode(own);
   std::vector<int64_t> maxima = report_;
   std::exception_ptr error;
   evener_->reducing_ = true;

@@ -57,6 +57,9 @@ class Evener {
   Facilities* facilities_;
   LoaderStats* stats_;
   BlankSamples samples_;
+  // A trainer that knows the length never asks beyond the last step, so what
+  // Even::kStop leaves is counted before that step.
+  bool counts_early_ = false;
   bool reducing_ = false;
   std::condition_variable reduced_;
 };
@@ -68,7 +71,8 @@ class EvenPass {
   EvenPass(Evener& evener, std::shared_ptr<Pass> pass, Position position)
       : evener_(&evener),
         pass_(std::move(pass)),
-        position_(std::move(position)) {}
+        position_(std::move(position)),
+        charge_(evener.facilities_->budget, Budget::Share::kResults) {}
 
   // As Pass::TryTake(), but only the block's row `row` is handed over.
   std::optional<BlockPtr> TryTake(size_t& row);
@@ -79,12 +83,13 @@ class EvenPass {
 
  private:
   bool full() const;
+  void Charge();
   void Hold();
   BlockPtr Release(size_t& row);
   std::optional<BlockPtr> TryBlank();
   // True when all that this rank leaves has been counted.
   bool CountLeft();
-  void Agree(std::unique_lock<std::mutex>& lock, int64_t epoch);
+  void Agree(std::unique_lock<std::mutex>& lock, const RankReport& own);
 
   Evener* evener_;
   std::shared_ptr<Pass> pass_;
@@ -95,6 +100,9 @@ class EvenPass {
   size_t row_ = 0;     // In the first of them.
   int64_t ready_ = 0;  // Their rows that are left, up to a fault.
   size_t bytes_ = 0;
+  Budget::Charge charge_;
+  BlockPtr last_;  // The last step's, while what follows it is counted.
+  size_t last_row_ = 0;
   Outlook outlook_ = Outlook::kMore;
   std::exception_ptr fault_;
 

@@ -93,6 +93,16 @@ std::optional<BlockPtr> Pass::TryTake() {
   return block;
 }
 
+bool Pass::has_block() {
+  const std::lock_guard lock(mutex_);
+  return !finished_.empty();
+}
+
+bool Pass::exhausted() {
+  const std::lock_guard lock(mutex_);
+  return ended_ && finished_.empty();
+}
+
 bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   return ready_.wait_until(lock, deadline,

@@ -26,6 +26,9 @@ class Pass {
 
   // The next block, null at the end, or nothing if it is not ready.
   std::optional<BlockPtr> TryTake();
+  // Whether TryTake() would give a block, and whether it would give null.
+  bool has_block();
+  bool exhausted();
   // Until TryTake() would give something. False if `deadline` comes first.
   bool WaitUntil(std::chrono::steady_clock::time_point deadline);
   // Ends the pass early, without waiting.

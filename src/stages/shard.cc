@@ -71,6 +71,8 @@ class ShardOp : public Op {
       inner.share = share;
       return input().Open(inner);
     }
+    // A padding batch is this rank's own.
+    if (args.blank != nullptr) return input().Open(args);
     if (share.world > 1) {
       args.context.warnings().Add(
           info().name,

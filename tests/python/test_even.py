@@ -222,6 +222,13 @@ def test_a_rank_with_no_record(files, batching):
     assert (stopped, sum(each.records_left for each in stats)) == (([], [], []), 1)
 
 
+@pytest.mark.filterwarnings("ignore:Each of the 4 ranks reads all")
+def test_pads_after_a_shard_of_batches():
+    ds = infeed.from_arrays({"id": np.arange(9)}).batch(2, valid="valid")
+    padded, _ = Ranks(4).passes(lambda rank: ds.shard(rank, 4), even="pad")
+    assert (list(map(len, padded)), valid_ids(padded)) == ([2] * 4, list(range(9)))
+
+
 def test_padding_batches_share_no_memory():
     ranks = Ranks(2)
 
@@ -243,6 +250,47 @@ def test_stop_counts_a_long_remainder_of_records_or_batches():
 
         _, stats = Ranks(2).passes(make, even="stop")
         assert (stats[1].elements_left, stats[1].records_left) == (elements, 9990)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3, 16, 17, 64, 65, 128])
+@pytest.mark.parametrize("memory", [None, 1])
+def test_stop_has_counted_by_the_last_step_of_a_known_length(steps, memory):
+    ranks = Ranks(2)
+
+    def check(rank):
+        ds = infeed.from_arrays({"id": np.arange(4 * steps + 1)}).shard(rank, 2).batch(2)
+        loader = ranks.loader(ds, rank, even="stop", memory=memory)
+        assert plain(list(itertools.islice(loader, len(loader)))) == plain(list(ds))[:steps]
+        states = loader.state_dict(), loader.stats().records_left
+        assert len(list(loader)) == steps
+        assert loader.stats().records_left == 2 * states[1]
+        loader.load_state_dict(states[0])
+        assert not list(loader)
+        return states[1]
+
+    assert sum(ranks.run(check)) == 1
+
+
+def test_a_fault_right_after_the_last_step_stops_nobody():
+    def make(rank):
+        ds = infeed.from_arrays({"id": np.arange(3 + rank)})
+        return ds.map(lambda record: {}["mine"] if record["id"] == 3 else record)
+
+    with pytest.warns(UserWarning, match="failed after the step on which all ranks stopped"):
+        taken, _ = Ranks(2).passes(make, even="stop")
+    assert list(map(len, taken)) == [3, 3]
+
+
+def test_holds_a_quarter_of_the_memory():
+    held = []
+
+    def all_reduce(values):
+        held.append(loader.stats().elements)
+
+    ds = infeed.from_arrays({"x": np.zeros((100, 100_000), np.uint8)}).batch(1)
+    loader = Loader(ds, memory=2_000_000, even="stop", all_reduce=all_reduce)
+    assert len(list(loader)) == 100
+    assert max(np.diff(held)) <= 5
 
 
 def test_round_trips_are_rare():
@@ -293,6 +341,8 @@ def test_ranks_that_disagree_fail_on_the_first_step(files):
         (lambda rank: parsed(names[rank:], rank, 2), None, "step 1, which here is 'ReadTFRecord"),
         (lambda rank: parsed(names, rank, 2).shuffle(5, seed=rank), None, "step 4, .*Shuffle"),
         (lambda rank: parsed(names, rank, 2 + rank), None, "shard 2 ways, and others shard 3"),
+        (lambda rank: parsed(names, rank, 4), None, "4 ways, but .* only ranks 0 to 1"),
+        (lambda rank: parsed(names, 1, 2), None, "2 ways, but .* only ranks 1 to 1"),
         (lambda rank: parsed(names, rank, 2), Loader.set_epoch, "epochs 0 to 1"),
     ]:
         for taken, error in Ranks(2).errors(make, prepare or (lambda *_: None), even="stop"):
