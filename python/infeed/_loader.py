@@ -104,6 +104,8 @@ class Loader:
         self._world: int = shards[0][1] if shards else 1
         self._sharded = bool(shards)
         self._steps = steps
+        self._valid = _valid_field(dataset)
+        self._has_all_reduce = all_reduce is not None
         self._even = even
         self._resharded = False
         self._warned = False
@@ -178,7 +180,16 @@ class Loader:
 
     def gather_states(self) -> list[dict[str, Any]]:
         """Every rank's state, in order, on every rank. All must call it at the same step."""
-        return [json.loads(text) for text in self._native.gather_states()]
+        texts = self._native.gather_states()
+        if dist := self._unsharded_peers():
+            own, texts = texts[0], texts * dist.get_world_size()
+            dist.all_gather_object(texts, own)
+        return [json.loads(text) for text in texts]
+
+    def _unsharded_peers(self) -> Any:
+        """torch.distributed, if its ranks may each have data of their own, or else None."""
+        dist = None if self._sharded or self._has_all_reduce else distributed()
+        return dist if dist and dist.get_world_size() > 1 else None
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Has the next pass continue exactly as the saved run would have.
@@ -192,6 +203,8 @@ class Loader:
             except (TypeError, ValueError) as error:
                 raise invalid(f"The checkpoint holds no states of a Loader: {error}.") from None
         if isinstance(state, list | tuple):
+            if (dist := self._unsharded_peers()) and len(state) == dist.get_world_size():
+                state = [state[dist.get_rank()]]
             self._native.restore_states(list(check.listed("state", state, _state_text)))
             self._resharded = len(state) != self._world
         else:
@@ -210,6 +223,13 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")
+
+
+def _valid_field(dataset: Dataset) -> str | None:
+    """The `valid` option of the last batching stage."""
+    batching = "batch", "bucket", "batch_by_length"
+    options = [step.arguments[-1] for step in dataset._lineage() if step.name in batching]
+    return options[-1].get("valid") if options else None
 
 
 def _state_text(name: str, state: object) -> str:

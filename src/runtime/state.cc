@@ -104,6 +104,9 @@ std::string StateCodec::Encode(const LoaderState& state) const {
                {"pipeline", pipeline_},
                {"epoch", state.epoch},
                {"position", ToJson(state.position)}};
+  // torch.distributed.checkpoint fills in a fresh state key by key. It would
+  // pass over {} in silence, and so lose the saved position.
+  if (state.position.empty()) json["position"] = nullptr;
   if (steps_) {
     json["round"] = state.round;
     json["step"] = state.step;
@@ -179,7 +182,8 @@ LoaderState StateCodec::Parse(std::string_view text) const {
         FailState(Quote(name) + " is impossible");
       return number;
     };
-    StageState position = FromJson(json.at("position"), 0);
+    const Json& saved = json.at("position");
+    StageState position = saved.is_null() ? StageState() : FromJson(saved, 0);
 
     return {count("epoch", INT64_MAX / 2),
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),

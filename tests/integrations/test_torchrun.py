@@ -1,16 +1,15 @@
 """Ranks that are real processes, with gloo on loopback.
 
-The second test runs this file, which imports PyTorch once and then forks the ranks.
+Importing PyTorch is most of their cost, so all but the resumed job's are forked from one server.
 """
 
 import datetime
+import itertools
 import multiprocessing
 import os
 import re
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 import warnings
@@ -20,6 +19,8 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed.checkpoint as dcp
+import torch.distributed.run
 
 import infeed
 
@@ -27,32 +28,77 @@ EXAMPLE = Path(__file__).resolve().parents[2] / "examples/many_ranks.py"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 
 
-def torchrun(ranks, *arguments):
+SERVER = multiprocessing.get_context("forkserver")
+SERVER.set_forkserver_preload(
+    ["pytest", "torch._dynamo", "torch.distributed.checkpoint", "torch.distributed.run"]
+)
+
+
+@pytest.fixture(autouse=True)
+def loopback(monkeypatch):
+    for name, value in LOOPBACK.items():
+        monkeypatch.setenv(name, value)
+
+
+def exit_code(*processes):
+    """That of the first, after which the others are ended."""
+    try:
+        for process in processes:
+            process.start()
+        processes[0].join(200)
+        return processes[0].exitcode
+    finally:
+        for process in filter(SERVER.Process.is_alive, processes):
+            process.kill()
+
+
+def run_torchrun(arguments, out, err):
+    with out.open("w") as stdout, err.open("w") as stderr:
+        os.dup2(stdout.fileno(), 1)
+        os.dup2(stderr.fileno(), 2)
+    torch.distributed.run.main(arguments)
+
+
+def torchrun(folder, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-    command += ["--master-addr=127.0.0.1", f"--master-port={port}", EXAMPLE, *arguments]
-    env = os.environ | LOOPBACK
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
+    arguments = ["--master-addr=127.0.0.1", f"--master-port={port}", *map(str, arguments)]
+    logs = folder / "out", folder / "err"
+    code = exit_code(SERVER.Process(target=run_torchrun, args=(arguments, *logs)))
+    return code, *(log.read_text() for log in logs)
 
 
 def test_three_ranks_crash_and_two_finish_the_epoch(tmp_path):
-    crashed = torchrun(3, tmp_path, "--crash-at=25")
-    assert (crashed.returncode, crashed.stdout) == (1, ""), crashed.stderr
-    assert "SIGKILL" in crashed.stderr
-    resumed = torchrun(2, tmp_path)
-    assert resumed.returncode == 0, resumed.stderr
-    assert resumed.stdout.splitlines()[:3] == [
+    forked = "--nproc-per-node=3", "--run-path", "--start-method=fork"
+    code, out, err = torchrun(tmp_path, *forked, EXAMPLE, tmp_path, "--crash-at=25")
+    assert (code, out) == (1, ""), err
+    assert "SIGKILL" in err
+    code, out, err = torchrun(tmp_path, "--nproc-per-node=2", EXAMPLE, tmp_path)
+    assert code == 0, err
+    assert out.splitlines()[:3] == [
         "Resuming on 2 ranks, after step 20",
         "Trained on 3000 records, each 1 to 1 times",
         "Evaluated 501 records, each 1 to 1 times",
     ]
-    assert float(re.search(r"Accuracy: (.*)%", resumed.stdout)[1]) > 90
+    assert float(re.search(r"Accuracy: (.*)%", out)[1]) > 90
 
 
-def test_warnings_interrupts_and_lost_peers(tmp_path):
-    command = [sys.executable, __file__, tmp_path]
-    assert subprocess.run(command, env=os.environ | LOOPBACK, timeout=300).returncode == 0
+def test_warnings_interrupts_checkpoints_and_lost_peers(tmp_path):
+    together = [warns_once, shares_the_loop_with_collectives, ctrl_c_costs_nothing]
+    together += [checkpoints_keep_every_rank, a_peer_dies]
+    for checks, seconds in (together, 120), ([a_peer_stalls], 3):
+        arguments = tmp_path / f"store-{seconds}", checks, seconds
+        ranks = [SERVER.Process(target=run_rank, args=(rank, *arguments)) for rank in (0, 1)]
+        assert exit_code(*ranks) == 0
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_a_state_taken_beforehand_does_not_start_the_epoch_again(tmp_path):
+    loader = infeed.Loader(numbers())
+    next(iter(loader))
+    dcp.save({"data": loader.state_dict()}, checkpoint_id=tmp_path)
+    with pytest.raises(dcp.CheckpointException, match=r"Missing key.*data\.position"):
+        dcp.load({"data": infeed.Loader(numbers()).state_dict()}, checkpoint_id=tmp_path)
 
 
 def numbers(count=1001):
@@ -104,6 +150,30 @@ def ctrl_c_costs_nothing(rank, _):
         assert len(list(records)) == 500
 
 
+class Wrapper:
+    def __init__(self, loader):
+        self.loader = loader
+
+    def state_dict(self):
+        return {"data": self.loader.state_dict()}
+
+    def load_state_dict(self, state):
+        self.loader.load_state_dict(state["data"])
+
+
+def checkpoints_keep_every_rank(rank, _):
+    datasets = numbers().shard().shuffle(50), numbers(100 + rank).shuffle(50, seed=rank)
+    for number, dataset in enumerate(datasets):
+        loader, resumed = (infeed.Loader(dataset, even="stop") for _ in range(2))
+        records = iter(loader)
+        list(itertools.islice(records, 7))
+        saving = dcp.async_save({"all": Wrapper(loader)}, checkpoint_id=f"saved-{number}")
+        rest = [record["id"] for record in records]
+        saving.result()
+        dcp.load({"all": Wrapper(resumed)}, checkpoint_id=f"saved-{number}")
+        assert [record["id"] for record in resumed] == rest
+
+
 def a_peer_dies(rank, _):
     records = iter(infeed.Loader(numbers().shard().repeat().batch(1), even="stop"))
     next(records)
@@ -124,27 +194,9 @@ def a_peer_stalls(rank, _):
 
 
 def run_rank(rank, store, checks, seconds):
+    os.chdir(store.parent)
     early = numbers().shard()
     timeout = datetime.timedelta(seconds=seconds)
     dist.init_process_group("gloo", f"file://{store}", timeout, world_size=2, rank=rank)
     for check in checks:
         check(rank, early)
-
-
-def main():
-    together = [warns_once, shares_the_loop_with_collectives, ctrl_c_costs_nothing, a_peer_dies]
-    for checks, seconds in (together, 120), ([a_peer_stalls], 3):
-        arguments = Path(sys.argv[1], f"store-{seconds}"), checks, seconds
-        fork = multiprocessing.get_context("fork")
-        ranks = [fork.Process(target=run_rank, args=(rank, *arguments)) for rank in (0, 1)]
-        for process in ranks:
-            process.start()
-        ranks[0].join(200)
-        code = ranks[0].exitcode
-        for process in ranks:
-            process.kill()
-        assert code == 0
-
-
-if __name__ == "__main__":
-    main()
