@@ -43,8 +43,8 @@ class Evaluation:
     """A Loader's first epoch on every pass, so that scores can be compared."""
 
     def __init__(self, loader: Loader) -> None:
-        self._loader = loader
+        self.loader = loader
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        self._loader.set_epoch(0)
-        yield from self._loader
+        self.loader.set_epoch(0)
+        yield from self.loader

@@ -7,7 +7,9 @@ import pathlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import torch
 import transformers
+from accelerate.utils import recursively_apply
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
@@ -17,14 +19,17 @@ from infeed._loader import Loader
 
 __all__ = ["Trainer"]
 
+_IGNORED_LABEL = -100
+
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
     """`transformers.Trainer`, with a Loader of PyTorch batches as its `train_dataset`.
 
     Evaluation and prediction take such Loaders as well as the usual datasets. Batches reach the
-    model as they are: nothing is sharded, collated or removed. A checkpoint holds each process's
-    position, and `train(resume_from_checkpoint=)` goes on from there without reading the batches
-    before it, with another number of processes if the Dataset has a `shard`.
+    model as they are: nothing is sharded, collated or removed. Rows that are not `valid` get labels
+    of -100, and are left out of predictions. A checkpoint holds each process's position, and
+    `train(resume_from_checkpoint=)` goes on from there without reading the batches before it, with
+    another number of processes if the Dataset has a `shard`.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -38,6 +43,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if self.train_dataset is not None:
             torch_loader("train_dataset", self.train_dataset)
         self._resuming = False
+        self._evaluated: Loader | None = None  # While an evaluation reads a Loader.
         # Once the number of ranks has changed, steps no longer count epochs. Then these are how
         # far a pass may outlast its estimate, and the checkpoint's TrainerState if len() matters.
         self._spare_steps = 0
@@ -123,6 +129,37 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise invalid("batch_eval_metrics needs Accelerate's DataLoader, and not a Loader.")
         return Evaluation(torch_loader(name, loader))
 
+    def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        """Gathers each valid row of a Loader once, however many each process has at a step."""
+        if isinstance(dataloader, Evaluation):
+            self._evaluated = dataloader.loader
+            self.gather_function = lambda data: recursively_apply(self._gather_rows, data)
+        try:
+            return super().evaluation_loop(dataloader, *args, **kwargs)
+        finally:
+            if isinstance(dataloader, Evaluation):
+                self._evaluated, self.gather_function = None, self.accelerator.gather_for_metrics
+
+    def _gather_rows(self, rows: Any) -> Any:
+        rows = torch.atleast_1d(rows)
+        counts = self.accelerator.gather(torch.tensor([len(rows)], device=rows.device))
+        padded = self.accelerator.pad_across_processes(rows, dim=0)
+        real = torch.arange(len(padded), device=rows.device) < counts[:, None]
+        return self.accelerator.gather(padded)[real.flatten()]
+
+    def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """The loss, outputs and labels of a batch's valid rows."""
+        valid = _ignore_invalid_rows(self._evaluated, inputs) if self._evaluated else None
+        loss, *outputs = super().prediction_step(model, inputs, *args, **kwargs)
+        if valid is None:
+            return loss, *outputs
+
+        def valid_rows(tensor: Any) -> Any:
+            return tensor[valid.to(tensor.device)] if tensor.shape[:1] == valid.shape else tensor
+
+        inputs.update(recursively_apply(valid_rows, inputs))  # For include_for_metrics.
+        return loss, *recursively_apply(valid_rows, outputs)
+
     def _save_checkpoint(self, model: Any, trial: Any, *args: Any, **kwargs: Any) -> None:
         # Ours comes first, so that it is there before older checkpoints are deleted.
         step, state = self._step_start or (None, None)
@@ -153,6 +190,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             file = os.path.join(checkpoint, TRAINER_STATE_NAME)
             self._saved_progress = transformers.TrainerState.load_from_json(file)
         return True
+
+
+def _ignore_invalid_rows(loader: Loader, batch: dict[str, Any]) -> Any:
+    """Keeps rows that hold only padding out of the loss. Returns the `valid` field, or None."""
+    valid = batch.get(loader._valid) if loader._valid else None
+    labels = batch.get("labels")
+    if valid is not None and getattr(labels, "dtype", None) in (torch.int32, torch.int64):
+        batch["labels"][~valid] = _IGNORED_LABEL
+    return valid
 
 
 def _read_saved(checkpoint: str, rank: int) -> dict[str, Any]:
@@ -187,9 +233,14 @@ class _Feed:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         resuming, self._resuming = self._resuming, False
         empty = True
-        for batch in self._loader:
+        for batch in self._one_pass():
             empty = False
             yield batch
         # The checkpoint followed a pass's last batch, and an empty pass would end the training.
         if empty and resuming:
-            yield from self._loader
+            yield from self._one_pass()
+
+    def _one_pass(self) -> Iterator[dict[str, Any]]:
+        for batch in self._loader:
+            _ignore_invalid_rows(self._loader, batch)
+            yield batch

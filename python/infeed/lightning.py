@@ -165,6 +165,13 @@ class _Feed:
             yield batch
         self._exhausted = True
 
+    def state_dict(self) -> dict[str, Any]:
+        """Nothing: the DataModule saves it. Without these two, Lightning warns that it is lost."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """See `state_dict`."""
+
     def _moving_limits(self, pairs: Iterator[Any]) -> Iterator[Any]:
         """Looks one batch ahead, and has Lightning's epoch end just where the pass does."""
         length, interval = self._limits = len(self._loader), self.trainer.val_check_batch

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import lightning
+import pytest
 import torch
 import transformers
 from training import (
@@ -31,6 +32,7 @@ RECORDS = 46
 KINDS = [(adapter, length) for adapter in ("lightning", "huggingface") for length in (False, True)]
 
 
+@pytest.mark.filterwarnings("error:.*your dataloader is not resumable")
 def test_each_rank_resumes_its_own_data_and_ranks_can_change(tmp_path):
     write_ids(tmp_path / "all", range(RECORDS))
     first = [run_leg(tmp_path, *kind, 0) for kind in KINDS]
@@ -125,12 +127,39 @@ def check_huggingface(folder, file):
     assert weights(resumed.model) == weights(whole.model)
 
 
+def check_huggingface_evaluation(folder, rank):
+    """The ranks' batches differ in their rows, and some hold only padding."""
+    ds = make_records(write_ids(folder / f"nine-{rank}", range(9)), True).shard(rank, 2)
+    options = {"ddp_backend": "gloo", "save_strategy": "no", "include_for_metrics": ["inputs"]}
+    padded = infeed.Loader(ds.batch(2, valid="valid"), framework="torch", even="pad")
+    trainer = Trainer(folder, padded, **options)
+    trainer.compute_metrics = lambda got: {"rows": [len(got.predictions), len(got.inputs)]}
+    for loader in padded, infeed.Loader(ds.batch(3), framework="torch", even="stop"):
+        predicted = trainer.predict(loader)
+        assert sorted(predicted.label_ids[:, 0]) == list(range(9))
+        assert predicted.metrics["test_rows"] == [9, 9]
+
+    def loss(pad):
+        batches = ds.batch(2, valid="valid").map(lambda batch: fill_labels(batch, pad))
+        loader = infeed.Loader(batches, framework="torch", even="pad")
+        trainer = Trainer(folder, loader, num_train_epochs=1, **options)
+        return trainer.train().training_loss, trainer.evaluate(loader)["eval_loss"]
+
+    assert loss(0) == loss(7)
+
+
+def fill_labels(batch, value):
+    batch["labels"][~batch["valid"]] = value
+    return batch
+
+
 def main():
     folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
     torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
     file = write_ids(folder / f"ids-{rank}-of-2", range(rank, 20, 2))
     check_lightning(folder, file)
     check_huggingface(folder, file)
+    check_huggingface_evaluation(folder, rank)
     seen = [run_leg(folder, *kind, 1) for kind in KINDS]
     (folder / f"seen-{rank}").write_text(json.dumps(seen))
 
