@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "src/io/disk_cache.h"
 #include "src/io/file_systems.h"
@@ -17,11 +18,12 @@ namespace pipeline::internal {
 namespace {
 
 constexpr size_t kSmallestChunk = size_t{64} << 10;
-constexpr size_t kLargestChunk = size_t{2} << 20;
 // Requests share the link, so the first batch comes sooner if few start. Each
-// that ends allows one more.
+// that ends allows one more, or several if it was quick, which shows that the
+// link has room.
 constexpr int kFirstRequests = 16;
-constexpr int kMostRequests = 96;
+constexpr int kMostRequests = 128;
+constexpr std::chrono::milliseconds kQuickRequest(250);
 
 }  // namespace
 
@@ -66,21 +68,27 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   }
 
   void UnlockAndStart(std::unique_lock<std::mutex>& lock) {
-    std::shared_ptr<Transfer> next = TakeNext();
+    std::vector<std::shared_ptr<Transfer>> taken;
+    while (std::shared_ptr<Transfer> next = TakeNext())
+      taken.push_back(std::move(next));
     lock.unlock();
-    Start(std::move(next));
+    for (std::shared_ptr<Transfer>& transfer : taken)
+      Start(std::move(transfer));
   }
 
   void Start(std::shared_ptr<Transfer> first) {
-    if (!first) return;
     RunOnIoThread(
         [self = shared_from_this(), transfer = std::move(first)]() mutable {
           while (transfer) {
+            const SteadyTime start = std::chrono::steady_clock::now();
             self->Run(*transfer);
+            const bool quick =
+                std::chrono::steady_clock::now() - start < kQuickRequest;
             transfer.reset();
             std::unique_lock lock(self->mutex);
             --self->running;
-            self->allowed = std::min(self->allowed + 1, kMostRequests);
+            self->allowed =
+                std::min(self->allowed + (quick ? 8 : 1), kMostRequests);
             transfer = self->TakeNext();
             self->UnlockAndStart(lock);
           }
@@ -124,12 +132,14 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   int allowed = kFirstRequests;
 };
 
-Downloads::Downloads(size_t window, size_t head_bytes, Lender lender)
+Downloads::Downloads(size_t window, size_t largest_request, size_t head_bytes,
+                     Lender lender)
     : window_(static_cast<int64_t>(window)),
       chunk_bytes_(static_cast<int64_t>(std::bit_floor(
-          std::clamp(window / 4, kSmallestChunk, kLargestChunk)))),
+          std::clamp(window / 4, kSmallestChunk, largest_request)))),
       head_bytes_(static_cast<int64_t>(head_bytes)),
       shared_(std::make_shared<Shared>()) {
+  window_ = std::max(window_ / chunk_bytes_, int64_t{1}) * chunk_bytes_;
   shared_->lender = std::move(lender);
 }
 

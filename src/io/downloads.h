@@ -36,7 +36,8 @@ class Downloads {
   class Chunk;
 
   // One file reads up to `window` bytes ahead.
-  Downloads(size_t window, size_t head_bytes, Lender lender);
+  Downloads(size_t window, size_t largest_request, size_t head_bytes,
+            Lender lender);
   Downloads(const Downloads&) = delete;
   Downloads& operator=(const Downloads&) = delete;
   ~Downloads();

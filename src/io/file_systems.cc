@@ -65,7 +65,7 @@ FileSystemPtr FileSystemFor(const std::string& url) {
 }
 
 std::vector<std::optional<FileInfo>> StatUrls(std::vector<std::string> urls) {
-  constexpr size_t kAtOnce = 48;
+  constexpr size_t kAtOnce = 96;
   struct Work {
     std::vector<std::string> urls;
     std::vector<FileSystemPtr> systems;

@@ -10,6 +10,7 @@
 namespace pipeline::internal {
 namespace {
 
+constexpr size_t kOwnLargestRequest = size_t{2} << 20;
 // Fewer bytes than this would arrive no sooner.
 constexpr int64_t kLeastRequest = int64_t{64} << 10;
 // Sniffing and decoding step back this far at most.
@@ -28,8 +29,8 @@ RemoteFile::RemoteFile(const FileInfo& info, Downloads& downloads)
 
 RemoteFile::RemoteFile(const FileInfo& info, size_t window)
     : RemoteFile(info, nullptr) {
-  state_->own =
-      std::make_unique<Downloads>(window, kLeastRequest, Downloads::Lender{});
+  state_->own = std::make_unique<Downloads>(window, kOwnLargestRequest,
+                                            kLeastRequest, Downloads::Lender{});
   downloads_ = state_->own.get();
 }
 
@@ -50,7 +51,7 @@ bool RemoteFile::Extend(int64_t from, int64_t horizon, int64_t end) {
   return true;
 }
 
-bool RemoteFile::Prefetch(int64_t begin, int64_t end) {
+bool RemoteFile::Prefetch(int64_t begin, int64_t end, int64_t most) {
   if (begin >= std::min(end, info().size)) return true;
   // Held meanwhile, so that what the new range shares with them is kept.
   const std::deque<ChunkPtr> old = std::exchange(state_->chunks, {});
@@ -58,7 +59,7 @@ bool RemoteFile::Prefetch(int64_t begin, int64_t end) {
   end_ = std::min(end, info().size);
   if (!state_->own && (begin > 0 || end_ < info().size))
     downloads_->KeepHead(object_);
-  return Extend(begin, begin + downloads_->window(), end_);
+  return Extend(begin, begin + std::min(most, downloads_->window()), end_);
 }
 
 RemoteFile::ChunkPtr RemoteFile::ChunkAt(int64_t offset, int64_t wanted_end) {
@@ -73,7 +74,8 @@ RemoteFile::ChunkPtr RemoteFile::ChunkAt(int64_t offset, int64_t wanted_end) {
     chunks.pop_front();
   }
 
-  int64_t horizon = offset + downloads_->window();
+  int64_t horizon = (chunks.empty() ? offset : chunks.front()->begin()) +
+                    downloads_->window();
   int64_t end = end_;
   if (offset < begin_ || offset >= end_) {
     // With no hint, it bets on as much again as has been read in a row.

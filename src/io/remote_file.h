@@ -23,9 +23,10 @@ class RemoteFile {
   RemoteFile& operator=(const RemoteFile&) = delete;
   ~RemoteFile();
 
-  // Asks for the window's worth of a range, and for the head if others will
-  // open the file too. It does not wait. False if the budget held some back.
-  bool Prefetch(int64_t begin, int64_t end);
+  // Asks for the start of a range, up to the window or `most` bytes, and for
+  // the head if others will open the file too. It does not wait. False if the
+  // budget held some back.
+  bool Prefetch(int64_t begin, int64_t end, int64_t most = INT64_MAX);
   size_t ReadAt(int64_t offset, std::span<char> out);
 
   const FileInfo& info() const { return object_->info; }

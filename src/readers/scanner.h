@@ -45,7 +45,7 @@ class Scanner {
   // A hint that the open file will be read from `begin`, or from where it is if
   // that is later, to `end`. Both are offsets in the file as it is stored.
   void Prefetch(int64_t begin, int64_t end) {
-    stream_->Prefetch(std::max(begin, stream_->stored_offset()), end);
+    stream_->Prefetch(std::max(begin, stored_offset()), end);
   }
   void Close();
   // Closes it, with bookmark() at `from`.
@@ -80,6 +80,7 @@ class Scanner {
   const Buffer& buffer() const { return reader_.buffer(); }
   bool compressed() const { return !stream_->remaining(); }
   int64_t file_size() const { return stream_->file_size(); }
+  int64_t stored_offset() const { return stream_->stored_offset(); }
   size_t buffered() const { return reader_.buffered(); }
   // From all files so far, before decompression.
   int64_t bytes_read() const;

@@ -272,6 +272,7 @@ class Expander {
   }
 
   bool AddIfPresent(const std::string& name) {
+    if (IsHttp(name) && ParseRange(name)) return false;  // A URL has no braces.
     if (IsRemote(name)) {
       const std::optional<FileInfo> file =
           urls_.Find(name + query_, IsPattern(name));

@@ -59,21 +59,25 @@ std::pair<int64_t, int64_t> ExtentReader::StoredRange(size_t index) const {
           end};
 }
 
-bool ExtentReader::Announce(Storage& storage) {
+bool ExtentReader::Announce(Storage& storage, int64_t most) {
   announced_.resize(todo_.extents.size());
   for (size_t i = next_; i < announced_.size(); ++i) {
     if (!announced_[i]) announced_[i] = storage.Announce(todo_.extents[i].file);
     const auto [begin, end] = StoredRange(i);
-    if (announced_[i] && !announced_[i]->Prefetch(begin, end)) return false;
+    if (announced_[i] && !announced_[i]->Prefetch(begin, end, most))
+      return false;
   }
   return true;
 }
 
 int64_t ExtentReader::Footprint(const Storage& storage) const {
   int64_t bytes = 0;
-  for (size_t i = 0; i < todo_.extents.size(); ++i) {
-    const Extent& extent = todo_.extents[i];
-    bytes += storage.Footprint(StoredRange(i).second - extent.begin);
+  if (scanner_.is_open()) {
+    bytes = storage.Footprint(std::min(end_, scanner_.file_size()) -
+                              scanner_.stored_offset());
+  }
+  for (size_t i = next_; i < todo_.extents.size(); ++i) {
+    bytes += storage.Footprint(StoredRange(i).second - todo_.extents[i].begin);
   }
   return bytes;
 }

@@ -54,10 +54,10 @@ class ExtentReader {
 
   ExtentReader(const SourceRun& run, Assignment assignment, size_t block_bytes);
 
-  // Before the first Read(): starts downloading. False if the budget held some
-  // back, which another call asks for.
-  bool Announce(Storage& storage);
-  // What its downloads hold at most.
+  // Before the first Read(): starts to download up to `most` bytes of each
+  // extent. False if the budget held some back, which another call asks for.
+  bool Announce(Storage& storage, int64_t most);
+  // What its downloads will hold at most from now on.
   int64_t Footprint(const Storage& storage) const;
 
   // It may have no rows.

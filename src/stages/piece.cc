@@ -24,10 +24,17 @@ Piece::Piece(const SourceRun& run, Storage& storage, Assignment assignment,
       reader_(run, std::move(assignment), block_bytes),
       footprint_(storage.remote() ? reader_.Footprint(storage) : 0) {}
 
-bool Piece::Announce() {
-  announced_ = announced_ ||
-               (storage_->HasRoomToAnnounce() && reader_.Announce(*storage_));
-  return announced_;
+bool Piece::Announce(int64_t most) {
+  if (announced_ < most && storage_->HasRoomToAnnounce() &&
+      reader_.Announce(*storage_, most))
+    announced_ = most;
+  return announced_ >= most;
+}
+
+Block Piece::Read() {
+  Block block = storage_->Run([this] { return reader_.Read(); });
+  if (storage_->remote()) footprint_ = reader_.Footprint(*storage_);
+  return block;
 }
 
 void Piece::ReadAhead(size_t depth, bool needed) {
@@ -37,16 +44,16 @@ void Piece::ReadAhead(size_t depth, bool needed) {
   }
   if (needed ||
       context_->budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
-    if (!std::exchange(announced_, true) && storage_->remote())
-      reader_.Announce(*storage_);
+    if (std::exchange(announced_, INT64_MAX) < INT64_MAX &&
+        storage_->remote()) {
+      reader_.Announce(*storage_, INT64_MAX);
+    }
     if (lookahead_.size() == 0 && on_io_threads_ != storage_->slow()) {
       on_io_threads_ = !on_io_threads_;
       lookahead_ = Lookahead(*context_, Budget::Share::kReads,
                              on_io_threads_ ? Storage::IoExecutor() : nullptr);
     }
-    lookahead_.Launch(expected_bytes_, [this] {
-      return storage_->Run([this] { return reader_.Read(); });
-    });
+    lookahead_.Launch(expected_bytes_, [this] { return Read(); });
   }
 }
 

@@ -4,6 +4,7 @@
 #ifndef PIPELINE_STAGES_PIECE_H_
 #define PIPELINE_STAGES_PIECE_H_
 
+#include <atomic>
 #include <cstddef>
 
 #include "src/runtime/lookahead.h"
@@ -20,9 +21,10 @@ class Piece {
   Piece(const SourceRun& run, Storage& storage, Assignment assignment,
         size_t block_bytes);
 
-  // Starts its downloads before its turn. False if they lack room so far.
-  bool Announce();
-  // What they hold at most.
+  // Starts its downloads, or `most` bytes of them, before its turn. False if
+  // they lack room so far.
+  bool Announce(int64_t most = INT64_MAX);
+  // What they will hold at most from now on.
   int64_t footprint() const { return footprint_; }
 
   // Starts the next read, unless one is running or `depth` blocks are waiting.
@@ -37,14 +39,16 @@ class Piece {
   bool compressed() const { return !lookahead_.busy() && reader_.compressed(); }
 
  private:
+  Block Read();
+
   Context* context_;
   Storage* storage_;
-  bool announced_ = false;
+  int64_t announced_ = 0;
   bool on_io_threads_ = false;
   Lookahead lookahead_;
   size_t expected_bytes_;
   ExtentReader reader_;  // It belongs to the running task, if there is one.
-  int64_t footprint_;
+  std::atomic<int64_t> footprint_;
 };
 
 }  // namespace pipeline::internal

@@ -208,17 +208,36 @@ class InterleavedSource : public Stage {
       upcoming_[i]->ReadAhead(1, false);
   }
 
-  // Starts downloads with the room that the lanes leave, as they near their
-  // ends. Returns how many upcoming pieces have theirs.
+  // Starts downloads with the room that lanes leave as they near their ends, in
+  // equal parts for the pieces that follow those. Returns how many upcoming
+  // pieces have all theirs.
   size_t Announce() {
     constexpr size_t kMostAnnounced = 256;
-    for (size_t i = 0;; ++i) {
-      if (i == upcoming_.size()) {
-        if (i == kMostAnnounced || rotation_.next + i == plan_.size()) return i;
-        upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
-      }
-      if (!upcoming_[i]->Announce()) return i;
+    int64_t room = storage_.capacity();
+    int64_t ending = 0;
+    for (const Feed& feed : feeds_) {
+      const int64_t bytes = feed.piece->footprint();
+      room -= bytes;
+      if (bytes < storage_.window()) ++ending;
     }
+    size_t whole = 0;
+    for (size_t i = 0; i < kMostAnnounced && rotation_.next + i < plan_.size();
+         ++i, --ending) {
+      if (i == upcoming_.size())
+        upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
+      Piece& piece = *upcoming_[i];
+      int64_t part = room / std::max<int64_t>(ending, 1);
+      if (piece.footprint() <= part) {
+        if (!piece.Announce()) break;
+        room -= piece.footprint();
+        if (whole == i) ++whole;
+      } else {
+        part -= part % storage_.chunk_bytes();
+        if (part <= 0 || !piece.Announce(part)) break;
+        room -= part;
+      }
+    }
+    return whole;
   }
 
   // Takes turns until a lane needs another block.

@@ -27,6 +27,16 @@ class OnIoThreads : public Executor {
   bool RunOne() override { return false; }
 };
 
+// A request holds its memory until its last byte comes. So where memory is the
+// limit, many small ones are faster than a few large ones.
+size_t LargestRequest(int64_t total_bytes, int64_t capacity) {
+  constexpr int64_t kSmall = int64_t{1} << 20;
+  constexpr int64_t kLarge = int64_t{4} << 20;
+  constexpr int64_t kEnoughRequests = 96;
+  if (total_bytes <= capacity) return kLarge;
+  return std::clamp(capacity / kEnoughRequests, kSmall, kLarge);
+}
+
 rusage UsageOfThread() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
@@ -41,14 +51,15 @@ Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
                                      (kLeftForOthers + 1) * kLeftForOthers)) {
   if (!run.source->has_urls()) return;
   Context& context = *run.context;
-  downloads_.emplace(capacity_ / streams, head_bytes,
-                     Downloads::Lender{context.pool().shared_from_this(),
-                                       [this](size_t bytes, bool needed) {
-                                         return Charge(bytes, needed);
-                                       },
-                                       [&context](const std::string& text) {
-                                         context.warnings().Add(text, text);
-                                       }});
+  downloads_.emplace(
+      capacity_ / streams, LargestRequest(run.source->total_bytes(), capacity_),
+      head_bytes,
+      Downloads::Lender{
+          context.pool().shared_from_this(),
+          [this](size_t bytes, bool needed) { return Charge(bytes, needed); },
+          [&context](const std::string& text) {
+            context.warnings().Add(text, text);
+          }});
 }
 
 std::shared_ptr<Executor> Storage::IoExecutor() {

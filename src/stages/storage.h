@@ -33,6 +33,8 @@ class Storage {
   // What all downloads may hold, and what one stream of `bytes` does.
   int64_t capacity() const { return capacity_; }
   int64_t Footprint(int64_t bytes) const;
+  int64_t window() const { return downloads_->window(); }
+  int64_t chunk_bytes() const { return downloads_->chunk_bytes(); }
 
   // For asking for a file's bytes before it is opened. Null for a local file,
   // and for one whose opening will fail.

@@ -141,7 +141,7 @@ def test_a_large_file_takes_a_few_large_overlapping_requests(server):
     server.decide = lambda request: Fault(delay=0.02)
     assert sum(len(batch["value"]) for batch in dataset.batch(64)) == 640
     first = list(server.requests)
-    assert len(first) <= 36
+    assert len(first) <= 18
     assert server.most_active >= 4
     assert server.take_bytes_sent() < 64_000_000 + MIB
     assert len(values(dataset.take(10))) == 10

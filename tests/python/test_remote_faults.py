@@ -1,6 +1,8 @@
 """Servers that fail, and processes that fork, exit or are interrupted meanwhile."""
 
+import os
 import random
+import signal
 import time
 
 import pytest
@@ -59,7 +61,7 @@ def test_an_outage_is_met_with_back_off_and_then_overlapping_requests(server):
 
     server.decide = decide
     assert len(values(dataset)) == 48
-    tries = [request.time for request in server.requests if request.first == 2 * MIB]
+    tries = [request.time for request in server.requests if request.first == 4 * MIB]
     assert 3 <= len(tries) <= 9
     assert tries[-1] - tries[-2] > tries[1] - tries[0]
     assert server.most_active > 1
@@ -177,6 +179,24 @@ def test_ctrl_c_on_a_stalled_server(server, stored, run_script):
         server.url + "/never",
     )
     assert printed.split() == ["True"] * 5
+
+
+def test_an_interrupted_reader_goes_on_in_its_file(server):
+    queue = infeed.FIFOQueue(["bytes"], [()])
+    queue.enqueue([server.put("d", b"one\n").encode()])
+    queue.close()
+
+    def decide(request):
+        if len(server.requests) == 2:
+            os.kill(os.getpid(), signal.SIGINT)
+            return Fault(delay=60)
+        return None
+
+    server.decide = decide
+    reader = infeed.TextLineReader()
+    with pytest.raises(KeyboardInterrupt):
+        reader.read(queue)
+    assert reader.read(queue)[1] == b"one"
 
 
 def test_forking_while_downloading(server, stored, run_script):
