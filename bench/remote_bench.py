@@ -99,7 +99,7 @@ def main() -> None:
                 assert server.stdout is not None
                 root = f"http://127.0.0.1:{int(server.stdout.readline())}"
                 free, slow = f"{root}/0/0", f"{root}/0.03/50e6"
-                for order in ["in order", "shuffled"]:
+                for order in ["in order", "shuffled"] if options.runs else []:
                     runs = [
                         [
                             infeed_rate(base, options.shards, order == "shuffled")
