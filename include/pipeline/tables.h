@@ -29,7 +29,7 @@ struct ReadCsvOptions {
   // kJson, is read from a cell that holds JSON.
   Features features{};
   // The fields to give; those without a feature are inferred. By default the
-  // features, or else every column.
+  // features, or else every column, which {"*"} also asks for.
   std::vector<std::string> columns{};
   std::optional<char> separator{};
   // By default there is a header unless other `names` are given, and one that
@@ -68,7 +68,7 @@ struct ReadJsonlOptions {
   // whose sizes may be -1. A default also stands in for null.
   Features features{};
   // The fields to give; those without a feature are inferred. By default the
-  // features, or else every key.
+  // features, or else every key, which {"*"} also asks for.
   std::vector<std::string> columns{};
   // A name that iconv knows. UTF-8, UTF-16 and UTF-32 need none.
   std::string encoding{};

@@ -85,7 +85,7 @@ def read_csv(
         files: As in `expand_files`. They are listed now, and read in that order.
         features: Types, and defaults for empty cells. One that has a shape, or is "json", is read
             from a cell that holds JSON. Other types are inferred from the first 10,000 rows.
-        columns: The fields to give. By default the features, or else every column.
+        columns: The fields to give. By default the features, or else every column, as with "*".
         separator: One character. Commas, semicolons, tabs and bars are detected.
         header: By default there is one unless other `names` are given, and one that looks like a
             row of data is refused.
@@ -140,7 +140,7 @@ def read_jsonl(
         features: By key, or by a path such as "answers.0.text". A list needs a shape, any of
             whose sizes may be -1. A default also stands in for null. Other types are inferred
             from the first 10,000 lines: what is nested, mixed or sometimes absent is "json".
-        columns: The fields to give. By default the features, or else every key.
+        columns: The fields to give. By default the features, or else every key, as with "*".
         encoding: As in `read_csv`.
         max_json_depth: How deep lists and objects may nest.
         compression: As in `read_tfrecord`.

@@ -40,6 +40,7 @@ CsvSource::CsvSource(OpInfo info, const Files& files,
       Fail(error.code(), "{}: {}", Quote(FileName(index)), error.message());
     }
   }
+  AddFeatureNames(options.features, names_);
   if (names_.empty()) {
     FailArgument(
         "There are no columns to infer fields from in {}. Give features.",

@@ -95,6 +95,7 @@ class JsonSurvey {
       }
       return open_ || !Settled();
     });
+    if (open_) AddRareKeys();
     if (names_.empty()) {
       FailArgument("There are no keys to infer fields from in {}. {}",
                    source.DataName(),
@@ -143,6 +144,19 @@ class JsonSurvey {
       if (open_) evidence_[known->second].Add(text);
     }
     ++records_;
+  }
+
+  void AddRareKeys() {
+    const size_t seen = names_.size();
+    AddFeatureNames(options_->features, names_);
+    evidence_.resize(names_.size());
+    for (size_t i = seen; i < names_.size(); ++i) {
+      if (names_[i].find('.') == std::string::npos) continue;
+      FailArgument(
+          "The feature {} is no key of the first records, and with the columns "
+          "'*' it cannot be a path. List the columns.",
+          Quote(names_[i]));
+    }
   }
 
   // Whether more records could tell nothing more.

@@ -148,6 +148,7 @@ std::string TextSource::Place(const Address& address, std::string_view before,
 
 std::vector<std::string> WantedNames(const Features& features,
                                      const std::vector<std::string>& columns) {
+  if (columns.size() == 1 && columns[0] == "*") return {};
   std::vector<std::string> names = columns;
   std::set<std::string_view> seen(columns.begin(), columns.end());
   if (seen.size() < columns.size()) {
@@ -161,6 +162,14 @@ std::vector<std::string> WantedNames(const Features& features,
     }
   }
   return names;
+}
+
+void AddFeatureNames(const Features& features,
+                     std::vector<std::string>& names) {
+  const std::set<std::string> known(names.begin(), names.end());
+  for (const auto& [name, feature] : features) {
+    if (!known.contains(name)) names.push_back(name);
+  }
 }
 
 const Feature* FindFeature(const Features& features, const std::string& name) {

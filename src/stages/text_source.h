@@ -64,6 +64,9 @@ std::vector<std::string> WantedNames(const Features& features,
 // Null if there is none.
 const Feature* FindFeature(const Features& features, const std::string& name);
 
+// Appends those that are not among `names`.
+void AddFeatureNames(const Features& features, std::vector<std::string>& names);
+
 Schema SchemaOf(const ColumnSpecs& specs);
 // For a saved state.
 std::string DescribeSpecs(const ColumnSpecs& specs);

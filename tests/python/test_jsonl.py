@@ -277,3 +277,14 @@ def test_json_in_queues_and_examples(write):
     ds = infeed.read_tfrecord(write([{"v": '{"a": 1}'}, {}, {"v": "{"}]))
     ds = ds.parse_example({"v": Feature("json", default={"b": 2})})
     assert column(ds.skip_errors(1), "v") == [{"a": 1}, {"b": 2}]
+
+
+def test_a_star_asks_for_every_key_beside_the_features(tmp_path):
+    path = tmp_path / "a.jsonl"
+    path.write_text('{"a": 1, "b": {"c": 2}}')
+    features = {"a": infeed.Feature("float32"), "z": infeed.Feature("int64", default=7)}
+    assert list(infeed.read_jsonl(path, features, columns="*")) == [
+        {"a": 1.0, "b": {"c": 2}, "z": 7}
+    ]
+    with pytest.raises(infeed.Error, match="cannot be a path"):
+        infeed.read_jsonl(path, {"b.c": infeed.Feature("int64", default=0)}, columns="*")
