@@ -108,6 +108,38 @@ bool FieldFill::NeedsPadding() const {
   return false;
 }
 
+// In doubles, since a product of sizes can overflow any integer.
+double FieldFill::CheckedBytes(
+    double before, size_t batch_rows, int64_t limit,
+    const std::function<std::string(size_t)>& name_row) const {
+  const auto volume = [](const Shape& shape) {
+    return std::accumulate(shape.begin(), shape.end(), 1.0,
+                           [](double product, int64_t size) {
+                             return product * static_cast<double>(size);
+                           });
+  };
+  const double bytes =
+      before + static_cast<double>(batch_rows) *
+                   static_cast<double>(DTypeSize(field_.dtype)) *
+                   volume(padded_);
+  if (bytes <= static_cast<double>(limit)) return bytes;
+  std::string cause;
+  if (NeedsPadding()) {
+    size_t largest = 0;
+    for (size_t row = 1; row < cells_.size(); ++row) {
+      if (volume(RowShape(row)) > volume(RowShape(largest))) largest = row;
+    }
+    cause = fmt::format(" The largest is {}, with the shape {}.",
+                        name_row(largest), ShapeString(RowShape(largest)));
+  }
+  Fail(Code::kResourceExhausted,
+       "With {} rows of the field {} padded to {}, the batch would take {:.0f} "
+       "bytes, which is over the limit of {}.{} Truncate or filter out the "
+       "longest records, use smaller batches, or raise max_batch_bytes.",
+       batch_rows, Quote(field_.name), ShapeString(padded_), bytes, limit,
+       cause);
+}
+
 Shape FieldFill::RowShape(size_t row) const {
   const int64_t* first = row_shapes_.data() + row * rank_;
   return {first, first + rank_};

@@ -6,7 +6,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "kernels/backend.h"
@@ -49,6 +51,10 @@ class FieldFill {
   const Shape& padded_shape() const { return padded_; }
   // Whether any row is smaller than the batch.
   bool NeedsPadding() const;
+  // Returns `before` plus the bytes of Values(). If that is over `limit`, it
+  // throws an error that names the largest row.
+  double CheckedBytes(double before, size_t batch_rows, int64_t limit,
+                      const std::function<std::string(size_t)>& name_row) const;
 
   // Rows beyond the block's, up to `batch_rows`, are padding.
   // `scattered` is as in PadJob. Only this does the column's pending work.

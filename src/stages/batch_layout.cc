@@ -80,6 +80,15 @@ Block ViewsOf(std::span<const RowRef> rows, bool addressed) {
   return block;
 }
 
+std::string RecordName(const Address& address, size_t row) {
+  if (address.origin == nullptr) return fmt::format("row {}", row);
+  const RecordPlace place = address.origin->PlaceOf(address);
+  return fmt::format(
+      "{} of {}, at offset {}",
+      place.record < 0 ? "a record" : fmt::format("record {}", place.record),
+      Quote(place.file), place.offset);
+}
+
 Column ColumnOf(const Field& field, const Filled& filled) {
   if (!filled.parcel) return Column::Of(field, filled.tensor);
   Column column;
@@ -188,27 +197,6 @@ void BatchLayout::CheckUnpadded(const Schema& input,
       "Padding the packed field {} would make the cumulative lengths wrong. "
       "Pack to the width that the batch should have.",
       Quote(padded->name));
-}
-
-// In doubles, since a product of sizes can overflow any integer.
-double BatchLayout::CheckedBytes(double before, const Field& field,
-                                 const FieldFill& fill,
-                                 size_t batch_rows) const {
-  double bytes = static_cast<double>(batch_rows) *
-                 static_cast<double>(DTypeSize(field.dtype));
-  for (const int64_t size : fill.padded_shape())
-    bytes *= static_cast<double>(size);
-  bytes += before;
-  if (bytes > static_cast<double>(max_batch_bytes_)) {
-    Fail(Code::kResourceExhausted,
-         "With {} rows of the field {} padded to {}, the batch would take "
-         "{:.0f} "
-         "bytes, which is over the limit of {}. Truncate or filter out the "
-         "longest records, use smaller batches, or raise max_batch_bytes.",
-         batch_rows, Quote(field.name), ShapeString(fill.padded_shape()), bytes,
-         max_batch_bytes_);
-  }
-  return bytes;
 }
 
 void BatchLayout::ChooseForms(const Schema& input,
@@ -402,7 +390,8 @@ void BatchLayout::MarkMisfit(Block& rows, const BatchFrame& frame,
 }
 
 Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
-                        const FillContext& context, bool scattered) const {
+                        const FillContext& context,
+                        std::span<const RowRef> scattered) const {
   const auto framed =
       frame.length ? PaddingsTo(*frame.length) : std::vector<Padding>();
   const std::vector<Padding>& paddings = frame.length ? framed : paddings_;
@@ -415,6 +404,12 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
     ++next;
   };
 
+  const auto name_row = [&](size_t row) {
+    return RecordName(
+        scattered.empty() ? rows.addresses[row] : scattered[row].address(),
+        row);
+  };
+
   std::vector<FieldFill> fills;
   fills.reserve(paddings.size());
   double bytes = 0;
@@ -423,8 +418,9 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
     const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
     switch (forms_[i]) {
       case Form::kPadded:
-        bytes = CheckedBytes(bytes, (*rows.schema)[i], fill, batch_rows);
-        add(fill.Values(batch_rows, context, scattered));
+        bytes =
+            fill.CheckedBytes(bytes, batch_rows, max_batch_bytes_, name_row);
+        add(fill.Values(batch_rows, context, !scattered.empty()));
         break;
       case Form::kRagged:
         add({fill.Flat(context.pool)});
@@ -461,7 +457,7 @@ Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
   if (gathered.faults.empty()) MarkMisfit(gathered, frame, op.info());
   if (gathered.faults.empty()) {
     return Fill(gathered, rows.size(), frame, Delivery::FillFor(op, context),
-                true);
+                rows);
   }
   Block failed(schema_);
   failed.AppendTombstone({}, gathered.faults[0]);

@@ -68,8 +68,10 @@ class BatchLayout {
   // Makes the first row that is too large for a fixed shape a tombstone.
   void MarkMisfit(Block& rows, const BatchFrame& frame, const OpInfo& op) const;
   // A block whose only row is the batch of the first `count` rows.
+  // `scattered` has where they came from, if they were gathered.
   Block Fill(Block& rows, size_t count, const BatchFrame& frame,
-             const FillContext& context, bool scattered = false) const;
+             const FillContext& context,
+             std::span<const RowRef> scattered = {}) const;
   // Both, for rows out of their order. A misfit leaves only its tombstone,
   // since no position lies inside such a batch. The rows come from the input of
   // the op's postponed() transforms.
@@ -99,9 +101,6 @@ class BatchLayout {
                           std::string_view option) const;
   void CheckUnpadded(const Schema& input,
                      const std::vector<FieldFill>& fills) const;
-  // Returns `before` plus the field's bytes, unless that is over the limit.
-  double CheckedBytes(double before, const Field& field, const FieldFill& fill,
-                      size_t batch_rows) const;
   void ChoosePadding(const Schema& input, const BatchOptions& options);
   // Of the fields that `varies`, the integers must not share a default padding.
   void CheckAmbiguity(const Schema& input,

@@ -236,3 +236,11 @@ def test_a_length_that_lies_causes_no_large_allocation(size, run_script, monkeyp
         assert code in ("DataLoss", *CODES), name
         assert resident_mib < 50, name
         assert reserved_mib < 400 or name == "tfrecord.window", name
+
+
+@pytest.mark.parametrize("name", ["batch", "bucket", "by-length"])
+def test_a_batch_that_is_too_large_names_its_largest_record(name):
+    case = CASES[name]
+    put("a.tfrecord", framed([example({"t": [1] * size}) for size in (1, 10)]))
+    with pytest.raises(infeed.Error, match=r"largest is record 1 of 'a\.tfrecord'"):
+        list(case.read("a.tfrecord", max_batch_bytes=100))
