@@ -195,6 +195,8 @@ void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
   flags.Count("--seed", "Of the shuffle (default: 0)", options.seed, 0);
   flags.Switch("--overwrite", "Replace all shards of that name",
                Set(options.overwrite, true));
+  flags.Switch("--round", "Let float32 change whole numbers, or overflow",
+               Set(options.round, true));
   flags.Count("--skip-errors", "Drop and list up to N damaged records",
               options.skip_errors, 0);
   Flags folders = For(flags, "Options", request.input, {FileFormat::kFiles});

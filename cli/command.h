@@ -15,6 +15,7 @@ namespace pipeline::cli {
 
 struct ParquetRequest {
   std::vector<std::string> files;
+  std::vector<std::string> only;  // Names among those files, or none for all.
   std::vector<std::string> columns;
   std::map<std::string, std::string> defaults;  // As they were typed.
   int64_t max_shards = 0;

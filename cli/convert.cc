@@ -87,7 +87,7 @@ int64_t Collect(const Input& input, Dataset records,
     records = records.SkipErrors(options.skip_errors);
   ProgressBar progress(static_cast<double>(input.bytes()), "reading");
   Reading reading(records, {.threads = options.threads}, progress);
-  ExampleEncoder encoder;
+  ExampleEncoder encoder(options.round);
   int64_t bytes = 0;
   const auto add = [&](std::string_view record) {
     spool.Add(record);
@@ -130,6 +130,11 @@ Conversion Convert(const Input& input, const ConvertOptions& options) {
   Conversion result;
   result.format = input.format();
   const Dataset records = input.Read();
+  if (input.MayMissKeys()) {
+    result.notes.emplace_back(
+        "With a --feature that is a path, any key that the first rows lack is "
+        "left out.");
+  }
   if (!input.options().label.empty()) result.classes = input.Classes();
 
   const InterruptGuard guard;
@@ -138,6 +143,7 @@ Conversion Convert(const Input& input, const ConvertOptions& options) {
     throw UsageError("Give either --shard-size or a number after the @.");
   }
   CheckedShardCount(set.count().value_or(1), input);
+  set.CheckOverlap(input.files(), input.format() == FileFormat::kTFRecord);
   const bool compressed = options.compression != Compression::kNone;
   Spool spool({
       .prefix = set.ScratchPrefix(),

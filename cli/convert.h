@@ -20,6 +20,7 @@ struct ConvertOptions {
   bool shuffle = false;
   uint64_t seed = 0;
   bool overwrite = false;
+  bool round = false;
   int64_t skip_errors = 0;
   int64_t memory = int64_t{256} << 20;
   std::optional<int> threads;

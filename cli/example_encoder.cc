@@ -32,8 +32,7 @@ Feature FeatureOf(const Field& field) {
   DType dtype = DType::kFloat32;
   if (IsInteger(field.dtype) || field.dtype == DType::kBool)
     dtype = DType::kInt64;
-  if (IsString(field.dtype))
-    dtype = field.dtype == DType::kString ? DType::kString : DType::kText;
+  if (IsString(field.dtype)) dtype = field.dtype;
   const bool parsable =
       std::count(field.shape.begin(), field.shape.end(), -1) < 2;
   return {dtype, parsable ? field.shape : Shape{-1}};
@@ -49,7 +48,24 @@ std::string ExampleEncoder::Encode(const Element& record) {
     Store(fields[i].name, tensor, *slots_[i].values);
     if (slots_[i].shape != nullptr) *slots_[i].shape = tensor.shape();
   }
+  ++records_;
   return EncodeExample(example_);
+}
+
+void ExampleEncoder::NoteRounding(const std::string& name, double value) {
+  const auto rounded = static_cast<float>(value);
+  if (rounded == value || std::isnan(value)) return;
+  rounded_.insert(name);
+  // Above 2^53 every float64 is whole, and that says nothing about it.
+  const bool whole = std::abs(value) <= 0x1p53 && value == std::trunc(value);
+  if (round_ || !(whole || std::isinf(rounded))) return;
+  throw Error(
+      Code::kInvalidArgument,
+      fmt::format("In record {} of the input, the field '{}' holds {}, which "
+                  "would become {:.0f} as a float32, the only floats that "
+                  "Examples have. Give --round to accept that. In CSV and JSON "
+                  "Lines, a --feature can give the field another type.",
+                  records_, name, value, rounded));
 }
 
 void ExampleEncoder::MakeSlots(const std::vector<Field>& fields) {
@@ -95,10 +111,11 @@ void ExampleEncoder::Store(const std::string& name, const Tensor& tensor,
     case DType::kUInt64:
       for (const uint64_t value : tensor.flat<uint64_t>()) {
         if (value <= INT64_MAX) continue;
-        throw Error(Code::kInvalidArgument,
-                    fmt::format("The field '{}' holds {}, which is too large "
-                                "for an Example's int64.",
-                                name, value));
+        throw Error(
+            Code::kInvalidArgument,
+            fmt::format("In record {} of the input, the field '{}' holds {}, "
+                        "which is too large for an Example's int64.",
+                        records_, name, value));
       }
       return Assign<Int64List, uint64_t>(tensor, out);
     case DType::kFloat16:
@@ -108,11 +125,8 @@ void ExampleEncoder::Store(const std::string& name, const Tensor& tensor,
     case DType::kFloat32:
       return Assign<FloatList, float>(tensor, out);
     case DType::kFloat64:
-      for (const double value : tensor.flat<double>()) {
-        if (static_cast<float>(value) != value && !std::isnan(value)) {
-          rounded_.insert(name);
-        }
-      }
+      for (const double value : tensor.flat<double>())
+        NoteRounding(name, value);
       return Assign<FloatList, double>(tensor, out);
     case DType::kString:
     case DType::kText:

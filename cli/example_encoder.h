@@ -3,6 +3,7 @@
 #ifndef PIPELINE_CLI_EXAMPLE_ENCODER_H_
 #define PIPELINE_CLI_EXAMPLE_ENCODER_H_
 
+#include <cstdint>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,6 +18,10 @@ namespace pipeline::cli {
 // gives "NAME/shape". All records must have the same fields.
 class ExampleEncoder {
  public:
+  // Without `round`, a float64 is an error if float32 would cost it more than
+  // its last digits: if it overflows, or is a whole number that would change.
+  explicit ExampleEncoder(bool round) : round_(round) {}
+
   std::string Encode(const Element& record);
 
   // How to parse what it has encoded.
@@ -32,7 +37,10 @@ class ExampleEncoder {
 
   void MakeSlots(const std::vector<Field>& fields);
   void Store(const std::string& name, const Tensor& tensor, FeatureValues& out);
+  void NoteRounding(const std::string& name, double value);
 
+  bool round_;
+  int64_t records_ = 0;
   Example example_;  // Kept, so that its lists are allocated once.
   std::vector<Slot> slots_;
   Features features_;

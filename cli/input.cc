@@ -27,15 +27,49 @@ std::optional<std::string> FolderGlob(const std::string& spec) {
   return glob + (spec.ends_with('/') ? "**" : "/**");
 }
 
+bool HasDottedName(const Features& features) {
+  return std::any_of(features.begin(), features.end(), [](const auto& feature) {
+    return feature.first.find('.') != std::string::npos;
+  });
+}
+
+// Paths into JSON can only be asked for in a list of all that is wanted.
+std::vector<std::string> KeysAndPaths(const Dataset& inferred,
+                                      const Features& features) {
+  std::vector<std::string> names;
+  for (const Field& field : inferred.fields()) names.push_back(field.name);
+  const size_t keys = names.size();
+  for (const auto& [name, feature] : features) {
+    if (std::count(names.begin(), names.end(), name) == 0)
+      names.push_back(name);
+  }
+  if (names.size() == keys) return {"*"};
+  return names;
+}
+
+// Writers keep their own books in _SUCCESS, _temporary/ and the like.
+bool IsBookkeeping(const std::string& name, const std::string& folder) {
+  if (!name.starts_with(folder)) return false;
+  const std::filesystem::path below = name.substr(folder.size());
+  return std::any_of(below.begin(), below.end(), [](const auto& step) {
+    return step.native().starts_with('_') &&
+           step.native().find('=') == std::string::npos;
+  });
+}
+
 // As the source does, which leaves out _SUCCESS, a README and the like.
-void KeepParquetFiles(std::vector<FileInfo>& files) {
+void KeepParquetFiles(std::vector<FileInfo>& files,
+                      const std::vector<std::string>& folders) {
   const auto named_so = [](const FileInfo& file) {
     const std::string extension = Extension(file.name);
     return extension == "parquet" || extension == "parq" || extension == "pq";
   };
   const bool by_name = std::any_of(files.begin(), files.end(), named_so);
   std::erase_if(files, [&](const FileInfo& file) {
-    return file.name[file.name.rfind('/') + 1] == '_' ||
+    const auto hides = [&](const std::string& folder) {
+      return IsBookkeeping(file.name, folder);
+    };
+    return std::any_of(folders.begin(), folders.end(), hides) ||
            (by_name && !named_so(file));
   });
 }
@@ -43,12 +77,13 @@ void KeepParquetFiles(std::vector<FileInfo>& files) {
 }  // namespace
 
 Input::Input(InputOptions options) : options_(std::move(options)) {
-  bool in_folder = false;
+  std::vector<std::string> folders;
   for (const std::string& spec : options_.files) {
     const std::optional<std::string> glob = FolderGlob(spec);
-    in_folder = in_folder || glob;
+    if (glob) folders.push_back(spec.ends_with('/') ? spec : spec + '/');
     specs_.push_back(glob.value_or(spec));
   }
+  const bool in_folder = !folders.empty();
   files_ = ExpandFiles(specs_, options_.source.max_shards);
   if (options_.format) {
     format_ = *options_.format;
@@ -77,7 +112,8 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
                 "`pip install '.[parquet]'` in infeed's source folder, and run "
                 "`python -m infeed` with the same arguments.");
   }
-  if (format_ == FileFormat::kParquet && in_folder) KeepParquetFiles(files_);
+  if (format_ == FileFormat::kParquet && in_folder)
+    KeepParquetFiles(files_, folders);
 }
 
 int64_t Input::bytes() const {
@@ -94,10 +130,12 @@ Compression Input::compression() const {
                                                  : Compression::kAuto);
 }
 
-Dataset Input::Read() const {
-  // A Parquet table's folders can stand for columns.
-  return ReadSpecs(format_ == FileFormat::kParquet ? options_.files : specs_);
+bool Input::MayMissKeys() const {
+  return format_ == FileFormat::kJsonl && options_.columns.empty() &&
+         HasDottedName(options_.features);
 }
+
+Dataset Input::Read() const { return ReadSpecs(specs_); }
 
 Dataset Input::Read(std::span<const FileInfo> files) const {
   // A store lists many objects with one request, but names cost one each.
@@ -117,13 +155,10 @@ Dataset Input::ReadTable(const std::vector<std::string>& specs, Options table,
   table.source = options_.source;
   // To give one field's type is not to ask for that field alone.
   if (table.columns.empty() && !options_.features.empty()) {
-    const Dataset inferred = source(specs, table, Location::Current());
-    std::vector<std::string>& names = table.columns;
-    for (const Field& field : inferred.fields()) names.push_back(field.name);
-    for (const auto& [name, feature] : options_.features) {
-      if (std::count(names.begin(), names.end(), name) == 0) {
-        names.push_back(name);
-      }
+    table.columns = {"*"};
+    if (MayMissKeys()) {
+      table.columns = KeysAndPaths(source(specs, table, Location::Current()),
+                                   options_.features);
     }
   }
   table.features = WithDefaults(options_.features, options_.defaults);
@@ -147,8 +182,10 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
                              .compression = common.compression,
                              .source = common.source});
     case FileFormat::kParquet:
-      return options_.read_parquet({specs, options_.columns, options_.defaults,
-                                    common.source.max_shards});
+      // The folders between a table and its files can stand for columns.
+      return options_.read_parquet(
+          {options_.files, specs == specs_ ? std::vector<std::string>() : specs,
+           options_.columns, options_.defaults, common.source.max_shards});
     case FileFormat::kFiles: {
       ReadFilesOptions whole = {.compression = common.compression,
                                 .source = common.source};

@@ -54,6 +54,8 @@ class Input {
   Dataset Read() const;
   // Of only these among files().
   Dataset Read(std::span<const FileInfo> files) const;
+  // Whether a JSON key that first appears late may go unread and unreported.
+  bool MayMissKeys() const;
   // What the numbers of the field options().label stand for.
   std::vector<std::string> Classes() const {
     return options_.classes.empty() ? FindClasses(specs_) : options_.classes;

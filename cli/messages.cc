@@ -45,6 +45,10 @@ constexpr auto kPhrases = std::to_array<std::pair<const char*, const char*>>({
     {"`classes`", "--classes"},
     {"`label`", "--label"},
     {"with skip_errors", "with `infeed convert --skip-errors`"},
+    {"record_bytes, header_bytes, footer_bytes and compression",
+     "--record-bytes, --header-bytes, --footer-bytes and --compression"},
+    {"set remainder to 'drop'", "give --drop-remainder"},
+    {"split_files=False", "--no-split-files"},
     {"Set split_files to false", "Give --no-split-files"},
 });
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,8 @@
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -43,6 +46,15 @@ int MoveFile(const fs::path& from, const fs::path& to) {
   std::error_code ignored;
   if (fs::exists(fs::symlink_status(to, ignored))) return EEXIST;
   return std::rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
+}
+
+// The same by whatever path or link the file is reached.
+using FileId = std::pair<dev_t, ino_t>;
+
+std::optional<FileId> IdOf(const std::string& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileId(status.st_dev, status.st_ino);
 }
 
 bool TakeText(std::string_view& name, std::string_view text) {
@@ -135,6 +147,40 @@ std::vector<fs::path> ShardSet::OldShards() const {
                             paths[0].string()));
   }
   return paths;
+}
+
+void ShardSet::CheckOverlap(std::span<const FileInfo> inputs,
+                            bool may_replace) const {
+  std::map<FileId, std::string> old;
+  for (const fs::path& path : OldShards()) {
+    if (const auto id = IdOf(path)) old[*id] = path;
+  }
+  if (old.empty()) return;
+  std::set<FileId> read;
+  std::string shared;
+  std::string problem;
+  for (const FileInfo& input : inputs) {
+    const std::optional<FileId> id = IdOf(input.name);
+    if (id && old.contains(*id)) {
+      read.insert(*id);
+      shared = input.name;
+    } else {
+      problem =
+          fmt::format("'{}' is not, so its records may be in them already",
+                      RedactUrl(input.name));
+    }
+  }
+  if (read.empty()) return;
+  if (!may_replace) problem = "it is not read as TFRecord";
+  for (const auto& [id, path] : old) {
+    if (read.contains(id)) continue;
+    problem = fmt::format("'{}' would be deleted unread", path);
+  }
+  if (problem.empty()) return;
+  throw Error(Code::kFailedPrecondition,
+              fmt::format("The input '{}' is among the shards to be replaced, "
+                          "but {}. Choose another --output.",
+                          shared, problem));
 }
 
 void ShardSet::Publish(int32_t count) {

@@ -7,8 +7,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
+
+#include "pipeline/filespec.h"
 
 namespace pipeline::cli {
 
@@ -30,6 +33,10 @@ class ShardSet {
   std::string FinalPath(int32_t shard, int32_t count) const;
   std::string DraftPath(int32_t shard, int32_t count) const;
   std::string ScratchPrefix() const { return work_ / "scratch"; }
+
+  // Throws unless the inputs are apart from the old shards, or are exactly
+  // those and `may_replace`. Anything else would lose records or repeat them.
+  void CheckOverlap(std::span<const FileInfo> inputs, bool may_replace) const;
 
   // The old shards go before the first new one comes, so that even a crash
   // cannot leave a whole set that mixes the two. After an error they are back.

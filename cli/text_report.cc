@@ -229,13 +229,14 @@ std::string TextReport(const Verification& result) {
 }
 
 std::string TextReport(const Conversion& result) {
+  const std::string counts =
+      Spread(result.shards, &WrittenShard::records, Grouped);
   Rows rows = {
       {"read", fmt::format("{}, from {}", Counted(result.records, "record"),
                            FormatTitle(result.format))},
       {"wrote", result.spec},
       {"each shard",
-       fmt::format("{} records, {}",
-                   Spread(result.shards, &WrittenShard::records, Grouped),
+       fmt::format("{} record{}, {}", counts, counts == "1" ? "" : "s",
                    Spread(result.shards, &WrittenShard::bytes, ByteCount))},
   };
   if (!result.skipped.empty()) {

@@ -21,8 +21,9 @@ Code CodeNamed(std::string_view name) {
 int RunCommand(const std::vector<std::string>& arguments, nb::handle reader) {
   const auto read_parquet = [reader](const cli::ParquetRequest& request) {
     const nb::gil_scoped_acquire locked;
-    const nb::object result = reader(request.files, request.columns,
-                                     request.defaults, request.max_shards);
+    const nb::object result =
+        reader(request.files, request.only, request.columns, request.defaults,
+               request.max_shards);
     if (nb::isinstance<Dataset>(result)) return nb::cast<Dataset>(result);
     throw Error(CodeNamed(nb::cast<std::string>(result[0])),
                 nb::cast<std::string>(result[1]));

@@ -1,12 +1,16 @@
 """The infeed command. Unlike the stand-alone program, this one can read Parquet."""
 
+import functools
 import json
+import os
 import signal
 import sys
 from typing import Any
 
 import infeed
 from infeed import _core
+from infeed._parquet import read_listed
+from infeed._parquet_files import TableFile, list_table
 
 
 def _scalar(text: str) -> Any:
@@ -17,15 +21,29 @@ def _scalar(text: str) -> Any:
     return value if isinstance(value, int | float | str) else text
 
 
+@functools.cache
+def _table(specs: tuple[str, ...], max_shards: int) -> dict[str, TableFile]:
+    files = list_table(list(map(os.fsencode, specs)), max_shards)
+    return {file.info.name: file for file in files}
+
+
 def _read_parquet(
-    files: list[str], columns: list[str], defaults: dict[str, str], max_shards: int
+    specs: list[str], only: list[str], columns: list[str], defaults: dict[str, str], max_shards: int
 ) -> _core.Dataset | tuple[str, str]:
     """The source, or an error's code and message."""
-    values = {name: _scalar(text) for name, text in defaults.items()}
+
+    def list_files() -> list[TableFile]:
+        if not only:
+            return list_table(list(map(os.fsencode, specs)), max_shards)
+        table = _table(tuple(specs), max_shards)
+        return [table.get(name) or list_table([os.fsencode(name)], 1)[0] for name in only]
+
     try:
-        dataset = infeed.read_parquet(
-            files, columns or None, defaults=values, max_shards=max_shards
-        )
+        dataset = read_listed(list_files, columns or None)
+        if defaults:
+            texts = {n for n, field in dataset.fields.items() if field.dtype in ("str", "bytes")}
+            values = {n: text if n in texts else _scalar(text) for n, text in defaults.items()}
+            dataset = read_listed(list_files, columns or None, values)
     except infeed.Error as error:
         return error.code, error.message
     return dataset._native

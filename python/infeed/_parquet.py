@@ -1,7 +1,7 @@
 """Parquet files, which pyarrow decodes and hands over without a copy."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from infeed import _arguments as check
@@ -9,15 +9,18 @@ from infeed._arguments import Files, Scalar, ShapeLike
 from infeed._callbacks import Callback
 from infeed._dataset import Dataset, Step, build
 from infeed._error import Error
+from infeed._parquet_files import TableFile, list_table
+
+ListFiles = Callable[[], list[TableFile]]
 
 
-def _describe(specs: list[bytes], max_shards: int, columns: list[str]) -> tuple[Any, ...]:
+def _describe(list_files: ListFiles, columns: list[str]) -> tuple[Any, ...]:
     try:
         from infeed._parquet_table import ParquetTable
     except ImportError as error:
         message = f"read_parquet needs pyarrow: pip install 'infeed[parquet]'. ({error})"
         raise Error("FailedPrecondition", message) from error
-    table = ParquetTable(specs, max_shards, columns)
+    table = ParquetTable(list_files(), columns)
     return table.listing(), table.schema.__arrow_c_schema__(), table.open
 
 
@@ -41,13 +44,24 @@ def read_parquet(
         shapes: By field, a size or -1 for each level of lists. It makes lists of lists a tensor.
         max_shards: The names that one `name@N` or `{a..b}` may stand for.
     """
+    limit = check.integer("max_shards", max_shards)
+    list_files = functools.partial(list_table, check.paths(files), limit)
+    return read_listed(list_files, columns, defaults, shapes)
+
+
+def read_listed(
+    list_files: ListFiles,
+    columns: str | Iterable[str] | None,
+    defaults: Mapping[str, Scalar] | None = None,
+    shapes: Mapping[str, ShapeLike] | None = None,
+) -> Dataset:
+    """`read_parquet`, for the files that a function lists."""
     names = check.some_names("columns", columns)
     options = {
         "columns": names,
         "defaults": check.by_name("defaults", defaults, check.scalar),
         "shapes": check.by_name("shapes", shapes, check.shape),
     }
-    limit = check.integer("max_shards", max_shards)
     # As a Callback, it tells the Loader that its threads run Python.
-    describe = Callback(functools.partial(_describe, check.paths(files), limit, names))
+    describe = Callback(functools.partial(_describe, list_files, names))
     return build((Step("read_arrow", (describe, options), check.caller()),))

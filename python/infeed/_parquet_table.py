@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from infeed._error import Error, invalid
-from infeed._parquet_files import TableFile, list_table
+from infeed._parquet_files import TableFile
 from infeed._parquet_remote import RemoteSource, column_ranges
 
 _BATCH_BYTES = 1 << 20
@@ -106,8 +106,8 @@ def _partition_fields(files: list[TableFile]) -> list[Any]:
 class ParquetTable:
     """Files with the same columns, whose types are widened where they differ."""
 
-    def __init__(self, specs: list[bytes], max_shards: int, columns: list[str]) -> None:
-        self._files = files = list_table(specs, max_shards)
+    def __init__(self, files: list[TableFile], columns: list[str]) -> None:
+        self._files = files
         self._columns = columns
         # A footer can be large, so only those of the files under way are kept.
         started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))

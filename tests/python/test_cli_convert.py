@@ -182,3 +182,59 @@ def test_a_terminal_sees_both_phases():
     numbered(10)
     frames = run_on_terminal("convert", "in", "-o", "out")[1].split("\r\x1b[K")
     assert (frames[1].split()[-1], frames[-2].split()[-1], frames[-1]) == ("reading", "writing", "")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "problem"),
+    [
+        (["out/a-00000-of-00002"], "deleted unread"),
+        (["link/a-00001-of-00002"], "deleted unread"),
+        (["in", "out/a@2"], "in them already"),
+        (["out", "--format", "files"], "not read as TFRecord"),
+    ],
+)
+def test_overwriting_the_input_neither_loses_nor_repeats_records(inputs, problem):
+    numbered(20)
+    report("convert", "in", "-o", "out/a@2")
+    os.symlink("out", "link")
+    before = contents("out")
+    assert problem in run("convert", *inputs, "-o", "out/a@3", "--overwrite", status=1)[1]
+    assert contents("out") == before
+
+
+@pytest.mark.parametrize("value", ["20240101123", "1e300"])
+def test_float32_spoils_no_number_unasked(value):
+    put("in.csv", f"id,n\n,1\n{value},2\n")
+    error = run("convert", "in.csv", "-o", "out", status=1)[1]
+    assert "record 1" in error and "'id'" in error and "--round" in error
+    assert "'id'" in report("convert", "in.csv", "-o", "out", "--round")["notes"][0]
+
+
+def test_a_feature_hides_no_late_key_or_column():
+    put("in.jsonl", '{"a": 1}\n' * 10_001 + '{"a": 1, "late": 2}\n')
+    put("1.csv", "a\n1\n")
+    put("2.csv", "a,late\n1,2\n")
+    typed = ["--feature", "a=float32"]
+    named = ["--feature", "late=int64", "--default", "late=0", "--overwrite"]
+    for files in ("in.jsonl", "*.csv"):
+        assert "'late'" in run("convert", files, "-o", "no", *typed, status=1)[1]
+        report("convert", files, "-o", "out", *typed, *named)
+        assert infeed.decode_example(records("out@1")[-1])["late"].tolist() == [2]
+
+
+def test_a_dot_is_part_of_a_key_or_a_path():
+    put("in.jsonl", '{"a.b": 1, "a": {"b": 2}, "m": {"n": 3}}')
+    report("convert", "in.jsonl", "-o", "keys", "--feature", "m=json")
+    assert examples("keys@1")[0]["a.b"] == [1]
+    put("in.jsonl", '{"m": {"n": 3}}')
+    result = report("convert", "in.jsonl", "-o", "paths", "--feature", "m.n=int64")
+    assert examples("paths@1")[0]["m.n"] == [3]
+    assert "left out" in result["notes"][0]
+
+
+def test_the_reported_types_give_the_rows_back():
+    rows = [{"n": -(2**63), "s": "", "j": "text"}, {"n": 0, "s": "\0é", "j": None}]
+    put("in.jsonl", "\n".join(map(json.dumps, rows)))
+    result = report("convert", "in.jsonl", "-o", "out")
+    features = {f["name"]: infeed.Feature(f["type"]) for f in result["features"]}
+    assert list(infeed.read_tfrecord("out@1").parse_example(features)) == rows

@@ -200,6 +200,16 @@ def test_parquet_is_read_by_the_packages_command():
 
 
 @pytest.mark.skipif("INFEED_COMMAND" in os.environ, reason="That may be the package's command.")
+def test_each_file_of_a_parquet_table_keeps_its_folders_columns():
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    for folder in ("year=1", "year=2", "_temporary"):
+        os.makedirs(f"table/{folder}")
+        pq.write_table(pa.table({"s": ["a", None]}), f"table/{folder}/part.parquet")
+    result = in_python("inspect", "table", "--default", "s=12")
+    assert result["records"] == 4
+    assert by_name(result["features"])["year"]["present"] == 4
+
+
 def test_the_stand_alone_program_says_how_to_read_parquet():
     assert "python -m infeed" in run("inspect", put("a", b"PAR1\x15\x04"), status=1)[1]
 
