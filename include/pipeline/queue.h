@@ -47,6 +47,9 @@ struct DequeueOptions {
   // Where numbers are padded and delivered; strings stay on the CPU. A GPU that
   // cannot be used is a FailedPrecondition. See Tensor::UseOnStream().
   Device device{};
+  // A batch that would take more once padded is a ResourceExhausted, and its
+  // elements stay in the queue.
+  int64_t max_batch_bytes = int64_t{8} << 30;
 };
 
 struct CloseOptions {

@@ -67,14 +67,14 @@ class PendingCall {
  public:
   PendingCall(const Queue& queue, AsyncCall::Method method,
               const nb::list& elements, int64_t count, bool lengths,
-              const std::string& device) {
-    internal::StartAsync({.queue = queue,
-                          .method = method,
-                          .elements = ToTuple(elements),
-                          .count = count,
-                          .dequeue_options = {lengths, device}},
-                         std::make_unique<PostToMailbox>(mailbox_),
-                         abandon_.get_token());
+              const std::string& device, int64_t max_batch_bytes) {
+    internal::StartAsync(
+        {.queue = queue,
+         .method = method,
+         .elements = ToTuple(elements),
+         .count = count,
+         .dequeue_options = {lengths, device, max_batch_bytes}},
+        std::make_unique<PostToMailbox>(mailbox_), abandon_.get_token());
   }
   PendingCall(const PendingCall&) = delete;
   PendingCall& operator=(const PendingCall&) = delete;
@@ -116,7 +116,7 @@ void BindAsyncCall(nb::module_& module) {
       .value("CLOSE", Method::kClose);
   nb::class_<PendingCall>(module, "PendingCall")
       .def(nb::init<const Queue&, Method, const nb::list&, int64_t, bool,
-                    const std::string&>())
+                    const std::string&, int64_t>())
       .def("fileno", &PendingCall::descriptor)
       .def("take", &PendingCall::Take)
       .def("abandon", &PendingCall::Abandon);

@@ -79,18 +79,19 @@ void EnqueueMany(Queue& queue, const nb::list& packed,
 
 template <auto kMethod>
 nb::object DequeueBatch(Queue& queue, int64_t n, bool lengths,
-                        const std::string& device, const nb::tuple& limits) {
+                        const std::string& device, int64_t max_batch_bytes,
+                        const nb::tuple& limits) {
   return ToPython(Waiting(limits, [&](const Wait& wait) {
-    return (queue.*kMethod)(n, wait, {lengths, device});
+    return (queue.*kMethod)(n, wait, {lengths, device, max_batch_bytes});
   }));
 }
 
 template <auto kMethod>
 nb::object TryDequeueBatch(Queue& queue, int64_t n, bool lengths,
-                           const std::string& device) {
+                           const std::string& device, int64_t max_batch_bytes) {
   return ToPython([&] {
     const WithoutGil unlocked;  // It copies.
-    return (queue.*kMethod)(n, {lengths, device});
+    return (queue.*kMethod)(n, {lengths, device, max_batch_bytes});
   }());
 }
 

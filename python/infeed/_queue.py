@@ -13,6 +13,11 @@ from infeed._wait import StopToken, limits
 Element: TypeAlias = tuple[Any, ...]
 
 
+def _batch(n: int, lengths: bool, device: object, max_bytes: int) -> tuple[int, bool, str, int]:
+    limit = check.integer("max_batch_bytes", max_bytes)
+    return check.integer("n", n), bool(lengths), device_name(device), limit
+
+
 class Queue:
     """The base of the four queues, which hold tuples of tensors.
 
@@ -89,6 +94,7 @@ class Queue:
         *,
         lengths: bool = False,
         device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
         timeout: float | None = None,
         stop: StopToken | None = None,
     ) -> Element:
@@ -96,11 +102,12 @@ class Queue:
 
         With `lengths`, an int64 array follows the components for each one whose shape varies:
         its true sizes, as [n], or [n, k] for k variable axes. With `device="cuda:0"`, numbers are
-        padded on that GPU, and come as `DeviceArray`s.
+        padded on that GPU, and come as `DeviceArray`s. A batch that would take over
+        `max_batch_bytes` is a ResourceExhausted, and its elements stay in the queue.
         """
         return self._unless_drained(
             self._native.dequeue_many(
-                check.integer("n", n), bool(lengths), device_name(device), limits(timeout, stop)
+                *_batch(n, lengths, device, max_batch_bytes), limits(timeout, stop)
             )
         )
 
@@ -110,13 +117,14 @@ class Queue:
         *,
         lengths: bool = False,
         device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
         timeout: float | None = None,
         stop: StopToken | None = None,
     ) -> Element:
         """Like `dequeue_many`, but a closed queue gives its last few."""
         return self._unless_drained(
             self._native.dequeue_up_to(
-                check.integer("n", n), bool(lengths), device_name(device), limits(timeout, stop)
+                *_batch(n, lengths, device, max_batch_bytes), limits(timeout, stop)
             )
         )
 
@@ -152,23 +160,29 @@ class Queue:
         return self._unless_drained_since(closed, self._native.try_dequeue())
 
     def try_dequeue_many(
-        self, n: int, *, lengths: bool = False, device: object = "cpu"
+        self,
+        n: int,
+        *,
+        lengths: bool = False,
+        device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
     ) -> Element | None:
         """`dequeue_many`, or None if it would wait."""
         closed = self.is_closed()
-        batch = self._native.try_dequeue_many(
-            check.integer("n", n), bool(lengths), device_name(device)
-        )
+        batch = self._native.try_dequeue_many(*_batch(n, lengths, device, max_batch_bytes))
         return self._unless_drained_since(closed, batch)
 
     def try_dequeue_up_to(
-        self, n: int, *, lengths: bool = False, device: object = "cpu"
+        self,
+        n: int,
+        *,
+        lengths: bool = False,
+        device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
     ) -> Element | None:
         """Whatever is there now, up to `n` elements, stacked; or None."""
         closed = self.is_closed()
-        batch = self._native.try_dequeue_up_to(
-            check.integer("n", n), bool(lengths), device_name(device)
-        )
+        batch = self._native.try_dequeue_up_to(*_batch(n, lengths, device, max_batch_bytes))
         return self._unless_drained_since(closed, batch)
 
     async def async_enqueue(self, element: Any) -> None:
@@ -184,19 +198,29 @@ class Queue:
         return self._unless_drained(await self._call(_core.Method.DEQUEUE, []))
 
     async def async_dequeue_many(
-        self, n: int, *, lengths: bool = False, device: object = "cpu"
+        self,
+        n: int,
+        *,
+        lengths: bool = False,
+        device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
     ) -> Element:
         """`dequeue_many`, awaited."""
         return self._unless_drained(
-            await self._call(_core.Method.DEQUEUE_MANY, [], n, lengths, device)
+            await self._call(_core.Method.DEQUEUE_MANY, [], n, lengths, device, max_batch_bytes)
         )
 
     async def async_dequeue_up_to(
-        self, n: int, *, lengths: bool = False, device: object = "cpu"
+        self,
+        n: int,
+        *,
+        lengths: bool = False,
+        device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
     ) -> Element:
         """`dequeue_up_to`, awaited."""
         return self._unless_drained(
-            await self._call(_core.Method.DEQUEUE_UP_TO, [], n, lengths, device)
+            await self._call(_core.Method.DEQUEUE_UP_TO, [], n, lengths, device, max_batch_bytes)
         )
 
     async def async_close(self) -> None:
@@ -210,6 +234,7 @@ class Queue:
         n: int = 1,
         lengths: bool = False,
         device: object = "cpu",
+        max_batch_bytes: int = 8 << 30,
     ) -> Element | None:
         import asyncio  # Here, because it is slow to import and few need it.
 
@@ -218,9 +243,7 @@ class Queue:
             self._native,
             method,
             elements,
-            check.integer("n", n),
-            bool(lengths),
-            device_name(device),
+            *_batch(n, lengths, device, max_batch_bytes),
         )
         loop.add_reader(call.fileno(), finished.set)
         try:

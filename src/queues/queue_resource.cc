@@ -185,10 +185,17 @@ Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
     const FillContext context = {BackendFor(options.device), *pool_, &executor};
     Tuple batch;
     Tuple lengths;
+    double bytes = 0;
+    const auto name_row = [](size_t row) {
+      return fmt::format("the batch's element {}", row);
+    };
     for (size_t i = 0; i < paddings_.size(); ++i) {
       const FieldFill fill(plan, *schema_, i, rows, paddings_[i]);
-      batch.push_back(
-          info_.Blaming([&] { return fill.Values(rows, context).Finish(); }));
+      batch.push_back(info_.Blaming([&] {
+        bytes =
+            fill.CheckedBytes(bytes, rows, options.max_batch_bytes, name_row);
+        return fill.Values(rows, context).Finish();
+      }));
       if (options.lengths && VariableAxes((*schema_)[i]) > 0) {
         lengths.push_back(fill.Lengths(rows));
       }

@@ -1,5 +1,6 @@
 """Each limit from both sides, in Python and in the command; and lengths that lie."""
 
+import asyncio
 import gzip
 import inspect
 import io
@@ -244,3 +245,19 @@ def test_a_batch_that_is_too_large_names_its_largest_record(name):
     put("a.tfrecord", framed([example({"t": [1] * size}) for size in (1, 10)]))
     with pytest.raises(infeed.Error, match=r"largest is record 1 of 'a\.tfrecord'"):
         list(case.read("a.tfrecord", max_batch_bytes=100))
+
+
+@pytest.mark.parametrize("method", ["dequeue_many", "try_dequeue_up_to", "async_dequeue_many"])
+def test_a_queue_keeps_the_elements_of_a_batch_that_is_too_large(method):
+    queue = infeed.PaddingFIFOQueue(["int64"], [[-1]])
+    for size in (1, 10):
+        queue.enqueue(np.ones(size, np.int64))
+
+    def dequeue(limit):
+        result = getattr(queue, method)(2, max_batch_bytes=limit)
+        return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+    with pytest.raises(infeed.Error, match=r"159.*element 1.*max_batch_bytes") as caught:
+        dequeue(159)
+    assert caught.value.code == "ResourceExhausted"
+    assert dequeue(160)[0].shape == (2, 10)
