@@ -93,14 +93,32 @@ def _prefix(schema: Any, path: str) -> list[str] | None:
 
 
 def _partition_fields(files: list[TableFile]) -> list[Any]:
-    """Folders hold integers if all of a column's are written as integers are."""
+    """Folders hold integers if all of a column's do: month=01 does, but zip=01067 is a code."""
     names = dict.fromkeys(name for file in files for name in file.partition)
     fields = []
     for name in names:
         values = [file.partition.get(name) or "0" for file in files]
-        numbers = all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in values)
+        numbers = all(re.fullmatch(r"-?([0-9]{1,2}|[1-9][0-9]{2,17})", value) for value in values)
         fields.append(pa.field(name, pa.int64() if numbers else pa.string()))
     return fields
+
+
+def _without_dictionaries(schema: Any) -> Any:
+    """A column may be categorical in only some of the files."""
+    return pa.schema(
+        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
+        for field in schema
+    )
+
+
+def _cast(column: Any, field: Any) -> Any:
+    try:
+        return column.cast(field.type)
+    except pa.ArrowInvalid as error:
+        raise invalid(
+            f"The column {field.name!r} is {column.type} here, but must be {field.type} to go "
+            f"with the other files, and a value does not fit: {error}. Read the files separately."
+        ) from None
 
 
 class ParquetTable:
@@ -162,7 +180,8 @@ class ParquetTable:
                 "Name those that all files have in `columns`."
             )
         try:
-            return pa.unify_schemas([self.schema, schema], promote_options="permissive")
+            schemas = [_without_dictionaries(self.schema), _without_dictionaries(schema)]
+            return pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
             message = f"The columns of {file} disagree with those of the files before it: {error}."
             raise invalid(message) from None
@@ -201,7 +220,7 @@ class ParquetTable:
         for field in self.schema:
             if field.name in stored:
                 column = stored[field.name]
-                columns.append(column if alike else column.cast(field.type))
+                columns.append(column if alike else _cast(column, field))
             else:
                 value = pa.scalar(file.partition.get(field.name), pa.string())
                 columns.append(pa.repeat(value.cast(field.type), batch.num_rows))

@@ -99,11 +99,13 @@ class ArrowTensorColumn {
     char* out = Allocate(last_ - first_);
     elements_ = out;
     const bool strings = IsString(field_->dtype);
+    const bool integers = field_->dtype == DType::kInt64;
     for (int64_t i = first_; i < last_; ++i, out += element_bytes_) {
       if (!leaf_nulls_ || !leaf_.IsNull(i)) {
         leaf_.Load(i, out);
         if (strings)
           column_.bytes += reinterpret_cast<std::string_view*>(out)->size();
+        if (integers && leaf_.Overflows(i)) overflows_.push_back(i);
       } else if (default_ != nullptr) {
         std::memcpy(out, default_->data(), element_bytes_);
       }
@@ -112,7 +114,7 @@ class ArrowTensorColumn {
 
   // Whether every row is valid, and has the same shape.
   bool IsStrided() const {
-    return (!leaf_nulls_ || default_ != nullptr) &&
+    return (!leaf_nulls_ || default_ != nullptr) && overflows_.empty() &&
            VariableAxes(*field_) == 0 &&
            std::all_of(levels_.begin(), levels_.end(), [](const Level& level) {
              return !level.nulls &&
@@ -155,6 +157,15 @@ class ArrowTensorColumn {
     }
     if (leaf_nulls_ && default_ == nullptr && HasNull(leaf_, begin, end)) {
       return NoteNull();
+    }
+    const auto overflow =
+        std::lower_bound(overflows_.begin(), overflows_.end(), begin);
+    if (overflow != overflows_.end() && *overflow < end) {
+      problem_ = fmt::format(
+          "The column {} has a decimal that int64 cannot hold. Leave it out of "
+          "`columns`, or store it as text or as floats.",
+          Quote(field_->name));
+      return false;
     }
     column_.Append(*field_, elements_ + (begin - first_) * element_bytes_,
                    shape_);
@@ -230,6 +241,7 @@ class ArrowTensorColumn {
   int64_t first_;  // The part of the leaf that the rows use.
   int64_t last_;
   const char* elements_ = nullptr;  // From `first_` on, as a tensor has them.
+  std::vector<int64_t> overflows_;  // In the leaf, in order.
   char* blank_ = nullptr;
 
   Column column_;

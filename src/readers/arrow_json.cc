@@ -101,6 +101,9 @@ void AppendArrowJson(const ArrowValues& values, int64_t i,
     case Kind::kNumber:
       return AppendArrowNumber(values, i, out);
     case Kind::kDecimal:
+      if (values.type().dtype == DType::kInt64 && !values.Overflows(i)) {
+        return AppendArrowDigits(values.WholeDecimal(i), out);
+      }
       return AppendArrowFloat(values.Decimal(i), out);
     case Kind::kBytes:
       return AppendArrowText(values.Bytes(i), out);

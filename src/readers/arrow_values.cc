@@ -80,7 +80,8 @@ ArrowType::ArrowType(const ArrowSchema& schema)
     set(Kind::kStruct, DType::kJson, Bounds::kFixed);
   } else if (text.starts_with("d:")) {
     const std::vector<int64_t> numbers = FormatNumbers(text);
-    set(Kind::kDecimal, DType::kFloat64, offsets);
+    const bool whole = numbers.size() < 2 || numbers[1] == 0;
+    set(Kind::kDecimal, whole ? DType::kInt64 : DType::kFloat64, offsets);
     width = numbers.size() > 2 ? numbers[2] / 8 : 16;
     divisor = std::pow(10.0, numbers.size() > 1 ? numbers[1] : 0);
   }
@@ -129,6 +130,24 @@ double ArrowValues::Decimal(int64_t i) const {
   return static_cast<double>(number) / type_->divisor;
 }
 
+bool ArrowValues::Overflows(int64_t i) const {
+  if (type_->kind == ArrowType::Kind::kDictionary) {
+    return Dictionary().Overflows(Integer(i));
+  }
+  if (type_->kind != ArrowType::Kind::kDecimal ||
+      type_->dtype != DType::kInt64 || type_->width <= 8) {
+    return false;
+  }
+  const char sign = WholeDecimal(i) < 0 ? '\xff' : '\0';
+  const std::string_view high(Address(i) + 8, type_->width - 8);
+  return high.find_first_not_of(sign) != std::string_view::npos;
+}
+
+int64_t ArrowValues::WholeDecimal(int64_t i) const {
+  return type_->width == 4 ? Read<int32_t>(Address(i))
+                           : Read<int64_t>(Address(i));
+}
+
 std::string_view ArrowValues::Bytes(int64_t i) const {
   if (type_->bounds == ArrowType::Bounds::kViews) {
     // Its length, and then the bytes, or a prefix, a buffer and an offset.
@@ -154,6 +173,7 @@ void ArrowValues::Load(int64_t i, char* out) const {
     case ArrowType::Kind::kBool:
       return store(Bool(i));
     case ArrowType::Kind::kDecimal:
+      if (type_->dtype == DType::kInt64) return store(WholeDecimal(i));
       return store(Decimal(i));
     case ArrowType::Kind::kBytes:
       return store(Bytes(i));

@@ -86,6 +86,9 @@ class ArrowValues {
   int64_t Integer(int64_t i) const;
   bool Bool(int64_t i) const { return Bit(1, i); }
   double Decimal(int64_t i) const;
+  // A decimal without a fraction, unless it Overflows() an int64.
+  int64_t WholeDecimal(int64_t i) const;
+  bool Overflows(int64_t i) const;
   std::string_view Bytes(int64_t i) const;
 
   // Writes what is neither null nor nested as an element of a tensor.

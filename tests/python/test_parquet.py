@@ -207,6 +207,40 @@ def test_a_folder_as_spark_writes_it(save, tmp_path):
     assert column(infeed.read_parquet(tmp_path / "t/year=2021/*/*"), "x") == [3]
 
 
+def test_a_code_in_a_folder_name_keeps_its_zeros(save, tmp_path):
+    save({"x": [1]}, "t/month=01/zip=01067/0.parquet")
+    assert plain(list(infeed.read_parquet(tmp_path / "t"))) == [
+        {"x": 1, "month": 1, "zip": "01067"}
+    ]
+
+
+@pytest.mark.parametrize("kind", [pa.decimal128(38, 0), pa.decimal256(50, 0)])
+def test_whole_decimals_keep_their_digits(save, kind):
+    ids = [2**53 + 1, 2**63, -(2**63), -(2**63) - 1, -1]
+    columns = {
+        "id": pa.array(ids, kind),
+        "list": pa.array([[1, i] for i in ids], pa.list_(kind)),
+        "json": pa.array([{"id": i} for i in ids], pa.struct({"id": kind})),
+    }
+    path = save(columns)
+    with raises("InvalidArgument", "record 1.*'id' has a decimal that int64 cannot hold"):
+        list(infeed.read_parquet(path))
+    assert plain(list(infeed.read_parquet(path).skip_errors(2))) == [
+        {"id": i, "list": [1, i], "json": {"id": i}} for i in ids[::2]
+    ]
+
+
+def test_a_column_may_be_categorical_in_some_files(save):
+    files = [save({"c": pa.array(["a"]).dictionary_encode()}), save({"c": ["b"]}, "b.parquet")]
+    assert column(infeed.read_parquet(files), "c") == ["a", "b"]
+
+
+def test_a_value_that_cannot_be_widened_is_not_called_damage(save):
+    files = [save({"n": [2**60 + 1]}), save({"n": [0.5]}, "b.parquet")]
+    with raises("InvalidArgument", "'n' is int64 here, but must be double"):
+        list(infeed.read_parquet(files))
+
+
 def test_a_damaged_row_group_costs_only_its_rows(save):
     path = save({"id": range(30)}, row_group_size=10, write_page_checksum=True)
     chunk = pq.read_metadata(path).row_group(1).column(0)
