@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "src/core/ascii.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 
@@ -48,6 +49,10 @@ bool LooksWide(std::string_view head, const WideEncoding& encoding) {
 // Python and iconv put other marks between the parts of a name.
 iconv_t OpenConverter(std::string name) {
   const std::string given = name;
+  // iconv's own turns each backslash into a yen sign, even in a JSON escape.
+  for (const char* alias : {"shift_jis", "shift-jis", "sjis"}) {
+    if (EqualsLowered(given, alias)) name = "CP932";
+  }
   for (int spelling = 0; spelling < 3; ++spelling) {
     if (spelling == 1) std::replace(name.begin(), name.end(), '_', '-');
     if (spelling == 2) std::erase(name, '-');

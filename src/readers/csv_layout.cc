@@ -154,7 +154,8 @@ class LayoutDetector {
         names.insert(std::move(heading.name));
       }
       if (std::all_of(wanted_->begin(), wanted_->end(),
-                      [&](auto& name) { return names.contains(name); })) {
+                      [&](auto& name) { return names.contains(name); }) &&
+          !preview.ContinuesTable(row)) {
         return row;
       }
     }

@@ -81,7 +81,7 @@ std::vector<std::string_view> CsvPreview::ValuesFrom(size_t row,
   std::vector<std::string_view> values;
   for (; row < rows_.size(); ++row) {
     const std::vector<CsvCell>& cells = rows_[row].cells;
-    if (column < cells.size() && !cells[column].text.empty()) {
+    if (column < cells.size() && !StandsForNoNumber(cells[column].text)) {
       values.push_back(cells[column].text);
     }
   }
@@ -98,7 +98,7 @@ bool CsvPreview::HasNameAboveNumbers(size_t row) const {
   const std::vector<CsvCell>& cells = rows_[row].cells;
   for (size_t column = 0; column < cells.size(); ++column) {
     const std::string_view text = cells[column].text;
-    if (!text.empty() && !IsNumberInSomeStyle(text) &&
+    if (!StandsForNoNumber(text) && !IsNumberInSomeStyle(text) &&
         HasNumbersBelow(row, column)) {
       return true;
     }
@@ -140,11 +140,26 @@ std::optional<size_t> CsvPreview::RowAfterCaptions() const {
   if (header == end || header == rows_.begin()) return 0;
   const size_t row = header - rows_.begin();
   if (std::all_of(rows_.begin(), header, is_comment)) return row;
-  const bool set_apart =
-      header->after_gap && (row + 1 == rows_.size() || !header[1].after_gap);
-  if (HasNameAboveNumbers(row) || (set_apart && !LooksLikeData(row)))
+  if (HasNameAboveNumbers(row) || (IsSetApart(row) && !LooksLikeData(row)))
     return row;
   return std::nullopt;
+}
+
+bool CsvPreview::IsSetApart(size_t row) const {
+  return rows_[row].after_gap &&
+         (row + 1 == rows_.size() || !rows_[row + 1].after_gap);
+}
+
+bool CsvPreview::ContinuesTable(size_t row) const {
+  const PreviewRow& own = rows_[row];
+  if (IsSetApart(row) || HasNameAboveNumbers(row)) return false;
+  // One line above a single column may be its title.
+  if (row == 1 && own.cells.size() == 1) return false;
+  const auto above = std::span(rows_).first(row);
+  return std::any_of(above.begin(), above.end(), [&](const PreviewRow& other) {
+    return other.cells.size() == own.cells.size() &&
+           other.filled >= own.filled && !other.cells[0].text.starts_with('#');
+  });
 }
 
 NumberStyle CsvPreview::StyleFrom(size_t row) const {

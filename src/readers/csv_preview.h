@@ -43,13 +43,18 @@ class CsvPreview {
   std::optional<size_t> RowAfterCaptions() const;
   // Whether a row has numbers wherever the rows below it do.
   bool LooksLikeData(size_t row) const;
+  // Whether a row just follows others of its kind, and so is no header,
+  // whatever it says.
+  bool ContinuesTable(size_t row) const;
   // The marks in the numbers from that row on.
   NumberStyle StyleFrom(size_t row) const;
 
  private:
   void Measure();
-  // The cells of a column that are not empty.
+  // The cells of a column that have a value.
   std::vector<std::string_view> ValuesFrom(size_t row, size_t column) const;
+  // Whether there is a gap above the row, and not between all rows.
+  bool IsSetApart(size_t row) const;
   bool HasNumbersBelow(size_t row, size_t column) const;
   bool HasNameAboveNumbers(size_t row) const;
 

@@ -25,7 +25,12 @@ bool WriteWithoutMarks(std::string_view text, NumberStyle style,
     plain += text.substr(0, count);
     text.remove_prefix(count);
   };
-  if (text.starts_with('-') || text.starts_with('+')) move(1);
+  if (text.starts_with(kMinusSign)) {
+    text.remove_prefix(kMinusSign.size());
+    plain += '-';
+  } else if (text.starts_with('-') || text.starts_with('+')) {
+    move(1);
+  }
   const size_t first = LeadingDigits(text);
   const bool may_group = first >= 1 && first <= 3 && text[0] != '0';
   move(first);
@@ -90,6 +95,14 @@ std::optional<bool> ParseBool(std::string_view text) {
   if (text == "true" || text == "True" || text == "TRUE") return true;
   if (text == "false" || text == "False" || text == "FALSE") return false;
   return std::nullopt;
+}
+
+bool StandsForNoNumber(std::string_view text) {
+  static constexpr std::array<std::string_view, 11> kUsual = {
+      "NA",   "N/A",  "n/a",  "na",  "#N/A", "<NA>",
+      "NULL", "null", "None", "\\N", "?"};
+  return text.empty() ||
+         std::find(kUsual.begin(), kUsual.end(), text) != kUsual.end();
 }
 
 std::optional<std::string_view> NumberStyle::Plain(std::string_view text,

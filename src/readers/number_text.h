@@ -14,6 +14,9 @@ namespace pipeline::internal {
 
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
+// As spreadsheets and statistics offices in some countries write it.
+inline constexpr std::string_view kMinusSign = "\u2212";
+
 // For ParseNumber(): a plus sign, hexadecimal floats, and floats out of range.
 template <typename T>
 bool ParseUnusualNumber(std::string_view text, T& number);
@@ -30,6 +33,9 @@ bool ParseNumber(std::string_view text, T& number) {
 
 // "true" or "false", in small letters, capitals or capitalised.
 std::optional<bool> ParseBool(std::string_view text);
+
+// "NA", "null" and the like, as programs write where a number is missing.
+bool StandsForNoNumber(std::string_view text);
 
 // The marks in a file's numbers. No-break spaces may always group thousands.
 struct NumberStyle {

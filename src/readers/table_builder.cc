@@ -157,6 +157,7 @@ bool TableColumn::PushNumber(std::string_view text) {
     case DType::kBool:
       if (const std::optional<bool> truth = ParseBool(text))
         return Push(*truth);
+      if (spec_->inferred) return false;
       [[fallthrough]];
     default: {
       int64_t number = 0;

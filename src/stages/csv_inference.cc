@@ -17,7 +17,7 @@ class CsvEvidence {
   void Add(std::string_view text, const NumberStyle& style) {
     ++values_;
     std::optional<std::string_view> plain = text;
-    if (style.decimal != '.' ||
+    if (style.decimal != '.' || text.starts_with(kMinusSign) ||
         FindAny(text, 0, ',', '\xa0', '\xaf', style.thousands) != kNotFound) {
       plain = style.Plain(text, scratch_);
     }
@@ -47,6 +47,8 @@ class CsvEvidence {
             {},
             Tensor::Of(std::numeric_limits<double>::quiet_NaN())};
   }
+
+  bool has_fractions() const { return floats_ > 0; }
 
  private:
   void AddNumber(std::string_view plain, double number) {
@@ -120,6 +122,8 @@ ColumnSpecs CsvSource::InferSpecs() const {
     specs.emplace_back(names_[i],
                        given != nullptr ? *given : evidence[i].Choose(),
                        given == nullptr);
+    specs.back().whole = given == nullptr && !evidence[i].has_fractions() &&
+                         specs.back().field.dtype == DType::kFloat64;
   }
   return specs;
 }

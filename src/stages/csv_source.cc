@@ -1,7 +1,6 @@
 #include "src/stages/csv_source.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <memory>
 #include <utility>
@@ -143,18 +142,12 @@ const CsvSource::File& CsvSource::FileAt(int64_t file) const {
 
 bool CsvSource::IsMissing(std::string_view text,
                           bool among_inferred_numbers) const {
-  static constexpr std::array<std::string_view, 11> kUsual = {
-      "NA",   "N/A",  "n/a",  "na",  "#N/A", "<NA>",
-      "NULL", "null", "None", "\\N", "?"};
   if (text.empty()) return true;
   if (csv_.missing) {
     return std::find(csv_.missing->begin(), csv_.missing->end(), text) !=
            csv_.missing->end();
   }
-  if (!among_inferred_numbers) return false;
-  text = Trimmed(text);
-  return text.empty() ||
-         std::find(kUsual.begin(), kUsual.end(), text) != kUsual.end();
+  return among_inferred_numbers && StandsForNoNumber(Trimmed(text));
 }
 
 }  // namespace pipeline::internal

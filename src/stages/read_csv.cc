@@ -12,6 +12,19 @@ namespace pipeline {
 namespace internal {
 namespace {
 
+// Whether a whole number would have kept its column from being inferred as it
+// was, had it been in the sample.
+bool LosesDigits(std::string_view text, const ColumnSpec& spec) {
+  constexpr std::string_view kLastExact = "9007199254740992";  // In a double.
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  const bool padded = text.size() > 1 && text[0] == '0' && IsDigit(text[1]);
+  const bool wide =
+      spec.whole && (text.size() > kLastExact.size() ||
+                     (text.size() == kLastExact.size() && text > kLastExact));
+  return (padded || wide) && spec.inferred &&
+         std::all_of(text.begin(), text.end(), IsDigit);
+}
+
 // Puts the cells of a block's rows into its columns.
 class CsvRowParser {
  public:
@@ -68,9 +81,13 @@ class CsvRowParser {
         return column.PushString(cell.text);
       column.PushWritten(cell.UnescapeTo(column.StringRoom(cell.text.size())));
     } else if (layout_->numbers.decimal != '.' ||
-               !column.PushNumber(cell.text)) {
+               !PushNumber(cell.text, column)) {
       StoreStyledNumber(cell.text, column, row);
     }
+  }
+
+  static bool PushNumber(std::string_view text, TableColumn& column) {
+    return !LosesDigits(text, column.spec()) && column.PushNumber(text);
   }
 
   // One check of a row is quicker than one of each cell.
@@ -83,7 +100,7 @@ class CsvRowParser {
                          size_t row) {
     const std::string_view text = Trimmed(cell);
     const auto plain = layout_->numbers.Plain(text, scratch_);
-    if (plain && column.PushNumber(*plain)) return;
+    if (plain && PushNumber(*plain, column)) return;
     const ColumnSpec& spec = column.spec();
     if (source_->IsMissing(cell, spec.inferred))
       return StoreMissing(column, row);
@@ -96,7 +113,9 @@ class CsvRowParser {
           Excerpt(text), Quote(spec.field.name)));
     }
     Refuse(fmt::format(
-        "The cell is {}, but {}{}", Excerpt(cell), spec.Expectation(),
+        "The cell is {}, {}but {}{}", Excerpt(cell),
+        plain && LosesDigits(*plain, spec) ? "which would lose digits, " : "",
+        spec.Expectation(),
         std::any_of(text.begin(), text.end(), IsDigit)
             ? ""
             : " If it stands for no value, list it in missing."));

@@ -71,6 +71,7 @@ SAVED = {
     "decimal commas": "name;count;price\nZoë;1200;0,5\nb, c;-2;1234,25\nd;3;7\n",
     "thousands points": "name;count;price\nZoë;1.200;0,5\nb, c;-2;1.234,25\nd;3;7\n",
     "thousands spaces": "name;count;price\nZoë;1\xa0200;0,5\nb, c;-2;1\u202f234,25\nd;3;7\n",
+    "minus signs": CLEAN.replace("-", "\u2212"),
     "thousands commas": 'name,count,price\nZoë,"1,200",0.5\n"b, c",-2,"1,234.25"\nd,3,7\n',
 }
 
@@ -87,6 +88,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(table, way, features):
     ("content", "message", "options", "expected"),
     [
         ("1,2\n3,4\n", "Line 1 should be the header.*header=False", {"header": False}, [1, 2]),
+        ("1,NA\n3,4\n", "header=False", {"header": False, "columns": "column_0"}, [1]),
+        ("1,x\n?,y\n3,z\n", "header=False", {"header": False}, [1, "x"]),
+        ("a,,\nx,NA,3\ny,2,4\n", "skip_lines", {"skip_lines": 0, "columns": "a"}, ["x"]),
         ("x,2019\na,5\n", "header=True", {"header": True}, ["a", 5]),
         ("Title,\na,b\nc,d\n", "Line 1 .*skip_lines", {"skip_lines": 1}, ["c", "d"]),
         ("Title\na,b\nc,d\n", "Line 2, column 2: .*skip_lines", {"skip_lines": 1}, ["c", "d"]),
@@ -148,6 +152,33 @@ def test_a_value_that_contradicts_the_type_has_its_line_and_column(table, before
             seen.extend(batch["b"])
     assert len(seen) == before
     assert sum(len(batch["b"]) for batch in ds.skip_errors(1).batch(1000)) == before + 1
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [("10115", "01067"), ("1.5", " 007"), ("1\nNA", str(2**53 + 1)), ("true", "1")],
+)
+@pytest.mark.parametrize("separator", ",;")
+def test_a_late_value_is_not_retyped_in_silence(table, early, late, separator):
+    content = "v\n" + f"{early}\n" * 10_000 + late
+    with raises("InvalidArgument", f"The cell is '{late}', .*'v' was inferred"):
+        list(table(content, separator=separator).batch(50_000))
+
+
+def test_a_feature_takes_padded_and_rounded_numbers(table):
+    features = {"a": Feature("int64"), "b": Feature("float64")}
+    assert rows(table(f"a,b\n007,{2**53 + 1}\n", features)) == [{"a": 7, "b": 2.0**53}]
+
+
+@pytest.mark.parametrize("content", ["Text,n\nthe,1\ntext,2\nend,3\n", "Text\nthe\ntext\nend\n"])
+def test_a_value_that_equals_a_wanted_name_is_no_header(table, content):
+    with raises("InvalidArgument", "There is no column 'text'. The columns are 'Text'"):
+        table(content, columns="text")
+
+
+def test_shift_jis_keeps_its_backslashes(table):
+    content = "path\nC:\\表~\n".encode("shift_jis")
+    assert column(table(content, encoding="shift_jis"), "path") == ["C:\\表~"]
 
 
 def test_many_errors_each_have_their_line(table):
