@@ -14,6 +14,7 @@ library_sources = files(
   'core/process.cc',
   'core/resource_manager.cc',
   'core/scalar.cc',
+  'core/secrets.cc',
   'core/tensor.cc',
   'core/url.cc',
   'core/utf8.cc',

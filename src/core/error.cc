@@ -5,6 +5,7 @@
 
 #include "pipeline/filespec.h"
 #include "src/core/fail.h"
+#include "src/core/url.h"
 
 namespace pipeline {
 
@@ -36,7 +37,8 @@ namespace internal {
 
 std::string Quote(std::string_view text) {
   std::string quoted = "'";
-  for (const char c : RedactUrl(text)) {
+  // A URL may also stand within it, as after a stray space.
+  for (const char c : RedactUrlsIn(RedactUrl(text))) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte < 0x20 || byte == 0x7f) {
       quoted += fmt::format("\\x{:02x}", byte);

@@ -3,7 +3,8 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <array>
+#include <initializer_list>
+#include <vector>
 
 #include "pipeline/filespec.h"
 
@@ -19,6 +20,20 @@ bool IsSchemeCharacter(char c) {
 bool BeginsInAnyCase(std::string_view url, std::string_view start) {
   return url.size() >= start.size() &&
          strncasecmp(url.data(), start.data(), start.size()) == 0;
+}
+
+// Where the credentials end, if a password holds an unescaped '/', '?' or '#'.
+// What follows the colon is then no port. Otherwise 0.
+size_t EndOfLoosePassword(std::string_view rest) {
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  const size_t colon = authority.find(':');
+  if (colon >= authority.size() || authority.find('@') < authority.size() ||
+      authority.starts_with('[') ||
+      authority.find_first_not_of("0123456789", colon + 1) >=
+          authority.size()) {
+    return 0;
+  }
+  return rest.find('@') + 1;
 }
 
 }  // namespace
@@ -44,34 +59,28 @@ size_t QueryStart(std::string_view url) {
 }
 
 std::string WithoutSignature(std::string_view url) {
-  // Of S3, CloudFront, Google Cloud Storage and Azure.
-  constexpr std::array<std::string_view, 15> kSigning = {"x-amz-",
-                                                         "x-goog-",
-                                                         "signature=",
-                                                         "expires=",
-                                                         "policy=",
-                                                         "key-pair-id=",
-                                                         "awsaccesskeyid=",
-                                                         "googleaccessid=",
-                                                         "sig=",
-                                                         "se=",
-                                                         "st=",
-                                                         "skt=",
-                                                         "ske=",
-                                                         "sv=",
-                                                         "sp="};
+  std::vector<std::string_view> parts;
   std::string lasting = RedactUrl(url);
-  url.remove_prefix(QueryStart(url));
-  while (!url.empty()) {
-    const std::string_view part = url.substr(0, url.find('&', 1)).substr(1);
-    url.remove_prefix(part.size() + 1);
-    if (std::none_of(kSigning.begin(), kSigning.end(),
-                     [&](std::string_view name) {
-                       return BeginsInAnyCase(part, name);
-                     })) {
-      lasting.append("&").append(part);
-    }
+  for (url.remove_prefix(QueryStart(url)); !url.empty();) {
+    parts.push_back(url.substr(0, url.find('&', 1)).substr(1));
+    url.remove_prefix(parts.back().size() + 1);
   }
+  // A name such as "st" may choose the file, unless its signature is there.
+  const auto drop = [&parts](std::initializer_list<std::string_view> names) {
+    const auto has = [](std::string_view name) {
+      return
+          [name](std::string_view part) { return BeginsInAnyCase(part, name); };
+    };
+    if (std::none_of(parts.begin(), parts.end(), has(*names.begin()))) return;
+    for (const std::string_view name : names) std::erase_if(parts, has(name));
+  };
+  // S3 and Google Cloud Storage, their older forms and CloudFront, and Azure.
+  drop({"x-amz-signature=", "x-amz-"});
+  drop({"x-goog-signature=", "x-goog-"});
+  drop({"signature=", "expires=", "policy=", "key-pair-id=", "awsaccesskeyid=",
+        "googleaccessid=", "x-amz-security-token="});
+  drop({"sig=", "se=", "st=", "skt=", "ske=", "sv=", "sp="});
+  for (const std::string_view part : parts) lasting.append("&").append(part);
   return lasting;
 }
 
@@ -92,9 +101,20 @@ std::string RedactUrlsIn(std::string_view text) {
 }  // namespace internal
 
 std::string RedactUrl(std::string_view name) {
-  if (!internal::IsRemote(name)) return std::string(name);
-  std::string url(name.substr(0, internal::QueryStart(name)));
+  if (!internal::IsRemote(name)) {
+    // A path type makes "https:/host" of a URL.
+    const size_t slash = name.find(":/") + 1;
+    if (slash == 0) return std::string(name);
+    const std::string whole = std::string(name).insert(slash, "/");
+    return internal::IsHttp(whole) ? RedactUrl(whole).erase(slash, 1)
+                                   : std::string(name);
+  }
+  std::string url(name);
   const size_t host = url.find("://") + 3;
+  if (internal::IsHttp(url) || internal::BeginsInAnyCase(url, "s3://")) {
+    url.erase(host, internal::EndOfLoosePassword(name.substr(host)));
+  }
+  url.resize(internal::QueryStart(url));
   const std::string_view authority =
       std::string_view(url).substr(host, url.find('/', host) - host);
   const size_t at = authority.rfind('@');

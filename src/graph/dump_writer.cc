@@ -9,6 +9,7 @@
 #include "pipeline/graph.h"
 #include "pipeline/tfrecord.h"
 #include "src/core/fail.h"
+#include "src/core/secrets.h"
 #include "src/core/text.h"
 #include "src/core/url.h"
 #include "src/graph/dump_format.h"
@@ -39,7 +40,7 @@ void CheckInputs(const GraphOpCreation& op) {
 void AddLines(const std::string& path, pbf_writer& source) {
   std::string text;
   try {
-    text = ToUtf8(RedactUrlsIn(ReadFile(path)));
+    text = ToUtf8(RedactUrlsIn(HideSecrets(ReadFile(path))));
   } catch (const Error&) {
     return;  // Such as "<stdin>", or a program built on another machine.
   }

@@ -125,10 +125,20 @@ void ReadFully(FileSystem& file_system, const FileInfo& file, int64_t offset,
 void FailMissingFile(const std::string& url, std::string_view context) {
   const bool glob =
       IsHttp(url) && RedactUrl(url).find('*') != std::string::npos;
+  const char* advice = "";
+  if (glob) {
+    advice =
+        " HTTP cannot list files, so in place of a glob give name@N, a range "
+        "such as {000..127}, or a list.";
+  } else if (!IsRemote(url) &&
+             (url.starts_with("http:/") || url.starts_with("https:/") ||
+              url.starts_with("s3:/"))) {
+    advice =
+        " A URL needs two slashes, which a path type joins into one. Give it "
+        "as a string.";
+  }
   Fail(Code::kNotFound, "There is no file {}{}.{}", Quote(url), context,
-       glob ? " HTTP cannot list files, so in place of a glob give name@N, a "
-              "range such as {000..127}, or a list."
-            : "");
+       advice);
 }
 
 }  // namespace internal

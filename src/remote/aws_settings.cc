@@ -7,7 +7,9 @@
 #include <map>
 
 #include "pipeline/files.h"
+#include "src/core/ascii.h"
 #include "src/core/fail.h"
+#include "src/core/secrets.h"
 #include "src/core/url.h"
 #include "src/remote/text.h"
 
@@ -86,6 +88,7 @@ AwsKeys CheckKeys(AwsKeys keys, std::string_view source) {
   }
   for (std::string* part : {&keys.id, &keys.secret, &keys.token}) {
     *part = WithoutSpace(*part);
+    NoteSecret(*part);
     if (part->find_first_of("\r\n") != std::string::npos) {
       FailArgument("{} must give keys without line breaks.", source);
     }

@@ -8,7 +8,9 @@
 #include <random>
 #include <utility>
 
+#include "src/core/ascii.h"
 #include "src/core/fail.h"
+#include "src/core/secrets.h"
 #include "src/core/url.h"
 #include "src/io/file.h"
 #include "src/remote/text.h"
@@ -82,6 +84,7 @@ HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {
     if (value.find_first_of({"\r\n\0", 3}) != std::string::npos) {
       FailArgument("The header {} holds a line break.", Quote(name));
     }
+    NoteSecret(value.substr(value.rfind(' ') + 1));  // As after "Bearer".
   }
   std::string& ca_file = options_.ca_file;
   if (!ca_file.empty()) {

@@ -5,53 +5,16 @@
 
 #include "src/core/fail.h"
 #include "src/core/url.h"
+#include "src/remote/answer.h"
 #include "src/remote/text.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-constexpr int kPartialContent = 206;
-constexpr int kRangeNotSatisfiable = 416;
-
-std::string VersionOf(const HttpResponse& response) {
-  const std::string tag = BareETag(response.Header("etag"));
-  return tag.empty() ? std::string(response.Header("last-modified")) : tag;
-}
-
-// Where the body begins in the file, and the file's size.
-struct BodyExtent {
-  std::optional<int64_t> first;
-  std::optional<int64_t> size;
-};
-
-BodyExtent ExtentOf(const HttpResponse& response) {
-  if (response.status == kPartialContent ||
-      response.status == kRangeNotSatisfiable) {
-    // "bytes 0-99/1000", where either part may be "*".
-    std::string_view range = response.Header("content-range");
-    range.remove_prefix(range.find_first_of(" =") + 1);
-    return {ParseDigits(range.substr(0, range.find('-'))),
-            ParseDigits(range.substr(range.find('/') + 1))};
-  }
-  if (!response.Header("transfer-encoding").empty()) return {0, std::nullopt};
-  return {0, ParseDigits(response.Header("content-length"))};
-}
-
-// Not DataLoss, which skip_errors would pass over.
-void CheckUnchanged(const FileInfo& file, const HttpResponse& response) {
-  const std::optional<int64_t> size = ExtentOf(response).size;
-  const std::string version = VersionOf(response);
-  if (size && file.size >= 0 && *size != file.size) {
-    Fail(Code::kFailedPrecondition,
-         "{} changed after it was first seen: it had {} bytes, and has {}.",
-         Quote(file.name), file.size, *size);
-  }
-  if (!version.empty() && !file.version.empty() && version != file.version) {
-    Fail(Code::kFailedPrecondition,
-         "{} changed after it was first seen: its version was {}, and is {}.",
-         Quote(file.name), Quote(file.version), Quote(version));
-  }
+[[noreturn]] void FailGrown(const FileInfo& file) {
+  FailChanged(file.name,
+              fmt::format("it had {} bytes, and has more", file.size));
 }
 
 // Takes a file's bytes in order from bodies that may begin before them.
@@ -61,21 +24,13 @@ class BodyCursor {
       : file_(&file), next_(offset), backoff_(&backoff) {}
 
   int64_t next() const { return next_; }
+  // How far this attempt has come.
+  int64_t reached() const { return std::max<int64_t>(at_, 0); }
   void BeginAttempt() { at_ = -1; }
 
   // The part of `bytes` that is new.
   std::string_view Take(const HttpResponse& response, std::string_view bytes) {
-    if (at_ < 0) {
-      CheckUnchanged(*file_, response);
-      at_ = ExtentOf(response).first.value_or(INT64_MAX);
-      if (at_ > next_) {
-        Fail(Code::kFailedPrecondition,
-             "Cannot read {}. Asked for byte {} on, the server sent the range "
-             "{}.",
-             Quote(file_->name), next_,
-             Quote(response.Header("content-range")));
-      }
-    }
+    if (at_ < 0) BeginBody(response);
     const int64_t old = std::min(next_ - at_, std::ssize(bytes));
     at_ += std::ssize(bytes);
     if (at_ > next_) backoff_->NoteProgress();
@@ -84,6 +39,25 @@ class BodyCursor {
   }
 
  private:
+  void BeginBody(const HttpResponse& response) {
+    CheckUnchanged(*file_, response);
+    const BodyExtent extent = ExtentOf(response);
+    const std::string range = Quote(response.Header("content-range"));
+    at_ = extent.first.value_or(INT64_MAX);
+    if (at_ > next_) {
+      Fail(
+          Code::kFailedPrecondition,
+          "Cannot read {}. Asked for byte {} on, the server sent the range {}.",
+          Quote(file_->name), next_, range);
+    }
+    const std::optional<int64_t> length = BodyLength(response);
+    if (length && extent.last && *length - 1 > *extent.last - at_) {
+      Fail(Code::kFailedPrecondition,
+           "Cannot read {}. The server sent {} bytes as the range {}.",
+           Quote(file_->name), *length, range);
+    }
+  }
+
   const FileInfo* file_;
   int64_t next_;
   int64_t at_ = -1;
@@ -148,21 +122,28 @@ std::optional<FileInfo> HttpStore::Stat(const std::string& url,
         return request;
       },
       [](const HttpResponse& answer, std::string_view /*bytes*/) {
-        return answer.status == kPartialContent;
+        return ExtentOf(answer).partial;
       },
       backoff, stop);
   if (response.status == 404 || response.status == 410) {
     if (!Advice(response).empty()) Refuse(url, response);
     return std::nullopt;
   }
-  if (response.status == kRangeNotSatisfiable) return FileInfo{url};
-  if (!response.ok() || response.failure) Refuse(url, response);
-  FileInfo file{url, ExtentOf(response).size.value_or(-1), VersionOf(response)};
+  const BodyExtent extent = ExtentOf(response);
+  FileInfo file{url, extent.size.value_or(-1), VersionOf(url, response)};
+  if (response.status == kRangeNotSatisfiable) {
+    if (file.size == 0) return FileInfo{url};
+    file = {url, -1};  // It is empty, or the server refuses all ranges.
+  } else if (!response.ok() || response.failure) {
+    Refuse(url, response);
+  } else if (!extent.partial && file.size == 1) {
+    file.size = -1;  // That may be the range, unmarked.
+  }
   // With no version, an earlier copy may be out of date.
   if (file.size < 0 || (file.version.empty() && Spool::Find(file))) {
     const std::shared_ptr<Spool> spool = MakeSpool(file);
     if (file.size < 0) file.size = spool->Size(stop);
-    Spool::Keep(file, spool, true);
+    if (file.size > 0) Spool::Keep(file, spool, true);
   }
   return file;
 }
@@ -188,7 +169,7 @@ size_t HttpStore::Read(const FileInfo& file, int64_t offset,
           return request;
         },
         [&](const HttpResponse& answer, std::string_view bytes) {
-          if (answer.status != kPartialContent && !whole) return false;
+          if (!whole && !ExtentOf(answer).partial) return false;
           const int64_t at = std::min(cursor.next(), end);
           cursor.Take(answer, bytes).copy(out.data() + (at - offset), end - at);
           return cursor.next() <= end;
@@ -198,14 +179,10 @@ size_t HttpStore::Read(const FileInfo& file, int64_t offset,
       CheckUnchanged(file, response);
     }
     if (!response.ok() || response.failure) Refuse(file.name, response);
-    if (response.status != kPartialContent && !whole) {
+    if (!whole && !ExtentOf(response).partial) {
       return Spool::Keep(file, MakeSpool(file), false)->Read(offset, out, stop);
     }
-    if (whole && cursor.next() > end) {
-      Fail(Code::kFailedPrecondition,
-           "{} changed after it was first seen: it had {} bytes, and has more.",
-           Quote(file.name), file.size);
-    }
+    if (whole && cursor.next() > end) FailGrown(file);
     if (cursor.next() == before) backoff.Pause(EndedEarly(before), stop);
   }
   return out.size();
@@ -213,18 +190,18 @@ size_t HttpStore::Read(const FileInfo& file, int64_t offset,
 
 std::shared_ptr<Spool> HttpStore::MakeSpool(const FileInfo& file) {
   return std::make_shared<Spool>(
-      file.name,
-      [self = shared_from_this(), file](
-          int64_t offset, const std::function<bool(std::string_view)>& append) {
-        self->ReadWhole(file, offset, append);
+      file.name, [self = shared_from_this(), file](int64_t offset,
+                                                   const Spool::Sink& sink) {
+        self->ReadWhole(file, offset, sink);
       });
 }
 
 void HttpStore::ReadWhole(const FileInfo& file, int64_t offset,
-                          const std::function<bool(std::string_view)>& append) {
+                          const Spool::Sink& sink) {
   Backoff backoff = MakeBackoff(file.name, false);
   BodyCursor cursor(file, offset, backoff);
   bool wanted = true;
+  int64_t likely_size = -1;
   while (true) {
     const HttpResponse response = Get(
         file.name,
@@ -233,20 +210,25 @@ void HttpStore::ReadWhole(const FileInfo& file, int64_t offset,
           return RequestFor(file.name);
         },
         [&](const HttpResponse& answer, std::string_view bytes) {
-          bytes = cursor.Take(answer, bytes);
-          if (file.size >= 0 && cursor.next() > file.size) {
-            Fail(Code::kFailedPrecondition,
-                 "{} changed after it was first seen: it had {} bytes, and has "
-                 "more.",
-                 Quote(file.name), file.size);
-          }
-          return wanted = append(bytes);
+          cursor.Take(answer, bytes);
+          if (file.size >= 0 && cursor.next() > file.size) FailGrown(file);
+          return wanted = sink(cursor.reached() - std::ssize(bytes), bytes);
         },
         backoff, {});
     if (!response.ok() || response.failure) Refuse(file.name, response);
     CheckUnchanged(file, response);
-    if (!wanted || cursor.next() >= file.size) return;
-    backoff.Pause(EndedEarly(cursor.next()), {});
+    if (!wanted || cursor.next() == file.size) return;
+    const int64_t end = cursor.reached();
+    if (file.size >= 0 || end < cursor.next()) {
+      backoff.Pause(EndedEarly(end), {});
+      continue;
+    }
+    // Where closing the connection ends the body, a cut looks the same. So the
+    // end is believed when two downloads agree on it.
+    if (BodyLength(response) || !response.Header("transfer-encoding").empty() ||
+        std::exchange(likely_size, end) == end) {
+      return;
+    }
   }
 }
 

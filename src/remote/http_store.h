@@ -52,8 +52,7 @@ class HttpStore : public FileSystem,
  private:
   // A negative size is unknown.
   std::shared_ptr<Spool> MakeSpool(const FileInfo& file);
-  void ReadWhole(const FileInfo& file, int64_t offset,
-                 const std::function<bool(std::string_view)>& append);
+  void ReadWhole(const FileInfo& file, int64_t offset, const Spool::Sink& sink);
 
   HttpClient client_;
 };

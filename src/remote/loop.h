@@ -44,7 +44,8 @@ struct HttpResponse {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : std::string_view(found->second);
   }
-  bool ok() const { return status / 100 == 2; }
+  // Other successes, such as 202 and 204, do not carry the file.
+  bool ok() const { return status == 200 || status == 203 || status == 206; }
 
   int status = 0;  // 0 if there was no answer.
   std::map<std::string, std::string> headers;

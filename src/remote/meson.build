@@ -4,6 +4,7 @@ if not has_remote
 endif
 
 library_sources += files(
+  'answer.cc',
   'aws_settings.cc',
   'client.cc',
   'http_store.cc',

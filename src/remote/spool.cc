@@ -9,6 +9,7 @@
 
 #include "src/core/fail.h"
 #include "src/io/file.h"
+#include "src/remote/answer.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
@@ -91,7 +92,13 @@ void Spool::Download(int64_t offset) {
   bool wanted = true;
   std::exception_ptr error;
   try {
-    source_(offset, [&](std::string_view bytes) {
+    source_(offset, [&](int64_t at, std::string_view bytes) {
+      // With no version, only this shows that two downloads are of one file.
+      std::string old(std::min(offset - at, std::ssize(bytes)), '\0');
+      if (!file_.ReadAll(at, old))
+        FailErrno("read the temporary copy of", name_);
+      if (!bytes.starts_with(old)) FailChanged(name_, "two downloads differ");
+      bytes.remove_prefix(old.size());
       if (!file_.WriteAll(offset, bytes)) {
         FailErrno("write a temporary copy of", name_);
       }

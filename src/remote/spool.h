@@ -23,9 +23,10 @@ namespace pipeline::internal {
 
 class Spool : public std::enable_shared_from_this<Spool> {
  public:
-  // Gives `append` the file's bytes from `offset` on, until that returns false.
-  using Source = std::function<void(
-      int64_t offset, const std::function<bool(std::string_view)>& append)>;
+  // Gets bytes and their offset, and returns whether it wants more.
+  using Sink = std::function<bool(int64_t, std::string_view)>;
+  // Gives the sink the file's bytes from `offset` on, and maybe earlier ones.
+  using Source = std::function<void(int64_t offset, const Sink& sink)>;
 
   Spool(std::string name, Source source);
 

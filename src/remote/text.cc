@@ -36,14 +36,6 @@ std::string_view WithoutSpace(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-std::string Lowered(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
-
 std::optional<int64_t> ParseDigits(std::string_view text) {
   int64_t value = 0;
   const auto result = std::from_chars(text.begin(), text.end(), value);

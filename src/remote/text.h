@@ -11,7 +11,6 @@
 namespace pipeline::internal {
 
 std::string_view WithoutSpace(std::string_view text);
-std::string Lowered(std::string_view text);
 // Nothing unless it is all digits.
 std::optional<int64_t> ParseDigits(std::string_view text);
 // Empty if it is not set.

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <utility>
 
+#include "src/core/ascii.h"
 #include "src/core/fail.h"
 #include "src/core/url.h"
 #include "src/remote/text.h"

@@ -1,9 +1,11 @@
 #include "src/sharding/fingerprint.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/core/url.h"
 
 namespace pipeline::internal {
 
@@ -21,9 +23,17 @@ std::string CommonFolder(const std::vector<FileInfo>& files) {
 
 uint64_t HashNames(const std::vector<FileInfo>& files) {
   const size_t folder = CommonFolder(files).size();
+  // A query may be a token that changes, so it counts only where nothing else
+  // tells two files apart.
+  std::unordered_map<std::string, int> uses;
+  for (const FileInfo& file : files) {
+    if (IsRemote(file.name)) ++uses[RedactUrl(file.name)];
+  }
   uint64_t hash = 0;
   for (const FileInfo& file : files) {
-    hash = HashBytes(RedactUrl(file.name).substr(folder), hash);
+    std::string name = RedactUrl(file.name);
+    if (IsRemote(name) && uses[name] > 1) name = WithoutSignature(file.name);
+    hash = HashBytes(name.substr(folder), hash);
   }
   return hash;
 }

@@ -16,6 +16,7 @@
 #include "pipeline/files.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/core/url.h"
 #include "src/io/mapped_file.h"
 #include "src/sharding/fingerprint.h"
 #include "src/stages/source.h"
@@ -67,8 +68,20 @@ uint64_t StampOf(const SourceOp& source) {
     const InputFile input(source.Info(file));
     stamp =
         HashBytes(fmt::format("{} {}", input.size(), input.version()), stamp);
+    if (const std::string& name = source.FileName(file); IsRemote(name)) {
+      stamp = HashBytes(WithoutSignature(name), stamp);
+    }
   }
   return stamp;
+}
+
+// One whose change would not show, so that a kept index could be stale.
+const FileInfo* FileWithoutVersion(const SourceOp& source) {
+  for (const FileInfo& file : *source.files()) {
+    if (IsRemote(file.name) && file.size > 0 && file.version.empty())
+      return &file;
+  }
+  return nullptr;
 }
 
 // The two places where a source's index can be, as its files are now.
@@ -140,6 +153,17 @@ bool KeepBeside(const IndexPlaces& places, const RecordIndex& index) {
 IndexStore::Result FindOrBuild(const SourceOp& source,
                                const IndexPlaces& places,
                                const IndexOptions& options, bool beside_data) {
+  const auto build = [&] {
+    const auto bytes = std::make_shared<const std::string>(
+        EncodeIndex(source, options, places.stamp()));
+    return places.Decode(*bytes, bytes);
+  };
+  if (const FileInfo* file = FileWithoutVersion(source)) {
+    return {build(), true,
+            fmt::format("The index is not kept, since {} has no version, such "
+                        "as an ETag, that would show a change.",
+                        Quote(file->name))};
+  }
   if (auto index = places.Find()) return {std::move(index)};
   const BuildLock lock(places.cached + ".lock");
   while (!lock.TryTake()) {
@@ -148,9 +172,7 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
   }
   if (auto index = places.Find()) return {std::move(index)};
 
-  const auto bytes = std::make_shared<const std::string>(
-      EncodeIndex(source, options, places.stamp()));
-  IndexStore::Result result = {places.Decode(*bytes, bytes), true};
+  IndexStore::Result result = {build(), true};
   if (!beside_data || !KeepBeside(places, *result.index)) {
     result.not_kept = KeepIndex(places.cached, *result.index);
   }
