@@ -116,7 +116,7 @@ std::string RedactUrl(std::string_view name) {
   }
   url.resize(internal::QueryStart(url));
   const std::string_view authority =
-      std::string_view(url).substr(host, url.find('/', host) - host);
+      std::string_view{url}.substr(host, url.find('/', host) - host);
   const size_t at = authority.rfind('@');
   // Elsewhere, "scheme://name@16" names shards.
   if (at < authority.size() &&

@@ -45,10 +45,11 @@ FileSystemPtr FileSystemFor(const std::string& url) {
   std::unique_lock lock(ProcessMutex());
   Registry& registry = TheRegistry();
   // Of prefixes of one name, the longest sorts last.
-  for (auto entry = registry.by_prefix.rbegin();
-       entry != registry.by_prefix.rend(); ++entry) {
-    if (url.starts_with(entry->first)) return entry->second;
+  FileSystemPtr chosen;
+  for (const auto& [prefix, file_system] : registry.by_prefix) {
+    if (url.starts_with(prefix)) chosen = file_system;
   }
+  if (chosen) return chosen;
   const bool http = IsHttp(url);
   if (!http && strncasecmp(url.c_str(), "s3://", 5) != 0) {
     Fail(Code::kUnimplemented,

@@ -79,7 +79,7 @@ HttpRequest HttpStore::RequestFor(const std::string& url) {
   HttpRequest request;
   const size_t host = url.find("://") + 3;
   const size_t path = std::min(url.find_first_of("/?#", host), url.size());
-  std::string_view authority = std::string_view(url).substr(host, path - host);
+  std::string_view authority = std::string_view{url}.substr(host, path - host);
   if (const size_t at = authority.rfind('@'); at < authority.size()) {
     const size_t colon = std::min(authority.find(':'), at);
     request.secrets.user = PercentDecode(authority.substr(0, colon));

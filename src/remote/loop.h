@@ -42,7 +42,7 @@ struct HttpResponse {
   // By its lower-case name. Empty if it is absent.
   std::string_view Header(const std::string& name) const {
     const auto found = headers.find(name);
-    return found == headers.end() ? "" : std::string_view(found->second);
+    return found == headers.end() ? "" : std::string_view{found->second};
   }
   // Other successes, such as 202 and 204, do not carry the file.
   bool ok() const { return status == 200 || status == 203 || status == 206; }
