@@ -162,8 +162,9 @@ def test_anonymous_access_signed_urls_and_temporary_keys(s3, monkeypatch, tmp_pa
 
 
 def test_the_command_takes_urls(s3):
-    for files in ["s3://private/d@3", s3.presign("/private/d-00000-of-00003")]:
+    signed = s3.presign("/private/d-00000-of-00003")
+    for files, records in [("s3://private/d@3", "1,500"), (signed, "800")]:
         command = [os.environ["INFEED_COMMAND"], "inspect", files]
         printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        assert "800" in printed
+        assert re.search(rf"^records +{records}$", printed, re.MULTILINE)
         assert "X-Amz" not in printed
