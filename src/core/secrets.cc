@@ -1,5 +1,6 @@
 #include "src/core/secrets.h"
 
+#include <functional>
 #include <mutex>
 #include <set>
 
@@ -8,10 +9,13 @@
 namespace pipeline::internal {
 namespace {
 
+// A secret comes before any that it begins with.
+using SecretSet = std::set<std::string, std::greater<>>;
+
 // Under ProcessMutex().
-std::set<std::string>& KnownSecrets() {
-  static constinit std::set<std::string>* secrets = nullptr;
-  if (secrets == nullptr) secrets = new std::set<std::string>;
+SecretSet& KnownSecrets() {
+  static constinit SecretSet* secrets = nullptr;
+  if (secrets == nullptr) secrets = new SecretSet;
   return *secrets;
 }
 
@@ -26,12 +30,10 @@ void NoteSecret(std::string_view secret) {
 
 std::string HideSecrets(std::string text) {
   const std::lock_guard lock(ProcessMutex());
-  // Backwards, a secret comes before any that it begins with.
-  for (auto secret = KnownSecrets().rbegin(); secret != KnownSecrets().rend();
-       ++secret) {
-    for (size_t at = text.find(*secret); at < text.size();
-         at = text.find(*secret, at)) {
-      text.replace(at, secret->size(), "...");
+  for (const std::string& secret : KnownSecrets()) {
+    for (size_t at = text.find(secret); at < text.size();
+         at = text.find(secret, at)) {
+      text.replace(at, secret.size(), "...");
     }
   }
   return text;

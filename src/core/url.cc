@@ -105,7 +105,7 @@ std::string RedactUrl(std::string_view name) {
     // A path type makes "https:/host" of a URL.
     const size_t slash = name.find(":/") + 1;
     if (slash == 0) return std::string(name);
-    const std::string whole = std::string(name).insert(slash, "/");
+    const std::string whole = std::string(name).insert(slash, 1, '/');
     return internal::IsHttp(whole) ? RedactUrl(whole).erase(slash, 1)
                                    : std::string(name);
   }
