@@ -52,6 +52,19 @@ foreach name : ['libjpeg', 'libpng', 'libwebp', 'ogg', 'sndfile']
   has_media = has_media and media_deps[-1].found()
 endforeach
 if has_media
+  # IJG's libjpeg has the same name. The second function came with libjpeg-turbo 2.0.
+  foreach function : ['jpeg_crop_scanline', 'jpeg_read_icc_profile']
+    has_media = has_media and get_option('media').require(
+      cxx.has_function(
+        function,
+        prefix: '#include <cstdio>\n#include <jpeglib.h>',
+        dependencies: media_deps[0],
+      ),
+      error_message: 'libjpeg must be libjpeg-turbo 2.0 or later.',
+    ).allowed()
+  endforeach
+endif
+if has_media
   library_deps += media_deps
 endif
 

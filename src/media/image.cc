@@ -9,7 +9,7 @@ namespace pipeline::internal {
 namespace {
 
 std::unique_ptr<StoredImage> OpenByContent(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xd8")) return OpenJpeg(bytes);
+  if (bytes.starts_with("\xff\xd8")) return OpenJpeg(bytes, JpegScanWorks());
   if (bytes.starts_with("\x89PNG")) return OpenPng(bytes);
   if (BytesAt(bytes, 8, 4) == "WEBP") return OpenWebp(bytes);
   FailUnknownFormat(bytes, "a JPEG, PNG or WebP image");

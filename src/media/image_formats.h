@@ -20,7 +20,10 @@ class StoredImage : public EncodedImage {
   virtual bool Plausible() const = 0;
 };
 
-std::unique_ptr<StoredImage> OpenJpeg(std::string_view bytes);
+// Whether JpegScan may stand in for a part of the libjpeg that is loaded.
+bool JpegScanWorks();
+
+std::unique_ptr<StoredImage> OpenJpeg(std::string_view bytes, bool own_scan);
 std::unique_ptr<StoredImage> OpenPng(std::string_view bytes);
 std::unique_ptr<StoredImage> OpenWebp(std::string_view bytes);
 

@@ -38,7 +38,8 @@ void InksToRgb(const uint8_t* inks, size_t count, uint8_t* rgb) {
 
 class JpegImage : public StoredImage {
  public:
-  explicit JpegImage(std::string_view bytes) : bytes_(bytes) {
+  JpegImage(std::string_view bytes, bool own_scan)
+      : bytes_(bytes), own_scan_(own_scan) {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = [](j_common_ptr info) {
@@ -105,7 +106,7 @@ class JpegImage : public StoredImage {
       jpeg_start_decompress(&info_);
       jpeg_crop_scanline(&info_, &left, &width);  // Widens it to whole blocks.
     });
-    if (one_scan_)
+    if (one_scan_ && own_scan_)
       scan_ = JpegScan::TakeOver(info_, {left, width}, &ReadMcu, pool);
 
     const Pixels pixels = Pixels::Allocate({region.rows.size, width}, 3, pool);
@@ -205,6 +206,7 @@ class JpegImage : public StoredImage {
   }
 
   std::string_view bytes_;
+  bool own_scan_;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf jump_{};
@@ -215,8 +217,8 @@ class JpegImage : public StoredImage {
 
 }  // namespace
 
-std::unique_ptr<StoredImage> OpenJpeg(std::string_view bytes) {
-  auto image = std::make_unique<JpegImage>(bytes);
+std::unique_ptr<StoredImage> OpenJpeg(std::string_view bytes, bool own_scan) {
+  auto image = std::make_unique<JpegImage>(bytes, own_scan);
   image->ReadHeader();
   return image;
 }

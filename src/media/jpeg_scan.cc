@@ -3,7 +3,9 @@
 #include <cstring>
 
 // The header that describes libjpeg's modules, which not every system installs.
-#if defined(LIBJPEG_TURBO_VERSION) && __has_include(<jpegint.h>)
+// A later major version may change them.
+#if defined(LIBJPEG_TURBO_VERSION_NUMBER) && \
+    LIBJPEG_TURBO_VERSION_NUMBER < 4000000 && __has_include(<jpegint.h>)
 #define INFEED_HAS_JPEG_MODULES
 #include <jpegint.h>
 #endif
@@ -11,15 +13,15 @@
 namespace pipeline::internal {
 namespace {
 
-bool ReplaceEntropyDecoder([[maybe_unused]] jpeg_decompress_struct& info,
-                           [[maybe_unused]] JpegScan::ReadMcu read) {
 #ifdef INFEED_HAS_JPEG_MODULES
-  info.entropy->decode_mcu = read;
-  return true;
-#else
-  return false;
-#endif
+JpegScan::ReadMcu* EntropyDecoderOf(jpeg_decompress_struct& info) {
+  return &info.entropy->decode_mcu;
 }
+#else
+JpegScan::ReadMcu* EntropyDecoderOf(jpeg_decompress_struct& /*info*/) {
+  return nullptr;
+}
+#endif
 
 }  // namespace
 
@@ -30,7 +32,9 @@ std::unique_ptr<JpegScan> JpegScan::TakeOver(jpeg_decompress_struct& info,
   const std::string_view bytes(
       reinterpret_cast<const char*>(info.src->next_input_byte),
       info.src->bytes_in_buffer);
-  if (info.arith_code != FALSE || bytes.size() < kWorthTheTables)
+  ReadMcu* decoder = EntropyDecoderOf(info);
+  if (decoder == nullptr || info.arith_code != FALSE ||
+      bytes.size() < kWorthTheTables)
     return nullptr;
 
   auto scan = std::make_unique<JpegScan>();
@@ -48,7 +52,8 @@ std::unique_ptr<JpegScan> JpegScan::TakeOver(jpeg_decompress_struct& info,
   const int64_t first = columns.begin / width;
   scan->wanted_ = {first, (columns.end() + width - 1) / width - first};
   scan->MakeTables(info);
-  return ReplaceEntropyDecoder(info, read) ? std::move(scan) : nullptr;
+  *decoder = read;
+  return scan;
 }
 
 // Copies the scan without its stuffed zeros and restart markers. False unless

@@ -7,6 +7,7 @@ if has_media
     'image.cc',
     'jpeg.cc',
     'jpeg_scan.cc',
+    'jpeg_trial.cc',
     'orientation.cc',
     'png.cc',
     'webp.cc',
