@@ -127,6 +127,8 @@ def against_data_loader(device: str, records: int) -> None:
                 collate_fn=collate,
                 num_workers=workers,
                 persistent_workers=workers > 0,
+                # From Python 3.14 the default would pickle each tensor, with a file of its own.
+                multiprocessing_context="fork" if workers > 0 else None,
                 pin_memory=device != "cpu",
             )
             theirs[workers] = rate(peer, finish, device)

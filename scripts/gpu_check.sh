@@ -4,9 +4,11 @@
 # Exits with 2 if there is no GPU, and 1 if anything else fails.
 set -uo pipefail
 
-cd "$(dirname "${BASH_SOURCE[0]}")" || exit 1
-export PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1 PATH=$PATH:/usr/local/cuda/bin
 PYTHON=${PYTHON:-python3}
+[[ $PYTHON != [^/]*/* ]] || PYTHON=$PWD/$PYTHON
+cd "$(dirname "${BASH_SOURCE[0]}")" || exit 1
+export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} PYTHONDONTWRITEBYTECODE=1
+export PATH=$PATH:/usr/local/cuda/bin
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 failed=()

@@ -22,8 +22,15 @@ class CudaMemory final : public DeviceMemory {
 
   ~CudaMemory() override {
     gpu_->CleanUp([&] {
-      for (CUstream stream : consumers_)
+      for (CUstream stream : consumers_) {
+        // An event recorded during a capture belongs to the graph, and asking
+        // about it would spoil that. The graph may also read the buffer at any
+        // later time, so it stays unfenced, and is never reused.
+        CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+        PIPELINE_CUDA(cuStreamIsCapturing, stream, &capture);
+        if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return;
         buffer_->FreeAfter(Fence(*gpu_, stream));
+      }
     });
   }
 

@@ -47,6 +47,12 @@ struct LoadedDriver {
         "The NVIDIA driver {} ({}).",
         status == CUDA_ERROR_NO_DEVICE ? "offers none" : "did not start",
         CudaStatusName(api, status));
+    // What it says in the child of a process where a framework has used CUDA.
+    if (status == CUDA_ERROR_NOT_INITIALIZED) {
+      trouble +=
+          " If this process was forked from one that had used CUDA, start it "
+          "with 'spawn' instead.";
+    }
   }
 
   const uint32_t generation = ForkGeneration();
@@ -131,8 +137,9 @@ const Gpu& Gpu::Get(const Device& device) {
   try {
     if (gpu == nullptr) gpu = new Gpu(index);
   } catch (const Error& error) {
-    Fail(error.code() == Code::kInternal ? Code::kFailedPrecondition
-                                         : error.code(),
+    if (error.code() != Code::kInternal)
+      Fail(error.code(), "Cannot use cuda:{}. {}", index, error.message());
+    Fail(Code::kFailedPrecondition,
          "Cannot use cuda:{}. {} This build needs compute capability 8.0 or "
          "more, and a driver for CUDA {}.",
          index, error.message(), CUDA_VERSION / 1000);

@@ -41,6 +41,7 @@ namespace pipeline::internal {
   X(cuModuleGetFunction)           \
   X(cuModuleLoadData)              \
   X(cuStreamCreateWithPriority)    \
+  X(cuStreamIsCapturing)           \
   X(cuStreamWaitEvent)             \
   X(cuThreadExchangeStreamCaptureMode)
 

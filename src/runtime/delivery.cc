@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "src/core/tensors.h"
 
@@ -67,29 +68,32 @@ Tuple Delivery::SendRows(const Column& column, const Field& field, size_t rows,
     }
     return tensors;
   }
-  int64_t total = 0;
+  // A GPU's vector loads need it, and frameworks assume it of a whole tensor.
+  constexpr size_t kRowAlignment = 16;
+  const auto step =
+      static_cast<int64_t>(kRowAlignment / DTypeSize(field.dtype));
+  std::vector<int64_t> firsts = {0};
   for (size_t row = 0; row < rows; ++row) {
     Shape shape(field.shape.size());
     column.GetShape(field, row, shape.data());
     tensors.emplace_back(field.dtype, std::move(shape),
                          const_cast<char*>(column.cells[row].data), nullptr);
-    total += tensors.back().size();
+    firsts.push_back(firsts.back() +
+                     (tensors.back().size() + step - 1) / step * step);
   }
   if (rows == 1) return {backend_->Upload(tensors[0], pool, nullptr)};
 
   // A block's records cross in one transfer, and share a buffer.
-  Tensor joined = AllocateTensor(field.dtype, {total}, &pool);
-  auto* out = static_cast<char*>(joined.data());
-  for (const Tensor& row : tensors) {
-    out =
-        std::copy_n(static_cast<const char*>(row.data()), row.byte_size(), out);
+  Tensor joined = AllocateTensor(field.dtype, {firsts.back()}, &pool);
+  for (size_t row = 0; row < rows; ++row) {
+    std::copy_n(static_cast<const char*>(tensors[row].data()),
+                tensors[row].byte_size(),
+                static_cast<char*>(joined.data()) +
+                    firsts[row] * DTypeSize(field.dtype));
   }
   joined = backend_->Upload(joined, pool, nullptr);
-  int64_t first = 0;
-  for (Tensor& row : tensors) {
-    row = joined.View(first, row.shape());
-    first += row.size();
-  }
+  for (size_t row = 0; row < rows; ++row)
+    tensors[row] = joined.View(firsts[row], tensors[row].shape());
   return tensors;
 }
 

@@ -174,16 +174,38 @@ class DeliveryTest(unittest.TestCase):
         trainer.finish()
         self.assertEqual(bits(read), bits(list(infeed.Loader(dataset))))
 
+    def test_an_array_may_go_while_its_stream_captures_a_graph(self):
+        dataset = tokens().select("x").batch(2)
+        trainer, batches = Trainer(), iter(infeed.Loader(dataset, device=GPU, threads=1))
+        stream, held = c_void_p(trainer.stream), [next(batches)["x"]]
+        held.append(held[0].__dlpack__(stream=trainer.stream))
+        address = inside(held[1]).data
+        call("cuStreamBeginCapture_v2", stream, 0)
+        held.clear()
+        call("cuStreamEndCapture", stream, byref(c_void_p()))
+        read = [{"x": trainer.read(batch["x"], 0)} for batch in batches]
+        trainer.finish()
+        self.assertEqual(bits(read), bits(list(infeed.Loader(dataset))[1:]))
+        self.assertNotIn(address, trainer.addresses)
+
+    def test_arrays_that_share_a_buffer_are_aligned(self):
+        for dataset in tokens(50), tokens().batch(3).shuffle(20):
+            for element in infeed.Loader(dataset, device=GPU):
+                for name in "x", "id":
+                    capsule = element[name].__dlpack__()
+                    self.assertEqual(inside(capsule).data % 16, 0)
+
     def test_memory_is_bounded_and_given_back(self):
         dataset = infeed.from_arrays({"x": np.zeros((1, 1 << 20), np.int64)}).batch(1).repeat(60)
+        trainer = Trainer()  # First, since a real stream takes memory too.
         next(iter(infeed.Loader(dataset, device=GPU)))
-        before, most, trainer = used_memory(), 0, Trainer()
+        before, most = used_memory(), 0
         for batch in infeed.Loader(dataset, device=GPU):
             batch["x"].__dlpack__(stream=trainer.stream)
             most = max(most, used_memory() - before)
         del batch
         self.assertLessEqual(most, 12 * (8 << 20))
-        self.assertLessEqual(used_memory(), before)
+        self.assertLess(used_memory() - before, 8 << 20)  # No batch; the driver may keep a little.
 
     def test_only_the_narrow_values_are_staged_and_a_shortage_names_its_size(self):
         """The host could not hold this batch either, so it must have been left to the GPU."""

@@ -3,6 +3,7 @@
 // addresses cannot be read by the host, and a misuse aborts.
 
 #include <cuda.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdio>
@@ -29,6 +30,7 @@ struct CUstream_st {
   CUcontext context = nullptr;
   std::deque<std::function<void()>> work;
   size_t done = 0;
+  bool capturing = false;
 
   size_t given() const { return done + work.size(); }
   void RunUntil(size_t position) {
@@ -138,6 +140,8 @@ CUresult Give(T* to, std::type_identity_t<T> value) {
 }  // namespace
 
 CUresult cuInit(unsigned /*flags*/) {
+  static const pid_t first_process = getpid();
+  if (getpid() != first_process) return CUDA_ERROR_NOT_INITIALIZED;
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   return visible != nullptr && *visible == 0 ? CUDA_ERROR_NO_DEVICE
                                              : CUDA_SUCCESS;
@@ -233,6 +237,21 @@ CUresult cuStreamSynchronize(CUstream stream) {
       [&] { Resolve(stream)->RunUntil(Resolve(stream)->given()); });
 }
 
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return InContext([&] { Resolve(stream)->capturing = true; });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* /*graph*/) {
+  return InContext([&] { Resolve(stream)->capturing = false; });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return InContext([&] {
+    *status = Resolve(stream)->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                         : CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   return InContext([&] { *event = new CUevent_st{context_stack.back()}; });
 }
@@ -245,6 +264,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return InContext([&] {
     Require(event->context == context_stack.back(), "another GPU's event");
     event->stream = Resolve(stream);
+    Require(!event->stream->capturing, "an event in a graph");
     event->position = event->stream->given();
   });
 }

@@ -68,6 +68,23 @@ def test_exit_in_mid_epoch_is_clean(with_test_driver, run_script):
     assert run_script(code) == "cuda:1"
 
 
+def test_a_child_forked_after_a_framework_used_cuda_is_told_to_spawn(with_test_driver, run_script):
+    code = """
+        import ctypes, os, infeed
+        assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+        if os.fork() == 0:
+            try:
+                infeed.Loader(infeed.from_arrays({"x": [1]}), device="cuda:0")
+            except infeed.Error as error:
+                print(error.code, error.message, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    output = run_script(code)
+    assert output.startswith("FailedPrecondition")
+    assert "'spawn'" in output
+
+
 @pytest.mark.parametrize("device", ["mps", "gpu", "cuda:x", 0])
 def test_an_unknown_device_is_refused(ids, device):
     with raises("InvalidArgument", f"no device '{device}'.*'cuda:0'"):
