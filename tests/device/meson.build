@@ -13,10 +13,11 @@ if has_cuda
   driver_env = {'LD_LIBRARY_PATH': meson.current_build_dir()}
 endif
 
-# The kernel is all in a header, so this one file brings it under the sanitizer.
+# The kernel is all in a header, so this one file brings it under the sanitizers. A
+# misaligned access, which the host forgives, is a fault on a GPU.
 sanitizer = []
 if get_option('b_sanitize') == 'none' and not get_option('gpu_bundle')
-  sanitizer = ['-fsanitize=address']
+  sanitizer = ['-fsanitize=address,alignment', '-fno-sanitize-recover=alignment']
 endif
 
 test(
