@@ -124,7 +124,8 @@ class ArrowTensorColumn {
 
   void FillStrided(size_t count) {
     const size_t stride = ElementCount(shape_) * element_bytes_;
-    column_.cells.resize(count);
+    column_.cells.resize(
+        count > kMostUnabridged && !IsScalarString(*field_) ? 2 : count);
     const char* data = elements_;
     if (IsScalarString(*field_)) {
       const auto* views = reinterpret_cast<const std::string_view*>(data);
@@ -257,6 +258,25 @@ Column MakeArrowColumn(const ArrowField& field, const ArrowRows& rows,
   if (field.field.dtype == DType::kJson)
     return MakeArrowJsonColumn(field.field, rows);
   return ArrowTensorColumn(field, rows, pool).Make(problems);
+}
+
+Column SliceArrowColumn(const Field& field, const Column& column, size_t rows,
+                        size_t begin, size_t end) {
+  Column slice;
+  slice.owner = column.owner;
+  slice.bytes = column.bytes * (end - begin) / rows;
+  const Cell* cells = column.cells.data();
+  if (column.cells.size() == rows) {
+    const size_t more = Column::MorePerRow(field);
+    slice.cells.assign(cells + begin, cells + end);
+    slice.more_extents.assign(column.more_extents.data() + begin * more,
+                              column.more_extents.data() + end * more);
+    return slice;
+  }
+  const size_t stride = cells[1].data - cells[0].data;
+  slice.cells.resize(end - begin);
+  for (Cell& cell : slice.cells) cell.data = cells[0].data + begin++ * stride;
+  return slice;
 }
 
 }  // namespace pipeline::internal

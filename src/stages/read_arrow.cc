@@ -32,7 +32,10 @@ class ArrowStage : public Stage {
         copy_(static_cast<uint32_t>(args.stream)),
         given_(MemorySource::RecordsGiven(args.state)) {
     if (given_ > op.LengthOf(args.share)) FailState("it is past the last row");
-    const std::vector<RowSpan> spans = op.SpansOf(args.share);
+    const std::vector<RowSpan> spans =
+        op.SpansOf(args.share, args.mix_key && args.share.world > 1
+                                   ? std::optional(args.DealKey())
+                                   : std::nullopt);
     const Permutation order(spans.size(), args.mix_key.value_or(0));
     for (size_t i = 0; i < spans.size(); ++i) {
       spans_.push_back(spans[args.mix_key ? order(i) : i]);
@@ -49,7 +52,6 @@ class ArrowStage : public Stage {
     if (done()) return;
     round_.emplace(SpansOfRound(), skip);
     next_span_ = SpansOfRound().data() - spans_.data();
-    next_start_ = given_;
   }
 
   BlockPtr Next() override {
@@ -75,12 +77,12 @@ class ArrowStage : public Stage {
   struct Lane {
     Lane(const ArrowStage& stage, const RowSpan& span)
         : reader(*stage.op_, span, *stage.context_, stage.copy_),
-          lookahead(*stage.context_, Budget::Share::kReads, stage.executor_),
-          end(stage.next_start_ + span.rows()) {}
+          lookahead(*stage.context_, Budget::Share::kReads, stage.executor_) {}
 
     RowGroupReader reader;  // It belongs to the running task, if there is one.
     Lookahead lookahead;
-    int64_t end;  // How many rows are given by its end, if it takes no turns.
+    BlockPtr decoded;  // Abridged.
+    size_t taken = 0;
     BlockPtr block;
     size_t row = 0;
   };
@@ -100,7 +102,7 @@ class ArrowStage : public Stage {
       RowSpan span = spans_[next_span_++];
       if (lanes_.size() < round_->lanes())
         span.begin += round_->given(lanes_.size());
-      next_start_ = lanes_.emplace_back(*this, span).end;
+      lanes_.emplace_back(*this, span);
     }
     // A row group decodes on one core. For others to help, they must get well
     // into those that follow.
@@ -111,24 +113,31 @@ class ArrowStage : public Stage {
           !lane.lookahead.HasRoom(depth, block_bytes_)) {
         continue;
       }
-      const bool needed = i < round_->lanes() && !lane.block;
+      const bool needed = i < round_->lanes() && !lane.block && !lane.decoded;
       if (!needed &&
           !context_->budget().HasRoom(Budget::Share::kReads, block_bytes_))
         continue;
-      lane.lookahead.Launch(
-          block_bytes_, [&lane, stop = context_->stop_token()] {
-            const StopScope scope(stop);
-            const int64_t given = lane.end - lane.reader.rows_left();
-            Block block = lane.reader.Read();
-            block.cursor = MemorySource::CursorAfter(given);
-            return block;
-          });
+      lane.lookahead.Launch(block_bytes_,
+                            [&lane, stop = context_->stop_token()] {
+                              const StopScope scope(stop);
+                              return lane.reader.Read();
+                            });
     }
   }
 
   BlockPtr Pop(Lane& lane) {
-    BlockPtr block = lane.lookahead.Pop();
-    if (block) block_bytes_ = block->bytes();
+    if (!lane.decoded) {
+      lane.decoded = lane.lookahead.Pop();
+      if (!lane.decoded) return nullptr;
+      block_bytes_ = lane.decoded->bytes();
+    }
+    auto block = std::make_shared<Block>(Unabridge(*lane.decoded, lane.taken));
+    block->cursor = MemorySource::CursorAfter(given_);
+    lane.taken += block->rows();
+    if (lane.taken == lane.decoded->rows()) {
+      lane.decoded = nullptr;
+      lane.taken = 0;
+    }
     return block;
   }
 
@@ -189,7 +198,7 @@ class ArrowStage : public Stage {
   std::shared_ptr<Executor> executor_;
   std::deque<Lane> lanes_;  // The round's, and then some that are read ahead.
   size_t next_span_ = 0;    // The first that has no lane.
-  int64_t next_start_ = 0;
+
   size_t block_bytes_ = size_t{1} << 20;  // The latest one's.
 };
 
@@ -251,22 +260,30 @@ std::optional<int64_t> ArrowOp::LengthOf(Share share) const {
          RowsInParts(rows_, share.rank, share.world);
 }
 
-std::vector<RowSpan> ArrowOp::SpansOf(Share share) const {
-  // Counted from the start of the file in hand.
-  int64_t begin = RowsInParts(rows_, share.rank, share.world);
-  int64_t end = RowsInParts(rows_, share.rank + 1, share.world);
-  std::vector<RowSpan> spans;
+std::vector<RowSpan> ArrowOp::SpansOf(Share share,
+                                      std::optional<uint64_t> key) const {
+  std::vector<RowSpan> groups;
   for (int32_t file = 0; file < std::ssize(files_); ++file) {
     int64_t group = 0;
     int64_t first = 0;
     for (const int64_t rows : files_[file].row_groups) {
-      const RowSpan span = {file, group++, first, std::max(first, begin),
-                            std::min(first + rows, end)};
-      if (span.rows() > 0) spans.push_back(span);
+      groups.push_back({file, group++, first, first, first + rows});
       first += rows;
     }
-    begin -= first;
-    end -= first;
+  }
+  // Counted from the start of the group in hand.
+  int64_t begin = RowsInParts(rows_, share.rank, share.world);
+  int64_t end = RowsInParts(rows_, share.rank + 1, share.world);
+  const Permutation order(groups.size(), key.value_or(0));
+  std::vector<RowSpan> spans;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    RowSpan span = groups[key ? order(i) : i];
+    const int64_t rows = span.rows();
+    span.end = span.begin + std::min(end, rows);
+    span.begin += std::max<int64_t>(begin, 0);
+    if (span.rows() > 0) spans.push_back(span);
+    begin -= rows;
+    end -= rows;
   }
   return spans;
 }

@@ -21,6 +21,23 @@ struct RowGroupReader::Batch {
   ArrowArray array{};
 };
 
+Block Unabridge(const Block& block, size_t begin) {
+  const size_t end = std::min(begin + kMostUnabridged, block.rows());
+  Block slice(block.schema);
+  slice.addresses.assign(block.addresses.data() + begin,
+                         block.addresses.data() + end);
+  for (size_t i = 0; i < slice.columns.size(); ++i) {
+    slice.columns[i] = SliceArrowColumn((*block.schema)[i], block.columns[i],
+                                        block.rows(), begin, end);
+  }
+  for (const Fault* fault = block.NextFault(begin);
+       fault != nullptr && fault->row < end;
+       fault = block.NextFault(fault->row + 1)) {
+    slice.faults.emplace_back(*fault).row -= begin;
+  }
+  return slice;
+}
+
 Block RowGroupReader::Read() {
   std::optional<Block> block;
   try {

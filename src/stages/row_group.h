@@ -40,8 +40,9 @@ class ArrowOp : public Op, public Origin {
   std::string DataName() const override;
   RecordPlace PlaceOf(const Address& address) const override;
 
-  // A rank's rows, in order. No span is empty.
-  std::vector<RowSpan> SpansOf(Share share) const;
+  // A rank's rows, from row groups that are dealt in the order of `key`, if
+  // there is one. No span is empty.
+  std::vector<RowSpan> SpansOf(Share share, std::optional<uint64_t> key) const;
 
   const ArrowFile& file(int32_t index) const { return files_[index]; }
   int64_t RowsIn(int32_t file) const { return file_rows_[file]; }
@@ -61,6 +62,10 @@ inline int64_t RowsInParts(int64_t total, int64_t part, int64_t parts) {
   return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
 }
 
+// The next few rows from `begin` on, of a block whose columns may be abridged.
+// Their views are made only now, so that they are in the cache when used.
+Block Unabridge(const Block& block, size_t begin);
+
 // Gives exactly a span's rows: after a failure, each as a tombstone. Its calls
 // may block, and must not overlap.
 class RowGroupReader {
@@ -73,7 +78,7 @@ class RowGroupReader {
         left_(span),
         decoded_(span.group_begin) {}
 
-  // At least one row, with no cursor.
+  // At least one row, with no cursor, to be taken through Unabridge().
   Block Read();
   int64_t rows_left() const { return left_.rows(); }
 

@@ -354,3 +354,28 @@ def test_exit_in_mid_pass_and_without_pyarrow(ids, run_script):
         next(rows)
     """
     assert run_script(code, *ids(3000, group=50)) == "FailedPrecondition True"
+
+
+def test_long_row_groups_of_every_kind_of_column(save):
+    ids = np.arange(5000)
+    columns = {
+        "id": ids,
+        "pair": pa.FixedSizeListArray.from_arrays(np.repeat(ids, 2).astype(np.int16), 2),
+        "grid": [[[n] * (n % 3)] * 2 for n in range(5000)],
+        "odd": ids % 2 == 1,
+        "text": [None if n % 1500 == 1499 else str(n) for n in range(5000)],
+    }
+    loader = infeed.Loader(infeed.read_parquet(save(columns)).skip_errors(3))
+    expected = [row for row in pa.table(columns).to_pylist() if row["text"] is not None]
+    assert plain(list(itertools.islice(loader, 2100))) == expected[:2100]
+    loader.load_state_dict(loader.state_dict())
+    assert plain(list(loader)) == expected[2100:]
+    assert [each.error.record for each in loader.skipped()] == [2999, 4499]
+
+
+def test_row_groups_are_dealt_afresh_in_each_epoch(ids):
+    ds = infeed.read_parquet(ids(60, 41))
+    loaders = [infeed.Loader(ds.shard(rank, 3).shuffle(4, seed=rank)) for rank in range(3)]
+    epochs = [[sorted(column(loader, "id")) for loader in loaders] for _ in range(2)]
+    assert all(sorted(itertools.chain(*parts)) == list(range(101)) for parts in epochs)
+    assert epochs[0][0] != epochs[1][0]
