@@ -30,27 +30,6 @@ struct Workload {
   std::vector<PaddedField> padded{};
 };
 
-std::string UnusedName(std::string name, std::set<std::string>& names) {
-  while (!names.insert(name).second) name += "_length";
-  return name;
-}
-
-Dataset Parsed(const Dataset& records, const Schema& schema,
-               std::vector<PaddedField>& padded) {
-  if (schema.empty()) return records;
-  if (schema.sequences.empty()) return records.ParseExample(schema.features);
-  std::set<std::string> names;
-  for (const auto& [name, feature] : schema.features) names.insert(name);
-  for (const auto& [name, feature] : schema.sequences) names.insert(name);
-  SequenceOptions parsing{.allow_missing = true};
-  for (const auto& [name, feature] : schema.sequences) {
-    parsing.step_lengths[name] = UnusedName(name, names);
-    padded.push_back({name, parsing.step_lengths[name]});
-  }
-  return records.ParseSequenceExample(schema.features, schema.sequences,
-                                      parsing);
-}
-
 // Those of arrays are known only once one has been read.
 std::vector<Field> FieldsOf(const Dataset& records) {
   if (!records.fields().empty()) return records.fields();
@@ -69,7 +48,10 @@ Workload Build(const Input& input, const BenchOptions& options,
   if (options.shuffle_global) records = records.ShuffleGlobal();
   if (options.shuffle > 0) records = records.Shuffle(options.shuffle);
   std::vector<PaddedField> padded;
-  records = Parsed(records, schema, padded);
+  records = schema.Parse(records);
+  for (const auto& [name, lengths] : schema.StepLengths()) {
+    padded.push_back({name, lengths});
+  }
   for (const auto& [field, media] : schema.media) {
     records = Decode(records, field, media, options.decode);
     if (media != Media::kImage) continue;

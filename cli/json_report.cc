@@ -158,6 +158,7 @@ std::string JsonReport(const Verification& result) {
       {"records", result.records},
       {"errors", SkippedJson(result.faults)},
       {"complete", result.complete},
+      {"notes", TextsJson(result.notes)},
   });
 }
 

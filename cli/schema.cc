@@ -41,17 +41,27 @@ Survey Sample(const Input& input) {
   return survey;
 }
 
-// Only a field that is one string in every record can be decoded.
-std::map<std::string, Media> MediaIn(const Survey& survey) {
-  std::map<std::string, Media> fields;
+// Only a field that is one string in a record can be decoded.
+void ChooseMedia(const Survey& survey, FileFormat format, Outliers outliers,
+                 Schema& schema) {
+  const int64_t records = survey.records() - survey.others;
+  const int64_t may_lack = outliers == Outliers::kExpose ? records / 10 : 0;
   for (const auto& [name, summary] : survey.features) {
-    const std::optional<Media> media = summary.MainMedia();
-    if (media && !name.empty() && summary.lengths.count() == survey.records() &&
-        summary.lengths.min() == 1 && summary.lengths.max() == 1) {
-      fields[name] = *media;
+    std::optional<Media> media = summary.MainMedia();
+    // A shard of error pages is still one of images.
+    if (!media && format == FileFormat::kTar && outliers == Outliers::kExpose &&
+        name.ends_with(Extension("." + name))) {  // Not so if compressed.
+      media = MediaOfName("." + name);
+    }
+    if (!media || name.empty()) continue;
+    if (summary.lengths.max() == 1 &&
+        summary.lengths.total() + may_lack >= records) {
+      schema.media[name] = *media;
+    } else {
+      schema.notes.push_back(fmt::format(
+          "'{}' is not decoded: records have none of it, or several.", name));
     }
   }
-  return fields;
 }
 
 Schema SchemaOfWholeFiles(const std::vector<FileInfo>& files) {
@@ -98,25 +108,41 @@ Features Choose(const FeatureSummaries& summaries, const Features& taken,
 
 }  // namespace
 
-Schema Schema::OnlyMedia() const {
-  Schema schema;
-  schema.media = media;
-  for (const auto& feature : features) {
-    if (media.contains(feature.first)) schema.features.push_back(feature);
-  }
-  return schema;
+std::string UnusedName(std::string name, std::set<std::string>& names) {
+  while (!names.insert(name).second) name += "_length";
+  return name;
 }
 
-Schema InferSchema(const Input& input) {
+std::map<std::string, std::string> Schema::StepLengths() const {
+  std::set<std::string> names;
+  for (const auto& [name, feature] : features) names.insert(name);
+  for (const auto& [name, feature] : sequences) names.insert(name);
+  std::map<std::string, std::string> lengths;
+  for (const auto& [name, feature] : sequences) {
+    lengths[name] = UnusedName(name, names);
+  }
+  return lengths;
+}
+
+Dataset Schema::Parse(const Dataset& records) const {
+  if (empty()) return records;
+  if (sequences.empty()) return records.ParseExample(features);
+  return records.ParseSequenceExample(
+      features, sequences,
+      {.allow_missing = true, .step_lengths = StepLengths()});
+}
+
+Schema InferSchema(const Input& input, Outliers outliers) {
   const FileFormat format = input.format();
   if (format == FileFormat::kFiles) return SchemaOfWholeFiles(input.files());
   Schema schema;
   if (format == FileFormat::kTar || format == FileFormat::kParquet) {
-    schema.media = MediaIn(Sample(input));
+    ChooseMedia(Sample(input), format, outliers, schema);
   }
   if (format != FileFormat::kTFRecord) return schema;
   const Survey survey = Sample(input);
-  if (survey.others > 0) {
+  const int64_t odd = outliers == Outliers::kExpose ? survey.records() / 10 : 0;
+  if (survey.others > odd) {
     schema.notes.push_back(
         fmt::format("{} of the {} records sampled are not Examples.",
                     survey.others, survey.records()));
@@ -124,7 +150,7 @@ Schema InferSchema(const Input& input) {
   }
   schema.features = Choose(survey.features, {}, schema.notes);
   schema.sequences = Choose(survey.sequences, schema.features, schema.notes);
-  schema.media = MediaIn(survey);
+  ChooseMedia(survey, format, outliers, schema);
   for (auto& [name, feature] : schema.features) {
     if (schema.media.contains(name)) feature.shape = {};
   }

@@ -3,7 +3,9 @@
 #ifndef PIPELINE_CLI_SCHEMA_H_
 #define PIPELINE_CLI_SCHEMA_H_
 
+#include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,11 +25,21 @@ struct Schema {
 
   // True if there is nothing to parse.
   bool empty() const { return features.empty() && sequences.empty(); }
-  // Without the features that are not decoded.
-  Schema OnlyMedia() const;
+  Dataset Parse(const Dataset& records) const;
+  // By sequence, the field in which Parse() gives the sizes of its steps.
+  std::map<std::string, std::string> StepLengths() const;
 };
 
-Schema InferSchema(const Input& input);
+// What to make of a few sampled records that are unlike the rest.
+enum class Outliers : uint8_t {
+  kAllowFor,  // The schema fits them too.
+  kExpose,    // It fits the rest, so that they fail.
+};
+
+// `name`, lengthened until it is not among `names`, to which it is added.
+std::string UnusedName(std::string name, std::set<std::string>& names);
+
+Schema InferSchema(const Input& input, Outliers outliers = Outliers::kAllowFor);
 
 }  // namespace pipeline::cli
 

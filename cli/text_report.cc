@@ -225,6 +225,7 @@ std::string TextReport(const Verification& result) {
   rows.push_back(
       {"errors", Grouped(std::ssize(result.faults)) +
                      (result.complete ? "" : ", and then reading stopped")});
+  for (const std::string& note : result.notes) rows.push_back({"note", note});
   return FaultLines(result.faults) + Table(std::move(rows));
 }
 

@@ -25,7 +25,9 @@ class Verifier {
     } else if (input_->format() == FileFormat::kFiles) {
       CheckEachKind();
     } else {
-      Check(input_->files(), InferSchema(*input_).OnlyMedia());
+      const Schema schema = InferSchema(*input_, Outliers::kExpose);
+      result_.notes = schema.notes;
+      Check(input_->files(), schema);
     }
     return std::move(result_);
   }
@@ -69,8 +71,7 @@ class Verifier {
   }
 
   void Read(FileSpan files, const Schema& schema) {
-    Dataset records = Open(files);
-    if (!schema.empty()) records = records.ParseExample(schema.features);
+    Dataset records = schema.Parse(Open(files));
     for (const auto& [field, media] : schema.media) {
       records = Decode(records, field, media, options_->decode);
     }

@@ -31,7 +31,8 @@ struct Verification {
   // In the order of reading. An end_offset of -1 also marks an error that is no
   // damage but ended a file.
   std::vector<Skipped> faults;
-  bool complete = true;  // False if the reading had to stop.
+  std::vector<std::string> notes;  // What was not checked, and why.
+  bool complete = true;            // False if the reading had to stop.
 };
 
 Verification Verify(const Input& input, const VerifyOptions& options);

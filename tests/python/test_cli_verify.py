@@ -98,3 +98,32 @@ def test_text_from_a_table_cannot_steer_the_terminal(command):
     out, err = run(*command.split(), name, *flags, status=0 if "convert" in command else 1)
     assert "[31m" in out + err
     assert (out + err).replace("\n", "").isprintable()
+
+
+def test_odd_records_in_the_sample_hide_no_damage():
+    good = example({"image": [png(4, 4)]})
+    odd = [b"\x0a\xff", example({}), example({"image": [png(4, 4)[:40]]})]
+    put("a", framed([good] * 20 + odd))
+    assert places(report("verify", "a", status=1)) == [("a", 20), ("a", 21), ("a", 22)]
+    assert report("verify", "a", "--raw")["records"] == 23
+
+
+def test_examples_without_media_are_parsed_too():
+    put("a", framed([*ramp(20), b"\x0a\xff"]))
+    assert places(report("verify", "a", status=1)) == [("a", 20)]
+
+
+def test_what_is_not_decoded_is_named():
+    put("a", framed([example({"mask": [png(4, 4)]}), example({"n": [1]})]))
+    assert "'mask' is not decoded" in report("verify", "a")["notes"][0]
+
+
+def test_a_members_extension_says_what_it_should_be():
+    put("a.tar", tar({"a.png": png(4, 4), "b.png": b"<html>", "c.png": b"<html>"}))
+    assert places(report("verify", "a.tar", status=1)) == [("a.tar", 1), ("a.tar", 2)]
+
+
+def test_sequence_examples_are_sound_with_uneven_or_missing_steps():
+    steps = [{"s": [[1], [2, 3]]}, {"s": [None, [2]]}, None]
+    put("a", framed([example({"n": [1]}, sequences) for sequences in steps]))
+    assert report("verify", "a")["records"] == 3
