@@ -14,6 +14,10 @@ class FileInfo(NamedTuple):
     size: int
     version: str = ""
 
+    def __repr__(self) -> str:
+        shown = _core.redact_url(check.path(self.name))
+        return f"FileInfo(name={shown!r}, size={self.size!r}, version={self.version!r})"
+
 
 def sharded_filename(basename: Path, shard: int, num_shards: int) -> str:
     """The name of one shard, such as "basename-00003-of-00016"."""

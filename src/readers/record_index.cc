@@ -65,7 +65,7 @@ std::string RecordIndex::Encode(std::vector<FileIndex> files, uint64_t stamp) {
   for (FileIndex& file : files) bytes += std::exchange(file.offsets_, {});
   for (const FileIndex& file : files) bytes += file.frames_;
   const IndexHeader header = {
-      .checksum = Crc32c(std::string_view(bytes).substr(sizeof(IndexHeader))),
+      .checksum = Crc32c(std::string_view{bytes}.substr(sizeof(IndexHeader))),
       .stamp = stamp,
       .files = files.size()};
   std::memcpy(bytes.data(), &header, sizeof header);

@@ -167,3 +167,8 @@ def test_keys_in_the_source_are_not_in_a_dump(tmp_path):
 def test_a_url_that_was_made_a_path():
     with raises("NotFound", "A URL needs two slashes"):
         infeed.read_lines(pathlib.Path("s3://bucket/d"))
+
+
+def test_printing_a_file_shows_no_secret():
+    shown = repr(infeed.FileInfo("https://me:word@example.org/a?sig=1", 3))
+    assert shown == "FileInfo(name='https://example.org/a', size=3, version='')"
