@@ -275,7 +275,8 @@ Column SliceArrowColumn(const Field& field, const Column& column, size_t rows,
   }
   const size_t stride = cells[1].data - cells[0].data;
   slice.cells.resize(end - begin);
-  for (Cell& cell : slice.cells) cell.data = cells[0].data + begin++ * stride;
+  const char* data = cells[0].data + begin * stride;
+  for (Cell& cell : slice.cells) cell.data = std::exchange(data, data + stride);
   return slice;
 }
 
