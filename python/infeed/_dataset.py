@@ -114,7 +114,7 @@ class Dataset(MediaStages, PixelStages, Sharding):
     def shuffle(self, window: int, seed: int = 0) -> "Dataset":
         """Permutes each run of `window` records, differently in every epoch.
 
-        It also has the source permute its files and read several in turn.
+        It also has the source permute its files, or pieces of them, and read several in turn.
         """
         return self._then(
             "shuffle", check.integer("window", window), check.integer("seed", seed, signed=False)
