@@ -86,11 +86,11 @@ struct SharedLoop {
       std::erase(running, index);
       if (failure && index < end) {
         end = index;
-        error = failure;
+        error = std::move(failure);
       }
       // Calls after one that failed are not waited for.
       if (next >= end && (running.empty() || running.front() >= end)) {
-        completion.Finish(error);
+        completion.Finish(nullptr);
       }
     }
   }
@@ -167,6 +167,13 @@ void RunAllOnIoThreads(
   } catch (...) {
     loop->stop.request_stop();
     throw;
+  }
+  // Taken, so that no I/O thread is left to destroy what the caller is reading.
+  std::unique_lock lock(loop->mutex);
+  if (const std::exception_ptr error = std::exchange(loop->error, nullptr)) {
+    lock.unlock();
+    loop->stop.request_stop();
+    std::rethrow_exception(error);
   }
 }
 
