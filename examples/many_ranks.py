@@ -83,6 +83,7 @@ def train(model: Any, folder: Path, crash_at: int | None) -> Any:
         if state["step"] % SAVE_EVERY == 0:
             dcp.save(state, checkpoint_id=folder / f"step-{state['step']:06}")
         if state["step"] == crash_at and dist.get_rank() == 1:
+            print(f"Killing rank 1 after step {crash_at}", flush=True)
             os.kill(os.getpid(), signal.SIGKILL)
     return seen
 

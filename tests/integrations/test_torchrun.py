@@ -71,8 +71,8 @@ def torchrun(folder, *arguments):
 def test_three_ranks_crash_and_two_finish_the_epoch(tmp_path):
     forked = "--nproc-per-node=3", "--run-path", "--start-method=fork"
     code, out, err = torchrun(tmp_path, *forked, EXAMPLE, tmp_path, "--crash-at=25")
-    assert (code, out) == (1, ""), err
-    assert "SIGKILL" in err
+    # torchrun reports whichever rank it first finds dead, which may be one that lost its peer.
+    assert (code, out) == (1, "Killing rank 1 after step 25\n"), err
     code, out, err = torchrun(tmp_path, "--nproc-per-node=2", EXAMPLE, tmp_path)
     assert code == 0, err
     assert out.splitlines()[:3] == [
