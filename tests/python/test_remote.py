@@ -1,15 +1,14 @@
 """Reading URLs: names, every source, and how requests are made."""
 
 import gzip
-import io
 import json
 import pickle
-import tarfile
 import threading
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from cli_support import tar
 from faulty_server import Fault, FaultyServer
 from remote_support import MIB, random_records, register, sealed, server, values
 from support import plain, raises
@@ -73,16 +72,6 @@ def test_urls_give_what_paths_give(server, write, order, compression):
     assert values(pickle.loads(pickle.dumps(remote)), memory=4 * MIB, threads=1) == expected
 
 
-def tar_of(members):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for name, data in members.items():
-            info = tarfile.TarInfo(name)
-            info.size = len(data)
-            tar.addfile(info, io.BytesIO(data))
-    return buffer.getvalue()
-
-
 @pytest.mark.parametrize(
     ("read", "data"),
     [
@@ -91,7 +80,7 @@ def tar_of(members):
         (lambda name: infeed.read_files(name).select("value"), b""),
         (infeed.read_csv, b"a,b\n1,x\n2,y\n"),
         (infeed.read_jsonl, b'{"a": 1}\n{"a": 2}\n'),
-        (infeed.read_tar, tar_of({"k.txt": b"hi", "k.cls": b"1"})),
+        (infeed.read_tar, tar({"k.txt": b"hi", "k.cls": b"1"})),
     ],
     ids=["lines", "fixed", "files", "csv", "jsonl", "tar"],
 )
