@@ -2,6 +2,7 @@ library_sources = files(
   'core/block.cc',
   'core/buffer_pool.cc',
   'core/column.cc',
+  'core/cores.cc',
   'core/device.cc',
   'core/default_value.cc',
   'core/dtype.cc',

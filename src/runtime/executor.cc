@@ -1,6 +1,5 @@
 #include "pipeline/executor.h"
 
-#include <sched.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
@@ -122,12 +121,6 @@ class OnThreads : public BacklogExecutor {
 };
 
 }  // namespace
-
-int DefaultThreads() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
 
 std::shared_ptr<Executor> TbbExecutor(int threads) {
 #ifdef __SANITIZE_THREAD__
