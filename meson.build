@@ -12,6 +12,7 @@ project(
     # Most of a file's time goes on headers. Use -Dunity=off while editing.
     'unity=on',
     'unity_size=24',
+    'pkgconfig.relocatable=true',
   ],
 )
 
@@ -24,58 +25,7 @@ add_project_arguments(cxx.get_supported_arguments('-Wno-subobject-linkage'), lan
 public_includes = include_directories('include')
 private_includes = include_directories('.')
 
-threads_dep = dependency('threads')
-fmt_dep = dependency('fmt', include_type: 'system')
-json_dep = dependency('nlohmann_json', include_type: 'system')
-cxx.has_header('protozero/varint.hpp', required: true)
-has_dlpack = cxx.has_header('dlpack/dlpack.h', required: get_option('python'))
-
-library_deps = [
-  threads_dep,
-  fmt_dep,
-  json_dep,
-  dependency('tbb', include_type: 'system'),
-  dependency('eigen3', include_type: 'system'),
-  dependency('libisal'),
-  dependency('libzstd'),
-  dependency('simdjson', include_type: 'system'),
-  dependency('zlib'),
-]
-
-# Only its headers: the library picks a target itself.
-library_deps += dependency('libhwy').partial_dependency(compile_args: true, includes: true)
-
-media_deps = []
-has_media = true
-foreach name : ['libjpeg', 'libpng', 'libwebp', 'ogg', 'sndfile']
-  media_deps += dependency(name, required: get_option('media'), include_type: 'system')
-  has_media = has_media and media_deps[-1].found()
-endforeach
-if has_media
-  # IJG's libjpeg has the same name. The second function came with libjpeg-turbo 2.0.
-  foreach function : ['jpeg_crop_scanline', 'jpeg_read_icc_profile']
-    has_media = has_media and get_option('media').require(
-      cxx.has_function(
-        function,
-        prefix: '#include <cstdio>\n#include <jpeglib.h>',
-        dependencies: media_deps[0],
-      ),
-      error_message: 'libjpeg must be libjpeg-turbo 2.0 or later.',
-    ).allowed()
-  endforeach
-endif
-if has_media
-  library_deps += media_deps
-endif
-
-curl_dep = dependency('libcurl', version: '>=7.85', required: get_option('remote'))
-has_remote = curl_dep.found() and cxx.has_header(
-  'boost/asio/io_context.hpp',
-  required: get_option('remote'),
-)
-if has_remote
-  library_deps += curl_dep
-endif
+subdir('packaging/dependencies')
 
 # A bundle's programs find their libraries, and those theirs, in its lib/.
 bundle_link_args = []
@@ -88,22 +38,38 @@ endif
 subdir('kernels')
 subdir('src')
 
+# A subproject gets these options from its parent, whatever default_options says.
+library_options = []
+if meson.is_subproject()
+  library_options = [
+    'cpp_std=c++20',
+    'cpp_eh=default',
+    'cpp_rtti=true',
+    'unity=on',
+    'unity_size=24',
+  ]
+endif
+
 # Highway compiles a file once per target by including it again.
 simd_lib = static_library(
   'simd',
   simd_sources,
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
-  override_options: ['unity=off'],
+  override_options: library_options + ['unity=off'],
   pic: true,
 )
 
-infeed_lib = library(
+# Whatever default_library says, the project's own programs link to this one.
+infeed_lib = static_library(
   'infeed',
   kernel_sources + library_sources,
   objects: simd_lib.extract_all_objects(recursive: false),
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
+  override_options: library_options,
+  pic: true,
+  install: get_option('default_library') != 'shared' and not meson.is_subproject(),
 )
 
 # For users of the public API.
@@ -117,6 +83,12 @@ internals_dep = declare_dependency(
   include_directories: private_includes,
   dependencies: [infeed_dep, library_deps],
 )
+
+subdir('packaging')
+summary({'media': has_media, 'remote': has_remote, 'cuda': has_cuda}, bool_yn: true)
+if meson.is_subproject()
+  subdir_done()
+endif
 
 subdir('cli')
 subdir('examples')

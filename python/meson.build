@@ -6,11 +6,11 @@ python = import('python').find_installation(
 if not python.found() or not has_dlpack
   subdir_done()
 endif
-python_dep = python.dependency(
-  include_type: 'system',
-  required: get_option('python'),
-)
-if not python_dep.found()
+python_dep = python.dependency(include_type: 'system', required: false)
+if get_option('python').require(
+  python_dep.found() and cxx.has_header('Python.h', dependencies: python_dep),
+  error_message: 'Python.h is missing. On Debian or Ubuntu, run: apt-get install python3-dev',
+).disabled()
   subdir_done()
 endif
 
@@ -22,7 +22,7 @@ nanobind_root = run_command(
 ).stdout().strip()
 # A domain keeps our settings apart from those of other nanobind extensions.
 nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_DOMAIN=infeed']
-if get_option('gpu_bundle')
+if get_option('stable_abi')
   nanobind_args += '-DPy_LIMITED_API=0x030C0000'  # Any CPython from 3.12 loads it.
 endif
 

@@ -28,7 +28,7 @@ build_bundle() {
   need_venv "$venv" "$venv/wanted.txt"
   printf "[binaries]\npython = '%s'\n" "$venv/bin/python" >"$venv/meson-native.ini"
   configure build-gpu -Dgpu_bundle=true -Dauto_features=disabled -Dcuda=enabled \
-    -Dtests=enabled -Dpython=enabled --native-file "$venv/meson-native.ini"
+    -Dtests=enabled -Dpython=enabled -Dstable_abi=true --native-file "$venv/meson-native.ini"
   compile build-gpu python-package tests/device/kernel_tests
 }
 

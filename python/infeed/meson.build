@@ -43,6 +43,7 @@ package_files = [
 ]
 python.install_sources(package_files, subdir: 'infeed')
 
+module_symbols = meson.project_source_root() / 'packaging/module.map'
 package = [
   python.extension_module(
     '_core',
@@ -51,7 +52,8 @@ package = [
     include_directories: private_includes,
     dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
     # Our symbols must not meet those of other extensions.
-    link_args: cxx.get_supported_link_arguments('-Wl,--exclude-libs,ALL') + bundle_link_args,
+    link_args: ['-Wl,--version-script=' + module_symbols] + bundle_link_args,
+    link_depends: module_symbols,
     build_rpath: bundle_rpath,
     override_options: ['optimization=s'],
     install: true,
