@@ -43,7 +43,7 @@ Owner MergeOwners(std::vector<Owner> owners) {
 }
 
 Buffer AllocateBuffer(size_t size) {
-  if (size >= kLeastPooled) {
+  if (size >= kLeastPooled || kAddressSanitizer) {
     char* data = AllocateAligned(size);
     return {data, size, Owner(data, std::free)};
   }
@@ -63,7 +63,8 @@ BufferPool::~BufferPool() {
 }
 
 Buffer BufferPool::Allocate(size_t size) {
-  if (size < kLeastPooled) return AllocateBuffer(size);
+  // Reuse and slack would hide uses after free and overflows from a sanitizer.
+  if (size < kLeastPooled || kAddressSanitizer) return AllocateBuffer(size);
   Spare spare = TakeSpare(size);
   if (spare.data == nullptr) {
     // Four sizes per doubling, so that similar requests share buffers.
@@ -110,6 +111,7 @@ void Arena::Grow(size_t size) {
   Buffer chunk = pool_->Allocate(std::max(size, chunk_size_));
   next_ = chunk.data;
   room_ = chunk.capacity;
+  Poison(next_, room_);
   chunks_.push_back(std::move(chunk.owner));
 }
 

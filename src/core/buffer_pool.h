@@ -11,6 +11,8 @@
 #include <mutex>
 #include <vector>
 
+#include "src/core/poison.h"
+
 namespace pipeline::internal {
 
 // Keeps some memory alive.
@@ -65,6 +67,7 @@ class Arena {
   // as far as all sizes committed so far are.
   char* Reserve(size_t size) {
     if (room_ < size || next_ == nullptr) Grow(size);
+    Unpoison(next_, size);
     return next_;
   }
   void Commit(size_t size) {
