@@ -1,11 +1,28 @@
 #include "src/remote/answer.h"
 
+#include <algorithm>
+#include <charconv>
+
 #include "src/core/ascii.h"
 #include "src/core/fail.h"
 #include "src/core/url.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
+
+void AddHeaderLine(std::string_view line, HttpResponse& response) {
+  constexpr size_t kMostHeaders = 256;
+  if (line.starts_with("HTTP/")) {
+    const std::string_view status =
+        WithoutSpace(line.substr(line.find(' ') + 1));
+    response = {};
+    std::from_chars(status.begin(), status.end(), response.status);
+  } else if (const size_t colon = line.find(':');
+             colon < line.size() && response.headers.size() < kMostHeaders) {
+    response.headers[Lowered(line.substr(0, colon))] =
+        WithoutSpace(line.substr(colon + 1));
+  }
+}
 
 std::optional<int64_t> BodyLength(const HttpResponse& response) {
   if (!response.Header("transfer-encoding").empty()) return std::nullopt;
@@ -64,6 +81,27 @@ void CheckUnchanged(const FileInfo& file, const HttpResponse& response) {
     FailChanged(file.name, fmt::format("its version was {}, and is {}",
                                        Quote(file.version), Quote(version)));
   }
+}
+
+void AddListed(std::string_view page, const std::string& root,
+               std::vector<FileInfo>& files) {
+  const bool encoded = ElementText(page, "EncodingType") == "url";
+  while (const auto object = NextElement(page, "Contents")) {
+    std::string key = ElementText(*object, "Key");
+    if (encoded) {
+      std::replace(key.begin(), key.end(), '+', ' ');
+      key = PercentDecode(key);
+    }
+    const auto size = ParseDigits(ElementText(*object, "Size"));
+    if (key.empty() || !size) FailListing(root, "lacks a key or a size");
+    files.push_back(
+        {root + key, *size, BareETag(ElementText(*object, "ETag"))});
+  }
+}
+
+void FailListing(std::string_view prefix, std::string_view fault) {
+  Fail(Code::kFailedPrecondition, "The server's listing of {} {}.",
+       Quote(prefix), fault);
 }
 
 }  // namespace pipeline::internal

@@ -8,6 +8,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/process.h"
+#include "src/remote/answer.h"
 #include "src/remote/aws_settings.h"
 #include "src/remote/http_store.h"
 #include "src/remote/text.h"
@@ -68,7 +69,7 @@ class S3Store : public HttpStore {
                        : "continuation-token=" + PercentEncode(token) + "&",
                    recursive ? "" : "delimiter=%2F&", PercentEncode(name.key)),
                stop);
-      AddObjects(page, root, files);
+      AddListed(page, root, files);
       if (ElementText(page, "IsTruncated") != "true") break;
       const std::string last =
           std::exchange(token, ElementText(page, "NextContinuationToken"));
@@ -79,28 +80,6 @@ class S3Store : public HttpStore {
   }
 
  private:
-  [[noreturn]] static void FailListing(const std::string& prefix,
-                                       std::string_view fault) {
-    Fail(Code::kFailedPrecondition, "The server's listing of {} {}.",
-         Quote(prefix), fault);
-  }
-
-  static void AddObjects(std::string_view page, const std::string& root,
-                         std::vector<FileInfo>& files) {
-    const bool encoded = ElementText(page, "EncodingType") == "url";
-    while (const auto object = NextElement(page, "Contents")) {
-      std::string key = ElementText(*object, "Key");
-      if (encoded) {
-        std::replace(key.begin(), key.end(), '+', ' ');
-        key = PercentDecode(key);
-      }
-      const auto size = ParseDigits(ElementText(*object, "Size"));
-      if (key.empty() || !size) FailListing(root, "lacks a key or a size");
-      files.push_back(
-          {root + key, *size, BareETag(ElementText(*object, "ETag"))});
-    }
-  }
-
   std::string Page(const std::string& prefix, const std::string& query,
                    const std::stop_token& stop) {
     constexpr size_t kMostBytes = size_t{64} << 20;

@@ -2,19 +2,17 @@
 
 #include <sys/socket.h>
 
-#include <charconv>
 #include <utility>
 
-#include "src/core/ascii.h"
 #include "src/core/fail.h"
 #include "src/core/url.h"
+#include "src/remote/answer.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
 
 constexpr size_t kMostErrorBody = size_t{16} << 10;
-constexpr size_t kMostHeaders = 256;
 
 curl_socket_t OpenSocket(void* /*user*/, curlsocktype /*purpose*/,
                          curl_sockaddr* address) {
@@ -103,18 +101,7 @@ size_t CurlTransfer::OnHeader(char* data, size_t /*size*/, size_t count,
   const std::lock_guard lock(transfer.mutex_);
   if (transfer.sink_ == nullptr) return 0;
   transfer.heard_ = std::chrono::steady_clock::now();
-  HttpResponse& response = transfer.response_;
-  const std::string_view line(data, count);
-  if (line.starts_with("HTTP/")) {
-    const std::string_view status =
-        WithoutSpace(line.substr(line.find(' ') + 1));
-    response = {};
-    std::from_chars(status.begin(), status.end(), response.status);
-  } else if (const size_t colon = line.find(':');
-             colon < line.size() && response.headers.size() < kMostHeaders) {
-    response.headers[Lowered(line.substr(0, colon))] =
-        WithoutSpace(line.substr(colon + 1));
-  }
+  AddHeaderLine({data, count}, transfer.response_);
   return count;
 }
 
