@@ -1,3 +1,5 @@
+import ctypes
+import gc
 import subprocess
 import sys
 import textwrap
@@ -11,6 +13,15 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    """Under ./run sanitize, looks for leaks while Python's own objects are still reachable."""
+    find_leaks = getattr(ctypes.CDLL(None), "__lsan_do_recoverable_leak_check", None)
+    if find_leaks:
+        gc.collect()
+        if find_leaks():
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,15 @@
 import contextlib
+import ctypes
 import sys
 
 import pytest
 
 import infeed
+
+SANITIZED = hasattr(ctypes.CDLL(None), "__sanitizer_print_stack_trace")
+measures_memory = pytest.mark.skipif(
+    SANITIZED, reason="A sanitizer's own memory spoils a cap or a measurement."
+)
 
 
 @contextlib.contextmanager

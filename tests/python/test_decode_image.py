@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from media import CORPUS, corpus, distance, encode, of, only, picture, pillow
 from PIL import Image, ImageOps
-from support import here, raises
+from support import here, measures_memory, raises
 
 import infeed
 
@@ -238,6 +238,7 @@ def test_fields_and_arguments():
         of(b"").decode_image("value", max_pixels=0)
 
 
+@measures_memory
 def test_large_images_keep_to_the_memory_budget(tmp_path, run_script):
     """One block of these small files would be 1.4 GB of pixels."""
     (tmp_path / "flat.png").write_bytes(encode(np.zeros((1000, 1200), np.uint8), "PNG", "1"))
