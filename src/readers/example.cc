@@ -86,11 +86,12 @@ std::string EncodeSequenceExample(const SequenceExample& example) {
 Example DecodeExample(std::string_view serialized) {
   Example example;
   FeatureView view;
-  internal::ForEachEntry(serialized, internal::kFeaturesField,
-                         [&](std::string_view key, std::string_view entry) {
-                           view.SetToEntry(entry);
-                           example[std::string(key)] = DecodeFeature(view);
-                         });
+  internal::ForEachEntry(
+      serialized, internal::kFeaturesField,
+      [&](std::string_view key, const internal::MapEntry& entry) {
+        view.SetToEntry(entry);
+        example[std::string(key)] = DecodeFeature(view);
+      });
   return example;
 }
 
@@ -99,10 +100,11 @@ SequenceExample DecodeSequenceExample(std::string_view serialized) {
   FeatureView view;
   internal::ForEachEntry(
       serialized, internal::kSequencesField,
-      [&](std::string_view key, std::string_view entry) {
+      [&](std::string_view key, const internal::MapEntry& entry) {
         std::vector<FeatureValues>& steps = example.sequences[std::string(key)];
         steps.clear();
-        view.ForEachStep(entry, [&] { steps.push_back(DecodeFeature(view)); });
+        view.ForEachStep(entry.bytes,
+                         [&] { steps.push_back(DecodeFeature(view)); });
       });
   return example;
 }

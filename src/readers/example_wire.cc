@@ -24,9 +24,13 @@ void FeatureView::Clear() {
   bytes_ = 0;
 }
 
-void FeatureView::SetToEntry(std::string_view entry) {
+void FeatureView::SetToEntry(const MapEntry& entry) {
   Clear();
-  for (WireReader part(entry); part.Next();) {
+  if (entry.kind != Kind::kNone) {
+    kind_ = entry.kind;
+    return AddPart(entry.run);
+  }
+  for (WireReader part(entry.bytes); part.Next();) {
     if (part.Is(2)) Merge(part.bytes());
   }
 }
@@ -48,13 +52,17 @@ void FeatureView::AddList(std::string_view list) {
     if (value.Is(1) ||
         (kind_ == Kind::kInt64 && value.Is(1, WireType::kVarint)) ||
         (kind_ == Kind::kFloat && value.Is(1, WireType::kFixed32))) {
-      if (kind_ == Kind::kFloat && value.bytes().size() % sizeof(float) != 0) {
-        FailWire("a list of floats ends inside one");
-      }
-      parts_.push_back(value.bytes());
-      bytes_ += value.bytes().size();
+      AddPart(value.bytes());
     }
   }
+}
+
+void FeatureView::AddPart(std::string_view part) {
+  if (kind_ == Kind::kFloat && part.size() % sizeof(float) != 0) {
+    FailWire("a list of floats ends inside one");
+  }
+  parts_.emplace_back(part.data(), part.size());
+  bytes_ += part.size();
 }
 
 size_t FeatureView::room() const {

@@ -32,6 +32,7 @@ FeatureColumn::FeatureColumn(const FeatureSpec& spec, bool sequence,
                              size_t rows, size_t chunk_bytes, BufferPool& pool)
     : spec_(&spec),
       element_size_(DTypeSize(spec.field.dtype)),
+      number_kind_(spec.kind),
       values_(pool,
               sequence || spec.shape.variable()
                   ? chunk_bytes
@@ -40,6 +41,11 @@ FeatureColumn::FeatureColumn(const FeatureSpec& spec, bool sequence,
       text_(pool, chunk_bytes / 8) {
   column_.cells.resize(rows);
   if (sequence && spec.shape.variable()) column_.more_extents.resize(rows);
+  if (!sequence && !spec.shape.variable() && spec.shape.unit() == 1 &&
+      spec.kind != FeatureKind::kBytes) {
+    numbers_ = values_.Reserve(rows * element_size_);
+    values_.Commit(rows * element_size_);
+  }
 }
 
 void FeatureColumn::Set(size_t row, const FeatureView& view,

@@ -4,10 +4,12 @@
 #define PIPELINE_STAGES_FEATURE_COLUMN_H_
 
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "kernels/varint.h"
 #include "pipeline/dataset.h"
 #include "src/core/column.h"
 #include "src/readers/example_wire.h"
@@ -31,6 +33,19 @@ class FeatureColumn {
   FeatureColumn(const FeatureSpec& spec, bool sequence, size_t rows,
                 size_t chunk_bytes, BufferPool& pool);
 
+  // A short cut for a feature of one number. False if it needs Set().
+  bool TrySetNumber(size_t row, const MapEntry& entry) {
+    if (entry.kind != number_kind_ || numbers_ == nullptr) return false;
+    char* out = numbers_ + row * element_size_;
+    if (number_kind_ == FeatureKind::kFloat) {
+      if (entry.run.size() != sizeof(float)) return false;
+      std::memcpy(out, entry.run.data(), sizeof(float));
+    } else if (!UnpackLoneVarint(entry.run, reinterpret_cast<int64_t*>(out))) {
+      return false;
+    }
+    column_.cells[row].data = out;
+    return true;
+  }
   // `view` has no kind if the feature is missing. `record_bytes` is the size of
   // the record that it points into.
   void Set(size_t row, const FeatureView& view, size_t record_bytes);
@@ -57,6 +72,8 @@ class FeatureColumn {
 
   const FeatureSpec* spec_;
   size_t element_size_;
+  FeatureKind number_kind_;
+  char* numbers_ = nullptr;  // A slot per row, if it holds single numbers.
   Column column_;
   Arena values_;
   Arena text_;

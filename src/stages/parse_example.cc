@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 #include <utility>
 
@@ -11,6 +12,20 @@
 namespace pipeline {
 namespace internal {
 namespace {
+
+// As ==, but short keys cost no call.
+bool IsSameKey(std::string_view a, std::string_view b) {
+  const auto ends_match = [&]<size_t kBytes> {
+    const size_t last = a.size() - kBytes;
+    return std::memcmp(a.data(), b.data(), kBytes) == 0 &&
+           std::memcmp(a.data() + last, b.data() + last, kBytes) == 0;
+  };
+  if (a.size() != b.size()) return false;
+  if (a.size() > 16 || a.size() < 2) return a == b;
+  if (a.size() >= 8) return ends_match.operator()<8>();
+  return a.size() >= 4 ? ends_match.operator()<4>()
+                       : ends_match.operator()<2>();
+}
 
 // The features that are wanted from one of a message's maps.
 class Wanted {
@@ -27,16 +42,33 @@ class Wanted {
 
   const std::vector<FeatureSpec>& specs() const { return specs_; }
 
-  // Sets each spec's map entry, which has no data if it is missing.
-  void Find(std::string_view record,
-            std::vector<std::string_view>& entries) const {
-    entries.assign(specs_.size(), {});
+  // What Find() keeps from one record of a block to the next.
+  struct Search {
+    struct Key {
+      std::string_view text;
+      size_t index;
+    };
+
+    std::vector<MapEntry> entries;  // One per spec.
+    std::vector<Key> keys;  // Of the last record. The next mostly has the same.
+  };
+
+  void Find(std::string_view record, Search& search) const {
+    search.entries.assign(specs_.size(), {});
     if (specs_.empty()) return;
-    ForEachEntry(record, map_,
-                 [&](std::string_view key, std::string_view entry) {
-                   const size_t index = IndexOf(key);
-                   if (index < entries.size()) entries[index] = entry;
-                 });
+    size_t place = 0;
+    ForEachEntry(record, map_, [&](std::string_view key, MapEntry entry) {
+      if (place == search.keys.size())
+        search.keys.push_back({key, IndexOf(key)});
+      Search::Key& known = search.keys[place++];
+      if (!IsSameKey(known.text, key)) known = {key, IndexOf(key)};
+      if (known.index == specs_.size()) return;
+      // By member: a wider copy would wait for the stores that made them.
+      MapEntry& found = search.entries[known.index];
+      found.bytes = {entry.bytes.data(), entry.bytes.size()};
+      found.kind = entry.kind;
+      found.run = {entry.run.data(), entry.run.size()};
+    });
   }
 
  private:
@@ -111,19 +143,24 @@ class ParseStep : public Step {
     const Column records = std::move(block.columns[value_]);
     block.columns.erase(block.columns.begin() + static_cast<ptrdiff_t>(value_));
     std::vector<FeatureColumn> columns = MakeColumns(block, records, pool);
-    std::vector<std::string_view> entries;
+    Wanted::Search in_context;
+    Wanted::Search in_sequences;
     FeatureView view;
     ForEachRow(block, [&](size_t row) {
       if (row + 4 < records.cells.size()) Prefetch(records.cells[row + 4]);
       const std::string_view record = records.cells[row].bytes();
-      context_.Find(record, entries);
-      for (size_t i = 0; i < entries.size(); ++i) {
-        view.SetToEntry(entries[i]);
-        columns[i].Set(row, view, record.size());
+      context_.Find(record, in_context);
+      FeatureColumn* column = columns.data();
+      for (const MapEntry& entry : in_context.entries) {
+        if (!column->TrySetNumber(row, entry)) {
+          view.SetToEntry(entry);
+          column->Set(row, view, record.size());
+        }
+        ++column;
       }
       if (sequences_.specs().empty()) return;
-      sequences_.Find(record, entries);
-      SetSequences(row, entries, view,
+      sequences_.Find(record, in_sequences);
+      SetSequences(row, in_sequences.entries, view,
                    std::span(columns).subspan(context_.specs().size()));
     });
     for (FeatureColumn& column : columns) {
@@ -166,18 +203,18 @@ class ParseStep : public Step {
     return columns;
   }
 
-  void SetSequences(size_t row, const std::vector<std::string_view>& entries,
+  void SetSequences(size_t row, const std::vector<MapEntry>& entries,
                     FeatureView& view, std::span<FeatureColumn> columns) const {
     size_t next_lengths = entries.size();
     for (size_t i = 0; i < entries.size(); ++i) {
       const FeatureSpec& spec = sequences_.specs()[i];
-      if (entries[i].data() == nullptr && !allow_missing_) {
+      if (entries[i].bytes.data() == nullptr && !allow_missing_) {
         FailArgument(
             "The sequence {} is missing. To allow that, set allow_missing.",
             Quote(spec.field.name));
       }
       columns[i].SetSequence(
-          row, entries[i], view,
+          row, entries[i].bytes, view,
           spec.shape.variable() ? &columns[next_lengths++] : nullptr);
     }
   }

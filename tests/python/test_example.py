@@ -65,3 +65,19 @@ def test_bad_messages():
         infeed.decode_example(b"\x0a\x7f")
     with pytest.raises(TypeError, match="must be a list, not bytes"):
         infeed.encode_sequence_example({}, {"s": b"abc"})
+
+
+def test_records_may_differ_in_the_order_and_choice_of_their_keys(write):
+    rng = np.random.default_rng(0)
+    keys = [*("k" * size for size in range(1, 20)), "k" * 127, "k" * 128]
+    keys += [f"{'k' * at}x{'k' * (size - at - 1)}" for size in (3, 7, 16, 17) for at in (0, 1, 2)]
+    numbers = [0, 1, 127, 128, 2**35, 2**63 - 1, -1, -(2**63)]
+    records = [
+        {str(key): int(rng.choice(numbers)) for key in rng.permutation(keys)[: rng.integers(34)]}
+        for _ in range(300)
+    ]
+    # Joined messages are merged, so this fixes the order on the wire.
+    path = write([b"".join(infeed.encode_example({k: r[k]}) for k in r) for r in records])
+    wanted = {key: infeed.Feature("int64", default=5) for key in keys[::2]}
+    parsed = plain(list(infeed.read_tfrecord(path).parse_example(wanted)))
+    assert parsed == [{key: record.get(key, 5) for key in wanted} for record in records]
