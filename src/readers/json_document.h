@@ -97,10 +97,23 @@ class JsonDocument {
     return count;
   }
 
+  void Enter(JsonValue& value, int64_t depth) const {
+    if (depth < max_depth_) return;
+    throw TextFault(
+        Position(Token(value).data()),
+        fmt::format("The JSON is nested more than {} deep, which is "
+                    "the limit max_json_depth.",
+                    max_depth_));
+  }
+
   static char First(JsonValue& value) { return *value.raw_json_token().data(); }
   static std::string_view Token(JsonValue& value) {
     const std::string_view raw = value.raw_json_token();
     return WithoutTrailingSpace(raw.data(), raw.data() + raw.size());
+  }
+  // Up to the text's end, beyond which there is room to read.
+  std::string_view From(const char* at) const {
+    return {at, text_.size() - Position(at)};
   }
   size_t Position(const char* at) const {
     return std::clamp<ptrdiff_t>(at - padded_.data() - 1, 0, std::ssize(text_));
@@ -176,15 +189,6 @@ class JsonDocument {
       default:
         throw TextFault(text.size(), "The JSON ends inside a string.");
     }
-  }
-
-  void Enter(JsonValue& value, int64_t depth) const {
-    if (depth < max_depth_) return;
-    throw TextFault(
-        Position(Token(value).data()),
-        fmt::format("The JSON is nested more than {} deep, which is "
-                    "the limit max_json_depth.",
-                    max_depth_));
   }
 
   int64_t max_depth_;

@@ -129,11 +129,19 @@ class JsonParser::Walker : public JsonDocument {
     if (First(value) != '[') Misfit(value, column, depth);
     const char* start = Token(value).data();
     const bool last = axis + 1 == shape_.size();
-    const int64_t count =
-        ForEachElement(value, depth, [&](int64_t /*index*/, JsonValue& item) {
-          if (last) return ReadElement(item, column, nullptr, depth + 1);
-          ReadAxis(item, column, axis + 1, depth + 1);
-        });
+    int64_t count = 0;
+    Enter(value, depth);
+    if (last && IsInteger(column.dtype()) &&
+        ReadSmallNumbers(From(start + 1), numbers_) &&
+        column.PushIntegers(numbers_)) {
+      count = std::ssize(numbers_);  // simdjson skips a value that is not read.
+    } else {
+      count =
+          ForEachElement(value, depth, [&](int64_t /*index*/, JsonValue& item) {
+            if (last) return ReadElement(item, column, nullptr, depth + 1);
+            ReadAxis(item, column, axis + 1, depth + 1);
+          });
+    }
     if (shape_[axis] < 0) shape_[axis] = count;
     if (shape_[axis] == count) return;
     throw TextFault(
@@ -195,6 +203,7 @@ class JsonParser::Walker : public JsonDocument {
   std::span<TableColumn> columns_;
   size_t row_ = 0;
   std::vector<Member> members_;
+  std::vector<int64_t> numbers_;
   Shape shape_;  // Of the array being read.
 };
 // NOLINTEND(misc-no-recursion)

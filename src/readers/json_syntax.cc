@@ -1,5 +1,7 @@
 #include "src/readers/json_syntax.h"
 
+#include <bit>
+#include <cstring>
 #include "src/readers/number_text.h"
 
 namespace pipeline::internal {
@@ -25,6 +27,35 @@ bool IsJsonNumber(std::string_view text) {
     if (!take_digits()) return false;
   }
   return text.empty();
+}
+
+bool ReadSmallNumbers(std::string_view text, std::vector<int64_t>& numbers) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  static_assert(std::endian::native == std::endian::little);
+  numbers.clear();
+  for (size_t at = 0; at < text.size();) {
+    uint64_t word = 0;
+    std::memcpy(&word, text.data() + at, sizeof word);
+    word ^= '0' * kEachByte;
+    // A carry can only spoil the bytes after the first that is no digit.
+    const uint64_t others =
+        ((word + 0x76 * kEachByte) | word) & 0x80 * kEachByte;
+    const int digits = std::countr_zero(others) / 8;
+    const bool leading_zero = (word & 0xff) == 0 && digits > 1;
+    if (digits == 0 || digits == 8 || leading_zero) return false;
+    // Joins the digits into pairs, fours and all eight.
+    word <<= 64 - 8 * digits;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    numbers.push_back(static_cast<uint32_t>(word * 10000 + (word >> 32)));
+    at += digits;
+    if (at >= text.size() || text[at] != ',')
+      return at < text.size() && text[at] == ']';
+    // A branch, which is always guessed right, and so costs no time.
+    if (++at < text.size() && text[at] == ' ') [[likely]]
+      ++at;
+  }
+  return false;
 }
 
 size_t FindBadEscape(std::string_view token) {

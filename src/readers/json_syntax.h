@@ -5,7 +5,9 @@
 #define PIPELINE_READERS_JSON_SYNTAX_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
+#include <vector>
 
 namespace pipeline::internal {
 
@@ -14,6 +16,12 @@ bool IsJsonNumber(std::string_view text);
 // Where a string, with its quotes, has an escape that JSON lacks; or npos.
 size_t FindBadEscape(std::string_view token);
 size_t FindControlInString(std::string_view text);
+
+// A short cut for lists of token ids: whole numbers below 10^7, each followed
+// by a comma and at most one space, or by `]`. `text` begins after the `[`, and
+// has eight more bytes that may be read. Replaces `numbers`; false for other
+// lists.
+bool ReadSmallNumbers(std::string_view text, std::vector<int64_t>& numbers);
 
 inline std::string_view WithoutTrailingSpace(const char* begin,
                                              const char* end) {

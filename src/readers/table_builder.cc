@@ -91,6 +91,21 @@ bool TableColumn::PushIfHeld(int64_t number) {
   return std::in_range<T>(number) && Push(static_cast<T>(number));
 }
 
+bool TableColumn::PushIntegers(std::span<const int64_t> numbers) {
+  const size_t used = next_ - scratch_.data();
+  if (dtype_ == DType::kInt64) {
+    while (scratch_.size() - used < numbers.size_bytes()) Grow();
+    std::memcpy(scratch_.data() + used, numbers.data(), numbers.size_bytes());
+    next_ = scratch_.data() + used + numbers.size_bytes();
+    return true;
+  }
+  if (std::all_of(numbers.begin(), numbers.end(),
+                  [this](int64_t number) { return PushNarrowed(number); }))
+    return true;
+  next_ = scratch_.data() + used;
+  return false;
+}
+
 bool TableColumn::PushNarrowed(int64_t number) {
   switch (dtype_) {
     case DType::kBool:

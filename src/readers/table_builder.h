@@ -75,6 +75,8 @@ class TableColumn {
   bool PushInteger(int64_t number) {
     return dtype_ == DType::kInt64 ? Push(number) : PushNarrowed(number);
   }
+  // All or none, to a list.
+  bool PushIntegers(std::span<const int64_t> numbers);
   bool PushFloat(double number);
   // As ParseNumber() or ParseBool() takes it.
   bool PushNumber(std::string_view text);

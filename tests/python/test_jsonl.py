@@ -288,3 +288,32 @@ def test_a_star_asks_for_every_key_beside_the_features(tmp_path):
     ]
     with pytest.raises(infeed.Error, match="cannot be a path"):
         infeed.read_jsonl(path, {"b.c": infeed.Feature("int64", default=0)}, columns="*")
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32", "uint64"])
+def test_lists_of_whole_numbers_however_they_are_spaced(lines, dtype):
+    draw = random.Random(0)
+    lists = [
+        [draw.randrange(10 ** draw.randint(1, most)) for _ in range(draw.randrange(90))]
+        for most in (1, 5, 7, 9) * 30
+    ]
+    gaps = [", ", ",", " ,", ",  ", ",\t"]
+    text = "".join(
+        f'{{"x":[{gaps[i % 5].join(map(str, numbers))}],"y":{i}}}\n'
+        for i, numbers in enumerate(lists)
+    )
+    ds = lines(text, {"x": Feature(dtype, [-1]), "y": Feature("int64")})
+    assert rows(ds) == [{"x": numbers, "y": i} for i, numbers in enumerate(lists)]
+
+
+def test_a_list_that_only_begins_with_small_numbers(lines):
+    ds = lines('{"x": [[1, 2], [3, -4], [5 , 6]]}\n', {"x": Feature("int16", [-1, 2])})
+    assert rows(ds) == [{"x": [[1, 2], [3, -4], [5, 6]]}]
+
+
+@pytest.mark.parametrize(
+    "wrong", ["[1,]}", "[1, 02]}", "[1,,2]}", "[1 2]}", "[1, 2", "[1, 2}", "[1]]}", "[1, 256]}"]
+)
+def test_a_wrong_list_of_small_numbers_is_refused(lines, wrong):
+    with raises("InvalidArgument", "line 2"):
+        rows(lines('{"x": [7]}\n{"x": ' + wrong + "\n", {"x": Feature("uint8", [-1])}))
