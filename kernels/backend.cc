@@ -4,6 +4,7 @@
 
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
+#include "kernels/stream_copy.h"
 #include "src/core/tensors.h"
 
 namespace pipeline::internal {
@@ -17,17 +18,19 @@ class Cpu final : public Backend {
     if (batch.size() == 0) return {std::move(batch)};
     const size_t row_bytes = batch.byte_size() / job.pad.batch_rows;
     auto* out = static_cast<char*>(batch.data());
+    const bool streamed = batch.byte_size() >= kLeastStreamedBytes;
     ForEachPart(executor, job.pad.batch_rows, batch.byte_size(),
                 [&](size_t begin, size_t end) {
-                  FillRows(job, begin, end, out + begin * row_bytes);
+                  FillRows(job, begin, end, streamed, out + begin * row_bytes);
                 });
     return {std::move(batch)};
   }
 
  private:
   static void FillRows(const FillJob& job, size_t begin, size_t end,
-                       char* out) {
-    const PadJob part = job.pad.Part(begin, end);
+                       bool streamed, char* out) {
+    PadJob part = job.pad.Part(begin, end);
+    part.streamed = streamed;
     const uint64_t zero = 0;
     const void* padding = job.padding != nullptr ? job.padding : &zero;
     if (job.mask) {

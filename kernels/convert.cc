@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "kernels/cast.h"
+#include "kernels/stream_copy.h"
 
 namespace pipeline::internal {
 namespace {
@@ -68,15 +69,15 @@ void PlacePixels(const uint8_t* in, const Placement at, bool flip,
 }
 
 void ConvertImage(const char* data, const Placement& at,
-                  const Conversion& conversion, size_t row, DType to,
-                  char* out) {
+                  const Conversion& conversion, size_t row, DType to, char* out,
+                  bool streamed = false) {
   const auto* in = reinterpret_cast<const uint8_t*>(data);
   if (conversion.moments && at.channel.size == 3 &&
       at.x.stride == (at.channel.stride == 1 ? 3 : 1) &&
       TryNormalizeRgb({in, at.y.size, at.x.size, conversion.Flips(row),
                        *conversion.moments,
                        reinterpret_cast<float*>(out) + at.first, at.y.stride,
-                       at.channel.stride})) {
+                       at.channel.stride, streamed})) {
     return;
   }
   const auto place = [&](auto* words, const auto look_up) {
@@ -124,6 +125,7 @@ void ConvertRows(const PadJob& job, const Conversion& conversion,
                        });
   }
   PadRowsWith(job, size, padding, out, [](char*, const char*&, size_t) {});
+  const StreamedWrites writes;
   const size_t rank = job.padded_shape.size();
   const size_t row_bytes =
       std::accumulate(job.padded_shape.begin(), job.padded_shape.end(), size,
@@ -132,7 +134,7 @@ void ConvertRows(const PadJob& job, const Conversion& conversion,
     const Placement at(&job.row_shapes[row * rank], job.padded_shape, job.side,
                        conversion.channels_first);
     ConvertImage(job.rows[row].data, at, conversion, first_row + row, to,
-                 out + row * row_bytes);
+                 out + row * row_bytes, job.streamed);
   }
 }
 

@@ -47,6 +47,11 @@ bool NormalizeRgbLines(const RgbJob job) {
   if (last < 0 || HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128) {
     return false;
   }
+  // Only whole cache lines are worth writing around the cache.
+  constexpr int64_t kLine = 64 / sizeof(float);
+  const bool streamed =
+      job.streamed && reinterpret_cast<uintptr_t>(job.out) % 64 == 0 &&
+      (job.width | job.line_stride | job.plane_stride) % kLine == 0;
   for (int64_t y = 0; y < job.height; ++y) {
     const uint8_t* in = job.in + y * job.width * 3;
     float* out = job.out + y * job.line_stride;
@@ -62,6 +67,10 @@ bool NormalizeRgbLines(const RgbJob job) {
       const auto blue = NormalizeLevels(b, job, 2);
       if (job.plane_stride == 1) {
         hn::StoreInterleaved3(red, green, blue, d, out + 3 * x);
+      } else if (streamed) {
+        hn::Stream(red, d, out + x);
+        hn::Stream(green, d, out + job.plane_stride + x);
+        hn::Stream(blue, d, out + 2 * job.plane_stride + x);
       } else {
         hn::StoreU(red, d, out + x);
         hn::StoreU(green, d, out + job.plane_stride + x);

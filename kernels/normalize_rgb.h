@@ -22,7 +22,8 @@ struct RgbJob {
   RgbMoments moments;
   float* out;
   int64_t line_stride;
-  int64_t plane_stride;  // 1 if the output's channels are interleaved too.
+  int64_t plane_stride;   // 1 if the output's channels are interleaved too.
+  bool streamed = false;  // As in PadJob. The caller needs StreamedWrites.
 };
 
 // Writes (value / 255 - mean) / stddev. Does nothing, and returns false, if the

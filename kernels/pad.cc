@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/prefetch.h"
+#include "kernels/stream_copy.h"
 
 namespace pipeline::internal {
 namespace {
@@ -111,6 +112,15 @@ class Filler {
   size_t padded_axes_ = 0;
 };
 
+template <size_t kSize>
+void StackScalars(std::span<const Cell> rows, void* out) {
+  auto* next = static_cast<char*>(out);
+  for (const Cell row : rows) {
+    std::memcpy(next, row.data, kSize);
+    next += kSize;
+  }
+}
+
 }  // namespace
 
 PadJob PadJob::Part(size_t begin, size_t end) const {
@@ -122,11 +132,25 @@ PadJob PadJob::Part(size_t begin, size_t end) const {
           padded_shape,
           end - begin,
           side,
-          scattered};
+          scattered,
+          streamed};
 }
 
 void PadRows(const PadJob& job, size_t element_size, const void* padding,
              void* out) {
+  if (job.padded_shape.empty() && job.rows.size() == job.batch_rows) {
+    if (element_size == 4) return StackScalars<4>(job.rows, out);
+    if (element_size == 8) return StackScalars<8>(job.rows, out);
+  }
+  if (job.streamed) {
+    const StreamedWrites writes;
+    return Filler(job, element_size, padding, out,
+                  [](char* to, const char*& from, size_t bytes) {
+                    StreamCopy(to, from, bytes);
+                    from += bytes;
+                  })
+        .Fill();
+  }
   Filler(job, element_size, padding, out,
          [](char* to, const char*& from, size_t bytes) {
            std::memcpy(to, from, bytes);

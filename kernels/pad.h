@@ -24,6 +24,8 @@ struct PadJob {
   Side side = Side::kRight;
   // The rows are not in the cache, nor near each other.
   bool scattered = false;
+  // The batch is too large for the cache, so writes may go around it.
+  bool streamed = false;
 
   std::span<const int64_t> RowShape(size_t row) const {
     return row_shapes.subspan(row * padded_shape.size(), padded_shape.size());

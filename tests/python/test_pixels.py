@@ -206,3 +206,20 @@ def test_an_image_with_other_channels_is_damage():
 def test_mistakes_are_refused_when_built(stage, words):
     with raises("InvalidArgument", words):
         stage(sources(FIXED)[0])
+
+
+@pytest.mark.parametrize("width", [64, 80, 67])
+def test_a_batch_that_no_cache_holds_is_normalized(width):
+    images = RNG.integers(0, 256, (200, 61, width, 3), np.uint8)
+    ds = infeed.from_arrays({"x": images}).normalize("x", MEAN, STD, layout="CHW").batch(200)
+    assert same(rows(ds), [reference(images).transpose(0, 3, 1, 2)])
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_batch_that_no_cache_holds_is_padded(side):
+    sizes = [0, 1, 1023, 1024, 1089, 300_001, *RNG.integers(0, 300_000, 26)]
+    records = [RNG.integers(1, 256, size, np.uint8) for size in sizes]
+    (batch,) = rows(infeed.from_arrays({"x": records}).batch(32, side=side))
+    for padded, record in zip(batch, records, strict=True):
+        gap = 300_001 - len(record)
+        assert np.array_equal(padded, np.pad(record, (gap, 0) if side == "left" else (0, gap)))
