@@ -34,6 +34,17 @@ char* AllocateAligned(size_t size) {
   return static_cast<char*>(data);
 }
 
+// One call costs less than a fault for each small page, which shows in the time
+// to the first batch. Kernels before Linux 5.14 refuse, which does no harm.
+void Populate([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr size_t kPage = 4096;
+  if (size < 32 * kPage || size >= 2 * kHugePage) return;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(data) % kPage;
+  madvise(data + skipped, size - skipped, MADV_POPULATE_WRITE);
+#endif
+}
+
 }  // namespace
 
 Owner MergeOwners(std::vector<Owner> owners) {
@@ -70,6 +81,7 @@ Buffer BufferPool::Allocate(size_t size) {
     // Four sizes per doubling, so that similar requests share buffers.
     spare.capacity = RoundUp(size, std::bit_floor(size) / 4);
     spare.data = AllocateAligned(spare.capacity);
+    Populate(spare.data, size);
   }
   auto release = [pool = weak_from_this(), spare,
                   generation = ForkGeneration()](const void*) {

@@ -160,8 +160,9 @@ void ExtentReader::OpenNext() {
 
 size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
   const auto note = [&](const Bookmark& at) {
-    trail.marks.push_back(
-        {todo_.after.extent + static_cast<int64_t>(next_) - 1, at});
+    Mark& mark = trail.marks.emplace_back();
+    mark.extent = todo_.after.extent + static_cast<int64_t>(next_) - 1;
+    mark.at.emplace(at);
   };
   try {
     if (!scanner_.is_open()) OpenNext();

@@ -20,6 +20,16 @@ constexpr int64_t kLongestTurn = 64;
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
 constexpr size_t kMostGathered = 2048;
 
+// For a lane's next turn. Another core wrote them, and the hardware cannot
+// follow so many lanes.
+void PrefetchRows(const Block& block, size_t first, size_t count) {
+  const size_t end = std::min(first + count + 2, block.rows());
+  for (size_t row = first; row < end; row += 2) {
+    __builtin_prefetch(&block.addresses[row]);
+    __builtin_prefetch(&block.columns.back().cells[row]);
+  }
+}
+
 // Whose turn it is. It holds no payload, so that cursors can keep a copy.
 struct Rotation {
   struct Lane {
@@ -257,6 +267,7 @@ class InterleavedSource : public Stage {
       const size_t first = rotation_.lanes[rotation_.turn].row;
       const size_t count = rotation_.Advance(most - builder.rows());
       for (size_t i = 0; i < count; ++i) builder.Append(from, first + i);
+      PrefetchRows(from, first + count, count);
     }
     for (size_t i = 0; i < feeds_.size(); ++i) {
       const size_t rows = rotation_.lanes[i].row - start.lanes[i].row;
