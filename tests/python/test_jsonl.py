@@ -315,5 +315,5 @@ def test_a_list_that_only_begins_with_small_numbers(lines):
     "wrong", ["[1,]}", "[1, 02]}", "[1,,2]}", "[1 2]}", "[1, 2", "[1, 2}", "[1]]}", "[1, 256]}"]
 )
 def test_a_wrong_list_of_small_numbers_is_refused(lines, wrong):
-    with raises("InvalidArgument", "line 2"):
+    with raises("InvalidArgument", "Line 2"):
         rows(lines('{"x": [7]}\n{"x": ' + wrong + "\n", {"x": Feature("uint8", [-1])}))
