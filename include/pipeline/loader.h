@@ -27,6 +27,7 @@
 #include "pipeline/element.h"
 #include "pipeline/error.h"
 #include "pipeline/executor.h"
+#include "pipeline/stats.h"
 #include "pipeline/tensor.h"
 
 namespace pipeline {
@@ -63,6 +64,9 @@ struct LoaderOptions {
   // on the CPU. A GPU that cannot be used is a FailedPrecondition. See
   // Tensor::UseOnStream().
   Device device{};
+  // Keeps the latest 200,000 spans of time, about 7 MB, and the lengths of
+  // records, for TraceJson() and ReportHtml().
+  bool trace = false;
 };
 
 // Damage that Dataset::SkipErrors() dropped.
@@ -71,20 +75,6 @@ struct Skipped {
   // If bytes could not be read as records: where reading went on, or -1 if the
   // rest of the file is lost.
   std::optional<int64_t> end_offset{};
-};
-
-// Totals over all passes. Those about reading include read-ahead.
-struct LoaderStats {
-  int64_t elements = 0;  // Handed out.
-  int64_t records_read = 0;
-  int64_t records_dropped = 0;  // By drop_remainder, too_long or Pack().
-  int64_t bytes_read = 0;       // As stored, before decompression.
-  int64_t files_completed = 0;
-  double wait_seconds = 0;  // That callers spent waiting for an element.
-  // By Even::kStop. The elements' rows also count in records_dropped.
-  int64_t elements_left = 0;
-  int64_t records_left = 0;
-  int64_t padding_batches = 0;  // By Even::kPad; among `elements`.
 };
 
 class Loader {
@@ -131,6 +121,12 @@ class Loader {
   // just ended. A restored state brings the count, but not the list.
   std::vector<Skipped> skipped() const;
   LoaderStats stats() const;
+  // What each thread did, as a file for Perfetto. Throws FailedPrecondition
+  // without LoaderOptions::trace.
+  std::string TraceJson() const;
+  // A web page that needs no other file: the verdict, the graph and the time
+  // per op, and with LoaderOptions::trace a timeline and histograms of lengths.
+  std::string ReportHtml() const;
 
  private:
   class Impl;

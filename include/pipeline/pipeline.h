@@ -19,6 +19,7 @@
 #include "pipeline/reader.h"
 #include "pipeline/resources.h"
 #include "pipeline/runner.h"
+#include "pipeline/stats.h"
 #include "pipeline/tables.h"
 #include "pipeline/tar.h"
 #include "pipeline/tfrecord.h"

@@ -53,7 +53,7 @@ class PyLoader {
   PyLoader(const Dataset& dataset, std::optional<int> threads,
            std::optional<int64_t> memory, std::optional<int64_t> steps,
            nb::tuple functions, bool numpy, std::optional<Even> even,
-           nb::object all_reduce, const std::string& device)
+           nb::object all_reduce, const std::string& device, bool trace)
       : numpy_(numpy),
         calls_python_(!functions.empty() || even),
         functions_(std::move(functions)),
@@ -65,6 +65,7 @@ class PyLoader {
     options.even = even;
     if (!all_reduce_.is_none()) options.all_reduce = ToAllReduce(all_reduce_);
     options.device = device;
+    options.trace = trace;
     options.on_warning = [this](const std::string& message) {
       const WithGil locked;
       warnings_.push_back(message);
@@ -258,23 +259,16 @@ nb::list SkippedRecords(const PyLoader& self) {
   return listed;
 }
 
-nb::dict Stats(const PyLoader& self) {
-  LoaderStats stats;
+nb::tuple Stats(const PyLoader& self) {
+  std::string json;
+  std::string table;
   {
     const WithoutGil unlocked;
-    stats = self.loader().stats();
+    const LoaderStats stats = self.loader().stats();
+    json = stats.ToJson();
+    table = stats.ToString();
   }
-  nb::dict named;
-  named["elements"] = stats.elements;
-  named["records_read"] = stats.records_read;
-  named["records_dropped"] = stats.records_dropped;
-  named["bytes_read"] = stats.bytes_read;
-  named["files_completed"] = stats.files_completed;
-  named["wait_seconds"] = stats.wait_seconds;
-  named["elements_left"] = stats.elements_left;
-  named["records_left"] = stats.records_left;
-  named["padding_batches"] = stats.padding_batches;
-  return named;
+  return nb::make_tuple(json, table);
 }
 
 }  // namespace
@@ -291,12 +285,14 @@ void BindLoader(nb::module_& module) {
       {{Py_tp_traverse, reinterpret_cast<void*>(Traverse<PyLoader>)},
        {0, nullptr}}};
   nb::class_<PyLoader>(module, "Loader", nb::type_slots(kLoaderSlots.data()))
-      .def(nb::init<const Dataset&, std::optional<int>, std::optional<int64_t>,
-                    std::optional<int64_t>, nb::tuple, bool,
-                    std::optional<Even>, nb::object, const std::string&>(),
-           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
-           nb::arg(), nb::arg(), nb::arg("even") = nb::none(),
-           nb::arg("all_reduce") = nb::none(), nb::arg("device") = "cpu")
+      .def(
+          nb::init<const Dataset&, std::optional<int>, std::optional<int64_t>,
+                   std::optional<int64_t>, nb::tuple, bool, std::optional<Even>,
+                   nb::object, const std::string&, bool>(),
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
+          nb::arg(), nb::arg(), nb::arg("even") = nb::none(),
+          nb::arg("all_reduce") = nb::none(), nb::arg("device") = "cpu",
+          nb::arg("trace") = false)
       .def("start_pass",
            [](PyLoader& self) {
              return Pass{nb::find(self),
@@ -332,6 +328,14 @@ void BindLoader(nb::module_& module) {
       .def("length",
            [](const PyLoader& self) { return self.loader().Length(); })
       .def("skipped", &SkippedRecords)
+      .def(
+          "trace_json",
+          [](const PyLoader& self) { return self.loader().TraceJson(); },
+          ReleaseGil())
+      .def(
+          "report_html",
+          [](const PyLoader& self) { return self.loader().ReportHtml(); },
+          ReleaseGil())
       .def("stats", &Stats);
 }
 

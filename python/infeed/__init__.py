@@ -44,7 +44,7 @@ from infeed._graph import (
     to_dot,
 )
 from infeed._index import IndexSummary, build_index
-from infeed._loader import Loader, LoaderStats, Skipped
+from infeed._loader import Loader, Skipped
 from infeed._parquet import read_parquet
 from infeed._queue import Queue
 from infeed._queue_kinds import (
@@ -75,6 +75,7 @@ from infeed._sources import (
     read_tar,
     read_tfrecord,
 )
+from infeed._stats import LoaderStats, OpStats, Verdict
 from infeed._tables import read_csv, read_jsonl
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
@@ -98,6 +99,7 @@ __all__ = [
     "IndexSummary",
     "Loader",
     "LoaderStats",
+    "OpStats",
     "PaddingFIFOQueue",
     "PriorityQueue",
     "Queue",
@@ -112,6 +114,7 @@ __all__ = [
     "StopToken",
     "TFRecordReader",
     "TextLineReader",
+    "Verdict",
     "WholeFileReader",
     "__version__",
     "build_index",

@@ -13,36 +13,10 @@ from infeed._frameworks import Framework, prepare
 from infeed._launcher import distributed
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._sharding import Alone
+from infeed._stats import LoaderStats, parse_stats
 
 # The only key of a state in torch.distributed.checkpoint: every rank's, as one JSON text.
 _EVERY_RANK = "every_rank"
-
-
-@dataclasses.dataclass(frozen=True)
-class LoaderStats:
-    """Totals over all passes. Those about reading include read-ahead.
-
-    Attributes:
-        elements: Records or batches handed out.
-        records_read: Records read from files.
-        records_dropped: Left out by `drop_remainder`, `too_long` or `even`, or empty in `pack`.
-        bytes_read: As stored, before decompression.
-        files_completed: Files read to their end.
-        wait_seconds: Time that the loop spent waiting for an element.
-        elements_left: Records or batches of this rank that `even="stop"` left out.
-        records_left: The rows in those.
-        padding_batches: Those of `elements` that `even="pad"` added.
-    """
-
-    elements: int
-    records_read: int
-    records_dropped: int
-    bytes_read: int
-    files_completed: int
-    wait_seconds: float
-    elements_left: int
-    records_left: int
-    padding_batches: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +57,8 @@ class Loader:
         all_reduce: How `even` and `gather_states` reach the other ranks; by default, through
             torch.distributed. It gets an int64 array, and returns each value's maximum over all
             ranks, or writes those into it. All ranks call it at the same steps, from the loop.
+        trace: Keeps the latest 200,000 spans of time, about 7 MB, and the lengths of records, for
+            `trace_json` and `report_html`.
     """
 
     def __init__(
@@ -95,6 +71,7 @@ class Loader:
         steps: int | None = None,
         even: Even | None = None,
         all_reduce: AllReduce | None = None,
+        trace: bool = False,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise check.wrong_type("dataset", "a Dataset", dataset)
@@ -121,6 +98,7 @@ class Loader:
             even=None if even is None else getattr(_core.Even, even),
             all_reduce=reducer(all_reduce, self._world),
             device=where,
+            trace=bool(trace),
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -218,8 +196,19 @@ class Loader:
         return [Skipped(*each) for each in self._native.skipped()]
 
     def stats(self) -> LoaderStats:
-        """What the Loader has done so far."""
-        return LoaderStats(**self._native.stats())
+        """What the Loader has done so far, and what limits it. Print it."""
+        return parse_stats(*self._native.stats())
+
+    def trace_json(self) -> str:
+        """What each thread did, as the text of a file for Perfetto. It needs `trace=True`."""
+        return self._native.trace_json()
+
+    def report_html(self) -> str:
+        """A web page that needs no other file: the verdict, the graph and the time per op.
+
+        With `trace=True` it also has a timeline, and histograms of lengths.
+        """
+        return self._native.report_html()
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")

@@ -32,6 +32,7 @@ package_files = [
   '_runner.py',
   '_sharding.py',
   '_sources.py',
+  '_stats.py',
   '_tables.py',
   '_tensors.py',
   '_values.py',

@@ -49,6 +49,8 @@ class FieldFill {
   Shape RowShape(size_t row) const;
   // What every row is padded to.
   const Shape& padded_shape() const { return padded_; }
+  // The shapes of all rows, end to end.
+  std::span<const int64_t> row_shapes() const { return row_shapes_; }
   // Whether any row is smaller than the batch.
   bool NeedsPadding() const;
   // Returns `before` plus the bytes of Values(). If that is over `limit`, it

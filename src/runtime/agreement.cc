@@ -141,8 +141,8 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
   }
 }
 
-Verdict Agreement::Decide(std::span<const int64_t> own,
-                          std::span<const int64_t> maxima) const {
+Ruling Agreement::Decide(std::span<const int64_t> own,
+                         std::span<const int64_t> maxima) const {
   try {
     CheckMaxima(own, maxima);
     CheckRanksAgree(own, maxima);

@@ -27,7 +27,7 @@ struct RankReport {
 };
 
 // The same on every rank.
-struct Verdict {
+struct Ruling {
   int64_t steps = 0;  // That all may take.
   Outlook then = Outlook::kMore;
   std::exception_ptr
@@ -42,8 +42,8 @@ class Agreement {
 
   std::vector<int64_t> Encode(const RankReport& report) const;
   // From the maxima of all ranks' Encode(), where this rank's was `own`.
-  Verdict Decide(std::span<const int64_t> own,
-                 std::span<const int64_t> maxima) const;
+  Ruling Decide(std::span<const int64_t> own,
+                std::span<const int64_t> maxima) const;
 
  private:
   void CheckRanksAgree(std::span<const int64_t> own,

@@ -15,16 +15,26 @@ void Context::Launch(std::function<void()> task, Executor* executor) {
     const std::lock_guard lock(mutex_);
     ticket = *unfinished_.insert(unfinished_.end(), launched_++);
   }
+  const Timesheet* driver = Timesheet::Current();
+  OpMeter* meter = driver != nullptr ? &driver->meter() : &profile().overhead();
+  const Timesheet::Work work = executor != nullptr
+                                   ? Timesheet::Work::kOwnThreadTask
+                                   : Timesheet::Work::kTask;
   if (executor == nullptr) executor = facilities_->executor.get();
-  executor->Submit([this, ticket, task = std::move(task)]() mutable {
-    if (!stopped()) task();
-    task = nullptr;  // What it holds may refer to the Loader.
-    // Under the lock, which Drain() takes before this context can go.
-    const std::lock_guard lock(mutex_);
-    unfinished_.erase(ticket);
-    ++events_;
-    woken_.notify_one();
-  });
+  executor->Submit(
+      [this, ticket, meter, work, task = std::move(task)]() mutable {
+        if (!stopped()) {
+          const Timesheet sheet(profile(), *meter, work);
+          std::exchange(task, nullptr)();
+          meter->tasks.Add(1);
+        }
+        task = nullptr;  // What it holds may refer to the Loader.
+        // Under the lock, which Drain() takes before this context can go.
+        const std::lock_guard lock(mutex_);
+        unfinished_.erase(ticket);
+        ++events_;
+        woken_.notify_one();
+      });
 }
 
 void Context::Retire(std::shared_ptr<void> stage) {
@@ -55,6 +65,8 @@ void Context::Wake() {
 void Context::HelpOrSleep(uint64_t seen) {
   Reap();
   if (facilities_->executor->RunOne()) return;
+  if (events() != seen) return;
+  const SleepSpan asleep;
   std::unique_lock lock(mutex_);
   woken_.wait(lock, [&] { return events_ != seen; });
 }

@@ -18,6 +18,7 @@
 #include "pipeline/loader.h"
 #include "src/core/buffer_pool.h"
 #include "src/runtime/budget.h"
+#include "src/runtime/timesheet.h"
 #include "src/runtime/warnings.h"
 
 namespace pipeline::internal {
@@ -33,12 +34,16 @@ struct Counters {
 
 // These last from one pass to the next.
 struct Facilities {
-  Facilities(std::shared_ptr<Executor> tasks, std::optional<int64_t> memory)
+  Facilities(std::shared_ptr<Executor> tasks, std::optional<int64_t> memory,
+             std::shared_ptr<Profile> meters)
       : executor(std::move(tasks)),
+        profile(std::move(meters)),
         budget(memory),
         pool(std::make_shared<BufferPool>(budget.limit())) {}
 
   std::shared_ptr<Executor> executor;
+  HelpingExecutor helpers{*executor};
+  std::shared_ptr<Profile> profile;
   Budget budget;
   std::shared_ptr<BufferPool> pool;
   Counters counters;
@@ -62,7 +67,9 @@ class Context {
   size_t threads() const { return facilities_->executor->concurrency(); }
   Budget& budget() const { return facilities_->budget; }
   BufferPool& pool() const { return *facilities_->pool; }
-  Executor& executor() const { return *facilities_->executor; }
+  // For a task that shares out its work.
+  Executor& executor() const { return facilities_->helpers; }
+  Profile& profile() const { return *facilities_->profile; }
   Delivery* delivery() const { return facilities_->delivery.get(); }
   Counters& counters() const { return facilities_->counters; }
   Warnings& warnings() const { return facilities_->warnings; }
@@ -70,7 +77,8 @@ class Context {
   std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
 
   // For the driver: has the task run, by `executor` or else the Loader's,
-  // unless the pass stops first. Its end wakes the driver.
+  // unless the pass stops first. Its end wakes the driver. Its time goes to the
+  // op whose stage is being polled.
   void Launch(std::function<void()> task, Executor* executor = nullptr);
   // For the driver: destroys a stage once the tasks launched so far have ended.
   void Retire(std::shared_ptr<void> stage);

@@ -161,10 +161,10 @@ BlockPtr EvenPass::Release(size_t& row) {
 std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
   Hold();
   row = 0;
-  if (verdict_.steps > 0) {
+  if (ruling_.steps > 0) {
     std::optional<BlockPtr> block;
-    if (evener_->counts_early_ && verdict_.steps == 1 &&
-        verdict_.then == Outlook::kEnd) {
+    if (evener_->counts_early_ && ruling_.steps == 1 &&
+        ruling_.then == Outlook::kEnd) {
       if (!last_) last_ = Release(last_row_);
       if (!CountLeft()) return std::nullopt;
       row = last_row_;
@@ -175,15 +175,15 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
       block = TryBlank();
     }
     if (block) {
-      --verdict_.steps;
+      --ruling_.steps;
       ++step_;
     }
     return block;
   }
-  if (verdict_.then == Outlook::kFault) {
-    return TombstoneOf(fault_ && ready_ == 0 ? fault_ : verdict_.error);
+  if (ruling_.then == Outlook::kFault) {
+    return TombstoneOf(fault_ && ready_ == 0 ? fault_ : ruling_.error);
   }
-  if (verdict_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
+  if (ruling_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
   return std::nullopt;
 }
 
@@ -241,7 +241,7 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
                                         [this] { return !evener_->reducing_; });
   }
   EvenClock::time_point until = deadline;
-  if (verdict_.steps == 0 && verdict_.then == Outlook::kMore) {
+  if (ruling_.steps == 0 && ruling_.then == Outlook::kMore) {
     const EvenClock::time_point now = EvenClock::now();
     if (!spent_at_) spent_at_ = now;
     const EvenClock::time_point due =
@@ -281,7 +281,7 @@ void EvenPass::Agree(std::unique_lock<std::mutex>& lock,
   evener_->reducing_ = false;
   evener_->reduced_.notify_all();
   if (error) std::rethrow_exception(error);
-  verdict_ = evener_->agreement_.Decide(std::exchange(report_, {}), maxima);
+  ruling_ = evener_->agreement_.Decide(std::exchange(report_, {}), maxima);
   spent_at_.reset();
 }
 

@@ -107,7 +107,7 @@ class EvenPass {
   std::exception_ptr fault_;
 
   int64_t step_ = 0;
-  Verdict verdict_;  // Its steps count down.
+  Ruling ruling_;  // Its steps count down.
   std::optional<std::chrono::steady_clock::time_point> spent_at_;
   std::vector<int64_t> report_;  // Kept if the all-reduce is interrupted.
 };

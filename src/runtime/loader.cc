@@ -9,8 +9,10 @@
 #include "src/core/process.h"
 #include "src/runtime/delivery.h"
 #include "src/runtime/even.h"
+#include "src/runtime/loop_clock.h"
 #include "src/runtime/pass.h"
 #include "src/runtime/rank_lengths.h"
+#include "src/runtime/report.h"
 #include "src/runtime/state.h"
 #include "src/runtime/streams.h"
 
@@ -48,11 +50,20 @@ class Loader::Impl {
         steps_(options.steps),
         on_warning_(options.on_warning),
         codec_(*op_, steps_),
-        facilities_(ChooseExecutor(options), options.memory),
+        facilities_(ChooseExecutor(options), options.memory,
+                    std::make_shared<internal::Profile>(*op_, options.trace)),
         all_reduce_(options.all_reduce) {
     facilities_.delivery = internal::Delivery::To(options.device, *op_);
-    if (options.even)
-      evener_.emplace(*op_, options, codec_.pipeline(), facilities_, stats_);
+    if (!options.even) return;
+    LoaderOptions timed = options;
+    if (all_reduce_) {
+      timed.all_reduce = [this](std::span<int64_t> values) {
+        const int64_t start = internal::NowNanos();
+        all_reduce_(values);
+        ranks_wait_.Add(internal::NowNanos() - start);
+      };
+    }
+    evener_.emplace(*op_, timed, codec_.pipeline(), facilities_, stats_);
   }
 
   bool inherited() const { return generation_ != internal::ForkGeneration(); }
@@ -74,6 +85,7 @@ class Loader::Impl {
     Await(lock, kForever);
     if (phase_ == Phase::kUnderWay && (!block_ || step_ == steps_)) {
       if (!block_ && !steps_) skipped_ = pass_->context().skipped(SIZE_MAX);
+      clock_.Tick();
       EndPass();
     }
     if (phase_ == Phase::kEnded) return std::nullopt;
@@ -83,6 +95,7 @@ class Loader::Impl {
     }
     Element element = block_->ToElement(row_);
     position_ = block_->After(row_);
+    clock_.Took(row_);
     ++stats_.elements;
     ++step_;
     if (++row_ == block_->rows() || evener_) block_ = nullptr;
@@ -186,7 +199,17 @@ class Loader::Impl {
     stats.records_dropped = facilities_.counters.records_dropped;
     stats.bytes_read = facilities_.counters.bytes_read;
     stats.files_completed = facilities_.counters.files_completed;
+    stats.ranks_wait_seconds = internal::ToSeconds(ranks_wait_.get());
+    stats.threads = facilities_.executor->concurrency();
+    facilities_.profile->Report(stats);
     return stats;
+  }
+
+  // Empty unless it traces.
+  std::optional<internal::Trace> trace() const {
+    const Lock lock = Enter();
+    const internal::TraceLog* log = facilities_.profile->trace();
+    return log != nullptr ? std::optional(log->Copy()) : std::nullopt;
   }
 
  private:
@@ -228,6 +251,7 @@ class Loader::Impl {
   bool Prepare() {
     if (phase_ == Phase::kAboutToStart) {
       phase_ = Phase::kUnderWay;
+      clock_.StartPass(!pass_);
       if (!pass_) skipped_.clear();
     }
     while (!block_ && phase_ == Phase::kUnderWay && step_ != steps_) {
@@ -280,8 +304,7 @@ class Loader::Impl {
       in_time = pass->WaitUntil(deadline);
       lock.lock();
     }
-    stats_.wait_seconds +=
-        std::chrono::duration<double>(Clock::now() - start).count();
+    clock_.Waited(std::chrono::nanoseconds(start.time_since_epoch()).count());
     return in_time;
   }
 
@@ -308,6 +331,8 @@ class Loader::Impl {
   int64_t empty_rounds_ = 0;      // In a row.
   std::vector<Skipped> skipped_;  // By the Pass that ended last.
   LoaderStats stats_;
+  internal::LoopClock clock_{stats_, facilities_.profile->trace()};
+  internal::Tally ranks_wait_;
 };
 
 // The threads of an inherited Loader do not exist, and cannot be joined.
@@ -349,5 +374,19 @@ void Loader::RestoreStates(const std::vector<std::string>& states) {
 }
 std::vector<Skipped> Loader::skipped() const { return impl_->skipped(); }
 LoaderStats Loader::stats() const { return impl_->stats(); }
+
+std::string Loader::TraceJson() const {
+  const std::optional<internal::Trace> trace = impl_->trace();
+  if (!trace) {
+    internal::Fail(
+        Code::kFailedPrecondition,
+        "This Loader keeps no trace. Make it with the option `trace` set.");
+  }
+  return internal::TraceJson(stats(), *trace);
+}
+
+std::string Loader::ReportHtml() const {
+  return internal::ReportHtml(stats(), impl_->trace());
+}
 
 }  // namespace pipeline

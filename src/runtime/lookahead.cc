@@ -1,5 +1,6 @@
 #include "src/runtime/lookahead.h"
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <utility>
@@ -39,6 +40,13 @@ BlockPtr Lookahead::Pop() {
   const std::shared_ptr<Slot> slot = std::move(slots_.front());
   slots_.pop_front();
   slot->charge.Set(0);
+  if (const Timesheet* sheet = Timesheet::Current()) {
+    sheet->meter().slots.Add(std::max<int64_t>(std::ssize(slots_), 1));
+    sheet->meter().ready_slots.Add(
+        std::count_if(slots_.begin(), slots_.end(), [](const auto& next) {
+          return next->done.load(std::memory_order_relaxed);
+        }));
+  }
   if (slot->error) std::rethrow_exception(slot->error);
   return std::move(slot->block);
 }

@@ -51,6 +51,12 @@ bool Op::InputsKnown() const {
   });
 }
 
+std::unique_ptr<Stage> Op::OpenInputAsOwn(const OpenArgs& args) const {
+  std::unique_ptr<Stage> stage = input().Open(args);
+  if (stage->maker_ == nullptr) stage->maker_ = &input();
+  return stage;
+}
+
 bool Op::InputsDivide() const {
   return std::all_of(inputs_.begin(), inputs_.end(),
                      [](const OpPtr& input) { return input->Divides(); });
@@ -130,8 +136,39 @@ std::string FieldString(const Field& field) {
                      ShapeString(field.shape));
 }
 
+Input::Input(const Op& op, const OpenArgs& args)
+    : op_(&op),
+      context_(&args.context),
+      stage_(op.Open(args)),
+      meter_(&context_->profile().Of(stage_->maker_ != nullptr ? *stage_->maker_
+                                                               : op)) {
+  meter_->has_stage = true;
+  for (const Op* each = &op;; each = &each->input()) {
+    OpMeter& meter = context_->profile().Of(*each);
+    if (!meter.fusable) counted_.push_back(&meter);
+    if (stage_->maker_ == nullptr || each == stage_->maker_) break;
+  }
+}
+
 BlockPtr Input::Next() {
   if (failed_) return nullptr;
+  const Timesheet* sheet = Timesheet::Current();
+  const uint64_t round = sheet != nullptr ? sheet->round() : 0;
+  const OpSpan span(meter_);
+  // If a round went by without a poll, nobody had room for the rows.
+  if (in_vain_ && round - in_vain_->second <= 1)
+    meter_->awaited.Add(span.start() - in_vain_->first);
+  in_vain_.reset();
+  BlockPtr block = Poll();
+  if (block) {
+    for (OpMeter* meter : counted_) meter->Count(*block);
+  } else if (!done()) {
+    in_vain_.emplace(span.start(), round);
+  }
+  return block;
+}
+
+BlockPtr Input::Poll() {
   std::exception_ptr error;
   try {
     BlockPtr block = stage_->Next();

@@ -21,6 +21,8 @@
 
 namespace pipeline::internal {
 
+class Op;
+
 // Only the driver calls a stage. It decides what goes where, leaves work on
 // payloads to tasks, and never waits.
 class Stage {
@@ -30,6 +32,13 @@ class Stage {
   // must be asked again after the context's next event.
   virtual BlockPtr Next() = 0;
   virtual bool done() const = 0;
+
+ private:
+  friend class Input;
+  friend class Op;
+
+  // Whose it is, if not the op's that was asked to open. See OpenInputAsOwn().
+  const Op* maker_ = nullptr;
 };
 
 // One of several ranks.
@@ -88,7 +97,6 @@ struct OpenArgs {
   OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
 };
 
-class Op;
 using OpPtr = std::shared_ptr<const Op>;
 
 // Immutable. A constructor checks its arguments, against the input's fields if
@@ -135,6 +143,9 @@ class Op {
   // False for a source whose rows differ from process to process.
   virtual bool IsRepeatable() const { return true; }
 
+  // If it calls the user's code: how many calls may run at once.
+  virtual int CallbackThreads() const { return 0; }
+
   // Whether one that regroups can go on after a tombstone.
   virtual bool PassesTombstones() const { return false; }
   // For messages: what the first source reads.
@@ -161,6 +172,8 @@ class Op {
   explicit Op(OpInfo info) : Op(std::move(info), std::vector<OpPtr>()) {}
 
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
+  // Open(), for an op that needs no stage of its own.
+  std::unique_ptr<Stage> OpenInputAsOwn(const OpenArgs& args) const;
   bool InputsDivide() const;
   // Merge(), for an op whose state is its input's and some values, if those are
   // the same on all ranks.
@@ -218,8 +231,7 @@ std::string FieldString(const Field& field);
 // rows before it: it becomes a last block, of one tombstone.
 class Input {
  public:
-  Input(const Op& op, const OpenArgs& args)
-      : op_(&op), context_(&args.context), stage_(op.Open(args)) {}
+  Input(const Op& op, const OpenArgs& args);
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
   ~Input() { context_->Retire(std::move(stage_)); }
@@ -229,10 +241,16 @@ class Input {
   bool done() const { return failed_ || stage_->done(); }
 
  private:
+  BlockPtr Poll();
+
   const Op* op_;
   Context* context_;
   std::shared_ptr<Stage> stage_;
   bool failed_ = false;
+  OpMeter* meter_;                 // The stage's.
+  std::vector<OpMeter*> counted_;  // Of the ops whose rows these are.
+  // If the last poll gave nothing: its time, and the driver's round.
+  std::optional<std::pair<int64_t, uint64_t>> in_vain_;
 };
 
 }  // namespace pipeline::internal

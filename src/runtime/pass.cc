@@ -30,7 +30,11 @@ Pass::~Pass() {
 
 void Pass::Drive() {
   pthread_setname_np(pthread_self(), "infeed-driver");
+  std::optional<Timesheet> sheet(std::in_place, context_.profile(),
+                                 context_.profile().overhead(),
+                                 Timesheet::Work::kDriver);
   while (true) {
+    sheet->NextRound();
     const uint64_t seen = context_.events();
     if (context_.stopped()) break;
     Deliver();
@@ -40,6 +44,7 @@ void Pass::Drive() {
   context_.Stop();
   input_.reset();
   context_.Drain();
+  sheet.reset();
   // Only now, so that whoever sees the end can join this thread without waiting
   // for a callback, which may need a lock that the consumer holds.
   {

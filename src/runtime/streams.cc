@@ -185,7 +185,7 @@ class StreamsOp : public Op {
   explicit StreamsOp(const OpPtr& op) : Op(op->info(), op) {}
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    if (!HasStreams(args.state)) return input().Open(args);
+    if (!HasStreams(args.state)) return OpenInputAsOwn(args);
     const std::vector<const Op*> ops = input().Lineage();
     const auto may_never_end = [](const Op* op) {
       return op->Length() == kEndless ||

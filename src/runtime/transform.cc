@@ -6,8 +6,33 @@
 #include "src/runtime/task_stage.h"
 
 namespace pipeline::internal {
+namespace {
+
+using PendingList = std::vector<std::shared_ptr<const PendingWork>>;
+
+PendingList PendingWorkOf(const Block& block) {
+  PendingList list;
+  for (const Column& column : block.columns) {
+    if (column.pending) list.push_back(column.pending);
+  }
+  return list;
+}
+
+bool HasOtherPendingWork(const Block& block, const PendingList& known) {
+  return std::any_of(
+      block.columns.begin(), block.columns.end(), [&](const Column& column) {
+        return column.pending &&
+               std::count(known.begin(), known.end(), column.pending) == 0;
+      });
+}
+
+}  // namespace
 
 void SettleColumns(Block& block, BufferPool& pool) {
+  Timesheet* sheet = Timesheet::Current();
+  OpMeter* debtor = sheet != nullptr ? sheet->last_put_off() : nullptr;
+  const OpSpan span(debtor);
+  if (debtor != nullptr) sheet->TakeOnPutOff();
   for (size_t i = 0; i < block.columns.size(); ++i) {
     if (const auto work = std::exchange(block.columns[i].pending, nullptr)) {
       work->Settle(block, i, pool);
@@ -40,11 +65,18 @@ Transform::Transform(OpInfo info, OpPtr input,
 
 void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
   if (block.columns.empty()) return;  // Only tombstones.
+  OpMeter* meter = OpSpan::MeterOf(*this);
+  const OpSpan span(meter);
   try {
     const std::shared_ptr<const Step> step = StepFor(block.schema);
     if (!step->TakesPending()) SettleColumns(block, pool);
+    const auto before =
+        step->TakesPending() ? PendingWorkOf(block) : PendingList();
     step->Apply(block, ContextFor(pool, epoch));
     block.schema = step->schema();
+    if (meter == nullptr) return;
+    meter->Count(block);
+    if (HasOtherPendingWork(block, before)) Timesheet::Current()->PutOff();
   } catch (const std::exception&) {
     block.FailEveryRow(info().BlameCurrent());
   }

@@ -1,6 +1,7 @@
 #include "src/stages/batch_layout.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -98,6 +99,27 @@ Column ColumnOf(const Field& field, const Filled& filled) {
   column.bytes = filled.parcel->host_bytes();
   column.holds = Column::Holds::kParcels;
   return column;
+}
+
+// For the statistics. A ragged field has no `padded_rows`.
+void NoteFill(const Field& field, const FieldFill& fill, size_t padded_rows) {
+  const auto axis = std::find(field.shape.begin(), field.shape.end(), -1);
+  const std::span<const int64_t> sizes = fill.row_shapes();
+  if (axis == field.shape.end() || sizes.empty()) return;
+  const size_t rank = field.shape.size();
+  NoteLengths(field.name, sizes.subspan(axis - field.shape.begin()), rank);
+  // In floating point, since the batch may yet be refused as too large.
+  auto values = static_cast<double>(padded_rows);
+  for (const int64_t size : fill.padded_shape())
+    values *= static_cast<double>(size);
+  if (values == 0 || values > 1e15) return;
+  int64_t real = 0;
+  if (rank == 1) real = std::reduce(sizes.begin(), sizes.end());
+  for (size_t i = 0; rank > 1 && i < sizes.size(); i += rank) {
+    real += std::accumulate(&sizes[i], &sizes[i] + rank, int64_t{1},
+                            std::multiplies());
+  }
+  NotePadding(static_cast<int64_t>(values), real);
 }
 
 }  // namespace
@@ -410,12 +432,17 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
         row);
   };
 
+  if (Timesheet* sheet = Timesheet::Current()) sheet->TakeOnPutOff();
   std::vector<FieldFill> fills;
   fills.reserve(paddings.size());
   double bytes = 0;
   for (size_t i = 0; i < paddings.size(); ++i) {
     if (forms_[i] != Form::kPadded) SettleColumn(rows, i, context.pool);
     const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
+    if (forms_[i] != Form::kCumulative) {
+      NoteFill((*rows.schema)[i], fill,
+               forms_[i] == Form::kPadded ? batch_rows : 0);
+    }
     switch (forms_[i]) {
       case Form::kPadded:
         bytes =

@@ -81,6 +81,7 @@ class CallbackOp : public Op {
   bool IsRandom() const override { return callback_.seed.has_value(); }
   bool Regroups() const override { return callback_.group_size > 1; }
 
+  int CallbackThreads() const override { return options_.concurrency; }
   bool PassesTombstones() const override { return true; }
 
   const Callback& callback() const { return callback_; }

@@ -25,6 +25,8 @@ class IterableOp : public MemorySource {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return DescribeOptions(options_); }
 
+  int CallbackThreads() const override { return 1; }
+
   Generator MakeGenerator() const { return make_(); }
   const CallbackOptions& options() const { return options_; }
 

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,8 +37,9 @@ class ImageStep : public Step {
   virtual void Plan(Block& block, const StepContext& context,
                     std::vector<ImagePlan>& plans) const = 0;
   // For the step that started them: makes the images, which fit `fields`.
+  // `meters` are those of the ops that planned them, if there are several.
   void Render(Block& block, const Schema& fields, std::vector<ImagePlan>& plans,
-              BufferPool& pool) const;
+              BufferPool& pool, std::span<OpMeter* const> meters = {}) const;
 
   void Apply(Block& block, const StepContext& context) const final;
 

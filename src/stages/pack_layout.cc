@@ -152,6 +152,18 @@ Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
     }
   }
   const size_t rows = block.rows();
+  const std::span<const Segment> placed(plan.segments.data(),
+                                        rows > 0 ? plan.row_ends[rows - 1] : 0);
+  int64_t real = 0;
+  for (const Segment& segment : placed) real += segment.size;
+  NotePadding(static_cast<int64_t>(rows) * length_, real);
+  if (TracesLengths()) {
+    std::vector<int64_t> lengths;
+    for (const Segment& segment : placed) {
+      if (segment.begin == 0) lengths.push_back(LengthOf(segment.record, 0));
+    }
+    NoteLengths(packed_[0].field.name, lengths);
+  }
   size_t i = 0;
   for (; i < packed_.size(); ++i)
     block.columns[i] = Values(plan, rows, i, pool);

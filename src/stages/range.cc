@@ -61,7 +61,7 @@ class RangeOp : public Op {
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    if (args.blank != nullptr) return input().Open(args);
+    if (args.blank != nullptr) return OpenInputAsOwn(args);
     return std::make_unique<RangeStage>(input(), begin_, end_, args);
   }
 

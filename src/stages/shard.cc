@@ -69,10 +69,10 @@ class ShardOp : public Op {
     if (advice_.empty()) {
       OpenArgs inner = args;
       inner.share = share;
-      return input().Open(inner);
+      return OpenInputAsOwn(inner);
     }
     // A padding batch is this rank's own.
-    if (args.blank != nullptr) return input().Open(args);
+    if (args.blank != nullptr) return OpenInputAsOwn(args);
     if (share.world > 1) {
       args.context.warnings().Add(
           info().name,

@@ -33,7 +33,7 @@ class ShuffleGlobalOp : public RowOp {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
     OpenArgs inner = args.ForInput(args.state);
     inner.global_key = RandomKey(seed_, args);
-    return input().Open(inner);
+    return OpenInputAsOwn(inner);
   }
 
   std::string Arguments() const override {

@@ -33,8 +33,10 @@ class Pace {
     constexpr std::chrono::nanoseconds kTarget = std::chrono::milliseconds(2);
     constexpr size_t kMost = 1024;
     bool ran = false;
+    const int64_t asked = NowNanos();
     const auto timed = [&] {
       ran = true;
+      if (options.around) NoteLockWait(NowNanos() - asked);
       const auto start = std::chrono::steady_clock::now();
       const size_t count = calls();
       const std::chrono::nanoseconds taken =

@@ -1,0 +1,60 @@
+// Times the consumer's loop, for LoaderStats. The Loader's lock guards it.
+
+#ifndef PIPELINE_RUNTIME_LOOP_CLOCK_H_
+#define PIPELINE_RUNTIME_LOOP_CLOCK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "pipeline/stats.h"
+#include "src/runtime/stats_text.h"
+#include "src/runtime/timesheet.h"
+
+namespace pipeline::internal {
+
+class LoopClock {
+ public:
+  LoopClock(LoaderStats& stats, TraceLog* trace)
+      : stats_(&stats), trace_(trace) {}
+
+  // `cold` unless the pipeline has been running since the last pass.
+  void StartPass(bool cold) {
+    mark_ = NowNanos();
+    first_ = cold;
+  }
+
+  // The loop is handed this row of a block. Most rows read no clock.
+  void Took(size_t row) {
+    constexpr size_t kEvery = 64;
+    if (row % kEvery == 0 || (row & (row - 1)) == 0) Tick();
+    first_ = false;
+  }
+
+  void Waited(int64_t start) {
+    Tick();
+    const double seconds = ToSeconds(mark_ - start);
+    stats_->wait_seconds += seconds;
+    if (first_) stats_->first_wait_seconds += seconds;
+    if (trace_ != nullptr) {
+      trace_->Add(
+          {start, mark_, -1, TraceEvent::Kind::kWait, ThreadRole::kLoop});
+    }
+  }
+
+  void Tick() {
+    const int64_t before = std::exchange(mark_, NowNanos());
+    stats_->loop_seconds += ToSeconds(mark_ - before);
+  }
+
+ private:
+  LoaderStats* stats_;
+  TraceLog* trace_;
+  int64_t mark_ = 0;
+  bool first_ = false;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_RUNTIME_LOOP_CLOCK_H_
