@@ -64,12 +64,7 @@ std::optional<Tensor> ToNumber(long double number, DType dtype) {
 Tensor ToJson(const Scalar& value) {
   std::string json = ScalarString(value);
   if (const auto* text = std::get_if<std::string>(&value)) {
-    json = '"';
-    for (const char c : ToUtf8(*text)) {
-      const bool plain = c != '"' && c != '\\' && (c & 0xe0) != 0;
-      json += plain ? std::string(1, c) : fmt::format("\\u{:04x}", int{c});
-    }
-    json += '"';
+    json = JsonString(*text);
   } else if (json.ends_with("nan")) {
     json = "NaN";
   } else if (json.ends_with("inf")) {

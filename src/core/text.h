@@ -11,6 +11,9 @@ namespace pipeline::internal {
 // `bytes`, with U+FFFD for each byte that is not part of a UTF-8 character.
 std::string ToUtf8(std::string_view bytes);
 
+// That, in JSON's quotes.
+std::string JsonString(std::string_view text);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_CORE_TEXT_H_

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <array>
 
 #include "src/core/tensors.h"
@@ -36,6 +38,15 @@ std::string ToUtf8(std::string_view bytes) {
     bytes.remove_prefix(size <= kLongest ? size : 1);
   }
   return text;
+}
+
+std::string JsonString(std::string_view text) {
+  std::string json = "\"";
+  for (const char c : ToUtf8(text)) {
+    const bool plain = c != '"' && c != '\\' && (c & 0xe0) != 0;
+    json += plain ? std::string(1, c) : fmt::format("\\u{:04x}", int{c});
+  }
+  return json + '"';
 }
 
 }  // namespace pipeline::internal

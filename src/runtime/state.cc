@@ -1,20 +1,26 @@
 #include "src/runtime/state.h"
 
+#include <fmt/format.h>
+#include <simdjson.h>
+
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <new>
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/core/text.h"
 
 namespace pipeline::internal {
 namespace {
 
-using Json = nlohmann::json;
+// Not a tree whose destructor allocates, which would end a process that is
+// short of memory just when it saves its state.
+using Json = simdjson::dom::element;
 
 constexpr int kVersion = 1;
 constexpr const char* kFormat = "infeed.Loader";
 constexpr const char* kInputs = "inputs";
-constexpr int kMostDepth = 1000;
+constexpr size_t kMostDepth = 1000;
 
 // In ASCII, and short however many features there are.
 std::string DescribeOp(const Op& op) {
@@ -30,36 +36,59 @@ std::string DescribeOp(const Op& op) {
   return fmt::format("{}({})", op.info().type, shown);
 }
 
-Json ToJson(const StageState& state) {
-  Json json(state.values);
+std::string PositionJson(const StageState& state) {
+  std::map<std::string, std::string> lists;
+  for (const auto& [name, numbers] : state.values) {
+    lists[name] = fmt::to_string(fmt::join(numbers, ","));
+  }
   for (const StageState& input : state.inputs) {
-    json[kInputs].push_back(ToJson(input));
+    std::string& list = lists[kInputs];
+    list += (list.empty() ? "" : ",") + PositionJson(input);
   }
-  return json;
+  std::string json = "{";
+  for (const auto& [name, list] : lists) {
+    json += fmt::format("{}\"{}\":[{}]", json == "{" ? "" : ",", name, list);
+  }
+  return json + "}";
 }
 
-int64_t ToInteger(const Json& json) {
-  if (!json.is_number_integer()) FailState("a position is not an integer");
-  return json.get<int64_t>();
+Json Member(Json object, const char* name) {
+  Json member;
+  if (object[name].get(member) != simdjson::SUCCESS) {
+    FailState("it has no " + Quote(name));
+  }
+  return member;
 }
 
-StageState FromJson(const Json& json, int depth) {
-  if (!json.is_object() || depth > kMostDepth) {
-    FailState("a position is not an object");
-  }
+int64_t ToInteger(Json json) {
+  if (!json.is_int64()) FailState("a position is not an integer");
+  return json.get_int64();
+}
+
+StageState FromJson(Json json) {
+  if (!json.is_object()) FailState("a position is not an object");
   StageState state;
-  for (const auto& item : json.items()) {
-    if (!item.value().is_array()) FailState(Quote(item.key()) + " is no list");
-    if (item.key() != kInputs) state.values[item.key()];
-    for (const Json& element : item.value()) {
-      if (item.key() == kInputs) {
-        state.inputs.push_back(FromJson(element, depth + 1));
+  for (const auto [key, list] : simdjson::dom::object(json)) {
+    if (!list.is_array()) FailState(Quote(key) + " is no list");
+    std::vector<int64_t> numbers;
+    for (const Json element : simdjson::dom::array(list)) {
+      if (key == kInputs) {
+        state.inputs.push_back(FromJson(element));
       } else {
-        state.values[item.key()].push_back(ToInteger(element));
+        numbers.push_back(ToInteger(element));
       }
     }
+    if (key != kInputs) state.values[std::string(key)] = std::move(numbers);
   }
   return state;
+}
+
+std::vector<std::string> ToStrings(Json json) {
+  std::vector<std::string> strings;
+  for (const Json element : simdjson::dom::array(json)) {
+    strings.emplace_back(std::string_view{element});
+  }
+  return strings;
 }
 
 // "Batch(size=8, pad=1)" becomes "Batch(size=, pad=1)".
@@ -99,23 +128,25 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved,
 }
 
 std::string StateCodec::Encode(const LoaderState& state) const {
-  Json json = {{"format", kFormat},
-               {"version", kVersion},
-               {"pipeline", pipeline_},
-               {"epoch", state.epoch},
-               {"position", ToJson(state.position)}};
+  std::string json = fmt::format(R"({{"epoch":{},"format":"{}","pipeline":[)",
+                                 state.epoch, kFormat);
+  for (const std::string& step : pipeline_) json += JsonString(step) + ",";
+  json.back() = ']';
   // torch.distributed.checkpoint fills in a fresh state key by key. It would
   // pass over {} in silence, and so lose the saved position.
-  if (state.position.empty()) json["position"] = nullptr;
+  json += R"(,"position":)";
+  json += state.position.empty() ? "null" : PositionJson(state.position);
+  const auto add = [&](const char* name, int64_t number) {
+    json += fmt::format(R"(,"{}":{})", name, number);
+  };
+  if (share_) add("rank", share_->rank);
   if (steps_) {
-    json["round"] = state.round;
-    json["step"] = state.step;
+    add("round", state.round);
+    add("step", state.step);
   }
-  if (share_) {
-    json["rank"] = share_->rank;
-    json["world"] = share_->world;
-  }
-  return json.dump();
+  add("version", kVersion);
+  if (share_) add("world", share_->world);
+  return json + "}";
 }
 
 LoaderState StateCodec::Decode(std::string_view text) const {
@@ -161,29 +192,37 @@ std::vector<LoaderState> StateCodec::DecodeAll(
 
 LoaderState StateCodec::Parse(std::string_view text) const {
   try {
-    const Json json = Json::parse(text);
-    if (!json.is_object() || json.value("format", "") != kFormat) {
+    simdjson::dom::parser parser;
+    // A stage is an object and a list.
+    if (parser.allocate(std::min(text.size(), parser.max_capacity()),
+                        2 * kMostDepth + 4) != simdjson::SUCCESS) {
+      throw std::bad_alloc();
+    }
+    const Json json =
+        parser.parse(text.empty() ? "" : text.data(), text.size());
+    std::string_view format;
+    if (json["format"].get(format) != simdjson::SUCCESS || format != kFormat) {
       FailArgument("This is not a Loader's state: its 'format' is not '{}'.",
                    kFormat);
     }
-    if (const int64_t version = ToInteger(json.at("version"));
+    if (const int64_t version = ToInteger(Member(json, "version"));
         version != kVersion) {
       Fail(Code::kFailedPrecondition,
            "The state has format version {}, but this release reads only {}.",
            version, kVersion);
     }
-    const bool sharded = json.contains("world");
-    const bool other_batch_size =
-        CheckPipeline(json.at("pipeline").get<std::vector<std::string>>(),
-                      sharded && ToInteger(json.at("world")) != share().world);
+    const bool sharded = json["world"].error() == simdjson::SUCCESS;
+    const bool other_batch_size = CheckPipeline(
+        ToStrings(Member(json, "pipeline")),
+        sharded && ToInteger(Member(json, "world")) != share().world);
     const auto count = [&](const char* name, int64_t most) {
-      const int64_t number = ToInteger(json.at(name));
+      const int64_t number = ToInteger(Member(json, name));
       if (number < 0 || number > most)
         FailState(Quote(name) + " is impossible");
       return number;
     };
-    const Json& saved = json.at("position");
-    StageState position = saved.is_null() ? StageState() : FromJson(saved, 0);
+    const Json saved = Member(json, "position");
+    StageState position = saved.is_null() ? StageState() : FromJson(saved);
 
     return {count("epoch", INT64_MAX / 2),
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),
@@ -192,7 +231,8 @@ LoaderState StateCodec::Parse(std::string_view text) const {
             share_ ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
                    : Share(),
             other_batch_size};
-  } catch (const Json::exception& error) {
+  } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     FailState(Quote(error.what()));
   }
 }
