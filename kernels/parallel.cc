@@ -54,7 +54,11 @@ void ShareParts(Executor& executor, size_t rows, size_t bytes,
   if (threads < 2) return work(0, rows);
   const auto shared = std::make_shared<SharedParts>(work, rows, parts);
   for (size_t i = 1; i < threads; ++i) {
-    executor.Submit([shared] { shared->Help(); });
+    try {
+      executor.Submit([shared] { shared->Help(); });
+    } catch (const std::exception&) {
+      break;  // Earlier helpers are at work, and must be waited for.
+    }
   }
   shared->Help();
   std::unique_lock lock(shared->mutex);

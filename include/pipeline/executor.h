@@ -14,8 +14,8 @@ class Executor {
 
   // How many tasks can run at once, counting one caller of RunOne().
   virtual int concurrency() const = 0;
-  // Has `task` run once: by another thread, by RunOne(), or now. It does not
-  // throw.
+  // Has `task`, which does not throw, run once: by another thread, by RunOne(),
+  // or now. If this throws, the task never runs.
   virtual void Submit(std::function<void()> task) = 0;
   // Runs a waiting task on this thread. False if there is none.
   virtual bool RunOne() = 0;

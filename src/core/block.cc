@@ -64,6 +64,12 @@ void Block::FailEveryRow(const std::exception_ptr& error) {
   *this = std::move(failed);
 }
 
+Block Tombstone(std::exception_ptr error) {
+  Block block(NoFields());
+  block.AppendTombstone({}, {.error = std::move(error)});
+  return block;
+}
+
 Block Slice(const Block& block, size_t begin, size_t end) {
   if (end - begin == block.rows()) return block;
   BlockBuilder builder(block.schema, end - begin);

@@ -85,6 +85,9 @@ struct Block {
 };
 using BlockPtr = std::shared_ptr<const Block>;
 
+// One row, which has no fields and no address.
+Block Tombstone(std::exception_ptr error);
+
 // Some of a block's rows, with their positions.
 Block Slice(const Block& block, size_t begin, size_t end);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <new>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -110,7 +111,11 @@ BufferPool::Spare BufferPool::TakeSpare(size_t size) {
 
 void BufferPool::Release(Spare spare) {
   const std::lock_guard lock(mutex_);
-  spares_.push_back(spare);
+  try {
+    spares_.push_back(spare);
+  } catch (const std::bad_alloc&) {
+    return std::free(spare.data);  // A destructor is calling.
+  }
   spare_bytes_ += spare.capacity;
   while (spare_bytes_ > spare_limit_) {
     spare_bytes_ -= spares_.front().capacity;

@@ -1,6 +1,7 @@
 #include "pipeline/error.h"
 
 #include <array>
+#include <new>
 #include <utility>
 
 #include "pipeline/filespec.h"
@@ -34,6 +35,16 @@ std::string_view Error::message() const {
 }
 
 namespace internal {
+
+void RethrowFailedAllocation() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (...) {
+    return;
+  }
+}
 
 std::string Quote(std::string_view text) {
   std::string quoted = "'";

@@ -26,6 +26,10 @@ template <typename... Args>
   Fail(Code::kInvalidArgument, format, std::forward<Args>(args)...);
 }
 
+// In a handler that would go on filling a block, which a failed allocation may
+// have left with part of a row.
+void RethrowFailedAllocation();
+
 // In single quotes, with control characters escaped: names come from files.
 std::string Quote(std::string_view text);
 

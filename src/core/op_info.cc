@@ -108,4 +108,18 @@ std::exception_ptr OpInfo::BlameCurrent(const Address& address) const {
   }
 }
 
+std::exception_ptr OpInfo::BlameIfPossible(
+    const std::exception_ptr& error) const noexcept {
+  try {
+    try {
+      if (error) std::rethrow_exception(error);
+    } catch (...) {
+      return BlameCurrent();
+    }
+  } catch (const std::bad_alloc&) {
+    return error;
+  }
+  return nullptr;
+}
+
 }  // namespace pipeline::internal

@@ -41,6 +41,9 @@ struct OpInfo {
 
   // In a handler: the exception, with an Error or a failed allocation blamed.
   std::exception_ptr BlameCurrent(const Address& address = {}) const;
+  // Likewise for `error`, which may be null, if there is memory for that.
+  std::exception_ptr BlameIfPossible(
+      const std::exception_ptr& error) const noexcept;
 
   // Returns `work()`, blaming this op for any Error.
   template <typename Work>

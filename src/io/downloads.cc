@@ -7,8 +7,8 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <new>
 #include <utility>
-#include <vector>
 
 #include "src/io/disk_cache.h"
 #include "src/io/file_systems.h"
@@ -24,6 +24,13 @@ constexpr size_t kSmallestChunk = size_t{64} << 10;
 constexpr int kFirstRequests = 16;
 constexpr int kMostRequests = 128;
 constexpr std::chrono::milliseconds kQuickRequest(250);
+
+// So that looking for a chunk, as a destructor does, copies no name.
+struct ByPlace {
+  using is_transparent = void;
+  using Place = std::pair<std::string_view, int64_t>;
+  bool operator()(const Place& a, const Place& b) const { return a < b; }
+};
 
 }  // namespace
 
@@ -55,7 +62,7 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
     return nullptr;
   }
 
-  // With the lock.
+  // With the lock, which the chunk's destructor takes.
   std::shared_ptr<Chunk> Enqueue(std::shared_ptr<const RemoteObject> object,
                                  int64_t begin, int64_t end, Owner charge) {
     const auto transfer = std::make_shared<Transfer>();
@@ -68,31 +75,39 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   }
 
   void UnlockAndStart(std::unique_lock<std::mutex>& lock) {
-    std::vector<std::shared_ptr<Transfer>> taken;
-    while (std::shared_ptr<Transfer> next = TakeNext())
-      taken.push_back(std::move(next));
+    while (const std::shared_ptr<Transfer> next = TakeNext()) {
+      lock.unlock();
+      Start(next);
+      lock.lock();
+    }
     lock.unlock();
-    for (std::shared_ptr<Transfer>& transfer : taken)
-      Start(std::move(transfer));
   }
 
-  void Start(std::shared_ptr<Transfer> first) {
-    RunOnIoThread(
-        [self = shared_from_this(), transfer = std::move(first)]() mutable {
-          while (transfer) {
-            const SteadyTime start = std::chrono::steady_clock::now();
-            self->Run(*transfer);
-            const bool quick =
-                std::chrono::steady_clock::now() - start < kQuickRequest;
-            transfer.reset();
-            std::unique_lock lock(self->mutex);
-            --self->running;
-            self->allowed =
-                std::min(self->allowed + (quick ? 8 : 1), kMostRequests);
-            transfer = self->TakeNext();
-            self->UnlockAndStart(lock);
-          }
-        });
+  void Start(const std::shared_ptr<Transfer>& first) {
+    try {
+      RunOnIoThread([self = shared_from_this(), transfer = first]() mutable {
+        self->RunFrom(std::move(transfer));
+      });
+    } catch (const std::bad_alloc&) {
+      first->completion.Finish(std::current_exception());
+      const std::lock_guard lock(mutex);
+      --running;
+    }
+  }
+
+  void RunFrom(std::shared_ptr<Transfer> transfer) {
+    while (transfer) {
+      const SteadyTime start = std::chrono::steady_clock::now();
+      Run(*transfer);
+      const bool quick =
+          std::chrono::steady_clock::now() - start < kQuickRequest;
+      transfer.reset();
+      std::unique_lock lock(mutex);
+      --running;
+      allowed = std::min(allowed + (quick ? 8 : 1), kMostRequests);
+      transfer = TakeNext();
+      UnlockAndStart(lock);
+    }
   }
 
   void Run(Transfer& transfer) {
@@ -126,7 +141,7 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   std::shared_ptr<DiskCache> cache = DiskCache::Current();
   std::mutex mutex;
   // By name and first byte. They do not overlap.
-  std::map<std::pair<std::string, int64_t>, Entry> chunks;
+  std::map<std::pair<std::string, int64_t>, Entry, ByPlace> chunks;
   std::deque<std::weak_ptr<Transfer>> waiting;
   int running = 0;
   int allowed = kFirstRequests;
@@ -159,12 +174,14 @@ std::shared_ptr<Downloads::Chunk> Downloads::Fetch(
   const std::string& name = object->info.name;
   end = std::min(
       {end, object->info.size, (begin / chunk_bytes_ + 1) * chunk_bytes_});
+  std::shared_ptr<Chunk> chunk;  // Its destructor takes the lock.
   std::unique_lock lock(shared_->mutex);
-  const auto after = shared_->chunks.upper_bound({name, begin});
+  const auto after = shared_->chunks.upper_bound(ByPlace::Place(name, begin));
   if (after != shared_->chunks.begin()) {
     const auto& [key, entry] = *std::prev(after);
     if (key.first == name && entry.end > begin) {
-      if (std::shared_ptr<Chunk> chunk = entry.chunk.lock()) return chunk;
+      chunk = entry.chunk.lock();
+      if (chunk) return chunk;
     }
   }
   if (after != shared_->chunks.end() && after->first.first == name) {
@@ -175,7 +192,7 @@ std::shared_ptr<Downloads::Chunk> Downloads::Fetch(
     charge = shared_->lender.charge(end - begin, needed);
     if (!charge) return nullptr;
   }
-  auto chunk = shared_->Enqueue(object, begin, end, std::move(charge));
+  chunk = shared_->Enqueue(object, begin, end, std::move(charge));
   shared_->chunks[{name, begin}] = {end, chunk};
   shared_->UnlockAndStart(lock);
   return chunk;
@@ -184,15 +201,17 @@ std::shared_ptr<Downloads::Chunk> Downloads::Fetch(
 void Downloads::KeepHead(const std::shared_ptr<const RemoteObject>& object) {
   constexpr int64_t kFewestHeads = 32;
   const FileInfo& file = object->info;
-  std::shared_ptr<Chunk> oldest;  // Its destructor takes the lock.
+  // Their destructors take the lock.
+  std::shared_ptr<Chunk> oldest;
+  std::shared_ptr<Chunk> head;
   std::unique_lock lock(shared_->mutex);
   if (file.size == 0 || heads_.contains(file.name)) return;
   if (std::ssize(heads_) >= std::max(window_ / 8 / head_bytes_, kFewestHeads)) {
     oldest = std::move(heads_.extract(head_order_.front()).mapped());
     head_order_.pop_front();
   }
-  heads_[file.name] =
-      shared_->Enqueue(object, 0, std::min(head_bytes_, file.size), nullptr);
+  head = shared_->Enqueue(object, 0, std::min(head_bytes_, file.size), nullptr);
+  heads_[file.name] = head;
   head_order_.push_back(file.name);
   shared_->UnlockAndStart(lock);
 }
@@ -215,8 +234,8 @@ Downloads::Chunk::~Chunk() {
   transfer_->started = true;
   transfer_->stop.request_stop();
   const std::lock_guard lock(shared_->mutex);
-  const auto entry =
-      shared_->chunks.find({transfer_->object->info.name, begin()});
+  const auto entry = shared_->chunks.find(
+      ByPlace::Place(transfer_->object->info.name, begin()));
   // Another may have taken its place already.
   if (entry != shared_->chunks.end() && entry->second.chunk.expired()) {
     shared_->chunks.erase(entry);

@@ -135,8 +135,9 @@ size_t InputFile::ReadAt(int64_t offset, std::span<char> out) {
     const ssize_t count =
         pread(descriptor_, out.data() + done, out.size() - done, offset);
     if (count < 0 && errno == EINTR) continue;
-    if (count <= 0 && done > 0) break;  // The next call meets the cause again.
+    // Even after some bytes: too few would pass for a file's whole head.
     if (count < 0) FailErrno("read", path_);
+    if (count == 0 && done > 0) break;  // The next call meets the cause again.
     if (count == 0 && offset < size_) {
       Fail(Code::kDataLoss, "{} shrank from {} bytes while it was being read.",
            Quote(path_), size_);

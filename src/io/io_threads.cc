@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
-#include <system_error>
 #include <thread>
+#include <vector>
 
 #include "pipeline/file_system.h"
 #include "src/core/fail.h"
@@ -33,7 +33,7 @@ class IoThreads {
     lock.unlock();
     try {
       std::thread([this] { Serve(); }).detach();
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       // The process may have no more threads. This is slow, but cannot hang.
       lock.lock();
       --idle_;
@@ -99,7 +99,7 @@ struct SharedLoop {
   std::mutex mutex;
   size_t next = 0;
   size_t end = 0;
-  std::deque<size_t> running;
+  std::vector<size_t> running;  // It has room for all, so Work() cannot throw.
   std::exception_ptr error;
   std::stop_source stop;
   Completion completion;
@@ -159,10 +159,11 @@ void RunAllOnIoThreads(
   const auto loop = std::make_shared<SharedLoop>();
   loop->work = std::move(work);
   loop->end = count;
-  for (size_t i = 0; i < std::min(count, width); ++i) {
-    RunOnIoThread([loop] { loop->Work(); });
-  }
+  loop->running.reserve(std::min(count, width));
   try {
+    for (size_t i = 0; i < std::min(count, width); ++i) {
+      RunOnIoThread([loop] { loop->Work(); });
+    }
     loop->completion.Wait();
   } catch (...) {
     loop->stop.request_stop();

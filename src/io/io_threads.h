@@ -35,7 +35,8 @@ T& PerProcess() {
 }
 
 // Starts `task`, which must not throw, at once: on a new thread if none is
-// idle. So the callers bound the number of threads.
+// idle. So the callers bound the number of threads. If this throws, the task
+// never runs.
 void RunOnIoThread(std::function<void()> task);
 
 // Waits until `ready`, or returns false at `deadline`. Throws Cancelled after

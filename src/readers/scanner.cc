@@ -119,7 +119,8 @@ void Scanner::Mark(int64_t record) {
 bool Scanner::SkipDamage() {
   try {
     if (!is_open() || !format_->SkipDamage(reader_)) return false;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() != Code::kDataLoss) throw;
     return false;  // The stream itself is damaged.
   }
   if (reader_.offset() == bookmark_.offset) return false;

@@ -12,6 +12,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <csignal>
 #include <cstdlib>
+#include <new>
 #include <thread>
 #include <unordered_map>
 #include <utility>
@@ -55,6 +56,16 @@ void StartCurl() {
   std::ignore = std::atexit(CloseGates);  // Runs before OpenSSL's handler.
 }
 
+// What is left undone shows as a stall, after which the request is made again.
+template <typename Work>
+void DespiteFailedAllocation(const Work& work) {
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+}
+
 // Never destroyed.
 class Loop {
  public:
@@ -69,8 +80,8 @@ class Loop {
 
   HttpResponse Perform(const TransferPtr& transfer,
                        const std::stop_token& stop) {
-    ++load_;
     Post([this, transfer] { Add(transfer); });
+    ++load_;
     return transfer->Wait(
         stop, [&] { Post([this, transfer] { Cancel(transfer); }); });
   }
@@ -91,7 +102,9 @@ class Loop {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     const auto busy = asio::make_work_guard(context_);
-    context_.run();
+    while (true) {
+      DespiteFailedAllocation([this] { context_.run(); });
+    }
   }
 
   void Post(std::function<void()> work) {
@@ -102,13 +115,18 @@ class Loop {
   }
 
   void Add(const TransferPtr& transfer) {
-    CURL* easy = transfer->Begin();
+    CURL* easy = nullptr;
+    DespiteFailedAllocation([&] {
+      CURL* begun = transfer->Begin();
+      if (begun != nullptr) transfers_[begun] = transfer;
+      easy = begun;
+    });
     if (easy != nullptr && curl_multi_add_handle(multi_, easy) == CURLM_OK) {
-      transfers_[easy] = transfer;
-    } else {
-      --load_;
-      transfer->End(CURLE_OUT_OF_MEMORY);
+      return;
     }
+    transfers_.erase(easy);
+    --load_;
+    transfer->End(CURLE_OUT_OF_MEMORY);
   }
 
   void Cancel(const TransferPtr& transfer) {
@@ -152,37 +170,46 @@ class Loop {
     }
   }
 
-  static int OnSocket(CURL* /*easy*/, curl_socket_t socket, int what,
-                      void* self, void* /*assigned*/) {
-    Loop& loop = *static_cast<Loop*>(self);
-    std::shared_ptr<Watch>& watch = loop.watches_[socket];
+  void Follow(curl_socket_t socket, int what) {
     if (what == CURL_POLL_REMOVE) {
-      if (watch) {
-        watch->wanted = 0;
-        watch->socket.release();
-      }
-      loop.watches_.erase(socket);
-      return 0;
+      const auto entry = watches_.extract(socket);
+      if (!entry || !entry.mapped()) return;
+      entry.mapped()->wanted = 0;
+      entry.mapped()->socket.release();
+      return;
     }
+    std::shared_ptr<Watch>& watch = watches_[socket];
     if (!watch) {
       watch = std::make_shared<Watch>(
-          Watch{asio::posix::stream_descriptor(loop.context_)});
+          Watch{asio::posix::stream_descriptor(context_)});
       boost::system::error_code ignored;  // Waiting reports it.
       watch->socket.assign(socket, ignored);
     }
     watch->wanted = what;
-    loop.Arm(watch);
+    Arm(watch);
+  }
+
+  void SetTimer(std::chrono::milliseconds delay) {
+    timer_.cancel();
+    if (delay.count() < 0) return;
+    timer_.expires_after(delay);
+    timer_.async_wait([this](const boost::system::error_code& error) {
+      if (!error) Act(CURL_SOCKET_TIMEOUT, 0);
+    });
+  }
+
+  static int OnSocket(CURL* /*easy*/, curl_socket_t socket, int what,
+                      void* self, void* /*assigned*/) {
+    DespiteFailedAllocation(
+        [=] { static_cast<Loop*>(self)->Follow(socket, what); });
     return 0;
   }
 
   // NOLINTNEXTLINE(google-runtime-int): libcurl's type.
   static int OnTimer(CURLM* /*multi*/, long milliseconds, void* self) {
-    Loop& loop = *static_cast<Loop*>(self);
-    loop.timer_.cancel();
-    if (milliseconds < 0) return 0;
-    loop.timer_.expires_after(std::chrono::milliseconds(milliseconds));
-    loop.timer_.async_wait([&loop](const boost::system::error_code& error) {
-      if (!error) loop.Act(CURL_SOCKET_TIMEOUT, 0);
+    DespiteFailedAllocation([=] {
+      static_cast<Loop*>(self)->SetTimer(
+          std::chrono::milliseconds(milliseconds));
     });
     return 0;
   }
@@ -211,6 +238,7 @@ class Loops {
     }
     const std::lock_guard gate(loop_gates[0]);
     StartCurl();
+    loops_.reserve(most_);
     return *loops_.emplace_back(new Loop(loop_gates.at(loops_.size())));
   }
 

@@ -111,10 +111,14 @@ void Spool::Download(int64_t offset) {
   } catch (...) {
     error = std::current_exception();
   }
+  End(wanted && !error, error);
+}
+
+void Spool::End(bool complete, std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
   running_ = false;
-  complete_ = wanted && !error;
-  error_ = error;
+  complete_ = complete;
+  error_ = std::move(error);
   grown_.notify_all();
 }
 
@@ -128,8 +132,12 @@ int64_t Spool::WaitFor(int64_t end, const std::stop_token& stop) {
     if (!std::exchange(running_, true)) {
       const int64_t offset = filled_;
       lock.unlock();
-      RunOnIoThread(
-          [self = shared_from_this(), offset] { self->Download(offset); });
+      try {
+        RunOnIoThread(
+            [self = shared_from_this(), offset] { self->Download(offset); });
+      } catch (const std::exception&) {
+        End(false, std::current_exception());
+      }
       lock.lock();
     }
     WaitForStorage(grown_, lock, stop, [&] { return ready() || !running_; });

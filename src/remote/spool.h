@@ -46,6 +46,7 @@ class Spool : public std::enable_shared_from_this<Spool> {
   // Returns how much there is.
   int64_t WaitFor(int64_t end, const std::stop_token& stop);
   void Download(int64_t offset);
+  void End(bool complete, std::exception_ptr error);
   bool IdleFor(std::chrono::seconds time) const;
 
   const std::string name_;

@@ -101,8 +101,13 @@ size_t CurlTransfer::OnHeader(char* data, size_t /*size*/, size_t count,
   const std::lock_guard lock(transfer.mutex_);
   if (transfer.sink_ == nullptr) return 0;
   transfer.heard_ = std::chrono::steady_clock::now();
-  AddHeaderLine({data, count}, transfer.response_);
-  return count;
+  try {
+    AddHeaderLine({data, count}, transfer.response_);
+    return count;
+  } catch (const std::exception&) {
+    transfer.sink_error_ = std::current_exception();
+    return 0;
+  }
 }
 
 size_t CurlTransfer::OnBody(char* data, size_t /*size*/, size_t count,
@@ -140,14 +145,17 @@ void CurlTransfer::NoteFailure(CURLcode result) {
 void CurlTransfer::End(CURLcode result) {
   const char* redirect = nullptr;
   if (easy_) curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
-  const std::string location = redirect != nullptr ? redirect : "";
-  easy_.reset();
   {
     const std::lock_guard lock(mutex_);
-    response_.redirect = location;
-    if (result != CURLE_OK && !enough_) NoteFailure(result);
+    try {
+      response_.redirect = redirect != nullptr ? redirect : "";
+      if (result != CURLE_OK && !enough_) NoteFailure(result);
+    } catch (const std::exception&) {
+      sink_error_ = std::current_exception();
+    }
     done_ = true;
   }
+  easy_.reset();
   ended_.notify_all();
 }
 

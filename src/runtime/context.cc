@@ -1,5 +1,6 @@
 #include "src/runtime/context.h"
 
+#include <new>
 #include <utility>
 
 namespace pipeline::internal {
@@ -21,24 +22,43 @@ void Context::Launch(std::function<void()> task, Executor* executor) {
                                    ? Timesheet::Work::kOwnThreadTask
                                    : Timesheet::Work::kTask;
   if (executor == nullptr) executor = facilities_->executor.get();
-  executor->Submit(
-      [this, ticket, meter, work, task = std::move(task)]() mutable {
-        if (!stopped()) {
-          const Timesheet sheet(profile(), *meter, work);
-          std::exchange(task, nullptr)();
-          meter->tasks.Add(1);
-        }
-        task = nullptr;  // What it holds may refer to the Loader.
-        // Under the lock, which Drain() takes before this context can go.
-        const std::lock_guard lock(mutex_);
-        unfinished_.erase(ticket);
-        ++events_;
-        woken_.notify_one();
-      });
+  try {
+    executor->Submit(
+        [this, ticket, meter, work, task = std::move(task)]() mutable {
+          if (!stopped()) {
+            const Timesheet sheet(profile(), *meter, work);
+            std::exchange(task, nullptr)();
+            meter->tasks.Add(1);
+          }
+          task = nullptr;  // What it holds may refer to the Loader.
+          Finish(ticket);
+        });
+  } catch (...) {
+    Finish(ticket);
+    throw;
+  }
 }
 
-void Context::Retire(std::shared_ptr<void> stage) {
-  retired_.emplace_back(launched_, std::move(stage));
+void Context::Finish(uint64_t ticket) {
+  // Under the lock, which Drain() takes before this context can go.
+  const std::lock_guard lock(mutex_);
+  unfinished_.erase(ticket);
+  ++events_;
+  woken_.notify_one();
+}
+
+void Context::Retire(std::shared_ptr<void> stage) noexcept {
+  try {
+    retired_.emplace_back(launched_, std::move(stage));
+  } catch (const std::bad_alloc&) {
+    Abort();
+    Drain();
+  }
+}
+
+void Context::Abort() noexcept {
+  if (!stopped()) aborted_by_ = std::current_exception();
+  Stop();
 }
 
 uint64_t Context::OldestUnfinished() {

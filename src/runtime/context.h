@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -81,7 +82,11 @@ class Context {
   // op whose stage is being polled.
   void Launch(std::function<void()> task, Executor* executor = nullptr);
   // For the driver: destroys a stage once the tasks launched so far have ended.
-  void Retire(std::shared_ptr<void> stage);
+  void Retire(std::shared_ptr<void> stage) noexcept;
+  // For the driver, in a handler: stops the pass, because of an exception that
+  // no block can carry.
+  void Abort() noexcept;
+  const std::exception_ptr& aborted_by() const { return aborted_by_; }
 
   // For the driver, which notes events() before it looks for work.
   uint64_t events() const { return events_.load(std::memory_order_acquire); }
@@ -101,6 +106,7 @@ class Context {
   std::vector<Skipped> skipped(size_t most);
 
  private:
+  void Finish(uint64_t ticket);
   uint64_t OldestUnfinished();
   void Reap();
 
@@ -113,6 +119,7 @@ class Context {
   std::set<uint64_t> unfinished_;  // Numbered in the order of launching.
   std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
   std::vector<Skipped> skipped_;
+  std::exception_ptr aborted_by_;
   std::atomic<bool> stopped_ = false;
   std::stop_source stop_source_;
 };

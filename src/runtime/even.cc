@@ -80,9 +80,7 @@ size_t BytesOfHeld(const Block& block) {
 }
 
 BlockPtr TombstoneOf(const std::exception_ptr& error) {
-  auto block = std::make_shared<Block>(NoFields());
-  block->AppendTombstone({}, {.error = error});
-  return block;
+  return std::make_shared<const Block>(Tombstone(error));
 }
 
 }  // namespace
@@ -138,9 +136,15 @@ void EvenPass::Hold() {
       fault_ = block->faults[0].error;
     }
     if (block->good_rows() == 0) continue;
+    try {
+      held_.push_back(block);
+    } catch (const std::bad_alloc&) {
+      outlook_ = Outlook::kFault;  // The block is lost.
+      fault_ = std::current_exception();
+      return;
+    }
     ready_ += static_cast<int64_t>(block->good_rows());
     bytes_ += BytesOfHeld(*block);
-    held_.push_back(std::move(block));
     Charge();
   }
 }

@@ -81,11 +81,17 @@ class OnTbb : public BacklogExecutor {
       if (backlog()->workers >= workers_) return;
       ++backlog()->workers;
     }
-    arena_.enqueue([backlog = backlog()] {
-      std::unique_lock lock(backlog->mutex);
-      while (!backlog->tasks.empty()) backlog->RunFront(lock);
-      --backlog->workers;
-    });
+    try {
+      arena_.enqueue([backlog = backlog()] {
+        std::unique_lock lock(backlog->mutex);
+        while (!backlog->tasks.empty()) backlog->RunFront(lock);
+        --backlog->workers;
+      });
+    } catch (const std::exception&) {
+      // The task has been taken, and is left to RunOne() or the next worker.
+      const std::lock_guard lock(backlog()->mutex);
+      --backlog()->workers;
+    }
   }
 
  private:

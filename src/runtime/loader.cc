@@ -225,6 +225,10 @@ class Loader::Impl {
   }
 
   void MoveTo(internal::LoaderState state) {
+    // First, since it alone can fail.
+    position_ = state.position.empty()
+                    ? internal::Position()
+                    : internal::Position::Of(std::move(state.position));
     if (pass_) pass_->Stop();  // Other threads may be waiting on it.
     pass_ = nullptr;
     even_pass_ = nullptr;
@@ -232,9 +236,6 @@ class Loader::Impl {
     epoch_ = state.epoch;
     round_ = state.round;
     step_ = state.step;
-    position_ = state.position.empty()
-                    ? internal::Position()
-                    : internal::Position::Of(std::move(state.position));
   }
 
   void EndPass() {
@@ -256,12 +257,13 @@ class Loader::Impl {
     }
     while (!block_ && phase_ == Phase::kUnderWay && step_ != steps_) {
       if (!pass_) {
-        pass_ = std::make_shared<Pass>(*root_, facilities_, round_,
-                                       position_.Save());
+        auto pass = std::make_shared<Pass>(*root_, facilities_, round_,
+                                           position_.Save());
         if (evener_) {
           even_pass_ =
-              std::make_shared<internal::EvenPass>(*evener_, pass_, position_);
+              std::make_shared<internal::EvenPass>(*evener_, pass, position_);
         }
+        pass_ = std::move(pass);
       }
       row_ = 0;
       std::optional<internal::BlockPtr> block =

@@ -1,6 +1,7 @@
 #include "src/runtime/op.h"
 
 #include <algorithm>
+#include <new>
 #include <set>
 
 #include "src/core/fail.h"
@@ -43,6 +44,22 @@ std::vector<const Op*> Op::Lineage() const {
   }
   std::reverse(ops.begin(), ops.end());
   return ops;
+}
+
+bool Op::IsInterruptedBy(const Fault& fault) const {
+  for (const Op* op : Lineage()) {
+    if (!op->IsRepeatable()) return false;  // Its rows would be lost.
+  }
+  try {
+    std::rethrow_exception(fault.error);
+  } catch (const Error& error) {
+    return error.code() != Code::kDataLoss &&
+           error.code() != Code::kInvalidArgument;
+  } catch (const std::bad_alloc&) {
+    return true;
+  } catch (...) {
+    return false;  // A callback's own.
+  }
 }
 
 bool Op::InputsKnown() const {
@@ -177,12 +194,10 @@ BlockPtr Input::Poll() {
     }
     return block;
   } catch (...) {
+    failed_ = true;
     error = op_->info().BlameCurrent();
   }
-  failed_ = true;
-  auto block = std::make_shared<Block>(NoFields());
-  block->AppendTombstone({}, {.error = std::move(error)});
-  return block;
+  return std::make_shared<const Block>(Tombstone(std::move(error)));
 }
 
 }  // namespace internal

@@ -161,6 +161,10 @@ class Op {
   const SchemaPtr& schema() const { return schema_; }
   // The ops that feed it, inputs first, and then itself.
   std::vector<const Op*> Lineage() const;
+  // Whether the fault, in its input, lies with storage or memory, so that a run
+  // that is resumed may get past it. It must then not give a short batch or
+  // window, as it does before the end or damage, or that run would differ.
+  bool IsInterruptedBy(const Fault& fault) const;
   // That of the shards among them, which all agree.
   std::optional<Share> ShardedAs() const;
 

@@ -21,25 +21,30 @@ Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
     : context_(facilities, epoch),
       input_(std::in_place, op,
              OpenArgs{.context = context_, .state = state, .blank = blank}),
-      driver_([this] { Drive(); }) {}
+      last_(std::make_shared<Block>(Tombstone(nullptr))),
+      driver_([this, &op] { Drive(op); }) {}
 
 Pass::~Pass() {
   Stop();
   driver_.join();
 }
 
-void Pass::Drive() {
+void Pass::Drive(const Op& op) {
   pthread_setname_np(pthread_self(), "infeed-driver");
   std::optional<Timesheet> sheet(std::in_place, context_.profile(),
                                  context_.profile().overhead(),
                                  Timesheet::Work::kDriver);
-  while (true) {
-    sheet->NextRound();
-    const uint64_t seen = context_.events();
-    if (context_.stopped()) break;
-    Deliver();
-    if (input_->done()) break;
-    context_.HelpOrSleep(seen);
+  try {
+    while (true) {
+      sheet->NextRound();
+      const uint64_t seen = context_.events();
+      if (context_.stopped()) break;
+      Deliver();
+      if (input_->done()) break;
+      context_.HelpOrSleep(seen);
+    }
+  } catch (const std::exception&) {
+    context_.Abort();
   }
   context_.Stop();
   input_.reset();
@@ -50,6 +55,8 @@ void Pass::Drive() {
   {
     const std::lock_guard lock(mutex_);
     ended_ = true;
+    last_->faults[0].error = op.info().BlameIfPossible(context_.aborted_by());
+    if (!context_.aborted_by()) last_ = nullptr;
   }
   ready_.notify_all();
 }
@@ -66,12 +73,12 @@ void Pass::Deliver() {
   bool any = false;
   while (HasRoom()) {
     BlockPtr block = input_->Next();
-    if (!block) break;
+    if (!block || context_.aborted_by()) break;
     if (const Delivery* delivery = context_.delivery()) {
       if (any) ready_.notify_all();  // Sending may wait for the GPU.
       block = delivery->Send(*block, context_.pool());
     }
-    if (!block->faults.empty()) context_.Stop();  // Nobody gets past a fault.
+    const bool faulted = !block->faults.empty();
     Budget::Charge charge(context_.budget(), Budget::Share::kResults,
                           block->bytes());
     {
@@ -79,6 +86,7 @@ void Pass::Deliver() {
       finished_.push_back({std::move(block), std::move(charge)});
     }
     any = true;
+    if (faulted) context_.Stop();  // Nobody gets past a fault.
     if (context_.stopped()) break;
   }
   if (any) ready_.notify_all();
@@ -87,7 +95,7 @@ void Pass::Deliver() {
 std::optional<BlockPtr> Pass::TryTake() {
   std::unique_lock lock(mutex_);
   if (finished_.empty()) {
-    return ended_ ? std::optional<BlockPtr>(nullptr) : std::nullopt;
+    return ended_ ? std::optional<BlockPtr>(last_) : std::nullopt;
   }
   BlockPtr block = std::move(finished_.front().block);
   finished_.pop_front();
@@ -100,12 +108,12 @@ std::optional<BlockPtr> Pass::TryTake() {
 
 bool Pass::has_block() {
   const std::lock_guard lock(mutex_);
-  return !finished_.empty();
+  return !finished_.empty() || (ended_ && last_);
 }
 
 bool Pass::exhausted() {
   const std::lock_guard lock(mutex_);
-  return ended_ && finished_.empty();
+  return ended_ && finished_.empty() && !last_;
 }
 
 bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {

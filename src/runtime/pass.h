@@ -42,7 +42,7 @@ class Pass {
     Budget::Charge charge;
   };
 
-  void Drive();
+  void Drive(const Op& op);
   // Moves blocks to `finished_` while there are some, and room.
   void Deliver();
   bool HasRoom();
@@ -55,6 +55,9 @@ class Pass {
   std::deque<Finished> finished_;
   bool full_ = false;  // The driver wants waking when there is room.
   bool ended_ = false;
+  // A tombstone that is made beforehand, for when there is no memory for one.
+  // It is the last block if the pass is aborted.
+  std::shared_ptr<Block> last_;
 
   std::thread driver_;
 };

@@ -76,7 +76,10 @@ class BatchOp : public Op {
     layout->MarkMisfit(rows, {size_}, info());
     const size_t count = rows.good_rows();
     Block batch(layout->schema());
-    if (count == size_ || (count > 0 && !drop_remainder_)) {
+    const bool gives_short =
+        !drop_remainder_ &&
+        (rows.faults.empty() || !IsInterruptedBy(rows.faults[0]));
+    if (count == size_ || (count > 0 && gives_short)) {
       batch =
           layout->Fill(rows, count, {size_}, Delivery::FillFor(*this, context));
       batch.cursor = CursorAt(AfterRow(plan, count - 1));

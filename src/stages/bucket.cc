@@ -190,7 +190,7 @@ class BucketStage : public RegroupStage {
     if (error_ || !input_.Ready()) return nullptr;
     const RowRef row = {input_.block().get(), input_.row()};
     if (!row.block->faults.empty() && input_.good() == 0) {
-      error_ = row.block->NextFault(row.row)->error;
+      error_ = ErrorAt(row);
       return nullptr;
     }
     if (!layout_) layout_ = op_->layouts_.For(row.block->schema);

@@ -173,8 +173,12 @@ class CallbackStage : public TaskStage {
       size_t count = std::min(input_.good(), wanted - records_);
       records_ += count;
       if (count == 0) {
-        faulted_ =
-            !tolerant_ || !input_.block()->NextFault(input_.row())->damage;
+        const Fault& fault = *input_.block()->NextFault(input_.row());
+        if (op_->IsInterruptedBy(fault)) {
+          if (group_size_ == 1 && !job_.plan.empty()) break;
+          std::rethrow_exception(fault.error);
+        }
+        faulted_ = !tolerant_ || !fault.damage;
         count = 1;
       }
       job_.plan.push_back({.block = input_.block(),
@@ -271,6 +275,7 @@ class CallbackStage : public TaskStage {
                                                  : Progress{begin, given});
       }
     } catch (const std::exception&) {
+      RethrowFailedAllocation();
       return fail(op_->info().BlameCurrent(address));
     }
     return true;

@@ -94,6 +94,7 @@ class IterableStage : public TaskStage {
       if (element && next_++ >= start_) writer.Append(*element, address);
       return element.has_value();
     } catch (const std::exception&) {
+      RethrowFailedAllocation();
       writer.AppendTombstone(address,
                              {.error = op_->info().BlameCurrent(address)});
       return false;

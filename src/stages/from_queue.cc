@@ -116,11 +116,7 @@ class QueueStage : public TaskStage {
 
   static std::function<Block()> Last(const std::exception_ptr& error) {
     if (!error) return nullptr;
-    return [error] {
-      Block block(NoFields());
-      block.AppendTombstone({}, {.error = error});
-      return block;
-    };
+    return [error] { return Tombstone(error); };
   }
 
   void SettleRanks(const Run& run) {
@@ -142,6 +138,7 @@ class QueueStage : public TaskStage {
           writer.Append({schema_, op_->queue().Single(run.TakeFront(1))},
                         address);
         } catch (const std::exception&) {
+          RethrowFailedAllocation();
           writer.AppendTombstone(address,
                                  {.error = op_->info().BlameCurrent(address)});
         }

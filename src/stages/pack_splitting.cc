@@ -34,6 +34,7 @@ class SplittingPack : public RegroupStage {
   Task Plan() override {
     while (plan_.rows() < rows_per_block_ && !error_ && input_.Ready()) {
       if (context().stopped()) return nullptr;  // Every record may be empty.
+      if (plan_.rows() > 0 && AtTombstone()) break;
       AddSegment();
     }
     if (!error_ && input_.done() && saved_hash_) FailOtherRecords();
@@ -46,12 +47,16 @@ class SplittingPack : public RegroupStage {
     return !error_ && !saved_hash_ && plan_.segments.empty() && input_.done();
   }
 
+  bool AtTombstone() const {
+    return !input_.block()->faults.empty() && input_.good() == 0;
+  }
+
   // Takes as much of the next record as fits.
   void AddSegment() {
     const BlockPtr& block = input_.block();
     const RowRef record = {block.get(), input_.row()};
-    if (!block->faults.empty() && input_.good() == 0) {
-      error_ = block->NextFault(record.row)->error;
+    if (AtTombstone()) {
+      error_ = ErrorAt(record);
       return;
     }
     if (!layout_) {

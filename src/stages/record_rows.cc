@@ -3,6 +3,7 @@
 #include <deque>
 #include <utility>
 
+#include "src/core/fail.h"
 #include "src/io/io_threads.h"
 
 namespace pipeline::internal {
@@ -27,6 +28,7 @@ RecordRows::RecordRows(const SourceRun& run, size_t expected_rows)
 
 void RecordRows::AddFault(int64_t file, const Bookmark& at,
                           std::optional<int64_t> end_offset) {
+  RethrowFailedAllocation();
   const Address address = run_->source->AddressOf(file, at, run_->copy);
   // A server that fails is not asked for the records before, to number this
   // one.

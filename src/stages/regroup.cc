@@ -8,11 +8,13 @@ namespace pipeline::internal {
 
 RegroupStage::Task RegroupStage::EndWith(const std::exception_ptr& error) {
   ended_ = true;
-  return [error] {
-    Block block(NoFields());
-    block.AppendTombstone({}, {.error = error});
-    return block;
-  };
+  return [error] { return Tombstone(error); };
+}
+
+std::exception_ptr RegroupStage::ErrorAt(RowRef tombstone) const {
+  const Fault& fault = *tombstone.block->NextFault(tombstone.row);
+  if (op_->IsInterruptedBy(fault)) std::rethrow_exception(fault.error);
+  return fault.error;
 }
 
 std::exception_ptr RegroupStage::Refuse(RowRef row,

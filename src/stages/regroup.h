@@ -63,6 +63,8 @@ class RegroupStage : public TaskStage {
 
   // The last task.
   Task EndWith(const std::exception_ptr& error);
+  // The error that follows the rows that wait. Throws one that must not.
+  std::exception_ptr ErrorAt(RowRef tombstone) const;
   // An InvalidArgument that names the record and the op.
   std::exception_ptr Refuse(RowRef row, const std::string& message) const;
   void CountDropped(size_t records) const {

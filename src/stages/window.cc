@@ -50,7 +50,8 @@ std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
 
 WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
                        const OpenArgs& args, std::optional<uint64_t> mix_key)
-    : kind_(kind),
+    : op_(&input),
+      kind_(kind),
       window_(std::min(window, kLargestWindow)),
       tolerant_(args.tolerant),
       budget_(&args.context.budget()),
@@ -112,6 +113,7 @@ bool WindowFeed::Fill(size_t rows, bool early) {
 size_t WindowFeed::MeetFault(const Fault& fault) {
   if (tolerant_ && fault.damage) return 1;
   if (saved_) std::rethrow_exception(fault.error);
+  if (op_->IsInterruptedBy(fault)) next_ = {.start = input_.position()};
   closed_ = true;
   return next_.size() == 0 ? 1 : 0;
 }

@@ -96,6 +96,7 @@ class WindowFeed {
   size_t MeetFault(const Fault& fault);
   void CheckMemory() const;
 
+  const Op* op_;
   std::string_view kind_;
   size_t window_;
   bool tolerant_;
