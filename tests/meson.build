@@ -11,6 +11,7 @@ test_options = ['optimization=0']
 subdir('support')
 subdir('dataset')
 subdir('device')
+subdir('faults')
 subdir('runners')
 subdir('graph')
 subdir('queues')

@@ -1,0 +1,11 @@
+schedule_tests = executable(
+  'schedule_tests',
+  'injection.cc',
+  'pipelines.cc',
+  'schedules_test.cc',
+  'servers.cc',
+  dependencies: support_dep,
+  link_args: ['-Wl,--wrap=posix_memalign,--wrap=pread64,--wrap=open64'],
+  override_options: test_options,
+)
+test('schedules', schedule_tests, timeout: 600)
