@@ -101,12 +101,23 @@ ShardSet::ShardSet(const std::string& spec, bool overwrite)
   }
   folder_ = fs::path(base_).parent_path();
   if (folder_.empty()) folder_ = ".";
+  for (fs::path path = folder_;
+       path.has_relative_path() && !fs::exists(fs::symlink_status(path, error));
+       path = path.parent_path()) {
+    // Past a "..", a path may name a folder that was there before.
+    if (path.filename() == "..") new_folders_.paths.clear();
+    new_folders_.paths.push_back(path);
+  }
   fs::create_directories(folder_, error);
   if (error) FailWith(error.value(), "create the folder", folder_);
   OldShards();
   std::string work = folder_ / ("." + name.substr(0, 100) + ".partial-XXXXXX");
   if (mkdtemp(work.data()) == nullptr) FailWith(errno, "write in", folder_);
   work_ = work;
+}
+
+ShardSet::NewFolders::~NewFolders() {
+  for (const fs::path& path : paths) rmdir(path.c_str());
 }
 
 ShardSet::~ShardSet() {

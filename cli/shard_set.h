@@ -23,7 +23,7 @@ class ShardSet {
   ShardSet(const std::string& spec, bool overwrite);
   ShardSet(const ShardSet&) = delete;
   ShardSet& operator=(const ShardSet&) = delete;
-  // Removes the hidden folder.
+  // Removes the hidden folder, and those that it made for nothing.
   ~ShardSet();
 
   // The number in the spec.
@@ -43,6 +43,16 @@ class ShardSet {
   void Publish(int32_t count);
 
  private:
+  // Removes, deepest first, those of the folders that are still empty.
+  struct NewFolders {
+    NewFolders() = default;
+    NewFolders(const NewFolders&) = delete;
+    NewFolders& operator=(const NewFolders&) = delete;
+    ~NewFolders();
+
+    std::vector<std::filesystem::path> paths;
+  };
+
   std::vector<std::filesystem::path> OldShards() const;
   bool IsShardName(std::string_view name) const;
 
@@ -51,6 +61,7 @@ class ShardSet {
   std::optional<int32_t> count_;
   bool overwrite_;
   std::filesystem::path folder_;
+  NewFolders new_folders_;
   std::filesystem::path work_;
 };
 

@@ -139,7 +139,11 @@ def test_damage_writes_nothing_unless_it_may_be_skipped():
     put("in", framed(ramp(5))[:-1])
     assert "DataLoss" in run("convert", "in", "-o", "out/a", status=1)[1]
     assert "no records" in run("convert", put("none", b""), "-o", "out/a", status=1)[1]
-    assert os.listdir("out") == []
+    assert not os.path.exists("out")
+    os.mkdir("kept")
+    for output in ("kept/new/deeper/a", "new/../kept/a"):
+        run("convert", "in", "-o", output, status=1)
+        assert (sorted(os.listdir()), os.listdir("kept")) == (["in", "kept", "none"], [])
     result = report("convert", "in", "-o", "out/a", "--skip-errors", 1)
     assert ([error["record"] for error in result["skipped"]], records("out/a@1")) == ([4], ramp(4))
 
@@ -174,8 +178,10 @@ def test_a_signal_leaves_no_shard(number):
             assert process.wait(60) == -number
         finally:
             process.kill()
-    hidden = [name.startswith(".") for name in os.listdir("out")]
-    assert hidden == ([True] if number == signal.SIGKILL else [])
+    if number == signal.SIGKILL:
+        assert [name.startswith(".") for name in os.listdir("out")] == [True]
+    else:
+        assert os.listdir() == ["in"]
 
 
 def test_a_terminal_sees_both_phases():
