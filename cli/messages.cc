@@ -48,7 +48,6 @@ constexpr auto kPhrases = std::to_array<std::pair<const char*, const char*>>({
     {"record_bytes, header_bytes, footer_bytes and compression",
      "--record-bytes, --header-bytes, --footer-bytes and --compression"},
     {"set remainder to 'drop'", "give --drop-remainder"},
-    {"split_files=False", "--no-split-files"},
     {"Set split_files to false", "Give --no-split-files"},
 });
 
