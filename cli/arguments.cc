@@ -10,6 +10,7 @@
 namespace pipeline::cli {
 namespace {
 
+constexpr int kMostThreads = 4096;
 constexpr std::array<std::string_view, 5> kCodecs = {"auto", "none", "gzip",
                                                      "zlib", "zstd"};
 
@@ -24,6 +25,11 @@ auto Assign(std::string& value) {
 
 auto Append(std::vector<std::string>& list) {
   return [&list](std::string text) { list.push_back(std::move(text)); };
+}
+
+[[noreturn]] void RefuseRepeat(const std::string& flag,
+                               const std::string& name) {
+  throw UsageError(flag + " is given twice for '" + name + "'.");
 }
 
 // Flags that are an error with any other format.
@@ -42,13 +48,19 @@ void AddFields(const Flags& flags, InputOptions& input) {
   named.Text("--default", "NAME=VALUE", "Stands in for a missing value",
              [&input](const std::string& text) {
                auto [name, value] = SplitAssignment("--default", text);
-               input.defaults[name] = value;
+               if (!input.defaults.emplace(name, value).second) {
+                 RefuseRepeat("--default", name);
+               }
              });
   Flags typed = For(flags, "Fields", input, {kCsv, kJsonl});
   typed.Text("--feature", "NAME=TYPE",
              "A CSV or JSON field's type, such as str or int64[-1]",
              [&input](const std::string& text) {
-               input.features.push_back(ParseFeature(text));
+               auto feature = ParseFeature(text);
+               for (const auto& [name, earlier] : input.features) {
+                 if (name == feature.first) RefuseRepeat("--feature", name);
+               }
+               input.features.push_back(std::move(feature));
              });
   typed.Text("--encoding", "NAME", "Of CSV or JSON that is not Unicode",
              Assign(input.encoding));
@@ -139,8 +151,8 @@ void AddDecoding(Flags& flags, DecodeOptions& decode) {
 template <typename T>
 void AddThreads(Flags& flags, T& threads) {
   flags.Count("-t,--threads",
-              "Threads that work at once (default: one per core)", threads, 1,
-              1024);
+              "Threads that work at once (default: this process's cores)",
+              threads, 1, kMostThreads);
 }
 
 void AddInspect(Flags flags, Request& request, InspectOptions& options) {
@@ -166,11 +178,25 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
                Set(options.shuffle_global, true));
   flags.Count("--crop", "The side that images are cropped to (default: 224)",
               options.crop, 1, 1 << 14);
-  AddThreads(flags, options.threads);
+  flags.Counts("-t,--threads",
+               "Threads that work at once; several make a run each (default: "
+               "this process's cores)",
+               options.threads, kMostThreads);
+  flags.Switch("--sweep", "Run on 1, 2, 4 and so on, up to all those cores",
+               Set(options.sweep, true));
+  flags.Switch("--cold", "Drop the files from the page cache before each pass",
+               Set(options.cold, true));
   flags.Size("-m,--memory", "Limit on read-ahead (default: 256MiB)",
              options.memory);
   flags.Count("-p,--passes", "Passes over the files (default: 1)",
-              options.passes, 1, INT32_MAX);
+              options.timing.passes, 1, INT32_MAX);
+  flags.Real("--step-ms", "Sleep after each batch, as a trainer would wait", 0,
+             3.6e6, [&options](double ms) { options.timing.step_ms = ms; });
+  flags.Count("--max-batches", "End each run after N batches",
+              options.timing.max_batches);
+  flags.Real("--max-seconds", "End each run this long after its first batch",
+             0.001, 1e9,
+             [&options](double most) { options.timing.max_seconds = most; });
   AddInput(flags, request);
   AddDecoding(flags, options.decode);
   flags.Under("Limits").Size("--max-batch-bytes",
@@ -227,6 +253,10 @@ void CheckCombinations(const Request& request) {
   const auto* graph = std::get_if<GraphOptions>(&request.options);
   if (graph != nullptr && graph->dot && request.json) {
     throw UsageError("--dot excludes --json.");
+  }
+  const auto* bench = std::get_if<BenchOptions>(&request.options);
+  if (bench != nullptr && bench->sweep && !bench->threads.empty()) {
+    throw UsageError("--sweep excludes --threads, which takes a list: 1,2,4.");
   }
   const auto* convert = std::get_if<ConvertOptions>(&request.options);
   if (convert == nullptr) return;

@@ -1,12 +1,13 @@
 #include "cli/bench.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <chrono>
-#include <fstream>
 #include <functional>
 #include <numeric>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "cli/messages.h"
@@ -80,29 +81,79 @@ Workload Build(const Input& input, const BenchOptions& options,
   return {records.Batch(options.batch_size, batching), std::move(padded)};
 }
 
-void Count(const Element& batch, const Workload& workload,
-           BenchResult& result) {
-  ++result.batches;
-  result.records += batch.tensors()[0].dim(0);
+void CountValues(const Element& batch, const Workload& workload,
+                 BenchRun& run) {
   for (const PaddedField& field : workload.padded) {
     const auto lengths = batch[field.lengths].flat<int64_t>();
     for (size_t i = 0; i < lengths.size(); i += field.axes) {
       const auto row = lengths.subspan(i, field.axes);
-      result.values +=
+      run.values +=
           std::reduce(row.begin(), row.end(), field.fixed, std::multiplies());
     }
-    result.padded_values += batch[field.values].size();
+    run.padded_values += batch[field.values].size();
   }
 }
 
-// Not getrusage(): its peak can be that of the process that started this one.
-int64_t PeakMemory() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") continue;
-  int64_t kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes << 10;
+std::vector<int> ThreadCounts(const BenchOptions& options) {
+  if (!options.threads.empty()) return options.threads;
+  const int most = DefaultThreads();
+  std::vector<int> counts;
+  for (int count = 1; options.sweep && count < most; count *= 2) {
+    counts.push_back(count);
+  }
+  counts.push_back(most);
+  return counts;
+}
+
+void EvictFor(const Input& input, BenchResult& result) {
+  const Eviction eviction = Evict(input.files());
+  if (!result.eviction ||
+      eviction.cached_bytes > result.eviction->cached_bytes) {
+    result.eviction = eviction;
+  }
+}
+
+// False if a limit ended it.
+bool TimePass(Reading& reading, const Workload& workload,
+              const BenchmarkOptions& timing, BenchmarkTimer& timer,
+              ProgressBar& progress, BenchRun& run) {
+  const std::chrono::duration<double, std::milli> step(timing.step_ms);
+  while (const std::optional<Element> batch = reading.Next()) {
+    timer.BeginStep();
+    const int64_t records = batch->tensors()[0].dim(0);
+    CountValues(*batch, workload, run);
+    progress.AddRecords(records);
+    std::this_thread::sleep_for(step);
+    if (!timer.EndStep(records)) return false;
+  }
+  return true;
+}
+
+// Adds a run to `result`, and its error if it has one.
+void AddRun(const Input& input, const Workload& workload, int threads,
+            const BenchmarkOptions& timing, ProgressBar& progress,
+            BenchResult& result) {
+  const BenchOptions& options = result.options;
+  BenchRun& run = result.runs.emplace_back();
+  run.threads = threads;
+  if (options.cold) EvictFor(input, result);
+#ifdef __GLIBC__
+  malloc_trim(0);  // Or an earlier run's memory would count as this one's.
+#endif
+  BenchmarkTimer timer(timing);
+  Reading reading(workload.batches,
+                  {.threads = threads, .memory = options.memory}, progress);
+  try {
+    while (TimePass(reading, workload, timing, timer, progress, run) &&
+           timer.EndPass()) {
+      if (options.cold) timer.Untimed([&] { EvictFor(input, result); });
+      reading.loader().StartPass();
+    }
+  } catch (const Error& error) {
+    result.error = error;
+  }
+  run.figures = timer.Finish();
+  run.stats = reading.loader().stats();
 }
 
 BenchResult Measure(const Input& input, const BenchOptions& options,
@@ -115,29 +166,29 @@ BenchResult Measure(const Input& input, const BenchOptions& options,
   result.file_bytes = input.bytes();
 
   const Workload workload = Build(input, options, result.schema);
+  const std::vector<int> counts = ThreadCounts(options);
+  // Or the first run alone would fill the cache and build the index.
+  const bool warm_up =
+      counts.size() > 1 && (!options.cold || options.shuffle_global);
+  const int64_t passes =
+      options.timing.passes * std::ssize(counts) + (warm_up ? 1 : 0);
   ProgressBar progress(static_cast<double>(result.file_bytes) *
-                       static_cast<double>(options.passes));
-  const auto start = std::chrono::steady_clock::now();
-  Reading reading(workload.batches,
-                  {.threads = options.threads, .memory = options.memory},
-                  progress);
-  Loader& loader = reading.loader();
-  try {
-    for (int64_t pass = 0; pass < options.passes; ++pass) {
-      if (pass > 0) loader.StartPass();
-      while (const std::optional<Element> batch = reading.Next()) {
-        Count(*batch, workload, result);
-        progress.AddRecords(batch->tensors()[0].dim(0));
-      }
-    }
-  } catch (const Error& error) {
-    result.error = error;
+                       static_cast<double>(passes));
+  if (warm_up) {
+    BenchmarkOptions once = options.timing;
+    once.step_ms = 0;
+    once.passes = 1;
+    AddRun(input, workload, counts.back(), once, progress, result);
+    if (!result.error) result.runs.clear();
   }
-  result.seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-          .count();
-  result.bytes_read = loader.stats().bytes_read;
-  result.peak_memory = PeakMemory();
+  for (const int threads : counts) {
+    if (result.error) break;
+    AddRun(input, workload, threads, options.timing, progress, result);
+  }
+  result.notes = result.schema.notes;
+  for (std::string& note : result.eviction.value_or(Eviction()).Notes()) {
+    result.notes.push_back(std::move(note));
+  }
   return result;
 }
 

@@ -5,11 +5,15 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "cli/input.h"
+#include "cli/page_cache.h"
 #include "cli/schema.h"
+#include "pipeline/benchmark.h"
 #include "pipeline/error.h"
-#include "pipeline/executor.h"
+#include "pipeline/loader.h"
 
 namespace pipeline::cli {
 
@@ -18,14 +22,33 @@ struct BenchOptions {
   int64_t shuffle = 0;  // The window; 0 keeps the files' order.
   bool shuffle_global = false;
   int64_t crop = 224;
-  int threads = DefaultThreads();
+  std::vector<int> threads;  // A run for each.
+  bool sweep = false;
+  bool cold = false;
   std::optional<int64_t> memory;
-  int64_t passes = 1;
+  BenchmarkOptions timing = {.max_seconds = std::nullopt};
   DecodeOptions decode;
   int64_t max_batch_bytes = BatchOptions().max_batch_bytes;
 };
 
-// Totals over all passes.
+// Totals over all passes at one number of threads.
+struct BenchRun {
+  int threads = 1;
+  BenchmarkResult figures;
+  LoaderStats stats;
+  int64_t values = 0;         // In the batches, without padding.
+  int64_t padded_values = 0;  // With it.
+
+  double MegabytesPerSecond() const {
+    const double megabytes = static_cast<double>(stats.bytes_read) / 1e6;
+    return figures.seconds > 0 ? megabytes / figures.seconds : 0;
+  }
+  double PaddingShare() const {
+    const auto padding = static_cast<double>(padded_values - values);
+    return padding > 0 ? padding / static_cast<double>(padded_values) : 0;
+  }
+};
+
 struct BenchResult {
   BenchOptions options;
   FileFormat format = FileFormat::kTFRecord;
@@ -33,22 +56,10 @@ struct BenchResult {
   int64_t file_bytes = 0;
   Schema schema;
 
-  int64_t records = 0;
-  int64_t batches = 0;
-  int64_t bytes_read = 0;     // As stored.
-  int64_t values = 0;         // In the batches, without padding.
-  int64_t padded_values = 0;  // With it.
-  double seconds = 0;
-  int64_t peak_memory = 0;     // Resident bytes of the whole process.
-  std::optional<Error> error;  // What ended the run early.
-
-  double PerSecond(int64_t count) const {
-    return seconds > 0 ? static_cast<double>(count) / seconds : 0;
-  }
-  double PaddingShare() const {
-    const auto padding = static_cast<double>(padded_values - values);
-    return padding > 0 ? padding / static_cast<double>(padded_values) : 0;
-  }
+  std::vector<BenchRun> runs;        // At least one.
+  std::optional<Eviction> eviction;  // The least complete, with `cold`.
+  std::vector<std::string> notes;
+  std::optional<Error> error;  // What ended the last run early.
 };
 
 BenchResult Bench(const Input& input, const BenchOptions& options);

@@ -47,6 +47,21 @@ std::optional<double> Amount(const std::string& text, bool is_size) {
   return number * std::pow(rest.empty() ? 1000 : 1024, power + 1);
 }
 
+int64_t WholeNumber(const std::string& names, const std::string& text,
+                    bool is_size, int64_t least, int64_t most) {
+  const std::optional<double> number = Amount(text, is_size);
+  if (number && *number >= static_cast<double>(least) &&
+      *number <= static_cast<double>(most)) {
+    return std::llround(*number);
+  }
+  Refuse(names, text,
+         is_size
+             ? fmt::format("a size such as 4096, 64MiB or 1GB, of at least {}",
+                           Counted(least, "byte"))
+             : fmt::format("a whole number from {} to {}", Grouped(least),
+                           Grouped(most)));
+}
+
 }  // namespace
 
 Flags::Flags(const std::string& summary, const std::string& footer)
@@ -140,17 +155,35 @@ void Flags::Character(const std::string& names, const std::string& help,
 void Flags::Number(const std::string& names, const std::string& help,
                    bool is_size, int64_t least, int64_t most,
                    const Take<int64_t>& take) {
-  const std::string wanted =
-      is_size ? fmt::format("a size such as 4096, 64MiB or 1GB, of at least {}",
-                            Counted(least, "byte"))
-              : fmt::format("a whole number from {} to {}", Grouped(least),
-                            Grouped(most));
   Text(names, is_size ? "SIZE" : "N", help, [=](const std::string& text) {
-    const std::optional<double> number = Amount(text, is_size);
-    const bool fits = number && *number >= static_cast<double>(least) &&
-                      *number <= static_cast<double>(most);
-    if (!fits) Refuse(names, text, wanted);
-    take(std::llround(*number));
+    take(WholeNumber(names, text, is_size, least, most));
+  });
+}
+
+void Flags::Counts(const std::string& names, const std::string& help,
+                   std::vector<int>& values, int most) {
+  Text(names, "N[,N]", help, [names, &values, most](const std::string& text) {
+    values.clear();
+    for (const std::string& item : CLI::detail::split(text, ',')) {
+      values.push_back(
+          static_cast<int>(WholeNumber(names, item, false, 1, most)));
+    }
+  });
+}
+
+void Flags::Real(const std::string& names, const std::string& help,
+                 double least, double most, const Take<double>& take) {
+  Text(names, "X", help, [=](const std::string& text) {
+    double number = 0;
+    const char* last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, number);
+    const bool fits = number >= least && number <= most;
+    if (error != std::errc() || end != last || !fits) {
+      Refuse(names, text,
+             fmt::format("a number from {} to {}", least,
+                         Grouped(std::llround(most))));
+    }
+    take(number);
   });
 }
 

@@ -58,6 +58,12 @@ class Flags {
              int64_t least = 1, int64_t most = kMost) {
     Number(names, help, false, least, most, Setter(value));
   }
+  // Separated by commas, each from 1 to `most`.
+  void Counts(const std::string& names, const std::string& help,
+              std::vector<int>& values, int most);
+  // May have a fraction.
+  void Real(const std::string& names, const std::string& help, double least,
+            double most, const Take<double>& take);
   // Bytes, with or without a unit such as MB or MiB.
   template <typename T>
   void Size(const std::string& names, const std::string& help, T& value,

@@ -87,35 +87,47 @@ Json FeaturesJson(const Features& features) {
   return list;
 }
 
+Json RunJson(const BenchRun& run) {
+  Json json = {{"threads", run.threads}};
+  json.update(Json::parse(run.figures.ToJson()));
+  json["bytes_read"] = run.stats.bytes_read;
+  json["megabytes_per_second"] = run.MegabytesPerSecond();
+  json["padding_share"] = run.PaddingShare();
+  return json;
+}
+
+Json EvictionJson(const std::optional<Eviction>& eviction) {
+  if (!eviction) return nullptr;
+  return {{"evicted", eviction->complete()},
+          {"cached_bytes", eviction->cached_bytes},
+          {"unchecked_files", eviction->unchecked_files},
+          {"remote_files", eviction->remote_files}};
+}
+
 }  // namespace
 
 std::string JsonReport(const BenchResult& result) {
   const BenchOptions& options = result.options;
-  return Dump({
+  Json json = {
       {"format", FormatName(result.format)},
       {"files", result.files},
       {"file_bytes", result.file_bytes},
       {"batch_size", options.batch_size},
       {"shuffle", options.shuffle},
       {"shuffle_global", options.shuffle_global},
-      {"threads", options.threads},
       {"memory", options.memory ? Json(*options.memory) : Json()},
-      {"passes", options.passes},
+      {"passes", options.timing.passes},
       {"features", FeaturesJson(result.schema.features)},
       {"sequences", FeaturesJson(result.schema.sequences)},
       {"decoded", MediaJson(result.schema.media)},
-      {"records", result.records},
-      {"batches", result.batches},
-      {"bytes_read", result.bytes_read},
-      {"seconds", result.seconds},
-      {"records_per_second", result.PerSecond(result.records)},
-      {"megabytes_per_second", result.PerSecond(result.bytes_read) / 1e6},
-      {"batches_per_second", result.PerSecond(result.batches)},
-      {"padding_share", result.PaddingShare()},
-      {"peak_memory_bytes", result.peak_memory},
-      {"notes", TextsJson(result.schema.notes)},
-      {"error", ErrorJson(result.error)},
-  });
+      {"cold", EvictionJson(result.eviction)},
+  };
+  json.update(RunJson(result.runs.back()));
+  json["runs"] = Json::array();
+  for (const BenchRun& run : result.runs) json["runs"].push_back(RunJson(run));
+  json["notes"] = TextsJson(result.notes);
+  json["error"] = ErrorJson(result.error);
+  return Dump(json);
 }
 
 std::string JsonReport(const Inspection& inspection) {

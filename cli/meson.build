@@ -12,6 +12,7 @@ endif
 cli_front_end = static_library(
   'front_end',
   'arguments.cc',
+  'bench_report.cc',
   'command.cc',
   'feature_spec.cc',
   'flags.cc',
@@ -41,6 +42,7 @@ cli_dep = declare_dependency(
     'inspect.cc',
     'interrupt.cc',
     'media.cc',
+    'page_cache.cc',
     'progress.cc',
     'reading.cc',
     'schema.cc',

@@ -12,11 +12,6 @@
 namespace pipeline::cli {
 namespace {
 
-std::string Rate(double per_second) {
-  return per_second < 1000 ? fmt::format("{:.1f}", per_second)
-                           : Grouped(std::llround(per_second));
-}
-
 // Never rounds to all or to none.
 std::string Percentage(int64_t part, int64_t whole) {
   if (part == whole) return "100%";
@@ -32,30 +27,6 @@ std::string Distribution(const Histogram& lengths) {
                      lengths.min(), lengths.max(), lengths.mean(),
                      lengths.Percentile(50), lengths.Percentile(90),
                      lengths.Percentile(99));
-}
-
-std::string Stages(const BenchResult& result) {
-  const BenchOptions& options = result.options;
-  const Schema& schema = result.schema;
-  std::string stages = fmt::format("read {}", FormatTitle(result.format));
-  if (options.shuffle_global) stages += " > shuffle globally";
-  if (options.shuffle > 0) stages += " > shuffle " + Grouped(options.shuffle);
-  if (!schema.empty()) {
-    stages += " > parse " + Counted(std::ssize(schema.features), "feature");
-  }
-  if (!schema.sequences.empty()) {
-    stages += " and " + Counted(std::ssize(schema.sequences), "sequence");
-  }
-  for (const auto& [field, media] : schema.media) {
-    stages += fmt::format(" > decode {} '{}'", MediaName(media), field);
-    if (media == Media::kImage)
-      stages += fmt::format(" > crop {}", options.crop);
-  }
-  const bool unparsed =
-      result.format == FileFormat::kTFRecord && schema.empty();
-  return fmt::format("{} > batch {}{}, on {}", stages,
-                     Grouped(options.batch_size), unparsed ? " as bytes" : "",
-                     Counted(options.threads, "thread"));
 }
 
 std::string Compressions(const Inspection& inspection) {
@@ -145,37 +116,6 @@ std::string Spread(const std::vector<WrittenShard>& shards,
 }
 
 }  // namespace
-
-std::string TextReport(const BenchResult& result) {
-  std::string read =
-      fmt::format("{} in {}, {:.3f} s", Counted(result.records, "record"),
-                  Counted(result.batches, "batch"), result.seconds);
-  if (result.error) {
-    read += ", until the error";
-  } else if (result.options.passes > 1) {
-    read += ", " + Counted(result.options.passes, "pass");
-  }
-  Rows rows = {
-      {"files", fmt::format("{}, {}", Grouped(result.files),
-                            ByteCount(result.file_bytes))},
-      {"pipeline", Stages(result)},
-      {"read", read},
-      {},
-      {"records/s", Rate(result.PerSecond(result.records))},
-      {"MB/s", Rate(result.PerSecond(result.bytes_read) / 1e6) + " as stored"},
-      {"batches/s", Rate(result.PerSecond(result.batches))},
-      {"padding",
-       fmt::format("{:.1f}% of the values", 100 * result.PaddingShare())},
-      {"peak memory",
-       fmt::format("{:.1f} MiB",
-                   static_cast<double>(result.peak_memory) / (1 << 20))},
-  };
-  if (!result.schema.notes.empty()) rows.emplace_back();
-  for (const std::string& note : result.schema.notes) {
-    rows.push_back({"note", note});
-  }
-  return Table(std::move(rows));
-}
 
 std::string TextReport(const Inspection& inspection) {
   const Survey& survey = inspection.survey;

@@ -59,6 +59,7 @@ binding_sources = files(
   'bindings/arrow.cc',
   'bindings/async_call.cc',
   'bindings/batching.cc',
+  'bindings/benchmark.cc',
   'bindings/callbacks.cc',
   'bindings/command.cc',
   'bindings/dataset.cc',

@@ -21,7 +21,9 @@ class Executor {
   virtual bool RunOne() = 0;
 };
 
-// The cores that this process may use.
+// This process's share of the cores: the least of its CPU affinity, its cgroup
+// quotas and its part of what the ranks on this host have, rounded up. It reads
+// the environment and several files of /proc each time.
 int DefaultThreads();
 
 // `threads` - 1 of oneTBB's workers, as far as it has them. In a forked child,

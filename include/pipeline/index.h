@@ -13,7 +13,7 @@
 namespace pipeline {
 
 struct IndexOptions {
-  std::optional<int> threads{};  // By default, one per core.
+  std::optional<int> threads{};  // By default, DefaultThreads().
   // Gets the bytes of the files that are done, and of all. It may throw to
   // stop. Called on the caller's thread, a few times a second.
   std::function<void(int64_t done, int64_t total)> on_progress{};

@@ -43,7 +43,7 @@ enum class Even : uint8_t {
 using AllReduce = std::function<void(std::span<int64_t> values)>;
 
 struct LoaderOptions {
-  // How many threads work at once; by default, one per core.
+  // How many threads work at once; by default, DefaultThreads().
   std::optional<int> threads{};
   // Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window
   // larger than this is a ResourceExhausted.

@@ -4,6 +4,7 @@
 #define PIPELINE_PIPELINE_H_
 
 #include "pipeline/arrow.h"
+#include "pipeline/benchmark.h"
 #include "pipeline/dataset.h"
 #include "pipeline/device.h"
 #include "pipeline/error.h"

@@ -17,6 +17,7 @@ namespace nb = nanobind;
 
 void BindArrow(nb::module_& module);
 void BindAsyncCall(nb::module_& module);
+void BindBenchmark(nb::module_& module);
 void BindCallbacks(nb::module_& module);
 void BindDataset(nb::module_& module);
 void BindSources(nb::module_& module);

@@ -11,6 +11,7 @@ NB_MODULE(_core, module) {
   BindErrors();
   BindTensors(module);
   BindDLPack(module);
+  BindBenchmark(module);
   BindFiles(module);
   BindFileSystem(module);
   BindExample(module);

@@ -4,8 +4,10 @@ Describe the data as a `Dataset`, starting from a source such as `read_tfrecord`
 a `Loader`. TensorFlow's queues, readers and runners are the layer underneath, and are public too.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from infeed._combine import concatenate, mix
-from infeed._coordinator import Coordinator
 from infeed._core import DeviceArray, __version__, cuda_device_count
 from infeed._dataset import Dataset, Feature, Field
 from infeed._error import Error
@@ -43,9 +45,7 @@ from infeed._graph import (
     read_graph_dump,
     to_dot,
 )
-from infeed._index import IndexSummary, build_index
 from infeed._loader import Loader, Skipped
-from infeed._parquet import read_parquet
 from infeed._queue import Queue
 from infeed._queue_kinds import (
     FIFOQueue,
@@ -55,15 +55,6 @@ from infeed._queue_kinds import (
     list_container,
     reset_container,
 )
-from infeed._readers import (
-    FixedLengthRecordReader,
-    IdentityReader,
-    Reader,
-    TextLineReader,
-    TFRecordReader,
-    WholeFileReader,
-)
-from infeed._runner import QueueRunner, filename_producer
 from infeed._sources import (
     find_classes,
     from_arrays,
@@ -80,7 +71,52 @@ from infeed._tables import read_csv, read_jsonl
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
+# Loaded on first use, which keeps `import infeed` quick.
+_LAZY = {
+    "_benchmark": ("BenchmarkResult", "benchmark", "default_threads"),
+    "_coordinator": ("Coordinator",),
+    "_index": ("IndexSummary", "build_index"),
+    "_parquet": ("read_parquet",),
+    "_readers": (
+        "FixedLengthRecordReader",
+        "IdentityReader",
+        "Reader",
+        "TextLineReader",
+        "TFRecordReader",
+        "WholeFileReader",
+    ),
+    "_runner": ("QueueRunner", "filename_producer"),
+}
+
+if _typing.TYPE_CHECKING:
+    from infeed._benchmark import BenchmarkResult, benchmark, default_threads
+    from infeed._coordinator import Coordinator
+    from infeed._index import IndexSummary, build_index
+    from infeed._parquet import read_parquet
+    from infeed._readers import (
+        FixedLengthRecordReader,
+        IdentityReader,
+        Reader,
+        TextLineReader,
+        TFRecordReader,
+        WholeFileReader,
+    )
+    from infeed._runner import QueueRunner, filename_producer
+else:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names:
+                globals()[name] = getattr(_importlib.import_module(f"infeed.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'infeed' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __all__ = [
+    "BenchmarkResult",
     "CodeLocation",
     "Coordinator",
     "Dataset",
@@ -117,11 +153,13 @@ __all__ = [
     "Verdict",
     "WholeFileReader",
     "__version__",
+    "benchmark",
     "build_index",
     "concatenate",
     "cuda_device_count",
     "decode_example",
     "decode_sequence_example",
+    "default_threads",
     "detect_compression",
     "dump_graph",
     "encode_example",

@@ -491,6 +491,12 @@ class Dataset(MediaStages, PixelStages, Sharding):
                     yield from dataset._lineage()
             yield step
 
+    def _batching(self) -> Mapping[str, Any] | None:
+        """The options of the last batching stage, if there is one."""
+        batching = "batch", "bucket", "batch_by_length"
+        options = [step.arguments[-1] for step in self._lineage() if step.name in batching]
+        return options[-1] if options else None
+
     def _is_shuffled(self) -> bool:
         shuffles = "shuffle", "shuffle_global", "batch_by_length"
         return any(step.name in shuffles for step in self._lineage())

@@ -34,7 +34,7 @@ def build_index(
 
     Args:
         dataset: The files of all its sources are indexed.
-        threads: How many work at once; by default, one per core.
+        threads: How many work at once; by default, `default_threads()`.
         on_progress: Gets the bytes that are done, and all the bytes, a few times a second.
     """
     if not isinstance(dataset, Dataset):

@@ -41,7 +41,7 @@ class Loader:
 
     Args:
         dataset: What to run.
-        threads: How many threads work at once; by default, one per core.
+        threads: How many threads work at once; by default, `default_threads()`.
         memory: Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window larger
             than this is a ResourceExhausted.
         framework: Whose arrays to deliver: "numpy", "torch" or "jax". They share the batch's
@@ -81,7 +81,8 @@ class Loader:
         self._world: int = shards[0][1] if shards else 1
         self._sharded = bool(shards)
         self._steps = steps
-        self._valid = _valid_field(dataset)
+        self._batching = dataset._batching()
+        self._valid = (self._batching or {}).get("valid")
         self._has_all_reduce = all_reduce is not None
         self._even = even
         self._resharded = False
@@ -212,13 +213,6 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")
-
-
-def _valid_field(dataset: Dataset) -> str | None:
-    """The `valid` option of the last batching stage."""
-    batching = "batch", "bucket", "batch_by_length"
-    options = [step.arguments[-1] for step in dataset._lineage() if step.name in batching]
-    return options[-1].get("valid") if options else None
 
 
 def _state_text(name: str, state: object) -> str:

@@ -3,6 +3,7 @@
 #include <random>
 #include <utility>
 
+#include "src/core/cores.h"
 #include "src/core/device_memory.h"
 #include "src/core/fail.h"
 #include "src/core/process.h"
@@ -28,9 +29,9 @@ std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
 // Starts no thread unless a batch is large enough to be shared out.
 class ExecutorOnDemand final : public Executor {
  public:
-  int concurrency() const override { return DefaultThreads(); }
+  int concurrency() const override { return RecentDefaultThreads(); }
   void Submit(std::function<void()> task) override {
-    if (!executor_) executor_ = TbbExecutor();
+    if (!executor_) executor_ = TbbExecutor(concurrency());
     executor_->Submit(std::move(task));
   }
   bool RunOne() override { return false; }

@@ -17,7 +17,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "pipeline/executor.h"
+#include "src/core/cores.h"
 #include "src/core/fail.h"
 #include "src/remote/transfer.h"
 
@@ -245,7 +245,8 @@ class Loops {
  private:
   std::mutex mutex_;
   std::vector<Loop*> loops_;
-  size_t most_ = std::clamp(DefaultThreads() / kCoresPerLoop, 1, kMostLoops);
+  size_t most_ =
+      std::clamp(RecentDefaultThreads() / kCoresPerLoop, 1, kMostLoops);
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "src/core/cores.h"
 #include "src/core/url.h"
 #include "src/io/io_threads.h"
 
@@ -20,7 +21,7 @@ constexpr int64_t kLeastFootprint = int64_t{16} << 10;
 
 class OnIoThreads : public Executor {
  public:
-  int concurrency() const override { return DefaultThreads(); }
+  int concurrency() const override { return RecentDefaultThreads(); }
   void Submit(std::function<void()> task) override {
     RunOnIoThread(std::move(task));
   }

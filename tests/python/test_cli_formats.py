@@ -241,3 +241,9 @@ def test_urls_are_read_and_their_secrets_never_shown(command, url, monkeypatch, 
         out += said
     out += run("graph", "dump", url("good"), status=2)[1]
     assert "hunter2" not in out
+
+
+def test_cold_says_that_it_cannot_reach_a_servers_cache(url):
+    result = report("bench", url(put("good", framed(ramp(3)))), "--cold")
+    assert (result["cold"]["evicted"], result["cold"]["remote_files"]) == (False, 1)
+    assert "does nothing for 1 URL" in result["notes"][0]
