@@ -123,6 +123,7 @@ std::string CountText(int64_t count) {
 }
 
 std::string PlaceText(const Location& location) {
+  if (location.file.empty()) return "";
   return fmt::format("{}:{}",
                      location.file.substr(location.file.rfind('/') + 1),
                      location.line);

@@ -62,6 +62,7 @@ const OpStats& OpWithMost(const LoaderStats& stats, double OpStats::*seconds) {
 }
 
 std::string NameAndPlace(const OpStats& op) {
+  if (op.location.file.empty()) return op.name;
   return fmt::format("{} ({})", op.name, PlaceText(op.location));
 }
 
