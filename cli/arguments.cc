@@ -197,6 +197,10 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
   flags.Real("--max-seconds", "End each run this long after its first batch",
              0.001, 1e9,
              [&options](double most) { options.timing.max_seconds = most; });
+  flags.Text("--trace", "FILE", "Write what each thread did, for Perfetto",
+             Assign(options.trace));
+  flags.Text("--report", "FILE", "Write the profile as a web page",
+             Assign(options.report));
   AddInput(flags, request);
   AddDecoding(flags, options.decode);
   flags.Under("Limits").Size("--max-batch-bytes",
@@ -257,6 +261,10 @@ void CheckCombinations(const Request& request) {
   const auto* bench = std::get_if<BenchOptions>(&request.options);
   if (bench != nullptr && bench->sweep && !bench->threads.empty()) {
     throw UsageError("--sweep excludes --threads, which takes a list: 1,2,4.");
+  }
+  if (bench != nullptr && !bench->trace.empty() &&
+      bench->trace == bench->report) {
+    throw UsageError("--trace and --report need a file each.");
   }
   const auto* convert = std::get_if<ConvertOptions>(&request.options);
   if (convert == nullptr) return;

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <numeric>
 #include <set>
@@ -13,6 +14,7 @@
 #include "cli/messages.h"
 #include "cli/reading.h"
 #include "pipeline/dataset.h"
+#include "pipeline/files.h"
 #include "pipeline/loader.h"
 
 namespace pipeline::cli {
@@ -142,7 +144,10 @@ void AddRun(const Input& input, const Workload& workload, int threads,
 #endif
   BenchmarkTimer timer(timing);
   Reading reading(workload.batches,
-                  {.threads = threads, .memory = options.memory}, progress);
+                  {.threads = threads,
+                   .memory = options.memory,
+                   .trace = !options.trace.empty() || !options.report.empty()},
+                  progress);
   try {
     while (TimePass(reading, workload, timing, timer, progress, run) &&
            timer.EndPass()) {
@@ -153,7 +158,12 @@ void AddRun(const Input& input, const Workload& workload, int threads,
     result.error = error;
   }
   run.figures = timer.Finish();
-  run.stats = reading.loader().stats();
+  const Loader& loader = reading.loader();
+  run.stats = loader.stats();
+  // They would be lines of this program.
+  for (OpStats& op : run.stats.ops) op.location = {};
+  if (!options.trace.empty()) result.trace_json = loader.TraceJson();
+  if (!options.report.empty()) result.report_html = loader.ReportHtml();
 }
 
 BenchResult Measure(const Input& input, const BenchOptions& options,
@@ -192,9 +202,31 @@ BenchResult Measure(const Input& input, const BenchOptions& options,
   return result;
 }
 
+void CheckProfileName(const Input& input, std::string_view flag,
+                      const std::string& name) {
+  if (name.find("://") != std::string::npos) {
+    throw UsageError(fmt::format("{} must be a local path, not a URL.", flag));
+  }
+  std::error_code ignored;
+  if (!std::filesystem::exists(name, ignored)) return;
+  for (const FileInfo& file : input.files()) {
+    if (!std::filesystem::equivalent(name, file.name, ignored)) continue;
+    throw UsageError(
+        fmt::format("{} would replace '{}', which is an input.", flag, name));
+  }
+}
+
 }  // namespace
 
+void WriteProfiles(const BenchResult& result) {
+  const BenchOptions& options = result.options;
+  if (!options.trace.empty()) WriteFile(options.trace, result.trace_json);
+  if (!options.report.empty()) WriteFile(options.report, result.report_html);
+}
+
 BenchResult Bench(const Input& input, const BenchOptions& options) {
+  CheckProfileName(input, "--trace", options.trace);
+  CheckProfileName(input, "--report", options.report);
   if (options.decode.raw) return Measure(input, options, {});
   BenchResult result = Measure(input, options, InferSchema(input));
   const bool misjudged = result.error && !result.schema.empty() &&

@@ -27,6 +27,8 @@ struct BenchOptions {
   bool cold = false;
   std::optional<int64_t> memory;
   BenchmarkOptions timing = {.max_seconds = std::nullopt};
+  std::string trace;  // Files to write, if any.
+  std::string report;
   DecodeOptions decode;
   int64_t max_batch_bytes = BatchOptions().max_batch_bytes;
 };
@@ -60,9 +62,14 @@ struct BenchResult {
   std::optional<Eviction> eviction;  // The least complete, with `cold`.
   std::vector<std::string> notes;
   std::optional<Error> error;  // What ended the last run early.
+  // Of the last run, if the options name their files.
+  std::string trace_json;
+  std::string report_html;
 };
 
 BenchResult Bench(const Input& input, const BenchOptions& options);
+// Apart from Bench(), so that a failure to write loses no figures.
+void WriteProfiles(const BenchResult& result);
 
 }  // namespace pipeline::cli
 

@@ -93,6 +93,7 @@ std::string TextReport(const BenchResult& result) {
   for (const std::string& note : result.notes) rows.push_back({"note", note});
   std::string text = Table(std::move(rows));
   if (result.runs.size() > 1) text += "\n" + SweepTable(result);
+  if (run.figures.batches > 0) text += "\n" + run.stats.ToString();
   return text;
 }
 

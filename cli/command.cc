@@ -41,7 +41,9 @@ int Complain(const Error& error) {
 int Perform(const Request& request, const BenchOptions& options) {
   const BenchResult result = Bench(Input(request.input), options);
   Report(request, result);
-  return result.error ? Complain(*result.error) : 0;
+  const int status = result.error ? Complain(*result.error) : 0;
+  WriteProfiles(result);
+  return status;
 }
 
 int Perform(const Request& request, const InspectOptions& options) {

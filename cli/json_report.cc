@@ -93,6 +93,7 @@ Json RunJson(const BenchRun& run) {
   json["bytes_read"] = run.stats.bytes_read;
   json["megabytes_per_second"] = run.MegabytesPerSecond();
   json["padding_share"] = run.PaddingShare();
+  json["stats"] = Json::parse(run.stats.ToJson());
   return json;
 }
 

@@ -1,26 +1,25 @@
 // The printed forms of a BenchmarkResult.
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <cmath>
 
 #include "pipeline/benchmark.h"
+#include "src/runtime/stats_text.h"
 
 namespace pipeline {
 namespace {
 
 // Three figures or so, and never an exponent.
 std::string BenchFigure(double value) {
-  if (value >= 100) {
-    return fmt::format("{}", fmt::group_digits(std::llround(value)));
-  }
+  if (value >= 100) return internal::CountText(std::llround(value));
   const int decimals = value >= 10 ? 1 : value >= 1 ? 2 : 3;
   return fmt::format("{:.{}f}", value, decimals);
 }
 
 std::string BenchCount(int64_t count, std::string_view noun,
                        std::string_view plural) {
-  return fmt::format("{} {}{}", fmt::group_digits(count), noun,
+  return fmt::format("{} {}{}", internal::CountText(count), noun,
                      count == 1 ? "" : plural);
 }
 

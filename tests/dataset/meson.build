@@ -1,6 +1,7 @@
 dataset_tests = executable(
   'dataset_tests',
   has_dlpack ? ['dlpack_test.cc'] : [],
+  'benchmark_test.cc',
   'cores_test.cc',
   'files_test.cc',
   'parts_test.cc',

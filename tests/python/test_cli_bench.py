@@ -1,5 +1,6 @@
 """What `infeed bench` measures beyond rates. test_cli.py has its pipelines."""
 
+import json
 import mmap
 import os
 import re
@@ -55,6 +56,24 @@ def test_a_sweep_makes_a_run_for_each_number_of_threads(monkeypatch):
     assert report("bench", "data")["threads"] == 1
 
 
+def test_it_shows_each_op_and_the_verdict():
+    text = run("bench", write(ramp(10)))[0]
+    assert re.search(r"^op +records .*\nReadTFRecord\S* +10 ", text, re.MULTILINE)
+    assert "input-bound" in text and ".cc" not in text
+    stats = report("bench", "data")["stats"]
+    assert stats["records_read"] == 10 and "input-bound" in stats["verdict"]["text"]
+
+
+def test_it_writes_a_trace_and_a_report():
+    run("bench", write(ramp(10)), "--trace", "out/trace.json", "--report", "out/report.html")
+    events = json.loads(Path("out/trace.json").read_text())["traceEvents"]
+    assert any(event["name"].startswith("Batch") for event in events)
+    assert "<svg" in Path("out/report.html").read_text()
+    assert "which is an input" in run("bench", "data", "--trace", "./data", status=2)[1]
+    text, complaint = run("bench", "data", "--report", "data/report.html", status=1)
+    assert "10 records" in text and "data" in complaint
+
+
 def test_an_error_ends_a_sweep():
     Path("data").write_bytes(Path(write(ramp(300))).read_bytes()[:-3])
     result = report("bench", "data", "-t", "1,2", "--cold", status=1)
@@ -93,6 +112,7 @@ def test_cold_says_that_tmpfs_is_not():
         (["-t", "1,,2"], "--threads: ''"),
         (["-t", ""], "--threads"),
         (["--sweep", "-t", 2], "--sweep excludes"),
+        (["--trace", "a", "--report", "a"], "a file each"),
         (["--step-ms", "nan"], "--step-ms: 'nan'"),
         (["--step-ms", "5ms"], "--step-ms: '5ms'"),
         (["--step-ms=-1"], "--step-ms: '-1'"),
