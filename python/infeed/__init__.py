@@ -66,7 +66,6 @@ from infeed._sources import (
     read_tar,
     read_tfrecord,
 )
-from infeed._stats import LoaderStats, OpStats, Verdict
 from infeed._tables import read_csv, read_jsonl
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
@@ -86,6 +85,7 @@ _LAZY = {
         "WholeFileReader",
     ),
     "_runner": ("QueueRunner", "filename_producer"),
+    "_stats": ("LoaderStats", "OpStats", "Verdict"),
 }
 
 if _typing.TYPE_CHECKING:
@@ -102,6 +102,7 @@ if _typing.TYPE_CHECKING:
         WholeFileReader,
     )
     from infeed._runner import QueueRunner, filename_producer
+    from infeed._stats import LoaderStats, OpStats, Verdict
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from infeed import _arguments as check
 from infeed import _core
@@ -13,7 +13,9 @@ from infeed._frameworks import Framework, prepare
 from infeed._launcher import distributed
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._sharding import Alone
-from infeed._stats import LoaderStats, parse_stats
+
+if TYPE_CHECKING:
+    from infeed._stats import LoaderStats
 
 # The only key of a state in torch.distributed.checkpoint: every rank's, as one JSON text.
 _EVERY_RANK = "every_rank"
@@ -196,8 +198,10 @@ class Loader:
         """
         return [Skipped(*each) for each in self._native.skipped()]
 
-    def stats(self) -> LoaderStats:
+    def stats(self) -> "LoaderStats":
         """What the Loader has done so far, and what limits it. Print it."""
+        from infeed._stats import parse_stats  # Its classes would slow `import infeed`.
+
         return parse_stats(*self._native.stats())
 
     def trace_json(self) -> str:

@@ -206,7 +206,7 @@ def test_importing_leaves_out_what_few_need(run_script):
         before = set(sys.modules)
         import infeed
         slow = {"pyarrow", "torch", "jax", "ml_dtypes", "urllib.parse", "subprocess", "logging"}
-        assert not (set(sys.modules) - before) & (slow | {"infeed._benchmark"})
+        assert not (set(sys.modules) - before) & (slow | {"infeed._benchmark", "infeed._stats"})
         assert set(infeed.__all__) <= set(dir(infeed)) and not hasattr(infeed, "nothing")
         from infeed import *
         print(read_parquet.__name__)
