@@ -27,7 +27,7 @@ struct InputOptions {
   Features features;
   std::map<std::string, std::string> defaults;
   std::string encoding;
-  int64_t max_json_depth = kDefaultMaxJsonDepth;
+  int64_t max_json_depth = ReadJsonlOptions{}.max_json_depth;
   ReadCsvOptions dialect;  // Only what no other format has.
   int64_t record_bytes = 0;
   ReadFixedLengthOptions fixed;

@@ -19,8 +19,8 @@ Json ErrorJson(const std::optional<Error>& error) {
                {"message", ValidUtf8(Reword(error->message()))}};
   if (const RecordPlace* place = error->place()) {
     json["file"] = ValidUtf8(place->file);
-    json["record"] = place->record;
-    json["offset"] = place->offset;
+    json["record"] = place->record < 0 ? Json() : Json(place->record);
+    json["offset"] = place->offset < 0 ? Json() : Json(place->offset);
   }
   return json;
 }

@@ -22,8 +22,8 @@ std::optional<Media> MediaOfName(const std::string& file);
 
 struct DecodeOptions {
   bool raw = false;  // Neither parse Examples nor decode.
-  int64_t max_pixels = kDefaultMaxPixels;
-  int64_t max_samples = kDefaultMaxSamples;
+  int64_t max_pixels = DecodeImageOptions{}.max_pixels;
+  int64_t max_samples = DecodeAudioOptions{}.max_samples;
 };
 
 Dataset Decode(const Dataset& records, const std::string& field, Media media,

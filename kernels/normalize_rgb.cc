@@ -4,16 +4,9 @@
 
 #include <algorithm>
 
+#include "kernels/simd_targets.h"
 #include "src/core/process.h"
 
-// Its assertions would need its library, of which we use only the headers.
-#undef HWY_IS_DEBUG_BUILD
-#define HWY_IS_DEBUG_BUILD 0
-// Those that SimdLevel() never picks.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS                                               \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | \
-   HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/normalize_rgb.cc"
 #include <hwy/foreach_target.h>

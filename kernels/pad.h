@@ -8,7 +8,7 @@
 #include <functional>
 #include <span>
 
-#include "pipeline/dataset.h"
+#include "pipeline/batching.h"
 #include "src/core/column.h"
 
 namespace pipeline::internal {

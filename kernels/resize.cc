@@ -10,11 +10,8 @@
 #include <array>
 #include <cstring>
 
-// SimdLevel() tells none of the first three apart, and the others' vectors
-// cannot be kept in arrays.
-#define HWY_DISABLED_TARGETS                                               \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | \
-   HWY_SVE2_128 | HWY_RVV)
+#include "kernels/simd_targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/resize.cc"
 #include <hwy/foreach_target.h>

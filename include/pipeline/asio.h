@@ -33,7 +33,7 @@
 #include <stop_token>
 #include <type_traits>
 
-#include "pipeline/async_call.h"
+#include "pipeline/internal/async_call.h"
 #include "pipeline/queue.h"
 
 namespace pipeline {

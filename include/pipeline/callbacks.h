@@ -9,6 +9,7 @@
 #ifndef PIPELINE_CALLBACKS_H_
 #define PIPELINE_CALLBACKS_H_
 
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -27,6 +28,11 @@ struct CallbackOptions {
   // If set, is handed each run of calls, a few milliseconds' worth, and must
   // make it: a place to take a lock once for many records.
   std::function<void(const std::function<void()>& calls)> around{};
+};
+
+struct RandomMapOptions {
+  uint64_t seed = 0;
+  CallbackOptions callback{};
 };
 
 }  // namespace pipeline

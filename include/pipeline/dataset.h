@@ -34,6 +34,7 @@ namespace pipeline {
 
 namespace internal {
 class Op;
+struct Access;
 }  // namespace internal
 
 // How to read one feature of an Example, or one column of a table.
@@ -85,9 +86,6 @@ struct NormalizeOptions {
 
 class Dataset {
  public:
-  explicit Dataset(std::shared_ptr<const internal::Op> op)
-      : op_(std::move(op)) {}
-
   // Empty if they are known only once a callback has run. Mistakes in the
   // stages that follow are then reported by the Loader.
   const std::vector<Field>& fields() const;
@@ -134,10 +132,10 @@ class Dataset {
   Dataset Filter(std::function<bool(const Element&)> keep,
                  const CallbackOptions& options = {},
                  const Location& at = Location::Current()) const;
-  // Also gets a random number, fixed by `seed`, the epoch and the record's
+  // Also gets a random number, fixed by the seed, the epoch and the record's
   // place, to seed a generator with.
   Dataset RandomMap(std::function<Element(Element, uint64_t random)> function,
-                    uint64_t seed = 0, const CallbackOptions& options = {},
+                    const RandomMapOptions& options = {},
                     const Location& at = Location::Current()) const;
   // Gets `size` records, or fewer in the last call, and returns any number.
   Dataset MapMany(
@@ -243,9 +241,12 @@ class Dataset {
   std::string ToDot() const;
   void DumpGraph(const std::string& folder) const;
 
-  const std::shared_ptr<const internal::Op>& op() const { return op_; }
-
  private:
+  friend struct internal::Access;
+
+  explicit Dataset(std::shared_ptr<const internal::Op> op)
+      : op_(std::move(op)) {}
+
   std::shared_ptr<const internal::Op> op_;
 };
 

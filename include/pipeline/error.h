@@ -40,7 +40,9 @@ struct RecordPlace {
   // record lies more than 2 GiB into it, since those before it would have to be
   // counted.
   int64_t record = 0;
-  int64_t offset = 0;  // Of the record's first byte, after decompression.
+  // Of the record's first byte, after decompression. Or -1 for a row of a
+  // columnar file, which has no such byte.
+  int64_t offset = 0;
 };
 
 // what() is the code's name, a colon and the message. Immutable.

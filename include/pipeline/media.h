@@ -19,9 +19,6 @@
 
 namespace pipeline {
 
-inline constexpr int64_t kDefaultMaxPixels = int64_t{1} << 28;
-inline constexpr int64_t kDefaultMaxSamples = int64_t{1} << 31;
-
 struct ImageSize {
   int64_t height = 0;
   int64_t width = 0;
@@ -31,14 +28,14 @@ struct ImageSize {
 
 struct DecodeImageOptions {
   bool exif = false;  // Turn the image upright, as its EXIF orientation says.
-  int64_t max_pixels = kDefaultMaxPixels;
+  int64_t max_pixels = int64_t{1} << 28;
 };
 
 struct DecodeAudioOptions {
   // If given, a record that has another is an error. Nothing is converted.
   std::optional<int64_t> rate{};
   std::optional<int64_t> channels{};
-  int64_t max_samples = kDefaultMaxSamples;  // Frames times channels.
+  int64_t max_samples = int64_t{1} << 31;  // Frames times channels.
 };
 
 // What every record must have. The first record settles what is left out, and
@@ -56,7 +53,7 @@ struct ResizeOptions {
   std::optional<int64_t> shorter{};
   std::optional<int64_t> max_longer{};
   std::string boxes{};
-  int64_t max_pixels = kDefaultMaxPixels;  // Of the result.
+  int64_t max_pixels = int64_t{1} << 28;  // Of the result.
 };
 
 struct CenterCropOptions {

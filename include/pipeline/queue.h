@@ -27,6 +27,7 @@ namespace pipeline {
 
 namespace internal {
 class QueueResource;
+struct Access;
 }  // namespace internal
 
 // When a call gives up. One that does leaves the queue as it was.
@@ -106,15 +107,13 @@ class Queue {
   // The record of its making. All who share it get that of its first maker.
   GraphOpCreation creation() const;
 
-  const std::shared_ptr<internal::QueueResource>& resource() const {
-    return resource_;
-  }
-
  protected:
   explicit Queue(std::shared_ptr<internal::QueueResource> resource)
       : resource_(std::move(resource)) {}
 
  private:
+  friend struct internal::Access;
+
   std::shared_ptr<internal::QueueResource> resource_;
 };
 
@@ -140,6 +139,8 @@ struct QueueAttrs {
   [[nodiscard]] QueueAttrs SharedName(std::string value) const;
 };
 
+namespace internal {
+
 // Gives a kind of queue the static functions that start a chain of setters.
 template <typename A>
 class QueueWith : public Queue {
@@ -161,8 +162,10 @@ class QueueWith : public Queue {
   using Queue::Queue;
 };
 
+}  // namespace internal
+
 // First in, first out.
-class FIFOQueue : public QueueWith<QueueAttrs> {
+class FIFOQueue : public internal::QueueWith<QueueAttrs> {
  public:
   explicit FIFOQueue(std::vector<DType> dtypes, const Attrs& attrs = {},
                      const Location& at = Location::Current());
@@ -170,7 +173,7 @@ class FIFOQueue : public QueueWith<QueueAttrs> {
 
 // Likewise, but a size of -1 in `shapes` may vary, and DequeueMany pads it to
 // the batch's largest.
-class PaddingFIFOQueue : public QueueWith<QueueAttrs> {
+class PaddingFIFOQueue : public internal::QueueWith<QueueAttrs> {
  public:
   // `padding_values`: none, for zeros and empty strings, or one per component.
   explicit PaddingFIFOQueue(std::vector<DType> dtypes, const Attrs& attrs = {},
@@ -180,7 +183,7 @@ class PaddingFIFOQueue : public QueueWith<QueueAttrs> {
 
 // Lowest priority first, and equal ones in order of arrival. Tuples begin with
 // an int64 scalar, the priority, which `dtypes` and `shapes` leave out.
-class PriorityQueue : public QueueWith<QueueAttrs> {
+class PriorityQueue : public internal::QueueWith<QueueAttrs> {
  public:
   explicit PriorityQueue(std::vector<DType> dtypes, const Attrs& attrs = {},
                          const Location& at = Location::Current());
@@ -208,7 +211,7 @@ struct RandomShuffleQueueAttrs {
 };
 
 // Any of the elements held, with equal chances.
-class RandomShuffleQueue : public QueueWith<RandomShuffleQueueAttrs> {
+class RandomShuffleQueue : public internal::QueueWith<RandomShuffleQueueAttrs> {
  public:
   explicit RandomShuffleQueue(std::vector<DType> dtypes,
                               const Attrs& attrs = {},

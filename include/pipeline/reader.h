@@ -25,6 +25,9 @@ namespace pipeline {
 
 namespace internal {
 class ReaderResource;
+struct Access;
+template <typename A>
+class ReaderWith;
 }  // namespace internal
 
 // String tensors: scalars from Read(), vectors from ReadUpTo().
@@ -78,11 +81,11 @@ class Reader {
   // The record of its making. All who share it get that of its first maker.
   GraphOpCreation creation() const;
 
-  const std::shared_ptr<internal::ReaderResource>& resource() const {
-    return resource_;
-  }
+ private:
+  friend struct internal::Access;
+  template <typename A>
+  friend class internal::ReaderWith;
 
- protected:
   explicit Reader(std::shared_ptr<internal::ReaderResource> resource)
       : resource_(std::move(resource)) {}
   // A new reader, or the shared one. Without a format, names are the records.
@@ -90,15 +93,18 @@ class Reader {
       std::shared_ptr<const Format> format, Compression compression,
       const ReaderAttrs& attrs, const Location& at);
 
- private:
   std::shared_ptr<internal::ReaderResource> resource_;
 };
 
 // Each kind's Attrs takes designated initializers, or TensorFlow's chain of
-// setters. This gives a kind the static functions that start a chain.
+// setters:
 //
 //   TextLineReader a({.skip_header_lines = 1, .shared_name = "lines"});
 //   TextLineReader b(TextLineReader::SkipHeaderLines(1).SharedName("lines"));
+
+namespace internal {
+
+// Gives a kind of reader the static functions that start such a chain.
 template <typename A>
 class ReaderWith : public Reader {
  public:
@@ -118,15 +124,17 @@ class ReaderWith : public Reader {
                     {attrs.container, attrs.shared_name, attrs.name}, at)) {}
 };
 
+}  // namespace internal
+
 // Key and value are the queue's string itself; no file is opened.
-class IdentityReader : public ReaderWith<ReaderAttrs> {
+class IdentityReader : public internal::ReaderWith<ReaderAttrs> {
  public:
   explicit IdentityReader(const Attrs& attrs = {},
                           const Location& at = Location::Current());
 };
 
 // The key is the file's name, and the value its contents.
-class WholeFileReader : public ReaderWith<ReaderAttrs> {
+class WholeFileReader : public internal::ReaderWith<ReaderAttrs> {
  public:
   explicit WholeFileReader(const Attrs& attrs = {},
                            const Location& at = Location::Current());
@@ -146,7 +154,7 @@ struct TextLineReaderAttrs {
 
 // The key is "file:line", from 1. The value is the line without its LF or CRLF,
 // and otherwise exactly as stored; ReadLines() is more forgiving.
-class TextLineReader : public ReaderWith<TextLineReaderAttrs> {
+class TextLineReader : public internal::ReaderWith<TextLineReaderAttrs> {
  public:
   explicit TextLineReader(const Attrs& attrs = {},
                           const Location& at = Location::Current());
@@ -178,7 +186,7 @@ struct FixedLengthRecordReaderAttrs {
 // The key is "file:record", from 0. A last, partial record is left out. A file
 // that is shorter than its header is a DataLoss.
 class FixedLengthRecordReader
-    : public ReaderWith<FixedLengthRecordReaderAttrs> {
+    : public internal::ReaderWith<FixedLengthRecordReaderAttrs> {
  public:
   explicit FixedLengthRecordReader(int64_t record_bytes,
                                    const Attrs& attrs = {},
@@ -203,7 +211,7 @@ struct TFRecordReaderAttrs {
 };
 
 // The key is "file:offset". Checksums are always verified.
-class TFRecordReader : public ReaderWith<TFRecordReaderAttrs> {
+class TFRecordReader : public internal::ReaderWith<TFRecordReaderAttrs> {
  public:
   explicit TFRecordReader(const Attrs& attrs = {},
                           const Location& at = Location::Current());

@@ -20,9 +20,6 @@
 
 namespace pipeline {
 
-// How deep lists and objects may nest, unless an option says otherwise.
-inline constexpr int64_t kDefaultMaxJsonDepth = 512;
-
 // What is left empty is worked out from each file's first rows.
 struct ReadCsvOptions {
   // Types, and defaults for empty cells. A feature that has a shape, or is
@@ -54,7 +51,7 @@ struct ReadCsvOptions {
   std::optional<std::vector<std::string>> missing{};
   // A name that iconv knows. UTF-8, UTF-16 and UTF-32 need none.
   std::string encoding{};
-  int64_t max_json_depth = kDefaultMaxJsonDepth;
+  int64_t max_json_depth = 512;  // Of lists and objects.
   Compression compression = Compression::kAuto;
   SourceOptions source{};
 };
@@ -72,7 +69,7 @@ struct ReadJsonlOptions {
   std::vector<std::string> columns{};
   // A name that iconv knows. UTF-8, UTF-16 and UTF-32 need none.
   std::string encoding{};
-  int64_t max_json_depth = kDefaultMaxJsonDepth;
+  int64_t max_json_depth = 512;  // Of lists and objects.
   Compression compression = Compression::kAuto;
   SourceOptions source{};
 };

@@ -1,4 +1,4 @@
-#include "pipeline/async_call.h"
+#include "pipeline/internal/async_call.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>

@@ -194,8 +194,8 @@ void BindCallbacks(nb::module_& module) {
       .def("random_map",
            [](const Dataset& self, nb::handle callback, uint64_t seed,
               const Location& at) {
-             return self.RandomMap(Bound(&Function::RandomMap, callback), seed,
-                                   Options(callback), at);
+             return self.RandomMap(Bound(&Function::RandomMap, callback),
+                                   {seed, Options(callback)}, at);
            })
       .def("map_many", [](const Dataset& self, nb::handle callback,
                           int64_t size, const Location& at) {

@@ -68,9 +68,13 @@ nb::object ToPython(const Error& error) {
   const std::string code(CodeName(error.code()));
   const std::string message(error.message());
   const RecordPlace* place = error.place();
+  const auto if_known = [](int64_t number) {
+    return number < 0 ? nb::none() : nb::cast(number);
+  };
   return Call(ErrorType(), place != nullptr
                                ? nb::make_tuple(code, message, place->file,
-                                                place->record, place->offset)
+                                                if_known(place->record),
+                                                if_known(place->offset))
                                : nb::make_tuple(code, message));
 }
 

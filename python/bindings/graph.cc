@@ -76,6 +76,9 @@ void BindGraph(nb::module_& module) {
   module.def("stack_trace", [](const nb::bytes& op, const StackFrames& frames) {
     return StackTrace(GraphOpCreation::Parse(View(op)), frames);
   });
+  module.def("made_at", [](const nb::bytes& op, const StackFrames& frames) {
+    return MadeAt(GraphOpCreation::Parse(View(op)), frames);
+  });
   module.def("to_dot", [](const Strings& ops, const StackFrames& frames) {
     return ToDot(ParseAll(ops), frames);
   });

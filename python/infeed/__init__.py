@@ -9,7 +9,7 @@ import typing as _typing
 
 from infeed._combine import concatenate, mix
 from infeed._core import DeviceArray, __version__, cuda_device_count
-from infeed._dataset import Dataset, Feature, Field
+from infeed._dataset import Dataset
 from infeed._error import Error
 from infeed._example import (
     decode_example,
@@ -17,6 +17,8 @@ from infeed._example import (
     encode_example,
     encode_sequence_example,
 )
+from infeed._fields import Feature, Field
+from infeed._file_source import SourceOptions
 from infeed._file_system import (
     FileSystem,
     HttpFileSystem,
@@ -40,7 +42,7 @@ from infeed._graph import (
     CodeLocation,
     GraphDump,
     GraphOpCreation,
-    StackFrame,
+    Location,
     dump_graph,
     read_graph_dump,
     to_dot,
@@ -136,6 +138,7 @@ __all__ = [
     "IndexSummary",
     "Loader",
     "LoaderStats",
+    "Location",
     "OpStats",
     "PaddingFIFOQueue",
     "PriorityQueue",
@@ -147,7 +150,7 @@ __all__ = [
     "RecordWriter",
     "S3FileSystem",
     "Skipped",
-    "StackFrame",
+    "SourceOptions",
     "StopToken",
     "TFRecordReader",
     "TextLineReader",

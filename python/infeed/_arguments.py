@@ -21,6 +21,7 @@ BytesLike: TypeAlias = bytes | bytearray | memoryview
 DTypeLike: TypeAlias = npt.DTypeLike
 ShapeLike: TypeAlias = Iterable[int | None]
 Scalar: TypeAlias = int | float | str | bytes | np.generic
+Names: TypeAlias = str | Iterable[str]
 Location: TypeAlias = tuple[str, int, str]
 
 T = TypeVar("T")
@@ -71,6 +72,21 @@ def text(name: str, value: object) -> str:
     """`value`, if it is a str."""
     if not isinstance(value, str):
         raise wrong_type(name, "a str", value)
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    """`value`, if it is a bool: for options where 0 or 1 could mean something else."""
+    if not isinstance(value, bool):
+        raise wrong_type(name, "True or False", value)
+    return value
+
+
+def choice(name: str, value: str, *choices: str) -> str:
+    """`value`, if it is one of the choices."""
+    if value not in choices:
+        listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
+        raise invalid(f"{name} is {value!r}, but must be {listed}.")
     return value
 
 

@@ -1,45 +1,32 @@
-"""Turns the arguments of the stages that batch and pack into what the extension takes."""
+"""The stages that put several records into one element."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from infeed import _arguments as check
-from infeed._arguments import Scalar, ShapeLike
-from infeed._error import invalid
+from infeed._arguments import Names, Scalar, ShapeLike
+from infeed._stages import Stages
 
-Names: TypeAlias = str | Iterable[str]
+if TYPE_CHECKING:
+    from infeed._dataset import Dataset
+
 Pad: TypeAlias = Scalar | Mapping[str, Scalar] | None
 Side: TypeAlias = Literal["right", "left"]
 
 
-def integers(name: str, value: Iterable[int]) -> list[int]:
-    """A list of ints."""
-    if not isinstance(value, Iterable):
-        raise check.wrong_type(name, "a list of integers", value)
-    return [check.integer(f"A number in {name}", item) for item in value]
-
-
-def choice(name: str, value: str, *choices: str) -> str:
-    """`value`, if it is one of the choices."""
-    if value not in choices:
-        listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
-        raise invalid(f"{name} is {value!r}, but must be {listed}.")
-    return value
-
-
-def if_given(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
+def _if_given(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
     """An option, unless it is None."""
     return {} if value is None else {name: convert(name, value)}
 
 
-def one_or_by_field(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
+def _one_or_by_field(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
     """An option that may also be a dict by field."""
     if isinstance(value, Mapping):
         return {f"{name}_by_field": check.by_name(name, value, convert)}
-    return if_given(name, value, convert)
+    return _if_given(name, value, convert)
 
 
-def options(
+def _options(
     pad: Pad,
     shapes: Mapping[str, ShapeLike] | None,
     multiple_of: int | Mapping[str, int],
@@ -49,16 +36,222 @@ def options(
     drop_remainder: bool,
     valid: str | None,
     ragged: Names,
+    max_batch_bytes: int,
 ) -> dict[str, Any]:
     """The options that all three batching stages take."""
     return {
-        **one_or_by_field("pad", pad, check.scalar),
-        **one_or_by_field("multiple_of", multiple_of, check.integer),
+        **_one_or_by_field("pad", pad, check.scalar),
+        **_one_or_by_field("multiple_of", multiple_of, check.integer),
         "shapes": check.by_name("shapes", shapes, check.shape),
-        "left": choice("side", side, "right", "left") == "left",
+        "left": check.choice("side", side, "right", "left") == "left",
         "lengths": check.by_name("lengths", lengths, check.text),
         "masks": check.by_name("masks", masks, check.text),
         "drop_remainder": bool(drop_remainder),
-        **if_given("valid", valid, check.text),
-        **if_given("ragged", ragged, check.names),
+        **_if_given("valid", valid, check.text),
+        **_if_given("ragged", ragged, check.names),
+        "max_batch_bytes": check.integer("max_batch_bytes", max_batch_bytes),
     }
+
+
+class BatchingStages(Stages):
+    """Methods of `Dataset`."""
+
+    __slots__ = ()
+
+    def batch(
+        self,
+        size: int,
+        *,
+        pad: Pad = None,
+        shapes: Mapping[str, ShapeLike] | None = None,
+        multiple_of: int | Mapping[str, int] = 1,
+        side: Side = "right",
+        lengths: Mapping[str, str] | None = None,
+        masks: Mapping[str, str] | None = None,
+        drop_remainder: bool = False,
+        valid: str | None = None,
+        ragged: Names = (),
+        max_batch_bytes: int = 8 << 30,
+    ) -> "Dataset":
+        """Stacks each `size` records, padding the axes that vary.
+
+        Args:
+            size: Records per batch.
+            pad: The padding value of all number fields, or a dict by field. It is 0 by default,
+                but with two or more integer fields of variable size it must be given.
+            shapes: By field, sizes to pad to, without the batch axis; -1 is the batch's largest.
+            multiple_of: Rounds up each size that is the batch's largest; one, or by field.
+            side: Whether padding follows the values or precedes them.
+            lengths: Field to the name of a new field of its true sizes: int64 [B], or [B, k]
+                for k variable axes.
+            masks: Field to the name of a new bool field that is true where values are real.
+            drop_remainder: Leave out a last, short batch.
+            valid: Fill a short batch up with padding, and mark the real rows in a new bool [B]
+                field of this name.
+            ragged: Fields to leave unpadded, each as a list of arrays that share one buffer.
+            max_batch_bytes: A batch whose padded fields would take more is a ResourceExhausted.
+        """
+        options = _options(
+            pad,
+            shapes,
+            multiple_of,
+            side,
+            lengths,
+            masks,
+            drop_remainder,
+            valid,
+            ragged,
+            max_batch_bytes,
+        )
+        return self._then("batch", check.integer("size", size), options)
+
+    def bucket(
+        self,
+        fields: Names,
+        boundaries: Iterable[int],
+        sizes: int | Iterable[int],
+        *,
+        pad_to_boundary: bool = False,
+        max_wait: int | None = None,
+        pad: Pad = None,
+        shapes: Mapping[str, ShapeLike] | None = None,
+        multiple_of: int | Mapping[str, int] = 1,
+        side: Side = "right",
+        lengths: Mapping[str, str] | None = None,
+        masks: Mapping[str, str] | None = None,
+        drop_remainder: bool = False,
+        valid: str | None = None,
+        ragged: Names = (),
+        max_batch_bytes: int = 8 << 30,
+    ) -> "Dataset":
+        """Batches records of similar length. The options not listed here are those of `batch`.
+
+        Args:
+            fields: A record's length is the largest size of these, on their first variable axes.
+            boundaries: Bucket i takes lengths from boundaries[i - 1] up to but excluding
+                boundaries[i]. The last takes all that are longer.
+            sizes: Records per batch: one number, or one per bucket.
+            pad_to_boundary: Pad every variable axis to one less than the bucket's boundary, and
+                make a record in the last bucket an error. After a callback that declares no
+                fields, only the axes that give the length are padded so.
+            max_wait: A bucket leaves short once this many records have been read, counting from
+                its oldest. By default 10,000, or 8 times the sum of `sizes` if that is more.
+        """
+        options = _options(
+            pad,
+            shapes,
+            multiple_of,
+            side,
+            lengths,
+            masks,
+            drop_remainder,
+            valid,
+            ragged,
+            max_batch_bytes,
+        )
+        options["pad_to_boundary"] = bool(pad_to_boundary)
+        options |= _if_given("max_wait", max_wait, check.integer)
+        edges = check.listed("boundaries", boundaries, check.integer)
+        if not isinstance(sizes, Iterable):
+            sizes = [sizes] * (len(edges) + 1)
+        counts = check.listed("sizes", sizes, check.integer)
+        return self._then("bucket", check.names("fields", fields), edges, counts, options)
+
+    def batch_by_length(
+        self,
+        fields: Names,
+        budget: int,
+        window: int = 10_000,
+        *,
+        seed: int = 0,
+        max_size: int | None = None,
+        too_long: Literal["error", "drop", "alone"] = "error",
+        pad: Pad = None,
+        shapes: Mapping[str, ShapeLike] | None = None,
+        multiple_of: int | Mapping[str, int] = 1,
+        side: Side = "right",
+        lengths: Mapping[str, str] | None = None,
+        masks: Mapping[str, str] | None = None,
+        drop_remainder: bool = False,
+        valid: str | None = None,
+        ragged: Names = (),
+        max_batch_bytes: int = 8 << 30,
+    ) -> "Dataset":
+        """Sorts each window by length, cuts it into batches, and gives those in random order.
+
+        The options not listed here are those of `batch`. For `drop_remainder` and `valid`, a
+        batch is short if it has room for another row; each window has at most one such.
+
+        Args:
+            fields: A record's length is the largest size of these, on their first variable axes.
+            budget: The most that a batch's rows times its padded length may be.
+            window: How many records are sorted together.
+            seed: With the epoch, decides the order of a window's batches.
+            max_size: The most rows in a batch.
+            too_long: What becomes of a record that is over the budget by itself: an error,
+                dropped and counted, or a batch of its own.
+        """
+        options = _options(
+            pad,
+            shapes,
+            multiple_of,
+            side,
+            lengths,
+            masks,
+            drop_remainder,
+            valid,
+            ragged,
+            max_batch_bytes,
+        )
+        options |= {
+            "window": check.integer("window", window),
+            "seed": check.integer("seed", seed, signed=False),
+            "too_long": check.choice("too_long", too_long, "error", "drop", "alone"),
+            **_if_given("max_size", max_size, check.integer),
+        }
+        names = check.names("fields", fields)
+        return self._then("batch_by_length", names, check.integer("budget", budget), options)
+
+    def pack(
+        self,
+        fields: Names,
+        length: int,
+        *,
+        split: bool,
+        pad: Scalar | Mapping[str, Scalar] = 0,
+        positions: str | None = None,
+        segments: str | None = None,
+        first: Mapping[str, Scalar] | None = None,
+        cumulative_lengths: str | None = None,
+        window: int = 10_000,
+    ) -> "Dataset":
+        """Joins records along their first axis into rows of `length`, padding what is left.
+
+        A segment is a record, or the part of one that is in a row.
+
+        Args:
+            fields: Every field. In a record, they must all have one length.
+            length: The size of a row.
+            split: Whether a record may be cut. If so, records keep their order and only the last
+                row has padding. If not, they are placed by best fit within a window, and one
+                that is longer than a row is an error.
+            pad: The padding value, or a dict by field, in which 0 is the default.
+            positions: The name of a new int64 field of each value's index in its segment.
+            segments: The name of a new int64 field of segment numbers: from 1, and 0 for padding.
+            first: By field, a value that overwrites each segment's first.
+            cumulative_lengths: The name of a new int32 field: 0, and then where each segment
+                ends, the padding being one more. A batch joins those of its rows into the one
+                vector that variable-length attention takes.
+            window: Without `split`, how many records are fitted together.
+        """
+        check.flag("split", split)
+        options = {
+            **_one_or_by_field("pad", pad, check.scalar),
+            **_if_given("positions", positions, check.text),
+            **_if_given("segments", segments, check.text),
+            **_if_given("cumulative_lengths", cumulative_lengths, check.text),
+            "first": check.by_name("first", first, check.scalar),
+            "window": check.integer("window", window),
+        }
+        names = check.names("fields", fields)
+        return self._then("pack", names, check.integer("length", length), split, options)

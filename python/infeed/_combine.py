@@ -5,7 +5,6 @@ from typing import Literal
 
 from infeed import _arguments as check
 from infeed._dataset import Dataset, Inputs, Step, build
-from infeed._error import invalid
 
 
 def _dataset(name: str, value: object) -> Dataset:
@@ -46,8 +45,7 @@ def mix(
         until: Whether the mix ends when all of its inputs have, or when the first does.
         source: The name of a new int64 field that holds the input's index.
     """
-    if until not in ("all", "first"):
-        raise invalid(f"until is {until!r}, but must be 'all' or 'first'.")
+    check.choice("until", until, "all", "first")
     arguments = (
         _inputs(datasets),
         check.listed("weights", weights, check.number),

@@ -8,8 +8,8 @@ class Error(Exception):
         code: TensorFlow's name for the status, such as "DataLoss" or "InvalidArgument".
         message: What went wrong.
         file: The file of the record at fault, or None if the error is not about a record.
-        record: Its number within the file, from 0, or None.
-        offset: The place of its first byte, after decompression, or None.
+        record: Its number within the file, from 0, or None if that is not known.
+        offset: The place of its first byte, after decompression, or None, as for Parquet.
     """
 
     __module__ = "infeed"

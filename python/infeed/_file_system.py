@@ -62,8 +62,8 @@ class _BuiltIn(FileSystem):
 def _plain(file: object) -> tuple[str, int, str]:
     if not isinstance(file, FileInfo):
         raise check.wrong_type("A file", "a FileInfo", file)
-    name, size, version = file
-    return check.text("name", name), check.integer("size", size), check.text("version", version)
+    name, version = check.text("name", file.name), check.text("version", file.version)
+    return name, check.integer("size", file.size), version
 
 
 def _http(
@@ -173,7 +173,7 @@ class RandomAccessFile:
     `file` is from `expand_files`.
     """
 
-    def __init__(self, file: FileInfo, read_ahead_bytes: int = 32 << 20) -> None:
+    def __init__(self, file: FileInfo, *, read_ahead_bytes: int = 32 << 20) -> None:
         read_ahead_bytes = check.integer("read_ahead_bytes", read_ahead_bytes)
         self._native = _core.RandomAccessFile(_plain(file), read_ahead_bytes)
         self._size = file.size

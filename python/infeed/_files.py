@@ -1,13 +1,14 @@
 """Names for sets of files, and whole files in and out."""
 
-from typing import NamedTuple
+import dataclasses
 
 from infeed import _arguments as check
 from infeed import _core
 from infeed._arguments import BytesLike, Files, Path
 
 
-class FileInfo(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class FileInfo:
     """A file's name and size in bytes and, if it is remote, text that changes when it does."""
 
     name: str

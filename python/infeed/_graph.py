@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 
 from infeed import _arguments as check
 from infeed import _core
-from infeed._arguments import BytesLike, Location, Path
+from infeed._arguments import BytesLike, Path
 
 _int32 = functools.partial(check.integer, bits=32)
 
 
-class StackFrame(NamedTuple):
+class Location(NamedTuple):
     """A line of a program."""
 
     file: str
@@ -20,8 +20,8 @@ class StackFrame(NamedTuple):
     function: str
 
 
-def _frames(frames: Mapping[str, StackFrame] | None) -> dict[str, Location]:
-    return check.by_name("frames", frames, lambda _, frame: StackFrame(*frame))
+def _frames(frames: Mapping[str, Location] | None) -> dict[str, check.Location]:
+    return check.by_name("frames", frames, lambda _, frame: Location(*frame))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,9 +82,14 @@ class GraphOpCreation:
         """The wire format."""
         return _core.serialize_op(dataclasses.astuple(self))
 
-    def stack_trace(self, frames: Mapping[str, StackFrame] | None = None) -> list[StackFrame]:
+    def stack_trace(self, frames: Mapping[str, Location] | None = None) -> list[Location]:
         """The op's frames, outermost first. Only records from elsewhere need `frames`."""
-        return [StackFrame(*at) for at in _core.stack_trace(self.serialize(), _frames(frames))]
+        return [Location(*at) for at in _core.stack_trace(self.serialize(), _frames(frames))]
+
+    def made_at(self, frames: Mapping[str, Location] | None = None) -> Location | None:
+        """The innermost frame outside any installed package, or else the innermost, or None."""
+        at = _core.made_at(self.serialize(), _frames(frames))
+        return None if at is None else Location(*at)
 
     def to_builder(self) -> "GraphOpCreation.Builder":
         """A builder that starts from this record."""
@@ -124,11 +129,12 @@ class GraphOpCreation:
             return self._op
 
 
-class GraphDump(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class GraphDump:
     """A tfdbg2 dump's ops, its stack frames by id, and the lines of its source files by name."""
 
     ops: list[GraphOpCreation]
-    frames: dict[str, StackFrame]
+    frames: dict[str, Location]
     sources: dict[str, list[str]]
 
 
@@ -141,13 +147,13 @@ def _serialize(ops: Iterable[GraphOpCreation]) -> list[bytes]:
     return serialized
 
 
-def to_dot(ops: Iterable[GraphOpCreation], frames: Mapping[str, StackFrame] | None = None) -> str:
+def to_dot(ops: Iterable[GraphOpCreation], frames: Mapping[str, Location] | None = None) -> str:
     """Graphviz source with a box per op and an arrow per input."""
     return _core.to_dot(_serialize(ops), _frames(frames))
 
 
 def dump_graph(
-    ops: Iterable[GraphOpCreation], folder: Path, frames: Mapping[str, StackFrame] | None = None
+    ops: Iterable[GraphOpCreation], folder: Path, frames: Mapping[str, Location] | None = None
 ) -> None:
     """Writes a tfdbg2 dump that TensorFlow's DebugDataReader opens.
 
@@ -159,5 +165,5 @@ def dump_graph(
 def read_graph_dump(folder: Path) -> GraphDump:
     """Reads the tfdbg2 dumps in `folder`, this library's or TensorFlow's."""
     ops, frames, sources = _core.read_graph_dump(check.path(folder))
-    named = {frame_id: StackFrame(*frame) for frame_id, frame in frames.items()}
+    named = {frame_id: Location(*frame) for frame_id, frame in frames.items()}
     return GraphDump(list(map(GraphOpCreation.parse, ops)), named, sources)

@@ -27,6 +27,7 @@ class IndexSummary:
 
 def build_index(
     dataset: Dataset,
+    *,
     threads: int | None = None,
     on_progress: Callable[[int, int], object] | None = None,
 ) -> IndexSummary:

@@ -72,6 +72,7 @@ class Loader:
         device: object = "cpu",
         steps: int | None = None,
         even: Even | None = None,
+        *,
         all_reduce: AllReduce | None = None,
         trace: bool = False,
     ) -> None:

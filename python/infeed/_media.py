@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from infeed import _arguments as check
 from infeed._arguments import DTypeLike, ShapeLike
 from infeed._error import invalid
+from infeed._stages import Stages
 
 if TYPE_CHECKING:
     from infeed._dataset import Dataset
@@ -35,14 +36,10 @@ def _boxes(name: str | None) -> str:
     return "" if name is None else check.text("boxes", name)
 
 
-class MediaStages:
+class MediaStages(Stages):
     """Methods of `Dataset`."""
 
     __slots__ = ()
-
-    if TYPE_CHECKING:
-
-        def _then(self, name: str, *arguments: Any) -> "Dataset": ...
 
     def decode_image(self, field: str, exif: bool = False, *, max_pixels: int = 2**28) -> "Dataset":
         """Reads a bytes field as JPEG, PNG or WebP: uint8, height by width by RGB.

@@ -17,7 +17,7 @@ class _Part:
 
     def __init__(self, file: FileInfo, begin: int, end: int, read_ahead: int) -> None:
         self.begin, self.end = begin, end
-        self._file = RandomAccessFile(file, read_ahead)
+        self._file = RandomAccessFile(file, read_ahead_bytes=read_ahead)
         self._file.prefetch(begin, end)
         self._whole: bytes | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from infeed import _arguments as check
-from infeed._error import invalid
+from infeed._stages import Stages
 
 if TYPE_CHECKING:
     from infeed._dataset import Dataset
@@ -19,17 +19,13 @@ def _per_channel(name: str, values: Any) -> tuple[float, ...]:
     )
 
 
-class PixelStages:
+class PixelStages(Stages):
     """Methods of `Dataset`."""
 
     __slots__ = ()
 
-    if TYPE_CHECKING:
-
-        def _then(self, name: str, *arguments: Any) -> "Dataset": ...
-
     def random_flip(
-        self, field: str, p: float = 0.5, seed: int = 0, boxes: str | None = None
+        self, field: str, *, p: float = 0.5, seed: int = 0, boxes: str | None = None
     ) -> "Dataset":
         """Mirrors a uint8 image, [H, W, C] or [H, W], from left to right, with the chance `p`.
 
@@ -59,8 +55,7 @@ class PixelStages:
         Just before a batching stage, this, `random_flip` and a `cast` that widens are done as the
         batch is filled, on the Loader's device.
         """
-        if check.text("layout", layout) not in ("HWC", "CHW"):
-            raise invalid(f"layout is {layout!r}, but must be 'HWC' or 'CHW'.")
+        check.choice("layout", check.text("layout", layout), "HWC", "CHW")
         return self._then(
             "normalize",
             check.text("field", field),

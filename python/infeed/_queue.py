@@ -1,6 +1,6 @@
 """What can be done with a queue of any kind."""
 
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from infeed import _arguments as check
 from infeed import _core
@@ -35,10 +35,14 @@ class Queue:
     left is an OutOfRange, or the error that it was closed with.
     """
 
-    def __init__(self, native: _core.Queue) -> None:
+    def __init__(self) -> None:
+        raise TypeError("Make one of the kinds of queue, such as infeed.FIFOQueue.")
+
+    def _hold(self, native: _core.Queue) -> Self:
         self._native = native
         self._dtypes = tuple(native.dtypes())
         self._ranks = [len(shape) for shape in native.shapes()] or [0] * len(self._dtypes)
+        return self
 
     @property
     def dtypes(self) -> tuple[str, ...]:

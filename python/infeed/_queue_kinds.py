@@ -52,7 +52,7 @@ class FIFOQueue(Queue):
         container: str = "",
         shared_name: str = "",
     ) -> None:
-        super().__init__(_make("FIFOQueue", dtypes, shapes, capacity, container, shared_name))
+        self._hold(_make("FIFOQueue", dtypes, shapes, capacity, container, shared_name))
 
 
 class PaddingFIFOQueue(Queue):
@@ -73,7 +73,7 @@ class PaddingFIFOQueue(Queue):
     ) -> None:
         values = () if padding_values is None else padding_values
         more = {"padding_values": check.listed("padding_values", values, check.scalar)}
-        super().__init__(
+        self._hold(
             _make("PaddingFIFOQueue", dtypes, shapes, capacity, container, shared_name, **more)
         )
 
@@ -92,7 +92,7 @@ class PriorityQueue(Queue):
         container: str = "",
         shared_name: str = "",
     ) -> None:
-        super().__init__(_make("PriorityQueue", dtypes, shapes, capacity, container, shared_name))
+        self._hold(_make("PriorityQueue", dtypes, shapes, capacity, container, shared_name))
 
 
 class RandomShuffleQueue(Queue):
@@ -115,7 +115,7 @@ class RandomShuffleQueue(Queue):
         seed2: int = 0,
     ) -> None:
         more = check.integers(min_after_dequeue=min_after_dequeue, seed=seed, seed2=seed2)
-        super().__init__(
+        self._hold(
             _make("RandomShuffleQueue", dtypes, shapes, capacity, container, shared_name, **more)
         )
 

@@ -41,8 +41,10 @@ class Reader:
     name goes by its op's name, which is `name` if that is given.
     """
 
-    def __init__(self, native: _core.Reader) -> None:
-        self._native = native
+    _native: _core.Reader
+
+    def __init__(self) -> None:
+        raise TypeError("Make one of the kinds of reader, such as infeed.TFRecordReader.")
 
     @property
     def name(self) -> str:
@@ -99,14 +101,14 @@ class IdentityReader(Reader):
     """Key and value are the queue's string itself; no file is opened."""
 
     def __init__(self, *, container: str = "", shared_name: str = "", name: str = "") -> None:
-        super().__init__(_make("IdentityReader", container, shared_name, name))
+        self._native = _make("IdentityReader", container, shared_name, name)
 
 
 class WholeFileReader(Reader):
     """The key is the file's name, and the value its contents."""
 
     def __init__(self, *, container: str = "", shared_name: str = "", name: str = "") -> None:
-        super().__init__(_make("WholeFileReader", container, shared_name, name))
+        self._native = _make("WholeFileReader", container, shared_name, name)
 
 
 class TextLineReader(Reader):
@@ -124,7 +126,7 @@ class TextLineReader(Reader):
         name: str = "",
     ) -> None:
         more = check.integers(skip_header_lines=skip_header_lines)
-        super().__init__(_make("TextLineReader", container, shared_name, name, **more))
+        self._native = _make("TextLineReader", container, shared_name, name, **more)
 
 
 class FixedLengthRecordReader(Reader):
@@ -157,7 +159,7 @@ class FixedLengthRecordReader(Reader):
             hop_bytes=hop_bytes,
         )
         more = {**sizes, "encoding": check.text("encoding", encoding)}
-        super().__init__(_make("FixedLengthRecordReader", container, shared_name, name, **more))
+        self._native = _make("FixedLengthRecordReader", container, shared_name, name, **more)
 
 
 class TFRecordReader(Reader):
@@ -175,4 +177,4 @@ class TFRecordReader(Reader):
         name: str = "",
     ) -> None:
         more = {"compression_type": check.text("compression_type", compression_type)}
-        super().__init__(_make("TFRecordReader", container, shared_name, name, **more))
+        self._native = _make("TFRecordReader", container, shared_name, name, **more)

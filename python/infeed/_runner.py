@@ -138,5 +138,5 @@ def filename_producer(
         check.caller(),
     )
     runner = object.__new__(QueueRunner)
-    runner._prepare(Queue(native.queue()), [native.run])
+    runner._prepare(object.__new__(Queue)._hold(native.queue()), [native.run])
     return runner

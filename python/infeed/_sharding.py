@@ -1,10 +1,11 @@
 """The stages that divide records among ranks, or shuffle all of them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from infeed import _arguments as check
 from infeed._error import invalid
 from infeed._launcher import find_rank
+from infeed._stages import Stages
 
 if TYPE_CHECKING:
     from infeed._dataset import Dataset
@@ -14,13 +15,10 @@ class Alone(int):
     """The world of a shard() that found no launcher."""
 
 
-class Sharding:
-    """Part of `Dataset`."""
+class Sharding(Stages):
+    """Methods of `Dataset`."""
 
     __slots__ = ()
-
-    def _then(self, name: str, *arguments: Any) -> "Dataset":
-        raise NotImplementedError
 
     def shard(self, rank: int | None = None, world: int | None = None) -> "Dataset":
         """This rank's records: each goes to exactly one of `world` ranks.

@@ -8,7 +8,6 @@ from infeed import _core
 from infeed._arguments import DTypeLike, Files
 from infeed._callbacks import Fields, FromIterable, Result
 from infeed._dataset import Dataset, Step, build
-from infeed._error import invalid
 from infeed._file_source import SourceOptions, file_source
 from infeed._queue import Queue
 from infeed._values import pack_column
@@ -119,8 +118,7 @@ def read_fixed_length(
         footer_bytes: To leave out at each file's end.
         compression: As in `read_tfrecord`.
     """
-    if remainder not in ("error", "drop"):
-        raise invalid(f"remainder is {remainder!r}, but must be 'error' or 'drop'.")
+    check.choice("remainder", remainder, "error", "drop")
     sizes = check.integers(
         record_bytes=record_bytes, header_bytes=header_bytes, footer_bytes=footer_bytes
     )

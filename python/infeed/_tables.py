@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 from infeed import _arguments as check
 from infeed._arguments import Files
-from infeed._dataset import Dataset, Feature, _feature
+from infeed._dataset import Dataset
 from infeed._error import invalid
+from infeed._fields import Feature, plain_feature
 from infeed._file_source import SourceOptions, file_source
 
 
@@ -21,13 +22,6 @@ def _encoding(name: str | None) -> str:
     return {"utf-8-sig": "utf-8", "mac-roman": "macintosh"}.get(name, name)
 
 
-def _names(name: str, given: str | Iterable[str] | None) -> list[str]:
-    names = [] if given is None else check.names(name, given)
-    if given is not None and not names:
-        raise invalid(f"{name} is empty. Leave it out, or give at least one name.")
-    return names
-
-
 def _common(
     features: Mapping[str, Feature] | None,
     columns: str | Iterable[str] | None,
@@ -35,18 +29,11 @@ def _common(
     max_json_depth: int,
 ) -> dict[str, Any]:
     return {
-        "features": check.by_name("features", features, _feature),
-        "columns": _names("columns", columns),
+        "features": check.by_name("features", features, plain_feature),
+        "columns": check.some_names("columns", columns),
         "encoding": _encoding(encoding),
         "max_json_depth": check.integer("max_json_depth", max_json_depth),
     }
-
-
-def _flag(name: str, value: object) -> bool:
-    # Elsewhere, header=0 means that there is one.
-    if not isinstance(value, bool):
-        raise check.wrong_type(name, "True or False", value)
-    return value
 
 
 def _mark(name: str, value: object) -> str:
@@ -105,15 +92,15 @@ def read_csv(
         compression: As in `read_tfrecord`.
     """
     given = _common(features, columns, encoding, max_json_depth)
-    given["names"] = _names("names", names)
-    given["quoting"] = _flag("quoting", quoting)
+    given["names"] = check.some_names("names", names)
+    given["quoting"] = check.flag("quoting", quoting)
     for name, value, convert in (
         ("separator", separator, _mark),
         ("decimal", decimal, _mark),
         ("thousands", thousands, _mark),
-        ("header", header, _flag),
-        ("trim", trim, _flag),
-        ("skip_empty_rows", skip_empty_rows, _flag),
+        ("header", header, check.flag),
+        ("trim", trim, check.flag),
+        ("skip_empty_rows", skip_empty_rows, check.flag),
         ("skip_lines", skip_lines, check.integer),
     ):
         if value is not None:

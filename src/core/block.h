@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/dataset.h"
+#include "pipeline/element.h"
 #include "pipeline/error.h"
 #include "src/core/column.h"
 #include "src/core/position.h"

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/dataset.h"
+#include "pipeline/element.h"
 #include "pipeline/tensor.h"
 #include "src/core/buffer_pool.h"
 

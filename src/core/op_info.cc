@@ -44,6 +44,14 @@ std::string HostName() {
 
 }  // namespace
 
+std::string RecordString(const RecordPlace& place) {
+  const std::string record =
+      place.record < 0 ? "the record" : fmt::format("record {}", place.record);
+  return place.offset < 0
+             ? record
+             : fmt::format("{} at offset {}", record, place.offset);
+}
+
 OpInfo OpInfo::Create(std::string type, Location location,
                       const std::string& wanted_name) {
   std::string base = ToUtf8(wanted_name.empty() ? type : wanted_name);
@@ -81,10 +89,8 @@ Error OpInfo::Blame(const Error& error) const {
 }
 
 Error OpInfo::Blame(const Error& error, RecordPlace place) const {
-  const std::string message = fmt::format(
-      "{}, {} at offset {}: {}", Quote(place.file),
-      place.record < 0 ? "the record" : fmt::format("record {}", place.record),
-      place.offset, error.message());
+  const std::string message = fmt::format("{}, {}: {}", Quote(place.file),
+                                          RecordString(place), error.message());
   return Blame(Error(error.code(), message, std::move(place)));
 }
 

@@ -41,6 +41,7 @@ struct GraphTag {
   static constexpr uint32_t kId = 1, kName = 2;
 };
 
+inline constexpr std::string_view kDumpVersion = "debug.Event:1";
 // In our dumps, what stands for TensorFlow's version.
 inline constexpr const char* kWriter = "infeed";
 

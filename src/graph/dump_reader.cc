@@ -50,11 +50,12 @@ class DumpReader {
       : prefix_(std::move(prefix)), dump_(&dump) {}
 
   void Read() {
+    ReadMetadata();
     Each(kSourceFiles, [this](auto event) { AddSource(event); });
     Each(kStackFrames, [this](auto event) { AddFrame(event); });
     Each(kGraphs, [this](auto event) { AddGraphOrOp(event); });
     for (const char* suffix : kRunSuffixes) Each(suffix, [](auto) {});
-    CheckMetadata(digest_.ToString());
+    CheckDigest();
   }
 
  private:
@@ -125,21 +126,31 @@ class DumpReader {
     dump_->ops.push_back(std::move(op));
   }
 
-  void CheckMetadata(const std::string& digest) {
-    bool found = false;
-    bool matches = true;
+  // First, since the other files of another version might mean anything.
+  void ReadMetadata() {
+    std::optional<std::string> version;
     Each(kMetadata, [&](std::string_view event) {
       const auto metadata = Content(event, EventTag::kMetadata, "metadata");
-      found = true;
+      version = Text(metadata, MetadataTag::kFileVersion);
       if (Text(metadata, MetadataTag::kVersion) == kWriter) {
-        matches = Text(metadata, MetadataTag::kRunId) == digest;
+        saved_digest_ = Text(metadata, MetadataTag::kRunId);
       }
     });
-    if (!found) {
+    digest_ = {};  // It covers only the other files.
+    if (!version) {
       Fail(Code::kDataLoss, "The file {} is empty.",
            Quote(prefix_ + kMetadata));
     }
-    if (!matches) {
+    if (*version != kDumpVersion) {
+      Fail(Code::kFailedPrecondition,
+           "The dump {} has the format version {}, but this release reads only "
+           "{}.",
+           Quote(prefix_ + ".*"), Quote(*version), Quote(kDumpVersion));
+    }
+  }
+
+  void CheckDigest() const {
+    if (saved_digest_ && *saved_digest_ != digest_.ToString()) {
       Fail(Code::kDataLoss,
            "The files {} are not as they were written: one was cut short, or "
            "belongs to another dump.",
@@ -152,6 +163,7 @@ class DumpReader {
   std::shared_ptr<const Format> format_ = TFRecordFormat();
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>(kBlockBytes);
   Digest digest_;
+  std::optional<std::string> saved_digest_;  // Only our own dumps have one.
   std::vector<std::string> paths_;
   std::set<std::string> graph_ids_;
 };

@@ -111,7 +111,8 @@ class DumpWriter {
     std::string bytes;
     pbf_writer metadata(bytes);
     metadata.add_string(MetadataTag::kVersion, kWriter);
-    metadata.add_string(MetadataTag::kFileVersion, "debug.Event:1");
+    metadata.add_string(MetadataTag::kFileVersion, kDumpVersion.data(),
+                        kDumpVersion.size());
     metadata.add_string(MetadataTag::kRunId, digest.ToString());
     return Event(EventTag::kMetadata, bytes);
   }

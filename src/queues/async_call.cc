@@ -1,9 +1,10 @@
-#include "pipeline/async_call.h"
+#include "pipeline/internal/async_call.h"
 
 #include <functional>
 #include <mutex>
 #include <utility>
 
+#include "src/core/access.h"
 #include "src/queues/stoppable.h"
 
 namespace pipeline::internal {
@@ -61,7 +62,7 @@ namespace {
 
 // The request that the call has to make. If it needs none, this is the call.
 std::optional<Request> RequestFor(AsyncCall& call) {
-  QueueResource& queue = *call.queue.resource();
+  QueueResource& queue = *ResourceOf(call.queue);
   if (call.method == Method::kClose) {
     if (!call.close_options.cancel_pending_enqueues) {
       return Request{.kind = Request::Kind::kClose};
@@ -90,7 +91,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
  public:
   Pending(const AsyncCall& call, std::unique_ptr<AsyncHandler> handler)
       : result_(std::make_unique<AsyncResult::State>(AsyncResult::State{
-            call.queue.resource(), call.method, call.dequeue_options})),
+            ResourceOf(call.queue), call.method, call.dequeue_options})),
         handler_(std::move(handler)) {}
 
   void Start(AsyncCall& call, const std::stop_token& abandon) {
@@ -103,7 +104,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
       result_->error = std::current_exception();
     }
     if (!request) return Finish(nullptr);
-    StartStoppable(call.queue.resource(), *std::move(request),
+    StartStoppable(ResourceOf(call.queue), *std::move(request),
                    give_up_.get_token(),
                    [self = shared_from_this()](RequestPtr finished) {
                      self->Finish(std::move(finished));

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "kernels/backend.h"
-#include "pipeline/dataset.h"
+#include "pipeline/batching.h"
 #include "src/core/block.h"
 #include "src/core/buffer_pool.h"
 #include "src/queues/store.h"

@@ -147,4 +147,6 @@ const std::vector<Shape>& Queue::shapes() const {
 
 const std::string& Queue::name() const { return resource_->info().name; }
 
+GraphOpCreation Queue::creation() const { return resource_->info().Creation(); }
+
 }  // namespace pipeline

@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 #include "src/readers/json_document.h"
+#include "src/readers/number_text.h"
 #include "src/readers/text_scan.h"
 
 namespace pipeline::internal {
@@ -171,14 +173,20 @@ class JsonParser::Walker : public JsonDocument {
                   column.PushInteger(integer)
             : dtype != DType::kBool &&
                   value.get_double().get(real) == simdjson::SUCCESS &&
-                  column.PushFloat(real)) {
+                  std::fabs(real) < 0x1p53 && column.PushFloat(real)) {
       return;
     }
     const std::string_view token = Token(value);
     if (!(IsJsonNumber(token) || token == "true" || token == "false") ||
-        !column.PushNumber(token)) {
+        WouldRound(token, column) || !column.PushNumber(token)) {
       Misfit(value, column, depth);
     }
+  }
+
+  // In the sample, such a number would have kept the column from being floats.
+  static bool WouldRound(std::string_view token, const TableColumn& column) {
+    return column.spec().inferred && column.dtype() == DType::kFloat64 &&
+           IsWideInteger(token);
   }
 
   void ReadString(JsonValue& value, TableColumn& column) {
@@ -254,10 +262,11 @@ void JsonParser::Check(std::string_view text) {
 void CheckJson(std::string_view field, std::string_view text) {
   // A parser keeps room for the longest text that it has seen.
   constexpr size_t kMostKept = size_t{64} << 10;
-  thread_local JsonParser kept(kDefaultMaxJsonDepth);
+  static const int64_t kDepth = ReadJsonlOptions{}.max_json_depth;
+  thread_local JsonParser kept(kDepth);
   try {
     if (text.size() <= kMostKept) return kept.Check(text);
-    JsonParser(kDefaultMaxJsonDepth).Check(text);
+    JsonParser(kDepth).Check(text);
   } catch (const TextFault& fault) {
     FailArgument("The field {} is not JSON, as its byte {} shows: {}",
                  Quote(field), fault.position(), fault.what());

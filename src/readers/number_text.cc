@@ -129,4 +129,12 @@ bool NumberStyle::Reads(std::string_view text) const {
          ParseNumber(*plain, number);
 }
 
+bool IsWideInteger(std::string_view text) {
+  constexpr std::string_view kLastExact = "9007199254740992";
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return (text.size() > kLastExact.size() ||
+          (text.size() == kLastExact.size() && text > kLastExact)) &&
+         std::all_of(text.begin(), text.end(), IsDigit);
+}
+
 }  // namespace pipeline::internal

@@ -58,6 +58,9 @@ inline bool IsNumberInSomeStyle(std::string_view text) {
   return kPointStyle.Reads(text) || kCommaStyle.Reads(text);
 }
 
+// Whether it is a whole number beyond 2^53, which a double may round.
+bool IsWideInteger(std::string_view text);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_READERS_NUMBER_TEXT_H_

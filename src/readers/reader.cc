@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "src/core/access.h"
 #include "src/core/fail.h"
 #include "src/queues/blocking.h"
 #include "src/readers/formats.h"
@@ -16,7 +17,7 @@ using internal::Request;
 std::optional<KeyValue> ReadWaiting(ReaderResource& reader, const Queue& queue,
                                     std::optional<int64_t> n,
                                     const Wait& wait) {
-  internal::QueueResource& filenames = *queue.resource();
+  internal::QueueResource& filenames = *internal::ResourceOf(queue);
   const internal::Waiter waiter(wait);
   for (bool first = true;; first = false) {
     if (auto records = reader.TryRead(filenames, n)) return records;
@@ -76,6 +77,10 @@ void Reader::RestoreState(std::string_view state) {
 }
 
 const std::string& Reader::name() const { return resource_->info().name; }
+
+GraphOpCreation Reader::creation() const {
+  return resource_->info().Creation();
+}
 
 std::shared_ptr<ReaderResource> Reader::Find(
     std::shared_ptr<const Format> format, Compression compression,

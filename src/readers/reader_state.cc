@@ -20,6 +20,7 @@ enum Tag : uint32_t {
   kFrameStoredOffset = 8,
   kFrameOffset = 9,
   kFileSize = 10,
+  kStateVersion = 11,  // Left out while it is 1.
 };
 
 }  // namespace
@@ -51,6 +52,12 @@ ReaderState ReaderState::Parse(std::string_view bytes,
   std::array<int64_t, kFileSize + 1> numbers{};
   std::string_view saved_by;
   for (WireReader field(bytes); field.Next();) {
+    if (field.Is(kStateVersion, WireType::kVarint) && field.number() != 1) {
+      FailArgument(
+          "The reader state has format version {}, but this release reads only "
+          "1.",
+          field.number());
+    }
     if (field.Is(kCurrentWork)) state.work = field.bytes();
     if (field.Is(kReader)) saved_by = field.bytes();
     for (uint32_t tag = 1; tag < numbers.size(); ++tag) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "src/core/access.h"
 #include "src/core/random.h"
 #include "src/readers/reader_resource.h"
 
@@ -38,20 +39,20 @@ class FromReader : public Feed {
         convert_(std::move(convert)) {}
 
   std::shared_ptr<QueueResource> input() const override {
-    return filenames_.resource();
+    return ResourceOf(filenames_);
   }
 
   Step Next(const QueueResource& output, Request* answer) override {
     // Even after the close, since a shared reader may have had the last name.
-    if (std::optional<KeyValue> record =
-            reader_.resource()->TryRead(*filenames_.resource(), std::nullopt)) {
+    if (std::optional<KeyValue> record = ResourceOf(reader_)->TryRead(
+            *ResourceOf(filenames_), std::nullopt)) {
       return output.ElementRun(convert_ ? convert_(*std::move(record))
                                         : Tuple{record->key, record->value});
     }
     if (!FoundClosed(answer)) {
-      return reader_.resource()->Watch(*filenames_.resource());
+      return ResourceOf(reader_)->Watch(*ResourceOf(filenames_));
     }
-    filenames_.resource()->ThrowIfClosed(*answer);
+    ResourceOf(filenames_)->ThrowIfClosed(*answer);
     return End{};
   }
 
@@ -67,11 +68,11 @@ class FromQueue : public Feed {
       : input_(std::move(input)), convert_(std::move(convert)) {}
 
   std::shared_ptr<QueueResource> input() const override {
-    return input_.resource();
+    return ResourceOf(input_);
   }
 
   Step Next(const QueueResource& output, Request* answer) override {
-    QueueResource& input = *input_.resource();
+    QueueResource& input = *ResourceOf(input_);
     if (FoundClosed(answer)) {
       input.ThrowIfClosed(*answer);
       return End{};

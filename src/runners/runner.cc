@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "src/core/access.h"
 #include "src/core/fail.h"
 #include "src/queues/endless_names.h"
 #include "src/runners/crew.h"
@@ -106,7 +107,7 @@ Queue QueueRunner::Start(Coordinator& coordinator) {
   if (feeds_.empty()) {
     Fail(Code::kFailedPrecondition, "The runner has been started before.");
   }
-  Usable(*coordinator.crew_).Start(queue_.resource(), feeds_);
+  Usable(*coordinator.crew_).Start(internal::ResourceOf(queue_), feeds_);
   return queue_;
 }
 
@@ -116,7 +117,7 @@ QueueRunner FilenameProducer(const Files& files, const FilenameOptions& options,
                         {.capacity = options.capacity, .shapes = {Shape{}}},
                         at);
   std::vector<std::string> names;
-  queue.resource()->info().Blaming([&] {
+  internal::ResourceOf(queue)->info().Blaming([&] {
     if (options.epochs.value_or(1) < 1) {
       FailArgument("epochs is {}, but must be at least 1.", *options.epochs);
     }
@@ -134,7 +135,7 @@ QueueRunner FilenameProducer(const Files& files, const FilenameOptions& options,
   if (!options.epochs) {
     const std::unordered_set<std::string_view> distinct(names.begin(),
                                                         names.end());
-    queue.resource()->endless_names().emplace(distinct.size());
+    internal::ResourceOf(queue)->endless_names().emplace(distinct.size());
   }
   return {internal::FilenameFeed(std::move(names), options), queue};
 }

@@ -46,7 +46,7 @@ class Loader::Impl {
   using Lock = std::unique_lock<std::mutex>;
 
   Impl(const Dataset& dataset, const LoaderOptions& options)
-      : op_(dataset.op()),
+      : op_(internal::OpOf(dataset)),
         steps_(options.steps),
         on_warning_(options.on_warning),
         codec_(*op_, steps_),

@@ -13,6 +13,15 @@ const std::vector<Field>& Dataset::fields() const {
   return *(op_->schema() ? op_->schema() : internal::NoFields());
 }
 
+std::vector<GraphOpCreation> Dataset::Graph() const {
+  std::vector<GraphOpCreation> ops;
+  std::set<const internal::Op*> seen;
+  for (const internal::Op* op : op_->Lineage()) {
+    if (seen.insert(op).second) ops.push_back(op->info().Creation());
+  }
+  return ops;
+}
+
 namespace internal {
 
 uint64_t OpenArgs::DealKey() const {

@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/dataset.h"
+#include "src/core/access.h"
 #include "src/core/block.h"
 #include "src/core/op_info.h"
 #include "src/runtime/context.h"
@@ -140,6 +142,9 @@ class Op {
   // Whether its state would mean something else if its input's rows were
   // batches of another size.
   virtual bool CountsRows() const { return true; }
+  // Whether its first argument is a number of rows that may change when a state
+  // is loaded on another number of ranks.
+  virtual bool MayResize() const { return false; }
   // False for a source whose rows differ from process to process.
   virtual bool IsRepeatable() const { return true; }
 
@@ -212,12 +217,14 @@ class RowOp : public Op {
   RowOp(OpInfo info, OpPtr input) : Op(std::move(info), std::move(input)) {}
 };
 
+inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }
+
 // Makes a `T(info, args...)`, blaming it for what its constructor throws.
 template <typename T, typename... Args>
 Dataset MakeDataset(std::string type, const Location& at, Args&&... args) {
   const OpInfo info = OpInfo::Create(std::move(type), at);
   return info.Blaming([&] {
-    return Dataset(
+    return Access::Wrap<Dataset>(
         std::make_shared<const T>(info, std::forward<Args>(args)...));
   });
 }

@@ -91,11 +91,10 @@ std::vector<std::string> ToStrings(Json json) {
   return strings;
 }
 
-// "Batch(size=8, pad=1)" becomes "Batch(size=, pad=1)".
-std::string WithoutBatchSize(std::string step) {
-  constexpr std::string_view kStart = "Batch(size=";
-  if (!step.starts_with(kStart)) return step;
-  return step.erase(kStart.size(), step.find_first_of(",)") - kStart.size());
+// "Name(a=8, b=1)" becomes "Name(, b=1)".
+std::string WithoutFirstArgument(std::string step) {
+  const size_t begin = step.find('(') + 1;
+  return step.erase(begin, step.find_first_of(",)", begin) - begin);
 }
 
 }  // namespace
@@ -111,9 +110,11 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved,
   size_t batch = ops_.size() - 1;
   while (ops_[batch]->inputs().size() == 1 && !ops_[batch]->CountsRows())
     --batch;
-  const bool other_size =
-      resized && batch < saved.size() && saved[batch] != pipeline_[batch] &&
-      WithoutBatchSize(saved[batch]) == WithoutBatchSize(pipeline_[batch]);
+  const bool other_size = resized && ops_[batch]->MayResize() &&
+                          batch < saved.size() &&
+                          saved[batch] != pipeline_[batch] &&
+                          WithoutFirstArgument(saved[batch]) ==
+                              WithoutFirstArgument(pipeline_[batch]);
   if (other_size) saved[batch] = pipeline_[batch];
   const auto [was, is] = std::mismatch(saved.begin(), saved.end(),
                                        pipeline_.begin(), pipeline_.end());

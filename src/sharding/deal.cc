@@ -104,7 +104,7 @@ class Dealer {
   // A cut that cannot be made moves to a file's edge, if one is near.
   int64_t CutBefore(int64_t rank) const {
     const int64_t share = total_ / in_->world;
-    const int64_t cut = rank * share + std::min(rank, total_ % in_->world);
+    const int64_t cut = ShareBefore(total_, rank, in_->world);
     if (in_->can_cut) return cut;
     int64_t start = 0;
     for (const Extent& piece : pieces_) {

@@ -4,6 +4,7 @@
 #ifndef PIPELINE_SHARDING_DEAL_H_
 #define PIPELINE_SHARDING_DEAL_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -43,9 +44,12 @@ inline constexpr int64_t kMostLanes = 16;
 std::vector<Extent> Deal(const DealInput& input);
 void Permute(std::vector<Extent>& extents, uint64_t key);
 
-// How many of `total` a rank gets. The first ranks get one more.
+// How many of `total` the ranks before this one get. The first get one more.
+inline int64_t ShareBefore(int64_t total, int64_t rank, int64_t world) {
+  return total / world * rank + std::min(rank, total % world);
+}
 inline int64_t ShareOf(int64_t total, int64_t rank, int64_t world) {
-  return total / world + (rank < total % world ? 1 : 0);
+  return ShareBefore(total, rank + 1, world) - ShareBefore(total, rank, world);
 }
 
 }  // namespace pipeline::internal

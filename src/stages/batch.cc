@@ -50,6 +50,7 @@ class BatchOp : public Op {
   std::string Arguments() const override { return arguments_; }
   std::optional<std::string> ValidField() const override { return valid_; }
   bool Regroups() const override { return true; }
+  bool MayResize() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return input().Merge(states);

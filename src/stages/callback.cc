@@ -339,7 +339,7 @@ Dataset Dataset::Filter(std::function<bool(const Element&)> keep,
 }
 
 Dataset Dataset::RandomMap(std::function<Element(Element, uint64_t)> function,
-                           uint64_t seed, const CallbackOptions& options,
+                           const RandomMapOptions& options,
                            const Location& at) const {
   auto call = [function = std::move(function)](Elements& group,
                                                uint64_t random) {
@@ -347,7 +347,8 @@ Dataset Dataset::RandomMap(std::function<Element(Element, uint64_t)> function,
   };
   return MakeDataset<CallbackOp>(
       "RandomMap", at, op_,
-      Callback{std::move(call), Results::kOneEach, 1, seed}, options);
+      Callback{std::move(call), Results::kOneEach, 1, options.seed},
+      options.callback);
 }
 
 Dataset Dataset::MapMany(std::function<Elements(Elements)> function,

@@ -49,7 +49,7 @@ std::vector<OpPtr> OpsOf(const std::vector<Dataset>& datasets) {
   if (datasets.empty()) FailArgument("There are no datasets.");
   std::vector<OpPtr> ops;
   ops.reserve(datasets.size());
-  for (const Dataset& dataset : datasets) ops.push_back(dataset.op());
+  for (const Dataset& dataset : datasets) ops.push_back(OpOf(dataset));
   return ops;
 }
 

@@ -204,7 +204,7 @@ IndexStore::Result IndexStore::Get(const IndexOptions& options,
 IndexSummary BuildIndex(const Dataset& dataset, const IndexOptions& options) {
   IndexSummary summary;
   std::set<const internal::Op*> seen;
-  for (const internal::Op* op : dataset.op()->Lineage()) {
+  for (const internal::Op* op : internal::OpOf(dataset)->Lineage()) {
     const auto* source = dynamic_cast<const internal::SourceOp*>(op);
     if (source == nullptr || !seen.insert(op).second) continue;
     const int64_t files = std::ssize(*source->files());
@@ -225,7 +225,7 @@ IndexSummary BuildIndex(const Dataset& dataset, const IndexOptions& options) {
     internal::FailArgument(
         "There is nothing to index: {} is not read record by record from "
         "files.",
-        dataset.op()->DataName());
+        internal::OpOf(dataset)->DataName());
   }
   return summary;
 }

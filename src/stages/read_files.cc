@@ -164,14 +164,15 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
       internal::WholeFileFormat(),
       ReadOptions{options.compression, options.source});
   if (options.label.empty()) return whole;
-  const auto& source = static_cast<const internal::SourceOp&>(*whole.op());
+  const auto& source =
+      static_cast<const internal::SourceOp&>(*internal::OpOf(whole));
   const auto labels = source.info().Blaming([&] {
     const internal::ClassFolders folders(*source.files());
     return std::make_shared<const std::vector<int64_t>>(folders.Labels(
         options.classes.empty() ? folders.Names() : options.classes));
   });
-  return internal::MakeTransform<internal::LabelStep>("Label", at, whole.op(),
-                                                      options.label, labels);
+  return internal::MakeTransform<internal::LabelStep>(
+      "Label", at, internal::OpOf(whole), options.label, labels);
 }
 
 }  // namespace pipeline

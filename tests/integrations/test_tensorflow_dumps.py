@@ -35,7 +35,8 @@ def test_we_read_and_copy_the_dump_of_a_real_program(tmp_path):
     (tmp_path / "model.py").write_text(PROGRAM)
     subprocess.run([sys.executable, tmp_path / "model.py", tmp_path / "theirs"], check=True)
     expected = as_tensorflow_reads(tmp_path / "theirs")
-    ops, frames, _ = infeed.read_graph_dump(tmp_path / "theirs")
+    dump = infeed.read_graph_dump(tmp_path / "theirs")
+    ops, frames = dump.ops, dump.frames
     assert len({op.graph_id for op in ops}) >= 3
     assert [(op.graph_id, op.op_name, op.stack_trace(frames)) for op in ops] == expected
     assert f"square\\nMatMul\\n{tmp_path}/model.py:6" in infeed.to_dot(ops, frames)

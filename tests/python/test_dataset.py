@@ -195,3 +195,10 @@ def test_bad_arguments_are_refused_at_once(tokens):
         infeed.Dataset()
     with pytest.raises(AttributeError):
         tokens.fields = {}
+
+
+def test_a_pickle_of_another_release_is_refused(monkeypatch):
+    pickled = pickle.dumps(infeed.from_arrays({"id": [1]}))
+    monkeypatch.setattr(infeed._core, "__version__", "99.0")
+    with raises("FailedPrecondition", f"pickled by infeed {infeed.__version__}, but this is 99.0"):
+        pickle.loads(pickled)

@@ -71,6 +71,8 @@ def test_dumps_are_read_back(write, tmp_path):
     ds = infeed.read_tfrecord(write([])).batch(2)
     ds.dump_graph(tmp_path / "dump")
     dump = infeed.read_graph_dump(tmp_path / "dump")
+    assert dump.ops[0].made_at(dump.frames) == dump.ops[0].stack_trace(dump.frames)[-1]
+    assert infeed.GraphOpCreation().made_at() is None
     assert dump.ops == ds.graph()
     (frame,) = dump.ops[1].stack_trace(dump.frames)
     assert dump.sources[frame.file][frame.line - 1].endswith(".batch(2)")

@@ -248,8 +248,9 @@ def test_a_damaged_row_group_costs_only_its_rows(save):
     contents[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] ^= 1
     path.write_bytes(contents)
     ds = infeed.read_parquet(path)
-    with raises("DataLoss", "record 10.*Row group 1 cannot be read"):
+    with raises("DataLoss", "record 10: .*Row group 1 cannot be read") as caught:
         list(ds)
+    assert (caught.value.record, caught.value.offset) == (10, None)
     loader = infeed.Loader(ds.skip_errors(10))
     assert column(loader, "id") == [*range(10), *range(20, 30)]
     assert [skipped.error.record for skipped in loader.skipped()] == list(range(10, 20))
@@ -379,3 +380,8 @@ def test_row_groups_are_dealt_afresh_in_each_epoch(ids):
     epochs = [[sorted(column(loader, "id")) for loader in loaders] for _ in range(2)]
     assert all(sorted(itertools.chain(*parts)) == list(range(101)) for parts in epochs)
     assert epochs[0][0] != epochs[1][0]
+
+
+def test_ranks_get_as_many_rows_as_from_other_sources(ids):
+    for ds in infeed.read_parquet(ids(10)), infeed.from_arrays({"id": np.arange(10)}):
+        assert [len(list(ds.shard(rank, 4))) for rank in range(4)] == [3, 3, 2, 2]

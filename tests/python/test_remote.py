@@ -24,7 +24,7 @@ def names(files):
 
 def test_specs_name_urls(server):
     shards = [server.put(f"d-{i:05}-of-00003.x", b"a" * i) for i in range(3)]
-    assert [file[:2] for file in infeed.expand_files(f"{server.url}/d@3.x")] == [
+    assert [(file.name, file.size) for file in infeed.expand_files(f"{server.url}/d@3.x")] == [
         (url, size) for size, url in enumerate(shards)
     ]
     signed = names(server.url + "/d-{00002..00001}-of-00003.x?key=a@2")

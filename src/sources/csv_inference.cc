@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "src/stages/csv_source.h"
+#include "src/sources/csv_source.h"
 
 namespace pipeline::internal {
 namespace {

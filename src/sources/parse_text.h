@@ -1,7 +1,7 @@
 // Gives a field of bytes the type that its text stands for.
 
-#ifndef PIPELINE_STAGES_PARSE_TEXT_H_
-#define PIPELINE_STAGES_PARSE_TEXT_H_
+#ifndef PIPELINE_SOURCES_PARSE_TEXT_H_
+#define PIPELINE_SOURCES_PARSE_TEXT_H_
 
 #include <string>
 
@@ -15,4 +15,4 @@ Dataset ParseText(const Dataset& input, const std::string& field, DType dtype,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_PARSE_TEXT_H_
+#endif  // PIPELINE_SOURCES_PARSE_TEXT_H_

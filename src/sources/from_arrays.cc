@@ -6,7 +6,7 @@
 #include "src/core/random.h"
 #include "src/core/tensors.h"
 #include "src/sharding/deal.h"
-#include "src/stages/memory_source.h"
+#include "src/sources/memory_source.h"
 #include "src/stages/stride.h"
 
 namespace pipeline {

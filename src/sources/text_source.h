@@ -1,8 +1,8 @@
 // What the sources of text tables share: looking at their first rows, and
 // saying on which line something is wrong.
 
-#ifndef PIPELINE_STAGES_TEXT_SOURCE_H_
-#define PIPELINE_STAGES_TEXT_SOURCE_H_
+#ifndef PIPELINE_SOURCES_TEXT_SOURCE_H_
+#define PIPELINE_SOURCES_TEXT_SOURCE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -73,4 +73,4 @@ std::string DescribeSpecs(const ColumnSpecs& specs);
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_TEXT_SOURCE_H_
+#endif  // PIPELINE_SOURCES_TEXT_SOURCE_H_

@@ -1,4 +1,4 @@
-#include "src/stages/csv_source.h"
+#include "src/sources/csv_source.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "src/stages/row_group.h"
+#include "src/sources/row_group.h"
 
 #include <algorithm>
 #include <utility>
@@ -131,7 +131,7 @@ void RowGroupReader::Count(const Block& block) const {
   counters.records_read +=
       std::ssize(block.addresses) - std::ssize(block.faults);
   counters.bytes_read +=
-      RowsInParts(size, end, rows) - RowsInParts(size, left_.begin, rows);
+      FractionOf(size, end, rows) - FractionOf(size, left_.begin, rows);
   if (end == rows) ++counters.files_completed;
 }
 

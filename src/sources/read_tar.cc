@@ -14,7 +14,7 @@
 #include "src/readers/scanner.h"
 #include "src/readers/tar_samples.h"
 #include "src/runtime/transform.h"
-#include "src/stages/parse_text.h"
+#include "src/sources/parse_text.h"
 #include "src/stages/source.h"
 
 namespace pipeline {
@@ -270,7 +270,8 @@ Dataset ReadTar(const Files& files, const ReadTarOptions& options,
                   internal::TarFormat(infer ? internal::BareMembers::kKeep
                                             : internal::BareMembers::kSkip),
                   {options.compression, options.source}, at);
-  const auto& source = static_cast<const internal::SourceOp&>(*samples.op());
+  const auto& source =
+      static_cast<const internal::SourceOp&>(*internal::OpOf(samples));
   const std::set<std::string> inferred =
       infer ? internal::InferExtensions(source) : std::set<std::string>();
   const auto layout = source.info().Blaming([&] {
@@ -278,7 +279,7 @@ Dataset ReadTar(const Files& files, const ReadTarOptions& options,
         internal::MakeTarLayout(options, inferred));
   });
   Dataset fields = internal::MakeTransform<internal::TarFieldsStep>(
-      "TarFields", at, samples.op(), layout);
+      "TarFields", at, internal::OpOf(samples), layout);
   for (const auto& [name, dtype] : options.dtypes) {
     fields = internal::ParseText(fields, name, dtype, at);
   }

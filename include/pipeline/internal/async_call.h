@@ -1,7 +1,8 @@
-// The part of <pipeline/asio.h> that needs no Boost. Not for direct use.
+// The part of <pipeline/asio.h> that needs no Boost. It is no part of the
+// public API, and may change.
 
-#ifndef PIPELINE_ASYNC_CALL_H_
-#define PIPELINE_ASYNC_CALL_H_
+#ifndef PIPELINE_INTERNAL_ASYNC_CALL_H_
+#define PIPELINE_INTERNAL_ASYNC_CALL_H_
 
 #include <cstdint>
 #include <exception>
@@ -65,4 +66,4 @@ void StartAsync(AsyncCall call, std::unique_ptr<AsyncHandler> handler,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_ASYNC_CALL_H_
+#endif  // PIPELINE_INTERNAL_ASYNC_CALL_H_

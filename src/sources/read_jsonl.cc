@@ -10,7 +10,7 @@
 #include "src/readers/json_parser.h"
 #include "src/readers/number_text.h"
 #include "src/runtime/transform.h"
-#include "src/stages/text_source.h"
+#include "src/sources/text_source.h"
 
 namespace pipeline {
 namespace internal {
@@ -35,7 +35,6 @@ std::string PlaceInLine(const TextSource& source, const Address& address,
 class JsonEvidence {
  public:
   void Add(std::string_view text) {
-    constexpr int64_t kExactInDouble = int64_t{1} << 53;
     int64_t integer = 0;
     ++count_;
     if (text[0] == '"') {
@@ -46,7 +45,7 @@ class JsonEvidence {
       return;
     } else if (ParseNumber(text, integer)) {
       ++integers_;
-      wide_ |= integer > kExactInDouble || integer < -kExactInDouble;
+      wide_ |= IsWideInteger(text);
     } else if (!std::all_of(text.begin() + 1, text.end(), IsDigit)) {
       ++floats_;
     }
@@ -247,15 +246,16 @@ Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options,
   const Dataset lines = internal::MakeDataset<TextSource>(
       "ReadJsonl", at, files, internal::JsonLinesFormat(options.encoding),
       ReadOptions{options.compression, options.source});
-  const auto source = std::static_pointer_cast<const TextSource>(lines.op());
+  const auto source =
+      std::static_pointer_cast<const TextSource>(internal::OpOf(lines));
   const internal::JsonlPlan plan = source->info().Blaming([&] {
     internal::CheckJsonDepth(options.max_json_depth);
     const internal::JsonSurvey survey(*source, options);
     return internal::JsonlPlan{source, survey.Specs(), survey.open(),
                                options.max_json_depth};
   });
-  return internal::MakeTransform<internal::JsonlStep>("ParseJsonl", at,
-                                                      lines.op(), plan);
+  return internal::MakeTransform<internal::JsonlStep>(
+      "ParseJsonl", at, internal::OpOf(lines), plan);
 }
 
 }  // namespace pipeline

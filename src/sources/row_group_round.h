@@ -1,8 +1,8 @@
 // Spans of row groups that take turns. Each gives its rows in the same number
 // of turns, so that they end together.
 
-#ifndef PIPELINE_STAGES_ROW_GROUP_ROUND_H_
-#define PIPELINE_STAGES_ROW_GROUP_ROUND_H_
+#ifndef PIPELINE_SOURCES_ROW_GROUP_ROUND_H_
+#define PIPELINE_SOURCES_ROW_GROUP_ROUND_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "src/stages/row_group.h"
+#include "src/sources/row_group.h"
 
 namespace pipeline::internal {
 
@@ -57,7 +57,7 @@ class RowGroupRound {
   static constexpr int64_t kRowsPerTurn = 8;
 
   int64_t GivenAfter(size_t lane, int64_t turns) const {
-    return RowsInParts(spans_[lane].rows(), turns, turns_);
+    return FractionOf(spans_[lane].rows(), turns, turns_);
   }
   int64_t RowsAfter(int64_t turns) const {
     int64_t rows = 0;
@@ -77,4 +77,4 @@ class RowGroupRound {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_ROW_GROUP_ROUND_H_
+#endif  // PIPELINE_SOURCES_ROW_GROUP_ROUND_H_

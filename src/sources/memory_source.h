@@ -1,7 +1,7 @@
 // What the sources that read no files have in common. Their state is a count.
 
-#ifndef PIPELINE_STAGES_MEMORY_SOURCE_H_
-#define PIPELINE_STAGES_MEMORY_SOURCE_H_
+#ifndef PIPELINE_SOURCES_MEMORY_SOURCE_H_
+#define PIPELINE_SOURCES_MEMORY_SOURCE_H_
 
 #include <cstdint>
 #include <memory>
@@ -42,4 +42,4 @@ class MemorySource : public Op, public Origin {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_MEMORY_SOURCE_H_
+#endif  // PIPELINE_SOURCES_MEMORY_SOURCE_H_

@@ -1,8 +1,8 @@
 // The rows of CSV files, each of which has its own dialect and order of
 // columns.
 
-#ifndef PIPELINE_STAGES_CSV_SOURCE_H_
-#define PIPELINE_STAGES_CSV_SOURCE_H_
+#ifndef PIPELINE_SOURCES_CSV_SOURCE_H_
+#define PIPELINE_SOURCES_CSV_SOURCE_H_
 
 #include <atomic>
 #include <cstddef>
@@ -14,7 +14,7 @@
 
 #include "pipeline/tables.h"
 #include "src/readers/csv_format.h"
-#include "src/stages/text_source.h"
+#include "src/sources/text_source.h"
 
 namespace pipeline::internal {
 
@@ -65,4 +65,4 @@ class CsvSource : public TextSource {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_CSV_SOURCE_H_
+#endif  // PIPELINE_SOURCES_CSV_SOURCE_H_

@@ -1,4 +1,4 @@
-#include "src/stages/parse_text.h"
+#include "src/sources/parse_text.h"
 
 #include <algorithm>
 #include <utility>
@@ -56,7 +56,7 @@ template <typename T>
 Dataset ParseThrough(const Dataset& input, const std::string& field,
                      DType dtype, const Location& at) {
   const Dataset wide =
-      MakeTransform<ParseNumberStep<T>>("ParseNumber", at, input.op(), field);
+      MakeTransform<ParseNumberStep<T>>("ParseNumber", at, OpOf(input), field);
   return dtype == DTypeOf<T>() ? wide : wide.Cast(field, dtype, at);
 }
 

@@ -1,11 +1,12 @@
 #include <mutex>
 #include <utility>
 
+#include "src/core/access.h"
 #include "src/core/fail.h"
 #include "src/queues/queue_resource.h"
 #include "src/runtime/task_stage.h"
+#include "src/sources/memory_source.h"
 #include "src/stages/block_writer.h"
-#include "src/stages/memory_source.h"
 
 namespace pipeline {
 namespace internal {
@@ -15,7 +16,7 @@ class QueueOp : public MemorySource {
  public:
   QueueOp(OpInfo info, const Queue& queue,
           const std::vector<std::string>& names)
-      : MemorySource(std::move(info)), queue_(queue.resource()) {
+      : MemorySource(std::move(info)), queue_(ResourceOf(queue)) {
     if (names.size() != queue.dtypes().size()) {
       FailArgument("The queue has {} components, but there are {} names.",
                    queue.dtypes().size(), names.size());

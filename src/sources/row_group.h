@@ -1,7 +1,7 @@
 // The op behind ReadArrow(), and the reading of one of its row groups.
 
-#ifndef PIPELINE_STAGES_ROW_GROUP_H_
-#define PIPELINE_STAGES_ROW_GROUP_H_
+#ifndef PIPELINE_SOURCES_ROW_GROUP_H_
+#define PIPELINE_SOURCES_ROW_GROUP_H_
 
 #include <cstdint>
 #include <exception>
@@ -58,7 +58,7 @@ class ArrowOp : public Op, public Origin {
 };
 
 // `total` * `part` / `parts`, which cannot overflow.
-inline int64_t RowsInParts(int64_t total, int64_t part, int64_t parts) {
+inline int64_t FractionOf(int64_t total, int64_t part, int64_t parts) {
   return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
 }
 
@@ -104,4 +104,4 @@ class RowGroupReader {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_ROW_GROUP_H_
+#endif  // PIPELINE_SOURCES_ROW_GROUP_H_

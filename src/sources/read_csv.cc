@@ -6,7 +6,7 @@
 #include "src/core/fail.h"
 #include "src/readers/json_parser.h"
 #include "src/runtime/transform.h"
-#include "src/stages/csv_source.h"
+#include "src/sources/csv_source.h"
 
 namespace pipeline {
 namespace internal {
@@ -15,12 +15,9 @@ namespace {
 // Whether a whole number would have kept its column from being inferred as it
 // was, had it been in the sample.
 bool LosesDigits(std::string_view text, const ColumnSpec& spec) {
-  constexpr std::string_view kLastExact = "9007199254740992";  // In a double.
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   const bool padded = text.size() > 1 && text[0] == '0' && IsDigit(text[1]);
-  const bool wide =
-      spec.whole && (text.size() > kLastExact.size() ||
-                     (text.size() == kLastExact.size() && text > kLastExact));
+  const bool wide = spec.whole && IsWideInteger(text);
   return (padded || wide) && spec.inferred &&
          std::all_of(text.begin(), text.end(), IsDigit);
 }
@@ -244,9 +241,10 @@ Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
   using internal::CsvSource;
   const Dataset rows =
       internal::MakeDataset<CsvSource>("ReadCsv", at, files, options);
-  const auto source = std::static_pointer_cast<const CsvSource>(rows.op());
+  const auto source =
+      std::static_pointer_cast<const CsvSource>(internal::OpOf(rows));
   return internal::MakeTransform<internal::CsvStep>(
-      "ParseCsv", at, rows.op(), source,
+      "ParseCsv", at, internal::OpOf(rows), source,
       source->info().Blaming([&] { return source->InferSpecs(); }));
 }
 

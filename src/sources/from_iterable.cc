@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "src/runtime/task_stage.h"
+#include "src/sources/memory_source.h"
 #include "src/stages/block_writer.h"
-#include "src/stages/memory_source.h"
 #include "src/stages/user_code.h"
 
 namespace pipeline {

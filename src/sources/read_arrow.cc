@@ -11,11 +11,12 @@
 #include "src/core/tensors.h"
 #include "src/io/io_threads.h"
 #include "src/runtime/lookahead.h"
+#include "src/sharding/deal.h"
 #include "src/sharding/fingerprint.h"
 #include "src/sharding/permutation.h"
-#include "src/stages/memory_source.h"
-#include "src/stages/row_group.h"
-#include "src/stages/row_group_round.h"
+#include "src/sources/memory_source.h"
+#include "src/sources/row_group.h"
+#include "src/sources/row_group_round.h"
 
 namespace pipeline {
 namespace internal {
@@ -89,8 +90,8 @@ class ArrowStage : public Stage {
 
   std::span<const RowSpan> SpansOfRound() const {
     const int64_t count = std::ssize(spans_);
-    return {spans_.data() + RowsInParts(count, round_index_, rounds_),
-            spans_.data() + RowsInParts(count, round_index_ + 1, rounds_)};
+    return {spans_.data() + FractionOf(count, round_index_, rounds_),
+            spans_.data() + FractionOf(count, round_index_ + 1, rounds_)};
   }
 
   void ReadAhead() {
@@ -256,8 +257,7 @@ std::string ArrowOp::Arguments() const {
 }
 
 std::optional<int64_t> ArrowOp::LengthOf(Share share) const {
-  return RowsInParts(rows_, share.rank + 1, share.world) -
-         RowsInParts(rows_, share.rank, share.world);
+  return ShareOf(rows_, share.rank, share.world);
 }
 
 std::vector<RowSpan> ArrowOp::SpansOf(Share share,
@@ -272,8 +272,8 @@ std::vector<RowSpan> ArrowOp::SpansOf(Share share,
     }
   }
   // Counted from the start of the group in hand.
-  int64_t begin = RowsInParts(rows_, share.rank, share.world);
-  int64_t end = RowsInParts(rows_, share.rank + 1, share.world);
+  int64_t begin = ShareBefore(rows_, share.rank, share.world);
+  int64_t end = ShareBefore(rows_, share.rank + 1, share.world);
   const Permutation order(groups.size(), key.value_or(0));
   std::vector<RowSpan> spans;
   for (size_t i = 0; i < groups.size(); ++i) {
@@ -294,7 +294,7 @@ std::string ArrowOp::DataName() const {
 }
 
 RecordPlace ArrowOp::PlaceOf(const Address& address) const {
-  return {RedactUrl(files_[address.file].name), address.offset, 0};
+  return {RedactUrl(files_[address.file].name), address.offset, -1};
 }
 
 }  // namespace internal

@@ -1,4 +1,4 @@
-#include "src/stages/text_source.h"
+#include "src/sources/text_source.h"
 
 #include <algorithm>
 #include <bit>

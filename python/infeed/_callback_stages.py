@@ -1,0 +1,89 @@
+"""The stages that run the user's own functions."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from infeed import _arguments as check
+from infeed import _callbacks
+from infeed._callbacks import Fields, Record, Result
+from infeed._stages import Stages
+
+if TYPE_CHECKING:
+    from infeed._dataset import Dataset
+
+
+class CallbackStages(Stages):
+    """Methods of `Dataset`."""
+
+    __slots__ = ()
+
+    def map(
+        self,
+        fn: Callable[[Record], Result],
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Replaces each record with the dict that `fn` returns for it.
+
+        `fn` runs on a background thread, ahead of the loop. It may be called again for a record
+        after `load_state_dict`, and must then answer the same. Its exception reaches the loop as
+        itself, after the elements before it.
+
+        Args:
+            fn: Gets a record that is its own to change. The values that it returns are copied:
+                arrays, CPU tensors, numbers, bytes, str, or lists of those. Python's ints become
+                int64, and its floats float64.
+            concurrency: How many calls may run at once, which helps if `fn` releases the GIL.
+                Results keep the records' order.
+            fields: By name, each result's dtype or (dtype, shape), as in `Dataset.fields`. Values
+                are then converted to these dtypes, and later stages are checked as they are
+                built. Without it, the first result settles names, dtypes and ranks, and every
+                size counts as one that varies.
+        """
+        return self._then("map", _callbacks.Map(fn, concurrency, fields))
+
+    def flat_map(
+        self,
+        fn: Callable[[Record], Iterable[Result]],
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Like `map`, but `fn` returns or yields any finite number of records."""
+        return self._then("flat_map", _callbacks.FlatMap(fn, concurrency, fields))
+
+    def filter(self, fn: Callable[[Record], object], *, concurrency: int = 1) -> "Dataset":
+        """Keeps the records for which `fn` is true. It runs as in `map`."""
+        return self._then("filter", _callbacks.Filter(fn, concurrency))
+
+    def random_map(
+        self,
+        fn: "Callable[[Record, np.random.Generator], Result]",
+        seed: int = 0,
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Like `map`, but `fn` also gets a generator, seeded by `seed`, epoch and record."""
+        callback = _callbacks.RandomMap(fn, concurrency, fields)
+        return self._then("random_map", callback, check.integer("seed", seed, signed=False))
+
+    def map_many(
+        self,
+        fn: Callable[[dict[str, list[Any]]], Result],
+        size: int,
+        *,
+        concurrency: int = 1,
+        fields: Fields | None = None,
+    ) -> "Dataset":
+        """Like `map`, for a function that is faster on many records, such as a tokenizer.
+
+        `fn` gets a dict of unpadded lists of `size` values, or fewer in the last call. It returns
+        a mapping of lists or arrays of any one length, which become records again. `fields`
+        describes one of those.
+        """
+        callback = _callbacks.MapMany(fn, concurrency, fields)
+        return self._then("map_many", callback, check.integer("size", size))

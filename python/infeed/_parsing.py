@@ -1,0 +1,56 @@
+"""The stages that read Examples and raw numbers from bytes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from infeed import _arguments as check
+from infeed._arguments import DTypeLike, ShapeLike
+from infeed._fields import Feature, plain_feature
+from infeed._stages import Stages
+
+if TYPE_CHECKING:
+    from infeed._dataset import Dataset
+
+
+class ParsingStages(Stages):
+    """Methods of `Dataset`."""
+
+    __slots__ = ()
+
+    def parse_example(self, features: Mapping[str, Feature]) -> "Dataset":
+        """Replaces the field `value`, a serialised Example, with the features."""
+        return self._then("parse_example", check.by_name("features", features, plain_feature))
+
+    def parse_sequence_example(
+        self,
+        context: Mapping[str, Feature],
+        sequences: Mapping[str, Feature],
+        *,
+        allow_missing: bool = False,
+        step_lengths: Mapping[str, str] | None = None,
+    ) -> "Dataset":
+        """Replaces the field `value`, a serialised SequenceExample, with the features.
+
+        Args:
+            context: Features of the whole record.
+            sequences: Each describes one step; its field has an axis of steps in front.
+            allow_missing: Take a missing sequence for one with no steps, instead of an error.
+            step_lengths: Sequence name to the name of a new int64 field of its steps' sizes.
+                Required where steps vary in size, since they are padded to the largest.
+        """
+        return self._then(
+            "parse_sequence_example",
+            check.by_name("context", context, plain_feature),
+            check.by_name("sequences", sequences, plain_feature),
+            bool(allow_missing),
+            check.by_name("step_lengths", step_lengths, check.text),
+        )
+
+    def decode_raw(self, field: str, dtype: DTypeLike, shape: ShapeLike = (-1,)) -> "Dataset":
+        """Reads a bytes field as little-endian numbers. One size may be -1."""
+        return self._then(
+            "decode_raw",
+            check.text("field", field),
+            check.dtype(dtype),
+            check.shape("shape", shape),
+        )
