@@ -1,11 +1,23 @@
 """What the adapters for training frameworks share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from infeed import _arguments as check
 from infeed._error import Error, invalid
 from infeed._loader import Loader
+
+# Of what the adapters put in checkpoints, around the Loaders' states.
+VERSION = 1
+
+
+def check_version(name: str, saved: Mapping[str, Any]) -> None:
+    """Refuses what an adapter of a later release saved."""
+    if saved["version"] != VERSION:
+        raise Error(
+            "FailedPrecondition",
+            f"{name} has format version {saved['version']}, but this release reads only {VERSION}.",
+        )
 
 
 def torch_loader(name: str, loader: object) -> Loader:

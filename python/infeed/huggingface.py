@@ -1,10 +1,11 @@
 """Feeds the Hugging Face Trainer, and keeps the position in the data in its checkpoints."""
 
+import inspect
 import json
 import math
 import os
 import pathlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -13,7 +14,14 @@ from accelerate.utils import recursively_apply
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from infeed._adapters import Evaluation, length_of, load_states, torch_loader
+from infeed._adapters import (
+    VERSION,
+    Evaluation,
+    check_version,
+    length_of,
+    load_states,
+    torch_loader,
+)
 from infeed._error import Error, invalid
 from infeed._loader import Loader
 
@@ -65,7 +73,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def get_train_dataloader(self) -> Iterable[dict[str, Any]]:
         """The Loader's batches. Accelerate, which would shard them and fetch ahead, sees none."""
         loader = torch_loader("train_dataset", self.train_dataset)
-        return _Feed(loader, self._resuming and self._saved_progress is None)
+        return _Feed(
+            loader, self._resuming and self._saved_progress is None, self._ignore_invalid_rows
+        )
 
     def set_initial_training_values(self, args: Any, *more: Any, **kwargs: Any) -> Any:
         """After a change in the number of ranks, plans the epochs or steps that are left."""
@@ -149,7 +159,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """The loss, outputs and labels of a batch's valid rows."""
-        valid = _ignore_invalid_rows(self._evaluated, inputs) if self._evaluated else None
+        valid = self._ignore_invalid_rows(self._evaluated, inputs) if self._evaluated else None
         loss, *outputs = super().prediction_step(model, inputs, *args, **kwargs)
         if valid is None:
             return loss, *outputs
@@ -160,6 +170,23 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         inputs.update(recursively_apply(valid_rows, inputs))  # For include_for_metrics.
         return loss, *recursively_apply(valid_rows, outputs)
 
+    def _ignore_invalid_rows(self, loader: Loader, batch: dict[str, Any]) -> Any:
+        """Keeps rows that hold only padding out of the loss. Returns the `valid` field, or None."""
+        name = loader._valid
+        if not name:
+            return None
+        if name not in batch:
+            raise invalid(
+                f"A stage after the batching dropped the field {name!r}, so rows of padding would "
+                "count as data. Keep it: a model that has no such argument does not get it."
+            )
+        valid = batch[name]
+        if getattr(batch.get("labels"), "dtype", None) in (torch.int32, torch.int64):
+            batch["labels"][~valid] = _IGNORED_LABEL
+        if self.args.remove_unused_columns and not _takes(self.model, name):
+            del batch[name]
+        return valid
+
     def _save_checkpoint(self, model: Any, trial: Any, *args: Any, **kwargs: Any) -> None:
         # Ours comes first, so that it is there before older checkpoints are deleted.
         step, state = self._step_start or (None, None)
@@ -168,7 +195,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         name = f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"
         file = _state_file(os.path.join(self._get_output_dir(trial), name), self.args.process_index)
         file.parent.mkdir(parents=True, exist_ok=True)
-        saved = {"world": self.args.world_size, "loader": state}
+        saved = {"version": VERSION, "world": self.args.world_size, "loader": state}
         file.write_text(json.dumps({**saved, "spare_steps": self._spare_steps}))
         super()._save_checkpoint(model, trial, *args, **kwargs)
 
@@ -192,19 +219,16 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return True
 
 
-def _ignore_invalid_rows(loader: Loader, batch: dict[str, Any]) -> Any:
-    """Keeps rows that hold only padding out of the loss. Returns the `valid` field, or None."""
-    valid = batch.get(loader._valid) if loader._valid else None
-    labels = batch.get("labels")
-    if valid is not None and getattr(labels, "dtype", None) in (torch.int32, torch.int64):
-        batch["labels"][~valid] = _IGNORED_LABEL
-    return valid
+def _takes(model: Any, name: str) -> bool:
+    parameters = inspect.signature(model.forward).parameters
+    return name in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
 
 
 def _read_saved(checkpoint: str, rank: int) -> dict[str, Any]:
     file = _state_file(checkpoint, rank)
     try:
-        saved = json.loads(file.read_text())
+        saved = dict(json.loads(file.read_text()))
+        check_version(str(file), saved)
         return {**saved, "world": int(saved["world"]), "loader": dict(saved["loader"])}
     except FileNotFoundError:
         raise Error(
@@ -223,8 +247,11 @@ def _state_file(checkpoint: str, rank: int) -> pathlib.Path:
 class _Feed:
     """A Loader without set_epoch(): the Trainer's epoch is wrong after a resume with no length."""
 
-    def __init__(self, loader: Loader, resuming: bool) -> None:
+    def __init__(
+        self, loader: Loader, resuming: bool, prepare: Callable[[Loader, dict[str, Any]], object]
+    ) -> None:
         self._loader = loader
+        self._prepare = prepare
         self._resuming = resuming
 
     def __len__(self) -> int:
@@ -242,5 +269,5 @@ class _Feed:
 
     def _one_pass(self) -> Iterator[dict[str, Any]]:
         for batch in self._loader:
-            _ignore_invalid_rows(self._loader, batch)
+            self._prepare(self._loader, batch)
             yield batch

@@ -9,7 +9,14 @@ from typing import Any, TypeAlias
 import torch
 from lightning.pytorch import LightningDataModule
 
-from infeed._adapters import Evaluation, length_of, load_states, torch_loader
+from infeed._adapters import (
+    VERSION,
+    Evaluation,
+    check_version,
+    length_of,
+    load_states,
+    torch_loader,
+)
 from infeed._error import Error, invalid
 from infeed._loader import Loader
 
@@ -86,18 +93,19 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
     def state_dict(self) -> dict[str, Any]:
         """Every process's position. All must call it, as they do `Trainer.save_checkpoint`."""
         if self._restored is not None:
-            return {"ranks": self._restored}
+            return {"version": VERSION, "ranks": self._restored}
         if self._feed is None:
             return {}
         own = dataclasses.asdict(self._feed.position(with_gradients=False))
         ranks = [own] * self.trainer.world_size
         if len(ranks) > 1:
             torch.distributed.all_gather_object(ranks, own)
-        return {"ranks": ranks}
+        return {"version": VERSION, "ranks": ranks}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Has training go on from these positions."""
         if self.trainer is None or self.trainer.state.fn in (None, "fit"):
+            check_version("The DataModule's state", state_dict)
             self._restored = state_dict["ranks"]
 
     def _loader(self, name: str) -> Loader:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import transformers
-from training import CASES, Trainer, make_loader, passes, weights, write_ids
+from training import CASES, Trainer, make_loader, make_records, passes, weights, write_ids
 
 import infeed
 
@@ -84,6 +84,22 @@ def test_evaluates_and_predicts_from_loaders(file, tmp_path):
     assert trainer.predict([{"input_ids": [1, 2]}] * 3).predictions.shape == (3, 2, 64)
 
 
+def test_rows_of_padding_never_count_as_data(file, tmp_path):
+    def predict(batches, strict=False):
+        trainer = Trainer(tmp_path, None)
+        if strict:
+            forward = trainer.model.forward
+            trainer.model.forward = lambda input_ids, labels: forward(input_ids, labels=labels)
+            trainer.model_accepts_loss_kwargs = False
+        return trainer.predict(infeed.Loader(batches, framework="torch")).label_ids[:, 0].tolist()
+
+    batches = make_records(file, False).batch(4, valid="valid")
+    assert predict(batches.rename({"valid": "real"})) == list(range(10))
+    assert predict(batches, strict=True) == list(range(10))
+    with pytest.raises(infeed.Error, match="dropped the field 'valid'"):
+        predict(batches.select("input_ids", "labels"))
+
+
 def test_a_checkpoint_without_a_fitting_position_is_refused(file, tmp_path):
     def resume(path=file, **options):
         trainer = Trainer(tmp_path, make_loader(path), max_steps=3, save_strategy="no", **options)
@@ -101,6 +117,9 @@ def test_a_checkpoint_without_a_fitting_position_is_refused(file, tmp_path):
         resume()
     state.with_name("infeed_state_1.json").write_text(state.read_text())
     with pytest.raises(infeed.Error, match="of 2 processes, but this run has 1"):
+        resume()
+    state.write_text(json.dumps({**json.loads(state.read_text()), "version": 2}))
+    with pytest.raises(infeed.Error, match="version 2, but this release reads only 1"):
         resume()
     state.write_text("{")
     with pytest.raises(infeed.Error, match=r"DataLoss.*infeed_state_0\.json"):

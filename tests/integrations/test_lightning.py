@@ -178,3 +178,8 @@ def test_mistakes_are_named(file):
         DataModule(val=infeed.Loader(infeed.read_tfrecord(file)))
     with pytest.raises(infeed.Error, match=r"Unimplemented.*dataloader_iter"):
         fit(DataModule(make_loader(file)), module=TakesIterator(), max_epochs=1)
+
+
+def test_a_checkpoint_of_a_later_release_is_refused(file):
+    with pytest.raises(infeed.Error, match="version 2, but this release reads only 1"):
+        DataModule(make_loader(file)).load_state_dict({"version": 2, "ranks": []})
