@@ -25,6 +25,8 @@ test(
   executable(
     'batching_tests',
     'batching_test.cc',
+    'bucket_test.cc',
+    'pack_test.cc',
     dependencies: support_dep,
     override_options: test_options,
   ),

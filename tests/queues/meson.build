@@ -3,6 +3,7 @@ test(
   executable(
     'queue_model_tests',
     'model_test.cc',
+    'shuffle_queue_test.cc',
     dependencies: test_deps,
     override_options: test_options,
   ),
