@@ -1,0 +1,33 @@
+"""Whole epochs, and what follows a change of ranks, are as an earlier build had them."""
+
+import json
+
+import golden_orders
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore:Several ranks", "ignore:Each of the")
+GOLDEN = json.loads(golden_orders.FILE.read_text())
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("orders")
+    golden_orders.write_data(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cases(folder):
+    return golden_orders.cases(folder)
+
+
+def test_every_case_is_recorded(cases):
+    assert set(GOLDEN) == set(cases)
+
+
+@pytest.mark.parametrize("name", GOLDEN)
+def test_a_golden_order(cases, folder, monkeypatch, name):
+    if name.startswith("parquet"):
+        pytest.importorskip("pyarrow")
+    monkeypatch.chdir(folder)
+    assert cases[name](GOLDEN[name]) == GOLDEN[name]
