@@ -111,11 +111,11 @@ class Dataset {
   std::vector<Dataset> Split(const std::vector<double>& weights,
                              const SplitOptions& options = {},
                              const Location& at = Location::Current()) const;
-  // `count` times, or for ever. Each repetition is shuffled anew.
-  Dataset Repeat(std::optional<int64_t> count = std::nullopt,
+  // `n` times, or for ever. Each repetition is shuffled anew.
+  Dataset Repeat(std::optional<int64_t> n = std::nullopt,
                  const Location& at = Location::Current()) const;
-  Dataset Take(int64_t count, const Location& at = Location::Current()) const;
-  Dataset Skip(int64_t count, const Location& at = Location::Current()) const;
+  Dataset Take(int64_t n, const Location& at = Location::Current()) const;
+  Dataset Skip(int64_t n, const Location& at = Location::Current()) const;
   // Drops up to `limit` damaged records per epoch, which Loader::skipped()
   // lists. A callback's exception and an I/O failure are not damage. It must
   // come before any batching.

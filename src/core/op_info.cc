@@ -42,8 +42,7 @@ std::string HostName() {
   return ToUtf8(name.data());
 }
 
-}  // namespace
-
+// "record 3 at offset 72", as far as they are known.
 std::string RecordString(const RecordPlace& place) {
   const std::string record =
       place.record < 0 ? "the record" : fmt::format("record {}", place.record);
@@ -51,6 +50,8 @@ std::string RecordString(const RecordPlace& place) {
              ? record
              : fmt::format("{} at offset {}", record, place.offset);
 }
+
+}  // namespace
 
 OpInfo OpInfo::Create(std::string type, Location location,
                       const std::string& wanted_name) {

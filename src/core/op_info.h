@@ -56,9 +56,6 @@ struct OpInfo {
   }
 };
 
-// "record 3 at offset 72", as far as they are known.
-std::string RecordString(const RecordPlace& place);
-
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_CORE_OP_INFO_H_

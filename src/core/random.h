@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string_view>
+#include <utility>
 
 namespace pipeline::internal {
 
@@ -38,6 +39,13 @@ constexpr uint64_t HashBytes(std::string_view bytes, uint64_t hash = 0) {
 constexpr uint64_t RandomBelow(uint64_t key, uint64_t counter, uint64_t bound) {
   const __uint128_t bits = Scramble(key + (counter + 1) * kGoldenRatio);
   return static_cast<uint64_t>((bits * bound) >> 64);
+}
+
+// Fisher and Yates's shuffle.
+void Permute(auto& items, uint64_t key) {
+  for (size_t i = 0; i < items.size(); ++i) {
+    std::swap(items[i], items[i + RandomBelow(key, i, items.size() - i)]);
+  }
 }
 
 }  // namespace pipeline::internal

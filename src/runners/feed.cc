@@ -113,9 +113,7 @@ class FromNames : public Feed {
     order_.assign(names_.begin(), names_.end());
     given_ = 0;
     const uint64_t key = Hash({options_.seed, static_cast<uint64_t>(epoch_++)});
-    for (size_t i = 1; options_.shuffle && i < order_.size(); ++i) {
-      std::swap(order_[i], order_[RandomBelow(key, i, i + 1)]);
-    }
+    if (options_.shuffle) Permute(order_, key);
   }
 
   const std::vector<std::string> names_;

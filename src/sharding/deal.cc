@@ -139,12 +139,6 @@ class Dealer {
 
 }  // namespace
 
-void Permute(std::vector<Extent>& extents, uint64_t key) {
-  for (size_t i = 0; i < extents.size(); ++i) {
-    std::swap(extents[i], extents[i + RandomBelow(key, i, extents.size() - i)]);
-  }
-}
-
 std::vector<Extent> Deal(const DealInput& input) {
   return Dealer(input).Deal();
 }

@@ -42,7 +42,6 @@ struct DealInput {
 inline constexpr int64_t kMostLanes = 16;
 
 std::vector<Extent> Deal(const DealInput& input);
-void Permute(std::vector<Extent>& extents, uint64_t key);
 
 // How many of `total` the ranks before this one get. The first get one more.
 inline int64_t ShareBefore(int64_t total, int64_t rank, int64_t world) {

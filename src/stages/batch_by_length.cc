@@ -105,11 +105,7 @@ class BatchByLengthStage : public WindowGroupStage {
             {static_cast<uint32_t>(begin), static_cast<uint32_t>(end)});
       }
     }
-    const uint64_t key = Hash({key_, window.hash.bits()});
-    const std::span groups(grouping.groups);
-    for (size_t i = 0; i < groups.size(); ++i) {
-      std::swap(groups[i], groups[i + RandomBelow(key, i, groups.size() - i)]);
-    }
+    Permute(grouping.groups, Hash({key_, window.hash.bits()}));
     return grouping;
   }
 

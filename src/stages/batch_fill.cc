@@ -45,7 +45,11 @@ Block ViewsOf(std::span<const RowRef> rows, bool addressed) {
 std::string RecordName(const Address& address, size_t row) {
   if (address.origin == nullptr) return fmt::format("row {}", row);
   const RecordPlace place = address.origin->PlaceOf(address);
-  return fmt::format("{} of {}", RecordString(place), Quote(place.file));
+  return fmt::format(
+      "{} of {}{}",
+      place.record < 0 ? "a record" : fmt::format("record {}", place.record),
+      Quote(place.file),
+      place.offset < 0 ? "" : fmt::format(", at offset {}", place.offset));
 }
 
 Column ColumnOf(const Field& field, const Filled& filled) {

@@ -127,10 +127,9 @@ std::unique_ptr<Stage> ChainOp::Open(const OpenArgs& args) const {
 }  // namespace
 }  // namespace internal
 
-Dataset Dataset::Repeat(std::optional<int64_t> count,
-                        const Location& at) const {
+Dataset Dataset::Repeat(std::optional<int64_t> n, const Location& at) const {
   return internal::MakeDataset<internal::ChainOp>(
-      "Repeat", at, std::vector{op_}, count.value_or(internal::Op::kEndless));
+      "Repeat", at, std::vector{op_}, n.value_or(internal::Op::kEndless));
 }
 
 Dataset Concatenate(const std::vector<Dataset>& datasets, const Location& at) {

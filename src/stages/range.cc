@@ -83,13 +83,12 @@ class RangeOp : public Op {
 }  // namespace
 }  // namespace internal
 
-Dataset Dataset::Take(int64_t count, const Location& at) const {
-  return internal::MakeDataset<internal::RangeOp>("Take", at, op_, count,
-                                                  false);
+Dataset Dataset::Take(int64_t n, const Location& at) const {
+  return internal::MakeDataset<internal::RangeOp>("Take", at, op_, n, false);
 }
 
-Dataset Dataset::Skip(int64_t count, const Location& at) const {
-  return internal::MakeDataset<internal::RangeOp>("Skip", at, op_, count, true);
+Dataset Dataset::Skip(int64_t n, const Location& at) const {
+  return internal::MakeDataset<internal::RangeOp>("Skip", at, op_, n, true);
 }
 
 }  // namespace pipeline

@@ -33,7 +33,6 @@ class RecordRows {
 
   size_t rows() const { return block_.rows(); }
   size_t bytes() const { return values_->bytes; }
-  bool has_faults() const { return !block_.faults.empty(); }
 
   Block Finish(int64_t bytes_read) &&;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/core/random.h"
 #include "src/sharding/fingerprint.h"
 #include "src/stages/stride.h"
 

@@ -324,5 +324,5 @@ def test_a_late_integer_is_not_rounded_among_inferred_floats(lines, wide):
     records = [{"x": 0.5}] * 10_000 + [{"x": 2**53}, {"x": 1e300}, {"x": wide}]
     loader = infeed.Loader(lines(records).skip_errors(1).skip(10_000))
     assert column(loader, "x") == [2.0**53, 1e300]
-    assert f"The value is {wide}, but 'x' was inferred" in loader.skipped()[0].error.message
+    assert f"'{wide}', but 'x' was inferred" in loader.skipped()[0].error.message
     assert rows(lines(records[-1:], {"x": Feature("float64")})) == [{"x": float(wide)}]

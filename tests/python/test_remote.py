@@ -1,5 +1,6 @@
 """Reading URLs: names, every source, and how requests are made."""
 
+import dataclasses
 import gzip
 import json
 import pickle
@@ -290,7 +291,7 @@ def test_a_file_system_can_build_on_another(server, register):
             return super().stat(url.replace("hub:/", server.url))
 
         def read(self, file, offset, size):
-            moved = file._replace(name=file.name.replace("hub:/", server.url))
+            moved = dataclasses.replace(file, name=file.name.replace("hub:/", server.url))
             return super().read(moved, offset, size)
 
     register("hub://", Mirror())
