@@ -237,7 +237,7 @@ class Drawer {
               static_cast<int64_t>(random % 1000) * 1000;
           return record;
         },
-        0, options);
+        {.callback = options});
   }
 
   Dataset Batch(const Dataset& data, bool packed) {
