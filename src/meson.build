@@ -148,6 +148,7 @@ library_sources = files(
   'stages/feature_column.cc',
   'stages/fields.cc',
   'stages/geometry.cc',
+  'stages/hand.cc',
   'stages/image_transform.cc',
   'stages/index_build.cc',
   'stages/index_store.cc',

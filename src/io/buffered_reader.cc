@@ -8,9 +8,6 @@
 namespace pipeline::internal {
 namespace {
 
-// A record this large gets a buffer of its own, so that no part of it is read
-// with its neighbour and then copied.
-constexpr size_t kLargeRecord = size_t{32} << 10;
 // Enough for the next record's header.
 constexpr size_t kLookBeyond = 64;
 constexpr size_t kLeastRead = size_t{16} << 10;

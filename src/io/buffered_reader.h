@@ -24,6 +24,10 @@ struct RecordLimit {
 
 class BufferedReader final : public ByteReader {
  public:
+  // A record this large gets a buffer of its own, so that no part of it is read
+  // with its neighbour and then copied.
+  static constexpr size_t kLargeRecord = size_t{32} << 10;
+
   // Refuses to look much further ahead than a record of `limit`.
   BufferedReader(BufferPool& pool, size_t block_bytes, RecordLimit limit)
       : pool_(&pool), block_bytes_(block_bytes), limit_(limit) {}

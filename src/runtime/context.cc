@@ -3,6 +3,8 @@
 #include <new>
 #include <utility>
 
+#include "src/runtime/executor.h"
+
 namespace pipeline::internal {
 
 Context::~Context() {
@@ -10,7 +12,8 @@ Context::~Context() {
   Drain();
 }
 
-void Context::Launch(std::function<void()> task, Executor* executor) {
+void Context::Launch(std::function<void()> task, Executor* executor,
+                     bool first) {
   uint64_t ticket = 0;
   {
     const std::lock_guard lock(mutex_);
@@ -21,30 +24,72 @@ void Context::Launch(std::function<void()> task, Executor* executor) {
   const Timesheet::Work work = executor != nullptr
                                    ? Timesheet::Work::kOwnThreadTask
                                    : Timesheet::Work::kTask;
-  if (executor == nullptr) executor = facilities_->executor.get();
+  const bool pooled = executor == nullptr;
+  auto run = [this, ticket, meter, work, pooled, first,
+              task = std::move(task)]() mutable {
+    if (pooled) --waiting_;
+    if (!stopped()) {
+      const Timesheet sheet(profile(), *meter, work);
+      std::exchange(task, nullptr)();
+      meter->tasks.Add(1);
+    }
+    task = nullptr;  // What it holds may refer to the Loader.
+    Finish(ticket, pooled && (first || waiting_ < threads()));
+  };
+  if (pooled) {
+    executor = facilities_->executor.get();
+    ++waiting_;
+  }
   try {
-    executor->Submit(
-        [this, ticket, meter, work, task = std::move(task)]() mutable {
-          if (!stopped()) {
-            const Timesheet sheet(profile(), *meter, work);
-            std::exchange(task, nullptr)();
-            meter->tasks.Add(1);
-          }
-          task = nullptr;  // What it holds may refer to the Loader.
-          Finish(ticket);
-        });
+    if (first && pooled) return SubmitFirst(*executor, std::move(run));
+    executor->Submit(std::move(run));
   } catch (...) {
-    Finish(ticket);
+    if (pooled) --waiting_;
+    Finish(ticket, false);
     throw;
   }
 }
 
-void Context::Finish(uint64_t ticket) {
-  // Under the lock, which Drain() takes before this context can go.
-  const std::lock_guard lock(mutex_);
+// This context can go as soon as the lock and the seat are both free.
+void Context::Finish(uint64_t ticket, bool urgent) {
+  std::unique_lock lock(mutex_);
   unfinished_.erase(ticket);
   ++events_;
-  woken_.notify_one();
+  Seat empty = Seat::kEmpty;
+  if (urgent && seat_ == empty && std::this_thread::get_id() != driver_ &&
+      seat_.compare_exchange_strong(empty, Seat::kStandIn)) {
+    lock.unlock();
+    {
+      const Timesheet sheet(profile(), profile().overhead(),
+                            Timesheet::Work::kStandIn);
+      poll_();
+    }
+    lock.lock();
+    seat_ = Seat::kEmpty;
+  }
+  woken_.notify_all();
+}
+
+void Context::AllowStandIns(std::function<void()> poll) {
+  poll_ = std::move(poll);
+  driver_ = std::this_thread::get_id();
+}
+
+bool Context::HelpAway() {
+  seat_ = Seat::kEmpty;
+  bool helped = facilities_->executor->RunOne();
+  const auto sit = [this] {
+    Seat empty = Seat::kEmpty;
+    return seat_.compare_exchange_strong(empty, Seat::kDriver);
+  };
+  for (; !sit(); helped = true) {
+    if (facilities_->executor->RunOne()) continue;
+    const SleepSpan asleep;
+    std::unique_lock lock(mutex_);
+    woken_.wait(lock, sit);
+    return true;
+  }
+  return helped;
 }
 
 void Context::Retire(std::shared_ptr<void> stage) noexcept {
@@ -79,12 +124,13 @@ void Context::Wake() {
     const std::lock_guard lock(mutex_);
     ++events_;
   }
-  woken_.notify_one();
+  woken_.notify_all();
 }
 
 void Context::HelpOrSleep(uint64_t seen) {
   Reap();
-  if (facilities_->executor->RunOne()) return;
+  if (poll_ && !stopped() ? HelpAway() : facilities_->executor->RunOne())
+    return;
   if (events() != seen) return;
   const SleepSpan asleep;
   std::unique_lock lock(mutex_);

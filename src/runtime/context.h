@@ -13,6 +13,7 @@
 #include <mutex>
 #include <set>
 #include <stop_token>
+#include <thread>
 #include <vector>
 
 #include "pipeline/executor.h"
@@ -79,8 +80,9 @@ class Context {
 
   // For the driver: has the task run, by `executor` or else the Loader's,
   // unless the pass stops first. Its end wakes the driver. Its time goes to the
-  // op whose stage is being polled.
-  void Launch(std::function<void()> task, Executor* executor = nullptr);
+  // op whose stage is being polled. If `first`, it may overtake others.
+  void Launch(std::function<void()> task, Executor* executor = nullptr,
+              bool first = false);
   // For the driver: destroys a stage once the tasks launched so far have ended.
   void Retire(std::shared_ptr<void> stage) noexcept;
   // For the driver, in a handler: stops the pass, because of an exception that
@@ -93,6 +95,17 @@ class Context {
   void Wake();
   // Runs a task, or else sleeps until events() is no longer `seen`.
   void HelpOrSleep(uint64_t seen);
+  // For the driver. While HelpOrSleep() has it on a task, which may be long, a
+  // worker that is running out of tasks, or has ended one that was launched
+  // `first`, calls `poll` in its place. So "the driver" is whoever has its
+  // seat. `poll` does not throw.
+  void AllowStandIns(std::function<void()> poll);
+
+  // Whether the consumer is so slow that few tasks need be ahead of it.
+  bool relaxed() const { return relaxed_.load(std::memory_order_relaxed); }
+  void set_relaxed(bool relaxed) {
+    relaxed_.store(relaxed, std::memory_order_relaxed);
+  }
 
   void Stop();
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
@@ -106,7 +119,12 @@ class Context {
   std::vector<Skipped> skipped(size_t most);
 
  private:
-  void Finish(uint64_t ticket);
+  enum class Seat : uint8_t { kDriver, kEmpty, kStandIn };
+
+  // If `urgent`, it stands in for a driver that is away.
+  void Finish(uint64_t ticket, bool urgent);
+  // Runs tasks until the seat can be had again. False if there was none.
+  bool HelpAway();
   uint64_t OldestUnfinished();
   void Reap();
 
@@ -122,6 +140,12 @@ class Context {
   std::exception_ptr aborted_by_;
   std::atomic<bool> stopped_ = false;
   std::stop_source stop_source_;
+  std::atomic<bool> relaxed_ = false;
+
+  std::function<void()> poll_;
+  std::thread::id driver_;
+  std::atomic<Seat> seat_ = Seat::kDriver;
+  std::atomic<size_t> waiting_ = 0;  // Tasks in the Loader's executor.
 };
 
 }  // namespace pipeline::internal

@@ -1,4 +1,4 @@
-#include "pipeline/executor.h"
+#include "src/runtime/executor.h"
 
 #include <tbb/task_arena.h>
 
@@ -25,6 +25,10 @@ struct Backlog {
   std::deque<Task> tasks;
   int workers = 0;
 
+  void Push(Task task, bool first) {
+    tasks.insert(first ? tasks.begin() : tasks.end(), std::move(task));
+  }
+
   // Runs the first task, with the lock released meanwhile.
   void RunFront(std::unique_lock<std::mutex>& lock) {
     {
@@ -48,6 +52,9 @@ class BacklogExecutor : public Executor {
   }
 
   int concurrency() const override { return threads_; }
+
+  void Submit(Task task) final { Add(std::move(task), false); }
+  virtual void Add(Task task, bool first) = 0;
 
   bool RunOne() override {
     std::unique_lock lock(backlog_->mutex);
@@ -74,10 +81,10 @@ class OnTbb : public BacklogExecutor {
                  1),
         arena_(std::max(workers_, 1), 0) {}
 
-  void Submit(Task task) override {
+  void Add(Task task, bool first) override {
     {
       const std::lock_guard lock(backlog()->mutex);
-      backlog()->tasks.push_back(std::move(task));
+      backlog()->Push(std::move(task), first);
       if (backlog()->workers >= workers_) return;
       ++backlog()->workers;
     }
@@ -113,10 +120,10 @@ class OnThreads : public BacklogExecutor {
     }
   }
 
-  void Submit(Task task) override {
+  void Add(Task task, bool first) override {
     {
       const std::lock_guard lock(backlog()->mutex);
-      backlog()->tasks.push_back(std::move(task));
+      backlog()->Push(std::move(task), first);
     }
     wake_.notify_one();
   }
@@ -127,6 +134,12 @@ class OnThreads : public BacklogExecutor {
 };
 
 }  // namespace
+
+void internal::SubmitFirst(Executor& executor, Task task) {
+  auto* own = dynamic_cast<BacklogExecutor*>(&executor);
+  if (own == nullptr) return executor.Submit(std::move(task));
+  own->Add(std::move(task), true);
+}
 
 std::shared_ptr<Executor> TbbExecutor(int threads) {
 #ifdef __SANITIZE_THREAD__

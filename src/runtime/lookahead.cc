@@ -17,20 +17,21 @@ struct Lookahead::Slot {
   std::atomic<bool> done = false;
 };
 
-void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task) {
+void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task,
+                       When when) {
   slots_.push_back(
       std::make_shared<Slot>(context_->budget(), share_, expected_bytes));
-  context_->Launch(
-      [slot = slots_.back(), task = std::move(task)] {
-        try {
-          slot->block = std::make_shared<const Block>(task());
-          slot->charge.Set(slot->block->bytes());
-        } catch (...) {
-          slot->error = std::current_exception();
-        }
-        slot->done.store(true, std::memory_order_release);
-      },
-      executor_.get());
+  auto run = [slot = slots_.back(), task = std::move(task)] {
+    try {
+      slot->block = std::make_shared<const Block>(task());
+      slot->charge.Set(slot->block->bytes());
+    } catch (...) {
+      slot->error = std::current_exception();
+    }
+    slot->done.store(true, std::memory_order_release);
+  };
+  if (when == When::kNow) return run();
+  context_->Launch(std::move(run), executor_.get(), when == When::kFirst);
 }
 
 BlockPtr Lookahead::Pop() {

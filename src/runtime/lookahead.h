@@ -5,6 +5,7 @@
 #define PIPELINE_RUNTIME_LOOKAHEAD_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -27,7 +28,13 @@ class Lookahead {
     return slots_.empty() ||
            (slots_.size() < depth && context_->budget().HasRoom(share_, bytes));
   }
-  void Launch(size_t expected_bytes, std::function<Block()> task);
+  enum class When : uint8_t {
+    kInTurn,
+    kFirst,  // Ahead of the tasks that wait.
+    kNow,    // On the driver, since launching would cost more.
+  };
+  void Launch(size_t expected_bytes, std::function<Block()> task,
+              When when = When::kInTurn);
 
   // The oldest task's result, or null if it is not ready. Rethrows its error.
   BlockPtr Pop();

@@ -180,6 +180,8 @@ BlockPtr Input::Next() {
   if (failed_) return nullptr;
   const Timesheet* sheet = Timesheet::Current();
   const uint64_t round = sheet != nullptr ? sheet->round() : 0;
+  // Whatever could change its answer brings another round.
+  if (in_vain_ && round > 0 && round == in_vain_->second) return nullptr;
   const OpSpan span(meter_);
   // If a round went by without a poll, nobody had room for the rows.
   if (in_vain_ && round - in_vain_->second <= 1)

@@ -7,14 +7,6 @@
 #include "src/runtime/delivery.h"
 
 namespace pipeline::internal {
-namespace {
-
-// The driver sleeps at the first mark and is woken at the second, so that one
-// wake-up of the pool serves several blocks.
-constexpr size_t kHighWater = 4;
-constexpr size_t kLowWater = 2;
-
-}  // namespace
 
 Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
            const StageState& state, BlankSamples* blank)
@@ -34,17 +26,15 @@ void Pass::Drive(const Op& op) {
   std::optional<Timesheet> sheet(std::in_place, context_.profile(),
                                  context_.profile().overhead(),
                                  Timesheet::Work::kDriver);
-  try {
-    while (true) {
-      sheet->NextRound();
-      const uint64_t seen = context_.events();
-      if (context_.stopped()) break;
-      Deliver();
-      if (input_->done()) break;
-      context_.HelpOrSleep(seen);
-    }
-  } catch (const std::exception&) {
-    context_.Abort();
+  // Sending to a GPU may wait, which a worker must not.
+  if (context_.delivery() == nullptr)
+    context_.AllowStandIns([this] { Poll(); });
+  while (true) {
+    const uint64_t seen = context_.events();
+    if (context_.stopped()) break;
+    Poll();
+    if (input_->done()) break;
+    context_.HelpOrSleep(seen);
   }
   context_.Stop();
   input_.reset();
@@ -61,12 +51,28 @@ void Pass::Drive(const Op& op) {
   ready_.notify_all();
 }
 
+void Pass::Poll() noexcept {
+  if (context_.stopped()) return;
+  Timesheet::Current()->set_round(++rounds_);
+  try {
+    Deliver();
+  } catch (const std::exception&) {
+    context_.Abort();
+  }
+}
+
 bool Pass::HasRoom() {
   const std::lock_guard lock(mutex_);
-  full_ = finished_.size() >= kHighWater ||
+  full_ = finished_.size() >= lead_.high_water() ||
           (!finished_.empty() &&
            !context_.budget().HasRoom(Budget::Share::kResults, 0));
+  if (full_) lead_.NoteFull(finished_.size());
   return !full_;
+}
+
+bool Pass::IsAwaited() {
+  const std::lock_guard lock(mutex_);
+  return waiters_ > 0 || full_;
 }
 
 void Pass::Deliver() {
@@ -89,17 +95,21 @@ void Pass::Deliver() {
     if (faulted) context_.Stop();  // Nobody gets past a fault.
     if (context_.stopped()) break;
   }
-  if (any) ready_.notify_all();
+  if (any && IsAwaited()) ready_.notify_all();
 }
 
 std::optional<BlockPtr> Pass::TryTake() {
   std::unique_lock lock(mutex_);
   if (finished_.empty()) {
+    lead_.NoteEmpty();
+    context_.set_relaxed(false);
     return ended_ ? std::optional<BlockPtr>(last_) : std::nullopt;
   }
   BlockPtr block = std::move(finished_.front().block);
   finished_.pop_front();
-  const bool wake = full_ && finished_.size() <= kLowWater;
+  lead_.NoteTaken(finished_.size());
+  context_.set_relaxed(lead_.relaxed());
+  const bool wake = full_ && finished_.size() <= lead_.low_water();
   if (wake) full_ = false;
   lock.unlock();
   if (wake) context_.Wake();
@@ -116,10 +126,26 @@ bool Pass::exhausted() {
   return ended_ && finished_.empty() && !last_;
 }
 
+// A wake-up costs the driver as much as deciding a small batch does. So while
+// blocks come quickly, the consumer naps, and finds several.
 bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {
+  constexpr std::chrono::microseconds kNap(250);
+  const auto ready = [this] { return ended_ || !finished_.empty(); };
+  const auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
-  return ready_.wait_until(lock, deadline,
-                           [this] { return ended_ || !finished_.empty(); });
+  if (brisk_ && !ready()) {
+    ready_.wait_until(lock, std::min(deadline, start + kNap),
+                      [this] { return ended_ || full_; });
+    if (ready()) {
+      brisk_ = finished_.size() > 1;
+      return true;
+    }
+  }
+  ++waiters_;
+  const bool in_time = ready_.wait_until(lock, deadline, ready);
+  --waiters_;
+  brisk_ = in_time && std::chrono::steady_clock::now() - start < kNap;
+  return in_time;
 }
 
 }  // namespace pipeline::internal

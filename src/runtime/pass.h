@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "src/runtime/context.h"
+#include "src/runtime/lead.h"
 #include "src/runtime/op.h"
 
 namespace pipeline::internal {
@@ -43,18 +44,25 @@ class Pass {
   };
 
   void Drive(const Op& op);
+  // One round of the driver's work.
+  void Poll() noexcept;
   // Moves blocks to `finished_` while there are some, and room.
   void Deliver();
   bool HasRoom();
+  bool IsAwaited();
 
   Context context_;
   std::optional<Input> input_;
+  uint64_t rounds_ = 0;
 
   std::mutex mutex_;
   std::condition_variable ready_;
   std::deque<Finished> finished_;
+  Lead lead_;
   bool full_ = false;  // The driver wants waking when there is room.
   bool ended_ = false;
+  int waiters_ = 0;     // Who want waking for one block.
+  bool brisk_ = false;  // Blocks have lately come in quick succession.
   // A tombstone that is made beforehand, for when there is no memory for one.
   // It is the last block if the pass is aborted.
   std::shared_ptr<Block> last_;

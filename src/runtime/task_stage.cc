@@ -86,8 +86,11 @@ size_t TaskStage::RowsPerTask() const {
 bool TaskStage::HasRoom(size_t bytes) const {
   // One task at a time until it is known how much memory a result takes.
   if (!result_bytes_) return lookahead_.size() == 0;
-  // Enough to last while the driver itself fills a batch.
+  constexpr size_t kRelaxedDepth = 2;
   const size_t tasks = lookahead_.size();
+  if (context_->relaxed() && tasks >= kRelaxedDepth && reserved_bytes_ == 0)
+    return false;
+  // Enough to last while the driver itself fills a batch.
   return lookahead_.HasRoom(depth_, bytes) ||
          (tasks < 4 * depth_ && (tasks + 1) * bytes < reserved_bytes_);
 }
@@ -106,7 +109,12 @@ void TaskStage::Refill() {
       failed_ = true;
     }
     if (!task) break;
-    lookahead_.Launch(bytes, std::move(task));
+    // A result that is needed now goes before what upstream is making for
+    // later.
+    using enum Lookahead::When;
+    const auto when = lookahead_.size() == 0 ? kFirst : kInTurn;
+    lookahead_.Launch(bytes, std::move(task),
+                      std::exchange(at_once_, false) ? kNow : when);
   }
   if (!failed_) Gather();
 }

@@ -29,6 +29,9 @@ class TaskStage : public Stage {
   // Whether it will plan no more.
   virtual bool exhausted() const = 0;
 
+  // From PlanTask(), for a task that is too small to be worth launching.
+  void RunAtOnce() { at_once_ = true; }
+
   // For tasks whose rows are costly. They may then fill an eighth of the budget
   // whatever else does, or a few large batches would leave all cores but one
   // idle.
@@ -48,6 +51,7 @@ class TaskStage : public Stage {
   int64_t epoch_;
   size_t depth_;
   bool failed_ = false;
+  bool at_once_ = false;
   Lookahead lookahead_;
   std::optional<size_t> result_bytes_;  // The latest one's.
   size_t result_rows_ = 0;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ctime>
 
+#include "src/runtime/executor.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -36,8 +38,8 @@ int64_t ThreadCpuAt(int64_t now, int64_t sure_nanos) {
 
 ThreadRole RoleOfThread(Timesheet::Work work) {
   if (work == Timesheet::Work::kDriver) return ThreadRole::kDriver;
-  return work == Timesheet::Work::kTask ? ThreadRole::kWorker
-                                        : ThreadRole::kWaiter;
+  return work == Timesheet::Work::kOwnThreadTask ? ThreadRole::kWaiter
+                                                 : ThreadRole::kWorker;
 }
 
 }  // namespace
@@ -67,8 +69,7 @@ Timesheet::~Timesheet() {
   Charge(now, false);
   Settle(now, 0);
   if (may_block_ && off_cpu_ > kSureTaskNanos) NoteBlocked(off_cpu_);
-  if (TraceLog* trace = profile_->trace();
-      trace != nullptr && work_ != Work::kDriver) {
+  if (TraceLog* trace = profile_->trace(); trace != nullptr && !drives()) {
     trace->Add({began_, now, owner_->index, TraceEvent::Kind::kTask, role_});
   }
   thread_clock.sheet = outer_;
@@ -92,7 +93,7 @@ void Timesheet::Charge(int64_t now, bool slept) {
 }
 
 void Timesheet::Settle(int64_t now, int64_t doubtful) {
-  const bool driver = work_ == Work::kDriver;
+  const bool driver = drives();
   const int64_t cpu_now =
       ThreadCpuAt(now, driver ? kSureDriverNanos : kSureTaskNanos);
   const int64_t wall = now - std::exchange(start_, now);
@@ -156,7 +157,7 @@ OpSpan::~OpSpan() {
   const OpMeter* meter = std::exchange(sheet_->meter_, outer_);
   TraceLog* trace = sheet_->profile_->trace();
   if (trace == nullptr) return;
-  const bool driver = sheet_->work_ == Timesheet::Work::kDriver;
+  const bool driver = sheet_->drives();
   if (driver && now - start_ < kShortestTracedPollNanos) return;
   trace->Add({start_, now, meter->index,
               driver ? TraceEvent::Kind::kDecide : TraceEvent::Kind::kStep,
@@ -167,8 +168,8 @@ void HelpingExecutor::Submit(std::function<void()> task) {
   const Timesheet* sheet = thread_clock.sheet;
   if (sheet == nullptr) return executor_->Submit(std::move(task));
   // A helper may start after the Loader has gone.
-  executor_->Submit([profile = sheet->profile().shared_from_this(),
-                     meter = &sheet->meter(), task = std::move(task)] {
+  SubmitFirst(*executor_, [profile = sheet->profile().shared_from_this(),
+                           meter = &sheet->meter(), task = std::move(task)] {
     const Timesheet own(*profile, *meter, Timesheet::Work::kTask);
     task();
   });

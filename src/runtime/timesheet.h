@@ -33,6 +33,7 @@ class Timesheet {
  public:
   enum class Work : uint8_t {
     kDriver,
+    kStandIn,  // The driver's work, on a worker.
     kTask,
     kOwnThreadTask,  // On a thread that is there to wait.
   };
@@ -50,7 +51,7 @@ class Timesheet {
   OpMeter& meter() const { return *meter_; }
 
   // For the driver, before each poll of the stages.
-  void NextRound() { ++round_; }
+  void set_round(uint64_t round) { round_ = round; }
   uint64_t round() const { return round_; }
 
   // The op being charged has left work pending on a column.
@@ -75,6 +76,9 @@ class Timesheet {
     int64_t forced = 0;
   };
 
+  bool drives() const {
+    return work_ == Work::kDriver || work_ == Work::kStandIn;
+  }
   static Switches CountSwitches();
   // Gives the time since the last mark to `meter_`.
   void Charge(int64_t now, bool slept);

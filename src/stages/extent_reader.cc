@@ -98,9 +98,11 @@ Block ExtentReader::Read() {
     const size_t bytes = ReadRecord(rows, *trail);
     passed += bytes;
     // Stop before the next refill, so that a block is checked while the buffer
-    // is in this core's cache, and pins no second one.
+    // is in this core's cache, and pins no second one. A large record has a
+    // buffer of its own anyway.
     largest = std::max(largest, bytes);
-    if (scanner_.is_open() && scanner_.buffered() < largest + kFraming &&
+    if (scanner_.is_open() && passed < records * BufferedReader::kLargeRecord &&
+        scanner_.buffered() < largest + kFraming &&
         passed + records * kFraming >= block_bytes_ / 2) {
       break;
     }

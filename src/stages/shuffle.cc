@@ -9,6 +9,8 @@
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/runtime/task_stage.h"
+#include "src/stages/hand.h"
 #include "src/stages/window.h"
 
 namespace pipeline {
@@ -27,76 +29,102 @@ class Deck {
         key_(Hash({key, window_.hash.bits()})),
         drawn_(window_.parts.size()) {
     Draw(window_.resumed.value_or(0));
-    Release(nullptr);
+    Release();
   }
 
   size_t given() const { return given_; }
   size_t left() const { return window_.size() - given_; }
+  // The rows in the next hand.
+  size_t hand_size() const {
+    const auto rows_in = [this](size_t bytes) {
+      return bytes * window_.size() / (window_.bytes + 1) + 1;
+    };
+    // Large rows come several at a time too, which spares the driver.
+    const size_t least = std::min<size_t>(32, rows_in(8 * kShuffledBlockBytes));
+    return std::min(left(), std::clamp(rows_in(kShuffledBlockBytes), least,
+                                       kMostShuffledRows));
+  }
 
-  BlockPtr Give() {
-    const size_t count = std::min(
-        {left(), kMostShuffledRows,
-         kShuffledBlockBytes * window_.size() / (window_.bytes + 1) + 1});
-    auto cursor = window_.CursorAfter(given_);
-    BlockBuilder builder(window_.schema, count);
-    for (const Window::Row row : Draw(count)) {
-      builder.Append(*window_.parts[row.part].block, row.row);
-    }
-    Release(&builder);
-    auto block = std::make_shared<Block>(builder.Finish());
-    block->cursor = std::move(cursor);
-    return block;
+  Hand Deal() {
+    Hand hand = {window_.schema, window_.CursorAfter(given_)};
+    const std::span<const Window::Row> rows = Draw(hand_size());
+    hand.picks.resize(rows.size());
+    std::transform(
+        rows.begin(), rows.end(), hand.picks.begin(), [this](Window::Row row) {
+          return Hand::Pick{window_.parts[row.part].block.get(), row.row, 1};
+        });
+    hand.parts = Release();
+    return hand;
   }
 
  private:
-  // The next `count` steps of a Fisher-Yates shuffle.
+  // The next `count` rows of a Fisher-Yates shuffle. Its steps are taken in
+  // long runs, while the window is in the cache.
   std::span<const Window::Row> Draw(size_t count) {
+    constexpr size_t kRun = 16384;
     const std::span rows(window_.rows);
-    for (size_t i = given_; i < given_ + count; ++i) {
-      std::swap(rows[i], rows[i + RandomBelow(key_, i, rows.size() - i)]);
-      if (drawn_[rows[i].part]++ == 0) touched_.push_back(rows[i].part);
+    if (placed_ < given_ + count) {
+      const size_t end = std::min(given_ + std::max(count, kRun), rows.size());
+      for (size_t i = std::exchange(placed_, end); i < end; ++i) {
+        std::swap(rows[i], rows[i + RandomBelow(key_, i, rows.size() - i)]);
+      }
+    }
+    const std::span drawn = rows.subspan(given_, count);
+    for (const Window::Row row : drawn) {
+      if (drawn_[row.part]++ == 0) touched_.push_back(row.part);
     }
     given_ += count;
-    return rows.subspan(given_ - count, count);
+    return drawn;
   }
 
-  // Hands the drawn rows' payloads to `builder`, and lets go of emptied blocks.
-  void Release(BlockBuilder* builder) {
+  // Returns the blocks of the drawn rows, and lets go of those that are empty.
+  std::vector<Hand::Part> Release() {
+    std::vector<Hand::Part> parts;
+    parts.reserve(touched_.size());
     for (const uint32_t index : touched_) {
       Window::Part& part = window_.parts[index];
-      if (builder != nullptr) builder->Keep(*part.block, drawn_[index]);
+      parts.push_back({part.block, drawn_[index]});
       part.rows -= std::exchange(drawn_[index], 0);
       if (part.rows == 0) part.block = nullptr;
     }
     touched_.clear();
+    return parts;
   }
 
   Window window_;
   uint64_t key_ = 0;
   std::vector<uint32_t> drawn_;  // Per part, since the last Release().
   std::vector<uint32_t> touched_;
+  size_t placed_ = 0;
   size_t given_ = 0;
 };
 
-class ShuffleStage : public Stage {
+class ShuffleStage : public TaskStage {
  public:
   ShuffleStage(const Op& op, int64_t window, uint64_t key, const OpenArgs& args)
-      : key_(key), input_("shuffle", op.input(), window, args, Hash({key})) {}
+      : TaskStage(args),
+        key_(key),
+        input_("shuffle", op.input(), window, args, Hash({key})) {}
 
-  BlockPtr Next() override {
+ private:
+  std::function<Block()> PlanTask() override {
     while (deck_.left() == 0) {
       std::optional<Window> window = input_.Take();
       if (!window) return nullptr;
       deck_ = Deck(*std::move(window), key_);
     }
-    BlockPtr block = deck_.Give();
+    if (deck_.hand_size() < Hand::kLeastForTask) {
+      // Such rows are large, and dealing them early would only fill the budget.
+      if (tasks_ahead() > 0) return nullptr;
+      RunAtOnce();
+    }
+    Hand hand = deck_.Deal();
     input_.ReadAhead(deck_.given());
-    return block;
+    return hand;
   }
 
-  bool done() const override { return deck_.left() == 0 && input_.done(); }
+  bool exhausted() const override { return deck_.left() == 0 && input_.done(); }
 
- private:
   uint64_t key_;
   WindowFeed input_;
   Deck deck_;

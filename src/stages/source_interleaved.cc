@@ -7,6 +7,8 @@
 #include <memory>
 #include <utility>
 
+#include "src/runtime/task_stage.h"
+#include "src/stages/hand.h"
 #include "src/stages/piece.h"
 #include "src/stages/source.h"
 
@@ -19,16 +21,6 @@ constexpr int64_t kLongestTurn = 64;
 
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
 constexpr size_t kMostGathered = 2048;
-
-// For a lane's next turn. Another core wrote them, and the hardware cannot
-// follow so many lanes.
-void PrefetchRows(const Block& block, size_t first, size_t count) {
-  const size_t end = std::min(first + count + 2, block.rows());
-  for (size_t row = first; row < end; row += 2) {
-    __builtin_prefetch(&block.addresses[row]);
-    __builtin_prefetch(&block.columns.back().cells[row]);
-  }
-}
 
 // Whose turn it is. It holds no payload, so that cursors can keep a copy.
 struct Rotation {
@@ -66,6 +58,8 @@ class RotationCursor : public Cursor {
  public:
   explicit RotationCursor(Rotation start) : start_(std::move(start)) {}
 
+  const Rotation& start() const { return start_; }
+
   StageState SaveAfter(size_t row) const override {
     Rotation rotation = start_;
     for (size_t left = row + 1; left > 0;) left -= rotation.Advance(left);
@@ -82,11 +76,12 @@ class RotationCursor : public Cursor {
   Rotation start_;
 };
 
-class InterleavedSource : public Stage {
+class InterleavedSource : public TaskStage {
  public:
   InterleavedSource(const SourceOp& source, std::vector<Extent> plan,
                     const OpenArgs& args)
-      : run_(source, args),
+      : TaskStage(args),
+        run_(source, args),
         plan_(std::move(plan)),
         storage_(run_, std::min<size_t>(plan_.size(), kMostLanes) + 1,
                  kHeadBytesKept) {
@@ -104,19 +99,26 @@ class InterleavedSource : public Stage {
     }
   }
 
-  BlockPtr Next() override {
-    const bool ready = PrepareTurn();
-    ReadAhead();
-    return ready ? Gather() : nullptr;
-  }
-
-  bool done() const override { return rotation_.lanes.empty(); }
-
  private:
   struct Feed {
     std::unique_ptr<Piece> piece;
     BlockPtr block{};
+    size_t blocks_per_turn = 1;
+    size_t rows_per_hand = 0;
   };
+
+  std::function<Block()> PlanTask() override {
+    if (!PrepareTurn()) return nullptr;
+    const size_t most = MostRows();
+    if (most < Hand::kLeastForTask) {
+      if (tasks_ahead() > 0) return nullptr;
+      RunAtOnce();
+    }
+    return TakeTurns(most);
+  }
+
+  void Gather() override { ReadAhead(); }
+  bool exhausted() const override { return rotation_.lanes.empty(); }
 
   static Mark MarkOf(size_t extent) { return {static_cast<int64_t>(extent)}; }
 
@@ -166,7 +168,7 @@ class InterleavedSource : public Stage {
 
   // Whether the lane whose turn it is has a row.
   bool PrepareTurn() {
-    while (!done()) {
+    while (!exhausted()) {
       Rotation::Lane& lane = rotation_.lanes[rotation_.turn];
       Feed& feed = feeds_[rotation_.turn];
       if (lane.rows_left() > 0 || TakeBlock(lane, feed)) return true;
@@ -179,6 +181,9 @@ class InterleavedSource : public Stage {
   static bool TakeBlock(Rotation::Lane& lane, Feed& feed) {
     feed.block = feed.piece->Pop();
     if (!feed.block) return false;
+    feed.blocks_per_turn = (lane.quota - 1) / feed.block->rows() + 1;
+    feed.rows_per_hand =
+        2 * kLaneBlockBytes * feed.block->rows() / feed.block->bytes() + 1;
     lane = {lane.Last(), lane.quota,
             std::static_pointer_cast<const Trail>(feed.block->cursor)};
     return true;
@@ -200,11 +205,13 @@ class InterleavedSource : public Stage {
     }
   }
 
+  // A lane is read by one core at a time, so it needs a whole turn in store.
   void ReadAhead() {
-    for (size_t i = 0; i < feeds_.size(); ++i) {
-      Feed& feed = feeds_[(rotation_.turn + i) % feeds_.size()];
-      const size_t depth = 1 + 2 * run_.context->threads() / feeds_.size();
-      feed.piece->ReadAhead(depth, i == 0);
+    const size_t spare =
+        2 * run_.context->threads() / std::max<size_t>(feeds_.size(), 1);
+    for (size_t i = 0, at = rotation_.turn; i < feeds_.size(); ++i, ++at) {
+      Feed& feed = feeds_[at < feeds_.size() ? at : at - feeds_.size()];
+      feed.piece->ReadAhead(feed.blocks_per_turn + spare, i == 0);
     }
     const size_t width =
         std::min(2 * run_.context->threads(), size_t{kMostLanes});
@@ -250,33 +257,31 @@ class InterleavedSource : public Stage {
     return whole;
   }
 
-  // Takes turns until a lane needs another block.
-  BlockPtr Gather() {
-    const Rotation start = rotation_;
+  size_t MostRows() const {
     size_t most = kMostGathered;
     for (const Feed& feed : feeds_) {
-      if (!feed.block) continue;
-      most = std::min(
-          most,
-          2 * kLaneBlockBytes * feed.block->rows() / feed.block->bytes() + 1);
+      if (feed.block) most = std::min(most, feed.rows_per_hand);
     }
-    BlockBuilder builder(run_.source->schema(), most);
-    while (builder.rows() < most &&
-           rotation_.lanes[rotation_.turn].rows_left() > 0) {
-      const Block& from = *feeds_[rotation_.turn].block;
-      const size_t first = rotation_.lanes[rotation_.turn].row;
-      const size_t count = rotation_.Advance(most - builder.rows());
-      for (size_t i = 0; i < count; ++i) builder.Append(from, first + i);
-      PrefetchRows(from, first + count, count);
+    return most;
+  }
+
+  // Until a lane needs another block.
+  Hand TakeTurns(size_t most) {
+    const auto cursor = std::make_shared<RotationCursor>(rotation_);
+    Hand hand = {run_.source->schema(), cursor};
+    hand.picks.reserve(most / kMeanTurn + 2);
+    while (most > 0 && rotation_.lanes[rotation_.turn].rows_left() > 0) {
+      Hand::Pick& pick = hand.picks.emplace_back();
+      pick.block = feeds_[rotation_.turn].block.get();
+      pick.row = rotation_.lanes[rotation_.turn].row;
+      most -= pick.count = rotation_.Advance(most);
     }
     for (size_t i = 0; i < feeds_.size(); ++i) {
-      const size_t rows = rotation_.lanes[i].row - start.lanes[i].row;
-      if (rows > 0) builder.Keep(*feeds_[i].block, rows);
+      const size_t rows = rotation_.lanes[i].row - cursor->start().lanes[i].row;
+      if (rows > 0) hand.parts.push_back({feeds_[i].block, rows});
       if (rotation_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
     }
-    auto block = std::make_shared<Block>(builder.Finish());
-    block->cursor = std::make_shared<RotationCursor>(start);
-    return block;
+    return hand;
   }
 
   SourceRun run_;

@@ -10,6 +10,8 @@
 #include "src/core/buffer_pool.h"
 #include "src/core/tensors.h"
 #include "src/io/crc32c.h"
+#include "src/runtime/executor.h"
+#include "src/runtime/lead.h"
 #include "tests/support/support.h"
 
 namespace pipeline::testing {
@@ -183,6 +185,63 @@ TEST(Utf8, RefusesWhatPythonRefuses) {
                           "\xf4\x90\x80\x80", "\xff"}) {
     EXPECT_FALSE(internal::IsUtf8(bad)) << bad;
   }
+}
+
+// The producer refills at once, between bursts. Returns how often the consumer
+// found nothing in the last one.
+int TakeBursts(internal::Lead& lead, size_t bursts, size_t burst) {
+  int waits = 0;
+  for (size_t ready = 0; bursts-- > 0;) {
+    if (ready <= lead.low_water()) lead.NoteFull(ready = lead.high_water());
+    waits = 0;
+    for (size_t i = 0; i < burst; ++i) {
+      if (ready == 0) {
+        lead.NoteEmpty();
+        ++waits;
+        ++ready;
+      }
+      lead.NoteTaken(--ready);
+    }
+  }
+  return waits;
+}
+
+TEST(Lead, GrowsForBurstsAndShrinksForASteadyConsumer) {
+  internal::Lead lead;
+  const size_t start = lead.high_water();
+  EXPECT_GT(TakeBursts(lead, 1, 16), 0);
+  for (int i = 0; i < 2; ++i) TakeBursts(lead, 1, 16);
+  EXPECT_EQ(TakeBursts(lead, 100, 16), 0);
+  EXPECT_EQ(lead.high_water(), 16);
+  EXPECT_FALSE(lead.relaxed());
+
+  TakeBursts(lead, 200, 1);
+  EXPECT_EQ(lead.high_water(), start);
+  EXPECT_TRUE(lead.relaxed());
+  lead.NoteEmpty();
+  EXPECT_FALSE(lead.relaxed());
+}
+
+TEST(Lead, StaysAsItIsForAProducerThatNeverCatchesUp) {
+  internal::Lead lead;
+  const size_t start = lead.high_water();
+  for (int i = 0; i < 1000; ++i) {
+    if (i % 100 == 0) lead.NoteEmpty();
+    lead.NoteTaken(0);
+  }
+  EXPECT_EQ(lead.high_water(), start);
+  EXPECT_FALSE(lead.relaxed());
+}
+
+TEST(Executor, ATaskMayGoFirst) {
+  const std::shared_ptr<Executor> executor = ThreadExecutor(1);
+  std::string order;
+  executor->Submit([&] { order += 'a'; });
+  executor->Submit([&] { order += 'b'; });
+  internal::SubmitFirst(*executor, [&] { order += 'c'; });
+  while (executor->RunOne()) {
+  }
+  EXPECT_EQ(order, "cab");
 }
 
 }  // namespace
