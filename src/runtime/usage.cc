@@ -60,8 +60,8 @@ double CpuSecondsOfTree() {
   for (const std::string& folder : Descendants()) {
     const std::string stat = ReadKernelFile(folder + "/stat");
     // After the name, which may hold anything: utime, stime, cutime, cstime.
-    const auto words =
-        KernelWords(std::string_view(stat).substr(stat.rfind(')') + 1), " ");
+    const std::string figures = stat.substr(stat.rfind(')') + 1);
+    const auto words = KernelWords(figures, " ");
     for (size_t i = 11; i < 15 && i < words.size(); ++i) {
       ticks += KernelNumber(words[i]).value_or(0);
     }
