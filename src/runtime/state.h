@@ -1,4 +1,4 @@
-// A Loader's state as JSON. docs/formats.md describes it.
+// A Loader's state as JSON. docs/resume.md describes it.
 
 #ifndef PIPELINE_RUNTIME_STATE_H_
 #define PIPELINE_RUNTIME_STATE_H_
