@@ -1,4 +1,4 @@
-"""Runs the Python in the documentation, and finds its C++ in the compiled examples."""
+"""Runs the manual's Python, finds its C++ in the compiled examples, and follows its links."""
 
 import functools
 import inspect
@@ -12,6 +12,19 @@ import infeed
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+
+SOURCES = [
+    "bench",
+    "cli",
+    "examples",
+    "include",
+    "kernels",
+    "packaging",
+    "python",
+    "scripts",
+    "src",
+    "tests",
+]
 
 
 def blocks(page, language):
@@ -54,6 +67,57 @@ def test_python_blocks_that_need_a_framework_are_excerpts(page):
         source = squeeze((ROOT / file).read_text())
         for line, code in blocks(page, f"python from={re.escape(file)}"):
             assert squeeze(code) in source, f"{page.name}:{line} is not part of {file}"
+
+
+def prose(page):
+    return re.sub(r"^( *)```.*?^\1```$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+@functools.cache
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    found = []
+    for title in re.findall(r"^#+ (.*)", prose(page), re.MULTILINE):
+        name = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+        assert name not in found, f"{page.name} has two headings {title!r}"
+        found.append(name)
+    return found
+
+
+def resolves(target, folder, page=None):
+    name, _, anchor = target.partition("#")
+    path = (folder / name).resolve() if name else page
+    return path.exists() and (not anchor or anchor in anchors(path))
+
+
+def links(page):
+    targets = re.findall(r"\]\(([^)]*)\)", re.sub(r"`[^`]*`", "", prose(page)))
+    return [target for target in targets if "://" not in target]
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *ROOT.glob("tests/**/README.md")], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_links_resolve(page):
+    assert [target for target in links(page) if not resolves(target, page.parent, page)] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / target for target in links(ROOT / "README.md")}
+    assert set(ROOT.glob("docs/*.md")) <= linked
+
+
+def test_pages_that_the_code_names_exist():
+    files = [*ROOT.glob("[!.]*"), *ROOT.glob(".ci/*")]
+    files += [file for folder in SOURCES for file in ROOT.glob(f"{folder}/**/*")]
+    named = {
+        (str(file.relative_to(ROOT)), target.decode())
+        for file in files
+        if file.is_file() and file.suffix != ".pyc"
+        for target in re.findall(rb"docs/[\w-]+\.md(?:#[\w-]+)?", file.read_bytes())
+    }
+    assert named
+    assert [(file, target) for file, target in sorted(named) if not resolves(target, ROOT)] == []
 
 
 def test_the_reference_has_every_name_and_the_real_defaults():
