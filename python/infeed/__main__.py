@@ -55,7 +55,10 @@ def main() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    return _core.run_command(sys.argv[1:], _read_parquet)
+    try:
+        return _core.run_command(sys.argv[1:], _read_parquet)
+    except infeed.Error as error:  # The command reports its own, unless it was not built.
+        sys.exit(error.message)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,7 @@ namespace {
       Code::kFailedPrecondition,
       "This build of infeed decodes no images or audio. Install libjpeg-turbo, "
       "libpng, libwebp, libogg and libsndfile with their headers, and build it "
-      "again "
-      "with -Dmedia=enabled.");
+      "again with -Dmedia=enabled.");
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ test(
   'loader',
   executable(
     'loader_tests',
+    has_media or has_remote or has_cuda ? [] : 'absent_test.cc',
     'arrow_test.cc',
     'compose_test.cc',
     'file_system_test.cc',
