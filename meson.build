@@ -60,6 +60,7 @@ simd_lib = static_library(
   pic: true,
 )
 
+is_shared = get_option('default_library') != 'static'
 # Whatever default_library says, the project's own programs link to this one.
 infeed_lib = static_library(
   'infeed',
@@ -67,6 +68,7 @@ infeed_lib = static_library(
   objects: simd_lib.extract_all_objects(recursive: false),
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
+  cpp_args: is_shared ? '-fvisibility-inlines-hidden' : [],
   override_options: library_options,
   pic: true,
   install: get_option('default_library') != 'shared' and not meson.is_subproject(),

@@ -4,7 +4,6 @@
 version_parts = meson.project_version().split('.')
 abi_version = '.'.join(version_parts[0], version_parts[1])
 
-is_shared = get_option('default_library') != 'static'
 exported_dep = infeed_dep
 if is_shared
   library_symbols = meson.current_source_dir() / 'library.map'
