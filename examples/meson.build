@@ -24,6 +24,18 @@ test(
   suite: 'examples',
 )
 
+test(
+  'resume',
+  executable(
+    'resume',
+    'resume.cc',
+    dependencies: infeed_dep,
+    override_options: ['optimization=0'],
+  ),
+  args: meson.current_build_dir() / 'resume_data',
+  suite: 'examples',
+)
+
 eigen_dep = dependency('eigen3', include_type: 'system', required: get_option('examples'))
 if eigen_dep.found()
   test(
