@@ -4,6 +4,7 @@ python -m suite.cell suite.loaders.with_infeed tokens DATA
 """
 
 import argparse
+import dataclasses
 import importlib
 import json
 import os
@@ -57,14 +58,15 @@ def measure(load: Callable[[Job], Batches], job: Job, seconds: float) -> dict[st
     next(sizes)
     first_batch = time.perf_counter() - start
     consume(sizes, seconds / 4)
-    cpu = usage.cpu_seconds()
+    watch = usage.Stopwatch()
     records, taken = consume(sizes, seconds)
-    cpu = usage.cpu_seconds() - cpu
+    watch.stop()
     passes = records / job.records
     return {
         "records_per_second": records / taken,
         "passes": passes,
-        "cpu_seconds_per_pass": cpu / passes,
+        "cpu_seconds_per_pass": watch.cpu_seconds / passes,
+        "others": watch.others,
         "first_batch_seconds": first_batch,
         "peak_bytes": peak_memory(sizes, seconds / 4),
     }
@@ -93,7 +95,8 @@ def main() -> None:
             result = measure(module.load, job, arguments.seconds)
         # Afterwards, so that the time to the first batch is that of a fresh process.
         job, digest = find_job(arguments.data / "check", arguments.workload, arguments.container)
-        batches = module.load(job)
+        # Many workers would share out so few records that none had a whole batch.
+        batches = module.load(dataclasses.replace(job, cores=min(job.cores, 2)))
         if hasattr(module, "for_check"):
             batches = map(module.for_check, batches)
         check(job.workload, batches, job.records, digest)

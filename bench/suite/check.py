@@ -87,10 +87,9 @@ def _rows(workload: Workload, batch: Batch) -> Iterator[dict[str, Any]]:
 
 def check(workload: Workload, batches: Batches, records: int, expected: str) -> None:
     """Raises Mismatch unless one pass over the small copy is all that it should be."""
-    digest, labels, crops = Digest(workload), [], []
+    digest, labels, crops, largest = Digest(workload), [], [], 0
     for batch in batches:
-        if count(batch) != workload.batch:
-            raise Mismatch(f"A batch has {count(batch)} records, not {workload.batch}.")
+        largest = max(largest, count(batch))  # Each of its threads may end on a short one.
         for row in _rows(workload, batch):
             digest.add(row)
             labels.append(int(row.get("label", 0)))
@@ -102,6 +101,8 @@ def check(workload: Workload, batches: Batches, records: int, expected: str) -> 
         raise Mismatch(f"It delivered {len(labels):,} of the {records:,} records.")
     if str(digest) != expected:
         raise Mismatch("Its records are not those that were written.")
+    if largest != workload.batch:
+        raise Mismatch(f"Its batches have {largest} records, not {workload.batch}.")
     if workload.window and np.mean(np.diff(labels) == 1) > 0.2:
         raise Mismatch("Its records are not shuffled.")
     if crops:

@@ -1,5 +1,6 @@
 """Writes the workloads' files, unless they are there: python -m suite.data DATA [WORKLOAD...]."""
 
+import argparse
 import gzip
 import itertools
 import json
@@ -63,12 +64,16 @@ def ensure(data: Path, workload: Workload, size: int, for_check: bool = False) -
     manifest.write_text(json.dumps(wanted))
 
 
-def ensure_both(data: Path, workload: Workload, scale: float = 1) -> None:
-    """The timed data, and the small copy for the check."""
-    ensure(data, workload, max(SHARDS, round(workload.records * scale)))
-    ensure(data / "check", workload, workload.checked, for_check=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--scale", type=float, default=1)
+    arguments = parser.parse_args()
+    for workload in map(WORKLOADS.__getitem__, arguments.workloads):
+        ensure(arguments.data, workload, max(SHARDS, round(workload.records * arguments.scale)))
+        ensure(arguments.data / "check", workload, workload.checked, for_check=True)
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or WORKLOADS:
-        ensure_both(Path(sys.argv[1]), WORKLOADS[name])
+    main()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from pathlib import Path
+from typing import Self
 
 
 def _family() -> dict[int, list[str]]:
@@ -37,10 +38,30 @@ class Family:
         return total
 
 
-def cpu_seconds() -> float:
-    """User and system time, with that of children that have ended."""
-    ticks = sum(int(field) for fields in _family().values() for field in fields[11:15])
-    return ticks / os.sysconf("SC_CLK_TCK")
+class Stopwatch:
+    """CPU time, in user and kernel mode."""
+
+    def __init__(self) -> None:
+        self._start = self._read()
+        self.cpu_seconds = 0.0  # The family's, with members that have ended.
+        self.others = 0.0  # The share of its cores that other programs took.
+
+    @staticmethod
+    def _read() -> tuple[int, int, int]:
+        """In ticks: the family's time, and its cores' busy time and whole time."""
+        ours = sum(int(field) for fields in _family().values() for field in fields[11:15])
+        names = {f"cpu{core}" for core in os.sched_getaffinity(0)}
+        lines = map(str.split, Path("/proc/stat").read_text().splitlines())
+        cores = [list(map(int, words[1:9])) for words in lines if words[0] in names]
+        return ours, sum(sum(ticks[:3]) for ticks in cores), sum(map(sum, cores))
+
+    def stop(self) -> Self:
+        ours, busy, whole = (
+            now - then for now, then in zip(self._read(), self._start, strict=True)
+        )
+        self.cpu_seconds = ours / os.sysconf("SC_CLK_TCK")
+        self.others = max(0, busy - ours) / max(1, whole)
+        return self
 
 
 def peak_resident() -> int:

@@ -3,21 +3,23 @@
 import infeed
 from infeed import Feature
 
-from ..workloads import BANDS, COLUMNS, MEAN, SIDE, STD, Job
+from ..workloads import BANDS, COLUMNS, MEAN, SIDE, STD, Job, Workload
+
+
+def features(work: Workload) -> dict[str, Feature]:
+    if work.name == "table":
+        return {name: Feature(dtype) for name, dtype in COLUMNS.items()}
+    content = Feature("int64", shape=[-1]) if work.field == "tokens" else Feature("bytes")
+    return {work.field: content, "label": Feature("int64")}
 
 
 def dataset(job: Job) -> infeed.Dataset:
     work = job.workload
     if work.name == "files":
         return infeed.read_files(job.files).batch(work.batch)
-    if work.name == "table":
-        features = {name: Feature(dtype) for name, dtype in COLUMNS.items()}
-    else:
-        content = Feature("int64", shape=[-1]) if work.field == "tokens" else Feature("bytes")
-        features = {work.field: content, "label": Feature("int64")}
     if work.name == "jsonl":
-        return infeed.read_jsonl(job.files, features).shuffle(work.window).batch(work.batch)
-    records = infeed.read_tfrecord(job.files).shuffle(work.window).parse_example(features)
+        return infeed.read_jsonl(job.files, features(work)).shuffle(work.window).batch(work.batch)
+    records = infeed.read_tfrecord(job.files).shuffle(work.window).parse_example(features(work))
     if work.name == "frames":
         records = records.decode_raw("frames", "float32", shape=[-1, BANDS])
     if work.name == "images":

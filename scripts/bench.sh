@@ -1,0 +1,10 @@
+# ./run bench: measures infeed and its peers, and writes docs/performance.md.
+# shellcheck shell=bash
+
+run_bench() {
+  local venv=$CACHE/bench/envs/infeed root=$PWD
+  need_packages "${LIBRARY_PACKAGES[@]}" "${PYTHON_PACKAGES[@]}" zstd
+  need_venv "$venv" bench/requirements/infeed.txt
+  cd "$CALLER" || exit
+  PYTHONPATH=$root/bench exec "$venv/bin/python" -m suite --cache "$CACHE/bench" "$@"
+}
