@@ -4,8 +4,6 @@ python bench/against_pyarrow_parquet.py DATA/parquet
 """
 
 import argparse
-import statistics
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
+from timing import median_seconds
 
 import infeed
 
@@ -79,14 +78,8 @@ def main() -> None:
     for name in arguments.workloads:
         files = files_of(arguments.folder, name)
         rows = sum(pq.read_metadata(file).num_rows for file in files)
-        cases = readers(files)
-        seconds: dict[str, list[float]] = {case: [] for case in cases}
-        for _ in range(arguments.passes + 1):
-            for case, read in cases.items():
-                start = time.perf_counter()
-                read()
-                seconds[case].append(time.perf_counter() - start)
-        rates = {case: rows / statistics.median(taken[1:]) for case, taken in seconds.items()}
+        seconds = median_seconds(readers(files), arguments.passes)
+        rates = {case: rows / taken for case, taken in seconds.items()}
         best = max(rate for case, rate in rates.items() if not case.startswith("infeed"))
         for case, rate in rates.items():
             print(f"{name:9}{case:20}{rate:14,.0f} rows/s{rate / best:7.2f}", flush=True)

@@ -4,13 +4,13 @@ python bench/against_tarfile.py DATA/tar
 """
 
 import argparse
-import io
 import random
-import statistics
 import tarfile
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+from suite.containers import add_member
+from timing import median_seconds
 
 import infeed
 
@@ -24,9 +24,7 @@ def write(path: Path, samples: int, size: int) -> None:
     with tarfile.open(path, "w") as archive:
         for n in range(samples):
             for extension, data in ("bin", draw.randbytes(draw.randrange(2 * size))), ("cls", b"7"):
-                member = tarfile.TarInfo(f"train/{n:016}.{extension}")
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
+                add_member(archive, f"train/{n:016}.{extension}", data)
 
 
 def stream(path: Path) -> None:
@@ -55,13 +53,8 @@ def main() -> None:
         path = arguments.folder / f"{name}.tar"
         if not path.exists():
             write(path, samples, size)
-        for case, read in readers(path, samples).items():
-            rates = []
-            for _ in range(arguments.passes + 1):
-                start = time.perf_counter()
-                read()
-                rates.append(samples / (time.perf_counter() - start))
-            print(f"{name:8}{case:20}{statistics.median(rates[1:]):12,.0f} samples/s", flush=True)
+        for case, seconds in median_seconds(readers(path, samples), arguments.passes).items():
+            print(f"{name:8}{case:20}{samples / seconds:12,.0f} samples/s", flush=True)
 
 
 if __name__ == "__main__":

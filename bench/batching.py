@@ -7,15 +7,17 @@ most 2,048) and an integer `label`.
 """
 
 import argparse
-import itertools
 import json
 import statistics
 import time
 import timeit
+from collections import deque
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import median_seconds
 
 import infeed
 from infeed import Feature
@@ -63,16 +65,15 @@ def time_resume(dataset: infeed.Dataset, state: dict[str, Any]) -> float:
 
 
 def rates(datasets: dict[str, infeed.Dataset], passes: int) -> dict[str, float]:
-    """Median records per second. Passes take turns, so that noise falls on all alike."""
+    """Median records per second."""
     loaders = {name: infeed.Loader(dataset) for name, dataset in datasets.items()}
-    found: dict[str, list[float]] = {name: [] for name in loaders}
-    for _, (name, loader) in itertools.product(range(1 + passes), loaders.items()):
-        before, start = loader.stats().records_read, time.perf_counter()
-        for _batch in loader:
-            pass
-        seconds = time.perf_counter() - start
-        found[name].append((loader.stats().records_read - before) / seconds)
-    return {name: statistics.median(each[1:]) for name, each in found.items()}
+    seconds = median_seconds(
+        {name: partial(deque, each, 0) for name, each in loaders.items()}, passes
+    )
+    return {
+        name: each.stats().records_read / (1 + passes) / seconds[name]
+        for name, each in loaders.items()
+    }
 
 
 def main() -> None:

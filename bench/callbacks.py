@@ -1,15 +1,19 @@
 """Records per second through Python functions, on TFRecords with the features tokens and label.
 
-python bench/callbacks.py 'DATA/tokens/train@16'
+python bench/callbacks.py DATA/tokens
 """
 
 import argparse
-import statistics
-import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from suite.loaders.with_infeed import features
+from suite.workloads import WORKLOADS
+from timing import median_seconds
 
 import infeed
-from infeed import Dataset, Feature
+from infeed import Dataset
 
 CASES: dict[str, Callable[[Dataset], Dataset]] = {
     "none": lambda ds: ds,
@@ -23,24 +27,26 @@ CASES: dict[str, Callable[[Dataset], Dataset]] = {
 }
 
 
-def rate(loader: infeed.Loader) -> float:
-    start = time.perf_counter()
-    records = sum(len(batch["label"]) for batch in loader)
-    return records / (time.perf_counter() - start)
+def count(loader: infeed.Loader) -> int:
+    return sum(len(batch["label"]) for batch in loader)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files")
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--passes", type=int, default=3, help="measured after one to warm up")
     arguments = parser.parse_args()
-    features = {"tokens": Feature("int64", [-1]), "label": Feature("int64")}
-    records = infeed.read_tfrecord(arguments.files).shuffle(10_000).parse_example(features)
-    for name in arguments.cases:
-        loader = infeed.Loader(CASES[name](records).batch(256))
-        rates = [rate(loader) for _ in range(arguments.passes + 1)][1:]
-        print(f"{name:14}{statistics.median(rates):12,.0f} records/s", flush=True)
+    work = WORKLOADS["tokens"]
+    shuffled = infeed.read_tfrecord(arguments.folder / "train-*").shuffle(work.window)
+    records = shuffled.parse_example(features(work))
+    loaders = {
+        name: infeed.Loader(CASES[name](records).batch(work.batch)) for name in arguments.cases
+    }
+    size = count(infeed.Loader(records.batch(work.batch)))
+    ways = {name: partial(count, loader) for name, loader in loaders.items()}
+    for name, seconds in median_seconds(ways, arguments.passes).items():
+        print(f"{name:14}{size / seconds:12,.0f} records/s")
 
 
 if __name__ == "__main__":

@@ -5,13 +5,12 @@ python bench/normalize.py
 
 import argparse
 import os
-import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from timing import median_seconds
 
 import infeed
 
@@ -72,13 +71,7 @@ def main() -> None:
     for name, way in ways.items():
         if not torch.equal(way(), ours()):
             raise SystemExit(f"{name} gives other bits.")
-    seconds: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(arguments.passes):
-        for name, way in ways.items():
-            start = time.perf_counter()
-            way()
-            seconds[name].append(time.perf_counter() - start)
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    medians = median_seconds(ways, arguments.passes)
     for name, median in medians.items():
         print(f"{name:38}{len(images) / median:9,.0f} images/s{median / medians['infeed']:7.1f}x")
 

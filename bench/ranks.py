@@ -1,20 +1,13 @@
-"""What sharding and a global shuffle cost: ranks.py DATA.
-
-DATA is as workloads.py writes it. The comparison with tf.data needs TensorFlow.
-"""
+"""What sharding costs: the balance between ranks, and the start of one among very many."""
 
 import json
 import multiprocessing
-import os
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-from against_tf_data import Batches, measure, with_tf_data
 
 import infeed
 
@@ -66,24 +59,7 @@ def many_files(folder: Path) -> None:
     print("One rank of 1,024 over 100,000 files of 50 TB in all:", alone(plan, folder))
 
 
-def with_global_shuffle(files: list[str], gzip: bool) -> Batches:
-    features = {"tokens": infeed.Feature("int64", shape=[-1]), "label": infeed.Feature("int64")}
-    return infeed.Loader(
-        infeed.read_tfrecord(files).shuffle_global().parse_example(features).batch(256)
-    )
-
-
-def global_shuffle(tokens: Path) -> None:
-    records, ours, _ = alone(measure, with_global_shuffle, tokens)
-    their_records, theirs, _ = alone(measure, with_tf_data, tokens)
-    if records != their_records:
-        sys.exit(f"infeed gave {records} records, and tf.data {their_records}.")
-    print(f"shuffle_global {ours:,.0f} records/s, tf.data {theirs:,.0f}: {ours / theirs:.1f} times")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["INFEED_INDEX_DIR"] = scratch
-        global_shuffle(Path(sys.argv[1]) / "tokens")
         uneven_files(Path(scratch))
         many_files(Path(scratch))

@@ -5,7 +5,6 @@ The comparison with webdataset needs that package, PyTorch and the curl command.
 
 import argparse
 import importlib
-import io
 import random
 import statistics
 import subprocess
@@ -16,6 +15,8 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+
+from suite.containers import add_member
 
 import infeed
 
@@ -30,9 +31,7 @@ def write_shards(folder: Path, count: int) -> None:
         for i in range(SAMPLES_PER_SHARD):
             image = rng.randbytes(rng.randrange(SAMPLE_BYTES // 2, SAMPLE_BYTES * 3 // 2))
             for extension, data in [("cls", b"%d" % i), ("jpg", image)]:
-                info = tarfile.TarInfo(f"{i:06}.{extension}")
-                info.size = len(data)
-                tar.addfile(info, io.BytesIO(data))
+                add_member(tar, f"{i:06}.{extension}", data)
     for shard in range(1, count):
         (folder / f"{shard:03}.tar").hardlink_to(folder / "000.tar")
 

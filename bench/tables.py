@@ -6,8 +6,6 @@ python bench/tables.py FOLDER
 import argparse
 import csv
 import json
-import statistics
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow.csv
 import pyarrow.json
+from timing import median_seconds
 
 import infeed
 from infeed import Feature
@@ -93,18 +92,10 @@ def with_pyarrow(path: Path, to_str: bool, threads: bool, block: int) -> int:
 
 def best_rates(readers: dict[str, list[Callable[[], int]]], passes: int) -> dict[str, float]:
     """Records per second: the median over passes, of each name's best settings."""
-    seconds: dict[Callable[[], int], list[float]] = {r: [] for rs in readers.values() for r in rs}
-    counts = set()
-    for _ in range(passes):
-        for read, times in seconds.items():
-            start = time.perf_counter()
-            counts.add(read())
-            times.append(time.perf_counter() - start)
-    (rows,) = counts
-    return {
-        name: rows / min(statistics.median(seconds[read]) for read in reads)
-        for name, reads in readers.items()
-    }
+    ways = {read: read for reads in readers.values() for read in reads}
+    (rows,) = {read() for read in ways}
+    seconds = median_seconds(ways, passes)
+    return {name: rows / min(seconds[read] for read in reads) for name, reads in readers.items()}
 
 
 CASES = {
