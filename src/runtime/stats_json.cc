@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <iterator>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -78,7 +77,6 @@ std::string TraceJson(const LoaderStats& stats, const Trace& trace) {
       "\n"
       R"({{"ph":"M","pid":{},"name":"process_name","args":{{"name":"infeed"}}}})",
       trace.dropped, process);
-  const auto out = std::back_inserter(text);
   std::map<int32_t, ThreadRole> threads;
   // Backwards, so that of two that start together the outer one comes first.
   for (auto event = trace.events.rbegin(); event != trace.events.rend();
@@ -88,8 +86,8 @@ std::string TraceJson(const LoaderStats& stats, const Trace& trace) {
     const std::string_view no_op = event->kind == TraceEvent::Kind::kWait
                                        ? R"("name":"waiting for input")"
                                        : R"("name":"Loader")";
-    fmt::format_to(
-        out,
+    // Not format_to(), which clang cannot link to in an fmt 9 that GCC built.
+    text += fmt::format(
         ",\n"
         R"({{"ph":"X","pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03},"cat":"{}",{}}})",
         process, event->thread, event->start / 1000, event->start % 1000,
@@ -98,8 +96,7 @@ std::string TraceJson(const LoaderStats& stats, const Trace& trace) {
         event->op < 0 ? no_op : names[event->op]);
   }
   for (const auto& [thread, role] : threads) {
-    fmt::format_to(
-        out,
+    text += fmt::format(
         ",\n"
         R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
         process, thread, RoleName(role));
