@@ -54,12 +54,12 @@ bool IsSurelyZlib(std::string_view head) {
   const std::unique_ptr<Decoder> decoder =
       MakeDeflateDecoder(Compression::kZlib);
   // An error is told only once all that precedes it has been taken.
-  for (std::string_view left = head;;) {
-    const Decoder::Step step = decoder->Decode(left, out);
+  for (ptrdiff_t at = 0;;) {
+    const Decoder::Step step = decoder->Decode(head.substr(at), out);
     if (step.error != nullptr || step.frame_ended) return step.frame_ended;
     if (step.consumed == 0 && step.produced == 0)
       return head.size() == kHeadBytes;
-    left.remove_prefix(step.consumed);
+    at += step.consumed;
   }
 }
 

@@ -18,7 +18,8 @@ namespace pipeline::internal {
 class Decoder {
  public:
   struct Step {
-    // Negative if the frame ended in an earlier call's input.
+    // Negative if the frame ended in an earlier call's input, or is to be read
+    // again from its start.
     ptrdiff_t consumed = 0;
     size_t produced = 0;  // Good even if there is an error.
     bool frame_ended = false;

@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
+#include <new>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "src/core/fail.h"
 #include "src/io/codec.h"
@@ -17,15 +20,66 @@ namespace {
 // Both libraries count in 32 bits.
 constexpr size_t kMostPerCall = size_t{1} << 30;
 
+int ZlibWindowBits(Compression wrapper) {
+  return wrapper == Compression::kGzip ? 16 + MAX_WBITS : MAX_WBITS;
+}
+
+// Decodes one frame with zlib, leaving out the bytes that were given before.
+class SecondInflation {
+ public:
+  SecondInflation(Compression wrapper, size_t given) : given_(given) {
+    if (inflateInit2(&stream_, ZlibWindowBits(wrapper)) != Z_OK)
+      throw std::bad_alloc();
+  }
+  SecondInflation(const SecondInflation&) = delete;
+  SecondInflation& operator=(const SecondInflation&) = delete;
+  ~SecondInflation() { inflateEnd(&stream_); }
+
+  Decoder::Step Decode(std::string_view in, std::span<char> out) {
+    constexpr size_t kScratchBytes = size_t{32} << 10;
+    std::vector<char> scratch(std::min(given_, kScratchBytes));
+    const bool passing = given_ > 0;
+    const std::span<char> to = passing ? scratch : out;
+    stream_.next_in = reinterpret_cast<const Bytef*>(in.data());
+    stream_.avail_in = std::min(in.size(), kMostPerCall);
+    stream_.next_out = reinterpret_cast<Bytef*>(to.data());
+    stream_.avail_out = std::min(to.size(), kMostPerCall);
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
+    Decoder::Step step = {
+        .consumed = reinterpret_cast<const char*>(stream_.next_in) - in.data(),
+        .produced = static_cast<size_t>(
+            reinterpret_cast<char*>(stream_.next_out) - to.data()),
+        .frame_ended = status == Z_STREAM_END,
+        .error =
+            status == Z_DATA_ERROR ? "it holds an impossible code" : nullptr};
+    if (!passing || step.produced == 0) return step;
+    given_ -= std::exchange(step.produced, 0);
+    // A step with no progress would pass for the end of the input.
+    return step.consumed == 0 && status == Z_OK ? Decode(in, out) : step;
+  }
+
+ private:
+  size_t given_;
+  z_stream stream_{};
+};
+
 class DeflateDecoder : public Decoder {
  public:
-  explicit DeflateDecoder(Compression wrapper)
-      : flag_(wrapper == Compression::kGzip ? ISAL_GZIP : ISAL_ZLIB) {
+  explicit DeflateDecoder(Compression wrapper) : wrapper_(wrapper) {
     StartFrame();
   }
 
   Step Decode(std::string_view in, std::span<char> out) override {
-    if (error_ != nullptr) return Salvage(out);
+    const Step step = second_ ? second_->Decode(in, out) : Inflate(in, out);
+    consumed_ += step.consumed;
+    produced_ += step.produced;
+    if (step.frame_ended) StartFrame();
+    return step;
+  }
+
+ private:
+  Step Inflate(std::string_view in, std::span<char> out) {
     auto* first_in = reinterpret_cast<uint8_t*>(const_cast<char*>(in.data()));
     auto* first_out = reinterpret_cast<uint8_t*>(out.data());
     state_.next_in = first_in;
@@ -35,50 +89,41 @@ class DeflateDecoder : public Decoder {
     const int status = isal_inflate(&state_);
     Step step = {.consumed = state_.next_in - first_in,
                  .produced = static_cast<size_t>(state_.next_out - first_out)};
-    if (status != ISAL_DECOMP_OK) {
-      error_ = Explain(status);
-      if (step.produced == 0) return Salvage(out);
-    } else if (state_.block_state == ISAL_BLOCK_FINISH) {
-      step.frame_ended = true;
-      step.consumed -= state_.read_in_length / 8;  // It reads a word ahead.
-      StartFrame();
+    switch (status) {
+      case ISAL_DECOMP_OK:
+        step.frame_ended = state_.block_state == ISAL_BLOCK_FINISH;
+        // It reads a word ahead.
+        if (step.frame_ended) step.consumed -= state_.read_in_length / 8;
+        return step;
+      case ISAL_INCORRECT_CHECKSUM:
+        step.error = "its checksum does not match";
+        return step;
+      case ISAL_INVALID_WRAPPER:
+      case ISAL_UNSUPPORTED_METHOD:
+      case ISAL_NEED_DICT:
+        step.error = "a header is not valid";
+        return step;
+      default:
+        // At a bad code, ISA-L counts bytes that it never wrote, and keeps back
+        // others. zlib, from the frame's start, gives exactly those before it.
+        second_.emplace(wrapper_, produced_);
+        return consumed_ > 0 ? Step{.consumed = -consumed_}
+                             : second_->Decode(in, out);
     }
-    return step;
-  }
-
- private:
-  // ISA-L decodes ahead into a buffer of its own, so after an error it may hold
-  // good bytes that did not fit the output.
-  Step Salvage(std::span<char> out) {
-    const int32_t held = state_.tmp_out_valid - state_.tmp_out_processed;
-    if (held <= 0) return {.error = error_};
-    const size_t count = std::min<size_t>(held, out.size());
-    std::memcpy(out.data(), &state_.tmp_out_buffer[state_.tmp_out_processed],
-                count);
-    state_.tmp_out_processed += static_cast<int32_t>(count);
-    return {.produced = count};
   }
 
   void StartFrame() {
     isal_inflate_init(&state_);
-    state_.crc_flag = flag_;
+    state_.crc_flag = wrapper_ == Compression::kGzip ? ISAL_GZIP : ISAL_ZLIB;
+    second_.reset();
+    consumed_ = 0;
+    produced_ = 0;
   }
 
-  static const char* Explain(int status) {
-    switch (status) {
-      case ISAL_INCORRECT_CHECKSUM:
-        return "its checksum does not match";
-      case ISAL_INVALID_WRAPPER:
-      case ISAL_UNSUPPORTED_METHOD:
-      case ISAL_NEED_DICT:
-        return "a header is not valid";
-      default:
-        return "it holds an impossible code";
-    }
-  }
-
-  uint32_t flag_;
-  const char* error_ = nullptr;
+  Compression wrapper_;
+  ptrdiff_t consumed_ = 0;  // These two are of the frame.
+  size_t produced_ = 0;
+  std::optional<SecondInflation> second_;
   inflate_state state_;  // NOLINT: large, and set by StartFrame().
 };
 
@@ -88,8 +133,7 @@ class DeflateEncoder : public Encoder {
   explicit DeflateEncoder(Compression wrapper)
       : many_frames_(wrapper == Compression::kGzip) {
     if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
-                     many_frames_ ? 16 + MAX_WBITS : MAX_WBITS, 8,
-                     Z_DEFAULT_STRATEGY) != Z_OK) {
+                     ZlibWindowBits(wrapper), 8, Z_DEFAULT_STRATEGY) != Z_OK) {
       Fail(Code::kResourceExhausted, "Out of memory for a zlib compressor.");
     }
   }

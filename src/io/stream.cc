@@ -127,7 +127,9 @@ size_t Stream::Decompress(std::span<char> out) {
   size_t done = 0;
   while (done < out.size() && damage_.empty()) {
     // Reading the file can throw, which must not lose what is in `out`.
-    if (done > 0 && stored_offset_ == input_end_) break;
+    if (done > 0 &&
+        (stored_offset_ == input_end_ || stored_offset_ < input_begin_))
+      break;
     // ISA-L needs a gzip header in one piece.
     const std::string_view in = Input(in_frame_ ? 1 : kHeadBytes);
     if (!in_frame_) {
