@@ -64,6 +64,12 @@ std::string FirstGiven(std::initializer_list<std::string> choices) {
   return "";
 }
 
+// libcurl would take the bucket's name, which comes next, for the host.
+bool LacksHost(std::string_view url) {
+  url.remove_prefix(url.find("://") + 3);
+  return url.empty() || url[0] == '/' || url[0] == ':';
+}
+
 std::string AwsFile(const char* variable, const std::string& usual) {
   const std::string path = FirstGiven({Variable(variable), "~/.aws/" + usual});
   return path.starts_with("~/") ? Variable("HOME") + path.substr(1) : path;
@@ -155,11 +161,11 @@ AwsSettings ResolveAwsSettings(const S3Options& options) {
                     stored["endpoint_url"]});
   }
   if (!settings.endpoint.empty() &&
-      (!IsHttp(settings.endpoint) ||
+      (!IsHttp(settings.endpoint) || LacksHost(settings.endpoint) ||
        RedactUrl(settings.endpoint) != settings.endpoint)) {
     FailArgument(
-        "The S3 endpoint is {}, but must begin with http:// or https://, and "
-        "have no password or query.",
+        "The S3 endpoint is {}, but must begin with http:// or https:// and a "
+        "host, and have no password or query.",
         Quote(settings.endpoint));
   }
   while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();

@@ -93,10 +93,14 @@ std::optional<std::string_view> NextElement(std::string_view& xml,
 }
 
 std::string ElementText(std::string_view xml, std::string_view tag) {
+  // Else each stray ampersand would search all the rest.
+  constexpr size_t kLongestEntity = 16;
   const std::string_view raw = NextElement(xml, tag).value_or("");
   std::string text;
   for (size_t i = 0; i < raw.size(); ++i) {
-    const size_t end = raw[i] == '&' ? raw.find(';', i) : raw.size();
+    const size_t end = raw[i] == '&'
+                           ? raw.substr(0, i + kLongestEntity).find(';', i)
+                           : raw.size();
     const std::optional<char> value =
         end < raw.size() ? EntityValue(raw.substr(i + 1, end - i - 1))
                          : std::nullopt;

@@ -138,3 +138,10 @@ def test_shards_are_found_where_listing_is_forbidden(server):
     assert values(infeed.read_lines("s3://b/d@1")) == [b"x"]
     with raises("PermissionDenied", "request was anonymous"):
         infeed.read_lines("s3://b/d*")
+
+
+@pytest.mark.parametrize("endpoint", ["http://", "https:///", "http://:9000"])
+def test_an_s3_endpoint_needs_a_host(endpoint):
+    """As when a variable in it was not set. The bucket's name would stand in for the host."""
+    with raises("InvalidArgument", "and a host"):
+        infeed.S3FileSystem(endpoint=endpoint, anonymous=True)
