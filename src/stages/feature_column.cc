@@ -74,7 +74,17 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
   });
   Shape padded = declared;
   std::replace(padded.begin(), padded.end(), int64_t{-1}, widest);
-  const size_t bytes = steps.size() * ElementCount(padded) * element_size_;
+  // One long step among many short ones takes the square of the record's size.
+  constexpr size_t kMostPaddedBytes = size_t{2} << 30;
+  const size_t step_bytes = ElementCount(padded) * element_size_;
+  if (lengths != nullptr && !steps.empty() &&
+      step_bytes > kMostPaddedBytes / steps.size()) {
+    FailArgument(
+        "The sequence {} has {} steps, and padding each to {} would take more "
+        "than the limit of 2 GiB.",
+        Quote(spec_->field.name), steps.size(), ShapeString(padded));
+  }
+  const size_t bytes = steps.size() * step_bytes;
   char* out = values_.Reserve(bytes);
   const std::string_view zero;  // Its bits are also those of a number's zero.
   PadRows({steps, step_shapes, padded, steps.size()}, element_size_, &zero,
