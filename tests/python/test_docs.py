@@ -6,6 +6,7 @@ import re
 import textwrap
 from pathlib import Path
 
+import cpp_declarations
 import pytest
 
 import infeed
@@ -118,6 +119,17 @@ def test_pages_that_the_code_names_exist():
     }
     assert named
     assert [(file, target) for file, target in sorted(named) if not resolves(target, ROOT)] == []
+
+
+def test_the_reference_has_every_cpp_name():
+    code = " ".join(re.findall(r"`([^`]*)`", (ROOT / "docs/api.md").read_text()))
+    declared = cpp_declarations.declarations()
+    names = {
+        each.name.split("::")[-1] for each in declared if each.scope in ("", "Dataset", "Loader")
+    }
+    names = {name for name in names if not name.startswith("operator")}
+    assert len(names) > 150
+    assert sorted(names - set(re.findall(r"\w+", code))) == []
 
 
 def test_the_reference_has_every_name_and_the_real_defaults():

@@ -159,7 +159,7 @@ def differences():
 
 
 def test_the_languages_differ_only_as_the_manual_says():
-    page = (ROOT / "docs/compatibility.md").read_text().split("## Python and C++")[1]
+    page = (ROOT / "docs/api.md").read_text().split("## Python and C++")[1]
     rows = [row.split("|")[1:3] for row in page.split("\n## ")[0].splitlines() if "|" in row]
     listed = [set(re.findall(r"`(.*?)`", "".join(cells))) for cells in zip(*rows, strict=True)]
     *alone, unlike = differences()
