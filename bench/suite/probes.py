@@ -23,6 +23,13 @@ def first_batch(data: str, workload: str) -> float:
     return time.perf_counter() - start
 
 
+def _busy(seconds: float) -> float:
+    """The share of a core that is used while this thread sleeps."""
+    before = time.process_time()
+    time.sleep(seconds)
+    return (time.process_time() - before) / seconds
+
+
 def steady(data: str, workload: str, seconds: str, idle_seconds: str) -> dict[str, float]:
     loader = load(find_job(Path(data), workload)[0])
     sizes = endless(loader)
@@ -32,10 +39,10 @@ def steady(data: str, workload: str, seconds: str, idle_seconds: str) -> dict[st
     result = {"rate": records / taken, "others": watch.stop().others}
     result["driver_share"] = loader.stats().driver_share
     if idle := float(idle_seconds):
-        time.sleep(idle)  # It is reading ahead.
-        before = time.process_time()
-        time.sleep(idle)
-        result["idle"] = (time.process_time() - before) / idle
+        for _ in range(20):  # Until it has stopped reading ahead, if it ever does.
+            if _busy(idle / 2) < 0.01:
+                break
+        result["idle"] = _busy(idle)
     return result
 
 
