@@ -78,6 +78,7 @@ class Python:
             [*(["taskset", "-c", allowed] if cores else []), self.program, *arguments],
             seconds,
             PYTHONPATH=os.pathsep.join(map(str, (BENCH, *self.path))),
+            PYTHONDONTWRITEBYTECODE="",  # Or each start would be timed compiling its modules.
             AWS_EC2_METADATA_DISABLED="true",
             CUDA_VISIBLE_DEVICES="",
             TF_CPP_MIN_LOG_LEVEL="2",
