@@ -22,9 +22,9 @@
 namespace pipeline::internal {
 
 inline int64_t NowNanos() {
-  return std::chrono::nanoseconds(
-             std::chrono::steady_clock::now().time_since_epoch())
-      .count();
+  const std::chrono::nanoseconds now =
+      std::chrono::steady_clock::now().time_since_epoch();
+  return now.count();
 }
 
 // Surrounds a task, or a driver's whole life. One that is made inside another

@@ -61,7 +61,7 @@ def test_the_trace_has_every_task_and_its_spans_nest(ids):
         stack.append(start + round(event["dur"] * 1000))
         assert stack[-1] == min(stack)
     named = [
-        e for e in json.loads(loader.trace_json())["traceEvents"] if "thread_name" == e["name"]
+        e for e in json.loads(loader.trace_json())["traceEvents"] if e["name"] == "thread_name"
     ]
     assert {e["tid"] for e in named} == set(ends)
     assert {"training loop", "driver", "callback or I/O"} <= {e["args"]["name"] for e in named}
