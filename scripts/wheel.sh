@@ -23,8 +23,9 @@ so it must be made on Debian or Ubuntu. \`pip install .\` works elsewhere too."
   ar x --output "$work" "$(g++ -print-file-name=libstdc++.a)" condition_variable.o
   say "Building the wheel"
   PATH=$venv/bin:$PATH LDFLAGS="${PWD@Q}/$work/condition_variable.o ${LDFLAGS:-}" \
-    "$venv/bin/python" -m pip wheel --quiet --disable-pip-version-check --no-deps \
-    --no-build-isolation --wheel-dir "$work" "${options[@]/#/--config-settings=setup-args=}" .
+    "$venv/bin/python" -m build --wheel --no-isolation --outdir "$work" \
+    "${options[@]/#/-Csetup-args=}" &>"$work/log" || die "The build failed:
+$(tail -n 60 "$work/log")"
   say "Adding its libraries"
   WHEEL=$(PATH=$venv/bin:$PATH "$venv/bin/python" scripts/bundle_wheel.py "$work"/*.whl "$folder")
 }

@@ -41,6 +41,7 @@ def test_an_sdist_with_every_feature_off(in_venv, repository, tmp_path):
     assert "\n\n# infeed\n" in metadata
 
     off = [f"--config-settings=setup-args=-D{name}=disabled" for name in ["auto_features", "cli"]]
+    in_venv("pip install 'pip>=23.1'")  # An older one passes on only the last setting.
     in_venv(["pip", "install", *off, sdist])
     assert in_venv(["python", HERE / "without_features.py"]) == "Each says what it lacks.\n"
     output = in_venv("infeed --version", fails=True)
