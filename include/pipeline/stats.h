@@ -44,10 +44,10 @@ struct OpStats {
   // Likewise, until CallbackOptions::around made its calls: in Python, for the
   // GIL.
   double lock_seconds = 0;
-  // How long the next op had room for its output and got none. Absent for an op
-  // that is fused into another.
+  // How long the next op asked for its output in vain while a thread was idle.
+  // Absent for an op that is fused into another.
   std::optional<double> awaited_seconds{};
-  // From 0 to 1: how much of its look-ahead was ready when a block was taken.
+  // From 0 to 1: how much of its look-ahead was ready when it was asked for.
   std::optional<double> buffer_fill{};
   // Of the values that it wrote for fields of variable size.
   std::optional<double> padding_share{};

@@ -23,9 +23,9 @@ class OpStats:
         driver_seconds: The part of that on the driver thread.
         blocked_seconds: Summed over its tasks: asleep for storage, or inside a callback.
         lock_seconds: Likewise, for the GIL before a run of calls.
-        awaited_seconds: How long the next op had room for its output and got none. None for an
-            op that is fused into another.
-        buffer_fill: From 0 to 1: how much of its look-ahead was ready when a block was taken.
+        awaited_seconds: How long the next op asked for its output in vain while a thread was
+            idle. None for an op that is fused into another.
+        buffer_fill: From 0 to 1: how much of its look-ahead was ready when it was asked for.
         padding_share: Of the values that it wrote for fields of variable size.
         done_by: If its work is done in one pass with a later op's: that op, whose `cpu_seconds`
             include it.

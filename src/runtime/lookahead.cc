@@ -11,6 +11,7 @@ struct Lookahead::Slot {
   Slot(Budget& budget, Budget::Share share, size_t bytes)
       : charge(budget, share, bytes) {}
 
+  bool missed = false;  // It was asked for before it was done.
   Budget::Charge charge;
   BlockPtr block;
   std::exception_ptr error;
@@ -35,19 +36,21 @@ void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task,
 }
 
 BlockPtr Lookahead::Pop() {
-  if (slots_.empty() || !slots_.front()->done.load(std::memory_order_acquire)) {
+  if (slots_.empty()) return nullptr;
+  if (!slots_.front()->done.load(std::memory_order_acquire)) {
+    slots_.front()->missed = true;
     return nullptr;
+  }
+  if (const Timesheet* sheet = Timesheet::Current()) {
+    sheet->meter().slots.Add(std::ssize(slots_));
+    sheet->meter().ready_slots.Add(
+        std::count_if(slots_.begin(), slots_.end(), [](const auto& each) {
+          return !each->missed && each->done.load(std::memory_order_relaxed);
+        }));
   }
   const std::shared_ptr<Slot> slot = std::move(slots_.front());
   slots_.pop_front();
   slot->charge.Set(0);
-  if (const Timesheet* sheet = Timesheet::Current()) {
-    sheet->meter().slots.Add(std::max<int64_t>(std::ssize(slots_), 1));
-    sheet->meter().ready_slots.Add(
-        std::count_if(slots_.begin(), slots_.end(), [](const auto& next) {
-          return next->done.load(std::memory_order_relaxed);
-        }));
-  }
   if (slot->error) std::rethrow_exception(slot->error);
   return std::move(slot->block);
 }

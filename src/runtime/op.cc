@@ -185,13 +185,13 @@ BlockPtr Input::Next() {
   const OpSpan span(meter_);
   // If a round went by without a poll, nobody had room for the rows.
   if (in_vain_ && round - in_vain_->second <= 1)
-    meter_->awaited.Add(span.start() - in_vain_->first);
+    meter_->awaited.Add(context_->profile().idle().get() - in_vain_->first);
   in_vain_.reset();
   BlockPtr block = Poll();
   if (block) {
     for (OpMeter* meter : counted_) meter->Count(*block);
   } else if (!done()) {
-    in_vain_.emplace(span.start(), round);
+    in_vain_.emplace(context_->profile().idle().get(), round);
   }
   return block;
 }

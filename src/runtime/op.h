@@ -260,7 +260,7 @@ class Input {
   bool failed_ = false;
   OpMeter* meter_;                 // The stage's.
   std::vector<OpMeter*> counted_;  // Of the ops whose rows these are.
-  // If the last poll gave nothing: its time, and the driver's round.
+  // If the last poll gave nothing: Profile::idle() then, and the round.
   std::optional<std::pair<int64_t, uint64_t>> in_vain_;
 };
 

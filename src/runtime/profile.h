@@ -65,6 +65,8 @@ class Profile : public std::enable_shared_from_this<Profile> {
   OpMeter& Of(const Op& op);
   // For work that belongs to no op.
   OpMeter& overhead() { return overhead_; }
+  // Nanoseconds that the driver has slept, having no task to help with.
+  Tally& idle() { return idle_; }
   // Null unless the Loader traces.
   TraceLog* trace() const { return trace_.get(); }
 
@@ -75,6 +77,7 @@ class Profile : public std::enable_shared_from_this<Profile> {
   std::deque<OpMeter> meters_;
   std::unordered_map<const Op*, OpMeter*> by_op_;
   OpMeter overhead_;
+  Tally idle_;
   std::unique_ptr<TraceLog> trace_;
 };
 

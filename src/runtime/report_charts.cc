@@ -19,7 +19,7 @@ constexpr int kTimelineColumns = 920;
 struct TimelineLane {
   ThreadRole role;
   int64_t end;
-  // For each column: the nanoseconds of each op, less those of spans within.
+  // For each column: the part that each op fills, less the spans within.
   std::vector<std::map<int32_t, double>> columns{kTimelineColumns};
 };
 
@@ -63,24 +63,23 @@ void PaintLane(TimelineLane& lane, const std::vector<TraceEvent>& events,
   lane.end = std::max(lane.end, events[0].end);
 }
 
-// Threads that follow one another, as each pass's do, share a lane.
+// Threads that follow one another, as each pass's do, share a lane. So do those
+// for which there are too few.
 std::vector<TimelineLane> LayOutLanes(const Trace& trace, int64_t begin,
-                                      int64_t end, size_t& left_out) {
-  constexpr int kMostOfARole = 16;
+                                      int64_t end) {
   std::vector<TimelineLane> lanes;
   std::map<ThreadRole, int> counts;
   for (const std::vector<TraceEvent>& events :
        EventsByThread(trace, begin, end)) {
     const ThreadRole role = events[0].role;
+    const int most = role == ThreadRole::kWaiter ? 4 : 16;
     auto lane = std::find_if(lanes.begin(), lanes.end(), [&](const auto& each) {
       return each.role == role && each.end <= events.back().start;
     });
     if (lane == lanes.end()) {
-      if (++counts[role] > kMostOfARole) {
-        ++left_out;
-        continue;
-      }
-      lane = lanes.insert(lane, {role, 0});
+      const int before = counts[role]++;
+      lane = before < most ? lanes.insert(lane, {role, 0})
+                           : lane - most + before % most;
     }
     PaintLane(*lane, events, begin, end);
   }
@@ -151,7 +150,7 @@ std::string GraphSvg(const LoaderStats& stats, std::string_view culprit) {
   size_t longest = 10;
   for (const OpStats& op : stats.ops)
     longest = std::clamp(op.name.size(), longest, kLongestName);
-  const int width = static_cast<int>(longest) * 8 + 16;
+  const int width = static_cast<int>(longest) * 9 + 14;
 
   std::map<std::string_view, std::pair<int, int>> places;  // Left and top.
   std::set<std::pair<int, int>> taken;
@@ -203,18 +202,15 @@ std::string TimelineSvg(const LoaderStats& stats, const Trace& trace,
   constexpr int kLeft = 104;
   constexpr int kHeight = 20;
   constexpr int kTicks = 4;
-  size_t left_out = 0;
   std::string svg;
   int y = 0;
-  for (const TimelineLane& lane : LayOutLanes(trace, begin, end, left_out)) {
+  for (const TimelineLane& lane : LayOutLanes(trace, begin, end)) {
     svg += fmt::format(
         R"(<text y="{}">{}</text><rect class="track" x="{}" y="{}" width="{}" height="{}"/>)",
         y + 14, RoleName(lane.role), kLeft, y, kTimelineColumns, kHeight);
     svg += LaneSvg(stats, lane, kLeft, y + kHeight, kHeight);
     y += kHeight + 3;
   }
-  if (left_out > 0)
-    svg += fmt::format(R"(<text y="{}">{} more</text>)", y + 12, left_out);
   for (int tick = 0; tick <= kTicks; ++tick) {
     const char* inner = tick == kTicks ? "end" : "middle";
     svg += fmt::format(

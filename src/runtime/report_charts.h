@@ -19,7 +19,7 @@ std::string_view ColorOfOp(int64_t op);
 
 // Marks the op named `culprit`.
 std::string GraphSvg(const LoaderStats& stats, std::string_view culprit);
-// A lane per thread, for the nanoseconds from `begin` to `end`. Its axis counts
+// Lanes of threads, for the nanoseconds from `begin` to `end`. Its axis counts
 // from `origin`.
 std::string TimelineSvg(const LoaderStats& stats, const Trace& trace,
                         int64_t origin, int64_t begin, int64_t end);

@@ -126,7 +126,8 @@ std::string TimelineHtml(const LoaderStats& stats, const Trace& trace) {
   return html +
          NoteHtml(fmt::format(
              "Red is the loop waiting for input. Other colours are the ops "
-             "above, at work or blocked.{}",
+             "above, at work or blocked. Where threads are many, they share "
+             "lanes.{}",
              trace.dropped > 0
                  ? fmt::format(" The {} oldest spans were dropped.",
                                CountText(trace.dropped))

@@ -83,6 +83,7 @@ void Timesheet::Restart(int64_t now) {
 
 void Timesheet::Charge(int64_t now, bool slept) {
   const int64_t nanos = now - std::exchange(mark_, now);
+  if (slept) profile_->idle().Add(nanos);
   if (slept || nanos > kDoubtfulNanos) return Settle(now, nanos);
   size_t i = 0;
   while (i < used_ && entries_[i].meter != meter_) ++i;

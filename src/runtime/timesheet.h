@@ -119,15 +119,13 @@ class OpSpan {
   // In this thread's timesheet, or null.
   static OpMeter* MeterOf(const Op& op);
 
-  int64_t start() const { return start_; }
-
  private:
   Timesheet* sheet_;
   OpMeter* outer_ = nullptr;
   int64_t start_ = 0;
 };
 
-// Surrounds a wait, so that no op is charged for it.
+// Surrounds the driver's sleep, for which no op is charged.
 class SleepSpan {
  public:
   SleepSpan() {

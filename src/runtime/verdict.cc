@@ -45,10 +45,12 @@ const OpStats* StalledOp(const LoaderStats& stats) {
 
   const OpStats* stalled = nullptr;
   const OpStats* next = stages[stats.ops.back().name];
+  double least = stats.wait_seconds / 4;
   for (size_t steps = 0; steps < stats.ops.size() && next != nullptr &&
-                         AwaitedSeconds(next) >= stats.wait_seconds / 2;
+                         AwaitedSeconds(next) >= least;
        ++steps) {
     stalled = next;
+    least = AwaitedSeconds(stalled) / 2;
     next = slowest_input(*stalled);
   }
   return stalled;

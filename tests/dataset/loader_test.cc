@@ -374,6 +374,37 @@ TEST(Loader, MemoryLimitsReadAheadAndWindows) {
       Fails([&] { Loader(dataset, {.threads = 0}); }, Code::kInvalidArgument));
 }
 
+TEST(Loader, StatisticsAreExactWhileAnotherThreadReadsThem) {
+  const TempFolder folder;
+  const Dataset dataset =
+      ReadTFRecord(WriteTokenShards(folder / "d", {300, 200}))
+          .Shuffle(64)
+          .ParseExample(TokenFeatures())
+          .Map([](Element record) { return record; }, {.concurrency = 2})
+          .Batch(10);
+  for (const auto& executor : {ThreadExecutor(4), SeededExecutor(3)}) {
+    Loader loader(dataset, {.executor = executor, .trace = true});
+    {
+      const std::jthread watcher([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+          EXPECT_TRUE(loader.ReportHtml().ends_with("</html>\n"));
+          std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        }
+      });
+      RunPass(loader);
+      RunPass(loader);
+    }
+    const LoaderStats stats = loader.stats();
+    std::vector<int64_t> records;
+    records.reserve(stats.ops.size());
+    for (const OpStats& op : stats.ops) records.push_back(op.records);
+    EXPECT_EQ(records, (std::vector<int64_t>{1000, 1000, 1000, 1000, 100}));
+    EXPECT_EQ(stats.ops[3].kind, OpKind::kCallback);
+    EXPECT_NE(stats.ToString().find("loader_test.cc:"), std::string::npos);
+    EXPECT_NE(stats.verdict().limit, Limit::kUnknown);
+  }
+}
+
 TEST(Loader, CanBeAbandonedAtAnyMomentAndSharedByThreads) {
   const TempFolder folder;
   const Dataset dataset =
