@@ -49,6 +49,7 @@ class Watch {
   Watch(QueueCore& core, Context& context)
       : core_(&core), link_(std::make_shared<Link>()) {
     link_->context = &context;
+    request_->dequeues = core.dequeues();  // Or it would end at once.
     request_->on_finish = [link = link_] {
       const std::lock_guard lock(link->mutex);
       link->finished = true;

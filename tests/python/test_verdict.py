@@ -147,6 +147,7 @@ def test_a_slow_feeder():
     stats = run(infeed.from_queue(queue, ["id"]).batch(2))
     assert blamed(stats, "op").kind == "queue"
     assert "whatever feeds" in stats.verdict.text
+    assert stats.driver_seconds < 0.1, "The driver must sleep while the queue is empty."
 
 
 def test_a_slow_consumer(ids):
