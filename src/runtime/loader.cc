@@ -306,7 +306,7 @@ class Loader::Impl {
       in_time = pass->WaitUntil(deadline);
       lock.lock();
     }
-    clock_.Waited(std::chrono::nanoseconds(start.time_since_epoch()).count());
+    clock_.Waited(start.time_since_epoch() / std::chrono::nanoseconds(1));
     return in_time;
   }
 

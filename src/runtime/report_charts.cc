@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <map>
 #include <set>
 #include <vector>
@@ -28,9 +29,10 @@ std::vector<std::vector<TraceEvent>> EventsByThread(const Trace& trace,
                                                     int64_t begin,
                                                     int64_t end) {
   std::map<std::pair<ThreadRole, int32_t>, std::vector<TraceEvent>> found;
-  for (auto it = trace.events.rbegin(); it != trace.events.rend(); ++it) {
-    if (it->end > begin && it->start < end)
-      found[{it->role, it->thread}].push_back(*it);
+  for (size_t i = trace.events.size(); i-- > 0;) {
+    const TraceEvent& event = trace.events[i];
+    if (event.end > begin && event.start < end)
+      found[{event.role, event.thread}].push_back(event);
   }
   std::vector<std::vector<TraceEvent>> threads;
   threads.reserve(found.size());
@@ -95,7 +97,8 @@ std::string LaneSvg(const LoaderStats& stats, const TimelineLane& lane,
     int below = 0;
     for (const auto& [op, part] : lane.columns[x]) {
       busy += std::max(part, 0.0);
-      const int top = static_cast<int>(std::min(busy, 1.0) * height + 0.5);
+      const int top =
+          static_cast<int>(std::lround(std::min(busy, 1.0) * height));
       if (top > below) {
         paths[op] +=
             fmt::format("M{} {}v{}", left + x, bottom - top, top - below);
@@ -217,9 +220,9 @@ std::string TimelineSvg(const LoaderStats& stats, const Trace& trace,
         R"(<text x="{}" y="{}" text-anchor="{}">{}</text>)",
         kLeft + kTimelineColumns * tick / kTicks, y + 12,
         tick == 0 ? "start" : inner,
-        tick == 0
-            ? SecondsText(ToSeconds(begin - origin))
-            : "+" + SecondsText(ToSeconds((end - begin) / kTicks * tick)));
+        tick == 0 ? SecondsText(ToSeconds(begin - origin))
+                  : fmt::format("+{}", SecondsText(ToSeconds((end - begin) /
+                                                             kTicks * tick))));
   }
   return fmt::format(R"(<svg viewBox="0 0 {} {}">{}</svg>)",
                      kLeft + kTimelineColumns, y + 17, svg);

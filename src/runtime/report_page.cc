@@ -160,11 +160,13 @@ std::string ReportHtml(const LoaderStats& stats,
                       verdict.input_bound() ? " bound" : "",
                       EscapeHtml(verdict.text));
   html += TotalsHtml(stats);
-  html += "<h2>Graph</h2><div class=\"wide\">" + GraphSvg(stats, verdict.op) +
-          "</div>\n<h2>Time per op</h2>" + TableHtml(stats);
+  html += fmt::format(
+      "<h2>Graph</h2><div class=\"wide\">{}</div>\n<h2>Time per op</h2>{}",
+      GraphSvg(stats, verdict.op), TableHtml(stats));
   if (trace) {
-    html += "<h2>Timeline</h2>" + TimelineHtml(stats, *trace) +
-            "<h2>Lengths</h2>" + LengthsHtml(stats, *trace);
+    html +=
+        fmt::format("<h2>Timeline</h2>{}<h2>Lengths</h2>{}",
+                    TimelineHtml(stats, *trace), LengthsHtml(stats, *trace));
   } else {
     html += NoteHtml(
         "For a timeline and histograms of lengths, make the Loader with the "

@@ -79,21 +79,21 @@ std::string TraceJson(const LoaderStats& stats, const Trace& trace) {
       trace.dropped, process);
   std::map<int32_t, ThreadRole> threads;
   // Backwards, so that of two that start together the outer one comes first.
-  for (auto event = trace.events.rbegin(); event != trace.events.rend();
-       ++event) {
-    threads.try_emplace(event->thread, event->role);
-    const int64_t nanos = event->end - event->start;
-    const std::string_view no_op = event->kind == TraceEvent::Kind::kWait
+  for (size_t i = trace.events.size(); i-- > 0;) {
+    const TraceEvent& event = trace.events[i];
+    threads.try_emplace(event.thread, event.role);
+    const int64_t nanos = event.end - event.start;
+    const std::string_view no_op = event.kind == TraceEvent::Kind::kWait
                                        ? R"("name":"waiting for input")"
                                        : R"("name":"Loader")";
     // Not format_to(), which clang cannot link to in an fmt 9 that GCC built.
     text += fmt::format(
         ",\n"
         R"({{"ph":"X","pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03},"cat":"{}",{}}})",
-        process, event->thread, event->start / 1000, event->start % 1000,
+        process, event.thread, event.start / 1000, event.start % 1000,
         nanos / 1000, nanos % 1000,
-        kCategories.at(static_cast<size_t>(event->kind)),
-        event->op < 0 ? no_op : names[event->op]);
+        kCategories.at(static_cast<size_t>(event.kind)),
+        event.op < 0 ? no_op : names[event.op]);
   }
   for (const auto& [thread, role] : threads) {
     text += fmt::format(

@@ -116,10 +116,10 @@ std::string BytesText(int64_t bytes) {
 }
 
 std::string CountText(int64_t count) {
-  std::string digits = std::to_string(count);
-  for (size_t end = digits.size(); end > 3; end -= 3)
-    digits.insert(end - 3, ",");
-  return digits;
+  std::string groups;
+  for (; count >= 1000; count /= 1000)
+    groups = fmt::format(",{:03}{}", count % 1000, groups);
+  return fmt::format("{}{}", count, groups);
 }
 
 std::string PlaceText(const Location& location) {
