@@ -9,7 +9,7 @@ dataset_tests = executable(
   dependencies: support_dep,
   override_options: test_options,
 )
-test('dataset', dataset_tests, timeout: 300)
+test('dataset', dataset_tests, suite: 'addresses', timeout: 300)
 foreach simd : ['portable', 'avx2']
   test(
     'dataset-' + simd,
