@@ -113,11 +113,12 @@ fuzz_one() {
   local folder=build-fuzz/runs/$1 status=0
   mkdir -p "$folder/corpus"
   # These cost more runs than they are worth. Repeating a finding has the defaults.
+  # Leaks are still sought, once, at the end.
   ASAN_OPTIONS="detect_stack_use_after_return=0 malloc_context_size=4 quarantine_size_mb=32" \
     sanitized fixed_addresses build-fuzz/tests/fuzz/fuzzer --target="$1" \
     --seeds="$folder/corpus" -artifact_prefix="$folder/" -max_total_time="$2" \
     -max_len=4096 -timeout=300 -report_slow_units=300 -entropic_scale_per_exec_time=1 \
-    "$folder/corpus" &>"$folder/log" || status=$?
+    -detect_leaks=0 -print_funcs=0 "$folder/corpus" &>"$folder/log" || status=$?
   if ((status == 0)); then
     awk -v name="$1" '$2 == "DONE" {
       printf "%-14s %9d runs %6d edges\n", name, substr($1, 2), $4 }' "$folder/log"

@@ -9,13 +9,14 @@ dataset_tests = executable(
   dependencies: support_dep,
   override_options: test_options,
 )
-test('dataset', dataset_tests, suite: 'addresses', timeout: 300)
+test('dataset', dataset_tests, timeout: 300)
 foreach simd : ['portable', 'avx2']
   test(
     'dataset-' + simd,
     dataset_tests,
     args: '--gtest_filter=-*Stream*:Float16*',
     env: {'INFEED_SIMD': simd},
+    suite: 'addresses',
     timeout: 300,
   )
 endforeach

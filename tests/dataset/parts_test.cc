@@ -132,7 +132,23 @@ TEST(PadKernel, MatchesIndexArithmeticAtAnyRank) {
   }
 }
 
+#ifdef PIPELINE_ADDRESS_SANITIZER
+TEST(BufferPool, HidesNothingFromAddressSanitizer) {
+  const auto pool = std::make_shared<internal::BufferPool>(1 << 20);
+  for (const size_t size : {100, 99'000}) {
+    internal::Buffer buffer = pool->Allocate(size);
+    EXPECT_TRUE(__asan_address_is_poisoned(buffer.data + size));
+    buffer.owner.reset();
+    EXPECT_TRUE(__asan_address_is_poisoned(buffer.data));
+  }
+  internal::Arena arena(*pool, 1000);
+  EXPECT_TRUE(__asan_address_is_poisoned(arena.Reserve(10) + 10));
+}
+#endif
+
 TEST(BufferPool, ReusesOnlyWhatNobodyHolds) {
+  if (internal::kAddressSanitizer)
+    GTEST_SKIP() << "A sanitized pool reuses nothing.";
   auto pool = std::make_shared<internal::BufferPool>(1 << 20);
   internal::Buffer first = pool->Allocate(100'000);
   const char* address = first.data;

@@ -81,8 +81,9 @@ void CheckUrlSyntax(const std::string& text) {
   const std::string secret = "\x80SECRET\x80";
   if (text.find(secret) != std::string::npos) return;
   const std::string path = internal::PercentEncode(text, "/.:@");
-  for (const std::string& url : {"https://u:" + secret + "@h/" + text,
-                                 "https://h/" + path + "?sig=" + secret}) {
+  const Strings urls = {"https://u:" + secret + "@h/" + text,
+                        "https://h/" + path + "?sig=" + secret};
+  for (const std::string& url : urls) {
     Require(RedactUrl(url).find(secret) == std::string::npos,
             "a URL's password and signature are never shown");
   }
@@ -114,8 +115,7 @@ const Registration kFilespecTarget(
        return Strings{"t@2",
                       "g@1.gz",
                       "p-{08..10}.rec",
-                      "t-?????"
-                      "-of-00002",
+                      R"(t-?????-of-00002)",
                       "**",
                       "a/**/[0-2]",
                       "w\\[*",
@@ -181,6 +181,7 @@ void FuzzRemote(Input& input) {
   CheckAwsSettings(body, input);
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): samples take several lines.
 const Registration kRemoteTarget(
     {"remote", FuzzRemote, [] {
        return Strings{
@@ -201,6 +202,7 @@ const Registration kRemoteTarget(
            "  addressing_style = path\n",
            "[default]\nendpoint_url = https://host.invalid\nregion = auto\n"};
      }});
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace
 }  // namespace pipeline::fuzz

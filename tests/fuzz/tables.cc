@@ -88,6 +88,7 @@ void FuzzCsv(Input& input) {
   CheckDataset(ReadCsv(files, options), input);
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): samples take several lines.
 const Registration kCsvTarget(
     {"csv", FuzzCsv, [] {
        return Strings{
@@ -100,6 +101,7 @@ const Registration kCsvTarget(
            "1,0x1p3\n18446744073709551615,inf\n\"1,000\",caf\xe9\n",
            "a,b\n1,2\n3,4\na|b\n5|6\n7|8\n"};
      }});
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 // The field "a" as Flatten() has it, if it is text or else a list of integers.
 std::optional<std::string> FlatJson(const nlohmann::json& object, bool list) {

@@ -8,7 +8,7 @@ import hypothesis
 import hypothesis.strategies as st
 import numpy as np
 import pytest
-from support import column, plain, raises
+from support import SANITIZED, column, plain, raises
 
 import infeed
 from infeed import Feature
@@ -184,7 +184,8 @@ def test_depth_has_a_limit(lines):
     for depth in (513, 1_000_000):
         with raises("InvalidArgument", "Line 2, column 526: .*512 deep.*max_json_depth"):
             rows(lines(nested(depth), columns="a"))
-    assert column(lines(nested(4096), columns="a", max_json_depth=4096), "a") == [1, 2]
+    deepest = 1024 if SANITIZED else 4096  # Its stack frames are many times larger.
+    assert column(lines(nested(deepest), columns="a", max_json_depth=4096), "a") == [1, 2]
 
 
 @hypothesis.given(st.lists(VALUES, min_size=1, max_size=4), st.booleans())
