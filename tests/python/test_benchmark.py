@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pytest
+from support import measures_memory
 
 import infeed
 
@@ -134,6 +135,7 @@ def test_counts_a_worker_whether_or_not_it_has_ended(ends):
         assert result.peak_memory_bytes >= result.start_memory_bytes + (80 << 20)
 
 
+@measures_memory
 def test_memory_is_that_of_the_run_and_shared_pages_count_once(run_script):
     code = """
         import os, warnings, infeed
