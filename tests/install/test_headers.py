@@ -16,7 +16,8 @@ def test_each_header_alone(compiler):
         include = f"#include <pipeline/{header}>"
         run(f"echo '{include}' | {compiler} {flags} {eigen} -x c++ -", ROOT)
 
-    headers = os.listdir(ROOT / "include/pipeline")
+    folder = ROOT / "include/pipeline"
+    headers = [str(file.relative_to(folder)) for file in folder.rglob("*.h")]
     assert "pipeline.h" in headers
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(check, headers))

@@ -69,7 +69,7 @@ def test_the_kind_of_library_and_its_exports(prefix, request):
     assert link == "libinfeed.so"
     assert f"soname: [{soname}]" in run(["readelf", "--dynamic", libdir(prefix) / library])
 
-    headers = "".join(file.read_text() for file in prefix.glob("include/pipeline/*.h"))
+    headers = "".join(file.read_text() for file in prefix.glob("include/pipeline/**/*.h"))
     declared = set(re.findall(r"\w+", headers)) - {"Impl"}
     symbols = exports(libdir(prefix) / library)
     assert len(symbols) > 200
