@@ -115,14 +115,15 @@ class Function {
   std::invoke_result_t<Body, nb::handle> Run(const Body& body) {
     const WithGil locked;
     const UserCall call;
+    nb::object callback;
     try {
-      const nb::object callback = Own(PyObject_CallNoArgs(callback_.get()));
+      callback = Own(PyObject_CallNoArgs(callback_.get()));
       if (callback.is_none()) {
         throw Error(Code::kCancelled, "The Loader is being destroyed.");
       }
       return body(callback);
     } catch (const nb::python_error& error) {
-      std::rethrow_exception(CarryCallbackException(error));
+      std::rethrow_exception(CarryCallbackException(error, callback));
     }
   }
 

@@ -17,8 +17,26 @@ class CarriedException : public std::runtime_error {
         exception_(Share(exception)),
         traceback_(Share(nb::getattr(exception, "__traceback__"))) {}
 
+  // Until it is raised, `callback` keeps it, where the collector sees it. It
+  // may never be, and its traceback often leads back to the Loader.
+  void LeaveWith(nb::handle callback) {
+    const nb::tuple both = nb::make_tuple(nb::handle(exception_.get()),
+                                          nb::handle(traceback_.get()));
+    held_ = Share(Call(callback.attr("hold"), nb::make_tuple(both)));
+    exception_ = traceback_ = nullptr;
+  }
+
   // From the first traceback, or each consumer would add its frames to it.
   void Raise() const {
+    if (!exception_) {
+      const nb::object both =
+          Call(nb::getattr(held_.get(), "take"), nb::tuple());
+      if (!both.is_none()) {
+        traceback_ = Share(both[1]);
+        exception_ = Share(both[0]);
+      }
+    }
+    if (!exception_) return PyErr_SetString(PyExc_RuntimeError, what());
     PyException_SetTraceback(exception_.get(), traceback_.get());
     PyErr_SetObject(nb::handle(exception_.get()).type().ptr(),
                     exception_.get());
@@ -31,8 +49,10 @@ class CarriedException : public std::runtime_error {
   }
 
  private:
-  std::shared_ptr<PyObject> exception_;
-  std::shared_ptr<PyObject> traceback_;
+  // The GIL guards them.
+  mutable std::shared_ptr<PyObject> exception_;
+  mutable std::shared_ptr<PyObject> traceback_;
+  std::shared_ptr<PyObject> held_;
 };
 
 // Unlike a queue's error, it reaches only one Loader.
@@ -82,7 +102,8 @@ std::exception_ptr CarryException(nb::handle exception) {
   return std::make_exception_ptr(CarriedException(exception));
 }
 
-std::exception_ptr CarryCallbackException(const nb::python_error& error) {
+std::exception_ptr CarryCallbackException(const nb::python_error& error,
+                                          nb::handle callback) {
   nb::object exception = nb::borrow(error.value());
   if (error.matches(PyExc_StopIteration)) {
     const nb::object cause = exception;
@@ -92,7 +113,9 @@ std::exception_ptr CarryCallbackException(const nb::python_error& error) {
                             "which would look like the end of the data."));
     exception.attr("__cause__") = cause;
   }
-  return std::make_exception_ptr(CallbackException(exception));
+  CallbackException carried(exception);
+  if (callback.is_valid()) carried.LeaveWith(callback);
+  return std::make_exception_ptr(std::move(carried));
 }
 
 int VisitCallbackException(const std::exception_ptr& exception, visitproc visit,

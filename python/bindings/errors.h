@@ -17,8 +17,10 @@ nb::object ToPython(const Error& error);
 // into Python, it arrives as the same object.
 std::exception_ptr CarryException(nb::handle exception);
 
-// Likewise, for what a Dataset's function raised.
-std::exception_ptr CarryCallbackException(const nb::python_error& error);
+// Likewise, for what a Dataset's function raised. Give its `callback` unless it
+// goes straight to the Loader's caller.
+std::exception_ptr CarryCallbackException(const nb::python_error& error,
+                                          nb::handle callback = {});
 // Shows the collector what such an exception holds; others are passed over. Its
 // traceback often leads back to the Loader, which alone may call this.
 int VisitCallbackException(const std::exception_ptr& exception, visitproc visit,

@@ -40,6 +40,13 @@ class Callback:
         self.concurrency = check.integer("concurrency", concurrency, bits=32)
         self.fields = check.by_name("fields", fields, _field)
         self._at = check.caller()
+        self.held: dict[int, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "held": {}}
+
+    def hold(self, value: Any) -> "_Held":
+        return _Held(self, value)
 
     def _wrong(self, problem: str) -> Error:
         file, line, _ = self._at
@@ -132,29 +139,27 @@ class MapMany(Callback):
 class FromIterable(Callback):
     stage = "from_iterable"
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.running: dict[int, Iterator[Any]] = {}
-
     def call(self) -> Iterator[Any]:
         return _Running(self, self._iterate(self.function()))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "running": {}}
 
+class _Held:
+    """What the extension has of an object, which stays where the collector can see it."""
 
-class _Running(Iterator[Any]):
-    """What the extension holds of an iterator, which stays where the collector can see it."""
+    def __init__(self, callback: Callback, value: Any) -> None:
+        self._callback = weakref.ref(callback)
+        callback.held[id(self)] = value
 
-    def __init__(self, source: FromIterable, iterator: Iterator[Any]) -> None:
-        self._source = weakref.ref(source)
-        source.running[id(self)] = iterator
-
-    def __next__(self) -> Any:
-        source = self._source()
-        assert source is not None  # The extension holds it during a call.
-        return next(source.running[id(self)])
+    def take(self) -> Any:
+        callback = self._callback()
+        return None if callback is None else callback.held.pop(id(self), None)
 
     def __del__(self) -> None:
-        if (source := self._source()) is not None:
-            del source.running[id(self)]
+        self.take()
+
+
+class _Running(_Held, Iterator[Any]):
+    def __next__(self) -> Any:
+        source = self._callback()
+        assert source is not None  # The extension holds it during a call.
+        return next(source.held[id(self)])

@@ -328,6 +328,11 @@ class Trainer:
     def fail(self, record):
         raise ValueError
 
+    def fail_unseen(self, record):
+        if record["id"] == 1:
+            raise ValueError
+        return record
+
     def generate(self):
         while True:
             yield {"id": 0}
@@ -338,6 +343,7 @@ class Trainer:
     [
         lambda trainer: numbers(5).map(trainer.same).repeat(),
         lambda trainer: numbers(5).map(trainer.fail),
+        lambda trainer: numbers(5).map(trainer.fail_unseen).shuffle(9),
         lambda trainer: infeed.from_iterable(trainer.generate),
     ],
 )
