@@ -1,0 +1,254 @@
+"""Makes and abandons Loaders for some time, and fails unless what the process holds levels off.
+
+Usage: soak.py SECONDS
+"""
+
+import contextlib
+import ctypes
+import gc
+import io
+import itertools
+import multiprocessing
+import os
+import random
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from cli_support import png, tar
+from faulty_server import Fault, FaultyServer
+
+import infeed
+
+FEATURES = {"tokens": infeed.Feature("int64", [-1])}
+LOADERS_PER_SAMPLE = 30
+# How far the least of the last third of the samples may lie above that of the middle third.
+LEEWAY = {
+    "resident MiB": 16,
+    "heap KiB": 512,
+    "Python blocks": 1000,
+    "threads": 0,
+    "descriptors": 0,
+    # These two are kept for reuse, as many as were once needed at a time.
+    "I/O threads": 32,
+    "sockets": 32,
+}
+
+
+def write_files():
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = [[number + 1] * (1 + number % 9) for number in range(120)]
+    for shard, codec in enumerate(["none", "zstd", "gzip"]):
+        with infeed.RecordWriter(infeed.sharded_filename("records", shard, 3), codec) as writer:
+            for row in rows:
+                writer.write(infeed.encode_example({"tokens": row, "ballast": bytes(3000)}))
+    Path("damaged").write_bytes(Path("records-00000-of-00003").read_bytes()[:-5])
+    Path("rows.jsonl").write_text("".join(f'{{"tokens": {row}}}\n' for row in rows))
+    Path("rows.csv").write_text("tokens\n" + "".join(f'"{row}"\n' for row in rows))
+    pq.write_table(pa.table({"tokens": rows}), "rows.parquet", row_group_size=40)
+    Path("images.tar").write_bytes(tar({f"{number}.png": png(40, 30) for number in range(20)}))
+
+
+def serve(connection):
+    """In a process of its own, so that its threads and sockets are not counted."""
+    faults = [None] * 40 + [Fault(status=503), Fault(status=403), Fault(after=900)]
+    with FaultyServer() as server:
+
+        def decide(_):
+            server.requests.clear()
+            return random.choice(faults)
+
+        server.decide = decide
+        for path in Path().glob("records-*"):
+            server.put(path.name, path.read_bytes())
+        connection.send(server.url)
+        with contextlib.suppress(EOFError):
+            connection.recv()
+
+
+class Local(infeed.FileSystem):
+    def stat(self, url):
+        path = url.removeprefix("local://")
+        return infeed.FileInfo(url, os.path.getsize(path), "1") if os.path.exists(path) else None
+
+    def read(self, file, offset, size):
+        with io.FileIO(file.name.removeprefix("local://")) as stream:
+            return os.pread(stream.fileno(), size, offset)
+
+
+class Planned(Exception):
+    pass
+
+
+class Trainer:
+    """Holds a Loader whose callback holds it, and which holds an exception that does too."""
+
+    def step(self, record):
+        if self.fails and record["tokens"][0] == 30:
+            raise Planned(self)
+        return record
+
+
+def queued():
+    queue = infeed.PaddingFIFOQueue(["int64"], [[-1]])
+    for size in range(1, 40):
+        queue.enqueue(np.ones(size, np.int64))
+    queue.close()
+    return infeed.from_queue(queue, "tokens")
+
+
+def draw_dataset(rng, url, trainer):
+    def records(prefix=""):
+        return infeed.read_tfrecord(prefix + "records@3").parse_example(FEATURES)
+
+    def damaged():
+        return infeed.read_tfrecord("damaged").parse_example(FEATURES)
+
+    if rng.random() < 0.1:
+        images = infeed.read_tar("images.tar").decode_image("png").random_resized_crop("png", 16)
+        return images.normalize("png", 0.5, 0.5).batch(4)
+    data = rng.choice(
+        [
+            records,
+            damaged,
+            queued,
+            lambda: records().shuffle_global().shard(0, 2),
+            lambda: records(url + "/"),
+            lambda: records(url + "/").shuffle(20),
+            lambda: records("local://"),
+            lambda: damaged().skip_errors(5),
+            lambda: infeed.mix([records(), records().repeat()], [1, 2], until="first"),
+            lambda: infeed.read_jsonl("rows.jsonl", FEATURES),
+            lambda: infeed.read_csv("rows.csv", FEATURES),
+            lambda: infeed.read_parquet("rows.parquet"),
+            lambda: infeed.from_arrays({"tokens": np.ones((90, 5), np.int64)}),
+            lambda: infeed.from_iterable(lambda: ({"tokens": [1] * (n + 1)} for n in range(30))),
+        ]
+    )()
+    if rng.random() < 0.4:
+        data = data.map(trainer.step, concurrency=rng.choice([1, 3]))
+    if rng.random() < 0.3:
+        data = data.shuffle(30)
+    return rng.choice(
+        [
+            lambda: data,
+            lambda: data.batch(8),
+            lambda: data.pack("tokens", 32, split=True).batch(2),
+            lambda: data.map(dict).bucket("tokens", [5], [8, 4]),
+            lambda: data.map(dict).batch_by_length("tokens", 64, window=30),
+        ]
+    )()
+
+
+def use_and_abandon(rng, url):
+    """Returns how many elements came."""
+    trainer = Trainer()
+    trainer.fails = rng.random() < 0.3
+    kept = []
+    try:
+        trainer.loader = loader = infeed.Loader(
+            draw_dataset(rng, url, trainer),
+            threads=rng.choice([None, 1, 4]),
+            memory=rng.choice([None, 1 << 20]),
+        )
+        for _ in range(rng.randrange(3)):
+            trainer.iterator = iter(loader)
+            kept += itertools.islice(trainer.iterator, rng.choice([0, 1, 5, 1000]))
+            if rng.random() < 0.3:
+                loader.load_state_dict(loader.state_dict())
+        str(loader.stats())
+    except Planned as error:
+        trainer.error = error
+    except infeed.Error as error:
+        refused_state = error.code == "FailedPrecondition" and "queue" in error.message
+        if error.code not in ("DataLoss", "PermissionDenied") and not refused_state:
+            raise
+        trainer.error = error
+    return len(kept)
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = [("numbers", ctypes.c_size_t * 10)]
+
+
+def entries(folder, read):
+    found = []
+    for entry in os.listdir(folder):
+        with contextlib.suppress(OSError):  # It has gone.
+            found.append(read(f"{folder}/{entry}"))
+    return found
+
+
+def sample():
+    """What the process holds once the abandoned Loaders have had time to go."""
+    for _ in range(3000):
+        gc.collect()
+        threads = entries("/proc/self/task", lambda task: Path(task, "comm").read_text().strip())
+        if "infeed-driver" not in threads:
+            break
+        time.sleep(0.01)
+    files = entries("/proc/self/fd", os.readlink)
+    sockets = sum(name.startswith("socket:") for name in files)
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = MallocInfo
+    heap = mallinfo().numbers
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return {
+        "resident MiB": pages * os.sysconf("SC_PAGESIZE") >> 20,
+        "heap KiB": (heap[4] + heap[7]) >> 10,  # Mapped by itself, and in arenas.
+        "Python blocks": sys.getallocatedblocks(),
+        "threads": len(threads) - threads.count("infeed-io"),
+        "descriptors": len(files) - sockets,
+        "I/O threads": threads.count("infeed-io"),
+        "sockets": sockets,
+    }
+
+
+def judge(samples):
+    """Prints the least and most of each third, and returns the names of what still grew."""
+    grew = []
+    for column, (name, leeway) in enumerate(LEEWAY.items()):
+        thirds = np.array_split(np.asarray(samples)[:, column], 3)
+        print(f"{name:14}" + "".join(f"{part.min():>10} to {part.max():<8}" for part in thirds))
+        if thirds[2].min() > thirds[1].min() + leeway:
+            grew.append(name)
+    return grew
+
+
+def soak(seconds):
+    write_files()
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.get_context("spawn").Process(target=serve, args=[theirs], daemon=True).start()
+    url = ours.recv()
+    infeed.register_file_system("local://", Local())
+    rng = random.Random(0)
+    # Made beforehand, so that keeping them is no growth.
+    samples = np.full((100_000, len(LEEWAY)), -1)
+    count = elements = 0
+    end = time.monotonic() + seconds
+    while count < 9 or (time.monotonic() < end and count < len(samples)):
+        for _ in range(LOADERS_PER_SAMPLE):
+            elements += use_and_abandon(rng, url)
+        samples[count] = list(sample().values())
+        count += 1
+    print(f"{count * LOADERS_PER_SAMPLE} Loaders gave {elements} elements. By thirds of the run:")
+    return judge(samples[:count])
+
+
+def main():
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ.update(INFEED_INDEX_DIR=folder, no_proxy="*")
+        infeed.set_disk_cache(None)
+        grew = soak(float(sys.argv[1]))
+    sys.exit(f"These did not level off: {', '.join(grew)}." if grew else 0)
+
+
+if __name__ == "__main__":
+    main()
