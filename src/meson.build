@@ -37,7 +37,6 @@ library_sources = files(
   'io/file.cc',
   'io/file_systems.cc',
   'io/io_threads.cc',
-  'io/mapped_file.cc',
   'io/remote_file.cc',
   'io/stream.cc',
   'io/transcoder.cc',

@@ -44,7 +44,7 @@ std::vector<std::string> MatchingFiles(const Files& patterns);
 struct FileInfo {
   std::string name;
   int64_t size = 0;
-  // Of a remote file: text that changes when its contents do, such as an ETag.
+  // Text that changes when the contents do: a time of modification, or an ETag.
   std::string version{};
 };
 

@@ -9,7 +9,7 @@ from infeed._arguments import BytesLike, Files, Path
 
 @dataclasses.dataclass(frozen=True)
 class FileInfo:
-    """A file's name and size in bytes and, if it is remote, text that changes when it does."""
+    """A file's name and size in bytes, and text that changes when it does, such as an ETag."""
 
     name: str
     size: int

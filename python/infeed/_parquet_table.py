@@ -54,6 +54,19 @@ def _download(file: TableFile) -> RemoteSource | None:
     return remote
 
 
+def _check_unchanged(file: TableFile, source: Any) -> None:
+    now = os.fstat(source.fileno())
+    if now.st_size != file.info.size:
+        message = f"The file has {now.st_size} bytes, but had {file.info.size} when first seen."
+        raise Error("FailedPrecondition", message)
+    if str(now.st_mtime_ns % (1 << 64)) != file.info.version:
+        raise Error(
+            "FailedPrecondition",
+            "The file has been modified since it was first seen. If it holds the same rows, a new "
+            "Dataset can go on from a saved state.",
+        )
+
+
 @contextlib.contextmanager
 def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator[Any]:
     if remote is not None:
@@ -66,12 +79,13 @@ def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator
             raise remote.failure from None
         return
     with _explained(what), pa.OSFile(os.fsencode(file.path or "")) as source:
-        if source.size() != file.info.size:
-            message = (
-                f"The file has {source.size()} bytes, but had {file.info.size} when first seen."
-            )
-            raise Error("FailedPrecondition", message)
-        yield source
+        _check_unchanged(file, source)
+        try:
+            yield source
+        except (OSError, pa.ArrowException):
+            _check_unchanged(file, source)  # That is no damage.
+            raise
+        _check_unchanged(file, source)  # Nor is an early end.
 
 
 def _read_footer(file: TableFile, started: RemoteSource | None) -> Any:
@@ -211,6 +225,8 @@ class ParquetTable:
             for batch in reader.iter_batches(
                 min(rows + 1, _MOST_ROWS), [group], list(dict.fromkeys(names)), use_threads=False
             ):
+                if remote is None:
+                    _check_unchanged(file, source)
                 yield batch if alike and not self._partitions else self._fitted(batch, file, alike)
 
     def _fitted(self, batch: Any, file: TableFile, alike: bool) -> Any:

@@ -7,6 +7,7 @@
 
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "pipeline/error.h"
@@ -29,6 +30,19 @@ template <typename... Args>
 // In a handler that would go on filling a block, which a failed allocation may
 // have left with part of a row.
 void RethrowFailedAllocation();
+
+// Returns what `start` does, which starts a thread.
+template <typename Start>
+decltype(auto) StartingThread(const Start& start) {
+  try {
+    return start();
+  } catch (const std::system_error& error) {
+    Fail(Code::kResourceExhausted,
+         "Cannot start a thread: {}. The process has too many, or too little "
+         "memory for another.",
+         error.what());
+  }
+}
 
 // In single quotes, with control characters escaped: names come from files.
 std::string Quote(std::string_view text);

@@ -31,16 +31,20 @@ constexpr size_t kShort = 512;
 
 }  // namespace
 
-uint32_t Crc32c(std::string_view bytes, [[maybe_unused]] Simd simd) {
+uint32_t Crc32c(std::string_view bytes, Simd simd) {
+#ifdef __x86_64__
+  if (simd != Simd::kPortable && bytes.size() < kShort) return ShortCrc(bytes);
+#endif
+  return ExtendCrc32c(0, bytes, simd);
+}
+
+uint32_t ExtendCrc32c(uint32_t crc, std::string_view bytes,
+                      [[maybe_unused]] Simd simd) {
   auto* update = crc32_iscsi;  // Picks the CPU's instructions by itself.
 #ifdef __x86_64__
-  if (simd == Simd::kPortable) {
-    update = crc32_iscsi_base;
-  } else if (bytes.size() < kShort) {
-    return ShortCrc(bytes);
-  }
+  if (simd == Simd::kPortable) update = crc32_iscsi_base;
 #endif
-  uint32_t crc = UINT32_MAX;
+  crc = ~crc;
   while (!bytes.empty()) {
     const size_t size = std::min<size_t>(bytes.size(), 1 << 30);
     auto* data = reinterpret_cast<uint8_t*>(const_cast<char*>(bytes.data()));

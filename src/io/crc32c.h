@@ -12,6 +12,10 @@ namespace pipeline::internal {
 
 uint32_t Crc32c(std::string_view bytes, Simd simd = SimdLevel());
 
+// The sum of bytes whose first part had the sum `crc`.
+uint32_t ExtendCrc32c(uint32_t crc, std::string_view bytes,
+                      Simd simd = SimdLevel());
+
 // As it is stored: rotated, so that data that holds checksums sums well.
 inline uint32_t MaskedCrc32c(std::string_view bytes, Simd simd = SimdLevel()) {
   const uint32_t crc = Crc32c(bytes, simd);

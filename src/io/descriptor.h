@@ -3,14 +3,23 @@
 #ifndef PIPELINE_IO_DESCRIPTOR_H_
 #define PIPELINE_IO_DESCRIPTOR_H_
 
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <span>
 #include <string_view>
 
 namespace pipeline::internal {
+
+// How many the process may have open.
+inline int64_t DescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(std::min<rlim_t>(limit.rlim_cur, INT32_MAX));
+}
 
 class Descriptor {
  public:

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <random>
@@ -14,12 +15,21 @@
 #include "pipeline/files.h"
 #include "src/core/fail.h"
 #include "src/core/process.h"
+#include "src/io/descriptor.h"
 #include "src/io/file_systems.h"
 #include "src/io/remote_file.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
+
+constinit std::atomic<int64_t> open_input_files = 0;
+
+bool TooManyAreOpen() {
+  constexpr int64_t kNeverTooMany = 32;
+  const int64_t open = open_input_files.load(std::memory_order_relaxed);
+  return open > kNeverTooMany && open > DescriptorLimit() / 4;
+}
 
 void CheckNotNegative(std::string_view name, int64_t value) {
   if (value < 0) FailArgument("{} is {}, but must be at least 0.", name, value);
@@ -80,6 +90,12 @@ void CheckRegular(std::string_view path, uint32_t mode) {
   }
 }
 
+std::string VersionOf(const struct stat& file) {
+  return std::to_string(static_cast<uint64_t>(file.st_mtim.tv_sec) *
+                            1'000'000'000 +
+                        file.st_mtim.tv_nsec);
+}
+
 InputFile::InputFile(std::string path)
     : InputFile(FileInfo{std::move(path), kUnknownSize}) {}
 
@@ -87,6 +103,9 @@ InputFile::InputFile(const FileInfo& info, size_t read_ahead)
     : path_(info.name) {
   CheckPath(path_);
   if (!IsRemote(path_)) {
+    size_ = info.size;
+    // Files in /proc claim to be empty, and have no steady time.
+    if (size_ > 0) version_ = info.version;
     OpenLocal();
     return;
   }
@@ -104,32 +123,72 @@ void InputFile::Prefetch(int64_t begin, int64_t end) {
   if (remote_) remote_->Prefetch(begin, end);
 }
 
-std::string InputFile::version() const {
-  return remote_ ? remote_->info().version : std::to_string(modified_);
+void InputFile::CheckUnchanged(const struct stat& file) {
+  checked_ = std::chrono::steady_clock::now();
+  if (file.st_size != size_) {
+    Fail(Code::kFailedPrecondition,
+         "{} has {} bytes, but had {} when it was first seen.", Quote(path_),
+         file.st_size, size_);
+  }
+  if (VersionOf(file) != version_) {
+    Fail(Code::kFailedPrecondition,
+         "{} has been modified since it was first seen. If it holds the same "
+         "records, a new Dataset can go on from a saved state.",
+         Quote(path_));
+  }
+}
+
+// A write sets the file's time before it changes any byte. Asking would slow
+// down the reading of tiny files and single records, so for those an answer of
+// a moment ago will do.
+void InputFile::CheckAfterReading(int64_t begin, int64_t end) {
+  constexpr int64_t kSmall = int64_t{16} << 10;
+  constexpr std::chrono::microseconds kMoment(100);
+  const bool small = end == size_ ? begin == 0 : end - begin < kSmall;
+  if (small && begin < end && end <= size_ &&
+      std::chrono::steady_clock::now() - checked_ < kMoment) {
+    return;
+  }
+  struct stat file {};
+  if (fstat(descriptor_, &file) != 0) FailErrno("examine", path_);
+  CheckUnchanged(file);
 }
 
 void InputFile::OpenLocal() {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) FailErrno("open", path_);
+  open_input_files.fetch_add(1, std::memory_order_relaxed);
+  keeps_open_ = version_.empty() || !TooManyAreOpen();
   try {
     struct stat info {};
     if (fstat(descriptor_, &info) != 0) FailErrno("examine", path_);
     CheckRegular(path_, info.st_mode);
+    if (!version_.empty()) CheckUnchanged(info);
     size_ = info.st_size;
-    modified_ = info.st_mtim.tv_sec * 1'000'000'000 + info.st_mtim.tv_nsec;
   } catch (...) {
-    close(descriptor_);
+    CloseLocal();
     throw;
   }
 }
 
-InputFile::~InputFile() {
-  if (!remote_) close(descriptor_);
+void InputFile::CloseLocal() {
+  if (descriptor_ < 0) return;
+  close(std::exchange(descriptor_, -1));
+  open_input_files.fetch_sub(1, std::memory_order_relaxed);
 }
+
+InputFile::~InputFile() { CloseLocal(); }
 
 size_t InputFile::ReadAt(int64_t offset, std::span<char> out) {
   if (remote_) return remote_->ReadAt(offset, out);
+  if (descriptor_ < 0) OpenLocal();
+  const size_t count = ReadLocal(offset, out);
+  if (!keeps_open_) CloseLocal();
+  return count;
+}
+
+size_t InputFile::ReadLocal(int64_t offset, std::span<char> out) {
   size_t done = 0;
   while (done < out.size() && offset != end_) {
     const ssize_t count =
@@ -137,6 +196,7 @@ size_t InputFile::ReadAt(int64_t offset, std::span<char> out) {
     if (count < 0 && errno == EINTR) continue;
     // Even after some bytes: too few would pass for a file's whole head.
     if (count < 0) FailErrno("read", path_);
+    if (!version_.empty()) CheckAfterReading(offset, offset + count);
     if (count == 0 && done > 0) break;  // The next call meets the cause again.
     if (count == 0 && offset < size_) {
       Fail(Code::kDataLoss, "{} shrank from {} bytes while it was being read.",

@@ -3,6 +3,9 @@
 #ifndef PIPELINE_IO_FILE_H_
 #define PIPELINE_IO_FILE_H_
 
+#include <sys/stat.h>
+
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -24,6 +27,10 @@ void CheckPath(std::string_view path);
 // Throws FailedPrecondition unless `mode` is that of a regular file.
 void CheckRegular(std::string_view path, uint32_t mode);
 
+// A local file's FileInfo::version: its time of modification. Not its inode,
+// which on FUSE mounts changes by itself.
+std::string VersionOf(const struct stat& file);
+
 class RemoteFile;
 
 // In a FileInfo that is only a name.
@@ -31,12 +38,14 @@ inline constexpr int64_t kUnknownSize = -1;
 // For a URL that is not read by a source, which has a budget instead.
 inline constexpr size_t kReadAhead = size_t{32} << 20;
 
-// A local file or a URL. Not thread-safe.
+// A local file or a URL. Once a quarter of the process's descriptors are held
+// by these, those that can notice a change open their files for each read. Not
+// thread-safe.
 class InputFile {
  public:
   explicit InputFile(std::string path);
-  // For a URL this costs no request, and a read fails if the object is no
-  // longer as `info` says. Of a local file only the name is used.
+  // For a URL this costs no request. Opening or a read fails if the file is no
+  // longer as `info` says, which for a local one needs a version.
   explicit InputFile(const FileInfo& info, size_t read_ahead = kReadAhead);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -51,18 +60,22 @@ class InputFile {
 
   // When it was opened.
   int64_t size() const { return size_; }
-  // The time of modification, or an ETag. Empty if a server gives neither.
-  std::string version() const;
   // Whether a read has shown that nothing lies at `offset`.
   bool EndsAt(int64_t offset) const { return offset == end_; }
 
  private:
   void OpenLocal();
+  void CloseLocal();
+  size_t ReadLocal(int64_t offset, std::span<char> out);
+  void CheckUnchanged(const struct stat& file);
+  void CheckAfterReading(int64_t begin, int64_t end);
 
   std::string path_;
   int descriptor_ = -1;
+  bool keeps_open_ = true;
   std::shared_ptr<RemoteFile> remote_;
-  int64_t modified_ = 0;  // In nanoseconds.
+  std::string version_;  // That a local file must keep, unless it is empty.
+  std::chrono::steady_clock::time_point checked_;
   int64_t size_ = 0;
   int64_t end_ = -1;
 };

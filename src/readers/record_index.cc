@@ -1,5 +1,8 @@
 #include "src/readers/record_index.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -7,6 +10,8 @@
 
 #include "src/core/fail.h"
 #include "src/io/crc32c.h"
+#include "src/io/descriptor.h"
+#include "src/io/file.h"
 
 namespace pipeline::internal {
 namespace {
@@ -26,12 +31,6 @@ struct IndexHeader {
 
 void AppendIndexNumber(uint64_t number, std::string& out) {
   out.append(reinterpret_cast<const char*>(&number), kIndexNumber);
-}
-
-int64_t IndexNumber(const char* numbers, int64_t index) {
-  int64_t number = 0;
-  std::memcpy(&number, numbers + index * kIndexNumber, kIndexNumber);
-  return number;
 }
 
 }  // namespace
@@ -72,39 +71,125 @@ std::string RecordIndex::Encode(std::vector<FileIndex> files, uint64_t stamp) {
   return bytes;
 }
 
+struct RecordIndex::File {
+  explicit File(std::string name)
+      : path(std::move(name)),
+        descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (fstat(descriptor.get(), &opened) != 0) opened = {};
+  }
+
+  [[noreturn]] void FailChanged() const {
+    Fail(Code::kFailedPrecondition,
+         "The index {} has changed while it was in use, or cannot be read any "
+         "more. A pass that starts now will build it again.",
+         Quote(path));
+  }
+
+  std::string path;
+  Descriptor descriptor;
+  struct stat opened {};
+};
+
+std::string_view RecordIndex::Read(size_t offset,
+                                   std::span<char> scratch) const {
+  if (!file_) return bytes_.substr(offset, scratch.size());
+  if (!file_->descriptor.ReadAll(static_cast<int64_t>(offset), scratch)) {
+    file_->FailChanged();
+  }
+  return {scratch.data(), scratch.size()};
+}
+
+template <typename Visit>
+void RecordIndex::Scan(size_t offset, const Visit& visit) const {
+  if (!file_) return visit(bytes_.substr(offset));
+  std::string part(size_t{256} << 10, '\0');
+  for (; offset < size_; offset += part.size()) {
+    part.resize(std::min(part.size(), size_ - offset));
+    visit(Read(offset, part));
+  }
+}
+
+int64_t RecordIndex::Number(int64_t index) const {
+  std::array<char, kIndexNumber> scratch{};
+  int64_t number = 0;
+  std::memcpy(&number,
+              Read(sizeof(IndexHeader) + index * kIndexNumber, scratch).data(),
+              kIndexNumber);
+  return number;
+}
+
+bool RecordIndex::IsSpoilt() const {
+  struct stat now {};
+  return file_ && (fstat(file_->descriptor.get(), &now) != 0 ||
+                   now.st_size != file_->opened.st_size ||
+                   VersionOf(now) != VersionOf(file_->opened));
+}
+
+void RecordIndex::Save(const std::string& path) const {
+  AtomicFile file(path);
+  Scan(0, [&](std::string_view part) { file.Write(part); });
+  file.Commit();
+}
+
 std::optional<RecordIndex> RecordIndex::Decode(
     std::string_view bytes, std::shared_ptr<const void> owner, uint64_t files,
     uint64_t stamp) {
-  IndexHeader header;
-  if (bytes.size() < sizeof header + 2 * kIndexNumber * files)
-    return std::nullopt;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  const std::string_view body = bytes.substr(sizeof header);
-  if (header != IndexHeader{.checksum = header.checksum,
-                            .stamp = stamp,
-                            .files = files} ||
-      header.checksum != Crc32c(body)) {
-    return std::nullopt;
-  }
   RecordIndex index;
-  index.first_records_ = {0};
-  index.first_frames_ = {0};
-  uint64_t numbers = 2 * files;
-  for (int64_t i = 0; i < static_cast<int64_t>(files); ++i) {
-    const int64_t records = IndexNumber(body.data(), 2 * i);
-    const int64_t frames = IndexNumber(body.data(), 2 * i + 1);
-    numbers += records + 2 * frames;
-    if (numbers > body.size()) return std::nullopt;
-    index.first_records_.push_back(index.first_records_.back() + records);
-    index.first_frames_.push_back(index.first_frames_.back() + frames);
-  }
-  if (numbers * kIndexNumber != body.size()) return std::nullopt;
   index.owner_ = std::move(owner);
   index.bytes_ = bytes;
-  index.stamp_ = stamp;
-  index.offsets_ = body.data() + 2 * kIndexNumber * files;
-  index.frames_ = index.offsets_ + kIndexNumber * index.records();
+  index.size_ = bytes.size();
+  if (!index.Check(files, stamp)) return std::nullopt;
   return index;
+}
+
+std::optional<RecordIndex> RecordIndex::Load(const std::string& path,
+                                             uint64_t files, uint64_t stamp,
+                                             size_t most_held) {
+  RecordIndex index;
+  index.file_ = std::make_shared<const File>(path);
+  if (!S_ISREG(index.file_->opened.st_mode)) return std::nullopt;
+  index.size_ = index.file_->opened.st_size;
+  try {
+    if (index.size_ <= most_held) {
+      const auto bytes = std::make_shared<std::string>(index.size_, '\0');
+      return Decode(index.Read(0, *bytes), bytes, files, stamp);
+    }
+    if (index.Check(files, stamp)) return index;
+    return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool RecordIndex::Check(uint64_t files, uint64_t stamp) {
+  IndexHeader header;
+  if (size_ < sizeof header + 2 * kIndexNumber * files) return false;
+  std::array<char, sizeof header> scratch{};
+  std::memcpy(&header, Read(0, scratch).data(), sizeof header);
+  if (header != IndexHeader{.checksum = header.checksum,
+                            .stamp = stamp,
+                            .files = files}) {
+    return false;
+  }
+  uint32_t checksum = 0;
+  Scan(sizeof header,
+       [&](std::string_view part) { checksum = ExtendCrc32c(checksum, part); });
+  if (checksum != header.checksum) return false;
+  const size_t body = size_ - sizeof header;
+  first_records_ = {0};
+  first_frames_ = {0};
+  uint64_t numbers = 2 * files;
+  for (int64_t i = 0; i < static_cast<int64_t>(files); ++i) {
+    const int64_t records = Number(2 * i);
+    const int64_t frames = Number(2 * i + 1);
+    numbers += records + 2 * frames;
+    if (numbers > body) return false;
+    first_records_.push_back(first_records_.back() + records);
+    first_frames_.push_back(first_frames_.back() + frames);
+  }
+  offsets_ = static_cast<int64_t>(2 * files);
+  frames_ = offsets_ + records();
+  return numbers * kIndexNumber == body;
 }
 
 RecordIndex::Entry RecordIndex::Find(int64_t record) const {
@@ -112,16 +197,16 @@ RecordIndex::Entry RecordIndex::Find(int64_t record) const {
       std::upper_bound(first_records_.begin(), first_records_.end(), record) -
       first_records_.begin() - 1;
   Entry entry = {static_cast<int32_t>(file),
-                 {record - first_records_[file], IndexNumber(offsets_, record)},
+                 {record - first_records_[file], Number(offsets_ + record)},
                  record + 1 < first_records_[file + 1]
-                     ? IndexNumber(offsets_, record + 1)
+                     ? Number(offsets_ + record + 1)
                      : INT64_MAX};
   // The last frame that begins at or before it.
   for (int64_t low = first_frames_[file], high = first_frames_[file + 1];
        low < high;) {
     const int64_t middle = (low + high) / 2;
-    const Frame frame = {IndexNumber(frames_, 2 * middle),
-                         IndexNumber(frames_, 2 * middle + 1)};
+    const Frame frame = {Number(frames_ + 2 * middle),
+                         Number(frames_ + 2 * middle + 1)};
     if (frame.offset > entry.at.offset) {
       high = middle;
     } else {
@@ -129,6 +214,7 @@ RecordIndex::Entry RecordIndex::Find(int64_t record) const {
       low = middle + 1;
     }
   }
+  if (IsSpoilt()) file_->FailChanged();
   return entry;
 }
 

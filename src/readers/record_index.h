@@ -3,9 +3,11 @@
 #ifndef PIPELINE_READERS_RECORD_INDEX_H_
 #define PIPELINE_READERS_RECORD_INDEX_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,22 +47,42 @@ class RecordIndex {
                                            std::shared_ptr<const void> owner,
                                            uint64_t files, uint64_t stamp);
 
+  // Also nothing if it cannot be read. A file of over `most_held` bytes is read
+  // as it is needed, and shared by a machine's ranks. None is mapped, since
+  // cutting it short would then kill the process.
+  static std::optional<RecordIndex> Load(const std::string& path,
+                                         uint64_t files, uint64_t stamp,
+                                         size_t most_held = size_t{64} << 20);
+
   int64_t records() const { return first_records_.back(); }
-  std::string_view bytes() const { return bytes_; }
-  uint64_t stamp() const { return stamp_; }
-  // `record` counts across all files.
+  size_t size() const { return size_; }  // In bytes.
+  void Save(const std::string& path) const;
+  // Whether the file that it reads from, if any, has changed.
+  bool IsSpoilt() const;
+  // `record` counts across all files. Throws FailedPrecondition if IsSpoilt().
   Entry Find(int64_t record) const;
 
  private:
+  struct File;
+
   RecordIndex() = default;
+  bool Check(uint64_t files, uint64_t stamp);
+  // A view of `bytes_`, or else of `scratch`.
+  std::string_view Read(size_t offset, std::span<char> scratch) const;
+  // Calls `visit` with all bytes from `offset` on, a part at a time.
+  template <typename Visit>
+  void Scan(size_t offset, const Visit& visit) const;
+  // Counting from the header's end.
+  int64_t Number(int64_t index) const;
 
   std::shared_ptr<const void> owner_;
   std::string_view bytes_;
-  uint64_t stamp_ = 0;
+  std::shared_ptr<const File> file_;  // In place of those two.
+  size_t size_ = 0;
   std::vector<int64_t> first_records_;  // Per file, and then the total.
   std::vector<int64_t> first_frames_;
-  const char* offsets_ = nullptr;
-  const char* frames_ = nullptr;
+  int64_t offsets_ = 0;  // For Number().
+  int64_t frames_ = 0;
 };
 
 }  // namespace pipeline::internal

@@ -19,6 +19,7 @@
 
 #include "src/core/cores.h"
 #include "src/core/fail.h"
+#include "src/io/descriptor.h"
 #include "src/remote/transfer.h"
 
 namespace pipeline::internal {
@@ -69,13 +70,15 @@ void DespiteFailedAllocation(const Work& work) {
 // Never destroyed.
 class Loop {
  public:
-  explicit Loop(std::mutex& gate) : gate_(&gate), multi_(curl_multi_init()) {
+  Loop(std::mutex& gate, int64_t most_sockets)
+      : gate_(&gate), multi_(curl_multi_init()) {
     curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocket);
     curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
     curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimer);
     curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
     curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
-    std::thread([this] { Run(); }).detach();
+    curl_multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, most_sockets);
+    StartingThread([this] { std::thread([this] { Run(); }).detach(); });
   }
 
   HttpResponse Perform(const TransferPtr& transfer,
@@ -239,7 +242,9 @@ class Loops {
     const std::lock_guard gate(loop_gates[0]);
     StartCurl();
     loops_.reserve(most_);
-    return *loops_.emplace_back(new Loop(loop_gates.at(loops_.size())));
+    const int64_t sockets = DescriptorLimit() / 2 / static_cast<int64_t>(most_);
+    return *loops_.emplace_back(
+        new Loop(loop_gates.at(loops_.size()), std::max<int64_t>(sockets, 1)));
   }
 
  private:

@@ -66,7 +66,8 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
                                    std::shared_ptr<Spool> spool, bool replace) {
   // A shuffle reads this many in turn, however large they are.
   constexpr size_t kAlwaysKept = 20;
-  constexpr size_t kMostKept = 128;
+  const auto most_kept = static_cast<size_t>(
+      std::clamp<int64_t>(DescriptorLimit() / 8, kAlwaysKept, 128));
   constexpr int64_t kMostBytes = int64_t{1} << 30;
   auto& kept = PerProcess<KeptSpools>();
   const std::lock_guard lock(kept.mutex);
@@ -79,7 +80,7 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
   int64_t bytes = 0;
   kept.entries.remove_if([&](const KeptSpools::Entry& entry) {
     bytes += entry.file.size;
-    return ++count > (bytes > kMostBytes ? kAlwaysKept : kMostKept);
+    return ++count > (bytes > kMostBytes ? kAlwaysKept : most_kept);
   });
   return spool;
 }

@@ -1,7 +1,6 @@
 #include "src/runners/turns.h"
 
 #include <algorithm>
-#include <system_error>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -18,13 +17,9 @@ void Turns::Open() {
 }
 
 void Turns::AddThreads(size_t count) {
-  try {
-    while (threads_.size() < count) {
-      threads_.emplace_back([this] { WorkOnOwnThread(); });
-    }
-  } catch (const std::system_error& error) {
-    Fail(Code::kResourceExhausted, "Cannot start a thread for a runner: {}.",
-         error.what());
+  while (threads_.size() < count) {
+    StartingThread(
+        [this] { threads_.emplace_back([this] { WorkOnOwnThread(); }); });
   }
 }
 

@@ -109,14 +109,15 @@ class OnTbb : public BacklogExecutor {
 class OnThreads : public BacklogExecutor {
  public:
   explicit OnThreads(int threads) : BacklogExecutor(threads) {
+    const auto work = [this](const std::stop_token& stop) {
+      std::unique_lock lock(backlog()->mutex);
+      while (
+          wake_.wait(lock, stop, [&] { return !backlog()->tasks.empty(); })) {
+        backlog()->RunFront(lock);
+      }
+    };
     for (int i = 1; i < threads; ++i) {
-      threads_.emplace_back([this](const std::stop_token& stop) {
-        std::unique_lock lock(backlog()->mutex);
-        while (
-            wake_.wait(lock, stop, [&] { return !backlog()->tasks.empty(); })) {
-          backlog()->RunFront(lock);
-        }
-      });
+      internal::StartingThread([&] { threads_.emplace_back(work); });
     }
   }
 

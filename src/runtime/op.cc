@@ -40,7 +40,21 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
     : info_(std::move(info)),
       inputs_(std::move(inputs)),
       schema_(inputs_.empty() ? nullptr : inputs_[0]->schema()) {
-  for (const OpPtr& input : inputs_) info_.inputs.push_back(input->info().name);
+  // Ops are opened and destroyed by recursion, and Python's json module cannot
+  // read a state that is nested much deeper.
+  constexpr int kLongestChain = 400;
+  for (const OpPtr& input : inputs_) {
+    info_.inputs.push_back(input->info().name);
+    // A Loader's own op has the name of the Dataset's last, and is no stage.
+    const bool is_stage = input->info().name != info_.name;
+    depth_ = std::max(depth_, input->depth_ + (is_stage ? 1 : 0));
+  }
+  if (depth_ > kLongestChain) {
+    FailArgument(
+        "A Dataset can have at most {} stages in a row. To join many Datasets, "
+        "give them all to one concatenate or mix.",
+        kLongestChain);
+  }
 }
 
 std::vector<const Op*> Op::Lineage() const {

@@ -199,6 +199,7 @@ class Op {
   OpInfo info_;
   std::vector<OpPtr> inputs_;
   SchemaPtr schema_;
+  int depth_ = 1;  // The most ops from a source to here.
 };
 
 // An op that judges or changes each row by itself and has no state, so that it

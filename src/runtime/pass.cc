@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "src/core/fail.h"
 #include "src/runtime/delivery.h"
 
 namespace pipeline::internal {
@@ -14,7 +15,8 @@ Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
       input_(std::in_place, op,
              OpenArgs{.context = context_, .state = state, .blank = blank}),
       last_(std::make_shared<Block>(Tombstone(nullptr))),
-      driver_([this, &op] { Drive(op); }) {}
+      driver_(StartingThread(
+          [&] { return std::thread([this, &op] { Drive(op); }); })) {}
 
 Pass::~Pass() {
   Stop();

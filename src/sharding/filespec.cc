@@ -214,7 +214,7 @@ class Expander {
       if (!info) FailMissing(name);  // Such as a link to nothing.
       if (S_ISDIR(info->st_mode)) continue;
       CheckRegular(name, info->st_mode);
-      files_.push_back({std::move(name), info->st_size});
+      files_.push_back({std::move(name), info->st_size, VersionOf(*info)});
     }
   }
 
@@ -282,7 +282,7 @@ class Expander {
     const std::optional<struct stat> info = Stat(name);
     if (!info) return false;
     CheckRegular(name, info->st_mode);
-    files_.push_back({name, info->st_size});
+    files_.push_back({name, info->st_size, VersionOf(*info)});
     return true;
   }
 

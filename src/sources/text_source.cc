@@ -37,8 +37,8 @@ bool TextSource::Sample(
   size_t bytes = 0;
   for (int64_t file = 0; file < std::ssize(*files()); ++file) {
     if (file >= kSampleFiles && records > 0) return false;
+    Scanner scanner(format(), options(), *pool, kTextScanBytes);
     try {
-      Scanner scanner(format(), options(), *pool, kTextScanBytes);
       OpenFile(scanner, file);
       while (const std::optional<std::string_view> record = scanner.Next()) {
         bytes += record->size();
@@ -49,9 +49,10 @@ bool TextSource::Sample(
       }
     } catch (const Error& error) {
       // A fault of the data is met again, in its turn, when it is read.
-      const bool lasting = error.code() == Code::kDataLoss ||
-                           error.code() == Code::kInvalidArgument ||
-                           error.code() == Code::kResourceExhausted;
+      const bool lasting =
+          error.code() == Code::kDataLoss ||
+          error.code() == Code::kInvalidArgument ||
+          (error.code() == Code::kResourceExhausted && scanner.is_open());
       if (lasting && records > 0) return false;
       Fail(error.code(), "{}: {}", Quote(FileName(file)), error.message());
     }

@@ -34,7 +34,9 @@ class IndexBuilder {
     std::vector<std::future<void>> workers;
     try {
       while (workers.size() < std::min<size_t>(threads, files_.size())) {
-        workers.push_back(std::async(std::launch::async, [this] { Work(); }));
+        workers.push_back(StartingThread([this] {
+          return std::async(std::launch::async, [this] { Work(); });
+        }));
       }
       for (std::future<void>& worker : workers) {
         while (worker.wait_for(std::chrono::milliseconds(100)) !=

@@ -13,11 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/files.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/url.h"
-#include "src/io/mapped_file.h"
 #include "src/sharding/fingerprint.h"
 #include "src/stages/source.h"
 
@@ -64,12 +62,10 @@ std::filesystem::path IndexFolder() {
 
 uint64_t StampOf(const SourceOp& source) {
   uint64_t stamp = HashNames(*source.files());
-  for (int64_t file = 0; file < std::ssize(*source.files()); ++file) {
-    const InputFile input(source.Info(file));
-    stamp =
-        HashBytes(fmt::format("{} {}", input.size(), input.version()), stamp);
-    if (const std::string& name = source.FileName(file); IsRemote(name)) {
-      stamp = HashBytes(WithoutSignature(name), stamp);
+  for (const FileInfo& file : *source.files()) {
+    stamp = HashBytes(fmt::format("{} {}", file.size, file.version), stamp);
+    if (IsRemote(file.name)) {
+      stamp = HashBytes(WithoutSignature(file.name), stamp);
     }
   }
   return stamp;
@@ -84,14 +80,13 @@ const FileInfo* FileWithoutVersion(const SourceOp& source) {
   return nullptr;
 }
 
-// The two places where a source's index can be, as its files are now.
+// The two places where a source's index can be.
 class IndexPlaces {
  public:
   using Index = std::shared_ptr<const RecordIndex>;
 
   explicit IndexPlaces(const SourceOp& source)
-      : files_(source.files()->size()),
-        stamp_(source.info().Blaming([&] { return StampOf(source); })) {
+      : files_(source.files()->size()), stamp_(StampOf(source)) {
     // A wrong compression finds only damage, and must not speak for the right
     // one.
     const Compression compression = source.options().compression;
@@ -111,13 +106,10 @@ class IndexPlaces {
 
   Index Decode(std::string_view bytes,
                std::shared_ptr<const void> owner) const {
-    auto index = RecordIndex::Decode(bytes, std::move(owner), files_, stamp_);
-    return index ? std::make_shared<const RecordIndex>(*std::move(index))
-                 : nullptr;
+    return Shared(RecordIndex::Decode(bytes, std::move(owner), files_, stamp_));
   }
   Index Load(const std::string& path) const {
-    const auto mapped = std::make_shared<const MappedFile>(path);
-    return Decode(mapped->bytes(), mapped);
+    return Shared(RecordIndex::Load(path, files_, stamp_));
   }
   Index Find() const {
     Index index = Load(beside);
@@ -128,6 +120,11 @@ class IndexPlaces {
   std::string cached;
 
  private:
+  static Index Shared(std::optional<RecordIndex> index) {
+    return index ? std::make_shared<const RecordIndex>(*std::move(index))
+                 : nullptr;
+  }
+
   uint64_t files_;
   uint64_t stamp_;
 };
@@ -135,7 +132,7 @@ class IndexPlaces {
 // Empty, or else why it could not.
 std::string KeepIndex(const std::string& path, const RecordIndex& index) {
   try {
-    WriteFile(path, index.bytes());
+    index.Save(path);
     return "";
   } catch (const Error& error) {
     return fmt::format(
@@ -176,8 +173,8 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
   if (!beside_data || !KeepBeside(places, *result.index)) {
     result.not_kept = KeepIndex(places.cached, *result.index);
   }
-  // Mapped, it is shared by the ranks of a machine.
-  if (auto mapped = places.Find()) result.index = std::move(mapped);
+  // A large one then takes no memory of this process.
+  if (auto stored = places.Find()) result.index = std::move(stored);
   return result;
 }
 
@@ -185,12 +182,14 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
 
 IndexStore::Result IndexStore::Get(const IndexOptions& options,
                                    bool beside_data) {
-  const IndexPlaces places(*source_);
   Result result;
   {
+    // A source reads its files only as they were when it listed them.
     const std::lock_guard lock(mutex_);
-    if (latest_ && latest_->stamp() == places.stamp()) result.index = latest_;
+    if (latest_ && !latest_->IsSpoilt()) result.index = latest_;
   }
+  if (result.index && !beside_data) return result;
+  const IndexPlaces places(*source_);
   if (!result.index)
     result = FindOrBuild(*source_, places, options, beside_data);
   if (beside_data && !result.built) KeepBeside(places, *result.index);
@@ -219,7 +218,7 @@ IndexSummary BuildIndex(const Dataset& dataset, const IndexOptions& options) {
       throw Error(Code::kFailedPrecondition, result.not_kept);
     if (result.built) summary.files_indexed += files;
     summary.records += result.index->records();
-    summary.index_bytes += std::ssize(result.index->bytes());
+    summary.index_bytes += static_cast<int64_t>(result.index->size());
   }
   if (seen.empty()) {
     internal::FailArgument(

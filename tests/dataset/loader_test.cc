@@ -327,14 +327,14 @@ TEST(Loader, ADamagedStateIsAnErrorAndNeverACrash) {
 
 TEST(Loader, DamageUnderAShuffleLosesNothingOnceItIsMended) {
   const TempFolder folder;
-  const Dataset dataset =
-      Shuffled(WriteTokenShards(folder / "d", {100}), 64, 16);
+  const std::string spec = WriteTokenShards(folder / "d", {100});
   const std::string path = ShardedFilename(folder / "d", 0, 1);
   const std::string whole = ReadFile(path);
   std::string damaged = whole;
   damaged[whole.size() / 2] ^= 1;
   WriteFile(path, damaged);
 
+  const Dataset dataset = Shuffled(spec, 64, 16);
   Loader loader(dataset);
   const Outcome before = RunPass(loader);
   ASSERT_TRUE(IsError(before.error, Code::kDataLoss));
@@ -345,7 +345,7 @@ TEST(Loader, DamageUnderAShuffleLosesNothingOnceItIsMended) {
   EXPECT_TRUE(Fails([&] { still_damaged.Next(); }, Code::kDataLoss));
 
   WriteFile(path, whole);
-  Loader mended = Resumed(dataset, loader);
+  Loader mended = Resumed(Shuffled(spec, 64, 16), loader);
   for (const int64_t id : RunPass(mended).Ints()) ids.push_back(id);
   EXPECT_EQ(Sorted(ids), Iota(100));
 }

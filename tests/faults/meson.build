@@ -1,6 +1,7 @@
 schedule_tests = executable(
   'schedule_tests',
   'injection.cc',
+  'large_index_test.cc',
   'pipelines.cc',
   'schedules_test.cc',
   'servers.cc',

@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import os
 import subprocess
 import sys
 import textwrap
@@ -68,7 +69,10 @@ def run_script():
 
     def run_script(code, *arguments):
         command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        # The test may have left the folder to which PYTHONPATH is relative.
+        folders = [os.path.dirname(infeed.__path__[0]), os.path.dirname(__file__)]
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120, env=env)
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout.strip()
 

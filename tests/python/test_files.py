@@ -19,7 +19,9 @@ def test_files_are_listed_in_order(tmp_path):
     for size, name in enumerate(reversed(names)):
         infeed.write_file(name, b"." * size)
     assert infeed.matching_files(infeed.sharded_filespec(tmp_path / "x", 3)) == names
-    assert infeed.expand_files(tmp_path / "x@3") == list(map(infeed.FileInfo, names, [2, 1, 0]))
+    times = [str(os.stat(name).st_mtime_ns) for name in names]
+    listed = list(map(infeed.FileInfo, names, [2, 1, 0], times))
+    assert infeed.expand_files(tmp_path / "x@3") == listed
     assert [file.name for file in infeed.expand_files(iter(names[::-1]))] == names[::-1]
     assert infeed.matching_files(tmp_path / "y*") == []
 

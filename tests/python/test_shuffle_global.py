@@ -90,7 +90,7 @@ def test_the_index_is_small_kept_and_rebuilt_when_stale_or_damaged(tmp_path, ind
     tfrecord(file, reversed(range(1000)), 50)
     os.utime(file, (1, 1))
     assert file.stat().st_size == size
-    assert run(ds) == [999 - n for n in before]
+    assert run(read_examples(file).shuffle_global()) == [999 - n for n in before]
 
 
 def test_an_index_built_beforehand_lies_beside_the_data_and_moves_with_it(tmp_path):
