@@ -241,6 +241,10 @@ def soak(seconds):
 
 
 def main():
+    # Or malloc counts as used what each thread has freed and keeps at hand.
+    exact = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    if not exact.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | exact)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
