@@ -1,5 +1,5 @@
+import atexit
 import ctypes
-import gc
 import os
 import subprocess
 import sys
@@ -16,13 +16,14 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
-def pytest_sessionfinish(session):
-    """Under ./run sanitize, looks for leaks while Python's own objects are still reachable."""
-    find_leaks = getattr(ctypes.CDLL(None), "__lsan_do_recoverable_leak_check", None)
-    if find_leaks:
-        gc.collect()
-        if find_leaks():
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+@atexit.register
+def find_leaks():
+    """Under ./run sanitize. Python's objects are still reachable now, and no call is under way,
+    whose locals the sanitizer could not see."""
+    check = getattr(ctypes.CDLL(None), "__lsan_do_recoverable_leak_check", None)
+    if check and check():
+        sys.stdout.flush()
+        os._exit(pytest.ExitCode.TESTS_FAILED)
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from cli_support import ROOT, example, framed, png, put, run, tar, wav, with_checksum
+from support import measures_memory
 
 import infeed
 from infeed import Dataset, Feature
@@ -226,6 +227,7 @@ MEASURE = """
 
 
 @pytest.mark.parametrize("size", [700 << 20, 1 << 50], ids=["under-the-limits", "over-them"])
+@measures_memory
 def test_a_length_that_lies_causes_no_large_allocation(size, run_script, monkeypatch):
     files = {"tfrecord.honest": RECORD, **lies(size)}
     # zstd reserves addresses for a window that is allowed, but touches only what it uses.
