@@ -97,6 +97,10 @@ void BlockBuilder::Keep(const Block& from, size_t rows) {
   for (size_t i = 0; i < owners_.size(); ++i) {
     const Column& column = from.columns[i];
     if (owners_[i].empty() || owners_[i].back() != column.owner) {
+      size_t& pinned = block_.columns[i].pinned;
+      const bool known =
+          column.pinned > 0 && (pinned > 0 || owners_[i].empty());
+      pinned = known ? pinned + column.pinned : 0;
       owners_[i].push_back(column.owner);
     }
     block_.columns[i].exclusive = column.exclusive;

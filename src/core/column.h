@@ -56,6 +56,8 @@ struct Column {
   Owner owner;
   // Roughly, the payload's size.
   size_t bytes = 0;
+  // If `owner` is only buffers that a source has read: their size. Otherwise 0.
+  size_t pinned = 0;
   // The first cell is all of a buffer that nothing else refers to.
   bool exclusive = false;
   Holds holds = Holds::kElements;

@@ -40,6 +40,7 @@ FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
                      const Padding& padding)
     : field_((*block.schema)[field]),
       padding_(padding),
+      column_(&block.columns[field]),
       conversion_(PendingConversion(block.columns[field])),
       cells_(block.columns[field].cells.data(), rows),
       rank_(field_.shape.size()),
@@ -157,7 +158,8 @@ Filled FieldFill::Values(size_t batch_rows, const FillContext& context,
        conversion_});
 }
 
-// Pads the views, then copies their bytes, so that a batch pins no input.
+// Pads the views, then copies their bytes, so that a batch pins no input. Large
+// batches of records as they were read, which pin little else, are not copied.
 Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
   const auto batch_rows = static_cast<size_t>(shape[0]);
   Tensor padded = AllocateTensor(field_.dtype, shape, &pool);
@@ -167,6 +169,13 @@ Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
                               padding_.value.scalar<std::string_view>());
     std::transform(cells_.begin(), cells_.end(), views,
                    [](Cell cell) { return cell.bytes(); });
+    constexpr size_t kLeastShared = size_t{256} << 10;
+    if (column_ != nullptr && column_->pinned >= kLeastShared &&
+        column_->pinned <= 2 * StringCopyBytes({views, batch_rows})) {
+      return {field_.dtype, std::move(shape), views,
+              MergeOwners(
+                  {padded.owner(), column_->owner, padding_.value.owner()})};
+    }
   } else {
     PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side},
             DTypeSize(field_.dtype), padding_.value.data(), views);

@@ -80,6 +80,7 @@ class FieldFill {
 
   const Field& field_;
   const Padding& padding_;
+  const Column* column_ = nullptr;  // If there is a block.
   const Conversion* conversion_ = nullptr;
   std::vector<Cell> gathered_;  // Behind `cells_`, if there is no block.
   std::span<const Cell> cells_;

@@ -179,7 +179,7 @@ size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
     if (!scanner_.is_open()) ++run_.context->counters().files_completed;
     if (!value) return 0;
     if (extent().portion.Has(at.record)) {
-      rows.Add(extent().file, at, *value, scanner_.buffer().owner);
+      rows.Add(extent().file, at, *value, scanner_.buffer());
       note(at);
     }
     return value->size();

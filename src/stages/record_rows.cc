@@ -52,6 +52,7 @@ void RecordRows::Compact() {
     cell.data = std::exchange(next, next + size);
   }
   owners_ = {buffer.owner};
+  values_->pinned = buffer.capacity;
 }
 
 Block RecordRows::Finish(int64_t bytes_read) && {

@@ -19,11 +19,14 @@ class RecordRows {
   RecordRows(const SourceRun& run, size_t expected_rows);
 
   void Add(int64_t file, const Bookmark& at, std::string_view value,
-           const Owner& owner) {
+           const Buffer& buffer) {
     block_.addresses.push_back(run_->source->AddressOf(file, at, run_->copy));
     values_->cells.push_back(Cell::OfBytes(value));
     values_->bytes += value.size();
-    if (owners_.empty() || owners_.back() != owner) owners_.push_back(owner);
+    if (owners_.empty() || owners_.back() != buffer.owner) {
+      owners_.push_back(buffer.owner);
+      values_->pinned += buffer.capacity;
+    }
   }
   // In a handler.
   void AddFault(int64_t file, const Bookmark& at,

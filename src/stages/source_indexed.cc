@@ -201,7 +201,7 @@ class IndexedSource : public TaskStage {
              "There is no record here: the file has changed since it was "
              "indexed.");
       }
-      rows.Add(entry.file, entry.at, *value, scanner.buffer().owner);
+      rows.Add(entry.file, entry.at, *value, scanner.buffer());
     } catch (const std::exception&) {
       rows.AddFault(entry.file, entry.at,
                     entry.end == Extent::kEnd ? -1 : entry.end);

@@ -81,6 +81,17 @@ TEST(Loader, DealsAndReadsPiecesAlikeHoweverItIsRun) {
   }
 }
 
+TEST(Loader, LargeBatchesOfBytesOutliveItAndLaterReads) {
+  const TempFolder folder;
+  std::vector<std::string> records(1900);
+  for (size_t i = 0; i < records.size(); ++i) records[i] = Noise(3000 + i, i);
+  WriteRecords(folder / "data", records);
+  const Outcome outcome =
+      RunPass(ReadTFRecord(folder / "data").Batch(400, {.valid = "valid"}));
+  records.resize(2000);
+  EXPECT_TRUE(outcome.Strings() == records);
+}
+
 TEST(Loader, ReadsALargeFileInOrderHoweverItIsRun) {
   const TempFolder folder;
   // Cuts fall inside these, where they seem to find a record.
