@@ -15,7 +15,7 @@
 #include "src/readers/tar_samples.h"
 #include "src/runtime/transform.h"
 #include "src/sources/parse_text.h"
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline {
 namespace internal {

@@ -18,7 +18,7 @@
 #include <vector>
 
 #include "src/readers/table_builder.h"
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline::internal {
 

@@ -1,4 +1,4 @@
-#include "src/stages/extent_reader.h"
+#include "src/sources/extent_reader.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,13 +1,13 @@
 // Makes a source's block out of what a scanner reads.
 
-#ifndef PIPELINE_STAGES_RECORD_ROWS_H_
-#define PIPELINE_STAGES_RECORD_ROWS_H_
+#ifndef PIPELINE_SOURCES_RECORD_ROWS_H_
+#define PIPELINE_SOURCES_RECORD_ROWS_H_
 
 #include <cstddef>
 #include <string_view>
 #include <vector>
 
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline::internal {
 
@@ -48,4 +48,4 @@ class RecordRows {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_RECORD_ROWS_H_
+#endif  // PIPELINE_SOURCES_RECORD_ROWS_H_

@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "src/stages/piece.h"
-#include "src/stages/source.h"
+#include "src/sources/piece.h"
+#include "src/sources/source.h"
 
 namespace pipeline::internal {
 namespace {

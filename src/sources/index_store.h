@@ -1,7 +1,7 @@
 // Finds a source's index, or builds and keeps it.
 
-#ifndef PIPELINE_STAGES_INDEX_STORE_H_
-#define PIPELINE_STAGES_INDEX_STORE_H_
+#ifndef PIPELINE_SOURCES_INDEX_STORE_H_
+#define PIPELINE_SOURCES_INDEX_STORE_H_
 
 #include <cstdint>
 #include <memory>
@@ -41,4 +41,4 @@ std::string EncodeIndex(const SourceOp& source, const IndexOptions& options,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_INDEX_STORE_H_
+#endif  // PIPELINE_SOURCES_INDEX_STORE_H_

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "src/runtime/task_stage.h"
+#include "src/sources/piece.h"
+#include "src/sources/source.h"
 #include "src/stages/hand.h"
-#include "src/stages/piece.h"
-#include "src/stages/source.h"
 
 namespace pipeline::internal {
 namespace {

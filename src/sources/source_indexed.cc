@@ -8,9 +8,9 @@
 
 #include "src/core/fail.h"
 #include "src/runtime/task_stage.h"
-#include "src/stages/record_rows.h"
-#include "src/stages/source.h"
-#include "src/stages/storage.h"
+#include "src/sources/record_rows.h"
+#include "src/sources/source.h"
+#include "src/sources/storage.h"
 #include "src/stages/stride.h"
 
 namespace pipeline::internal {

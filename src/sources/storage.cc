@@ -1,4 +1,4 @@
-#include "src/stages/storage.h"
+#include "src/sources/storage.h"
 
 #include <sys/resource.h>
 

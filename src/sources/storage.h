@@ -2,8 +2,8 @@
 // a disk run on I/O threads, so that they hold up none of the Loader's. None of
 // this shows in the output. Thread-safe.
 
-#ifndef PIPELINE_STAGES_STORAGE_H_
-#define PIPELINE_STAGES_STORAGE_H_
+#ifndef PIPELINE_SOURCES_STORAGE_H_
+#define PIPELINE_SOURCES_STORAGE_H_
 
 #include <atomic>
 #include <cstddef>
@@ -14,7 +14,7 @@
 
 #include "src/io/downloads.h"
 #include "src/io/remote_file.h"
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline::internal {
 
@@ -58,4 +58,4 @@ class Storage {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_STORAGE_H_
+#endif  // PIPELINE_SOURCES_STORAGE_H_

@@ -1,14 +1,14 @@
 // Some extents that are read by a chain of tasks, each of which makes a block.
 // A source reads several pieces at once.
 
-#ifndef PIPELINE_STAGES_PIECE_H_
-#define PIPELINE_STAGES_PIECE_H_
+#ifndef PIPELINE_SOURCES_PIECE_H_
+#define PIPELINE_SOURCES_PIECE_H_
 
 #include <atomic>
 #include <cstddef>
 
 #include "src/runtime/lookahead.h"
-#include "src/stages/extent_reader.h"
+#include "src/sources/extent_reader.h"
 
 namespace pipeline::internal {
 
@@ -53,4 +53,4 @@ class Piece {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_PIECE_H_
+#endif  // PIPELINE_SOURCES_PIECE_H_

@@ -1,4 +1,4 @@
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 #include <algorithm>
 #include <filesystem>

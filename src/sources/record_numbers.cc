@@ -1,9 +1,9 @@
-#include "src/stages/record_numbers.h"
+#include "src/sources/record_numbers.h"
 
 #include <iterator>
 #include <memory>
 
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline::internal {
 

@@ -1,4 +1,4 @@
-#include "src/stages/index_store.h"
+#include "src/sources/index_store.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -17,7 +17,7 @@
 #include "src/core/random.h"
 #include "src/core/url.h"
 #include "src/sharding/fingerprint.h"
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline {
 namespace internal {

@@ -10,8 +10,8 @@
 #include "pipeline/executor.h"
 #include "src/core/fail.h"
 #include "src/io/io_threads.h"
-#include "src/stages/index_store.h"
-#include "src/stages/source.h"
+#include "src/sources/index_store.h"
+#include "src/sources/source.h"
 
 namespace pipeline::internal {
 namespace {

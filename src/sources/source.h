@@ -1,7 +1,7 @@
 // The op behind every Dataset that reads files, in any Format.
 
-#ifndef PIPELINE_STAGES_SOURCE_H_
-#define PIPELINE_STAGES_SOURCE_H_
+#ifndef PIPELINE_SOURCES_SOURCE_H_
+#define PIPELINE_SOURCES_SOURCE_H_
 
 #include <cstdint>
 #include <memory>
@@ -14,8 +14,8 @@
 #include "src/readers/scanner.h"
 #include "src/runtime/op.h"
 #include "src/sharding/deal.h"
-#include "src/stages/index_store.h"
-#include "src/stages/record_numbers.h"
+#include "src/sources/index_store.h"
+#include "src/sources/record_numbers.h"
 
 namespace pipeline::internal {
 
@@ -112,4 +112,4 @@ std::unique_ptr<Stage> OpenIndexed(const SourceOp& source,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_SOURCE_H_
+#endif  // PIPELINE_SOURCES_SOURCE_H_

@@ -11,7 +11,7 @@
 #include "src/readers/formats.h"
 #include "src/runtime/transform.h"
 #include "src/sharding/glob.h"
-#include "src/stages/source.h"
+#include "src/sources/source.h"
 
 namespace pipeline {
 namespace internal {

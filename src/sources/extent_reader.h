@@ -1,7 +1,7 @@
 // Reads some extents one after another, a block at a time. Not thread-safe.
 
-#ifndef PIPELINE_STAGES_EXTENT_READER_H_
-#define PIPELINE_STAGES_EXTENT_READER_H_
+#ifndef PIPELINE_SOURCES_EXTENT_READER_H_
+#define PIPELINE_SOURCES_EXTENT_READER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "src/stages/record_rows.h"
-#include "src/stages/source.h"
-#include "src/stages/storage.h"
+#include "src/sources/record_rows.h"
+#include "src/sources/source.h"
+#include "src/sources/storage.h"
 
 namespace pipeline::internal {
 
@@ -100,4 +100,4 @@ class ExtentReader {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_EXTENT_READER_H_
+#endif  // PIPELINE_SOURCES_EXTENT_READER_H_

@@ -1,8 +1,8 @@
 // Counts the records before an offset, for an error in a piece that began in
 // mid-file. Thread-safe.
 
-#ifndef PIPELINE_STAGES_RECORD_NUMBERS_H_
-#define PIPELINE_STAGES_RECORD_NUMBERS_H_
+#ifndef PIPELINE_SOURCES_RECORD_NUMBERS_H_
+#define PIPELINE_SOURCES_RECORD_NUMBERS_H_
 
 #include <cstdint>
 #include <map>
@@ -31,4 +31,4 @@ class RecordNumbers {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_RECORD_NUMBERS_H_
+#endif  // PIPELINE_SOURCES_RECORD_NUMBERS_H_

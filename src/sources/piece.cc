@@ -1,4 +1,4 @@
-#include "src/stages/piece.h"
+#include "src/sources/piece.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "src/stages/record_rows.h"
+#include "src/sources/record_rows.h"
 
 #include <deque>
 #include <utility>
