@@ -37,6 +37,7 @@ library_sources = files(
   'io/file.cc',
   'io/file_systems.cc',
   'io/io_threads.cc',
+  'io/regular_files.cc',
   'io/remote_file.cc',
   'io/stream.cc',
   'io/transcoder.cc',

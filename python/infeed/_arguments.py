@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from types import FrameType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -113,7 +113,13 @@ def paths(files: Files) -> list[bytes]:
         raise TypeError("A set of files has another order in every run. Pass sorted(files).")
     if not isinstance(files, Iterable):
         raise wrong_type("files", "a path or a list of paths", files)
-    return [path(file) for file in files]
+    names = list(files)
+    if names and set(map(type, names)) == {str}:
+        # In one go, for a long list. A null character in a name shows as a part too many.
+        encoded = os.fsencode("\0".join(cast("list[str]", names))).split(b"\0")
+        if len(encoded) == len(names):
+            return encoded
+    return [path(name) for name in names]
 
 
 def dtype(value: DTypeLike) -> str:

@@ -1,4 +1,4 @@
-#include "pipeline/filespec.h"
+#include "src/sharding/filespec.h"
 
 #include <sys/stat.h>
 
@@ -14,6 +14,7 @@
 #include "src/core/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
+#include "src/io/regular_files.h"
 #include "src/sharding/glob.h"
 #include "src/sharding/url_lookup.h"
 
@@ -95,32 +96,58 @@ bool IsPattern(std::string_view spec) {
 
 class Expander {
  public:
-  explicit Expander(int64_t max_shards) : max_shards_(max_shards) {}
+  Expander(int64_t max_shards, Folders folders)
+      : max_shards_(max_shards), folders_(folders) {}
 
   std::vector<FileInfo> ExpandAll(const std::vector<std::string>& specs) {
     for (const std::string& spec : specs) CheckPath(spec);
     ForEach(
         std::ssize(specs), "", [&](int64_t i) { return specs[i]; },
-        [this](const std::string& spec) { Add(spec); });
+        [this](const std::string& spec) { Add(WithFolderOpened(spec)); });
     return std::move(files_);
   }
 
  private:
-  // Calls `use` with each name, having asked about URLs many at a time.
+  // Adds each name that is a local file, and calls `use` with the others. It
+  // asks about many at a time.
   template <typename Name, typename Use>
   void ForEach(int64_t count, const std::string& query, const Name& name,
                const Use& use) {
-    constexpr int64_t kAtOnce = 1024;
-    for (int64_t first = 0; first < count; first += kAtOnce) {
+    constexpr int64_t kUrlsAtOnce = 1024;
+    constexpr int64_t kFilesAtOnce = 65536;
+    for (int64_t i = 0; i < count;) {
+      const int64_t end = std::min(count, i + kFilesAtOnce);
       std::vector<std::string> names;
       std::vector<std::string> urls;
-      for (int64_t i = first; i < std::min(first + kAtOnce, count); ++i) {
+      for (; i < end && std::ssize(urls) < kUrlsAtOnce; ++i) {
         const std::string& next = names.emplace_back(name(i));
-        if (IsRemote(next) && !IsPattern(next)) urls.push_back(next + query);
+        if (IsRemote(next) && !IsPattern(WithFolderOpened(next)))
+          urls.push_back(next + query);
       }
       urls_.AskAbout(std::move(urls));
-      for (const std::string& next : names) use(next);
+      AddFilesOr(std::move(names), use);
     }
+  }
+
+  template <typename Use>
+  void AddFilesOr(std::vector<std::string> names, const Use& use) {
+    for (FileInfo& file : FindRegularFiles(std::move(names))) {
+      if (file.size == kUnknownSize) {
+        use(file.name);
+      } else {
+        files_.push_back(std::move(file));
+      }
+    }
+  }
+
+  std::string WithFolderOpened(const std::string& spec) const {
+    if (folders_ == Folders::kRefused) return spec;
+    const std::optional<struct stat> info =
+        IsRemote(spec) ? std::nullopt : Stat(spec);
+    if (info && S_ISDIR(info->st_mode)) {
+      return EscapeGlob(spec) + (spec.ends_with('/') ? "**" : "/**");
+    }
+    return spec.ends_with('/') ? spec + "**" : spec;
   }
 
   void Add(const std::string& spec) {
@@ -128,8 +155,11 @@ class Expander {
     query_ = spec.substr(spec_.size());
     const size_t first = files_.size();
     Expand(spec_);
-    if (files_.size() == first + 1) return;
-    // The globs that a range stands for may overlap.
+    // The globs that a range stands for may overlap, as may two ** in one.
+    if (spec_.find('{') == kNowhere && spec_.find('@') == kNowhere &&
+        spec_.find("**") == spec_.rfind("**")) {
+      return;
+    }
     std::unordered_set<std::string> seen;
     DropFrom(first, [&](const FileInfo& file) {
       return !seen.insert(file.name).second;
@@ -209,13 +239,16 @@ class Expander {
   }
 
   void AddLocalMatches(const std::string& pattern) {
-    for (std::string& name : Glob(pattern, Dots::kHidden)) {
+    AddFilesOr(Glob(pattern, Dots::kHidden), [this](const std::string& name) {
       const std::optional<struct stat> info = Stat(name);
       if (!info) FailMissing(name);  // Such as a link to nothing.
-      if (S_ISDIR(info->st_mode)) continue;
-      CheckRegular(name, info->st_mode);
-      files_.push_back({std::move(name), info->st_size, VersionOf(*info)});
-    }
+      if (!S_ISDIR(info->st_mode)) AddLocal(name, *info);
+    });
+  }
+
+  void AddLocal(const std::string& name, const struct stat& info) {
+    CheckRegular(name, info.st_mode);
+    files_.push_back({name, info.st_size, VersionOf(info)});
   }
 
   void ExpandGlob(const std::string& pattern) {
@@ -280,10 +313,8 @@ class Expander {
       return file.has_value();
     }
     const std::optional<struct stat> info = Stat(name);
-    if (!info) return false;
-    CheckRegular(name, info->st_mode);
-    files_.push_back({name, info->st_size, VersionOf(*info)});
-    return true;
+    if (info) AddLocal(name, *info);
+    return info.has_value();
   }
 
   std::string Source(const std::string& name) const {
@@ -295,6 +326,7 @@ class Expander {
   }
 
   int64_t max_shards_;
+  Folders folders_;
   int64_t names_ = 1;  // That the ranges being expanded stand for.
   std::string spec_;
   std::string query_;  // Of its URL: no pattern, and part of each name.
@@ -303,6 +335,16 @@ class Expander {
 };
 
 }  // namespace
+
+std::vector<FileInfo> ExpandSpecs(const Files& files, int64_t max_shards,
+                                  Folders folders) {
+  if (files.specs().empty()) FailArgument("The list of files is empty.");
+  if (max_shards < 1) {
+    FailArgument("max_shards is {}, but must be at least 1.", max_shards);
+  }
+  return Expander(max_shards, folders).ExpandAll(files.specs());
+}
+
 }  // namespace internal
 
 std::string ShardedFilename(std::string_view basename, int32_t shard,
@@ -331,14 +373,7 @@ std::vector<std::string> MatchingFiles(const Files& patterns) {
 }
 
 std::vector<FileInfo> ExpandFiles(const Files& files, int64_t max_shards) {
-  if (files.specs().empty()) {
-    internal::FailArgument("The list of files is empty.");
-  }
-  if (max_shards < 1) {
-    internal::FailArgument("max_shards is {}, but must be at least 1.",
-                           max_shards);
-  }
-  return internal::Expander(max_shards).ExpandAll(files.specs());
+  return internal::ExpandSpecs(files, max_shards, internal::Folders::kRefused);
 }
 
 }  // namespace pipeline

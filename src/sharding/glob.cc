@@ -44,9 +44,11 @@ class ScopedCLocale {
 
 bool IsAbsent() { return errno == ENOENT || errno == ENOTDIR; }
 
-// `folder` is empty or ends in a slash.
-void AddMatches(const std::string& folder, const std::string& pattern,
-                Dots dots, std::vector<std::string>& matches) {
+// Calls `use` with each entry that matches. `folder` is empty or ends in a
+// slash.
+template <typename Use>
+void ForMatches(const std::string& folder, const std::string& pattern,
+                Dots dots, const Use& use) {
   const char* path = folder.empty() ? "." : folder.c_str();
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(path), closedir);
   if (!listing) {
@@ -62,7 +64,7 @@ void AddMatches(const std::string& folder, const std::string& pattern,
     if (dots == Dots::kHidden && IsLitter(name)) continue;
     if (name != "." && name != ".." &&
         fnmatch(pattern.c_str(), entry->d_name, flags) == 0) {
-      matches.push_back(folder + entry->d_name);
+      use(*entry);
     }
   }
   if (errno != 0) FailErrno("list", path);
@@ -84,7 +86,9 @@ void AddFolders(const std::string& root, std::vector<std::string>& folders) {
     if (!seen.emplace(info.st_dev, info.st_ino).second) continue;
     folders.push_back(folder);
     std::vector<std::string> names;
-    AddMatches(folder, "*", Dots::kHidden, names);
+    ForMatches(folder, "*", Dots::kHidden, [&](const dirent& entry) {
+      if (entry.d_type != DT_REG) names.push_back(folder + entry.d_name);
+    });
     std::sort(names.begin(), names.end());
     for (const std::string& name : names) {
       if (lstat(name.c_str(), &info) != 0) continue;
@@ -208,7 +212,9 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
     if (listed) {
       std::vector<std::string> matches;
       for (const std::string& path : paths) {
-        AddMatches(path, part, dots, matches);
+        ForMatches(path, part, dots, [&](const dirent& entry) {
+          matches.push_back(path + entry.d_name);
+        });
       }
       paths = std::move(matches);
     } else {

@@ -10,26 +10,12 @@
 #include "src/core/random.h"
 #include "src/readers/formats.h"
 #include "src/runtime/transform.h"
-#include "src/sharding/glob.h"
+#include "src/sharding/filespec.h"
 #include "src/sources/source.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
-
-// A folder stands for the files below it. A URL of one ends in a slash.
-Files WithFoldersOpened(const Files& files) {
-  std::vector<std::string> specs = files.specs();
-  for (std::string& spec : specs) {
-    std::error_code ignored;
-    if (std::filesystem::is_directory(spec, ignored)) {
-      spec = EscapeGlob(spec) + (spec.ends_with('/') ? "**" : "/**");
-    } else if (spec.ends_with('/')) {
-      spec += "**";
-    }
-  }
-  return specs;
-}
 
 // The distinct folders that some files lie in.
 class ClassFolders {
@@ -150,7 +136,9 @@ class LabelStep : public Step {
 }  // namespace internal
 
 std::vector<std::string> FindClasses(const Files& files) {
-  return internal::ClassFolders(ExpandFiles(internal::WithFoldersOpened(files)))
+  return internal::ClassFolders(
+             internal::ExpandSpecs(files, SourceOptions{}.max_shards,
+                                   internal::Folders::kOpened))
       .Names();
 }
 
@@ -160,8 +148,7 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
     internal::FailArgument("`classes` needs `label`, the name of a field.");
   }
   Dataset whole = internal::MakeDataset<internal::SourceOp>(
-      "ReadFiles", at, internal::WithFoldersOpened(files),
-      internal::WholeFileFormat(),
+      "ReadFiles", at, files, internal::WholeFileFormat(),
       ReadOptions{options.compression, options.source});
   if (options.label.empty()) return whole;
   const auto& source =

@@ -6,6 +6,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/sharding/filespec.h"
 #include "src/sharding/fingerprint.h"
 #include "src/stages/stride.h"
 
@@ -30,8 +31,9 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
                    std::shared_ptr<const Format> format,
                    const ReadOptions& options)
     : Op(std::move(info)),
-      files_(std::make_shared<const std::vector<FileInfo>>(
-          ExpandFiles(files, options.source.max_shards))),
+      files_(std::make_shared<const std::vector<FileInfo>>(ExpandSpecs(
+          files, options.source.max_shards,
+          format->IsWholeFile() ? Folders::kOpened : Folders::kRefused))),
       format_(std::move(format)),
       options_(CheckedLimits(options)) {
   std::error_code ignored;  // Without a current folder, no name is relative.

@@ -1,0 +1,82 @@
+#include "src/io/regular_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <climits>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "src/core/url.h"
+#include "src/io/descriptor.h"
+#include "src/io/file.h"
+#include "src/io/io_threads.h"
+
+namespace pipeline::internal {
+namespace {
+
+std::string_view FolderPart(std::string_view name) {
+  return name.substr(0, name.rfind('/') + 1);
+}
+
+// The first `skipped` bytes of each name lead to `folder`.
+void ExamineBelow(int folder, size_t skipped, std::span<FileInfo> files) {
+  for (FileInfo& file : files) {
+    struct stat info {};
+    if (file.name.size() < PATH_MAX &&
+        fstatat(folder, file.name.c_str() + skipped, &info, 0) == 0 &&
+        S_ISREG(info.st_mode)) {
+      file.size = info.st_size;
+      file.version = VersionOf(info);
+    }
+  }
+}
+
+// Walking a path costs more than the answer, so neighbours share the walk.
+void ExamineByFolder(std::span<FileInfo> files) {
+  constexpr size_t kFewestSharing = 4;
+  while (!files.empty()) {
+    const std::string folder(FolderPart(files[0].name));
+    size_t count = 1;
+    while (count < files.size() && FolderPart(files[count].name) == folder)
+      ++count;
+    const std::span<FileInfo> neighbours = files.first(count);
+    files = files.subspan(count);
+    if (IsRemote(folder)) continue;
+    if (count < kFewestSharing || folder.empty()) {
+      ExamineBelow(AT_FDCWD, 0, neighbours);
+      continue;
+    }
+    const Descriptor opened(open(folder.c_str(), O_PATH | O_CLOEXEC));
+    if (opened.get() >= 0)
+      ExamineBelow(opened.get(), folder.size(), neighbours);
+  }
+}
+
+}  // namespace
+
+std::vector<FileInfo> FindRegularFiles(std::vector<std::string> names) {
+  constexpr size_t kPerTask = 1024;
+  // More than there may be cores: on a network file system they mostly wait.
+  constexpr size_t kWidth = 8;
+  const auto files = std::make_shared<std::vector<FileInfo>>();
+  files->reserve(names.size());
+  for (std::string& name : names)
+    files->push_back({std::move(name), kUnknownSize});
+  if (files->size() <= kPerTask) {
+    ExamineByFolder(*files);
+  } else {
+    RunAllOnIoThreads(
+        (files->size() + kPerTask - 1) / kPerTask, kWidth,
+        [files](size_t task, const std::stop_token& /*stop*/) {
+          const auto rest = std::span(*files).subspan(task * kPerTask);
+          ExamineByFolder(rest.first(std::min(kPerTask, rest.size())));
+        });
+  }
+  return std::move(*files);
+}
+
+}  // namespace pipeline::internal
