@@ -59,7 +59,7 @@ void ExamineByFolder(std::span<FileInfo> files) {
 }  // namespace
 
 std::vector<FileInfo> FindRegularFiles(std::vector<std::string> names) {
-  constexpr size_t kPerTask = 1024;
+  static constexpr size_t kPerTask = 1024;
   // More than there may be cores: on a network file system they mostly wait.
   constexpr size_t kWidth = 8;
   const auto files = std::make_shared<std::vector<FileInfo>>();

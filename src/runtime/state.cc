@@ -43,7 +43,8 @@ std::string PositionJson(const StageState& state) {
   }
   for (const StageState& input : state.inputs) {
     std::string& list = lists[kInputs];
-    list += (list.empty() ? "" : ",") + PositionJson(input);
+    if (!list.empty()) list += ',';
+    list += PositionJson(input);
   }
   std::string json = "{";
   for (const auto& [name, list] : lists) {
