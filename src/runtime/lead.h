@@ -13,6 +13,9 @@ namespace pipeline::internal {
 
 class Lead {
  public:
+  explicit Lead(bool may_grow = true)
+      : most_(may_grow ? kMostHigh : kLeastHigh) {}
+
   // The driver sleeps when this many blocks are finished. It is woken at the
   // second mark, so that one wake-up of the pool serves several.
   size_t high_water() const { return high_; }
@@ -29,7 +32,7 @@ class Lead {
   // The consumer found nothing. If there had been no room, more would help.
   void NoteEmpty() {
     Strain();
-    if (std::exchange(filled_, false)) high_ = std::min(2 * high_, kMostHigh);
+    if (std::exchange(filled_, false)) high_ = std::min(2 * high_, most_);
   }
 
   void NoteTaken(size_t blocks_left) {
@@ -56,6 +59,7 @@ class Lead {
     calm_ = 0;
   }
 
+  size_t most_;
   size_t high_ = kLeastHigh;
   size_t full_ = 0;      // The blocks that there last was room for.
   bool filled_ = false;  // Since it was last empty.

@@ -14,6 +14,8 @@ Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
     : context_(facilities, epoch),
       input_(std::in_place, op,
              OpenArgs{.context = context_, .state = state, .blank = blank}),
+      // Finished batches wait on a GPU, whose memory the model needs.
+      lead_(/*may_grow=*/context_.delivery() == nullptr),
       last_(std::make_shared<Block>(Tombstone(nullptr))),
       driver_(StartingThread(
           [&] { return std::thread([this, &op] { Drive(op); }); })) {}

@@ -298,7 +298,7 @@ TEST(Native, CastRoundsOnceAndRefusesWhatDoesNotFit) {
 
 TEST(SkipErrors, DropsAndListsDamageUpToItsLimit) {
   const TempFolder folder;
-  const Dataset records = ReadTFRecord(WriteTokenShards(folder / "d", {10}, 0));
+  Dataset records = ReadTFRecord(WriteTokenShards(folder / "d", {10}, 0));
   const std::string path = ShardedFilename(folder / "d", 0, 1);
   const std::string whole = ReadFile(path);
   const int64_t size = std::ssize(whole) / 10;
@@ -306,6 +306,7 @@ TEST(SkipErrors, DropsAndListsDamageUpToItsLimit) {
     std::string damaged = whole;
     damaged[4 * size + byte] ^= 1;
     WriteFile(path, damaged);
+    records = ReadTFRecord(path);
     const Dataset parsed = records.Shuffle(3).ParseExample(TokenFeatures());
     EXPECT_THAT(Sorted(Resumable(parsed.SkipErrors(1).Batch(2))),
                 ElementsAre(0, 1, 2, 3, 5, 6, 7, 8, 9));

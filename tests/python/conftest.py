@@ -1,5 +1,6 @@
 import atexit
 import ctypes
+import functools
 import os
 import subprocess
 import sys
@@ -56,10 +57,16 @@ def in_tmp_path(tmp_path, monkeypatch):
 def ids(write):
     """Makes a Dataset whose field `id` counts up through four shards."""
 
-    def ids(count):
+    @functools.cache  # Writing the files again would spoil the Datasets that read them.
+    def shards(count):
         edges = [count * i // 4 for i in range(5)]
-        files = [write([{"id": n} for n in range(*edges[i : i + 2])], f"ids{i}") for i in range(4)]
-        return infeed.read_tfrecord(files).parse_example({"id": infeed.Feature("int64")})
+        return [
+            write([{"id": n} for n in range(*edges[i : i + 2])], f"ids{count}/ids{i}")
+            for i in range(4)
+        ]
+
+    def ids(count):
+        return infeed.read_tfrecord(shards(count)).parse_example({"id": infeed.Feature("int64")})
 
     return ids
 

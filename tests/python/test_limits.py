@@ -146,7 +146,8 @@ def test_the_table_has_each_limit_with_its_real_default():
     rows = re.findall(r"^\|[^|]+\| ([^|]+) \| `(max_\w+)`[^|]*\| `(--\S+)`", manual, re.MULTILINE)
     assert {option: number(default) for default, option, _ in rows} == defaults
     assert set(defaults) == {case.option for case in CASES.values()}
-    shown = dict(re.findall(r"(--max-\S+).*?\(default: (\w+)\)", run("bench", "--help")[0], re.S))
+    with_default = r"(--max-\S+)(?:(?!\n +--).)*?\(default: (\w+)\)"
+    shown = dict(re.findall(with_default, run("bench", "--help")[0], re.S))
     assert {flag: number(default) for default, _, flag in rows} == {
         flag: number(default) for flag, default in shown.items()
     }
