@@ -69,10 +69,10 @@ int64_t ToInteger(Json json) {
 StageState FromJson(Json json) {
   if (!json.is_object()) FailState("a position is not an object");
   StageState state;
-  for (const auto [key, list] : simdjson::dom::object(json)) {
+  for (const auto [key, list] : json.get_object()) {
     if (!list.is_array()) FailState(Quote(key) + " is no list");
     std::vector<int64_t> numbers;
-    for (const Json element : simdjson::dom::array(list)) {
+    for (const Json element : list.get_array()) {
       if (key == kInputs) {
         state.inputs.push_back(FromJson(element));
       } else {
@@ -86,7 +86,7 @@ StageState FromJson(Json json) {
 
 std::vector<std::string> ToStrings(Json json) {
   std::vector<std::string> strings;
-  for (const Json element : simdjson::dom::array(json)) {
+  for (const Json element : json.get_array()) {
     strings.emplace_back(std::string_view{element});
   }
   return strings;

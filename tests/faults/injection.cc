@@ -97,9 +97,6 @@ Spared::~Spared() { --spared; }
 
 }  // namespace pipeline::testing
 
-using pipeline::testing::Fails;
-using pipeline::testing::Failure;
-
 [[gnu::noinline]] void* operator new(size_t size) {
   void* data = pipeline::testing::AllocationFails(__builtin_return_address(0),
                                                   __builtin_frame_address(0))
@@ -128,14 +125,16 @@ extern "C" {
 
 int __real_posix_memalign(void** data, size_t alignment, size_t size);
 int __wrap_posix_memalign(void** data, size_t alignment, size_t size) {
-  return Fails(Failure::kBuffer) ? ENOMEM
-                                 : __real_posix_memalign(data, alignment, size);
+  return pipeline::testing::Fails(pipeline::testing::Failure::kBuffer)
+             ? ENOMEM
+             : __real_posix_memalign(data, alignment, size);
 }
 
 ssize_t __real_pread64(int file, void* out, size_t size, off64_t offset);
 ssize_t __wrap_pread64(int file, void* out, size_t size, off64_t offset) {
   const bool interrupted = pipeline::testing::StutterDraw() % 4 == 1;
-  if (!interrupted && !Fails(Failure::kRead)) {
+  if (!interrupted &&
+      !pipeline::testing::Fails(pipeline::testing::Failure::kRead)) {
     return __real_pread64(file, out, pipeline::testing::Stutter(size), offset);
   }
   errno = interrupted ? EINTR : EIO;
@@ -148,7 +147,8 @@ int __wrap_open64(const char* path, int flags, ...) {
   va_start(rest, flags);
   const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
   va_end(rest);
-  if (!Fails(Failure::kOpen)) return __real_open64(path, flags, mode);
+  if (!pipeline::testing::Fails(pipeline::testing::Failure::kOpen))
+    return __real_open64(path, flags, mode);
   errno = EMFILE;
   return -1;
 }
