@@ -212,9 +212,12 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
     if (listed) {
       std::vector<std::string> matches;
       for (const std::string& path : paths) {
+        const ptrdiff_t first = std::ssize(matches);
         ForMatches(path, part, dots, [&](const dirent& entry) {
           matches.push_back(path + entry.d_name);
         });
+        // Folder by folder is quicker, and mostly leaves the whole in order.
+        std::sort(matches.begin() + first, matches.end());
       }
       paths = std::move(matches);
     } else {
@@ -224,7 +227,8 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
   if (!listed) {
     std::erase_if(paths, [](const std::string& path) { return !Exists(path); });
   }
-  std::sort(paths.begin(), paths.end());
+  if (!std::is_sorted(paths.begin(), paths.end()))
+    std::sort(paths.begin(), paths.end());
   return paths;
 }
 

@@ -121,3 +121,23 @@ def test_threads_share_a_writer(tmp_path):
         for thread in threads:
             thread.join()
     assert sorted(column(infeed.read_tfrecord(tmp_path / "out"), "value")) == records
+
+
+def test_thousands_of_files_keep_their_order_and_sizes(tmp_path):
+    sizes = {f"{tmp_path}/{folder}/{i:04}": i % 7 for folder in ("a-b", "a") for i in range(1100)}
+    for name, size in sizes.items():
+        os.makedirs(os.path.dirname(name), exist_ok=True)
+        with open(name, "wb") as file:
+            file.write(bytes(size))
+
+    def listed(specs):
+        return [(file.name, file.size) for file in infeed.expand_files(specs)]
+
+    assert listed(tmp_path / "*/*") == listed(tmp_path / "**") == list(sizes.items())
+    scattered = sorted(sizes, key=lambda name: name[-4:])
+    assert listed(scattered) == [(name, sizes[name]) for name in scattered]
+    assert len(infeed.Loader(infeed.read_files([*sizes, tmp_path / "a"]))) == 3300
+    with raises("NotFound", "a/first"):
+        listed([*sizes, f"{tmp_path}/a/first", *sizes, f"{tmp_path}/a/second"])
+    with raises("InvalidArgument", "null character"):
+        listed([*sizes, "a\0b"])
