@@ -71,7 +71,7 @@ BlockPtr TaskStage::Next() {
 }
 
 void TaskStage::ReserveRoom() {
-  constexpr size_t kLargestTask = size_t{1} << 20;
+  constexpr size_t kLargestTask = size_t{2} << 20;
   reserved_bytes_ = context_->budget().limit() / 8;
   task_bytes_ = std::min(kLargestTask, reserved_bytes_ / 4);
 }
