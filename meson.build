@@ -50,10 +50,11 @@ if meson.is_subproject()
   ]
 endif
 
-# Highway compiles a file once per target by including it again.
-simd_lib = static_library(
-  'simd',
-  simd_sources,
+# Not unity: Highway compiles a file once per target by including it again, and the
+# Python module leaves out an object.
+separate_lib = static_library(
+  'separate',
+  simd_sources + separate_sources,
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
   override_options: library_options + ['unity=off'],
@@ -65,7 +66,7 @@ is_shared = get_option('default_library') != 'static'
 infeed_lib = static_library(
   'infeed',
   kernel_sources + library_sources,
-  objects: simd_lib.extract_all_objects(recursive: false),
+  objects: separate_lib.extract_all_objects(recursive: false),
   include_directories: [public_includes, private_includes],
   dependencies: library_deps,
   cpp_args: is_shared ? '-fvisibility-inlines-hidden' : [],

@@ -40,10 +40,14 @@ def pack(tree: Path, folder: Path) -> Path:
     return only(folder)
 
 
-def libraries_of(binary: Path) -> set[Path]:
-    """All that it loads, directly or not."""
-    lines = map(str.split, run("ldd", binary).splitlines())
-    return {Path(words[2]) for words in lines if words[1] == "=>"}
+def modules_in(tree: Path) -> list[Path]:
+    return sorted(tree.glob("infeed/*.so"))
+
+
+def libraries_of(binaries: list[Path]) -> set[Path]:
+    """All that they load, directly or not."""
+    lines = map(str.split, run("ldd", *binaries).splitlines())
+    return {Path(words[2]) for words in lines if words[1:2] == ["=>"]}
 
 
 def exports(*libraries: Path) -> set[str]:
@@ -60,12 +64,12 @@ def mark_stable_abi(tree: Path) -> None:
     metadata.write_text(metadata.read_text().replace(f"{tag}-{tag}", "cp312-abi3"))
 
 
-def rename_symbols(module: Path, bundled: list[Path], scratch: Path) -> None:
-    of_system = {path for path in libraries_of(module) if path.resolve() not in bundled}
+def rename_symbols(modules: list[Path], bundled: list[Path], scratch: Path) -> None:
+    of_system = {path for path in libraries_of(modules) if path.resolve() not in bundled}
     names = sorted(exports(*bundled) - exports(*of_system))
     table = scratch / "names"
     table.write_text("".join(f"{name} {PREFIX}{name}\n" for name in names))
-    for binary in [module, *bundled]:
+    for binary in modules + bundled:
         run("patchelf", "--rename-dynamic-symbols", table, binary)
 
 
@@ -73,14 +77,14 @@ def bundle(wheel: Path, scratch: Path) -> Path:
     tree = unpack(wheel, scratch / "plain")
     if sys.version_info >= (3, 12):
         mark_stable_abi(tree)
-    originals = libraries_of(only(tree, "infeed/_core.*.so"))
+    originals = libraries_of(modules_in(tree))
     repaired = scratch / "repaired"
     wheel = pack(tree, scratch / "marked")
     run("auditwheel", "repair", "--zip-compression-level=0", "--wheel-dir", repaired, wheel)
 
     tree = unpack(only(repaired), scratch / "full")
     bundled = sorted((tree / "infeed.libs").iterdir())
-    rename_symbols(only(tree, "infeed/_core.*.so"), bundled, scratch)
+    rename_symbols(modules_in(tree), bundled, scratch)
     write_licences(bundled, originals, only(tree, "*.dist-info"))
     return pack(tree, scratch / "done")
 

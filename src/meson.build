@@ -180,5 +180,6 @@ library_sources = files(
   'stages/window.cc',
 )
 
+separate_sources = []
 subdir('media')
 subdir('remote')

@@ -51,13 +51,37 @@ package_files = [
 python.install_sources(package_files, subdir: 'infeed')
 
 module_symbols = meson.project_source_root() / 'packaging/module.map'
-package = [
+package = []
+on_demand = []
+if has_remote
+  # See src/remote/libcurl.h.
+  package += shared_module(
+    '_libcurl',
+    '../../src/remote/libcurl_linked.cc',
+    name_prefix: '',
+    include_directories: private_includes,
+    dependencies: curl_dep,
+    link_args: '-Wl,--version-script=' + module_symbols,
+    link_depends: module_symbols,
+    install: true,
+    install_dir: python.get_install_dir() / 'infeed',
+  )
+  on_demand = static_library(
+    'on_demand',
+    '../../src/remote/libcurl_on_demand.cc',
+    include_directories: [public_includes, private_includes],
+    dependencies: [curl_dep, dependency('dl')],
+    pic: true,
+  )
+endif
+package += [
   python.extension_module(
     '_core',
     binding_sources,
     cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
     include_directories: private_includes,
     dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
+    link_whole: on_demand,
     # Our symbols must not meet those of other extensions.
     link_args: ['-Wl,--version-script=' + module_symbols] + bundle_link_args,
     link_depends: module_symbols,

@@ -20,6 +20,7 @@
 #include "src/core/cores.h"
 #include "src/core/fail.h"
 #include "src/io/descriptor.h"
+#include "src/remote/libcurl.h"
 #include "src/remote/transfer.h"
 
 namespace pipeline::internal {
@@ -52,8 +53,9 @@ void OpenGates() {
 // With the first gate.
 void StartCurl() {
   static constinit bool started = false;
-  if (std::exchange(started, true)) return;
-  curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (started) return;
+  Curl().global_init(CURL_GLOBAL_DEFAULT);
+  started = true;
   std::ignore = std::atexit(CloseGates);  // Runs before OpenSSL's handler.
 }
 
@@ -71,13 +73,13 @@ void DespiteFailedAllocation(const Work& work) {
 class Loop {
  public:
   Loop(std::mutex& gate, int64_t most_sockets)
-      : gate_(&gate), multi_(curl_multi_init()) {
-    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocket);
-    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
-    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimer);
-    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
-    curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
-    curl_multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, most_sockets);
+      : gate_(&gate), multi_(Curl().multi_init()) {
+    Curl().multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocket);
+    Curl().multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+    Curl().multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimer);
+    Curl().multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+    Curl().multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
+    Curl().multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, most_sockets);
     StartingThread([this] { std::thread([this] { Run(); }).detach(); });
   }
 
@@ -124,7 +126,7 @@ class Loop {
       if (begun != nullptr) transfers_[begun] = transfer;
       easy = begun;
     });
-    if (easy != nullptr && curl_multi_add_handle(multi_, easy) == CURLM_OK) {
+    if (easy != nullptr && Curl().multi_add_handle(multi_, easy) == CURLM_OK) {
       return;
     }
     transfers_.erase(easy);
@@ -139,7 +141,7 @@ class Loop {
   }
 
   void Remove(CURL* easy, CURLcode result) {
-    curl_multi_remove_handle(multi_, easy);
+    Curl().multi_remove_handle(multi_, easy);
     --load_;
     transfers_.extract(easy).mapped()->End(result);
   }
@@ -147,8 +149,8 @@ class Loop {
   void Act(curl_socket_t socket, int events) {
     const std::lock_guard lock(*gate_);
     int count = 0;
-    curl_multi_socket_action(multi_, socket, events, &count);
-    while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+    Curl().multi_socket_action(multi_, socket, events, &count);
+    while (const CURLMsg* message = Curl().multi_info_read(multi_, &count)) {
       if (message->msg != CURLMSG_DONE) continue;
       Remove(message->easy_handle, message->data.result);
     }

@@ -3,6 +3,7 @@ if not has_remote
   subdir_done()
 endif
 
+separate_sources += files('libcurl_linked.cc')
 library_sources += files(
   'answer.cc',
   'aws_settings.cc',

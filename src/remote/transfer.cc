@@ -7,6 +7,7 @@
 #include "src/core/fail.h"
 #include "src/core/url.h"
 #include "src/remote/answer.h"
+#include "src/remote/libcurl.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
@@ -41,15 +42,15 @@ Code CodeOfCurl(CURLcode result) {
 
 CurlTransfer::CurlTransfer(HttpRequest request, const BodySink& sink)
     : request_(std::move(request)),
-      headers_(nullptr, curl_slist_free_all),
-      easy_(nullptr, curl_easy_cleanup),
+      headers_(nullptr, Curl().slist_free_all),
+      easy_(nullptr, Curl().easy_cleanup),
       sink_(&sink) {}
 
 CURL* CurlTransfer::Begin() {
-  easy_.reset(curl_easy_init());
+  easy_.reset(Curl().easy_init());
   if (!easy_) return nullptr;
   const auto set = [this](CURLoption option, auto value) {
-    curl_easy_setopt(easy_.get(), option, value);
+    Curl().easy_setopt(easy_.get(), option, value);
   };
   const auto or_null = [](const std::string& text) {
     return text.empty() ? nullptr : text.c_str();
@@ -85,9 +86,9 @@ CURL* CurlTransfer::Begin() {
     set(CURLOPT_AWS_SIGV4, ("aws:amz:" + secrets.region + ":s3").c_str());
   }
   // Offsets are in the bytes as stored. Without this, any coding would do.
-  headers_.reset(curl_slist_append(nullptr, "Accept-Encoding: identity"));
+  headers_.reset(Curl().slist_append(nullptr, "Accept-Encoding: identity"));
   for (const std::string& header : secrets.headers) {
-    if (!headers_ || !curl_slist_append(headers_.get(), header.c_str())) {
+    if (!headers_ || !Curl().slist_append(headers_.get(), header.c_str())) {
       return nullptr;
     }
   }
@@ -133,7 +134,7 @@ size_t CurlTransfer::OnBody(char* data, size_t /*size*/, size_t count,
 
 void CurlTransfer::NoteFailure(CURLcode result) {
   const char* text =
-      detail_[0] != 0 ? detail_.data() : curl_easy_strerror(result);
+      detail_[0] != 0 ? detail_.data() : Curl().easy_strerror(result);
   response_.failure.emplace(CodeOfCurl(result),
                             RedactUrlsIn(WithoutSpace(text)));
   response_.unreachable = result == CURLE_COULDNT_RESOLVE_HOST ||
@@ -144,7 +145,7 @@ void CurlTransfer::NoteFailure(CURLcode result) {
 
 void CurlTransfer::End(CURLcode result) {
   const char* redirect = nullptr;
-  if (easy_) curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
+  if (easy_) Curl().easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
   {
     const std::lock_guard lock(mutex_);
     try {

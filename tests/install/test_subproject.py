@@ -20,5 +20,5 @@ def test_only_the_library_is_built_and_nothing_installed(project, repository):
     def introspect(what):
         return json.loads(run(["meson", "introspect", what, project / "build"]))
 
-    assert {target["name"] for target in introspect("--targets")} == {"main", "infeed", "simd"}
+    assert {target["name"] for target in introspect("--targets")} == {"main", "infeed", "separate"}
     assert not introspect("--tests") and not introspect("--installed")

@@ -36,8 +36,8 @@ def test_it_is_small_and_asks_for_no_newer_glibc_than_the_manual_says():
 
 
 def test_it_exports_only_its_own_symbols(tree):
-    (module,) = tree.glob("infeed/*.so")
-    assert exports(module) == {"PyInit__core"}
+    modules = sorted(tree.glob("infeed/*.so"))
+    assert list(map(exports, modules)) == [{"PyInit__core"}, {"kInfeedLibcurl"}]
     libraries = list(tree.glob("infeed.libs/*"))
     others = {
         name for file in libraries for name in exports(file) if not name.startswith("infeed_")

@@ -4,6 +4,7 @@ import dataclasses
 import gzip
 import json
 import pickle
+import shutil
 import threading
 
 import pyarrow as pa
@@ -21,6 +22,32 @@ __all__ = ["register", "sealed", "server"]
 
 def names(files):
     return [file.name for file in infeed.expand_files(files)]
+
+
+def test_libcurl_is_loaded_for_the_first_url(server, run_script):
+    script = """
+        import pathlib, sys, infeed
+        def loaded():
+            return "/libcurl" in pathlib.Path("/proc/self/maps").read_text()
+        print(loaded(), infeed.read_file(sys.argv[1]), loaded())
+    """
+    assert run_script(script, server.put("a", b"text")) == "False b'text' True"
+
+
+def test_a_package_without_its_libcurl_says_so(server, run_script, tmp_path):
+    unwanted = shutil.ignore_patterns("_libcurl*", "*.p", "*.a")
+    shutil.copytree(infeed.__path__[0], tmp_path / "infeed", ignore=unwanted)
+    script = """
+        import sys
+        sys.path.insert(0, sys.argv[1])
+        import infeed
+        try:
+            infeed.read_file(sys.argv[2])
+        except infeed.Error as error:
+            print(error)
+    """
+    output = run_script(script, tmp_path, server.put("a", b"text"))
+    assert "FailedPrecondition" in output and "_libcurl.so" in output
 
 
 def test_specs_name_urls(server):
