@@ -106,7 +106,7 @@ void ChooseFromEnvironment() {
 
 DiskCache::DiskCache(const std::string& folder, int64_t max_bytes)
     // Only what is in a folder of its own is ever removed.
-    : folder_(fs::absolute(folder) / "infeed-blocks-1"),
+    : folder_(JoinPath(fs::absolute(folder), "infeed-blocks-1")),
       max_bytes_(max_bytes),
       // Files get their times from a coarser clock.
       opened_(FileTimeNow() - std::chrono::milliseconds(20)),
@@ -126,8 +126,9 @@ fs::path DiskCache::PathOf(const FileInfo& file, int64_t block) const {
   const std::string key = fmt::format("{}\n{}\n{}", WithoutSignature(file.name),
                                       file.version, file.size);
   const uint64_t hash = HashBytes(key, 1);
-  return folder_ / fmt::format("{:02x}/{:016x}{:016x}-{}", (hash + block) % 256,
-                               hash, HashBytes(key, 2), block);
+  return JoinPath(folder_,
+                  fmt::format("{:02x}/{:016x}{:016x}-{}", (hash + block) % 256,
+                              hash, HashBytes(key, 2), block));
 }
 
 bool DiskCache::accepting() const {
@@ -221,8 +222,8 @@ bool DiskCache::Reserve(const fs::path& path, int64_t bytes) {
   }
   // It holds the bytes in use. A kill or a block stored twice makes that too
   // high, which the next eviction mends.
-  const Descriptor ledger(
-      open((folder_ / "used").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  const Descriptor ledger(open(JoinPath(folder_, "used").c_str(),
+                               O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (ledger.get() < 0) FailErrno("write in", folder_.native());
   while (flock(ledger.get(), LOCK_EX) != 0) {
     if (errno != EINTR) FailErrno("lock", folder_.native());

@@ -78,6 +78,12 @@ void CheckPath(std::string_view path) {
   }
 }
 
+std::string JoinPath(std::string folder, std::string_view name) {
+  if (!folder.empty() && !folder.ends_with('/')) folder += '/';
+  folder += name;
+  return folder;
+}
+
 void CheckRegular(std::string_view path, uint32_t mode) {
   if (S_ISDIR(mode)) {
     Fail(Code::kFailedPrecondition,
@@ -237,10 +243,10 @@ AtomicFile::AtomicFile(std::string path)
   path_ = target;
   std::filesystem::create_directories(target.parent_path(), ignored);
   // The leading dot keeps it out of globs.
-  hidden_path_ = target.parent_path() /
-                 fmt::format(".{}.{:08x}.partial",
-                             target.filename().string().substr(0, 100),
-                             std::random_device()());
+  hidden_path_ = JoinPath(target.parent_path(),
+                          fmt::format(".{}.{:08x}.partial",
+                                      target.filename().string().substr(0, 100),
+                                      std::random_device()()));
   descriptor_ =
       open(hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) FailErrno("create", path_);

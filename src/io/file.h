@@ -24,6 +24,10 @@ namespace pipeline::internal {
 // Throws InvalidArgument if a NUL byte would make the system see another name.
 void CheckPath(std::string_view path);
 
+// In place of a path's operator/, which in libstdc++ 12 crashes if memory runs
+// out after a trailing slash.
+std::string JoinPath(std::string folder, std::string_view name);
+
 // Throws FailedPrecondition unless `mode` is that of a regular file.
 void CheckRegular(std::string_view path, uint32_t mode);
 

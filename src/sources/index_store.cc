@@ -16,6 +16,7 @@
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/url.h"
+#include "src/io/file.h"
 #include "src/sharding/fingerprint.h"
 #include "src/sources/source.h"
 
@@ -49,13 +50,12 @@ class BuildLock {
   int descriptor_;
 };
 
-std::filesystem::path IndexFolder() {
+std::string IndexFolder() {
   for (const auto& [variable, below] : {std::pair{"INFEED_INDEX_DIR", ""},
                                         {"XDG_CACHE_HOME", "infeed/indexes"},
                                         {"HOME", ".cache/infeed/indexes"}}) {
     const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-    if (value != nullptr && *value != '\0')
-      return std::filesystem::path(value) / below;
+    if (value != nullptr && *value != '\0') return JoinPath(value, below);
   }
   return fmt::format("/tmp/infeed-indexes-{}", getuid());
 }
@@ -95,8 +95,8 @@ class IndexPlaces {
                     source.format().Settings(), CompressionName(compression)),
         HashNames(*source.files()));
     const std::string folder = source.Absolute(CommonFolder(*source.files()));
-    cached =
-        IndexFolder() / fmt::format("{:016x}.index", HashBytes(folder, name));
+    cached = JoinPath(IndexFolder(),
+                      fmt::format("{:016x}.index", HashBytes(folder, name)));
     if (!IsRemote(source.FileName(0)) && folder != "/") {
       beside = fmt::format("{}.infeed-{:016x}.index", folder, name);
     }

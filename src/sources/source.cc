@@ -6,6 +6,7 @@
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/io/file.h"
 #include "src/sharding/filespec.h"
 #include "src/sharding/fingerprint.h"
 #include "src/stages/stride.h"
@@ -37,7 +38,7 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
       format_(std::move(format)),
       options_(CheckedLimits(options)) {
   std::error_code ignored;  // Without a current folder, no name is relative.
-  folder_ = std::filesystem::current_path(ignored) / "";
+  folder_ = JoinPath(std::filesystem::current_path(ignored), "");
   Schema schema = {{"value", DType::kString}};
   if (format_->IsWholeFile())
     schema.insert(schema.begin(), {"key", DType::kText});
