@@ -8,9 +8,14 @@
 namespace pipeline::internal {
 namespace {
 
-size_t AtLeast(int64_t least, std::string_view name, int64_t value) {
+size_t LayoutSize(int64_t least, std::string_view name, int64_t value) {
+  constexpr int64_t kMost = int64_t{1}
+                            << 60;  // So that offsets cannot overflow.
   if (value < least) {
     FailArgument("{} is {}, but must be at least {}.", name, value, least);
+  }
+  if (value > kMost) {
+    FailArgument("{} is {}, but must be at most {}.", name, value, kMost);
   }
   return value;
 }
@@ -18,11 +23,12 @@ size_t AtLeast(int64_t least, std::string_view name, int64_t value) {
 class FixedLength : public EvenFormat {
  public:
   explicit FixedLength(const FixedLayout& layout)
-      : record_(AtLeast(1, "record_bytes", layout.record_bytes)),
-        header_(AtLeast(0, "header_bytes", layout.header_bytes)),
-        footer_(AtLeast(0, "footer_bytes", layout.footer_bytes)),
-        hop_(layout.hop_bytes == 0 ? record_
-                                   : AtLeast(0, "hop_bytes", layout.hop_bytes)),
+      : record_(LayoutSize(1, "record_bytes", layout.record_bytes)),
+        header_(LayoutSize(0, "header_bytes", layout.header_bytes)),
+        footer_(LayoutSize(0, "footer_bytes", layout.footer_bytes)),
+        hop_(layout.hop_bytes == 0
+                 ? record_
+                 : LayoutSize(0, "hop_bytes", layout.hop_bytes)),
         drop_remainder_(layout.drop_remainder) {}
 
   std::string Name() const override { return "FixedLengthRecord"; }

@@ -105,7 +105,7 @@ void FuzzFixedLength(Input& input) {
   const std::string& file = input.body();
   const auto size = [&]() -> int64_t {
     const size_t choice = input.Pick(32);
-    return choice < 30 ? choice : INT64_MAX >> (choice - 30);
+    return choice < 30 ? choice : (int64_t{1} << 60) + choice - 30;
   };
   internal::FixedLayout layout = {std::max<int64_t>(size(), 1), size(), size(),
                                   input.OneIn(2) ? size() : 0};

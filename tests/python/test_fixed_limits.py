@@ -83,6 +83,7 @@ LIMITS = {
     "groups": (100, groups),
     "frame": (4 << 20, far_in_frame),
     "Redirects": (10, redirects),
+    "fixed-length": (1 << 60, lambda n: list(infeed.read_fixed_length(put("a", ""), n))),
     "Empty passes": (99, empty_passes),
 }
 
