@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -72,6 +73,39 @@ class BacklogExecutor : public Executor {
   std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
 };
 
+// TBB may come to a request for a worker long after the executor has gone, or
+// never if the program ends. So a request owns nothing, and has a number that
+// it looks up here.
+class TbbBacklogs {
+ public:
+  static TbbBacklogs& Get() {
+    static auto* all = new TbbBacklogs;  // Workers may outlast main().
+    return *all;
+  }
+
+  uint64_t Add(std::shared_ptr<Backlog> backlog) {
+    const std::lock_guard lock(mutex_);
+    by_number_.emplace(++added_, std::move(backlog));
+    return added_;
+  }
+
+  void Remove(uint64_t number) {
+    const std::lock_guard lock(mutex_);
+    by_number_.erase(number);
+  }
+
+  std::shared_ptr<Backlog> Find(uint64_t number) {
+    const std::lock_guard lock(mutex_);
+    const auto found = by_number_.find(number);
+    return found != by_number_.end() ? found->second : nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<uint64_t, std::shared_ptr<Backlog>> by_number_;
+  uint64_t added_ = 0;
+};
+
 class OnTbb : public BacklogExecutor {
  public:
   // TBB warns on standard error if an arena wants more workers than it has.
@@ -79,7 +113,18 @@ class OnTbb : public BacklogExecutor {
       : BacklogExecutor(threads),
         workers_(std::min(threads, tbb::this_task_arena::max_concurrency()) -
                  1),
-        arena_(std::max(workers_, 1), 0) {}
+        arena_(std::max(workers_, 1), 0),
+        number_(TbbBacklogs::Get().Add(backlog())) {}
+  OnTbb(const OnTbb&) = delete;
+  OnTbb& operator=(const OnTbb&) = delete;
+
+  ~OnTbb() override {
+    // In a forked child the tasks are the parent's, and the locks may be held.
+    if (internal::ForkGeneration() > 0) return;
+    while (workers_ > 0 && BacklogExecutor::RunOne()) {
+    }
+    TbbBacklogs::Get().Remove(number_);
+  }
 
   void Add(Task task, bool first) override {
     {
@@ -89,7 +134,9 @@ class OnTbb : public BacklogExecutor {
       ++backlog()->workers;
     }
     try {
-      arena_.enqueue([backlog = backlog()] {
+      arena_.enqueue([number = number_] {
+        const auto backlog = TbbBacklogs::Get().Find(number);
+        if (!backlog) return;
         std::unique_lock lock(backlog->mutex);
         while (!backlog->tasks.empty()) backlog->RunFront(lock);
         --backlog->workers;
@@ -104,6 +151,7 @@ class OnTbb : public BacklogExecutor {
  private:
   int workers_;
   tbb::task_arena arena_;
+  uint64_t number_;
 };
 
 class OnThreads : public BacklogExecutor {
