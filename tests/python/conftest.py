@@ -2,6 +2,7 @@ import atexit
 import ctypes
 import functools
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,8 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
+# A run in the background inherits an ignored SIGINT, and would pass that on.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @atexit.register

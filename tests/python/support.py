@@ -10,6 +10,9 @@ SANITIZED = hasattr(ctypes.CDLL(None), "__sanitizer_print_stack_trace")
 measures_memory = pytest.mark.skipif(
     SANITIZED, reason="A sanitizer's own memory spoils a cap or a measurement."
 )
+compares_costs = pytest.mark.skipif(
+    SANITIZED, reason="A sanitizer slows some code far more than the rest."
+)
 
 
 @contextlib.contextmanager

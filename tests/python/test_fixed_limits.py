@@ -23,7 +23,8 @@ def image(channels=3):
 
 
 def deep_json(depth):
-    put("deep.jsonl", '{"a":' * depth + "1" + "}" * depth)
+    nested = min(depth, 1024) if SANITIZED else depth  # Its stack frames are many times larger.
+    put("deep.jsonl", '{"a":' * nested + "1" + "}" * nested)
     return list(infeed.read_jsonl("deep.jsonl", max_json_depth=depth).cast("a", "str"))
 
 

@@ -23,9 +23,6 @@ def interrupted(function):
 class SlowExit:  # Keeps the interpreter exiting for long enough to meet daemon threads.
     def __del__(self, sleep=time.sleep):
         sleep(0.1)
-
-# A test run in the background inherits an ignored SIGINT.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 """
 
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from media import encode, picture
-from support import here, raises
+from support import compares_costs, here, raises
 
 import infeed
 from infeed import Feature, Loader
@@ -121,6 +121,7 @@ def test_padding_on_two_axes():
     assert run(infeed.from_iterable(lambda: grids).batch(2)).padding_share == 14 / 24
 
 
+@compares_costs
 def test_fused_image_stages_are_told_apart(write):
     path = write([encode(picture(300, 300), "PNG")] * 8)
     dataset = (

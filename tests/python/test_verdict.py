@@ -13,6 +13,7 @@ import pytest
 from faulty_server import Fault
 from media import encode, picture
 from remote_support import register, sealed, server  # noqa: F401
+from support import compares_costs
 
 import infeed
 from infeed import Loader
@@ -55,6 +56,7 @@ def test_a_map_that_sleeps_between_two_that_do_not(ids):
     assert "Raise its concurrency, which is 2." in stats.verdict.text
 
 
+@compares_costs
 def test_a_map_that_computes(ids):
     stats = run(ids(60).map(busy).batch(4))
     op = blamed(stats, "op")
@@ -169,6 +171,7 @@ def test_a_slow_start_is_not_a_slow_pipeline():
     assert "Starting passes" in stats.verdict.text
 
 
+@compares_costs
 @pytest.mark.parametrize("slow", ["DecodeImage", "Resize"])
 def test_a_slow_native_op_among_those_fused_with_it(write, slow):
     before, after = (700, 690) if slow == "DecodeImage" else (16, 900)
