@@ -26,6 +26,13 @@ if meson.is_subproject()
   subdir_done()
 endif
 
+if get_option('libdir') == 'lib64' and import('fs').exists('/etc/debian_version')
+  warning(
+    'CMake and pkg-config do not search lib64 on this system. Before installing,',
+    'set up again with --libdir lib, or with dpkg-dev, from which Meson learns the folder.',
+  )
+endif
+
 install_subdir('../include/pipeline', install_dir: get_option('includedir'), install_tag: 'devel')
 
 import('pkgconfig').generate(
