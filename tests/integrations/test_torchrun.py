@@ -195,6 +195,8 @@ def a_peer_stalls(rank, _):
 
 def run_rank(rank, store, checks, seconds):
     os.chdir(store.parent)
+    # A run in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     early = numbers().shard()
     timeout = datetime.timedelta(seconds=seconds)
     dist.init_process_group("gloo", f"file://{store}", timeout, world_size=2, rank=rank)
