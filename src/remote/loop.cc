@@ -1,6 +1,7 @@
 #include "src/remote/loop.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -126,8 +127,10 @@ class Loop {
       if (begun != nullptr) transfers_[begun] = transfer;
       easy = begun;
     });
-    if (easy != nullptr && Curl().multi_add_handle(multi_, easy) == CURLM_OK) {
-      return;
+    if (easy != nullptr) {
+      Curl().easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, OnClose);
+      Curl().easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, this);
+      if (Curl().multi_add_handle(multi_, easy) == CURLM_OK) return;
     }
     transfers_.erase(easy);
     --load_;
@@ -208,6 +211,13 @@ class Loop {
     DespiteFailedAllocation(
         [=] { static_cast<Loop*>(self)->Follow(socket, what); });
     return 0;
+  }
+
+  // libcurl may close a socket before it says to stop watching it, by when the
+  // number can be another thread's.
+  static int OnClose(void* self, curl_socket_t socket) {
+    OnSocket(nullptr, socket, CURL_POLL_REMOVE, self, nullptr);
+    return close(socket);
   }
 
   // NOLINTNEXTLINE(google-runtime-int): libcurl's type.
