@@ -94,7 +94,10 @@ sanitize_threads() {
   configure_sanitized build-tsan-python thread \
     '-gline-tables-only -O0 -D__SANITIZE_THREAD__' -Dcuda=disabled
   compile build-tsan-python python-package cli/infeed
-  sanitized_pytest build-tsan-python thread "${CONCURRENT_TESTS[@]}"
+  # The order of locks is left to the C++ suite. Its checker stops at 64 held by one
+  # thread, and with pyarrow loaded a fork takes more.
+  TSAN_OPTIONS="detect_deadlocks=0 ${TSAN_OPTIONS:-}" \
+    sanitized_pytest build-tsan-python thread "${CONCURRENT_TESTS[@]}"
 }
 
 run_sanitize() {
