@@ -70,7 +70,9 @@ sanitized_pytest() {
     clang++ -fsanitize="$2" tests/sanitize/python.cc -o "$home/bin/python" \
     $(pkg-config --cflags --libs python3-embed)
   say "Testing Python in $1/"
-  PYTHONMALLOC=malloc PYTHONPATH=$build/python INFEED_COMMAND=$build/cli/infeed \
+  # No sanitizer can see into the allocators of Python and Arrow.
+  PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system \
+    PYTHONPATH=$build/python INFEED_COMMAND=$build/cli/infeed \
     sanitized fixed_addresses "$home/bin/python" -m pytest -q -rs --capture=sys "${@:3}"
 }
 

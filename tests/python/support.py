@@ -7,6 +7,7 @@ import pytest
 import infeed
 
 SANITIZED = hasattr(ctypes.CDLL(None), "__sanitizer_print_stack_trace")
+THREAD_SANITIZED = hasattr(ctypes.CDLL(None), "__tsan_init")
 measures_memory = pytest.mark.skipif(
     SANITIZED, reason="A sanitizer's own memory spoils a cap or a measurement."
 )
