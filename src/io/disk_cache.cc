@@ -1,5 +1,6 @@
 #include "src/io/disk_cache.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -36,6 +37,26 @@ using PageSums = std::array<uint32_t, kCacheBlock / kCachePage>;
 int64_t OnDisk(int64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
 
 fs::file_time_type FileTimeNow() { return fs::file_time_type::clock::now(); }
+
+fs::file_time_type ModifiedAt(const struct stat& file) {
+  return std::chrono::file_clock::from_sys(
+      std::chrono::sys_seconds(std::chrono::seconds(file.st_mtim.tv_sec)) +
+      std::chrono::nanoseconds(file.st_mtim.tv_nsec));
+}
+
+// None if it cannot be listed. libstdc++'s directory iterators end the program
+// if memory runs out.
+std::vector<std::string> PathsIn(const std::string& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()),
+                                                    closedir);
+  std::vector<std::string> paths;
+  if (!listing) return paths;
+  while (const dirent* entry = readdir(listing.get())) {
+    if (entry->d_name[0] != '.')
+      paths.push_back(JoinPath(folder, entry->d_name));
+  }
+  return paths;
+}
 
 // A block's file holds the sums of its pages, and then the pages.
 bool LoadBlock(const fs::path& path, int64_t block_size, int64_t offset,
@@ -265,15 +286,17 @@ int64_t DiskCache::Evict() {
   const auto idle = std::max(opened_, FileTimeNow() - std::chrono::hours(24));
   std::vector<std::tuple<fs::file_time_type, int64_t, std::string>> unused;
   int64_t used = 0;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder_, error), end;
-       !error && entry != end; entry.increment(error)) {
-    std::error_code gone;
-    const auto size = static_cast<int64_t>(entry->file_size(gone));
-    if (gone || entry.depth() == 0) continue;
-    used += OnDisk(size);
-    const fs::file_time_type time = entry->last_write_time(gone);
-    if (time < idle) unused.emplace_back(time, OnDisk(size), entry->path());
+  for (const std::string& part : PathsIn(folder_)) {
+    // A link may lead to files that are not the cache's.
+    struct stat info {};
+    if (lstat(part.c_str(), &info) != 0 || !S_ISDIR(info.st_mode)) continue;
+    for (std::string& path : PathsIn(part)) {
+      if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) continue;
+      const int64_t size = OnDisk(info.st_size);
+      used += size;
+      const fs::file_time_type time = ModifiedAt(info);
+      if (time < idle) unused.emplace_back(time, size, std::move(path));
+    }
   }
   std::sort(unused.begin(), unused.end());
   const int64_t goal = max_bytes_ - std::max(max_bytes_ / 8, 2 * kCacheBlock);
