@@ -110,8 +110,7 @@ InputFile::InputFile(const FileInfo& info, size_t read_ahead)
   CheckPath(path_);
   if (!IsRemote(path_)) {
     size_ = info.size;
-    // Files in /proc claim to be empty, and have no steady time.
-    if (size_ > 0) version_ = info.version;
+    version_ = info.version;
     OpenLocal();
     return;
   }
@@ -129,35 +128,42 @@ void InputFile::Prefetch(int64_t begin, int64_t end) {
   if (remote_) remote_->Prefetch(begin, end);
 }
 
-void InputFile::CheckUnchanged(const struct stat& file) {
-  checked_ = std::chrono::steady_clock::now();
+struct stat InputFile::Examine() const {
+  struct stat file {};
+  if (fstat(descriptor_, &file) != 0) FailErrno("examine", path_);
+  CheckRegular(path_, file.st_mode);
+  return file;
+}
+
+// A write sets the file's time before it changes any byte. So an answer vouches
+// for every read before it, and for none after it, however soon.
+void InputFile::CheckUnchanged() const {
+  const struct stat file = Examine();
+  if (IsAsFirstSeen(file)) return;
   if (file.st_size != size_) {
     Fail(Code::kFailedPrecondition,
          "{} has {} bytes, but had {} when it was first seen.", Quote(path_),
          file.st_size, size_);
   }
-  if (VersionOf(file) != version_) {
-    Fail(Code::kFailedPrecondition,
-         "{} has been modified since it was first seen. If it holds the same "
-         "records, a new Dataset can go on from a saved state.",
-         Quote(path_));
-  }
+  Fail(Code::kFailedPrecondition,
+       "{} has been modified since it was first seen. If it holds the same "
+       "records, a new Dataset can go on from a saved state.",
+       Quote(path_));
 }
 
-// A write sets the file's time before it changes any byte. Asking would slow
-// down the reading of tiny files and single records, so for those an answer of
-// a moment ago will do.
-void InputFile::CheckAfterReading(int64_t begin, int64_t end) {
-  constexpr int64_t kSmall = int64_t{16} << 10;
-  constexpr std::chrono::microseconds kMoment(100);
-  const bool small = end == size_ ? begin == 0 : end - begin < kSmall;
-  if (small && begin < end && end <= size_ &&
-      std::chrono::steady_clock::now() - checked_ < kMoment) {
-    return;
-  }
+bool InputFile::IsAsFirstSeen(const struct stat& file) const {
+  // Files in /proc claim to be empty, and have no steady time.
+  return file.st_size == size_ && (size_ == 0 || VersionOf(file) == version_);
+}
+
+void InputFile::PutOffChecks() {
+  check_is_owed_ = !version_.empty() && keeps_open_;
+}
+
+bool InputFile::PassesLateCheck() const {
   struct stat file {};
-  if (fstat(descriptor_, &file) != 0) FailErrno("examine", path_);
-  CheckUnchanged(file);
+  return !check_is_owed_ ||
+         (fstat(descriptor_, &file) == 0 && IsAsFirstSeen(file));
 }
 
 void InputFile::OpenLocal() {
@@ -165,13 +171,10 @@ void InputFile::OpenLocal() {
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) FailErrno("open", path_);
   open_input_files.fetch_add(1, std::memory_order_relaxed);
-  keeps_open_ = version_.empty() || !TooManyAreOpen();
+  keeps_open_ = version_.empty() || size_ == 0 || !TooManyAreOpen();
+  if (!version_.empty()) return;  // Each read checks what was opened.
   try {
-    struct stat info {};
-    if (fstat(descriptor_, &info) != 0) FailErrno("examine", path_);
-    CheckRegular(path_, info.st_mode);
-    if (!version_.empty()) CheckUnchanged(info);
-    size_ = info.st_size;
+    size_ = Examine().st_size;
   } catch (...) {
     CloseLocal();
     throw;
@@ -200,9 +203,12 @@ size_t InputFile::ReadLocal(int64_t offset, std::span<char> out) {
     const ssize_t count =
         pread(descriptor_, out.data() + done, out.size() - done, offset);
     if (count < 0 && errno == EINTR) continue;
+    const int failure = errno;
+    // First, since a change may be why the read failed.
+    if (!version_.empty() && !check_is_owed_) CheckUnchanged();
+    errno = failure;
     // Even after some bytes: too few would pass for a file's whole head.
     if (count < 0) FailErrno("read", path_);
-    if (!version_.empty()) CheckAfterReading(offset, offset + count);
     if (count == 0 && done > 0) break;  // The next call meets the cause again.
     if (count == 0 && offset < size_) {
       Fail(Code::kDataLoss, "{} shrank from {} bytes while it was being read.",

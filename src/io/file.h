@@ -5,7 +5,6 @@
 
 #include <sys/stat.h>
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -48,8 +47,8 @@ inline constexpr size_t kReadAhead = size_t{32} << 20;
 class InputFile {
  public:
   explicit InputFile(std::string path);
-  // For a URL this costs no request. Opening or a read fails if the file is no
-  // longer as `info` says, which for a local one needs a version.
+  // For a URL this costs no request. A read fails if the file is no longer as
+  // `info` says, which for a local one needs a version.
   explicit InputFile(const FileInfo& info, size_t read_ahead = kReadAhead);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -62,7 +61,12 @@ class InputFile {
   // A hint that this range is about to be read in order.
   void Prefetch(int64_t begin, int64_t end);
 
-  // When it was opened.
+  // Spares each read a system call. Nothing that is read from now on may be
+  // used, and no error believed, until the file passes the late check.
+  void PutOffChecks();
+  bool PassesLateCheck() const;
+
+  // When it was first seen.
   int64_t size() const { return size_; }
   // Whether a read has shown that nothing lies at `offset`.
   bool EndsAt(int64_t offset) const { return offset == end_; }
@@ -71,15 +75,16 @@ class InputFile {
   void OpenLocal();
   void CloseLocal();
   size_t ReadLocal(int64_t offset, std::span<char> out);
-  void CheckUnchanged(const struct stat& file);
-  void CheckAfterReading(int64_t begin, int64_t end);
+  struct stat Examine() const;
+  void CheckUnchanged() const;
+  bool IsAsFirstSeen(const struct stat& file) const;
 
   std::string path_;
   int descriptor_ = -1;
   bool keeps_open_ = true;
+  bool check_is_owed_ = false;
   std::shared_ptr<RemoteFile> remote_;
   std::string version_;  // That a local file must keep, unless it is empty.
-  std::chrono::steady_clock::time_point checked_;
   int64_t size_ = 0;
   int64_t end_ = -1;
 };

@@ -45,6 +45,10 @@ class Stream {
   // Returns how far it went, which is less than `count` only at the end.
   size_t Skip(size_t count);
 
+  // See InputFile.
+  void PutOffChecks() { file_.PutOffChecks(); }
+  bool PassesLateCheck() const { return file_.PassesLateCheck(); }
+
   int64_t offset() const { return text_ ? text_->offset() : offset_; }
   int64_t file_size() const { return file_.size(); }
   // How far into the file reading has come.

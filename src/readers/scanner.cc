@@ -42,6 +42,7 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
 void Scanner::Open(const FileInfo& file, const Bookmark& from) {
   Reset(from);
   stream_.emplace(file, options_, *format_, from.frame, *pool_);
+  if (checks_late_) stream_->PutOffChecks();
   Begin(from, file.size);
 }
 
@@ -103,6 +104,7 @@ const Bookmark& Scanner::Locate() {
 
 void Scanner::Close() {
   bytes_read_ = bytes_read();
+  if (stream_ && !stream_->PassesLateCheck()) saw_change_ = true;
   stream_.reset();
 }
 

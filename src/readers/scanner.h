@@ -57,6 +57,10 @@ class Scanner {
   void set_format(const Format& format) { format_ = &format; }
   // Little is read in advance beyond this offset.
   void set_horizon(int64_t offset) { reader_.set_horizon(offset); }
+  // For many small reads: checks that a file is unchanged only on closing it.
+  // All that was read is void if saw_change() after the last Close().
+  void PutOffChecks() { checks_late_ = true; }
+  bool saw_change() const { return saw_change_; }
   bool is_open() const { return stream_.has_value(); }
 
   // From a file's start: goes to the first record of the piece that begins at
@@ -101,6 +105,8 @@ class Scanner {
   BufferedReader reader_;
   Bookmark bookmark_;
   bool located_ = false;
+  bool checks_late_ = false;
+  bool saw_change_ = false;
   int64_t bytes_read_ = 0;  // Less the open file's present offset.
 };
 

@@ -64,6 +64,9 @@ class IndexedSource : public TaskStage {
   }
 
  private:
+  // How often it makes sure that a file has not changed.
+  enum class Checks : bool { kPerFile, kPerRead };
+
   static constexpr int64_t kBlockBytes = int64_t{256} << 10;
   static constexpr int kDownloadingTasks = 4;
 
@@ -171,14 +174,7 @@ class IndexedSource : public TaskStage {
 
     std::vector<std::unique_ptr<RemoteFile>> held;
     if (storage_.remote()) held = Announce(entries);
-    RecordRows rows(run_, entries.size());
-    Scanner scanner(run_.source->format(), run_.source->options(),
-                    context().pool(), kBlockBytes / 4);
-    for (size_t i = 0; i < entries.size(); ++i) {
-      if (i > 0 && entries[i].file != entries[i - 1].file) scanner.Close();
-      ReadOne(entries[i], scanner, rows);
-    }
-    const Block sorted = std::move(rows).Finish(scanner.bytes_read());
+    const Block sorted = ReadSorted(entries, Checks::kPerFile);
 
     std::vector<uint32_t> places(order.size());
     for (uint32_t i = 0; i < order.size(); ++i) places[order[i]] = i;
@@ -186,6 +182,22 @@ class IndexedSource : public TaskStage {
     builder.Keep(sorted, places.size());
     for (const uint32_t place : places) builder.Append(sorted, place);
     return builder.Finish();
+  }
+
+  Block ReadSorted(const std::vector<RecordIndex::Entry>& entries,
+                   Checks checks) const {
+    RecordRows rows(run_, entries.size());
+    Scanner scanner(run_.source->format(), run_.source->options(),
+                    run_.context->pool(), kBlockBytes / 4);
+    if (checks == Checks::kPerFile) scanner.PutOffChecks();
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (i > 0 && entries[i].file != entries[i - 1].file) scanner.Close();
+      ReadOne(entries[i], scanner, rows);
+    }
+    scanner.Close();
+    // Again, so that the records of a changed file each get its error.
+    if (scanner.saw_change()) return ReadSorted(entries, Checks::kPerRead);
+    return std::move(rows).Finish(scanner.bytes_read());
   }
 
   void ReadOne(const RecordIndex::Entry& entry, Scanner& scanner,

@@ -10,6 +10,7 @@
 #include <cstdarg>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "src/core/random.h"
 
@@ -26,6 +27,7 @@ constinit std::atomic<uint64_t> stutter = 0;
 constinit Counts chances{};
 constinit Counts injected{};
 constinit std::array<std::atomic<uint32_t>, 4096> visits{};
+constinit std::atomic<BeforeRead*> before_read = nullptr;
 constinit thread_local int spared = 0;
 
 // All of it is relaxed, or it would hide races from ThreadSanitizer.
@@ -92,6 +94,17 @@ size_t Stutter(size_t size) {
   return draw % 8 == 1 ? 1 : 1 + (draw >> 8) % size;
 }
 
+BeforeRead::BeforeRead(int64_t after, std::function<void()> action)
+    : left_(after), action_(std::move(action)) {
+  before_read = this;
+}
+
+BeforeRead::~BeforeRead() { before_read = nullptr; }
+
+void BeforeRead::CountRead() {
+  if (left_.fetch_sub(1, kRelaxed) == 0) action_();
+}
+
 Spared::Spared() { ++spared; }
 Spared::~Spared() { --spared; }
 
@@ -132,6 +145,10 @@ int __wrap_posix_memalign(void** data, size_t alignment, size_t size) {
 
 ssize_t __real_pread64(int file, void* out, size_t size, off64_t offset);
 ssize_t __wrap_pread64(int file, void* out, size_t size, off64_t offset) {
+  if (auto* hook =
+          pipeline::testing::before_read.load(pipeline::testing::kRelaxed)) {
+    hook->CountRead();
+  }
   const bool interrupted = pipeline::testing::StutterDraw() % 4 == 1;
   if (!interrupted &&
       !pipeline::testing::Fails(pipeline::testing::Failure::kRead)) {

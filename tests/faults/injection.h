@@ -4,8 +4,10 @@
 #ifndef PIPELINE_TESTS_FAULTS_INJECTION_H_
 #define PIPELINE_TESTS_FAULTS_INJECTION_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace pipeline::testing {
 
@@ -33,6 +35,22 @@ int64_t TimesInjected(Failure failure);
 // For a FileSystem: whether this read fails, and how much of it is done if not.
 bool Fails(Failure failure);
 size_t Stutter(size_t size);
+
+// Calls `action` just before a read of a local file, once `after` have passed.
+class BeforeRead {
+ public:
+  BeforeRead(int64_t after, std::function<void()> action);
+  BeforeRead(const BeforeRead&) = delete;
+  BeforeRead& operator=(const BeforeRead&) = delete;
+  ~BeforeRead();
+
+  bool happened() const { return left_ < 0; }
+  void CountRead();
+
+ private:
+  std::atomic<int64_t> left_;
+  std::function<void()> action_;
+};
 
 // Spares this thread, for the test's own work.
 class Spared {

@@ -1,5 +1,6 @@
 schedule_tests = executable(
   'schedule_tests',
+  'changed_file_test.cc',
   'indexing_test.cc',
   'injection.cc',
   'large_index_test.cc',

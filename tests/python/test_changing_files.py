@@ -175,3 +175,12 @@ def test_an_index_may_be_spoilt_while_it_is_in_use(spoil, run_script, index_fold
             assert sorted(seen) == list(range(30_000))
     """
     run_script(script, index_folder)
+
+
+@pytest.mark.parametrize("read", [infeed.read_files, infeed.read_lines])
+def test_an_empty_file_that_is_filled_has_changed(read):
+    Path("empty").touch()
+    data = read("empty")
+    Path("empty").write_text("new\n")
+    with raises("FailedPrecondition", "has 4 bytes, but had 0"):
+        list(data)
