@@ -36,6 +36,7 @@ library_sources = files(
   'io/downloads.cc',
   'io/file.cc',
   'io/file_systems.cc',
+  'io/folder.cc',
   'io/io_threads.cc',
   'io/regular_files.cc',
   'io/remote_file.cc',

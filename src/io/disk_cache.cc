@@ -1,6 +1,5 @@
 #include "src/io/disk_cache.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -23,6 +22,7 @@
 #include "src/io/descriptor.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
+#include "src/io/folder.h"
 
 namespace pipeline {
 namespace internal {
@@ -44,17 +44,12 @@ fs::file_time_type ModifiedAt(const struct stat& file) {
       std::chrono::nanoseconds(file.st_mtim.tv_nsec));
 }
 
-// None if it cannot be listed. libstdc++'s directory iterators end the program
-// if memory runs out.
+// As far as it can be listed.
 std::vector<std::string> PathsIn(const std::string& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()),
-                                                    closedir);
   std::vector<std::string> paths;
-  if (!listing) return paths;
-  while (const dirent* entry = readdir(listing.get())) {
-    if (entry->d_name[0] != '.')
-      paths.push_back(JoinPath(folder, entry->d_name));
-  }
+  ForEachEntry(folder.c_str(), [&](const dirent& entry) {
+    if (entry.d_name[0] != '.') paths.push_back(JoinPath(folder, entry.d_name));
+  });
   return paths;
 }
 

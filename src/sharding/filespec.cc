@@ -154,12 +154,9 @@ class Expander {
     spec_ = spec.substr(0, QueryStart(spec));
     query_ = spec.substr(spec_.size());
     const size_t first = files_.size();
+    numbered_ = false;
     Expand(spec_);
-    // The globs that a range stands for may overlap, as may two ** in one.
-    if (spec_.find('{') == kNowhere && spec_.find('@') == kNowhere &&
-        spec_.find("**") == spec_.rfind("**")) {
-      return;
-    }
+    if (!numbered_) return;
     std::unordered_set<std::string> seen;
     DropFrom(first, [&](const FileInfo& file) {
       return !seen.insert(file.name).second;
@@ -189,6 +186,7 @@ class Expander {
   }
 
   void ExpandRange(const Range& range) {
+    numbered_ = true;
     const int step = range.first <= range.last ? 1 : -1;
     const int64_t count = std::abs(int64_t{range.last} - range.first) + 1;
     const int64_t outer = std::exchange(names_, NamesWith(count));
@@ -218,6 +216,7 @@ class Expander {
       FailArgument("{} asks for no shards.", Quote(spec_));
     }
     NamesWith(shards.count);
+    numbered_ = true;
     const std::string all = ShardedFilespec(shards.base, shards.count) +
                             EscapeGlob(shards.extension);
     // If any shard exists under the very name, the name is no pattern.
@@ -329,7 +328,8 @@ class Expander {
   Folders folders_;
   int64_t names_ = 1;  // That the ranges being expanded stand for.
   std::string spec_;
-  std::string query_;  // Of its URL: no pattern, and part of each name.
+  bool numbered_ = false;  // It stands for several patterns, which may overlap.
+  std::string query_;      // Of its URL: no pattern, and part of each name.
   UrlLookup urls_;
   std::vector<FileInfo> files_;
 };

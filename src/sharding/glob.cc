@@ -3,7 +3,6 @@
 
 #include "src/sharding/glob.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -11,13 +10,13 @@
 #include <cerrno>
 #include <clocale>
 #include <deque>
-#include <memory>
 #include <set>
 #include <utility>
 
 #include "src/core/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
+#include "src/io/folder.h"
 #include "src/sharding/litter.h"
 
 namespace pipeline::internal {
@@ -50,24 +49,12 @@ template <typename Use>
 void ForMatches(const std::string& folder, const std::string& pattern,
                 Dots dots, const Use& use) {
   const char* path = folder.empty() ? "." : folder.c_str();
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(path), closedir);
-  if (!listing) {
-    if (IsAbsent()) return;
-    FailErrno("list", path);
-  }
   const int flags = dots == Dots::kHidden ? FNM_PERIOD : 0;
-  while (true) {
-    errno = 0;
-    const dirent* entry = readdir(listing.get());
-    if (entry == nullptr) break;
-    const std::string_view name = entry->d_name;
-    if (dots == Dots::kHidden && IsLitter(name)) continue;
-    if (name != "." && name != ".." &&
-        fnmatch(pattern.c_str(), entry->d_name, flags) == 0) {
-      use(*entry);
-    }
-  }
-  if (errno != 0) FailErrno("list", path);
+  const bool listed = ForEachEntry(path, [&](const dirent& entry) {
+    if (dots == Dots::kHidden && IsLitter(entry.d_name)) return;
+    if (fnmatch(pattern.c_str(), entry.d_name, flags) == 0) use(entry);
+  });
+  if (!listed && !IsAbsent()) FailErrno("list", path);
 }
 
 // Adds `root` and the folders below it, each once: under its own name if it has
@@ -229,6 +216,8 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
   }
   if (!std::is_sorted(paths.begin(), paths.end()))
     std::sort(paths.begin(), paths.end());
+  // Two ** can reach a file in several ways.
+  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
   return paths;
 }
 

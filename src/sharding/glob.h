@@ -20,8 +20,8 @@ std::string EscapeGlob(std::string_view text);
 // them.
 enum class Dots : bool { kHidden, kMatched };
 
-// The matching files and folders, sorted. A folder that cannot be listed is an
-// error, since files in it would be lost in silence.
+// The matching files and folders, sorted, each once. A folder that cannot be
+// listed is an error, since files in it would be lost in silence.
 std::vector<std::string> Glob(std::string_view pattern, Dots dots);
 // The same for URLs, from one listing. A store has no folders.
 std::vector<FileInfo> GlobUrls(std::string_view pattern, Dots dots);

@@ -106,6 +106,7 @@ TEST_F(FilesTest, SpecsTakeEachFileOnceAndNoStranger) {
          "b1/d-00002-of-00002"});
   EXPECT_THAT(Expand("g/**/*.r"), ElementsAre("g/a.r", "g/x/b.r", "g/x/y/c.r"));
   EXPECT_EQ(Expand("g/**"), Expand("g/**/*.r"));
+  EXPECT_THAT(Expand("g/**/*/**/*.r"), ElementsAre("g/x/b.r", "g/x/y/c.r"));
   EXPECT_THAT(Expand("q*{9..10}*"), ElementsAre("q9", "q910", "q10"));
   EXPECT_EQ(Expand(ShardedFilespec("b1/d", 2)), Expand("b1/d@2"));
   EXPECT_TRUE(
