@@ -9,8 +9,8 @@ namespace pipeline::internal {
 namespace {
 
 size_t LayoutSize(int64_t least, std::string_view name, int64_t value) {
-  constexpr int64_t kMost = int64_t{1}
-                            << 60;  // So that offsets cannot overflow.
+  // So that offsets cannot overflow.
+  constexpr int64_t kMost = int64_t{1} << 60;
   if (value < least) {
     FailArgument("{} is {}, but must be at least {}.", name, value, least);
   }

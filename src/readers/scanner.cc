@@ -68,7 +68,7 @@ void Scanner::Jump(int64_t offset) {
   reader_.Skip(offset - reader_.offset());
   if (!compressed()) bytes_read_ -= stream_->stored_offset() - before;
   if (reader_.offset() != offset) {
-    Fail(Code::kDataLoss, "The file ends at {}, before the saved position.",
+    Fail(Code::kDataLoss, "The file ends at {}, before this record starts.",
          reader_.offset());
   }
 }
