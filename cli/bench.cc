@@ -48,8 +48,9 @@ std::vector<Field> FieldsOf(const Dataset& records) {
 Workload Build(const Input& input, const BenchOptions& options,
                const Schema& schema) {
   Dataset records = input.Read();
-  if (options.shuffle_global) records = records.ShuffleGlobal();
-  if (options.shuffle > 0) records = records.Shuffle(options.shuffle);
+  if (options.shuffle_global) records = records.ShuffleGlobal({}, NoLine());
+  if (options.shuffle > 0)
+    records = records.Shuffle(options.shuffle, {}, NoLine());
   std::vector<PaddedField> padded;
   records = schema.Parse(records);
   for (const auto& [name, lengths] : schema.StepLengths()) {
@@ -58,7 +59,8 @@ Workload Build(const Input& input, const BenchOptions& options,
   for (const auto& [field, media] : schema.media) {
     records = Decode(records, field, media, options.decode);
     if (media != Media::kImage) continue;
-    records = records.RandomResizedCrop(field, {options.crop, options.crop});
+    records = records.RandomResizedCrop(field, {options.crop, options.crop}, {},
+                                        NoLine());
   }
 
   const std::vector<Field> fields = FieldsOf(records);
@@ -80,7 +82,8 @@ Workload Build(const Input& input, const BenchOptions& options,
         UnusedName(field.name, names);
     padded.push_back(sizes);
   }
-  return {records.Batch(options.batch_size, batching), std::move(padded)};
+  return {records.Batch(options.batch_size, batching, NoLine()),
+          std::move(padded)};
 }
 
 void CountValues(const Element& batch, const Workload& workload,
@@ -160,8 +163,6 @@ void AddRun(const Input& input, const Workload& workload, int threads,
   run.figures = timer.Finish();
   const Loader& loader = reading.loader();
   run.stats = loader.stats();
-  // They would be lines of this program.
-  for (OpStats& op : run.stats.ops) op.location = {};
   if (!options.trace.empty()) result.trace_json = loader.TraceJson();
   if (!options.report.empty()) result.report_html = loader.ReportHtml();
 }

@@ -157,12 +157,12 @@ Dataset Input::ReadTable(const std::vector<std::string>& specs, Options table,
   if (table.columns.empty() && !options_.features.empty()) {
     table.columns = {"*"};
     if (MayMissKeys()) {
-      table.columns = KeysAndPaths(source(specs, table, Location::Current()),
-                                   options_.features);
+      table.columns =
+          KeysAndPaths(source(specs, table, NoLine()), options_.features);
     }
   }
   table.features = WithDefaults(options_.features, options_.defaults);
-  return source(specs, table, Location::Current());
+  return source(specs, table, NoLine());
 }
 
 Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
@@ -171,16 +171,18 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
     case FileFormat::kTFRecord:
       break;
     case FileFormat::kLines:
-      return ReadLines(specs, common);
+      return ReadLines(specs, common, NoLine());
     case FileFormat::kCsv:
       return ReadTable(specs, options_.dialect, ReadCsv);
     case FileFormat::kJsonl:
       return ReadTable(specs, ReadJsonlOptions(), ReadJsonl);
     case FileFormat::kTar:
-      return ReadTar(specs, {.fields = options_.columns,
-                             .defaults = options_.defaults,
-                             .compression = common.compression,
-                             .source = common.source});
+      return ReadTar(specs,
+                     {.fields = options_.columns,
+                      .defaults = options_.defaults,
+                      .compression = common.compression,
+                      .source = common.source},
+                     NoLine());
     case FileFormat::kParquet:
       // The folders between a table and its files can stand for columns.
       return options_.read_parquet(
@@ -191,16 +193,16 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
                                 .source = common.source};
       whole.label = options_.label;
       whole.classes = options_.classes;
-      return ReadFiles(specs, whole);
+      return ReadFiles(specs, whole, NoLine());
     }
     case FileFormat::kFixed: {
       ReadFixedLengthOptions fixed = options_.fixed;
       fixed.compression = common.compression;
       fixed.source = common.source;
-      return ReadFixedLength(specs, options_.record_bytes, fixed);
+      return ReadFixedLength(specs, options_.record_bytes, fixed, NoLine());
     }
   }
-  return ReadTFRecord(specs, common);
+  return ReadTFRecord(specs, common, NoLine());
 }
 
 }  // namespace pipeline::cli

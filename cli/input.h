@@ -17,6 +17,9 @@
 
 namespace pipeline::cli {
 
+// Where the command's ops are made. Its own lines would mean nothing to a user.
+inline Location NoLine() { return {}; }
+
 struct InputOptions {
   std::vector<std::string> files;
   std::optional<FileFormat> format;

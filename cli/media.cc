@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cli/file_format.h"
+#include "cli/input.h"
 
 namespace pipeline::cli {
 
@@ -43,12 +44,14 @@ std::optional<Media> MediaOfName(const std::string& file) {
 Dataset Decode(const Dataset& records, const std::string& field, Media media,
                const DecodeOptions& options) {
   if (media == Media::kImage) {
-    return records.DecodeImage(field, {.max_pixels = options.max_pixels});
+    return records.DecodeImage(field, {.max_pixels = options.max_pixels},
+                               NoLine());
   }
   if (media == Media::kAudio) {
-    return records.DecodeAudio(field, {.max_samples = options.max_samples});
+    return records.DecodeAudio(field, {.max_samples = options.max_samples},
+                               NoLine());
   }
-  return records.DecodeNpy(field);
+  return records.DecodeNpy(field, {}, NoLine());
 }
 
 }  // namespace pipeline::cli

@@ -126,10 +126,10 @@ std::map<std::string, std::string> Schema::StepLengths() const {
 
 Dataset Schema::Parse(const Dataset& records) const {
   if (empty()) return records;
-  if (sequences.empty()) return records.ParseExample(features);
+  if (sequences.empty()) return records.ParseExample(features, NoLine());
   return records.ParseSequenceExample(
       features, sequences,
-      {.allow_missing = true, .step_lengths = StepLengths()});
+      {.allow_missing = true, .step_lengths = StepLengths()}, NoLine());
 }
 
 Schema InferSchema(const Input& input, Outliers outliers) {

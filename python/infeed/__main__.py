@@ -12,6 +12,8 @@ from infeed import _core
 from infeed._parquet import read_listed
 from infeed._parquet_files import TableFile, list_table
 
+_NO_LINE = ("", 0, "")  # Where its ops are made.
+
 
 def _scalar(text: str) -> Any:
     try:
@@ -39,11 +41,11 @@ def _read_parquet(
         return [table.get(name) or list_table([os.fsencode(name)], 1)[0] for name in only]
 
     try:
-        dataset = read_listed(list_files, columns or None)
+        dataset = read_listed(_NO_LINE, list_files, columns or None)
         if defaults:
             texts = {n for n, field in dataset.fields.items() if field.dtype in ("str", "bytes")}
             values = {n: text if n in texts else _scalar(text) for n, text in defaults.items()}
-            dataset = read_listed(list_files, columns or None, values)
+            dataset = read_listed(_NO_LINE, list_files, columns or None, values)
     except infeed.Error as error:
         return error.code, error.message
     return dataset._native

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from infeed import _arguments as check
-from infeed._arguments import Files, Scalar, ShapeLike
+from infeed._arguments import Files, Location, Scalar, ShapeLike
 from infeed._callbacks import Callback
 from infeed._dataset import Dataset, Step, build
 from infeed._error import Error
@@ -46,10 +46,11 @@ def read_parquet(
     """
     limit = check.integer("max_shards", max_shards)
     list_files = functools.partial(list_table, check.paths(files), limit)
-    return read_listed(list_files, columns, defaults, shapes)
+    return read_listed(check.caller(), list_files, columns, defaults, shapes)
 
 
 def read_listed(
+    at: Location,
     list_files: ListFiles,
     columns: str | Iterable[str] | None,
     defaults: Mapping[str, Scalar] | None = None,
@@ -64,4 +65,4 @@ def read_listed(
     }
     # As a Callback, it tells the Loader that its threads run Python.
     describe = Callback(functools.partial(_describe, list_files, names))
-    return build((Step("read_arrow", (describe, options), check.caller()),))
+    return build((Step("read_arrow", (describe, options), at),))

@@ -187,8 +187,7 @@ std::string GraphSvg(const LoaderStats& stats, std::string_view culprit) {
         R"(<text x="9" y="37">{} of CPU</text>)"
         R"(<rect class="track" x="9" y="45" width="{}" height="5"/>)"
         R"(<rect x="9" y="45" width="{:.1f}" height="5" fill="{}"/></g>)",
-        x, y,
-        EscapeHtml(fmt::format("{}:{}", op.location.file, op.location.line)),
+        x, y, EscapeHtml(FullPlaceText(op.location)),
         op.name == culprit ? "node culprit" : "node", width, kHeight,
         EscapeHtml(op.name.substr(0, kLongestName)), PercentText(share),
         width - 18, std::max(share * (width - 18), 2.0),

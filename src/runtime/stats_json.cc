@@ -28,10 +28,7 @@ StatsJson OpJson(const OpStats& op) {
   static constexpr std::array kKinds = {"source", "stage", "callback", "queue"};
   StatsJson json;
   json["kind"] = kKinds.at(static_cast<size_t>(op.kind));
-  json["location"] =
-      op.location.file.empty()
-          ? ""
-          : fmt::format("{}:{}", op.location.file, op.location.line);
+  json["location"] = FullPlaceText(op.location);
   json["inputs"] = op.inputs;
   json["data"] = op.data;
   json["concurrency"] = op.concurrency;

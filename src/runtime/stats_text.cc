@@ -122,11 +122,13 @@ std::string CountText(int64_t count) {
   return fmt::format("{}{}", count, groups);
 }
 
-std::string PlaceText(const Location& location) {
+std::string FullPlaceText(const Location& location) {
   if (location.file.empty()) return "";
-  return fmt::format("{}:{}",
-                     location.file.substr(location.file.rfind('/') + 1),
-                     location.line);
+  return fmt::format("{}:{}", location.file, location.line);
+}
+
+std::string PlaceText(const Location& location) {
+  return FullPlaceText(location).substr(location.file.rfind('/') + 1);
 }
 
 std::string OpsDoneBy(const LoaderStats& stats, const OpStats& op) {

@@ -28,7 +28,9 @@ std::string PercentText(double share);
 std::string SecondsText(double seconds);
 std::string BytesText(int64_t bytes);
 std::string CountText(int64_t count);
-// "train.py:12".
+// "models/train.py:12", or "" if it is not known.
+std::string FullPlaceText(const Location& location);
+// "train.py:12", likewise.
 std::string PlaceText(const Location& location);
 
 // Those that lie in this op's time, or "".

@@ -68,7 +68,8 @@ def test_it_writes_a_trace_and_a_report():
     run("bench", write(ramp(10)), "--trace", "out/trace.json", "--report", "out/report.html")
     events = json.loads(Path("out/trace.json").read_text())["traceEvents"]
     assert any(event["name"].startswith("Batch") for event in events)
-    assert "<svg" in Path("out/report.html").read_text()
+    page = Path("out/report.html").read_text()
+    assert "<svg" in page and ".cc:" not in page + json.dumps(events)
     assert "which is an input" in run("bench", "data", "--trace", "./data", status=2)[1]
     text, complaint = run("bench", "data", "--report", "data/report.html", status=1)
     assert "10 records" in text and "data" in complaint
