@@ -1,12 +1,12 @@
 #include "src/core/procfs.h"
 
-#include <dirent.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdio>
 #include <memory>
+
+#include "src/core/folder.h"
 
 namespace pipeline::internal {
 
@@ -51,20 +51,15 @@ std::string_view KernelField(std::string_view text, std::string_view name) {
 }
 
 std::vector<std::string> ChildProcesses(const std::string& folder) {
-  const auto release = [](DIR* listing) { closedir(listing); };
-  const std::unique_ptr<DIR, decltype(release)> threads(
-      opendir((folder + "/task").c_str()), release);
   std::vector<std::string> children;
-  if (!threads) return children;
   // A child is listed under the thread that started it.
-  while (const dirent* thread = readdir(threads.get())) {
-    if (thread->d_name[0] == '.') continue;
+  ForEachEntry((folder + "/task").c_str(), [&](const dirent& thread) {
     const std::string ids =
-        ReadKernelFile(folder + "/task/" + thread->d_name + "/children");
+        ReadKernelFile(folder + "/task/" + thread.d_name + "/children");
     for (const std::string_view id : KernelWords(ids, " \n")) {
       children.emplace_back(id);
     }
-  }
+  });
   return children;
 }
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "src/core/fail.h"
+#include "src/core/folder.h"
 #include "src/core/process.h"
 #include "src/core/random.h"
 #include "src/core/url.h"
@@ -22,7 +23,6 @@
 #include "src/io/descriptor.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
-#include "src/io/folder.h"
 
 namespace pipeline {
 namespace internal {

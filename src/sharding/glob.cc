@@ -13,10 +13,10 @@
 #include <set>
 #include <utility>
 
+#include "src/core/folder.h"
 #include "src/core/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
-#include "src/io/folder.h"
 #include "src/sharding/litter.h"
 
 namespace pipeline::internal {

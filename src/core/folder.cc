@@ -1,4 +1,4 @@
-#include "src/io/folder.h"
+#include "src/core/folder.h"
 
 #include <cerrno>
 #include <memory>

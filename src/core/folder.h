@@ -1,8 +1,8 @@
 // Lists a local folder. libstdc++'s directory iterators are not used, since
 // they end the program if memory runs out.
 
-#ifndef PIPELINE_IO_FOLDER_H_
-#define PIPELINE_IO_FOLDER_H_
+#ifndef PIPELINE_CORE_FOLDER_H_
+#define PIPELINE_CORE_FOLDER_H_
 
 #include <dirent.h>
 
@@ -17,4 +17,4 @@ bool ForEachEntry(const char* folder,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_IO_FOLDER_H_
+#endif  // PIPELINE_CORE_FOLDER_H_
