@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <new>
 
 namespace pipeline::internal {
 namespace {
@@ -40,7 +41,11 @@ void TraceLog::Add(TraceEvent event) {
     trace_.events.pop_front();
     ++trace_.dropped;
   }
-  trace_.events.push_back(event);
+  try {
+    trace_.events.push_back(event);
+  } catch (const std::bad_alloc&) {
+    ++trace_.dropped;  // A destructor is calling.
+  }
 }
 
 void TraceLog::AddLengths(int32_t op, const std::string& field,

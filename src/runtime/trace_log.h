@@ -59,7 +59,7 @@ class LengthHistogram {
 
 struct Trace {
   std::deque<TraceEvent> events;  // In the order of their ends.
-  int64_t dropped = 0;            // The oldest.
+  int64_t dropped = 0;            // The oldest, mostly.
   // By op and field.
   std::map<std::pair<int32_t, std::string>, LengthHistogram> lengths;
 };

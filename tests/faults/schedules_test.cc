@@ -117,6 +117,7 @@ class Schedule {
       options.threads = threads;
     }
     if (dice_.OneIn(3)) options.memory = 4 << 20;
+    options.trace = dice_.OneIn(4);
     return options;
   }
 
