@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
 
 #include <array>
 #include <chrono>
@@ -37,7 +38,9 @@ void DestroyWithoutHanging(std::unique_ptr<Loader> loader) {
     const WithoutGil unlocked;
     std::packaged_task<void()> destroy([doomed] { delete doomed; });
     const std::future<void> done = destroy.get_future();
-    std::thread(std::move(destroy)).detach();
+    std::thread thread(std::move(destroy));
+    pthread_setname_np(thread.native_handle(), "infeed-drop");
+    thread.detach();
     done.wait_for(kPatience);
   } catch (const std::system_error&) {
     return;  // With no thread to be had, a leak is the lesser evil.

@@ -189,7 +189,7 @@ def sample():
     for _ in range(3000):
         gc.collect()
         threads = entries("/proc/self/task", lambda task: Path(task, "comm").read_text().strip())
-        if "infeed-driver" not in threads:
+        if {"infeed-driver", "infeed-drop"}.isdisjoint(threads):
             break
         time.sleep(0.01)
     files = entries("/proc/self/fd", os.readlink)

@@ -14,7 +14,8 @@ import infeed
 def test_abandoned_loaders_leave_nothing_behind():
     package = {"PYTHONPATH": os.path.dirname(infeed.__path__[0])}
     command = [sys.executable, soak.__file__, "0"]
-    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | package)
+    env = os.environ | package
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, env=env)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
 
 
