@@ -25,7 +25,7 @@ def prefix(request, tmp_path_factory):
     commands = from_manual("meson install")
     if request.param == "shared":
         commands = commands.replace("meson setup", "meson setup -Ddefault_library=shared")
-    run(f"rm -rf build\n{commands}", source, HOME=folder)
+    run(f"rm -rf build-install\n{commands}", source, HOME=folder)
     return (folder / ".local").rename(folder / "moved")
 
 
