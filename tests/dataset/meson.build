@@ -6,6 +6,7 @@ dataset_tests = executable(
   'files_test.cc',
   'parts_test.cc',
   'stages_test.cc',
+  'verdict_test.cc',
   dependencies: support_dep,
   override_options: test_options,
 )

@@ -1,7 +1,9 @@
 import atexit
+import contextlib
 import ctypes
 import functools
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -18,6 +20,10 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 # A run in the background inherits an ignored SIGINT, and would pass that on.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# This sizes the stacks of a child's threads, which count towards caps on its memory.
+with contextlib.suppress(ValueError):  # The hard limit is lower.
+    _, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, hard))
 
 
 @atexit.register

@@ -1,6 +1,9 @@
 import contextlib
 import ctypes
+import re
+import resource
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +25,20 @@ def raises(code, match=None):
     with pytest.raises(infeed.Error, match=match) as caught:
         yield caught
     assert caught.value.code == code
+
+
+@contextlib.contextmanager
+def room_for(mebibytes, kind):
+    """Caps "VmSize" or "VmData" at so much more than now. Importing NumPy takes more on a larger
+    host."""
+    limit = {"VmSize": resource.RLIMIT_AS, "VmData": resource.RLIMIT_DATA}[kind]
+    used = int(re.search(kind + r":\s+(\d+)", Path("/proc/self/status").read_text())[1]) << 10
+    before = resource.getrlimit(limit)
+    resource.setrlimit(limit, (used + (mebibytes << 20), before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(limit, before)
 
 
 def here():

@@ -59,9 +59,10 @@ def test_a_sweep_makes_a_run_for_each_number_of_threads(monkeypatch):
 def test_it_shows_each_op_and_the_verdict():
     text = run("bench", write(ramp(10)))[0]
     assert re.search(r"^op +records .*\nReadTFRecord\S* +10 ", text, re.MULTILINE)
-    assert "input-bound" in text and ".cc" not in text
+    assert "The loop is input-bound" in text and ".cc" not in text
     stats = report("bench", "data")["stats"]
-    assert stats["records_read"] == 10 and "input-bound" in stats["verdict"]["text"]
+    assert stats["records_read"] == 10 and "The loop is input-bound" in stats["verdict"]["text"]
+    assert "The loop is not input-bound" in run("bench", "data", "-b", 5, "--step-ms", 400)[0]
 
 
 def test_it_writes_a_trace_and_a_report():

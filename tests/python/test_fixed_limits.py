@@ -1,6 +1,8 @@
 """The limits that no option moves, from both sides, with little memory and time."""
 
+import contextlib
 import gzip
+import os
 import re
 import resource
 import struct
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 from cli_support import ROOT, example, framed, put
 from faulty_server import Fault, FaultyServer
-from support import SANITIZED, raises
+from support import SANITIZED, raises, room_for
 
 import infeed
 
@@ -94,10 +96,14 @@ def bomb(head=b""):
     return gzip.compress(head) + gzip.compress(b"x" * (16 << 20), 1) * 64
 
 
-def try_all():
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20))
+def try_all_within_caps():
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # Each core gets a thread.
     resource.setrlimit(resource.RLIMIT_CPU, (100, 100))
+    with contextlib.nullcontext() if SANITIZED else room_for(490, "VmData"):
+        try_all()
+
+
+def try_all():
     for name, (most, attempt) in LIMITS.items():
         print(name)
         attempt(most)
@@ -119,7 +125,7 @@ def try_all():
 def test_each_admits_its_value_and_no_more(run_script, in_tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONWARNINGS", "ignore")
     monkeypatch.setenv("no_proxy", "*")
-    run_script("import test_fixed_limits; test_fixed_limits.try_all()")
+    run_script("import test_fixed_limits; test_fixed_limits.try_all_within_caps()")
 
 
 def test_the_manual_has_each():

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import raises
 
 import infeed
 from infeed import Loader
@@ -11,9 +12,15 @@ from infeed import Loader
 pytestmark = [pytest.mark.usefixtures("in_tmp_path"), pytest.mark.filterwarnings("ignore")]
 
 
-def file(text="a,b\n1,2\n3,4\n"):
-    infeed.write_file("data", text.encode())
-    return "data"
+def file(text="a,b\n1,2\n3,4\n", name="data"):
+    infeed.write_file(name, text.encode())
+    return name
+
+
+def two_files():
+    file(name="data1")
+    file(name="data2")
+    return "data{1..2}"
 
 
 def rows():
@@ -40,7 +47,7 @@ CASES = {
     "max_line_bytes": lambda n: infeed.read_lines(file(), max_line_bytes=n),
     "max_record_bytes": lambda n: infeed.read_files(file(), max_record_bytes=n),
     "max_window_bytes": lambda n: infeed.read_lines(file(), max_window_bytes=n),
-    "max_shards": lambda n: infeed.read_lines(file() + "{1..2}", max_shards=n),
+    "max_shards": lambda n: infeed.read_lines(two_files(), max_shards=n),
     "skip_lines": lambda n: infeed.read_csv(file(), skip_lines=n),
     "a feature's shape": lambda n: infeed.read_jsonl(
         file('{"a": [[1]]}'), {"a": infeed.Feature("int64", [n, n], default=0)}
@@ -75,6 +82,17 @@ CASES = {
     "steps": lambda n: Loader(rows(), steps=n),
 }
 
+# All other cases must work.
+REFUSED = {
+    "InvalidArgument": [
+        *("skip_lines", "shard", "multiple_of", "bucket", "pad_to_boundary", "its multiple_of"),
+        *("pack", "pack with split", "resize", "crop"),
+    ],
+    "ResourceExhausted": ["a feature's shape", "decode_raw", "valid", "shapes"],
+    "DataLoss": ["header_bytes", "a whole layout"],
+}
+AT_MOST_2_60 = ["record_bytes", "header_bytes", "footer_bytes", "a whole layout"]
+
 
 def run(loader):
     if isinstance(loader, infeed.Dataset):
@@ -87,9 +105,11 @@ def run(loader):
 @pytest.mark.parametrize("value", [2**60, 2**63 - 1], ids=["2^60", "most"])
 @pytest.mark.parametrize("name", CASES)
 def test_a_result_or_a_clear_error(name, value):
-    try:
-        elements = run(CASES[name](value))
-    except infeed.Error as error:
-        assert error.code in ("InvalidArgument", "ResourceExhausted", "NotFound", "DataLoss")
+    code = next((code for code, names in REFUSED.items() if name in names), None)
+    if value > 2**60 and name in AT_MOST_2_60:
+        code = "InvalidArgument"
+    if code:
+        with raises(code):
+            run(CASES[name](value))
     else:
-        assert elements == run(CASES[name](1_000_000))
+        assert run(CASES[name](value)) == run(CASES[name](1_000_000))

@@ -14,8 +14,8 @@ def daemon(function, *arguments):
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 def interrupted(function):
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         function()
     except KeyboardInterrupt:
         print("interrupted")
@@ -115,9 +115,11 @@ def test_exit_while_daemon_threads_wait_on_queues(run):
         daemon(collections.deque, iter(full.dequeue, None), 0)
         infeed.FIFOQueue("int64", shared_name="kept").close(error=ValueError())
         time.sleep(0.1)
-        print(reader.num_records_produced() > 0)
+        while reader.num_records_produced() == 0:
+            time.sleep(0.01)
+        print("exiting")
     """
-    assert run(code) == "True"
+    assert run(code) == "exiting"
 
 
 def test_a_forked_child_cannot_join_its_parents_producers(run):

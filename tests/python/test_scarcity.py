@@ -190,19 +190,18 @@ def test_downloads_leave_descriptors_for_the_program(run_script, server):  # noq
 @measures_memory
 def test_no_room_for_a_thread_is_an_error_that_passes(run_script, write):
     script = """
-        import re, resource, sys
+        import sys
         import infeed
+        from support import room_for
 
         data = infeed.read_tfrecord(sys.argv[1]).map(dict, concurrency=200)
         for make in lambda: infeed.Loader(data), lambda: infeed.Loader(data.repeat(1), threads=1):
             loader = make()
-            used = int(re.search(r"VmSize:\\s+(\\d+)", open("/proc/self/status").read())[1]) << 10
-            resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20), -1))
             try:
-                list(loader)
+                with room_for(100, "VmSize"):
+                    list(loader)
             except infeed.Error as error:
                 print(error.code, "thread" in error.message)
-            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
             loader.load_state_dict(loader.state_dict())
             print(len(list(loader)))
     """

@@ -72,7 +72,8 @@ def test_a_map_that_waits_for_the_gil(ids):
         while not stop.is_set():
             pass
 
-    loader = Loader(ids(40).map_many(dict, 10))
+    # Each round takes the GIL anew, since on a busy machine the hog may miss one.
+    loader = Loader(ids(40).map_many(dict, 40).repeat(8))
     thread = threading.Thread(target=hog)
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.05)
@@ -83,8 +84,8 @@ def test_a_map_that_waits_for_the_gil(ids):
         stop.set()
         thread.join()
         sys.setswitchinterval(interval)
-    op = loader.stats().ops[-1]
-    assert op.lock_seconds > 0.02
+    op = loader.stats().ops[-2]
+    assert op.kind == "callback" and op.lock_seconds > 0.02
 
 
 def test_the_slow_input_of_a_mix(ids):
