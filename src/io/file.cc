@@ -135,7 +135,7 @@ struct stat InputFile::Examine() const {
   return file;
 }
 
-// A write sets the file's time before it changes any byte. So an answer vouches
+// write() sets the file's time before it changes any byte. So an answer vouches
 // for every read before it, and for none after it, however soon.
 void InputFile::CheckUnchanged() const {
   const struct stat file = Examine();
