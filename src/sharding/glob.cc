@@ -57,6 +57,21 @@ void ForMatches(const std::string& folder, const std::string& pattern,
   if (!listed && !IsAbsent()) FailErrno("list", path);
 }
 
+// In order, which mostly leaves the whole sorted. The paths are made last, so
+// that they also lie in order in memory for all the passes over them.
+void AddMatches(const std::string& folder, const std::string& pattern,
+                Dots dots, std::vector<std::string>& paths) {
+  std::vector<std::string> names;
+  ForMatches(folder, pattern, dots,
+             [&](const dirent& entry) { names.emplace_back(entry.d_name); });
+  std::sort(names.begin(), names.end());
+  for (const std::string& name : names) {
+    std::string& path = paths.emplace_back();
+    path.reserve(folder.size() + name.size());
+    path.append(folder).append(name);
+  }
+}
+
 // Adds `root` and the folders below it, each once: under its own name if it has
 // one there, and otherwise under that of the first link to it.
 void AddFolders(const std::string& root, std::vector<std::string>& folders) {
@@ -198,14 +213,8 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
     listed = HasWildcard(part);
     if (listed) {
       std::vector<std::string> matches;
-      for (const std::string& path : paths) {
-        const ptrdiff_t first = std::ssize(matches);
-        ForMatches(path, part, dots, [&](const dirent& entry) {
-          matches.push_back(path + entry.d_name);
-        });
-        // Folder by folder is quicker, and mostly leaves the whole in order.
-        std::sort(matches.begin() + first, matches.end());
-      }
+      for (const std::string& path : paths)
+        AddMatches(path, part, dots, matches);
       paths = std::move(matches);
     } else {
       for (std::string& path : paths) path += part;
