@@ -12,8 +12,10 @@ import torch
 import transformers
 from accelerate.utils import recursively_apply
 from transformers.trainer import TRAINER_STATE_NAME
+from transformers.trainer_pt_utils import find_batch_size
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
+from infeed import _arguments as check
 from infeed._adapters import (
     VERSION,
     Evaluation,
@@ -141,14 +143,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         """Gathers each valid row of a Loader once, however many each process has at a step."""
-        if isinstance(dataloader, Evaluation):
-            self._evaluated = dataloader.loader
-            self.gather_function = lambda data: recursively_apply(self._gather_rows, data)
+        if not isinstance(dataloader, Evaluation):
+            return super().evaluation_loop(dataloader, *args, **kwargs)
+        self._evaluated = dataloader.loader
+        self.gather_function = lambda data: recursively_apply(self._gather_rows, data)
+        # The loop repeats each loss that often, but prediction_step has one for each row already.
+        size, self.args.per_device_eval_batch_size = self.args.per_device_eval_batch_size, 1
         try:
             return super().evaluation_loop(dataloader, *args, **kwargs)
         finally:
-            if isinstance(dataloader, Evaluation):
-                self._evaluated, self.gather_function = None, self.accelerator.gather_for_metrics
+            self.args.per_device_eval_batch_size = size
+            self._evaluated, self.gather_function = None, self.accelerator.gather_for_metrics
 
     def _gather_rows(self, rows: Any) -> Any:
         rows = torch.atleast_1d(rows)
@@ -159,8 +164,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """The loss, outputs and labels of a batch's valid rows."""
-        valid = self._ignore_invalid_rows(self._evaluated, inputs) if self._evaluated else None
+        if self._evaluated is None:
+            return super().prediction_step(model, inputs, *args, **kwargs)
+        valid = self._ignore_invalid_rows(self._evaluated, inputs)
+        rows = find_batch_size(inputs) if valid is None else int(valid.sum())
         loss, *outputs = super().prediction_step(model, inputs, *args, **kwargs)
+        if loss is not None:
+            loss = loss.repeat(1 if rows is None else rows)  # A batch weighs as much as its rows.
         if valid is None:
             return loss, *outputs
 
@@ -183,6 +193,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         valid = batch[name]
         if getattr(batch.get("labels"), "dtype", None) in (torch.int32, torch.int64):
             batch["labels"][~valid] = _IGNORED_LABEL
+        elif not batch.keys().isdisjoint(["labels", *self.label_names]):
+            if type(self).compute_loss is not transformers.Trainer.compute_loss:
+                return valid  # It needs the field.
+            if name not in inspect.signature(self.model.forward).parameters:
+                check.warn(
+                    "Rows of padding count in the loss, since only integer `labels` can be masked. "
+                    f"Have the model's forward() or a compute_loss() heed the field {name!r}."
+                )
         if self.args.remove_unused_columns and not _takes(self.model, name):
             del batch[name]
         return valid

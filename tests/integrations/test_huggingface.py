@@ -2,11 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
+import torch
 import transformers
 from training import CASES, Trainer, make_loader, make_records, passes, weights, write_ids
 
 import infeed
+import infeed.huggingface
 
 lengths = pytest.mark.parametrize("length", ["none", "steps"])
 
@@ -98,6 +101,46 @@ def test_rows_of_padding_never_count_as_data(file, tmp_path):
     assert predict(batches, strict=True) == list(range(10))
     with pytest.raises(infeed.Error, match="dropped the field 'valid'"):
         predict(batches.select("input_ids", "labels"))
+
+
+@pytest.mark.parametrize("options", [{}, {"valid": "valid"}])
+def test_a_short_batch_weighs_less_in_the_loss(file, tmp_path, options):
+    records = make_records(file, False)
+    trainer = Trainer(tmp_path, None, include_for_metrics=["loss"])
+    trainer.compute_metrics = lambda got: {"losses": len(got.losses)}
+    whole = trainer.evaluate(infeed.Loader(records.batch(10), framework="torch"))
+    parts = trainer.evaluate(infeed.Loader(records.batch(9, **options), framework="torch"))
+    assert parts["eval_loss"] == pytest.approx(whole["eval_loss"], rel=1e-5)
+    assert (parts["eval_losses"], trainer.args.per_device_eval_batch_size) == (10, 8)
+
+
+class Regression(torch.nn.Module):
+    """Exact on its data, and off by one on padding."""
+
+    def __init__(self):
+        super().__init__()
+        self.bias = torch.nn.Parameter(torch.ones(()))
+
+    def forward(self, x, labels):
+        errors = (x + self.bias - labels).square()
+        return {"loss": errors.mean(), "errors": errors}
+
+
+def test_labels_that_cannot_be_masked_are_heeded_or_warned_of(tmp_path):
+    class Heeds(infeed.huggingface.Trainer):
+        def compute_loss(self, model, inputs, *args, **kwargs):
+            outputs = model(inputs["x"], inputs["labels"])
+            return outputs["errors"][inputs["valid"]].mean(), outputs
+
+    def loss(kind):
+        x = np.arange(5, dtype=np.float32)
+        batches = infeed.from_arrays({"x": x, "labels": x + 1}).batch(4, valid="valid")
+        trainer = kind(Regression(), transformers.TrainingArguments(tmp_path, use_cpu=True))
+        return trainer.evaluate(infeed.Loader(batches, framework="torch"))["eval_loss"]
+
+    assert loss(Heeds) == 0
+    with pytest.warns(UserWarning, match="padding count in the loss.*'valid'"):
+        assert loss(infeed.huggingface.Trainer) > 0
 
 
 def test_a_checkpoint_without_a_fitting_position_is_refused(file, tmp_path):
