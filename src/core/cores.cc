@@ -91,10 +91,12 @@ LocalRanks FindLocalRanks(const Surroundings& around) {
       NumberIn(around, "LOCAL_SIZE") > 0) {
     return {NumberIn(around, "LOCAL_SIZE")};
   }
-  // Lightning and torch.multiprocessing give only the total, but ranks that
-  // meet on the loopback interface are all here.
+  // Lightning gives only the total, but ranks that meet on the loopback
+  // interface are all here. Kubeflow gives that address to the first of many
+  // hosts too, but no local rank.
   const std::string_view master = around.variable("MASTER_ADDR");
   if (NumberIn(around, "WORLD_SIZE") > 1 &&
+      !around.variable("LOCAL_RANK").empty() &&
       (master == "localhost" || master == "::1" || master == "127.0.0.1")) {
     return {NumberIn(around, "WORLD_SIZE")};
   }

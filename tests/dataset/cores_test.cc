@@ -125,9 +125,14 @@ TEST_F(DefaultThreadsTest, SharesTheHostAmongItsRanks) {
   EXPECT_EQ(Threads(64, {{"LOCAL_WORLD_SIZE", "100"}}), 1);
   EXPECT_EQ(Threads(64, {{"LOCAL_SIZE", "8"}}), 64);
   EXPECT_EQ(Threads(64, {{"LOCAL_SIZE", "8"}, {"CROSS_SIZE", "2"}}), 8);
-  EXPECT_EQ(Threads(64, {{"WORLD_SIZE", "8"}, {"MASTER_ADDR", "node0"}}), 64);
-  EXPECT_EQ(Threads(64, {{"WORLD_SIZE", "8"}, {"MASTER_ADDR", "127.0.0.1"}}),
-            8);
+  const auto meeting_at = [&](const char* master, const char* local_rank) {
+    return Threads(64, {{"WORLD_SIZE", "8"},
+                        {"MASTER_ADDR", master},
+                        {"LOCAL_RANK", local_rank}});
+  };
+  EXPECT_EQ(meeting_at("node0", "0"), 64);
+  EXPECT_EQ(meeting_at("127.0.0.1", "0"), 8);
+  EXPECT_EQ(meeting_at("localhost", ""), 64);
   EXPECT_EQ(Threads(64, {{"LOCAL_WORLD_SIZE", "8"}, {"MPI_LOCALNRANKS", "1"}}),
             8);
 }
