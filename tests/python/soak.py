@@ -192,6 +192,10 @@ def sample():
         if {"infeed-driver", "infeed-drop"}.isdisjoint(threads):
             break
         time.sleep(0.01)
+    # Python's table of interned strings doubles once enough have come and gone, as pathlib's do.
+    # Left to itself, it would pick a moment that looks like growth.
+    for number in range(50_000):
+        sys.intern(f"passing{number}")
     files = entries("/proc/self/fd", os.readlink)
     sockets = sum(name.startswith("socket:") for name in files)
     mallinfo = ctypes.CDLL(None).mallinfo2
