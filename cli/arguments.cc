@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <array>
+#include <filesystem>
 #include <utility>
 
 #include "cli/feature_spec.h"
@@ -253,6 +254,14 @@ void AddGraph(Flags flags, Request& request, GraphOptions& options) {
                Set(options.dot, true));
 }
 
+// The same for every spelling of a name, whether or not its file exists.
+std::filesystem::path Resolved(const std::string& name) {
+  std::error_code error;  // Writing the file reports it.
+  const std::filesystem::path path = std::filesystem::weakly_canonical(
+      std::filesystem::absolute(name, error), error);
+  return error ? std::filesystem::path(name) : path;
+}
+
 void CheckCombinations(const Request& request) {
   const auto* graph = std::get_if<GraphOptions>(&request.options);
   if (graph != nullptr && graph->dot && request.json) {
@@ -263,7 +272,7 @@ void CheckCombinations(const Request& request) {
     throw UsageError("--sweep excludes --threads, which takes a list: 1,2,4.");
   }
   if (bench != nullptr && !bench->trace.empty() &&
-      bench->trace == bench->report) {
+      Resolved(bench->trace) == Resolved(bench->report)) {
     throw UsageError("--trace and --report need a file each.");
   }
   const auto* convert = std::get_if<ConvertOptions>(&request.options);

@@ -114,7 +114,7 @@ def test_cold_says_that_tmpfs_is_not():
         (["-t", "1,,2"], "--threads: ''"),
         (["-t", ""], "--threads"),
         (["--sweep", "-t", 2], "--sweep excludes"),
-        (["--trace", "a", "--report", "a"], "a file each"),
+        (["--trace", "a", "--report", "./a"], "a file each"),
         (["--step-ms", "nan"], "--step-ms: 'nan'"),
         (["--step-ms", "5ms"], "--step-ms: '5ms'"),
         (["--step-ms=-1"], "--step-ms: '-1'"),
