@@ -24,7 +24,11 @@ def record_counter(source: object, records: object) -> Callable[[Any], int]:
         return lambda batch: size
     if isinstance(source, Loader | Dataset):
         options = source._batching if isinstance(source, Loader) else source._batching()
-        return (lambda batch: 1) if options is None else _Guess(valid=options.get("valid"))
+        if options is None:
+            return lambda batch: 1
+        guess, joined = _Guess(valid=options.get("valid")), options["cumulative_lengths"]
+        # That field has no axis of rows.
+        return lambda batch: guess({name: batch[name] for name in batch if name != joined})
     stated = getattr(source, "batch_size", None)
     return _Guess(stated=stated if isinstance(stated, int) and stated > 0 else None)
 

@@ -180,11 +180,15 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
             yield step
 
     def _batching(self) -> Mapping[str, Any] | None:
-        """The options of the last batching stage, if any. `valid` has the name it ends with."""
+        """The options of the last batching stage, if any. `valid` has the name it ends with, and
+        `cumulative_lengths` is that of a `pack` before it."""
         options: dict[str, Any] | None = None
+        joined = None
         for step in self._lineage():
-            if step.name in ("batch", "bucket", "batch_by_length"):
-                options = dict(step.arguments[-1])
+            if step.name == "pack":
+                joined = step.arguments[-1].get("cumulative_lengths")
+            elif step.name in ("batch", "bucket", "batch_by_length"):
+                options = {**step.arguments[-1], "cumulative_lengths": joined}
             elif step.name == "rename" and options and "valid" in options:
                 options["valid"] = step.arguments[0].get(options["valid"], options["valid"])
         return options

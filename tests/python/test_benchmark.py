@@ -28,6 +28,8 @@ def test_counts_the_records_of_a_loader_or_dataset(ids, run):
         assert (result.passes_completed, result.limited) == (2, False)
         assert result.records_per_second == pytest.approx(20 / result.seconds)
     assert infeed.benchmark(run(infeed.from_arrays({"x": rows(5)}))).records == 5
+    packed = infeed.from_arrays({"x": rows(9)}).pack("x", 6, split=False, cumulative_lengths="ends")
+    assert infeed.benchmark(run(packed.batch(4))).records == 5
 
 
 @dataclasses.dataclass
