@@ -121,6 +121,11 @@ class Loader {
   // just ended. A restored state brings the count, but not the list.
   std::vector<Skipped> skipped() const;
   LoaderStats stats() const;
+  // Counts as waiting some time of the pass under way that the loop lost to
+  // this Loader outside its calls, as in taking back a lock that its callbacks
+  // hold. Python does so for the GIL.
+  void CountWait(std::chrono::steady_clock::time_point start,
+                 std::chrono::steady_clock::time_point end);
   // What each thread did, as a file for Perfetto. Throws FailedPrecondition
   // without LoaderOptions::trace.
   std::string TraceJson() const;

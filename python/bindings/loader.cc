@@ -120,8 +120,7 @@ class PyLoader {
         LetOthersRun();
       } else {
         const Count busy(busy_);
-        const WithoutGil unlocked;
-        loader_->WaitFor(kSignalInterval);
+        LendingGil([this] { return loader_->WaitFor(kSignalInterval); });
       }
     }
     if (!warnings_.empty()) Warn(element);
@@ -136,6 +135,11 @@ class PyLoader {
   }
 
  private:
+  struct Interval {
+    std::chrono::steady_clock::time_point start;
+    std::chrono::steady_clock::time_point end;
+  };
+
   class Count {
    public:
     explicit Count(int& count) : count_(&count) { ++*count_; }
@@ -176,6 +180,27 @@ class PyLoader {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
+  // Runs `body` without the GIL. Callbacks may then keep that from the loop,
+  // which is a wait for input too. The Loader is told on the next call, since
+  // its lock must not be taken with the GIL.
+  template <typename Body>
+  bool LendingGil(const Body& body) {
+    constexpr std::chrono::microseconds kNoticeable(50);
+    const std::optional<Interval> untold = std::exchange(untold_, std::nullopt);
+    bool result = false;
+    Interval retaking;
+    {
+      const WithoutGil unlocked;
+      if (untold) loader_->CountWait(untold->start, untold->end);
+      result = body();
+      retaking.start = std::chrono::steady_clock::now();
+    }
+    retaking.end = std::chrono::steady_clock::now();
+    if (!functions_.empty() && retaking.end - retaking.start > kNoticeable)
+      untold_ = retaking;
+    return result;
+  }
+
   // Signals come first, so that an interrupt never costs an element.
   bool TryNext(uint64_t pass, std::optional<Element>& element) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -191,12 +216,13 @@ class PyLoader {
     }
     try {
       const Count busy(busy_);
+      const auto take = [&] {
+        if (!loader_->WaitFor({})) return false;
+        element = loader_->Next();
+        return true;
+      };
       // The end of the data joins threads, which may be waiting for the GIL.
-      std::optional<WithoutGil> unlocked;
-      if (calls_python_) unlocked.emplace();
-      if (!loader_->WaitFor({})) return false;
-      element = loader_->Next();
-      return true;
+      return calls_python_ ? LendingGil(take) : take();
     } catch (const std::exception&) {
       fault_ = std::current_exception();
       throw;
@@ -212,6 +238,7 @@ class PyLoader {
   std::exception_ptr fault_;  // What the pass under way has thrown.
   std::vector<std::string> warnings_;
   std::optional<Element> undelivered_;
+  std::optional<Interval> untold_;  // The last wait for the GIL.
   uint64_t pass_ = 0;
   int moving_ = 0;  // Threads in Abandon().
   int busy_ = 0;    // Threads that use the pass without the GIL.

@@ -37,6 +37,10 @@ std::shared_ptr<Executor> ChooseExecutor(const LoaderOptions& options) {
   return TbbExecutor(options.threads.value_or(DefaultThreads()));
 }
 
+int64_t NanosOf(Clock::time_point time) {
+  return time.time_since_epoch() / std::chrono::nanoseconds(1);
+}
+
 }  // namespace
 
 // A Pass goes through the data once. Without `steps` that is also the user's
@@ -205,6 +209,11 @@ class Loader::Impl {
     return stats;
   }
 
+  void CountWait(Clock::time_point start, Clock::time_point end) {
+    const Lock lock = Enter();
+    if (phase_ == Phase::kUnderWay) clock_.Waited(NanosOf(start), NanosOf(end));
+  }
+
   // Empty unless it traces.
   std::optional<internal::Trace> trace() const {
     const Lock lock = Enter();
@@ -306,7 +315,7 @@ class Loader::Impl {
       in_time = pass->WaitUntil(deadline);
       lock.lock();
     }
-    clock_.Waited(start.time_since_epoch() / std::chrono::nanoseconds(1));
+    clock_.Waited(NanosOf(start));
     return in_time;
   }
 
@@ -376,6 +385,9 @@ void Loader::RestoreStates(const std::vector<std::string>& states) {
 }
 std::vector<Skipped> Loader::skipped() const { return impl_->skipped(); }
 LoaderStats Loader::stats() const { return impl_->stats(); }
+void Loader::CountWait(Clock::time_point start, Clock::time_point end) {
+  impl_->CountWait(start, end);
+}
 
 std::string Loader::TraceJson() const {
   const std::optional<internal::Trace> trace = impl_->trace();

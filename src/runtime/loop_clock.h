@@ -3,6 +3,7 @@
 #ifndef PIPELINE_RUNTIME_LOOP_CLOCK_H_
 #define PIPELINE_RUNTIME_LOOP_CLOCK_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -21,7 +22,7 @@ class LoopClock {
 
   // `cold` unless the pipeline has been running since the last pass.
   void StartPass(bool cold) {
-    mark_ = NowNanos();
+    mark_ = pass_start_ = NowNanos();
     first_ = cold;
   }
 
@@ -32,15 +33,17 @@ class LoopClock {
     first_ = false;
   }
 
-  void Waited(int64_t start) {
+  // Only the part that lies in this pass counts.
+  void Waited(int64_t start, int64_t end = INT64_MAX) {
     Tick();
-    const double seconds = ToSeconds(mark_ - start);
+    start = std::max(start, pass_start_);
+    end = std::min(end, mark_);
+    if (end <= start) return;
+    const double seconds = ToSeconds(end - start);
     stats_->wait_seconds += seconds;
     if (first_) stats_->first_wait_seconds += seconds;
-    if (trace_ != nullptr) {
-      trace_->Add(
-          {start, mark_, -1, TraceEvent::Kind::kWait, ThreadRole::kLoop});
-    }
+    if (trace_ != nullptr)
+      trace_->Add({start, end, -1, TraceEvent::Kind::kWait, ThreadRole::kLoop});
   }
 
   void Tick() {
@@ -51,6 +54,7 @@ class LoopClock {
  private:
   LoaderStats* stats_;
   TraceLog* trace_;
+  int64_t pass_start_ = 0;
   int64_t mark_ = 0;
   bool first_ = false;
 };

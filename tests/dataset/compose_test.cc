@@ -149,6 +149,20 @@ TEST(Callbacks, TheEndOfAPassWaitsForNoCallback) {
   }
 }
 
+TEST(Callbacks, AWaitForTheirLockCountsOnlyInThePassUnderWay) {
+  using Time = std::chrono::steady_clock::time_point;
+  Loader loader(Ids(3));
+  loader.CountWait(Time::min(), Time::max());
+  EXPECT_EQ(loader.stats().wait_seconds, 0);
+  loader.StartPass();
+  loader.CountWait(Time::max(), Time::min());
+  EXPECT_EQ(loader.stats().wait_seconds, 0);
+  loader.CountWait(Time::min(), Time::max());
+  const LoaderStats stats = loader.stats();
+  EXPECT_GT(stats.wait_seconds, 0);
+  EXPECT_NEAR(stats.wait_seconds, stats.loop_seconds, 1e-9);
+}
+
 TEST(Sources, AQueueFeedsALoaderUntilItsError) {
   PaddingFIFOQueue queue({DType::kInt64});
   Loader loader(FromQueue(queue, {"x"}).Batch(2));

@@ -56,6 +56,14 @@ def test_a_map_that_sleeps_between_two_that_do_not(ids):
     assert "Raise its concurrency, which is 2." in stats.verdict.text
 
 
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_map_that_keeps_the_gil_from_the_loop(size):
+    """Each batch is then ready by the time that the loop can ask for it."""
+    stats = run(infeed.from_arrays({"id": np.arange(60)}).map(busy).batch(size))
+    assert blamed(stats, "op") == stats.ops[1], str(stats)
+    assert stats.loop_seconds / 2 < stats.wait_seconds <= stats.loop_seconds
+
+
 @compares_costs
 def test_a_map_that_computes(ids):
     stats = run(ids(60).map(busy).batch(4))
