@@ -10,9 +10,11 @@ import pytest
 import infeed
 
 SANITIZED = hasattr(ctypes.CDLL(None), "__sanitizer_print_stack_trace")
-THREAD_SANITIZED = hasattr(ctypes.CDLL(None), "__tsan_init")
 measures_memory = pytest.mark.skipif(
     SANITIZED, reason="A sanitizer's own memory spoils a cap or a measurement."
+)
+forks_beside_threads = pytest.mark.skipif(
+    SANITIZED, reason="A child can inherit a held lock of the sanitizer's own allocator."
 )
 compares_costs = pytest.mark.skipif(
     SANITIZED, reason="A sanitizer slows some code far more than the rest."

@@ -3,6 +3,7 @@
 import textwrap
 
 import pytest
+from support import forks_beside_threads
 
 PRELUDE = """
 import collections, itertools, os, signal, sys, threading, time
@@ -140,6 +141,7 @@ def test_a_forked_child_cannot_join_its_parents_producers(run):
     assert run(code).split() == ["FailedPrecondition", "True", "0", "100"]
 
 
+@forks_beside_threads
 def test_forks_while_iterating(run):
     code = """
         import warnings

@@ -8,7 +8,7 @@ import time
 import pytest
 from faulty_server import Fault
 from remote_support import MIB, random_records, register, sealed, server, values
-from support import THREAD_SANITIZED, raises
+from support import forks_beside_threads, raises
 
 import infeed
 
@@ -199,7 +199,7 @@ def test_an_interrupted_reader_goes_on_in_its_file(server):
     assert reader.read(queue)[1] == b"one"
 
 
-@pytest.mark.skipif(THREAD_SANITIZED, reason="ThreadSanitizer allows no thread after such a fork.")
+@forks_beside_threads
 def test_forking_while_downloading(server, stored, run_script):
     small = server.put("small", b"a\nb\n")
     printed = run_script(
