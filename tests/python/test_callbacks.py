@@ -268,9 +268,11 @@ class Oops(BaseException):
 
 @pytest.mark.parametrize("concurrency", [1, 3])
 @pytest.mark.parametrize(
-    "error", [ValueError("7"), Oops(), infeed.Error("DataLoss", "Not damage.")]
+    "make", [lambda: ValueError("7"), Oops, lambda: infeed.Error("DataLoss", "Not damage.")]
 )
-def test_an_exception_arrives_as_itself_in_order(error, concurrency):
+def test_an_exception_arrives_as_itself_in_order(make, concurrency):
+    error = make()  # As a parameter, its traceback would keep the Loader until the exit.
+
     def fails_on_the_seventh(record):
         if record["id"] == 6:
             raise error
