@@ -184,7 +184,8 @@ HttpResponse CurlTransfer::Wait(const std::stop_token& stop,
     abandon();
     throw;
   }
-  if (sink_error_) std::rethrow_exception(sink_error_);
+  // Taken, so that the loop is not left to destroy what the caller is reading.
+  if (sink_error_) std::rethrow_exception(std::exchange(sink_error_, nullptr));
   return std::move(response_);
 }
 
