@@ -36,11 +36,12 @@ void DestroyWithoutHanging(std::unique_ptr<Loader> loader) {
   if (IsFinalizing()) return;  // Its threads will never get the GIL again.
   try {
     const WithoutGil unlocked;
-    std::packaged_task<void()> destroy([doomed] { delete doomed; });
+    std::packaged_task<void()> destroy([doomed] {
+      pthread_setname_np(pthread_self(), "infeed-drop");
+      delete doomed;
+    });
     const std::future<void> done = destroy.get_future();
-    std::thread thread(std::move(destroy));
-    pthread_setname_np(thread.native_handle(), "infeed-drop");
-    thread.detach();
+    std::thread(std::move(destroy)).detach();
     done.wait_for(kPatience);
   } catch (const std::system_error&) {
     return;  // With no thread to be had, a leak is the lesser evil.
