@@ -80,6 +80,8 @@ void AddCsv(const Flags& flags, InputOptions& input) {
   csv.Count("--skip-lines", "Lines above the table", dialect.skip_lines, 0);
   csv.Switch("--skip-empty-rows", "Leave out rows that have only separators",
              Set(dialect.skip_empty_rows, std::optional(true)));
+  csv.Switch("--keep-empty-rows", "Take such rows for records of empty cells",
+             Set(dialect.skip_empty_rows, std::optional(false)));
   csv.Switch("--no-quoting", "A quotation mark is a character like any other",
              Set(dialect.quoting, false));
   csv.Switch("--trim", "Drop the spaces around text",

@@ -22,6 +22,9 @@ struct ArrowFile {
   std::string name;
   int64_t size = 0;  // In bytes. Saved states are checked against it.
   std::vector<int64_t> row_groups{};  // How many rows each has.
+  // Roughly, what the columns that are read take of each once decoded. It
+  // decides how a shuffle reads them. By default it is their share of `size`.
+  std::vector<int64_t> row_group_bytes{};
 };
 
 // Exports a row group's next record batch and returns true, or returns false at

@@ -24,9 +24,11 @@ enum class Side : uint8_t { kRight, kLeft };
 inline constexpr std::string_view kShapesSuffix = ":shapes";
 
 struct BatchOptions {
-  // The padding value of the fields that vary in size. If neither this nor
-  // `pad_by_field` gives one it is 0, unless two or more integer fields vary in
-  // size: one field's padding is seldom another's, so that is an error.
+  // The padding value of the fields that vary in size, or of all if none does.
+  // If neither this nor `pad_by_field` gives one, it is what an earlier stage
+  // padded the field with, or else 0. One field's padding is seldom another's,
+  // so 0 is an error if several integer fields vary, and labels need their own
+  // value.
   std::optional<Scalar> pad{};
   std::map<std::string, Scalar> pad_by_field{};
   // Sizes to pad to, without the batch axis; -1 is the batch's largest.
@@ -60,6 +62,7 @@ struct BucketOptions {
   // its oldest. By default 10,000, or 8 times the sizes' sum if that is more.
   std::optional<int64_t> max_wait{};
   BatchOptions batch{};
+  std::optional<int64_t> axis{};  // Of the length, if several vary.
 };
 
 // What becomes of a record that is over the budget by itself.
@@ -73,6 +76,7 @@ struct BatchByLengthOptions {
   // A batch is short if the budget and `max_size` have room for another row.
   // Each window has at most one such.
   BatchOptions batch{};
+  std::optional<int64_t> axis{};  // Of the length, if several vary.
 };
 
 // Whether Pack() may cut a record.
@@ -80,7 +84,7 @@ enum class PackSplit : uint8_t { kNo, kYes };
 
 // A segment is a record, or the part of one that is in a row.
 struct PackOptions {
-  Scalar pad = int64_t{0};
+  std::optional<Scalar> pad{};  // As in BatchOptions.
   std::map<std::string, Scalar> pad_by_field{};
   // Names for new int64 [length] fields: each value's index in its segment, and
   // its segment's number, from 1. Both are 0 in the padding.

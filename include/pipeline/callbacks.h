@@ -28,6 +28,9 @@ struct CallbackOptions {
   // If set, is handed each run of calls, a few milliseconds' worth, and must
   // make it: a place to take a lock once for many records.
   std::function<void(const std::function<void()>& calls)> around{};
+  // For Map(): its results, and not its input's, are the records whose content
+  // Split() goes by, as when it loads what an index stands for.
+  bool is_source = false;
 };
 
 struct RandomMapOptions {

@@ -14,6 +14,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "pipeline/batching.h"
@@ -60,28 +61,42 @@ struct ShuffleOptions {
   uint64_t seed = 0;
 };
 
+// For SplitOptions::by: a record's file's place in the list, and its offset.
+struct ByPosition {};
+inline constexpr ByPosition kPosition;
+
 struct SplitOptions {
   uint64_t seed = 0;
+  // What decides a record's part: a field's name, or kPosition. By default it
+  // is the record's content as its source gave it, without names, paths or
+  // labels of folders, so that only an edited record can move.
+  std::variant<std::monostate, std::string, ByPosition> by{};
+};
+
+struct SkipOptions {
+  // After a random order, other records are skipped in each epoch, so they are
+  // not held out. That is an error, unless this is set.
+  bool allow_shuffled = false;
+};
+
+// What a field means to later stages, whatever it is renamed to.
+enum class FieldRole : uint8_t {
+  kValues,
+  kPacked,  // A row holds several records.
+  kRowMask,
+  kCumulativeLengths,
+};
+
+// A field's length is the size of its one axis that varies, or of its first if
+// none does. Where several vary, `axis` must say which.
+struct TruncateOptions {
+  std::optional<int64_t> axis{};
 };
 
 struct LengthBounds {
   int64_t min = 0;
   std::optional<int64_t> max{};
-};
-
-struct RandomFlipOptions {
-  double p = 0.5;  // The chance of a flip.
-  uint64_t seed = 0;
-  // If not empty, a float32 [N, 4] field of (x1, y1, x2, y2) in pixels, which
-  // is flipped with the image.
-  std::string boxes{};
-};
-
-// The order of an image's axes: height, width and channels.
-enum class ImageLayout : uint8_t { kHWC, kCHW };
-
-struct NormalizeOptions {
-  ImageLayout layout = ImageLayout::kHWC;  // The result's.
+  std::optional<int64_t> axis{};  // As in TruncateOptions.
 };
 
 class Dataset {
@@ -89,9 +104,12 @@ class Dataset {
   // Empty if they are known only once a callback has run. Mistakes in the
   // stages that follow are then reported by the Loader.
   const std::vector<Field>& fields() const;
+  // The roles other than kValues, by name. They are known even if the fields
+  // are not, and a field that has been dropped is still listed.
+  std::map<std::string, FieldRole> roles() const;
 
   // Permutes each run of `window` records, differently in every epoch. It also
-  // has the source permute its pieces and read up to 16 in turn.
+  // has the sources read several parts in turn, each from a random place.
   Dataset Shuffle(int64_t window, const ShuffleOptions& options = {},
                   const Location& at = Location::Current()) const;
 
@@ -102,12 +120,13 @@ class Dataset {
                         const Location& at = Location::Current()) const;
   // This rank's records: each goes to exactly one of `world` ranks, which read
   // about equal shares of the bytes. It must come before Shuffle(), or after
-  // ShuffleGlobal().
+  // ShuffleGlobal(). Shard(0, 1) fits anywhere, and says that the caller
+  // divides or replicates the data.
   Dataset Shard(int64_t rank, int64_t world,
                 const Location& at = Location::Current()) const;
 
   // Parts that hold the given shares of the records, as near as chance has it.
-  // A record is in the same part in every epoch, and in no other.
+  // A record is in the same part in every epoch, and equal records in one.
   std::vector<Dataset> Split(const std::vector<double>& weights,
                              const SplitOptions& options = {},
                              const Location& at = Location::Current()) const;
@@ -115,7 +134,8 @@ class Dataset {
   Dataset Repeat(std::optional<int64_t> n = std::nullopt,
                  const Location& at = Location::Current()) const;
   Dataset Take(int64_t n, const Location& at = Location::Current()) const;
-  Dataset Skip(int64_t n, const Location& at = Location::Current()) const;
+  Dataset Skip(int64_t n, const SkipOptions& options = {},
+               const Location& at = Location::Current()) const;
   // Drops up to `limit` damaged records per epoch, which Loader::skipped()
   // lists. A callback's exception and an I/O failure are not damage. It must
   // come before any batching.
@@ -143,12 +163,13 @@ class Dataset {
       int64_t size, const CallbackOptions& options = {},
       const Location& at = Location::Current()) const;
 
-  // A field's length is the size of its first axis, or a scalar string's bytes.
-  // Keeps the records whose length is within the bounds, which are included.
+  // Keeps the records whose length is within the bounds, which are included. A
+  // scalar string's length is its bytes.
   Dataset FilterLength(const std::string& field, const LengthBounds& bounds,
                        const Location& at = Location::Current()) const;
-  // Cuts the fields' first axes, which must vary, to at most `length`.
+  // Cuts the fields to at most `length`.
   Dataset Truncate(const std::vector<std::string>& fields, int64_t length,
+                   const TruncateOptions& options = {},
                    const Location& at = Location::Current()) const;
   // Floats round to nearest, and towards zero if they become integers. A value
   // beyond the new type's range is an error. Bytes, str and the text of json
@@ -160,9 +181,10 @@ class Dataset {
                      const RandomFlipOptions& options = {},
                      const Location& at = Location::Current()) const;
   // Makes such an image the float32 (value / 255 - mean) / stddev, with one
-  // mean and deviation per channel, or one for all. A float32 image is not
-  // divided by 255. Just before a batching stage, this, RandomFlip() and a
-  // Cast() that widens are done as the batch is filled, on the Loader's device.
+  // mean and deviation per channel, or one for all. NormalizeOptions::scale
+  // says when it is not divided by 255. Just before a batching stage, this,
+  // RandomFlip() and a Cast() that widens are done as the batch is filled, on
+  // the Loader's device.
   Dataset Normalize(const std::string& field, const std::vector<double>& mean,
                     const std::vector<double>& stddev,
                     const NormalizeOptions& options = {},
@@ -191,8 +213,8 @@ class Dataset {
   Dataset DecodeAudio(const std::string& field,
                       const DecodeAudioOptions& options = {},
                       const Location& at = Location::Current()) const;
-  // JPEG, PNG or WebP, as uint8 height by width by RGB. Of a JPEG, only what
-  // the geometric stages right after it need is decoded.
+  // JPEG, PNG or WebP, by default as uint8 height by width by RGB. Of a JPEG,
+  // only what the geometric stages right after it need is decoded.
   Dataset DecodeImage(const std::string& field,
                       const DecodeImageOptions& options = {},
                       const Location& at = Location::Current()) const;
@@ -216,7 +238,7 @@ class Dataset {
   Dataset Batch(int64_t size, const BatchOptions& options = {},
                 const Location& at = Location::Current()) const;
   // Batches records of similar length: the largest size that `fields` have on
-  // their first variable axes. Bucket i takes lengths from boundaries[i - 1] up
+  // their axes that vary. Bucket i takes lengths from boundaries[i - 1] up
   // to but excluding boundaries[i], and leaves when it has sizes[i] records.
   Dataset Bucket(const std::vector<std::string>& fields,
                  const std::vector<int64_t>& boundaries,
@@ -314,8 +336,8 @@ Dataset FromIterable(std::function<Generator()> make_generator,
                      const Location& at = Location::Current());
 
 // The queue's elements, with a name for each component, until it is closed and
-// drained. What a Loader has read ahead has left the queue: it is in no saved
-// state, and abandoning the pass loses it.
+// drained. What a Loader has read ahead and not handed out goes back to the
+// queue's front when the pass ends. It is in no saved state.
 Dataset FromQueue(const Queue& queue, const std::vector<std::string>& names,
                   const Location& at = Location::Current());
 
@@ -325,17 +347,28 @@ Dataset FromQueue(const Queue& queue, const std::vector<std::string>& names,
 Dataset Concatenate(const std::vector<Dataset>& datasets,
                     const Location& at = Location::Current());
 
-// Whether a mix ends when all of its inputs have, or when the first does.
-enum class Until : uint8_t { kAll, kFirst };
+// When a pass of a mix ends.
+enum class Until : uint8_t {
+  // When each input has ended once. One that ends earlier starts again, so the
+  // weights always hold.
+  kAllSeen,
+  kAll,    // Likewise, but one that has ended is left out.
+  kFirst,  // With the first input to end.
+};
 
 struct MixOptions {
   uint64_t seed = 0;
-  Until until = Until::kAll;
+  Until until = Until::kAllSeen;
   // If not empty, a new int64 field of this name holds the input's index.
   std::string source{};
+  // One per input, or none. An input's order then follows its name and not its
+  // place, and the statistics show it.
+  std::vector<std::string> names{};
 };
 
 // Draws each element from an input, with chances in proportion to the weights.
+// Under Repeat() or LoaderOptions::steps, the inputs go on from where they
+// were.
 Dataset Mix(const std::vector<Dataset>& datasets,
             const std::vector<double>& weights, const MixOptions& options = {},
             const Location& at = Location::Current());

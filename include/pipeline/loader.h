@@ -77,6 +77,17 @@ struct Skipped {
   std::optional<int64_t> end_offset{};
 };
 
+// How a pipeline divides its data among ranks.
+struct Sharding {
+  // Its shards'. Without any that divides, rank 0 of 1.
+  int64_t rank = 0;
+  int64_t world = 1;
+  // The name and line of a source that no shard covers, if there is one.
+  std::string unsharded{};
+  // The steps that decide which rank gets a record. All ranks need the same.
+  std::vector<std::string> deal{};
+};
+
 class Loader {
  public:
   class Iterator;
@@ -92,6 +103,13 @@ class Loader {
   // Waits until Next() would not. False if `timeout` passes first.
   bool WaitFor(std::chrono::nanoseconds timeout);
 
+  // The element that follows the last one handed out, in this pass or the next,
+  // or nothing if a whole pass is empty. It moves nothing and involves no other
+  // rank, since it reads by itself.
+  std::optional<Element> Peek() const;
+  // For a caller that must not block: the Loader whose Next() gives that.
+  Loader Preview() const;
+
   // StartPass() and Next(), for a range-based loop.
   Iterator begin();
   static std::default_sentinel_t end() { return {}; }
@@ -103,6 +121,7 @@ class Loader {
 
   // The elements in a whole pass, if that is known without reading.
   std::optional<int64_t> Length() const;
+  const Sharding& sharding() const;
   // Whether it is sharded, and nothing makes all ranks' passes equally long.
   bool StepsMayDiffer() const;
 
@@ -138,6 +157,8 @@ class Loader {
   struct Deleter {
     void operator()(Impl* impl) const;
   };
+  explicit Loader(Impl* impl) : impl_(impl) {}
+
   std::unique_ptr<Impl, Deleter> impl_;
 };
 

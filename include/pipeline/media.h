@@ -4,7 +4,9 @@
 // The geometric stages take uint8 fields of height by width by channels, or of
 // height by width. Their option `boxes` names a float32 [N, 4] field of x1, y1,
 // x2, y2 in pixels, which moves with the image. A crop clips the boxes and
-// drops none, so that their labels stay aligned.
+// drops none, so that their labels stay aligned. `masks` names fields of any
+// numbers with the image's height and width, which move likewise. They take the
+// nearest pixel, so that ids stay ids.
 
 #ifndef PIPELINE_MEDIA_H_
 #define PIPELINE_MEDIA_H_
@@ -13,6 +15,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "pipeline/dtype.h"
 #include "pipeline/tensor.h"
@@ -26,13 +29,28 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
+enum class ImageMode : uint8_t {
+  kRgb,
+  kGrey,  // With no axis of channels.
+  kRgba,
+  // As it is stored: a palette's indices, uint16 for 16 bits, and no axis for a
+  // single channel. The first image of a pass settles the dtype and the
+  // channels, so the fields are known only once it has been read.
+  kUnchanged,
+};
+
 struct DecodeImageOptions {
   bool exif = false;  // Turn the image upright, as its EXIF orientation says.
   int64_t max_pixels = int64_t{1} << 28;
+  ImageMode mode = ImageMode::kRgb;
 };
 
+// For a rate or a number of channels in which clips may differ.
+inline constexpr int64_t kAny = -1;
+
 struct DecodeAudioOptions {
-  // If given, a record that has another is an error. Nothing is converted.
+  // A clip that has another is an error. By default they are those of the first
+  // clip of a pass. Nothing is converted.
   std::optional<int64_t> rate{};
   std::optional<int64_t> channels{};
   int64_t max_samples = int64_t{1} << 31;  // Frames times channels.
@@ -54,10 +72,12 @@ struct ResizeOptions {
   std::optional<int64_t> max_longer{};
   std::string boxes{};
   int64_t max_pixels = int64_t{1} << 28;  // Of the result.
+  std::vector<std::string> masks{};
 };
 
 struct CenterCropOptions {
   std::string boxes{};
+  std::vector<std::string> masks{};
 };
 
 struct RandomResizedCropOptions {
@@ -66,6 +86,25 @@ struct RandomResizedCropOptions {
   std::pair<double, double> ratio = {3.0 / 4, 4.0 / 3};
   uint64_t seed = 0;
   std::string boxes{};
+  std::vector<std::string> masks{};
+};
+
+struct RandomFlipOptions {
+  double p = 0.5;  // The chance of a flip.
+  uint64_t seed = 0;
+  std::string boxes{};
+  std::vector<std::string> masks{};
+};
+
+// The order of an image's axes: height, width and channels.
+enum class ImageLayout : uint8_t { kHWC, kCHW };
+
+struct NormalizeOptions {
+  ImageLayout layout = ImageLayout::kHWC;  // The result's.
+  // What the values are divided by first. By default it is 255 for uint8, and
+  // for floats that were cast from that, unless the means are plainly of such
+  // levels themselves. It is 1 for other floats. A doubtful case is an error.
+  std::optional<double> scale{};
 };
 
 }  // namespace pipeline

@@ -24,6 +24,16 @@ enum class OpKind : uint8_t {
   kQueue,     // FromQueue().
 };
 
+// One input of a mix, over all passes. It leaves out read-ahead, but includes
+// the window of a later stage that is being given out.
+struct MixInputStats {
+  std::string name;   // Or its index.
+  double weight = 0;  // As a share of all weights.
+  int64_t records = 0;
+  double share = 0;     // Of the records of all inputs.
+  int64_t repeats = 0;  // How often it has started again.
+};
+
 // One op's totals over all passes. They include read-ahead.
 struct OpStats {
   std::string name{};  // As in errors: "Batch", "Batch_1", ...
@@ -54,6 +64,7 @@ struct OpStats {
   // If its work is done in one pass with a later op's: that op, whose
   // `cpu_seconds` include it.
   std::string done_by{};
+  std::vector<MixInputStats> mixed{};  // For a mix, one per input.
 };
 
 // What holds the training loop back.

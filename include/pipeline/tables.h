@@ -38,7 +38,8 @@ struct ReadCsvOptions {
   // Lines above the table, such as a title.
   std::optional<int64_t> skip_lines{};
   // Whether to leave out rows that have only separators, as blank lines are. By
-  // default they stay, with a warning if types were inferred from one.
+  // default that is done if types would be inferred from one, and any other is
+  // an error.
   std::optional<bool> skip_empty_rows{};
   // If false, a quotation mark is a character like any other.
   bool quoting = true;

@@ -63,12 +63,12 @@ OpenRowGroup ToOpenRowGroup(nb::handle open) {
 // `describe.function()` lists the files, so that unpickling lists them again.
 Dataset ReadRowGroups(nb::handle describe, const nb::dict& given,
                       const Location& at) {
-  using Listing =
-      std::vector<std::tuple<std::string, int64_t, std::vector<int64_t>>>;
+  using Counts = std::vector<int64_t>;
+  using Listing = std::vector<std::tuple<std::string, int64_t, Counts, Counts>>;
   const nb::object described = Call(describe.attr("function"), nb::tuple());
   std::vector<ArrowFile> files;
-  for (auto& [name, size, groups] : nb::cast<Listing>(described[0])) {
-    files.push_back({std::move(name), size, std::move(groups)});
+  for (auto& [name, size, rows, bytes] : nb::cast<Listing>(described[0])) {
+    files.push_back({std::move(name), size, std::move(rows), std::move(bytes)});
   }
   const nb::object capsule = described[1];
   const void* schema = PyCapsule_GetPointer(capsule.ptr(), "arrow_schema");

@@ -42,6 +42,7 @@ Dataset Bucket(const Dataset& self, const Names& fields,
   BucketOptions options = {.batch = ToBatchOptions(given)};
   Take(given, "pad_to_boundary", options.pad_to_boundary);
   Take(given, "max_wait", options.max_wait);
+  Take(given, "axis", options.axis);
   return self.Bucket(fields, boundaries, sizes, options, at);
 }
 
@@ -51,6 +52,7 @@ Dataset BatchByLength(const Dataset& self, const Names& fields, int64_t budget,
   Take(given, "window", options.window);
   Take(given, "seed", options.seed);
   Take(given, "max_size", options.max_size);
+  Take(given, "axis", options.axis);
   const auto too_long = nb::cast<std::string>(given["too_long"]);
   if (too_long == "drop") options.too_long = TooLong::kDrop;
   if (too_long == "alone") options.too_long = TooLong::kAlone;

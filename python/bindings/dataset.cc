@@ -5,6 +5,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
+
 #include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/tensors.h"
@@ -21,6 +23,15 @@ nb::list Fields(const Dataset& dataset) {
   return fields;
 }
 
+nb::dict RolesByName(const Dataset& dataset) {
+  static constexpr std::array kNames = {"values", "packed", "row_mask",
+                                        "cumulative_lengths"};
+  nb::dict roles;
+  for (const auto& [name, role] : dataset.roles())
+    roles[nb::cast(name)] = kNames.at(static_cast<size_t>(role));
+  return roles;
+}
+
 nb::list Graph(const Dataset& dataset) {
   nb::list ops;
   for (const GraphOpCreation& op : dataset.Graph()) {
@@ -34,6 +45,7 @@ nb::list Graph(const Dataset& dataset) {
 void BindDataset(nb::module_& module) {
   nb::class_<Dataset> dataset(module, "Dataset");
   dataset.def("fields", &Fields)
+      .def("roles", &RolesByName)
       .def("graph", &Graph)
       .def("shuffle",
            [](const Dataset& self, int64_t window, uint64_t seed,

@@ -79,6 +79,15 @@ class PyLoader {
   }
   PyLoader(const PyLoader&) = delete;
   PyLoader& operator=(const PyLoader&) = delete;
+  // Its first pass gives what `other` would next.
+  explicit PyLoader(const PyLoader* other)
+      : numpy_(other->numpy_),
+        calls_python_(other->calls_python_),
+        functions_(other->functions_),
+        all_reduce_(nb::none()) {
+    const WithoutGil unlocked;
+    loader_ = std::make_unique<Loader>(other->loader_->Preview());
+  }
   ~PyLoader() {
     if (!functions_.empty()) {
       DestroyWithoutHanging(std::move(loader_));
@@ -328,6 +337,12 @@ void BindLoader(nb::module_& module) {
            [](PyLoader& self) {
              return Pass{nb::find(self),
                          self.Abandon([](Loader& it) { it.StartPass(); })};
+           })
+      .def("preview", [](const PyLoader& self) { return new PyLoader(&self); })
+      .def("sharding",
+           [](const PyLoader& self) {
+             const Sharding& it = self.loader().sharding();
+             return nb::make_tuple(it.rank, it.world, it.unsharded, it.deal);
            })
       .def("set_epoch",
            [](PyLoader& self, int64_t epoch) {

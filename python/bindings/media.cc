@@ -12,13 +12,15 @@ namespace pipeline::python {
 void BindMedia(nb::module_& /*module*/) {
   using Sides = std::pair<int64_t, int64_t>;
   using Bounds = std::pair<double, double>;
+  using Names = std::vector<std::string>;
   using Number = std::optional<int64_t>;
   const auto maybe = nb::arg().none();
   nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
       .def("decode_image",
            [](const Dataset& self, const std::string& field, bool exif,
-              int64_t max_pixels, const Location& at) {
-             return self.DecodeImage(field, {exif, max_pixels}, at);
+              int64_t max_pixels, int mode, const Location& at) {
+             return self.DecodeImage(
+                 field, {exif, max_pixels, static_cast<ImageMode>(mode)}, at);
            })
       .def(
           "decode_audio",
@@ -41,26 +43,30 @@ void BindMedia(nb::module_& /*module*/) {
           "resize",
           [](const Dataset& self, const std::string& field,
              std::optional<Sides> size, Number shorter, Number max_longer,
-             const std::string& boxes, int64_t max_pixels, const Location& at) {
-            ResizeOptions options = {
-                {}, shorter, max_longer, boxes, max_pixels};
+             const std::string& boxes, const Names& masks, int64_t max_pixels,
+             const Location& at) {
+            ResizeOptions options = {{},    shorter,    max_longer,
+                                     boxes, max_pixels, masks};
             if (size) options.size = {size->first, size->second};
             return self.Resize(field, options, at);
           },
-          nb::arg(), maybe, maybe, maybe, nb::arg(), nb::arg(), nb::arg())
-      .def("center_crop",
-           [](const Dataset& self, const std::string& field, Sides size,
-              const std::string& boxes, const Location& at) {
-             return self.CenterCrop(field, {size.first, size.second}, {boxes},
-                                    at);
-           })
-      .def("random_resized_crop",
-           [](const Dataset& self, const std::string& field, Sides size,
-              Bounds scale, Bounds ratio, uint64_t seed,
-              const std::string& boxes, const Location& at) {
-             return self.RandomResizedCrop(field, {size.first, size.second},
-                                           {scale, ratio, seed, boxes}, at);
-           });
+          nb::arg(), maybe, maybe, maybe, nb::arg(), nb::arg(), nb::arg(),
+          nb::arg())
+      .def(
+          "center_crop",
+          [](const Dataset& self, const std::string& field, Sides size,
+             const std::string& boxes, const Names& masks, const Location& at) {
+            return self.CenterCrop(field, {size.first, size.second},
+                                   {boxes, masks}, at);
+          })
+      .def("random_resized_crop", [](const Dataset& self,
+                                     const std::string& field, Sides size,
+                                     Bounds scale, Bounds ratio, uint64_t seed,
+                                     const std::string& boxes,
+                                     const Names& masks, const Location& at) {
+        return self.RandomResizedCrop(field, {size.first, size.second},
+                                      {scale, ratio, seed, boxes, masks}, at);
+      });
 }
 
 }  // namespace pipeline::python

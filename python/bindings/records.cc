@@ -1,5 +1,6 @@
 #include "python/bindings/records.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "python/bindings/arrays.h"
@@ -47,6 +48,11 @@ std::optional<Tensor> PlainTensor(PyObject* value, bool copy) {
     return Tensor::OfStrings({&*text, 1}, {}, DType::kText);
   }
   return FromPlainArray(value, copy);
+}
+
+bool HasFieldNamed(std::span<const Field> fields, std::string_view name) {
+  return std::any_of(fields.begin(), fields.end(),
+                     [&](const Field& field) { return field.name == name; });
 }
 
 // The rank of the json field of that name, or -1.
@@ -128,19 +134,31 @@ Element ResultReader::Read(nb::handle result, nb::handle callback,
   }
   auto fields = std::make_shared<std::vector<Field>>();
   Tuple tensors;
+  const auto add = [&](std::string name, Tensor tensor) {
+    fields->push_back(
+        {std::move(name), tensor.dtype(), Shape(tensor.rank(), -1)});
+    tensors.push_back(std::move(tensor));
+  };
   for (const nb::handle item :
        Call(callback.attr("items"), nb::make_tuple(result))) {
     auto name = nb::cast<std::string>(item[0]);
     const nb::object value = item[1];
+    const std::string shapes = name + std::string(kShapesSuffix);
+    if (PyList_CheckExact(value.ptr()) && HasFieldNamed(input, shapes) &&
+        (declared_.empty() || HasFieldNamed(declared_, shapes))) {
+      const nb::object rows =
+          Call(callback.attr("pack_ragged"), nb::make_tuple(item[0], value));
+      add(name, ToTensor(rows[0]));
+      add(shapes, ToTensor(rows[1]));
+      continue;
+    }
     std::optional<Tensor> tensor = ReadPlain(name, value, input, /*copy=*/true);
     if (!tensor) {
       tensor =
           ToTensor(Call(callback.attr("pack"),
                         nb::make_tuple(item[0], value, JsonRank(input, name))));
     }
-    fields->push_back(
-        {std::move(name), tensor->dtype(), Shape(tensor->rank(), -1)});
-    tensors.push_back(*std::move(tensor));
+    add(std::move(name), *std::move(tensor));
   }
   if (*fields != *fields_) fields_ = std::move(fields);
   return {fields_, std::move(tensors)};

@@ -50,7 +50,7 @@ Dataset Arrays(const nb::dict& columns, const Location& at) {
         }
         return Element(fields, std::move(tensors));
       },
-      {.fields = *fields}, at);
+      {.fields = *fields, .is_source = true}, at);
 }
 
 }  // namespace
@@ -59,21 +59,35 @@ void BindStages(nb::module_& module) {
   nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
       .def("split",
            [](const Dataset& self, const std::vector<double>& weights,
-              uint64_t seed, size_t part, const Location& at) {
-             return self.Split(weights, {seed}, at).at(part);
+              uint64_t seed, const std::string& field, bool by_position,
+              size_t part, const Location& at) {
+             SplitOptions options = {.seed = seed};
+             if (!field.empty()) options.by = field;
+             if (by_position) options.by = kPosition;
+             return self.Split(weights, options, at).at(part);
            })
       .def("repeat", &Dataset::Repeat, nb::arg().none(), nb::arg())
       .def("take", &Dataset::Take)
-      .def("skip", &Dataset::Skip)
+      .def(
+          "skip",
+          [](const Dataset& self, int64_t n, bool allow_shuffled,
+             const Location& at) { return self.Skip(n, {allow_shuffled}, at); })
       .def("skip_errors", &Dataset::SkipErrors)
       .def(
           "filter_length",
           [](const Dataset& self, const std::string& field, int64_t min,
-             std::optional<int64_t> max, const Location& at) {
-            return self.FilterLength(field, {min, max}, at);
+             std::optional<int64_t> max, std::optional<int64_t> axis,
+             const Location& at) {
+            return self.FilterLength(field, {min, max, axis}, at);
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def(
+          "truncate",
+          [](const Dataset& self, const Names& fields, int64_t length,
+             std::optional<int64_t> axis, const Location& at) {
+            return self.Truncate(fields, length, {axis}, at);
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("truncate", &Dataset::Truncate)
       .def("cast",
            [](const Dataset& self, const std::string& field,
               const std::string& dtype, const Location& at) {
@@ -84,13 +98,15 @@ void BindStages(nb::module_& module) {
   module.def("from_arrays", &Arrays);
   module.def("from_queue", &FromQueue);
   module.def("concatenate", &Concatenate);
-  module.def(
-      "mix", [](const std::vector<Dataset>& datasets,
-                const std::vector<double>& weights, uint64_t seed, bool first,
-                const std::string& source, const Location& at) {
-        return Mix(datasets, weights,
-                   {seed, first ? Until::kFirst : Until::kAll, source}, at);
-      });
+  module.def("mix", [](const std::vector<Dataset>& datasets,
+                       const std::vector<double>& weights, uint64_t seed,
+                       const std::string& until, const std::string& source,
+                       const Names& names, const Location& at) {
+    MixOptions options = {.seed = seed, .source = source, .names = names};
+    if (until == "all") options.until = Until::kAll;
+    if (until == "first") options.until = Until::kFirst;
+    return Mix(datasets, weights, options, at);
+  });
 }
 
 }  // namespace pipeline::python

@@ -9,7 +9,7 @@ import typing as _typing
 
 from infeed._combine import concatenate, mix
 from infeed._core import DeviceArray, __version__, cuda_device_count
-from infeed._dataset import Dataset
+from infeed._dataset import POSITION, Dataset
 from infeed._error import Error
 from infeed._example import (
     decode_example,
@@ -87,7 +87,7 @@ _LAZY = {
         "WholeFileReader",
     ),
     "_runner": ("QueueRunner", "filename_producer"),
-    "_stats": ("LoaderStats", "OpStats", "Verdict"),
+    "_stats": ("LoaderStats", "MixInputStats", "OpStats", "Verdict"),
 }
 
 if _typing.TYPE_CHECKING:
@@ -104,7 +104,7 @@ if _typing.TYPE_CHECKING:
         WholeFileReader,
     )
     from infeed._runner import QueueRunner, filename_producer
-    from infeed._stats import LoaderStats, OpStats, Verdict
+    from infeed._stats import LoaderStats, MixInputStats, OpStats, Verdict
 else:
 
     def __getattr__(name: str) -> object:
@@ -119,6 +119,7 @@ else:
 
 
 __all__ = [
+    "POSITION",
     "BenchmarkResult",
     "CodeLocation",
     "Coordinator",
@@ -139,6 +140,7 @@ __all__ = [
     "Loader",
     "LoaderStats",
     "Location",
+    "MixInputStats",
     "OpStats",
     "PaddingFIFOQueue",
     "PriorityQueue",

@@ -5,7 +5,7 @@ from typing import Any
 
 from infeed import _arguments as check
 from infeed._error import Error, invalid
-from infeed._loader import Loader
+from infeed._loader import Loader, saved_world
 
 # Of what the adapters put in checkpoints, around the Loaders' states.
 VERSION = 1
@@ -31,12 +31,12 @@ def torch_loader(name: str, loader: object) -> Loader:
 
 def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: int) -> bool:
     """Loads from the states of all processes. True if they sharded another number of ways."""
-    if not loader._sharded:
+    if loader._world == 1 and saved_world(states[0]) == 1:
         if len(states) != world:
             raise Error(
                 "FailedPrecondition",
                 f"The checkpoint has the positions of {len(states)} processes, but this run has "
-                f"{world}. Only a Dataset with shard() can go on with another number.",
+                f"{world}. Only a Dataset that shard() divides can go on with another number.",
             )
         loader.load_state_dict(states[rank])
         return False

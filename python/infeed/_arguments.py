@@ -35,6 +35,10 @@ def caller() -> Location:
     return frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name
 
 
+def optional_integer(name: str, value: object) -> int | None:
+    return None if value is None else integer(name, value)
+
+
 def warn(message: str) -> None:
     """Warns, naming the innermost line outside this package."""
     frame, level = sys._getframe(), 1

@@ -23,10 +23,10 @@ def record_counter(source: object, records: object) -> Callable[[Any], int]:
         size = _count("records", records)
         return lambda batch: size
     if isinstance(source, Loader | Dataset):
-        options = source._batching if isinstance(source, Loader) else source._batching()
-        if options is None:
+        dataset = source._dataset if isinstance(source, Loader) else source
+        if not dataset._is_batched():
             return lambda batch: 1
-        guess, joined = _Guess(valid=options.get("valid")), options["cumulative_lengths"]
+        guess, joined = _Guess(dataset._named("row_mask")), dataset._named("cumulative_lengths")
         # That field has no axis of rows.
         return lambda batch: guess({name: batch[name] for name in batch if name != joined})
     stated = getattr(source, "batch_size", None)

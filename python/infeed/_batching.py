@@ -77,8 +77,9 @@ class BatchingStages(Stages):
 
         Args:
             size: Records per batch.
-            pad: The padding value of all number fields, or a dict by field. It is 0 by default,
-                but with two or more integer fields of variable size it must be given.
+            pad: The padding value of all number fields, or a dict by field. By default it is what
+                an earlier stage padded the field with, or else 0. It must be given if two or more
+                integer fields vary in size, and `labels` need a value of their own.
             shapes: By field, sizes to pad to, without the batch axis; -1 is the batch's largest.
             multiple_of: Rounds up each size that is the batch's largest; one, or by field.
             side: Whether padding follows the values or precedes them.
@@ -113,6 +114,7 @@ class BatchingStages(Stages):
         *,
         pad_to_boundary: bool = False,
         max_wait: int | None = None,
+        axis: int | None = None,
         pad: Pad = None,
         shapes: Mapping[str, ShapeLike] | None = None,
         multiple_of: int | Mapping[str, int] = 1,
@@ -127,7 +129,8 @@ class BatchingStages(Stages):
         """Batches records of similar length. The options not listed here are those of `batch`.
 
         Args:
-            fields: A record's length is the largest size of these, on their first variable axes.
+            fields: A record's length is the largest size of these, on their axes that vary.
+            axis: Of the length, if several vary.
             boundaries: Bucket i takes lengths from boundaries[i - 1] up to but excluding
                 boundaries[i]. The last takes all that are longer.
             sizes: Records per batch: one number, or one per bucket.
@@ -151,6 +154,7 @@ class BatchingStages(Stages):
         )
         options["pad_to_boundary"] = bool(pad_to_boundary)
         options |= _if_given("max_wait", max_wait, check.integer)
+        options |= _if_given("axis", axis, check.integer)
         edges = check.listed("boundaries", boundaries, check.integer)
         if not isinstance(sizes, Iterable):
             sizes = [sizes] * (len(edges) + 1)
@@ -166,6 +170,7 @@ class BatchingStages(Stages):
         seed: int = 0,
         max_size: int | None = None,
         too_long: Literal["error", "drop", "alone"] = "error",
+        axis: int | None = None,
         pad: Pad = None,
         shapes: Mapping[str, ShapeLike] | None = None,
         multiple_of: int | Mapping[str, int] = 1,
@@ -183,7 +188,8 @@ class BatchingStages(Stages):
         batch is short if it has room for another row; each window has at most one such.
 
         Args:
-            fields: A record's length is the largest size of these, on their first variable axes.
+            fields: A record's length is the largest size of these, on their axes that vary.
+            axis: Of the length, if several vary.
             budget: The most that a batch's rows times its padded length may be.
             window: How many records are sorted together.
             seed: With the epoch, decides the order of a window's batches.
@@ -208,6 +214,7 @@ class BatchingStages(Stages):
             "seed": check.integer("seed", seed, signed=False),
             "too_long": check.choice("too_long", too_long, "error", "drop", "alone"),
             **_if_given("max_size", max_size, check.integer),
+            **_if_given("axis", axis, check.integer),
         }
         names = check.names("fields", fields)
         return self._then("batch_by_length", names, check.integer("budget", budget), options)
@@ -218,7 +225,7 @@ class BatchingStages(Stages):
         length: int,
         *,
         split: bool,
-        pad: Scalar | Mapping[str, Scalar] = 0,
+        pad: Pad = None,
         positions: str | None = None,
         segments: str | None = None,
         first: Mapping[str, Scalar] | None = None,
@@ -235,7 +242,7 @@ class BatchingStages(Stages):
             split: Whether a record may be cut. If so, records keep their order and only the last
                 row has padding. If not, they are placed by best fit within a window, and one
                 that is longer than a row is an error.
-            pad: The padding value, or a dict by field, in which 0 is the default.
+            pad: The padding value, or a dict by field, as in `batch`.
             positions: The name of a new int64 field of each value's index in its segment.
             segments: The name of a new int64 field of segment numbers: from 1, and 0 for padding.
             first: By field, a value that overwrites each segment's first.

@@ -10,7 +10,7 @@ from infeed import _arguments as check
 from infeed._arguments import DTypeLike, ShapeLike
 from infeed._error import Error, invalid
 from infeed._tensors import STRING_TYPES, Packed, pack
-from infeed._values import pack_as_is
+from infeed._values import pack_as_is, pack_ragged
 
 Record: TypeAlias = dict[str, Any]
 Result: TypeAlias = Mapping[str, Any]
@@ -83,6 +83,15 @@ class Callback:
             if json_rank >= 0 and not isinstance(value, bytes) and not hasattr(value, "__array__"):
                 return pack(repr(name), value, "json", json_rank)
             return pack_as_is(repr(name), value)
+        except Error as error:
+            raise self._wrong(f"gave a bad field: {error.message}") from None
+
+    def pack_ragged(self, name: str, rows: list[Any]) -> tuple[Packed, Packed]:
+        """Likewise, a list for a field that the function was given as a ragged one."""
+        if not rows:
+            raise self._wrong(f"gave no rows for the ragged field {name!r}.")
+        try:
+            return pack_ragged(repr(name), rows)
         except Error as error:
             raise self._wrong(f"gave a bad field: {error.message}") from None
 

@@ -1,10 +1,11 @@
 """Datasets made of several others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from infeed import _arguments as check
 from infeed._dataset import Dataset, Inputs, Step, build
+from infeed._error import invalid
 
 
 def _dataset(name: str, value: object) -> Dataset:
@@ -23,34 +24,51 @@ def concatenate(datasets: Iterable[Dataset]) -> Dataset:
     """The elements of one Dataset after those of another.
 
     They must have the same names, dtypes and ranks. A size in which they differ becomes one that
-    varies.
+    varies. Under a `shuffle` they take turns instead, as the files of one source do.
     """
     return build((Step("concatenate", (_inputs(datasets),), check.caller()),))
 
 
 def mix(
-    datasets: Iterable[Dataset],
-    weights: Iterable[float],
+    datasets: Iterable[Dataset] | Mapping[str, Dataset],
+    weights: Iterable[float] | Mapping[str, float],
     seed: int = 0,
-    until: Literal["all", "first"] = "all",
+    until: Literal["all_seen", "all", "first"] = "all_seen",
     *,
     source: str | None = None,
 ) -> Dataset:
     """Draws each element from one of the Datasets, at random.
 
+    Under `repeat`, or a Loader's `steps`, the inputs go on from where they were. `Loader.stats`
+    gives each one's real share, and how often it has been repeated.
+
     Args:
-        datasets: Their fields must agree, as in `concatenate`.
-        weights: One for each, in proportion to its chance.
-        seed: Fixes the draws, which differ in every epoch.
-        until: Whether the mix ends when all of its inputs have, or when the first does.
+        datasets: Their fields must agree, as in `concatenate`. A dict names them, and an input's
+            order then follows its name and not its place.
+        weights: One for each, in proportion to its chance; by name, if they have names.
+        seed: Fixes the draws, which differ in every epoch and on every rank.
+        until: When a pass ends. With "all_seen" that is when each input has ended once, and one
+            that ends earlier starts again, so the weights always hold. With "all" it is left out
+            instead. "first" ends with the first input.
         source: The name of a new int64 field that holds the input's index.
     """
-    check.choice("until", until, "all", "first")
+    names: list[str] = []
+    if isinstance(datasets, Mapping):
+        names = list(check.by_name("datasets", datasets, _dataset))
+        datasets = list(datasets.values())
+    if isinstance(weights, Mapping):
+        if weights.keys() != set(names):
+            raise invalid(
+                f"The weights are for {list(weights)}, but the datasets "
+                + (f"are {names}." if names else "have no names. Give them as a dict too.")
+            )
+        weights = [weights[name] for name in names]
     arguments = (
         _inputs(datasets),
         check.listed("weights", weights, check.number),
         check.integer("seed", seed, signed=False),
-        until == "first",
+        check.choice("until", until, "all_seen", "all", "first"),
         "" if source is None else check.text("source", source),
+        names,
     )
     return build((Step("mix", arguments, check.caller()),))

@@ -1,21 +1,33 @@
 """Descriptions of streams of records or batches."""
 
-import warnings
+import enum
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from infeed import _arguments as check
 from infeed import _callbacks, _core
 from infeed._arguments import DTypeLike, Location, Names, Path
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
-from infeed._error import Error
+from infeed._error import Error, invalid
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._media import MediaStages
 from infeed._parsing import ParsingStages
 from infeed._pixels import PixelStages
+from infeed._rank_errors import check_divided
 from infeed._sharding import Sharding
+
+
+class _By(enum.Enum):
+    POSITION = enum.auto()
+
+    def __repr__(self) -> str:
+        return "infeed.POSITION"
+
+
+POSITION: Final = _By.POSITION
+"""For `Dataset.split`: a record's file's place in the list, and its offset."""
 
 
 class Step(NamedTuple):
@@ -42,7 +54,6 @@ def build(steps: tuple[Step, ...], start: "Dataset | None" = None) -> "Dataset":
     dataset = object.__new__(Dataset)
     dataset._native = target
     dataset._steps = steps if start is None else start._steps + steps
-    dataset._iterated = False
     return dataset
 
 
@@ -67,11 +78,10 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
     Unpickling lists the files again, and needs the same release.
     """
 
-    __slots__ = ("_iterated", "_native", "_steps")
+    __slots__ = ("_native", "_steps")
 
     _native: _core.Dataset
     _steps: tuple[Step, ...]
-    _iterated: bool
 
     def __init__(self) -> None:
         raise TypeError("Start a Dataset from a source, such as infeed.read_tfrecord().")
@@ -84,20 +94,35 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
     def shuffle(self, window: int, seed: int = 0) -> "Dataset":
         """Permutes each run of `window` records, differently in every epoch.
 
-        It also has the source permute its files, or pieces of them, and read several in turn.
+        It also has the sources read several parts in turn, each from a random place.
         """
         return self._then(
             "shuffle", check.integer("window", window), check.integer("seed", seed, signed=False)
         )
 
-    def split(self, weights: Iterable[float], seed: int = 0) -> list["Dataset"]:
+    def split(
+        self, weights: Iterable[float], seed: int = 0, by: str | _By | None = None
+    ) -> list["Dataset"]:
         """Parts that hold these shares of the records, as near as chance has it.
 
-        A record is in the same part in every epoch, and in no other.
+        A record is in the same part in every epoch, and equal records are in one.
+
+        Args:
+            weights: One for each part.
+            seed: Another gives other parts.
+            by: What decides a record's part. By default it is the record's content as its source
+                gave it, without names, paths or labels of folders, so that only an edited record
+                can move. Otherwise a field, such as an id or a speaker, or `infeed.POSITION`.
         """
         shares = check.listed("weights", weights, check.number)
         seed = check.integer("seed", seed, signed=False)
-        return [self._then("split", shares, seed, part) for part in range(len(shares) or 1)]
+        field = "" if by is None or by is POSITION else check.text("by", by)
+        if by == "":
+            raise invalid("by is '', but must name a field.")
+        return [
+            self._then("split", shares, seed, field, by is POSITION, part)
+            for part in range(len(shares) or 1)
+        ]
 
     def repeat(self, n: int | None = None) -> "Dataset":
         """The elements `n` times, or for ever. Each repetition is shuffled anew."""
@@ -107,16 +132,13 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
         """The first `n` elements, or all if there are fewer."""
         return self._then("take", check.integer("n", n))
 
-    def skip(self, n: int) -> "Dataset":
-        """All but the first `n` elements. To hold records out, use `split`."""
-        dataset = self._then("skip", check.integer("n", n))
-        if n > 0 and self._is_shuffled():
-            warnings.warn(
-                "skip() after shuffle() leaves out other records in every epoch, so they are not "
-                "held out. Use split() for parts that stay disjoint.",
-                stacklevel=2,
-            )
-        return dataset
+    def skip(self, n: int, *, allow_shuffled: bool = False) -> "Dataset":
+        """All but the first `n` elements, which are the same in every epoch.
+
+        After a random order they would be others each time, and so not be held out. That is an
+        error, unless `allow_shuffled` says that any will do. To hold records out, use `split`.
+        """
+        return self._then("skip", check.integer("n", n), bool(allow_shuffled))
 
     def skip_errors(self, limit: int) -> "Dataset":
         """Drops up to `limit` damaged records per epoch, which `Loader.skipped` lists.
@@ -126,19 +148,26 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
         """
         return self._then("skip_errors", check.integer("limit", limit))
 
-    def filter_length(self, field: str, min: int = 0, max: int | None = None) -> "Dataset":
+    def filter_length(
+        self, field: str, min: int = 0, max: int | None = None, *, axis: int | None = None
+    ) -> "Dataset":
         """Keeps the records whose field has a length from `min` to `max`, both included.
 
-        The length is the size of the first axis, or the bytes of a scalar string.
+        The length is the size of the one axis that varies, or else of `axis`. A scalar string's is
+        its bytes.
         """
-        most = None if max is None else check.integer("max", max)
+        bounds = check.integer("min", min), check.optional_integer("max", max)
         return self._then(
-            "filter_length", check.text("field", field), check.integer("min", min), most
+            "filter_length",
+            check.text("field", field),
+            *bounds,
+            check.optional_integer("axis", axis),
         )
 
-    def truncate(self, fields: Names, n: int) -> "Dataset":
-        """Cuts the first axis of one or more fields, which must vary, to at most `n`."""
-        return self._then("truncate", check.names("fields", fields), check.integer("n", n))
+    def truncate(self, fields: Names, n: int, *, axis: int | None = None) -> "Dataset":
+        """Cuts one or more fields to a length of at most `n`, as `filter_length` counts it."""
+        names, length = check.names("fields", fields), check.integer("n", n)
+        return self._then("truncate", names, length, check.optional_integer("axis", axis))
 
     def cast(self, field: str, dtype: DTypeLike) -> "Dataset":
         """Converts a field's numbers, or converts between bytes and str.
@@ -179,23 +208,17 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
                     yield from dataset._lineage()
             yield step
 
-    def _batching(self) -> Mapping[str, Any] | None:
-        """The options of the last batching stage, if any. `valid` has the name it ends with, and
-        `cumulative_lengths` is that of a `pack` before it."""
-        options: dict[str, Any] | None = None
-        joined = None
-        for step in self._lineage():
-            if step.name == "pack":
-                joined = step.arguments[-1].get("cumulative_lengths")
-            elif step.name in ("batch", "bucket", "batch_by_length"):
-                options = {**step.arguments[-1], "cumulative_lengths": joined}
-            elif step.name == "rename" and options and "valid" in options:
-                options["valid"] = step.arguments[0].get(options["valid"], options["valid"])
-        return options
+    def _is_batched(self) -> bool:
+        batching = "batch", "bucket", "batch_by_length"
+        return any(step.name in batching for step in self._lineage())
 
-    def _is_shuffled(self) -> bool:
-        shuffles = "shuffle", "shuffle_global", "batch_by_length"
-        return any(step.name in shuffles for step in self._lineage())
+    def _named(self, role: str) -> str | None:
+        """The field that has this role, even if it has been dropped."""
+        return next((name for name, its in self._native.roles().items() if its == role), None)
+
+    def _worlds(self) -> list[int]:
+        """Of its shards."""
+        return [step.arguments[1] for step in self._lineage() if step.name == "shard"]
 
     def _functions(self) -> tuple[_callbacks.Callback, ...]:
         """What a native Loader must keep alive."""
@@ -204,14 +227,9 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Epoch 0, for a quick look. A `Loader` gives each pass a new order."""
-        if self._iterated and self._is_shuffled():
-            warnings.warn(
-                "Iterating a Dataset always gives epoch 0, so this shuffle repeats its order. "
-                "Iterate infeed.Loader(dataset) for a new order in each pass.",
-                stacklevel=2,
-            )
-        self._iterated = True
-        return _core.Loader(self._native, None, None, None, self._functions(), True).start_pass()
+        loader = _core.Loader(self._native, None, None, None, self._functions(), True)
+        check_divided(loader, self._worlds())
+        return loader.start_pass()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_core.__version__, self._steps)

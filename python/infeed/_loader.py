@@ -3,16 +3,18 @@
 import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from infeed import _arguments as check
 from infeed import _core
 from infeed._dataset import Dataset
 from infeed._error import Error, invalid
 from infeed._frameworks import Framework, prepare
-from infeed._launcher import distributed
+from infeed._launcher import data_loader_workers, distributed, framework_rank
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
-from infeed._sharding import Alone
+from infeed._rank_errors import check_divided, uneven
+from infeed._rank_watch import RankWatch, name_loader
+from infeed._sharding import GroupWorld
 
 if TYPE_CHECKING:
     from infeed._stats import LoaderStats
@@ -55,7 +57,8 @@ class Loader:
             and again. `epoch` then counts the passes.
         even: Ends all ranks on the same step. "stop" ends with the first, and `stats` says what
             the others left. "pad" ends with the last, and the others get batches with no valid
-            row, so the batching stage needs `valid`.
+            row, so the batching stage needs `valid`. False lets them differ, for a loop with no
+            collective.
         all_reduce: How `even` and `gather_states` reach the other ranks; by default, through
             torch.distributed. It gets an int64 array, and returns each value's maximum over all
             ranks, or writes those into it. All ranks call it at the same steps, from the loop.
@@ -71,25 +74,25 @@ class Loader:
         framework: Framework = "numpy",
         device: object = "cpu",
         steps: int | None = None,
-        even: Even | None = None,
+        even: Even | Literal[False] | None = None,
         *,
         all_reduce: AllReduce | None = None,
         trace: bool = False,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise check.wrong_type("dataset", "a Dataset", dataset)
-        if even is not None and even not in ("stop", "pad"):
-            raise invalid(f"even is {even!r}, but must be None, 'stop' or 'pad'.")
-        shards = [step.arguments for step in dataset._lineage() if step.name == "shard"]
-        self._world: int = shards[0][1] if shards else 1
-        self._sharded = bool(shards)
+        if even is not None and even is not False and even not in ("stop", "pad"):
+            raise invalid(f"even is {even!r}, but must be None, False, 'stop' or 'pad'.")
+        self._dataset = dataset
+        self._worlds = dataset._worlds()
+        self._world = int(max(self._worlds, default=1))
+        self._group = next((w.group for w in self._worlds if isinstance(w, GroupWorld)), None)
         self._steps = steps
-        self._batching = dataset._batching()
-        self._valid = (self._batching or {}).get("valid")
         self._has_all_reduce = all_reduce is not None
         self._even = even
         self._resharded = False
-        self._warned = False
+        self._name = name_loader() if self._world > 1 else ""
+        self._watch: RankWatch | None = None
         self._start_pass, where = prepare(framework, device)
         self._framework = framework
         self._native = _core.Loader(
@@ -99,33 +102,41 @@ class Loader:
             None if steps is None else check.integer("steps", steps),
             dataset._functions(),
             framework == "numpy",
-            even=None if even is None else getattr(_core.Even, even),
-            all_reduce=reducer(all_reduce, self._world),
+            even=getattr(_core.Even, even) if even else None,
+            all_reduce=reducer(all_reduce, self._world, self._group),
             device=where,
             trace=bool(trace),
         )
+        check_divided(self._native, self._worlds)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
-        dist = distributed() if self._sharded and not self._warned else None
-        if dist is not None and dist.get_world_size() > 1 and (danger := self._danger()):
-            self._warned = True
-            check.warn(danger)
-        return self._start_pass(self._native)
+        check_divided(self._native, self._worlds)
+        if self._world == 1 or data_loader_workers() or (framework_rank() or (0, 1))[1] == 1:
+            return self._start_pass(self._native)
+        unguarded = self._even is None and self._steps is None
+        if unguarded and (self._resharded or self._native.steps_may_differ()):
+            raise uneven()
+        elements = self._start_pass(self._native)
+        dist = distributed()
+        if dist is None or self._has_all_reduce and self._even:
+            return elements
+        if self._watch is None:
+            group = self._group or dist.group.WORLD
+            store = dist.PrefixStore(self._name, group.get_group_store())
+            self._watch = RankWatch(store, group.size(), self._native.sharding(), self._even)
+        return self._watch.watch(elements, self.epoch)
 
-    def _danger(self) -> str | None:
-        if isinstance(self._world, Alone):
-            return (
-                "shard() was called before torch.distributed was set up, so every rank reads all "
-                "the records. Call it afterwards, or give it rank and world."
-            )
-        unguarded = self._world > 1 and self._even is None and self._steps is None
-        if (unguarded and self._resharded) or self._native.steps_may_differ():
-            return (
-                "The ranks may get different numbers of batches, and a collective would then hang. "
-                "Give the Loader even='stop' or even='pad', or steps=."
-            )
-        return None
+    def peek(self) -> dict[str, Any]:
+        """The element that follows the last one handed out, in this pass or the next.
+
+        It moves nothing and involves no other rank, since it reads by itself. If a whole pass has
+        no element, it is an OutOfRange.
+        """
+        element = next(self._start_pass(self._native.preview()), None)
+        if element is None:
+            raise Error("OutOfRange", "There is no element to peek at.")
+        return element
 
     def __len__(self) -> int:
         """The elements in a whole pass. A TypeError if that is not known without reading."""
@@ -170,7 +181,8 @@ class Loader:
 
     def _unsharded_peers(self) -> Any:
         """torch.distributed, if its ranks may each have data of their own, or else None."""
-        dist = None if self._sharded or self._has_all_reduce else distributed()
+        alone = self._world > 1 or self._has_all_reduce or self._group is not None
+        dist = None if alone else distributed()
         return dist if dist and dist.get_world_size() > 1 else None
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
@@ -185,12 +197,15 @@ class Loader:
             except (TypeError, ValueError) as error:
                 raise invalid(f"The checkpoint holds no states of a Loader: {error}.") from None
         if isinstance(state, list | tuple):
-            if (dist := self._unsharded_peers()) and len(state) == dist.get_world_size():
-                state = [state[dist.get_rank()]]
-            self._native.restore_states(list(check.listed("state", state, _state_text)))
-            self._resharded = len(state) != self._world
+            texts = list(check.listed("state", state, _state_text))
+            dist = self._unsharded_peers()
+            if dist and len(state) == dist.get_world_size() and saved_world(state[0]) == 1:
+                texts = [texts[dist.get_rank()]]
+            self._native.restore_states(texts)
+            state = state[0]
         else:
             self._native.restore_state(_state_text("state", state))
+        self._resharded = saved_world(cast(Mapping[str, Any], state)) != self._world
 
     def skipped(self) -> list[Skipped]:
         """What `skip_errors` dropped before the elements handed out, in this pass or the last.
@@ -218,6 +233,12 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")
+
+
+def saved_world(state: Mapping[str, Any]) -> int:
+    """How many ways the data of a state's run was divided."""
+    world: int = state.get("world", 1)
+    return world
 
 
 def _state_text(name: str, state: object) -> str:

@@ -1,10 +1,10 @@
 """The stages that decode images, audio and arrays, and resize and crop images."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from infeed import _arguments as check
-from infeed._arguments import DTypeLike, ShapeLike
+from infeed._arguments import DTypeLike, Names, ShapeLike
 from infeed._error import invalid
 from infeed._stages import Stages
 
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 Size: TypeAlias = int | Iterable[int]
 T = TypeVar("T")
+
+_MODES = "RGB", "L", "RGBA", "unchanged"  # In the order of ImageMode.
+_ANY = -1
 
 
 def _pair(name: str, values: Iterable[Any], each: Callable[[str, Any], T]) -> tuple[T, ...]:
@@ -28,12 +31,19 @@ def _size(size: Size) -> tuple[int, ...]:
     return (check.integer("size", size),) * 2
 
 
-def _optional(name: str, value: int | None) -> int | None:
-    return None if value is None else check.integer(name, value)
+def _wanted(name: str, value: int | str | None) -> int | None:
+    if isinstance(value, str):
+        check.choice(name, value, "any")
+        return _ANY
+    number = check.optional_integer(name, value)
+    if number == _ANY:
+        raise invalid(f"{name} is {number}, but must be at least 1.")
+    return number
 
 
-def _boxes(name: str | None) -> str:
-    return "" if name is None else check.text("boxes", name)
+def followers(boxes: str | None, masks: Names) -> tuple[str, list[str]]:
+    """The fields that move with an image, as the extension takes them."""
+    return "" if boxes is None else check.text("boxes", boxes), check.names("masks", masks)
 
 
 class MediaStages(Stages):
@@ -41,38 +51,53 @@ class MediaStages(Stages):
 
     __slots__ = ()
 
-    def decode_image(self, field: str, exif: bool = False, *, max_pixels: int = 2**28) -> "Dataset":
-        """Reads a bytes field as JPEG, PNG or WebP: uint8, height by width by RGB.
+    def decode_image(
+        self,
+        field: str,
+        exif: bool = False,
+        *,
+        mode: Literal["RGB", "L", "RGBA", "unchanged"] = "RGB",
+        max_pixels: int = 2**28,
+    ) -> "Dataset":
+        """Reads a bytes field as JPEG, PNG or WebP: by default uint8, height by width by RGB.
 
-        Alpha is dropped. With `exif`, the image is turned upright. A damaged image, or one of more
-        than `max_pixels`, is an error that `skip_errors` can drop. Of a JPEG, only what the crops
-        and resizes right after this need is decoded.
+        Of a JPEG, only what the crops and resizes right after this need is decoded.
+
+        Args:
+            field: A damaged image is an error that `skip_errors` can drop.
+            exif: Turn the image upright.
+            mode: "L" is grey, with no axis of channels. "unchanged" gives what is stored, as masks
+                and depth maps need: a palette's indices, uint16 for 16 bits, and no axis for one
+                channel. The first image then settles the dtype and channels, and `fields` is empty.
+            max_pixels: A larger image counts as damaged.
         """
         return self._then(
             "decode_image",
             check.text("field", field),
             bool(exif),
             check.integer("max_pixels", max_pixels),
+            _MODES.index(check.choice("mode", mode, *_MODES)),
         )
 
     def decode_audio(
         self,
         field: str,
-        rate: int | None = None,
+        rate: int | Literal["any"] | None = None,
         *,
-        channels: int | None = None,
+        channels: int | Literal["any"] | None = None,
         max_samples: int = 2**31,
     ) -> "Dataset":
         """Reads a bytes field as WAV, FLAC or Ogg: float32 from -1 to 1, frames by channels.
 
-        Nothing is converted: a record with another `rate` or number of `channels` than one that is
-        given is an error. So is one whose frames times channels exceed `max_samples`.
+        Nothing is converted. A clip with another `rate` or number of `channels` than was given, or
+        else than the first clip of the pass has, is an error; "any" lets them differ. So is one
+        whose frames times channels exceed `max_samples`.
         """
         return self._then(
             "decode_audio",
             check.text("field", field),
-            _optional("rate", rate),
-            _optional("channels", channels),
+            _wanted("rate", rate),
+            _wanted("channels", channels),
             check.integer("max_samples", max_samples),
         )
 
@@ -94,39 +119,52 @@ class MediaStages(Stages):
     def resize(
         self,
         field: str,
-        size: Size | None = None,
+        size: Iterable[int] | None = None,
         *,
         shorter: int | None = None,
         max_longer: int | None = None,
         boxes: str | None = None,
+        masks: Names = (),
         max_pixels: int = 2**28,
     ) -> "Dataset":
         """Resizes a uint8 image, with an antialiased bilinear filter.
 
         Args:
             field: Height by width by channels, or height by width.
-            size: The height and width, or one number for both.
+            size: The height and width.
             shorter: In place of `size`: the shorter side's length, with the aspect ratio kept.
             max_longer: Makes the image smaller than that where its longer side would exceed this.
             boxes: A float32 [N, 4] field of x1, y1, x2, y2 in pixels, to scale along.
+            masks: Fields of any numbers with the image's height and width, to resize along. They
+                take the nearest pixel, so that ids stay ids.
             max_pixels: A result that would be larger is an error.
         """
+        if size is not None and not isinstance(size, Iterable):
+            side = check.integer("size", size)
+            raise invalid(
+                f"size={side} could mean two things. Give size=({side}, {side}) for a square, or "
+                f"shorter={side} to keep the aspect ratio, as torchvision does."
+            )
         return self._then(
             "resize",
             check.text("field", field),
             None if size is None else _size(size),
-            _optional("shorter", shorter),
-            _optional("max_longer", max_longer),
-            _boxes(boxes),
+            check.optional_integer("shorter", shorter),
+            check.optional_integer("max_longer", max_longer),
+            *followers(boxes, masks),
             check.integer("max_pixels", max_pixels),
         )
 
-    def center_crop(self, field: str, size: Size, *, boxes: str | None = None) -> "Dataset":
+    def center_crop(
+        self, field: str, size: Size, *, boxes: str | None = None, masks: Names = ()
+    ) -> "Dataset":
         """Keeps the middle of a uint8 image, and pads a smaller one with zeros.
 
-        `size` and `boxes` are as in `resize`. Boxes are clipped to the crop, and none is dropped.
+        `size` is the height and width, or one number for both. `boxes` and `masks` are as in
+        `resize`. Boxes are clipped to the crop, and none is dropped.
         """
-        return self._then("center_crop", check.text("field", field), _size(size), _boxes(boxes))
+        name = check.text("field", field)
+        return self._then("center_crop", name, _size(size), *followers(boxes, masks))
 
     def random_resized_crop(
         self,
@@ -137,11 +175,12 @@ class MediaStages(Stages):
         ratio: Iterable[float] = (3 / 4, 4 / 3),
         seed: int = 0,
         boxes: str | None = None,
+        masks: Names = (),
     ) -> "Dataset":
         """Resizes a random part of a uint8 image, drawn as torchvision draws it.
 
         `scale` bounds the part's share of the area, and `ratio` its width over its height. It is
-        fixed by `seed`, the epoch and the record. `size` and `boxes` are as in `center_crop`.
+        fixed by `seed`, the epoch and the record. The other options are as in `center_crop`.
         """
         return self._then(
             "random_resized_crop",
@@ -150,5 +189,5 @@ class MediaStages(Stages):
             _pair("scale", scale, check.number),
             _pair("ratio", ratio, check.number),
             check.integer("seed", seed, signed=False),
-            _boxes(boxes),
+            *followers(boxes, masks),
         )

@@ -147,20 +147,31 @@ class ParquetTable:
             lambda index: _read_footer(files[index], started.pop(index, None))
         )
         self._partitions = _partition_fields(files)
-        self._row_groups: list[list[int]] = []
+        self._listing: list[tuple[str, int, list[int], list[int]]] = []
         for index, file in enumerate(files):
             if (ahead := index + _FOOTERS_AT_ONCE) < len(files):
                 started[ahead] = _download(files[ahead])
             footer = self._footer(index)
-            groups = map(footer.row_group, range(footer.num_row_groups))
-            self._row_groups.append([group.num_rows for group in groups])
+            groups = list(map(footer.row_group, range(footer.num_row_groups)))
+            rows = [group.num_rows for group in groups]
+            self._listing.append(
+                (file.info.name, file.info.size, rows, self._sizes(footer, groups))
+            )
             schema = self._wanted(footer.schema.to_arrow_schema(), file)
             self.schema: Any = self._widened(schema, file) if index > 0 else schema
 
-    def listing(self) -> list[tuple[str, int, list[int]]]:
-        """Each file's name, size and row groups."""
-        pairs = zip(self._files, self._row_groups, strict=True)
-        return [(file.info.name, file.info.size, groups) for file, groups in pairs]
+    def listing(self) -> list[tuple[str, int, list[int], list[int]]]:
+        """Each file's name and size, and its row groups' rows and bytes."""
+        return self._listing
+
+    def _sizes(self, footer: Any, groups: list[Any]) -> list[int]:
+        """Of the columns that are read, before compression."""
+        if not self._columns:
+            return [group.total_byte_size for group in groups]
+        wanted = {path.split(".")[0] for path in self._columns}
+        paths = (footer.schema.column(i).path for i in range(footer.num_columns))
+        read = [i for i, path in enumerate(paths) if path.split(".")[0] in wanted]
+        return [sum(group.column(i).total_uncompressed_size for i in read) for group in groups]
 
     def open(self, file: int, group: int) -> Callable[[int, int], bool]:
         """A function that exports the next batch to the addresses of two C structs."""

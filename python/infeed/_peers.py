@@ -24,10 +24,12 @@ AllReduce: TypeAlias = Callable[[npt.NDArray[np.int64]], Any]
 _SIGNAL_INTERVAL = datetime.timedelta(milliseconds=50)
 
 
-def reducer(all_reduce: AllReduce | None, world: int) -> Callable[[list[int]], list[int]]:
-    """The all-reduce in the form that the extension takes."""
+def reducer(
+    all_reduce: AllReduce | None, world: int, group: Any
+) -> Callable[[list[int]], list[int]]:
+    """The all-reduce in the form that the extension takes. `group` is the shard's, if it has one."""
     if all_reduce is None:
-        return _TorchReducer(world)
+        return _TorchReducer(world, group)
     if not callable(all_reduce):
         raise check.wrong_type("all_reduce", "a function", all_reduce)
 
@@ -63,13 +65,14 @@ def checkpoint_call() -> str | None:
 class _TorchReducer:
     """Reduces on a gloo group of its own, which is made on first use."""
 
-    def __init__(self, world: int) -> None:
+    def __init__(self, world: int, members: Any) -> None:
         self._world = world
+        self._members = members
         self._group: _Group | None = None
 
     def __call__(self, values: list[int]) -> list[int]:
         dist = distributed()
-        if dist is None or dist.get_world_size() == 1:
+        if dist is None or dist.get_world_size(self._members) == 1:
             if self._world == 1:
                 return values
             raise Error(
@@ -79,7 +82,7 @@ class _TorchReducer:
                 "Loader all_reduce=.",
             )
         if self._group is None or not self._group.belongs_to(dist):
-            self._group = _Group(dist)
+            self._group = _Group(dist, self._members)
             weakref.finalize(self, self._group.close).atexit = False
         try:
             return self._group.reduce(values)
@@ -93,8 +96,9 @@ class _TorchReducer:
 class _Group:
     """Waits in ways that Ctrl-C can end, and that the next call takes up again."""
 
-    def __init__(self, dist: Any) -> None:
+    def __init__(self, dist: Any, members: Any) -> None:
         self._dist = dist
+        self._ranks = None if members is None else dist.get_process_group_ranks(members)
         self._parent = weakref.ref(dist.group.WORLD)
         self._pid = os.getpid()
         self._made: Any = None  # The group, or why there is none.
@@ -107,7 +111,12 @@ class _Group:
 
     def _make(self) -> None:
         try:
-            self._made = self._dist.new_group(backend="gloo", timeout=_timeout(self._parent()))
+            self._made = self._dist.new_group(
+                self._ranks,
+                backend="gloo",
+                timeout=_timeout(self._parent()),
+                use_local_synchronization=self._ranks is not None,
+            )
         except Exception as error:
             self._made = error
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from infeed import _arguments as check
+from infeed._arguments import Names
+from infeed._media import followers
 from infeed._stages import Stages
 
 if TYPE_CHECKING:
@@ -25,19 +27,26 @@ class PixelStages(Stages):
     __slots__ = ()
 
     def random_flip(
-        self, field: str, *, p: float = 0.5, seed: int = 0, boxes: str | None = None
+        self,
+        field: str,
+        *,
+        p: float = 0.5,
+        seed: int = 0,
+        boxes: str | None = None,
+        masks: Names = (),
     ) -> "Dataset":
         """Mirrors a uint8 image, [H, W, C] or [H, W], from left to right, with the chance `p`.
 
         The seed, the epoch and the record's place decide. `boxes` names a float32 [N, 4] field of
-        (x1, y1, x2, y2) in pixels, which is flipped with the image.
+        (x1, y1, x2, y2) in pixels, and `masks` fields of the image's height and width. They are
+        flipped with the image.
         """
         return self._then(
             "random_flip",
             check.text("field", field),
             check.number("p", p),
             check.integer("seed", seed, signed=False),
-            "" if boxes is None else check.text("boxes", boxes),
+            *followers(boxes, masks),
         )
 
     def normalize(
@@ -46,11 +55,16 @@ class PixelStages(Stages):
         mean: float | Iterable[float],
         std: float | Iterable[float],
         layout: Literal["HWC", "CHW"] = "HWC",
+        *,
+        scale: float | None = None,
     ) -> "Dataset":
         """Makes a uint8 image, [H, W, C] or [H, W], the float32 `(value / 255 - mean) / std`.
 
-        `mean` and `std` have a value per channel, or one for all. `layout` is the result's. A
-        float32 image is not divided by 255.
+        `mean` and `std` have a value per channel, or one for all. `layout` is the result's.
+
+        `scale` is what the values are divided by first. By default it is 255 for uint8, and for
+        float32 that was cast from that, unless `mean` is plainly of such levels itself, as 123.675
+        is. It is 1 for other float32. A doubtful case is an error.
 
         Just before a batching stage, this, `random_flip` and a `cast` that widens are done as the
         batch is filled, on the Loader's device.
@@ -62,4 +76,5 @@ class PixelStages(Stages):
             _per_channel("mean", mean),
             _per_channel("std", std),
             layout == "CHW",
+            None if scale is None else check.number("scale", scale),
         )

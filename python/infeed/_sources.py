@@ -157,8 +157,8 @@ def from_iterable(
 def from_queue(queue: Queue, names: str | Iterable[str]) -> Dataset:
     """A queue's elements, with a name for each component, until it is closed and drained.
 
-    What a Loader has read ahead has left the queue: it is in no saved state, and abandoning the
-    pass loses it. The Dataset cannot be pickled.
+    What a Loader has read ahead and not handed out goes back to the queue's front when the pass
+    ends. It is in no saved state. The Dataset cannot be pickled.
     """
     if not isinstance(queue, Queue):
         raise check.wrong_type("queue", "an infeed Queue", queue)

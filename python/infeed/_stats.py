@@ -6,6 +6,25 @@ from typing import Any, Literal
 
 
 @dataclasses.dataclass(frozen=True)
+class MixInputStats:
+    """One input of a mix, over all passes.
+
+    It leaves out read-ahead, but includes the window of a later stage that is being given out.
+
+    Attributes:
+        weight: As a share of all weights.
+        records: That it gave.
+        share: Of the records of all inputs.
+        repeats: How often it has started again.
+    """
+
+    weight: float
+    records: int
+    share: float
+    repeats: int
+
+
+@dataclasses.dataclass(frozen=True)
 class OpStats:
     """One op's totals over all passes. They include read-ahead.
 
@@ -29,6 +48,7 @@ class OpStats:
         padding_share: Of the values that it wrote for fields of variable size.
         done_by: If its work is done in one pass with a later op's: that op, whose `cpu_seconds`
             include it.
+        mixed: For a mix, its inputs by name, or by index if they have none.
     """
 
     name: str
@@ -48,6 +68,7 @@ class OpStats:
     buffer_fill: float | None
     padding_share: float | None
     done_by: str
+    mixed: dict[str, MixInputStats]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,6 +161,8 @@ class LoaderStats:
 def parse_stats(text: str, table: str) -> LoaderStats:
     """From the two forms that the library gives."""
     figures = json.loads(text)
+    for op in figures["ops"].values():
+        op["mixed"] = {name: MixInputStats(**each) for name, each in op["mixed"].items()}
     figures["ops"] = [OpStats(name, **op) for name, op in figures["ops"].items()]
     figures["verdict"] = Verdict(**figures["verdict"])
     return LoaderStats(**figures, _table=table.rstrip())

@@ -80,7 +80,7 @@ def read_csv(
             or else they are "column_0" and so on.
         skip_lines: How many lie above the table, as a title does.
         skip_empty_rows: Whether to leave out rows that have only separators, as blank lines are.
-            By default they stay, with a warning if types were inferred from one.
+            By default that is done if types would be inferred from one, and any other is an error.
         quoting: If False, a quotation mark is a character like any other.
         trim: Whether to drop the spaces around unquoted text.
         decimal: The mark before a fraction.

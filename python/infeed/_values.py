@@ -1,7 +1,9 @@
 """Turns Python values into tensors of the dtype that they suggest."""
 
+import math
 import numbers
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -98,10 +100,35 @@ def pack_column(name: str, column: Any) -> tuple[Packed, list[Packed]]:
     if any(isinstance(_first(row), dict) for row in column):
         return pack(name, column, "json", 1), []
     rows = [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)]
-    for i, (_, shape, _) in enumerate(rows):
-        if len(shape) != len(rows[0][1]):
+    rows = _alike(name, column, rows)
+    if len({shape for _, shape, _ in rows}) == 1:
+        return _private(pack(name, column, rows[0][0])), []
+    rows = list(map(_private, rows))
+    return pack(name, list(enumerate(map(_checksum, rows))), "int64"), rows
+
+
+def pack_ragged(name: str, column: list[Any]) -> tuple[Packed, Packed]:
+    """The rows of a ragged field, as their elements end to end and their shapes."""
+    rows = _alike(name, column, [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)])
+    parts = [elements for _, _, elements in rows]
+    flat: Any = (
+        [text for part in parts for text in part]
+        if isinstance(parts[0], list)
+        else np.concatenate([np.ravel(part) for part in parts])
+    )
+    sizes = np.array([shape for _, shape, _ in rows], np.int64)
+    count = sum(math.prod(shape) for _, shape, _ in rows)
+    return (rows[0][0], (count,), flat), pack(name, sizes, "int64")
+
+
+def _alike(name: str, column: Sequence[Any], rows: list[Packed]) -> list[Packed]:
+    """With one dtype and number of axes. An empty list shows neither, and takes the others'."""
+    shapes = [tuple(shape) for _, shape, _ in rows]
+    first = next((i for i, shape in enumerate(shapes) if shape != (0,)), 0)
+    for i, shape in enumerate(shapes):
+        if shape != (0,) and len(shape) != len(shapes[first]):
             raise invalid(
-                f"{name}[{i}] has {len(shape)} axes, but {name}[0] has {len(rows[0][1])}."
+                f"{name}[{i}] has {len(shape)} axes, but {name}[{first}] has {len(shapes[first])}."
             )
     dtypes = {dtype for dtype, shape, _ in rows if 0 not in shape} or {rows[0][0]}
     if dtypes == {"int64", "float64"}:
@@ -109,13 +136,12 @@ def pack_column(name: str, column: Any) -> tuple[Packed, list[Packed]]:
     if len(dtypes) > 1:
         raise invalid(f"The rows of {name} have several dtypes: {', '.join(sorted(dtypes))}.")
     (dtype,) = dtypes
-    if len({shape for _, shape, _ in rows}) == 1:
-        return _private(pack(name, column, dtype)), []
-    rows = [
-        _private(row if row[0] == dtype else pack(f"{name}[{i}]", column[i], dtype))
-        for i, row in enumerate(rows)
-    ]
-    return pack(name, list(enumerate(map(_checksum, rows))), "int64"), rows
+    empty = (0, *shapes[first][1:])
+    alike = []
+    for i, row in enumerate(rows):
+        _, shape, elements = row if row[0] == dtype else pack(f"{name}[{i}]", column[i], dtype)
+        alike.append((dtype, empty if shapes[i] == (0,) else shape, elements))
+    return alike
 
 
 def _is_scalar(value: Any) -> bool:

@@ -15,7 +15,6 @@ from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_pt_utils import find_batch_size
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from infeed import _arguments as check
 from infeed._adapters import (
     VERSION,
     Evaluation,
@@ -182,7 +181,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def _ignore_invalid_rows(self, loader: Loader, batch: dict[str, Any]) -> Any:
         """Keeps rows that hold only padding out of the loss. Returns the `valid` field, or None."""
-        name = loader._valid
+        _check_attention(loader, batch)
+        name = loader._dataset._named("row_mask")
         if not name:
             return None
         if name not in batch:
@@ -196,10 +196,11 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         elif not batch.keys().isdisjoint(["labels", *self.label_names]):
             if type(self).compute_loss is not transformers.Trainer.compute_loss:
                 return valid  # It needs the field.
-            if name not in inspect.signature(self.model.forward).parameters:
-                check.warn(
-                    "Rows of padding count in the loss, since only integer `labels` can be masked. "
-                    f"Have the model's forward() or a compute_loss() heed the field {name!r}."
+            if name not in inspect.signature(self.model.forward).parameters and not valid.all():
+                raise invalid(
+                    "Rows of padding would count in the loss, since only integer `labels` can be "
+                    f"masked. Have the model's forward() or a compute_loss() heed the field "
+                    f"{name!r}, or batch without valid=."
                 )
         if self.args.remove_unused_columns and not _takes(self.model, name):
             del batch[name]
@@ -235,6 +236,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             file = os.path.join(checkpoint, TRAINER_STATE_NAME)
             self._saved_progress = transformers.TrainerState.load_from_json(file)
         return True
+
+
+def _check_attention(loader: Loader, batch: dict[str, Any]) -> None:
+    """With a mask of ones and zeros, transformers does not look at the positions."""
+    mask: Any = batch.get("attention_mask")
+    if getattr(mask, "ndim", 0) == 2 and loader._dataset._named("packed") and mask.max() <= 1:
+        raise invalid(
+            "These rows are packed, but their attention_mask would let the documents in a row "
+            "attend to each other. Drop that field before pack(), and give it "
+            "positions='position_ids', by which the model keeps them apart."
+        )
 
 
 def _takes(model: Any, name: str) -> bool:

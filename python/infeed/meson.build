@@ -33,6 +33,8 @@ package_files = [
   '_pixels.py',
   '_queue.py',
   '_queue_kinds.py',
+  '_rank_errors.py',
+  '_rank_watch.py',
   '_readers.py',
   '_runner.py',
   '_sharding.py',

@@ -28,7 +28,6 @@ const SchemaPtr& NoFields();
 struct Address;
 
 // A source, as far as an error needs it. It outlives its rows.
-
 class Origin {
  public:
   virtual ~Origin() = default;
@@ -43,7 +42,9 @@ struct Address {
   int32_t file = 0;
   // Tells apart rows from one record: its repetitions, and a callback's parts.
   uint32_t copy = 0;
-  int64_t record = 0;  // Negative if its piece began in mid-file.
+  int64_t record : 48 = 0;  // Negative if its piece began in mid-file.
+  // A bit for each split by content downstream: set if it leaves the row out.
+  uint64_t left_out : 16 = 0;
   int64_t offset = 0;
 };
 

@@ -20,6 +20,24 @@ class FunctionCursor : public Cursor {
 
 }  // namespace
 
+void AddTallies(const std::vector<MixTally>& more,
+                std::vector<MixTally>& sums) {
+  for (const MixTally& tally : more) {
+    const auto sum =
+        std::find_if(sums.begin(), sums.end(),
+                     [&](const MixTally& each) { return each.op == tally.op; });
+    if (sum == sums.end()) {
+      sums.push_back(tally);
+      continue;
+    }
+    sum->passes += tally.passes;
+    for (size_t i = 0; i < tally.rows.size(); ++i) {
+      sum->rows[i] += tally.rows[i];
+      sum->trips[i] += tally.trips[i];
+    }
+  }
+}
+
 void FailState(const std::string& what) {
   FailArgument("The saved state is damaged: {}.", what);
 }
@@ -36,6 +54,37 @@ int64_t StageState::Number(const std::string& name, int64_t most) const {
     FailState(fmt::format("{} is not one number in 0..{}", Quote(name), most));
   }
   return list[0];
+}
+
+const std::vector<int64_t>& StageState::Counts(const std::string& name,
+                                               size_t size) const {
+  const std::vector<int64_t>& list = List(name);
+  const auto is_count = [](int64_t n) { return n >= 0 && n < INT64_MAX / 2; };
+  if (list.size() != size || !std::all_of(list.begin(), list.end(), is_count))
+    FailState(fmt::format("{} is not {} counts", Quote(name), size));
+  return list;
+}
+
+const StageState& StageState::Own() const {
+  if (!Has(kHandover)) return *this;
+  if (inputs.size() != 1) FailState("nothing is handed over");
+  return inputs[0];
+}
+
+const StageState* StageState::Find(const std::string& name) const {
+  const StageState* state = this;
+  while (!state->Has(name)) {
+    if (state->inputs.empty()) return nullptr;
+    state = state->inputs.data();
+  }
+  return state;
+}
+
+std::vector<MixTally> StageState::Tallies() const {
+  if (!tallies.empty()) return tallies;
+  std::vector<MixTally> sums;
+  for (const StageState& input : inputs) AddTallies(input.Tallies(), sums);
+  return sums;
 }
 
 const StageState& StageState::Input() const {

@@ -14,22 +14,53 @@
 
 namespace pipeline::internal {
 
+struct Address;
+
+// What a mix has given since it was opened. The vectors go by input.
+struct MixTally {
+  const void* op = nullptr;
+  int64_t passes = 0;  // That it has finished, if it runs on.
+  std::vector<int64_t> rows{};
+  std::vector<int64_t> trips{};  // That it has begun.
+};
+// Adds to the tallies of the same ops.
+void AddTallies(const std::vector<MixTally>& more, std::vector<MixTally>& sums);
+
 // What a stage needs to continue. Empty means the start.
 struct StageState {
+  // Marks a state that is the start for every stage but the first mix or
+  // endless repeat upstream, whose own state is its input. See streams.h.
+  static constexpr const char* kHandover = "handover";
+
   std::map<std::string, std::vector<int64_t>> values{};
   std::vector<StageState> inputs{};
 
-  // Not stored: how many of the pass's skipped records lie before it.
+  // The rest is not stored.
+  // How many of the pass's skipped records lie before it.
   size_t skips_passed = 0;
+  // Of all mixes upstream. If there are none here, the inputs have them.
+  std::vector<MixTally> tallies{};
+  // For a queue: the address of the last record given.
+  std::shared_ptr<const Address> dequeued{};
 
-  bool empty() const { return values.empty() && inputs.empty(); }
+  bool blank() const { return values.empty() && inputs.empty(); }
+  bool empty() const { return blank() || Has(kHandover); }
+  bool Has(const std::string& name) const { return values.contains(name); }
   // These throw as FailState() does if the value is absent or out of range.
   const std::vector<int64_t>& List(const std::string& name) const;
   int64_t Number(const std::string& name, int64_t most = INT64_MAX / 2) const;
+  // `size` numbers, none of them negative.
+  const std::vector<int64_t>& Counts(const std::string& name,
+                                     size_t size) const;
   // The state of a stage's only input. At the start, the start.
   const StageState& Input() const;
+  // For a mix or an endless repeat: what was handed over, or else itself.
+  const StageState& Own() const;
+  // Itself or the nearest of its first inputs that has the value, or null.
+  const StageState* Find(const std::string& name) const;
   // The most that it or any input has passed.
   size_t SkipsPassed() const;
+  std::vector<MixTally> Tallies() const;
 };
 
 // Throws InvalidArgument about a damaged state.

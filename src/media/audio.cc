@@ -166,18 +166,26 @@ class SoundFile {
 };
 
 void CheckAudioOptions(const SF_INFO& info, const DecodeAudioOptions& options) {
-  if (options.rate && info.samplerate != *options.rate) {
+  if (options.rate.value_or(kAny) != kAny && info.samplerate != options.rate) {
     FailArgument(
         "The audio has a rate of {} Hz, but rate is {}. Nothing is resampled.",
-        info.samplerate, *options.rate);
+        info.samplerate, options.rate.value_or(kAny));
   }
-  if (options.channels && info.channels != *options.channels) {
+  if (options.channels.value_or(kAny) != kAny &&
+      info.channels != options.channels) {
     FailArgument("The audio's number of channels is {}, but channels is {}.",
-                 info.channels, *options.channels);
+                 info.channels, options.channels.value_or(kAny));
   }
 }
 
 }  // namespace
+
+AudioFormat ReadAudioFormat(std::string_view bytes,
+                            const DecodeAudioOptions& options) {
+  const SoundFile file(bytes);
+  CheckAudioOptions(file.info(), options);
+  return {file.info().samplerate, file.info().channels};
+}
 
 Samples DecodeSamples(std::string_view bytes, const DecodeAudioOptions& options,
                       BufferPool& pool) {
@@ -204,7 +212,7 @@ Samples DecodeSamples(std::string_view bytes, const DecodeAudioOptions& options,
             : std::min(options.max_samples, INT64_MAX / 2) / info.channels + 1;
   int64_t room =
       kGrowth * static_cast<int64_t>(bytes.size()) / info.channels + 1;
-  Samples samples = {{}, 0, info.channels};
+  Samples samples = {{}, 0, {info.samplerate, info.channels}};
   for (;; room *= kGrowth) {
     room = std::min(room, most);
     Buffer larger = pool.Allocate(room * frame_bytes);

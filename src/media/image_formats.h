@@ -18,14 +18,17 @@ class StoredImage : public EncodedImage {
   virtual std::string_view Exif() const = 0;
   // Whether the file has bytes enough for its size, however well they compress.
   virtual bool Plausible() const = 0;
+  // Whether it is stored with one channel, though format() may say RGB.
+  virtual bool IsGrey() const { return false; }
 };
 
 // Whether JpegScan may stand in for a part of the libjpeg that is loaded.
 bool JpegScanWorks();
 
+// Each gives RGB for a mode that it does not have itself.
 std::unique_ptr<StoredImage> OpenJpeg(std::string_view bytes, bool own_scan);
-std::unique_ptr<StoredImage> OpenPng(std::string_view bytes);
-std::unique_ptr<StoredImage> OpenWebp(std::string_view bytes);
+std::unique_ptr<StoredImage> OpenPng(std::string_view bytes, ImageMode mode);
+std::unique_ptr<StoredImage> OpenWebp(std::string_view bytes, ImageMode mode);
 
 // The image as its EXIF orientation says that it should be shown.
 std::unique_ptr<EncodedImage> Upright(std::unique_ptr<StoredImage> image);

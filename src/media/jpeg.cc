@@ -67,6 +67,8 @@ class JpegImage : public StoredImage {
     return {info_.image_height, info_.image_width};
   }
 
+  bool IsGrey() const override { return info_.num_components == 1; }
+
   std::string_view Exif() const override {
     constexpr uint64_t kStartOfScan = 0xda;
     for (uint64_t at = 2; NumberAt(bytes_, at, 1) == 0xff;) {

@@ -18,25 +18,43 @@ namespace pipeline::internal {
 // Throws FailedPrecondition if the library was built without the codecs.
 void RequireCodecs();
 
+struct PixelFormat {
+  int64_t channels = 3;
+  DType dtype = DType::kUInt8;  // Or kUInt16.
+
+  bool operator==(const PixelFormat&) const = default;
+  size_t bytes() const { return channels * DTypeSize(dtype); }
+};
+
 // An image whose header has been read. Its bytes must outlive it.
 class EncodedImage {
  public:
   virtual ~EncodedImage() = default;
 
   virtual ImageSize size() const = 0;
-  // RGB, the same whatever the region. Call it once.
+  virtual PixelFormat format() const { return {}; }
+  // The same whatever the region, with a channel for each byte of a pixel. Call
+  // it once.
   virtual Pixels Decode(const Region& region, BufferPool& pool) = 0;
 };
 
 std::unique_ptr<EncodedImage> OpenImage(std::string_view bytes,
                                         const DecodeImageOptions& options);
 
-struct Samples {
-  Buffer floats;
-  int64_t frames = 0;
+struct AudioFormat {
+  int64_t rate = 0;
   int64_t channels = 0;
 };
 
+struct Samples {
+  Buffer floats;
+  int64_t frames = 0;
+  AudioFormat format;
+};
+
+// From the header alone.
+AudioFormat ReadAudioFormat(std::string_view bytes,
+                            const DecodeAudioOptions& options);
 Samples DecodeSamples(std::string_view bytes, const DecodeAudioOptions& options,
                       BufferPool& pool);
 

@@ -42,6 +42,8 @@ class TurnedImage : public EncodedImage {
     return transposed_ ? ImageSize{size.width, size.height} : size;
   }
 
+  PixelFormat format() const override { return stored_->format(); }
+
   Pixels Decode(const Region& region, BufferPool& pool) override {
     Region part = transposed_ ? Region{region.columns, region.rows} : region;
     if (bottom_up_) part.rows.begin = stored_->size().height - part.rows.end();
@@ -49,12 +51,13 @@ class TurnedImage : public EncodedImage {
       part.columns.begin = stored_->size().width - part.columns.end();
     const Pixels in = stored_->Decode(part, pool);
 
+    const auto bytes = static_cast<ptrdiff_t>(in.channels);
     const uint8_t* origin = in.row(bottom_up_ ? in.size.height - 1 : 0) +
-                            (mirrored_ ? in.row_bytes() - 3 : 0);
+                            (mirrored_ ? in.row_bytes() - bytes : 0);
     ptrdiff_t down = static_cast<ptrdiff_t>(in.stride) * (bottom_up_ ? -1 : 1);
-    ptrdiff_t right = mirrored_ ? -3 : 3;
+    ptrdiff_t right = mirrored_ ? -bytes : bytes;
     if (transposed_) std::swap(down, right);
-    Pixels out = Pixels::Allocate(region.size(), 3, pool);
+    Pixels out = Pixels::Allocate(region.size(), bytes, pool);
     // In bands, so that the lines that a transposed row reads stay cached.
     constexpr int64_t kBand = 128;
     for (int64_t left = 0; left < out.size.width; left += kBand) {
@@ -62,7 +65,10 @@ class TurnedImage : public EncodedImage {
       for (int64_t y = 0; y < out.size.height; ++y) {
         uint8_t* row = out.row(y);
         for (int64_t x = left; x < end; ++x) {
-          std::memcpy(row + x * 3, origin + (y * down + x * right), 3);
+          const uint8_t* pixel = origin + (y * down + x * right);
+          // A constant size spares the commonest case a call for each pixel.
+          bytes == 3 ? std::memcpy(row + x * 3, pixel, 3)
+                     : std::memcpy(row + x * bytes, pixel, bytes);
         }
       }
     }

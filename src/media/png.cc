@@ -2,11 +2,13 @@
 
 #include <png.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <new>
 
+#include "src/core/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
 
@@ -15,7 +17,8 @@ namespace {
 
 class PngImage : public StoredImage {
  public:
-  explicit PngImage(std::string_view bytes) : bytes_(bytes), unread_(bytes) {}
+  PngImage(std::string_view bytes, ImageMode mode)
+      : bytes_(bytes), unread_(bytes), mode_(mode) {}
   PngImage(const PngImage&) = delete;
   PngImage& operator=(const PngImage&) = delete;
   ~PngImage() override { png_destroy_read_struct(&png_, &info_, nullptr); }
@@ -56,14 +59,43 @@ class PngImage : public StoredImage {
            bytes_.size() * kBestDeflateRatio / size().height;
   }
 
+  PixelFormat format() const override {
+    if (mode_ != ImageMode::kUnchanged)
+      return {mode_ == ImageMode::kRgba ? 4 : 3};
+    return {png_get_channels(png_, info_),
+            wide() ? DType::kUInt16 : DType::kUInt8};
+  }
+
   Pixels Decode(const Region& region, BufferPool& pool) override {
+    if (!wide() || mode_ == ImageMode::kUnchanged)
+      return ReadRows(region, format().bytes(), pool);
+    const bool grey =
+        (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) == 0;
+    const Pixels all =
+        ReadRows(Region::All(size()), 2 * format().bytes(), pool);
+    return HighBytes(all, grey, pool).Part(region);
+  }
+
+ private:
+  bool wide() const { return png_get_bit_depth(png_, info_) == 16; }
+
+  // Samples of 16 bits stay so, with their low bytes first.
+  Pixels ReadRows(const Region& region, size_t pixel_bytes, BufferPool& pool) {
     const Pixels pixels =
-        Pixels::Allocate({region.rows.size, size().width}, 3, pool);
+        Pixels::Allocate({region.rows.size, size().width}, pixel_bytes, pool);
     Call([&] {
-      png_set_expand(png_);
-      png_set_strip_16(png_);
-      png_set_strip_alpha(png_);
-      png_set_gray_to_rgb(png_);
+      png_set_swap(png_);
+      if (mode_ == ImageMode::kUnchanged) {
+        png_set_packing(png_);
+      } else {
+        png_set_expand(png_);
+        png_set_gray_to_rgb(png_);
+        if (mode_ == ImageMode::kRgba) {
+          png_set_add_alpha(png_, 0xffff, PNG_FILLER_AFTER);
+        } else {
+          png_set_strip_alpha(png_);
+        }
+      }
       const int passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
       const int64_t height = size().height;
@@ -79,7 +111,26 @@ class PngImage : public StoredImage {
     return pixels.Part({{0, region.rows.size}, region.columns});
   }
 
- private:
+  // Refuses values that are ids, depths or fewer bits, and so no picture.
+  static Pixels HighBytes(const Pixels& in, bool grey, BufferPool& pool) {
+    const int least_peak = grey ? 1 << 14 : 1 << 8;
+    Pixels out = Pixels::Allocate(in.size, in.channels / 2, pool);
+    int peak = 0;
+    for (size_t i = 0; i < out.size.height * out.stride; ++i) {
+      out.data[i] = in.data[2 * i + 1];
+      if (i % out.channels < 3)
+        peak = std::max(peak, out.data[i] << 8 | in.data[2 * i]);
+    }
+    if (peak > 0 && peak < least_peak) {
+      FailArgument(
+          "The PNG image has 16 bits, but no value above {}, so little or "
+          "nothing would be left of it in 8. Give mode='unchanged' for its "
+          "values.",
+          peak);
+    }
+    return out;
+  }
+
   [[noreturn]] static void OnError(png_structp png, const char* message) {
     auto& self = *static_cast<PngImage*>(png_get_error_ptr(png));
     std::snprintf(self.message_.data(), self.message_.size(), "%s", message);
@@ -99,6 +150,7 @@ class PngImage : public StoredImage {
 
   std::string_view bytes_;
   std::string_view unread_;
+  ImageMode mode_;
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
   std::jmp_buf jump_{};
@@ -107,8 +159,8 @@ class PngImage : public StoredImage {
 
 }  // namespace
 
-std::unique_ptr<StoredImage> OpenPng(std::string_view bytes) {
-  auto image = std::make_unique<PngImage>(bytes);
+std::unique_ptr<StoredImage> OpenPng(std::string_view bytes, ImageMode mode) {
+  auto image = std::make_unique<PngImage>(bytes, mode);
   image->ReadHeader();
   return image;
 }

@@ -11,7 +11,7 @@ namespace {
 
 class WebpImage : public StoredImage {
  public:
-  explicit WebpImage(std::string_view bytes) : bytes_(bytes) {
+  WebpImage(std::string_view bytes, ImageMode mode) : bytes_(bytes) {
     if (NumberAt(bytes, 4, 4) + 8 > bytes.size())
       FailImage("WebP", "it is cut short");
     if (WebPInitDecoderConfig(&config_) == 0) {
@@ -22,11 +22,15 @@ class WebpImage : public StoredImage {
       FailArgument(
           "The WebP image is animated, and only still ones are decoded.");
     }
+    alpha_ = mode == ImageMode::kRgba ||
+             (mode == ImageMode::kUnchanged && config_.input.has_alpha != 0);
   }
 
   ImageSize size() const override {
     return {config_.input.height, config_.input.width};
   }
+
+  PixelFormat format() const override { return {alpha_ ? 4 : 3}; }
 
   std::string_view Exif() const override {
     const std::optional<RiffChunk> chunk = FindRiffChunk(bytes_, "EXIF");
@@ -44,8 +48,8 @@ class WebpImage : public StoredImage {
 
   // All of it: libwebp's own cropping changes the pixels along the edges.
   Pixels Decode(const Region& region, BufferPool& pool) override {
-    const Pixels pixels = Pixels::Allocate(size(), 3, pool);
-    config_.output.colorspace = MODE_RGB;
+    const Pixels pixels = Pixels::Allocate(size(), format().bytes(), pool);
+    config_.output.colorspace = alpha_ ? MODE_RGBA : MODE_RGB;
     config_.output.is_external_memory = 1;
     config_.output.u.RGBA = {pixels.data, static_cast<int>(pixels.stride),
                              pixels.stride * pixels.size.height};
@@ -65,12 +69,13 @@ class WebpImage : public StoredImage {
 
   std::string_view bytes_;
   WebPDecoderConfig config_{};
+  bool alpha_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<StoredImage> OpenWebp(std::string_view bytes) {
-  return std::make_unique<WebpImage>(bytes);
+std::unique_ptr<StoredImage> OpenWebp(std::string_view bytes, ImageMode mode) {
+  return std::make_unique<WebpImage>(bytes, mode);
 }
 
 }  // namespace pipeline::internal

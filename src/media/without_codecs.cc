@@ -23,6 +23,11 @@ std::unique_ptr<EncodedImage> OpenImage(std::string_view /*bytes*/,
   FailWithoutCodecs();
 }
 
+AudioFormat ReadAudioFormat(std::string_view /*bytes*/,
+                            const DecodeAudioOptions& /*options*/) {
+  FailWithoutCodecs();
+}
+
 Samples DecodeSamples(std::string_view /*bytes*/,
                       const DecodeAudioOptions& /*options*/,
                       BufferPool& /*pool*/) {

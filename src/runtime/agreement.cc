@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <random>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -62,11 +63,15 @@ void CheckMaxima(std::span<const int64_t> own,
 
 }  // namespace
 
-Agreement::Agreement(Even even, std::optional<Share> share,
+Agreement::Agreement(Even even, const Sharding& sharding,
                      std::vector<std::string> pipeline)
-    : even_(even), share_(share), pipeline_(std::move(pipeline)) {
+    : even_(even),
+      unsharded_(sharding.unsharded),
+      nonce_(unsharded_.empty() ? 0 : std::random_device()()) {
   // Ranks that divide the data themselves are meant to have different files.
-  if (!share) pipeline_.clear();
+  if (sharding.world == 1) return;
+  share_ = {sharding.rank, sharding.world};
+  pipeline_ = std::move(pipeline);
 }
 
 std::vector<int64_t> Agreement::Encode(const RankReport& report) const {
@@ -74,7 +79,7 @@ std::vector<int64_t> Agreement::Encode(const RankReport& report) const {
   Ranges::Set(values, kOne, 1);
   Ranges::Set(values, kPolicy, static_cast<uint64_t>(even_));
   Ranges::Set(values, kWorldSize, share_ ? share_->world : 0);
-  Ranges::Set(values, kOwnRank, share_.value_or(Share()).rank);
+  Ranges::Set(values, kOwnRank, share_ ? share_->rank : nonce_);
   Ranges::Set(values, kPassEpoch, report.epoch);
   Ranges::Set(values, kPassStep, report.step);
   Ranges::Set(values, kReadyWithMore + static_cast<size_t>(report.outlook),
@@ -109,6 +114,13 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
              ? "do not shard"
              : fmt::format("shard {} ways", all.least(kWorldSize)),
          all.most(kWorldSize));
+  }
+  if (!unsharded_.empty() && all.differs(kOwnRank)) {
+    Fail(kCode,
+         "There are several ranks, but {} has no shard, so all would get the "
+         "same records. Give it shard(), or shard(0, 1) if you divide or "
+         "replicate it yourself.",
+         unsharded_);
   }
   if (share_ &&
       (all.least(kOwnRank) > 0 || all.most(kOwnRank) < share_->world - 1)) {

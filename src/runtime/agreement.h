@@ -37,7 +37,7 @@ struct Ruling {
 class Agreement {
  public:
   // `pipeline` describes the ops, as a state does.
-  Agreement(Even even, std::optional<Share> share,
+  Agreement(Even even, const Sharding& sharding,
             std::vector<std::string> pipeline);
 
   std::vector<int64_t> Encode(const RankReport& report) const;
@@ -50,7 +50,10 @@ class Agreement {
                        std::span<const int64_t> maxima) const;
 
   Even even_;
-  std::optional<Share> share_;
+  std::optional<Share> share_;  // Nothing unless a shard divides the data.
+  std::string unsharded_;
+  // Differs between processes, and so shows whether there are several.
+  uint64_t nonce_;
   std::vector<std::string> pipeline_;
 };
 

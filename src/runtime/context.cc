@@ -10,6 +10,7 @@ namespace pipeline::internal {
 Context::~Context() {
   Stop();
   Drain();
+  ledger_.PutBackAll();
 }
 
 void Context::Launch(std::function<void()> task, Executor* executor,

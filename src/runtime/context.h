@@ -20,6 +20,7 @@
 #include "pipeline/loader.h"
 #include "src/core/buffer_pool.h"
 #include "src/runtime/budget.h"
+#include "src/runtime/ledger.h"
 #include "src/runtime/timesheet.h"
 #include "src/runtime/warnings.h"
 
@@ -58,14 +59,12 @@ struct Facilities {
 // Thread-safe.
 class Context {
  public:
-  Context(Facilities& facilities, int64_t epoch)
-      : facilities_(&facilities), epoch_(epoch) {}
+  explicit Context(Facilities& facilities) : facilities_(&facilities) {}
 
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  int64_t epoch() const { return epoch_; }
   size_t threads() const { return facilities_->executor->concurrency(); }
   Budget& budget() const { return facilities_->budget; }
   BufferPool& pool() const { return *facilities_->pool; }
@@ -75,6 +74,7 @@ class Context {
   Delivery* delivery() const { return facilities_->delivery.get(); }
   Counters& counters() const { return facilities_->counters; }
   Warnings& warnings() const { return facilities_->warnings; }
+  Ledger& ledger() { return ledger_; }
 
   std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
 
@@ -129,7 +129,7 @@ class Context {
   void Reap();
 
   Facilities* facilities_;
-  const int64_t epoch_;
+  Ledger ledger_;
   std::mutex mutex_;
   std::condition_variable woken_;
   std::atomic<uint64_t> events_ = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/runtime/division.h"
 #include "src/runtime/rank_lengths.h"
 
 namespace pipeline::internal {
@@ -21,16 +22,13 @@ constexpr std::chrono::milliseconds kPatienceAtFirst(20);
 constexpr std::chrono::milliseconds kPatienceLater(500);
 
 bool ReadsNoQueue(const Op& op) {
-  const std::vector<const Op*> ops = op.Lineage();
-  return std::all_of(ops.begin(), ops.end(),
-                     [](const Op* each) { return each->IsRepeatable(); });
+  return op.Find(&Op::IsRepeatable, false) == nullptr;
 }
 
 void CheckCanPad(const Op& op) {
-  const std::optional<std::string> valid = op.ValidField();
-  if (!valid && !op.Regroups() && !op.inputs().empty()) {
+  if (!op.Regroups() && !op.inputs().empty()) {
     for (const OpPtr& input : op.inputs()) CheckCanPad(*input);
-  } else if (!valid || valid->empty()) {
+  } else if (!op.Batches() || op.roles().NameOf(FieldRole::kRowMask).empty()) {
     FailArgument(
         "even='pad' sends batches that have no valid row, so the last batching "
         "stage needs the option valid, which names the field that marks them.");
@@ -41,27 +39,36 @@ void CheckCanPad(const Op& op) {
   }
 }
 
+void CheckGivesEachOnce(const Op& last) {
+  if (const Op* mix = last.Find(&Op::RestartsInputs)) {
+    throw mix->info().Blame(Error(
+        Code::kInvalidArgument,
+        "even='pad' is for seeing each record once, but this mix repeats its "
+        "smaller inputs to keep its weights. Give it until='all'."));
+  }
+}
+
 // The real rows of a batch, or 1 for an element that is none.
 int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
   const Op* op = &last;
   while (!op->Regroups() && !op->inputs().empty()) op = &op->input();
-  const std::optional<std::string> valid = op->ValidField();
-  if (!valid) return 1;
+  if (!op->Batches()) return 1;
   const Element element = block.ToElement(row);
   const auto find = [&](const std::string& name) {
     return std::find_if(block.schema->begin(), block.schema->end(),
                         [&](const Field& field) { return field.name == name; });
   };
-  if (const auto field = find(*valid);
+  if (const auto field = find(last.roles().NameOf(FieldRole::kRowMask));
       field != block.schema->end() && field->dtype == DType::kBool) {
-    const Tensor marks = element[*valid].ToHost();
+    const Tensor marks = element[field->name].ToHost();
     const std::span<const bool> flags = marks.flat<bool>();
     return std::count(flags.begin(), flags.end(), true);
   }
   for (const Field& field : *block.schema) {
-    const bool ragged =
-        find(field.name + std::string(kShapesSuffix)) != block.schema->end();
-    if (!ragged && !field.shape.empty()) return element[field.name].dim(0);
+    const bool has_no_rows =
+        find(field.name + std::string(kShapesSuffix)) != block.schema->end() ||
+        last.roles().Of(field.name).kind == FieldRole::kCumulativeLengths;
+    if (!has_no_rows && !field.shape.empty()) return element[field.name].dim(0);
   }
   return 1;
 }
@@ -91,10 +98,13 @@ Evener::Evener(const Op& op, const LoaderOptions& options,
     : op_(&op),
       even_(options.even.value_or(Even::kStop)),
       all_reduce_(options.all_reduce),
-      agreement_(even_, op.ShardedAs(), std::move(pipeline)),
+      agreement_(even_, ShardingOf(op), std::move(pipeline)),
       facilities_(&facilities),
       stats_(&stats) {
-  if (even_ == Even::kPad) CheckCanPad(op);
+  if (even_ == Even::kPad) {
+    CheckGivesEachOnce(op);
+    CheckCanPad(op);
+  }
   if (const int64_t world = op.ShardedAs().value_or(Share()).world;
       world > 1 && !all_reduce_) {
     FailArgument("even needs all_reduce, through which the {} ranks agree.",
@@ -106,7 +116,8 @@ Evener::Evener(const Op& op, const LoaderOptions& options,
 
 std::optional<int64_t> Evener::Length() const {
   // Without a shard, there is no telling what the other ranks read.
-  if (!op_->ShardedAs() && all_reduce_) return std::nullopt;
+  if (op_->ShardedAs().value_or(Share()).world == 1 && all_reduce_)
+    return std::nullopt;
   const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
   if (!lengths) return std::nullopt;
   return even_ == Even::kStop ? lengths->least : lengths->most;
@@ -195,8 +206,10 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
 // pass, so that it does not depend on where a run was resumed.
 std::optional<BlockPtr> EvenPass::TryBlank() {
   if (!blank_pass_) {
-    blank_pass_ = std::make_shared<Pass>(*evener_->op_, *evener_->facilities_,
-                                         0, StageState(), &evener_->samples_);
+    blank_pass_ = std::make_shared<Pass>(
+        *evener_->op_, *evener_->facilities_, StageState(),
+        Opening{.world = evener_->op_->ShardedAs().value_or(Share()).world,
+                .blank = &evener_->samples_});
   }
   const std::optional<BlockPtr> taken = blank_pass_->TryTake();
   if (!taken) return std::nullopt;
@@ -221,6 +234,7 @@ bool EvenPass::CountLeft() {
     ++evener_->stats_->elements_left;
     evener_->stats_->records_left += records;
     evener_->facilities_->counters.records_dropped += records;
+    pass_->context().ledger().Settle(block->addresses[row]);
   }
   if (fault_) {
     try {

@@ -7,9 +7,12 @@
 #include "src/core/fail.h"
 #include "src/core/forever.h"
 #include "src/core/process.h"
+#include "src/core/random.h"
 #include "src/runtime/delivery.h"
+#include "src/runtime/division.h"
 #include "src/runtime/even.h"
 #include "src/runtime/loop_clock.h"
+#include "src/runtime/mix_stats.h"
 #include "src/runtime/pass.h"
 #include "src/runtime/rank_lengths.h"
 #include "src/runtime/report.h"
@@ -49,8 +52,10 @@ class Loader::Impl {
  public:
   using Lock = std::unique_lock<std::mutex>;
 
-  Impl(const Dataset& dataset, const LoaderOptions& options)
-      : op_(internal::OpOf(dataset)),
+  Impl(internal::OpPtr op, const LoaderOptions& options)
+      : op_(std::move(op)),
+        sharding_(internal::ShardingOf(*op_)),
+        device_(options.device),
         steps_(options.steps),
         on_warning_(options.on_warning),
         codec_(*op_, steps_),
@@ -69,6 +74,35 @@ class Loader::Impl {
     }
     evener_.emplace(*op_, timed, codec_.pipeline(), facilities_, stats_);
   }
+
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() {
+    try {
+      SettleQueues();
+    } catch (const std::exception&) {
+      return;  // Then a queue only gets back more than it must.
+    }
+  }
+
+  Impl* NewPreview() const {
+    const Lock lock = Enter();
+    if (pass_ && reads_queue_) {
+      internal::Fail(Code::kFailedPrecondition,
+                     "The pass under way has read ahead in a queue, so the "
+                     "next element cannot be read again. Peek before a pass.");
+    }
+    auto preview = std::make_unique<Impl>(
+        op_, LoaderOptions{.steps = steps_,
+                           .executor = facilities_.executor,
+                           .on_warning = [](const std::string&) {},
+                           .device = device_});
+    preview->MoveTo({epoch_, round_, 0, position_.Save()});
+    preview->is_preview_ = true;
+    return preview.release();
+  }
+
+  const Sharding& sharding() const { return sharding_; }
 
   bool inherited() const { return generation_ != internal::ForkGeneration(); }
 
@@ -90,10 +124,13 @@ class Loader::Impl {
     if (phase_ == Phase::kUnderWay && (!block_ || step_ == steps_)) {
       if (!block_ && !steps_) skipped_ = pass_->context().skipped(SIZE_MAX);
       clock_.Tick();
+      NoticeRerun();
       EndPass();
     }
     if (phase_ == Phase::kEnded) return std::nullopt;
     const internal::Fault* fault = block_->NextFault(row_);
+    if (reads_queue_ && !is_preview_)
+      pass_->context().ledger().Settle(block_->addresses[row_]);
     if (fault != nullptr && fault->row == row_) {
       std::rethrow_exception(fault->error);
     }
@@ -102,6 +139,9 @@ class Loader::Impl {
     clock_.Took(row_);
     ++stats_.elements;
     ++step_;
+    constexpr int64_t kMoreThanALook = 16;
+    if (step_ == kMoreThanALook) NoticeRerun();
+    if (row_ == 0) SettleQueues();
     if (++row_ == block_->rows() || evener_) block_ = nullptr;
     return element;
   }
@@ -133,6 +173,7 @@ class Loader::Impl {
       MoveTo({.epoch = epoch, .round = epoch});
     }
     phase_ = Phase::kAboutToStart;
+    may_rerun_ = true;
   }
 
   std::optional<int64_t> Length() const {
@@ -160,27 +201,30 @@ class Loader::Impl {
     return codec_.Encode({epoch_, round_, step_, position_.Save()});
   }
 
-  void RestoreState(std::string_view text) { Restore(codec_.Decode(text)); }
+  void RestoreState(std::string_view text) { Restore({codec_.Decode(text)}); }
 
   void RestoreStates(const std::vector<std::string>& texts) {
-    const std::vector<internal::LoaderState> states = codec_.DecodeAll(texts);
-    const internal::Share share = codec_.share();
-    internal::LoaderState state =
-        std::ssize(states) == share.world
-            ? states[share.rank]
-            : internal::DealStreams(*op_, states, share);
-    if (!steps_) state.epoch = state.round;  // Some ranks may have been ahead.
-    Restore(std::move(state));
+    Restore(codec_.DecodeAll(texts));
   }
 
-  void Restore(internal::LoaderState state) {
+  // From the states of all ranks, or from this rank's own.
+  void Restore(const std::vector<internal::LoaderState>& states) {
+    const internal::Share share = codec_.share();
+    internal::LoaderState state =
+        states[0].share.world == share.world
+            ? states[states.size() > 1 ? share.rank : 0]
+            : internal::DealStreams(*op_, steps_.has_value(), states, share);
+    if (!steps_) state.epoch = state.round;  // Some ranks may have been ahead.
     const Lock lock = Enter();
     {
-      internal::Context trial(facilities_, state.round);
-      const internal::Input refuses_damage_now(*root_, {trial, state.position});
+      internal::Context trial(facilities_);
+      const internal::Input refuses_damage_now(
+          *root_, {trial, state.position, OpeningOf(state.round)});
     }
     MoveTo(std::move(state));
+    mixed_.clear();
     phase_ = Phase::kAboutToStart;
+    may_rerun_ = true;
   }
 
   std::vector<Skipped> skipped() const {
@@ -206,6 +250,7 @@ class Loader::Impl {
     stats.ranks_wait_seconds = internal::ToSeconds(ranks_wait_.get());
     stats.threads = facilities_.executor->concurrency();
     facilities_.profile->Report(stats);
+    internal::ReportMixes(*op_, Mixed(), stats);
     return stats;
   }
 
@@ -233,11 +278,52 @@ class Loader::Impl {
     return Lock(mutex_);
   }
 
+  internal::Opening OpeningOf(int64_t round) const {
+    return {.epoch = round,
+            .world = sharding_.world,
+            .passes = steps_ ? internal::Op::kEndless : 1};
+  }
+
+  // What the mixes have given, up to the last element handed out.
+  std::vector<internal::MixTally> Mixed() const {
+    std::vector<internal::MixTally> sums = mixed_;
+    if (mixes_) internal::AddTallies(position_.Save().Tallies(), sums);
+    return sums;
+  }
+
+  // What lies before the position is not to go back into its queue.
+  void SettleQueues() {
+    if (reads_queue_ && pass_ && !is_preview_)
+      pass_->context().ledger().Settle(position_.Save());
+  }
+
+  // Repeating a run on purpose looks the same, so this is only a warning.
+  void NoticeRerun() {
+    const internal::Op* op = op_->Find(&internal::Op::Reorders);
+    if (std::exchange(may_rerun_, true) || op == nullptr || reads_queue_)
+      return;
+    uint64_t pass = internal::Hash({static_cast<uint64_t>(sharding_.rank),
+                                    static_cast<uint64_t>(sharding_.world)});
+    for (const std::string& step : codec_.pipeline())
+      pass = internal::HashBytes(step, pass);
+    if (!op->NoteRerun(pass)) return;
+    facilities_.warnings.Add(
+        "rerun",
+        fmt::format(
+            "This pass repeats the order of {} that the one before had, since "
+            "a new Loader, like a loop over a Dataset, starts at epoch 0. Make "
+            "one Loader and loop over it in each epoch, or call set_epoch().",
+            op->info().name));
+  }
+
   void MoveTo(internal::LoaderState state) {
-    // First, since it alone can fail.
-    position_ = state.position.empty()
+    // First, since they alone can fail.
+    SettleQueues();
+    std::vector<internal::MixTally> mixed = Mixed();
+    position_ = state.position.blank()
                     ? internal::Position()
                     : internal::Position::Of(std::move(state.position));
+    mixed_ = std::move(mixed);
     if (pass_) pass_->Stop();  // Other threads may be waiting on it.
     pass_ = nullptr;
     even_pass_ = nullptr;
@@ -266,8 +352,8 @@ class Loader::Impl {
     }
     while (!block_ && phase_ == Phase::kUnderWay && step_ != steps_) {
       if (!pass_) {
-        auto pass = std::make_shared<Pass>(*root_, facilities_, round_,
-                                           position_.Save());
+        auto pass = std::make_shared<Pass>(*root_, facilities_,
+                                           position_.Save(), OpeningOf(round_));
         if (evener_) {
           even_pass_ =
               std::make_shared<internal::EvenPass>(*evener_, pass, position_);
@@ -279,8 +365,18 @@ class Loader::Impl {
           even_pass_ ? even_pass_->TryTake(row_) : pass_->TryTake();
       if (!block) return false;
       block_ = *std::move(block);
-      if (block_ || !steps_) break;
-      StartNextRound();
+      if (block_) break;
+      // Whatever was taken from a queue and not handed out was dropped.
+      if (reads_queue_ && !is_preview_ && !evener_ &&
+          op_->Find(&internal::Op::LeavesRows) == nullptr)
+        pass_->context().ledger().SettleAll();
+      if (steps_) {
+        StartNextRound();
+      } else if (is_preview_ && position_.cursor) {
+        MoveTo({.epoch = epoch_ + 1, .round = epoch_ + 1});
+      } else {
+        break;
+      }
     }
     return true;
   }
@@ -322,6 +418,11 @@ class Loader::Impl {
   const uint32_t generation_ = internal::ForkGeneration();
   const internal::OpPtr op_;
   const internal::OpPtr root_ = internal::WithStreams(op_);
+  const Sharding sharding_;
+  const Device device_;
+  const bool reads_queue_ =
+      op_->Find(&internal::Op::IsRepeatable, false) != nullptr;
+  const bool mixes_ = internal::HasMix(*op_);
   const std::optional<int64_t> steps_;
   const std::function<void(const std::string&)> on_warning_;
   const internal::StateCodec codec_;
@@ -339,8 +440,12 @@ class Loader::Impl {
   std::shared_ptr<internal::EvenPass> even_pass_;  // Around `pass_`.
   internal::BlockPtr block_;
   size_t row_ = 0;
-  int64_t empty_rounds_ = 0;      // In a row.
-  std::vector<Skipped> skipped_;  // By the Pass that ended last.
+  int64_t empty_rounds_ = 0;               // In a row.
+  std::vector<Skipped> skipped_;           // By the Pass that ended last.
+  std::vector<internal::MixTally> mixed_;  // In the Passes that have ended.
+  bool is_preview_ = false;
+  // False only in the first pass, unless the user chose its epoch.
+  bool may_rerun_ = false;
   LoaderStats stats_;
   internal::LoopClock clock_{stats_, facilities_.profile->trace()};
   internal::Tally ranks_wait_;
@@ -352,13 +457,19 @@ void Loader::Deleter::operator()(Impl* impl) const {
 }
 
 Loader::Loader(const Dataset& dataset, const LoaderOptions& options)
-    : impl_(new Impl(dataset, options)) {}
+    : impl_(new Impl(internal::OpOf(dataset), options)) {}
 
 void Loader::StartPass() { impl_->StartPass(); }
 std::optional<Element> Loader::Next() {
   impl_->SayWarnings();
-  return impl_->Next();
+  std::optional<Element> element = impl_->Next();
+  if (!element) impl_->SayWarnings();
+  return element;
 }
+
+Loader Loader::Preview() const { return Loader(impl_->NewPreview()); }
+std::optional<Element> Loader::Peek() const { return Preview().Next(); }
+const Sharding& Loader::sharding() const { return impl_->sharding(); }
 
 bool Loader::WaitFor(std::chrono::nanoseconds timeout) {
   return impl_->WaitFor(timeout);

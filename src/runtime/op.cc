@@ -4,13 +4,23 @@
 #include <new>
 #include <set>
 
+#include "src/core/content_hash.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
+#include "src/runtime/resumed.h"
 
 namespace pipeline {
 
 const std::vector<Field>& Dataset::fields() const {
   return *(op_->schema() ? op_->schema() : internal::NoFields());
+}
+
+std::map<std::string, FieldRole> Dataset::roles() const {
+  std::map<std::string, FieldRole> kinds;
+  for (const auto& [name, role] : op_->roles()) {
+    if (role.kind != FieldRole::kValues) kinds[name] = role.kind;
+  }
+  return kinds;
 }
 
 std::vector<GraphOpCreation> Dataset::Graph() const {
@@ -24,22 +34,11 @@ std::vector<GraphOpCreation> Dataset::Graph() const {
 
 namespace internal {
 
-uint64_t OpenArgs::DealKey() const {
-  return Hash({static_cast<uint64_t>(epoch), stream});
-}
-
-OpenArgs OpenArgs::ForBranch(const StageState& input_state,
-                             uint64_t branch) const {
-  OpenArgs args = ForInput(input_state);
-  if (mix_key) args.mix_key = Hash({*mix_key, branch});
-  args.stream = Hash({stream, branch});
-  return args;
-}
-
 Op::Op(OpInfo info, std::vector<OpPtr> inputs)
     : info_(std::move(info)),
       inputs_(std::move(inputs)),
-      schema_(inputs_.empty() ? nullptr : inputs_[0]->schema()) {
+      schema_(inputs_.empty() ? nullptr : inputs_[0]->schema()),
+      roles_(inputs_.empty() ? std::make_shared<Roles>() : inputs_[0]->roles_) {
   // Ops are opened and destroyed by recursion, and Python's json module cannot
   // read a state that is nested much deeper.
   constexpr int kLongestChain = 400;
@@ -48,6 +47,14 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
     // A Loader's own op has the name of the Dataset's last, and is no stage.
     const bool is_stage = input->info().name != info_.name;
     depth_ = std::max(depth_, input->depth_ + (is_stage ? 1 : 0));
+    const std::optional<Share> share = input->ShardedAs();
+    if (share && (!sharded_as_ || sharded_as_->world == 1)) sharded_as_ = share;
+    if (share && share->world > 1 && share != sharded_as_) {
+      FailArgument(
+          "One input's shard is rank {} of {}, but another's is rank {} of {}.",
+          share->rank, share->world, sharded_as_->rank, sharded_as_->world);
+    }
+    if (input != inputs_[0]) ChangeRoles().Unite(input->roles());
   }
   if (depth_ > kLongestChain) {
     FailArgument(
@@ -69,10 +76,41 @@ std::vector<const Op*> Op::Lineage() const {
   return ops;
 }
 
-bool Op::IsInterruptedBy(const Fault& fault) const {
+const Op* Op::Find(bool (Op::*method)() const, bool value) const {
   for (const Op* op : Lineage()) {
-    if (!op->IsRepeatable()) return false;  // Its rows would be lost.
+    if ((op->*method)() == value) return op;
   }
+  return nullptr;
+}
+
+Roles& Op::ChangeRoles() {
+  if (roles_.use_count() > 1) roles_ = std::make_shared<Roles>(*roles_);
+  return *roles_;
+}
+
+std::optional<int64_t> Op::EstimateLength() const {
+  if (const std::optional<int64_t> rows = Length()) return rows;
+  if (inputs_.empty()) return std::nullopt;
+  __int128_t total = 0;
+  for (const OpPtr& input : inputs_) {
+    const std::optional<int64_t> rows = input->EstimateLength();
+    if (!rows) return std::nullopt;
+    total += *rows;
+  }
+  return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+}
+
+// A sum, so that the order of the fields does not matter.
+uint64_t Op::HashContent(const Block& block, size_t row) const {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < block.columns.size(); ++i)
+    sum += HashValue((*block.schema)[i], block.columns[i], row);
+  return sum;
+}
+
+bool Op::IsInterruptedBy(const Fault& fault) const {
+  // The rows of a queue would be lost.
+  if (Find(&Op::IsRepeatable, false) != nullptr) return false;
   try {
     std::rethrow_exception(fault.error);
   } catch (const Error& error) {
@@ -92,7 +130,7 @@ bool Op::InputsKnown() const {
 }
 
 std::unique_ptr<Stage> Op::OpenInputAsOwn(const OpenArgs& args) const {
-  std::unique_ptr<Stage> stage = input().Open(args);
+  std::unique_ptr<Stage> stage = OpenStage(input(), args);
   if (stage->maker_ == nullptr) stage->maker_ = &input();
   return stage;
 }
@@ -114,32 +152,21 @@ std::optional<StageState> Op::MergeAlike(
   return StageState{states[0].values, {*std::move(merged)}};
 }
 
-std::optional<Share> Op::ShardedAs() const {
-  std::optional<Share> first;
-  for (const Op* op : Lineage()) {
-    const std::optional<Share> share = op->OwnShare();
-    if (!first) first = share;
-    if (share && share != first) {
-      throw op->info().Blame(Error(
-          Code::kInvalidArgument,
-          fmt::format("This shard is rank {} of {}, but another of the same "
-                      "Dataset is rank {} of {}.",
-                      share->rank, share->world, first->rank, first->world)));
-    }
-  }
-  return first;
-}
-
 uint64_t Op::RandomOrdinal() const {
   uint64_t ordinal = 0;
-  for (const Op* op : Lineage())
-    ordinal += op != this && op->IsRandom() ? 1 : 0;
+  for (const Op* op : Lineage()) ordinal += op != this ? op->RandomDraws() : 0;
   return ordinal;
 }
 
 uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
   return Hash({seed, RandomOrdinal(), static_cast<uint64_t>(args.epoch)}) ^
          args.stream;
+}
+
+std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args) {
+  if (std::unique_ptr<Stage> stage = OpenResumed(op, args)) return stage;
+  if (args.hook != nullptr && op.IsSource()) return args.hook->Open(op, args);
+  return op.Open(args.PassingOn(args.state));
 }
 
 SchemaPtr MakeSchema(Schema schema) {
@@ -179,13 +206,14 @@ std::string FieldString(const Field& field) {
 Input::Input(const Op& op, const OpenArgs& args)
     : op_(&op),
       context_(&args.context),
-      stage_(op.Open(args)),
+      stage_(OpenStage(op, args)),
       meter_(&context_->profile().Of(stage_->maker_ != nullptr ? *stage_->maker_
                                                                : op)) {
   meter_->has_stage = true;
   for (const Op* each = &op;; each = &each->input()) {
     OpMeter& meter = context_->profile().Of(*each);
-    if (!meter.fusable) counted_.push_back(&meter);
+    if (!meter.fusable && !(args.wrapped && each == &op))
+      counted_.push_back(&meter);
     if (stage_->maker_ == nullptr || each == stage_->maker_) break;
   }
 }

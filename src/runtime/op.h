@@ -6,6 +6,7 @@
 #ifndef PIPELINE_RUNTIME_OP_H_
 #define PIPELINE_RUNTIME_OP_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -16,14 +17,17 @@
 #include <vector>
 
 #include "pipeline/dataset.h"
+#include "pipeline/stats.h"
 #include "src/core/access.h"
 #include "src/core/block.h"
 #include "src/core/op_info.h"
 #include "src/runtime/context.h"
+#include "src/runtime/open_args.h"
+#include "src/runtime/roles.h"
 
 namespace pipeline::internal {
 
-class Op;
+class CycleOp;
 
 // Only the driver calls a stage. It decides what goes where, leaves work on
 // payloads to tasks, and never waits.
@@ -43,60 +47,14 @@ class Stage {
   const Op* maker_ = nullptr;
 };
 
-// One of several ranks.
-struct Share {
-  int64_t rank = 0;
-  int64_t world = 1;
-
-  bool operator==(const Share&) const = default;
-};
-
-struct BlankSamples;
-
-struct OpenArgs {
-  Context& context;
-  const StageState& state;
-  // From a shuffle downstream: the source should mix its files with this key.
-  std::optional<uint64_t> mix_key{};
-  // Tells apart the repetitions and branches that open one op in a pass.
-  uint64_t stream = 0;
-  // A stage downstream drops damaged rows, so they end nothing.
-  bool tolerant = false;
-  // From a shard downstream, if the op Divides(): give only this rank's rows.
-  Share share{};
-  // From a global shuffle downstream, if the op Permutes(): give the rows in
-  // the order of this key, and to each rank every `world`th.
-  std::optional<uint64_t> global_key{};
-  // These two differ from the Loader's own while it finishes the streams of a
-  // run that had other ranks. The second replaces each shard's share.
-  int64_t epoch = context.epoch();
-  std::optional<Share> acting_as{};
-  // If set, the last batching stage gives just one batch, with no valid row.
-  BlankSamples* blank = nullptr;
-  // A stage downstream is being restored from rows that it had already taken.
-  bool rereading = false;
-  // From an endless repeat downstream: how often it has opened its input
-  // before.
-  int64_t repetition = 0;
-
-  OpenArgs ForInput(const StageState& input_state,
-                    std::optional<uint64_t> input_mix_key = {}) const {
-    return {context,   input_state, input_mix_key, stream,
-            tolerant,  share,       global_key,    epoch,
-            acting_as, blank,       rereading,     repetition};
-  }
-  // For the input of a stage that, if `again`, reads some rows a second time.
-  OpenArgs ForRereading(bool again,
-                        std::optional<uint64_t> input_mix_key = {}) const {
-    OpenArgs args = ForInput(state.Input(), input_mix_key);
-    args.rereading = rereading || again;
-    return args;
-  }
-  // With a mix_key: what decides which rank gets what. No seed does, since
-  // ranks that were given different ones would lose and repeat records.
-  uint64_t DealKey() const;
-  // For one of several openings that a stage makes.
-  OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;
+// How an op's Arguments() may differ from those that a state of version 1 has
+// for it, because of the upgrade steps in CHANGELOG.md.
+struct Upgrade {
+  // Options that a step adds or changes. None gives a position another meaning.
+  std::vector<std::string_view> options{};
+  bool infers_lists = false;  // Of numbers, which were json.
+  // If a default has changed: the argument that restores it.
+  std::string_view advice{};
 };
 
 using OpPtr = std::shared_ptr<const Op>;
@@ -113,16 +71,34 @@ class Op {
   virtual std::unique_ptr<Stage> Open(const OpenArgs& args) const = 0;
   // Everything that decides the output. A saved state must match it.
   virtual std::string Arguments() const = 0;
+  virtual Upgrade SinceVersion1() const { return {}; }
   // How many rows a pass gives, if that is known without reading.
   virtual std::optional<int64_t> Length() const { return std::nullopt; }
-  virtual bool IsRandom() const { return false; }
+  // Roughly the same, for dividing a shuffle's turns among sources. A source's
+  // first call may read a little. Nothing if there is no telling.
+  virtual std::optional<int64_t> EstimateLength() const;
+  // How many draws of its own it has. They number the random ops, so that each
+  // gets other numbers from one seed.
+  virtual int RandomDraws() const { return 0; }
+  // Whether its order changes from epoch to epoch.
+  virtual bool Reorders() const { return false; }
+  // Whether a shuffle downstream changes only the order of its rows, and each
+  // has an address of its own, if that goes for its inputs.
+  virtual bool KeepsRowsApart() const { return !Regroups(); }
+  // Whether it has its input read in another order: shuffle(), and no other.
+  virtual bool IsShuffle() const { return false; }
+  // Called when a shuffle downstream is built. It may read a little, and throws
+  // if that shuffle could not do what it is meant to.
+  virtual void PrepareForShuffle() const {}
+  // Whether all ranks must have it alike, for each record to go to one of them.
+  virtual bool DecidesDeal() const { return inputs_.empty(); }
   // Whether its rows are made of several of its input's, as batches are.
   virtual bool Regroups() const { return false; }
   // Whether it only passes on rows of its one input, never reading their
   // values.
   virtual bool OnlyForwards() const { return false; }
-  // For a batching stage: its BatchOptions::valid, which may be empty.
-  virtual std::optional<std::string> ValidField() const { return std::nullopt; }
+  // Whether it is a batching stage, whose rows have an axis of records.
+  virtual bool Batches() const { return false; }
 
   // Whether it heeds OpenArgs::share, and OpenArgs::global_key.
   virtual bool Divides() const { return false; }
@@ -145,9 +121,35 @@ class Op {
   // Whether its first argument is a number of rows that may change when a state
   // is loaded on another number of ranks.
   virtual bool MayResize() const { return false; }
+  // Whether it heeds OpenArgs::passes, as a mix does whose inputs go on from
+  // one pass into the next.
+  virtual bool RunsOn() const {
+    return inputs_.size() == 1 && input().RunsOn();
+  }
+  // The mix or repeat that makes it endless, if other ranks can take over from
+  // that one. `endless` is whether it is asked for endless passes.
+  virtual const CycleOp* Cycle(bool endless) const {
+    return inputs_.size() == 1 ? input().Cycle(endless) : nullptr;
+  }
+  // Whether it goes through its input more than once.
+  virtual bool Repeats() const { return false; }
+  // Whether it is a mix that starts an input again before its pass ends.
+  virtual bool RestartsInputs() const { return false; }
+  // Whether it may end before an input that is a queue does.
+  virtual bool LeavesRows() const { return false; }
   // False for a source whose rows differ from process to process.
   virtual bool IsRepeatable() const { return true; }
 
+  // Whether it gives the records that a split by content judges.
+  virtual bool IsSource() const { return inputs_.empty(); }
+  // For such an op: a hash of a record, without its names and paths. It is part
+  // of the state format. Called from tasks.
+  virtual uint64_t HashContent(const Block& block, size_t row) const;
+  // If that would not be stable: why.
+  virtual std::string WhyNoContent() const { return ""; }
+
+  // For a mix: its inputs' names and weights.
+  virtual std::vector<MixInputStats> MixInputs() const { return {}; }
   // If it calls the user's code: how many calls may run at once.
   virtual int CallbackThreads() const { return 0; }
 
@@ -164,14 +166,22 @@ class Op {
   // Null if a callback decides it. Then all blocks of a pass have one schema,
   // but for those that hold only tombstones, which may have no fields.
   const SchemaPtr& schema() const { return schema_; }
+  const Roles& roles() const { return *roles_; }
   // The ops that feed it, inputs first, and then itself.
   std::vector<const Op*> Lineage() const;
+  // The first of those for which the method gives `value`, or null.
+  const Op* Find(bool (Op::*method)() const, bool value = true) const;
   // Whether the fault, in its input, lies with storage or memory, so that a run
   // that is resumed may get past it. It must then not give a short batch or
   // window, as it does before the end or damage, or that run would differ.
   bool IsInterruptedBy(const Fault& fault) const;
-  // That of the shards among them, which all agree.
-  std::optional<Share> ShardedAs() const;
+  // That of the shards among them, where rank 0 of 1 yields to any other.
+  virtual std::optional<Share> ShardedAs() const { return sharded_as_; }
+  // For an op that Reorders(): notes a new Loader's first pass, of which this
+  // is a hash. True if the one noted before was the same.
+  bool NoteRerun(uint64_t pass) const {
+    return last_run_.exchange(pass) == pass;
+  }
 
  protected:
   // It starts with its first input's schema.
@@ -181,6 +191,8 @@ class Op {
   explicit Op(OpInfo info) : Op(std::move(info), std::vector<OpPtr>()) {}
 
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
+  // It starts with its inputs' roles. Only for a constructor.
+  Roles& ChangeRoles();
   // Open(), for an op that needs no stage of its own.
   std::unique_ptr<Stage> OpenInputAsOwn(const OpenArgs& args) const;
   bool InputsDivide() const;
@@ -190,7 +202,7 @@ class Op {
       const std::vector<StageState>& states) const;
   // Whether the fields of all inputs are known.
   bool InputsKnown() const;
-  // How many random ops feed it.
+  // How many random draws feed it.
   uint64_t RandomOrdinal() const;
   // For a random op: a key for this opening, unlike any other op's.
   uint64_t RandomKey(uint64_t seed, const OpenArgs& args) const;
@@ -199,6 +211,10 @@ class Op {
   OpInfo info_;
   std::vector<OpPtr> inputs_;
   SchemaPtr schema_;
+  std::shared_ptr<Roles>
+      roles_;  // Shared with its input until it changes them.
+  std::optional<Share> sharded_as_;
+  mutable std::atomic<uint64_t> last_run_ = 0;
   int depth_ = 1;  // The most ops from a source to here.
 };
 
@@ -217,6 +233,9 @@ class RowOp : public Op {
  protected:
   RowOp(OpInfo info, OpPtr input) : Op(std::move(info), std::move(input)) {}
 };
+
+// Op::Open(), within the stages that the state or a hook call for.
+std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args);
 
 inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }
 

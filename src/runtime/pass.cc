@@ -9,11 +9,10 @@
 
 namespace pipeline::internal {
 
-Pass::Pass(const Op& op, Facilities& facilities, int64_t epoch,
-           const StageState& state, BlankSamples* blank)
-    : context_(facilities, epoch),
-      input_(std::in_place, op,
-             OpenArgs{.context = context_, .state = state, .blank = blank}),
+Pass::Pass(const Op& op, Facilities& facilities, const StageState& state,
+           const Opening& opening)
+    : context_(facilities),
+      input_(std::in_place, op, OpenArgs(context_, state, opening)),
       // Finished batches wait on a GPU, whose memory the model needs.
       lead_(/*may_grow=*/context_.delivery() == nullptr),
       last_(std::make_shared<Block>(Tombstone(nullptr))),

@@ -19,8 +19,8 @@ namespace pipeline::internal {
 
 class Pass {
  public:
-  Pass(const Op& op, Facilities& facilities, int64_t epoch,
-       const StageState& state, BlankSamples* blank = nullptr);
+  Pass(const Op& op, Facilities& facilities, const StageState& state,
+       const Opening& opening);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   ~Pass();

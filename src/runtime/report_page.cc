@@ -102,7 +102,7 @@ std::string TableHtml(const LoaderStats& stats) {
     if (!op.data.empty())
       notes += fmt::format("{} reads from {}. ", op.name, op.data);
   }
-  for (const std::string& note : SharedTimeNotes(stats)) notes += note + " ";
+  for (const std::string& note : TableNotes(stats)) notes += note + " ";
   return html + "</table></div>\n" + (notes.empty() ? "" : NoteHtml(notes));
 }
 

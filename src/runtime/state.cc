@@ -9,6 +9,8 @@
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/text.h"
+#include "src/runtime/resumed.h"
+#include "src/runtime/state_upgrade.h"
 
 namespace pipeline::internal {
 namespace {
@@ -17,24 +19,10 @@ namespace {
 // short of memory just when it saves its state.
 using Json = simdjson::dom::element;
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr const char* kFormat = "infeed.Loader";
 constexpr const char* kInputs = "inputs";
 constexpr size_t kMostDepth = 1000;
-
-// In ASCII, and short however many features there are.
-std::string DescribeOp(const Op& op) {
-  constexpr size_t kMostShown = 200;
-  const std::string arguments = op.Arguments();
-  std::string shown = arguments.substr(0, kMostShown);
-  std::replace_if(
-      shown.begin(), shown.end(),
-      [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
-  if (shown != arguments) {
-    shown += fmt::format("... {:016x}", HashBytes(arguments));
-  }
-  return fmt::format("{}({})", op.info().type, shown);
-}
 
 std::string PositionJson(const StageState& state) {
   std::map<std::string, std::string> lists;
@@ -100,33 +88,57 @@ std::string WithoutFirstArgument(std::string step) {
 
 }  // namespace
 
+std::string DescribeOp(const Op& op) {
+  constexpr size_t kMostShown = 200;
+  const std::string arguments = op.Arguments();
+  std::string shown = arguments.substr(0, kMostShown);
+  std::replace_if(
+      shown.begin(), shown.end(),
+      [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
+  if (shown != arguments) {
+    shown += fmt::format("... {:016x}", HashBytes(arguments));
+  }
+  return fmt::format("{}({})", op.info().type, shown);
+}
+
 StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
     : ops_(last.Lineage()), share_(last.ShardedAs()), steps_(steps) {
+  std::erase_if(ops_, [this](const Op* op) {
+    return op->OwnShare() && op->OwnShare() != share_;  // It divides nothing.
+  });
   for (const Op* op : ops_) pipeline_.push_back(DescribeOp(*op));
   if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
 }
 
-bool StateCodec::CheckPipeline(std::vector<std::string> saved,
-                               bool resized) const {
-  size_t batch = ops_.size() - 1;
-  while (ops_[batch]->inputs().size() == 1 && !ops_[batch]->CountsRows())
-    --batch;
-  const bool other_size = resized && ops_[batch]->MayResize() &&
-                          batch < saved.size() &&
-                          saved[batch] != pipeline_[batch] &&
-                          WithoutFirstArgument(saved[batch]) ==
-                              WithoutFirstArgument(pipeline_[batch]);
-  if (other_size) saved[batch] = pipeline_[batch];
-  const auto [was, is] = std::mismatch(saved.begin(), saved.end(),
-                                       pipeline_.begin(), pipeline_.end());
-  if (was == saved.end() && is == pipeline_.end()) return other_size;
+bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
+                               int64_t world) const {
+  std::vector<const Op*> ops = ops_;
+  std::vector<std::string> own = pipeline_;
+  if (world <= 1) {  // A shard made no difference, wherever it was.
+    std::erase(saved, "Shard()");
+    std::erase(own, "Shard()");
+    std::erase_if(ops, [](const Op* op) { return op->OwnShare().has_value(); });
+  }
+  if (version == 1) UpgradeSteps(ops, saved);
+  size_t batch = ops.size() - 1;
+  while (ops[batch]->inputs().size() == 1 && !ops[batch]->CountsRows()) --batch;
+  const bool other_size =
+      world > 0 && world != share().world && ops[batch]->MayResize() &&
+      batch < saved.size() && saved[batch] != own[batch] &&
+      WithoutFirstArgument(saved[batch]) == WithoutFirstArgument(own[batch]);
+  if (other_size) saved[batch] = own[batch];
+  const auto [was, is] =
+      std::mismatch(saved.begin(), saved.end(), own.begin(), own.end());
+  if (was == saved.end() && is == own.end()) return other_size;
   const size_t step = was - saved.begin();
-  const bool source = step < ops_.size() && ops_[step]->inputs().empty();
+  const bool source = step < ops.size() && ops[step]->inputs().empty();
+  const bool both = was != saved.end() && step < ops.size();
   Fail(Code::kFailedPrecondition,
-       "The state is of {}: step {} was {}, but here is {}.",
+       "The state is of {}: step {} was {}, but here is {}.{}",
        source ? "other data" : "another pipeline", step + 1,
        was == saved.end() ? "absent" : Quote(*was),
-       is == pipeline_.end() ? "absent" : Quote(*is));
+       is == own.end() ? "absent" : Quote(*is),
+       both && version == 1 ? HowToContinue(*was, *ops[step]) : "");
 }
 
 std::string StateCodec::Encode(const LoaderState& state) const {
@@ -137,7 +149,7 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   // torch.distributed.checkpoint fills in a fresh state key by key. It would
   // pass over {} in silence, and so lose the saved position.
   json += R"(,"position":)";
-  json += state.position.empty() ? "null" : PositionJson(state.position);
+  json += state.position.blank() ? "null" : PositionJson(state.position);
   const auto add = [&](const char* name, int64_t number) {
     json += fmt::format(R"(,"{}":{})", name, number);
   };
@@ -153,7 +165,7 @@ std::string StateCodec::Encode(const LoaderState& state) const {
 
 LoaderState StateCodec::Decode(std::string_view text) const {
   LoaderState state = Parse(text);
-  if (state.share != share()) {
+  if (state.sharded && state.share != share()) {
     Fail(Code::kFailedPrecondition,
          "The state is that of rank {} of {}, but this is rank {} of {}. Load "
          "this rank's own state, or a list of the states of all {}.",
@@ -169,12 +181,13 @@ std::vector<LoaderState> StateCodec::DecodeAll(
   std::vector<LoaderState> states;
   states.reserve(texts.size());
   for (const std::string& text : texts) states.push_back(Parse(text));
-  if (!share_) {
+  const auto divided = [](const LoaderState& s) { return s.share.world > 1; };
+  if (std::none_of(states.begin(), states.end(), divided)) {
     if (std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts))
       return {states[0]};
     Fail(Code::kFailedPrecondition,
-         "The states differ, and with no shard in the pipeline nothing tells "
-         "whose is whose. Load this rank's own state.");
+         "The states differ, and with no shard to divide the data nothing "
+         "tells whose is whose. Load this rank's own state.");
   }
   std::sort(states.begin(), states.end(),
             [](const LoaderState& a, const LoaderState& b) {
@@ -207,32 +220,38 @@ LoaderState StateCodec::Parse(std::string_view text) const {
       FailArgument("This is not a Loader's state: its 'format' is not '{}'.",
                    kFormat);
     }
-    if (const int64_t version = ToInteger(Member(json, "version"));
-        version != kVersion) {
+    const int64_t version = ToInteger(Member(json, "version"));
+    if (version < 1 || version > kVersion) {
       Fail(Code::kFailedPrecondition,
-           "The state has format version {}, but this release reads only {}.",
+           "The state has format version {}, but this release reads only 1 to "
+           "{}.",
            version, kVersion);
     }
-    const bool sharded = json["world"].error() == simdjson::SUCCESS;
-    const bool other_batch_size = CheckPipeline(
-        ToStrings(Member(json, "pipeline")),
-        sharded && ToInteger(Member(json, "world")) != share().world);
     const auto count = [&](const char* name, int64_t most) {
       const int64_t number = ToInteger(Member(json, name));
       if (number < 0 || number > most)
         FailState(Quote(name) + " is impossible");
       return number;
     };
+    const bool sharded = json["world"].error() == simdjson::SUCCESS;
+    const Share share =
+        sharded ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
+                : Share();
+    const bool other_batch_size =
+        CheckPipeline(ToStrings(Member(json, "pipeline")), version,
+                      sharded ? share.world : 0);
     const Json saved = Member(json, "position");
     StageState position = saved.is_null() ? StageState() : FromJson(saved);
+    if (version == 1)
+      MarkRules(position, kVersion1 | (sharded ? kHadShard : 0));
 
     return {count("epoch", INT64_MAX / 2),
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),
             steps_ ? count("step", *steps_) : 0,
             std::move(position),
-            share_ ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
-                   : Share(),
-            other_batch_size};
+            share,
+            other_batch_size,
+            sharded};
   } catch (const simdjson::simdjson_error& error) {
     if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     FailState(Quote(error.what()));

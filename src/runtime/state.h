@@ -23,7 +23,11 @@ struct LoaderState {
   // Whose it is. Encode() goes by the pipeline's own.
   Share share{};
   bool other_batch_size = false;
+  bool sharded = false;  // Whether its pipeline had a shard at all.
 };
+
+// The op as a state has it: in ASCII, and short however many features it has.
+std::string DescribeOp(const Op& op);
 
 class StateCodec {
  public:
@@ -31,7 +35,8 @@ class StateCodec {
 
   std::string Encode(const LoaderState& state) const;
   // Throws InvalidArgument if it is not a state, and FailedPrecondition if it
-  // is that of other data, another pipeline or a later version.
+  // is that of other data, another pipeline, another rank or a later version.
+  // One that had no shard is any rank's.
   LoaderState Decode(std::string_view text) const;
   // Every rank's state, which it puts in order. Throws likewise, and if a rank
   // is missing. With another number of ranks, batches may have another size.
@@ -46,11 +51,12 @@ class StateCodec {
 
  private:
   LoaderState Parse(std::string_view text) const;
-  // Returns whether the size of the last batches differs, as it may if
-  // `resized`.
-  bool CheckPipeline(std::vector<std::string> saved, bool resized) const;
+  // Returns whether the size of the last batches differs, as it may if the
+  // state is of another number of ranks than `world`, or 0 if it had no shard.
+  bool CheckPipeline(std::vector<std::string> saved, int64_t version,
+                     int64_t world) const;
 
-  std::vector<const Op*> ops_;
+  std::vector<const Op*> ops_;  // One per line.
   std::optional<Share> share_;
   std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.

@@ -43,6 +43,13 @@ StatsJson OpJson(const OpStats& op) {
   json["buffer_fill"] = OrNull(op.buffer_fill);
   json["padding_share"] = OrNull(op.padding_share);
   json["done_by"] = op.done_by;
+  json["mixed"] = StatsJson::object();
+  for (const MixInputStats& input : op.mixed) {
+    json["mixed"][input.name] = {{"weight", input.weight},
+                                 {"records", input.records},
+                                 {"share", input.share},
+                                 {"repeats", input.repeats}};
+  }
   return json;
 }
 

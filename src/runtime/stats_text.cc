@@ -140,12 +140,19 @@ std::string OpsDoneBy(const LoaderStats& stats, const OpStats& op) {
   return names;
 }
 
-std::vector<std::string> SharedTimeNotes(const LoaderStats& stats) {
+std::vector<std::string> TableNotes(const LoaderStats& stats) {
   std::vector<std::string> notes;
   for (const OpStats& op : stats.ops) {
     if (const std::string names = OpsDoneBy(stats, op); !names.empty()) {
       notes.push_back(fmt::format("The time of {} includes the work of {}.",
                                   op.name, names));
+    }
+    for (const MixInputStats& input : op.mixed) {
+      notes.push_back(fmt::format(
+          "Input {} of {}: {} of the records, for a weight of {}; repeated {} "
+          "times.",
+          input.name, op.name, PercentText(input.share),
+          PercentText(input.weight), CountText(input.repeats)));
     }
   }
   return notes;
@@ -184,7 +191,7 @@ double LoaderStats::driver_share() const {
 
 std::string LoaderStats::ToString() const {
   std::string text = internal::Aligned(internal::StatsCells(*this));
-  for (const std::string& note : internal::SharedTimeNotes(*this))
+  for (const std::string& note : internal::TableNotes(*this))
     text += note + "\n";
   return text + "\n" + internal::TotalsText(*this) + "\n" +
          internal::Wrapped(verdict().text) + "\n";

@@ -36,7 +36,7 @@ std::string PlaceText(const Location& location);
 // Those that lie in this op's time, or "".
 std::string OpsDoneBy(const LoaderStats& stats, const OpStats& op);
 // A sentence for each op that has some.
-std::vector<std::string> SharedTimeNotes(const LoaderStats& stats);
+std::vector<std::string> TableNotes(const LoaderStats& stats);
 
 // The table's heading, and then a row per op. An empty cell does not apply.
 std::vector<std::vector<std::string>> StatsCells(const LoaderStats& stats);

@@ -26,13 +26,8 @@ class FusedStage : public TaskStage {
     if (!input_.Ready()) return nullptr;
     BlockPtr rows = input_.block();
     const size_t begin = input_.row();
-    size_t count = input_.left();
-    if (costly_) {
-      // The work grows with the input too, however small the result.
-      constexpr size_t kMostInput = size_t{256} << 10;
-      count = std::min({count, RowsPerTask(),
-                        kMostInput * rows->rows() / rows->bytes() + 1});
-    }
+    const size_t count =
+        std::min(input_.left(), costly_ ? RowsPerTask(*rows) : SIZE_MAX);
     input_.Advance(count);
     return [this, rows = std::move(rows), begin, count] {
       Block block = Slice(*rows, begin, begin + count);
@@ -76,11 +71,14 @@ void TaskStage::ReserveRoom() {
   task_bytes_ = std::min(kLargestTask, reserved_bytes_ / 4);
 }
 
-size_t TaskStage::RowsPerTask() const {
+size_t TaskStage::RowsPerTask(const Block& input) const {
   constexpr size_t kMostRows = 64;
+  // The work grows with the input too, however small the result.
+  constexpr size_t kMostInput = size_t{256} << 10;
   if (result_bytes_.value_or(0) == 0) return 1;
-  return std::clamp<size_t>(task_bytes_ * result_rows_ / *result_bytes_, 1,
-                            kMostRows);
+  return std::clamp<size_t>(
+      task_bytes_ * result_rows_ / *result_bytes_, 1,
+      std::min(kMostRows, kMostInput * input.rows() / input.bytes() + 1));
 }
 
 bool TaskStage::HasRoom(size_t bytes) const {

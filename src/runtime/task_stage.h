@@ -36,8 +36,8 @@ class TaskStage : public Stage {
   // whatever else does, or a few large batches would leave all cores but one
   // idle.
   void ReserveRoom();
-  // For such a stage: how many rows should make a task.
-  size_t RowsPerTask() const;
+  // For such a stage: how many of the block's rows should make a task.
+  size_t RowsPerTask(const Block& input) const;
 
   Context& context() const { return *context_; }
   int64_t epoch() const { return epoch_; }

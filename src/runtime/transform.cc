@@ -40,8 +40,8 @@ void SettleColumns(Block& block, BufferPool& pool) {
   }
 }
 
-void Step::Bury(Block& block, size_t index, size_t row,
-                const Error& error) const {
+void RowVisitor::Bury(Block& block, size_t index, size_t row,
+                      const Error& error) const {
   block.faults.insert(
       block.faults.begin() + static_cast<ptrdiff_t>(index),
       {.row = row,
@@ -50,17 +50,18 @@ void Step::Bury(Block& block, size_t index, size_t row,
                  error.code() == Code::kDataLoss});
 }
 
-Transform::Transform(OpInfo info, OpPtr input,
-                     const std::function<std::string(const OpInfo&)>& describe,
-                     Bind bind, bool random)
+Transform::Transform(OpInfo info, OpPtr input, Spec spec)
     : RowOp(std::move(info), std::move(input)),
-      random_(random),
-      ordinal_(random ? RandomOrdinal() : 0),
-      arguments_(describe(this->info())),
-      steps_(schema(), [this, bind = std::move(bind)](const Schema& fields) {
-        return bind(this->info(), fields);
-      }) {
+      draws_(spec.draws),
+      upgrade_(std::move(spec.upgrade)),
+      ordinal_(spec.draws > 0 ? RandomOrdinal() : 0),
+      arguments_(spec.describe(this->info())),
+      steps_(schema(),
+             [this, bind = std::move(spec.bind)](const Schema& fields) {
+               return bind(this->info(), fields);
+             }) {
   if (steps_.known() != nullptr) SetSchema(steps_.known()->schema());
+  if (spec.annotate) spec.annotate(ChangeRoles());
 }
 
 void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {

@@ -31,27 +31,10 @@ struct StepContext {
 // Does the work that is pending on the block's columns.
 void SettleColumns(Block& block, BufferPool& pool);
 
-// What a transform does to rows that have certain fields.
-class Step {
- public:
-  // A step that calls RowKey() declares its own, as true.
-  static constexpr bool kRandom = false;
-
-  virtual ~Step() = default;
-
-  // Replaces the block's columns with those of schema(). Called from tasks.
-  virtual void Apply(Block& block, const StepContext& context) const = 0;
-  // Whether Apply() can be given columns that have pending work.
-  virtual bool TakesPending() const { return false; }
-  // Whether it leaves its work pending, and can refuse no row. Then a stage
-  // that groups rows by their lengths may do so first.
-  virtual bool IsPostponable() const { return false; }
-  const SchemaPtr& schema() const { return schema_; }
-
+// Goes through rows on behalf of an op.
+class RowVisitor {
  protected:
-  explicit Step(OpInfo op) : op_(std::move(op)) {}
-
-  void SetSchema(Schema schema) { schema_ = MakeSchema(std::move(schema)); }
+  explicit RowVisitor(OpInfo op) : op_(std::move(op)) {}
 
   // Calls `visit(row)` for each live row. One that throws becomes a tombstone.
   template <typename Visit>
@@ -74,6 +57,28 @@ class Step {
   void Bury(Block& block, size_t index, size_t row, const Error& error) const;
 
   OpInfo op_;
+};
+
+// What a transform does to rows that have certain fields.
+class Step : protected RowVisitor {
+ public:
+  virtual ~Step() = default;
+
+  // Replaces the block's columns with those of schema(). Called from tasks.
+  virtual void Apply(Block& block, const StepContext& context) const = 0;
+  // Whether Apply() can be given columns that have pending work.
+  virtual bool TakesPending() const { return false; }
+  // Whether it leaves its work pending, and can refuse no row. Then a stage
+  // that groups rows by their lengths may do so first.
+  virtual bool IsPostponable() const { return false; }
+  const SchemaPtr& schema() const { return schema_; }
+
+ protected:
+  explicit Step(OpInfo op) : RowVisitor(std::move(op)) {}
+
+  void SetSchema(Schema schema) { schema_ = MakeSchema(std::move(schema)); }
+
+ private:
   SchemaPtr schema_;
 };
 
@@ -83,10 +88,17 @@ class Transform : public RowOp {
   using Bind =
       std::function<std::shared_ptr<const Step>(const OpInfo&, const Schema&)>;
 
-  // `describe` gives Arguments(), and throws if they could fit no fields.
-  Transform(OpInfo info, OpPtr input,
-            const std::function<std::string(const OpInfo&)>& describe,
-            Bind bind, bool random);
+  struct Spec {
+    // Gives Arguments(), and throws if they could fit no fields.
+    std::function<std::string(const OpInfo&)> describe;
+    Bind bind;
+    int draws = 0;  // As RandomDraws(). A step that calls RowKey() needs some.
+    // If set, changes the input's roles into its own. It may throw too.
+    std::function<void(Roles&)> annotate{};
+    Upgrade upgrade{};
+  };
+
+  Transform(OpInfo info, OpPtr input, Spec spec);
 
   // Takes rows of feeder(). May leave work pending.
   virtual void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
@@ -101,7 +113,8 @@ class Transform : public RowOp {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   std::optional<int64_t> Length() const override { return input().Length(); }
-  bool IsRandom() const override { return random_; }
+  Upgrade SinceVersion1() const override { return upgrade_; }
+  int RandomDraws() const override { return draws_; }
   std::optional<int64_t> LengthOf(Share share) const override {
     return input().LengthOf(share);
   }
@@ -115,7 +128,8 @@ class Transform : public RowOp {
   }
 
  private:
-  bool random_;
+  int draws_;
+  Upgrade upgrade_;
   uint64_t ordinal_;
   std::string arguments_;
   PerSchema<Step> steps_;
@@ -128,18 +142,28 @@ class CostlyTransform : public Transform {
   bool IsCostly() const override { return true; }
 };
 
-// A transform of class `T` whose step is an `S(op, input_schema, args...)`, and
-// whose arguments are `S::Describe(op, args...)`.
-template <typename S, typename T = Transform, typename... Args>
-Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
-                      const Args&... args) {
-  return MakeDataset<T>(
-      std::move(type), at, input,
+// For a step that is an `S(op, input_schema, args...)`, and whose arguments are
+// `S::Describe(op, args...)`. If it has `S::Annotate(roles, args...)`, that
+// says what it does to the roles. It may have Op's SinceVersion1() too. The
+// result must not outlive `args`.
+template <typename S, typename... Args>
+Transform::Spec SpecOf(const Args&... args) {
+  Transform::Spec spec = {
       [&](const OpInfo& op) { return S::Describe(op, args...); },
       [args...](const OpInfo& op, const Schema& schema) {
         return std::make_shared<const S>(op, schema, args...);
-      },
-      S::kRandom);
+      }};
+  if constexpr (requires(Roles & roles) { S::Annotate(roles, args...); })
+    spec.annotate = [&](Roles& roles) { S::Annotate(roles, args...); };
+  if constexpr (requires { S::SinceVersion1(); })
+    spec.upgrade = S::SinceVersion1();
+  return spec;
+}
+
+template <typename S, typename T = Transform, typename... Args>
+Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
+                      const Args&... args) {
+  return MakeDataset<T>(std::move(type), at, input, SpecOf<S>(args...));
 }
 
 // The transforms that end at an op, perhaps none.

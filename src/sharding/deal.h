@@ -37,8 +37,8 @@ struct DealInput {
   int64_t world = 1;
 };
 
-// The lanes that a shuffled source reads in turn. Each rank gets at least about
-// as many pieces, so that all parts of sorted data are read at once.
+// The most lanes that a shuffled source reads in turn. Each rank gets at least
+// about as many pieces, so that all parts of sorted data are read at once.
 inline constexpr int64_t kMostLanes = 16;
 
 std::vector<Extent> Deal(const DealInput& input);

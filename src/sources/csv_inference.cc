@@ -103,7 +103,7 @@ ColumnSpecs CsvSource::InferSpecs() const {
     }
     if (cells.size() != layout.columns.size()) return true;
     if (csv_.features.size() == names_.size()) return false;
-    if (layout.dialect.IsEmptyRow(row)) file_with_empty_row_ = index;
+    if (layout.dialect.IsEmptyRow(row)) sample_has_empty_row_ = true;
     for (size_t i = 0; i < cells.size(); ++i) {
       if (file.field_of_column[i] >= names_.size()) continue;
       CsvEvidence& column = evidence[file.field_of_column[i]];

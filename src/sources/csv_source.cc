@@ -51,20 +51,6 @@ CsvSource::~CsvSource() {
   for (const auto& file : known_) delete file.load();
 }
 
-std::unique_ptr<Stage> CsvSource::Open(const OpenArgs& args) const {
-  if (file_with_empty_row_ >= 0 && !csv_.skip_empty_rows) {
-    args.context.warnings().Add(
-        info().name + " empty rows",
-        fmt::format(
-            "{} has rows of bare separators, as spreadsheets leave. They are "
-            "records of empty cells, so whole numbers were inferred to be "
-            "float64. Give "
-            "skip_empty_rows=True to leave them out, or False to keep them.",
-            Quote(FileName(file_with_empty_row_))));
-  }
-  return TextSource::Open(args);
-}
-
 CsvLayout CsvSource::ReadLayout(int64_t file) const {
   // Fixed sizes, so that the layout does not depend on how reads fall.
   size_t size = size_t{32} << 10;

@@ -35,7 +35,12 @@ class CsvSource : public TextSource {
   CsvSource(OpInfo info, const Files& files, const ReadCsvOptions& options);
   ~CsvSource() override;
 
-  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  Upgrade SinceVersion1() const override {
+    return {.advice =
+                csv_.skip_empty_rows == true
+                    ? "read_csv skip_empty_rows=False, if it did not have True"
+                    : ""};
+  }
   const Format& FormatOf(int64_t file) const override {
     return FileAt(file).format;
   }
@@ -48,6 +53,8 @@ class CsvSource : public TextSource {
 
   // The features, and types from the sample for the other names.
   ColumnSpecs InferSpecs() const;
+  // Whether that met a row of bare separators.
+  bool sample_has_empty_row() const { return sample_has_empty_row_; }
   // Whether a cell stands for no value.
   bool IsMissing(std::string_view text, bool among_inferred_numbers) const;
 
@@ -59,8 +66,7 @@ class CsvSource : public TextSource {
   std::vector<std::string> wanted_;  // By the options.
   std::vector<std::string> names_;
   mutable std::vector<std::atomic<const File*>> known_;
-  // One in which the sample had a row of bare separators, or -1.
-  mutable std::atomic<int64_t> file_with_empty_row_ = -1;
+  mutable std::atomic<bool> sample_has_empty_row_ = false;
 };
 
 }  // namespace pipeline::internal

@@ -103,23 +103,29 @@ class ArraysOp : public MemorySource {
   uint64_t hash_ = 0;
 };
 
+int64_t RecordsWanted(const ArraysOp& op, const OpenArgs& args) {
+  if (!args.shuffling || args.shuffling->last == nullptr) return op.records();
+  const auto last = args.shuffling->last->find(&op);
+  return last == args.shuffling->last->end() ? 0 : last->second.second + 1;
+}
+
 class ArraysStage : public Stage {
  public:
   ArraysStage(const ArraysOp& op, const OpenArgs& args)
       : op_(&op),
         stream_(args.stream),
         stride_(args),
-        done_(stride_.Left(op.records()) == 0) {}
+        total_(RecordsWanted(op, args)),
+        done_(stride_.Left(total_) == 0) {}
 
   BlockPtr Next() override {
     if (done_) return nullptr;
     auto block = std::make_shared<Block>(op_->schema());
-    block->cursor = stride_.NextCursor(op_->records());
-    for (const int64_t record :
-         stride_.Take(op_->BlockRows(), op_->records())) {
+    block->cursor = stride_.NextCursor(total_);
+    for (const int64_t record : stride_.Take(op_->BlockRows(), total_)) {
       op_->AppendRecord(record, stream_, *block);
     }
-    done_ = stride_.Left(op_->records()) == 0;
+    done_ = stride_.Left(total_) == 0;
     return block;
   }
 
@@ -129,6 +135,7 @@ class ArraysStage : public Stage {
   const ArraysOp* op_;
   uint64_t stream_;
   Stride stride_;
+  int64_t total_;
   bool done_;
 };
 

@@ -36,6 +36,7 @@ class QueueOp : public MemorySource {
   bool IsRepeatable() const override { return false; }
 
   QueueResource& queue() const { return *queue_; }
+  const std::shared_ptr<QueueResource>& shared_queue() const { return queue_; }
   const SchemaPtr& names() const { return names_; }
 
  private:
@@ -108,7 +109,7 @@ class QueueStage : public TaskStage {
     }
     if (!schema_) SettleRanks(plan[0]);
     const int64_t first = given_;
-    for (const Run& run : plan) given_ += static_cast<int64_t>(run.size());
+    for (const Run& run : plan) NoteTaken(run);
     return [this, first, plan = std::move(plan)]() mutable {
       return Copy(plan, first);
     };
@@ -119,6 +120,16 @@ class QueueStage : public TaskStage {
   static std::function<Block()> Last(const std::exception_ptr& error) {
     if (!error) return nullptr;
     return [error] { return Tombstone(error); };
+  }
+
+  void NoteTaken(Run run) {
+    while (run.size() > 0) {
+      context().ledger().Take(
+          op_->AddressOf(given_++, stream_),
+          [queue = op_->shared_queue(), record = run.TakeFront(1)] {
+            queue->core().PutBack({record});
+          });
+    }
   }
 
   void SettleRanks(const Run& run) {
@@ -147,7 +158,12 @@ class QueueStage : public TaskStage {
       }
     }
     Block block = writer.Finish();
-    block.cursor = QueueOp::CursorAfter(first);
+    block.cursor = MakeCursor([op = op_, first, stream = stream_](size_t row) {
+      StageState state = QueueOp::CursorAfter(first)->SaveAfter(row);
+      state.dequeued = std::make_shared<const Address>(
+          op->AddressOf(first + static_cast<int64_t>(row), stream));
+      return state;
+    });
     return block;
   }
 

@@ -3,27 +3,23 @@
 
 #include <algorithm>
 #include <deque>
-#include <span>
+#include <map>
 #include <utility>
 
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/tensors.h"
-#include "src/io/io_threads.h"
-#include "src/runtime/lookahead.h"
 #include "src/sharding/deal.h"
 #include "src/sharding/fingerprint.h"
-#include "src/sharding/permutation.h"
 #include "src/sources/memory_source.h"
 #include "src/sources/row_group.h"
+#include "src/sources/row_group_cache.h"
+#include "src/sources/row_group_plan.h"
 #include "src/sources/row_group_round.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
-
-// It decides the order under a shuffle, and so belongs to the state format.
-constexpr int64_t kRowGroupsInTurn = 16;
 
 class ArrowStage : public Stage {
  public:
@@ -31,142 +27,146 @@ class ArrowStage : public Stage {
       : op_(&op),
         context_(&args.context),
         copy_(static_cast<uint32_t>(args.stream)),
-        given_(MemorySource::RecordsGiven(args.state)) {
-    if (given_ > op.LengthOf(args.share)) FailState("it is past the last row");
-    const std::vector<RowSpan> spans =
-        op.SpansOf(args.share, args.mix_key && args.share.world > 1
-                                   ? std::optional(args.DealKey())
-                                   : std::nullopt);
-    const Permutation order(spans.size(), args.mix_key.value_or(0));
-    for (size_t i = 0; i < spans.size(); ++i) {
-      spans_.push_back(spans[args.mix_key ? order(i) : i]);
-    }
-    const int64_t most = args.mix_key ? kRowGroupsInTurn : 1;
-    rounds_ = (std::ssize(spans_) + most - 1) / most;
+        given_(MemorySource::RecordsGiven(args.state)),
+        rounds_(PlanRounds(op, args)) {
     int64_t skip = given_;
-    for (; round_index_ < rounds_; ++round_index_) {
+    for (; !done(); ++round_index_) {
       int64_t rows = 0;
-      for (const RowSpan& span : SpansOfRound()) rows += span.rows();
+      for (const RowSpan& span : rounds_[round_index_]) rows += span.rows();
       if (skip < rows) break;
       skip -= rows;
     }
-    if (done()) return;
-    round_.emplace(SpansOfRound(), skip);
-    next_span_ = SpansOfRound().data() - spans_.data();
+    if (!done()) {
+      round_.emplace(rounds_[round_index_], skip);
+    } else if (skip > 0) {
+      FailState("it is past the last row");
+    }
   }
 
   BlockPtr Next() override {
     if (done()) return nullptr;
-    ReadAhead();
-    BlockPtr block = round_->lanes() == 1 && rounds_ == std::ssize(spans_)
-                         ? PassOn()
-                         : Gather();
-    if (!block) return nullptr;
-    given_ += std::ssize(block->addresses);
+    if (open_.empty()) OpenRound();
+    std::shared_ptr<Block> block = round_->lanes() == 1 ? PassOn() : Gather();
+    if (block) {
+      block->cursor = MemorySource::CursorAfter(given_);
+      given_ += std::ssize(block->addresses);
+    }
     if (round_->done()) {
-      for (size_t i = 0; i < round_->lanes(); ++i) lanes_.pop_front();
-      if (++round_index_ == rounds_) return block;
-      round_.emplace(SpansOfRound(), 0);
+      open_groups_ -= open_.front().groups.size();
+      open_.pop_front();
+      if (++round_index_ == rounds_.size()) return block;
+      round_.emplace(rounds_[round_index_], 0);
     }
     ReadAhead();
     return block;
   }
 
-  bool done() const override { return round_index_ == rounds_; }
+  bool done() const override { return round_index_ == rounds_.size(); }
 
  private:
   struct Lane {
-    Lane(const ArrowStage& stage, const RowSpan& span)
-        : reader(*stage.op_, span, *stage.context_, stage.copy_),
-          lookahead(*stage.context_, Budget::Share::kReads, stage.executor_) {}
-
-    RowGroupReader reader;  // It belongs to the running task, if there is one.
-    Lookahead lookahead;
-    BlockPtr decoded;  // Abridged.
-    size_t taken = 0;
-    BlockPtr block;
+    std::vector<RowSpan> left;  // Not yet in `block`; the last comes first.
+    size_t group = 0;
+    std::shared_ptr<Block> block{};
     size_t row = 0;
   };
+  struct OpenedRound {
+    std::vector<Lane> lanes;
+    std::deque<RowGroupCache> groups;
+  };
 
-  std::span<const RowSpan> SpansOfRound() const {
-    const int64_t count = std::ssize(spans_);
-    return {spans_.data() + FractionOf(count, round_index_, rounds_),
-            spans_.data() + FractionOf(count, round_index_ + 1, rounds_)};
+  // What a span has to give after `given` rows, in reverse.
+  static std::vector<RowSpan> RestOf(const RowSpan& span, int64_t given) {
+    RowSpan head = span;
+    RowSpan tail = span;
+    head.end = span.begin + span.entry;
+    tail.begin = head.end + given;
+    head.begin += std::max<int64_t>(tail.begin - tail.end, 0);
+    std::vector<RowSpan> rest = {head, tail};
+    std::erase_if(rest, [](const RowSpan& part) { return part.rows() <= 0; });
+    return rest;
   }
 
+  size_t threads() const { return std::min<size_t>(context_->threads(), 16); }
+
+  // The first that is not open.
+  void OpenRound() {
+    if (!executor_) executor_ = ThreadExecutor(static_cast<int>(threads()) + 1);
+    const bool current = open_.empty();
+    const std::vector<RowSpan>& spans = rounds_[round_index_ + open_.size()];
+    OpenedRound& round = open_.emplace_back();
+    std::map<std::pair<int32_t, int64_t>, size_t> numbers;
+    std::vector<std::vector<RowSpan>> wanted;
+    for (size_t i = 0; i < spans.size(); ++i) {
+      Lane& lane = round.lanes.emplace_back(
+          Lane{RestOf(spans[i], current ? round_->given(i) : 0)});
+      if (lane.left.empty()) continue;
+      lane.group =
+          numbers.try_emplace({spans[i].file, spans[i].group}, numbers.size())
+              .first->second;
+      wanted.resize(numbers.size());
+      wanted[lane.group].insert(wanted[lane.group].end(), lane.left.begin(),
+                                lane.left.end());
+    }
+    for (std::vector<RowSpan>& rows : wanted) {
+      round.groups.emplace_back(*op_, std::move(rows), *context_, copy_,
+                                executor_);
+    }
+    open_groups_ += round.groups.size();
+  }
+
+  // The round's row groups, and a few more for the other cores.
   void ReadAhead() {
-    constexpr size_t kMostThreads = 16;
-    const size_t threads = std::min(context_->threads(), kMostThreads);
-    if (!executor_) executor_ = ThreadExecutor(static_cast<int>(threads) + 1);
-    while (lanes_.size() < round_->lanes() + threads &&
-           next_span_ < spans_.size()) {
-      RowSpan span = spans_[next_span_++];
-      if (lanes_.size() < round_->lanes())
-        span.begin += round_->given(lanes_.size());
-      lanes_.emplace_back(*this, span);
-    }
-    // A row group decodes on one core. For others to help, they must get well
-    // into those that follow.
-    const size_t depth = round_->lanes() == 1 ? 64 : 1;
-    for (size_t i = 0; i < lanes_.size(); ++i) {
-      Lane& lane = lanes_[i];
-      if (lane.lookahead.busy() || lane.reader.rows_left() == 0 ||
-          !lane.lookahead.HasRoom(depth, block_bytes_)) {
-        continue;
+    if (open_.empty()) OpenRound();
+    size_t count = open_.front().groups.size() + threads();
+    while (open_groups_ < count && round_index_ + open_.size() < rounds_.size())
+      OpenRound();
+    for (OpenedRound& round : open_) {
+      // A row group decodes on one core. For others to help, they must get well
+      // into those that follow, unless many take turns.
+      const size_t depth = round.groups.size() < 4 ? 64 : 1;
+      for (RowGroupCache& group : round.groups) {
+        if (count-- == 0) return;
+        group.ReadAhead(depth, block_bytes_);
       }
-      const bool needed = i < round_->lanes() && !lane.block && !lane.decoded;
-      if (!needed &&
-          !context_->budget().HasRoom(Budget::Share::kReads, block_bytes_))
-        continue;
-      lane.lookahead.Launch(block_bytes_,
-                            [&lane, stop = context_->stop_token()] {
-                              const StopScope scope(stop);
-                              return lane.reader.Read();
-                            });
     }
   }
 
-  BlockPtr Pop(Lane& lane) {
-    if (!lane.decoded) {
-      lane.decoded = lane.lookahead.Pop();
-      if (!lane.decoded) return nullptr;
-      block_bytes_ = lane.decoded->bytes();
-    }
-    auto block = std::make_shared<Block>(Unabridge(*lane.decoded, lane.taken));
-    block->cursor = MemorySource::CursorAfter(given_);
-    lane.taken += block->rows();
-    if (lane.taken == lane.decoded->rows()) {
-      lane.decoded = nullptr;
-      lane.taken = 0;
-    }
+  std::shared_ptr<Block> Pop(Lane& lane) {
+    if (lane.left.empty()) return nullptr;
+    RowSpan& next = lane.left.back();
+    std::shared_ptr<Block> block =
+        open_.front().groups[lane.group].Take(next.begin, next.rows());
+    if (block) next.begin += std::ssize(block->addresses);
+    if (next.rows() == 0) lane.left.pop_back();
     return block;
   }
 
-  // When no row groups take turns.
-  BlockPtr PassOn() {
-    BlockPtr block = Pop(lanes_.front());
+  // When nothing takes turns.
+  std::shared_ptr<Block> PassOn() {
+    std::shared_ptr<Block> block = Pop(open_.front().lanes[0]);
     if (block) round_->Advance(std::ssize(block->addresses));
     return block;
   }
 
   // Takes turns until a lane needs another block.
-  BlockPtr Gather() {
+  std::shared_ptr<Block> Gather() {
     constexpr size_t kMostRows = 2048;
     constexpr size_t kMostBytes = size_t{512} << 10;
+    std::vector<Lane>& lanes = open_.front().lanes;
     std::vector<size_t> first_rows;
     size_t most = kMostRows;
-    for (size_t i = 0; i < round_->lanes(); ++i) {
-      Lane& lane = lanes_[i];
+    for (Lane& lane : lanes) {
       if (!lane.block) lane.block = Pop(lane);
       first_rows.push_back(lane.row);
       if (!lane.block) continue;
       most = std::min(
           most, kMostBytes * lane.block->rows() / lane.block->bytes() + 1);
     }
-    if (!lanes_[round_->lane()].block) return nullptr;
+    if (!lanes[round_->lane()].block) return nullptr;
     BlockBuilder builder(op_->schema(), most);
     while (builder.rows() < most && !round_->done()) {
-      Lane& lane = lanes_[round_->lane()];
+      Lane& lane = lanes[round_->lane()];
       if (!lane.block || lane.row == lane.block->rows()) break;
       const size_t count =
           std::min<size_t>(round_->due(), lane.block->rows() - lane.row);
@@ -174,32 +174,28 @@ class ArrowStage : public Stage {
       lane.row += count;
       round_->Advance(static_cast<int64_t>(count));
     }
-    for (size_t i = 0; i < first_rows.size(); ++i) {
-      Lane& lane = lanes_[i];
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      Lane& lane = lanes[i];
       if (!lane.block) continue;
       builder.Keep(*lane.block, lane.row - first_rows[i]);
       if (lane.row < lane.block->rows()) continue;
       lane.block = nullptr;
       lane.row = 0;
     }
-    auto block = std::make_shared<Block>(builder.Finish());
-    block->cursor = MemorySource::CursorAfter(given_);
-    return block;
+    return std::make_shared<Block>(builder.Finish());
   }
 
   const ArrowOp* op_;
   Context* context_;
   uint32_t copy_;
   int64_t given_;
-  std::vector<RowSpan> spans_;  // In the order of this pass.
-  int64_t rounds_ = 0;
-  int64_t round_index_ = 0;
+  std::vector<std::vector<RowSpan>> rounds_;
+  size_t round_index_ = 0;
   std::optional<RowGroupRound> round_;
 
   std::shared_ptr<Executor> executor_;
-  std::deque<Lane> lanes_;  // The round's, and then some that are read ahead.
-  size_t next_span_ = 0;    // The first that has no lane.
-
+  std::deque<OpenedRound> open_;  // This round, and some that are read ahead.
+  size_t open_groups_ = 0;
   size_t block_bytes_ = size_t{1} << 20;  // The latest one's.
 };
 
@@ -213,6 +209,12 @@ ArrowOp::ArrowOp(OpInfo info, std::vector<ArrowFile> files,
   if (!open_) FailArgument("The function that opens a row group is empty.");
   if (schema.release == nullptr) FailArgument("The schema has been released.");
   for (const ArrowFile& file : files_) {
+    if (!file.row_group_bytes.empty() &&
+        file.row_group_bytes.size() != file.row_groups.size()) {
+      FailArgument("{} has {} row groups, but {} sizes of them.",
+                   Quote(file.name), file.row_groups.size(),
+                   file.row_group_bytes.size());
+    }
     const int64_t before = rows_;
     for (const int64_t rows : file.row_groups) {
       if (rows < 0 || rows > INT64_MAX / 4 - rows_) {
@@ -260,8 +262,7 @@ std::optional<int64_t> ArrowOp::LengthOf(Share share) const {
   return ShareOf(rows_, share.rank, share.world);
 }
 
-std::vector<RowSpan> ArrowOp::SpansOf(Share share,
-                                      std::optional<uint64_t> key) const {
+std::vector<RowSpan> ArrowOp::Groups() const {
   std::vector<RowSpan> groups;
   for (int32_t file = 0; file < std::ssize(files_); ++file) {
     int64_t group = 0;
@@ -271,21 +272,16 @@ std::vector<RowSpan> ArrowOp::SpansOf(Share share,
       first += rows;
     }
   }
-  // Counted from the start of the group in hand.
-  int64_t begin = ShareBefore(rows_, share.rank, share.world);
-  int64_t end = ShareBefore(rows_, share.rank + 1, share.world);
-  const Permutation order(groups.size(), key.value_or(0));
-  std::vector<RowSpan> spans;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    RowSpan span = groups[key ? order(i) : i];
-    const int64_t rows = span.rows();
-    span.end = span.begin + std::min(end, rows);
-    span.begin += std::max<int64_t>(begin, 0);
-    if (span.rows() > 0) spans.push_back(span);
-    begin -= rows;
-    end -= rows;
-  }
-  return spans;
+  return groups;
+}
+
+int64_t ArrowOp::RowBytes(const RowSpan& span) const {
+  const ArrowFile& file = files_[span.file];
+  return std::max<int64_t>(
+      file.row_group_bytes.empty()
+          ? file.size / file_rows_[span.file]
+          : file.row_group_bytes[span.group] / file.row_groups[span.group],
+      1);
 }
 
 std::string ArrowOp::DataName() const {

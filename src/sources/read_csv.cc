@@ -129,6 +129,12 @@ class CsvRowParser {
   }
 
   void StoreMissing(TableColumn& column, size_t row) {
+    if (column.spec().inferred && !source_->csv().skip_empty_rows &&
+        layout_->dialect.IsEmptyRow(text_)) {
+      Refuse(
+          "The row has only separators. Leave out rows like this with "
+          "skip_empty_rows=True, or keep them with skip_empty_rows=False.");
+    }
     if (column.SetFallback(row)) return;
 
     Refuse(fmt::format(
@@ -243,9 +249,15 @@ Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
       internal::MakeDataset<CsvSource>("ReadCsv", at, files, options);
   const auto source =
       std::static_pointer_cast<const CsvSource>(internal::OpOf(rows));
+  const internal::ColumnSpecs specs =
+      source->info().Blaming([&] { return source->InferSpecs(); });
+  if (source->sample_has_empty_row() && !options.skip_empty_rows) {
+    ReadCsvOptions skipping = options;
+    skipping.skip_empty_rows = true;
+    return ReadCsv(files, skipping, at);
+  }
   return internal::MakeTransform<internal::CsvStep>(
-      "ParseCsv", at, internal::OpOf(rows), source,
-      source->info().Blaming([&] { return source->InferSpecs(); }));
+      "ParseCsv", at, internal::OpOf(rows), source, specs);
 }
 
 }  // namespace pipeline

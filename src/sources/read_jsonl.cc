@@ -35,15 +35,34 @@ std::string PlaceInLine(const TextSource& source, const Address& address,
 class JsonEvidence {
  public:
   void Add(std::string_view text) {
-    int64_t integer = 0;
     ++count_;
     if (text[0] == '"') {
       ++texts_;
     } else if (text == "true" || text == "false") {
       ++bools_;
-    } else if (text[0] == '{' || text[0] == '[' || text == "null") {
+    } else if (text[0] == '[') {
+      AddList(text.substr(1, text.size() - 2));
+    } else if (text[0] == '{' || text == "null") {
       return;
-    } else if (ParseNumber(text, integer)) {
+    } else {
+      AddNumber(text);
+    }
+  }
+
+  int64_t count() const { return count_; }
+  // Whatever else is nested, is mixed, or is sometimes absent stays JSON.
+  Feature Choose(int64_t records) const {
+    if (count_ < records) return {DType::kJson};
+    if (lists_ == 0) return {DTypeOfValues(count_)};
+    const DType dtype =
+        lists_ == count_ && items_ > 0 ? DTypeOfValues(items_) : DType::kJson;
+    return {dtype, Shape(dtype == DType::kJson ? 0 : 1, -1)};
+  }
+
+ private:
+  void AddNumber(std::string_view text) {
+    int64_t integer = 0;
+    if (ParseNumber(text, integer)) {
       ++integers_;
       wide_ |= IsWideInteger(text);
     } else if (!std::all_of(text.begin() + 1, text.end(), IsDigit)) {
@@ -51,18 +70,33 @@ class JsonEvidence {
     }
   }
 
-  int64_t count() const { return count_; }
-  // Whatever is nested, mixed, or sometimes absent stays JSON.
-  DType Choose(int64_t records) const {
-    if (count_ < records) return DType::kJson;
-    if (texts_ == count_) return DType::kText;
-    if (bools_ == count_) return DType::kBool;
-    if (integers_ == count_) return DType::kInt64;
-    return integers_ + floats_ == count_ && !wide_ ? DType::kFloat64
+  // It counts only if it holds nothing but numbers.
+  void AddList(std::string_view items) {
+    constexpr std::string_view kBetween = ", \t";
+    if (items.find_first_not_of("0123456789+-.eE, \t") !=
+        std::string_view::npos)
+      return;
+    ++lists_;
+    for (size_t at = 0;
+         (at = items.find_first_not_of(kBetween, at)) < items.size();) {
+      const size_t end =
+          std::min(items.find_first_of(kBetween, at), items.size());
+      AddNumber(items.substr(at, end - at));
+      ++items_;
+      at = end;
+    }
+  }
+
+  DType DTypeOfValues(int64_t values) const {
+    if (texts_ == values) return DType::kText;
+    if (bools_ == values) return DType::kBool;
+    if (integers_ == values) return DType::kInt64;
+    return integers_ + floats_ == values && !wide_ ? DType::kFloat64
                                                    : DType::kJson;
   }
 
- private:
+  int64_t lists_ = 0;
+  int64_t items_ = 0;  // In those.
   int64_t count_ = 0;
   int64_t texts_ = 0;
   int64_t bools_ = 0;
@@ -120,8 +154,7 @@ class JsonSurvey {
             Join(keys_, [](const auto& key) { return Quote(key.first); }));
       }
       specs.emplace_back(
-          names_[i],
-          given != nullptr ? *given : Feature{evidence_[i].Choose(records_)},
+          names_[i], given != nullptr ? *given : evidence_[i].Choose(records_),
           given == nullptr);
     }
     return specs;
@@ -193,6 +226,8 @@ class JsonlStep : public Step {
   static std::string Describe(const OpInfo& /*op*/, const JsonlPlan& plan) {
     return DescribeSpecs(plan.specs);
   }
+
+  static Upgrade SinceVersion1() { return {.infers_lists = true}; }
 
   JsonlStep(const OpInfo& op, const Schema& /*input*/, JsonlPlan plan)
       : Step(op),

@@ -9,6 +9,7 @@
 
 #include "pipeline/tar.h"
 #include "src/core/ascii.h"
+#include "src/core/content_hash.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/readers/scanner.h"
@@ -259,17 +260,32 @@ class TarFieldsStep : public Step {
   TarLayoutPtr layout_;
 };
 
+class TarSource : public SourceOp {
+ public:
+  using SourceOp::SourceOp;
+
+  // Of its members' contents, in any order. Headers hold names and times.
+  uint64_t HashContent(const Block& block, size_t row) const override {
+    uint64_t sum = 0;
+    ForEachTarMember(block.columns[0].cells[row].bytes(), BareMembers::kSkip,
+                     [&](const TarMember&, std::string_view contents) {
+                       sum += HashContents(contents);
+                     });
+    return sum;
+  }
+};
+
 }  // namespace
 }  // namespace internal
 
 Dataset ReadTar(const Files& files, const ReadTarOptions& options,
                 const Location& at) {
   const bool infer = options.fields.empty();
-  const Dataset samples =
-      ReadRecords(files,
-                  internal::TarFormat(infer ? internal::BareMembers::kKeep
-                                            : internal::BareMembers::kSkip),
-                  {options.compression, options.source}, at);
+  const std::shared_ptr<const Format> format = internal::TarFormat(
+      infer ? internal::BareMembers::kKeep : internal::BareMembers::kSkip);
+  const Dataset samples = internal::MakeDataset<internal::TarSource>(
+      "Read" + format->Name(), at, files, format,
+      ReadOptions{options.compression, options.source});
   const auto& source =
       static_cast<const internal::SourceOp&>(*internal::OpOf(samples));
   const std::set<std::string> inferred =

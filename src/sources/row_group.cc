@@ -21,8 +21,9 @@ struct RowGroupReader::Batch {
   ArrowArray array{};
 };
 
-Block Unabridge(const Block& block, size_t begin) {
-  const size_t end = std::min(begin + kMostUnabridged, block.rows());
+Block Unabridge(const Block& block, size_t begin, size_t most) {
+  const size_t end =
+      std::min(begin + std::min(most, kMostUnabridged), block.rows());
   Block slice(block.schema);
   slice.addresses.assign(block.addresses.data() + begin,
                          block.addresses.data() + end);

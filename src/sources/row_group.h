@@ -23,6 +23,8 @@ struct RowSpan {
   int64_t group_begin = 0;
   int64_t begin = 0;
   int64_t end = 0;
+  // They are given from this many rows in, and those before them last.
+  int64_t entry = 0;
 
   int64_t rows() const { return end - begin; }
 };
@@ -40,9 +42,14 @@ class ArrowOp : public Op, public Origin {
   std::string DataName() const override;
   RecordPlace PlaceOf(const Address& address) const override;
 
-  // A rank's rows, from row groups that are dealt in the order of `key`, if
-  // there is one. No span is empty.
-  std::vector<RowSpan> SpansOf(Share share, std::optional<uint64_t> key) const;
+  std::string WhyNoContent() const override {
+    return "the columns that are read of a table may change";
+  }
+
+  // Each whole, in the order of the files.
+  std::vector<RowSpan> Groups() const;
+  // Of a row group once it is decoded, for each of its rows. At least 1.
+  int64_t RowBytes(const RowSpan& span) const;
 
   const ArrowFile& file(int32_t index) const { return files_[index]; }
   int64_t RowsIn(int32_t file) const { return file_rows_[file]; }
@@ -62,9 +69,10 @@ inline int64_t FractionOf(int64_t total, int64_t part, int64_t parts) {
   return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
 }
 
-// The next few rows from `begin` on, of a block whose columns may be abridged.
-// Their views are made only now, so that they are in the cache when used.
-Block Unabridge(const Block& block, size_t begin);
+// The next few rows from `begin` on, but at most `most`, of a block whose
+// columns may be abridged. Their views are made only now, so that they are in
+// the cache when used.
+Block Unabridge(const Block& block, size_t begin, size_t most);
 
 // Gives exactly a span's rows: after a failure, each as a tombstone. Its calls
 // may block, and must not overlap.
@@ -89,7 +97,11 @@ class RowGroupReader {
   Block Decode();
   Block Tombstones() const;
   Address AddressOf(int64_t row) const {
-    return {op_, left_.file, copy_, row, row};
+    return {.origin = op_,
+            .file = left_.file,
+            .copy = copy_,
+            .record = row,
+            .offset = row};
   }
   void Count(const Block& block) const;
 

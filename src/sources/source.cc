@@ -1,9 +1,11 @@
 #include "src/sources/source.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <utility>
 
+#include "src/core/content_hash.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/io/file.h"
@@ -24,6 +26,43 @@ const ReadOptions& CheckedLimits(const ReadOptions& options) {
       FailArgument("{} is {}, but must be at least 1.", name, limit);
   }
   return options;
+}
+
+int64_t LargestOf(const std::vector<FileInfo>& files) {
+  return std::max_element(files.begin(), files.end(),
+                          [](const FileInfo& a, const FileInfo& b) {
+                            return a.size < b.size;
+                          }) -
+         files.begin();
+}
+
+// Those are met again in their turn. Others may be this rank's alone, and must
+// not make it plan differently.
+bool IsFaultOfContents(const Error& error) {
+  return error.code() == Code::kDataLoss ||
+         error.code() == Code::kInvalidArgument ||
+         error.code() == Code::kUnimplemented;
+}
+
+// Leaves out most of what follows the source's last wanted record. The extents
+// count records if there is `by_record`.
+void KeepUpTo(const SourcePlaces& wanted, const Origin* source,
+              const EvenFormat* by_record, bool can_cut,
+              std::vector<Extent>& extents) {
+  const auto found = wanted.find(source);
+  if (found == wanted.end()) return extents.clear();
+  const auto [file, offset] = found->second;
+  const int64_t end =
+      1 + (by_record != nullptr
+               ? (offset - by_record->OffsetOf(0)) / by_record->stride()
+               : offset);
+  std::erase_if(extents, [file = file](const Extent& extent) {
+    return extent.file > file;
+  });
+  for (Extent& extent : extents) {
+    if (can_cut && extent.file == file)
+      extent.end = std::clamp(end, extent.begin, extent.end);
+  }
 }
 
 }  // namespace
@@ -53,22 +92,13 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
 
 bool SourceOp::LargestIsPlain() const {
   if (even() != nullptr) return true;
-  const auto largest = std::max_element(
-      files_->begin(), files_->end(),
-      [](const FileInfo& a, const FileInfo& b) { return a.size < b.size; });
   try {
     const auto pool = std::make_shared<BufferPool>(0);
-    return Stream(Info(largest - files_->begin()), options_, *format_, {},
-                  *pool)
+    return Stream(Info(LargestOf(*files_)), options_, *format_, {}, *pool)
         .remaining()
         .has_value();
   } catch (const Error& error) {
-    // The contents' faults are met in their turn. Others may be this rank's
-    // alone, and must not make it cut the files differently.
-    if (error.code() != Code::kDataLoss &&
-        error.code() != Code::kInvalidArgument &&
-        error.code() != Code::kUnimplemented)
-      throw;
+    if (!IsFaultOfContents(error)) throw;
     return false;
   }
 }
@@ -96,15 +126,15 @@ void SourceOp::OpenFile(Scanner& scanner, int64_t file,
   scanner.Open(Info(file), from);
 }
 
-std::vector<Extent> SourceOp::Plan(const OpenArgs& args) const {
+std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
+  const std::optional<Shuffling>& shuffling = args.shuffling;
   // Where sizes tell, ranks get equal numbers of records, not of bytes.
   const EvenFormat* by_record = can_cut_ ? even() : nullptr;
   DealInput deal = {
       .unit_bytes = by_record != nullptr ? by_record->stride() : 1,
       .can_cut = can_cut_,
       .exact = format_->IsWholeFile(),
-      .key =
-          args.mix_key && args.share.world > 1 ? args.DealKey() : args.mix_key,
+      .key = args.DealKeyIfAny(),
       .rank = args.share.rank,
       .world = args.share.world};
   deal.sizes.reserve(files_->size());
@@ -114,37 +144,94 @@ std::vector<Extent> SourceOp::Plan(const OpenArgs& args) const {
                              ? by_record->RecordsIn(file.size).value_or(0)
                              : file.size);
   }
-  std::vector<Extent> plan = Deal(deal);
-  if (args.mix_key && args.share.world > 1) Permute(plan, *args.mix_key);
-  for (Extent& extent : plan) {
-    if (by_record != nullptr) {
-      if (extent.begin > 0) extent.begin = by_record->OffsetOf(extent.begin);
-      if (extent.end != Extent::kEnd)
-        extent.end = by_record->OffsetOf(extent.end);
-    }
-    if (extent.portion.whole()) continue;
-    args.context.warnings().Add(
-        info().name,
-        fmt::format("Several ranks each read all of {} and keep a part, "
-                    "because it cannot be "
-                    "split, and whole files cannot be dealt evenly to {} "
-                    "ranks. To avoid that, "
-                    "{}write a multiple of that many equal files, as `infeed "
-                    "convert` can.",
-                    Quote(RedactUrl(FileName(extent.file))), args.share.world,
-                    !options_.source.split_files ? "leave split_files on, or "
-                    : format_->CanSplit()
-                        ? "store it uncompressed, as UTF-8 if it is text, or "
-                        : ""));
+  // Whole files are only permuted, as pieces were in version 1.
+  const bool scatters = shuffling && !deal.exact && args.version1 == 0;
+  const bool permutes = shuffling && !scatters;
+  if (permutes && deal.world == 1) deal.key = shuffling->key;
+  std::vector<Extent> share = Deal(deal);
+  if (shuffling && shuffling->last != nullptr)
+    KeepUpTo(*shuffling->last, this, by_record, can_cut_, share);
+  if (permutes && deal.world > 1) Permute(share, shuffling->key);
+
+  std::vector<Lap> plan;
+  if (scatters) {
+    for (Extent& extent : share)
+      extent.end = std::min(extent.end, deal.sizes[extent.file]);
+    plan =
+        Scatter({std::move(share), deal.unit_bytes, can_cut_, shuffling->key});
+  } else {
+    plan.reserve(share.size());
+    for (const Extent& extent : share) plan.push_back({extent, extent.begin});
+  }
+  const auto to_offset = [by_record](int64_t& place) {
+    if (by_record != nullptr && place > 0 && place != Extent::kEnd)
+      place = by_record->OffsetOf(place);
+  };
+  for (auto& [extent, entry] : plan) {
+    if (scatters && extent.end == deal.sizes[extent.file])
+      extent.end = Extent::kEnd;
+    to_offset(extent.begin);
+    to_offset(extent.end);
+    to_offset(entry);
+    if (!extent.portion.whole()) WarnOfSharedFile(extent.file, args);
   }
   return plan;
 }
 
+void SourceOp::WarnOfSharedFile(int64_t file, const OpenArgs& args) const {
+  args.context.warnings().Add(
+      info().name,
+      fmt::format("Several ranks each read all of {} and keep a part, because "
+                  "it cannot be split, and whole files cannot be dealt evenly "
+                  "to {} ranks. To avoid that, {}write a multiple of that many "
+                  "equal files, as `infeed convert` can.",
+                  Quote(RedactUrl(FileName(file))), args.share.world,
+                  !options_.source.split_files ? "leave split_files on, or "
+                  : format_->CanSplit()
+                      ? "store it uncompressed, as UTF-8 if it is text, or "
+                      : ""));
+}
+
 std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
   if (args.global_key) return OpenIndexed(*this, args);
-  return args.mix_key && !format_->IsWholeFile()
-             ? OpenInterleaved(*this, Plan(args), args)
-             : OpenSequential(*this, Plan(args), args);
+  const std::vector<Lap> laps = Plan(args);
+  if (args.shuffling && !format_->IsWholeFile())
+    return OpenInterleaved(*this, laps, args);
+  std::vector<Extent> plan;
+  plan.reserve(laps.size());
+  for (const Lap& lap : laps) plan.push_back(lap.extent);
+  return OpenSequential(*this, std::move(plan), args);
+}
+
+uint64_t SourceOp::HashContent(const Block& block, size_t row) const {
+  return HashContents(block.columns.back().cells[row].bytes());
+}
+
+// From the first records of the largest file.
+std::optional<int64_t> SourceOp::EstimateLength() const {
+  constexpr int64_t kSampledBytes = int64_t{64} << 10;
+  constexpr double kUsualCompression = 3;
+  if (const std::optional<int64_t> rows = Length()) return rows;
+  if (estimate_ >= 0) return estimate_;
+  const int64_t file = LargestOf(*files_);
+  const auto pool = std::make_shared<BufferPool>(0);
+  Scanner scanner(*format_, options_, *pool, kSampledBytes);
+  double records = 0;
+  double stored = 0;  // What they take of the file.
+  try {
+    OpenFile(scanner, file);
+    const double ratio = scanner.compressed() ? kUsualCompression : 1;
+    while (scanner.bookmark().offset < kSampledBytes && scanner.Next()) {
+      ++records;
+      stored = static_cast<double>(scanner.bookmark().offset) / ratio;
+    }
+    if (!scanner.is_open()) stored = static_cast<double>((*files_)[file].size);
+  } catch (const Error& error) {
+    if (!IsFaultOfContents(error)) throw;
+  }
+  return estimate_ = std::llround(static_cast<double>(total_bytes_) *
+                                  std::max(records, 1.0) /
+                                  (records > 0 ? stored : kSampledBytes));
 }
 
 std::optional<StageState> SourceOp::Merge(

@@ -3,6 +3,7 @@
 #ifndef PIPELINE_SOURCES_SOURCE_H_
 #define PIPELINE_SOURCES_SOURCE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -13,7 +14,7 @@
 #include "src/readers/formats.h"
 #include "src/readers/scanner.h"
 #include "src/runtime/op.h"
-#include "src/sharding/deal.h"
+#include "src/sharding/scatter.h"
 #include "src/sources/index_store.h"
 #include "src/sources/record_numbers.h"
 
@@ -29,6 +30,8 @@ class SourceOp : public Op, public Origin {
   std::string Arguments() const override;
   std::optional<int64_t> Length() const override;
   std::optional<int64_t> LengthOf(Share share) const override;
+  std::optional<int64_t> EstimateLength() const override;
+  uint64_t HashContent(const Block& block, size_t row) const override;
   bool Divides() const override { return true; }
   bool Permutes() const override { return true; }
   std::optional<StageState> Merge(
@@ -57,7 +60,11 @@ class SourceOp : public Op, public Origin {
   void OpenFile(Scanner& scanner, int64_t file,
                 const Bookmark& from = {}) const;
   Address AddressOf(int64_t file, const Bookmark& at, uint32_t copy = 0) const {
-    return {this, static_cast<int32_t>(file), copy, at.record, at.offset};
+    return {.origin = this,
+            .file = static_cast<int32_t>(file),
+            .copy = copy,
+            .record = at.record,
+            .offset = at.offset};
   }
 
   // Whether files are read in pieces, which the largest decides for all. If
@@ -72,7 +79,8 @@ class SourceOp : public Op, public Origin {
 
  private:
   bool LargestIsPlain() const;
-  std::vector<Extent> Plan(const OpenArgs& args) const;
+  std::vector<Lap> Plan(const OpenArgs& args) const;
+  void WarnOfSharedFile(int64_t file, const OpenArgs& args) const;
 
   std::shared_ptr<const std::vector<FileInfo>> files_;
   std::shared_ptr<const Format> format_;
@@ -81,6 +89,7 @@ class SourceOp : public Op, public Origin {
   int64_t total_bytes_ = 0;
   bool has_urls_ = false;
   bool can_cut_ = false;
+  mutable std::atomic<int64_t> estimate_ = -1;  // Until it is known.
   mutable IndexStore indexes_{*this};
   mutable RecordNumbers numbers_{*this};
 };
@@ -105,7 +114,7 @@ std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
                                       std::vector<Extent> plan,
                                       const OpenArgs& args);
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
-                                       std::vector<Extent> plan,
+                                       const std::vector<Lap>& laps,
                                        const OpenArgs& args);
 std::unique_ptr<Stage> OpenIndexed(const SourceOp& source,
                                    const OpenArgs& args);

@@ -1,6 +1,7 @@
-// Several extents in turn, for a shuffle downstream. Each lane reads one at a
-// time, and gives a few records when its turn comes. A lane whose extent has
-// ended takes the next, or closes if there is none.
+// Several pieces in turn, for a shuffle downstream. Each lane reads one at a
+// time, and gives a few records when its turn comes. A lane whose piece has
+// ended takes the next, or closes if there is none. A piece that is entered in
+// the middle is two extents of the plan.
 
 #include <algorithm>
 #include <deque>
@@ -16,7 +17,7 @@ namespace pipeline::internal {
 namespace {
 
 // These two decide the order, and so belong to the state format.
-constexpr int64_t kMeanTurn = 4;  // Records, from an extent of the mean size.
+constexpr int64_t kMeanTurn = 4;  // Records, from a piece of the mean size.
 constexpr int64_t kLongestTurn = 64;
 
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
@@ -37,7 +38,7 @@ struct Rotation {
   std::vector<Lane> lanes;
   size_t turn = 0;
   size_t given = 0;  // In this turn.
-  size_t next = 0;   // In the plan: the first extent that no lane has had.
+  size_t next = 0;   // The first piece that no lane has had.
 
   // Gives at most `most` of the current lane's rows, and returns how many.
   size_t Advance(size_t most) {
@@ -78,23 +79,23 @@ class RotationCursor : public Cursor {
 
 class InterleavedSource : public TaskStage {
  public:
-  InterleavedSource(const SourceOp& source, std::vector<Extent> plan,
+  InterleavedSource(const SourceOp& source, const std::vector<Lap>& laps,
                     const OpenArgs& args)
       : TaskStage(args),
         run_(source, args),
-        plan_(std::move(plan)),
-        storage_(run_, std::min<size_t>(plan_.size(), kMostLanes) + 1,
+        storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
                  kHeadBytesKept) {
+    for (const Lap& lap : laps) AddToPlan(lap);
     for (const Extent& extent : plan_) mean_size_ += SizeOf(extent);
     mean_size_ = std::max<int64_t>(
-        mean_size_ / std::max<int64_t>(std::ssize(plan_), 1), 1);
+        mean_size_ / std::max<int64_t>(std::ssize(laps), 1), 1);
     if (!args.state.empty()) {
       Restore(args.state);
       return;
     }
-    // Lanes get equal numbers of extents, so that none is left to finish alone.
-    const size_t rounds = (plan_.size() + kMostLanes - 1) / kMostLanes;
-    while (rotation_.next * rounds < plan_.size()) {
+    // Lanes get equal numbers of pieces, so that none is left to finish alone.
+    const size_t rounds = (pieces() + WidthOf(args) - 1) / WidthOf(args);
+    while (rotation_.next * rounds < pieces()) {
       AddLane(MarkOf(rotation_.next++));
     }
   }
@@ -120,7 +121,27 @@ class InterleavedSource : public TaskStage {
   void Gather() override { ReadAhead(); }
   bool exhausted() const override { return rotation_.lanes.empty(); }
 
-  static Mark MarkOf(size_t extent) { return {static_cast<int64_t>(extent)}; }
+  static size_t WidthOf(const OpenArgs& args) {
+    return args.shuffling.value_or(Shuffling()).lanes;
+  }
+
+  void AddToPlan(const Lap& lap) {
+    Extent& first = plan_.emplace_back(lap.extent);
+    if (lap.entry > first.begin) {
+      first.begin = lap.entry;
+      plan_.emplace_back(lap.extent).end = lap.entry;
+    }
+    starts_.push_back(std::ssize(plan_));
+  }
+
+  size_t pieces() const { return starts_.size() - 1; }
+  Mark MarkOf(size_t piece) const { return {starts_[piece]}; }
+  // In the plan: the extents of the piece that the mark lies in.
+  std::pair<int64_t, int64_t> PieceOf(const Mark& mark) const {
+    const auto end =
+        std::upper_bound(starts_.begin(), starts_.end(), mark.extent);
+    return {end[-1], *end};
+  }
 
   int64_t SizeOf(const Extent& extent) const {
     const __int128_t bytes =
@@ -144,20 +165,23 @@ class InterleavedSource : public TaskStage {
     rotation_.turn = state.Number("turn", static_cast<int64_t>(lanes) - 1);
     const size_t quota = rotation_.lanes[rotation_.turn].quota;
     rotation_.given = state.Number("given", static_cast<int64_t>(quota) - 1);
-    rotation_.next = state.Number("next", std::ssize(plan_));
+    rotation_.next = state.Number("next", static_cast<int64_t>(pieces()));
   }
 
-  // Turns are in proportion to size, so that uneven extents end together.
+  // Turns are in proportion to size, so that uneven pieces end together.
   Rotation::Lane LaneAt(const Mark& mark) const {
-    const int64_t size = SizeOf(plan_[mark.extent]);
+    int64_t size = 0;
+    for (auto [i, end] = PieceOf(mark); i < end; ++i) size += SizeOf(plan_[i]);
     const int64_t quota = (kMeanTurn * size + mean_size_ / 2) / mean_size_;
     return {mark,
             static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
   }
 
   std::unique_ptr<Piece> PieceAt(const Mark& mark) {
-    return std::make_unique<Piece>(run_, storage_,
-                                   Assignment{mark, {plan_[mark.extent]}},
+    Assignment todo = {
+        mark,
+        {plan_.begin() + mark.extent, plan_.begin() + PieceOf(mark).second}};
+    return std::make_unique<Piece>(run_, storage_, std::move(todo),
                                    kLaneBlockBytes);
   }
 
@@ -192,7 +216,7 @@ class InterleavedSource : public TaskStage {
   void ReplaceLane() {
     const auto turn = static_cast<ptrdiff_t>(rotation_.turn);
     rotation_.given = 0;
-    if (rotation_.next < plan_.size()) {
+    if (rotation_.next < pieces()) {
       const Mark mark = MarkOf(rotation_.next++);
       if (upcoming_.empty()) upcoming_.push_back(PieceAt(mark));
       rotation_.lanes[turn] = LaneAt(mark);
@@ -213,10 +237,9 @@ class InterleavedSource : public TaskStage {
       Feed& feed = feeds_[at < feeds_.size() ? at : at - feeds_.size()];
       feed.piece->ReadAhead(feed.blocks_per_turn + spare, i == 0);
     }
-    const size_t width =
-        std::min(2 * run_.context->threads(), size_t{kMostLanes});
+    const size_t width = std::min(2 * run_.context->threads(), feeds_.size());
     while (upcoming_.size() < width &&
-           rotation_.next + upcoming_.size() < plan_.size()) {
+           rotation_.next + upcoming_.size() < pieces()) {
       upcoming_.push_back(PieceAt(MarkOf(rotation_.next + upcoming_.size())));
     }
     const size_t ready =
@@ -238,7 +261,7 @@ class InterleavedSource : public TaskStage {
       if (bytes < storage_.window()) ++ending;
     }
     size_t whole = 0;
-    for (size_t i = 0; i < kMostAnnounced && rotation_.next + i < plan_.size();
+    for (size_t i = 0; i < kMostAnnounced && rotation_.next + i < pieces();
          ++i, --ending) {
       if (i == upcoming_.size())
         upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
@@ -286,6 +309,8 @@ class InterleavedSource : public TaskStage {
 
   SourceRun run_;
   std::vector<Extent> plan_;
+  std::vector<int64_t> starts_ = {
+      0};  // Of each piece in it, and then its size.
   Storage storage_;
   int64_t mean_size_ = 0;
   Rotation rotation_;
@@ -296,9 +321,9 @@ class InterleavedSource : public TaskStage {
 }  // namespace
 
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
-                                       std::vector<Extent> plan,
+                                       const std::vector<Lap>& laps,
                                        const OpenArgs& args) {
-  return std::make_unique<InterleavedSource>(source, std::move(plan), args);
+  return std::make_unique<InterleavedSource>(source, laps, args);
 }
 
 }  // namespace pipeline::internal

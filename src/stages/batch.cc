@@ -41,14 +41,15 @@ class BatchOp : public Op {
                                BatchLayout::Describe(options))),
         layouts_(BatchLayout::For(this->input(), {options, size})),
         size_(size),
-        drop_remainder_(options.drop_remainder),
-        valid_(options.valid) {
+        drop_remainder_(options.drop_remainder) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
+    BatchLayout::Annotate(this->input(), options, ChangeRoles());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
-  std::optional<std::string> ValidField() const override { return valid_; }
+  Upgrade SinceVersion1() const override { return {.options = {"pad"}}; }
+  bool Batches() const override { return true; }
   bool Regroups() const override { return true; }
   bool MayResize() const override { return true; }
   std::optional<StageState> Merge(
@@ -62,11 +63,17 @@ class BatchOp : public Op {
     return *rows / size_ + (*rows % size_ != 0 && !drop_remainder_ ? 1 : 0);
   }
 
+  std::optional<int64_t> EstimateLength() const override {
+    const std::optional<int64_t> rows = input().EstimateLength();
+    return !rows || *rows == kEndless ? rows
+                                      : std::optional<int64_t>(*rows / size_);
+  }
+
   size_t size() const { return size_; }
   const Op& first_input() const { return chain_.input(); }
 
   // The batch of the rows before the first fault, and then that fault.
-  Block Fill(const Plan& plan, const Context& context, int64_t epoch) const {
+  Block Fill(const Plan& plan, Context& context, int64_t epoch) const {
     Block rows = Collect(plan, plan[0].block->schema);
     chain_.ApplyLazily(rows, context.pool(), epoch);
     if (rows.good_rows() == 0) {
@@ -84,6 +91,7 @@ class BatchOp : public Op {
       batch =
           layout->Fill(rows, count, {size_}, Delivery::FillFor(*this, context));
       batch.cursor = CursorAt(AfterRow(plan, count - 1));
+      context.ledger().Join(rows.addresses[0], {rows.addresses.data(), count});
     } else if (rows.faults.empty()) {
       context.counters().records_dropped += static_cast<int64_t>(count);
     }
@@ -99,7 +107,6 @@ class BatchOp : public Op {
   PerSchema<BatchLayout> layouts_;
   size_t size_;
   bool drop_remainder_;
-  std::string valid_;
 };
 
 class BatchStage : public TaskStage {

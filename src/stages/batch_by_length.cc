@@ -32,7 +32,8 @@ std::string Describe(const std::vector<std::string>& fields, int64_t budget,
   }
   if (options.too_long == TooLong::kDrop) text += ", too_long=drop";
   if (options.too_long == TooLong::kAlone) text += ", too_long=alone";
-  return text + BatchLayout::Describe(options.batch);
+  return text + BatchLayout::Describe(options.batch) +
+         DescribeAxis(options.axis);
 }
 
 class BatchByLengthOp : public RegroupOp {
@@ -44,16 +45,20 @@ class BatchByLengthOp : public RegroupOp {
         arguments_(Describe(fields, budget, options)),
         budget_(budget),
         options_(options),
-        layouts_(BatchLayout::For(this->input(), {options.batch, -1, fields})) {
+        layouts_(BatchLayout::For(this->input(),
+                                  {options.batch, -1, fields, options.axis})) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
+    BatchLayout::Annotate(this->input(), options.batch, ChangeRoles());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
-  std::optional<std::string> ValidField() const override {
-    return options_.batch.valid;
+  Upgrade SinceVersion1() const override {
+    return {.options = {"pad", "axis"}};
   }
-  bool IsRandom() const override { return true; }
+  bool Batches() const override { return true; }
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
 
   int64_t budget() const { return budget_; }
   const BatchByLengthOptions& options() const { return options_; }

@@ -202,7 +202,7 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
   if (std::count(forms_.begin(), forms_.end(), Form::kCumulative) > 0) {
     CheckUnpadded(*rows.schema, fills);
   }
-  if (inferred_ && !unset_.empty()) {
+  if (inferred_ && !(unset_.empty() && labels_.empty())) {
     CheckAmbiguity(*rows.schema,
                    [&](size_t i) { return fills[i].NeedsPadding(); });
   }
@@ -218,10 +218,12 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
 }
 
 Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
-                          const RegroupOp& op, const Context& context,
+                          const RegroupOp& op, Context& context,
                           int64_t epoch) const {
-  Block gathered =
-      ViewsOf(rows, has_shapes_ || frame.length || !op.postponed().empty());
+  Ledger& ledger = context.ledger();
+  Block gathered = ViewsOf(rows, has_shapes_ || frame.length ||
+                                     !op.postponed().empty() || ledger.used());
+  ledger.Join(gathered.addresses[0], gathered.addresses);
   op.postponed().ApplyLazily(gathered, context.pool(), epoch);
   if (gathered.faults.empty()) MarkMisfit(gathered, frame, op.info());
   if (gathered.faults.empty()) {

@@ -9,7 +9,7 @@
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 #include "src/runtime/op.h"
-#include "src/stages/pack.h"
+#include "src/stages/padding_rules.h"
 
 namespace pipeline::internal {
 namespace {
@@ -30,6 +30,16 @@ Tensor PaddingValue(const Scalar& value, const Field& field) {
   } catch (const Error& error) {
     FailArgument("Cannot pad the field {}. {}", Quote(field.name),
                  error.message());
+  }
+}
+
+// False if the field cannot hold the value.
+bool TrySetPadding(const Scalar& value, const Field& field, Tensor& padding) {
+  try {
+    padding = ScalarToTensor(value, field.dtype);
+    return true;
+  } catch (const Error&) {
+    return false;
   }
 }
 
@@ -102,30 +112,44 @@ std::string BatchLayout::Describe(const BatchOptions& options) {
 }
 
 PerSchema<BatchLayout> BatchLayout::For(const Op& input, Spec spec) {
-  return {input.schema(), [inferred = !input.schema(),
-                           cumulative = CumulativeLengthsName(input),
-                           spec = std::move(spec)](const Schema& fields) {
-            return std::make_shared<const BatchLayout>(fields, inferred,
-                                                       cumulative, spec);
+  return {input.schema(),
+          [&input, spec = std::move(spec)](const Schema& fields) {
+            return std::make_shared<const BatchLayout>(fields, !input.schema(),
+                                                       input.roles(), spec);
           }};
 }
 
-BatchLayout::BatchLayout(const Schema& input, bool inferred,
-                         const std::string& cumulative, const Spec& spec)
+void BatchLayout::Annotate(const Op& input, const BatchOptions& options,
+                           Roles& roles) {
+  for (const Field& field : *(input.schema() ? input.schema() : NoFields()))
+    roles[field.name].length_axis = kAxisMustBeGiven;
+  for (auto& [name, role] : roles) {
+    role.length_axis = kAxisMustBeGiven;
+    if (role.kind == FieldRole::kRowMask) role.kind = FieldRole::kValues;
+  }
+  for (const auto& [name, value] : options.pad_by_field)
+    roles[name].padding = value;
+  if (!options.valid.empty()) roles[options.valid] = {FieldRole::kRowMask};
+}
+
+BatchLayout::BatchLayout(const Schema& input, bool inferred, const Roles& roles,
+                         const Spec& spec)
     : inferred_(inferred),
       has_shapes_(!spec.options.shapes.empty()),
       valid_(!spec.options.valid.empty()),
       max_batch_bytes_(spec.options.max_batch_bytes) {
   for (const std::string& name : spec.length_fields) {
     const size_t i = VariableFieldIndex(input, name, "fields");
-    const Shape& shape = input[i].shape;
-    const size_t axis =
-        std::find(shape.begin(), shape.end(), -1) - shape.begin();
-    measures_.push_back({i, axis});
+    const size_t axis = LengthAxis(input[i], roles, spec.axis);
+    if (input[i].shape[axis] >= 0) {
+      FailArgument("The field {} does not vary on axis {}.",
+                   FieldString(input[i]), axis);
+    }
+    measures_.push_back({i, axis, {input[i], axis}});
   }
   for (const Field& field : input) paddings_.push_back(Padding::Default(field));
-  ChooseForms(input, cumulative, spec.options);
-  ChoosePadding(input, spec.options);
+  ChooseForms(input, roles, spec.options);
+  ChoosePadding(input, roles, spec.options);
   if (!inferred) {
     CheckAmbiguity(input, [&](size_t i) { return VariableAxes(input[i]) > 0; });
   }
@@ -133,12 +157,17 @@ BatchLayout::BatchLayout(const Schema& input, bool inferred,
   ChooseSchema(input, spec);
 }
 
-void BatchLayout::ChooseForms(const Schema& input,
-                              const std::string& cumulative,
+void BatchLayout::ChooseForms(const Schema& input, const Roles& roles,
                               const BatchOptions& options) {
   for (const Field& field : input) {
     const bool joined =
-        !cumulative.empty() && field == Field{cumulative, DType::kInt32, {-1}};
+        roles.Of(field.name).kind == FieldRole::kCumulativeLengths;
+    if (joined && field != Field{field.name, DType::kInt32, {-1}}) {
+      FailArgument(
+          "A batch joins the cumulative lengths in {}, which must stay "
+          "int32[-1] until then.",
+          FieldString(field));
+    }
     forms_.push_back(joined ? Form::kCumulative : Form::kPadded);
   }
   for (const std::string& name : options.ragged) {
@@ -164,22 +193,47 @@ size_t BatchLayout::PaddedFieldIndex(const Schema& input,
   return i;
 }
 
-void BatchLayout::ChoosePadding(const Schema& input,
+void BatchLayout::ChoosePadding(const Schema& input, const Roles& roles,
                                 const BatchOptions& options) {
   for (const auto& [name, value] : options.pad_by_field) {
     const size_t i = PaddedFieldIndex(input, name, "pad");
     paddings_[i].value = PaddingValue(value, input[i]);
   }
+  size_t varying = 0;
+  for (size_t i = 0; i < input.size(); ++i) {
+    if (forms_[i] == Form::kPadded && VariableAxes(input[i]) > 0) ++varying;
+  }
+  const bool negative = options.pad && IsNegative(*options.pad);
+  const bool has_labels = std::any_of(input.begin(), input.end(), IsLabels);
   for (size_t i = 0; i < input.size(); ++i) {
     const Field& field = input[i];
+    Tensor& value = paddings_[i].value;
     paddings_[i].side = options.side;
-    if (VariableAxes(field) == 0 || forms_[i] != Form::kPadded) continue;
-    if (options.pad_by_field.contains(field.name)) continue;
+    if (forms_[i] != Form::kPadded || options.pad_by_field.contains(field.name))
+      continue;
+    const bool varies = VariableAxes(field) > 0;
+    const std::optional<Scalar>& earlier = roles.Of(field.name).padding;
+    if (earlier && (!options.pad || !varies || IsLabels(field)) &&
+        TrySetPadding(*earlier, field, value))
+      continue;
+    if (!varies) {
+      // Only the rows that `valid` adds have it. A negative one is for labels.
+      const bool meant =
+          has_labels ? IsLabels(field) == negative && (negative || varying == 0)
+                     : varying == 0;
+      if (options.pad && meant) TrySetPadding(*options.pad, field, value);
+      continue;
+    }
+    const bool marked = options.masks.contains(field.name) ||
+                        options.lengths.contains(field.name);
+    if (IsLabels(field) && !marked && !negative &&
+        (!options.pad || varying > 1))
+      labels_.push_back(i);
     if (!options.pad) {
       if (IsInteger(field.dtype)) unset_.push_back(i);
     } else if (IsString(field.dtype) ==
                std::holds_alternative<std::string>(*options.pad)) {
-      paddings_[i].value = PaddingValue(*options.pad, field);
+      value = PaddingValue(*options.pad, field);
     } else if (!IsString(field.dtype)) {
       FailArgument("Cannot pad the field {} with a string.",
                    FieldString(field));
@@ -198,11 +252,9 @@ void BatchLayout::CheckAmbiguity(
   for (const size_t i : unset_) {
     if (varies(i)) unset.push_back(input[i].name);
   }
-  if (variable_integers > 1 && !unset.empty()) {
-    FailArgument(
-        "Several integer fields vary in size, so each needs its own padding "
-        "value. pad has none for {}.",
-        Join(unset, Quote));
+  if (variable_integers > 1 && !unset.empty()) FailSharedDefault(unset);
+  for (const size_t i : labels_) {
+    if (varies(i)) FailLabelsPadding(input[i]);
   }
 }
 

@@ -16,6 +16,7 @@
 #include "src/core/op_info.h"
 #include "src/queues/fill.h"
 #include "src/runtime/per_schema.h"
+#include "src/stages/length_axis.h"
 #include "src/stages/regroup.h"
 
 namespace pipeline::internal {
@@ -34,6 +35,7 @@ class BatchLayout {
     int64_t size = -1;  // Of every full batch, or -1 if that varies.
     // Those that give a record its length.
     std::vector<std::string> length_fields{};
+    std::optional<int64_t> axis{};
   };
 
   // The options as the end of an op's arguments. Throws InvalidArgument if they
@@ -47,14 +49,17 @@ class BatchLayout {
 
   // Throws InvalidArgument if the options do not fit the fields. Those that are
   // `inferred` from a callback's result may vary less than they say.
-  // `cumulative` names the cumulative lengths of a pack upstream, if any.
-  BatchLayout(const Schema& input, bool inferred, const std::string& cumulative,
+  BatchLayout(const Schema& input, bool inferred, const Roles& roles,
               const Spec& spec);
+
+  // Changes the roles of a batching stage's input into its own.
+  static void Annotate(const Op& input, const BatchOptions& options,
+                       Roles& roles);
 
   // The input's fields, then ragged shapes, lengths, masks and `valid`.
   const SchemaPtr& schema() const { return schema_; }
 
-  // The largest size of the length fields, each on its first variable axis.
+  // The largest size of the length fields, each on its length axis.
   int64_t Length(RowRef row) const {
     int64_t length = 0;
     for (const Measure& measure : measures_) {
@@ -76,8 +81,7 @@ class BatchLayout {
   // since no position lies inside such a batch. The rows come from the input of
   // the op's postponed() transforms.
   Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
-               const RegroupOp& op, const Context& context,
-               int64_t epoch) const;
+               const RegroupOp& op, Context& context, int64_t epoch) const;
 
   // A batch with no valid row, for records of these shapes. See blank.h.
   Block Blank(const SchemaPtr& input, std::span<const Shape> shapes,
@@ -89,20 +93,23 @@ class BatchLayout {
   struct Measure {
     size_t field;
     size_t axis;
+    AxisReader reader;
 
     int64_t Of(RowRef row) const {
-      return row.block->columns[field].cells[row.row].extent;
+      return reader.Of(row.block->columns[field], row.row);
     }
   };
 
-  void ChooseForms(const Schema& input, const std::string& cumulative,
+  void ChooseForms(const Schema& input, const Roles& roles,
                    const BatchOptions& options);
   size_t PaddedFieldIndex(const Schema& input, const std::string& name,
                           std::string_view option) const;
   void CheckUnpadded(const Schema& input,
                      const std::vector<FieldFill>& fills) const;
-  void ChoosePadding(const Schema& input, const BatchOptions& options);
-  // Of the fields that `varies`, the integers must not share a default padding.
+  void ChoosePadding(const Schema& input, const Roles& roles,
+                     const BatchOptions& options);
+  // Of the fields that `varies`, the integers must not share a default padding,
+  // and labels need their own.
   void CheckAmbiguity(const Schema& input,
                       const std::function<bool(size_t)>& varies) const;
   void ChooseShapes(const Schema& input, const BatchOptions& options);
@@ -119,7 +126,8 @@ class BatchLayout {
   std::vector<size_t> ragged_;  // Indices of input fields.
   std::vector<size_t> lengths_;
   std::vector<size_t> masks_;
-  std::vector<size_t> unset_;  // Integers that were given no padding.
+  std::vector<size_t> unset_;   // Integers that were given no padding.
+  std::vector<size_t> labels_;  // Labels that were given none of their own.
   SchemaPtr schema_;
 };
 

@@ -25,6 +25,12 @@ bool Converts(DType from, DType to) {
   return !IsString(from) && (IsFloat(to) || (IsInteger(to) && !IsFloat(from)));
 }
 
+// An empty list cannot show that its items would have axes.
+bool IsEmptyListFor(const Tensor& tensor, const Field& field) {
+  return tensor.shape() == Shape{0} && field.shape.size() > 1 &&
+         field.shape[0] <= 0;
+}
+
 }  // namespace
 
 Schema Loosened(Schema schema) {
@@ -76,7 +82,8 @@ const Tensor& BlockWriter::Match(const Element& element, size_t field) const {
   const Tensor& tensor = element.tensors()[index];
   const bool typed = tensor.dtype() == wanted.dtype || tensor.size() == 0 ||
                      (declared_ && Converts(tensor.dtype(), wanted.dtype));
-  if (!typed || !ShapeFits(tensor.shape(), wanted.shape)) {
+  if (!typed || !(ShapeFits(tensor.shape(), wanted.shape) ||
+                  IsEmptyListFor(tensor, wanted))) {
     FailArgument("The field must be {}{}, but is {}{}.", FieldString(wanted),
                  declared_ ? "" : ", as in the first record",
                  DTypeName(tensor.dtype()), ShapeString(tensor.shape()));
@@ -133,7 +140,11 @@ void BlockWriter::Append(const Element& element, const Address& address) {
     copies_.push_back(Copy(i, tensor.dtype(), tensor.data(), tensor.size()));
   }
   for (size_t i = 0; i < arenas_.size(); ++i) {
-    block_.columns[i].Append((*block_.schema)[i], copies_[i], row_[i]->shape());
+    const Field& field = (*block_.schema)[i];
+    const bool empty = IsEmptyListFor(*row_[i], field);
+    if (empty) shape_.assign(field.shape.size(), 0);
+    block_.columns[i].Append(field, copies_[i],
+                             empty ? shape_ : row_[i]->shape());
   }
   block_.addresses.push_back(address);
 }

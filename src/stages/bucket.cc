@@ -70,21 +70,24 @@ class BucketOp : public RegroupOp {
         max_wait_(MaxWait(sizes, options)),
         pad_to_boundary_(options.pad_to_boundary),
         drop_remainder_(options.batch.drop_remainder),
-        valid_(options.batch.valid),
-        arguments_(fmt::format("{}, boundaries={}, sizes={}, max_wait={}{}{}",
-                               BatchLayout::DescribeFields(fields),
-                               ShapeString(boundaries), ShapeString(sizes),
-                               max_wait_,
-                               pad_to_boundary_ ? ", pad_to_boundary" : "",
-                               BatchLayout::Describe(options.batch))),
-        layouts_(
-            BatchLayout::For(this->input(), {options.batch, size_, fields})) {
+        arguments_(fmt::format(
+            "{}, boundaries={}, sizes={}, max_wait={}{}{}{}",
+            BatchLayout::DescribeFields(fields), ShapeString(boundaries),
+            ShapeString(sizes), max_wait_,
+            pad_to_boundary_ ? ", pad_to_boundary" : "",
+            BatchLayout::Describe(options.batch), DescribeAxis(options.axis))),
+        layouts_(BatchLayout::For(
+            this->input(), {options.batch, size_, fields, options.axis})) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
+    BatchLayout::Annotate(this->input(), options.batch, ChangeRoles());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
-  std::optional<std::string> ValidField() const override { return valid_; }
+  Upgrade SinceVersion1() const override {
+    return {.options = {"pad", "axis"}};
+  }
+  bool Batches() const override { return true; }
 
  private:
   friend class BucketStage;
@@ -101,7 +104,6 @@ class BucketOp : public RegroupOp {
   int64_t max_wait_;
   bool pad_to_boundary_;
   bool drop_remainder_;
-  std::string valid_;
   std::string arguments_;
   PerSchema<BatchLayout> layouts_;
 };
@@ -111,7 +113,9 @@ class BucketStage : public RegroupStage {
   BucketStage(const BucketOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
-        input_(op.postponed().input(), args.ForRereading(!args.state.empty())),
+        input_(op.postponed().input(),
+               args.ForRereading(
+                   args.state.empty() ? 0 : args.state.Number("seen"))),
         buckets_(op.sizes_.size()) {
     if (args.state.empty()) return;
     saved_ = {args.state.Number("seen", op.max_wait_),

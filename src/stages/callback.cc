@@ -42,8 +42,9 @@ class CallbackOp : public Op {
     }
     if (callback_.group_size < 1)
       FailArgument("size is {}, but must be at least 1.", callback_.group_size);
-    if (callback_.results != Callback::Results::kSome)
-      SetSchema(DeclaredSchema(options_.fields));
+    if (callback_.results == Callback::Results::kSome) return;
+    SetSchema(DeclaredSchema(options_.fields));
+    ChangeRoles().ForgetValues();
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -78,7 +79,11 @@ class CallbackOp : public Op {
     if (states[0].empty() || states[0].Number("given") > 0) return std::nullopt;
     return MergeAlike(states);
   }
-  bool IsRandom() const override { return callback_.seed.has_value(); }
+  int RandomDraws() const override { return callback_.seed ? 1 : 0; }
+  bool KeepsRowsApart() const override {
+    return callback_.results != Callback::Results::kAny;
+  }
+  bool IsSource() const override { return options_.is_source; }
   bool Regroups() const override { return callback_.group_size > 1; }
 
   int CallbackThreads() const override { return options_.concurrency; }
@@ -135,9 +140,12 @@ class CallbackStage : public TaskStage {
         group_size_(op.callback().group_size),
         key_(key),
         tolerant_(args.tolerant),
-        input_(op.input(), args.ForRereading(!args.state.empty() &&
-                                                 args.state.Number("given") > 0,
-                                             args.mix_key)),
+        input_(op.input(),
+               args.ForRereading(
+                   !args.state.empty() && args.state.Number("given") > 0
+                       ? op.callback().group_size
+                       : 0,
+                   args.shuffling)),
         schema_(op.schema()),
         settled_(schema_ != nullptr) {
     job_.start = input_.position();

@@ -1,5 +1,6 @@
 #include "kernels/cast.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -15,12 +16,17 @@ namespace {
 class CastStep : public Step {
  public:
   static std::string Describe(const OpInfo& /*op*/, const std::string& name,
-                              DType dtype) {
+                              DType dtype, bool /*of_bytes*/) {
     return fmt::format("{} to {}", Quote(name), DTypeName(dtype));
   }
 
+  static void Annotate(Roles& roles, const std::string& name, DType /*dtype*/,
+                       bool of_bytes) {
+    if (of_bytes) roles[name].image.levels = true;
+  }
+
   CastStep(const OpInfo& op, Schema fields, const std::string& name,
-           DType dtype)
+           DType dtype, bool /*of_bytes*/)
       : Step(op),
         index_(FieldIndex(fields, name)),
         from_(fields[index_]),
@@ -138,8 +144,12 @@ class CastStep : public Step {
 
 Dataset Dataset::Cast(const std::string& field, DType dtype,
                       const Location& at) const {
+  const bool of_bytes =
+      std::any_of(fields().begin(), fields().end(), [&](const Field& each) {
+        return each.name == field && each.dtype == DType::kUInt8;
+      });
   return internal::MakeTransform<internal::CastStep>("Cast", at, op_, field,
-                                                     dtype);
+                                                     dtype, of_bytes);
 }
 
 }  // namespace pipeline

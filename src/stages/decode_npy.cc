@@ -6,9 +6,9 @@
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
 #include "src/media/npy.h"
-#include "src/runtime/task_stage.h"
 #include "src/runtime/transform.h"
 #include "src/stages/decoded_column.h"
+#include "src/stages/first_record.h"
 
 namespace pipeline {
 namespace internal {
@@ -88,97 +88,6 @@ class DecodeNpyStep : public Step {
   DecodeNpyOptions options_;
 };
 
-class InferNpyOp : public Op {
- public:
-  InferNpyOp(OpInfo info, OpPtr input, std::string name,
-             DecodeNpyOptions options)
-      : Op(std::move(info), std::move(input)),
-        name_(std::move(name)),
-        options_(std::move(options)),
-        arguments_(DecodeNpyStep::Describe(this->info(), {name_}, options_)) {
-    if (schema()) BytesFieldIndex(*schema(), name_);
-    SetSchema(nullptr);
-  }
-
-  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  std::string Arguments() const override { return arguments_; }
-  std::optional<int64_t> Length() const override { return input().Length(); }
-  bool Divides() const override { return input().Divides(); }
-  bool Permutes() const override { return input().Permutes(); }
-  std::optional<int64_t> LengthOf(Share share) const override {
-    return input().LengthOf(share);
-  }
-  std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override {
-    return input().Merge(states);
-  }
-
-  // The field that the block's first good array makes, if it has one.
-  std::optional<Field> Infer(const Block& block) const {
-    const Column& column = block.columns[BytesFieldIndex(*block.schema, name_)];
-    for (size_t row = 0; row < block.rows(); ++row) {
-      const Fault* fault = block.NextFault(row);
-      if (fault != nullptr && fault->row == row) continue;
-      try {
-        const NpyArray array = ParseNpyAs(column.cells[row].bytes(), options_);
-        return Field{name_, array.dtype,
-                     options_.shape.value_or(Shape(array.shape.size(), -1))};
-      } catch (const Error&) {
-        continue;  // The step reports it.
-      }
-    }
-    return std::nullopt;
-  }
-
-  std::shared_ptr<const Step> MakeStep(
-      const Schema& fields, const std::optional<Field>& decoded) const {
-    return std::make_shared<const DecodeNpyStep>(
-        info(), fields, decoded.value_or(Field{name_}), options_);
-  }
-
- private:
-  std::string name_;
-  DecodeNpyOptions options_;
-  std::string arguments_;
-};
-
-class InferNpyStage : public TaskStage {
- public:
-  InferNpyStage(const InferNpyOp& op, const OpenArgs& args)
-      : TaskStage(args), op_(&op), input_(op.input(), args) {}
-
- private:
-  std::function<Block()> PlanTask() override {
-    BlockPtr rows = input_.Next();
-    if (!rows) return nullptr;
-    if (rows->columns.empty()) return [rows] { return *rows; };
-    if (!decoded_) {
-      decoded_ = op_->Infer(*rows);
-      step_ = op_->MakeStep(*rows->schema, decoded_);
-    }
-    return [this, rows = std::move(rows), step = step_,
-            settled = decoded_.has_value()] {
-      Block block = *rows;
-      step->Apply(block, {context().pool()});
-      block.schema = step->schema();
-      // Every row has its own error, and the fields must not count.
-      if (!settled) block.FailEveryRow(nullptr);
-      return block;
-    };
-  }
-
-  bool exhausted() const override { return input_.done(); }
-
-  const InferNpyOp* op_;
-  Input input_;
-  std::optional<Field> decoded_;
-  std::shared_ptr<const Step> step_;
-};
-
-std::unique_ptr<Stage> InferNpyOp::Open(const OpenArgs& args) const {
-  return std::make_unique<InferNpyStage>(*this, args);
-}
-
 }  // namespace
 }  // namespace internal
 
@@ -186,8 +95,23 @@ Dataset Dataset::DecodeNpy(const std::string& field,
                            const DecodeNpyOptions& options,
                            const Location& at) const {
   if (!options.dtype || !options.shape) {
-    return internal::MakeDataset<internal::InferNpyOp>("DecodeNpy", at, op_,
-                                                       field, options);
+    const auto settle = [field, options](
+                            const internal::OpInfo& op,
+                            const internal::Schema& fields,
+                            std::optional<std::string_view> first) {
+      Field decoded = {field};
+      if (first) {
+        const internal::NpyArray array = internal::ParseNpyAs(*first, options);
+        decoded = {field, array.dtype,
+                   options.shape.value_or(Shape(array.shape.size(), -1))};
+      }
+      return std::make_shared<const internal::DecodeNpyStep>(op, fields,
+                                                             decoded, options);
+    };
+    return internal::MakeDataset<internal::FirstRecordOp>(
+        "DecodeNpy", at, op_, field,
+        internal::SpecOf<internal::DecodeNpyStep>(Field{field}, options),
+        settle, false);
   }
   return internal::MakeTransform<internal::DecodeNpyStep>(
       "DecodeNpy", at, op_, Field{field, *options.dtype, *options.shape},

@@ -1,10 +1,14 @@
-// Transforms that only rearrange columns and views: Select, Rename, Truncate.
+// Transforms that choose fields, or parts of them: Select, Rename, Truncate.
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/core/tensors.h"
 #include "src/runtime/transform.h"
+#include "src/stages/decoded_column.h"
+#include "src/stages/length_axis.h"
 
 namespace pipeline {
 namespace internal {
@@ -68,6 +72,10 @@ class RenameStep : public Step {
     });
   }
 
+  static void Annotate(Roles& roles, const NewNames& names) {
+    roles.Rename(names);
+  }
+
   RenameStep(const OpInfo& op, const Schema& input, const NewNames& names)
       : Step(op) {
     Schema fields = input;
@@ -87,14 +95,19 @@ class RenameStep : public Step {
 
 class TruncateStep : public Step {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const Names& names,
-                              int64_t length) {
+  static std::string Describe(const OpInfo& /*op*/, const Roles& /*roles*/,
+                              const Names& names, int64_t length,
+                              const TruncateOptions& options) {
     if (length < 0) FailArgument("Cannot truncate to a length of {}.", length);
-    return fmt::format("{}, length={}", DescribeNames(names), length);
+    return fmt::format("{}, length={}{}", DescribeNames(names), length,
+                       DescribeAxis(options.axis));
   }
 
-  TruncateStep(const OpInfo& op, Schema fields, const Names& names,
-               int64_t length)
+  static Upgrade SinceVersion1() { return {.options = {"axis"}}; }
+
+  TruncateStep(const OpInfo& op, Schema fields, const Roles& roles,
+               const Names& names, int64_t length,
+               const TruncateOptions& options)
       : Step(op), length_(length) {
     for (const std::string& name : names) {
       const size_t index = FieldIndex(fields, name);
@@ -107,25 +120,64 @@ class TruncateStep : public Step {
         FailArgument("The field {} is ragged. Truncate it before the batch.",
                      Quote(name));
       }
-      if (field.shape.empty() || field.shape[0] < 0) {
+      const size_t axis =
+          field.shape.empty() ? 0 : LengthAxis(field, roles, options.axis);
+      if (axis > 0) inner_.push_back({index, axis, field});
+      if (!field.shape.empty() && field.shape[axis] >= 0) {
+        field.shape[axis] = std::min(field.shape[axis], length);
+      } else if (axis == 0) {
         varying_.push_back(index);
-      } else {
-        field.shape[0] = std::min(field.shape[0], length);
       }
     }
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, const StepContext& /*context*/) const override {
+  void Apply(Block& block, const StepContext& context) const override {
     for (const size_t index : varying_) {
       for (Cell& cell : block.columns[index].cells)
         cell.extent = std::min(cell.extent, length_);
     }
+    for (const Inner& inner : inner_) CutInner(block, inner, context.pool);
   }
 
  private:
+  // A field that is cut on a later axis than its first, and so is copied.
+  struct Inner {
+    size_t index;
+    size_t axis;
+    Field from;
+  };
+
+  void CutInner(Block& block, const Inner& inner, BufferPool& pool) const {
+    const Column& in = block.columns[inner.index];
+    DecodedColumn out((*schema())[inner.index]);
+    Shape shape(inner.from.shape.size());
+    ForEachRow(block, [&](size_t row) {
+      in.GetShape(inner.from, row, shape.data());
+      const char* data = in.cells[row].data;
+      const int64_t size = shape[inner.axis];
+      if (size <= length_) return out.Set(row, data, shape);
+      shape[inner.axis] = length_;
+      const auto axis = shape.begin() + static_cast<ptrdiff_t>(inner.axis);
+      const size_t runs = ElementCount(Shape(shape.begin(), axis));
+      const size_t step = ElementCount(Shape(axis + 1, shape.end())) *
+                          DTypeSize(inner.from.dtype);
+      const size_t kept = step * length_;
+      Buffer buffer = pool.Allocate(runs * kept);
+      for (size_t run = 0; run < runs && kept > 0; ++run)
+        std::memcpy(buffer.data + run * kept, data + run * step * size, kept);
+      // Strings are views of what the input keeps.
+      out.Set(row, buffer.data, shape,
+              IsString(inner.from.dtype) ? MergeOwners({buffer.owner, in.owner})
+                                         : buffer.owner);
+    });
+    out.Replace(block, inner.index);
+    block.columns[inner.index].exclusive = false;
+  }
+
   int64_t length_;
   std::vector<size_t> varying_;
+  std::vector<Inner> inner_;
 };
 
 }  // namespace
@@ -144,9 +196,10 @@ Dataset Dataset::Rename(const internal::NewNames& names,
 }
 
 Dataset Dataset::Truncate(const internal::Names& fields, int64_t length,
+                          const TruncateOptions& options,
                           const Location& at) const {
-  return MakeTransform<internal::TruncateStep>("Truncate", at, op_, fields,
-                                               length);
+  return MakeTransform<internal::TruncateStep>(
+      "Truncate", at, op_, op_->roles(), fields, length, options);
 }
 
 }  // namespace pipeline

@@ -3,11 +3,12 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include "src/stages/check_positive.h"
+#include "src/stages/followers.h"
 #include "src/stages/image_transform.h"
+#include "src/stages/pixels.h"
 
 namespace pipeline {
 namespace internal {
@@ -42,41 +43,29 @@ std::string DescribeSize(ImageSize size) {
   return fmt::format(", size={}x{}", size.height, size.width);
 }
 
-std::string DescribeBoxes(const std::string& boxes) {
-  return boxes.empty() ? "" : ", boxes=" + Quote(boxes);
-}
-
 class GeometryStep : public ImageStep {
  public:
-  static constexpr bool kContinues = true;
-
   void Plan(Block& block, const StepContext& context,
             std::vector<ImagePlan>& plans) const final {
     if (plans.empty()) Start(block, plans);
+    std::vector<Motion> motions(followers_.empty() ? 0 : block.rows());
     ForEachRow(block, [&](size_t row) {
       plans[row].cuts.push_back(
           Choose(plans[row].size(), context, block.addresses[row]));
+      if (!motions.empty()) motions[row] = {plans[row].cuts.back()};
     });
-    if (boxes_) MoveBoxes(block, *boxes_, plans, context.pool);
+    followers_.Move(block, motions, context.pool);
   }
 
  protected:
   // `size` is -1 by -1 if it varies.
-  GeometryStep(const OpInfo& op, Schema fields, const std::string& name,
-               ImageSize size, const std::string& boxes, bool crops)
-      : ImageStep(op, GeometryFieldIndex(fields, name)),
+  GeometryStep(const OpInfo& op, Schema fields, const MovedImage& image,
+               ImageSize size, bool crops)
+      : ImageStep(op, GeometryFieldIndex(fields, image.name)),
         input_(fields[index()]),
-        crops_(crops) {
-    if (!boxes.empty()) {
-      const size_t index = FieldIndex(fields, boxes);
-      const Field& field = fields[index];
-      if (field.dtype != DType::kFloat32 || field.shape.size() != 2 ||
-          (field.shape[1] != 4 && field.shape[1] != -1)) {
-        FailArgument("Boxes must be float32[N, 4], but the field is {}.",
-                     FieldString(field));
-      }
-      boxes_ = index;
-    }
+        role_(image.role),
+        followers_(op, image, size, crops, fields) {
+    RefuseChannelsFirst(input_.name, input_.shape, role_);
     fields[index()].shape[0] = size.height;
     fields[index()].shape[1] = size.width;
     SetSchema(std::move(fields));
@@ -100,6 +89,8 @@ class GeometryStep : public ImageStep {
             "to {} channels.",
             Quote(input_.name), height, width, channels, kMostChannels);
       }
+      RefuseChannelsFirst(input_.name, {shape.data(), input_.shape.size()},
+                          role_);
       // They are only read.
       auto* data =
           reinterpret_cast<uint8_t*>(const_cast<char*>(column.cells[row].data));
@@ -110,34 +101,9 @@ class GeometryStep : public ImageStep {
     });
   }
 
-  void MoveBoxes(Block& block, size_t index,
-                 const std::vector<ImagePlan>& plans, BufferPool& pool) const {
-    const Field& field = (*schema())[index];
-    Column& column = block.columns[index];
-    Arena arena(pool, column.bytes);
-    ForEachRow(block, [&](size_t row) {
-      std::array<int64_t, 2> shape{};
-      column.GetShape(field, row, shape.data());
-      if (shape[0] > 0 && shape[1] != 4) {
-        FailArgument("The boxes {} have {} numbers each, and not 4.",
-                     Quote(field.name), shape[1]);
-      }
-      const size_t count = shape[0] * 4;
-      char* out = arena.Reserve(count * sizeof(float));
-      if (count > 0)
-        std::memcpy(out, column.cells[row].data, count * sizeof(float));
-      plans[row].cuts.back().Move({reinterpret_cast<float*>(out), count},
-                                  crops_);
-      arena.Commit(count * sizeof(float));
-      column.cells[row].data = out;
-    });
-    column.owner = arena.Finish();
-    column.exclusive = false;
-  }
-
   Field input_;
-  bool crops_;
-  std::optional<size_t> boxes_;
+  Role role_;
+  Followers followers_;
 };
 
 class ResizeStep : public GeometryStep {
@@ -162,13 +128,13 @@ class ResizeStep : public GeometryStep {
       text += fmt::format(", max_longer={}",
                           CheckPositive("max_longer", *options.max_longer));
     }
-    return text + DescribeBoxes(options.boxes);
+    return text;
   }
 
-  ResizeStep(const OpInfo& op, const Schema& fields, const std::string& name,
+  ResizeStep(const OpInfo& op, const Schema& fields, const MovedImage& image,
              const ResizeOptions& options)
-      : GeometryStep(op, fields, name, options.size.value_or(ImageSize{-1, -1}),
-                     options.boxes, false),
+      : GeometryStep(op, fields, image,
+                     options.size.value_or(ImageSize{-1, -1}), false),
         options_(options) {}
 
  private:
@@ -182,16 +148,11 @@ class ResizeStep : public GeometryStep {
 
 class CenterCropStep : public GeometryStep {
  public:
-  static std::string Describe(ImageSize size,
-                              const CenterCropOptions& options) {
-    return DescribeSize(size) + DescribeBoxes(options.boxes);
-  }
+  static std::string Describe(ImageSize size) { return DescribeSize(size); }
 
   CenterCropStep(const OpInfo& op, const Schema& fields,
-                 const std::string& name, ImageSize size,
-                 const CenterCropOptions& options)
-      : GeometryStep(op, fields, name, size, options.boxes, true),
-        size_(size) {}
+                 const MovedImage& image, ImageSize size)
+      : GeometryStep(op, fields, image, size, true), size_(size) {}
 
  private:
   Cut Choose(ImageSize image, const StepContext& /*context*/,
@@ -204,8 +165,6 @@ class CenterCropStep : public GeometryStep {
 
 class RandomResizedCropStep : public GeometryStep {
  public:
-  static constexpr bool kRandom = true;
-
   static std::string Describe(ImageSize size,
                               const RandomResizedCropOptions& options) {
     const auto bounds = [](const char* name, std::pair<double, double> range) {
@@ -219,14 +178,13 @@ class RandomResizedCropStep : public GeometryStep {
     };
     return DescribeSize(size) + bounds("scale", options.scale) +
            bounds("ratio", options.ratio) +
-           fmt::format(", seed={}", options.seed) +
-           DescribeBoxes(options.boxes);
+           fmt::format(", seed={}", options.seed);
   }
 
   RandomResizedCropStep(const OpInfo& op, const Schema& fields,
-                        const std::string& name, ImageSize size,
+                        const MovedImage& image, ImageSize size,
                         const RandomResizedCropOptions& options)
-      : GeometryStep(op, fields, name, size, options.boxes, true),
+      : GeometryStep(op, fields, image, size, true),
         size_(size),
         options_(options) {}
 
@@ -241,27 +199,49 @@ class RandomResizedCropStep : public GeometryStep {
   RandomResizedCropOptions options_;
 };
 
+template <typename S, typename... Args>
+Dataset MakeGeometry(std::string type, const Location& at, const OpPtr& input,
+                     const MovedImage& image, const Args&... args) {
+  const Transform::Spec spec = {
+      [&](const OpInfo& /*op*/) {
+        return Quote(image.name) + S::Describe(args...) + image.Describe();
+      },
+      [image, args...](const OpInfo& op, const Schema& schema) {
+        return std::make_shared<const S>(op, schema, image, args...);
+      },
+      image.draws(),
+      [&](Roles& roles) { image.Annotate(roles); },
+      {.options = {"boxes", "masks", "seed"}}};
+  return MakeDataset<ImageTransform>(std::move(type), at, input, image.name,
+                                     true, spec);
+}
+
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::Resize(const std::string& field, const ResizeOptions& options,
                         const Location& at) const {
-  return internal::MakeImageTransform<internal::ResizeStep>("Resize", at, op_,
-                                                            field, options);
+  return internal::MakeGeometry<internal::ResizeStep>(
+      "Resize", at, op_,
+      {field, options.boxes, options.masks, op_->roles().Of(field)}, options);
 }
 
 Dataset Dataset::CenterCrop(const std::string& field, ImageSize size,
                             const CenterCropOptions& options,
                             const Location& at) const {
-  return internal::MakeImageTransform<internal::CenterCropStep>(
-      "CenterCrop", at, op_, field, size, options);
+  return internal::MakeGeometry<internal::CenterCropStep>(
+      "CenterCrop", at, op_,
+      {field, options.boxes, options.masks, op_->roles().Of(field)}, size);
 }
 
 Dataset Dataset::RandomResizedCrop(const std::string& field, ImageSize size,
                                    const RandomResizedCropOptions& options,
                                    const Location& at) const {
-  return internal::MakeImageTransform<internal::RandomResizedCropStep>(
-      "RandomResizedCrop", at, op_, field, size, options);
+  return internal::MakeGeometry<internal::RandomResizedCropStep>(
+      "RandomResizedCrop", at, op_,
+      {field, options.boxes, options.masks, op_->roles().Of(field),
+       std::pair("RandomResizedCrop", options.seed)},
+      size, options);
 }
 
 }  // namespace pipeline

@@ -53,8 +53,9 @@ void ImageStep::Render(Block& block, const Schema& fields,
   DecodedColumn column(field);
   ForEachRow(block, [&](size_t row) {
     Pixels pixels = MakePixels(std::move(plans[row]), pool, meters);
-    const std::array shape = {pixels.size.height, pixels.size.width,
-                              static_cast<int64_t>(pixels.channels)};
+    const std::array shape = {
+        pixels.size.height, pixels.size.width,
+        static_cast<int64_t>(pixels.channels / DTypeSize(field.dtype))};
     column.Set(row, pixels.data, {shape.data(), field.shape.size()},
                std::move(pixels.owner));
   });
@@ -67,12 +68,9 @@ void ImageStep::Apply(Block& block, const StepContext& context) const {
   Render(block, *schema(), plans, context.pool);
 }
 
-ImageTransform::ImageTransform(
-    OpInfo info, OpPtr input, std::string field, bool continues,
-    const std::function<std::string(const OpInfo&)>& describe, Bind bind,
-    bool random)
-    : CostlyTransform(std::move(info), std::move(input), describe,
-                      std::move(bind), random),
+ImageTransform::ImageTransform(OpInfo info, OpPtr input, std::string field,
+                               bool continues, Spec spec)
+    : CostlyTransform(std::move(info), std::move(input), std::move(spec)),
       field_(std::move(field)) {
   const auto* before = dynamic_cast<const ImageTransform*>(&this->input());
   if (continues && before != nullptr && before->field_ == field_) {

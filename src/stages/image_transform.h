@@ -57,8 +57,7 @@ class ImageTransform : public CostlyTransform {
  public:
   // If it `continues`, it joins an image transform of `field` just before it.
   ImageTransform(OpInfo info, OpPtr input, std::string field, bool continues,
-                 const std::function<std::string(const OpInfo&)>& describe,
-                 Bind bind, bool random);
+                 Spec spec);
 
   void Apply(Block& block, BufferPool& pool, int64_t epoch) const override;
   const Op& feeder() const override { return members_.front()->input(); }
@@ -67,20 +66,6 @@ class ImageTransform : public CostlyTransform {
   std::string field_;
   std::vector<const ImageTransform*> members_;  // The last is itself.
 };
-
-// Like MakeTransform(), for an `S` that also says whether it kContinues.
-template <typename S, typename... Args>
-Dataset MakeImageTransform(std::string type, const Location& at,
-                           const OpPtr& input, const std::string& field,
-                           const Args&... args) {
-  return MakeDataset<ImageTransform>(
-      std::move(type), at, input, field, S::kContinues,
-      [&](const OpInfo& /*op*/) { return Quote(field) + S::Describe(args...); },
-      [field, args...](const OpInfo& op, const Schema& schema) {
-        return std::make_shared<const S>(op, schema, field, args...);
-      },
-      S::kRandom);
-}
 
 }  // namespace pipeline::internal
 

@@ -1,218 +1,266 @@
-#include <deque>
+// Draws from its inputs by weight. An input that must start again is read
+// through an endless repeat of the mix's own, and so keeps its own place and
+// epoch.
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <set>
 #include <utility>
 
-#include "src/runtime/row_feed.h"
-#include "src/stages/common_fields.h"
-#include "src/stages/weights.h"
+#include "src/runtime/resumed.h"
+#include "src/runtime/stats_text.h"
+#include "src/runtime/streams.h"
+#include "src/stages/chain.h"
+#include "src/stages/draw.h"
+#include "src/stages/repeat.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-class MixOp : public Op {
+// How many parts of files all inputs together read in turn, under a shuffle.
+constexpr int64_t kLanesOfAllInputs = 64;
+
+bool IsEndlessInput(const Op& op) {
+  return op.Cycle(false) != nullptr || op.Length() == Op::kEndless;
+}
+
+class MixOp : public CycleOp {
  public:
   MixOp(OpInfo info, std::vector<OpPtr> inputs,
         const std::vector<double>& weights, MixOptions options)
-      : Op(std::move(info), std::move(inputs)),
+      : CycleOp(std::move(info), std::move(inputs)),
         weights_(weights),
         options_(std::move(options)),
         fields_(this->inputs()) {
-    if (weights.size() != this->inputs().size()) {
-      FailArgument("There are {} datasets but {} weights.",
-                   this->inputs().size(), weights.size());
+    const size_t count = this->inputs().size();
+    if (weights.size() != count) {
+      FailArgument("There are {} datasets but {} weights.", count,
+                   weights.size());
     }
-    SetSchema(InputsKnown() ? WithSource(fields_.schema()) : nullptr);
+    const std::vector<std::string>& names = options_.names;
+    if (!names.empty() && std::set(names.begin(), names.end()).size() !=
+                              std::max(count, names.size())) {
+      FailArgument("Each of the {} datasets needs a name of its own.", count);
+    }
+    SetSchema(InputsKnown() ? WithSourceField(fields_.schema(), options_.source)
+                            : nullptr);
+    for (size_t i = 0; i < count; ++i) ExamineInput(i);
+    for (size_t i = 0; i < count; ++i) {
+      const OpPtr& input = this->inputs()[i];
+      const bool repeated =
+          RunsOn() && weights_.Has(i) && !IsEndlessInput(*input);
+      once_.push_back(WithStreams(input));
+      again_.push_back(repeated ? WithStreams(RepeatForMix(this->info(), input))
+                                : once_.back());
+    }
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  bool IsRandom() const override { return true; }
+  Upgrade SinceVersion1() const override {
+    return {.advice = RestartsInputs()
+                          ? "mix until=\"all\" (in C++, .until = Until::kAll)"
+                          : ""};
+  }
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
   bool Divides() const override { return InputsDivide(); }
+  bool RestartsInputs() const override {
+    return options_.until == Until::kAllSeen;
+  }
+  bool LeavesRows() const override { return options_.until == Until::kFirst; }
+  bool RunsOn() const override {
+    return options_.until != Until::kAll && can_restart_;
+  }
+  const CycleOp* Cycle(bool endless) const override {
+    return IsEndless() || (endless && RunsOn()) ? this : nullptr;
+  }
 
   std::string Arguments() const override {
-    return fmt::format("weights={}, seed={}, until={}, source={}",
+    static constexpr std::array kUntil = {"all_seen", "all", "first"};
+    return fmt::format("weights={}, seed={}, until={}, source={}{}",
                        weights_.ToString(), options_.seed,
-                       options_.until == Until::kAll ? "all" : "first",
-                       Quote(options_.source));
+                       kUntil.at(static_cast<size_t>(options_.until)),
+                       Quote(options_.source),
+                       options_.names.empty()
+                           ? ""
+                           : ", names=[" + Join(options_.names, Quote) + "]");
   }
 
   std::optional<int64_t> Length() const override {
+    if (IsEndless()) return kEndless;
+    if (options_.until != Until::kAll) return std::nullopt;
     __int128_t total = 0;
     for (size_t i = 0; i < inputs().size(); ++i) {
       const std::optional<int64_t> rows =
           weights_.Has(i) ? inputs()[i]->Length() : 0;
-      if (!rows || (options_.until == Until::kFirst && weights_.Has(i) &&
-                    rows != kEndless))
-        return std::nullopt;
+      if (!rows) return std::nullopt;
       total += *rows;
     }
     return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
   }
 
-  SchemaPtr WithSource(const SchemaPtr& schema) const {
-    if (options_.source.empty()) return schema;
-    Schema fields = *schema;
-    fields.push_back({options_.source, DType::kInt64});
-    return MakeSchema(std::move(fields));
+  std::vector<MixInputStats> MixInputs() const override {
+    std::vector<MixInputStats> all;
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      all.push_back({options_.names.empty() ? std::to_string(i)
+                                            : Printable(options_.names[i]),
+                     weights_.ShareOf(i)});
+    }
+    return all;
   }
 
-  const Weights& weights() const { return weights_; }
-  const MixOptions& options() const { return options_; }
-  const CommonFields& fields() const { return fields_; }
+  // An endless mix always reads its inputs through `again_`.
+  Frontier FrontierAt(const StageState& position) const override {
+    const StageState* own = position.Find(kDrawsKey);
+    Frontier all;
+    for (size_t i = 0; i < again_.size(); ++i) {
+      const Frontier lane =
+          FrontierOf(again_[i]->input(), false,
+                     own != nullptr ? LaneOf(*own, i) : StageState());
+      all.insert(all.end(), lane.begin(), lane.end());
+    }
+    return all;
+  }
+
+  StageState TakeOver(const std::vector<OldStream>& streams,
+                      const Frontier& frontier) const override {
+    std::vector<StageState> olds;
+    olds.reserve(streams.size());
+    for (const OldStream& stream : streams)
+      olds.push_back(stream.position.Save());
+    StageState state = {{{kDrawsKey, {0}}, {kEndedKey, {}}}};
+    ptrdiff_t first = 0;
+    for (size_t i = 0; i < again_.size(); ++i) {
+      const Op& input = again_[i]->input();
+      const ptrdiff_t end = first + std::ssize(FrontierOf(input, false, {}));
+      const auto part = [&](const Frontier& all) {
+        return Frontier(all.begin() + first, all.begin() + end);
+      };
+      std::vector<OldStream> lanes = streams;
+      for (size_t old = 0; old < lanes.size(); ++old) {
+        lanes[old].position = Position::Of(LaneOf(olds[old], i));
+        lanes[old].frontier = part(streams[old].frontier);
+      }
+      state.inputs.push_back(
+          weights_.Has(i)
+              ? internal::TakeOver(input, false, lanes, part(frontier))
+              : StageState());
+      first = end;
+    }
+    return state;
+  }
 
  private:
+  void ExamineInput(size_t index) {
+    if (!weights_.Has(index)) return;
+    const Op& input = *inputs()[index];
+    (IsEndlessInput(input) ? some_endless_ : some_finite_) = true;
+    const Op* queue = input.Find(&Op::IsRepeatable, false);
+    if (queue == nullptr) return;
+    can_restart_ = false;
+    if (options_.until == Until::kAllSeen) {
+      FailArgument(
+          "To keep its weights, a mix starts an input again when it ends, "
+          "which {} cannot do. Give until='first' to end with the first input, "
+          "or until='all' to go on with the others.",
+          queue->info().name);
+    }
+  }
+
+  bool IsEndless() const {
+    return options_.until == Until::kFirst ? !some_finite_ : some_endless_;
+  }
+
+  StageState LaneOf(const StageState& own, size_t index) const {
+    if (own.blank()) return own;
+    if (own.inputs.size() != inputs().size())
+      FailState("a mix has other inputs");
+    return own.inputs[index];
+  }
+
+  // How many passes are over, once the inputs have finished so many trips.
+  int64_t PassesAfter(const std::vector<int64_t>& finished) const {
+    if (options_.until == Until::kFirst)
+      return std::reduce(finished.begin(), finished.end());
+    int64_t least = kEndless;
+    for (size_t i = 0; i < finished.size(); ++i) {
+      if (weights_.Has(i)) least = std::min(least, finished[i]);
+    }
+    return least;
+  }
+
+  void Tally(const std::vector<OpPtr>& lanes, const std::vector<int64_t>& drawn,
+             StageState& state) const {
+    std::vector<int64_t> finished(drawn.size());
+    MixTally tally = {.op = static_cast<const Op*>(this), .rows = drawn};
+    for (size_t i = 0; i < drawn.size(); ++i) {
+      const StageState* trip = state.inputs[i].Find(ChainStage::kLinkKey);
+      const CycleOp* cycle = lanes[i]->Cycle(false);
+      if (trip != nullptr && cycle != nullptr &&
+          (cycle->Repeats() || lanes[i] != once_[i]))
+        finished[i] = trip->Number(ChainStage::kLinkKey);
+      tally.trips.push_back(drawn[i] > 0 ? finished[i] + 1 : 0);
+    }
+    tally.passes = PassesAfter(finished);
+    std::vector<MixTally> tallies = {std::move(tally)};
+    AddTallies(state.Tallies(), tallies);
+    state.tallies = std::move(tallies);
+  }
+
   Weights weights_;
   MixOptions options_;
   CommonFields fields_;
-};
-
-// Within one of its blocks, every input's rows come from a single block, and no
-// input ends. So a position is the state at the start, plus the draws made.
-class MixStage : public Stage {
- public:
-  MixStage(const MixOp& op, uint64_t key, const OpenArgs& args)
-      : op_(&op), key_(key), weights_(op.weights()), fields_(op.fields()) {
-    const StageState start;
-    const bool resumed = !args.state.empty();
-    if (resumed && args.state.inputs.size() != weights_.size())
-      FailState("a mix has other inputs");
-    for (size_t i = 0; i < weights_.size(); ++i) {
-      lanes_.emplace_back(*op.inputs()[i],
-                          args.ForInput(start).ForBranch(
-                              resumed ? args.state.inputs[i] : start, i));
-    }
-    if (!resumed) return;
-    draws_ = args.state.Number("draws");
-    for (const int64_t index : args.state.List("ended")) {
-      if (static_cast<size_t>(index) >= weights_.size())
-        FailState("a mix has other inputs");
-      End(index);
-    }
-  }
-
-  BlockPtr Next() override {
-    for (size_t i = 0; i < lanes_.size(); ++i) {
-      if (weights_.Has(i)) lanes_[i].feed.Ready();  // So that all read ahead.
-    }
-    while (!done()) {
-      const size_t index = weights_.Draw(key_, draws_);
-      if (lanes_[index].feed.Ready()) return Gather();
-      if (!lanes_[index].feed.done()) break;
-      End(index);
-    }
-    return nullptr;
-  }
-
-  bool done() const override {
-    return weights_.empty() ||
-           (op_->options().until == Until::kFirst && !ended_.empty());
-  }
-
- private:
-  struct Lane {
-    Lane(const Op& op, const OpenArgs& args) : feed(op, args) {}
-
-    RowFeed feed;
-    std::optional<Block> rows;  // The feed's block, with the common fields.
-    size_t drawn = 0;           // For the block being gathered.
-  };
-
-  void End(size_t index) {
-    weights_.Remove(index);
-    ended_.push_back(static_cast<int64_t>(index));
-  }
-
-  // Draws for as long as the lanes have rows at hand.
-  std::vector<int64_t> Draw() {
-    constexpr size_t kMostRows = 1024;
-    constexpr size_t kBlockBytes = size_t{256} << 10;
-    std::vector<int64_t> picks;
-    for (size_t bytes = 0; picks.size() < kMostRows && bytes < kBlockBytes;) {
-      const size_t index = weights_.Draw(key_, draws_ + picks.size());
-      Lane& lane = lanes_[index];
-      // Conforming may throw, which must not overtake rows already drawn.
-      if (!lane.rows && picks.empty())
-        lane.rows = fields_.Conform(*lane.feed.block());
-      if (!lane.rows || lane.drawn == lane.feed.left()) break;
-      ++lane.drawn;
-      bytes += lane.rows->bytes() / lane.rows->rows();
-      picks.push_back(static_cast<int64_t>(index));
-    }
-    return picks;
-  }
-
-  BlockPtr Gather() {
-    const auto picks = std::make_shared<const std::vector<int64_t>>(Draw());
-    auto cursor = CursorFor(picks);
-    BlockBuilder builder(fields_.schema() ? fields_.schema() : NoFields(),
-                         picks->size());
-    std::vector<size_t> taken(lanes_.size());
-    for (const int64_t index : *picks) {
-      builder.Append(*lanes_[index].rows,
-                     lanes_[index].feed.row() + taken[index]++);
-    }
-    for (Lane& lane : lanes_) {
-      if (lane.drawn == 0) continue;
-      builder.Keep(*lane.rows, lane.drawn);
-      if (lane.drawn == lane.feed.left()) lane.rows.reset();
-      lane.feed.Advance(std::exchange(lane.drawn, 0));
-    }
-    draws_ += picks->size();
-    auto block = std::make_shared<Block>(builder.Finish());
-    block->cursor = std::move(cursor);
-    if (!op_->options().source.empty() && fields_.schema())
-      AddSources(*block, picks);
-    return block;
-  }
-
-  void AddSources(Block& block,
-                  const std::shared_ptr<const std::vector<int64_t>>& picks) {
-    if (!schema_) schema_ = op_->WithSource(fields_.schema());
-    block.schema = schema_;
-    Column& column = block.columns.emplace_back();
-    for (const int64_t& index : *picks)
-      column.cells.push_back({reinterpret_cast<const char*>(&index)});
-    column.owner = picks;
-  }
-
-  std::shared_ptr<const Cursor> CursorFor(
-      std::shared_ptr<const std::vector<int64_t>> picks) const {
-    std::vector<Position> before;
-    std::vector<Position> next;  // After each lane's next row.
-    for (const Lane& lane : lanes_) {
-      before.push_back(lane.feed.position());
-      next.push_back(lane.rows ? lane.rows->After(lane.feed.row())
-                               : Position());
-    }
-    return MakeCursor([before = std::move(before), next = std::move(next),
-                       picks = std::move(picks), draws = draws_,
-                       ended = ended_](size_t row) {
-      std::vector<size_t> taken(before.size());
-      for (size_t i = 0; i <= row; ++i) ++taken[(*picks)[i]];
-      StageState state = {{{"draws", {static_cast<int64_t>(draws + row + 1)}},
-                           {"ended", ended}}};
-      for (size_t i = 0; i < taken.size(); ++i) {
-        state.inputs.push_back(
-            taken[i] == 0
-                ? before[i].Save()
-                : Position{next[i].cursor, next[i].row + taken[i] - 1}.Save());
-      }
-      return state;
-    });
-  }
-
-  const MixOp* op_;
-  uint64_t key_;
-  Weights weights_;
-  CommonFields fields_;
-  SchemaPtr schema_;  // With the field that names the source.
-  std::deque<Lane> lanes_;
-  uint64_t draws_ = 0;
-  std::vector<int64_t> ended_;
+  bool can_restart_ = true;
+  bool some_endless_ = false;  // These two are of the inputs that have weight.
+  bool some_finite_ = false;
+  // Each input as it is, and as one that starts again if the mix can do that.
+  std::vector<OpPtr> once_;
+  std::vector<OpPtr> again_;
 };
 
 std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
-  return std::make_unique<MixStage>(*this, RandomKey(options_.seed, args),
-                                    args);
+  if (args.drain) return OpenDrained(args);
+  // In version 1 no input started again, and all ranks drew alike. A pass of
+  // that kind is finished so, unless it has no end.
+  const int64_t version1 = IsEndless() ? args.version1 : Version1Of(args);
+  const bool restarts =
+      version1 == 0 && RunsOn() && (RestartsInputs() || args.passes > 1);
+  const std::vector<OpPtr>& lanes = restarts ? again_ : once_;
+
+  DrawPlan plan = {.lanes = {},
+                   .weights = weights_,
+                   .fields = fields_,
+                   .key = RandomKey(options_.seed, args),
+                   .ends_with_first = options_.until == Until::kFirst,
+                   .source = options_.source};
+  const auto rank = static_cast<uint64_t>(args.ShareGivenBy(*this).rank);
+  if (rank > 0 && version1 == 0) plan.key = Hash({plan.key, rank});
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    const uint64_t branch =
+        options_.names.empty() ? i : HashBytes(options_.names[i]);
+    plan.lanes.push_back(
+        {{{lanes[i].get(), branch}},
+         std::max<int64_t>(kLanesOfAllInputs / std::ssize(lanes), 1)});
+  }
+  if (restarts && args.passes != kEndless && !IsEndless()) {
+    plan.is_over = [this,
+                    passes = args.passes](const std::vector<int64_t>& trips) {
+      return PassesAfter(trips) >= passes;
+    };
+  } else if (restarts) {
+    plan.passes = kEndless;
+  }
+  plan.finish = [this, &lanes, version1](StageState& state,
+                                         const std::vector<int64_t>& drawn) {
+    Tally(lanes, drawn, state);
+    if (version1 != 0) state.values[kRulesKey] = {version1};
+  };
+  OpenArgs inner = args.PassingOn(args.state);
+  if (version1 != 0) inner.shuffling.reset();
+  if (inner.shuffling) inner.shuffling->since_version2 = true;
+  return OpenDraws(std::move(plan), args.state.Own(), inner);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ std::string Describe(const std::vector<std::string>& fields, int64_t length,
       "{}, length={}, {}, pad={}", BatchLayout::DescribeFields(fields), length,
       split == PackSplit::kYes ? "split"
                                : fmt::format("window={}", options.window),
-      ScalarString(options.pad));
+      ScalarString(options.pad.value_or(int64_t{0})));
   for (const auto& [field, value] : options.pad_by_field) {
     text += fmt::format(", pad[{}]={}", Quote(field), ScalarString(value));
   }
@@ -47,26 +47,26 @@ PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
       split_(split),
       options_(options),
       layouts_(schema(), [this, fields](const Schema& given) {
-        return std::make_shared<const PackLayout>(given, fields, length_,
-                                                  options_);
+        return std::make_shared<const PackLayout>(given, this->input().roles(),
+                                                  fields, length_, options_);
       }) {
   if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
+  Roles& roles = ChangeRoles();
+  for (const std::string& name : fields) {
+    const auto own = options.pad_by_field.find(name);
+    std::optional<Scalar> padding =
+        options.pad ? options.pad : roles[name].padding;
+    if (own != options.pad_by_field.end()) padding = own->second;
+    roles[name] = {
+        .kind = FieldRole::kPacked, .padding = padding, .length_axis = 0};
+  }
+  if (!options.cumulative_lengths.empty())
+    roles[options.cumulative_lengths] = {FieldRole::kCumulativeLengths};
 }
 
 std::unique_ptr<Stage> PackOp::Open(const OpenArgs& args) const {
   return split_ == PackSplit::kYes ? OpenSplittingPack(*this, args)
                                    : OpenBestFitPack(*this, args);
-}
-
-std::string CumulativeLengthsName(const Op& op) {
-  const Op* maker = &op;
-  // A callback that takes several rows at once still gives rows.
-  while ((!maker->Regroups() || maker->PassesTombstones()) &&
-         !maker->inputs().empty()) {
-    maker = &maker->input();
-  }
-  const auto* pack = dynamic_cast<const PackOp*>(maker);
-  return pack != nullptr ? pack->options().cumulative_lengths : "";
 }
 
 }  // namespace internal

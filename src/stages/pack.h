@@ -19,6 +19,7 @@ class PackOp : public RegroupOp {
          int64_t length, PackSplit split, const PackOptions& options);
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  Upgrade SinceVersion1() const override { return {.options = {"pad"}}; }
   std::string Arguments() const override { return arguments_; }
 
   int64_t length() const { return length_; }
@@ -36,10 +37,6 @@ class PackOp : public RegroupOp {
 std::unique_ptr<Stage> OpenSplittingPack(const PackOp& op,
                                          const OpenArgs& args);
 std::unique_ptr<Stage> OpenBestFitPack(const PackOp& op, const OpenArgs& args);
-
-// If the rows of `op` are packed ones, the name that was given to their
-// cumulative lengths. Otherwise empty.
-std::string CumulativeLengthsName(const Op& op);
 
 }  // namespace pipeline::internal
 

@@ -116,7 +116,7 @@ class BestFitPack : public WindowGroupStage {
             }
             plan.row_ends.push_back(plan.segments.size());
           }
-          return layout->Fill(plan, op_->info(), context().pool());
+          return layout->Fill(plan, op_->info(), context());
         };
   }
 

@@ -9,6 +9,7 @@
 #include "kernels/prefetch.h"
 #include "src/core/fail.h"
 #include "src/core/tensors.h"
+#include "src/stages/padding_rules.h"
 
 namespace pipeline::internal {
 namespace {
@@ -49,7 +50,7 @@ Column ColumnIn(const Buffer& buffer, size_t bytes) {
 
 }  // namespace
 
-PackLayout::PackLayout(const Schema& input,
+PackLayout::PackLayout(const Schema& input, const Roles& roles,
                        const std::vector<std::string>& fields, int64_t length,
                        const PackOptions& options)
     : length_(length),
@@ -59,6 +60,9 @@ PackLayout::PackLayout(const Schema& input,
   for (const std::string& name : fields) FieldIndex(input, name);
   for (const auto& item : options.pad_by_field) FieldIndex(input, item.first);
   Schema output = input;
+  size_t integers = 0;
+  std::vector<std::string> unset;  // Those that were given no padding.
+  const Field* labels = nullptr;   // If they were given none of their own.
   for (Field& field : output) {
     if (std::find(fields.begin(), fields.end(), field.name) == fields.end()) {
       FailArgument(
@@ -70,12 +74,30 @@ PackLayout::PackLayout(const Schema& input,
       FailArgument("Only arrays of numbers can be packed, and not {}.",
                    FieldString(field));
     }
+    if (field.shape[0] >= 0 && VariableAxes(field) > 0) {
+      FailArgument(
+          "Records are packed along their first axis, but {} varies on "
+          "another. "
+          "Transpose it.",
+          FieldString(field));
+    }
     const auto own = options.pad_by_field.find(field.name);
-    const bool has_own = own != options.pad_by_field.end();
+    std::optional<Scalar> value =
+        options.pad ? options.pad : roles.Of(field.name).padding;
+    if (own != options.pad_by_field.end()) {
+      value = own->second;
+    } else if (IsLabels(field) && !(value && IsNegative(*value)) &&
+               (!value || input.size() > 1)) {
+      labels = &field;
+    }
+    if (IsInteger(field.dtype)) ++integers;
+    if (IsInteger(field.dtype) && !value) unset.push_back(field.name);
     packed_.push_back(
-        {field, ValueFor(has_own ? own->second : options.pad, field, "pad")});
+        {field, ValueFor(value.value_or(int64_t{0}), field, "pad")});
     field.shape[0] = length;
   }
+  if (integers > 1 && !unset.empty()) FailSharedDefault(unset);
+  if (labels != nullptr) FailLabelsPadding(*labels);
   for (const auto& [name, value] : options.first) {
     Packed& packed = packed_[FieldIndex(input, name)];
     packed.first = ValueFor(value, packed.field, "first");
@@ -97,6 +119,16 @@ std::string PackLayout::Disagreement(RowRef record) const {
       "Packed fields must be of one length, but {} has {} and {} has {}.",
       Quote(packed_[0].field.name), LengthOf(record, 0),
       Quote(packed_[other].field.name), LengthOf(record, other));
+}
+
+void PackLayout::NoteEnded(const Address& address, std::span<const Segment> row,
+                           Ledger& ledger) const {
+  std::vector<Address> ended;
+  for (const Segment& segment : row) {
+    if (segment.begin + segment.size == LengthOf(segment.record, 0))
+      ended.push_back(segment.record.address());
+  }
+  ledger.Join(address, ended);
 }
 
 Shape PackLayout::RowShape(RowRef record, size_t i) const {
@@ -138,7 +170,8 @@ std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,
 }
 
 Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
-                       BufferPool& pool) const {
+                       Context& context) const {
+  BufferPool& pool = context.pool();
   Block block(schema_);
   std::optional<Error> error;
   while (block.rows() < plan.rows()) {
@@ -150,6 +183,7 @@ Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
       address.copy = static_cast<uint32_t>(
           Hash({address.copy, static_cast<uint64_t>(row[0].begin)}));
     }
+    if (context.ledger().used()) NoteEnded(address, row, context.ledger());
   }
   const size_t rows = block.rows();
   const std::span<const Segment> placed(plan.segments.data(),

@@ -37,8 +37,9 @@ struct PackPlan {
 class PackLayout {
  public:
   // Throws InvalidArgument if the options do not fit the fields.
-  PackLayout(const Schema& input, const std::vector<std::string>& fields,
-             int64_t length, const PackOptions& options);
+  PackLayout(const Schema& input, const Roles& roles,
+             const std::vector<std::string>& fields, int64_t length,
+             const PackOptions& options);
 
   // The input's fields, then positions, segments and cumulative lengths.
   const SchemaPtr& schema() const { return schema_; }
@@ -58,7 +59,7 @@ class PackLayout {
   size_t RowsPerBlock(RowRef record) const;
 
   // Stops with a tombstone at a row whose records' other axes differ.
-  Block Fill(const PackPlan& plan, const OpInfo& op, BufferPool& pool) const;
+  Block Fill(const PackPlan& plan, const OpInfo& op, Context& context) const;
 
  private:
   struct Packed {
@@ -72,6 +73,9 @@ class PackLayout {
     return fixed >= 0 ? fixed
                       : record.block->columns[i].cells[record.row].extent;
   }
+  // Which records end in the row, so that a queue does not get them back.
+  void NoteEnded(const Address& address, std::span<const Segment> row,
+                 Ledger& ledger) const;
   // The record's shape, with the length of a row on its first axis.
   Shape RowShape(RowRef record, size_t i) const;
   std::optional<Error> Mismatch(std::span<const Segment> row,

@@ -14,8 +14,10 @@ class SplittingPack : public RegroupStage {
   SplittingPack(const PackOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
-        input_(op.input(), args.ForRereading(!args.state.empty() &&
-                                             args.state.Number("given") > 0)),
+        input_(
+            op.input(),
+            args.ForRereading(
+                !args.state.empty() && args.state.Number("given") > 0 ? 1 : 0)),
         room_(op.length()) {
     if (args.state.empty()) return;
     given_ = args.state.Number("given");
@@ -124,7 +126,7 @@ class SplittingPack : public RegroupStage {
     });
     return [this, layout = layout_, plan = std::move(plan),
             blocks = std::move(blocks), cursor = std::move(cursor)] {
-      Block block = layout->Fill(plan, op_->info(), context().pool());
+      Block block = layout->Fill(plan, op_->info(), context());
       block.cursor = cursor;
       return block;
     };

@@ -102,6 +102,13 @@ class ParseStep : public Step {
     return ParseStep(op, {{"value"}}, context, sequences, options).Arguments();
   }
 
+  // A sequence's length is its steps, even if those vary in size.
+  static void Annotate(Roles& roles, const Features& /*context*/,
+                       const Features& sequences,
+                       const SequenceOptions& /*options*/) {
+    for (const auto& [name, feature] : sequences) roles[name].length_axis = 0;
+  }
+
   ParseStep(const OpInfo& op, Schema fields, const Features& context,
             const Features& sequences, const SequenceOptions& options)
       : Step(op),

@@ -1,13 +1,12 @@
 // It only notes which images are flipped: the fill moves their pixels.
 
-#include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 
 #include "src/core/fail.h"
 #include "src/queues/pending.h"
 #include "src/runtime/transform.h"
+#include "src/stages/followers.h"
 #include "src/stages/pixels.h"
 
 namespace pipeline {
@@ -16,101 +15,73 @@ namespace {
 
 class FlipStep : public Step {
  public:
-  static constexpr bool kRandom = true;
-
   static std::string Describe(const OpInfo& /*op*/, const std::string& batching,
-                              const std::string& name,
+                              const MovedImage& image,
                               const RandomFlipOptions& options) {
     RefuseBatches(batching);
     if (!(options.p >= 0 && options.p <= 1)) {
       FailArgument("p is {}, but must be from 0 to 1.", options.p);
     }
-    return fmt::format(
-        "{}, p={}, seed={}{}", Quote(name), options.p, options.seed,
-        options.boxes.empty() ? "" : ", boxes=" + Quote(options.boxes));
+    return fmt::format("{}, p={}, seed={}{}", Quote(image.name), options.p,
+                       options.seed, image.Describe());
+  }
+
+  static Upgrade SinceVersion1() {
+    return {.options = {"boxes", "masks", "seed"}};
   }
 
   FlipStep(const OpInfo& op, Schema fields, const std::string& /*batching*/,
-           const std::string& name, const RandomFlipOptions& options)
-      : Step(op), index_(FieldIndex(fields, name)), options_(options) {
-    if (fields[index_].dtype != DType::kUInt8 ||
-        !HasImageRank(fields[index_])) {
+           const MovedImage& image, RandomFlipOptions options)
+      : Step(op),
+        index_(FieldIndex(fields, image.name)),
+        role_(image.role),
+        options_(std::move(options)),
+        followers_(op, image, std::nullopt, false, fields) {
+    const Field& field = fields[index_];
+    if (field.dtype != DType::kUInt8 || !HasImageRank(field)) {
       FailArgument(
           "This needs a uint8 image, [H, W, C] or [H, W], but the field is {}. "
           "Flip after decoding, and before normalising.",
-          FieldString(fields[index_]));
+          FieldString(field));
     }
-    if (!options.boxes.empty()) {
-      boxes_ = FieldIndex(fields, options.boxes);
-      const Field& boxes = fields[*boxes_];
-      if (boxes.dtype != DType::kFloat32 || boxes.shape.size() != 2 ||
-          (boxes.shape[1] != 4 && boxes.shape[1] != -1)) {
-        FailArgument("Boxes must be float32 [N, 4], but the field is {}.",
-                     FieldString(boxes));
-      }
-    }
+    RefuseChannelsFirst(field.name, field.shape, role_);
+    looks_at_rows_ =
+        !followers_.empty() || MayHaveChannelsFirst(field.shape, role_);
     SetSchema(std::move(fields));
   }
 
   bool TakesPending() const override { return true; }
-  bool IsPostponable() const override {
-    return !boxes_ || (*schema())[*boxes_].shape[1] == 4;
-  }
+  bool IsPostponable() const override { return !looks_at_rows_; }
 
   void Apply(Block& block, const StepContext& context) const override {
     constexpr uint64_t kChances = uint64_t{1} << 53;
     const auto threshold = static_cast<uint64_t>(options_.p * kChances);
+    const Field& field = (*schema())[index_];
     Conversion conversion = ConversionOfPixels(block, index_, context.pool);
     conversion.flips.resize(block.rows());
-    std::vector<uint8_t> flips(block.rows());
+    std::vector<Motion> motions(looks_at_rows_ ? block.rows() : 0);
     ForEachRow(block, [&](size_t row) {
       const uint64_t key = context.RowKey(options_.seed, block.addresses[row]);
-      flips[row] = RandomBelow(key, 0, kChances) < threshold ? 1 : 0;
-      conversion.flips[row] ^= flips[row];
+      const bool flips = RandomBelow(key, 0, kChances) < threshold;
+      conversion.flips[row] ^= flips ? 1 : 0;
+      if (!looks_at_rows_) return;
+      std::array<int64_t, 3> shape{};
+      block.columns[index_].GetShape(field, row, shape.data());
+      RefuseChannelsFirst(field.name, {shape.data(), field.shape.size()},
+                          role_);
+      const ImageSize size = {shape[0], shape[1]};
+      motions[row] = {{size, Region::All(size), size}, flips};
     });
-    if (boxes_) FlipBoxes(block, flips, context.pool);
+    followers_.Move(block, motions, context.pool);
     Postpone(block.columns[index_], std::move(conversion));
   }
 
  private:
-  void FlipBoxes(Block& block, const std::vector<uint8_t>& flips,
-                 BufferPool& pool) const {
-    using Box = std::array<float, 4>;
-    SettleColumn(block, *boxes_, pool);
-    const Field& field = (*schema())[*boxes_];
-    Column& column = block.columns[*boxes_];
-    Arena arena(pool, std::max<size_t>(column.bytes, 4096));
-    ForEachRow(block, [&](size_t row) {
-      std::array<int64_t, 2> shape{};
-      column.GetShape(field, row, shape.data());
-      if (shape[0] > 0 && shape[1] != 4) {
-        FailArgument("Boxes must be [N, 4], but the field {} has the shape {}.",
-                     Quote(field.name), ShapeString({shape[0], shape[1]}));
-      }
-      std::array<int64_t, 3> image{};
-      block.columns[index_].GetShape((*schema())[index_], row, image.data());
-      const auto width = static_cast<float>(image[1]);
-      const size_t bytes = shape[0] * sizeof(Box);
-      char* out = arena.Reserve(bytes);
-      const char* in = std::exchange(column.cells[row].data, out);
-      for (size_t at = 0; at < bytes; at += sizeof(Box)) {
-        Box box{};
-        std::memcpy(box.data(), in + at, sizeof box);
-        if (flips[row] != 0) {
-          box = {width - box[2], box[1], width - box[0], box[3]};
-        }
-        std::memcpy(out + at, box.data(), sizeof box);
-      }
-      arena.Commit(bytes);
-    });
-    column.bytes = arena.used();
-    column.owner = arena.Finish();
-    column.exclusive = block.rows() == 1;
-  }
-
   size_t index_;
-  std::optional<size_t> boxes_;
+  Role role_;
   RandomFlipOptions options_;
+  Followers followers_;
+  bool looks_at_rows_;  // Then it may refuse one.
 };
 
 }  // namespace
@@ -119,8 +90,15 @@ class FlipStep : public Step {
 Dataset Dataset::RandomFlip(const std::string& field,
                             const RandomFlipOptions& options,
                             const Location& at) const {
-  return internal::MakeTransform<internal::FlipStep>(
-      "RandomFlip", at, op_, internal::BatchingBefore(*op_), field, options);
+  const std::string batching = internal::BatchingBefore(*op_);
+  const internal::MovedImage image = {field, options.boxes, options.masks,
+                                      op_->roles().Of(field),
+                                      std::pair("RandomFlip", options.seed)};
+  auto spec = internal::SpecOf<internal::FlipStep>(batching, image, options);
+  spec.draws = image.draws();
+  spec.annotate = [&](internal::Roles& roles) { image.Annotate(roles); };
+  return internal::MakeDataset<internal::Transform>("RandomFlip", at, op_,
+                                                    spec);
 }
 
 }  // namespace pipeline

@@ -5,23 +5,33 @@
 
 #include "src/core/fail.h"
 #include "src/runtime/rank_lengths.h"
+#include "src/runtime/resumed.h"
 #include "src/runtime/row_feed.h"
 #include "src/sharding/deal.h"
-#include "src/stages/shuffle.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
+
+// All ranks must read the same order, whatever their shuffles' seeds.
+OpenArgs ForEveryRank(const OpenArgs& args) {
+  OpenArgs inner = args.PassingOn(args.state.Input());
+  if (!args.shuffling || args.shuffling->keeps_deal) {
+    inner.shuffling.reset();
+  } else {
+    inner.shuffling->key = args.DealKey();
+  }
+  return inner;
+}
 
 class EveryNthStage : public Stage {
  public:
   EveryNthStage(const Op& input, Share share, const OpenArgs& args)
       : share_(share),
         tolerant_(args.tolerant),
+        rules_(share.world == 1 ? Version1Of(args) : 0),
         passed_(args.state.empty() ? 0 : args.state.Number("rows")),
-        input_(input, args.ForInput(args.state.Input(),
-                                    args.mix_key ? std::optional(args.DealKey())
-                                                 : std::nullopt)) {}
+        input_(input, ForEveryRank(args)) {}
 
   BlockPtr Next() override {
     if (!input_.Ready()) return nullptr;
@@ -34,6 +44,7 @@ class EveryNthStage : public Stage {
     if (mine) {
       *block = Slice(*input_.block(), input_.row(), input_.row() + 1);
       block->cursor = CountingCursor(block->cursor, "rows", passed_, 0);
+      if (rules_ != 0) block->cursor = MarkingCursor(block->cursor, rules_);
     }
     input_.Advance(1);
     return block;
@@ -44,6 +55,7 @@ class EveryNthStage : public Stage {
  private:
   Share share_;
   bool tolerant_;
+  int64_t rules_;
   int64_t passed_;
   RowFeed input_;
 };
@@ -65,8 +77,12 @@ class ShardOp : public Op {
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    const Share share = args.acting_as.value_or(share_);
-    if (advice_.empty()) {
+    const Share share = args.ShareGivenBy(*this);
+    // Version 1 counted the rows even for a single rank.
+    const bool counts =
+        share.world > 1 ||
+        (share_.world == args.world && (Version1Of(args) & kHadShard) != 0);
+    if (advice_.empty() || !counts) {
       OpenArgs inner = args;
       inner.share = share;
       return OpenInputAsOwn(inner);
@@ -86,6 +102,17 @@ class ShardOp : public Op {
   // A state has the rank apart from the pipeline, which is the same for all.
   std::string Arguments() const override { return ""; }
   std::optional<Share> OwnShare() const override { return share_; }
+  std::optional<Share> ShardedAs() const override { return share_; }
+  bool KeepsRowsApart() const override {
+    return advice_.empty() || share_.world == 1;
+  }
+  const CycleOp* Cycle(bool endless) const override {
+    return advice_.empty() ? input().Cycle(endless) : nullptr;
+  }
+  std::optional<int64_t> EstimateLength() const override {
+    const std::optional<int64_t> rows = input().EstimateLength();
+    return !rows || rows == kEndless ? rows : *rows / share_.world;
+  }
 
   std::optional<int64_t> Length() const override {
     const std::optional<int64_t> rows = input().Length();
@@ -103,7 +130,7 @@ class ShardOp : public Op {
  private:
   void Examine(const Op& op) {
     const std::string& name = op.info().name;
-    if (IsShuffle(op)) {
+    if (op.IsShuffle() && share_.world > 1) {
       FailArgument(
           "A shard must come before {}, or every rank would read and "
           "shuffle all the data. It may follow shuffle_global().",
@@ -111,7 +138,7 @@ class ShardOp : public Op {
     }
     if (op.OwnShare())
       FailArgument("The data is sharded already, by {}.", name);
-    if (!op.IsRepeatable()) {
+    if (!op.IsRepeatable() && share_.world > 1) {
       FailArgument(
           "Each rank has its own {}, so a shard would lose records. "
           "Give each rank its own records instead.",
@@ -119,8 +146,8 @@ class ShardOp : public Op {
     }
     if (op.Divides() || !advice_.empty()) return;
     advice_ = op.inputs().empty()
-                  ? "To avoid that, leave out shard(), and have the source "
-                    "give only this rank's records."
+                  ? "To avoid that, have the source give only this rank's "
+                    "records, and say so with shard(0, 1)."
                   : fmt::format("To avoid that, put shard() before {}.", name);
   }
 

@@ -1,8 +1,6 @@
 // Permutes one window of rows after another. Unlike a sliding buffer, that
 // needs no payload in its state.
 
-#include "src/stages/shuffle.h"
-
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -104,7 +102,8 @@ class ShuffleStage : public TaskStage {
   ShuffleStage(const Op& op, int64_t window, uint64_t key, const OpenArgs& args)
       : TaskStage(args),
         key_(key),
-        input_("shuffle", op.input(), window, args, Hash({key})) {}
+        input_("shuffle", op.input(), window, args,
+               Shuffling{Hash({key}), window}) {}
 
  private:
   std::function<Block()> PlanTask() override {
@@ -135,6 +134,7 @@ class ShuffleOp : public Op {
   ShuffleOp(OpInfo info, OpPtr input, int64_t window, uint64_t seed)
       : Op(std::move(info), std::move(input)), window_(window), seed_(seed) {
     CheckWindow("shuffle", window);
+    for (const Op* op : Lineage()) op->PrepareForShuffle();
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
@@ -148,7 +148,9 @@ class ShuffleOp : public Op {
     return fmt::format("window={}, seed={}", window_, seed_);
   }
 
-  bool IsRandom() const override { return true; }
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
+  bool IsShuffle() const override { return true; }
 
  private:
   int64_t window_;
@@ -156,11 +158,6 @@ class ShuffleOp : public Op {
 };
 
 }  // namespace
-
-bool IsShuffle(const Op& op) {
-  return dynamic_cast<const ShuffleOp*>(&op) != nullptr;
-}
-
 }  // namespace internal
 
 Dataset Dataset::Shuffle(int64_t window, const ShuffleOptions& options,

@@ -43,7 +43,9 @@ class ShuffleGlobalOp : public RowOp {
   std::optional<int64_t> LengthOf(Share share) const override {
     return input().LengthOf(share);
   }
-  bool IsRandom() const override { return true; }
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
+  bool DecidesDeal() const override { return true; }
   bool Permutes() const override { return false; }
 
  private:

@@ -28,8 +28,10 @@ class SkipErrorsStage : public Stage {
         context_(&args.context),
         limit_(limit),
         skipped_(args.state.empty() ? 0 : args.state.Number("skipped")),
-        input_(op.input(),
-               Tolerant(args.ForInput(args.state.Input(), args.mix_key))) {}
+        counts_passes_(args.passes > 1 && op.RunsOn()),
+        pass_(args.state.Has("pass") ? args.state.Number("pass") : 0),
+        dry_run_(args.dry_run),
+        input_(op.input(), Tolerant(args.PassingOn(args.state.Input()))) {}
 
   BlockPtr Next() override {
     if (done() || !input_.Ready()) return nullptr;
@@ -40,8 +42,9 @@ class SkipErrorsStage : public Stage {
     input_.Advance(count);
     block->cursor = MakeCursor(
         [cursor = CountingCursor(block->cursor, "skipped", skipped_, 0),
-         noted = noted_](size_t row) {
+         noted = noted_, pass = pass_](size_t row) {
           StageState state = cursor->SaveAfter(row);
+          if (pass > 0) state.values["pass"] = {pass};
           state.skips_passed = noted;
           return state;
         });
@@ -54,8 +57,10 @@ class SkipErrorsStage : public Stage {
   BlockPtr MeetFault() {
     Fault fault = *input_.block()->NextFault(input_.row());
     auto block = std::make_shared<Block>(NoFields());
+    if (counts_passes_) NoticePass();
     if (fault.damage && skipped_ < limit_) {
-      noted_ = context_->NoteSkipped({ErrorOf(fault), fault.end_offset});
+      if (!dry_run_)
+        noted_ = context_->NoteSkipped({ErrorOf(fault), fault.end_offset});
       ++skipped_;
     } else {
       if (fault.damage)
@@ -66,6 +71,15 @@ class SkipErrorsStage : public Stage {
     }
     input_.Advance(1);
     return block;
+  }
+
+  // The limit is for each pass of a mix that runs on. Its tally is the first.
+  void NoticePass() {
+    const std::vector<MixTally> tallies =
+        input_.block()->After(input_.row()).Save().Tallies();
+    if (tallies.empty() || tallies[0].passes == pass_) return;
+    pass_ = tallies[0].passes;
+    skipped_ = 0;
   }
 
   Error OverLimit(const Error& cause) const {
@@ -81,6 +95,9 @@ class SkipErrorsStage : public Stage {
   Context* context_;
   int64_t limit_;
   int64_t skipped_;
+  bool counts_passes_;
+  int64_t pass_;
+  bool dry_run_;
   size_t noted_ = 0;
   bool failed_ = false;
   RowFeed input_;

@@ -22,14 +22,14 @@ Stride::Stride(const OpenArgs& args)
       share_(args.share),
       start_(StrideCount(args.state, "start")),
       given_(StrideCount(args.state, "records")) {
-  if (key_ || !args.mix_key) return;
-  own_key_ = args.mix_key;
-  if (share_.world > 1) key_ = args.DealKey();
+  if (key_ || !args.shuffling) return;
+  own_key_ = args.shuffling->key;
+  key_ = args.DealKeyIfAny();
 }
 
 std::optional<StageState> Stride::Merge(const std::vector<StageState>& states) {
   for (const StageState& state : states) {
-    if (!state.empty() && !state.values.contains("start")) return std::nullopt;
+    if (!state.empty() && !state.Has("start")) return std::nullopt;
   }
   const int64_t start = StrideCount(states[0], "start");
   int64_t taken = start;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,6 +35,9 @@ class Weights {
   size_t size() const { return shares_.size(); }
   bool Has(size_t index) const { return shares_[index] > 0; }
   bool empty() const { return total_ == 0; }
+  double ShareOf(size_t index) const {
+    return given_[index] / std::reduce(given_.begin(), given_.end());
+  }
   // It is not drawn again.
   void Remove(size_t index) { total_ -= std::exchange(shares_[index], 0); }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/runtime/mix_stats.h"
 
 namespace pipeline::internal {
 namespace {
@@ -39,24 +40,29 @@ void Window::Add(const BlockPtr& block, size_t begin, size_t end) {
 }
 
 std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
-  return MakeCursor([start = start, size = std::ssize(rows),
+  return MakeCursor([start = start, end = end, size = std::ssize(rows),
                      hash = hash.saved(), given](size_t row) {
-    return StageState{{{"size", {size}},
-                       {"hash", {hash}},
-                       {"given", {static_cast<int64_t>(given + row + 1)}}},
-                      {start.Save()}};
+    return StageState{
+        .values = {{"size", {size}},
+                   {"hash", {hash}},
+                   {"given", {static_cast<int64_t>(given + row + 1)}}},
+        .inputs = {start.Save()},
+        .tallies = end.Save().Tallies()};
   });
 }
 
 WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
-                       const OpenArgs& args, std::optional<uint64_t> mix_key)
+                       const OpenArgs& args, std::optional<Shuffling> shuffling)
     : op_(&input),
       kind_(kind),
       window_(std::min(window, kLargestWindow)),
       tolerant_(args.tolerant),
+      follows_mix_(HasMix(input)),
       budget_(&args.context.budget()),
       charge_(*budget_, Budget::Share::kWindows),
-      input_(input, args.ForRereading(!args.state.empty(), mix_key)),
+      input_(input, args.ForRereading(
+                        args.state.empty() ? 0 : args.state.Number("size"),
+                        shuffling)),
       next_{.start = input_.position()} {
   if (args.state.empty()) return;
   const int64_t size = args.state.Number("size", static_cast<int64_t>(window_));
@@ -71,6 +77,7 @@ std::optional<Window> WindowFeed::Take() {
     return std::nullopt;
   }
   Window window = std::exchange(next_, {.start = input_.position()});
+  if (follows_mix_) window.end = next_.start;
   charge_.Set(0);
   closed_ = false;
   if (saved_) {

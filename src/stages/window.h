@@ -51,6 +51,7 @@ struct Window {
   };
 
   Position start{};
+  Position end{};  // Only if a mix feeds it, for the statistics.
   SchemaPtr schema = NoFields();
   std::vector<Part> parts{};
   std::vector<Row> rows{};
@@ -74,7 +75,7 @@ class WindowFeed {
  public:
   // `kind` is a literal that names the stage in errors: "shuffle".
   WindowFeed(std::string_view kind, const Op& input, int64_t window,
-             const OpenArgs& args, std::optional<uint64_t> mix_key = {});
+             const OpenArgs& args, std::optional<Shuffling> shuffling = {});
 
   // The next window if it is complete; never an empty one. Throws if it is over
   // an explicit memory limit, or is not the one that a restored state saw.
@@ -100,6 +101,7 @@ class WindowFeed {
   std::string_view kind_;
   size_t window_;
   bool tolerant_;
+  bool follows_mix_;
   Budget* budget_;
   Budget::Charge charge_;  // For `next_`.
   RowFeed input_;

@@ -18,6 +18,9 @@ from media import encode, picture
 import infeed
 
 FILE = Path(__file__).with_suffix(".json")
+# Those of golden_states.py, as that release had them, and its states around changes of ranks.
+STATES = FILE.with_name("golden_version1_states.json")
+RANKS = FILE.with_name("golden_version1_ranks.json")
 REST = None  # Of the pass.
 
 
@@ -53,19 +56,19 @@ def media(folder):
     images = files("png").decode_image("value")
     pixels = (np.arange(12 * 6 * 8 * 3) * 7919 % 251).astype("uint8").reshape(12, 6, 8, 3)
     pairs = infeed.from_arrays({"id": np.arange(12), "image": pixels, "mask": pixels[..., 0]})
-    flipped = pairs.random_flip("image", seed=1).random_flip("mask", seed=1)
-    cropped = crop(crop(pairs, "image"), "mask")
+    flipped = pairs.random_flip("image", seed=1, masks="mask")
+    cropped = crop(pairs, "image", masks="mask")
     return {
         "decode_image": images,
         "decode_image, exif": files("png").decode_image("value", exif=True),
-        "resize": images.resize("value", 9),
+        "resize": images.resize("value", (9, 9)),
         "center_crop": images.resize("value", shorter=12).center_crop("value", 10),
         "random_resized_crop": crop(images, "value").random_flip("value", seed=2),
         "normalize": images.normalize("value", (0.4, 0.5, 0.6), 0.25, "CHW").batch(2),
         "normalize, levels": images.cast("value", "float32").normalize("value", 120, 60),
         "flipped masks": flipped.select("id", "image").shuffle(5),
         "cropped masks": cropped.select("id", "image").shuffle(5),
-        "decode_audio": files("wav").decode_audio("value"),
+        "decode_audio": files("wav").decode_audio("value", "any"),
         "decode_audio, rate": files("wav").decode_audio("value", 8000, channels=1).batch(2),
         "decode_npy": files("npy").decode_npy("value"),
         "decode_npy, shape": files("npy").decode_npy("value", "float32", [-1, 2]).batch(2),
@@ -79,17 +82,20 @@ def upgraded(folder):
     pairs = infeed.from_arrays({"id": np.arange(60), "input_ids": rows, "labels": rows})
     texts = pairs.select("input_ids", "labels")
     numbers = infeed.from_iterable(lambda: ({"id": n} for n in range(40)))
-    packed = texts.pack(["input_ids", "labels"], 16, split=True)
+    packed = texts.pack(
+        ["input_ids", "labels"], 16, split=True, pad={"input_ids": 0, "labels": -100}
+    )
+    pad = {"input_ids": 9, "labels": -100}
     return {
-        "split": ids.shuffle(50).split([3, 1], seed=2)[1],
-        "mix": infeed.mix([ids.shuffle(30), ids.take(500)], [1, 1], 3),
-        "skip after shuffle": ids.shuffle(50).skip(7),
+        "split": ids.shuffle(50).split([3, 1], seed=2, by=infeed.POSITION)[1],
+        "mix": infeed.mix([ids.shuffle(30), ids.take(500)], [1, 1], 3, "all"),
+        "skip after shuffle": ids.shuffle(50).skip(7, allow_shuffled=True),
         "pack": packed.select("input_ids"),
-        "batch": pairs.batch(4, pad=9).select("id", "input_ids"),
-        "bucket": pairs.bucket("labels", [3], 4, pad=9).select("id", "input_ids"),
+        "batch": pairs.batch(4, pad=pad).select("id", "input_ids"),
+        "bucket": pairs.bucket("labels", [3], 4, pad=pad).select("id", "input_ids"),
         "lists": infeed.read_jsonl(folder / "lists").shuffle(9).select("id"),
-        "no shard": ids.shuffle(50),
-        "no shard, iterable": numbers.take(30),
+        "no shard": ids.shard(0, 1).shuffle(50),
+        "no shard, iterable": numbers.take(30).shard(0, 1),
         "one shard, iterable": numbers.take(30).shard(0, 1),
     }
 
@@ -115,7 +121,7 @@ def cases(folder):
     endless = records.shuffle(50).repeat()
     add("first window", ids.shuffle(900, 5), 10)
     add("concatenate", infeed.concatenate([ids, csv, arrays]).shuffle(50), 120)
-    add("mix, shuffle", infeed.mix([ids, arrays], [1, 2]).shuffle(50), 120)
+    add("mix, shuffle", infeed.mix([ids, arrays], [1, 2], until="all").shuffle(50), 120)
     add("mix, first", infeed.mix([ids, csv.take(99)], [2, 1], 7, "first"), 20, 200, steps=5000)
     add("skip, shuffle", ids.skip(100).shuffle(50), 120)
     add("take, shuffle", arrays.take(1000).shuffle(50), 120)
@@ -127,10 +133,36 @@ def cases(folder):
     add("buckets of two trips", endless.bucket("tokens", [100, 300], 64), 63, 1)
     add("batches of two trips", endless.batch_by_length("tokens", 9000, 3000), 80, 30)
     add("pack, repeat", endless.select("tokens").pack("tokens", 512, split=True), 5, 1500)
-    both = infeed.mix([ids.shuffle(50).repeat(), csv.repeat()], [1, 1])
+    both = infeed.mix([ids.shuffle(50).repeat(), csv.repeat()], [1, 1], until="all")
     add("endless mix", both.shuffle(40), 100, 7000)
     return found
 
 
 def following(loader, count):
     return digest(itertools.islice(loader, count))
+
+
+def rests_on_other_ranks(make, states):
+    """What is left of the epoch on 3 ranks after the first list of states, and on 2 after the
+    second."""
+    rests = []
+    for saved, world in zip(states, [3, 2], strict=True):
+        for rank in range(world):
+            loader = infeed.Loader(make(rank, world).batch(3))
+            loader.load_state_dict(saved)
+            rests.append(following(loader, REST))
+    return rests
+
+
+def cases_of_ranks(folder):
+    """By name, a function from a rank and a world to a Dataset."""
+    sources = golden_orders.sources(folder)
+    found = {}
+    for name, source in sources.items():
+        make = source if callable(source) else lambda source=source: source
+        found[name] = lambda *share, make=make: make().shard(*share).shuffle(20, seed=1)
+    ids, arrays = sources["tfrecord"], sources["arrays"]
+    return found | {
+        "global": lambda *share: ids.shuffle_global(seed=2).shard(*share),
+        "mix": lambda *share: infeed.mix([ids, arrays], [1, 2], 0, "all").shard(*share).shuffle(9),
+    }

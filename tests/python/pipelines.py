@@ -175,14 +175,18 @@ class Composer:
     def mix(self, depth):
         inputs, traits = self.inputs(depth)
         weights = [self.random.choice([0.5, 1, 5]) for _ in inputs]
-        until = self.random.choice(["all", "all", "first"])
+        until = self.random.choice(["all", "all", "first", "all_seen"])
+        if until == "all_seen" and not all(each.same_records and each.output for each in inputs):
+            until = "first"  # An empty input cannot keep its weight.
         ds = infeed.mix([each.ds for each in inputs], weights, self.seed(), until, source="from")
         mixed = Pipeline(ds, **traits)
         for index, each in enumerate(inputs):
             drawn = [record["id"] for record in mixed.output if record["from"] == index]
             expected = [record["id"] for record in each.output]
             if each.same_order and each.same_records:
-                assert drawn == expected[: None if until == "all" else len(drawn)], ds
+                trips = len(drawn) // len(expected) + 1 if until == "all_seen" else 1
+                assert drawn == (expected * trips)[: None if until == "all" else len(drawn)], ds
+                assert until == "first" or len(drawn) >= len(expected), ds
         same_records = mixed.same_records and until == "all"
         return mixed.then(ds.select(*FIELDS), same_order=False, same_records=same_records)
 
@@ -265,7 +269,7 @@ class Composer:
 
     def skip(self, p):
         count = self.random.randint(0, len(p.output) // 2 + 1)
-        return self.cut(p, p.ds.skip(count), p.output[count:])
+        return self.cut(p, p.ds.skip(count, allow_shuffled=True), p.output[count:])
 
     def endless(self, p):
         if not (p.output and p.same_records):

@@ -110,7 +110,9 @@ def pictures():
 @pytest.mark.parametrize("stage", ["bucket", "batch_by_length"])
 def test_images_of_different_sizes_with_their_boxes(stage):
     ds = infeed.from_iterable(pictures)
-    [batch] = STAGES[stage](ds.rename({"image": "x"}), lengths={"x": "size"}, ragged="boxes")
+    [batch] = STAGES[stage](
+        ds.rename({"image": "x"}), lengths={"x": "size"}, ragged="boxes", axis=0
+    )
     assert batch["x"][..., 0].tolist() == [[[1, 0, 0], [1, 0, 0]], [[2, 2, 2], [0, 0, 0]]]
     assert batch["size"].tolist() == [[2, 1, 3], [1, 3, 3]]
     assert [boxes.shape for boxes in batch["boxes"]] == [(1, 4), (2, 4)]

@@ -236,9 +236,10 @@ def test_files_without_a_header(table):
     assert rows(table(",a\n0,x\n")) == [{"column_0": 0, "a": "x"}]
 
 
-def test_rows_of_separators_are_kept_unless_asked(table):
-    with pytest.warns(Warning, match="skip_empty_rows=True"):
-        assert len(rows(table(CLEAN + ",,\n"))) == 4
+def test_rows_of_separators_are_no_records_unless_asked(table):
+    assert rows(table(CLEAN + ",,\n")) == rows(table(CLEAN))
+    with raises("InvalidArgument", "only separators.*skip_empty_rows=False"):
+        rows(table("a,b\n" + "0.5,x\n" * 10_001 + ",\n"))
     assert len(rows(table(CLEAN + ",,\n", skip_empty_rows=False))) == 4
     with raises("InvalidArgument", "Line 5, column 1: .*skip_empty_rows=True"):
         rows(table(CLEAN + ",,\n", FEATURES))

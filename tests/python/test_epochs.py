@@ -86,7 +86,7 @@ def test_len_is_exact_or_a_type_error(ids):
         ten.shuffle(4).map(lambda record: record).batch(4),
         ten.batch(4, drop_remainder=True).repeat(3),
         ten.repeat().skip(3).take(25),
-        infeed.mix([ten, infeed.concatenate([ten, ten])], [1, 2]),
+        infeed.mix([ten, infeed.concatenate([ten, ten])], [1, 2], until="all"),
     ):
         loader = infeed.Loader(ds)
         assert loader

@@ -233,7 +233,7 @@ def test_padding_batches_share_no_memory():
     ranks = Ranks(2)
 
     def check(rank):
-        ds = infeed.from_arrays({"id": np.zeros(8 * rank, int)}).batch(2, valid="valid")
+        ds = infeed.from_arrays({"id": np.zeros(8 * rank, int)}).shard(0, 1).batch(2, valid="valid")
         for batch in ranks.loader(ds, rank, even="pad"):
             assert not batch["id"].any()
             batch["id"] += 1
@@ -245,7 +245,7 @@ def test_stop_counts_a_long_remainder_of_records_or_batches():
     for size, elements in (None, 9990), (10, 999):
 
         def make(rank, size=size):
-            ds = infeed.from_arrays({"id": np.arange([10, 10_000][rank])})
+            ds = infeed.from_arrays({"id": np.arange([10, 10_000][rank])}).shard(0, 1)
             return ds.batch(size) if size else ds
 
         _, stats = Ranks(2).passes(make, even="stop")
@@ -273,7 +273,7 @@ def test_stop_has_counted_by_the_last_step_of_a_known_length(steps, memory):
 
 def test_a_fault_right_after_the_last_step_stops_nobody():
     def make(rank):
-        ds = infeed.from_arrays({"id": np.arange(3 + rank)})
+        ds = infeed.from_arrays({"id": np.arange(3 + rank)}).shard(0, 1)
         return ds.map(lambda record: {}["mine"] if record["id"] == 3 else record)
 
     with pytest.warns(UserWarning, match="failed after the step on which all ranks stopped"):

@@ -32,7 +32,7 @@ def test_resize_is_within_a_level_of_pillow(height, width, new_height, new_width
 @pytest.mark.parametrize("file", corpus("jpeg", "png", folder="photos"))
 def test_photographs_are_resized_as_by_pillow(file):
     pixels = only(infeed.read_files(CORPUS / file["path"]).decode_image("value"))
-    errors = distance(only(of(pixels).resize("value", 224)), bilinear(pixels, 224, 224))
+    errors = distance(only(of(pixels).resize("value", (224, 224))), bilinear(pixels, 224, 224))
     assert errors.mean() < 0.25
     assert errors.max() <= 1
 
@@ -70,7 +70,7 @@ def test_every_instruction_set_gives_the_same_bytes(run_script, monkeypatch):
         ((10, 10), {"shorter": 20}, (20, 20)),
         ((100, 400), {"shorter": 80, "max_longer": 133}, (33, 133)),
         ((1, 400), {"shorter": 80, "max_longer": 100}, (1, 100)),
-        ((30, 40), {"size": 7}, (7, 7)),
+        ((30, 40), {"size": (7, 7)}, (7, 7)),
     ],
 )
 def test_sizes(size, options, expected):
@@ -221,20 +221,20 @@ def test_an_error_names_the_stage_at_fault():
     ):
         list(ds.center_crop("value", 8))
     with raises("InvalidArgument", "is 0 by 5 by 3"):
-        list(of(np.zeros((0, 5, 3), np.uint8)).resize("value", 4))
+        list(of(np.zeros((0, 5, 3), np.uint8)).resize("value", (4, 4)))
 
 
 @pytest.mark.parametrize(
     ("stage", "message"),
     [
         (lambda ds: ds.resize("image"), "either size or shorter"),
-        (lambda ds: ds.resize("image", 4, shorter=4), "either size or shorter"),
-        (lambda ds: ds.resize("image", 4, max_longer=4), "max_longer goes with shorter"),
+        (lambda ds: ds.resize("image", (4, 4), shorter=4), "either size or shorter"),
+        (lambda ds: ds.resize("image", (4, 4), max_longer=4), "max_longer goes with shorter"),
         (lambda ds: ds.resize("image", shorter=0), "shorter is 0"),
         (lambda ds: ds.resize("image", (1, 2, 3)), "two numbers"),
-        (lambda ds: ds.resize("name", 4), "Decode it first"),
-        (lambda ds: ds.batch(2).resize("image", 4), "before normalize and batch"),
-        (lambda ds: ds.cast("image", "float32").resize("image", 4), "needs a uint8 image"),
+        (lambda ds: ds.resize("name", (4, 4)), "Decode it first"),
+        (lambda ds: ds.batch(2).resize("image", (4, 4)), "before normalize and batch"),
+        (lambda ds: ds.cast("image", "float32").resize("image", (4, 4)), "needs a uint8 image"),
         (lambda ds: ds.center_crop("image", (4, 0)), "size is 4 by 0"),
         (lambda ds: ds.center_crop("image", 4, boxes="name"), r"float32\[N, 4\]"),
         (lambda ds: ds.random_resized_crop("image", 4, scale=(1, 0.5)), "scale is"),

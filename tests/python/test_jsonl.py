@@ -55,7 +55,7 @@ def test_inference(lines):
     ]
     ds = lines(records)
     dtypes = [field.dtype for field in ds.fields.values()]
-    assert dtypes == ["int64", "float64", "str", "bool"] + ["json"] * 5
+    assert dtypes == ["int64", "float64", "str", "bool", "int64"] + ["json"] * 4
     assert rows(pickle.loads(pickle.dumps(ds))) == records
     assert rows(lines([{"a": 1}, {"b": 2}])) == [{"a": 1, "b": None}, {"a": None, "b": 2}]
 
@@ -259,7 +259,7 @@ def test_json_passes_through_callbacks(lines, stage):
 
 
 def test_what_a_callback_makes_of_json(lines):
-    ds = lines([{"v": [1, 2]}, {"v": [3]}])
+    ds = lines([{"v": [1, 2]}, {"v": [3]}], {"v": Feature("json")})
     (batch,) = ds.map(lambda r: {"v": np.array(r["v"]), "d": {"n": np.int64(1)}}).batch(2)
     assert plain(batch) == {"v": [[1, 2], [3, 0]], "d": [{"n": 1}] * 2}
     with raises("InvalidArgument", "must be json.*set"):

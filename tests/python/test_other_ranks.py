@@ -26,7 +26,7 @@ def with_tokens(ds):
 
 def mixed(ds, rank, world):
     other = infeed.from_arrays({"id": np.array(EXTRA)})
-    return infeed.mix([ds, other], [3, 1], seed=2).shard(rank, world).shuffle(11).batch(4)
+    return infeed.mix([ds, other], [3, 1], 2, "all").shard(rank, world).shuffle(11).batch(4)
 
 
 def each_once(ids):
@@ -219,9 +219,9 @@ def test_ranks_in_different_epochs_repeat_none(tmp_path):
     assert collections.Counter(ids + more) == dict.fromkeys(range(20), 3)
 
 
-def test_sharing_an_endless_stream_warns(ids):
+def test_sharing_a_stream_that_no_cycle_can_take_over_warns(ids):
     def build(rank, world):
-        return ids(9).shard(rank, world).repeat()
+        return infeed.concatenate([ids(4), ids(9).repeat()]).shard(rank, world)
 
-    with pytest.warns(match="in place of repeat"):
+    with pytest.warns(match="may never end"):
         advance(start(build, 4, advance(start(build, 1), 2)[1]), 1)

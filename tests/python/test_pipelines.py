@@ -65,4 +65,6 @@ def test_a_random_pipeline(seed, tmp_path):
     if all(a != END or b != END for a, b in zip([END, *unbroken], unbroken, strict=False)):
         steps = chance.randint(1, len(stream) // EPOCHS)
         expected = [e for n in range(EPOCHS) for e in (*stream[n * steps :][:steps], END)]
+        if any(step.name == "mix" and step.arguments[3] != "all" for step in ds._lineage()):
+            expected = list(events(infeed.Loader(ds, steps=steps)))  # Its inputs go on.
         assert with_resumes(ds, chance, steps / 3, steps=steps) == expected, ds

@@ -36,7 +36,7 @@ def sources(images):
     return known, known.map(lambda record: record)
 
 
-@pytest.mark.parametrize("images", [FIXED, VARIED, FIXED.astype(np.float32)])
+@pytest.mark.parametrize("images", [FIXED, VARIED, FIXED / np.float32(255)])
 def test_normalize_is_torchvisions_arithmetic(images):
     expected = [reference(image) for image in images]
     for source in sources(images):
@@ -45,7 +45,7 @@ def test_normalize_is_torchvisions_arithmetic(images):
         assert same(rows(planar), [image.transpose(2, 0, 1) for image in expected])
 
 
-@pytest.mark.parametrize("shape", [(4, 6), (1, 33, 3), (4, 6, 1), (4, 6, 2), (4, 6, 5), (0, 6, 3)])
+@pytest.mark.parametrize("shape", [(4, 6), (1, 33, 3), (4, 6, 1), (4, 6, 2), (5, 6, 5), (0, 6, 3)])
 def test_one_mean_serves_any_channels(shape):
     images = RNG.integers(0, 256, (3, *shape), np.uint8)
     expected = reference(images, 0.5, 0.25)
@@ -62,10 +62,12 @@ CHAINS = {
     "HWC": lambda ds: ds.random_flip("x").normalize("x", MEAN, STD),
     "CHW": lambda ds: ds.random_flip("x").normalize("x", MEAN, STD, "CHW"),
     "bfloat16": lambda ds: ds.normalize("x", MEAN, STD, "CHW").cast("x", "bfloat16"),
-    "cast first": lambda ds: ds.cast("x", "float32").normalize("x", MEAN, STD),
+    "cast first": lambda ds: ds.cast("x", "float32").normalize("x", MEAN, STD, scale=255),
     "two casts": lambda ds: ds.cast("x", "int16").cast("x", "float64"),
     "rearranged": lambda ds: ds.normalize("x", MEAN, STD).cast("id", "int8").select("id", "x"),
-    "truncated": lambda ds: ds.random_flip("x").normalize("x", 0, 1, "CHW").truncate("x", 2),
+    "truncated": lambda ds: (
+        ds.random_flip("x").normalize("x", 0, 1, "CHW").truncate("x", 2, axis=0)
+    ),
 }
 
 
@@ -75,11 +77,12 @@ def test_a_batch_has_the_bytes_of_its_records(chain):
         options = {"pad": 7, "side": "left"}
         if ds.fields and -1 not in ds.fields["x"].shape:
             return [ds.batch(6)]
+        axis = ds.fields["x"].shape.index(-1) if ds.fields else 1 if "CHW" in chain else 0
         return [
             ds.batch(6, **options),
             ds.batch(6, ragged=["x"]),
-            ds.bucket(["x"], [20], [3, 4], **options),
-            ds.batch_by_length(["x"], 100, **options),
+            ds.bucket(["x"], [20], [3, 4], axis=axis, **options),
+            ds.batch_by_length(["x"], 100, axis=axis, **options),
         ]
 
     for source in (*sources(FIXED), *sources(VARIED)):
@@ -162,7 +165,7 @@ def test_the_seed_the_epoch_and_the_record_decide_a_flip():
 
 
 def test_boxes_go_with_the_image():
-    boxes = [np.float32(RNG.integers(0, 9, (i % 3, 4))) for i in range(20)]
+    boxes = [np.float32(np.sort(RNG.integers(0, 9, (i % 3, 4)))) for i in range(20)]
     source = infeed.from_arrays({"x": VARIED, "boxes": boxes, "id": np.arange(20)})
     for dataset in (source, source.map(lambda record: record)):
         flipped = dataset.random_flip("x", p=1, boxes="boxes")
@@ -172,7 +175,7 @@ def test_boxes_go_with_the_image():
         ]
         assert same(rows(flipped), [image[:, ::-1] for image in VARIED])
         assert same(rows(flipped, "boxes"), expected)
-        (batch,) = infeed.Loader(flipped.bucket(["x"], [], [20], ragged=["boxes"]))
+        (batch,) = infeed.Loader(flipped.bucket(["x"], [], [20], ragged=["boxes"], axis=0))
         assert same(batch["boxes"], expected)
         assert same(rows(dataset.random_flip("x", p=0, boxes="boxes"), "boxes"), boxes)
 
@@ -198,7 +201,7 @@ def test_an_image_with_other_channels_is_damage():
         (lambda ds: ds.normalize("id", 0, 1), "needs a uint8 or float32 image"),
         (lambda ds: ds.normalize("x", 0, 1, "CHW").random_flip("x"), "before normalising"),
         (lambda ds: ds.random_flip("x", p=1.5), "p is 1.5"),
-        (lambda ds: ds.random_flip("x", boxes="id"), r"float32 \[N, 4\]"),
+        (lambda ds: ds.random_flip("x", boxes="id"), r"float32\[N, 4\]"),
         (lambda ds: ds.batch(2).random_flip("x"), "must come before Batch"),
         (lambda ds: ds.batch(2).take(1).normalize("x", 0, 1), "must come before Batch"),
     ],

@@ -181,7 +181,7 @@ def test_downloads_leave_descriptors_for_the_program(run_script, server):  # noq
     server.decide = lambda request: Fault(delay=0.2 if len(server.requests) > 16 else 0)
     script = """
     data = infeed.read_fixed_length(sys.argv[1] + "/{0..15}", 1)
-    assert count(infeed.mix([data] * 20, [1] * 20)) == 320
+    assert count(infeed.mix([data] * 20, [1] * 20, until="all")) == 320
     """
     run_script(FEW_DESCRIPTORS + script, server.url)
     assert server.most_active <= 128

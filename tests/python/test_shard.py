@@ -75,7 +75,7 @@ def test_lengths_are_exact_where_sizes_tell(tmp_path):
 def test_a_shard_reaches_the_sources_through_other_stages(tmp_path):
     files = make(tmp_path, "tfrecord", [50, 7])
     arrays = infeed.from_arrays({"id": np.arange(57, 70)})
-    for ds in infeed.concatenate([files, arrays]), infeed.mix([files, arrays], [1, 1]):
+    for ds in infeed.concatenate([files, arrays]), infeed.mix([files, arrays], [1, 1], until="all"):
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             parts = shares(ds.filter(lambda record: record["id"] % 2).skip_errors(1), 3)
@@ -101,7 +101,7 @@ def test_mistakes_are_refused(ids):
         ds.shard(0, 2).shard(0, 2)
     with raises("InvalidArgument", "would lose records"):
         infeed.from_queue(infeed.FIFOQueue(["int64"]), "id").shard(0, 2)
-    with raises("InvalidArgument", "rank 1 of 3, but another .* rank 0 of 2"):
+    with raises("InvalidArgument", "rank 1 of 3, but another.* rank 0 of 2"):
         infeed.Loader(infeed.concatenate([ds.shard(0, 2), ds.shard(1, 3)]))
 
 

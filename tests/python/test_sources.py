@@ -212,7 +212,7 @@ def test_mix_draws_by_weight_and_names_the_source():
 
 def test_mix_ends_with_all_of_its_inputs_or_the_first():
     inputs = [numbers(5), numbers(5, 200)]
-    assert sorted(column(infeed.mix(inputs, [1, 1]), "id")) == list(range(200))
+    assert sorted(column(infeed.mix(inputs, [1, 1], until="all"), "id")) == list(range(200))
     drawn = sorted(column(infeed.mix(inputs, [1, 1], until="first"), "id"))
     assert drawn == list(range(len(drawn))) and 5 <= len(drawn) < 50
     for weights, until in ([1], "all"), ([1, -1], "all"), ([0, 0], "all"), ([1, 1], "last"):

@@ -79,14 +79,6 @@ def test_an_empty_file_repeated_for_ever_is_named(write):
         list(infeed.read_tfrecord(write([], "nothing-here")).repeat())
 
 
-def test_skip_after_shuffle_warns(ids, recwarn):
-    ids(4).skip(1).shuffle(4)
-    assert not recwarn
-    with pytest.warns(UserWarning, match="split") as caught:
-        ids(4).shuffle(4).select("id").skip(1)
-    assert caught[0].filename == __file__
-
-
 @pytest.mark.parametrize("shuffled_first", [False, True])
 def test_split_gives_the_same_disjoint_sets_in_every_epoch(ids, shuffled_first):
     if shuffled_first:

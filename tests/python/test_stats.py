@@ -80,7 +80,9 @@ def test_a_resumed_loader_counts_what_it_did(ids):
 def test_an_op_with_two_readers_has_one_row(ids):
     shared = ids(100)
     arrays = infeed.from_arrays({"id": np.arange(7)})
-    stats = run(infeed.concatenate([infeed.mix([shared, arrays], [1, 1]), shared.repeat(2)]))
+    stats = run(
+        infeed.concatenate([infeed.mix([shared, arrays], [1, 1], until="all"), shared.repeat(2)])
+    )
     assert [count for _, count in records(stats)] == [300, 300, 7, 107, 200, 307]
     assert stats.ops[-1].inputs == [stats.ops[3].name, stats.ops[4].name]
 

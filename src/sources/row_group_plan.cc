@@ -1,0 +1,231 @@
+// A row group can only be decoded from its start. If a rank has many, a shuffle
+// streams several at a time, and their order is enough. If it has few, they are
+// decoded and held, and read in pieces as a plain file is.
+
+#include "src/sources/row_group_plan.h"
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "src/core/random.h"
+#include "src/sharding/permutation.h"
+#include "src/sharding/scatter.h"
+
+namespace pipeline::internal {
+namespace {
+
+using Spans = std::vector<RowSpan>;
+using Rounds = std::vector<Spans>;
+
+// What a round may hold, unless one row group takes more.
+constexpr int64_t kRoundBytes = int64_t{256} << 20;
+// A larger row group is held in parts, and decoded once for each.
+constexpr int64_t kOrdinaryGroupBytes = int64_t{512} << 20;
+constexpr int64_t kMaxGroupParts = 8;
+// A decoder holds a page, which writers fill with this many rows at a time.
+constexpr int64_t kRowsPerPage = 1024;
+// From this many rounds on, streaming reaches every part of the data early.
+constexpr int64_t kRoundsToStream = 10;
+// With fewer row groups for each rank, the ranks' cuts matter.
+constexpr int64_t kFewGroupsPerRank = 4;
+
+Extent ExtentOfSpan(const RowSpan& span, size_t index) {
+  return {.file = static_cast<int32_t>(index),
+          .begin = span.begin,
+          .end = span.end};
+}
+
+RowSpan Narrowed(RowSpan span, int64_t begin, int64_t end) {
+  span.begin = begin;
+  span.end = end;
+  return span;
+}
+
+// In StratifiedOrder(), so that any run of them spans the row group.
+Spans CutAndMix(const Spans& spans, int64_t pieces, uint64_t key) {
+  std::vector<Extent> extents;
+  const int64_t each = (pieces - 1) / std::ssize(spans) + 1;
+  for (size_t i = 0; i < spans.size(); ++i) {
+    CutEvenly(ExtentOfSpan(spans[i], i), std::min(each, spans[i].rows()),
+              extents);
+  }
+  Spans mixed;
+  for (const size_t i : StratifiedOrder(extents.size(), key)) {
+    const Extent& extent = extents[i];
+    mixed.push_back(Narrowed(spans[extent.file], extent.begin, extent.end));
+  }
+  return mixed;
+}
+
+// Appends the rows from `begin` to `end` of the spans laid end to end.
+void AppendRows(const Spans& spans, int64_t begin, int64_t end, Spans& rows) {
+  for (const RowSpan& span : spans) {
+    const RowSpan part =
+        Narrowed(span, span.begin + std::max<int64_t>(begin, 0),
+                 span.begin + std::min(end, span.rows()));
+    if (part.rows() > 0) rows.push_back(part);
+    begin -= span.rows();
+    end -= span.rows();
+  }
+}
+
+// For each row group that this rank has rows of: those. With the row groups
+// laid end to end, each rank takes an equal number.
+Rounds DealGroups(const ArrowOp& op, const OpenArgs& args) {
+  const Spans groups = op.Groups();
+  const auto [rank, world] = args.share;
+  const int64_t total = op.Length().value_or(0);
+  const std::optional<uint64_t> key = args.DealKeyIfAny();
+  const bool mixes_rows = key && args.version1 == 0 &&
+                          std::ssize(groups) < kFewGroupsPerRank * world;
+  // Counted from the start of the group in hand.
+  int64_t begin = ShareBefore(total, rank, world);
+  int64_t end = ShareBefore(total, rank + 1, world);
+  const Permutation order(groups.size(), key.value_or(0));
+  Rounds mine;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    Spans group = {groups[key ? order(i) : i]};
+    const int64_t rows = group[0].rows();
+    if (std::max<int64_t>(begin, 0) < std::min(end, rows)) {
+      if (mixes_rows && (begin > 0 || end < rows)) {
+        const int64_t pieces = FractionOf(kMostLanes * world, rows, total);
+        group = CutAndMix(group, std::max(pieces, kMostLanes), Hash({*key, i}));
+      }
+      AppendRows(group, begin, end, mine.emplace_back());
+    }
+    begin -= rows;
+    end -= rows;
+  }
+  return mine;
+}
+
+// For a take, under which each group is one span.
+void KeepUpTo(const ArrowOp& op, const SourcePlaces& wanted, Rounds& groups) {
+  const auto last = wanted.find(&op);
+  if (last == wanted.end()) return groups.clear();
+  const auto [file, row] = last->second;
+  for (Spans& group : groups) {
+    RowSpan& span = group[0];
+    if (span.file >= file)
+      span.end = span.file > file ? 0 : std::min(span.end, row + 1);
+  }
+  std::erase_if(groups,
+                [](const Spans& group) { return group[0].rows() <= 0; });
+}
+
+// Rounds with equal numbers of groups, and at most `lanes`.
+template <typename Order>
+Rounds Streamed(const Rounds& groups, int64_t lanes, const Order& order) {
+  const int64_t count = std::ssize(groups);
+  Rounds rounds((count + lanes - 1) / lanes);
+  for (int64_t i = 0, round = 0; i < count; ++i) {
+    if (i == FractionOf(count, round + 1, std::ssize(rounds))) ++round;
+    const Spans& group = groups[order(i)];
+    rounds[round].insert(rounds[round].end(), group.begin(), group.end());
+  }
+  return rounds;
+}
+
+int64_t BytesOfSpans(const ArrowOp& op, const Spans& spans) {
+  __int128_t bytes = 0;
+  for (const RowSpan& span : spans)
+    bytes += __int128_t{span.rows()} * op.RowBytes(span);
+  return static_cast<int64_t>(std::min<__int128_t>(bytes, INT64_MAX >> 8));
+}
+
+int64_t LanesToStream(const ArrowOp& op, const Rounds& groups, int64_t most) {
+  double bytes = 0;
+  for (const Spans& group : groups) {
+    bytes += static_cast<double>(std::min(group[0].rows(), kRowsPerPage)) *
+             static_cast<double>(op.RowBytes(group[0]));
+  }
+  return static_cast<int64_t>(
+      std::clamp(kRoundBytes * static_cast<double>(groups.size()) / bytes, 1.0,
+                 static_cast<double>(most)));
+}
+
+// The same rows, with each large row group as several.
+Rounds InOrdinaryParts(const ArrowOp& op, const Rounds& groups, uint64_t key) {
+  Rounds parts;
+  for (const Spans& group : groups) {
+    const int64_t count =
+        std::min((BytesOfSpans(op, group) - 1) / kOrdinaryGroupBytes + 1,
+                 kMaxGroupParts);
+    const Spans pieces = count > 1 ? CutAndMix(group, count * kMostLanes,
+                                               Hash({key, parts.size()}))
+                                   : group;
+    const int64_t size = std::ssize(pieces);
+    for (int64_t i = 0; i < std::min(count, size); ++i) {
+      parts.emplace_back(pieces.begin() + ShareBefore(size, i, count),
+                         pieces.begin() + ShareBefore(size, i + 1, count));
+    }
+  }
+  return parts;
+}
+
+Spans Scattered(const ArrowOp& op, const Spans& spans, uint64_t key) {
+  // Even the narrowest rows are worth cutting, since that opens nothing.
+  constexpr int64_t kMinRowBytes = 128;
+  ScatterInput input = {
+      .unit_bytes = std::max(op.RowBytes(spans[0]), kMinRowBytes),
+      .can_cut = true,
+      .key = key};
+  for (size_t i = 0; i < spans.size(); ++i)
+    input.extents.push_back(ExtentOfSpan(spans[i], i));
+  Spans lanes;
+  for (const auto& [extent, entry] : Scatter(std::move(input))) {
+    lanes.push_back(Narrowed(spans[extent.file], extent.begin, extent.end));
+    lanes.back().entry = entry - extent.begin;
+  }
+  return lanes;
+}
+
+Rounds Held(const ArrowOp& op, const Rounds& groups,
+            const Shuffling& shuffling) {
+  const Rounds parts = InOrdinaryParts(op, groups, shuffling.key);
+  const int64_t room = kRoundBytes / kMostLanes * shuffling.lanes;
+  int64_t total = 0;
+  for (const Spans& part : parts) total += BytesOfSpans(op, part);
+  // Rounds are of one size, so that the last is not left with a single group.
+  const int64_t count = std::max((total - 1) / room + 1,
+                                 (std::ssize(parts) - 1) / kMostLanes + 1);
+  Rounds rounds;
+  int64_t before = 0;
+  int64_t latest = -1;
+  for (const size_t i : StratifiedOrder(parts.size(), shuffling.key)) {
+    const int64_t bytes = BytesOfSpans(op, parts[i]);
+    const int64_t round = FractionOf(count, before + bytes / 2, total);
+    if (std::exchange(latest, round) != round) rounds.emplace_back();
+    rounds.back().insert(rounds.back().end(), parts[i].begin(), parts[i].end());
+    before += bytes;
+  }
+  for (size_t i = 0; i < rounds.size(); ++i)
+    rounds[i] = Scattered(op, rounds[i], Hash({shuffling.key, i}));
+  return rounds;
+}
+
+}  // namespace
+
+Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
+  Rounds groups = DealGroups(op, args);
+  if (!args.shuffling) return groups;
+  const Shuffling& shuffling = *args.shuffling;
+  if (args.version1 != 0)
+    return Streamed(groups, kMostLanes,
+                    Permutation(groups.size(), shuffling.key));
+  if (shuffling.last != nullptr) KeepUpTo(op, *shuffling.last, groups);
+  if (groups.empty()) return groups;
+  std::sort(groups.begin(), groups.end(), [](const Spans& a, const Spans& b) {
+    return std::tie(a[0].file, a[0].group) < std::tie(b[0].file, b[0].group);
+  });
+  const int64_t lanes = LanesToStream(op, groups, shuffling.lanes);
+  if (std::ssize(groups) < kRoundsToStream * lanes)
+    return Held(op, groups, shuffling);
+  const std::vector<size_t> order =
+      StratifiedOrder(groups.size(), shuffling.key);
+  return Streamed(groups, lanes, [&](size_t i) { return order[i]; });
+}
+
+}  // namespace pipeline::internal
