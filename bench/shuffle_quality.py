@@ -1,38 +1,44 @@
-"""Compares shuffle(10_000) with a full shuffle, on Fashion-MNIST sorted by label into 16 shards.
+"""Compares shuffles by training on Fashion-MNIST, sorted by label into 16 shards.
 
     PYTHONPATH=examples python bench/shuffle_quality.py
 
 Prints the test accuracy of examples/fashion_mnist.py's classifier for each order and seed, and
-fails if shuffle(10_000) is on average more than one point behind.
+fails if shuffle(10_000) is on average more than one point behind a full shuffle.
 """
 
 import argparse
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from fashion_mnist import BATCH, SOURCE, Classifier, make_loader, read_idx, write_shards
+from fashion_mnist import BATCH, SHARDS, SOURCE, Classifier, make_loader, read_idx, write_shards
+from shuffle_order import Order, sliding_buffer
 
 import infeed
 
 TARGET = 1.0
 
 
-class FullShuffle:
-    """The reference: a new permutation of all records in each epoch, by NumPy."""
+def full_shuffle(records: int, _files: int, random: np.random.Generator) -> Order:
+    return random.permutation(records)
 
-    def __init__(self, images: Any, labels: Any, seed: int) -> None:
+
+class Reference:
+    """Batches in the order that a function gives for each epoch."""
+
+    def __init__(self, images: Any, labels: Any, order: Callable[..., Order], seed: int) -> None:
         self.images = torch.tensor(images)
         self.labels = torch.tensor(labels).long()
+        self.order = order
         self.random = np.random.default_rng(seed)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for rows in torch.tensor(self.random.permutation(len(self.labels))).split(BATCH):
+        for rows in torch.tensor(self.order(len(self.labels), SHARDS, self.random)).split(BATCH):
             yield {"image": self.images[rows], "label": self.labels[rows]}
 
 
@@ -65,7 +71,10 @@ def main() -> None:
 
         seeds = range(options.seeds)
         report("no shuffle", [score(make_loader(records), 0)])
-        full = report("full shuffle", [score(FullShuffle(images, labels, n), n) for n in seeds])
+        _, full = (
+            report(order.__name__, [score(Reference(images, labels, order, n), n) for n in seeds])
+            for order in (sliding_buffer, full_shuffle)
+        )
         windowed = report(
             "shuffle(10_000)", [score(make_loader(records.shuffle(10_000, n)), n) for n in seeds]
         )

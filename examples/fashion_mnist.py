@@ -3,7 +3,7 @@
     apt-get install dataset-fashion-mnist
     python examples/fashion_mnist.py /tmp/fashion
 
-Run the same command again to go on from the last checkpoint.
+Run the same command again to go on from the last checkpoint. Under torchrun it trains with DDP.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import torch
+import torch.distributed as dist
 
 import infeed
 from infeed import Feature
@@ -35,13 +36,21 @@ def read_idx(source: Path, part: str) -> tuple[Bytes, Bytes]:
     )
 
 
+def is_first_rank() -> bool:
+    """Whether this process writes the files."""
+    return not dist.is_initialized() or dist.get_rank() == 0
+
+
 def write_shards(base: Path, images: Bytes, labels: Bytes) -> str:
     """Writes the records in order, and returns the name of all the shards."""
-    for shard, rows in enumerate(np.array_split(np.arange(len(labels)), SHARDS)):
+    shards = np.array_split(np.arange(len(labels)), SHARDS) if is_first_rank() else []
+    for shard, rows in enumerate(shards):
         with infeed.RecordWriter(infeed.sharded_filename(base, shard, SHARDS)) as writer:
             for row in rows:
                 record = {"image": images[row].tobytes(), "label": int(labels[row])}
                 writer.write(infeed.encode_example(record))
+    if dist.is_initialized():
+        dist.barrier()
     return f"{base}@{SHARDS}"
 
 
@@ -52,7 +61,7 @@ def make_loader(records: infeed.Dataset, device: str = "cpu") -> infeed.Loader:
         .decode_raw("image", "uint8", [784])
         .batch(BATCH)
     )
-    return infeed.Loader(batches, framework="torch", device=device)
+    return infeed.Loader(batches, framework="torch", device=device, even="stop")
 
 
 class Classifier:
@@ -64,6 +73,8 @@ class Classifier:
         self.model = torch.nn.Sequential(
             torch.nn.Linear(784, 128), torch.nn.ReLU(), torch.nn.Linear(128, 10)
         ).to(device)
+        if dist.is_initialized():
+            self.model = torch.nn.parallel.DistributedDataParallel(self.model)
         self.optimizer = torch.optim.AdamW(self.model.parameters(), fused=True)
         self.schedule = torch.optim.lr_scheduler.OneCycleLR(self.optimizer, 5e-3, steps)
 
@@ -94,9 +105,12 @@ def train(classifier: Classifier, loader: infeed.Loader, epochs: int, checkpoint
         print(f"Resuming in epoch {loader.epoch}, after step {classifier.schedule.last_epoch}")
 
     def save() -> None:
-        partial = checkpoint.with_suffix(".partial")
-        torch.save({name: part.state_dict() for name, part in parts.items()}, partial)
-        partial.replace(checkpoint)  # Atomic, so that a kill never leaves half a file.
+        states = {name: part.state_dict() for name, part in vars(classifier).items()}
+        states["data"] = loader.gather_states()  # Every rank's.
+        if is_first_rank():
+            partial = checkpoint.with_suffix(".partial")
+            torch.save(states, partial)
+            partial.replace(checkpoint)  # Atomic, so that a kill never leaves half a file.
 
     for _ in range(loader.epoch, epochs):
         for batch in loader:
@@ -118,17 +132,24 @@ def main() -> None:
     if not options.source.is_dir():
         parser.error(f"There is no {options.source}. Install dataset-fashion-mnist.")
     options.folder.mkdir(parents=True, exist_ok=True)
+    world = 1
+    if dist.is_torchelastic_launched():
+        dist.init_process_group("gloo")
+        world = dist.get_world_size()
 
     images, labels = (array[: options.images] for array in read_idx(options.source, "train"))
     train_files = write_shards(options.folder / "train", images, labels)
     test_files = write_shards(options.folder / "test", *read_idx(options.source, "t10k"))
 
-    loader = make_loader(infeed.read_tfrecord(train_files).shuffle(10_000, seed=7), options.device)
-    steps = options.epochs * -(-len(labels) // BATCH)
+    records = infeed.read_tfrecord(train_files).shard().shuffle(10_000, seed=7)
+    steps = options.epochs * -(-len(labels) // (BATCH * world))
     classifier = Classifier(steps, seed=0, device=options.device)
+    loader = make_loader(records, options.device)
     train(classifier, loader, options.epochs, options.folder / "checkpoint.pt")
-    accuracy = classifier.accuracy(make_loader(infeed.read_tfrecord(test_files), options.device))
-    print(f"Test accuracy: {accuracy:.2%}")
+    test = infeed.read_tfrecord(test_files).shard(0, 1)  # Each rank tests on all.
+    print(f"Test accuracy: {classifier.accuracy(make_loader(test, options.device)):.2%}")
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
     python examples/jax_buckets.py
 
-The model learns whether most of a sequence's tokens are odd.
+The model learns whether most of a sequence's tokens are odd. Under a launcher, each process
+trains a model of its own on its share.
 """
 
 import argparse
@@ -34,6 +35,7 @@ def make_loader(path: Path) -> infeed.Loader:
     """Batches in four shapes: every row is padded to its bucket's end, and every batch is full."""
     dataset = (
         infeed.read_tfrecord(path)
+        .shard()
         .shuffle(10_000, seed=7)
         .parse_example({"tokens": Feature("int64", [-1]), "label": Feature("int64")})
         .cast("tokens", "int32")  # JAX's own width, which it takes without a copy.
@@ -47,7 +49,7 @@ def make_loader(path: Path) -> infeed.Loader:
             valid="valid",
         )
     )
-    return infeed.Loader(dataset, framework="jax")
+    return infeed.Loader(dataset, framework="jax", even=False)  # No collective follows.
 
 
 def loss_and_hits(weights: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
@@ -72,17 +74,18 @@ def main() -> None:
 
     step = jax.jit(update)
     # Arrays that are placed alike share a compilation, and a step's result is on this device.
-    weights = jax.device_put(jnp.zeros(VOCABULARY), jax.devices("cpu")[0])
+    weights = jax.device_put(jnp.zeros(VOCABULARY), jax.local_devices(backend="cpu")[0])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sequences")
         write_sequences(path, options.sequences)
         loader = make_loader(path)
         for epoch in range(options.epochs):
-            right = 0
+            right = seen = 0
             for batch in loader:
                 weights, hits = step(weights, batch)
                 right += int(hits)
-            print(f"Epoch {epoch}: accuracy {right / options.sequences:.1%}")
+                seen += int(batch["valid"].sum())
+            print(f"Epoch {epoch}: accuracy {right / seen:.1%}")
 
 
 if __name__ == "__main__":

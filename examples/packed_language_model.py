@@ -2,7 +2,7 @@
 
     python examples/packed_language_model.py LICENSE /tmp/model
 
-The tokenizer is trained on the same file, so nothing is downloaded.
+The tokenizer is trained on the same file, so nothing is downloaded. It also runs under torchrun.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tokenizers
+import torch
 import transformers
 
 import infeed
@@ -39,6 +40,7 @@ def make_dataset(text: Path, tokenizer: Any) -> infeed.Dataset:
 
     return (
         infeed.read_lines(text)
+        .shard()
         .shuffle(10_000, seed=7)
         .map_many(tokenize, 256)
         .pack(
@@ -80,13 +82,17 @@ def main() -> None:
     tokenizer = train_tokenizer(options.text)
     dataset = make_dataset(options.text, tokenizer)
     arguments = transformers.TrainingArguments(
-        options.folder, max_steps=options.steps, save_steps=100, learning_rate=5e-3
+        options.folder,
+        max_steps=options.steps,
+        save_steps=100,
+        learning_rate=5e-3,
+        use_cpu=not torch.cuda.is_available(),
     )
     trainer = infeed.huggingface.Trainer(
         make_model(tokenizer.get_vocab_size()),
         arguments,
-        train_dataset=infeed.Loader(dataset, framework="torch"),
-        eval_dataset=infeed.Loader(dataset.take(20), framework="torch"),
+        train_dataset=infeed.Loader(dataset, framework="torch", even="stop"),
+        eval_dataset=infeed.Loader(dataset.take(20), framework="torch", even="stop"),
     )
     untrained = trainer.evaluate()["eval_loss"]
     trainer.train(resume_from_checkpoint=options.resume)

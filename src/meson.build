@@ -129,6 +129,7 @@ library_sources = files(
   'sharding/url_lookup.cc',
   'sources/csv_inference.cc',
   'sources/csv_source.cc',
+  'sources/cut_damage.cc',
   'sources/extent_reader.cc',
   'sources/from_arrays.cc',
   'sources/from_iterable.cc',

@@ -128,6 +128,10 @@ class Loader::Impl {
       EndPass();
     }
     if (phase_ == Phase::kEnded) return std::nullopt;
+    // Before the position moves, since these can run out of memory.
+    constexpr int64_t kMoreThanALook = 15;
+    if (step_ == kMoreThanALook) NoticeRerun();
+    if (row_ == 0) SettleQueues();
     const internal::Fault* fault = block_->NextFault(row_);
     if (reads_queue_ && !is_preview_)
       pass_->context().ledger().Settle(block_->addresses[row_]);
@@ -139,9 +143,6 @@ class Loader::Impl {
     clock_.Took(row_);
     ++stats_.elements;
     ++step_;
-    constexpr int64_t kMoreThanALook = 16;
-    if (step_ == kMoreThanALook) NoticeRerun();
-    if (row_ == 0) SettleQueues();
     if (++row_ == block_->rows() || evener_) block_ = nullptr;
     return element;
   }

@@ -191,8 +191,10 @@ LoaderState DealStreams(const Op& op, bool endless,
     CheckBatchSize(state);
     result.round =
         std::max(result.round, state.round - (state.position.blank() ? 1 : 0));
-    if (cycle != nullptr)
-      Advance(frontier, FrontierOf(op, endless, state.position));
+    if (cycle == nullptr || state.position.blank()) continue;
+    // The position of a first window is the start, though it has read on.
+    Advance(frontier, Frontier(frontier.size(), 1));
+    Advance(frontier, FrontierOf(op, endless, state.position));
   }
   std::vector<OldStream> old;
   for (int64_t rank = 0; rank < std::ssize(states); ++rank) {

@@ -4,8 +4,17 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/sources/cut_damage.h"
 
 namespace pipeline::internal {
+namespace {
+
+// After Scanner::SkipToCut().
+int64_t StartOfPiece(const Scanner& scanner) {
+  return scanner.is_open() ? scanner.bookmark().offset : Extent::kEnd;
+}
+
+}  // namespace
 
 void Mark::AppendTo(std::vector<int64_t>& numbers) const {
   const Bookmark b = at.value_or(Bookmark{.record = -1, .offset = -1});
@@ -149,7 +158,10 @@ void ExtentReader::OpenNext() {
     scanner_.Prefetch(extent().begin,
                       std::min(end_, Extent::kEnd - past) + past);
   }
-  if (from_cut) scanner_.SkipToCut(extent().begin);
+  if (from_cut) {
+    scanner_.SkipToCut(extent().begin);
+    if (!compressed_) CheckCut(extent().begin, StartOfPiece(scanner_));
+  }
   if (!after) return;
   try {
     scanner_.Next();
@@ -205,21 +217,30 @@ bool ExtentReader::IsPastEnd(int64_t offset) {
     run_.source->OpenFile(probe, extent().file);
     probe.SkipToCut(end_);
     probed_bytes_ += probe.bytes_read();
-    end_ = probe.is_open() ? probe.bookmark().offset : Extent::kEnd;
+    const int64_t cut = std::exchange(end_, StartOfPiece(probe));
     end_is_exact_ = true;
     scanner_.set_horizon(end_);
+    if (offset < end_) CheckCut(cut, end_);
   }
   if (offset < end_) return false;
   outcome_ = offset == end_ ? Outcome::kMetCut : Outcome::kMissedCut;
   if (offset > end_ && !todo_.provisional_end && !after_damage_) {
     Fail(Code::kFailedPrecondition,
          "The file is read in pieces, but offset {}, where one begins, lies "
-         "inside "
-         "the record before this one, and only looks like a record's start. "
-         "Set split_files to false.",
+         "inside the record before this one, and only looks like a record's "
+         "start. Set split_files to false.",
          end_);
   }
   return true;
+}
+
+void ExtentReader::CheckCut(int64_t cut, int64_t start) {
+  if (!run_.checks_cuts) return;
+  if (const auto fault =
+          FaultAtCut(run_, extent().file, cut, start, probed_bytes_)) {
+    scanner_.Reset(fault->at);
+    std::rethrow_exception(fault->error);
+  }
 }
 
 int64_t ExtentReader::PassFault() {

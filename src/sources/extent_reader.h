@@ -78,6 +78,8 @@ class ExtentReader {
   size_t ReadRecord(RecordRows& rows, Trail& trail);
   // Whether the record at `offset` is the next piece's.
   bool IsPastEnd(int64_t offset);
+  // Throws the FaultAtCut(), if any, with the scanner's bookmark at its record.
+  void CheckCut(int64_t cut, int64_t start);
   // In a handler: moves past the fault, and returns Fault::end_offset.
   int64_t PassFault();
 

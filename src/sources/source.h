@@ -106,6 +106,8 @@ struct SourceRun {
   Context* context;
   uint32_t copy;  // For its rows' addresses.
   bool tolerant;
+  // Whether to look for damage around each cut. See cut_damage.h.
+  bool checks_cuts = false;
 };
 
 // The three ways to read: extents one after another, several in turn, or single

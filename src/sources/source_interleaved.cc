@@ -85,6 +85,9 @@ class InterleavedSource : public TaskStage {
         run_(source, args),
         storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
                  kHeadBytesKept) {
+    // Not over a network, where it would cost a request for each cut.
+    run_.checks_cuts = !run_.tolerant && !storage_.remote() &&
+                       !source.format().AllowsAnyBytes();
     for (const Lap& lap : laps) AddToPlan(lap);
     for (const Extent& extent : plan_) mean_size_ += SizeOf(extent);
     mean_size_ = std::max<int64_t>(
@@ -309,8 +312,8 @@ class InterleavedSource : public TaskStage {
 
   SourceRun run_;
   std::vector<Extent> plan_;
-  std::vector<int64_t> starts_ = {
-      0};  // Of each piece in it, and then its size.
+  // Of each piece in the plan, and then its size.
+  std::vector<int64_t> starts_ = {0};
   Storage storage_;
   int64_t mean_size_ = 0;
   Rotation rotation_;

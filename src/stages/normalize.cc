@@ -171,8 +171,7 @@ class NormalizeStep : public Step {
     } else if (moments == ValueRange::kUnclear) {
       FailArgument(
           "It is not clear whether mean and std are for values up to 1 or up "
-          "to "
-          "255. Give scale=255 for the first, or scale=1 for the second.");
+          "to 255. Give scale=255 for the first, or scale=1 for the second.");
     }
   }
 
@@ -189,8 +188,7 @@ class NormalizeStep : public Step {
     Fail(Code::kFailedPrecondition,
          "The image {} has values up to {}, but mean and std are for values up "
          "to {}. Give scale=, by which the values are divided first: {}, or 1 "
-         "if "
-         "that is as it should be.",
+         "if that is as it should be.",
          Quote(from_.name), most, too_high ? 1 : 255,
          too_high ? "255" : "1/255");
   }

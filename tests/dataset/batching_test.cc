@@ -49,8 +49,8 @@ TEST_F(BatchingTest, SeveralAxesVaryAtOnce) {
                                   .ragged = {"boxes"}};
     for (const Dataset& dataset :
          {images.Batch(2, options),
-          images.Bucket({"image"}, {3}, {2, 2}, {.batch = options}),
-          images.BatchByLength({"image"}, 4, {.batch = options})}) {
+          images.Bucket({"image"}, {3}, {2, 2}, {.batch = options, .axis = 0}),
+          images.BatchByLength({"image"}, 4, {.batch = options, .axis = 0})}) {
       EXPECT_THAT(RunEveryWay(dataset).elements,
                   ElementsAre(Tuple{Ints({1, 0, 1, 0, 2, 2, 0, 0}, {2, 2, 2}),
                                     Tensor(DType::kFloat32, {4}),
@@ -63,7 +63,8 @@ TEST_F(BatchingTest, SeveralAxesVaryAtOnce) {
 TEST_F(BatchingTest, UndeclaredFieldsArePaddedToTheBoundaryOnlyInLength) {
   const Outcome outcome =
       RunPass(Images(WithIds({0, 0}), {{2, 7}, {1, 7}})
-                  .Bucket({"image"}, {4}, {2, 2}, {.pad_to_boundary = true}));
+                  .Bucket({"image"}, {4}, {2, 2},
+                          {.pad_to_boundary = true, .axis = 0}));
   EXPECT_EQ(outcome.elements.at(0)[0].shape(), (Shape{2, 3, 7}));
   EXPECT_EQ(outcome.elements[0][1].shape(), (Shape{2, 1, 4}));
 }

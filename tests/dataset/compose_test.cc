@@ -241,9 +241,9 @@ TEST(Order, SplitsStayDisjointInEveryEpoch) {
 }
 
 TEST(Order, MixDrawsByWeightAndLosesNothing) {
-  EXPECT_EQ(
-      Sorted(Resumable(Mix({Counting(10), Ids(40, 10).Shuffle(8)}, {3, 1}))),
-      Iota(50));
+  EXPECT_EQ(Sorted(Resumable(Mix({Counting(10), Ids(40, 10).Shuffle(8)}, {3, 1},
+                                 {.until = Until::kAll}))),
+            Iota(50));
   const Outcome first = RunPass(Mix({Ids(3000), Ids(3000, 3000)}, {3, 1},
                                     {.until = Until::kFirst, .source = "from"})
                                     .Batch(100));
@@ -252,6 +252,57 @@ TEST(Order, MixDrawsByWeightAndLosesNothing) {
   EXPECT_EQ(std::count(sources.begin(), sources.end(), 0), 3000);
   EXPECT_NEAR(ids.size(), 4000, 150);
   for (size_t i = 0; i < ids.size(); ++i) ASSERT_EQ(sources[i], ids[i] / 3000);
+}
+
+TEST(Order, MixKeepsItsWeightsAndCountsItsInputs) {
+  const Dataset mixed = Mix({Ids(300).Shuffle(50), Ids(20, 300).Shuffle(8)},
+                            {1, 1}, {.names = {"large", "small"}});
+  const std::vector<int64_t> ids = Resumable(mixed.Batch(40));
+  EXPECT_EQ(std::set(ids.begin(), ids.end()).size(), 320);
+  Loader loader(mixed);
+  EXPECT_EQ(RunPass(loader).Ints(), ids);
+  const std::vector<MixInputStats> inputs = loader.stats().ops.back().mixed;
+  ASSERT_EQ(inputs.size(), 2);
+  EXPECT_EQ(inputs[0].records, 300);
+  EXPECT_EQ(inputs[1].name, "small");
+  EXPECT_NEAR(inputs[1].share, 0.5, 0.08);
+  EXPECT_EQ(inputs[1].repeats, (inputs[1].records - 1) / 20);
+}
+
+TEST(Order, SplitFollowsTheRecordUnlessToldOtherwise) {
+  const auto held_out = [](int64_t first, const SplitOptions& options) {
+    std::vector<int64_t> ids =
+        RunPass(Ids(500 - first, first).Split({9, 1}, options)[1]).Ints();
+    std::erase(ids, 0);
+    return ids;
+  };
+  EXPECT_EQ(held_out(0, {}), held_out(1, {}));
+  EXPECT_EQ(held_out(0, {.by = "id"}), held_out(1, {.by = "id"}));
+  EXPECT_NE(held_out(0, {.by = kPosition}), held_out(1, {.by = kPosition}));
+  EXPECT_TRUE(Fails([] { Ids(9).Shuffle(4).Skip(2); }, Code::kInvalidArgument,
+                    {"split"}));
+}
+
+TEST(Order, PeekMovesNothing) {
+  Loader loader(Ids(10).Shard(1, 2).Shuffle(10));
+  EXPECT_EQ(loader.sharding().world, 2);
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    std::optional<Element> peeked = loader.Peek();
+    EXPECT_EQ(loader.epoch(), epoch);
+    for (const Element& record : loader) {
+      ASSERT_TRUE(peeked);
+      EXPECT_EQ(Id(peeked.value_or(WithId(-1))), Id(record));
+      peeked = loader.Peek();
+    }
+  }
+  EXPECT_FALSE(Loader(Ids(3).Take(0)).Peek());
+}
+
+TEST(Native, ARowMaskKeepsItsRoleUnderAnotherName) {
+  const Dataset batches =
+      Ids(5).Batch(2, {.valid = "valid"}).Rename({{"valid", "real"}});
+  EXPECT_THAT(batches.roles(),
+              ElementsAre(::testing::Pair("real", FieldRole::kRowMask)));
 }
 
 TEST(Order, StepsCutPassesFromConsecutiveEpochs) {

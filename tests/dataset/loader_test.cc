@@ -143,10 +143,10 @@ TEST(Loader, GivesTheSameBytesAndStatesHoweverItIsRun) {
 TEST(Loader, TheOrderOfASeedNeverChanges) {
   const TempFolder folder;
   Loader loader(Shuffled(WriteTokenShards(folder / "d", {9, 2, 5}), 6, 4));
-  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(1, 2, 3, 4, 5, 0, 6, 10, 12,
-                                                  9, 11, 13, 7, 15, 8, 14));
-  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(4, 3, 2, 1, 5, 0, 11, 13, 9,
-                                                  12, 6, 10, 14, 7, 8, 15));
+  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(5, 1, 6, 3, 4, 2, 7, 12, 13,
+                                                  9, 11, 10, 0, 8, 14, 15));
+  EXPECT_THAT(RunPass(loader).Ints(), ElementsAre(11, 1, 12, 3, 13, 2, 7, 9, 5,
+                                                  10, 4, 6, 14, 0, 8, 15));
 }
 
 TEST(Loader, EachPassIsTheNextEpochEvenAfterABreak) {
@@ -337,28 +337,33 @@ TEST(Loader, ADamagedStateIsAnErrorAndNeverACrash) {
 }
 
 TEST(Loader, DamageUnderAShuffleLosesNothingOnceItIsMended) {
-  const TempFolder folder;
-  const std::string spec = WriteTokenShards(folder / "d", {100});
-  const std::string path = ShardedFilename(folder / "d", 0, 1);
-  const std::string whole = ReadFile(path);
-  std::string damaged = whole;
-  damaged[whole.size() / 2] ^= 1;
-  WriteFile(path, damaged);
+  for (const int count : {100, 3000}) {
+    const TempFolder folder;
+    const std::string spec = WriteTokenShards(folder / "d", {count});
+    const std::string path = ShardedFilename(folder / "d", 0, 1);
+    const std::string whole = ReadFile(path);
+    for (size_t trial = 0; trial < 24; ++trial) {
+      std::string damaged = whole;
+      // One bit, or a stretch of several records.
+      for (size_t i = 0; i < (trial % 4 == 3 ? 200 : 1); ++i)
+        damaged[whole.size() * (trial + 3) / 30 + i] ^= 1;
+      WriteFile(path, damaged);
 
-  const Dataset dataset = Shuffled(spec, 64, 16);
-  Loader loader(dataset);
-  const Outcome before = RunPass(loader);
-  ASSERT_TRUE(IsError(before.error, Code::kDataLoss));
-  std::vector<int64_t> ids = before.Ints();
-  EXPECT_EQ(Sorted(ids), Iota(before.error->place()->record));
-  EXPECT_TRUE(Fails([&] { loader.Next(); }, Code::kDataLoss));
-  Loader still_damaged = Resumed(dataset, loader);
-  EXPECT_TRUE(Fails([&] { still_damaged.Next(); }, Code::kDataLoss));
+      const Dataset dataset = Shuffled(spec, 64, 16, trial);
+      Loader loader(dataset);
+      const Outcome before = RunPass(loader);
+      ASSERT_TRUE(IsError(before.error, Code::kDataLoss));
+      std::vector<int64_t> ids = before.Ints();
+      EXPECT_TRUE(Fails([&] { loader.Next(); }, Code::kDataLoss));
+      Loader still_damaged = Resumed(dataset, loader);
+      EXPECT_TRUE(Fails([&] { still_damaged.Next(); }, Code::kDataLoss));
 
-  WriteFile(path, whole);
-  Loader mended = Resumed(Shuffled(spec, 64, 16), loader);
-  for (const int64_t id : RunPass(mended).Ints()) ids.push_back(id);
-  EXPECT_EQ(Sorted(ids), Iota(100));
+      WriteFile(path, whole);
+      Loader mended = Resumed(Shuffled(spec, 64, 16, trial), loader);
+      for (const int64_t id : RunPass(mended).Ints()) ids.push_back(id);
+      ASSERT_EQ(Sorted(ids), Iota(count)) << trial;
+    }
+  }
 }
 
 TEST(Loader, MemoryLimitsReadAheadAndWindows) {

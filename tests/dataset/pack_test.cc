@@ -115,26 +115,29 @@ TEST_F(BatchingTest, WholeRecordsArePackedByBestFit) {
 }
 
 TEST_F(BatchingTest, ABatchJoinsCumulativeLengths) {
-  const Outcome outcome =
-      RunEveryWay(Fields({1, 4, 1}, {"x", "y"})
-                      .Pack({"x", "y"}, 4, PackSplit::kYes,
-                            {.pad_by_field = {{"y", int64_t{-100}}},
-                             .first = {{"y", int64_t{-100}}},
-                             .cumulative_lengths = "c"})
-                      .Batch(3, {.valid = "v"}));
+  const Outcome outcome = RunEveryWay(
+      Fields({1, 4, 1}, {"x", "y"})
+          .Pack({"x", "y"}, 4, PackSplit::kYes,
+                {.pad_by_field = {{"x", int64_t{0}}, {"y", int64_t{-100}}},
+                 .first = {{"y", int64_t{-100}}},
+                 .cumulative_lengths = "c"})
+          .Rename({{"c", "cu_seqlens"}, {"y", "z"}})
+          .Batch(3, {.valid = "v"}));
   const Tuple& batch = outcome.elements.at(0);
   EXPECT_EQ(
       batch[0],
       Ints({1000, 2000, 2001, 2002, 2003, 3000, 0, 0, 0, 0, 0, 0}, {3, 4}));
-  EXPECT_THAT(Values(batch[1]), ElementsAre(-100, -100, 2001, 2002, -100, -100,
-                                            -100, -100, 0, 0, 0, 0));
+  EXPECT_THAT(Values(batch[1]),
+              ElementsAre(-100, -100, 2001, 2002, -100, -100, -100, -100, -100,
+                          -100, -100, -100));
   EXPECT_EQ(batch[2], Tensor::Of(std::vector<int32_t>{0, 1, 4, 5, 6, 8, 12}));
 }
 
 TEST_F(BatchingTest, PackedFieldsMustBeOfOneLength) {
   for (const PackSplit split : {PackSplit::kNo, PackSplit::kYes}) {
     const Outcome outcome =
-        RunEveryWay(Fields({1, 3}, {"x", "id"}).Pack({"x", "id"}, 4, split));
+        RunEveryWay(Fields({1, 3}, {"x", "id"})
+                        .Pack({"x", "id"}, 4, split, {.pad = int64_t{0}}));
     EXPECT_THAT(outcome.Ints(), ElementsAre(1000, 0, 0, 0));
     EXPECT_TRUE(IsError(outcome.error, kInvalid,
                         {"record 1", "'x' has 3", "'id' has 1"}));

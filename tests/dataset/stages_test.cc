@@ -112,8 +112,13 @@ TEST_F(StagesTest, ARecordThatDoesNotFitIsNamedAfterTheGoodOnes) {
     const Dataset parsed =
         Examples({{{"x", Int64List{7}}}, bad, {{"x", Int64List{8}}}})
             .ParseExample({{"x", {}}, {"s", {DType::kText, {-1}}}});
-    for (const Dataset& dataset :
-         {parsed, parsed.Batch(3), parsed.Shuffle(9).Batch(3)}) {
+    const Outcome shuffled = RunPass(parsed.Shuffle(9).Batch(3));
+    EXPECT_THAT(shuffled.Ints(), ::testing::IsSubsetOf({7, 8}));
+    EXPECT_TRUE(
+        IsError(shuffled.error, Code::kInvalidArgument, {words, "record 1"}));
+    // The batch keeps the shuffle from changing the source's order.
+    const Dataset windows = parsed.Batch(1).Shuffle(9);
+    for (const Dataset& dataset : {parsed, parsed.Batch(3), windows}) {
       const Outcome outcome = RunPass(dataset);
       EXPECT_THAT(outcome.Ints(), ElementsAre(7));
       EXPECT_TRUE(

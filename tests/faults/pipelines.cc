@@ -114,7 +114,8 @@ class Drawer {
     Dataset data = Branch();
     if (combined) data = Combine(data, Branch());
     if (Maybe(3, "Shuffle")) data = data.Shuffle(1 + dice_.Below(40));
-    if (Maybe(8, "Skip")) data = data.Skip(dice_.Below(9));
+    if (Maybe(8, "Skip"))
+      data = data.Skip(dice_.Below(9), {.allow_shuffled = true});
     if (Maybe(10, "Repeat")) data = data.Repeat(2);
     if (Maybe(10, "Take")) data = data.Take(60);
     if (dice_.OneIn(4)) data = Callback(data);
@@ -178,12 +179,13 @@ class Drawer {
 
   Dataset Branch() {
     if (Maybe(12, "FromIterable")) {
-      return FromIterable([] {
+      const Dataset numbers = FromIterable([] {
         return [id = 0]() mutable -> std::optional<Element> {
           if (id == 50) return std::nullopt;
           return Element{{"tokens", Tensor::Of(NumberedTokens(id++))}};
         };
       });
+      return numbers.Shard(0, 1);
     }
     damaged_ = false;
     Dataset data = FileSource();
@@ -205,8 +207,9 @@ class Drawer {
   Dataset Combine(const Dataset& first, const Dataset& second) {
     if (Maybe(3, "Concatenate")) return Concatenate({first, second});
     Note("Mix");
+    const std::array ends = {Until::kAllSeen, Until::kAll, Until::kFirst};
     return Mix({first, second}, {1, 2},
-               {.until = dice_.OneIn(2) ? Until::kAll : Until::kFirst});
+               {.until = ends.at(dice_.Below(ends.size()))});
   }
 
   Dataset Callback(const Dataset& data) {

@@ -84,7 +84,7 @@ def with_tf_data(pattern):
 
 def with_read_tfrecord(pattern):
     features = {"tokens": Feature("int64", [-1]), "label": Feature("int64")}
-    dataset = infeed.read_tfrecord(pattern).shuffle(10_000, seed=7).parse_example(features)
+    dataset = infeed.read_tfrecord(pattern).shard().shuffle(10_000, seed=7).parse_example(features)
     batches = infeed.Loader(dataset.batch(32))
     return list(batches)
 

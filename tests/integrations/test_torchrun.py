@@ -24,7 +24,8 @@ import torch.distributed.run
 
 import infeed
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples/many_ranks.py"
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples/many_ranks.py"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 
 
@@ -83,9 +84,53 @@ def test_three_ranks_crash_and_two_finish_the_epoch(tmp_path):
     assert float(re.search(r"Accuracy: (.*)%", out)[1]) > 90
 
 
-def test_warnings_interrupts_checkpoints_and_lost_peers(tmp_path):
-    together = [warns_once, shares_the_loop_with_collectives, ctrl_c_costs_nothing]
-    together += [checkpoints_keep_every_rank, a_peer_dies]
+FORKED = "--nproc-per-node=2", "--run-path", "--start-method=fork"
+
+
+@pytest.mark.parametrize("group", [False, True])
+def test_the_readmes_ranks_get_different_records(tmp_path, monkeypatch, group):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    script = tmp_path / "readme.py"
+    script.write_text(
+        "import os, torch.distributed as dist\n"
+        + ("dist.init_process_group('gloo')\n" if group else "")
+        + code
+        + f"    with open({str(tmp_path)!r} + '/rank' + os.environ['RANK'], 'a') as file:\n"
+        + "        print(*batch['label'][:100], file=file)\n"
+    )
+    status, _, err = torchrun(tmp_path, *FORKED, script)
+    assert status == 0, err
+    # The last batch may be from the next trip through the data.
+    steps = [(tmp_path / f"rank{rank}").read_text().splitlines() for rank in range(2)]
+    first, second = (set(" ".join(lines[:6]).split()) for lines in steps)
+    assert len(steps[0]) == len(steps[1]) and len(first) == len(second) == 600
+    assert first.isdisjoint(second)
+
+
+def test_fashion_mnist_trains_one_model_on_two_ranks(tmp_path):
+    arguments = tmp_path, "--images=12800", "--epochs=2"
+    code, out, err = torchrun(tmp_path, *FORKED, ROOT / "examples/fashion_mnist.py", *arguments)
+    assert code == 0, err
+    first, second = re.findall(r"Test accuracy: (.*?)%", out)
+    assert first == second and float(first) > 78
+    checkpoint = torch.load(tmp_path / "checkpoint.pt")
+    assert [state["rank"] for state in checkpoint["data"]] == [0, 1]
+    assert 96 <= checkpoint["schedule"]["last_epoch"] <= 100
+
+
+def test_the_language_model_trains_on_two_ranks(tmp_path):
+    arguments = ROOT / "examples/packed_language_model.py", ROOT / "LICENSE", tmp_path, "--steps=20"
+    code, out, err = torchrun(tmp_path, *FORKED, *arguments)
+    assert code == 0, err
+    first, second = re.findall(r"Loss: (.*?) untrained, (.*?) trained", out)
+    assert first == second and float(first[1]) < float(first[0]) - 0.5
+    assert len(list(tmp_path.glob("checkpoint-20/infeed_state_*.json"))) == 2
+
+
+def test_mistakes_interrupts_checkpoints_and_lost_peers(tmp_path):
+    together = [refuses_what_would_hang_or_repeat, shares_the_loop_with_collectives]
+    together += [ctrl_c_costs_nothing, checkpoints_keep_every_rank, a_peer_dies]
     for checks, seconds in (together, 120), ([a_peer_stalls], 3):
         arguments = tmp_path / f"store-{seconds}", checks, seconds
         ranks = [SERVER.Process(target=run_rank, args=(rank, *arguments)) for rank in (0, 1)]
@@ -105,24 +150,26 @@ def numbers(count=1001):
     return infeed.from_arrays({"id": np.arange(count)})
 
 
-def warns_once(rank, early):
+def refuses_what_would_hang_or_repeat(rank, early):
     for dataset, options, expected in [
-        (numbers().shard(), {}, ["different numbers of batches"]),
-        (numbers(1000).shard().filter(bool), {}, ["different numbers of batches"]),
-        (early, {}, ["before torch.distributed"]),
-        (numbers().shard(), {"even": "stop"}, []),
-        (numbers().shard(), {"steps": 3}, []),
-        (numbers().shard().repeat(), {}, []),
-        (numbers(1000).shard(), {}, []),
-        (numbers(), {}, []),
+        (numbers().shard(), {}, "different numbers of batches"),
+        (numbers(1000).shard().filter(bool), {}, "different numbers of batches"),
+        (early, {}, "took this process for rank 0 of 1"),
+        (numbers(), {}, "has no shard"),
+    ]:
+        with pytest.raises(infeed.Error, match=expected):
+            iter(infeed.Loader(dataset, **options))
+    for dataset, options in [
+        (numbers().shard(), {"even": "stop"}),
+        (numbers().shard(), {"steps": 3}),
+        (numbers().shard().repeat(), {}),
+        (numbers(1000).shard(), {}),
+        (numbers().shard(0, 1), {}),
     ]:
         loader = infeed.Loader(dataset, **options)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with warnings.catch_warnings(action="error"):
             next(iter(loader))
             next(iter(loader))
-        assert len(caught) == len(expected), (dataset, options)
-        assert all(text in str(caught[0].message) for text in expected)
 
 
 def shares_the_loop_with_collectives(rank, _):

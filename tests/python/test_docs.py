@@ -12,7 +12,7 @@ import pytest
 import infeed
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([ROOT / "CHANGELOG.md", ROOT / "README.md", *ROOT.glob("docs/*.md")])
 
 SOURCES = [
     "bench",
@@ -46,6 +46,7 @@ def squeeze(code):
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     namespace = {"__name__": "__main__"}
     for line, code in blocks(page, "python"):
         exec(compile("\n" * line + code, str(page), "exec"), namespace)

@@ -168,6 +168,7 @@ def test_names_must_fit():
 def test_the_limit_of_skip_errors_is_for_each_pass_of_a_mix_that_runs_on():
     ds = infeed.mix([numbers(0, 129), numbers(0, 20)], [1, 1]).cast("id", "int8")
     assert len(list(infeed.Loader(ds.skip_errors(1), steps=3000))) == 3000
+    ds = infeed.mix([numbers(0, 129), numbers(0, 20)], [1, 1]).cast("id", "int8")
     with raises("InvalidArgument", "one more than the 0"):
         list(infeed.Loader(ds.skip_errors(0), steps=3000))
 

@@ -85,11 +85,11 @@ def layouts():
     yield from [("tfrecord", 1, 32), ("parquet", 1, 32), ("jsonl", 100, 32), ("arrays", 1, 32)]
 
 
-@pytest.mark.parametrize(("kind", "files", "world"), layouts())
+@pytest.mark.parametrize(("kind", "files", "world"), list(layouts()))
 def test_the_order_changes_with_epoch_and_seed_and_mixes_sorted_data(tmp_path, kind, files, world):
-    ds = source(
-        tmp_path, kind, files, 1000 if kind == "files" else RECORDS, 600 if world > 1 else 60
-    )
+    # Ranks are dealt pieces of at least 32 KiB, so each kind has about as many bytes.
+    records = {"files": 1000, "fixed": 2 * RECORDS}.get(kind, RECORDS)
+    ds = source(tmp_path, kind, files, records, 600 if world > 1 else 60)
     slow = kind in ("lines", "tar") or files * world > 900 or world > 4
     ranks = [epoch_of(ds, epoch, world=world, window=32) for epoch in range(8 if slow else 20)]
     epochs = [places(each) for each in ranks]

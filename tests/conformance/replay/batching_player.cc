@@ -93,7 +93,8 @@ class BatchingPlayer : public Player {
                            step.at("bucket_batch_sizes").get<Shape>(),
                            {.pad_to_boundary =
                                 step.value("pad_to_bucket_boundary", false),
-                            .batch = OptionsOf(step)}));
+                            .batch = OptionsOf(step),
+                            .axis = 0}));
     loader_->StartPass();
     return Gives();
   }
