@@ -86,6 +86,8 @@ std::string WithoutFirstArgument(std::string step) {
   return step.erase(begin, step.find_first_of(",)", begin) - begin);
 }
 
+bool IsShard(const Op* op) { return op->OwnShare().has_value(); }
+
 }  // namespace
 
 std::string DescribeOp(const Op& op) {
@@ -103,6 +105,9 @@ std::string DescribeOp(const Op& op) {
 
 StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
     : ops_(last.Lineage()), share_(last.ShardedAs()), steps_(steps) {
+  if (const auto shard = std::find_if(ops_.begin(), ops_.end(), IsShard);
+      shard != ops_.end())
+    shard_step_ = DescribeOp(**shard);
   std::erase_if(ops_, [this](const Op* op) {
     return op->OwnShare() && op->OwnShare() != share_;  // It divides nothing.
   });
@@ -115,9 +120,9 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
   std::vector<const Op*> ops = ops_;
   std::vector<std::string> own = pipeline_;
   if (world <= 1) {  // A shard made no difference, wherever it was.
-    std::erase(saved, "Shard()");
-    std::erase(own, "Shard()");
-    std::erase_if(ops, [](const Op* op) { return op->OwnShare().has_value(); });
+    std::erase(saved, shard_step_);
+    std::erase(own, shard_step_);
+    std::erase_if(ops, IsShard);
   }
   if (version == 1) UpgradeSteps(ops, saved);
   size_t batch = ops.size() - 1;
@@ -144,7 +149,10 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
 std::string StateCodec::Encode(const LoaderState& state) const {
   std::string json = fmt::format(R"({{"epoch":{},"format":"{}","pipeline":[)",
                                  state.epoch, kFormat);
-  for (const std::string& step : pipeline_) json += JsonString(step) + ",";
+  for (const std::string& step : pipeline_) {
+    if (share().world > 1 || step != shard_step_)
+      json += JsonString(step) + ",";
+  }
   json.back() = ']';
   // torch.distributed.checkpoint fills in a fresh state key by key. It would
   // pass over {} in silence, and so lose the saved position.

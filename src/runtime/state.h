@@ -60,6 +60,7 @@ class StateCodec {
   std::optional<Share> share_;
   std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.
+  std::string shard_step_;             // Empty if there is no shard.
 };
 
 }  // namespace pipeline::internal

@@ -132,8 +132,10 @@ void ExtentReader::OpenNext() {
   const std::optional<Bookmark> after =
       std::exchange(todo_.after.at, std::nullopt);
   const bool from_cut = !after && extent().begin > 0;
-  end_ = extent().end;
-  end_is_exact_ = false;
+  // A piece that was entered in the middle ends where it began.
+  end_is_exact_ =
+      entry_ && entry_->file == extent().file && entry_->cut == extent().end;
+  end_ = entry_ && end_is_exact_ ? entry_->start : extent().end;
   after_damage_ = false;
   outcome_ = Outcome::kFileEnded;
   scanner_.set_horizon(from_cut ? 0 : end_);
@@ -160,7 +162,8 @@ void ExtentReader::OpenNext() {
   }
   if (from_cut) {
     scanner_.SkipToCut(extent().begin);
-    if (!compressed_) CheckCut(extent().begin, StartOfPiece(scanner_));
+    entry_ = {extent().file, extent().begin, StartOfPiece(scanner_)};
+    if (!compressed_) CheckCut(entry_->cut, entry_->start);
   }
   if (!after) return;
   try {

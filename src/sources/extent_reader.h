@@ -93,6 +93,13 @@ class ExtentReader {
   // The extent's end, and once reading gets there, the record start after it.
   int64_t end_ = 0;
   bool end_is_exact_ = false;
+  // The last cut from which it read, and the record start after that.
+  struct Entry {
+    int32_t file;
+    int64_t cut;
+    int64_t start;
+  };
+  std::optional<Entry> entry_;
   bool after_damage_ = false;
   Outcome outcome_ = Outcome::kFileEnded;
   int64_t probed_bytes_ = 0;

@@ -129,7 +129,7 @@ class DeliveryTest(unittest.TestCase):
             "empty": infeed.from_arrays({"x": np.zeros((4, 0), np.int32)}).batch(3),
             "flipped": images().batch(8, side="left"),
             "planar": planar.cast("x", "float16").batch(8, **options),
-            "planar buckets": planar.bucket(["x"], [6], [4, 4]),
+            "planar buckets": planar.bucket(["x"], [6], [4, 4], axis=1),
             "interleaved": images().normalize("x", MEAN, STD).batch(8),
         }
         for name, dataset in pipelines.items():
@@ -245,7 +245,7 @@ class DeliveryTest(unittest.TestCase):
                 barrier.wait()
                 return maxima
 
-            records = tokens().take(10 + 33 * rank).cast("x", "int64")
+            records = tokens().shard(0, 1).take(10 + 33 * rank).cast("x", "int64")
             dataset = records.batch(4, masks={"x": "mask"}, valid="valid")
             loader = infeed.Loader(dataset, device=device, even=even, all_reduce=all_reduce)
             batches = list(loader)

@@ -1,10 +1,10 @@
 """Lists the public names of Python, C++ and the command, a line for each thing that is promised.
 
-The lists in public_names/ have all that was ever released. To add what is new to them:
+The lists in public_names/ have all that is promised. To add what is new to them:
 
     PYTHONPATH=build/python python tests/python/public_names.py
 
-That never removes a line.
+That never removes a line. One is removed by hand, and a break gets its step in CHANGELOG.md.
 """
 
 import ast

@@ -77,7 +77,11 @@ def test_a_batch_has_the_bytes_of_its_records(chain):
         options = {"pad": 7, "side": "left"}
         if ds.fields and -1 not in ds.fields["x"].shape:
             return [ds.batch(6)]
-        axis = ds.fields["x"].shape.index(-1) if ds.fields else 1 if "CHW" in chain else 0
+        axis = (
+            ds.fields["x"].shape.index(-1)
+            if ds.fields
+            else int(chain in ("CHW", "bfloat16", "truncated"))
+        )
         return [
             ds.batch(6, **options),
             ds.batch(6, ragged=["x"]),

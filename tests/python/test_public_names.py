@@ -99,13 +99,20 @@ def cpp_names():
     return found
 
 
+def choice_of(enumerator):
+    """kAllSeen is "all_seen", and kHWC is "HWC". Images' modes have Pillow's names."""
+    name = enumerator[1:]
+    words = name if name.isupper() else re.sub(r"\B([A-Z])", r"_\1", name).lower()
+    return {"rgb": "RGB", "rgba": "RGBA", "grey": "L"}.get(words, words)
+
+
 def python_value(declaration):
     """A default, as Python spells it."""
     text = re.sub(r"int64_t\{(\d+)\}|(\d+)LL", r"\1\2", declaration.default).replace("'", "")
     if declaration.type == "Device":
         return "cpu"
     if enumerator := re.fullmatch(r"\w+::k(\w+)", text):
-        return enumerator[1] if enumerator[1].isupper() else enumerator[1].lower()
+        return choice_of(enumerator[0].split("::")[1])
     if text.startswith("SourceOptions{}."):
         return python_value(next(m for m in MEMBERS["SourceOptions"] if text.endswith(m.name)))
     words = {"true": True, "false": False, "nullptr": None, "nullopt": None}
@@ -115,9 +122,11 @@ def python_value(declaration):
 def agree(parameter, option):
     """On the default, and on the choices if Python lists them."""
     literal = re.search(r"Literal\[.*?\]|$", str(parameter.annotation))[0]
-    choices = set(re.findall(r"'(\w+)'", literal.lower()))
+    choices = set(re.findall(r"'(\w+)'", literal))
+    if option.type == "std::optional<int64_t>":
+        choices.discard("any")  # It is the number kAny there.
     enum = MEMBERS[re.sub(r"std::optional<|>", "", option.type)]
-    if choices and choices != {each.name[1:].lower() for each in enum}:
+    if choices and choices != {choice_of(each.name) for each in enum}:
         return False
     if parameter.default is ... or not option.default:
         return True
