@@ -48,7 +48,7 @@ def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: 
 
 def length_of(loader: Loader) -> int | None:
     """Its len(), if it has one."""
-    return loader._native.length()
+    return loader._length()
 
 
 class Evaluation:

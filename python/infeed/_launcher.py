@@ -51,6 +51,14 @@ def find_rank() -> tuple[int, int] | None:
     return _read("SLURM_PROCID", tasks)
 
 
+def is_alone() -> bool:
+    """Whether this process is known to have no other ranks beside it."""
+    try:
+        return (find_rank() or (0, 1))[1] == 1
+    except Error:
+        return False
+
+
 def data_loader_workers() -> int:
     """How many workers the PyTorch DataLoader has that this process is one of, or 0."""
     module = sys.modules.get("torch.utils.data")

@@ -10,7 +10,7 @@ from infeed import _core
 from infeed._dataset import Dataset
 from infeed._error import Error, invalid
 from infeed._frameworks import Framework, prepare
-from infeed._launcher import data_loader_workers, distributed, framework_rank
+from infeed._launcher import data_loader_workers, distributed, framework_rank, is_alone
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._rank_errors import check_divided, uneven
 from infeed._rank_watch import RankWatch, name_loader
@@ -140,12 +140,19 @@ class Loader:
 
     def __len__(self) -> int:
         """The elements in a whole pass. A TypeError if that is not known without reading."""
-        length = self._native.length()
+        length = self._length()
         if length is None:
             raise TypeError(
                 "This Loader has no len(): its Dataset is endless, or must be read to be counted. "
                 "Pass steps= to give every pass a length."
             )
+        return length
+
+    def _length(self) -> int | None:
+        length = self._native.length()
+        undivided = self._even and self._world == 1 and not self._has_all_reduce
+        if length is None and undivided and is_alone():  # So no rank can have another length.
+            return Loader(self._dataset)._length()
         return length
 
     def __bool__(self) -> bool:

@@ -126,7 +126,7 @@ class Regression(torch.nn.Module):
         return {"loss": errors.mean(), "errors": errors}
 
 
-def test_labels_that_cannot_be_masked_are_heeded_or_warned_of(tmp_path):
+def test_labels_that_cannot_be_masked_are_heeded_or_refused(tmp_path):
     class Heeds(infeed.huggingface.Trainer):
         def compute_loss(self, model, inputs, *args, **kwargs):
             outputs = model(inputs["x"], inputs["labels"])
@@ -139,8 +139,25 @@ def test_labels_that_cannot_be_masked_are_heeded_or_warned_of(tmp_path):
         return trainer.evaluate(infeed.Loader(batches, framework="torch"))["eval_loss"]
 
     assert loss(Heeds) == 0
-    with pytest.warns(UserWarning, match="padding count in the loss.*'valid'"):
-        assert loss(infeed.huggingface.Trainer) > 0
+    with pytest.raises(infeed.Error, match="padding would count in the loss.*'valid'"):
+        loss(infeed.huggingface.Trainer)
+
+
+def test_packed_rows_with_a_mask_of_ones_are_refused(tmp_path):
+    ids = np.arange(12).reshape(6, 2)
+    records = infeed.from_arrays({"input_ids": ids, "labels": ids, "attention_mask": ids * 0 + 1})
+
+    def train(*fields):
+        pad = {name: -100 if name == "labels" else 0 for name in fields}
+        rows = records.select(*fields).pack(
+            fields, 4, split=True, pad=pad, positions="position_ids"
+        )
+        loader = infeed.Loader(rows.batch(3), framework="torch")
+        return Trainer(tmp_path, loader, max_steps=1, save_strategy="no").train().global_step
+
+    with pytest.raises(infeed.Error, match=r"attention_mask would let.*position_ids"):
+        train("input_ids", "labels", "attention_mask")
+    assert train("input_ids", "labels") == 1
 
 
 def test_a_checkpoint_without_a_fitting_position_is_refused(file, tmp_path):

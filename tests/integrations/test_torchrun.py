@@ -209,7 +209,7 @@ class Wrapper:
 
 
 def checkpoints_keep_every_rank(rank, _):
-    datasets = numbers().shard().shuffle(50), numbers(100 + rank).shuffle(50, seed=rank)
+    datasets = numbers().shard().shuffle(50), numbers(100 + rank).shard(0, 1).shuffle(50, seed=rank)
     for number, dataset in enumerate(datasets):
         loader, resumed = (infeed.Loader(dataset, even="stop") for _ in range(2))
         records = iter(loader)

@@ -67,7 +67,7 @@ def run_leg(folder, adapter, length, leg):
     """Returns the ids trained on. Two legs end in epoch 0, and the third after epoch 1."""
     ds = make_records(folder / "all", length).shard(int(os.environ.get("RANK", 0)), 1 + leg % 2)
     loader = infeed.Loader(ds.shuffle(8).batch(2), framework="torch", even="stop")
-    assert (loader._native.length() is not None) == length
+    assert (loader._length() is not None) == length
     folder /= f"{adapter}-{length}"
     start, stop = [None, 14, 16, 100][leg : leg + 2]
     checkpoint = start and str(folder / f"checkpoint-{start}")

@@ -22,12 +22,12 @@ def write_ids(path, ids):
 def make_records(path, counted):
     features = dict.fromkeys(["input_ids", "labels"], infeed.Feature("int64", [3]))
     ds = infeed.read_tfrecord(path).parse_example(features)
-    return infeed.from_arrays(next(iter(ds.batch(100)))) if counted else ds
+    return infeed.from_arrays(next(iter(ds.shard(0, 1).batch(100)))) if counted else ds
 
 
 def make_loader(path, length="none"):
     """Shuffled batches of two, with no length, with that of their arrays, or with 3 `steps`."""
-    ds = make_records(path, length == "arrays")
+    ds = make_records(path, length == "arrays").shard(0, 1)  # Each rank has a file of its own.
     steps = 3 if length == "steps" else None
     return infeed.Loader(ds.shuffle(100, seed=1).batch(2), framework="torch", steps=steps)
 

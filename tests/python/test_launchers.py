@@ -100,6 +100,14 @@ def test_an_input_that_the_user_divides_stays_whole_on_other_ranks():
     assert sorted(ids) == sorted([*range(16), *range(100, 116), *range(100, 116)])
 
 
+def test_even_keeps_the_length_of_a_process_that_is_alone(launch):
+    for ds in numbers().shard(), numbers().shard(0, 1):
+        assert len(infeed.Loader(ds.batch(3), even="stop")) == 6
+    launch({"RANK": "0", "WORLD_SIZE": "2"})
+    with pytest.raises(TypeError):
+        len(infeed.Loader(numbers().shard(0, 1), even="stop"))
+
+
 def test_a_queue_is_each_ranks_own(launch):
     launch({"RANK": "1", "WORLD_SIZE": "2"})
     queue = infeed.FIFOQueue("int64", [[]])
