@@ -55,7 +55,7 @@ def figures(epochs: list[Order]) -> list[str]:
     """The cells of a row of the table."""
     records = len(epochs[0])
     places = np.argsort(epochs, axis=1)
-    correlation = np.abs(np.corrcoef(places)[np.triu_indices(len(epochs), 1)]).mean()
+    correlation = np.abs(np.asarray(np.corrcoef(places))[np.triu_indices(len(epochs), 1)]).mean()
     seen = np.mean(places.min(axis=0) < records // 10)
     batches = np.array(epochs)[:, : records // BATCH * BATCH].reshape(-1, BATCH)
     labels = np.mean([len(np.unique(batch * LABELS // records)) for batch in batches[::10]])

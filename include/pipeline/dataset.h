@@ -87,8 +87,8 @@ enum class FieldRole : uint8_t {
   kCumulativeLengths,
 };
 
-// A field's length is the size of its one axis that varies, or of its first if
-// none does. Where several vary, `axis` must say which.
+// A field's length is the size of its only axis, or of its one axis that
+// varies. Otherwise `axis` must say which.
 struct TruncateOptions {
   std::optional<int64_t> axis{};
 };

@@ -57,7 +57,7 @@ def mix(
         names = list(check.by_name("datasets", datasets, _dataset))
         datasets = list(datasets.values())
     if isinstance(weights, Mapping):
-        if weights.keys() != set(names):
+        if set(weights) != set(names):
             raise invalid(
                 f"The weights are for {list(weights)}, but the datasets "
                 + (f"are {names}." if names else "have no names. Give them as a dict too.")

@@ -119,7 +119,7 @@ class Loader:
             raise uneven()
         elements = self._start_pass(self._native)
         dist = distributed()
-        if dist is None or self._has_all_reduce and self._even:
+        if dist is None or (self._has_all_reduce and self._even):
             return elements
         if self._watch is None:
             group = self._group or dist.group.WORLD

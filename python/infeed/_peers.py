@@ -27,7 +27,7 @@ _SIGNAL_INTERVAL = datetime.timedelta(milliseconds=50)
 def reducer(
     all_reduce: AllReduce | None, world: int, group: Any
 ) -> Callable[[list[int]], list[int]]:
-    """The all-reduce in the form that the extension takes. `group` is the shard's, if it has one."""
+    """The all-reduce in the form that the extension takes. `group` is the shard's, or None."""
     if all_reduce is None:
         return _TorchReducer(world, group)
     if not callable(all_reduce):

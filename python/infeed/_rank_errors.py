@@ -19,8 +19,8 @@ def check_divided(loader: _core.Loader, worlds: list[int]) -> None:
     found = any(isinstance(each, FoundWorld) for each in worlds)
     if (workers := data_loader_workers()) > 1 and (unsharded or found or 1 < world < workers):
         raise refuse(
-            f"Each of the DataLoader's {workers} workers would give the same records. A Loader uses "
-            "all cores by itself, so iterate it directly, or with num_workers=0. Or else give "
+            f"Each of the DataLoader's {workers} workers would give the same records. A Loader "
+            "uses all cores by itself, so iterate it directly, or with num_workers=0. Or else give "
             "shard() a rank and a world that count the workers too."
         )
     try:

@@ -57,6 +57,7 @@ class RankWatch:
         self._even = even
         self._passes = 0
         self._last_steps = 0  # Of the pass before, if it was abandoned.
+        self._left_at = 0  # The same, once this pass has begun.
         self._epochs: list[int] = []  # That it has trained in.
         self._lockstep = 0
 
@@ -67,9 +68,9 @@ class RankWatch:
     def begin(self) -> None:
         """Before a pass's first element."""
         self._passes += 1
-        looked, self._last_steps = self._last_steps == 1, 0
+        self._left_at, self._last_steps = self._last_steps, 0
         if self._even:
-            self._await_others(looked)
+            self._await_others(self._left_at == 1)
             return
         if self._passes == 1:
             self._meet()
@@ -101,7 +102,7 @@ class RankWatch:
         self._first("verdict", [step or 0, message])
 
     def _heed_verdict(self, step: int | None = None) -> None:
-        """All ranks raise at the poll after the one that found it, so none is left in a collective."""
+        """All ranks raise at the next poll, so none is left in a collective."""
         if self._store.check(["verdict"]):
             found_at, message = json.loads(self._store.get("verdict"))
             if step is None or step > found_at:
@@ -127,9 +128,9 @@ class RankWatch:
             pairs = zip([*deal, "absent"], [*self._deal, "absent"], strict=False)
             theirs, ours = next(pair for pair in pairs if pair[0] != pair[1])
             self._condemn(
-                f"The ranks disagree on a step that decides who gets which record: it is {theirs!r} "
-                f"on one, and {ours!r} on another. All must have the same files, and the same "
-                "seeds in shuffle_global and split."
+                f"The ranks disagree on a step that decides who gets which record: it is "
+                f"{theirs!r} on one, and {ours!r} on another. All must have the same files, and "
+                "the same seeds in shuffle_global and split."
             )
         is_new = self._store.add(f"share/{self._rank}", 1) == 1
         complete = self._store.add("shares", int(is_new)) == self._world
@@ -149,21 +150,23 @@ class RankWatch:
         if theirs != epoch:
             self._condemn(
                 f"The ranks disagree on the epoch: they are in epochs {min(epoch, theirs)} and "
-                f"{max(epoch, theirs)}, so some records would never be seen. Each iter() starts the "
-                f"next epoch, and all ranks must make the same passes. {_PEEK}",
+                f"{max(epoch, theirs)}, so some records would never be seen. Each iter() starts "
+                f"the next epoch, and all ranks must make the same passes. {_PEEK}",
                 step,
             )
 
     def _compare_progress(self, epoch: int, step: int) -> None:
         """Notices a neighbour that keeps step with this rank, but in another epoch."""
-        self._store.set(f"at/{self._rank}", json.dumps([epoch, step]))
+        self._store.set(f"at/{self._rank}", json.dumps([epoch, step, self._left_at]))
         neighbour = f"at/{(self._rank + 1) % self._world}"
         if not self._store.check([neighbour]):
             return
-        theirs, their_step = json.loads(self._store.get(neighbour))
-        apart = theirs != epoch and step >= _POLLS[2] and their_step in (step // 2, step)
+        theirs, their_step, left_at = json.loads(self._store.get(neighbour))
+        # Less proof is needed if it has left this epoch before the step that this rank has reached.
+        left = theirs > epoch and 0 < left_at < step
+        apart = theirs != epoch and (left or step >= _POLLS[2]) and their_step in (step // 2, step)
         self._lockstep = self._lockstep + 1 if apart else 0
-        if self._lockstep == _LOCKSTEP_POLLS:
+        if self._lockstep >= _LOCKSTEP_POLLS - left:
             self._compare_epoch(epoch, theirs, step)
 
     def _await_others(self, looked: bool) -> None:

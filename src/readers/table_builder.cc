@@ -43,7 +43,7 @@ ColumnSpec::ColumnSpec(const std::string& name, const Feature& feature,
       for (const auto text : fallback->flat<std::string_view>())
         CheckJson(name, text);
     }
-  } else if (VariableAxes(field) > 0) {
+  } else if (VariableAxes(field) > 0 && !inferred) {
     fallback = Tensor(field.dtype, least);
   } else if (field.dtype == DType::kJson && field.shape.empty()) {
     const std::string_view null = "null";

@@ -21,6 +21,8 @@ void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
       dealt == Dealt::kBySources || op.ShardedAs().value_or(Share()).world > 1;
   if (dealt == Dealt::kRowByRow || (divided && op.DecidesDeal()))
     sharding.deal.push_back(DescribeOp(op));
+  else if (divided && op.IsShuffle())  // Whose window and seed may differ.
+    sharding.deal.push_back(op.info().type);
   // Each rank has a queue of its own.
   if (dealt == Dealt::kByNoShard && op.inputs().empty() && op.IsRepeatable() &&
       sharding.unsharded.empty()) {

@@ -55,6 +55,10 @@ struct Upgrade {
   bool infers_lists = false;  // Of numbers, which were json.
   // If a default has changed: the argument that restores it.
   std::string_view advice{};
+  // The same arguments now mean something else: always, or if this field is a
+  // list that was json.
+  bool differs = false;
+  std::string differs_for_list{};
 };
 
 using OpPtr = std::shared_ptr<const Op>;
@@ -97,6 +101,8 @@ class Op {
   // Whether it only passes on rows of its one input, never reading their
   // values.
   virtual bool OnlyForwards() const { return false; }
+  // Whether it gives one row for each of its input's, with the same address.
+  virtual bool MapsEachRow() const { return false; }
   // Whether it is a batching stage, whose rows have an axis of records.
   virtual bool Batches() const { return false; }
 

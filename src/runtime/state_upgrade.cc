@@ -1,7 +1,9 @@
 #include "src/runtime/state_upgrade.h"
 
 #include <algorithm>
+#include <span>
 
+#include "src/core/fail.h"
 #include "src/runtime/state.h"
 
 namespace pipeline::internal {
@@ -76,11 +78,31 @@ bool IsNowAMask(std::string_view step, const Op& op) {
                     "masks=" + std::string(old.kept[0])) > 0;
 }
 
+// Throws if the op has the saved text, but would not do what it did then.
+void CheckMeaning(const Op& op, std::span<const std::string> steps_so_far) {
+  const Upgrade upgrade = op.SinceVersion1();
+  const auto has_list = [&](const std::string& step) {
+    return step.find(Quote(upgrade.differs_for_list) + ": json[]") !=
+           std::string::npos;
+  };
+  const bool differs =
+      upgrade.differs ||
+      (!upgrade.differs_for_list.empty() &&
+       std::any_of(steps_so_far.begin(), steps_so_far.end(), has_list));
+  if (!differs || steps_so_far.back() != DescribeOp(op)) return;
+  Fail(Code::kFailedPrecondition,
+       "The state is of a run in which {} gave other records.{}",
+       op.info().name, HowToContinue(steps_so_far.back(), op));
+}
+
 }  // namespace
 
 void UpgradeSteps(const std::vector<const Op*>& ops,
                   std::vector<std::string>& saved) {
+  std::vector<std::string> old;
   for (size_t i = 0; i < std::min(ops.size(), saved.size()); ++i) {
+    old.push_back(saved[i]);
+    CheckMeaning(*ops[i], old);
     if (!IsUpgradeOf(saved[i], *ops[i])) continue;
     saved[i] = DescribeOp(*ops[i]);
     const auto later = saved.begin() + static_cast<ptrdiff_t>(i) + 1;

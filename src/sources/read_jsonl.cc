@@ -70,10 +70,10 @@ class JsonEvidence {
     }
   }
 
-  // It counts only if it holds nothing but numbers.
+  // It counts only if it holds nothing but numbers, NaN and Infinity.
   void AddList(std::string_view items) {
     constexpr std::string_view kBetween = ", \t";
-    if (items.find_first_not_of("0123456789+-.eE, \t") !=
+    if (items.find_first_not_of("0123456789+-.eE, \tNaInfity") !=
         std::string_view::npos)
       return;
     ++lists_;

@@ -218,6 +218,9 @@ void BatchLayout::ChoosePadding(const Schema& input, const Roles& roles,
       continue;
     if (!varies) {
       // Only the rows that `valid` adds have it. A negative one is for labels.
+      if (IsLabels(field) && !field.shape.empty() && !options.valid.empty() &&
+          options.pad && !negative)
+        FailLabelsPadding(field);
       const bool meant =
           has_labels ? IsLabels(field) == negative && (negative || varying == 0)
                      : varying == 0;

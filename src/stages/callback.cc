@@ -83,6 +83,9 @@ class CallbackOp : public Op {
   bool KeepsRowsApart() const override {
     return callback_.results != Callback::Results::kAny;
   }
+  bool MapsEachRow() const override {
+    return callback_.results == Callback::Results::kOneEach;
+  }
   bool IsSource() const override { return options_.is_source; }
   bool Regroups() const override { return callback_.group_size > 1; }
 

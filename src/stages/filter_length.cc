@@ -39,7 +39,18 @@ class FilterLengthOp : public RowOp {
         });
   }
 
-  Upgrade SinceVersion1() const override { return {.options = {"axis"}}; }
+  // It went by the first axis, or by the bytes of json.
+  Upgrade SinceVersion1() const override {
+    if (axis_) return {.options = {"axis"}};
+    const Field* field =
+        schema() ? &(*schema())[FieldIndex(*schema(), field_)] : nullptr;
+    return {
+        .advice =
+            "filter_length axis=0, and a list of JSON Lines Feature(\"json\")",
+        .differs = field != nullptr && !field->shape.empty() &&
+                   LengthAxis(*field, roles(), axis_) != 0,
+        .differs_for_list = field_};
+  }
   std::string Arguments() const override {
     return fmt::format("{}, min={}, max={}{}", Quote(field_), min_, max_,
                        DescribeAxis(axis_));
@@ -56,13 +67,13 @@ class FilterLengthOp : public RowOp {
     const Field& field = fields[index];
     if (!field.shape.empty())
       return {index, {field, LengthAxis(field, roles(), axis_)}};
-    if (field.dtype == DType::kJson) {
+    if (field.dtype == DType::kJson && axis_ != 0) {
       FailArgument(
           "The field {} is json, so its length would be that of its text. Read "
-          "it with a feature or a shape, or cast it to str to count bytes.",
+          "it with a feature or a shape, or give axis=0 to count bytes.",
           Quote(field.name));
     }
-    if (!IsString(field.dtype) || axis_)
+    if (!IsString(field.dtype) || axis_.value_or(0) != 0)
       FailArgument("The field {} has no length.", FieldString(field));
     return {index, {field, 0}};
   }

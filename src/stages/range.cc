@@ -206,7 +206,9 @@ class ShuffledRangeStage : public Stage {
     in_order.stream = 0;
     in_order.hook = nullptr;
     in_order.dry_run = true;
-    input_.emplace(TransformChain(op.input()).input(), in_order);
+    const Op* rows = &TransformChain(op.input()).input();
+    while (rows->MapsEachRow()) rows = &TransformChain(rows->input()).input();
+    input_.emplace(*rows, in_order);
   }
 
   BlockPtr Next() override {

@@ -186,7 +186,7 @@ class NotingStage : public Stage {
     if (first_->done() && open_second_)
       second_ = std::exchange(open_second_, nullptr)();
     if (second_) return second_->Next();
-    const BlockPtr rows = first_->Next();
+    BlockPtr rows = first_->Next();
     if (!rows || rows->rows() == 0) return rows;
     auto block = std::make_shared<Block>(*rows);
     block->cursor = MakeCursor(

@@ -145,10 +145,12 @@ class ShardOp : public Op {
           name);
     }
     if (op.Divides() || !advice_.empty()) return;
-    advice_ = op.inputs().empty()
-                  ? "To avoid that, have the source give only this rank's "
-                    "records, and say so with shard(0, 1)."
-                  : fmt::format("To avoid that, put shard() before {}.", name);
+    advice_ =
+        op.inputs().empty()
+            ? "That needs the same order on all of them. To avoid it, have "
+              "the source give only this rank's records, and say so with "
+              "shard(0, 1)."
+            : fmt::format("To avoid that, put shard() before {}.", name);
   }
 
   Share share_;

@@ -197,9 +197,9 @@ void FuzzContainers(Input& input) {
   Attempt([&] {
     const internal::Samples audio =
         internal::DecodeSamples(file.view(), {.max_samples = 1 << 18}, *pool);
-    Require(
-        audio.frames * audio.channels * sizeof(float) <= audio.floats.capacity,
-        "the samples lie in their buffer");
+    Require(audio.frames * audio.format.channels * sizeof(float) <=
+                audio.floats.capacity,
+            "the samples lie in their buffer");
   });
   const DecodeImageOptions options = {.exif = true, .max_pixels = kMostPixels};
   const auto image = internal::OpenImage(file.view(), options);

@@ -139,7 +139,7 @@ def test_labels_that_cannot_be_masked_are_heeded_or_refused(tmp_path):
         return trainer.evaluate(infeed.Loader(batches, framework="torch"))["eval_loss"]
 
     assert loss(Heeds) == 0
-    with pytest.raises(infeed.Error, match="padding would count in the loss.*'valid'"):
+    with pytest.raises(infeed.Error, match=r"padding would count in the loss.*'valid'"):
         loss(infeed.huggingface.Trainer)
 
 

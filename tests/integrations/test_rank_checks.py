@@ -112,6 +112,18 @@ def two(tmp_path_factory):
         return train(loader)
 
     @case
+    def a_longer_look_before_a_short_pass():
+        loader = infeed.Loader(numbers.shard().shuffle(50).batch(20))
+        if rank == 0:
+            list(zip(range(3), loader))
+        return train(loader)
+
+    @case
+    def a_shuffle_on_one_rank():
+        dataset = numbers.shard().shuffle(50) if rank else numbers.shard()
+        return train(infeed.Loader(dataset.batch(4)))
+
+    @case
     def a_whole_pass_on_one_rank():
         loader = good()
         if rank == 0:
@@ -214,6 +226,8 @@ def two(tmp_path_factory):
         ("shard_too_early", "rank 0 of 1, but it is now rank"),
         ("a_look_on_one_rank", "epochs 0 and 1"),
         ("a_look_on_one_rank_with_steps", "peek()"),
+        ("a_longer_look_before_a_short_pass", "epochs 0 and 1"),
+        ("a_shuffle_on_one_rank", "Shuffle"),
         ("a_whole_pass_on_one_rank", "epochs 0 and 1"),
         ("seeds_differ", "ShuffleGlobal(seed=43)"),
         ("seeds_of_a_split_differ", "Split("),
@@ -292,12 +306,14 @@ def test_jax_distributed_gives_the_share(tmp_path):
         time.sleep(0.05)
     address = "127.0.0.1:" + open(f"{folder}/port").read()
     jax.distributed.initialize(
-        address, world, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
+        address, world, rank, cluster_detection_method="deactivate",
+        coordinator_bind_address=address,
     )
 
     @case
     def sharded():
-        return [int(record["id"]) for record in infeed.Loader(infeed.from_arrays({"id": np.arange(6)}).shard())]
+        dataset = infeed.from_arrays({"id": np.arange(6)}).shard()
+        return [int(record["id"]) for record in infeed.Loader(dataset)]
 
     @case
     def unsharded():

@@ -120,6 +120,23 @@ def test_a_changed_default_names_the_argument_that_continues_the_run(folder):
         infeed.Loader(mixed).load_state_dict(GOLDEN["mix"]["state"])
 
 
+def test_so_does_a_filter_that_measured_something_else(folder):
+    spectra = infeed.from_arrays({"x": [np.ones((4, 1 + n % 7)) for n in range(20)]})
+    lists = infeed.read_jsonl(folder / "lists")
+    texts = infeed.read_jsonl(folder / "lists", {"tokens": infeed.Feature("json")}, columns="*")
+    for unchanged, upgraded, field, count in (
+        (spectra, spectra, "x", 20),
+        (lists, texts, "tokens", 9),
+    ):
+        loader = infeed.Loader(upgraded.filter_length(field, max=5, axis=0))
+        state = loader.state_dict() | {"version": 1}
+        state["pipeline"][-1] = state["pipeline"][-1].replace(", axis=0", "")
+        with raises("FailedPrecondition", "filter_length axis=0"):
+            infeed.Loader(unchanged.filter_length(field, max=5)).load_state_dict(state)
+        loader.load_state_dict(state)
+        assert len(list(loader)) == count
+
+
 def test_an_upgrade_excuses_no_other_change(folder):
     rows = [[n] * (n % 7 + 1) for n in range(60)]
     pairs = infeed.from_arrays({"id": np.arange(60), "input_ids": rows, "labels": rows})

@@ -68,6 +68,12 @@ def test_filler_rows_of_fixed_sizes_have_the_padding():
     assert plain([batch["input_ids"][1], batch["labels"][1]]) == [[0, 0], [-100, -100]]
 
 
+def test_a_token_is_refused_for_the_filler_rows_of_labels_of_a_fixed_size():
+    labelled = infeed.from_arrays({"input_ids": [[5, 6]], "labels": [[5, 6]]})
+    with raises("InvalidArgument", "'labels' would be padded"):
+        labelled.batch(2, pad=50256, valid="v")
+
+
 def test_a_token_that_pads_text_is_no_class_for_filler_rows():
     (batch,) = infeed.from_arrays({"ids": ROWS, "label": [1, 1, 1]}).batch(4, pad=99, valid="v")
     assert plain(batch["label"]) == [1, 1, 1, 0]
@@ -116,6 +122,19 @@ def test_lists_of_numbers_in_json_lines_are_arrays(tmp_path):
     assert column(ds.batch(3).take(1), "ids") == [[[0, 0], [1000, 0], [1000, 1001]]]
     with raises("InvalidArgument", "is json, so its length would be that of its text"):
         ds.filter_length("tags", max=512)
+
+
+@pytest.mark.parametrize("late", ['{"x": null}', "{}", '{"x": [1.5]}'])
+def test_what_is_no_such_list_after_the_sample_is_an_error(tmp_path, late):
+    (tmp_path / "a.jsonl").write_text('{"x": [1]}\n' * 10_000 + late)
+    with raises("InvalidArgument", "record 10000.*feature"):
+        list(infeed.read_jsonl(tmp_path / "a.jsonl").batch(1000))
+
+
+def test_so_are_lists_with_what_python_writes_for_special_floats(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"x": [1, NaN, -Infinity]}')
+    (record,) = infeed.read_jsonl(tmp_path / "a.jsonl").batch(1)
+    np.testing.assert_array_equal(record["x"], np.array([[1, np.nan, -np.inf]]), strict=True)
 
 
 @pytest.mark.parametrize("items", ["[]", "[true]", "[1, null]", "[[1]]", "[18446744073709551616]"])

@@ -253,6 +253,12 @@ def test_a_take_under_a_shuffle_does_not_read_the_rest(tmp_path):
     assert loader.stats().records_read - before == 500
 
 
+def test_finding_the_records_of_a_take_calls_no_map():
+    calls = []
+    ds = infeed.from_arrays({"id": np.arange(300)}).map(lambda r: calls.append(r["id"]) or r)
+    assert sorted(all_ids(ds.take(300).shuffle(10))) == sorted(calls) == list(range(300))
+
+
 def test_damage_before_a_skip_is_reported_once(ids, tmp_path):
     ds = ids(400)
     with open(tmp_path / "ids400/ids0", "r+b") as file:
