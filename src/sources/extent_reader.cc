@@ -68,27 +68,32 @@ std::pair<int64_t, int64_t> ExtentReader::StoredRange(size_t index) const {
           end};
 }
 
+int64_t ExtentReader::LeftOfOpenExtent() const {
+  if (!scanner_.is_open()) return 0;
+  return std::max<int64_t>(
+      std::min(end_, scanner_.file_size()) - scanner_.stored_offset(), 0);
+}
+
 bool ExtentReader::Announce(Storage& storage, int64_t most) {
   announced_.resize(todo_.extents.size());
-  for (size_t i = next_; i < announced_.size(); ++i) {
+  if (wraps()) most = std::min(most, storage.window()) - LeftOfOpenExtent();
+  for (size_t i = next_; i < announced_.size() && most > 0; ++i) {
     if (!announced_[i]) announced_[i] = storage.Announce(todo_.extents[i].file);
     const auto [begin, end] = StoredRange(i);
     if (announced_[i] && !announced_[i]->Prefetch(begin, end, most))
       return false;
+    if (wraps()) most -= end - begin;
   }
   return true;
 }
 
 int64_t ExtentReader::Footprint(const Storage& storage) const {
-  int64_t bytes = 0;
-  if (scanner_.is_open()) {
-    bytes = storage.Footprint(std::min(end_, scanner_.file_size()) -
-                              scanner_.stored_offset());
-  }
+  int64_t bytes =
+      scanner_.is_open() ? storage.Footprint(LeftOfOpenExtent()) : 0;
   for (size_t i = next_; i < todo_.extents.size(); ++i) {
     bytes += storage.Footprint(StoredRange(i).second - todo_.extents[i].begin);
   }
-  return bytes;
+  return wraps() ? std::min(bytes, storage.window()) : bytes;
 }
 
 Block ExtentReader::Read() {

@@ -54,6 +54,12 @@ class ExtentReader {
 
   ExtentReader(const SourceRun& run, Assignment assignment, size_t block_bytes);
 
+  // Whether it is a piece that is entered in the middle. Its two extents are
+  // downloaded as one, so it needs Announce() again as it goes on.
+  bool wraps() const {
+    return todo_.extents.size() == 2 &&
+           todo_.extents[0].file == todo_.extents[1].file;
+  }
   // Before the first Read(): starts to download up to `most` bytes of each
   // extent. False if the budget held some back, which another call asks for.
   bool Announce(Storage& storage, int64_t most);
@@ -73,6 +79,7 @@ class ExtentReader {
   const Extent& extent() const { return todo_.extents[next_ - 1]; }
   // Where reading of that extent begins and ends, in the file as it is stored.
   std::pair<int64_t, int64_t> StoredRange(size_t index) const;
+  int64_t LeftOfOpenExtent() const;
   void OpenNext();
   // Adds a record, or finds an end. Returns the bytes that it passed.
   size_t ReadRecord(RecordRows& rows, Trail& trail);

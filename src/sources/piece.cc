@@ -32,6 +32,8 @@ bool Piece::Announce(int64_t most) {
 }
 
 Block Piece::Read() {
+  if (storage_->remote() && reader_.wraps())
+    reader_.Announce(*storage_, INT64_MAX);
   Block block = storage_->Run([this] { return reader_.Read(); });
   if (storage_->remote()) footprint_ = reader_.Footprint(*storage_);
   return block;
