@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -18,6 +19,8 @@ from infeed._sharding import GroupWorld
 
 if TYPE_CHECKING:
     from infeed._stats import LoaderStats
+
+_LIGHTNING = "lightning.pytorch.", "pytorch_lightning."
 
 # The only key of a state in torch.distributed.checkpoint: every rank's, as one JSON text.
 _EVERY_RANK = "every_rank"
@@ -111,6 +114,11 @@ class Loader:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(_LIGHTNING):
+            raise invalid(
+                "Lightning drops iterators, fetches ahead and saves one rank's state, so with a "
+                "bare Loader it would skip records. Give it infeed.lightning.DataModule(loader)."
+            )
         check_divided(self._native, self._worlds)
         if self._world == 1 or data_loader_workers() or (framework_rank() or (0, 1))[1] == 1:
             return self._start_pass(self._native)

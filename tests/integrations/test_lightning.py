@@ -176,6 +176,8 @@ def test_mistakes_are_named(file):
         DataModule(infeed.read_tfrecord(file))
     with pytest.raises(infeed.Error, match="val must be a Loader with framework='torch'"):
         DataModule(val=infeed.Loader(infeed.read_tfrecord(file)))
+    with pytest.raises(infeed.Error, match=r"bare Loader.*DataModule\(loader\)"):
+        fit(make_loader(file), max_epochs=1)
     with pytest.raises(infeed.Error, match=r"Unimplemented.*dataloader_iter"):
         fit(DataModule(make_loader(file)), module=TakesIterator(), max_epochs=1)
 
