@@ -4,6 +4,7 @@ As a script, it does all of it. With --bundled it also requires that infeed has 
 from outside its wheel, but for those that every Linux has.
 """
 
+import contextlib
 import functools
 import http.server
 import importlib.metadata
@@ -83,6 +84,11 @@ def decode_media():
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def handle(self):
+        # This server answers a range with the whole file, so infeed hangs up once it has its part.
+        with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
+            super().handle()
 
 
 def read_over_https(folder, ids, system_store=None):
