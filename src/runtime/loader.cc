@@ -7,7 +7,6 @@
 #include "src/core/fail.h"
 #include "src/core/forever.h"
 #include "src/core/process.h"
-#include "src/core/random.h"
 #include "src/runtime/delivery.h"
 #include "src/runtime/division.h"
 #include "src/runtime/even.h"
@@ -16,6 +15,7 @@
 #include "src/runtime/pass.h"
 #include "src/runtime/rank_lengths.h"
 #include "src/runtime/report.h"
+#include "src/runtime/rerun.h"
 #include "src/runtime/state.h"
 #include "src/runtime/streams.h"
 
@@ -298,23 +298,10 @@ class Loader::Impl {
       pass_->context().ledger().Settle(position_.Save());
   }
 
-  // Repeating a run on purpose looks the same, so this is only a warning.
   void NoticeRerun() {
-    const internal::Op* op = op_->Find(&internal::Op::Reorders);
-    if (std::exchange(may_rerun_, true) || op == nullptr || reads_queue_)
-      return;
-    uint64_t pass = internal::Hash({static_cast<uint64_t>(sharding_.rank),
-                                    static_cast<uint64_t>(sharding_.world)});
-    for (const std::string& step : codec_.pipeline())
-      pass = internal::HashBytes(step, pass);
-    if (!op->NoteRerun(pass)) return;
-    facilities_.warnings.Add(
-        "rerun",
-        fmt::format(
-            "This pass repeats the order of {} that the one before had, since "
-            "a new Loader, like a loop over a Dataset, starts at epoch 0. Make "
-            "one Loader and loop over it in each epoch, or call set_epoch().",
-            op->info().name));
+    if (std::exchange(may_rerun_, true) || reads_queue_) return;
+    internal::WarnOfRerun(*op_, codec_.share(), codec_.pipeline(),
+                          facilities_.warnings);
   }
 
   void MoveTo(internal::LoaderState state) {

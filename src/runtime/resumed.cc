@@ -89,13 +89,17 @@ void MarkRules(StageState& state, int64_t bits) {
   for (StageState& input : state.inputs) MarkRules(input, bits);
 }
 
-std::shared_ptr<const Cursor> MarkingCursor(
-    std::shared_ptr<const Cursor> cursor, int64_t bits) {
-  return MakeCursor([cursor = std::move(cursor), bits](size_t row) {
-    StageState state = cursor->SaveAfter(row);
-    state.values[kRulesKey] = {bits};
-    return state;
-  });
+BlockPtr WithStateValue(const BlockPtr& rows, const char* key,
+                        std::vector<int64_t> value) {
+  if (!rows || rows->rows() == 0) return rows;
+  auto block = std::make_shared<Block>(*rows);
+  block->cursor = MakeCursor(
+      [cursor = rows->cursor, key, value = std::move(value)](size_t row) {
+        StageState state = cursor->SaveAfter(row);
+        state.values[key] = value;
+        return state;
+      });
+  return block;
 }
 
 int64_t Version1Of(const OpenArgs& args) {

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "src/runtime/op.h"
 
@@ -26,9 +27,10 @@ inline constexpr const char* kRulesKey = "rules";
 
 // Adds the bits to the marks of a state and of all its inputs.
 void MarkRules(StageState& state, int64_t bits);
-// Marks the positions that a cursor saves, but not those of their inputs.
-std::shared_ptr<const Cursor> MarkingCursor(
-    std::shared_ptr<const Cursor> cursor, int64_t bits);
+// The same rows, with one more value in their positions, such as a mark. The
+// inputs' positions stay as they are. `rows` may be null.
+BlockPtr WithStateValue(const BlockPtr& rows, const char* key,
+                        std::vector<int64_t> value);
 // The bits of version 1, if the op must have that order, or else 0.
 int64_t Version1Of(const OpenArgs& args);
 int64_t Version1Of(const StageState& state);

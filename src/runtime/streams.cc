@@ -161,7 +161,8 @@ class TakeOverStage : public Stage {
              StreamOrder::kDrained, args) {}
 
   BlockPtr Next() override {
-    if (!old_.done()) return WithFrontier(old_.Next());
+    if (!old_.done())
+      return WithStateValue(old_.Next(), kFrontierKey, frontier_);
     if (!own_) {
       const StageState start =
           HandedOver(cycle_->TakeOver(old_.drained(), frontier_));
@@ -173,18 +174,6 @@ class TakeOverStage : public Stage {
   bool done() const override { return own_ && own_->done(); }
 
  private:
-  BlockPtr WithFrontier(const BlockPtr& rows) const {
-    if (!rows || rows->rows() == 0) return rows;
-    auto block = std::make_shared<Block>(*rows);
-    block->cursor =
-        MakeCursor([cursor = rows->cursor, frontier = frontier_](size_t row) {
-          StageState state = cursor->SaveAfter(row);
-          state.values[kFrontierKey] = frontier;
-          return state;
-        });
-    return block;
-  }
-
   const Op* op_;
   const CycleOp* cycle_;
   Context* context_;

@@ -247,7 +247,9 @@ class NormalizeStep : public Step {
         scaled.resize(bytes / sizeof(float));
         std::memcpy(scaled.data(), in, bytes);
         CheckRange(scaled);
-        for (float& value : scaled) value /= scale_;
+        if (scale_ != 1) {
+          for (float& value : scaled) value /= scale_;
+        }
         in = reinterpret_cast<const char*>(scaled.data());
       }
       char* out = arena.Reserve(bytes);

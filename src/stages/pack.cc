@@ -53,12 +53,9 @@ PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
   if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
   Roles& roles = ChangeRoles();
   for (const std::string& name : fields) {
-    const auto own = options.pad_by_field.find(name);
-    std::optional<Scalar> padding =
-        options.pad ? options.pad : roles[name].padding;
-    if (own != options.pad_by_field.end()) padding = own->second;
-    roles[name] = {
-        .kind = FieldRole::kPacked, .padding = padding, .length_axis = 0};
+    roles[name] = {.kind = FieldRole::kPacked,
+                   .padding = PackPadding(options, this->input().roles(), name),
+                   .length_axis = 0};
   }
   if (!options.cumulative_lengths.empty())
     roles[options.cumulative_lengths] = {FieldRole::kCumulativeLengths};

@@ -50,6 +50,13 @@ Column ColumnIn(const Buffer& buffer, size_t bytes) {
 
 }  // namespace
 
+std::optional<Scalar> PackPadding(const PackOptions& options,
+                                  const Roles& roles, const std::string& name) {
+  const auto own = options.pad_by_field.find(name);
+  if (own != options.pad_by_field.end()) return own->second;
+  return options.pad ? options.pad : roles.Of(name).padding;
+}
+
 PackLayout::PackLayout(const Schema& input, const Roles& roles,
                        const std::vector<std::string>& fields, int64_t length,
                        const PackOptions& options)
@@ -77,17 +84,12 @@ PackLayout::PackLayout(const Schema& input, const Roles& roles,
     if (field.shape[0] >= 0 && VariableAxes(field) > 0) {
       FailArgument(
           "Records are packed along their first axis, but {} varies on "
-          "another. "
-          "Transpose it.",
+          "another. Transpose it.",
           FieldString(field));
     }
-    const auto own = options.pad_by_field.find(field.name);
-    std::optional<Scalar> value =
-        options.pad ? options.pad : roles.Of(field.name).padding;
-    if (own != options.pad_by_field.end()) {
-      value = own->second;
-    } else if (IsLabels(field) && !(value && IsNegative(*value)) &&
-               (!value || input.size() > 1)) {
+    const std::optional<Scalar> value = PackPadding(options, roles, field.name);
+    if (IsLabels(field) && !options.pad_by_field.contains(field.name) &&
+        !(value && IsNegative(*value)) && (!value || input.size() > 1)) {
       labels = &field;
     }
     if (IsInteger(field.dtype)) ++integers;

@@ -34,6 +34,11 @@ struct PackPlan {
   }
 };
 
+// The field's own padding value, or else that of all, or else what an earlier
+// stage padded it with. Nothing if it has none of those.
+std::optional<Scalar> PackPadding(const PackOptions& options,
+                                  const Roles& roles, const std::string& name);
+
 class PackLayout {
  public:
   // Throws InvalidArgument if the options do not fit the fields.

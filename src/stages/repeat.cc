@@ -186,16 +186,7 @@ class NotingStage : public Stage {
     if (first_->done() && open_second_)
       second_ = std::exchange(open_second_, nullptr)();
     if (second_) return second_->Next();
-    BlockPtr rows = first_->Next();
-    if (!rows || rows->rows() == 0) return rows;
-    auto block = std::make_shared<Block>(*rows);
-    block->cursor = MakeCursor(
-        [cursor = rows->cursor, key = key_, value = value_](size_t row) {
-          StageState state = cursor->SaveAfter(row);
-          state.values[key] = {value};
-          return state;
-        });
-    return block;
+    return WithStateValue(first_->Next(), key_, {value_});
   }
 
   bool done() const override {

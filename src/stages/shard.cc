@@ -44,9 +44,9 @@ class EveryNthStage : public Stage {
     if (mine) {
       *block = Slice(*input_.block(), input_.row(), input_.row() + 1);
       block->cursor = CountingCursor(block->cursor, "rows", passed_, 0);
-      if (rules_ != 0) block->cursor = MarkingCursor(block->cursor, rules_);
     }
     input_.Advance(1);
+    if (rules_ != 0) return WithStateValue(block, kRulesKey, {rules_});
     return block;
   }
 
