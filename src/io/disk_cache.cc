@@ -95,6 +95,37 @@ bool LoadBlock(const fs::path& path, int64_t block_size, int64_t offset,
   return true;
 }
 
+// The file that holds the number of bytes in use, locked against other threads
+// and processes. A block is made, renamed and evicted only under this lock.
+class LockedLedger {
+ public:
+  explicit LockedLedger(const fs::path& folder)
+      : file_(open(JoinPath(folder, "used").c_str(),
+                   O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+    if (file_.get() < 0) FailErrno("write in", folder.native());
+    while (flock(file_.get(), LOCK_EX) != 0) {
+      if (errno != EINTR) FailErrno("lock", folder.native());
+    }
+  }
+  LockedLedger(const LockedLedger&) = delete;
+  LockedLedger& operator=(const LockedLedger&) = delete;
+  // Closing would not release it if a child has been forked meanwhile.
+  ~LockedLedger() { flock(file_.get(), LOCK_UN); }
+
+  const Descriptor* operator->() const { return &file_; }
+
+ private:
+  Descriptor file_;
+};
+
+// An eviction that listed a block's old name would not find it, and would leave
+// it out of the count. So this takes the lock.
+bool RenameBlock(const fs::path& folder, const fs::path& from,
+                 const fs::path& to) {
+  const LockedLedger ledger(folder);
+  return rename(from.c_str(), to.c_str()) == 0;
+}
+
 // Under ProcessMutex(). Nothing until it has been decided.
 std::optional<std::shared_ptr<DiskCache>>& ChosenCache() {
   static constinit std::optional<std::shared_ptr<DiskCache>>* chosen = nullptr;
@@ -220,7 +251,7 @@ void DiskCache::Store(const fs::path& path, std::string_view block) {
         file.get() >= 0 &&
         file.WriteAll(0, {reinterpret_cast<char*>(sums.data()), sizeof sums}) &&
         file.WriteAll(sizeof sums, block) &&
-        rename(partial.c_str(), path.c_str()) == 0;
+        RenameBlock(folder_, partial, path);
     // Another process may have evicted it meanwhile.
     if (!stored && errno != ENOENT) FailErrno("write in", folder_.native());
   } catch (const Error&) {
@@ -236,32 +267,21 @@ bool DiskCache::Reserve(const fs::path& path, int64_t bytes) {
     mkdir(folder_.c_str(), 0700);  // The data may have needed credentials.
     mkdir(path.parent_path().c_str(), 0777);
   }
-  // It holds the bytes in use. A kill or a block stored twice makes that too
-  // high, which the next eviction mends.
-  const Descriptor ledger(open(JoinPath(folder_, "used").c_str(),
-                               O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (ledger.get() < 0) FailErrno("write in", folder_.native());
-  while (flock(ledger.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) FailErrno("lock", folder_.native());
-  }
-  // Closing would not release it if a child has been forked meanwhile.
-  const auto unlock = [](const Descriptor* file) {
-    flock(file->get(), LOCK_UN);
-  };
-  const std::unique_ptr<const Descriptor, decltype(unlock)> locked(&ledger,
-                                                                   unlock);
+  // A kill or a block stored twice makes the count too high, which the next
+  // eviction mends.
+  const LockedLedger ledger(folder_);
   if (!accepting()) return false;
   int64_t used = 0;
   const std::span<char> stored(reinterpret_cast<char*>(&used), sizeof used);
   const int64_t most = max_bytes_ - OnDisk(bytes);
-  if (!ledger.ReadAll(0, stored) || used < 0 || used > most) used = Evict();
+  if (!ledger->ReadAll(0, stored) || used < 0 || used > most) used = Evict();
   const bool fits = used <= most;
   if (fits) {
     used += OnDisk(bytes);
   } else {
     full_until_ = FileTimeNow() + std::chrono::minutes(10);
   }
-  if (!ledger.WriteAll(0, {stored.data(), stored.size()})) {
+  if (!ledger->WriteAll(0, {stored.data(), stored.size()})) {
     FailErrno("write in", folder_.native());
   }
   if (!fits) return false;
