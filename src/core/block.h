@@ -42,9 +42,11 @@ struct Address {
   int32_t file = 0;
   // Tells apart rows from one record: its repetitions, and a callback's parts.
   uint32_t copy = 0;
-  int64_t record : 48 = 0;  // Negative if its piece began in mid-file.
+  int64_t record : 47 = 0;  // Negative if its piece began in mid-file.
   // A bit for each split by content downstream: set if it leaves the row out.
   uint64_t left_out : 16 = 0;
+  // Set if an error about it is numbered only where that costs no reading.
+  uint64_t avoids_rereading : 1 = 0;
   int64_t offset = 0;
 };
 

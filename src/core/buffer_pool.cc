@@ -126,6 +126,7 @@ void BufferPool::Release(Spare spare) {
 
 void Arena::Grow(size_t size) {
   Buffer chunk = pool_->Allocate(std::max(size, chunk_size_));
+  chunk_size_ = std::min(4 * std::max(size, chunk_size_), max_chunk_size_);
   next_ = chunk.data;
   room_ = chunk.capacity;
   Poison(next_, room_);

@@ -61,7 +61,12 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 class Arena {
  public:
   Arena(BufferPool& pool, size_t chunk_size)
-      : pool_(&pool), chunk_size_(chunk_size) {}
+      : Arena(pool, chunk_size, chunk_size) {}
+  // Its chunks grow from one size to the other.
+  Arena(BufferPool& pool, size_t first_chunk_size, size_t max_chunk_size)
+      : pool_(&pool),
+        chunk_size_(first_chunk_size),
+        max_chunk_size_(max_chunk_size) {}
 
   // Room for `size` bytes, of which Commit() keeps the first few. It is aligned
   // as far as all sizes committed so far are.
@@ -83,6 +88,7 @@ class Arena {
 
   BufferPool* pool_;
   size_t chunk_size_;
+  size_t max_chunk_size_;
   std::vector<Owner> chunks_;
   char* next_ = nullptr;
   size_t room_ = 0;

@@ -16,11 +16,12 @@ constexpr size_t kMostOnTrust = size_t{1} << 20;
 
 }  // namespace
 
-void RecordLimit::Refuse() const {
+void BufferedReader::RefuseRecord() {
+  refused_record_ = true;
   Fail(Code::kResourceExhausted,
        "The {0} is over the limit of {1} bytes. If it is sound, raise "
        "max_{0}_bytes.",
-       of_lines ? "line" : "record", bytes);
+       limit_.of_lines ? "line" : "record", limit_.bytes);
 }
 
 void BufferedReader::Attach(Stream& stream) {
@@ -31,6 +32,7 @@ void BufferedReader::Attach(Stream& stream) {
 
 void BufferedReader::Refill(size_t count) {
   while (buffered() < count && !stream_->ended()) {
+    if (stream_->offset() > barrier_) throw MetBarrier();
     CheckLimit(count);
     const size_t more = std::min(BytesToRead(count), BytesWithinHorizon(count));
     MakeRoom(more);
@@ -41,7 +43,7 @@ void BufferedReader::Refill(size_t count) {
   }
 }
 
-void BufferedReader::CheckLimit(size_t count) const {
+void BufferedReader::CheckLimit(size_t count) {
   // For a record's framing, and for finding one from a cut.
   constexpr size_t kAllowance = size_t{4} << 20;
   // A file that is too short for a length is damaged, which is found cheaply.
@@ -51,7 +53,7 @@ void BufferedReader::CheckLimit(size_t count) const {
   } else if (count == SIZE_MAX) {
     count = buffered();
   }
-  if (count > limit_.bytes + kAllowance) limit_.Refuse();
+  if (count > limit_.bytes + kAllowance) RefuseRecord();
 }
 
 size_t BufferedReader::BytesWithinHorizon(size_t count) {
@@ -77,7 +79,7 @@ size_t BufferedReader::BytesToRead(size_t count) const {
                       : remaining               ? std::max(have, kLeastRead)
                                                 : std::max(have, kMostOnTrust);
   if (count < kLargeRecord) {
-    return std::min(most, std::max(block_bytes_, count) - have);
+    return std::min(most, std::max({block_bytes_, count, 2 * have}) - have);
   }
   return std::min(
       most, std::max(std::min(count - have, most) + kLookBeyond, kLeastRead));

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <string_view>
 
 #include "pipeline/format.h"
@@ -17,10 +18,11 @@ namespace pipeline::internal {
 struct RecordLimit {
   size_t bytes = 0;
   bool of_lines = false;
-
-  // Throws ResourceExhausted.
-  [[noreturn]] void Refuse() const;
 };
+
+// What a BufferedReader throws when it gets to its barrier. It is no Error, so
+// that no format takes it for damage.
+struct MetBarrier : std::exception {};
 
 class BufferedReader final : public ByteReader {
  public:
@@ -37,7 +39,12 @@ class BufferedReader final : public ByteReader {
 
   // Little is read in advance beyond this offset.
   void set_horizon(int64_t offset) { horizon_ = offset; }
+  // No read begins beyond this offset.
+  void set_barrier(int64_t offset) { barrier_ = offset; }
   const RecordLimit& limit() const { return limit_; }
+  // Throws ResourceExhausted, for a record that is over the limit.
+  [[noreturn]] void RefuseRecord();
+  bool refused_record() const { return refused_record_; }
 
   // What keeps the latest Peek()'s bytes alive.
   const Buffer& buffer() const { return buffer_; }
@@ -45,7 +52,7 @@ class BufferedReader final : public ByteReader {
  private:
   void Refill(size_t count) override;
   size_t SkipSlowly(size_t count) override;
-  void CheckLimit(size_t count) const;
+  void CheckLimit(size_t count);
   size_t BytesToRead(size_t count) const;
   size_t BytesWithinHorizon(size_t count);
   void MakeRoom(size_t more);
@@ -54,6 +61,8 @@ class BufferedReader final : public ByteReader {
   size_t block_bytes_;
   RecordLimit limit_;
   int64_t horizon_ = INT64_MAX;
+  int64_t barrier_ = INT64_MAX;
+  bool refused_record_ = false;
   size_t read_beyond_ = 0;  // The horizon, in a row.
   Stream* stream_ = nullptr;
   Buffer buffer_;

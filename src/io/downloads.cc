@@ -1,13 +1,10 @@
 #include "src/io/downloads.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstdio>
-#include <deque>
 #include <map>
 #include <mutex>
-#include <new>
 #include <utility>
 
 #include "src/io/disk_cache.h"
@@ -17,13 +14,13 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kSmallestChunk = size_t{64} << 10;
-// Requests share the link, so the first batch comes sooner if few start. Each
-// that ends allows one more, or several if it was quick, which shows that the
-// link has room.
-constexpr int kFirstRequests = 16;
-constexpr int kMostRequests = 128;
-constexpr std::chrono::milliseconds kQuickRequest(250);
+// A window is about four chunks, or fewer if they would be small.
+size_t ChunkBytesFor(size_t window, size_t largest_request) {
+  constexpr size_t kMinChunk = size_t{4} << 10;
+  constexpr size_t kSmallChunk = size_t{64} << 10;
+  const size_t least = std::clamp(window, kMinChunk, kSmallChunk);
+  return std::bit_floor(std::clamp(window / 4, least, largest_request));
+}
 
 // So that looking for a chunk, as a destructor does, copies no name.
 struct ByPlace {
@@ -34,11 +31,16 @@ struct ByPlace {
 
 }  // namespace
 
-struct Downloads::Transfer {
+struct Downloads::Transfer : RequestQueue::Request {
+  void Run() override;
+  void FailToStart(std::exception_ptr error) override {
+    completion.Finish(std::move(error));
+  }
+
+  std::shared_ptr<Shared> shared;
   std::shared_ptr<const RemoteObject> object;
   int64_t begin = 0;
   int64_t end = 0;
-  std::atomic<bool> started = false;
   std::stop_source stop;
   Buffer buffer;
   Completion completion;
@@ -50,85 +52,21 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
     std::weak_ptr<Chunk> chunk;
   };
 
-  // With the lock: the oldest that is still wanted, if another may run.
-  std::shared_ptr<Transfer> TakeNext() {
-    while (running < allowed && !waiting.empty()) {
-      std::shared_ptr<Transfer> transfer = waiting.front().lock();
-      waiting.pop_front();
-      if (!transfer || transfer->started.exchange(true)) continue;
-      ++running;
-      return transfer;
-    }
-    return nullptr;
-  }
-
   // With the lock, which the chunk's destructor takes.
   std::shared_ptr<Chunk> Enqueue(std::shared_ptr<const RemoteObject> object,
                                  int64_t begin, int64_t end, Owner charge) {
     const auto transfer = std::make_shared<Transfer>();
+    transfer->shared = shared_from_this();
     transfer->object = std::move(object);
     transfer->begin = begin;
     transfer->end = end;
-    waiting.push_back(transfer);
-    return std::make_shared<Chunk>(shared_from_this(), transfer,
-                                   std::move(charge));
+    lender.queue->Add(transfer);
+    return std::make_shared<Chunk>(transfer, std::move(charge));
   }
 
-  void UnlockAndStart(std::unique_lock<std::mutex>& lock) {
-    while (const std::shared_ptr<Transfer> next = TakeNext()) {
-      lock.unlock();
-      Start(next);
-      lock.lock();
-    }
+  void UnlockAndStart(std::unique_lock<std::mutex>& lock) const {
     lock.unlock();
-  }
-
-  void Start(const std::shared_ptr<Transfer>& first) {
-    try {
-      RunOnIoThread([self = shared_from_this(), transfer = first]() mutable {
-        self->RunFrom(std::move(transfer));
-      });
-    } catch (const std::bad_alloc&) {
-      first->completion.Finish(std::current_exception());
-      const std::lock_guard lock(mutex);
-      --running;
-    }
-  }
-
-  void RunFrom(std::shared_ptr<Transfer> transfer) {
-    while (transfer) {
-      const SteadyTime start = std::chrono::steady_clock::now();
-      Run(*transfer);
-      const bool quick =
-          std::chrono::steady_clock::now() - start < kQuickRequest;
-      transfer.reset();
-      std::unique_lock lock(mutex);
-      --running;
-      allowed = std::min(allowed + (quick ? 8 : 1), kMostRequests);
-      transfer = TakeNext();
-      UnlockAndStart(lock);
-    }
-  }
-
-  void Run(Transfer& transfer) {
-    std::exception_ptr error;
-    try {
-      const size_t size = transfer.end - transfer.begin;
-      transfer.buffer =
-          lender.pool ? lender.pool->Allocate(size) : AllocateBuffer(size);
-      const RemoteObject& object = *transfer.object;
-      const std::span<char> out(transfer.buffer.data, size);
-      const std::stop_token stop = transfer.stop.get_token();
-      if (cache) {
-        cache->Read(object, transfer.begin, out, stop,
-                    [this](const std::string& text) { Warn(text); });
-      } else {
-        ReadFully(*object.file_system, object.info, transfer.begin, out, stop);
-      }
-    } catch (...) {
-      error = std::current_exception();
-    }
-    transfer.completion.Finish(error);
+    lender.queue->StartWaiting();
   }
 
   void Warn(const std::string& text) {
@@ -142,16 +80,34 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   std::mutex mutex;
   // By name and first byte. They do not overlap.
   std::map<std::pair<std::string, int64_t>, Entry, ByPlace> chunks;
-  std::deque<std::weak_ptr<Transfer>> waiting;
-  int running = 0;
-  int allowed = kFirstRequests;
 };
+
+void Downloads::Transfer::Run() {
+  std::exception_ptr error;
+  try {
+    const size_t size = end - begin;
+    const std::shared_ptr<BufferPool>& pool = shared->lender.pool;
+    buffer = pool ? pool->Allocate(size) : AllocateBuffer(size);
+    const std::span<char> out(buffer.data, size);
+    if (shared->cache) {
+      shared->cache->Read(
+          *object, begin, out, stop.get_token(),
+          [this](const std::string& text) { shared->Warn(text); });
+    } else {
+      ReadFully(*object->file_system, object->info, begin, out,
+                stop.get_token());
+    }
+  } catch (...) {
+    error = std::current_exception();
+  }
+  completion.Finish(error);
+}
 
 Downloads::Downloads(size_t window, size_t largest_request, size_t head_bytes,
                      Lender lender)
     : window_(static_cast<int64_t>(window)),
-      chunk_bytes_(static_cast<int64_t>(std::bit_floor(
-          std::clamp(window / 4, kSmallestChunk, largest_request)))),
+      chunk_bytes_(
+          static_cast<int64_t>(ChunkBytesFor(window, largest_request))),
       head_bytes_(static_cast<int64_t>(head_bytes)),
       shared_(std::make_shared<Shared>()) {
   window_ = std::max(window_ / chunk_bytes_, int64_t{1}) * chunk_bytes_;
@@ -224,14 +180,13 @@ std::shared_ptr<Downloads::Chunk> Downloads::HeadOf(const std::string& name,
   return found != heads_.end() ? found->second : nullptr;
 }
 
-Downloads::Chunk::Chunk(std::shared_ptr<Shared> shared,
-                        std::shared_ptr<Transfer> transfer, Owner charge)
-    : shared_(std::move(shared)),
+Downloads::Chunk::Chunk(std::shared_ptr<Transfer> transfer, Owner charge)
+    : shared_(transfer->shared.get()),
       transfer_(std::move(transfer)),
       charge_(std::move(charge)) {}
 
 Downloads::Chunk::~Chunk() {
-  transfer_->started = true;
+  transfer_->Withdraw();
   transfer_->stop.request_stop();
   const std::lock_guard lock(shared_->mutex);
   const auto entry = shared_->chunks.find(
@@ -247,14 +202,7 @@ int64_t Downloads::Chunk::begin() const { return transfer_->begin; }
 int64_t Downloads::Chunk::end() const { return transfer_->end; }
 
 std::string_view Downloads::Chunk::Wait(int64_t offset) {
-  // What somebody waits for does not queue behind read-ahead.
-  if (!transfer_->started.exchange(true)) {
-    {
-      const std::lock_guard lock(shared_->mutex);
-      ++shared_->running;
-    }
-    shared_->Start(transfer_);
-  }
+  shared_->lender.queue->StartNow(transfer_);
   transfer_->completion.Wait();
   return {transfer_->buffer.data + (offset - begin()),
           static_cast<size_t>(end() - offset)};

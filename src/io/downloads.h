@@ -15,6 +15,7 @@
 
 #include "pipeline/file_system.h"
 #include "src/core/buffer_pool.h"
+#include "src/io/request_queue.h"
 
 namespace pipeline::internal {
 
@@ -32,6 +33,7 @@ class Downloads {
     // room, unless they are needed now.
     std::function<Owner(size_t bytes, bool needed)> charge{};
     std::function<void(const std::string&)> warn{};
+    std::shared_ptr<RequestQueue> queue = std::make_shared<RequestQueue>();
   };
   class Chunk;
 
@@ -77,8 +79,7 @@ class Downloads {
 // Dropping it cancels the request, without waiting.
 class Downloads::Chunk {
  public:
-  Chunk(std::shared_ptr<Shared> shared, std::shared_ptr<Transfer> transfer,
-        Owner charge);
+  Chunk(std::shared_ptr<Transfer> transfer, Owner charge);
   Chunk(const Chunk&) = delete;
   Chunk& operator=(const Chunk&) = delete;
   ~Chunk();
@@ -90,7 +91,7 @@ class Downloads::Chunk {
   std::string_view Wait(int64_t offset);
 
  private:
-  std::shared_ptr<Shared> shared_;
+  Shared* shared_;  // The transfer keeps it.
   std::shared_ptr<Transfer> transfer_;
   Owner charge_;
 };

@@ -27,8 +27,10 @@ constinit std::atomic<int64_t> open_input_files = 0;
 
 bool TooManyAreOpen() {
   constexpr int64_t kNeverTooMany = 32;
+  constexpr int64_t kAlwaysTooMany = 128;
   const int64_t open = open_input_files.load(std::memory_order_relaxed);
-  return open > kNeverTooMany && open > DescriptorLimit() / 4;
+  return open > kAlwaysTooMany ||
+         (open > kNeverTooMany && open > DescriptorLimit() / 4);
 }
 
 void CheckNotNegative(std::string_view name, int64_t value) {

@@ -41,8 +41,8 @@ inline constexpr int64_t kUnknownSize = -1;
 // For a URL that is not read by a source, which has a budget instead.
 inline constexpr size_t kReadAhead = size_t{32} << 20;
 
-// A local file or a URL. Once a quarter of the process's descriptors are held
-// by these, those that can notice a change open their files for each read. Not
+// A local file or a URL. Once these hold 128 descriptors, or a quarter of the
+// process's, those that can notice a change open their files for each read. Not
 // thread-safe.
 class InputFile {
  public:

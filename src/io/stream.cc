@@ -9,8 +9,6 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kInputBytes = size_t{128} << 10;
-
 Compression Choose(InputFile& file, Compression asked, const Format& format) {
   if (asked == Compression::kNone && format.AllowsAnyBytes()) return asked;
   std::array<char, kHeadBytes> head;  // NOLINT: only the part read is used.
@@ -31,7 +29,8 @@ Compression Choose(InputFile& file, Compression asked, const Format& format) {
 }  // namespace
 
 Stream::Stream(const FileInfo& file, const ReadOptions& options,
-               const Format& format, Frame frame, BufferPool& pool)
+               const Format& format, Frame frame, BufferPool& pool,
+               size_t input_bytes)
     : file_(file),
       pool_(&pool),
       compression_(Choose(file_, options.compression, format)),
@@ -40,7 +39,7 @@ Stream::Stream(const FileInfo& file, const ReadOptions& options,
       offset_(frame.offset),
       stored_offset_(frame.stored_offset) {
   if (decoder_) {
-    input_ = pool.Allocate(kInputBytes);
+    input_ = pool.Allocate(input_bytes);
     frames_.push_back(frame);
   }
   if (format.IsText() && frame.stored_offset == 0) {

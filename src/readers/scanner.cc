@@ -30,6 +30,8 @@ Scanner::Scanner(const Format& format, const ReadOptions& options,
       whole_file_(format.IsWholeFile()),
       options_(options),
       pool_(&pool),
+      input_bytes_(
+          std::clamp(2 * block_bytes, 2 * kHeadBytes, Stream::kInputBytes)),
       reader_(pool, block_bytes, LimitOf(format, options.source)) {}
 
 void Scanner::Open(const std::string& path, const Bookmark& from,
@@ -41,7 +43,7 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
 
 void Scanner::Open(const FileInfo& file, const Bookmark& from) {
   Reset(from);
-  stream_.emplace(file, options_, *format_, from.frame, *pool_);
+  stream_.emplace(file, options_, *format_, from.frame, *pool_, input_bytes_);
   if (checks_late_) stream_->PutOffChecks();
   Begin(from, file.size);
 }
@@ -134,7 +136,7 @@ std::optional<std::string_view> Scanner::Next() {
   Locate();
   const std::optional<std::string_view> record = format_->Next(reader_);
   if (record) {
-    if (record->size() > reader_.limit().bytes) reader_.limit().Refuse();
+    if (record->size() > reader_.limit().bytes) reader_.RefuseRecord();
     const bool stuck = !whole_file_ && reader_.offset() == bookmark_.offset;
     if (stuck || !LiesIn(*record, buffer())) {
       Fail(Code::kInternal, "The format {} returned a record {}.",

@@ -57,6 +57,8 @@ class Scanner {
   void set_format(const Format& format) { format_ = &format; }
   // Little is read in advance beyond this offset.
   void set_horizon(int64_t offset) { reader_.set_horizon(offset); }
+  // Reading on beyond this offset throws MetBarrier.
+  void set_barrier(int64_t offset) { reader_.set_barrier(offset); }
   // For many small reads: checks that a file is unchanged only on closing it.
   // All that was read is void if saw_change() after the last Close().
   void PutOffChecks() { checks_late_ = true; }
@@ -86,6 +88,8 @@ class Scanner {
   int64_t file_size() const { return stream_->file_size(); }
   int64_t stored_offset() const { return stream_->stored_offset(); }
   size_t buffered() const { return reader_.buffered(); }
+  // Whether a record has been over the limit.
+  bool refused_record() const { return reader_.refused_record(); }
   // From all files so far, before decompression.
   int64_t bytes_read() const;
 
@@ -101,6 +105,7 @@ class Scanner {
   bool whole_file_;
   ReadOptions options_;
   BufferPool* pool_;
+  size_t input_bytes_;  // Of a compressed file, read at a time.
   std::optional<Stream> stream_;
   BufferedReader reader_;
   Bookmark bookmark_;

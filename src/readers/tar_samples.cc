@@ -106,10 +106,11 @@ class TarSamples : public Format {
   // Whether `count` bytes can be peeked at. A refill copies those that are
   // there, so it reads some way on, where the sample's other members will be.
   static bool Holds(ByteReader& in, size_t count, size_t sample_so_far) {
-    constexpr size_t kLeastExtra = size_t{16} << 10;
+    constexpr size_t kUsualExtra = size_t{16} << 10;
     if (in.buffered() >= count) return true;
     try {
-      in.Peek(count + std::max(kLeastExtra, sample_so_far / 2));
+      in.Peek(count +
+              std::max(std::min(count, kUsualExtra), sample_so_far / 2));
     } catch (const Error& error) {
       // The damage or the limit may lie beyond what is needed.
       if (error.code() != Code::kDataLoss &&

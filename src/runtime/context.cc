@@ -13,6 +13,20 @@ Context::~Context() {
   ledger_.PutBackAll();
 }
 
+std::shared_ptr<Executor> Context::BlockingThreads(int count) {
+  constexpr size_t kMaxExecutors = 32;
+  std::deque<std::weak_ptr<Executor>>& made = blocking_threads_[count];
+  std::erase_if(made, [](const auto& executor) { return executor.expired(); });
+  std::shared_ptr<Executor> executor;
+  if (made.size() == kMaxExecutors) {
+    executor = made.front().lock();
+    made.pop_front();
+  }
+  if (!executor) executor = ThreadExecutor(count + 1);
+  made.push_back(executor);
+  return executor;
+}
+
 void Context::Launch(std::function<void()> task, Executor* executor,
                      bool first) {
   uint64_t ticket = 0;

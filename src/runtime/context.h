@@ -9,11 +9,13 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
 #include <stop_token>
 #include <thread>
+#include <typeindex>
 #include <vector>
 
 #include "pipeline/executor.h"
@@ -66,7 +68,8 @@ class Context {
   ~Context();
 
   size_t threads() const { return facilities_->executor->concurrency(); }
-  Budget& budget() const { return facilities_->budget; }
+  // All of it. A stage goes by OpenArgs::budget().
+  const Budget& budget() const { return facilities_->budget; }
   BufferPool& pool() const { return *facilities_->pool; }
   // For a task that shares out its work.
   Executor& executor() const { return facilities_->helpers; }
@@ -77,6 +80,18 @@ class Context {
   Ledger& ledger() { return ledger_; }
 
   std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
+
+  // For the driver: the pass's one T, which the first caller makes. It is how
+  // sources share threads and limits.
+  template <typename T>
+  std::shared_ptr<T> Shared() {
+    std::shared_ptr<void>& shared = shared_[typeid(T)];
+    if (!shared) shared = std::make_shared<T>();
+    return std::static_pointer_cast<T>(shared);
+  }
+  // For the driver: this many threads, for a stage whose tasks may block. Once
+  // many stages have asked for that number, later ones share their threads.
+  std::shared_ptr<Executor> BlockingThreads(int count);
 
   // For the driver: has the task run, by `executor` or else the Loader's,
   // unless the pass stops first. Its end wakes the driver. Its time goes to the
@@ -130,6 +145,10 @@ class Context {
 
   Facilities* facilities_;
   Ledger ledger_;
+  std::map<std::type_index, std::shared_ptr<void>> shared_;
+  // By their number of threads. Those that were handed out last are at the
+  // back.
+  std::map<int, std::deque<std::weak_ptr<Executor>>> blocking_threads_;
   std::mutex mutex_;
   std::condition_variable woken_;
   std::atomic<uint64_t> events_ = 0;

@@ -8,7 +8,7 @@
 namespace pipeline::internal {
 
 struct Lookahead::Slot {
-  Slot(Budget& budget, Budget::Share share, size_t bytes)
+  Slot(const Budget& budget, Budget::Share share, size_t bytes)
       : charge(budget, share, bytes) {}
 
   bool missed = false;  // It was asked for before it was done.
@@ -20,8 +20,7 @@ struct Lookahead::Slot {
 
 void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task,
                        When when) {
-  slots_.push_back(
-      std::make_shared<Slot>(context_->budget(), share_, expected_bytes));
+  slots_.push_back(std::make_shared<Slot>(budget_, share_, expected_bytes));
   auto run = [slot = slots_.back(), task = std::move(task)] {
     try {
       slot->block = std::make_shared<const Block>(task());

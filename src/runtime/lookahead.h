@@ -18,15 +18,18 @@ namespace pipeline::internal {
 class Lookahead {
  public:
   // Without an executor, tasks run on the Loader's.
-  Lookahead(Context& context, Budget::Share share,
+  Lookahead(Context& context, Budget budget, Budget::Share share,
             std::shared_ptr<Executor> executor = nullptr)
-      : context_(&context), share_(share), executor_(std::move(executor)) {}
+      : context_(&context),
+        budget_(std::move(budget)),
+        share_(share),
+        executor_(std::move(executor)) {}
 
   // Whether another task, expected to make `bytes`, is within the budget and
   // `depth`. The oldest needed task always is.
   bool HasRoom(size_t depth, size_t bytes) const {
     return slots_.empty() ||
-           (slots_.size() < depth && context_->budget().HasRoom(share_, bytes));
+           (slots_.size() < depth && budget_.HasRoom(share_, bytes));
   }
   enum class When : uint8_t {
     kInTurn,
@@ -39,6 +42,7 @@ class Lookahead {
   // The oldest task's result, or null if it is not ready. Rethrows its error.
   BlockPtr Pop();
 
+  const Budget& budget() const { return budget_; }
   size_t size() const { return slots_.size(); }
   // Whether the newest task has yet to finish.
   bool busy() const;
@@ -47,6 +51,7 @@ class Lookahead {
   struct Slot;
 
   Context* context_;
+  Budget budget_;
   Budget::Share share_;
   std::shared_ptr<Executor> executor_;
   std::deque<std::shared_ptr<Slot>> slots_;

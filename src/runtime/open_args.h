@@ -95,6 +95,8 @@ struct Opening {
   // If set, the op's Cycle() gives nothing, and puts its state here. The stages
   // after it give what they still hold. See streams.h.
   std::shared_ptr<StageState> drain{};
+  // From a mix downstream: this input's part of the Loader's budget.
+  std::optional<Budget> budget_part{};
 };
 
 struct OpenArgs : Opening {
@@ -107,6 +109,10 @@ struct OpenArgs : Opening {
   std::shared_ptr<const StageState> own_state{};
   // The op's rows are counted by the Input that reads a stage around this one.
   bool wrapped = false;
+
+  const Budget& budget() const {
+    return budget_part ? *budget_part : context.budget();
+  }
 
   // For an input whose order a shuffle downstream may change...
   OpenArgs PassingOn(const StageState& input_state) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/core/compact.h"
 #include "src/runtime/row_feed.h"
 #include "src/runtime/transform.h"
 
@@ -31,7 +32,10 @@ class FusedStage : public TaskStage {
     input_.Advance(count);
     return [this, rows = std::move(rows), begin, count] {
       Block block = Slice(*rows, begin, begin + count);
+      const size_t input_bytes = block.bytes();
       chain_.Apply(block, context().pool(), epoch());
+      // A caption that is a view of its sample would pin the image too.
+      if (block.bytes() < input_bytes / 4) Compact(block, context().pool());
       if (finish_) finish_(block);
       return block;
     };
@@ -51,23 +55,24 @@ TaskStage::TaskStage(const OpenArgs& args, int threads)
     : context_(&args.context),
       epoch_(args.epoch),
       depth_(2 * (threads > 0 ? threads : args.context.threads()) + 2),
-      lookahead_(args.context, Budget::Share::kResults,
-                 threads > 0 ? ThreadExecutor(threads + 1) : nullptr) {}
+      lookahead_(
+          args.context, args.budget(), Budget::Share::kResults,
+          threads > 0 ? args.context.BlockingThreads(threads) : nullptr) {}
 
 BlockPtr TaskStage::Next() {
-  Refill();
+  Refill(true);
   BlockPtr block = lookahead_.Pop();
   if (block) {
     result_bytes_ = block->bytes();
     result_rows_ = block->rows();
-    Refill();
+    Refill(false);
   }
   return block;
 }
 
 void TaskStage::ReserveRoom() {
   constexpr size_t kLargestTask = size_t{2} << 20;
-  reserved_bytes_ = context_->budget().limit() / 8;
+  reserved_bytes_ = budget().limit() / 8;
   task_bytes_ = std::min(kLargestTask, reserved_bytes_ / 4);
 }
 
@@ -93,8 +98,10 @@ bool TaskStage::HasRoom(size_t bytes) const {
          (tasks < 4 * depth_ && (tasks + 1) * bytes < reserved_bytes_);
 }
 
-void TaskStage::Refill() {
+void TaskStage::Refill(bool awaited) {
   const size_t bytes = std::max(result_bytes_.value_or(0), task_bytes_);
+  // There is always room for one task, but a mix may have thousands of stages.
+  if (!awaited && budget().PartIsFull(Budget::Share::kResults, bytes)) return;
   while (!failed_ && HasRoom(bytes)) {
     std::function<Block()> task;
     try {

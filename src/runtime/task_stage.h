@@ -40,12 +40,16 @@ class TaskStage : public Stage {
   size_t RowsPerTask(const Block& input) const;
 
   Context& context() const { return *context_; }
+  const Budget& budget() const { return lookahead_.budget(); }
+  // The most tasks that it keeps ahead, unless it has reserved room.
+  size_t depth() const { return depth_; }
   int64_t epoch() const { return epoch_; }
   size_t tasks_ahead() const { return lookahead_.size(); }
 
  private:
   bool HasRoom(size_t bytes) const;
-  void Refill();
+  // `awaited` is whether downstream is waiting for a block.
+  void Refill(bool awaited);
 
   Context* context_;
   int64_t epoch_;

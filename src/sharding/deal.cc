@@ -41,7 +41,8 @@ class Dealer {
     const int64_t unit = in_->unit_bytes;
     const int64_t target = std::max(
         {std::min(total_ / in_->world / kMostLanes, kMostPieceBytes / unit),
-         kLeastPieceBytes / unit, total_ / kMostPieces, int64_t{1}});
+         kLeastPieceBytes / unit, total_ / kMostPieces, in_->min_piece,
+         int64_t{1}});
     for (int32_t file = 0; file < std::ssize(in_->sizes); ++file) {
       const int64_t size = in_->sizes[file];
       const int64_t count =

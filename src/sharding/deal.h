@@ -35,6 +35,8 @@ struct DealInput {
   std::optional<uint64_t> key{};
   int64_t rank = 0;
   int64_t world = 1;
+  // The smallest piece that is worth cutting, if records are large.
+  int64_t min_piece = 0;
 };
 
 // The most lanes that a shuffled source reads in turn. Each rank gets at least

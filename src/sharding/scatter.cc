@@ -30,8 +30,8 @@ std::vector<int64_t> CountPieces(const ScatterInput& input) {
   if (!input.can_cut) return counts;
   int64_t total = 0;
   for (const Extent& extent : extents) total += LengthOfExtent(extent);
-  const int64_t least =
-      std::max<int64_t>(kMinScatteredBytes / input.unit_bytes, 1);
+  const int64_t least = std::max(
+      {kMinScatteredBytes / input.unit_bytes, input.min_piece, int64_t{1}});
   const int64_t target = std::max(
       {std::min(total / kMostLanes, kMaxScatteredBytes / input.unit_bytes),
        least, total / kMaxScatteredPieces});
@@ -96,8 +96,9 @@ std::vector<Lap> Scatter(ScatterInput input) {
   for (const size_t i : StratifiedOrder(pieces.size(), input.key)) {
     Lap& lap = laps.emplace_back(Lap{pieces[i], pieces[i].begin});
     const int64_t size = LengthOfExtent(lap.extent);
-    if (input.can_cut && (std::ssize(pieces) <= kManyPieces ||
-                          size >= kCheapToEnterBytes / input.unit_bytes)) {
+    if (input.can_cut && size >= input.min_piece / 4 &&
+        (std::ssize(pieces) <= kManyPieces ||
+         size >= kCheapToEnterBytes / input.unit_bytes)) {
       // By its place, so that ranks with one seed do not all enter alike.
       const uint64_t key =
           Hash({input.key, 2, static_cast<uint64_t>(lap.extent.file)});

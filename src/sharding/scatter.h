@@ -25,6 +25,7 @@ struct ScatterInput {
   int64_t unit_bytes = 1;
   bool can_cut = false;
   uint64_t key = 0;
+  int64_t min_piece = 0;  // As in DealInput.
 };
 
 // Cuts the extents into pieces, a multiple of kMostLanes if they are large

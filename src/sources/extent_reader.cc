@@ -41,13 +41,20 @@ StageState Trail::SaveAfter(size_t row) const {
   return state;
 }
 
+BlockSize BlockSize::Within(const Budget& budget, size_t usual_bytes,
+                            size_t count) {
+  constexpr size_t kRowBytes = sizeof(Address) + sizeof(Cell) + sizeof(Mark);
+  return {budget.BlockBytes(usual_bytes, count),
+          std::clamp<size_t>(budget.limit() / count / kRowBytes, 32, 8192)};
+}
+
 ExtentReader::ExtentReader(const SourceRun& run, Assignment assignment,
-                           size_t block_bytes)
+                           BlockSize block)
     : run_(run),
       todo_(std::move(assignment)),
-      block_bytes_(block_bytes),
+      block_(block),
       scanner_(run.source->format(), run.source->options(), run.context->pool(),
-               block_bytes) {
+               block.bytes) {
   if (run.source->format().IsWholeFile() &&
       std::exchange(todo_.after.at, std::nullopt)) {
     next_ = 1;
@@ -97,7 +104,6 @@ int64_t ExtentReader::Footprint(const Storage& storage) const {
 }
 
 Block ExtentReader::Read() {
-  constexpr size_t kMostRecords = 8192;
   constexpr size_t kFraming = 32;
   RecordRows rows(run_, expected_rows_);
   auto trail = std::make_shared<Trail>();
@@ -107,7 +113,7 @@ Block ExtentReader::Read() {
   size_t passed = 0;
   size_t largest = 0;
   for (size_t records = 1;
-       !exhausted() && records <= kMostRecords && passed < 2 * block_bytes_;
+       !exhausted() && records <= block_.records && passed < 2 * block_.bytes;
        ++records) {
     const size_t bytes = ReadRecord(rows, *trail);
     passed += bytes;
@@ -117,15 +123,14 @@ Block ExtentReader::Read() {
     largest = std::max(largest, bytes);
     if (scanner_.is_open() && passed < records * BufferedReader::kLargeRecord &&
         scanner_.buffered() < largest + kFraming &&
-        passed + records * kFraming >= block_bytes_ / 2) {
+        passed + records * kFraming >= block_.bytes / 2) {
       break;
     }
   }
 
-  if (rows.bytes() > 0 && rows.bytes() < passed / 2) rows.Compact();
   expected_rows_ = rows.rows() + rows.rows() / 8;
-  Block block = std::move(rows).Finish(scanner_.bytes_read() + probed_bytes_ -
-                                       bytes_before);
+  Block block = std::move(rows).Finish(
+      scanner_.bytes_read() + probed_bytes_ - bytes_before, passed);
   block.cursor = std::move(trail);
   return block;
 }
@@ -165,12 +170,8 @@ void ExtentReader::OpenNext() {
     scanner_.Prefetch(extent().begin,
                       std::min(end_, Extent::kEnd - past) + past);
   }
-  if (from_cut) {
-    scanner_.SkipToCut(extent().begin);
-    entry_ = {extent().file, extent().begin, StartOfPiece(scanner_)};
-    if (!compressed_) CheckCut(entry_->cut, entry_->start);
-  }
-  if (!after) return;
+  if (from_cut) EnterAtCut();
+  if (!after || !todo_.skips_first) return;
   try {
     scanner_.Next();
   } catch (const Error&) {
@@ -178,6 +179,20 @@ void ExtentReader::OpenNext() {
     if (!run_.tolerant || !HandlingDamage()) throw;
     PassFault();
   }
+}
+
+void ExtentReader::EnterAtCut() {
+  if (todo_.provisional_begin)
+    scanner_.set_barrier(extent().begin + todo_.reach);
+  try {
+    scanner_.SkipToCut(extent().begin);
+  } catch (const MetBarrier&) {
+    outcome_ = Outcome::kNoStart;
+    return scanner_.Close();
+  }
+  scanner_.set_barrier(Extent::kEnd);
+  entry_ = {extent().file, extent().begin, StartOfPiece(scanner_)};
+  if (!compressed_) CheckCut(entry_->cut, entry_->start);
 }
 
 size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
@@ -191,6 +206,7 @@ size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
     if (!scanner_.is_open()) return 0;
     const Bookmark at = scanner_.Locate();
     if (at.offset >= end_ && IsPastEnd(at.offset)) {
+      stopped_at_ = at;
       scanner_.Close();
       return 0;
     }
@@ -217,6 +233,10 @@ size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
 
 bool ExtentReader::IsPastEnd(int64_t offset) {
   if (!end_is_exact_) {
+    if (todo_.provisional_end && offset - end_ > todo_.reach) {
+      outcome_ = Outcome::kMissedCut;
+      return true;
+    }
     // Exactly as the next piece finds its start.
     constexpr size_t kProbeBytes = size_t{64} << 10;
     Scanner probe(run_.source->format(), run_.source->options(),

@@ -40,19 +40,34 @@ struct Trail : Cursor {
 
 // What to read.
 struct Assignment {
-  Mark after;                   // Where in the first extent to start.
-  std::vector<Extent> extents;  // Consecutive in the plan.
-  // The only extent is a part of the plan's, and whoever reads the next part is
-  // told the outcome. So a cut that misses a record's start is no error.
+  Mark after{};                   // Where in the first extent to start.
+  std::vector<Extent> extents{};  // Consecutive in the plan.
+  // If false, reading starts with the record at `after`.
+  bool skips_first = true;
+  // The only extent is a part of the plan's, cut only to share out the work.
+  // Whoever made the cuts is told the outcome, so a bad one is no error.
+  bool provisional_begin = false;
   bool provisional_end = false;
+  // A provisional cut is bad if no record starts within this many bytes.
+  int64_t reach = 0;
+};
+
+// How much a block of records holds, roughly.
+struct BlockSize {
+  // So that `count` blocks fit in the budget.
+  static BlockSize Within(const Budget& budget, size_t usual_bytes,
+                          size_t count);
+
+  size_t bytes = 0;
+  size_t records = 0;
 };
 
 class ExtentReader {
  public:
   // Of the last extent.
-  enum class Outcome : uint8_t { kMetCut, kMissedCut, kFileEnded };
+  enum class Outcome : uint8_t { kMetCut, kMissedCut, kNoStart, kFileEnded };
 
-  ExtentReader(const SourceRun& run, Assignment assignment, size_t block_bytes);
+  ExtentReader(const SourceRun& run, Assignment assignment, BlockSize block);
 
   // Whether it is a piece that is entered in the middle. Its two extents are
   // downloaded as one, so it needs Announce() again as it goes on.
@@ -73,6 +88,8 @@ class ExtentReader {
     return !scanner_.is_open() && next_ == todo_.extents.size();
   }
   Outcome outcome() const { return outcome_; }
+  // After it met or missed its cut: the first record that it left.
+  const Bookmark& stopped_at() const { return stopped_at_; }
   bool compressed() const { return compressed_; }
 
  private:
@@ -81,6 +98,7 @@ class ExtentReader {
   std::pair<int64_t, int64_t> StoredRange(size_t index) const;
   int64_t LeftOfOpenExtent() const;
   void OpenNext();
+  void EnterAtCut();
   // Adds a record, or finds an end. Returns the bytes that it passed.
   size_t ReadRecord(RecordRows& rows, Trail& trail);
   // Whether the record at `offset` is the next piece's.
@@ -92,7 +110,7 @@ class ExtentReader {
 
   const SourceRun run_;
   Assignment todo_;
-  const size_t block_bytes_;
+  const BlockSize block_;
   Scanner scanner_;
   // By extent. They keep what has arrived until the file is open.
   std::vector<std::unique_ptr<RemoteFile>> announced_;
@@ -109,6 +127,7 @@ class ExtentReader {
   std::optional<Entry> entry_;
   bool after_damage_ = false;
   Outcome outcome_ = Outcome::kFileEnded;
+  Bookmark stopped_at_;
   int64_t probed_bytes_ = 0;
   size_t expected_rows_ = 0;
   bool compressed_ = false;

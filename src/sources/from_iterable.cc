@@ -54,13 +54,13 @@ class IterableStage : public TaskStage {
   bool exhausted() const override { return ended_; }
 
   Block Generate() {
-    constexpr size_t kBlockBytes = size_t{256} << 10;
+    const size_t block_bytes = budget().BlockBytes(size_t{256} << 10, 16);
     BlockWriter writer(schema_, op_->schema() != nullptr, context().pool());
     const int64_t first = std::max(next_, start_);
     if (ended_) return writer.Finish();
     pace_.Run(op_->options(), [&] {
       size_t calls = 0;
-      for (; calls < pace_.records() && writer.bytes() < kBlockBytes && !ended_;
+      for (; calls < pace_.records() && writer.bytes() < block_bytes && !ended_;
            ++calls) {
         if (context().stopped() || !AddNext(writer)) {
           generator_ = nullptr;

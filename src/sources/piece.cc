@@ -16,12 +16,12 @@ size_t FirstBlockBytes(const SourceOp& source, const Assignment& assignment,
 }  // namespace
 
 Piece::Piece(const SourceRun& run, Storage& storage, Assignment assignment,
-             size_t block_bytes)
+             BlockSize block)
     : context_(run.context),
       storage_(&storage),
-      lookahead_(*run.context, Budget::Share::kReads),
-      expected_bytes_(FirstBlockBytes(*run.source, assignment, block_bytes)),
-      reader_(run, std::move(assignment), block_bytes),
+      lookahead_(*run.context, run.budget, Budget::Share::kReads),
+      expected_bytes_(FirstBlockBytes(*run.source, assignment, block.bytes)),
+      reader_(run, std::move(assignment), block),
       footprint_(storage.remote() ? reader_.Footprint(storage) : 0) {}
 
 bool Piece::Announce(int64_t most) {
@@ -45,15 +45,16 @@ void Piece::ReadAhead(size_t depth, bool needed) {
     return;
   }
   if (needed ||
-      context_->budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
+      lookahead_.budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
     if (std::exchange(announced_, INT64_MAX) < INT64_MAX &&
         storage_->remote()) {
       reader_.Announce(*storage_, INT64_MAX);
     }
     if (lookahead_.size() == 0 && on_io_threads_ != storage_->slow()) {
       on_io_threads_ = !on_io_threads_;
-      lookahead_ = Lookahead(*context_, Budget::Share::kReads,
-                             on_io_threads_ ? Storage::IoExecutor() : nullptr);
+      lookahead_ =
+          Lookahead(*context_, lookahead_.budget(), Budget::Share::kReads,
+                    on_io_threads_ ? storage_->io_executor() : nullptr);
     }
     lookahead_.Launch(expected_bytes_, [this] { return Read(); });
   }

@@ -19,7 +19,7 @@ inline constexpr size_t kHeadBytesKept = size_t{64} << 10;
 class Piece {
  public:
   Piece(const SourceRun& run, Storage& storage, Assignment assignment,
-        size_t block_bytes);
+        BlockSize block);
 
   // Starts its downloads, or `most` bytes of them, before its turn. False if
   // they lack room so far.
@@ -35,6 +35,7 @@ class Piece {
   bool done() const { return lookahead_.size() == 0 && reader_.exhausted(); }
   // Once it is done.
   ExtentReader::Outcome outcome() const { return reader_.outcome(); }
+  const Bookmark& stopped_at() const { return reader_.stopped_at(); }
   // False until it is known.
   bool compressed() const { return !lookahead_.busy() && reader_.compressed(); }
 

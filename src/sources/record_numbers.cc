@@ -1,5 +1,6 @@
 #include "src/sources/record_numbers.h"
 
+#include <algorithm>
 #include <iterator>
 #include <memory>
 
@@ -17,13 +18,34 @@ int64_t RecordNumbers::At(int64_t file, int64_t offset) {
       (IsRemote(source_->FileName(file)) ? kFarthestToDownload : kFarthest))
     return -1;
   try {
-    return Count(file, offset);
+    const std::shared_ptr<const Part> part = PartAround(file, offset);
+    const std::vector<int64_t>& offsets = part->offsets;
+    const auto found = std::lower_bound(offsets.begin(), offsets.end(), offset);
+    if (found == offsets.end() || *found != offset) return -1;
+    return part->first_record + (found - offsets.begin());
   } catch (const Error&) {
     return -1;  // The error being reported matters more.
   }
 }
 
-int64_t RecordNumbers::Count(int64_t file, int64_t offset) {
+std::shared_ptr<const RecordNumbers::Part> RecordNumbers::PartAround(
+    int64_t file, int64_t offset) {
+  constexpr size_t kMaxRecent = 64;
+  std::unique_lock lock(mutex_);
+  for (const std::shared_ptr<const Part>& part : recent_) {
+    if (part->file == file && !part->offsets.empty() &&
+        part->offsets.front() <= offset && offset <= part->offsets.back())
+      return part;
+  }
+  lock.unlock();
+  auto part = std::make_shared<const Part>(ReadPart(file, offset));
+  lock.lock();
+  if (recent_.size() == kMaxRecent) recent_.pop_back();
+  recent_.push_front(part);
+  return part;
+}
+
+RecordNumbers::Part RecordNumbers::ReadPart(int64_t file, int64_t offset) {
   constexpr int64_t kSpacing = int64_t{256} << 10;
   Bookmark from;
   {
@@ -35,21 +57,25 @@ int64_t RecordNumbers::Count(int64_t file, int64_t offset) {
   }
   const auto pool = std::make_shared<BufferPool>(4 * kSpacing);
   Scanner scanner(source_->format(), source_->options(), *pool, kSpacing);
-  scanner.set_horizon(offset);
   source_->OpenFile(scanner, file, from);
-  while (scanner.is_open() && scanner.Locate().offset < offset) {
-    if (scanner.bookmark().offset >= from.offset + kSpacing) {
-      from = scanner.bookmark();
+  Part part = {file, from.record};
+  while (scanner.is_open()) {
+    const Bookmark at = scanner.Locate();
+    if (at.offset >= from.offset + kSpacing) {
+      from = at;
       const std::lock_guard lock(mutex_);
-      known_[{file, from.offset}] = from.record;
+      known_[{file, at.offset}] = at.record;
+      if (at.offset > offset) break;
+      part = {file, at.record};
     }
+    part.offsets.push_back(at.offset);
     try {
       scanner.Next();
     } catch (const Error& error) {
-      if (error.code() != Code::kDataLoss || !scanner.SkipDamage()) throw;
+      if (error.code() != Code::kDataLoss || !scanner.SkipDamage()) break;
     }
   }
-  return scanner.bookmark().offset == offset ? scanner.bookmark().record : -1;
+  return part;
 }
 
 }  // namespace pipeline::internal

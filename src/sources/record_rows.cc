@@ -3,6 +3,7 @@
 #include <deque>
 #include <utility>
 
+#include "src/core/compact.h"
 #include "src/core/fail.h"
 #include "src/io/io_threads.h"
 
@@ -29,7 +30,7 @@ RecordRows::RecordRows(const SourceRun& run, size_t expected_rows)
 void RecordRows::AddFault(int64_t file, const Bookmark& at,
                           std::optional<int64_t> end_offset) {
   RethrowFailedAllocation();
-  const Address address = run_->source->AddressOf(file, at, run_->copy);
+  const Address address = run_->AddressOf(file, at);
   // A server that fails is not asked for the records before, to number this
   // one.
   std::optional<StopScope> no_waiting;
@@ -44,18 +45,7 @@ void RecordRows::AddFault(int64_t file, const Bookmark& at,
                           .end_offset = end_offset});
 }
 
-void RecordRows::Compact() {
-  const Buffer buffer = run_->context->pool().Allocate(bytes());
-  char* next = buffer.data;
-  for (Cell& cell : values_->cells) {
-    const size_t size = cell.bytes().copy(next, cell.extent);
-    cell.data = std::exchange(next, next + size);
-  }
-  owners_ = {buffer.owner};
-  values_->pinned = buffer.capacity;
-}
-
-Block RecordRows::Finish(int64_t bytes_read) && {
+Block RecordRows::Finish(int64_t bytes_read, size_t passed) && {
   values_->owner = MergeOwners(std::move(owners_));
   if (block_.columns.size() > 1) {
     Column& keys = block_.columns[0];
@@ -70,6 +60,9 @@ Block RecordRows::Finish(int64_t bytes_read) && {
     }
     keys.owner = redacted ? Owner(redacted) : run_->source->files();
   }
+  // So that a few rows pin no large buffer.
+  if (values_->bytes < passed / 2 || block_.bytes() < values_->pinned / 4)
+    Compact(block_, run_->context->pool());
   Counters& counters = run_->context->counters();
   counters.records_read +=
       std::ssize(block_.addresses) - std::ssize(block_.faults);

@@ -20,7 +20,7 @@ class RecordRows {
 
   void Add(int64_t file, const Bookmark& at, std::string_view value,
            const Buffer& buffer) {
-    block_.addresses.push_back(run_->source->AddressOf(file, at, run_->copy));
+    block_.addresses.push_back(run_->AddressOf(file, at));
     values_->cells.push_back(Cell::OfBytes(value));
     values_->bytes += value.size();
     if (owners_.empty() || owners_.back() != buffer.owner) {
@@ -31,13 +31,11 @@ class RecordRows {
   // In a handler.
   void AddFault(int64_t file, const Bookmark& at,
                 std::optional<int64_t> end_offset);
-  // So that a few rows pin no large buffer. They must have no fault.
-  void Compact();
 
   size_t rows() const { return block_.rows(); }
-  size_t bytes() const { return values_->bytes; }
 
-  Block Finish(int64_t bytes_read) &&;
+  // `passed` is the size of all records that were read, if some were left out.
+  Block Finish(int64_t bytes_read, size_t passed = 0) &&;
 
  private:
   const SourceRun* run_;

@@ -25,7 +25,8 @@ RowGroupCache::RowGroupCache(const ArrowOp& op, std::vector<RowSpan> wanted,
       wanted_(std::move(wanted)),
       decoded_(Hull(wanted_).begin),
       reader_(op, Hull(wanted_), context, copy),
-      lookahead_(context, Budget::Share::kReads, std::move(executor)) {}
+      lookahead_(context, context.budget(), Budget::Share::kReads,
+                 std::move(executor)) {}
 
 std::shared_ptr<Block> RowGroupCache::Take(int64_t row, int64_t most) {
   while (row >= decoded_) {

@@ -36,14 +36,6 @@ int64_t LargestOf(const std::vector<FileInfo>& files) {
          files.begin();
 }
 
-// Those are met again in their turn. Others may be this rank's alone, and must
-// not make it plan differently.
-bool IsFaultOfContents(const Error& error) {
-  return error.code() == Code::kDataLoss ||
-         error.code() == Code::kInvalidArgument ||
-         error.code() == Code::kUnimplemented;
-}
-
 // Leaves out most of what follows the source's last wanted record. The extents
 // count records if there is `by_record`.
 void KeepUpTo(const SourcePlaces& wanted, const Origin* source,
@@ -147,6 +139,7 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
   // Whole files are only permuted, as pieces were in version 1.
   const bool scatters = shuffling && !deal.exact && args.version1 == 0;
   const bool permutes = shuffling && !scatters;
+  if (scatters) deal.min_piece = MinPieceBytes();
   if (permutes && deal.world == 1) deal.key = shuffling->key;
   std::vector<Extent> share = Deal(deal);
   if (shuffling && shuffling->last != nullptr)
@@ -157,8 +150,8 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
   if (scatters) {
     for (Extent& extent : share)
       extent.end = std::min(extent.end, deal.sizes[extent.file]);
-    plan =
-        Scatter({std::move(share), deal.unit_bytes, can_cut_, shuffling->key});
+    plan = Scatter({std::move(share), deal.unit_bytes, can_cut_, shuffling->key,
+                    deal.min_piece});
   } else {
     plan.reserve(share.size());
     for (const Extent& extent : share) plan.push_back({extent, extent.begin});
@@ -207,31 +200,31 @@ uint64_t SourceOp::HashContent(const Block& block, size_t row) const {
   return HashContents(block.columns.back().cells[row].bytes());
 }
 
-// From the first records of the largest file.
+// Those of the largest file. The lock is not held while a server is awaited.
+const FirstRecords& SourceOp::first_records() const {
+  std::unique_lock lock(mutex_);
+  if (first_records_) return *first_records_;
+  lock.unlock();
+  const FirstRecords first = FirstRecords::Of(*this, LargestOf(*files_));
+  lock.lock();
+  return first_records_ ? *first_records_ : first_records_.emplace(first);
+}
+
+// From a cut, half a record is read in vain, on each side of it.
+int64_t SourceOp::MinPieceBytes() const {
+  constexpr int64_t kLargeRecord = int64_t{256} << 10;
+  constexpr int64_t kRecordsPerPiece = 32;
+  if (!can_cut_ || even() != nullptr || total_bytes_ < 8 * kLargeRecord)
+    return 0;
+  const int64_t record = first_records().largest;
+  return record < kLargeRecord ? 0 : kRecordsPerPiece * record;
+}
+
 std::optional<int64_t> SourceOp::EstimateLength() const {
-  constexpr int64_t kSampledBytes = int64_t{64} << 10;
-  constexpr double kUsualCompression = 3;
   if (const std::optional<int64_t> rows = Length()) return rows;
-  if (estimate_ >= 0) return estimate_;
-  const int64_t file = LargestOf(*files_);
-  const auto pool = std::make_shared<BufferPool>(0);
-  Scanner scanner(*format_, options_, *pool, kSampledBytes);
-  double records = 0;
-  double stored = 0;  // What they take of the file.
-  try {
-    OpenFile(scanner, file);
-    const double ratio = scanner.compressed() ? kUsualCompression : 1;
-    while (scanner.bookmark().offset < kSampledBytes && scanner.Next()) {
-      ++records;
-      stored = static_cast<double>(scanner.bookmark().offset) / ratio;
-    }
-    if (!scanner.is_open()) stored = static_cast<double>((*files_)[file].size);
-  } catch (const Error& error) {
-    if (!IsFaultOfContents(error)) throw;
-  }
-  return estimate_ = std::llround(static_cast<double>(total_bytes_) *
-                                  std::max(records, 1.0) /
-                                  (records > 0 ? stored : kSampledBytes));
+  const FirstRecords& first = first_records();
+  return std::llround(static_cast<double>(total_bytes_) *
+                      static_cast<double>(first.count) / first.stored_bytes);
 }
 
 std::optional<StageState> SourceOp::Merge(
@@ -261,7 +254,7 @@ std::optional<int64_t> SourceOp::Length() const {
 
 RecordPlace SourceOp::PlaceOf(const Address& address) const {
   return {RedactUrl(FileName(address.file)),
-          address.record == Bookmark::kUnknown
+          address.record == Bookmark::kUnknown && address.avoids_rereading == 0
               ? numbers_.At(address.file, address.offset)
               : address.record,
           address.offset};

@@ -3,9 +3,10 @@
 #ifndef PIPELINE_SOURCES_SOURCE_H_
 #define PIPELINE_SOURCES_SOURCE_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "src/readers/scanner.h"
 #include "src/runtime/op.h"
 #include "src/sharding/scatter.h"
+#include "src/sources/first_records.h"
 #include "src/sources/index_store.h"
 #include "src/sources/record_numbers.h"
 
@@ -31,6 +33,7 @@ class SourceOp : public Op, public Origin {
   std::optional<int64_t> Length() const override;
   std::optional<int64_t> LengthOf(Share share) const override;
   std::optional<int64_t> EstimateLength() const override;
+  void PrepareForShuffle() const override { MinPieceBytes(); }
   uint64_t HashContent(const Block& block, size_t row) const override;
   bool Divides() const override { return true; }
   bool Permutes() const override { return true; }
@@ -59,10 +62,9 @@ class SourceOp : public Op, public Origin {
 
   void OpenFile(Scanner& scanner, int64_t file,
                 const Bookmark& from = {}) const;
-  Address AddressOf(int64_t file, const Bookmark& at, uint32_t copy = 0) const {
+  Address AddressOf(int64_t file, const Bookmark& at) const {
     return {.origin = this,
             .file = static_cast<int32_t>(file),
-            .copy = copy,
             .record = at.record,
             .offset = at.offset};
   }
@@ -79,6 +81,10 @@ class SourceOp : public Op, public Origin {
 
  private:
   bool LargestIsPlain() const;
+  const FirstRecords& first_records() const;
+  // Under a shuffle: so that finding the records' starts costs little. 0 unless
+  // they are large.
+  int64_t MinPieceBytes() const;
   std::vector<Lap> Plan(const OpenArgs& args) const;
   void WarnOfSharedFile(int64_t file, const OpenArgs& args) const;
 
@@ -89,7 +95,8 @@ class SourceOp : public Op, public Origin {
   int64_t total_bytes_ = 0;
   bool has_urls_ = false;
   bool can_cut_ = false;
-  mutable std::atomic<int64_t> estimate_ = -1;  // Until it is known.
+  mutable std::mutex mutex_;
+  mutable std::optional<FirstRecords> first_records_;
   mutable IndexStore indexes_{*this};
   mutable RecordNumbers numbers_{*this};
 };
@@ -99,11 +106,21 @@ struct SourceRun {
   SourceRun(const SourceOp& op, const OpenArgs& args)
       : source(&op),
         context(&args.context),
+        budget(args.budget()),
         copy(static_cast<uint32_t>(args.stream)),
         tolerant(args.tolerant) {}
 
+  Address AddressOf(int64_t file, const Bookmark& at) const {
+    Address address = source->AddressOf(file, at);
+    address.copy = copy;
+    // To number every record that is skipped would download the file again.
+    address.avoids_rereading = tolerant && source->has_urls() ? 1 : 0;
+    return address;
+  }
+
   const SourceOp* source;
   Context* context;
+  Budget budget;
   uint32_t copy;  // For its rows' addresses.
   bool tolerant;
   // Whether to look for damage around each cut. See cut_damage.h.

@@ -90,9 +90,9 @@ class IndexedSource : public TaskStage {
 
   bool exhausted() const override { return exhausted_; }
 
-  // On a thread of its own, since it may wait for another rank.
+  // Not on the Loader's threads, since it may wait for another rank.
   void StartFindingIndex() {
-    builder_ = ThreadExecutor(2);
+    builder_ = context().BlockingThreads(1);
     context().Launch(
         [this] {
           try {
@@ -122,9 +122,10 @@ class IndexedSource : public TaskStage {
     // A compressed record costs half a frame's decompression.
     const int64_t most = run_.source->can_cut() ? 1024 : 32;
     // A task asks for all its records at once.
-    const int64_t bytes = storage_.remote()
-                              ? storage_.capacity() / kDownloadingTasks / 4
-                              : kBlockBytes;
+    const int64_t bytes =
+        storage_.remote()
+            ? storage_.capacity() / kDownloadingTasks / 4
+            : static_cast<int64_t>(budget().BlockBytes(kBlockBytes, 16));
     return std::min(
         most,
         bytes / (run_.source->total_bytes() / finder_->records() + 1) + 1);

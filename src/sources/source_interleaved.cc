@@ -83,6 +83,9 @@ class InterleavedSource : public TaskStage {
                     const OpenArgs& args)
       : TaskStage(args),
         run_(source, args),
+        block_(BlockSize::Within(
+            budget(), kLaneBlockBytes,
+            4 * std::clamp<size_t>(laps.size(), 1, WidthOf(args)))),
         storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
                  kHeadBytesKept) {
     // Not over a network, where it would cost a request for each cut.
@@ -184,8 +187,7 @@ class InterleavedSource : public TaskStage {
     Assignment todo = {
         mark,
         {plan_.begin() + mark.extent, plan_.begin() + PieceOf(mark).second}};
-    return std::make_unique<Piece>(run_, storage_, std::move(todo),
-                                   kLaneBlockBytes);
+    return std::make_unique<Piece>(run_, storage_, std::move(todo), block_);
   }
 
   void AddLane(const Mark& mark) {
@@ -205,12 +207,12 @@ class InterleavedSource : public TaskStage {
     return false;
   }
 
-  static bool TakeBlock(Rotation::Lane& lane, Feed& feed) {
+  bool TakeBlock(Rotation::Lane& lane, Feed& feed) const {
     feed.block = feed.piece->Pop();
     if (!feed.block) return false;
     feed.blocks_per_turn = (lane.quota - 1) / feed.block->rows() + 1;
     feed.rows_per_hand =
-        2 * kLaneBlockBytes * feed.block->rows() / feed.block->bytes() + 1;
+        2 * block_.bytes * feed.block->rows() / feed.block->bytes() + 1;
     lane = {lane.Last(), lane.quota,
             std::static_pointer_cast<const Trail>(feed.block->cursor)};
     return true;
@@ -311,6 +313,7 @@ class InterleavedSource : public TaskStage {
   }
 
   SourceRun run_;
+  const BlockSize block_;
   std::vector<Extent> plan_;
   // Of each piece in the plan, and then its size.
   std::vector<int64_t> starts_ = {0};

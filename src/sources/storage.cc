@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <deque>
+#include <mutex>
 #include <utility>
 
 #include "src/core/cores.h"
@@ -13,19 +15,58 @@
 namespace pipeline::internal {
 namespace {
 
-// A source leaves free this fraction of what it holds. So one alone gets most
-// of the budget's share, and several end up with equal parts.
+// A source leaves free this fraction of what it holds, for the next source or
+// pass to begin with.
 constexpr size_t kLeftForOthers = 16;
 // What a request counts as at least, which bounds their number.
 constexpr int64_t kLeastFootprint = int64_t{16} << 10;
 
+// Runs a limited number of tasks at once, however many sources there are.
 class OnIoThreads : public Executor {
  public:
   int concurrency() const override { return RecentDefaultThreads(); }
-  void Submit(std::function<void()> task) override {
-    RunOnIoThread(std::move(task));
-  }
   bool RunOne() override { return false; }
+
+  void Submit(std::function<void()> task) override {
+    constexpr int kMaxThreads = 64;
+    std::unique_lock lock(backlog_->mutex);
+    if (backlog_->threads == kMaxThreads)
+      return backlog_->tasks.push_back(std::move(task));
+    ++backlog_->threads;
+    lock.unlock();
+    try {
+      RunOnIoThread([backlog = backlog_, task = std::move(task)]() mutable {
+        backlog->RunFrom(std::move(task));
+      });
+    } catch (...) {
+      lock.lock();
+      --backlog_->threads;
+      throw;
+    }
+  }
+
+ private:
+  struct IoBacklog {
+    void RunFrom(std::function<void()> task) {
+      while (true) {
+        std::exchange(task, nullptr)();
+        const std::lock_guard lock(mutex);
+        if (tasks.empty()) {
+          --threads;
+          return;
+        }
+        task = std::move(tasks.front());
+        tasks.pop_front();
+      }
+    }
+
+    std::mutex mutex;
+    std::deque<std::function<void()>> tasks;
+    int threads = 0;
+  };
+
+  // Shared, because a thread outlasts its last task by a moment.
+  std::shared_ptr<IoBacklog> backlog_ = std::make_shared<IoBacklog>();
 };
 
 // A request holds its memory until its last byte comes. So where memory is the
@@ -48,23 +89,22 @@ rusage UsageOfThread() {
 
 Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
     : run_(run),
-      capacity_(static_cast<int64_t>(run.context->budget().limit() / 2 /
-                                     (kLeftForOthers + 1) * kLeftForOthers)) {
+      capacity_(static_cast<int64_t>(run.budget.limit() / 2 /
+                                     (kLeftForOthers + 1) * kLeftForOthers)),
+      io_executor_(run.context->Shared<OnIoThreads>()) {
   if (!run.source->has_urls()) return;
   Context& context = *run.context;
+  const size_t window = capacity_ / streams;
   downloads_.emplace(
-      capacity_ / streams, LargestRequest(run.source->total_bytes(), capacity_),
-      head_bytes,
+      window, LargestRequest(run.source->total_bytes(), capacity_),
+      std::clamp(window / 16, kHeadBytes, head_bytes),
       Downloads::Lender{
           context.pool().shared_from_this(),
           [this](size_t bytes, bool needed) { return Charge(bytes, needed); },
           [&context](const std::string& text) {
             context.warnings().Add(text, text);
-          }});
-}
-
-std::shared_ptr<Executor> Storage::IoExecutor() {
-  return std::make_shared<OnIoThreads>();
+          },
+          context.Shared<RequestQueue>()});
 }
 
 int64_t Storage::Footprint(int64_t bytes) const {
@@ -76,8 +116,7 @@ Owner Storage::Charge(size_t bytes, bool needed) {
     Held(Storage& owner, size_t size)
         : storage(&owner),
           bytes(size),
-          charge(owner.run_.context->budget(), Budget::Share::kDownloads,
-                 size) {
+          charge(owner.run_.budget, Budget::Share::kDownloads, size) {
       storage->charged_ += bytes;
     }
     Held(const Held&) = delete;
@@ -88,8 +127,7 @@ Owner Storage::Charge(size_t bytes, bool needed) {
     size_t bytes;
     Budget::Charge charge;
   };
-  if (!needed &&
-      !run_.context->budget().HasRoom(Budget::Share::kDownloads,
+  if (!needed && !run_.budget.HasRoom(Budget::Share::kDownloads,
                                       bytes + charged_ / kLeftForOthers)) {
     return nullptr;
   }
@@ -97,7 +135,7 @@ Owner Storage::Charge(size_t bytes, bool needed) {
 }
 
 bool Storage::HasRoomToAnnounce() const {
-  return run_.context->budget().HasRoom(
+  return run_.budget.HasRoom(
       Budget::Share::kDownloads,
       charged_ / kLeftForOthers + 2 * downloads_->chunk_bytes());
 }

@@ -20,15 +20,16 @@ namespace pipeline::internal {
 
 class Storage {
  public:
-  // Downloads are shared out between `streams` files, whose first `head_bytes`
-  // are kept.
+  // Downloads are shared out between `streams` files, of which up to
+  // `head_bytes` at the start are kept.
   Storage(const SourceRun& run, size_t streams, size_t head_bytes);
 
   // Whether any file is a URL.
   bool remote() const { return downloads_.has_value(); }
   // Whether reads have had to wait lately.
   bool slow() const { return remote() || run_.context->cold_reads() > 0; }
-  static std::shared_ptr<Executor> IoExecutor();
+  // All sources of the pass share it.
+  const std::shared_ptr<Executor>& io_executor() const { return io_executor_; }
 
   // What all downloads may hold, and what one stream of `bytes` does.
   int64_t capacity() const { return capacity_; }
@@ -51,6 +52,7 @@ class Storage {
 
   const SourceRun run_;
   const int64_t capacity_;
+  const std::shared_ptr<Executor> io_executor_;
   std::atomic<size_t> charged_ = 0;
   std::atomic<uint32_t> tasks_ = 0;
   std::optional<Downloads> downloads_;

@@ -135,7 +135,7 @@ std::shared_ptr<const TextSource::LineEnds> TextSource::LineEndsAround(
 
 std::string TextSource::Place(const Address& address, std::string_view before,
                               size_t column) const {
-  if (address.offset > kMostCountedBytes) {
+  if (address.offset > kMostCountedBytes || address.avoids_rereading != 0) {
     return fmt::format("Column {}", column);
   }
   const auto ends = LineEndsAround(address.file, address.offset);

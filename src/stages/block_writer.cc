@@ -58,10 +58,10 @@ void BlockWriter::SetSchema(SchemaPtr schema) {
   for (const Fault& fault : block_.faults)
     block.AppendTombstone(block_.addresses[fault.row], fault);
   block_ = std::move(block);
-  for (const Field& field : *block_.schema) {
-    const bool small = field.shape.empty() && !IsString(field.dtype);
-    arenas_.emplace_back(*pool_, small ? 1 << 10 : 32 << 10);
-  }
+  // A slow callback's blocks have one row each, which must not pin much.
+  constexpr size_t kFirstChunk = 128;
+  constexpr size_t kMaxChunk = size_t{32} << 10;
+  arenas_.assign(block_.columns.size(), Arena(*pool_, kFirstChunk, kMaxChunk));
 }
 
 const Tensor& BlockWriter::Match(const Element& element, size_t field) const {

@@ -11,11 +11,8 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr const char* kDrawnKey = "drawn";
-constexpr const char* kMembersKey = "members";
-
 // Within one of its blocks, every lane's rows come from a single block, and no
-// lane ends. So a position is the state at the start, plus the draws made.
+// lane ends. A block costs nothing for the lanes that are not in it.
 class DrawStage : public Stage {
  public:
   DrawStage(DrawPlan plan, const StageState& state, const OpenArgs& args)
@@ -26,6 +23,7 @@ class DrawStage : public Stage {
         drawn_(lanes_.size()),
         members_(lanes_.size()),
         finished_(lanes_.size()) {
+    DivideBudget(args.budget());
     if (!state.empty()) Restore(state);
     for (size_t i = 0; i < lanes_.size(); ++i)
       OpenLane(i, state.empty() ? StageState() : state.inputs[i]);
@@ -33,11 +31,10 @@ class DrawStage : public Stage {
   }
 
   BlockPtr Next() override {
-    for (size_t i = 0; i < lanes_.size(); ++i) {
-      if (plan_.weights.Has(i)) lanes_[i].feed->Ready();  // So all read ahead.
-    }
+    ReadAhead();
     while (!done()) {
       const size_t index = plan_.weights.Draw(plan_.key, draws_);
+      Start(index);
       RowFeed& feed = *lanes_[index].feed;
       if (feed.Ready()) return BeginsLastTrip(index) ? nullptr : Gather();
       if (!feed.done()) break;
@@ -46,7 +43,9 @@ class DrawStage : public Stage {
       } else {
         ++members_[index];
         OpenLane(index, {});
+        Await(index);
       }
+      last_cursor_ = nullptr;
     }
     return nullptr;
   }
@@ -58,10 +57,54 @@ class DrawStage : public Stage {
 
  private:
   struct Lane {
+    std::optional<Budget> budget;
     std::optional<RowFeed> feed;
+    bool started = false;
+    bool awaited = false;
     std::optional<Block> rows;  // The feed's block, with the common fields.
-    size_t drawn = 0;           // For the block being gathered.
+    size_t row_bytes = 0;
+    size_t drawn = 0;  // For the block being gathered.
   };
+
+  // Half by weight and half equally, since a rare input may have large records.
+  void DivideBudget(const Budget& budget) {
+    for (size_t i = 0; i < lanes_.size(); ++i)
+      unstarted_ += plan_.weights.Has(i) ? 1 : 0;
+    const double equal = 1 / static_cast<double>(unstarted_);
+    for (size_t i = 0; i < lanes_.size(); ++i)
+      lanes_[i].budget = budget.Part((plan_.weights.ShareOf(i) + equal) / 2);
+  }
+
+  // Has ReadAhead() poll the lane until it has a block.
+  void Await(size_t index) {
+    if (!std::exchange(lanes_[index].awaited, true)) awaited_.push_back(index);
+  }
+
+  void Start(size_t index) {
+    if (std::exchange(lanes_[index].started, true)) return;
+    --unstarted_;
+    Await(index);
+  }
+
+  // Lanes start in the order in which they will be drawn, a few at a time, so
+  // that the first batch does not wait for all of them.
+  void ReadAhead() {
+    constexpr size_t kMaxStarting = 16;
+    constexpr uint64_t kDrawsAhead = 4096;
+    while (true) {
+      std::erase_if(awaited_, [this](size_t index) {
+        Lane& lane = lanes_[index];
+        lane.awaited = !lane.feed->Ready() && !lane.feed->done();
+        return !lane.awaited;
+      });
+      const size_t polled = awaited_.size();
+      foreseen_ = std::max(foreseen_, draws_);
+      while (unstarted_ > 0 && awaited_.size() < kMaxStarting &&
+             foreseen_ < draws_ + kDrawsAhead && !done())
+        Start(plan_.weights.Draw(plan_.key, foreseen_++));
+      if (awaited_.size() == polled) return;
+    }
+  }
 
   void Restore(const StageState& state) {
     const size_t count = lanes_.size();
@@ -88,12 +131,15 @@ class DrawStage : public Stage {
     OpenArgs args =
         OpenArgs(*context_, state, opening_).ForBranch(state, member.branch);
     args.passes = plan_.passes;
+    args.budget_part = lanes_[index].budget;
     if (args.shuffling)
       args.shuffling->lanes = std::min(args.shuffling->lanes, lane.width);
     lanes_[index].feed.emplace(*member.op, args);
   }
 
   void End(size_t index) {
+    if (plan_.weights.Has(index) && !std::exchange(lanes_[index].started, true))
+      --unstarted_;
     plan_.weights.Remove(index);
     ended_.push_back(static_cast<int64_t>(index));
   }
@@ -107,8 +153,8 @@ class DrawStage : public Stage {
     return over_ = plan_.is_over(finished_);
   }
 
-  // Draws for as long as the lanes have rows at hand.
-  std::vector<int64_t> Draw() {
+  // Draws for as long as the lanes have rows at hand, and adds to the cursor.
+  std::vector<int64_t> Draw(DrawCursor& cursor) {
     constexpr size_t kMostRows = 1024;
     constexpr size_t kBlockBytes = size_t{256} << 10;
     std::vector<int64_t> picks;
@@ -116,37 +162,47 @@ class DrawStage : public Stage {
       const size_t index = plan_.weights.Draw(plan_.key, draws_ + picks.size());
       Lane& lane = lanes_[index];
       // Conforming may throw, which must not overtake rows already drawn.
-      if (!lane.rows && picks.empty())
+      if (!lane.rows && picks.empty()) {
         lane.rows = plan_.fields.Conform(*lane.feed->block());
+        lane.row_bytes = lane.rows->bytes() / lane.rows->rows();
+      }
       if (!lane.rows || lane.drawn == lane.feed->left()) break;
-      ++lane.drawn;
-      bytes += lane.rows->bytes() / lane.rows->rows();
+      if (lane.drawn++ == 0)
+        cursor.firsts.emplace_back(index, lane.rows->After(lane.feed->row()));
+      bytes += lane.row_bytes;
       picks.push_back(static_cast<int64_t>(index));
     }
     return picks;
   }
 
   BlockPtr Gather() {
-    const auto picks = std::make_shared<const std::vector<int64_t>>(Draw());
-    auto cursor = CursorFor(picks);
+    const std::shared_ptr<DrawCursor> cursor = StartCursor();
+    const auto picks =
+        std::make_shared<const std::vector<int64_t>>(Draw(*cursor));
+    cursor->picks = picks;
+    cursor->rows += picks->size();
     const SchemaPtr& fields = plan_.fields.schema();
     BlockBuilder builder(fields ? fields : NoFields(), picks->size());
-    std::vector<size_t> taken(lanes_.size());
-    for (const int64_t index : *picks) {
-      builder.Append(*lanes_[index].rows,
-                     lanes_[index].feed->row() + taken[index]++);
+    for (const auto& [index, first] : cursor->firsts) {
+      Lane& lane = lanes_[index];
+      builder.Keep(*lane.rows, std::exchange(lane.drawn, 0));
     }
-    for (size_t i = 0; i < lanes_.size(); ++i) {
-      Lane& lane = lanes_[i];
-      if (lane.drawn == 0) continue;
-      builder.Keep(*lane.rows, lane.drawn);
-      drawn_[i] += static_cast<int64_t>(lane.drawn);
-      if (lane.drawn == lane.feed->left()) lane.rows.reset();
+    for (const int64_t index : *picks) {
+      Lane& lane = lanes_[index];
+      builder.Append(*lane.rows, lane.feed->row() + lane.drawn++);
+    }
+    for (const auto& [index, first] : cursor->firsts) {
+      Lane& lane = lanes_[index];
+      drawn_[index] += static_cast<int64_t>(lane.drawn);
+      if (lane.drawn == lane.feed->left()) {
+        lane.rows.reset();
+        Await(index);
+      }
       lane.feed->Advance(std::exchange(lane.drawn, 0));
     }
     draws_ += picks->size();
     auto block = std::make_shared<Block>(builder.Finish());
-    block->cursor = std::move(cursor);
+    block->cursor = last_cursor_ = cursor;
     if (!plan_.source.empty() && fields) AddSources(*block, picks);
     return block;
   }
@@ -161,47 +217,38 @@ class DrawStage : public Stage {
     column.owner = picks;
   }
 
-  std::shared_ptr<const Cursor> CursorFor(
-      std::shared_ptr<const std::vector<int64_t>> picks) const {
-    std::vector<Position> before;
-    std::vector<Position> next;  // After each lane's next row.
-    for (const Lane& lane : lanes_) {
-      before.push_back(lane.feed->position());
-      next.push_back(lane.rows ? lane.rows->After(lane.feed->row())
-                               : Position());
+  std::shared_ptr<DrawCursor> StartCursor() const {
+    auto cursor = std::make_shared<DrawCursor>();
+    if (last_cursor_ && !last_cursor_->IsLongChain()) {
+      cursor->snapshot = last_cursor_->snapshot;
+      cursor->previous = last_cursor_;
+      cursor->links = last_cursor_->links;
+      cursor->rows = last_cursor_->rows;
+    } else {
+      DrawSnapshot now = {
+          static_cast<int64_t>(draws_), {}, drawn_, members_, ended_, finish_};
+      for (const Lane& lane : lanes_)
+        now.positions.push_back(lane.feed->position());
+      cursor->snapshot = std::make_shared<const DrawSnapshot>(std::move(now));
     }
-    return MakeCursor([before = std::move(before), next = std::move(next),
-                       picks = std::move(picks), draws = draws_, ended = ended_,
-                       earlier = drawn_, members = members_,
-                       finish = finish_](size_t row) {
-      std::vector<int64_t> drawn = earlier;
-      for (size_t i = 0; i <= row; ++i) ++drawn[(*picks)[i]];
-      StageState state = {{{kDrawsKey, {static_cast<int64_t>(draws + row + 1)}},
-                           {kEndedKey, ended},
-                           {kDrawnKey, drawn}}};
-      if (*std::max_element(members.begin(), members.end()) > 0)
-        state.values[kMembersKey] = members;
-      for (size_t i = 0; i < drawn.size(); ++i) {
-        const size_t taken = drawn[i] - earlier[i];
-        state.inputs.push_back(
-            taken == 0
-                ? before[i].Save()
-                : Position{next[i].cursor, next[i].row + taken - 1}.Save());
-      }
-      (*finish)(state, drawn);
-      return state;
-    });
+    ++cursor->links;
+    return cursor;
   }
 
   DrawPlan plan_;
   // Shared, since every cursor needs it.
-  const std::shared_ptr<const decltype(DrawPlan::finish)> finish_ =
-      std::make_shared<decltype(DrawPlan::finish)>(plan_.finish);
+  const std::shared_ptr<const FinishDrawState> finish_ =
+      std::make_shared<FinishDrawState>(plan_.finish);
   Context* context_;
   Opening opening_;
   SchemaPtr schema_;  // With the field that names the source.
   std::deque<Lane> lanes_;
+  size_t unstarted_ = 0;  // Of the lanes that have weight.
+  std::vector<size_t> awaited_;
   uint64_t draws_ = 0;
+  uint64_t foreseen_ = 0;  // The draws whose lanes have been started.
+  // Null if a lane has ended or changed its member since.
+  std::shared_ptr<const DrawCursor> last_cursor_;
   std::vector<int64_t> ended_;
   bool over_ = false;
   // By lane: its rows so far, which member it is at, and its finished trips.

@@ -12,13 +12,10 @@
 
 #include "src/runtime/op.h"
 #include "src/stages/common_fields.h"
+#include "src/stages/draw_cursor.h"
 #include "src/stages/weights.h"
 
 namespace pipeline::internal {
-
-// What a position has, beside its lanes' as its inputs.
-inline constexpr const char* kDrawsKey = "draws";
-inline constexpr const char* kEndedKey = "ended";
 
 struct DrawPlan {
   struct Member {
@@ -42,8 +39,7 @@ struct DrawPlan {
   std::function<bool(const std::vector<int64_t>&)> is_over{};
   // If not empty, a new int64 field of this name holds the lane's index.
   std::string source{};
-  // Adds to a position. It gets how many rows each lane has given.
-  std::function<void(StageState&, const std::vector<int64_t>&)> finish{};
+  FinishDrawState finish{};
 };
 
 // `state` is the op's own.

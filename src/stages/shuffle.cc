@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "src/core/compact.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/runtime/task_stage.h"
@@ -22,14 +23,16 @@ constexpr size_t kMostShuffledRows = 1024;
 class Deck {
  public:
   Deck() = default;
-  Deck(Window window, uint64_t key)
+  Deck(Window window, uint64_t key, size_t hand_bytes)
       : window_(std::move(window)),
+        hand_bytes_(hand_bytes),
         key_(Hash({key, window_.hash.bits()})),
         drawn_(window_.parts.size()) {
     Draw(window_.resumed.value_or(0));
     Release();
   }
 
+  const Window& window() const { return window_; }
   size_t given() const { return given_; }
   size_t left() const { return window_.size() - given_; }
   // The rows in the next hand.
@@ -38,9 +41,9 @@ class Deck {
       return bytes * window_.size() / (window_.bytes + 1) + 1;
     };
     // Large rows come several at a time too, which spares the driver.
-    const size_t least = std::min<size_t>(32, rows_in(8 * kShuffledBlockBytes));
-    return std::min(left(), std::clamp(rows_in(kShuffledBlockBytes), least,
-                                       kMostShuffledRows));
+    const size_t least = std::min<size_t>(32, rows_in(8 * hand_bytes_));
+    return std::min(left(),
+                    std::clamp(rows_in(hand_bytes_), least, kMostShuffledRows));
   }
 
   Hand Deal() {
@@ -90,6 +93,7 @@ class Deck {
   }
 
   Window window_;
+  size_t hand_bytes_ = 0;
   uint64_t key_ = 0;
   std::vector<uint32_t> drawn_;  // Per part, since the last Release().
   std::vector<uint32_t> touched_;
@@ -110,16 +114,34 @@ class ShuffleStage : public TaskStage {
     while (deck_.left() == 0) {
       std::optional<Window> window = input_.Take();
       if (!window) return nullptr;
-      deck_ = Deck(*std::move(window), key_);
+      deck_ = Deck(*std::move(window), key_,
+                   budget().BlockBytes(kShuffledBlockBytes, 16));
     }
     if (deck_.hand_size() < Hand::kLeastForTask) {
       // Such rows are large, and dealing them early would only fill the budget.
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
+    const bool copies = WouldPinWindow();
     Hand hand = deck_.Deal();
     input_.ReadAhead(deck_.given());
-    return hand;
+    if (!copies) return hand;
+    return [hand = std::move(hand), &pool = context().pool()] {
+      Block block = hand();
+      Compact(block, pool);
+      return block;
+    };
+  }
+
+  // A hand of small rows has views into nearly all of the window's buffers, and
+  // the last hands are still waiting while the next window is read. That
+  // matters if the budget could not hold a second window.
+  bool WouldPinWindow() const {
+    constexpr size_t kLargeRow = size_t{32} << 10;
+    const Window& window = deck_.window();
+    return window.bytes > budget().limit() / 4 &&
+           window.bytes / window.size() < kLargeRow &&
+           deck_.left() <= (depth() + 2) * deck_.hand_size();
   }
 
   bool exhausted() const override { return deck_.left() == 0 && input_.done(); }

@@ -1,23 +1,17 @@
 #include "src/stages/sieve.h"
 
-#include "src/stages/block_writer.h"
+#include "src/core/compact.h"
 
 namespace pipeline::internal {
 
 void KeepRows(Block& block, std::vector<uint32_t> kept, BufferPool& pool) {
   if (kept.size() == block.rows()) return;
-  Block result(block.schema);
+  BlockBuilder builder(block.schema, kept.size());
+  builder.Keep(block, kept.size());
+  for (const uint32_t row : kept) builder.Append(block, row);
+  Block result = builder.Finish();
   // A few rows are copied, so that a window downstream pins no large buffers.
-  if (kept.size() * 2 < block.rows() && block.faults.empty()) {
-    BlockWriter writer(block.schema, false, pool);
-    for (const uint32_t row : kept) writer.Append(block, row);
-    result = writer.Finish();
-  } else {
-    BlockBuilder builder(block.schema, kept.size());
-    builder.Keep(block, kept.size());
-    for (const uint32_t row : kept) builder.Append(block, row);
-    result = builder.Finish();
-  }
+  if (kept.size() * 2 < block.rows()) Compact(result, pool);
   result.cursor =
       MakeCursor([cursor = block.cursor, kept = std::move(kept)](size_t row) {
         return Position{cursor, kept[row]}.Save();

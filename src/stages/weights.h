@@ -4,12 +4,11 @@
 #ifndef PIPELINE_STAGES_WEIGHTS_H_
 #define PIPELINE_STAGES_WEIGHTS_H_
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "src/core/fail.h"
@@ -26,27 +25,28 @@ class Weights {
       FailArgument("The weights {} must be finite, not negative and not all 0.",
                    ToString());
     }
+    sum_ = sum;
+    uint64_t total = 0;
     for (const double weight : weights) {
-      total_ += shares_.emplace_back(
-          static_cast<uint64_t>(std::ceil(weight / sum * 0x1p40)));
+      total += static_cast<uint64_t>(std::ceil(weight / sum * 0x1p40));
+      ends_.push_back(total);
     }
   }
 
-  size_t size() const { return shares_.size(); }
-  bool Has(size_t index) const { return shares_[index] > 0; }
-  bool empty() const { return total_ == 0; }
-  double ShareOf(size_t index) const {
-    return given_[index] / std::reduce(given_.begin(), given_.end());
-  }
+  size_t size() const { return ends_.size(); }
+  bool Has(size_t index) const { return WidthOf(index) > 0; }
+  bool empty() const { return ends_.back() == 0; }
+  double ShareOf(size_t index) const { return given_[index] / sum_; }
   // It is not drawn again.
-  void Remove(size_t index) { total_ -= std::exchange(shares_[index], 0); }
+  void Remove(size_t index) {
+    const uint64_t width = WidthOf(index);
+    for (size_t i = index; i < ends_.size(); ++i) ends_[i] -= width;
+  }
 
   // There must be some weight left.
   size_t Draw(uint64_t key, uint64_t counter) const {
-    uint64_t point = RandomBelow(key, counter, total_);
-    size_t index = 0;
-    while (point >= shares_[index]) point -= shares_[index++];
-    return index;
+    const uint64_t point = RandomBelow(key, counter, ends_.back());
+    return std::upper_bound(ends_.begin(), ends_.end(), point) - ends_.begin();
   }
 
   std::string ToString() const {
@@ -56,9 +56,13 @@ class Weights {
   }
 
  private:
+  uint64_t WidthOf(size_t index) const {
+    return ends_[index] - (index > 0 ? ends_[index - 1] : 0);
+  }
+
   std::vector<double> given_;
-  std::vector<uint64_t> shares_;
-  uint64_t total_ = 0;
+  double sum_ = 0;
+  std::vector<uint64_t> ends_;  // Of the ranges that a draw can fall in.
 };
 
 }  // namespace pipeline::internal

@@ -58,8 +58,8 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
       window_(std::min(window, kLargestWindow)),
       tolerant_(args.tolerant),
       follows_mix_(HasMix(input)),
-      budget_(&args.context.budget()),
-      charge_(*budget_, Budget::Share::kWindows),
+      budget_(args.budget()),
+      charge_(budget_, Budget::Share::kWindows),
       input_(input, args.ForRereading(
                         args.state.empty() ? 0 : args.state.Number("size"),
                         shuffling)),
@@ -91,7 +91,9 @@ std::optional<Window> WindowFeed::Take() {
 }
 
 void WindowFeed::ReadAhead(size_t rows) {
-  if (!budget_->HasRoom(Budget::Share::kWindows, kReadAheadBytes)) return;
+  if (!budget_.HasRoom(Budget::Share::kWindows,
+                       budget_.BlockBytes(kReadAheadBytes, 16)))
+    return;
   Fill(rows, true);
   charge_.Set(next_.bytes);
 }
@@ -126,7 +128,7 @@ size_t WindowFeed::MeetFault(const Fault& fault) {
 }
 
 void WindowFeed::CheckMemory() const {
-  const std::optional<size_t> limit = budget_->explicit_limit();
+  const std::optional<size_t> limit = budget_.explicit_limit();
   if (limit && next_.bytes > *limit) {
     Fail(Code::kResourceExhausted,
          "A {} window of {} records needs more than the Loader's memory of {} "

@@ -102,7 +102,7 @@ class WindowFeed {
   size_t window_;
   bool tolerant_;
   bool follows_mix_;
-  Budget* budget_;
+  Budget budget_;
   Budget::Charge charge_;  // For `next_`.
   RowFeed input_;
   Window next_;
