@@ -138,6 +138,8 @@ void AddInput(Flags& flags, Request& request) {
                source.max_shards);
   limits.Switch("--no-split-files", "Read each file in one piece",
                 Set(source.split_files, false));
+  limits.Switch("--no-sniff", "Read a file that looks like another kind",
+                Set(source.sniff, false));
 }
 
 void AddDecoding(Flags& flags, DecodeOptions& decode) {

@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
-#include <cstring>
 #include <exception>
-#include <map>
 #include <memory>
 #include <numeric>
+#include <utility>
 
-#include "cli/media.h"
 #include "cli/messages.h"
 #include "pipeline/loader.h"
 #include "pipeline/tfrecord.h"
@@ -22,24 +19,21 @@ constexpr size_t kProbedFiles = 5;
 constexpr size_t kProbedBytes = size_t{64} << 10;
 constexpr size_t kProbedRows = 20;
 
-// A length below 2^40, and its masked CRC-32C.
 bool IsRecordHeader(std::string_view bytes) {
-  if (bytes.size() < 12 || (bytes[5] | bytes[6] | bytes[7]) != 0) return false;
-  uint32_t crc = UINT32_MAX;
-  for (const char byte : bytes.substr(0, 8)) {
-    crc ^= static_cast<uint8_t>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1) * 0x82f63b78;
-  }
-  crc = ~crc;
-  uint32_t stored = 0;
-  std::memcpy(&stored, &bytes[8], sizeof stored);
-  return stored == (crc >> 15 | crc << 17) + 0xa282ead8;
+  constexpr size_t kHeaderBytes = 12;
+  return SniffFile(bytes.substr(0, kHeaderBytes)).kind == FileKind::kTFRecord;
 }
 
 // A file's one record is its beginning.
 class HeadFormat : public Format {
  public:
+  // With an encoding, which may be empty, the library converts it as text.
+  explicit HeadFormat(std::optional<std::string> encoding)
+      : encoding_(std::move(encoding)) {}
+
   std::string Name() const override { return "Head"; }
+  bool IsText() const override { return encoding_.has_value(); }
+  std::string Encoding() const override { return encoding_.value_or(""); }
   bool IsPlain(std::string_view head) const override {
     return IsRecordHeader(head);
   }
@@ -55,55 +49,78 @@ class HeadFormat : public Format {
     in.Skip(head.size());
     return head;
   }
+
+ private:
+  std::optional<std::string> encoding_;
 };
 
-std::string Head(const std::string& file, ReadOptions options) {
-  options.source = {.max_window_bytes = options.source.max_window_bytes};
-  Loader loader(ReadRecords(file, std::make_shared<HeadFormat>(), options),
-                {.threads = 1});
+std::string Head(const std::string& file, ReadOptions options,
+                 std::optional<std::string> encoding = std::nullopt) {
+  options.source = {.max_window_bytes = options.source.max_window_bytes,
+                    .sniff = false};
+  Loader loader(
+      ReadRecords(file, std::make_shared<HeadFormat>(std::move(encoding)),
+                  options),
+      {.threads = 1});
   const Loader::Iterator head = loader.begin();
   if (head == Loader::end()) return "";
   return std::string((*head)["value"].scalar<std::string_view>());
 }
 
-std::optional<FileFormat> FromMagic(std::string_view head) {
-  if (IsRecordHeader(head)) return FileFormat::kTFRecord;
-  if (head.size() > 262 && head.substr(257, 5) == "ustar") {
-    return FileFormat::kTar;
+std::optional<FileFormat> FormatOfType(const FileType& type) {
+  switch (type.kind) {
+    case FileKind::kTFRecord:
+      return FileFormat::kTFRecord;
+    case FileKind::kTar:
+      return FileFormat::kTar;
+    case FileKind::kParquet:
+      return FileFormat::kParquet;
+    case FileKind::kImage:
+    case FileKind::kAudio:
+    case FileKind::kVideo:
+    case FileKind::kArray:
+      return FileFormat::kFiles;
+    case FileKind::kJsonl:
+      return FileFormat::kJsonl;
+    case FileKind::kCsv:
+      return FileFormat::kCsv;
+    case FileKind::kText:
+    case FileKind::kWebPage:
+    case FileKind::kPlaceholder:  // Reading it says what it is.
+      return FileFormat::kLines;
+    default:
+      return std::nullopt;
   }
-  if (head.starts_with("PAR1\x15")) return FileFormat::kParquet;
-  if (MediaOfBytes(head)) return FileFormat::kFiles;
+}
+
+std::optional<FileFormat> FromMagic(std::string_view head) {
+  const FileType type = SniffFile(head);
+  const std::optional<FileFormat> format = FormatOfType(type);
+  if (type.sure && format && format < FileFormat::kJsonl) return format;
   // The first record may be the damaged one.
-  for (; !head.empty(); head.remove_prefix(1)) {
-    if (IsRecordHeader(head)) return FileFormat::kTFRecord;
+  for (size_t at = 0; at + 7 < head.size(); ++at) {
+    if (head[at + 7] == '\0' && IsRecordHeader(head.substr(at)))
+      return FileFormat::kTFRecord;
   }
   return std::nullopt;
 }
 
-// Without a byte-order mark, and with UTF-16 and UTF-32 narrowed well enough to
-// show its punctuation. Nothing if it is not text.
-std::optional<std::string> AsText(std::string head) {
-  if (head.starts_with("\xef\xbb\xbf")) head.erase(0, 3);
-  const size_t first = std::min(head.find_first_not_of('\0'), size_t{2});
-  const std::string mark = head.substr(std::min(first, head.size()), 2);
-  if (mark == "\xff\xfe" || mark == "\xfe\xff") {
-    std::erase(head.erase(first, 2), '\0');
+// In UTF-8. Nothing if it is not text.
+std::optional<std::string> AsText(const std::string& file,
+                                  const std::string& head,
+                                  const ReadOptions& options,
+                                  const std::string& encoding) {
+  const auto has_nul = [](const std::string& bytes) {
+    return bytes.find('\0') != std::string::npos;
+  };
+  if (!has_nul(head)) return head;
+  try {
+    std::string text = Head(file, options, encoding);
+    if (!has_nul(text)) return text;
+  } catch (const Error&) {
+    // Then its name may tell, and reading it gives the same error.
   }
-  if (head.find('\0') != std::string::npos) return std::nullopt;
-  return head;
-}
-
-bool LooksLikeJsonl(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  if (!text.starts_with('{')) return false;
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  const size_t second = line.find_first_not_of(kSpace, 1);
-  if (second == line.npos || (line[second] != '"' && line[second] != '}')) {
-    return false;
-  }
-  return line.size() == text.size() ||
-         line[line.find_last_not_of(kSpace)] == '}';
+  return std::nullopt;
 }
 
 // Whether the first rows all have equally many cells, and more than one.
@@ -128,30 +145,21 @@ bool LooksLikeTable(std::string_view text, char separator) {
 }
 
 std::optional<FileFormat> FromName(const std::string& file) {
-  using enum FileFormat;
-  const std::map<std::string_view, FileFormat> formats = {
-      {"tfrecord", kTFRecord}, {"tfrecords", kTFRecord},
-      {"tfrec", kTFRecord},    {"tfr", kTFRecord},
-      {"tar", kTar},           {"tgz", kTar},
-      {"parquet", kParquet},   {"jsonl", kJsonl},
-      {"ndjson", kJsonl},      {"csv", kCsv},
-      {"tsv", kCsv},           {"txt", kLines}};
-  if (MediaOfName(file)) return kFiles;
-  const std::string extension = Extension(file);  // Such as "csv-00001-of-...".
-  const auto found = formats.find(extension.substr(0, extension.find('-')));
-  if (found == formats.end()) return std::nullopt;
-  return found->second;
+  return FormatOfType(TypeOfName(file));
 }
 
 // A name counts for more than the mere look of text, so that an error page that
 // was saved as "train.tfrecord" does not pass as lines.
 std::optional<FileFormat> Classify(const std::string& file,
-                                   const std::string& head) {
+                                   const std::string& head,
+                                   const ReadOptions& options,
+                                   const std::string& encoding) {
   if (const auto format = FromMagic(head)) return format;
   const std::optional<FileFormat> named = FromName(file);
   if (head.empty() || (named && named < FileFormat::kCsv)) return named;
-  const std::optional<std::string> text = AsText(head);
-  if (text && LooksLikeJsonl(*text)) return FileFormat::kJsonl;
+  const std::optional<std::string> text = AsText(file, head, options, encoding);
+  if (text && SniffFile(*text).kind == FileKind::kJsonl)
+    return FileFormat::kJsonl;
   if (named || !text) return named;
   for (const char separator : {',', '\t', ';', '|'}) {
     if (LooksLikeTable(*text, separator)) return FileFormat::kCsv;
@@ -168,25 +176,16 @@ std::string_view FormatTitle(FileFormat format) {
   return kTitles.at(static_cast<size_t>(format));
 }
 
-std::string Extension(const std::string& file) {
-  std::string name = RedactUrl(file);
-  name.erase(0, name.rfind('/') + 1);
-  for (char& c : name) {
-    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
-  for (const std::string_view codec :
-       {".gz", ".gzip", ".zst", ".zstd", ".zz"}) {
-    if (name.ends_with(codec)) name.resize(name.size() - codec.size());
-  }
-  const size_t dot = name.rfind('.');
-  return dot == std::string::npos ? "" : name.substr(dot + 1);
+std::string HeadOf(const std::string& file, const ReadOptions& options) {
+  return Head(file, options);
 }
 
 FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
-                        const ReadOptions& options) {
+                        const ReadOptions& options,
+                        const std::string& encoding) {
   // A few probes could all meet the labels that lie between the images.
   const auto is_media = [](const FileInfo& file) {
-    return MediaOfName(file.name).has_value();
+    return FromName(file.name) == FileFormat::kFiles;
   };
   if (in_folder && 4 * std::count_if(files.begin(), files.end(), is_media) >=
                        std::ssize(files)) {
@@ -213,7 +212,7 @@ FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
       if (!unreadable) unreadable = std::current_exception();
     }
     any_bytes = any_bytes || !head.empty();
-    std::optional<FileFormat> format = Classify(name, head);
+    std::optional<FileFormat> format = Classify(name, head, options, encoding);
     if (in_folder && (!format || format == FileFormat::kLines)) {
       format = FileFormat::kFiles;
     }
@@ -233,11 +232,19 @@ FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
   }
   if (unreadable) std::rethrow_exception(unreadable);
   if (!any_bytes) return FileFormat::kTFRecord;
-  throw Error(Code::kInvalidArgument,
-              fmt::format("Neither the content nor the name of '{}' tells its "
-                          "format. Give --format, or --record-bytes for "
-                          "records of one length.",
-                          RedactUrl(filled[0]->name)));
+  const std::string& first = filled[0]->name;
+  const FileType type = SniffFile(Head(first, options));
+  const bool known = type.kind != FileKind::kUnknown && type.sure;
+  throw Error(
+      Code::kInvalidArgument,
+      fmt::format(
+          "{} Give --format, --record-bytes for records of one length, "
+          "or --encoding for text.",
+          known ? fmt::format("'{}' is {}, which is no format of records.",
+                              RedactUrl(first), type.title)
+                : fmt::format("Neither the content nor the name of '{}' "
+                              "tells its format.",
+                              RedactUrl(first))));
 }
 
 Compression CompressionOf(const std::string& file, FileFormat format) {

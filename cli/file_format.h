@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "pipeline/filespec.h"
+#include "pipeline/sniff.h"
 #include "pipeline/source_options.h"
 
 namespace pipeline::cli {
@@ -41,13 +42,14 @@ std::string_view FormatTitle(FileFormat format);
 // whose files are each a record unless they plainly hold many. Throws if there
 // is no telling.
 FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
-                        const ReadOptions& options);
+                        const ReadOptions& options,
+                        const std::string& encoding);
+
+// The first bytes of a file, decompressed as the options say.
+std::string HeadOf(const std::string& file, const ReadOptions& options);
 
 // What Compression::kAuto takes the file for.
 Compression CompressionOf(const std::string& file, FileFormat format);
-
-// In lower case, without a dot, and not counting ".gz" and the like.
-std::string Extension(const std::string& file);
 
 }  // namespace pipeline::cli
 

@@ -61,8 +61,7 @@ bool IsBookkeeping(const std::string& name, const std::string& folder) {
 void KeepParquetFiles(std::vector<FileInfo>& files,
                       const std::vector<std::string>& folders) {
   const auto named_so = [](const FileInfo& file) {
-    const std::string extension = Extension(file.name);
-    return extension == "parquet" || extension == "parq" || extension == "pq";
+    return TypeOfName(file.name).kind == FileKind::kParquet;
   };
   const bool by_name = std::any_of(files.begin(), files.end(), named_so);
   std::erase_if(files, [&](const FileInfo& file) {
@@ -92,7 +91,8 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
   } else if (!options_.label.empty()) {
     format_ = FileFormat::kFiles;
   } else {
-    format_ = DetectFormat(files_, in_folder, {compression(), options_.source});
+    format_ = DetectFormat(files_, in_folder, {compression(), options_.source},
+                           options_.encoding);
   }
 
   for (const auto& [flag, formats] : options_.narrow_flags) {
@@ -192,7 +192,8 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
       ReadFilesOptions whole = {.compression = common.compression,
                                 .source = common.source};
       whole.label = options_.label;
-      whole.classes = options_.classes;
+      // Some of the files would have other classes by themselves.
+      if (!whole.label.empty()) whole.classes = Classes();
       return ReadFiles(specs, whole, NoLine());
     }
     case FileFormat::kFixed: {

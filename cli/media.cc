@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "cli/file_format.h"
 #include "cli/input.h"
 
 namespace pipeline::cli {
@@ -13,32 +12,22 @@ std::string_view MediaName(Media media) {
   return kNames.at(static_cast<size_t>(media));
 }
 
-std::optional<Media> MediaOfBytes(std::string_view bytes) {
-  if (bytes.size() < 12) return std::nullopt;
-  const std::string_view riff =
-      bytes.starts_with("RIFF") ? bytes.substr(8, 4) : "";
-  if (bytes.starts_with("\xff\xd8\xff") || bytes.starts_with("\x89PNG") ||
-      riff == "WEBP") {
-    return Media::kImage;
-  }
-  if (bytes.starts_with("fLaC") || bytes.starts_with("OggS") ||
-      riff == "WAVE") {
-    return Media::kAudio;
-  }
-  if (bytes.starts_with("\x93NUMPY")) return Media::kArray;
+std::optional<Media> MediaOfKind(FileKind kind) {
+  if (kind == FileKind::kImage) return Media::kImage;
+  if (kind == FileKind::kAudio) return Media::kAudio;
+  if (kind == FileKind::kArray) return Media::kArray;
   return std::nullopt;
 }
 
+std::optional<Media> MediaOfBytes(std::string_view bytes) {
+  constexpr size_t kSniffedBytes = 64;
+  const FileType type = SniffFile(bytes.substr(0, kSniffedBytes));
+  return type.decodable && type.sure ? MediaOfKind(type.kind) : std::nullopt;
+}
+
 std::optional<Media> MediaOfName(const std::string& file) {
-  const std::string extension = Extension(file);
-  for (const char* image : {"jpg", "jpeg", "png", "webp"}) {
-    if (extension == image) return Media::kImage;
-  }
-  for (const char* audio : {"wav", "flac", "ogg", "oga", "opus"}) {
-    if (extension == audio) return Media::kAudio;
-  }
-  if (extension == "npy") return Media::kArray;
-  return std::nullopt;
+  const FileType type = TypeOfName(file);
+  return type.decodable ? MediaOfKind(type.kind) : std::nullopt;
 }
 
 Dataset Decode(const Dataset& records, const std::string& field, Media media,

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "pipeline/dataset.h"
+#include "pipeline/sniff.h"
 
 namespace pipeline::cli {
 
@@ -17,6 +18,8 @@ enum class Media : uint8_t { kImage, kAudio, kArray };
 // "image", "audio" or "array".
 std::string_view MediaName(Media media);
 
+std::optional<Media> MediaOfKind(FileKind kind);
+// These two know only the formats that can be decoded.
 std::optional<Media> MediaOfBytes(std::string_view bytes);
 std::optional<Media> MediaOfName(const std::string& file);
 

@@ -48,6 +48,9 @@ constexpr auto kPhrases = std::to_array<std::pair<const char*, const char*>>({
     {"record_bytes, header_bytes, footer_bytes and compression",
      "--record-bytes, --header-bytes, --footer-bytes and --compression"},
     {"set remainder to 'drop'", "give --drop-remainder"},
+    {"sniff=False", "--no-sniff"},
+    {"header_bytes=", "--header-bytes="},
+    {"compression='auto'", "--compression=auto"},
     {"Set split_files to false", "Give --no-split-files"},
 });
 

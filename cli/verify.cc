@@ -1,12 +1,47 @@
 #include "cli/verify.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
 #include <utility>
 
+#include "cli/interrupt.h"
 #include "cli/reading.h"
 #include "cli/schema.h"
 
 namespace pipeline::cli {
 namespace {
+
+bool IsSidecar(const std::string& name) {
+  const std::string extension = Extension(name);
+  return extension == "json" || extension == "xml" || extension == "cls";
+}
+
+// The glob that matches just these names, if it has one wildcard.
+std::optional<std::string> GlobBehind(std::vector<std::string> names) {
+  if (names.size() < 2) return std::nullopt;
+  std::sort(names.begin(), names.end());
+  std::string head = names[0];
+  std::string tail = names[0];
+  for (const std::string& name : names) {
+    head.erase(
+        std::mismatch(head.begin(), head.end(), name.begin(), name.end()).first,
+        head.end());
+    tail.erase(tail.begin(), std::mismatch(tail.rbegin(), tail.rend(),
+                                           name.rbegin(), name.rend())
+                                 .first.base());
+  }
+  // The shard that is missing may differ in more digits than the others do.
+  head.erase(head.find_last_not_of("0123456789") + 1);
+  tail.erase(0, tail.find_first_not_of("0123456789"));
+  if (head.find("://") != std::string::npos ||
+      (head + tail).find_first_of("*?[{\\") != std::string::npos)
+    return std::nullopt;
+  const std::string glob = (head.empty() ? "./" : head) + "*" + tail;
+  if (MatchingFiles(glob).size() != names.size()) return std::nullopt;
+  return glob;
+}
 
 class Verifier {
  public:
@@ -20,6 +55,7 @@ class Verifier {
   }
 
   Verification Run() && {
+    CheckShellGlob();
     if (options_->decode.raw) {
       Check(input_->files(), {});
     } else if (input_->format() == FileFormat::kFiles) {
@@ -33,11 +69,53 @@ class Verifier {
   }
 
  private:
+  // A shell gives a list in place of its glob, and a list is taken as it is.
+  void CheckShellGlob() {
+    const std::optional<std::string> glob = GlobBehind(input_->options().files);
+    if (!glob) return;
+    try {
+      ExpandFiles(*glob);
+    } catch (const Error& error) {
+      result_.faults.push_back({error, -1});
+    }
+  }
+
+  // What a training run would decode the file as. If others of its kind can be
+  // decoded, one in a format that cannot is a fault.
+  std::optional<Media> MediaOfFile(const FileInfo& file,
+                                   const std::set<Media>& decoded) const {
+    FileType type = TypeOfName(file.name);
+    if (type.kind == FileKind::kUnknown && !IsSidecar(file.name)) {
+      try {
+        type = SniffFile(HeadOf(file.name, {input_->compression()}));
+      } catch (const Error&) {
+        return std::nullopt;  // Reading it reports the cause.
+      }
+    }
+    const std::optional<Media> media = MediaOfKind(type.kind);
+    const bool counts =
+        media && type.sure && (type.decodable || decoded.contains(*media));
+    return counts ? media : std::nullopt;
+  }
+
   // Images often lie among captions and the like.
   void CheckEachKind() {
+    std::set<Media> decoded;
+    for (const FileInfo& file : input_->files()) {
+      if (const auto media = MediaOfName(file.name)) decoded.insert(*media);
+    }
     std::map<std::optional<Media>, std::vector<FileInfo>> kinds;
     for (const FileInfo& file : input_->files()) {
-      kinds[MediaOfName(file.name)].push_back(file);
+      CheckInterrupt();
+      kinds[MediaOfFile(file, decoded)].push_back(file);
+    }
+    if (const auto rest = kinds.find(std::nullopt);
+        rest != kinds.end() && kinds.size() > 1) {
+      result_.notes.push_back(fmt::format(
+          "{} of the files, such as '{}', are no image, audio or array, and "
+          "are only read. To decode the others, leave these out of the "
+          "pattern.",
+          rest->second.size(), RedactUrl(rest->second[0].name)));
     }
     for (const auto& [media, files] : kinds) {
       Schema schema;

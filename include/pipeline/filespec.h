@@ -53,10 +53,11 @@ struct FileInfo {
 std::string RedactUrl(std::string_view name);
 
 // The files that a Dataset would read, in order. Each spec is a path or URL, a
-// glob, `name@16`, `name@16.ext`, or has `{000..127}` ranges. A glob's matches
-// are sorted, and leave out folders, names that begin with a dot, and litter
-// such as Thumbs.db. Throws NotFound, naming it, for a missing file or shard or
-// a glob with no match.
+// glob, `name@16`, `name@16.ext`, or has braces: `{000..127}` or `{a,b}`. A
+// glob's matches are sorted, and leave out folders, names that begin with a
+// dot, and litter such as Thumbs.db. Throws NotFound, naming it, for a missing
+// file or shard or a glob with no match, and FailedPrecondition if a glob
+// matches an unfinished download, a file and its copy, or two sets of shards.
 // A spec that stands for over `max_shards` names is a ResourceExhausted.
 std::vector<FileInfo> ExpandFiles(
     const Files& files, int64_t max_shards = SourceOptions{}.max_shards);

@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "pipeline/compression.h"
+#include "pipeline/sniff.h"
 
 namespace pipeline {
 
@@ -106,6 +107,9 @@ class Format {
   virtual bool IsText() const { return false; }
   // For text: the name, for iconv, of another encoding to convert from.
   virtual std::string Encoding() const { return ""; }
+  // For text: whether a file that looks like this kind of text is an error. One
+  // that is no text, or a placeholder, always is.
+  virtual bool Refuses(FileKind /*kind*/) const { return false; }
   // True if every file is exactly one record.
   virtual bool IsWholeFile() const { return false; }
   // True if a file that begins with `head` is certainly not compressed, even

@@ -20,6 +20,7 @@
 #include "pipeline/reader.h"
 #include "pipeline/resources.h"
 #include "pipeline/runner.h"
+#include "pipeline/sniff.h"
 #include "pipeline/stats.h"
 #include "pipeline/tables.h"
 #include "pipeline/tar.h"

@@ -19,6 +19,9 @@ struct SourceOptions {
   int64_t max_window_bytes = int64_t{2} << 30;
   // The names that one `name@N` or `{a..b}` may stand for.
   int64_t max_shards = 10'000'000;
+  // Whether a file that is plainly something else, such as an archive in place
+  // of text, is an error.
+  bool sniff = true;
 };
 
 struct ReadOptions {

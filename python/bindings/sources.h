@@ -19,11 +19,13 @@ namespace pipeline::python {
 using Specs = std::vector<std::string>;
 // The compression, and then the members of SourceOptions.
 using ReadArguments =
-    std::tuple<std::string, bool, int64_t, int64_t, int64_t, int64_t>;
+    std::tuple<std::string, bool, int64_t, int64_t, int64_t, int64_t, bool>;
 
 inline ReadOptions ToReadOptions(const ReadArguments& arguments) {
-  const auto& [compression, split, record, line, window, shards] = arguments;
-  return {ParseCompression(compression), {split, record, line, window, shards}};
+  const auto& [compression, split, record, line, window, shards, sniff] =
+      arguments;
+  return {ParseCompression(compression),
+          {split, record, line, window, shards, sniff}};
 }
 
 }  // namespace pipeline::python

@@ -12,6 +12,8 @@ class SourceOptions(TypedDict, total=False):
 
     Attributes:
         split_files: Whether a plain file may be read in pieces, by several cores or ranks. True.
+        sniff: Whether a file that is plainly something else, such as an archive in place of
+            text, is an error. True.
         max_record_bytes: The largest record. 2 GiB.
         max_line_bytes: The longest line, or row of a CSV file. 256 MiB.
         max_window_bytes: The history that a zstd frame may ask for. 2 GiB.
@@ -19,6 +21,7 @@ class SourceOptions(TypedDict, total=False):
     """
 
     split_files: bool
+    sniff: bool
     max_record_bytes: int
     max_line_bytes: int
     max_window_bytes: int
@@ -39,8 +42,9 @@ def file_source(
     """Calls the extension's `name` with the files, the common options, and `arguments`."""
     given: dict[str, Any] = dict(options)
     split = bool(given.pop("split_files", True))
+    sniff = bool(given.pop("sniff", True))
     limits = [check.integer(limit, given.pop(limit, usual)) for limit, usual in _LIMITS.items()]
     for unknown in given:
         raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
-    common = (check.text("compression", compression), split, *limits)
+    common = (check.text("compression", compression), split, *limits, sniff)
     return build((Step(name, (check.paths(files), common, *arguments), check.caller()),))

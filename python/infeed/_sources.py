@@ -21,7 +21,7 @@ def read_tfrecord(
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
         compression: "none", "gzip", "zlib", "zstd", or "auto" to go by each file's content.
-        options: The limits, and `split_files`: see `SourceOptions`.
+        options: The limits, `split_files` and `sniff`: see `SourceOptions`.
     """
     return file_source("read_tfrecord", files, compression, options)
 

@@ -69,19 +69,6 @@ bool IsZstd(std::string_view head) {
   return skippable || head.starts_with("\x28\xb5\x2f\xfd");
 }
 
-void RefuseOtherCodecs(std::string_view head) {
-  const char* name = nullptr;
-  if (head.starts_with("\xfd\x37\x7a\x58\x5a")) name = "xz";
-  if (head.starts_with("\x04\x22\x4d\x18")) name = "lz4";
-  if (head.starts_with("PK\x03\x04")) name = "zip";
-  if (head.starts_with("BZh") && head.find("1AY&SY") == 4) name = "bzip2";
-  if (name != nullptr) {
-    Fail(Code::kUnimplemented,
-         "The file is compressed with {}. Only gzip, zlib and zstd are read.",
-         name);
-  }
-}
-
 Compression Sniff(std::string_view head, const Format& format) {
   if (format.IsPlain(head)) return Compression::kNone;
   if (head.starts_with("\x1f\x8b")) return Compression::kGzip;
@@ -89,7 +76,12 @@ Compression Sniff(std::string_view head, const Format& format) {
   if (HasZlibHeader(head) && (!format.AllowsAnyBytes() || IsSurelyZlib(head))) {
     return Compression::kZlib;
   }
-  RefuseOtherCodecs(head);
+  if (const FileType type = SniffFile(head);
+      type.kind == FileKind::kCompressed && type.sure) {
+    Fail(Code::kUnimplemented,
+         "The file is {}. Only gzip, zlib and zstd are read. {}", type.title,
+         type.advice);
+  }
   return Compression::kNone;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/io/wrong_file.h"
 
 namespace pipeline::internal {
 namespace {
@@ -43,11 +44,12 @@ Stream::Stream(const FileInfo& file, const ReadOptions& options,
     frames_.push_back(frame);
   }
   if (format.IsText() && frame.stored_offset == 0) {
-    ChooseEncoding(format.Encoding());
+    ChooseEncoding(format, file.name, options.source.sniff);
   }
 }
 
-void Stream::ChooseEncoding(const std::string& declared) {
+void Stream::ChooseEncoding(const Format& format, std::string_view name,
+                            bool sniff) {
   std::array<char, kHeadBytes> head;  // NOLINT: only the part read is used.
   size_t size = 0;
   try {
@@ -64,7 +66,8 @@ void Stream::ChooseEncoding(const std::string& declared) {
     decoder_ = MakeDecoder(compression_);
     frames_.resize(1);
   }
-  std::string encoding = EncodingOf({head.data(), size}, declared);
+  if (sniff) RefuseOtherThanText({head.data(), size}, format, name);
+  std::string encoding = EncodingOf({head.data(), size}, format.Encoding());
   if (encoding.empty()) return;
   text_ = std::make_unique<Transcoder>(
       std::move(encoding),
@@ -122,6 +125,21 @@ std::string_view Stream::Input(size_t least) {
           static_cast<size_t>(input_end_ - stored_offset_)};
 }
 
+// bsdtar and tapes fill a file's last block with zeros, which gzip ignores too.
+bool Stream::IsPadding(std::string_view in) {
+  constexpr int64_t kMaxPadding = int64_t{1} << 20;
+  const int64_t left = file_.size() - stored_offset_;
+  if (in[0] != '\0' || left <= 0 || left > kMaxPadding) return false;
+  std::string rest(left, '\0');
+  for (std::span<char> unread = rest; !unread.empty();) {
+    const size_t count =
+        file_.ReadAt(file_.size() - std::ssize(unread), unread);
+    if (count == 0) return false;
+    unread = unread.subspan(count);
+  }
+  return rest.find_first_not_of('\0') == std::string::npos;
+}
+
 size_t Stream::Decompress(std::span<char> out) {
   size_t done = 0;
   while (done < out.size() && damage_.empty()) {
@@ -132,7 +150,8 @@ size_t Stream::Decompress(std::span<char> out) {
     // ISA-L needs a gzip header in one piece.
     const std::string_view in = Input(in_frame_ ? 1 : kHeadBytes);
     if (!in_frame_) {
-      ended_ = in.empty();
+      if (done > 0 && in.starts_with('\0')) break;  // Likewise.
+      ended_ = in.empty() || IsPadding(in);
       if (ended_) break;
       const uint64_t window = decoder_->WindowBytes(in);
       if (std::cmp_greater(window, max_window_bytes_)) {

@@ -63,7 +63,9 @@ class Stream {
   Frame FrameAt(int64_t offset);
 
  private:
-  void ChooseEncoding(const std::string& declared);
+  void ChooseEncoding(const Format& format, std::string_view name, bool sniff);
+  // Whether nothing but zeros is left of the file, from `in` on.
+  bool IsPadding(std::string_view in);
   size_t ReadEncoded(std::span<char> out);
   size_t Decompress(std::span<char> out);
   std::string_view Input(size_t least);

@@ -32,6 +32,9 @@ class CsvFormat : public Format {
   std::string Settings() const override { return settings_; }
   bool IsText() const override { return true; }
   std::string Encoding() const override { return encoding_; }
+  bool Refuses(FileKind kind) const override {
+    return kind == FileKind::kWebPage || kind == FileKind::kJsonl;
+  }
   void SkipHeader(ByteReader& in) const override;
   void SkipGap(ByteReader& in) const override;
   std::optional<std::string_view> Next(ByteReader& in) const override;

@@ -18,7 +18,8 @@ inline constexpr size_t kTFRecordHeader = 12;
 inline constexpr size_t kTFRecordFooter = 4;
 
 std::shared_ptr<const Format> TFRecordFormat();
-std::shared_ptr<const Format> WholeFileFormat();
+// With `sniff`, a placeholder such as a Git LFS pointer is damage.
+std::shared_ptr<const Format> WholeFileFormat(bool sniff = false);
 // TensorFlow's lines, and those of ReadLines().
 std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines);
 std::shared_ptr<const Format> LinesFormat();

@@ -65,6 +65,16 @@ std::optional<size_t> TarNumber(std::string_view field) {
   return field.empty() ? 0 : TarDigits(field, 8);
 }
 
+// WebDataset keeps what is no sample under names like __meta__. Not every such
+// folder counts, since __background__ is a class.
+bool IsMetadata(std::string_view name) {
+  if (name.starts_with("./")) name.remove_prefix(2);
+  if (!name.starts_with("__")) return false;
+  const std::string_view top = name.substr(0, name.find('/'));
+  return top.ends_with("__") &&
+         (top == name || top.starts_with("__meta") || top == "__index__");
+}
+
 // The checksum's own field counts as spaces.
 template <typename Byte>
 int64_t TarSum(std::string_view header) {
@@ -174,7 +184,7 @@ void TarMember::Describe(std::string_view header, const Overrides& overrides) {
   // Links, devices, folders and pipes have no contents, whatever their size.
   const bool empty = type >= '1' && type <= '6';
   size_ = empty ? 0 : overrides.size.value_or(size_);
-  if (name_.ends_with('/') || IsLitterPath(name_)) {
+  if (name_.ends_with('/') || IsLitterPath(name_) || IsMetadata(name_)) {
     kind_ = Kind::kNoData;
   } else if (type == '1' || type == '2') {
     kind_ = Kind::kLink;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "src/core/fail.h"
+#include "src/io/wrong_file.h"
 
 namespace pipeline::internal {
 namespace {
@@ -29,6 +30,13 @@ class TarSamples : public Format {
   explicit TarSamples(BareMembers bare) : bare_(bare) {}
 
   std::string Name() const override { return "Tar"; }
+
+  void SkipHeader(ByteReader& in) const override {
+    if (!in.Peek(1).empty()) return;
+    Fail(Code::kDataLoss,
+         "The file is empty, and even an archive of nothing has a mark at its "
+         "end. It was not written or downloaded to the end.");
+  }
 
   // It goes on past an archive's end, so that joined archives are read whole.
   void SkipGap(ByteReader& in) const override {
@@ -155,10 +163,13 @@ class TarSamples : public Format {
 
   [[noreturn]] static void FailHeader(ByteReader& in, Status status,
                                       const TarMember& member) {
-    Fail(Code::kDataLoss, "{}{}",
-         status == Status::kShort ? "The file ends inside a member's header."
-                                  : member.damage(),
-         in.offset() == 0 ? " Is this a tar archive?" : "");
+    const std::string cause = status == Status::kShort
+                                  ? "The file ends inside a member's header."
+                                  : member.damage();
+    Fail(Code::kDataLoss, "{}",
+         in.offset() > 0 ? cause
+                         : ExplainBadStart(in, "a tar archive",
+                                           cause + " Is this a tar archive?"));
   }
 
   [[noreturn]] static void FailCut(ByteReader& in, size_t at) {

@@ -71,6 +71,9 @@ class JsonLines : public Lines {
   std::string Name() const override { return "Jsonl"; }
   std::string Settings() const override { return "encoding=" + encoding_; }
   std::string Encoding() const override { return encoding_; }
+  bool Refuses(FileKind kind) const override {
+    return kind == FileKind::kWebPage;
+  }
   void SkipGap(ByteReader& in) const override {
     in.Skip(AfterBlankLines(in, 0));
   }

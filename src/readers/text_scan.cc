@@ -70,13 +70,6 @@ size_t FirstNonUtf8(std::string_view text) {
 
 void SkipTextHeader(ByteReader& in) {
   const std::string_view head = PeekBeforeDamage(in, 4);
-  const bool gzip = head.starts_with("\x1f\x8b\x08");
-  if (gzip || head.starts_with("\x28\xb5\x2f\xfd")) {
-    Fail(Code::kDataLoss,
-         "The text is still compressed with {}. Leave the compression at "
-         "'auto', and compress files only once.",
-         gzip ? "gzip" : "zstd");
-  }
   if (head.starts_with(kByteOrderMark)) in.Skip(kByteOrderMark.size());
 }
 

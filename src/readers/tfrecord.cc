@@ -9,6 +9,7 @@
 #include "src/io/codec.h"
 #include "src/io/crc32c.h"
 #include "src/io/file.h"
+#include "src/io/wrong_file.h"
 #include "src/readers/formats.h"
 
 namespace pipeline {
@@ -32,11 +33,15 @@ class TFRecord : public Format {
     std::string_view bytes = in.Peek(kTFRecordHeader);
     if (bytes.empty()) return std::nullopt;
     if (bytes.size() < kTFRecordHeader || !IsPlain(bytes)) {
-      Fail(Code::kDataLoss, "{}{}",
-           bytes.size() < kTFRecordHeader
-               ? "The file ends inside a record's header."
-               : "The checksum of the record's length does not match.",
-           in.offset() == 0 ? " Is this a TFRecord file?" : "");
+      const std::string cause =
+          bytes.size() < kTFRecordHeader
+              ? "The file ends inside a record's header."
+              : "The checksum of the record's length does not match.";
+      Fail(Code::kDataLoss, "{}",
+           in.offset() > 0
+               ? cause
+               : ExplainBadStart(in, "a TFRecord file",
+                                 cause + " Is this a TFRecord file?"));
     }
     const size_t length = std::min(Load<uint64_t>(bytes.data()), SIZE_MAX / 2);
     const size_t total = kTFRecordHeader + length + kTFRecordFooter;

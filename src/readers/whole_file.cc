@@ -1,5 +1,7 @@
 #include <cstdint>
 
+#include "src/core/fail.h"
+#include "src/io/wrong_file.h"
 #include "src/readers/formats.h"
 
 namespace pipeline::internal {
@@ -7,10 +9,13 @@ namespace {
 
 class WholeFile : public Format {
  public:
+  explicit WholeFile(bool sniff) : sniff_(sniff) {}
+
   std::string Name() const override { return "WholeFile"; }
 
   std::optional<std::string_view> Next(ByteReader& in) const override {
     const std::string_view contents = in.Peek(SIZE_MAX);
+    if (sniff_) RefusePlaceholder(contents);
     in.Skip(contents.size());
     return contents;
   }
@@ -21,12 +26,23 @@ class WholeFile : public Format {
   }
 
   bool IsWholeFile() const override { return true; }
+
+ private:
+  static void RefusePlaceholder(std::string_view contents) {
+    constexpr size_t kMaxPlaceholderBytes = 1024;
+    if (contents.size() > kMaxPlaceholderBytes) return;
+    const FileType type = SniffFile(contents);
+    if (type.kind == FileKind::kPlaceholder)
+      Fail(Code::kDataLoss, "{}", DescribeWrongFile(type, "the data"));
+  }
+
+  bool sniff_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Format> WholeFileFormat() {
-  return std::make_shared<WholeFile>();
+std::shared_ptr<const Format> WholeFileFormat(bool sniff) {
+  return std::make_shared<WholeFile>(sniff);
 }
 
 }  // namespace pipeline::internal

@@ -75,6 +75,8 @@ class Op {
   virtual std::unique_ptr<Stage> Open(const OpenArgs& args) const = 0;
   // Everything that decides the output. A saved state must match it.
   virtual std::string Arguments() const = 0;
+  // For a source of files: a PackSample() for each of a few.
+  virtual std::vector<int64_t> ContentSample() const { return {}; }
   virtual Upgrade SinceVersion1() const { return {}; }
   // How many rows a pass gives, if that is known without reading.
   virtual std::optional<int64_t> Length() const { return std::nullopt; }

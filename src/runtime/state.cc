@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <new>
 
+#include "src/core/content_sample.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/text.h"
@@ -80,6 +81,13 @@ std::vector<std::string> ToStrings(Json json) {
   return strings;
 }
 
+std::vector<int64_t> ToIntegers(Json json) {
+  std::vector<int64_t> numbers;
+  for (const Json element : json.get_array())
+    numbers.push_back(ToInteger(element));
+  return numbers;
+}
+
 // "Name(a=8, b=1)" becomes "Name(, b=1)".
 std::string WithoutFirstArgument(std::string step) {
   const size_t begin = step.find('(') + 1;
@@ -111,7 +119,11 @@ StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
   std::erase_if(ops_, [this](const Op* op) {
     return op->OwnShare() && op->OwnShare() != share_;  // It divides nothing.
   });
-  for (const Op* op : ops_) pipeline_.push_back(DescribeOp(*op));
+  for (const Op* op : ops_) {
+    pipeline_.push_back(DescribeOp(*op));
+    for (const int64_t sample : op->ContentSample())
+      samples_.emplace_back(sample, op);
+  }
   if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
 }
 
@@ -146,6 +158,18 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
        both && version == 1 ? HowToContinue(*was, *ops[step]) : "");
 }
 
+void StateCodec::CheckContents(const std::vector<int64_t>& saved) const {
+  if (saved.size() != samples_.size()) FailState("it samples other files");
+  for (size_t i = 0; i < saved.size(); ++i) {
+    const auto [sample, op] = samples_[i];
+    if (!IsOtherContent(saved[i], sample)) continue;
+    Fail(Code::kFailedPrecondition,
+         "The state is of other data: {} had the same name and size, but other "
+         "contents.",
+         op->DataName());
+  }
+}
+
 std::string StateCodec::Encode(const LoaderState& state) const {
   std::string json = fmt::format(R"({{"epoch":{},"format":"{}","pipeline":[)",
                                  state.epoch, kFormat);
@@ -162,10 +186,14 @@ std::string StateCodec::Encode(const LoaderState& state) const {
     json += fmt::format(R"(,"{}":{})", name, number);
   };
   if (share_) add("rank", share_->rank);
-  if (steps_) {
-    add("round", state.round);
-    add("step", state.step);
+  if (steps_) add("round", state.round);
+  if (!samples_.empty()) {
+    json += R"(,"samples":[)";
+    for (const auto& [sample, op] : samples_)
+      json += fmt::format("{},", sample);
+    json.back() = ']';
   }
+  if (steps_) add("step", state.step);
   add("version", kVersion);
   if (share_) add("world", share_->world);
   return json + "}";
@@ -248,6 +276,8 @@ LoaderState StateCodec::Parse(std::string_view text) const {
     const bool other_batch_size =
         CheckPipeline(ToStrings(Member(json, "pipeline")), version,
                       sharded ? share.world : 0);
+    if (Json samples; json["samples"].get(samples) == simdjson::SUCCESS)
+      CheckContents(ToIntegers(samples));
     const Json saved = Member(json, "position");
     StageState position = saved.is_null() ? StageState() : FromJson(saved);
     if (version == 1)

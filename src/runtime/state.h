@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "src/core/position.h"
@@ -56,11 +57,15 @@ class StateCodec {
   bool CheckPipeline(std::vector<std::string> saved, int64_t version,
                      int64_t world) const;
 
+  void CheckContents(const std::vector<int64_t>& saved) const;
+
   std::vector<const Op*> ops_;  // One per line.
   std::optional<Share> share_;
   std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.
-  std::string shard_step_;             // Empty if there is no shard.
+  // Those of all sources, each with its op.
+  std::vector<std::pair<int64_t, const Op*>> samples_;
+  std::string shard_step_;  // Empty if there is no shard.
 };
 
 }  // namespace pipeline::internal

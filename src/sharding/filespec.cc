@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <cstdlib>
 #include <optional>
 #include <unordered_set>
 #include <utility>
@@ -15,7 +13,9 @@
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
 #include "src/io/regular_files.h"
+#include "src/sharding/braces.h"
 #include "src/sharding/glob.h"
+#include "src/sharding/matches.h"
 #include "src/sharding/url_lookup.h"
 
 namespace pipeline {
@@ -23,16 +23,6 @@ namespace internal {
 namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
-
-std::optional<int32_t> ParseCount(std::string_view digits) {
-  int32_t count = 0;
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, count);
-  if (result.ec != std::errc() || result.ptr != end || digits[0] == '-') {
-    return std::nullopt;
-  }
-  return count;
-}
 
 // "base@16.ext" or "base-?????-of-00016.ext".
 struct Sharded {
@@ -52,38 +42,6 @@ std::optional<Sharded> ParseSharded(std::string_view spec,
   return Sharded{spec.substr(0, at), *count, rest.substr(digits.size())};
 }
 
-// "before{first..last}after".
-struct Range {
-  std::string_view before;
-  int32_t first;
-  int32_t last;
-  size_t width;
-  std::string_view after;
-};
-
-std::optional<Range> ParseRange(std::string_view spec) {
-  for (size_t open = spec.find('{'); open != kNowhere;
-       open = spec.find('{', open + 1)) {
-    const size_t dots = spec.find("..", open);
-    const size_t close = spec.find('}', open);
-    if (close == kNowhere || dots > close) continue;
-    const std::string_view low = spec.substr(open + 1, dots - open - 1);
-    const std::string_view high = spec.substr(dots + 2, close - dots - 2);
-    const std::optional<int32_t> first = ParseCount(low);
-    const std::optional<int32_t> last = ParseCount(high);
-    if (!first || !last) continue;
-    // As in a shell, a leading zero on either end fixes the width.
-    const auto padded = [](std::string_view n) {
-      return n.size() > 1 && n[0] == '0';
-    };
-    const size_t width =
-        padded(low) || padded(high) ? std::max(low.size(), high.size()) : 1;
-    return Range{spec.substr(0, open), *first, *last, width,
-                 spec.substr(close + 1)};
-  }
-  return std::nullopt;
-}
-
 // HTTP cannot list files.
 bool IsGlob(std::string_view spec) {
   return HasWildcard(spec) && !IsHttp(spec);
@@ -91,7 +49,7 @@ bool IsGlob(std::string_view spec) {
 
 bool IsPattern(std::string_view spec) {
   spec = spec.substr(0, QueryStart(spec));
-  return IsGlob(spec) || ParseRange(spec) || ParseSharded(spec, "@");
+  return IsGlob(spec) || Braces::Parse(spec) || ParseSharded(spec, "@");
 }
 
 class Expander {
@@ -173,7 +131,8 @@ class Expander {
   // A name that exists is taken literally, whatever characters it holds.
   void Expand(const std::string& spec) {
     if (AddIfPresent(spec)) return;
-    if (const auto range = ParseRange(spec)) return ExpandRange(*range);
+    if (const auto braces = Braces::Parse(spec, FolderWithBraces(spec)))
+      return ExpandBraces(*braces);
     if (const auto shards = ParseSharded(spec, "@")) {
       return ExpandShards(*shards);
     }
@@ -183,19 +142,25 @@ class Expander {
     if (const auto shards = ParseSharded(spec, R"(-?????-of-)")) {
       CheckWholeSets(*shards, first);
     }
+    if (query_.empty()) CheckMatches(spec, std::span(files_).subspan(first));
   }
 
-  void ExpandRange(const Range& range) {
+  // How much of the spec is a folder that exists, and has braces in its name.
+  static size_t FolderWithBraces(const std::string& spec) {
+    size_t folder = 0;
+    if (IsRemote(spec)) return folder;
+    for (size_t slash = spec.find('/', spec.find('{'));
+         slash != kNowhere && Stat(spec.substr(0, slash));
+         slash = spec.find('/', slash + 1))
+      folder = slash;
+    return folder;
+  }
+
+  void ExpandBraces(const Braces& braces) {
     numbered_ = true;
-    const int step = range.first <= range.last ? 1 : -1;
-    const int64_t count = std::abs(int64_t{range.last} - range.first) + 1;
-    const int64_t outer = std::exchange(names_, NamesWith(count));
+    const int64_t outer = std::exchange(names_, NamesWith(braces.count()));
     ForEach(
-        count, query_,
-        [&](int64_t i) {
-          return fmt::format("{}{:0{}}{}", range.before, range.first + i * step,
-                             range.width, range.after);
-        },
+        braces.count(), query_, [&](int64_t i) { return braces.Name(i); },
         [this](const std::string& name) { Expand(name); });
     names_ = outer;
   }
@@ -304,7 +269,8 @@ class Expander {
   }
 
   bool AddIfPresent(const std::string& name) {
-    if (IsHttp(name) && ParseRange(name)) return false;  // A URL has no braces.
+    if (IsHttp(name) && Braces::Parse(name))
+      return false;  // A URL has no braces.
     if (IsRemote(name)) {
       const std::optional<FileInfo> file =
           urls_.Find(name + query_, IsPattern(name));
@@ -326,7 +292,7 @@ class Expander {
 
   int64_t max_shards_;
   Folders folders_;
-  int64_t names_ = 1;  // That the ranges being expanded stand for.
+  int64_t names_ = 1;  // That the braces being expanded stand for.
   std::string spec_;
   bool numbered_ = false;  // It stands for several patterns, which may overlap.
   std::string query_;      // Of its URL: no pattern, and part of each name.

@@ -175,6 +175,11 @@ std::vector<FileInfo> GlobUrls(std::string_view pattern, Dots dots) {
   return files;
 }
 
+bool GlobMatches(std::string_view pattern, std::string_view path) {
+  const ScopedCLocale locale;
+  return MatchesPath(pattern, path, Dots::kHidden);
+}
+
 bool HasWildcard(std::string_view pattern) {
   return pattern.find_first_of(kSpecial) != std::string_view::npos;
 }

@@ -26,6 +26,9 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots);
 // The same for URLs, from one listing. A store has no folders.
 std::vector<FileInfo> GlobUrls(std::string_view pattern, Dots dots);
 
+// Whether Glob() would give this path, with Dots::kHidden, if it existed.
+bool GlobMatches(std::string_view pattern, std::string_view path);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_SHARDING_GLOB_H_

@@ -9,6 +9,7 @@
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/io/file.h"
+#include "src/sharding/content_sample.h"
 #include "src/sharding/filespec.h"
 #include "src/sharding/fingerprint.h"
 #include "src/stages/stride.h"
@@ -77,7 +78,16 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
   for (const FileInfo& file : *files_) {
     total_bytes_ += file.size;
     has_urls_ = has_urls_ || IsRemote(file.name);
+    if (file.size == 0 && options.source.sniff && !format_->IsWholeFile() &&
+        IsNamedCompressed(file.name)) {
+      Fail(Code::kDataLoss,
+           "{} is empty, and even compressing nothing gives some bytes. It was "
+           "not written or downloaded to the end.",
+           Quote(RedactUrl(file.name)));
+    }
   }
+  sample_ =
+      SampleContents(*files_, [this](int64_t file) { return Info(file); });
   can_cut_ =
       options.source.split_files && format_->CanSplit() && LargestIsPlain();
 }
@@ -298,19 +308,6 @@ Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
 Dataset ReadLines(const Files& files, const ReadOptions& options,
                   const Location& at) {
   return ReadRecords(files, internal::LinesFormat(), options, at);
-}
-
-Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
-                        const ReadFixedLengthOptions& options,
-                        const Location& at) {
-  return MakeDataset<SourceOp>(
-      "ReadFixedLength", at, files,
-      internal::FixedLengthFormat(
-          {.record_bytes = record_bytes,
-           .header_bytes = options.header_bytes,
-           .footer_bytes = options.footer_bytes,
-           .drop_remainder = options.remainder == Remainder::kDrop}),
-      ReadOptions{options.compression, options.source});
 }
 
 }  // namespace pipeline

@@ -30,6 +30,7 @@ class SourceOp : public Op, public Origin {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
+  std::vector<int64_t> ContentSample() const override { return sample_; }
   std::optional<int64_t> Length() const override;
   std::optional<int64_t> LengthOf(Share share) const override;
   std::optional<int64_t> EstimateLength() const override;
@@ -92,6 +93,7 @@ class SourceOp : public Op, public Origin {
   std::shared_ptr<const Format> format_;
   ReadOptions options_;
   std::string folder_;
+  std::vector<int64_t> sample_;
   int64_t total_bytes_ = 0;
   bool has_urls_ = false;
   bool can_cut_ = false;

@@ -1,0 +1,276 @@
+#include "pipeline/sniff.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+#include "pipeline/filespec.h"
+#include "src/core/ascii.h"
+#include "src/io/crc32c.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+using enum FileKind;
+using namespace std::string_view_literals;  // NOLINT: for NULs in signatures.
+
+constexpr std::string_view kForImages =
+    "Read it with read_files and decode_image.";
+constexpr std::string_view kForAudio =
+    "Read it with read_files and decode_audio.";
+constexpr std::string_view kForCodecs =
+    "Give compression='auto', and compress files only once.";
+constexpr std::string_view kUnpack = "Unpack it first.";
+constexpr std::string_view kDownload = "Download the file again.";
+
+struct KnownType {
+  FileType type;
+  // The bytes at `offset`, where '?' stands for any. Empty if there are none.
+  std::string_view signature{};
+  std::string_view extensions{};  // With spaces between them.
+  size_t offset = 0;
+};
+
+// The first that fits counts.
+constexpr auto kKnownTypes = std::to_array<KnownType>({
+    {{kTar, "a tar archive", "Read it with read_tar."},
+     "ustar\0"sv,
+     "tar tgz",
+     257},
+    {{kTar, "a tar archive", "Read it with read_tar."}, "ustar  \0"sv, "", 257},
+    {{kTFRecord, "a TFRecord file", "Read it with read_tfrecord."},
+     "",
+     "tfrecord tfrecords tfrec tfr"},
+    {{kParquet, "a Parquet file", "Read it with read_parquet."},
+     "PAR1\x15",
+     "parquet parq pq"},
+
+    {{kPlaceholder, "a Git LFS pointer", "Fetch the data with `git lfs pull`."},
+     "version https://git-lfs.github.com/spec/"},
+    {{kPlaceholder, "a git-annex pointer",
+      "Fetch the data with `git annex get`."},
+     "/annex/objects/"},
+    {{kPlaceholder, "a Xet pointer", kDownload}, "# xet version "},
+
+    {{kCompressed, "gzip data", kForCodecs}, "\x1f\x8b\x08"},
+    {{kCompressed, "zstd data", kForCodecs}, "\x28\xb5\x2f\xfd"},
+    {{.kind = kCompressed,
+      .title = "zlib data",
+      .advice = kForCodecs,
+      .sure = false},
+     "\x78\x9c"},
+    {{kCompressed, "xz data", kUnpack}, "\xfd\x37\x7a\x58\x5a"},
+    {{kCompressed, "lz4 data", kUnpack}, "\x04\x22\x4d\x18"},
+    {{kCompressed, "bzip2 data", kUnpack}, "BZh?1AY&SY"},
+    {{kCompressed, "a 7z archive", kUnpack}, "7z\xbc\xaf\x27\x1c", "7z"},
+    {{kCompressed, "a zip archive, such as an .npz, .pt or .xlsx file",
+      kUnpack},
+     "PK\3\4",
+     "zip"},
+
+    {{kImage, "a JPEG image", kForImages, true},
+     "\xff\xd8\xff",
+     "jpg jpeg jpe jfif"},
+    {{kImage, "a PNG image", kForImages, true}, "\x89PNG", "png"},
+    {{kImage, "a WebP image", kForImages, true}, "RIFF????WEBP", "webp"},
+    {{kImage, "a GIF image"}, "GIF8?a", "gif"},
+    {{kImage, "a BMP image"}, "BM????\0\0\0\0"sv, "bmp"},
+    {{kImage, "a TIFF image"}, "II*\0"sv, "tif tiff"},
+    {{kImage, "a TIFF image"}, "MM\0*"sv},
+    {{kImage, "a HEIC image"}, "ftyphei", "heic heif", 4},
+    {{kImage, "a HEIC image"}, "ftypmif1", "", 4},
+    {{kImage, "an AVIF image"}, "ftypavi", "avif", 4},
+    {{kImage, "a JPEG 2000 or JPEG XL image"},
+     "\0\0\0\x0c????\r\n\x87\n"sv,
+     "jp2 jxl"},
+    {{kImage, "a Netpbm image"}, "", "ppm pgm pbm pnm"},
+
+    {{kAudio, "WAV audio", kForAudio, true}, "RIFF????WAVE", "wav"},
+    {{kAudio, "WAV audio", kForAudio, true}, "RF64????WAVE"},
+    {{kAudio, "FLAC audio", kForAudio, true}, "fLaC", "flac"},
+    {{kAudio, "Ogg audio", kForAudio, true}, "OggS", "ogg oga opus"},
+    {{kAudio, "MP3 audio"}, "ID3?\0"sv, "mp3"},
+    {{.kind = kAudio, .title = "MP3 audio", .sure = false}, "\xff\xfb"},
+    {{kAudio, "M4A audio"}, "ftypM4A", "m4a aac", 4},
+    {{kAudio, "NIST SPHERE audio"}, "NIST_1A", "sph"},
+
+    {{kVideo, "an MP4 video"}, "ftyp", "mp4 mov m4v", 4},
+    {{kVideo, "a Matroska or WebM video"}, "\x1a\x45\xdf\xa3", "mkv webm"},
+    {{kVideo, "an AVI video"}, "RIFF????AVI ", "avi"},
+
+    {{kArray, "a .npy array", "Read it with read_files and decode_npy.", true},
+     "\x93NUMPY",
+     "npy"},
+    {{kOtherBinary, "an Arrow file"}, "ARROW1\0\0"sv, "arrow feather"},
+    {{kOtherBinary, "an Avro file"}, "Obj\x01", "avro"},
+    {{kOtherBinary, "an HDF5 file"}, "\x89HDF\r\n", "h5 hdf5"},
+    {{kOtherBinary, "an SQLite database"}, "SQLite format 3\0"sv, "sqlite"},
+    {{kOtherBinary, "a PDF document"}, "%PDF-?.?", "pdf"},
+    {{kOtherBinary, "an Excel 97 workbook", "Save it as CSV."},
+     "\xd0\xcf\x11\xe0\xa1\xb1",
+     "xls"},
+    {{kOtherBinary, "Megatron's index", "The tokens are in the .bin file."},
+     "MMIDIDX\0\0"sv},
+    {{kOtherBinary, "a safetensors file"}, "\0\0\0\0\0{\""sv, "safetensors", 3},
+
+    {{kWebPage, "a web page", kDownload}, "", "html htm"},
+    {{kJsonl, "JSON Lines", "Read it with read_jsonl."}, "", "jsonl ndjson"},
+    {{kCsv, "CSV", "Read it with read_csv."}, "", "csv tsv"},
+    {{kText, "text"}, "", "txt"},
+});
+
+constexpr auto kCodecExtensions =
+    std::to_array<std::string_view>({".gz", ".gzip", ".zst", ".zstd", ".zz"});
+
+FileType TypeOfKind(FileKind kind) {
+  return std::find_if(
+             kKnownTypes.begin(), kKnownTypes.end(),
+             [kind](const KnownType& known) { return known.type.kind == kind; })
+      ->type;
+}
+
+bool HasSignature(std::string_view head, const KnownType& known) {
+  const std::string_view wanted = known.signature;
+  return !wanted.empty() && head.size() >= known.offset + wanted.size() &&
+         std::equal(wanted.begin(), wanted.end(), head.begin() + known.offset,
+                    [](char a, char b) { return a == '?' || a == b; });
+}
+
+// Little-endian, or 0 if it is not all there.
+uint32_t WordOfHead(std::string_view head, size_t offset) {
+  uint32_t word = 0;
+  if (head.size() >= offset + sizeof word)
+    std::memcpy(&word, &head[offset], sizeof word);
+  return word;
+}
+
+// A length below 2^40, and its checksum.
+bool BeginsTFRecord(std::string_view head) {
+  return head.size() >= 12 && WordOfHead(head, 4) >> 8 == 0 &&
+         MaskedCrc32c(head.substr(0, 8)) == WordOfHead(head, 8);
+}
+
+int64_t NpyHeaderBytes(std::string_view head) {
+  const int64_t length = WordOfHead(head, 8);
+  return head.size() > 6 && head[6] == 1 ? 10 + (length & 0xffff) : 12 + length;
+}
+
+// MNIST's format: 0, 0, a type, the number of axes, and then their sizes,
+// big-endian. Tokens can begin so too, so the sizes must fit the file.
+std::optional<int64_t> IdxHeaderBytes(std::string_view head, int64_t size) {
+  constexpr int64_t kMaxSize = int64_t{1} << 24;
+  if (head.size() < 8 || !head.starts_with("\0\0\x08"sv) || head[3] < 1 ||
+      head[3] > 4)
+    return std::nullopt;
+  const int64_t header = 4 + 4 * head[3];
+  __int128_t bytes = 1;
+  for (int64_t at = 4; at < header; at += 4) {
+    const int64_t axis = __builtin_bswap32(WordOfHead(head, at));
+    if (axis == 0 || axis >= kMaxSize) return std::nullopt;
+    bytes *= axis;
+  }
+  if (size >= 0 && header + bytes != size) return std::nullopt;
+  return header;
+}
+
+std::optional<FileType> SniffArrayHeader(std::string_view head, int64_t size) {
+  // For GPT-2's tokens, and for Llama 3's.
+  if (WordOfHead(head, 0) == 20240520 || WordOfHead(head, 0) == 20240801)
+    return FileType{
+        .kind = kOtherBinary, .title = "an llm.c shard", .header_bytes = 1024};
+  if (const std::optional<int64_t> header = IdxHeaderBytes(head, size))
+    return FileType{
+        .kind = kOtherBinary, .title = "an IDX array", .header_bytes = *header};
+  return std::nullopt;
+}
+
+constexpr std::string_view kWhiteSpace = " \t\r\n";
+
+bool BeginsJsonLines(std::string_view text) {
+  if (!text.starts_with('{')) return false;
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  const size_t second = line.find_first_not_of(kWhiteSpace, 1);
+  if (second == line.npos || (line[second] != '"' && line[second] != '}'))
+    return false;
+  return line.size() == text.size() ||
+         line[line.find_last_not_of(kWhiteSpace)] == '}';
+}
+
+FileType SniffText(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text.remove_prefix(
+      std::min(text.find_first_not_of(kWhiteSpace), text.size()));
+  if (text.starts_with("<?xml") &&
+      text.substr(0, 128).find("<Error><Code>") != text.npos)
+    return {kPlaceholder, "a store's error message", kDownload};
+  for (const std::string_view tag : {"<!doctype html", "<html"}) {
+    if (EqualsLowered(text.substr(0, tag.size()), tag))
+      return TypeOfKind(kWebPage);
+  }
+  return TypeOfKind(BeginsJsonLines(text) ? kJsonl : kText);
+}
+
+std::string LoweredBaseName(std::string_view name) {
+  const std::string path = RedactUrl(name);
+  return Lowered(std::string_view{path}.substr(path.rfind('/') + 1));
+}
+
+}  // namespace
+}  // namespace internal
+
+FileType SniffFile(std::string_view head, int64_t size) {
+  if (head.empty()) return {};
+  if (internal::BeginsTFRecord(head))
+    return internal::TypeOfKind(FileKind::kTFRecord);
+  // Binary formats have a NUL early on, so a word such as GIF89a is just text.
+  const bool has_nul = head.find('\0') != head.npos;
+  for (const internal::KnownType& known : internal::kKnownTypes) {
+    if (!internal::HasSignature(head, known)) continue;
+    FileType type = known.type;
+    const bool is_word =
+        std::all_of(known.signature.begin(), known.signature.end(),
+                    [](char c) { return c >= ' ' && c <= '~'; });
+    if (is_word && !has_nul && type.kind != FileKind::kPlaceholder &&
+        type.kind != FileKind::kCompressed)
+      type.sure = false;
+    if (type.kind == FileKind::kArray)
+      type.header_bytes = internal::NpyHeaderBytes(head);
+    return type;
+  }
+  if (const auto array = internal::SniffArrayHeader(head, size)) return *array;
+  return has_nul ? FileType() : internal::SniffText(head);
+}
+
+std::string Extension(std::string_view name) {
+  std::string base = internal::LoweredBaseName(name);
+  for (const std::string_view codec : internal::kCodecExtensions) {
+    if (base.ends_with(codec)) base.resize(base.size() - codec.size());
+  }
+  const size_t dot = base.rfind('.');
+  return dot == std::string::npos ? "" : base.substr(dot + 1);
+}
+
+bool IsNamedCompressed(std::string_view name) {
+  const std::string base = internal::LoweredBaseName(name);
+  return std::any_of(
+      internal::kCodecExtensions.begin(), internal::kCodecExtensions.end(),
+      [&base](std::string_view codec) { return base.ends_with(codec); });
+}
+
+FileType TypeOfName(std::string_view name) {
+  std::string extension = Extension(name);  // Such as "csv-00001-of-00016".
+  extension.erase(std::min(extension.find('-'), extension.size()));
+  if (extension.empty()) return {};
+  for (const internal::KnownType& known : internal::kKnownTypes) {
+    for (std::string_view rest = known.extensions; !rest.empty();) {
+      const std::string_view word = rest.substr(0, rest.find(' '));
+      if (word == extension) return known.type;
+      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    }
+  }
+  return {};
+}
+
+}  // namespace pipeline

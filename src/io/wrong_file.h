@@ -1,0 +1,29 @@
+// Errors for a file that is not of the format that it is read as.
+
+#ifndef PIPELINE_IO_WRONG_FILE_H_
+#define PIPELINE_IO_WRONG_FILE_H_
+
+#include <string>
+#include <string_view>
+
+#include "pipeline/format.h"
+#include "pipeline/sniff.h"
+
+namespace pipeline::internal {
+
+// "The file is a tar archive, and not `expected`.", with the type's advice.
+std::string DescribeWrongFile(const FileType& type, std::string_view expected);
+
+// For a binary format whose first header is bad: that sentence, or `otherwise`
+// if there is no telling what the file is.
+std::string ExplainBadStart(ByteReader& in, std::string_view expected,
+                            std::string otherwise);
+
+// Throws DataLoss if what begins with `head`, once decompressed, cannot be
+// text of the format.
+void RefuseOtherThanText(std::string_view head, const Format& format,
+                         std::string_view name);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_IO_WRONG_FILE_H_

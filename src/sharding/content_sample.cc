@@ -1,0 +1,83 @@
+#include "src/sharding/content_sample.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "pipeline/error.h"
+#include "src/core/content_sample.h"
+#include "src/core/random.h"
+#include "src/io/file.h"
+#include "src/io/file_systems.h"
+#include "src/io/io_threads.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr int64_t kSampledFiles = 4;
+constexpr int64_t kSpotBytes = 1024;
+
+struct SampledFile {
+  FileInfo info;
+  std::shared_ptr<FileSystem> store;  // Null if it is local.
+  // Nothing for a spot that cannot be read, which the pass will report.
+  std::array<std::optional<uint64_t>, kSpotsPerSample> hashes{};
+
+  // The middle of one of its equal parts. A URL goes past the disk cache, which
+  // would fetch a whole block.
+  void ReadSpot(int64_t spot, const std::stop_token& stop) {
+    const int64_t begin = info.size / kSpotsPerSample * spot;
+    const int64_t part = spot + 1 < kSpotsPerSample
+                             ? info.size / kSpotsPerSample
+                             : info.size - begin;
+    std::string bytes(std::min(part, kSpotBytes), '\0');
+    const int64_t offset = begin + (part - std::ssize(bytes)) / 2;
+    try {
+      if (bytes.empty()) {
+        // There is nothing to ask for.
+      } else if (store) {
+        ReadFully(*store, info, offset, bytes, stop);
+      } else {
+        bytes.resize(InputFile(info).ReadAt(offset, bytes));
+      }
+      hashes.at(spot) = HashBytes(bytes);
+    } catch (const Error&) {
+      hashes.at(spot).reset();
+    }
+  }
+};
+
+}  // namespace
+
+std::vector<int64_t> SampleContents(
+    const std::vector<FileInfo>& files,
+    const std::function<FileInfo(int64_t)>& locate) {
+  const int64_t count = std::min(std::ssize(files), kSampledFiles);
+  const auto sampled = std::make_shared<std::vector<SampledFile>>();
+  bool remote = false;
+  for (int64_t i = 0; i < count; ++i) {
+    FileInfo info =
+        locate(i * (std::ssize(files) - 1) / std::max<int64_t>(count - 1, 1));
+    const auto store = IsRemote(info.name) ? FileSystemFor(info.name) : nullptr;
+    remote = remote || store;
+    sampled->push_back({std::move(info), store});
+  }
+  const auto read = [sampled](size_t spot, const std::stop_token& stop) {
+    (*sampled)[spot / kSpotsPerSample].ReadSpot(
+        static_cast<int64_t>(spot % kSpotsPerSample), stop);
+  };
+  const size_t spots = count * kSpotsPerSample;
+  if (remote) {
+    RunAllOnIoThreads(spots, spots, read);
+  } else {
+    for (size_t spot = 0; spot < spots; ++spot) read(spot, {});
+  }
+  std::vector<int64_t> samples;
+  for (const SampledFile& file : *sampled)
+    samples.push_back(PackSample(file.hashes));
+  return samples;
+}
+
+}  // namespace pipeline::internal

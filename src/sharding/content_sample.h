@@ -1,0 +1,23 @@
+// A few bytes of a few files, by which a state knows data that was written anew
+// under the same names and sizes. It is part of the state's format.
+
+#ifndef PIPELINE_SHARDING_CONTENT_SAMPLE_H_
+#define PIPELINE_SHARDING_CONTENT_SAMPLE_H_
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "pipeline/filespec.h"
+
+namespace pipeline::internal {
+
+// For Op::ContentSample(), of up to four files. `locate` gives a file with the
+// name under which it can be opened.
+std::vector<int64_t> SampleContents(
+    const std::vector<FileInfo>& files,
+    const std::function<FileInfo(int64_t)>& locate);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_SHARDING_CONTENT_SAMPLE_H_
