@@ -9,6 +9,7 @@
 
 #include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
 
 namespace pipeline::python {
@@ -47,9 +48,11 @@ void BindDataset(nb::module_& module) {
   dataset.def("fields", &Fields)
       .def("roles", &RolesByName)
       .def("graph", &Graph)
-      .def("shuffle",
-           [](const Dataset& self, int64_t window, uint64_t seed,
-              const Location& at) { return self.Shuffle(window, {seed}, at); })
+      .def(
+          "shuffle",
+          [](const Dataset& self, int64_t window, uint64_t seed,
+             const Location& at) { return self.Shuffle(window, {seed}, at); },
+          ReleaseGil())  // It may read its sources' first records.
       .def("parse_example",
            [](const Dataset& self, const nb::dict& features,
               const Location& at) {

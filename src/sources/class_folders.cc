@@ -17,6 +17,12 @@ std::filesystem::path FolderAbove(std::string_view name) {
       .parent_path();
 }
 
+bool IsSplitName(std::string_view name) {
+  return name == "train" || name == "training" || name == "val" ||
+         name == "valid" || name == "validation" || name == "dev" ||
+         name == "test" || name == "testing";
+}
+
 std::string_view ContentsOf(std::string_view name) {
   const FileKind kind = TypeOfName(name).kind;
   if (kind == FileKind::kImage) return "images";
@@ -92,11 +98,12 @@ void ClassFolders::CheckSiblings() const {
       std::find_if(folders_.begin(), folders_.end(), [&](const Folder& folder) {
         return parent(folder) != parent(folders_[0]);
       });
-  const auto was_named = [&](const Folder& folder) {
-    return roots_.contains(parent(folder)) || roots_.contains(folder.path);
+  const auto is_plain = [&](const Folder& folder) {
+    return roots_.contains(parent(folder)) || roots_.contains(folder.path) ||
+           IsSplitName(Lowered(parent(folder).filename().string()));
   };
   if (other == folders_.end() ||
-      std::all_of(folders_.begin(), folders_.end(), was_named))
+      std::all_of(folders_.begin(), folders_.end(), is_plain))
     return;
   FailArgument(
       "The folders of {} and {} do not lie side by side, so the first one's "

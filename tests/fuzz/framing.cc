@@ -199,7 +199,7 @@ const Registration kCompressedTarget(
        const std::string gzip = Compress(Compression::kGzip, "header", 100);
        return Strings{
            Compress(Compression::kGzip, text, 400),
-           Compress(Compression::kZlib, text, 400),
+           Compress(Compression::kZlib, text, 400), gzip + std::string(20, 0),
            Compress(Compression::kZstd, text, 400),
            // With a gzip header's optional parts, and after a skippable frame.
            gzip.substr(0, 3) + "\x1c" + gzip.substr(4, 6) +

@@ -15,6 +15,7 @@ fuzzer = executable(
   'messages.cc',
   'names.cc',
   'reading.cc',
+  'sniffing.cc',
   'states.cc',
   'tables.cc',
   # Only the library's coverage should guide it.

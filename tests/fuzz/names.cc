@@ -97,6 +97,8 @@ void FuzzFilespec(Input& input) {
   for (const std::string_view part : Split(spec.c_str(), '/')) {
     if (part == "..") return;
   }
+  // Choices in braces could make one.
+  if (spec.find(',') != spec.npos && spec.find('.') != spec.rfind('.')) return;
   const std::string root = input.OneIn(4) ? kStoreRoot : folder;
   Attempt([&] { MatchingFiles(root + spec); });
   std::set<std::string> names;
@@ -120,6 +122,7 @@ const Registration kFilespecTarget(
                       "a/**/[0-2]",
                       "w\\[*",
                       "*/{0..0}",
+                      "{t-*,a/{0,b/1}}",
                       "[gt]@1.gz",
                       "HTTPS://u:p/w@h:80/k?X-Amz-Signature=1&sig=2&se=3#f"};
      }});

@@ -184,3 +184,24 @@ def test_an_empty_file_that_is_filled_has_changed(read):
     Path("empty").write_text("new\n")
     with raises("FailedPrecondition", "has 4 bytes, but had 0"):
         list(data)
+
+
+@pytest.mark.parametrize("files", [1, 3, 50])
+def test_a_state_knows_files_that_were_written_anew_at_the_same_size(files):
+    def loader_over(contents):
+        for i in range(files):
+            Path(f"tokens{i:02}").write_bytes(contents)
+        return infeed.Loader(infeed.read_fixed_length("tokens*", 100))
+
+    old = bytes(range(200)) * 50
+    saved = loader_over(old)
+    next(iter(saved))
+    state = saved.state_dict()
+    assert len(state["samples"]) == min(files, 4)
+    with raises("FailedPrecondition", "other data: 'tokens00'.*other contents"):
+        loader_over(old[::-1]).load_state_dict(state)
+    # Damage may be mended, and a copy has another time.
+    for contents in old, old[:4500] + bytes(1000) + old[5500:]:
+        resumed = loader_over(contents)
+        resumed.load_state_dict(state)
+        assert len(list(resumed)) == files * 100 - 1

@@ -60,6 +60,30 @@ def test_layouts_that_would_give_wrong_labels_are_refused(touch):
         infeed.read_files("flat/cat", "key")
 
 
+def test_a_class_folder_with_folders_in_it_is_ambiguous(touch):
+    names = ["train/cat/day1/a.jpg", "train/cat/day2/b.jpg", "train/dog/day1/c.jpg"]
+    touch(*names)
+    for files in "train", "train/**/*.jpg", names:
+        with raises("InvalidArgument", "may be 'day1' or 'cat'.*classes"):
+            infeed.read_files(files, label="label")
+    assert column(infeed.read_files("train", "label", classes=["cat", "dog"]), "label") == [0, 0, 1]
+
+
+def test_splits_that_are_named_may_share_their_classes(touch):
+    touch("train/cat/a.jpg", "train/dog/b.png", "train/dog/notes.md", "val/dog/c.jpg")
+    assert infeed.find_classes(["train", "val/*/*.jpg"]) == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(
+    "stray", ["annotations/a.xml", "Annotations/a.png", "docs/README", "labels/a.txt", "README.md"]
+)
+def test_a_folder_that_is_no_class_shifts_no_label(touch, stray):
+    touch("train/cat/a.jpg", "train/dog/b.jpg", "train/" + stray)
+    with raises("InvalidArgument", stray + ".*pattern"):
+        infeed.read_files("train", label="label").skip_errors(9)
+    assert column(infeed.read_files("train/*/*.jpg", label="label"), "label") == [0, 1]
+
+
 def test_a_state_knows_the_classes(touch):
     touch("cat/1", "dog/2")
     state = infeed.Loader(infeed.read_files(".", "y")).state_dict()
