@@ -20,13 +20,19 @@ media_libraries = {
   'ogg': 'libogg-dev',
   'sndfile': 'libsndfile1-dev',
 }
+remote_libraries = {
+  'inih': 'libinih-dev',
+  'libsodium': 'libsodium-dev',
+  'pugixml': 'libpugixml-dev',
+}
 
 # What each part lacks.
 lacking = {'library': [], 'media': [], 'remote': [], 'cli': [], 'python': []}
 found = {}
-foreach part, packages : {'library': libraries, 'media': media_libraries}
+parts = {'library': libraries, 'media': media_libraries, 'remote': remote_libraries}
+foreach part, packages : parts
   absent = []
-  foreach name, package : part == 'media' and get_option('media').disabled() ? {} : packages
+  foreach name, package : part != 'library' and get_option(part).disabled() ? {} : packages
     found += {name: dependency(name, required: false, include_type: 'system')}
     absent += found[name].found() ? [] : package
   endforeach
@@ -50,7 +56,7 @@ if get_option('remote').allowed()
   curl_dep = dependency('libcurl', version: '>=7.85', required: false)
   absent = curl_dep.found() ? [] : ['libcurl4-openssl-dev']
   absent += cxx.has_header('boost/asio/io_context.hpp') ? [] : 'libboost-dev'
-  lacking += {'remote': absent}
+  lacking += {'remote': absent + lacking['remote']}
 endif
 
 has_dlpack = cxx.has_header('dlpack/dlpack.h')
@@ -89,7 +95,7 @@ library_deps = [threads_dep]
 foreach name, dep : found
   if name == 'libhwy'  # The library picks a target itself.
     library_deps += dep.partial_dependency(compile_args: true, includes: true)
-  elif has_media or name not in media_libraries
+  elif (has_media or name not in media_libraries) and (has_remote or name not in remote_libraries)
     library_deps += dep
     linked_deps += name in ['eigen3', 'nlohmann_json'] ? [] : dep
   endif

@@ -6,9 +6,11 @@
 namespace pipeline {
 
 std::shared_ptr<FileSystem> HttpFileSystem(const HttpOptions& /*options*/) {
-  internal::Fail(Code::kFailedPrecondition,
-                 "This build of infeed cannot read HTTP or S3. Install libcurl "
-                 "and Boost, and build it with -Dremote=enabled.");
+  internal::Fail(
+      Code::kFailedPrecondition,
+      "This build of infeed cannot read HTTP or S3. Install libcurl, "
+      "Boost, libsodium, pugixml and inih, and build it with "
+      "-Dremote=enabled.");
 }
 
 std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options) {

@@ -1,6 +1,5 @@
 #include "src/remote/answer.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "src/core/ascii.h"
@@ -9,6 +8,25 @@
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
+namespace {
+
+bool IsEncoded(const HttpResponse& response) {
+  const std::string_view coding = response.Header("content-encoding");
+  return !coding.empty() && !EqualsLowered(coding, "identity");
+}
+
+bool IsStoredAsGzip(const HttpResponse& response) {
+  return EqualsLowered(response.Header("x-goog-stored-content-encoding"),
+                       "gzip");
+}
+
+// Whether it has a range, or the expected size, as no transcoded body does.
+bool LooksAsStored(const FileInfo& file, const HttpResponse& response) {
+  const BodyExtent extent = ExtentOf(response);
+  return extent.partial || extent.size == file.size;
+}
+
+}  // namespace
 
 void AddHeaderLine(std::string_view line, HttpResponse& response) {
   constexpr size_t kMostHeaders = 256;
@@ -60,9 +78,34 @@ std::string VersionOf(std::string_view url, const HttpResponse& response) {
   if (version.empty() || !IsHttp(url)) return version;
   // A weak tag may stay as it is when the bytes, or their coding, change.
   if (tag.starts_with("W/") && !time.empty()) version.append(" ").append(time);
-  const std::string coding = Lowered(response.Header("content-encoding"));
-  if (!coding.empty() && coding != "identity") version += " " + coding;
+  if (IsEncoded(response)) {
+    version += " " + Lowered(response.Header("content-encoding"));
+  }
   return version;
+}
+
+bool HasVersion(const FileInfo& file, const HttpResponse& response) {
+  const std::string version = VersionOf(file.name, response);
+  return version.empty() || file.version.empty() || version == file.version;
+}
+
+bool WasDecompressed(const FileInfo& file, const HttpResponse& response) {
+  if (IsEncoded(response)) return false;
+  // A store lists the stored size, so its objects are always the stored bytes.
+  if (!IsHttp(file.name)) {
+    return IsStoredAsGzip(response) || !LooksAsStored(file, response);
+  }
+  // A URL such as a.jpg stands for the decompressed bytes.
+  const std::string_view path =
+      std::string_view{file.name}.substr(0, QueryStart(file.name));
+  return IsStoredAsGzip(response) &&
+         (path.ends_with(".gz") || path.ends_with(".tgz"));
+}
+
+bool WasCompressedInTransit(const FileInfo& file,
+                            const HttpResponse& response) {
+  return IsEncoded(response) && !IsStoredAsGzip(response) &&
+         !LooksAsStored(file, response);
 }
 
 void FailChanged(std::string_view url, std::string_view how) {
@@ -72,36 +115,15 @@ void FailChanged(std::string_view url, std::string_view how) {
 
 void CheckUnchanged(const FileInfo& file, const HttpResponse& response) {
   const std::optional<int64_t> size = ExtentOf(response).size;
-  const std::string version = VersionOf(file.name, response);
   if (size && file.size >= 0 && *size != file.size) {
     FailChanged(file.name,
                 fmt::format("it had {} bytes, and has {}", file.size, *size));
   }
-  if (!version.empty() && !file.version.empty() && version != file.version) {
+  if (!HasVersion(file, response)) {
     FailChanged(file.name, fmt::format("its version was {}, and is {}",
-                                       Quote(file.version), Quote(version)));
+                                       Quote(file.version),
+                                       Quote(VersionOf(file.name, response))));
   }
-}
-
-void AddListed(std::string_view page, const std::string& root,
-               std::vector<FileInfo>& files) {
-  const bool encoded = ElementText(page, "EncodingType") == "url";
-  while (const auto object = NextElement(page, "Contents")) {
-    std::string key = ElementText(*object, "Key");
-    if (encoded) {
-      std::replace(key.begin(), key.end(), '+', ' ');
-      key = PercentDecode(key);
-    }
-    const auto size = ParseDigits(ElementText(*object, "Size"));
-    if (key.empty() || !size) FailListing(root, "lacks a key or a size");
-    files.push_back(
-        {root + key, *size, BareETag(ElementText(*object, "ETag"))});
-  }
-}
-
-void FailListing(std::string_view prefix, std::string_view fault) {
-  Fail(Code::kFailedPrecondition, "The server's listing of {} {}.",
-       Quote(prefix), fault);
 }
 
 }  // namespace pipeline::internal

@@ -1,5 +1,4 @@
-// What a response's headers say about the file that its body is from, and what
-// a page of S3's listing says about its files.
+// What a response's headers say about the file that its body is from.
 
 #ifndef PIPELINE_REMOTE_ANSWER_H_
 #define PIPELINE_REMOTE_ANSWER_H_
@@ -8,7 +7,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "pipeline/filespec.h"
 #include "src/remote/loop.h"
@@ -35,14 +33,19 @@ std::optional<int64_t> BodyLength(const HttpResponse& response);
 // Empty if there is none.
 std::string VersionOf(std::string_view url, const HttpResponse& response);
 
+// True unless both have a version, and those differ.
+bool HasVersion(const FileInfo& file, const HttpResponse& response);
+
+// Google Cloud Storage and others decompress an object that was stored with
+// `Content-Encoding: gzip`, and ignore ranges, unless gzip is accepted. But
+// where it is accepted, web servers compress. These tell when to ask again the
+// other way. `file.size` is negative if it is unknown.
+bool WasDecompressed(const FileInfo& file, const HttpResponse& response);
+bool WasCompressedInTransit(const FileInfo& file, const HttpResponse& response);
+
 // These throw FailedPrecondition: DataLoss is what skip_errors passes over.
 [[noreturn]] void FailChanged(std::string_view url, std::string_view how);
 void CheckUnchanged(const FileInfo& file, const HttpResponse& response);
-
-// Adds the page's objects, with `root` before each key.
-void AddListed(std::string_view page, const std::string& root,
-               std::vector<FileInfo>& files);
-[[noreturn]] void FailListing(std::string_view prefix, std::string_view fault);
 
 }  // namespace pipeline::internal
 

@@ -2,59 +2,25 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <initializer_list>
-#include <map>
 
 #include "pipeline/files.h"
 #include "src/core/ascii.h"
 #include "src/core/fail.h"
 #include "src/core/secrets.h"
 #include "src/core/url.h"
+#include "src/remote/aws_ini.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
 
-// A setting nested under `s3 =` is "s3.name".
-using IniSection = std::map<std::string, std::string>;
-using IniFile = std::map<std::string, IniSection>;
-
 IniFile ReadIni(const std::string& path) {
-  IniFile sections;
   if (IsRemote(path) || access(path.c_str(), F_OK) != 0 ||
       path == "/dev/null") {
-    return sections;
+    return {};
   }
-  const std::string contents = ReadFile(path);
-  std::string_view text = contents;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  IniSection* section = nullptr;
-  std::string parent;
-  size_t parent_indent = 0;
-  while (!text.empty()) {
-    const std::string_view raw = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(raw.size() + 1, text.size()));
-    const std::string_view line = WithoutSpace(raw);
-    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
-    const size_t equals = line.find('=');
-    if (line[0] == '[') {
-      section = &sections[std::string(
-          WithoutSpace(line.substr(1, line.find(']') - 1)))];
-      parent.clear();
-    } else if (section != nullptr && equals < line.size()) {
-      const std::string key = Lowered(WithoutSpace(line.substr(0, equals)));
-      const std::string_view value = WithoutSpace(line.substr(equals + 1));
-      const size_t indent = line.data() - raw.data();
-      if (indent <= parent_indent) parent.clear();
-      (*section)[parent + key] = value;
-      if (parent.empty() && value.empty()) {
-        parent = key + ".";
-        parent_indent = indent;
-      }
-    }
-  }
-  return sections;
+  return ParseAwsIni(ReadFile(path), path);
 }
 
 std::string FirstGiven(std::initializer_list<std::string> choices) {

@@ -7,16 +7,9 @@
 #include <string>
 
 #include "pipeline/file_system.h"
+#include "src/remote/sigv4.h"
 
 namespace pipeline::internal {
-
-struct AwsKeys {
-  bool operator==(const AwsKeys&) const = default;
-
-  std::string id{};  // Empty for anonymous access.
-  std::string secret{};
-  std::string token{};
-};
 
 struct AwsProfile {
   // Reads the files now, since tools renew temporary keys in them.

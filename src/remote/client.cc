@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <random>
@@ -13,6 +14,9 @@
 #include "src/core/secrets.h"
 #include "src/core/url.h"
 #include "src/io/file.h"
+#include "src/remote/retry_after.h"
+#include "src/remote/s3_xml.h"
+#include "src/remote/sigv4.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
@@ -49,7 +53,7 @@ std::string DescribeResponse(const HttpResponse& response) {
     return text;
   }
   // The rest of the body may repeat the request, with its signature.
-  const std::string code = ElementText(response.error_body, "Code");
+  const std::string code = S3ErrorField(response.error_body, "Code");
   const bool plain =
       !code.empty() && code.size() < 64 && PercentEncode(code) == code;
   return fmt::format("The server answered with status {}{}", response.status,
@@ -71,6 +75,37 @@ Code CodeOfStatus(int status) {
     default:
       return Code::kFailedPrecondition;
   }
+}
+
+// S3's codes for a time-out or throttling, which AWS's SDKs retry whatever the
+// status is.
+bool IsTransientS3Code(std::string_view code) {
+  constexpr std::array<std::string_view, 12> kCodes = {
+      "RequestTimeout",
+      "RequestTimeoutException",
+      "PriorRequestNotComplete",
+      "SlowDown",
+      "Throttling",
+      "ThrottlingException",
+      "ThrottledException",
+      "RequestThrottled",
+      "RequestThrottledException",
+      "RequestLimitExceeded",
+      "BandwidthLimitExceeded",
+      "TooManyRequestsException"};
+  return std::find(kCodes.begin(), kCodes.end(), code) != kCodes.end();
+}
+
+// S3 redirects to the bucket's region, which needs another signature.
+bool NamesAnotherRegion(const HttpRequest& sent, const HttpResponse& response) {
+  const std::string_view region = response.Header("x-amz-bucket-region");
+  return !sent.secrets.aws_region.empty() && !region.empty() &&
+         region != sent.secrets.aws_region;
+}
+
+SteadyTime::duration SteadySeconds(double seconds) {
+  return std::chrono::duration_cast<SteadyTime::duration>(
+      std::chrono::duration<double>(seconds));
 }
 
 }  // namespace
@@ -99,18 +134,51 @@ HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {
   ca_folder_ = Variable("SSL_CERT_DIR");
 }
 
-HttpResponse HttpClient::Send(HttpRequest request, const BodySink& sink,
-                              const std::stop_token& stop) const {
-  constexpr int kMostRedirects = 10;
+HttpRequest HttpClient::Complete(HttpRequest request) const {
   request.ca_file = options_.ca_file;
   request.ca_folder = ca_folder_;
   request.stall_seconds = options_.stall_seconds;
-  for (const auto& [name, value] : options_.headers) {
-    request.secrets.headers.push_back(fmt::format("{}: {}", name, value));
+  HttpSecrets& secrets = request.secrets;
+  if (request.left_origin) {
+    secrets = {};
+    return request;
   }
+  const bool sign =
+      !secrets.aws_keys.id.empty() &&
+      std::none_of(options_.headers.begin(), options_.headers.end(),
+                   [](const auto& header) {
+                     return EqualsLowered(header.first, "authorization");
+                   });
+  // Only the headers that S3 requires to be signed are, since proxies rewrite
+  // others. libcurl does not send an empty one.
+  HttpHeaders to_sign;
+  for (const auto& [name, value] : options_.headers) {
+    const std::string lower = Lowered(name);
+    if (sign && (lower == "host" || lower.starts_with("x-amz-"))) {
+      if (!WithoutSpace(value).empty()) to_sign[lower] = value;
+    } else {
+      secrets.headers.push_back(fmt::format("{}: {}", name, value));
+    }
+  }
+  if (!sign) return request;
+  for (const auto& [name, value] :
+       SignS3Request(request.url, std::move(to_sign), secrets.aws_keys,
+                     secrets.aws_region, std::chrono::system_clock::now())) {
+    secrets.headers.push_back(fmt::format("{}: {}", name, value));
+  }
+  return request;
+}
+
+HttpResponse HttpClient::Send(HttpRequest& request, const BodySink& sink,
+                              const std::stop_token& stop) const {
+  constexpr int kMostRedirects = 10;
   for (int redirects = 0;; ++redirects) {
-    HttpResponse response = Exchange(request, sink, stop);
-    if (response.failure || response.redirect.empty()) return response;
+    const HttpRequest sent = Complete(request);
+    HttpResponse response = Exchange(sent, sink, stop);
+    if (response.failure || response.redirect.empty() ||
+        !request.follow_redirects || NamesAnotherRegion(sent, response)) {
+      return response;
+    }
     const std::string from = OriginOf(request.url);
     const std::string to = OriginOf(response.redirect);
     const char* refusal = nullptr;
@@ -125,7 +193,7 @@ HttpResponse HttpClient::Send(HttpRequest request, const BodySink& sink,
       response.failure.emplace(Code::kFailedPrecondition, refusal);
       return response;
     }
-    if (to != from) request.secrets = {};
+    if (to != from) request.left_origin = true;
     request.url = response.redirect;
   }
 }
@@ -133,7 +201,10 @@ HttpResponse HttpClient::Send(HttpRequest request, const BodySink& sink,
 bool IsTransient(const HttpResponse& response) {
   const int status = response.status;
   // A refusal stands, even if its explanation was cut off.
-  if (status / 100 == 4) return status == 408 || status == 429;
+  if (status / 100 == 4) {
+    return status == 408 || status == 429 ||
+           IsTransientS3Code(S3ErrorField(response.error_body, "Code"));
+  }
   if (response.failure) return response.failure->code() == Code::kUnavailable;
   return status / 100 == 5 && status != 501 && status != 505;
 }
@@ -162,25 +233,38 @@ void Backoff::Pause(const HttpResponse& response, const std::stop_token& stop) {
       (first_contact_ ? std::min(seconds_, kUnreachableSeconds) : seconds_) -
       spent;
   ++failures_;
-  if (left <= 0) {
-    Fail(Code::kUnavailable, "Cannot read {}, after {} {} in {:.1f} s. {}.",
+  // A quota's window may be longer than a fault is borne: the Hugging Face
+  // Hub's is 300 s. So waiting for its end counts only in part.
+  constexpr double kQuotaPatience = 5;
+  const std::optional<double> quota_reset = RateLimitSeconds(response);
+  const double asked =
+      std::max(RetryAfterSeconds(response), quota_reset.value_or(0));
+  const double counted = quota_reset ? asked / kQuotaPatience : asked;
+  if (left <= 0 || counted > left) {
+    Fail(Code::kUnavailable, "Cannot read {}, after {} {} in {:.1f} s. {}.{}",
          Quote(name_), failures_, failures_ == 1 ? "try" : "tries", spent,
-         DescribeResponse(response));
+         DescribeResponse(response),
+         asked == 0
+             ? ""
+             : fmt::format(" Its {} header asks for a wait of {:.0f} s, which "
+                           "is more than retry_seconds={:g} allows. Raise "
+                           "that, or try again later.",
+                           asked == quota_reset ? "RateLimit" : "Retry-After",
+                           asked, seconds_));
   }
+  Extend(SteadySeconds(asked - counted));
   // The jitter keeps ranks that failed together from coming back together.
   const double jitter = std::ldexp(std::random_device()(), -32);
-  double pause = std::min(std::ldexp(kFirstPause, std::min(failures_, 16) - 1),
-                          kLongestPause) *
-                 (0.5 + jitter / 2);
-  pause += static_cast<double>(
-      ParseDigits(response.Header("retry-after")).value_or(0));
+  const double pause =
+      std::min(std::ldexp(kFirstPause, std::min(failures_, 16) - 1),
+               kLongestPause) *
+      (0.5 + jitter / 2);
   std::mutex mutex;
   std::condition_variable_any never;
   std::unique_lock lock(mutex);
   WaitForStorage(
       never, lock, stop, [] { return false; },
-      now + std::chrono::duration_cast<SteadyTime::duration>(
-                std::chrono::duration<double>(std::min(pause, left))));
+      now + SteadySeconds(asked + std::min(pause, left - counted)));
 }
 
 }  // namespace pipeline::internal

@@ -20,13 +20,17 @@ class HttpClient {
   // Throws InvalidArgument for bad options.
   explicit HttpClient(HttpOptions options);
 
-  // One attempt, through any redirects.
-  HttpResponse Send(HttpRequest request, const BodySink& sink,
+  // One attempt, through any redirects. Each of those updates the request's
+  // `url` and `left_origin` before the next exchange begins.
+  HttpResponse Send(HttpRequest& request, const BodySink& sink,
                     const std::stop_token& stop) const;
 
-  double retry_seconds() const { return options_.retry_seconds; }
+  const HttpOptions& options() const { return options_; }
 
  private:
+  // With the options applied, and signed if it has keys.
+  HttpRequest Complete(HttpRequest request) const;
+
   HttpOptions options_;
   std::string ca_folder_;
 };
@@ -49,7 +53,12 @@ class Backoff {
 
   // New bytes have arrived, so the time and the pauses start anew.
   void NoteProgress();
-  // Sleeps after a transient failure, or throws Unavailable if time is up.
+  // Allows this much more time.
+  void Extend(SteadyTime::duration time) { since_ += time; }
+  // How many there have been since the last progress.
+  int failures() const { return failures_; }
+  // Sleeps after a transient failure. Throws Unavailable if time is up, or
+  // would be before the wait that the server asks for ends.
   void Pause(const HttpResponse& response, const std::stop_token& stop);
 
  private:

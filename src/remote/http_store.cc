@@ -98,9 +98,31 @@ HttpResponse HttpStore::Get(const std::string& url,
                             const std::function<HttpRequest()>& prepare,
                             const BodySink& sink, Backoff& backoff,
                             const std::stop_token& stop) {
+  return Retry(
+      url, prepare,
+      [&](HttpRequest request) { return client_.Send(request, sink, stop); },
+      backoff, stop);
+}
+
+HttpResponse HttpStore::GetFile(const FileInfo& file,
+                                FileRequest::Purpose purpose,
+                                const std::function<HttpRequest()>& prepare,
+                                const BodySink& sink, Backoff& backoff,
+                                const std::stop_token& stop) {
+  FileRequest routed(client_, file, purpose, backoff, stop);
+  return Retry(
+      file.name, prepare,
+      [&](const HttpRequest& request) { return routed.Send(request, sink); },
+      backoff, stop);
+}
+
+HttpResponse HttpStore::Retry(
+    const std::string& url, const std::function<HttpRequest()>& prepare,
+    const std::function<HttpResponse(HttpRequest)>& send, Backoff& backoff,
+    const std::stop_token& stop) {
   for (int recoveries = 2;;) {
     const HttpRequest request = prepare();
-    HttpResponse response = client_.Send(request, sink, stop);
+    HttpResponse response = send(request);
     if (IsTransient(response)) {
       backoff.Pause(response, stop);
     } else if (response.ok() || recoveries-- == 0 ||
@@ -113,8 +135,8 @@ HttpResponse HttpStore::Get(const std::string& url,
 std::optional<FileInfo> HttpStore::Stat(const std::string& url,
                                         const std::stop_token& stop) {
   Backoff backoff = MakeBackoff(url, true);
-  const HttpResponse response = Get(
-      url,
+  const HttpResponse response = GetFile(
+      {url, -1}, FileRequest::Purpose::kStat,
       [&] {
         // A signed URL allows no HEAD.
         HttpRequest request = RequestFor(url);
@@ -159,8 +181,8 @@ size_t HttpStore::Read(const FileInfo& file, int64_t offset,
   BodyCursor cursor(file, offset, backoff);
   while (cursor.next() < end) {
     const int64_t before = cursor.next();
-    const HttpResponse response = Get(
-        file.name,
+    const HttpResponse response = GetFile(
+        file, FileRequest::Purpose::kRead,
         [&] {
           cursor.BeginAttempt();
           HttpRequest request = RequestFor(file.name);
@@ -203,8 +225,8 @@ void HttpStore::ReadWhole(const FileInfo& file, int64_t offset,
   bool wanted = true;
   int64_t likely_size = -1;
   while (true) {
-    const HttpResponse response = Get(
-        file.name,
+    const HttpResponse response = GetFile(
+        file, FileRequest::Purpose::kRead,
         [&] {
           cursor.BeginAttempt();
           return RequestFor(file.name);

@@ -10,6 +10,7 @@
 
 #include "pipeline/file_system.h"
 #include "src/remote/client.h"
+#include "src/remote/file_request.h"
 #include "src/remote/spool.h"
 
 namespace pipeline::internal {
@@ -32,7 +33,7 @@ class HttpStore : public FileSystem,
                    const BodySink& sink, Backoff& backoff,
                    const std::stop_token& stop);
   Backoff MakeBackoff(const std::string& url, bool first_contact) const {
-    return {url, client_.retry_seconds(), first_contact};
+    return {url, client_.options().retry_seconds, first_contact};
   }
   [[noreturn]] void Refuse(const std::string& url,
                            const HttpResponse& response) const {
@@ -50,6 +51,15 @@ class HttpStore : public FileSystem,
   }
 
  private:
+  // The same for a file, by the route that earlier requests found.
+  HttpResponse GetFile(const FileInfo& file, FileRequest::Purpose purpose,
+                       const std::function<HttpRequest()>& prepare,
+                       const BodySink& sink, Backoff& backoff,
+                       const std::stop_token& stop);
+  HttpResponse Retry(const std::string& url,
+                     const std::function<HttpRequest()>& prepare,
+                     const std::function<HttpResponse(HttpRequest)>& send,
+                     Backoff& backoff, const std::stop_token& stop);
   // A negative size is unknown.
   std::shared_ptr<Spool> MakeSpool(const FileInfo& file);
   void ReadWhole(const FileInfo& file, int64_t offset, const Spool::Sink& sink);

@@ -11,6 +11,7 @@ namespace pipeline::internal {
 
 struct Libcurl {
   decltype(&curl_global_init) global_init;
+  decltype(&curl_getdate) getdate;
   decltype(&curl_easy_init) easy_init;
   decltype(&curl_easy_setopt) easy_setopt;
   decltype(&curl_easy_getinfo) easy_getinfo;

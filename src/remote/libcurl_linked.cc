@@ -7,6 +7,7 @@ namespace pipeline::internal {
 
 extern "C" const Libcurl kInfeedLibcurl = {
     .global_init = curl_global_init,
+    .getdate = curl_getdate,
     .easy_init = curl_easy_init,
     .easy_setopt = curl_easy_setopt,
     .easy_getinfo = curl_easy_getinfo,

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "pipeline/error.h"
+#include "src/remote/sigv4.h"
 
 namespace pipeline::internal {
 
@@ -24,15 +25,22 @@ struct HttpSecrets {
   std::vector<std::string> headers{};
   std::string user{};
   std::string password{};
-  // If it is set, `user` and `password` are S3 keys, which sign the request.
-  std::string region{};
+  // With keys, HttpClient signs the request for S3.
+  AwsKeys aws_keys{};
+  std::string aws_region{};
 };
 
 // Always a GET.
 struct HttpRequest {
   std::string url{};
   std::string range{};  // Such as "0-99".
+  // Otherwise it asks for no encoding. The body is never decoded.
+  bool accept_gzip = false;
   HttpSecrets secrets{};
+  // For HttpClient: whether a redirect has changed the scheme, host or port,
+  // after which no secrets are sent, and whether it is to follow one at all.
+  bool left_origin = false;
+  bool follow_redirects = true;
   std::string ca_file{};
   std::string ca_folder{};
   double stall_seconds = 0;

@@ -1,5 +1,5 @@
-// S3 is HTTP with signatures and listings. libcurl signs what it is given, so
-// keys and queries are escaped, and queries sorted, here.
+// S3 is HTTP with signatures and listings. This file addresses the requests and
+// gives them their keys, and HttpClient signs each as it is sent.
 
 #include <algorithm>
 #include <map>
@@ -8,19 +8,14 @@
 
 #include "src/core/fail.h"
 #include "src/core/process.h"
-#include "src/remote/answer.h"
 #include "src/remote/aws_settings.h"
 #include "src/remote/http_store.h"
+#include "src/remote/s3_xml.h"
 #include "src/remote/text.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
-
-// The SHA-256 of no bytes, which S3 requires and libcurl 7 does not send.
-constexpr const char* kEmptyPayloadHeader =
-    "x-amz-content-sha256: "
-    "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 struct S3Name {
   explicit S3Name(const std::string& url) {
@@ -69,13 +64,12 @@ class S3Store : public HttpStore {
                        : "continuation-token=" + PercentEncode(token) + "&",
                    recursive ? "" : "delimiter=%2F&", PercentEncode(name.key)),
                stop);
-      AddListed(page, root, files);
-      if (ElementText(page, "IsTruncated") != "true") break;
       const std::string last =
-          std::exchange(token, ElementText(page, "NextContinuationToken"));
-      if (token == last) token.clear();
-      if (token.empty()) FailListing(prefix, "stops with no way to go on");
-    } while (true);
+          std::exchange(token, ParseListing(page, prefix, root, files));
+      if (!token.empty() && token == last) {
+        FailListing(prefix, "stops with no way to go on");
+      }
+    } while (!token.empty());
     return files;
   }
 
@@ -89,26 +83,24 @@ class S3Store : public HttpStore {
         prefix,
         [&] {
           page.clear();
-          return Sign(S3Name(prefix).bucket, query);
+          return Address(S3Name(prefix).bucket, query);
         },
         [&](const HttpResponse& /*response*/, std::string_view bytes) {
           return page.append(bytes).size() < kMostBytes;
         },
         backoff, stop);
     if (!response.ok() || response.failure) Refuse(prefix, response);
-    if (page.find("</ListBucketResult>") == std::string::npos) {
-      FailListing(prefix, "is not one of S3's. Check the endpoint");
-    }
     return page;
   }
 
   HttpRequest RequestFor(const std::string& url) override {
     const S3Name name(url);
-    return Sign(name.bucket, PercentEncode(name.key, "/"));
+    return Address(name.bucket, PercentEncode(name.key, "/"));
   }
 
   // `rest` follows the bucket and a slash.
-  HttpRequest Sign(const std::string& bucket, const std::string& rest) const {
+  HttpRequest Address(const std::string& bucket,
+                      const std::string& rest) const {
     std::unique_lock lock(ProcessMutex());
     const auto learnt = regions_.find(bucket);
     const std::string region =
@@ -130,24 +122,21 @@ class S3Store : public HttpStore {
       base += "/" + bucket;
     }
     HttpRequest request = {.url = base + "/" + rest};
-    if (keys.id.empty()) return request;
-    request.secrets = {{kEmptyPayloadHeader}, keys.id, keys.secret, region};
-    if (!keys.token.empty()) {
-      request.secrets.headers.push_back("x-amz-security-token: " + keys.token);
-    }
+    if (!keys.id.empty())
+      request.secrets = {.aws_keys = keys, .aws_region = region};
     return request;
   }
 
   // The bucket may be in another region, or the keys may have been renewed.
   bool Recover(const std::string& url, const HttpRequest& sent,
                const HttpResponse& response) override {
-    if (response.status != 301 && response.status != 400 &&
+    if (response.status / 100 != 3 && response.status != 400 &&
         response.status != 403) {
       return false;
     }
     const std::string bucket = S3Name(url).bucket;
     std::string region(response.Header("x-amz-bucket-region"));
-    if (region.empty()) region = ElementText(response.error_body, "Region");
+    if (region.empty()) region = S3ErrorField(response.error_body, "Region");
     const std::optional<AwsKeys> keys =
         settings_.keys_from.name.empty()
             ? std::nullopt
@@ -157,12 +146,12 @@ class S3Store : public HttpStore {
       if (IsHostLabel(region)) regions_[bucket] = region;
       if (keys && !keys->id.empty()) keys_ = *keys;
     }
-    const HttpRequest now = Sign(bucket, "");
+    const HttpRequest now = Address(bucket, "");
     return !sent.url.starts_with(now.url) || now.secrets != sent.secrets;
   }
 
   std::string Advice(const HttpResponse& response) const override {
-    const std::string code = ElementText(response.error_body, "Code");
+    const std::string code = S3ErrorField(response.error_body, "Code");
     if (code == "NoSuchBucket") return "There is no such bucket.";
     if (code == "ExpiredToken") return "The temporary keys have expired.";
     if (code == "RequestTimeTooSkewed") return "Check this machine's clock.";

@@ -11,6 +11,9 @@
 namespace pipeline::internal {
 
 std::string_view WithoutSpace(std::string_view text);
+// Returns what comes before the first `separator`, or else all of `text`, and
+// leaves in `text` what comes after.
+std::string_view TakeUntil(std::string_view& text, char separator);
 // Nothing unless it is all digits.
 std::optional<int64_t> ParseDigits(std::string_view text);
 // Empty if it is not set.
@@ -19,13 +22,6 @@ std::string Variable(const char* name);
 // Escapes all but letters, digits, "-._~" and what is in `keep`.
 std::string PercentEncode(std::string_view text, std::string_view keep = "");
 std::string PercentDecode(std::string_view text);
-
-// The raw content of the next <tag>, past which `xml` is moved. S3's answers
-// need no more: an element never holds one of its own name.
-std::optional<std::string_view> NextElement(std::string_view& xml,
-                                            std::string_view tag);
-// The first <tag>'s text, with entities replaced. Empty if there is none.
-std::string ElementText(std::string_view xml, std::string_view tag);
 
 // Without quotes or a mark of weakness, which listings and headers differ in.
 std::string BareETag(std::string_view tag);

@@ -82,11 +82,10 @@ CURL* CurlTransfer::Begin() {
     set(CURLOPT_USERNAME, secrets.user.c_str());
     set(CURLOPT_PASSWORD, secrets.password.c_str());
   }
-  if (!secrets.region.empty()) {
-    set(CURLOPT_AWS_SIGV4, ("aws:amz:" + secrets.region + ":s3").c_str());
-  }
   // Offsets are in the bytes as stored. Without this, any coding would do.
-  headers_.reset(Curl().slist_append(nullptr, "Accept-Encoding: identity"));
+  headers_.reset(Curl().slist_append(
+      nullptr, request_.accept_gzip ? "Accept-Encoding: gzip"
+                                    : "Accept-Encoding: identity"));
   for (const std::string& header : secrets.headers) {
     if (!headers_ || !Curl().slist_append(headers_.get(), header.c_str())) {
       return nullptr;

@@ -1,4 +1,4 @@
-// An exchange as libcurl sees it. The loop's thread makes every call to
+// An exchange as libcurl sees it. The loop's thread makes all of its calls to
 // libcurl.
 
 #ifndef PIPELINE_REMOTE_TRANSFER_H_

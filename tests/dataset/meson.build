@@ -1,6 +1,7 @@
 dataset_tests = executable(
   'dataset_tests',
   has_dlpack ? ['dlpack_test.cc'] : [],
+  has_remote ? ['sigv4_test.cc'] : [],
   'benchmark_test.cc',
   'cores_test.cc',
   'files_test.cc',

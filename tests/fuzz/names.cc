@@ -11,8 +11,12 @@
 #include "src/core/fail.h"
 #include "src/core/url.h"
 #include "src/remote/answer.h"
+#include "src/remote/aws_ini.h"
 #include "src/remote/aws_settings.h"
 #include "src/remote/client.h"
+#include "src/remote/retry_after.h"
+#include "src/remote/s3_xml.h"
+#include "src/remote/sigv4.h"
 #include "src/remote/text.h"
 #include "src/sharding/glob.h"
 #include "tests/fuzz/harness.h"
@@ -139,23 +143,54 @@ void CheckAnswer(const std::string& bytes) {
   }
   const FileInfo file = {"https://host.invalid/file", 1000, "tag"};
   internal::IsTransient(response);
+  Require(internal::RetryAfterSeconds(response) >= 0 &&
+              internal::RateLimitSeconds(response).value_or(0) >= 0,
+          "no wait is negative");
+  Require(!internal::WasDecompressed({"s3://b/k", 1000}, response) ||
+              !internal::WasCompressedInTransit({"s3://b/k", 1000}, response),
+          "a body is not both decompressed and compressed");
+  // A redirect within the endpoint is signed, whatever its path and query are.
+  const std::string target =
+      "https://host.invalid/" + std::string(response.Header("location"));
+  Require(internal::SignS3Request(target, {}, {"id", "secret"}, "r", {})
+                  .at("host") == "host.invalid",
+          "a path cannot choose the signed host");
   Attempt([&] { internal::CheckUnchanged(file, response); });
   internal::FailResponse(file.name, response, "");
 }
 
 void CheckListing(const std::string& page) {
-  std::string escaped;
+  std::string key = "k";
+  std::string escaped = "k";
   for (const char c : page) {
-    escaped += c == '&' ? "&amp;" : c == '<' ? "&#x3C;" : std::string(1, c);
+    if (c == '\0') continue;  // XML cannot hold it.
+    key += c;
+    escaped += c == '&'    ? "&amp;"
+               : c == '<'  ? "&#x3C;"
+               : c == '\r' ? "&#13;"
+                           : std::string(1, c);
   }
-  Require(internal::ElementText("<K>" + escaped + "</K>", "K") == page,
-          "entities are undone");
   std::vector<FileInfo> files;
-  internal::AddListed(page, kStoreRoot, files);
+  internal::ParseListing("<ListBucketResult><Contents><Size>0</Size><Key>" +
+                             escaped + "</Key></Contents></ListBucketResult>",
+                         kStoreRoot, "", files);
+  Require(files.size() == 1 && files[0].name == key, "a key survives escaping");
+  files.clear();
+  internal::ParseListing(page, kStoreRoot, kStoreRoot, files);
   for (const FileInfo& file : files) {
     Require(file.size >= 0 && file.name.starts_with(kStoreRoot),
             "a listed file has a size, and lies in its bucket");
   }
+}
+
+// At any length, and whatever it holds.
+void CheckIniValue(std::string text) {
+  std::erase_if(text,
+                [](char c) { return c == '\0' || (c >= '\n' && c <= '\r'); });
+  const std::string value = "v" + text + "v";
+  Require(internal::ParseAwsIni("[s]\nk = " + value + "\n", "file")["s"]["k"] ==
+              value,
+          "a setting is read whole");
 }
 
 // It only works out the settings: no client is made of them.
@@ -181,6 +216,7 @@ void FuzzRemote(Input& input) {
   const std::string& body = input.body();
   if (body.starts_with('<')) return CheckListing(body);
   if (body.starts_with('H')) return CheckAnswer(body);
+  CheckIniValue(body);
   CheckAwsSettings(body, input);
 }
 
@@ -195,9 +231,15 @@ const Registration kRemoteTarget(
            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nContent-Range: "
            "bytes "
            "5-9/*\r\n\r\n<Code>NoSuchKey</Code>",
-           "<EncodingType>url</EncodingType><Contents><Key>a+b%2F&amp;&#65;</"
-           "Key>"
-           "<Size>7</Size><ETag>&quot;e&quot;</ETag></Contents>",
+           "HTTP/1.1 429 No\r\nRetry-After: Mon, 01 Jan 2024 00:00:09 "
+           "GMT\r\nDate: Mon, 01 Jan 2024 00:00:00 GMT\r\nRateLimit: "
+           "\"a\";r=0;t=5, \"b\";r=1\r\nLocation: "
+           "a%2b/..?z&y=%=#f\r\nx-goog-stored-content-encoding: gzip\r\n",
+           "<ListBucketResult><EncodingType>url</"
+           "EncodingType><Contents><Key>a+b%2F&amp;&#65;</Key><Size>7</"
+           "Size><ETag>&quot;e&quot;</ETag></Contents><IsTruncated>true</"
+           "IsTruncated><NextContinuationToken><![CDATA[t]]></"
+           "NextContinuationToken></ListBucketResult>",
            "[default]\naws_access_key_id = id\naws_secret_access_key=key\n# "
            "note\n"
            "[profile p]\nregion = eu-west-1\nservices = s\nrole_arn = r\n"

@@ -113,7 +113,40 @@ def read_over_https(folder, ids, system_store=None):
         server.shutdown()
 
 
+class Bucket(QuietHandler):
+    """Has the one object s3://bucket/a, for those who sign with the key ID."""
+
+    def do_GET(self):
+        listing = "<ListBucketResult><Contents><Key>a</Key><Size>2</Size></Contents>"
+        bodies = {"/bucket/a": b"hi", "/bucket/": f"{listing}</ListBucketResult>".encode()}
+        body = bodies.get(self.path.partition("?")[0], b"")
+        signed = "=ID/" in self.headers.get("Authorization", "")
+        self.send_response(200 if body and signed else 404)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def read_from_s3(folder):
+    """It takes the libraries for INI, SHA-256 and XML."""
+    import infeed
+
+    (folder / "aws").write_text("[default]\naws_access_key_id = ID\naws_secret_access_key = s\n")
+    files = dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], str(folder / "aws"))
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server,
+        mock.patch.dict(os.environ, files, no_proxy="*"),
+    ):
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        store = infeed.S3FileSystem(endpoint=endpoint, profile="default")
+        infeed.register_file_system("s3://bucket/", store)
+        assert list(infeed.read_lines("s3://bucket/*")) == [{"value": b"hi"}]
+        server.shutdown()
+
+
 def use_the_library(folder):
+    read_from_s3(folder)
     read_over_https(folder, stream_and_resume(folder))
     decode_media()
 

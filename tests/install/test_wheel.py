@@ -64,7 +64,8 @@ def test_beside_other_wheels_with_the_same_libraries(tree, order):
 def test_beside_global_copies_of_its_libraries(tree, tmp_path):
     """Every call into these stand-ins is a crash, and they come first in every look-up."""
     names = set()
-    for library in ["jpeg", "png16", "webp", "zstd", "isal", "sndfile", "curl", "tbb"]:
+    remote = ["curl", "sodium", "pugixml", "inih"]
+    for library in ["jpeg", "png16", "webp", "zstd", "isal", "sndfile", "tbb", *remote]:
         listing = run(["nm", "--dynamic", "--defined-only", system_library(library)])
         names |= set(re.findall(r" T (\w+)", listing))
     (tmp_path / "traps.c").write_text(

@@ -20,6 +20,7 @@ class Request:
     last: int | None
     port: int  # The client's, which tells connections apart.
     time: float
+    target: str  # The path and query, as they were sent.
     sent: int = 0
 
 
@@ -56,6 +57,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             *(map(int, wanted.groups()) if wanted else (None, None)),
             self.client_address[1],
             time.monotonic(),
+            self.path,
         )
         with server.lock:
             server.requests.append(request)

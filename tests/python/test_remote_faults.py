@@ -1,8 +1,10 @@
 """Servers that fail, and processes that fork, exit or are interrupted meanwhile."""
 
+import email.utils
 import os
 import random
 import signal
+import threading
 import time
 
 import pytest
@@ -82,12 +84,74 @@ def test_retries_end_and_are_not_damage(server, stored, register):
     assert got + [record["value"] for record in resumed] == stored[1]
 
 
-def test_retry_after_is_obeyed(server):
+def http_date(seconds):
+    return email.utils.formatdate(seconds, usegmt=True)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Retry-After": 1},
+        {"Retry-After": http_date(1001), "Date": http_date(1000)},  # The clocks differ.
+        {"RateLimit": '"api";r=5;t=9999, "resolvers"; r=0; t=1'},
+    ],
+    ids=["seconds", "date", "quota"],
+)
+def test_a_wait_that_the_server_asks_for_is_obeyed(server, headers):
     url = server.put("d", b"x")
-    busy = Fault(429, headers={"Retry-After": 1})
-    server.decide = lambda request: busy if len(server.requests) == 1 else None
+    server.decide = lambda _: Fault(429, headers=headers) if len(server.requests) == 1 else None
     assert infeed.read_file(url) == b"x"
     assert server.requests[1].time - server.requests[0].time >= 1
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Retry-After": "soon"},
+        {"Retry-After": -5000},
+        {"Retry-After": http_date(0)},
+        {"RateLimit": '"resolvers";r=2999;t=9999'},
+        {"RateLimit": "r=0"},
+    ],
+)
+def test_headers_that_ask_for_no_wait(server, headers):
+    url = server.put("d", b"x")
+    server.decide = lambda _: Fault(503, headers=headers) if len(server.requests) == 1 else None
+    assert infeed.read_file(url) == b"x"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "seconds"),
+    [
+        ("Retry-After", 130, 130),
+        ("Retry-After", http_date(3600), 3600),
+        ("Retry-After", 2**62, 2**62),
+        ("RateLimit", '"resolvers";r=0;t=610', 610),
+    ],
+)
+def test_a_wait_beyond_retry_seconds_is_named_at_once(server, name, value, seconds):
+    server.decide = lambda request: Fault(429, headers={name: value, "Date": http_date(0)})
+    with raises("Unavailable", f"429. Its {name} .* wait of {seconds} s, .* retry_seconds=120"):
+        infeed.read_file(server.url + "/d")
+    assert len(server.requests) == 1
+
+
+def test_the_default_settings_wait_for_a_whole_window_of_the_hub(server):
+    def decide(request):
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        return Fault(429, headers={"RateLimit": '"resolvers";r=0;t=300'})
+
+    server.decide = decide
+    with pytest.raises(KeyboardInterrupt):
+        infeed.read_file(server.url + "/d")
+    assert len(server.requests) == 1
+
+
+def test_a_quota_that_never_returns_ends_the_retries(server, register):
+    register(server.url + "/", infeed.HttpFileSystem(retry_seconds=0.3))
+    server.decide = lambda request: Fault(429, headers={"RateLimit": '"api";r=0;t=1'})
+    with raises("Unavailable", "Its RateLimit header asks for a wait of 1 s"):
+        infeed.read_file(server.url + "/d")
 
 
 @pytest.mark.parametrize(("status", "code"), [(403, "PermissionDenied"), (404, "NotFound")])
