@@ -69,13 +69,18 @@ compile() {
   ninja -j "$(getconf _NPROCESSORS_ONLN)" -C "$@" >&2
 }
 
-# need_conda_program FOLDER PROGRAM PACKAGE: installs it from conda-forge, unless it is on PATH.
-need_conda_program() {
-  if [[ -x $1/bin/$2 ]] || have "$2"; then return; fi
-  have micromamba || die "The program $2 is missing, and so is micromamba, which would install it.
-Put either of them on PATH. conda and mamba can install it too:
-  conda create --prefix $1 --channel conda-forge $3"
+# need_conda_package FOLDER FILE PACKAGE: installs it from conda-forge, unless FOLDER has its FILE.
+need_conda_package() {
+  if [[ -e $1/$2 ]]; then return; fi
+  have micromamba || die "$1/$2 is missing, and so is micromamba, which would install it.
+Put micromamba on PATH. conda and mamba can install it too:
+  conda create --prefix $1 --channel conda-forge '$3'"
   say "Installing from conda-forge into $1: $3"
   micromamba create --quiet --yes --prefix "$1" --override-channels \
     --channel conda-forge "$3" >&2
+}
+
+# need_conda_program FOLDER PROGRAM PACKAGE: the same, unless the program is on PATH.
+need_conda_program() {
+  have "$2" || need_conda_package "$1" "bin/$2" "$3"
 }

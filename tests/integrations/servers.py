@@ -16,6 +16,7 @@ from urllib.parse import quote, urlencode
 import pytest
 
 KEY, SECRET = "testkey", "test/secret+value"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "infeed"
 
 
 def program(name, *folders):
@@ -64,7 +65,9 @@ def nginx(folder):
     (folder / "files").mkdir()
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     names = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(f"{request} {names}".split(), cwd=folder, check=True, capture_output=True)
+    command = f"{request} {names}".split()
+    clean = {"PATH": os.environ["PATH"]}  # LD_LIBRARY_PATH may hold another OpenSSL.
+    subprocess.run(command, cwd=folder, env=clean, check=True, capture_output=True)
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid pid; error_log stderr; events {{}}
@@ -88,8 +91,7 @@ def nginx(folder):
 def minio(folder):
     """Gives an S3Client. Buckets are also hosts under localhost."""
     (port,) = free_ports(1)
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    command = [program("minio", str(cache / "infeed/minio/bin")), "server", "--quiet"]
+    command = [program("minio", str(CACHE / "minio/bin")), "server", "--quiet"]
     with running(
         [*command, "--address", f"127.0.0.1:{port}", folder / "data"],
         folder,
@@ -132,7 +134,14 @@ class S3Client:
         else:
             headers |= {"x-amz-content-sha256": payload, "x-amz-date": now}
         lines = "".join(f"{name}:{value}\n" for name, value in headers.items())
-        request = [method, quote(path), urlencode(query), lines, ";".join(headers), payload]
+        request = [
+            method,
+            quote(path),
+            urlencode(query, quote_via=quote),
+            lines,
+            ";".join(headers),
+            payload,
+        ]
         text = "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256("\n".join(request).encode())])
         digest = f"AWS4{SECRET}".encode()
         for part in [*scope.split("/"), text]:
@@ -143,7 +152,7 @@ class S3Client:
             f"AWS4-HMAC-SHA256 Credential={KEY}/{scope}, "
             f"SignedHeaders={';'.join(headers)}, Signature={digest.hex()}"
         )
-        return f"{quote(path)}?{urlencode(query)}", headers
+        return f"{quote(path)}?{urlencode(query, quote_via=quote)}", headers
 
     def send(self, method, path, body=b"", query=(), service="s3"):
         target, headers = self._sign(method, path, query, sha256(body), service)

@@ -6,12 +6,17 @@ import os
 import random
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import servers
 
 import infeed
 
+ROOT = Path(__file__).parents[2]
+# Set for the second run of these tests: the file that libcurl must be loaded from.
+OTHER_LIBCURL = os.environ.get("INFEED_TEST_LIBCURL")
 ODD_KEYS = ["a b", "a+b", "día=1/ü 日本", "100%", "a&b;c,d:e@f", "(x)!'~$#"]
 
 
@@ -114,13 +119,21 @@ def test_s3_gives_what_local_files_give(s3, shards, style):
 
 
 def test_a_listing_has_many_pages(s3):
-    names = [f"/private/many/n-{i:05}-of-01010" for i in range(1010)]
+    # MinIO's token is a page's last key in base64. Three of "~" or "?" give "+" or "/" there,
+    # and this length gives "=".
+    stem = "many/a+b=c ü日~~~???/nn"
+    names = [f"/private/{stem}-{i:05}-of-01010" for i in range(1010)]
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: s3.send("PUT", name, name.encode()), names))
-    assert [file.name for file in infeed.expand_files("s3://private/many/n@1010")] == [
+    page = s3.send("GET", "/private", query={"list-type": 2, "prefix": stem})
+    assert set("+/=") <= set(re.search("<NextContinuationToken>(.*?)<", page)[1])
+
+    pattern = "s3://private/" + stem.replace("?", "[?]")
+    assert infeed.matching_files(pattern + "-*") == [f"s3:/{name}" for name in names]
+    assert [file.name for file in infeed.expand_files(f"s3://private/{stem}@1010")] == [
         f"s3:/{name}" for name in names
     ]
-    assert [r["value"].decode() for r in infeed.read_files("s3://private/many/*")] == names
+    assert [r["value"].decode() for r in infeed.read_files("s3://private/many/**")] == names
 
 
 def test_wrong_keys_and_names_fail_at_once(s3, monkeypatch):
@@ -168,3 +181,45 @@ def test_the_command_takes_urls(s3):
         printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         assert re.search(rf"^records +{records}$", printed, re.MULTILINE)
         assert "X-Amz" not in printed
+
+
+def test_the_intended_libcurl_is_loaded(s3):
+    assert infeed.read_file("s3://private/odd/a+b") == b"a+b"
+    mapped = set(re.findall(r"/\S+/libcurl[^/\s]*$", Path("/proc/self/maps").read_text(), re.M))
+    if OTHER_LIBCURL:
+        assert mapped == {OTHER_LIBCURL}
+        return
+    # Debian's, or the wheel's copy of it. Other packages in this process may have their own.
+    linked = subprocess.check_output(["ldd", Path(infeed.__path__[0], "_libcurl.so")], text=True)
+    library = str(Path(re.search(r"libcurl\S* => (\S+)", linked)[1]).resolve())
+    assert library in mapped
+    assert library.startswith("/usr/lib/") or "/infeed.libs/" in library
+
+
+def test_all_of_these_with_the_libcurl_of_conda_forge(tmp_path):
+    """In a process of their own, with a copy of the package whose _libcurl.so is linked to it."""
+    prefix = servers.CACHE / "libcurl"
+    library = prefix / "lib/libcurl.so.4"
+    assert library.exists(), f"{library} is missing. ./run test-integrations installs it."
+    package = Path(infeed.__path__[0])
+    (tmp_path / "infeed").mkdir()
+    (tmp_path / "infeed.libs").symlink_to(package.with_name("infeed.libs"))
+    for file in package.iterdir():
+        if file.name != "_libcurl.so":
+            (tmp_path / "infeed" / file.name).symlink_to(file)
+    link = ["g++", "-std=c++20", "-shared", "-fPIC", f"-I{ROOT}", f"-I{prefix}/include"]
+    link += [ROOT / "src/remote/libcurl_linked.cc", library, "-o", tmp_path / "infeed/_libcurl.so"]
+    subprocess.run(link, check=True)
+
+    variables = os.environ | {
+        "PYTHONPATH": str(tmp_path),
+        "LD_LIBRARY_PATH": str(library.parent),  # It needs its own OpenSSL.
+        "INFEED_TEST_LIBCURL": str(library.resolve()),
+        "XDG_CACHE_HOME": str(servers.CACHE.parent),
+    }
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    # The second file has listing tokens that MinIO does not make, with spaces and non-ASCII.
+    for tests in [__file__, ROOT / "tests/python/test_remote_s3.py"]:
+        arguments = [tests, "-k", "not conda_forge", "--basetemp", tmp_path / "temp"]
+        result = subprocess.run(command + arguments, env=variables, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
