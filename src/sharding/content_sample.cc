@@ -18,6 +18,8 @@ namespace {
 
 constexpr int64_t kSampledFiles = 4;
 constexpr int64_t kSpotBytes = 1024;
+// From a server that ignores ranges, all that precedes a spot must come too.
+constexpr int64_t kSampledSpan = int64_t{4} << 20;
 
 struct SampledFile {
   FileInfo info;
@@ -25,19 +27,16 @@ struct SampledFile {
   // Nothing for a spot that cannot be read, which the pass will report.
   std::array<std::optional<uint64_t>, kSpotsPerSample> hashes{};
 
-  // The middle of one of its equal parts. A URL goes past the disk cache, which
-  // would fetch a whole block.
+  // The middle of one of the span's equal parts. A URL goes past the disk
+  // cache, which would fetch a whole block.
   void ReadSpot(int64_t spot, const std::stop_token& stop) {
-    const int64_t begin = info.size / kSpotsPerSample * spot;
-    const int64_t part = spot + 1 < kSpotsPerSample
-                             ? info.size / kSpotsPerSample
-                             : info.size - begin;
+    const int64_t span = std::min(info.size, kSampledSpan);
+    const int64_t begin = span * spot / kSpotsPerSample;
+    const int64_t part = span * (spot + 1) / kSpotsPerSample - begin;
     std::string bytes(std::min(part, kSpotBytes), '\0');
     const int64_t offset = begin + (part - std::ssize(bytes)) / 2;
     try {
-      if (bytes.empty()) {
-        // There is nothing to ask for.
-      } else if (store) {
+      if (store) {
         ReadFully(*store, info, offset, bytes, stop);
       } else {
         bytes.resize(InputFile(info).ReadAt(offset, bytes));
