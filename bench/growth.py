@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("axes", nargs="*", metavar="AXIS", help=", ".join(AXES))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.child:
         print(json.dumps(measure(args.axes[0], int(args.child[0]), args.folder, args.child[1])))
         return
