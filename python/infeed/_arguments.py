@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from infeed import _core
-from infeed._error import invalid
+from infeed._error import invalid, printable
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files: TypeAlias = Path | Iterable[Path]
@@ -44,7 +44,7 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(printable(message), stacklevel=level)
 
 
 def wrong_type(name: str, wanted: str, value: object) -> TypeError:

@@ -9,7 +9,7 @@ from infeed import _callbacks, _core
 from infeed._arguments import DTypeLike, Location, Names, Path
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
-from infeed._error import Error, invalid
+from infeed._error import Error, invalid, printable
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._media import MediaStages
@@ -239,4 +239,4 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelS
         fields = ", ".join(
             f"{name}: {dtype}{list(shape) or ''}" for name, (dtype, shape) in self.fields.items()
         )
-        return f"<Dataset {steps} {{{fields or '...'}}}>"
+        return printable(f"<Dataset {steps} {{{fields or '...'}}}>")

@@ -1,12 +1,30 @@
 """The library's exception."""
 
+import re
+
+# Control codes, line separators, the marks that change text's direction, and lone surrogates.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def _escape(match: re.Match[str]) -> str:
+    # Python keeps a file name's bytes that are not UTF-8 as these surrogates.
+    errors = "surrogateescape" if "\udc80" <= match[0] <= "\udcff" else "surrogatepass"
+    return "".join(f"\\x{byte:02x}" for byte in match[0].encode("utf-8", errors))
+
+
+def printable(message: str) -> str:
+    """Escapes what cannot be encoded or could steer a terminal, as the C++ library does."""
+    return _UNPRINTABLE.sub(_escape, message)
+
 
 class Error(Exception):
     """Any failure, except that an argument of the wrong Python type is a TypeError.
 
     Attributes:
         code: TensorFlow's name for the status, such as "DataLoss" or "InvalidArgument".
-        message: What went wrong.
+        message: What went wrong, with control characters and bytes that are not UTF-8 escaped.
         file: The file of the record at fault, or None if the error is not about a record.
         record: Its number within the file, from 0, or None if that is not known.
         offset: The place of its first byte, after decompression, or None, as for Parquet.
@@ -22,6 +40,7 @@ class Error(Exception):
         record: int | None = None,
         offset: int | None = None,
     ) -> None:
+        message = printable(message)
         super().__init__(code, message)
         self.code = code
         self.message = message

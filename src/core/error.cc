@@ -6,6 +6,7 @@
 
 #include "pipeline/filespec.h"
 #include "src/core/fail.h"
+#include "src/core/text.h"
 #include "src/core/url.h"
 
 namespace pipeline {
@@ -21,7 +22,8 @@ std::string_view CodeName(Code code) {
 }
 
 Error::Error(Code code, std::string_view message)
-    : std::runtime_error(fmt::format("{}: {}", CodeName(code), message)),
+    : std::runtime_error(fmt::format("{}: {}", CodeName(code),
+                                     internal::EscapeMessage(message))),
       code_(code) {}
 
 Error::Error(Code code, std::string_view message, RecordPlace place)
@@ -46,6 +48,8 @@ void RethrowFailedAllocation() {
   }
 }
 
+// Saved states hold what this gives, so it must stay as it is. Error escapes
+// the other characters that are unsafe to print.
 std::string Quote(std::string_view text) {
   std::string quoted = "'";
   // A URL may also stand within it, as after a stray space.

@@ -12,10 +12,8 @@ namespace {
 // For a label in double quotes, where Graphviz also expands "&amp;" and "\N".
 std::string Escape(std::string_view text) {
   std::string escaped;
-  for (const char c : internal::ToUtf8(text)) {
-    if (static_cast<unsigned char>(c) < 0x20 || c == 0x7f) {
-      escaped += fmt::format("\\\\x{:02x}", static_cast<int>(c));
-    } else if (c == '&') {
+  for (const char c : internal::EscapeControls(internal::ToUtf8(text))) {
+    if (c == '&') {
       escaped += "&amp;";
     } else {
       if (c == '"' || c == '\\') escaped += '\\';

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "src/core/text.h"
 #include "src/io/disk_cache.h"
 #include "src/io/file_systems.h"
 #include "src/io/io_threads.h"
@@ -72,7 +73,7 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   void Warn(const std::string& text) {
     const std::lock_guard lock(mutex);
     if (lender.warn) return lender.warn(text);
-    std::fputs(("infeed: " + text + "\n").c_str(), stderr);
+    std::fputs(("infeed: " + EscapeMessage(text) + "\n").c_str(), stderr);
   }
 
   Lender lender;

@@ -7,6 +7,7 @@
 #include "src/core/fail.h"
 #include "src/core/forever.h"
 #include "src/core/process.h"
+#include "src/core/text.h"
 #include "src/runtime/delivery.h"
 #include "src/runtime/division.h"
 #include "src/runtime/even.h"
@@ -150,7 +151,8 @@ class Loader::Impl {
   // Without the lock, since a callback may use the Loader.
   void SayWarnings() {
     if (inherited()) return;
-    for (const std::string& warning : facilities_.warnings.Take()) {
+    for (const std::string& text : facilities_.warnings.Take()) {
+      const std::string warning = internal::EscapeMessage(text);
       if (on_warning_) {
         on_warning_(warning);
       } else {

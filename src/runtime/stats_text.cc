@@ -79,20 +79,7 @@ std::string TotalsText(const LoaderStats& stats) {
 }  // namespace
 
 std::string Printable(std::string_view bytes) {
-  const std::string text = ToUtf8(HideSecrets(RedactUrlsIn(bytes)));
-  std::string shown;
-  for (size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<uint8_t>(text[i]);
-    // Terminals also obey U+0080 to U+009F.
-    const bool wide = byte == 0xc2 && static_cast<uint8_t>(text[i + 1]) < 0xa0;
-    if (wide) byte = static_cast<uint8_t>(text[++i]);
-    if (wide || byte < 0x20 || byte == 0x7f) {
-      shown += fmt::format("\\x{:02x}", byte);
-    } else {
-      shown += text[i];
-    }
-  }
-  return shown;
+  return EscapeControls(HideSecrets(RedactUrlsIn(bytes)));
 }
 
 std::string PercentText(double share) {

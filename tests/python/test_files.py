@@ -62,7 +62,7 @@ def test_names_that_are_not_utf8_survive(tmp_path):
     with raises("DataLoss") as caught:
         list(infeed.read_tfrecord(path))
     assert caught.value.file == str(path)
-    assert str(path) in str(caught.value)
+    assert rf"{tmp_path}/caf\xe9" in str(caught.value)
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip", "zlib", "zstd"])

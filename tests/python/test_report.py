@@ -116,13 +116,13 @@ def test_hostile_names_stay_text(tmp_path):
     page = Page(loader.report_html())
     assert not {"script", "img", "a", "link"} & set(page.tags)
     assert not {"src", "href", "onerror"} & page.attributes
-    shown = attack.replace("\x1b", r"\x1b").replace("\x9b", r"\x9b").replace("\n", r"\x0a")
+    shown = attack.replace("\x1b", r"\x1b").replace("\x9b", r"\xc2\x9b").replace("\n", r"\x0a")
     assert any(text.startswith(f"'{shown}' into Batch") for text in page.texts)
-    assert any("\ufffd\ufffd.jsonl" in text for text in page.texts)
+    assert any(r"\xff\xc2.jsonl" in text for text in page.texts)
     assert all(line.isprintable() for line in str(loader.stats()).split("\n"))
     assert loader.trace_json().isascii()
     places = {e["args"]["made at"] for e in spans(loader) if "args" in e}
-    assert places == {shown.rsplit("/")[-1] + "\ufffd:1"}
+    assert places == {shown.rsplit("/")[-1] + r"\xff:1"}
 
 
 def test_credentials_never_show(server):  # noqa: F811
