@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "cli/example_encoder.h"
@@ -124,9 +127,48 @@ int32_t CheckedShardCount(int64_t count, const Input& input) {
   return static_cast<int32_t>(count);
 }
 
+// Refuses a name whose extensions promise other than what is written.
+void CheckOutputName(const ConvertOptions& options) {
+  static const std::set<std::string_view> kOtherFormats = {
+      "7z",   "array_record", "arrayrecord", "arrow",   "avro",
+      "bz2",  "csv",          "db",          "feather", "h5",
+      "hdf5", "json",         "jsonl",       "lance",   "lmdb",
+      "lz4",  "mds",          "ndjson",      "npy",     "npz",
+      "orc",  "parq",         "parquet",     "pickle",  "pkl",
+      "pq",   "pt",           "safetensors", "sqlite",  "tar",
+      "tgz",  "tsv",          "txt",         "xlsx",    "xz",
+      "zip"};
+  static const std::map<std::string_view, std::string_view> kCodecs = {
+      {"gz", "gzip"},   {"gzip", "gzip"}, {"zst", "zstd"},
+      {"zstd", "zstd"}, {"zlib", "zlib"}, {"zz", "zlib"}};
+  const std::string name = std::filesystem::path(options.output).filename();
+  // In "a.tar@4.gz", the shards' numbers will stand between the two.
+  for (std::filesystem::path part : {name, name.substr(0, name.rfind('@'))}) {
+    for (; part.has_extension(); part.replace_extension()) {
+      std::string extension = part.extension().string().substr(1);
+      for (char& c : extension) {
+        c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+      }
+      if (kOtherFormats.contains(extension)) {
+        throw UsageError(fmt::format(
+            "--output ends in .{}, but convert writes only TFRecord shards. "
+            "Give a name such as 'train' or 'train@16.tfrecord'.",
+            extension));
+      }
+      const auto codec = kCodecs.find(extension);
+      if (codec == kCodecs.end()) break;
+      if (ParseCompression(codec->second) == options.compression) continue;
+      throw UsageError(fmt::format(
+          "--output ends in .{}. Give --compress {}, or another name.",
+          extension, codec->second));
+    }
+  }
+}
+
 }  // namespace
 
 Conversion Convert(const Input& input, const ConvertOptions& options) {
+  CheckOutputName(options);
   Conversion result;
   result.format = input.format();
   const Dataset records = input.Read();

@@ -244,3 +244,20 @@ def test_the_reported_types_give_the_rows_back():
     result = report("convert", "in.jsonl", "-o", "out")
     features = {f["name"]: infeed.Feature(f["type"]) for f in result["features"]}
     assert list(infeed.read_tfrecord("out@1").parse_example(features)) == rows
+
+
+@pytest.mark.parametrize(
+    "name", ["c.tar", "new/c@4.PARQUET", "c.tar@4", "c@.jsonl.gz", "c.csv@2.gz", "c.npy", "c.xz"]
+)
+def test_a_name_that_promises_another_format_is_refused(name):
+    put("in.txt", "a\n")
+    assert "only TFRecord" in run("convert", "in.txt", "-o", name, "-z", "gzip", status=2)[1]
+    assert os.listdir() == ["in.txt"]
+
+
+def test_so_is_one_that_promises_another_codec():
+    put("in.txt", "a\n")
+    for codec in "none", "zstd":
+        refusal = run("convert", "in.txt", "-o", "c@1.tfrecord.gz", "-z", codec, status=2)[1]
+        assert "--compress gzip" in refusal
+    assert report("convert", "in.txt", "-o", "a.tar/v1.2@1.gz", "-z", "gzip")["records"] == 1
