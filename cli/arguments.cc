@@ -43,7 +43,8 @@ Flags For(const Flags& flags, const std::string& heading, InputOptions& input,
 
 void AddFields(const Flags& flags, InputOptions& input) {
   using enum FileFormat;
-  Flags named = For(flags, "Fields", input, {kCsv, kJsonl, kTar, kParquet});
+  Flags named =
+      For(flags, "Fields", input, {kCsv, kJsonl, kJson, kTar, kParquet});
   named.List("--columns", "Only these columns, keys or extensions",
              Append(input.columns));
   named.Text("--default", "NAME=VALUE", "Stands in for a missing value",
@@ -53,7 +54,7 @@ void AddFields(const Flags& flags, InputOptions& input) {
                  RefuseRepeat("--default", name);
                }
              });
-  Flags typed = For(flags, "Fields", input, {kCsv, kJsonl});
+  Flags typed = For(flags, "Fields", input, {kCsv, kJsonl, kJson});
   typed.Text("--feature", "NAME=TYPE",
              "A CSV or JSON field's type, such as str or int64[-1]",
              [&input](const std::string& text) {
@@ -63,8 +64,9 @@ void AddFields(const Flags& flags, InputOptions& input) {
                }
                input.features.push_back(std::move(feature));
              });
-  typed.Text("--encoding", "NAME", "Of CSV or JSON that is not Unicode",
-             Assign(input.encoding));
+  Flags text = For(flags, "Fields", input, {kCsv, kJsonl, kJson, kLines});
+  text.Text("--encoding", "NAME", "Of text that has no byte-order mark",
+            Assign(input.encoding));
 }
 
 void AddCsv(const Flags& flags, InputOptions& input) {
@@ -82,8 +84,10 @@ void AddCsv(const Flags& flags, InputOptions& input) {
              Set(dialect.skip_empty_rows, std::optional(true)));
   csv.Switch("--keep-empty-rows", "Take such rows for records of empty cells",
              Set(dialect.skip_empty_rows, std::optional(false)));
+  csv.Switch("--quoting", "Quotation marks enclose cells",
+             Set(dialect.quoting, {true}));
   csv.Switch("--no-quoting", "A quotation mark is a character like any other",
-             Set(dialect.quoting, false));
+             Set(dialect.quoting, {false}));
   csv.Switch("--trim", "Drop the spaces around text",
              Set(dialect.trim, {true}));
   csv.Switch("--no-trim", "Keep them", Set(dialect.trim, {false}));

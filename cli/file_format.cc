@@ -158,8 +158,9 @@ std::optional<FileFormat> Classify(const std::string& file,
   const std::optional<FileFormat> named = FromName(file);
   if (head.empty() || (named && named < FileFormat::kCsv)) return named;
   const std::optional<std::string> text = AsText(file, head, options, encoding);
-  if (text && SniffFile(*text).kind == FileKind::kJsonl)
-    return FileFormat::kJsonl;
+  const FileKind kind = text ? SniffFile(*text).kind : FileKind::kUnknown;
+  if (kind == FileKind::kJsonl) return FileFormat::kJsonl;
+  if (kind == FileKind::kJsonList) return FileFormat::kJson;
   if (named || !text) return named;
   for (const char separator : {',', '\t', ';', '|'}) {
     if (LooksLikeTable(*text, separator)) return FileFormat::kCsv;
@@ -171,8 +172,8 @@ std::optional<FileFormat> Classify(const std::string& file,
 
 std::string_view FormatTitle(FileFormat format) {
   constexpr std::array<std::string_view, kFormatNames.size()> kTitles = {
-      "TFRecord",   "tar", "Parquet",       "whole files",
-      "JSON Lines", "CSV", "lines of text", "fixed-length records"};
+      "TFRecord", "tar", "Parquet",       "whole files",         "JSON Lines",
+      "JSON",     "CSV", "lines of text", "fixed-length records"};
   return kTitles.at(static_cast<size_t>(format));
 }
 
@@ -215,6 +216,8 @@ FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
     std::optional<FileFormat> format = Classify(name, head, options, encoding);
     if (in_folder && (!format || format == FileFormat::kLines)) {
       format = FileFormat::kFiles;
+    } else if (format >= FileFormat::kCsv && Extension(name) == "json") {
+      format = FileFormat::kJson;  // Its lines are no records.
     }
     if (format) ++votes.at(static_cast<size_t>(*format));
   }

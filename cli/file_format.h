@@ -23,14 +23,16 @@ enum class FileFormat : uint8_t {
   kParquet,
   kFiles,
   kJsonl,
+  kJson,
   kCsv,
   kLines,
   kFixed,
 };
 
 // As --format takes them, in that order.
-inline constexpr std::array<std::string_view, 8> kFormatNames = {
-    "tfrecord", "tar", "parquet", "files", "jsonl", "csv", "lines", "fixed"};
+inline constexpr std::array<std::string_view, 9> kFormatNames = {
+    "tfrecord", "tar", "parquet", "files", "jsonl",
+    "json",     "csv", "lines",   "fixed"};
 
 inline std::string_view FormatName(FileFormat format) {
   return kFormatNames.at(static_cast<size_t>(format));

@@ -131,8 +131,8 @@ Compression Input::compression() const {
 }
 
 bool Input::MayMissKeys() const {
-  return format_ == FileFormat::kJsonl && options_.columns.empty() &&
-         HasDottedName(options_.features);
+  return (format_ == FileFormat::kJsonl || format_ == FileFormat::kJson) &&
+         options_.columns.empty() && HasDottedName(options_.features);
 }
 
 Dataset Input::Read() const { return ReadSpecs(specs_); }
@@ -171,11 +171,15 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
     case FileFormat::kTFRecord:
       break;
     case FileFormat::kLines:
-      return ReadLines(specs, common, NoLine());
+      return ReadLines(specs,
+                       {common.compression, common.source, options_.encoding},
+                       NoLine());
     case FileFormat::kCsv:
       return ReadTable(specs, options_.dialect, ReadCsv);
     case FileFormat::kJsonl:
       return ReadTable(specs, ReadJsonlOptions(), ReadJsonl);
+    case FileFormat::kJson:
+      return ReadTable(specs, ReadJsonlOptions(), ReadJson);
     case FileFormat::kTar:
       return ReadTar(specs,
                      {.fields = options_.columns,

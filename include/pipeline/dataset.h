@@ -296,9 +296,16 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options = {},
 // The names of the folders that those files lie in, sorted.
 std::vector<std::string> FindClasses(const Files& files);
 
-// The field `value`: each line's bytes, without the LF, CRLF or CR that ends it
-// and without a file's byte-order mark. UTF-16 and UTF-32 become UTF-8.
-Dataset ReadLines(const Files& files, const ReadOptions& options = {},
+struct ReadLinesOptions {
+  Compression compression = Compression::kAuto;
+  SourceOptions source{};
+  // A name that iconv knows, of an encoding to convert from.
+  std::string encoding{};
+};
+
+// The field `value`: each line's bytes, without the LF, CRLF or CR that ends
+// it. A byte-order mark is left out, and its encoding becomes UTF-8.
+Dataset ReadLines(const Files& files, const ReadLinesOptions& options = {},
                   const Location& at = Location::Current());
 
 // What becomes of a file's last bytes, if they are too few for a record.

@@ -24,7 +24,8 @@ enum class FileKind : uint8_t {
   kOtherBinary,
   kWebPage,
   kJsonl,
-  kCsv,  // Known only by its name.
+  kJsonList,  // One list of objects.
+  kCsv,       // Known only by its name.
   kText,
 };
 

@@ -1,6 +1,6 @@
-// Sources for tables that are kept as text: CSV and JSON Lines.
+// Sources for tables that are kept as text: CSV, JSON Lines and JSON.
 //
-// Both read the start of the data when they are called, to check the fields and
+// They read the start of the data when they are called, to check the fields and
 // to infer the types that are not given. A later value that does not fit is an
 // InvalidArgument with its line and column, which SkipErrors() can drop.
 
@@ -38,19 +38,22 @@ struct ReadCsvOptions {
   // Lines above the table, such as a title.
   std::optional<int64_t> skip_lines{};
   // Whether to leave out rows that have only separators, as blank lines are. By
-  // default that is done if types would be inferred from one, and any other is
-  // an error.
+  // default they are kept only if every field is a feature that takes an empty
+  // cell.
   std::optional<bool> skip_empty_rows{};
-  // If false, a quotation mark is a character like any other.
-  bool quoting = true;
+  // If false, a quotation mark is a character like any other. By default
+  // quotes count, unless the file suggests that they are text, which is an
+  // error.
+  std::optional<bool> quoting{};
   // Whether to drop the spaces around unquoted text.
   std::optional<bool> trim{};
   std::optional<char> decimal{};
   std::optional<char> thousands{};
   // Cells that count as empty. By default "NA", "null" and the like do, but
-  // only among inferred numbers.
+  // only among numbers.
   std::optional<std::vector<std::string>> missing{};
-  // A name that iconv knows. UTF-8, UTF-16 and UTF-32 need none.
+  // A name that iconv knows. UTF-8 needs none, and a byte-order mark overrides
+  // it.
   std::string encoding{};
   int64_t max_json_depth = 512;  // Of lists and objects.
   Compression compression = Compression::kAuto;
@@ -68,7 +71,8 @@ struct ReadJsonlOptions {
   // The fields to give; those without a feature are inferred. By default the
   // features, or else every key, which {"*"} also asks for.
   std::vector<std::string> columns{};
-  // A name that iconv knows. UTF-8, UTF-16 and UTF-32 need none.
+  // A name that iconv knows. UTF-8 needs none, and a byte-order mark overrides
+  // it.
   std::string encoding{};
   int64_t max_json_depth = 512;  // Of lists and objects.
   Compression compression = Compression::kAuto;
@@ -78,6 +82,11 @@ struct ReadJsonlOptions {
 // A record per line that is not blank. Each must hold one object.
 Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options = {},
                   const Location& at = Location::Current());
+
+// The same for files that each hold one list of objects. They are streamed, but
+// not read in pieces.
+Dataset ReadJson(const Files& files, const ReadJsonlOptions& options = {},
+                 const Location& at = Location::Current());
 
 }  // namespace pipeline
 

@@ -42,29 +42,27 @@ Dataset Tar(const Specs& files, const ReadArguments& arguments,
   return ReadTar(files, options, at);
 }
 
-// For sources that have only the common options.
-template <typename Options>
-auto WithReadOptions(Dataset (*read)(const Files&, const Options&,
-                                     const Location&)) {
-  return [read](const Specs& files, const ReadArguments& arguments,
-                const Location& at) {
-    const ReadOptions options = ToReadOptions(arguments);
-    return read(files,
-                {.compression = options.compression, .source = options.source},
-                at);
-  };
+Dataset TFRecords(const Specs& files, const ReadArguments& arguments,
+                  const Location& at) {
+  return ReadTFRecord(files, ToReadOptions(arguments), at);
+}
+
+Dataset TextLines(const Specs& files, const ReadArguments& arguments,
+                  const std::string& encoding, const Location& at) {
+  const ReadOptions read = ToReadOptions(arguments);
+  return ReadLines(files, {read.compression, read.source, encoding}, at);
 }
 
 }  // namespace
 
 void BindSources(nb::module_& module) {
-  module.def("read_tfrecord", WithReadOptions(ReadTFRecord), ReleaseGil());
+  module.def("read_tfrecord", &TFRecords, ReleaseGil());
   module.def("read_files", &WholeFiles, ReleaseGil());
   module.def(
       "find_classes", [](const Specs& files) { return FindClasses(files); },
       ReleaseGil());
   module.def("read_tar", &Tar, ReleaseGil());
-  module.def("read_lines", WithReadOptions(ReadLines), ReleaseGil());
+  module.def("read_lines", &TextLines, ReleaseGil());
   module.def("read_fixed_length", &FixedLength, ReleaseGil());
 }
 

@@ -1,5 +1,6 @@
 """What the sources that read files have in common."""
 
+import codecs
 from typing import Any, TypedDict
 
 from infeed import _arguments as check
@@ -34,6 +35,17 @@ _LIMITS = {
     "max_window_bytes": 2 << 30,
     "max_shards": 10_000_000,
 }
+
+
+def encoding_name(name: str | None) -> str:
+    """The library's name for one of Python's encodings."""
+    if name is None:
+        return ""
+    try:
+        name = codecs.lookup(check.text("encoding", name)).name
+    except LookupError:
+        return name  # iconv may know it.
+    return {"utf-8-sig": "utf-8", "mac-roman": "macintosh"}.get(name, name)
 
 
 def file_source(

@@ -8,7 +8,7 @@ from infeed import _core
 from infeed._arguments import DTypeLike, Files
 from infeed._callbacks import Fields, FromIterable, Result
 from infeed._dataset import Dataset, Step, build
-from infeed._file_source import SourceOptions, file_source
+from infeed._file_source import SourceOptions, encoding_name, file_source
 from infeed._queue import Queue
 from infeed._values import pack_column
 
@@ -88,14 +88,21 @@ def _member(name: str, value: object) -> bytes | str:
 
 
 def read_lines(
-    files: Files, *, compression: str = "auto", **options: Unpack[SourceOptions]
+    files: Files,
+    *,
+    encoding: str | None = None,
+    compression: str = "auto",
+    **options: Unpack[SourceOptions],
 ) -> Dataset:
     """Lines, as bytes in the field `value`, without their LF, CRLF or CR.
 
-    A byte-order mark is left out, and UTF-16 and UTF-32 become UTF-8. The arguments are those
-    of `read_tfrecord`.
+    Args:
+        files: As in `expand_files`. They are listed now, and read in that order.
+        encoding: To convert from, to UTF-8, such as "cp1252" or "utf-16-le". A byte-order mark
+            overrides it, and is left out. With neither, the bytes stay as they are.
+        compression: As in `read_tfrecord`.
     """
-    return file_source("read_lines", files, compression, options)
+    return file_source("read_lines", files, compression, options, encoding_name(encoding))
 
 
 def read_fixed_length(

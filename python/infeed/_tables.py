@@ -1,6 +1,5 @@
 """Datasets that read CSV and JSON Lines."""
 
-import codecs
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
@@ -9,17 +8,7 @@ from infeed._arguments import Files
 from infeed._dataset import Dataset
 from infeed._error import invalid
 from infeed._fields import Feature, plain_feature
-from infeed._file_source import SourceOptions, file_source
-
-
-def _encoding(name: str | None) -> str:
-    if name is None:
-        return ""
-    try:
-        name = codecs.lookup(check.text("encoding", name)).name
-    except LookupError:
-        return name  # iconv may know it.
-    return {"utf-8-sig": "utf-8", "mac-roman": "macintosh"}.get(name, name)
+from infeed._file_source import SourceOptions, encoding_name, file_source
 
 
 def _common(
@@ -31,7 +20,7 @@ def _common(
     return {
         "features": check.by_name("features", features, plain_feature),
         "columns": check.some_names("columns", columns),
-        "encoding": _encoding(encoding),
+        "encoding": encoding_name(encoding),
         "max_json_depth": check.integer("max_json_depth", max_json_depth),
     }
 
@@ -53,7 +42,7 @@ def read_csv(
     names: Iterable[str] | None = None,
     skip_lines: int | None = None,
     skip_empty_rows: bool | None = None,
-    quoting: bool = True,
+    quoting: bool | None = None,
     trim: bool | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
@@ -80,25 +69,27 @@ def read_csv(
             or else they are "column_0" and so on.
         skip_lines: How many lie above the table, as a title does.
         skip_empty_rows: Whether to leave out rows that have only separators, as blank lines are.
-            By default that is done if types would be inferred from one, and any other is an error.
-        quoting: If False, a quotation mark is a character like any other.
+            By default they are kept only if every field is a feature that takes an empty cell.
+        quoting: If False, a quotation mark is a character like any other. By default quotes count,
+            unless the file suggests that they are text, which is an error.
         trim: Whether to drop the spaces around unquoted text.
         decimal: The mark before a fraction.
         thousands: The mark between groups of three digits.
         missing: Cells that count as empty. By default "NA", "null" and the like do, but only
-            among inferred numbers.
-        encoding: Such as "cp1252". UTF-8, UTF-16 and UTF-32 need none.
+            among numbers.
+        encoding: Such as "cp1252" or "utf-16-le". UTF-8 needs none, and a byte-order mark
+            overrides it.
         max_json_depth: How deep lists and objects may nest.
         compression: As in `read_tfrecord`.
     """
     given = _common(features, columns, encoding, max_json_depth)
     given["names"] = check.some_names("names", names)
-    given["quoting"] = check.flag("quoting", quoting)
     for name, value, convert in (
         ("separator", separator, _mark),
         ("decimal", decimal, _mark),
         ("thousands", thousands, _mark),
         ("header", header, check.flag),
+        ("quoting", quoting, check.flag),
         ("trim", trim, check.flag),
         ("skip_empty_rows", skip_empty_rows, check.flag),
         ("skip_lines", skip_lines, check.integer),

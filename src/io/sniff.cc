@@ -117,6 +117,7 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
 
     {{kWebPage, "a web page", kDownload}, "", "html htm"},
     {{kJsonl, "JSON Lines", "Read it with read_jsonl."}, "", "jsonl ndjson"},
+    {{kJsonList, "one JSON list", "`infeed convert` makes records of it."}},
     {{kCsv, "CSV", "Read it with read_csv."}, "", "csv tsv"},
     {{kText, "text"}, "", "txt"},
 });
@@ -198,6 +199,15 @@ bool BeginsJsonLines(std::string_view text) {
          line[line.find_last_not_of(kWhiteSpace)] == '}';
 }
 
+bool BeginsJsonList(std::string_view text) {
+  for (const char wanted : {'[', '{', '"'}) {
+    const size_t next = text.find_first_not_of(kWhiteSpace);
+    if (next == text.npos || text[next] != wanted) return false;
+    text.remove_prefix(next + 1);
+  }
+  return true;
+}
+
 FileType SniffText(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   text.remove_prefix(
@@ -209,6 +219,7 @@ FileType SniffText(std::string_view text) {
     if (EqualsLowered(text.substr(0, tag.size()), tag))
       return TypeOfKind(kWebPage);
   }
+  if (BeginsJsonList(text)) return TypeOfKind(kJsonList);
   return TypeOfKind(BeginsJsonLines(text) ? kJsonl : kText);
 }
 

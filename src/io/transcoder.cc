@@ -8,7 +8,6 @@
 
 #include "src/core/ascii.h"
 #include "src/core/fail.h"
-#include "src/core/tensors.h"
 
 namespace pipeline::internal {
 namespace {
@@ -16,50 +15,33 @@ namespace {
 struct WideEncoding {
   const char* name;
   std::string_view mark;
-  size_t low;  // Where a code unit has its lowest byte.
 };
 
 constexpr std::array<WideEncoding, 4> kWideEncodings = {{
-    {"UTF-32LE", {"\xff\xfe\0\0", 4}, 0},
-    {"UTF-32BE", {"\0\0\xfe\xff", 4}, 3},
-    {"UTF-16LE", "\xff\xfe", 0},
-    {"UTF-16BE", "\xfe\xff", 1},
+    {"UTF-32LE", {"\xff\xfe\0\0", 4}},
+    {"UTF-32BE", {"\0\0\xfe\xff", 4}},
+    {"UTF-16LE", "\xff\xfe"},
+    {"UTF-16BE", "\xfe\xff"},
 }};
 
-// Without a mark: mostly wide ASCII, or else wide line breaks in what is no
-// other text. UTF-8 with stray NULs is neither.
-bool LooksWide(std::string_view head, const WideEncoding& encoding) {
-  const size_t width = encoding.mark.size();
-  size_t ascii = 0;
-  ptrdiff_t breaks = 0;
-  for (size_t at = 0; at + width <= head.size(); at += width) {
-    const std::string_view unit = head.substr(at, width);
-    const size_t first = unit.find_first_not_of('\0');
-    if (first == std::string_view::npos) return false;
-    if (first != encoding.low || unit.find_last_not_of('\0') != first) continue;
-    ++ascii;
-    breaks += unit[first] == '\n' || unit[first] == '\r' ? 1 : 0;
-  }
-  if (ascii >= 2 && 3 * ascii >= 2 * (head.size() / width)) return true;
-  const auto is_control = [](char c) { return c > '\0' && c < '\t'; };
-  return 2 * breaks > std::count(head.begin(), head.end(), '\n') &&
-         (!IsUtf8(head) || std::any_of(head.begin(), head.end(), is_control));
-}
-
-// Python and iconv put other marks between the parts of a name.
-iconv_t OpenConverter(std::string name) {
-  const std::string given = name;
+iconv_t OpenConverter(const std::string& given) {
+  std::string name = Lowered(given);
   // iconv's own turns each backslash into a yen sign, even in a JSON escape.
-  for (const char* alias : {"shift_jis", "shift-jis", "sjis"}) {
-    if (EqualsLowered(given, alias)) name = "CP932";
+  if (name == "shift_jis" || name == "shift-jis" || name == "sjis") {
+    name = "cp932";
   }
-  for (int spelling = 0; spelling < 3; ++spelling) {
-    if (spelling == 1) std::replace(name.begin(), name.end(), '_', '-');
-    if (spelling == 2) std::erase(name, '-');
-    iconv_t converter = iconv_open("UTF-8", name.c_str());
-    if (reinterpret_cast<intptr_t>(converter) != -1) return converter;
+  // Python punctuates these in ways of its own, and iconv needs no punctuation.
+  if (name.starts_with("utf") || name.starts_with("iso2022") ||
+      name == "euc_jp" || name == "euc_kr") {
+    std::erase_if(name, [](char c) { return c == '-' || c == '_'; });
   }
-  FailArgument("There is no encoding {}. `iconv -l` lists them.", Quote(given));
+  if (name == "euc_jisx0213") name = "euc-jisx0213";
+  iconv_t converter = iconv_open("UTF-8", name.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1) {
+    FailArgument("There is no encoding {}. `iconv -l` lists them.",
+                 Quote(given));
+  }
+  return converter;
 }
 
 }  // namespace
@@ -69,14 +51,7 @@ std::string EncodingOf(std::string_view head, const std::string& declared) {
   for (const WideEncoding& encoding : kWideEncodings) {
     if (head.starts_with(encoding.mark)) return encoding.name;
   }
-  if (declared == "UTF-8" || declared == "utf-8") return "";
-  if (!declared.empty() || head.find('\0') == std::string_view::npos) {
-    return declared;
-  }
-  for (const WideEncoding& encoding : kWideEncodings) {
-    if (LooksWide(head, encoding)) return encoding.name;
-  }
-  return "";
+  return EqualsLowered(declared, "utf-8") ? "" : declared;
 }
 
 Transcoder::Transcoder(std::string encoding, Source source)

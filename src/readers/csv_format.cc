@@ -78,12 +78,25 @@ class CsvFormat::Reading {
 CsvFormat::CsvFormat(const ReadCsvOptions& options, CsvLayout layout,
                      int64_t file_size)
     : layout_(std::move(layout)),
-
       encoding_(options.encoding),
-      skip_empty_rows_(options.skip_empty_rows == true),
+      skip_empty_rows_(SkipsEmptyRows(options)),
       max_line_bytes_(options.source.max_line_bytes),
       stretch_(layout_.has_line_breaks ? 16 * kCsvStretch : kCsvStretch),
       unquoted_(file_size / stretch_ + 1) {}
+
+bool CsvFormat::SkipsEmptyRows(const ReadCsvOptions& options) {
+  if (options.skip_empty_rows) return *options.skip_empty_rows;
+  const Features& features = options.features;
+  const bool infers =
+      features.empty() || options.columns.size() > features.size() ||
+      (options.columns.size() == 1 && options.columns[0] == "*");
+  return infers ||
+         std::any_of(features.begin(), features.end(), [](const auto& named) {
+           const Feature& feature = named.second;
+           return !feature.default_value && feature.shape.empty() &&
+                  feature.dtype != DType::kJson;
+         });
+}
 
 std::string CsvFormat::Describe(const ReadCsvOptions& options) {
   const auto show = [](const auto& option) {
@@ -98,8 +111,8 @@ std::string CsvFormat::Describe(const ReadCsvOptions& options) {
       Join(options.columns, Quote),
       Join(options.features,
            [](const auto& named) { return Quote(named.first); }),
-      show(options.skip_lines), options.skip_empty_rows == true,
-      options.quoting, show(options.trim), show(options.decimal),
+      show(options.skip_lines), SkipsEmptyRows(options),
+      options.quoting.value_or(true), show(options.trim), show(options.decimal),
       show(options.thousands),
       options.missing ? Join(*options.missing, Quote) : "auto",
       options.encoding);
@@ -111,17 +124,21 @@ void CsvFormat::SkipHeader(ByteReader& in) const {
 
 void CsvFormat::SkipGap(ByteReader& in) const {
   const CsvDialect& dialect = layout_.dialect;
+  if (const std::string_view ahead = in.Peek(0);
+      !ahead.empty() && ahead[0] > ' ' && ahead[0] != dialect.separator) {
+    return;
+  }
   in.Skip(AfterBlankLines(in, 0, dialect.separator));
   for (size_t at = 0; skip_empty_rows_;) {
     const std::string_view bytes = PeekBeforeDamage(in, at + 1);
-    if (bytes.size() <= at) {
-      in.Skip(at);
-      return;
-    }
-    const char c = bytes[at++];
-    if (IsLineEnd(c)) {
-      in.Skip(std::exchange(at, 0));
-    } else if (c != dialect.separator && !dialect.IsSpace(c)) {
+    const bool ended = bytes.size() <= at;
+    if (ended || IsLineEnd(bytes[at])) {
+      if (at > 0) met_empty_row_ = true;
+      in.Skip(std::exchange(at, 0) + (ended ? 0 : 1));
+      if (ended) return;
+    } else if (bytes[at] == dialect.separator || dialect.IsSpace(bytes[at])) {
+      ++at;
+    } else {
       return;
     }
   }

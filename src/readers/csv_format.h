@@ -28,12 +28,18 @@ class CsvFormat : public Format {
 
   const CsvLayout& layout() const { return layout_; }
 
+  // Whether rows of bare separators are left out.
+  static bool SkipsEmptyRows(const ReadCsvOptions& options);
+  // Whether one has been, by any reader of the file.
+  bool met_empty_row() const { return met_empty_row_; }
+
   std::string Name() const override { return "Csv"; }
   std::string Settings() const override { return settings_; }
   bool IsText() const override { return true; }
   std::string Encoding() const override { return encoding_; }
   bool Refuses(FileKind kind) const override {
-    return kind == FileKind::kWebPage || kind == FileKind::kJsonl;
+    return kind == FileKind::kWebPage || kind == FileKind::kJsonl ||
+           kind == FileKind::kJsonList;
   }
   void SkipHeader(ByteReader& in) const override;
   void SkipGap(ByteReader& in) const override;
@@ -57,6 +63,7 @@ class CsvFormat : public Format {
   // For each stretch of the file, how far back from its end a search for quotes
   // is known to find none. It saves time, and decides nothing.
   mutable std::vector<std::atomic<int32_t>> unquoted_;
+  mutable std::atomic<bool> met_empty_row_ = false;
 };
 
 }  // namespace pipeline::internal

@@ -36,6 +36,27 @@ std::vector<std::string> NamesIn(const PreviewRow& row) {
   return names;
 }
 
+bool IsQuotedCell(const CsvCell& cell) {
+  return cell.form != CsvCell::Form::kBare && !cell.malformed();
+}
+
+void NoteQuotes(std::span<const PreviewRow> rows, CsvLayout& layout) {
+  for (const PreviewRow& row : rows) {
+    if (row.broken || row.malformed ||
+        row.cells.size() != layout.columns.size()) {
+      continue;
+    }
+    for (const CsvCell& cell : row.cells) {
+      if (cell.form == CsvCell::Form::kBare) {
+        layout.has_bare_quotes |= cell.text.find('"') != kNotFound;
+      } else if (cell.form == CsvCell::Form::kEscaped ||
+                 cell.text.find(layout.dialect.separator) != kNotFound) {
+        layout.checks_quotes = false;
+      }
+    }
+  }
+}
+
 class LayoutDetector {
  public:
   LayoutDetector(const CsvHead& head, const ReadCsvOptions& options,
@@ -44,9 +65,14 @@ class LayoutDetector {
         options_(&options),
         wanted_(&wanted),
         has_header_(options.header.value_or(options.names.empty())),
+        quoting_(options.quoting.value_or(true)),
         separator_(options.separator) {
     StringReader in(head.bytes);
     SkipTextHeader(in);
+    if (in.Peek(0).starts_with("PAR1\x15")) {
+      FailArgument("The file is Parquet, which read_parquet reads.");
+    }
+    RequireWideEncoding(in, options.encoding);
     for (int64_t i = 0; i < options.skip_lines && in.buffered() > 0; ++i) {
       SkipLine(in);
     }
@@ -55,9 +81,6 @@ class LayoutDetector {
       FailArgument(
           "The file looks like JSON, which read_jsonl reads. If it has no "
           "header, give header=False.");
-    }
-    if (text.starts_with("PAR1\x15")) {
-      FailArgument("The file is Parquet, which read_parquet reads.");
     }
     // Excel's way to name the separator.
     const std::string_view line = in.Peek(0).substr(0, Seek(in, 0, '\n', '\r'));
@@ -75,8 +98,9 @@ class LayoutDetector {
       return std::nullopt;
     }
     CsvLayout layout;
-    layout.dialect = {preview.separator(), options_->quoting};
+    layout.dialect = {preview.separator(), quoting_};
     layout.data_offset = start_;
+    layout.checks_quotes = !options_->quoting.has_value();
     if (rows.empty()) return layout;
 
     size_t first = 0;  // Of the rows of data.
@@ -88,6 +112,9 @@ class LayoutDetector {
       if (names.empty()) names = CheckedNames(header);
       layout.data_offset = header.next;
       spaced = header.spaced;
+      if (header.cells.size() > 1) layout.header = header.text;
+      layout.checks_quotes &=
+          std::none_of(header.cells.begin(), header.cells.end(), IsQuotedCell);
     } else {
       if (names.empty() && options_->columns.empty()) names = *wanted_;
       if (names.empty()) names.resize(preview.width());
@@ -102,6 +129,7 @@ class LayoutDetector {
                     [](const PreviewRow& row) { return row.broken; });
     layout.numbers = ChooseStyle(preview, first);
     layout.columns = Headings(std::move(names));
+    NoteQuotes(std::span(rows).subspan(first), layout);
     for (size_t i = 0; has_header_ && i < layout.columns.size(); ++i) {
       layout.columns[i].unused =
           layout.columns[i].unnamed &&
@@ -116,8 +144,7 @@ class LayoutDetector {
 
  private:
   CsvPreview Preview(char separator, size_t rows) const {
-    return {
-        head_.bytes, head_.whole, start_, {separator, options_->quoting}, rows};
+    return {head_.bytes, head_.whole, start_, {separator, quoting_}, rows};
   }
 
   // The one that gives the wanted names, and then the most regular rows.
@@ -181,6 +208,13 @@ class LayoutDetector {
           "header=True if it is not.",
           LineOf(row));
     }
+    if (!options_->header && preview.LooksLikeTextData(found.value_or(0))) {
+      FailArgument(
+          "Line {} should be the header, but {} is like the rows below it. "
+          "Give header=False or the columns' names if it is data, and "
+          "header=True if it is not.",
+          LineOf(row), Excerpt(row.text));
+    }
     return found.value_or(0);
   }
 
@@ -220,6 +254,7 @@ class LayoutDetector {
   const ReadCsvOptions* options_;
   const std::vector<std::string>* wanted_;
   bool has_header_;
+  bool quoting_;
   std::optional<char> separator_;
   size_t start_ = 0;
 };
@@ -237,7 +272,7 @@ void CheckCsvOptions(const ReadCsvOptions& options) {
     if (!mark) return;
     if (*mark == '\0' || static_cast<unsigned char>(*mark) > 127 ||
         IsLineEnd(*mark) || IsDigit(*mark) ||
-        (*mark == '"' && options.quoting)) {
+        (*mark == '"' && options.quoting.value_or(true))) {
       FailArgument("The option {} cannot be {}.", name, Quote({&*mark, 1}));
     }
   };

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "pipeline/tables.h"
+#include "src/io/transcoder.h"
 #include "src/readers/csv_syntax.h"
 #include "src/readers/number_text.h"
 
@@ -27,8 +28,21 @@ struct CsvLayout {
   CsvDialect dialect;
   NumberStyle numbers;
   std::vector<Heading> columns;  // None in an empty file.
+  std::string header;            // Its text, if it has several columns.
   size_t data_offset = 0;
-  bool has_line_breaks = false;  // In a cell of the first rows.
+
+  // What the first rows have.
+  bool has_line_breaks = false;  // In a cell.
+  bool has_bare_quotes = false;  // Inside a cell that is not quoted.
+  // No quotes that only a writer of CSV would make, nor was `quoting` given.
+  bool checks_quotes = false;
+
+  // As in files that were joined end to end.
+  bool RepeatsHeader(std::string_view row) const {
+    return !header.empty() && row.ends_with(header) &&
+           (row.size() == header.size() ||
+            row.substr(0, row.size() - header.size()) == kByteOrderMark);
+  }
 };
 
 struct CsvHead {

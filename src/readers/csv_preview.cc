@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <string>
 #include <utility>
 
 namespace pipeline::internal {
@@ -12,6 +14,7 @@ constexpr size_t kMostCaptionRows = 32;
 
 PreviewRow SplitPreviewRow(std::string_view text, const CsvDialect& dialect) {
   PreviewRow row;
+  row.text = text;
   size_t spaces = 0;
   size_t tight = 0;
   for (CellReader cells(text, dialect); !cells.done();) {
@@ -26,6 +29,82 @@ PreviewRow SplitPreviewRow(std::string_view text, const CsvDialect& dialect) {
   row.broken = FindAny(text, 0, '\n', '\r') != kNotFound;
   row.spaced = spaces > 0 && tight == 0 && dialect.separator != ' ';
   return row;
+}
+
+using Texts = std::vector<std::string_view>;
+
+template <typename Test>
+bool MostPass(const Texts& values, const Test& test) {
+  return 2 * std::count_if(values.begin(), values.end(), test) >
+         std::ssize(values);
+}
+
+// ".jpg" for "a.jpg", or empty.
+std::string_view FileExtension(std::string_view text) {
+  constexpr size_t kLongest = 5;
+  const size_t dot = text.rfind('.');
+  if (dot == kNotFound || dot == 0 || text.size() - dot > kLongest) return {};
+  const std::string_view extension = text.substr(dot);
+  return extension.size() > 2 && !IsDigit(extension[1]) && extension[1] != ' '
+             ? extension
+             : std::string_view();
+}
+
+bool IsPathOrUrl(std::string_view text) {
+  return text.find("://") != kNotFound ||
+         (text.find_first_of("/\\") != kNotFound &&
+          !FileExtension(text).empty());
+}
+
+bool IsFileLike(std::string_view text, const Texts& below) {
+  if (IsPathOrUrl(text)) return MostPass(below, IsPathOrUrl);
+  const std::string_view extension = FileExtension(text);
+  return !extension.empty() && MostPass(below, [&](std::string_view value) {
+    return FileExtension(value) == extension;
+  });
+}
+
+// "id_0" for "id_123".
+std::string DigitPattern(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) {
+    if (!IsDigit(c) || !pattern.ends_with('0')) pattern += IsDigit(c) ? '0' : c;
+  }
+  return pattern;
+}
+
+// Such as "id_12", a date or a hash.
+bool IsIdLike(std::string_view text, const Texts& below) {
+  constexpr size_t kShortestHash = 16;
+  if (std::none_of(text.begin(), text.end(), IsDigit)) return false;
+  const std::string pattern = DigitPattern(text);
+  return MostPass(below, [&](std::string_view value) {
+    return (text.size() >= kShortestHash && value.size() == text.size()) ||
+           DigitPattern(value) == pattern;
+  });
+}
+
+// One of a few values that recur, unlike the word "word" in a list of words.
+bool IsLabelLike(std::string_view text, const Texts& below) {
+  constexpr size_t kLongRun = 8;  // As in a file that is sorted by its labels.
+  const std::set<std::string_view> distinct(below.begin(), below.end());
+  return distinct.contains(text) &&
+         4 * distinct.size() < 3 * (below.size() + 1) &&
+         (distinct.size() > 1 || below.size() >= kLongRun);
+}
+
+bool IsSentence(std::string_view text) {
+  constexpr ptrdiff_t kManySpaces = 5;
+  return text.ends_with('.') || text.ends_with('!') || text.ends_with('?') ||
+         text.ends_with("\u3002") ||
+         std::count(text.begin(), text.end(), ' ') >= kManySpaces;
+}
+
+// Whether the commas of a number in kPointStyle cannot be those of a list, as
+// in "101,205": a fraction follows, or a group begins with a zero.
+bool ShowsThousands(std::string_view number) {
+  return number.find(',') != kNotFound &&
+         (number.find('.') != kNotFound || number.find(",0") != kNotFound);
 }
 
 }  // namespace
@@ -120,6 +199,29 @@ bool CsvPreview::LooksLikeData(size_t row) const {
   return false;
 }
 
+bool CsvPreview::LooksLikeTextData(size_t row) const {
+  if (HasNameAboveNumbers(row)) return false;
+  const std::vector<CsvCell>& cells = rows_[row].cells;
+  bool sentences = true;
+  for (size_t column = 0; column < cells.size(); ++column) {
+    const std::string_view text = cells[column].text;
+    Texts below;
+    for (const PreviewRow& other : std::span(rows_).subspan(row + 1)) {
+      // A header that comes again has an error of its own.
+      if (column < other.cells.size() && !other.cells[column].text.empty() &&
+          (cells.size() == 1 || !other.text.ends_with(rows_[row].text))) {
+        below.push_back(other.cells[column].text);
+      }
+    }
+    if (IsFileLike(text, below) || IsIdLike(text, below) ||
+        IsLabelLike(text, below)) {
+      return true;
+    }
+    sentences = sentences && IsSentence(text) && MostPass(below, IsSentence);
+  }
+  return sentences;
+}
+
 std::optional<size_t> CsvPreview::RowAfterCaptions() const {
   size_t fullest = 0;
   for (const PreviewRow& row : rows_) {
@@ -166,6 +268,7 @@ NumberStyle CsvPreview::StyleFrom(size_t row) const {
   bool point = false;
   bool comma = false;
   bool grouped = false;
+  bool thousands = false;
   for (size_t column = 0; column < width_; ++column) {
     std::vector<std::string_view> values = ValuesFrom(row, column);
     const size_t all = values.size();
@@ -176,18 +279,20 @@ NumberStyle CsvPreview::StyleFrom(size_t row) const {
       if (value.find_first_of(".,") == kNotFound) continue;
       point |= !kCommaStyle.Reads(value);
       comma |= !kPointStyle.Reads(value);
+      thousands |= ShowsThousands(value);
       with_comma += value.find(',') != kNotFound ? 1 : 0;
     }
-    // Such as 776 and 1,158.
+    // Such as 776 and 1,058.
     grouped |= with_comma > 0 && with_comma < values.size();
   }
   // Only where semicolons separate is a decimal comma likelier than a list.
   if (separator_ == ';') {
     if (point == comma) return {.decimal = 0};
-    return point ? kPointStyle : kCommaStyle;
+    if (comma) return kCommaStyle;
   }
-  return !comma && (point || (grouped && separator_ == ',')) ? kPointStyle
-                                                             : NumberStyle{};
+  return thousands && !comma && (point || (grouped && separator_ == ','))
+             ? kPointStyle
+             : NumberStyle{};
 }
 
 }  // namespace pipeline::internal

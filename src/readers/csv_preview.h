@@ -15,6 +15,7 @@
 namespace pipeline::internal {
 
 struct PreviewRow {
+  std::string_view text;
   std::vector<CsvCell> cells;  // Trimmed.
   size_t begin = 0;
   size_t next = 0;         // Where the line after it begins.
@@ -43,6 +44,9 @@ class CsvPreview {
   std::optional<size_t> RowAfterCaptions() const;
   // Whether a row has numbers wherever the rows below it do.
   bool LooksLikeData(size_t row) const;
+  // The same for text: it has a file name, an id or a label like those below
+  // it, or only sentences.
+  bool LooksLikeTextData(size_t row) const;
   // Whether a row just follows others of its kind, and so is no header,
   // whatever it says.
   bool ContinuesTable(size_t row) const;

@@ -22,9 +22,11 @@ std::shared_ptr<const Format> TFRecordFormat();
 std::shared_ptr<const Format> WholeFileFormat(bool sniff = false);
 // TensorFlow's lines, and those of ReadLines().
 std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines);
-std::shared_ptr<const Format> LinesFormat();
+std::shared_ptr<const Format> LinesFormat(std::string encoding = "");
 // Those that are not blank.
 std::shared_ptr<const Format> JsonLinesFormat(std::string encoding);
+// The elements of a file that holds one JSON list.
+std::shared_ptr<const Format> JsonListFormat(std::string encoding);
 
 // A format whose records lie at equal distances.
 class EvenFormat : public Format {

@@ -53,15 +53,17 @@ class JsonDocument {
   // Calls `read(key, value)` for each member of the text's one object.
   template <typename Read>
   void ParseObject(std::string_view text, const Read& read) {
-    const size_t first = text.find_first_not_of(" \t");
+    const size_t first = text.find_first_not_of(kJsonSpace);
     if (first == std::string_view::npos || text[first] != '{') {
-      Stop(text.starts_with('[') ? " Convert a file that is one JSON list "
-                                   "with `jq -c '.[]'`."
-                                 : "",
-           text);
+      throw TextFault(0, fmt::format("Each record must be one JSON object, but "
+                                     "this one begins with {}.",
+                                     Excerpt(text)));
     }
     Parse(text, [&](JsonValue& object) { ForEachKey(object, 0, read); });
   }
+
+  // Whether the last text had a lone surrogate.
+  bool mended() const { return mended_; }
 
  protected:
   template <typename Read>
@@ -76,8 +78,11 @@ class JsonDocument {
       const char* end = begin;
       while (*end != '"' && *end != '\\') ++end;
       std::string_view key(begin, end - begin);
-      if (*end != '"' && field.unescaped_key().get(key) != simdjson::SUCCESS) {
-        Malformed(end);
+      if (*end != '"') {
+        const char* close = end;
+        while (*close != '"') close += *close == '\\' ? 2 : 1;
+        MendSurrogates({begin, close});
+        if (field.unescaped_key().get(key) != simdjson::SUCCESS) Malformed(end);
       }
       read(key, field.value());
     }
@@ -118,8 +123,9 @@ class JsonDocument {
   size_t Position(const char* at) const {
     return std::clamp<ptrdiff_t>(at - padded_.data() - 1, 0, std::ssize(text_));
   }
+  // The same part of the caller's text, unless the copy has been mended.
   std::string_view Original(std::string_view copy) const {
-    return text_.substr(Position(copy.data()), copy.size());
+    return mended_ ? copy : text_.substr(Position(copy.data()), copy.size());
   }
 
   [[noreturn]] void Malformed(const char* at) const {
@@ -142,9 +148,12 @@ class JsonDocument {
     Malformed(at);
   }
 
-  void CheckEscapes(std::string_view token) const {
-    const size_t bad = FindBadEscape(token);
+  // Also mends the string's surrogates.
+  void CheckEscapes(std::string_view token) {
+    bool surrogates = false;
+    const size_t bad = FindBadEscape(token, surrogates);
     if (bad != std::string_view::npos) Malformed(token.data() + bad);
+    if (surrogates) MendSurrogates(token);
   }
 
   const char* NextToken() {
@@ -155,15 +164,15 @@ class JsonDocument {
   const simdjson::ondemand::parser& parser() const { return parser_; }
 
  private:
-  [[noreturn]] static void Stop(std::string_view advice,
-                                std::string_view text) {
-    throw TextFault(0, fmt::format("Each line must hold one JSON object, but "
-                                   "this one begins with {}.{}",
-                                   Excerpt(text), advice));
+  // Nothing moves, so simdjson's index of the copy stays right.
+  void MendSurrogates(std::string_view part) {
+    mended_ |= ReplaceLoneSurrogates(
+        std::span(padded_).subspan(part.data() - padded_.data(), part.size()));
   }
 
   void Start(std::string_view text) {
     text_ = text;
+    mended_ = false;
     const size_t size = text.size() + 2;
     if (size > parser_.capacity()) {
       const size_t capacity = std::max<size_t>(size + size / 2, 4096);
@@ -196,6 +205,7 @@ class JsonDocument {
   simdjson::ondemand::document document_;
   std::string_view text_;
   std::string padded_;  // `text_` in brackets, with room to read beyond it.
+  bool mended_ = false;
 };
 // NOLINTEND(misc-no-recursion)
 

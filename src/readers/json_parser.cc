@@ -196,16 +196,17 @@ class JsonParser::Walker : public JsonDocument {
     if (token.find('\\') == std::string_view::npos) {
       return column.PushString(Original(token.substr(1, token.size() - 2)));
     }
-    auto* room = reinterpret_cast<uint8_t*>(
-        column.StringRoom(token.size() + simdjson::SIMDJSON_PADDING));
+    char* room = column.StringRoom(token.size() + simdjson::SIMDJSON_PADDING);
     std::string_view text;
-    if (parser().unescape(raw, room).get(text) == simdjson::SUCCESS) {
-      return column.PushWritten(text);
+    const auto unescape = [&] {
+      auto* out = reinterpret_cast<uint8_t*>(room);
+      return parser().unescape(raw, out).get(text) == simdjson::SUCCESS;
+    };
+    if (!unescape()) {
+      CheckEscapes(token);
+      if (!unescape()) Malformed(token.data());
     }
-    CheckEscapes(token);
-    throw TextFault(Position(token.data()),
-                    "The string has half of a surrogate pair, which UTF-8 "
-                    "cannot hold. It can be read as json.");
+    column.PushWritten(text);
   }
 
   std::span<TableColumn> columns_;
@@ -254,19 +255,20 @@ std::span<const JsonParser::Member> JsonParser::Survey(std::string_view text,
   return walker_->Survey(text, paths.root());
 }
 
-void JsonParser::Check(std::string_view text) {
+bool JsonParser::Check(std::string_view text) {
   walker_->Parse(text,
                  [&](JsonValue& value) { walker_->Walk(value, nullptr, 0); });
+  return walker_->mended();
 }
 
-void CheckJson(std::string_view field, std::string_view text) {
+bool CheckJson(std::string_view field, std::string_view text) {
   // A parser keeps room for the longest text that it has seen.
   constexpr size_t kMostKept = size_t{64} << 10;
   static const int64_t kDepth = ReadJsonlOptions{}.max_json_depth;
   thread_local JsonParser kept(kDepth);
   try {
     if (text.size() <= kMostKept) return kept.Check(text);
-    JsonParser(kDepth).Check(text);
+    return JsonParser(kDepth).Check(text);
   } catch (const TextFault& fault) {
     FailArgument("The field {} is not JSON, as its byte {} shows: {}",
                  Quote(field), fault.position(), fault.what());

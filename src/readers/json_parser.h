@@ -1,6 +1,6 @@
 // Reads JSON into columns, with simdjson. It checks all of a text, wanted or
 // not, and takes what Python's json module writes: NaN, Infinity, integers of
-// any size and lone surrogates. Not thread-safe.
+// any size, and lone surrogates, which become U+FFFD. Not thread-safe.
 
 #ifndef PIPELINE_READERS_JSON_PARSER_H_
 #define PIPELINE_READERS_JSON_PARSER_H_
@@ -42,7 +42,8 @@ class JsonParser {
   // Lists an object's own values, and those that `paths` lead to. They last
   // until the next call.
   std::span<const Member> Survey(std::string_view text, const JsonPaths& paths);
-  void Check(std::string_view text);
+  // Returns whether the text has a lone surrogate.
+  bool Check(std::string_view text);
 
  private:
   class Walker;
@@ -50,7 +51,8 @@ class JsonParser {
 };
 
 // Throws InvalidArgument, naming the field, unless `text` is one JSON value.
-void CheckJson(std::string_view field, std::string_view text);
+// Returns whether it needs ReplaceLoneSurrogates().
+bool CheckJson(std::string_view field, std::string_view text);
 
 // IsUtf8(), with SIMD if the text is long enough to gain by it.
 bool IsUtf8Quickly(std::string_view text);

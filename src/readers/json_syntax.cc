@@ -1,10 +1,28 @@
 #include "src/readers/json_syntax.h"
 
 #include <bit>
+#include <charconv>
 #include <cstring>
+
 #include "src/readers/number_text.h"
 
 namespace pipeline::internal {
+namespace {
+
+constexpr uint16_t kFirstLowSurrogate = 0xdc00;
+
+bool IsSurrogate(uint16_t unit) { return unit >= 0xd800 && unit < 0xe000; }
+
+// The UTF-16 code unit of the \uXXXX at that place, or 0 if there is none.
+uint16_t EscapedUnit(std::string_view text, size_t at) {
+  if (text.size() < at + 6 || text[at] != '\\' || text[at + 1] != 'u') return 0;
+  const char* digits = &text[at + 2];
+  uint16_t unit = 0;  // Fewer than four digits make no surrogate.
+  std::from_chars(digits, digits + 4, unit, 16);
+  return unit;
+}
+
+}  // namespace
 
 bool IsJsonNumber(std::string_view text) {
   const auto take = [&](char c) {
@@ -58,7 +76,7 @@ bool ReadSmallNumbers(std::string_view text, std::vector<int64_t>& numbers) {
   return false;
 }
 
-size_t FindBadEscape(std::string_view token) {
+size_t FindBadEscape(std::string_view token, bool& surrogates) {
   size_t at = token.find('\\');
   for (; at != std::string_view::npos; at = token.find('\\', at + 2)) {
     const std::string_view digits = token.substr(at + 2, 4);
@@ -70,8 +88,30 @@ size_t FindBadEscape(std::string_view token) {
             : std::string_view("\"\\/bfnrt").find(token[at + 1]) !=
                   std::string_view::npos;
     if (!good) break;
+    surrogates |= token[at + 1] == 'u' && (digits[0] | 0x20) == 'd' &&
+                  IsSurrogate(EscapedUnit(token, at));
   }
   return at;
+}
+
+bool ReplaceLoneSurrogates(std::span<char> json) {
+  constexpr std::string_view kReplacement = "\\ufffd";
+  const std::string_view text(json.data(), json.size());
+  bool replaced = false;
+  for (size_t at = text.find('\\'); at != std::string_view::npos;
+       at = text.find('\\', at + 2)) {
+    const uint16_t unit = EscapedUnit(text, at);
+    if (!IsSurrogate(unit)) continue;
+    const uint16_t next = EscapedUnit(text, at + kReplacement.size());
+    if (unit < kFirstLowSurrogate && next >= kFirstLowSurrogate &&
+        IsSurrogate(next)) {
+      at += kReplacement.size();
+    } else {
+      kReplacement.copy(&json[at], kReplacement.size());
+      replaced = true;
+    }
+  }
+  return replaced;
 }
 
 size_t FindControlInString(std::string_view text) {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +14,12 @@ namespace pipeline::internal {
 
 // Also NaN and Infinity, which Python writes.
 bool IsJsonNumber(std::string_view text);
-// Where a string, with its quotes, has an escape that JSON lacks; or npos.
-size_t FindBadEscape(std::string_view token);
+// Where a string, with its quotes, has an escape that JSON lacks; or npos. Sets
+// `surrogates` if it passes an escape of one.
+size_t FindBadEscape(std::string_view token, bool& surrogates);
+// Writes \ufffd over each escape of a surrogate that is not one of a pair, such
+// as half an emoji. Returns whether there was one.
+bool ReplaceLoneSurrogates(std::span<char> json);
 size_t FindControlInString(std::string_view text);
 
 // A short cut for lists of token ids: whole numbers below 10^7, each followed

@@ -18,6 +18,21 @@ size_t LeadingDigits(std::string_view text) {
   return std::find_if_not(text.begin(), text.end(), IsDigit) - text.begin();
 }
 
+// U+FF00 to U+FF3F begin so. They are ASCII's characters from the space on.
+constexpr std::string_view kFullWidth = "\xef\xbc";
+
+// With ASCII for each full-width digit, sign, comma and point.
+std::string Narrowed(std::string_view text) {
+  std::string narrow;
+  while (!text.empty()) {
+    const bool wide = text.size() > 2 && text.starts_with(kFullWidth) &&
+                      text[2] >= '\x8b' && text[2] <= '\x99';
+    narrow += wide ? static_cast<char>(' ' + (text[2] & 0x3f)) : text[0];
+    text.remove_prefix(wide ? 3 : 1);
+  }
+  return narrow;
+}
+
 bool WriteWithoutMarks(std::string_view text, NumberStyle style,
                        std::string& plain) {
   plain.clear();
@@ -105,8 +120,31 @@ bool StandsForNoNumber(std::string_view text) {
          std::find(kUsual.begin(), kUsual.end(), text) != kUsual.end();
 }
 
+bool IsSpoiledNumber(std::string_view text) {
+  static constexpr std::array<std::string_view, 9> kUsual = {
+      "-", "--", ".", "..", "\u2013", "\u2014", "#N/A", "#NV", "#NA"};
+  if (std::find(kUsual.begin(), kUsual.end(), text) != kUsual.end()) {
+    return true;
+  }
+  // Excel translates its errors, but keeps their first and last characters.
+  if (text.starts_with('#')) {
+    return text.ends_with('!') || text.ends_with('?') || text.ends_with("##");
+  }
+  if (text.starts_with("Err:")) return true;  // LibreOffice.
+  if (text.starts_with('(') && text.ends_with(')')) {
+    return IsNumberInSomeStyle(text.substr(1, text.size() - 2));
+  }
+  return text.ends_with('-') &&
+         IsNumberInSomeStyle(text.substr(0, text.size() - 1));
+}
+
 std::optional<std::string_view> NumberStyle::Plain(std::string_view text,
                                                    std::string& scratch) const {
+  std::string narrow;
+  if (text.find(kFullWidth) != std::string_view::npos) {
+    narrow = Narrowed(text);
+    text = narrow;
+  }
   if (decimal != 0) {
     if (!WriteWithoutMarks(text, *this, scratch)) return std::nullopt;
     return scratch;

@@ -37,7 +37,12 @@ std::optional<bool> ParseBool(std::string_view text);
 // "NA", "null" and the like, as programs write where a number is missing.
 bool StandsForNoNumber(std::string_view text);
 
-// The marks in a file's numbers. No-break spaces may always group thousands.
+// What stands in a column of numbers by mistake, and is hardly ever meant as
+// text: a spreadsheet's "#DIV/0!", a dash, or an accountant's "(12)" or "12-".
+bool IsSpoiledNumber(std::string_view text);
+
+// The marks in a file's numbers. No-break spaces may always group thousands,
+// and digits and marks may be the full-width ones of East Asian keyboards.
 struct NumberStyle {
   // If 0, it is a point or a comma, and "1.234" is no number: it could be two.
   char decimal = '.';

@@ -42,8 +42,6 @@ struct ColumnSpec {
   // The default; or else null for json, and no elements if a size varies.
   std::optional<Tensor> fallback;
   bool inferred;
-  // An inferred float64 that holds whole numbers, some of them missing.
-  bool whole = false;
 };
 using ColumnSpecs = std::vector<ColumnSpec>;
 

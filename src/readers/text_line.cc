@@ -50,9 +50,18 @@ class TextLine : public Format {
 
 class Lines : public Format {
  public:
+  explicit Lines(std::string encoding) : encoding_(std::move(encoding)) {}
+
   std::string Name() const override { return "Lines"; }
+  std::string Settings() const override {
+    return encoding_.empty() ? "" : "encoding=" + encoding_;
+  }
   bool IsText() const override { return true; }
-  void SkipHeader(ByteReader& in) const override { SkipTextHeader(in); }
+  std::string Encoding() const override { return encoding_; }
+  void SkipHeader(ByteReader& in) const override {
+    SkipTextHeader(in);
+    RequireWideEncoding(in, encoding_);
+  }
 
   std::optional<std::string_view> Next(ByteReader& in) const override {
     const size_t end = Seek(in, 0, '\n', '\r');
@@ -62,24 +71,44 @@ class Lines : public Format {
 
   bool CanSplit() const override { return true; }
   void Synchronize(ByteReader& in) const override { SkipLine(in); }
+
+ private:
+  std::string encoding_;
 };
+
+// As opposed to a list on the first of several lines, which spoils that line.
+bool IsOneJsonList(ByteReader& in) {
+  constexpr size_t kChecked = size_t{64} << 10;
+  const size_t start = AfterJsonSpace(in, 0);
+  if (!in.Peek(0).substr(start).starts_with('[')) return false;
+  const std::string_view text =
+      PeekBeforeDamage(in, start + kChecked).substr(start, kChecked);
+  const std::string_view line = text.substr(0, FindAny(text, 0, '\n', '\r'));
+  return line[line.find_last_not_of(kJsonSpace)] != ']' ||
+         text.find_first_not_of(kJsonSpace, line.size()) == kNotFound;
+}
 
 class JsonLines : public Lines {
  public:
-  explicit JsonLines(std::string encoding) : encoding_(std::move(encoding)) {}
+  using Lines::Lines;
 
   std::string Name() const override { return "Jsonl"; }
-  std::string Settings() const override { return "encoding=" + encoding_; }
-  std::string Encoding() const override { return encoding_; }
+  std::string Settings() const override { return "encoding=" + Encoding(); }
   bool Refuses(FileKind kind) const override {
     return kind == FileKind::kWebPage;
+  }
+  void SkipHeader(ByteReader& in) const override {
+    Lines::SkipHeader(in);
+    if (IsOneJsonList(in)) {
+      FailArgument(
+          "The file holds one JSON list, but JSON Lines has an object on each "
+          "line. `jq -c '.[]'` makes JSON Lines of it, and `infeed convert "
+          "--format json` makes TFRecord.");
+    }
   }
   void SkipGap(ByteReader& in) const override {
     in.Skip(AfterBlankLines(in, 0));
   }
-
- private:
-  std::string encoding_;
 };
 
 }  // namespace
@@ -92,8 +121,8 @@ std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines) {
   return std::make_shared<TextLine>(skip_header_lines);
 }
 
-std::shared_ptr<const Format> LinesFormat() {
-  return std::make_shared<Lines>();
+std::shared_ptr<const Format> LinesFormat(std::string encoding) {
+  return std::make_shared<Lines>(std::move(encoding));
 }
 
 std::shared_ptr<const Format> JsonLinesFormat(std::string encoding) {

@@ -46,6 +46,16 @@ size_t AfterBlankLines(ByteReader& in, size_t from, char separator) {
   }
 }
 
+size_t AfterJsonSpace(ByteReader& in, size_t from) {
+  while (true) {
+    const std::string_view bytes = PeekBeforeDamage(in, from + 1);
+    if (bytes.size() <= from) return from;
+    from = bytes.find_first_not_of(kJsonSpace, from);
+    if (from != kNotFound) return from;
+    from = bytes.size();
+  }
+}
+
 size_t CountLineEnds(std::string_view text) {
   size_t count = 0;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -71,6 +81,25 @@ size_t FirstNonUtf8(std::string_view text) {
 void SkipTextHeader(ByteReader& in) {
   const std::string_view head = PeekBeforeDamage(in, 4);
   if (head.starts_with(kByteOrderMark)) in.Skip(kByteOrderMark.size());
+}
+
+void RequireWideEncoding(ByteReader& in, std::string_view encoding) {
+  constexpr size_t kChecked = size_t{4} << 10;
+  if (in.offset() > 0 || !encoding.empty()) return;
+  const std::string_view head =
+      PeekBeforeDamage(in, kChecked).substr(0, kChecked);
+  // In the first character, or in a line end.
+  for (size_t at = head.find('\0'); at != kNotFound;
+       at = head.find('\0', at + 1)) {
+    if (at < 2 || IsLineEnd(head[at - 1]) ||
+        (at + 1 < head.size() && IsLineEnd(head[at + 1]))) {
+      FailArgument(
+          "Byte {} is a NUL, as in UTF-16 or UTF-32 without a byte-order mark. "
+          "If the file is text, give its encoding, such as "
+          "encoding='utf-16-le', 'utf-16-be' or, to keep the NULs, 'utf-8'.",
+          at);
+    }
+  }
 }
 
 }  // namespace pipeline::internal

@@ -92,6 +92,11 @@ void SkipLine(ByteReader& in);
 // of which `separator` is none.
 size_t AfterBlankLines(ByteReader& in, size_t from, char separator = ',');
 
+inline constexpr std::string_view kJsonSpace = " \t\r\n";
+// The first other byte from `from` on, or else where the file or damage ends
+// it.
+size_t AfterJsonSpace(ByteReader& in, size_t from);
+
 size_t CountLineEnds(std::string_view text);
 
 // For messages: the start of a text, quoted.
@@ -103,6 +108,9 @@ inline constexpr std::string_view kNotUtf8 =
 
 // Skips a byte-order mark, and refuses text that is still compressed.
 void SkipTextHeader(ByteReader& in);
+// After that: throws InvalidArgument if no mark was skipped, no `encoding` is
+// given, and NULs stand where UTF-16 and UTF-32 have them.
+void RequireWideEncoding(ByteReader& in, std::string_view encoding);
 
 // Bytes in memory, as a file of their own.
 class StringReader final : public ByteReader {

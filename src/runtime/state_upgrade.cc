@@ -23,15 +23,18 @@ struct KeptArguments {
     cut = rest.size() > kEllipsisAndHash &&
           rest.substr(rest.size() - kEllipsisAndHash).starts_with("... ");
     rest = rest.substr(0, rest.rfind(cut ? ", " : ")"));
+    bool in_list = false;  // Of a changeable option, such as a=['b', 'c'].
     while (!rest.empty()) {
       const std::string_view argument = rest.substr(0, rest.find(", "));
       rest.remove_prefix(std::min(argument.size() + 2, rest.size()));
       const std::string_view name =
           argument.substr(0, argument.find_first_of("=["));
-      if (std::count(upgrade.options.begin(), upgrade.options.end(), name))
-        changeable.push_back(argument);
-      else
-        kept.push_back(argument);
+      const bool may_change =
+          in_list ||
+          std::count(upgrade.options.begin(), upgrade.options.end(), name) > 0;
+      (may_change ? changeable : kept).push_back(argument);
+      in_list = may_change && !argument.ends_with(']') &&
+                (in_list || argument.substr(name.size()).starts_with("=['"));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "src/core/fail.h"
 #include "src/sources/csv_source.h"
 
 namespace pipeline::internal {
@@ -18,7 +19,8 @@ class CsvEvidence {
     ++values_;
     std::optional<std::string_view> plain = text;
     if (style.decimal != '.' || text.starts_with(kMinusSign) ||
-        FindAny(text, 0, ',', '\xa0', '\xaf', style.thousands) != kNotFound) {
+        FindAny(text, 0, ',', '\xa0', '\xaf', '\xbc', style.thousands) !=
+            kNotFound) {
       plain = style.Plain(text, scratch_);
     }
     double number = 0;
@@ -29,8 +31,8 @@ class CsvEvidence {
       ++bools_;
     } else if (IsNumberInSomeStyle(text)) {
       ++doubtful_;
-    } else if (values_ == 1) {
-      odd_first_ = true;
+    } else if (IsSpoiledNumber(text)) {
+      ++spoiled_;
     }
   }
 
@@ -48,8 +50,6 @@ class CsvEvidence {
             Tensor::Of(std::numeric_limits<double>::quiet_NaN())};
   }
 
-  bool has_fractions() const { return floats_ > 0; }
-
  private:
   void AddNumber(std::string_view plain, double number) {
     const std::string_view digits = plain.substr(IsDigit(plain[0]) ? 0 : 1);
@@ -66,13 +66,14 @@ class CsvEvidence {
   }
 
   // A few words among many numbers are mistakes, to be reported when they are
-  // read, and no reason to turn the column into text. Nor is a row of units.
+  // read, and no reason to turn the column into text. Nor is a single one, as
+  // a row of units or totals has.
   bool IsNumeric() const {
     const int64_t numbers = integers_ + floats_ + doubtful_;
-    const int64_t others = values_ - numbers;
+    const int64_t others = values_ - numbers - spoiled_;
     if (others == 0) return numbers > 0;
-    return doubtful_ == 0 && (20 * others <= values_ ||
-                              (others == 1 && odd_first_ && numbers >= 5));
+    return doubtful_ == 0 && numbers >= 3 &&
+           (20 * others <= numbers + others || others == 1);
   }
 
   int64_t missing_ = 0;
@@ -80,8 +81,8 @@ class CsvEvidence {
   int64_t integers_ = 0;
   int64_t floats_ = 0;
   int64_t doubtful_ = 0;  // Numbers with marks that need an option.
+  int64_t spoiled_ = 0;
   int64_t bools_ = 0;
-  bool odd_first_ = false;
   bool zero_padded_ = false;  // As postcodes are.
   bool wide_ = false;         // For float64.
   bool too_wide_ = false;     // For int64.
@@ -93,17 +94,26 @@ class CsvEvidence {
 ColumnSpecs CsvSource::InferSpecs() const {
   std::vector<CsvEvidence> evidence(names_.size());
   std::vector<CsvCell> cells;
+  std::optional<std::string> doubt;
   // Even with nothing to infer, this checks the first file's columns.
-  Sample([&](int64_t index, std::string_view row) {
-    const File& file = FileAt(index);
+  Sample([&](const Address& address, std::string_view row) {
+    const File& file = FileAt(address.file);
     const CsvLayout& layout = file.format.layout();
+    doubt = DoubtQuotes(address, row);
+    if (doubt) {
+      doubt = fmt::format("{}: {}", Quote(FileName(address.file)), *doubt);
+      return false;
+    }
+    if (csv_.features.size() == names_.size()) {
+      return layout.checks_quotes && layout.dialect.separator != ',';
+    }
     cells.clear();
     for (CellReader reader(row, layout.dialect); !reader.done();) {
       cells.push_back(reader.Next());
     }
-    if (cells.size() != layout.columns.size()) return true;
-    if (csv_.features.size() == names_.size()) return false;
-    if (layout.dialect.IsEmptyRow(row)) sample_has_empty_row_ = true;
+    if (cells.size() != layout.columns.size() || layout.RepeatsHeader(row)) {
+      return true;
+    }
     for (size_t i = 0; i < cells.size(); ++i) {
       if (file.field_of_column[i] >= names_.size()) continue;
       CsvEvidence& column = evidence[file.field_of_column[i]];
@@ -116,14 +126,17 @@ ColumnSpecs CsvSource::InferSpecs() const {
     }
     return true;
   });
+  if (doubt) FailArgument("{}", *doubt);
+  sample_has_empty_row_ =
+      std::any_of(known_.begin(), known_.end(), [](const File* file) {
+        return file != nullptr && file->format.met_empty_row();
+      });
   ColumnSpecs specs;
   for (size_t i = 0; i < names_.size(); ++i) {
-    const Feature* given = FindFeature(csv_.features, names_[i]);
+    const Feature* given = features_[i];
     specs.emplace_back(names_[i],
                        given != nullptr ? *given : evidence[i].Choose(),
                        given == nullptr);
-    specs.back().whole = given == nullptr && !evidence[i].has_fractions() &&
-                         specs.back().field.dtype == DType::kFloat64;
   }
   return specs;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/core/fail.h"
+#include "src/readers/csv_quotes.h"
 #include "src/readers/json_parser.h"
 
 namespace pipeline::internal {
@@ -40,6 +41,7 @@ CsvSource::CsvSource(OpInfo info, const Files& files,
     }
   }
   AddFeatureNames(options.features, names_);
+  features_ = FindFeatures(csv_.features, names_);
   if (names_.empty()) {
     FailArgument(
         "There are no columns to infer fields from in {}. Give features.",
@@ -49,6 +51,33 @@ CsvSource::CsvSource(OpInfo info, const Files& files,
 
 CsvSource::~CsvSource() {
   for (const auto& file : known_) delete file.load();
+}
+
+// Version 1 kept rows of bare separators by default. Its states stay good
+// unless the sample shows such a row, so only then does a state say that they
+// are skipped. An index, which goes by the format's settings, must always know.
+std::string CsvSource::Arguments() const {
+  constexpr std::string_view kSkipping = ", skip_empty_rows=true,";
+  std::string arguments = TextSource::Arguments();
+  const size_t at = arguments.find(kSkipping);
+  if (!csv_.skip_empty_rows && !sample_has_empty_row_ && at != kNotFound) {
+    arguments.replace(at, kSkipping.size(), ", skip_empty_rows=false,");
+  }
+  return arguments;
+}
+
+Upgrade CsvSource::SinceVersion1() const {
+  Upgrade upgrade = TextSource::SinceVersion1();
+  if (csv_.skip_empty_rows.value_or(sample_has_empty_row_)) {
+    upgrade.advice = "read_csv skip_empty_rows=False, if it did not have True";
+  }
+  // These settle what version 1 guessed. The next step has the fields' types.
+  if (csv_.header == true) upgrade.options.emplace_back("header");
+  if (csv_.thousands == ',') upgrade.options.emplace_back("thousands");
+  if (wanted_.empty() && !csv_.features.empty()) {
+    upgrade.options.insert(upgrade.options.end(), {"columns", "features"});
+  }
+  return upgrade;
 }
 
 CsvLayout CsvSource::ReadLayout(int64_t file) const {
@@ -103,7 +132,7 @@ void CsvSource::MatchColumns(File& file) const {
   const bool none = std::find(found.begin(), found.end(), true) == found.end();
   for (size_t i = 0; i < names_.size(); ++i) {
     if (found[i]) continue;
-    const Feature* feature = FindFeature(csv_.features, names_[i]);
+    const Feature* feature = features_[i];
     if (none || feature == nullptr || !feature->default_value) {
       FailArgument(
           "There is no column {}. The columns are {}. If those are not the "
@@ -126,14 +155,23 @@ const CsvSource::File& CsvSource::FileAt(int64_t file) const {
              : *known;
 }
 
-bool CsvSource::IsMissing(std::string_view text,
-                          bool among_inferred_numbers) const {
+bool CsvSource::IsMissing(std::string_view text, bool among_numbers) const {
   if (text.empty()) return true;
   if (csv_.missing) {
     return std::find(csv_.missing->begin(), csv_.missing->end(), text) !=
            csv_.missing->end();
   }
-  return among_inferred_numbers && StandsForNoNumber(Trimmed(text));
+  return among_numbers && StandsForNoNumber(Trimmed(text));
+}
+
+std::optional<std::string> CsvSource::DoubtQuotes(const Address& address,
+                                                  std::string_view row) const {
+  const std::optional<DoubtfulQuote> quote =
+      FindDoubtfulQuote(row, FileAt(address.file).format.layout());
+  if (!quote) return std::nullopt;
+  return fmt::format(
+      "{}: {}", Place(address, row.substr(0, quote->position), quote->column),
+      quote->problem);
 }
 
 }  // namespace pipeline::internal

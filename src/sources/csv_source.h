@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,12 +36,8 @@ class CsvSource : public TextSource {
   CsvSource(OpInfo info, const Files& files, const ReadCsvOptions& options);
   ~CsvSource() override;
 
-  Upgrade SinceVersion1() const override {
-    return {.advice =
-                csv_.skip_empty_rows == true
-                    ? "read_csv skip_empty_rows=False, if it did not have True"
-                    : ""};
-  }
+  std::string Arguments() const override;
+  Upgrade SinceVersion1() const override;
   const Format& FormatOf(int64_t file) const override {
     return FileAt(file).format;
   }
@@ -53,10 +50,11 @@ class CsvSource : public TextSource {
 
   // The features, and types from the sample for the other names.
   ColumnSpecs InferSpecs() const;
-  // Whether that met a row of bare separators.
-  bool sample_has_empty_row() const { return sample_has_empty_row_; }
   // Whether a cell stands for no value.
-  bool IsMissing(std::string_view text, bool among_inferred_numbers) const;
+  bool IsMissing(std::string_view text, bool among_numbers) const;
+  // What FindDoubtfulQuote() finds, with its place.
+  std::optional<std::string> DoubtQuotes(const Address& address,
+                                         std::string_view row) const;
 
  private:
   CsvLayout ReadLayout(int64_t file) const;
@@ -65,6 +63,7 @@ class CsvSource : public TextSource {
   ReadCsvOptions csv_;
   std::vector<std::string> wanted_;  // By the options.
   std::vector<std::string> names_;
+  std::vector<const Feature*> features_;  // Of those, or null.
   mutable std::vector<std::atomic<const File*>> known_;
   mutable std::atomic<bool> sample_has_empty_row_ = false;
 };

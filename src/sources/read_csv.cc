@@ -12,14 +12,14 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// Whether a whole number would have kept its column from being inferred as it
-// was, had it been in the sample.
+// Whether a whole number has digits that its inferred type cannot keep.
 bool LosesDigits(std::string_view text, const ColumnSpec& spec) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   const bool padded = text.size() > 1 && text[0] == '0' && IsDigit(text[1]);
-  const bool wide = spec.whole && IsWideInteger(text);
-  return (padded || wide) && spec.inferred &&
-         std::all_of(text.begin(), text.end(), IsDigit);
+  const bool large = text.size() > 15 && spec.field.dtype == DType::kFloat64;
+  return (padded || large) && spec.inferred &&
+         std::all_of(text.begin(), text.end(), IsDigit) &&
+         (padded || IsWideInteger(text));
 }
 
 // Puts the cells of a block's rows into its columns.
@@ -36,14 +36,23 @@ class CsvRowParser {
     file_ = &source_->FileAt(address.file);
     layout_ = &file_->format.layout();
     checked_utf8_ = false;
+    checks_quotes_ = layout_->checks_quotes;
     const std::span<TableColumn> columns = table_->columns();
     CellReader cells(text_, layout_->dialect);
-    column_ = 0;
+    column_ = position_ = 0;
+    if (layout_->RepeatsHeader(text_)) {
+      Throw(
+          "The row repeats the header, as where files were joined. Read "
+          "them one by one, or drop such rows with skip_errors.");
+    }
     for (const size_t field : file_->field_of_column) {
       if (cells.done()) RefuseWidth();
       position_ = cells.position();
       const CsvCell cell = cells.Next();
-      if (cell.malformed()) RefuseQuotes(cell);
+      if (cell.form != CsvCell::Form::kBare) {
+        CheckQuotes();
+        if (cell.malformed()) RefuseQuotes(cell);
+      }
       if (field < columns.size()) {
         Store(cell, columns[field], row);
       } else if (field == CsvSource::kMustBeEmpty &&
@@ -87,6 +96,14 @@ class CsvRowParser {
     return !LosesDigits(text, column.spec()) && column.PushNumber(text);
   }
 
+  // Once for a row. The code is one that skip_errors does not pass over.
+  void CheckQuotes() {
+    if (!std::exchange(checks_quotes_, false)) return;
+    if (const auto doubt = source_->DoubtQuotes(*address_, text_)) {
+      Fail(Code::kFailedPrecondition, "{}", *doubt);
+    }
+  }
+
   // One check of a row is quicker than one of each cell.
   void CheckUtf8(std::string_view cell) {
     if (!std::exchange(checked_utf8_, true)) is_utf8_ = IsUtf8Quickly(text_);
@@ -99,23 +116,27 @@ class CsvRowParser {
     const auto plain = layout_->numbers.Plain(text, scratch_);
     if (plain && PushNumber(*plain, column)) return;
     const ColumnSpec& spec = column.spec();
-    if (source_->IsMissing(cell, spec.inferred))
-      return StoreMissing(column, row);
+    if (source_->IsMissing(cell, true)) return StoreMissing(column, row);
     const bool marks =
         IsNumberInSomeStyle(text) && !layout_->numbers.Reads(text);
     if (marks) {
       Refuse(fmt::format(
-          "It is not clear what the marks in {} mean. Give decimal=',' or "
+          "It is not clear what the marks in {} mean. Give thousands=',', "
+          "decimal=',' or "
           "decimal='.', or if it is no number, make {} a str in features.",
           Excerpt(text), Quote(spec.field.name)));
     }
     Refuse(fmt::format(
-        "The cell is {}, {}but {}{}", Excerpt(cell),
+        "The cell is {}, {}but {}{}{}", Excerpt(cell),
         plain && LosesDigits(*plain, spec) ? "which would lose digits, " : "",
         spec.Expectation(),
         std::any_of(text.begin(), text.end(), IsDigit)
             ? ""
-            : " If it stands for no value, list it in missing."));
+            : " If it stands for no value, list it in missing.",
+        address_->record == 0 && !layout_->header.empty()
+            ? " If this row has units or is more of the header, give names, "
+              "and skip_lines for the lines above the data."
+            : ""));
   }
 
   void StoreJson(const CsvCell& cell, TableColumn& column, size_t row) {
@@ -123,18 +144,13 @@ class CsvRowParser {
     try {
       json_->ReadValue(cell.Unescaped(scratch_), column, row);
     } catch (const TextFault& fault) {
+      if (source_->IsMissing(cell.text, true)) return StoreMissing(column, row);
       Refuse(fault.what());
     }
     if (!column.Has(row)) StoreMissing(column, row);
   }
 
   void StoreMissing(TableColumn& column, size_t row) {
-    if (column.spec().inferred && !source_->csv().skip_empty_rows &&
-        layout_->dialect.IsEmptyRow(text_)) {
-      Refuse(
-          "The row has only separators. Leave out rows like this with "
-          "skip_empty_rows=True, or keep them with skip_empty_rows=False.");
-    }
     if (column.SetFallback(row)) return;
 
     Refuse(fmt::format(
@@ -145,7 +161,7 @@ class CsvRowParser {
             : ""));
   }
 
-  [[noreturn]] void RefuseQuotes(const CsvCell& cell) const {
+  [[noreturn]] void RefuseQuotes(const CsvCell& cell) {
     Throw(
         fmt::format("The cell {} begins with a quote, but does not end with "
                     "one, or has one "
@@ -187,7 +203,8 @@ class CsvRowParser {
     Throw(problem);
   }
 
-  [[noreturn]] void Throw(std::string_view problem) const {
+  [[noreturn]] void Throw(std::string_view problem) {
+    CheckQuotes();  // The row may hide others, which would be dropped with it.
     FailArgument(
         "{}: {}",
         source_->Place(*address_, text_.substr(0, position_), column_ + 1),
@@ -205,6 +222,7 @@ class CsvRowParser {
   const Address* address_ = nullptr;
   const CsvSource::File* file_ = nullptr;
   const CsvLayout* layout_ = nullptr;
+  bool checks_quotes_ = false;
   bool checked_utf8_ = false;
   bool is_utf8_ = false;
   size_t column_ = 0;
@@ -251,11 +269,6 @@ Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
       std::static_pointer_cast<const CsvSource>(internal::OpOf(rows));
   const internal::ColumnSpecs specs =
       source->info().Blaming([&] { return source->InferSpecs(); });
-  if (source->sample_has_empty_row() && !options.skip_empty_rows) {
-    ReadCsvOptions skipping = options;
-    skipping.skip_empty_rows = true;
-    return ReadCsv(files, skipping, at);
-  }
   return internal::MakeTransform<internal::CsvStep>(
       "ParseCsv", at, internal::OpOf(rows), source, specs);
 }

@@ -25,6 +25,11 @@ std::string_view WithoutByteOrderMark(std::string_view line) {
 std::string PlaceInLine(const TextSource& source, const Address& address,
                         std::string_view line, const TextFault& fault) {
   const std::string_view before = line.substr(0, fault.position());
+  // An element of a list begins anywhere in its line, so no column is known.
+  if (source.format().Name() == "Json") {
+    return fmt::format("{}: {}", source.Place(address, before, 0),
+                       fault.what());
+  }
   const auto letters = std::count_if(before.begin(), before.end(),
                                      [](char c) { return (c & 0xc0) != 0x80; });
   return fmt::format("{}: {}", source.Place(address, "", letters + 1),
@@ -72,8 +77,8 @@ class JsonEvidence {
 
   // It counts only if it holds nothing but numbers, NaN and Infinity.
   void AddList(std::string_view items) {
-    constexpr std::string_view kBetween = ", \t";
-    if (items.find_first_not_of("0123456789+-.eE, \tNaInfity") !=
+    constexpr std::string_view kBetween = ", \t\r\n";
+    if (items.find_first_not_of("0123456789+-.eE, \t\r\nNaInfity") !=
         std::string_view::npos)
       return;
     ++lists_;
@@ -116,14 +121,14 @@ class JsonSurvey {
         parser_(options.max_json_depth) {
     const JsonPaths paths(names_, /*nested=*/true);
     std::string first_fault;
-    whole_ = source.Sample([&](int64_t file, std::string_view line) {
+    whole_ = source.Sample([&](const Address& address, std::string_view line) {
       try {
         Add(WithoutByteOrderMark(line), paths);
       } catch (const TextFault& fault) {
         if (first_fault.empty()) {
           first_fault =
-              fmt::format("The first line of {} that is not blank: {}",
-                          Quote(source.FileName(file)), fault.what());
+              fmt::format("The first record of {}: {}",
+                          Quote(source.FileName(address.file)), fault.what());
         }
       }
       return open_ || !Settled();
@@ -139,9 +144,10 @@ class JsonSurvey {
   bool open() const { return open_; }
 
   ColumnSpecs Specs() const {
+    const auto features = FindFeatures(options_->features, names_);
     ColumnSpecs specs;
     for (size_t i = 0; i < names_.size(); ++i) {
-      const Feature* given = FindFeature(options_->features, names_[i]);
+      const Feature* given = features[i];
       const bool may_be_rare =
           given != nullptr &&
           (given->default_value || (given->dtype == DType::kJson && !whole_));
@@ -272,25 +278,37 @@ class JsonlStep : public Step {
   JsonPaths paths_;
 };
 
+// A source of the objects that `format` frames, and the step that parses them.
+Dataset ReadJsonObjects(const Files& files,
+                        const std::shared_ptr<const Format>& format,
+                        const ReadJsonlOptions& options, const Location& at) {
+  const Dataset texts =
+      MakeDataset<TextSource>("Read" + format->Name(), at, files, format,
+                              ReadOptions{options.compression, options.source});
+  const auto source = std::static_pointer_cast<const TextSource>(OpOf(texts));
+  const JsonlPlan plan = source->info().Blaming([&] {
+    CheckJsonDepth(options.max_json_depth);
+    const JsonSurvey survey(*source, options);
+    return JsonlPlan{source, survey.Specs(), survey.open(),
+                     options.max_json_depth};
+  });
+  return MakeTransform<JsonlStep>("Parse" + format->Name(), at, OpOf(texts),
+                                  plan);
+}
+
 }  // namespace
 }  // namespace internal
 
 Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options,
                   const Location& at) {
-  using internal::TextSource;
-  const Dataset lines = internal::MakeDataset<TextSource>(
-      "ReadJsonl", at, files, internal::JsonLinesFormat(options.encoding),
-      ReadOptions{options.compression, options.source});
-  const auto source =
-      std::static_pointer_cast<const TextSource>(internal::OpOf(lines));
-  const internal::JsonlPlan plan = source->info().Blaming([&] {
-    internal::CheckJsonDepth(options.max_json_depth);
-    const internal::JsonSurvey survey(*source, options);
-    return internal::JsonlPlan{source, survey.Specs(), survey.open(),
-                               options.max_json_depth};
-  });
-  return internal::MakeTransform<internal::JsonlStep>(
-      "ParseJsonl", at, internal::OpOf(lines), plan);
+  return internal::ReadJsonObjects(
+      files, internal::JsonLinesFormat(options.encoding), options, at);
+}
+
+Dataset ReadJson(const Files& files, const ReadJsonlOptions& options,
+                 const Location& at) {
+  return internal::ReadJsonObjects(
+      files, internal::JsonListFormat(options.encoding), options, at);
 }
 
 }  // namespace pipeline

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "src/core/ascii.h"
 #include "src/core/content_hash.h"
 #include "src/core/fail.h"
 #include "src/core/random.h"
@@ -275,6 +276,12 @@ std::string SourceOp::DataName() const {
          (files_->size() > 1 ? " or the files after it" : "");
 }
 
+Upgrade SourceOp::SinceVersion1() const {
+  // Unicode without a byte-order mark was guessed, and must now be named.
+  if (!Lowered(format_->Encoding()).starts_with("utf")) return {};
+  return {.options = {"encoding"}};
+}
+
 std::string SourceOp::Arguments() const {
   std::string arguments = DescribeFiles(*files_);
   const std::string settings = format_->Settings();
@@ -305,9 +312,10 @@ Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
   return ReadRecords(files, internal::TFRecordFormat(), options, at);
 }
 
-Dataset ReadLines(const Files& files, const ReadOptions& options,
+Dataset ReadLines(const Files& files, const ReadLinesOptions& options,
                   const Location& at) {
-  return ReadRecords(files, internal::LinesFormat(), options, at);
+  return ReadRecords(files, internal::LinesFormat(options.encoding),
+                     {options.compression, options.source}, at);
 }
 
 }  // namespace pipeline

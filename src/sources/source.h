@@ -31,6 +31,7 @@ class SourceOp : public Op, public Origin {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
   std::vector<int64_t> ContentSample() const override { return sample_; }
+  Upgrade SinceVersion1() const override;
   std::optional<int64_t> Length() const override;
   std::optional<int64_t> LengthOf(Share share) const override;
   std::optional<int64_t> EstimateLength() const override;

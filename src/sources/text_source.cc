@@ -31,7 +31,7 @@ int64_t LinePartSize(int64_t offset) {
 }  // namespace
 
 bool TextSource::Sample(
-    const std::function<bool(int64_t, std::string_view)>& visit) const {
+    const std::function<bool(const Address&, std::string_view)>& visit) const {
   const auto pool = std::make_shared<BufferPool>(4 * kTextScanBytes);
   int64_t records = 0;
   size_t bytes = 0;
@@ -40,9 +40,12 @@ bool TextSource::Sample(
     Scanner scanner(format(), options(), *pool, kTextScanBytes);
     try {
       OpenFile(scanner, file);
-      while (const std::optional<std::string_view> record = scanner.Next()) {
+      while (true) {
+        const Address address = AddressOf(file, scanner.Locate());
+        const std::optional<std::string_view> record = scanner.Next();
+        if (!record) break;
         bytes += record->size();
-        if (!visit(file, *record) || ++records == kSampleRecords ||
+        if (!visit(address, *record) || ++records == kSampleRecords ||
             bytes >= kSampleBytes) {
           return false;
         }
@@ -136,15 +139,15 @@ std::shared_ptr<const TextSource::LineEnds> TextSource::LineEndsAround(
 std::string TextSource::Place(const Address& address, std::string_view before,
                               size_t column) const {
   if (address.offset > kMostCountedBytes || address.avoids_rereading != 0) {
-    return fmt::format("Column {}", column);
+    return column > 0 ? fmt::format("Column {}", column) : "In the record";
   }
   const auto ends = LineEndsAround(address.file, address.offset);
   const auto next = std::lower_bound(ends->offsets.begin(), ends->offsets.end(),
                                      address.offset);
-  return fmt::format("Line {}, column {}",
-                     1 + ends->earlier + (next - ends->offsets.begin()) +
-                         CountLineEnds(before),
-                     column);
+  const size_t line = 1 + ends->earlier + (next - ends->offsets.begin()) +
+                      CountLineEnds(before);
+  return column > 0 ? fmt::format("Line {}, column {}", line, column)
+                    : fmt::format("Line {}", line);
 }
 
 std::vector<std::string> WantedNames(const Features& features,
@@ -173,11 +176,17 @@ void AddFeatureNames(const Features& features,
   }
 }
 
-const Feature* FindFeature(const Features& features, const std::string& name) {
-  for (const auto& [candidate, feature] : features) {
-    if (candidate == name) return &feature;
+std::vector<const Feature*> FindFeatures(
+    const Features& features, const std::vector<std::string>& names) {
+  std::map<std::string_view, const Feature*> by_name;
+  for (const auto& [name, feature] : features) by_name.emplace(name, &feature);
+  std::vector<const Feature*> found;
+  found.reserve(names.size());
+  for (const std::string& name : names) {
+    const auto entry = by_name.find(name);
+    found.push_back(entry == by_name.end() ? nullptr : entry->second);
   }
-  return nullptr;
+  return found;
 }
 
 Schema SchemaOf(const ColumnSpecs& specs) {

@@ -26,16 +26,18 @@ class TextSource : public SourceOp {
  public:
   using SourceOp::SourceOp;
 
-  // Calls `visit(file, record)` for the records that types are inferred from,
-  // or until it returns false. Returns true if they were all that there are.
+  // Calls `visit(address, record)` for the records that types are inferred
+  // from, or until it returns false. Returns true if they were all that there
+  // are.
   bool Sample(
-      const std::function<bool(int64_t, std::string_view)>& visit) const;
+      const std::function<bool(const Address&, std::string_view)>& visit) const;
   // Calls `visit` with a file's text from `offset` on, a part at a time, until
   // it returns false. Returns true if that was all of it. Damage ends it.
   bool Scan(int64_t file, int64_t offset,
             const std::function<bool(std::string_view)>& visit) const;
 
   // "Line 7, column 3", where `before` is the record's text up to that place.
+  // A `column` of 0 is left out.
   std::string Place(const Address& address, std::string_view before,
                     size_t column) const;
 
@@ -61,8 +63,9 @@ class TextSource : public SourceOp {
 // comes twice, or a feature is none of the columns.
 std::vector<std::string> WantedNames(const Features& features,
                                      const std::vector<std::string>& columns);
-// Null if there is none.
-const Feature* FindFeature(const Features& features, const std::string& name);
+// For each name its feature, or null if it has none.
+std::vector<const Feature*> FindFeatures(const Features& features,
+                                         const std::vector<std::string>& names);
 
 // Appends those that are not among `names`.
 void AddFeatureNames(const Features& features, std::vector<std::string>& names);

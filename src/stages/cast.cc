@@ -7,6 +7,7 @@
 #include "src/core/tensors.h"
 #include "src/queues/pending.h"
 #include "src/readers/json_parser.h"
+#include "src/readers/json_syntax.h"
 #include "src/runtime/transform.h"
 
 namespace pipeline {
@@ -56,11 +57,12 @@ class CastStep : public Step {
     Arena arena(pool, std::min(kLargestChunk,
                                column.bytes / DTypeSize(from_.dtype) * size));
     Shape shape(from_.shape.size());
+    std::vector<Owner> mended;
     ForEachRow(block, [&](size_t row) {
       column.GetShape(from_, row, shape.data());
       const size_t count = ElementCount(shape);
       Cell& cell = column.cells[row];
-      if (IsString(to_)) return CheckText(cell, count);
+      if (IsString(to_)) return CheckText(cell, count, mended);
       char* out = arena.Reserve(count * size);
       try {
         CastValues(from_.dtype, cell.data, count, to_, out);
@@ -71,6 +73,10 @@ class CastStep : public Step {
       arena.Commit(count * size);
       cell.data = out;
     });
+    if (!mended.empty()) {
+      mended.push_back(column.owner);
+      column.owner = MergeOwners(std::move(mended));
+    }
     if (IsString(to_)) return;
     column.bytes = arena.used();
     column.owner = arena.Finish();
@@ -117,18 +123,35 @@ class CastStep : public Step {
     return widens_;
   }
 
-  void CheckText(Cell cell, size_t count) const {
+  void CheckText(Cell& cell, size_t count, std::vector<Owner>& mended) const {
     const std::string_view scalar = cell.bytes();
     const auto* views =
         from_.shape.empty()
             ? &scalar
             : reinterpret_cast<const std::string_view*>(cell.data);
+    bool mend = false;
     for (const std::string_view text : std::span(views, count)) {
       if (!IsUtf8Quickly(text)) {
         FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
       }
-      if (to_ == DType::kJson) CheckJson(from_.name, text);
+      if (to_ == DType::kJson) mend |= CheckJson(from_.name, text);
     }
+    if (mend) MendSurrogates({views, count}, cell, mended);
+  }
+
+  // Points the cell at a copy of its texts, since others may share those.
+  void MendSurrogates(std::span<const std::string_view> texts, Cell& cell,
+                      std::vector<Owner>& mended) const {
+    const auto copy = std::make_shared<
+        std::pair<std::vector<std::string>, std::vector<std::string_view>>>();
+    auto& [strings, views] = *copy;
+    strings.assign(texts.begin(), texts.end());
+    for (std::string& text : strings) ReplaceLoneSurrogates(text);
+    views.assign(strings.begin(), strings.end());
+    cell.data = from_.shape.empty()
+                    ? views[0].data()
+                    : reinterpret_cast<const char*>(views.data());
+    mended.push_back(copy);
   }
 
   size_t index_;

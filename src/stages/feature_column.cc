@@ -8,6 +8,7 @@
 #include "kernels/pad.h"
 #include "src/core/default_value.h"
 #include "src/readers/json_parser.h"
+#include "src/readers/json_syntax.h"
 #include "src/runtime/op.h"
 
 namespace pipeline::internal {
@@ -148,19 +149,21 @@ int64_t FeatureColumn::Extent(size_t count) const {
 void FeatureColumn::Adopt(std::span<std::string_view> strings,
                           size_t record_bytes) {
   size_t bytes = 0;
+  bool mend = false;
   for (const std::string_view string : strings) {
     if (spec_->field.dtype == DType::kJson)
-      CheckJson(spec_->field.name, string);
+      mend |= CheckJson(spec_->field.name, string);
     if (spec_->field.dtype == DType::kText && !IsUtf8(string)) {
       FailArgument("The feature {} is not valid UTF-8. Read it as bytes.",
                    Quote(spec_->field.name));
     }
     bytes += string.size();
   }
-  if (Borrow(bytes, record_bytes)) return;
+  if (!mend && Borrow(bytes, record_bytes)) return;
   char* copy = text_.Reserve(bytes);
   for (std::string_view& string : strings) {
     string = {copy, string.copy(copy, string.size())};
+    if (mend) ReplaceLoneSurrogates({copy, string.size()});
     copy += string.size();
   }
   text_.Commit(bytes);

@@ -71,7 +71,7 @@ void FuzzLines(Input& input) {
   input.Stretch();
   const std::string& text = input.body();
   const size_t kind = input.Pick(4);
-  const auto format = kind < 2 ? internal::LinesFormat()
+  const auto format = kind < 2 ? internal::LinesFormat(kind == 0 ? "" : "utf-8")
                       : kind == 2
                           ? internal::TextLineFormat(input.Pick(3))
                           : internal::JsonLinesFormat(input.OneOf<std::string>(

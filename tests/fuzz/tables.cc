@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "src/core/fail.h"
+#include "src/readers/formats.h"
 #include "src/readers/tar_samples.h"
 #include "tests/fuzz/reading.h"
 
@@ -24,7 +25,8 @@ Feature PickFeature(Input& input) {
 }
 
 std::string PickEncoding(Input& input) {
-  return input.OneOf<std::string>({"", "", "", "", "", "", "cp1252", "sjis"});
+  return input.OneOf<std::string>(
+      {"", "", "", "", "", "utf-16-le", "cp1252", "sjis"});
 }
 
 // The body's bytes are cells, which it writes as RFC 4180 says.
@@ -33,9 +35,7 @@ void CheckCsvRoundTrip(Input& input) {
   const std::string line_end = input.OneOf<std::string>({"\n", "\r\n"});
   std::string file = fmt::format("a{}b{}", separator, line_end);
   Strings expected;
-  std::string text = input.body();
-  std::erase(text, '\0');  // It would pass for UTF-16.
-  const std::vector<std::string_view> cells = Split(text, ',');
+  const std::vector<std::string_view> cells = Split(input.body(), ',');
   for (size_t i = 0; i < cells.size() / 2 * 2; ++i) {
     if (i % 2 == 0) expected.emplace_back();
     expected.back().append(cells[i]) += '\x1f';
@@ -45,13 +45,19 @@ void CheckCsvRoundTrip(Input& input) {
     for (const char c : cells[i]) file.append(c == '"' ? 2 : 1, c);
     file += quote + (i % 2 == 0 ? std::string(1, separator) : line_end);
   }
+  // That row would repeat the header.
+  for (size_t i = 0; i + 1 < cells.size(); i += 2) {
+    if (cells[i].ends_with('a') && cells[i + 1] == "b") return;
+  }
   const Feature bytes = {DType::kString, {}, Tensor::Of("")};
   const Reading got = CheckDataset(
       ReadCsv(Store("table", file), {.features = {{"a", bytes}, {"b", bytes}},
                                      .separator = separator,
                                      .header = true,
                                      .skip_lines = 0,
+                                     .quoting = true,
                                      .trim = false,
+                                     .encoding = "utf-8",
                                      .source = kLimits}),
       input);
   if (got.error) Broken("sound CSV is read", got.error->what());
@@ -74,7 +80,7 @@ void FuzzCsv(Input& input) {
   if (has(4) && has(5)) options.skip_lines = has(1) ? 1 : 0;
   if (has(6)) options.skip_empty_rows = has(7);
   if (has(8)) options.trim = has(9);
-  if (has(10) && has(11)) options.quoting = false;
+  if (has(10) && has(11)) options.quoting = has(0);
   if (has(12) && has(13)) options.decimal = ',';
   if (has(12) && has(14)) options.thousands = has(13) ? '.' : ',';
   if (has(15) && has(4)) options.missing = {{"NA", "-"}};
@@ -99,6 +105,8 @@ const Registration kCsvTarget(
            "\xef\xbb\xbf"
            "a\tb\n\"[1, 2]\"\t[[1],[2]]\n[]\t{\"k\":null}\n",
            "1,0x1p3\n18446744073709551615,inf\n\"1,000\",caf\xe9\n",
+           "a\tb\n1\t\"open\n2\tx\n3\tclose\"\n4\t\"y\" z\n\t\na\tb\n",
+           "i/a.jpg,cat,\xef\xbc\x91\ni/b.jpg,cat,#DIV/0!\nc,d,(2)\n",
            "a,b\n1,2\n3,4\na|b\n5|6\n7|8\n"};
      }});
 // NOLINTEND(bugprone-suspicious-missing-comma)
@@ -158,9 +166,31 @@ void CheckJsonAgainstOther(Input& input) {
                      error));
 }
 
+// A list that the second parser takes is cut into that list's elements.
+void CheckJsonListAgainstOther(Input& input) {
+  const std::string& text = input.body();
+  const Reading got = CheckFormat(internal::JsonListFormat(""), text,
+                                  Compression::kNone, false, input);
+  if (got.gave_up || text.size() > (size_t{64} << 10) ||
+      text.find('\0') != text.npos ||
+      std::count(text.begin(), text.end(), '[') > 200 ||
+      std::count(text.begin(), text.end(), '{') > 200) {
+    return;  // Comparing recurses, and the second parser stops at a NUL.
+  }
+  const auto list = nlohmann::json::parse(text, nullptr, false);
+  if (!list.is_array()) return;
+  Require(!got.error && got.rows.size() == list.size(),
+          "a list has a record for each element");
+  for (size_t i = 0; i < list.size(); ++i) {
+    Require(nlohmann::json::parse(got.rows[i], nullptr, false) == list[i],
+            "a record is its element");
+  }
+}
+
 void FuzzJsonl(Input& input) {
   input.Stretch();
   const size_t kind = input.Pick(4);
+  if (kind == 3 && input.OneIn(3)) return CheckJsonListAgainstOther(input);
   if (kind == 3) return CheckJsonAgainstOther(input);
   ReadJsonlOptions options = {.encoding = PickEncoding(input),
                               .source = kLimits};
@@ -171,7 +201,10 @@ void FuzzJsonl(Input& input) {
     if (kind == 2) options.features.pop_back();
     if (input.OneIn(4)) options.columns = {"*"};
   }
-  CheckDataset(ReadJsonl(Store("table", input.body()), options), input);
+  const std::string file = Store("table", input.body());
+  CheckDataset(input.body().starts_with('[') ? ReadJson(file, options)
+                                             : ReadJsonl(file, options),
+               input);
 }
 
 const Registration kJsonlTarget(
@@ -182,6 +215,9 @@ const Registration kJsonlTarget(
            R"({"a": "x\n\u00e9\ud83d\ude00", "b": {"c": [true, false, null]}})",
            "{\"a\": [1, 2], \"b\": [[1, 2], [3, 4]]}\r\n{\"a\": [], \"b\": "
            "null}",
+           R"({"a": "\ud83d\u0041\ude00", "b": {"\udc00": ["\ud83d"]}})",
+           "[\n {\"a\": \"],\\\"\\\\\"},\r\n {\"a\": [1,\n2], \"b\": {}} , "
+           "3\n]\n",
            R"({"\u0061": [["p"], ["q"]], "b": [NaN, {"c": -Infinity}], "d": {}})"};
      }});
 

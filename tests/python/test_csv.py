@@ -4,6 +4,7 @@ import io
 import math
 import pickle
 import random
+import re
 
 import hypothesis
 import hypothesis.strategies as st
@@ -50,7 +51,6 @@ SAVED = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "compressed utf-16": gzip.compress(CLEAN.encode("utf-16")),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -71,6 +71,8 @@ SAVED = {
     "decimal commas": "name;count;price\nZoë;1200;0,5\nb, c;-2;1234,25\nd;3;7\n",
     "thousands points": "name;count;price\nZoë;1.200;0,5\nb, c;-2;1.234,25\nd;3;7\n",
     "thousands spaces": "name;count;price\nZoë;1\xa0200;0,5\nb, c;-2;1\u202f234,25\nd;3;7\n",
+    "full-width digits": CLEAN.replace("0.5", "\uff10\uff0e\uff15").replace("-2", "\uff0d\uff12"),
+    "rows of separators": CLEAN.replace("\nd", "\n,,\nd") + ", ,\n,,",
     "minus signs": CLEAN.replace("-", "\u2212"),
     "thousands commas": 'name,count,price\nZoë,"1,200",0.5\n"b, c",-2,"1,234.25"\nd,3,7\n',
 }
@@ -106,6 +108,15 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(table, way, features):
             {"quoting": False},
             ['"x" y', "z"],
         ),
+        ('a,b\n"101,205",x\n7,y\n', "thousands=','", {"thousands": ","}, [101205, "x"]),
+        ('a,b\n"101,205",0.5\n7,1\n', "thousands=','", {"thousands": ","}, [101205, 0.5]),
+        ("a;b\n1,205,307;x\n7;y\n", "thousands=','", {"thousands": ","}, [1205307, "x"]),
+        (
+            "a,b\n,kg\nx,1\ny,2\nz,3\n",
+            "Line 2, column 2: .*units.*skip_lines",
+            {"names": ["a", "b"], "skip_lines": 2},
+            ["x", 1],
+        ),
         ('a,b\n1, "x,y"\n', "trim=True", {"trim": True}, [1, "x,y"]),
         ("a,a\n1,2\n", "Two columns.*names", {"names": ["a", "b"], "header": True}, [1, 2]),
     ],
@@ -132,6 +143,9 @@ def test_an_ambiguous_file_names_the_option_that_reads_it(
         (["1", "0x10", "one"], "str", None),
         (["NA", "", " x "], "str", None),
         (["1", "1,2", "1,2,3"], "str", None),
+        (["776", "1,058", "2,500"], "int64", [776, 1058, 2500]),
+        (["3101282", "A/5 21171", "113803", "PC 17599", "373450"], "str", None),
+        (["#win!", "-", "(1)"], "str", None),
     ],
 )
 def test_inference_loses_nothing(table, cells, dtype, values):
@@ -156,13 +170,92 @@ def test_a_value_that_contradicts_the_type_has_its_line_and_column(table, before
 
 @pytest.mark.parametrize(
     ("early", "late"),
-    [("10115", "01067"), ("1.5", " 007"), ("1\nNA", str(2**53 + 1)), ("true", "1")],
+    [
+        ("10115", "01067"),
+        ("1.5", " 007"),
+        ("1\nNA", str(2**53 + 1)),
+        ("0.5", str(2**53 + 1)),
+        ("true", "1"),
+    ],
 )
 @pytest.mark.parametrize("separator", ",;")
 def test_a_late_value_is_not_retyped_in_silence(table, early, late, separator):
     content = "v\n" + f"{early}\n" * 10_000 + late
     with raises("InvalidArgument", f"The cell is '{late}', .*'v' was inferred"):
         list(table(content, separator=separator).batch(50_000))
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *([cell] for cell in ("#DIV/0!", "about 3", "Total", str(2**53 + 1))),
+        ["#DIV/0!", "#NAME?", "#WERT!", "Err:502", "#####"],
+        ["(2)", "3-", "-", "\u2014"],
+    ],
+)
+def test_mistakes_among_a_few_numbers_do_not_make_them_text(table, odd):
+    ds = table("k,v\n" + "".join(f"x,{cell}\n" for cell in ["1", "2.5", *odd, "3", "4"]))
+    with raises("InvalidArgument", f"Line 4, column 2: The cell is '{re.escape(odd[0])}'"):
+        rows(ds)
+    assert column(ds.skip_errors(len(odd)), "v") == [1, 2.5, 3, 4]
+
+
+def test_a_marker_of_no_number_takes_the_default(table):
+    features = {
+        "n": Feature("int64", default=-1),
+        "x": Feature("float32", default=0.5),
+        "ids": Feature("int64", [2], default=9),
+        "country": Feature("str", default=""),
+    }
+    content = "n,x,ids,country\nNA,#N/A,NA,NA\n"
+    assert rows(table(content, features)) == [{"n": -1, "x": 0.5, "ids": [9, 9], "country": "NA"}]
+    with raises("InvalidArgument", "'n' has no value.*default"):
+        rows(table(content, {"n": Feature("int64")}))
+    with raises("InvalidArgument", "The cell is 'NA'"):
+        rows(table(content, features, missing="-"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "img/a.jpg,cat\nimg/b.jpg,dog\n",
+        "img/a.png,cat\nimg/b.jpg,dog\nimg/c.jpg,eel\n",
+        "a.wav\tHello\nb.wav\tGood night\n",
+        "https://a.example/1,A cat\nhttps://b.example,A dog\n",
+        "LJ001-0001|Printing\nLJ001-0002|in being\n",
+        "9e107d9d372bb6826bd81d3542a419d6,x\ne4d909c290d0fb1ca068ffaddf22cbd0,y\n",
+        "good,pos\nbad,neg\nfine,pos\n",
+        "".join(f"{word},pos\n" for word in "abcdefghi"),
+        "Go.\tVa !\nWho?\tQui ?\n",
+    ],
+)
+def test_a_first_row_of_text_is_not_lost_as_a_header(table, content):
+    with raises("InvalidArgument", "Line 1 should be the header.*header=False"):
+        table(content)
+    assert len(rows(table(content, header=False))) == content.count("\n")
+    assert len(rows(table(content, header=True))) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "image.path,label\nimg/a.jpg,cat\nimg/b.jpg,cat\n",
+        "word\nthe\nword\nend\n",
+        "sentence1,sentence2\nIt is 1.,It is.\nGo.,Stop.\n",
+        "Name,What did you like?\nAda,The tea.\nBob,Nothing.\n",
+    ],
+)
+def test_a_header_above_text_needs_no_option(table, content):
+    assert list(table(content).fields) == content.split("\n")[0].split(",")
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("part", ["path,label\na,cat\n", "n,label\n1,cat\n"])
+def test_the_headers_of_joined_files_are_no_records(table, mark, part):
+    ds = table((mark + part) * 3)
+    with raises("InvalidArgument", "Line 3, column 1: The row repeats the header"):
+        rows(ds)
+    assert rows(ds.skip_errors(2)) == rows(table(part, name="part.csv")) * 3
 
 
 def test_a_feature_takes_padded_and_rounded_numbers(table):
@@ -237,13 +330,23 @@ def test_files_without_a_header(table):
 
 
 def test_rows_of_separators_are_no_records_unless_asked(table):
-    assert rows(table(CLEAN + ",,\n")) == rows(table(CLEAN))
-    with raises("InvalidArgument", "only separators.*skip_empty_rows=False"):
-        rows(table("a,b\n" + "0.5,x\n" * 10_001 + ",\n"))
     assert len(rows(table(CLEAN + ",,\n", skip_empty_rows=False))) == 4
     with raises("InvalidArgument", "Line 5, column 1: .*skip_empty_rows=True"):
-        rows(table(CLEAN + ",,\n", FEATURES))
-    assert rows(table(CLEAN + ",,\n\n, ,", skip_empty_rows=True)) == ROWS
+        rows(table(CLEAN + ",,\n", FEATURES, skip_empty_rows=False))
+    optional = {"count": Feature("int64", default=0)}
+    assert column(table(CLEAN + ",,\n", optional), "count") == [1200, -2, 3, 0]
+    assert column(table(CLEAN + ",,\n", optional, skip_empty_rows=True), "count") == [1200, -2, 3]
+
+
+def test_so_are_those_after_the_sample(table, tmp_path):
+    content = "a,b\n" + "".join(f"{i}.5,x\n" + ",\n" * (i > 10_000) for i in range(11_000))
+    ds = table(content)
+    # Its index has those rows, and must not be used for the other.
+    kept = infeed.read_csv(tmp_path / "t.csv", skip_empty_rows=False).shuffle_global()
+    assert sum(len(batch["a"]) for batch in kept.batch(4096)) == 11_999
+    for parts in [ds], [ds.shuffle_global()], [ds.shard(rank, 40) for rank in range(40)]:
+        found = [a for part in parts for batch in part.batch(4096) for a in batch["a"].tolist()]
+        assert sorted(found) == [i + 0.5 for i in range(11_000)]
 
 
 def test_files_may_differ(table, tmp_path):
@@ -262,7 +365,8 @@ def test_files_may_differ(table, tmp_path):
 
 def test_names_that_the_first_row_has_make_it_a_header(table):
     assert rows(table(CLEAN, names=list(FEATURES))) == ROWS
-    assert len(rows(table(CLEAN, names=list(FEATURES), header=False))) == 4
+    texts = dict.fromkeys(FEATURES, Feature("str"))
+    assert len(rows(table(CLEAN, texts, names=list(FEATURES), header=False))) == 4
 
 
 @pytest.mark.parametrize(

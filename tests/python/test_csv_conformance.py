@@ -24,6 +24,7 @@ NO_COUNTERPART = {
 DIFFERENCES = {
     "record/empty_record_one_column": [[]],
     "record/empty_record_two_columns": [[], []],
+    "record/binary_string": None,  # It begins with a NUL, so it needs an encoding.
     "record/trailing_newline": [[1], [b"a"]],
     "record/trailing_cr": [[1], [2]],
     "record/quote_inside_unquoted": [[b'a"b']],
@@ -57,7 +58,7 @@ def replay(step, path):
         header=False,
         separator=step.get("field_delim", ","),
         quoting=step.get("use_quote_delim", True),
-        missing=step.get("na_value"),
+        missing=step.get("na_value", []),
         decimal=".",
     )
     records = list(ds)

@@ -19,7 +19,7 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
     max_leaves=8,
 )
-MIXED = [{"a": [1, {"b": None}]}, [1, 2], [], "text", 3, 2.5, True, None, "\ud83d", 10**30]
+MIXED = [{"a": [1, {"b": None}]}, [1, 2], [], "text", 3, 2.5, True, None, "é😀", 10**30]
 
 
 @pytest.fixture
@@ -128,8 +128,7 @@ def test_numbers_that_python_writes(lines):
         ('{"x": null}', 1, "'x' is missing or null.*default"),
         ('{"x": 1, "l": [[1], [1, 2]]}', 21, "has 2 values, but the one before it has 1"),
         ('{"x": 1, "l": [1]}', 16, r"'l' is int64\[-1, -1\]"),
-        ('{"x": 1, "t": "\\ud83d"}', 15, "surrogate"),
-        ('{"x": 1, "t": "\\ude00"}', 15, "surrogate"),
+        ('{"x": 1, "t": "\\ud83d\\ude0"}', 22, "malformed"),
         ('{"x": 1, "other": [tru]}', 20, "malformed at 'tru"),
         ('{"x": 1, "other": "\\q"}', 20, "malformed"),
         ('{"x": 1, "other": "a\tb"}', 21, "control character"),
@@ -138,7 +137,7 @@ def test_numbers_that_python_writes(lines):
         ('{"x": 1}{"x": 2}', 9, "malformed"),
         ('{"x": 1', 8, "ends too early"),
         ('{"x": 1, "t": "cu', 18, "ends inside a string"),
-        ('[{"x": 1}]', 1, "one JSON object.*jq"),
+        ('[{"x": 1}]', 1, "one JSON object"),
         ('{"x": 1, "t": "\udce9"}', 16, "not UTF-8.*encoding"),
     ],
 )
@@ -167,13 +166,57 @@ def test_a_line_after_the_sample_never_changes_the_fields(lines, last, message):
 def test_mistakes_are_found_when_it_is_built(lines):
     with raises("InvalidArgument", "has 'txet'. Their keys are: 'text'"):
         lines([{"text": "a"}], {"txet": Feature("int64", [-1])})
-    with raises("InvalidArgument", "no keys.*jq"):
-        lines(json.dumps([{"a": 1}], indent=1))
     with raises("InvalidArgument", "no keys.*next line"):
         lines(json.dumps({"a": 1}, indent=1))
     with raises("InvalidArgument", "must then be json"):
         lines([{"a": [1]}], {"a": Feature("int64", [-1]), "a.0": Feature("int64")})
     assert rows(lines("", {"a": Feature("str")})) == []
+
+
+@pytest.mark.parametrize(
+    "text", ['[{"a": 1}]\n', json.dumps([{"a": 1}], indent=1), '\n[{"a": 1},\n{"a": 2}\n]']
+)
+@pytest.mark.parametrize("features", [None, {"a": Feature("int64")}])
+def test_a_file_of_one_list_is_named(lines, text, features):
+    with raises("InvalidArgument", r"t\.jsonl.*holds one JSON list.*jq.*infeed convert"):
+        lines(text, features)
+
+
+def test_a_list_on_the_first_line_spoils_only_that(lines):
+    assert rows(lines('[1]\n{"a": 1}\n').skip_errors(1)) == [{"a": 1}]
+
+
+HALVES = [
+    "cut \ud83d",
+    "\ude00",
+    "\ud83dA\n",
+    "\ud83dé",
+    "\ud83d😀\ude00",
+    "\ude00\ud83d",
+    "\\ud83d",
+]
+
+
+@pytest.mark.parametrize("half", HALVES, ids=ascii)
+def test_half_an_emoji_becomes_a_replacement_character(lines, write, tmp_path, half):
+    text = half.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+    def record(s):
+        return {"s": s, s: 1, "list": [s, "x"], "nested": {s: [s]}, "after": "y" * 99}
+
+    assert rows(lines([record(half)])) == [record(text)]
+    features = {"list": Feature("str", [-1]), f"nested.{text}.0": Feature("bytes")}
+    assert list(rows(lines([record(half)], features))[0].values()) == [[text, "x"], text.encode()]
+
+    stored = json.dumps([half])
+    (tmp_path / "t.csv").write_text("a\tb\n" + f"{stored}\t{stored}\n")
+    cells = infeed.read_csv(tmp_path / "t.csv", {"a": Feature("json"), "b": Feature("str", [-1])})
+    assert rows(cells) == [{"a": [text], "b": [text]}]
+    cast = infeed.from_arrays({"a": [stored], "b": [["1", stored]]})
+    assert rows(cast.cast("a", "json").cast("b", "json")) == [{"a": [text], "b": [1, [text]]}]
+    assert column(cast, "a") == [stored]
+    examples = infeed.read_tfrecord(write([{"v": stored}])).parse_example({"v": Feature("json")})
+    assert column(examples, "v") == [[text]]
 
 
 def test_depth_has_a_limit(lines):

@@ -129,18 +129,21 @@ TEST_F(Lines, SourceConvertsWideEncodings) {
   const std::vector<std::pair<std::string, Strings>> cases = {
       {"\xff\xfex\0\n\0"s, {"x"}},
       {"\xfe\xff\0x\0\n"s, {"x"}},
-      {"x\0y\0"s, {"xy"}},
-      {"\0x\0y"s, {"xy"}},
-      {"\x2d\x4e\x87\x65\n\0"s, {"\u4e2d\u6587"}},
       {"\xff\xfe\0\0x\0\0\0"s, {"x"}},
-      {"x\0\0\0\n\0\0\0"s, {"x"}},
-      {"\0\0\0x\0\0\0\n"s, {"x"}},
-      {"ab\0\ncd\0\n"s, {"ab\0"s, "cd\0"s}}};
+      {"\0\0\xfe\xff\0\0\0x"s, {"x"}}};
   for (const auto& [bytes, lines] : cases) {
     for (const Compression codec : {Compression::kNone, Compression::kGzip}) {
       EXPECT_EQ(Load(ReadLines(Write("wide", Compress(bytes, codec)))), lines);
     }
   }
+}
+
+TEST_F(Lines, SourceNeedsTheEncodingOfUnmarkedWideText) {
+  const std::string file = Write("wide", "x\0y\0\n\0"s);
+  EXPECT_TRUE(Fails([&] { Load(ReadLines(file)); }, Code::kInvalidArgument,
+                    {"encoding="}));
+  EXPECT_THAT(Load(ReadLines(file, {.encoding = "UTF-16LE"})),
+              ElementsAre("xy"));
 }
 
 TEST_F(Lines, SourceNamesACodecThatWasLeftOn) {
