@@ -147,6 +147,7 @@ library_sources = files(
   'sources/from_queue.cc',
   'sources/index_build.cc',
   'sources/index_store.cc',
+  'sources/line_numbers.cc',
   'sources/parse_text.cc',
   'sources/piece.cc',
   'sources/read_arrow.cc',

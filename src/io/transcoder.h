@@ -15,7 +15,6 @@
 namespace pipeline::internal {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-inline constexpr size_t kLongestByteOrderMark = 4;
 
 // What a file that begins with `head` must be converted from; empty for UTF-8.
 // A byte-order mark counts for more than what is `declared`.

@@ -86,7 +86,7 @@ CsvLayout CsvSource::ReadLayout(int64_t file) const {
   const size_t most = options().source.max_line_bytes;
   std::string head;
   std::optional<CsvLayout> layout;
-  Scan(file, 0, [&](std::string_view part) {
+  Scan(file, [&](std::string_view part) {
     head += part;
     for (; !layout && head.size() > size; size *= 4) {
       layout = DetectLayout({.bytes = std::string_view{head}.substr(0, size),

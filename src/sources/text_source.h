@@ -6,18 +6,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <functional>
-#include <map>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "src/readers/table_builder.h"
+#include "src/sources/line_numbers.h"
 #include "src/sources/source.h"
 
 namespace pipeline::internal {
@@ -31,9 +27,9 @@ class TextSource : public SourceOp {
   // are.
   bool Sample(
       const std::function<bool(const Address&, std::string_view)>& visit) const;
-  // Calls `visit` with a file's text from `offset` on, a part at a time, until
+  // Calls `visit` with a file's text, a part at a time, until
   // it returns false. Returns true if that was all of it. Damage ends it.
-  bool Scan(int64_t file, int64_t offset,
+  bool Scan(int64_t file,
             const std::function<bool(std::string_view)>& visit) const;
 
   // "Line 7, column 3", where `before` is the record's text up to that place.
@@ -42,21 +38,7 @@ class TextSource : public SourceOp {
                     size_t column) const;
 
  private:
-  // The line ends in a part of a file.
-  struct LineEnds {
-    int64_t file = 0;
-    int64_t begin = 0;
-    int64_t earlier = 0;
-    std::vector<int64_t> offsets{};
-  };
-
-  std::shared_ptr<const LineEnds> LineEndsAround(int64_t file,
-                                                 int64_t offset) const;
-
-  // Lines are counted only for errors, and so that many cost about one scan.
-  mutable std::mutex mutex_;
-  mutable std::map<std::pair<int64_t, int64_t>, int64_t> lines_before_;
-  mutable std::deque<std::shared_ptr<const LineEnds>> recent_;
+  mutable LineNumbers lines_{*this};
 };
 
 // The `columns`, or else the features' names. Throws InvalidArgument if a name

@@ -1,5 +1,6 @@
 """Memory, descriptors, threads and bytes read follow the job, and not its shape."""
 
+import gzip
 import json
 import os
 import random
@@ -158,3 +159,18 @@ def test_numbering_many_errors_reads_a_file_only_a_few_times(tmp_path):
     list(loader)
     assert bytes_read() - before < 4 * len(contents)
     assert [skipped.error.record for skipped in loader.skipped()] == list(bad)
+
+
+def test_numbering_errors_all_through_a_compressed_file_decompresses_it_once_more(tmp_path):
+    rows = [b'{"text": "%s"}' % (b"x" * 50_000)] * 1200
+    bad = range(5, len(rows), 40)
+    for i in bad:
+        rows[i] = rows[i][:-1]
+    (path := tmp_path / "rows").write_bytes(gzip.compress(b"\r\n".join(rows), 0))
+    dataset = infeed.read_jsonl(path, {"text": infeed.Feature("str")}).skip_errors(100)
+    loader = infeed.Loader(dataset.truncate("text", 1), threads=1)
+    before = bytes_read()
+    assert len(list(loader)) == len(rows) - len(bad)
+    assert bytes_read() - before < 2.5 * path.stat().st_size
+    lines = [re.search(r"Line (\d+)", str(skipped.error))[1] for skipped in loader.skipped()]
+    assert lines == [str(i + 1) for i in bad]
