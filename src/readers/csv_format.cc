@@ -79,6 +79,7 @@ CsvFormat::CsvFormat(const ReadCsvOptions& options, CsvLayout layout,
                      int64_t file_size)
     : layout_(std::move(layout)),
       encoding_(options.encoding),
+      has_header_(options.header.value_or(options.names.empty())),
       skip_empty_rows_(SkipsEmptyRows(options)),
       max_line_bytes_(options.source.max_line_bytes),
       stretch_(layout_.has_line_breaks ? 16 * kCsvStretch : kCsvStretch),

@@ -38,8 +38,9 @@ class CsvFormat : public Format {
   bool IsText() const override { return true; }
   std::string Encoding() const override { return encoding_; }
   bool Refuses(FileKind kind) const override {
-    return kind == FileKind::kWebPage || kind == FileKind::kJsonl ||
-           kind == FileKind::kJsonList;
+    // Without a header, the first cell may hold JSON.
+    const bool json = kind == FileKind::kJsonl || kind == FileKind::kJsonList;
+    return kind == FileKind::kWebPage || (json && has_header_);
   }
   void SkipHeader(ByteReader& in) const override;
   void SkipGap(ByteReader& in) const override;
@@ -57,6 +58,7 @@ class CsvFormat : public Format {
   CsvLayout layout_;
   std::string settings_;
   std::string encoding_;
+  bool has_header_;
   bool skip_empty_rows_;
   size_t max_line_bytes_;
   size_t stretch_;

@@ -69,18 +69,9 @@ class LayoutDetector {
         separator_(options.separator) {
     StringReader in(head.bytes);
     SkipTextHeader(in);
-    if (in.Peek(0).starts_with("PAR1\x15")) {
-      FailArgument("The file is Parquet, which read_parquet reads.");
-    }
     RequireWideEncoding(in, options.encoding);
     for (int64_t i = 0; i < options.skip_lines && in.buffered() > 0; ++i) {
       SkipLine(in);
-    }
-    const std::string_view text = in.Peek(0);
-    if (text.starts_with("{\"") && has_header_) {
-      FailArgument(
-          "The file looks like JSON, which read_jsonl reads. If it has no "
-          "header, give header=False.");
     }
     // Excel's way to name the separator.
     const std::string_view line = in.Peek(0).substr(0, Seek(in, 0, '\n', '\r'));

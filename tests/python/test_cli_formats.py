@@ -65,7 +65,7 @@ def test_text_that_begins_like_zlib_is_not_called_compressed():
 
 
 def test_an_error_page_under_a_shards_name_does_not_pass():
-    assert "Is this a TFRecord" in run("verify", put("a.tfrecord", "<html>\n"), status=1)[0]
+    assert "is a web page" in run("verify", put("a.tfrecord", "<html>\n"), status=1)[0]
 
 
 def test_format_overrides_and_unknown_bytes_ask_for_it():

@@ -381,8 +381,9 @@ def test_other_formats_are_named(table):
         ('{"a": 1}\n{"a": 2}\n', "read_jsonl"),
         ("PAR1\x15\x04", "read_parquet"),
     ]:
-        with raises("InvalidArgument", source):
+        with raises("DataLoss", source):
             table(content)
+    assert len(rows(table('{"a": 1}\n{"a": 2}\n', header=False, quoting=False))) == 2
 
 
 def test_files_without_rows(table):
