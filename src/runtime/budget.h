@@ -98,10 +98,16 @@ class Budget {
     bool HasRoom(Share share, size_t bytes) const {
       if (share == Share::kDownloads) return Used(share) + bytes <= limit / 2;
       // Downloads, if there are any, take half of each of the other shares.
-      const size_t rest = limit / (Used(Share::kDownloads) > 0 ? 2 : 1);
-      // The parts leave half of the results' share to the stages after a mix.
+      const size_t rest = ahead() / (Used(Share::kDownloads) > 0 ? 2 : 1);
+      // The parts leave most of the results' share to the stages after a mix.
       const bool half = share == Share::kResults && !whole;
       return Used(share) + bytes <= rest / (half ? 2 : 4);
+    }
+    // For read-ahead. A part must also hold the blocks that are in use, and a
+    // small one holds only those: in a wide mix, other inputs fill the wait.
+    size_t ahead() const {
+      constexpr size_t kMinForAhead = size_t{512} << 10;
+      return !whole ? limit : limit < kMinForAhead ? 0 : limit / 2;
     }
 
     size_t limit = 0;

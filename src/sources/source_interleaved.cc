@@ -85,7 +85,7 @@ class InterleavedSource : public TaskStage {
         run_(source, args),
         block_(BlockSize::Within(
             budget(), kLaneBlockBytes,
-            4 * std::clamp<size_t>(laps.size(), 1, WidthOf(args)))),
+            3 * std::clamp<size_t>(laps.size(), 1, WidthOf(args)))),
         storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
                  kHeadBytesKept) {
     // Not over a network, where it would cost a request for each cut.
@@ -240,7 +240,9 @@ class InterleavedSource : public TaskStage {
         2 * run_.context->threads() / std::max<size_t>(feeds_.size(), 1);
     for (size_t i = 0, at = rotation_.turn; i < feeds_.size(); ++i, ++at) {
       Feed& feed = feeds_[at < feeds_.size() ? at : at - feeds_.size()];
-      feed.piece->ReadAhead(feed.blocks_per_turn + spare, i == 0);
+      // A lane's next block takes the place of its last, unless rows are large.
+      const bool needed = i == 0 || (!feed.block && feed.rows_per_hand != 1);
+      feed.piece->ReadAhead(feed.blocks_per_turn + spare, needed);
     }
     const size_t width = std::min(2 * run_.context->threads(), feeds_.size());
     while (upcoming_.size() < width &&

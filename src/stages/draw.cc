@@ -62,6 +62,7 @@ class DrawStage : public Stage {
     bool started = false;
     bool awaited = false;
     std::optional<Block> rows;  // The feed's block, with the common fields.
+    SchemaPtr schema;  // The last that was conformed, and so will be again.
     size_t row_bytes = 0;
     size_t drawn = 0;  // For the block being gathered.
   };
@@ -144,13 +145,30 @@ class DrawStage : public Stage {
     ended_.push_back(static_cast<int64_t>(index));
   }
 
+  int64_t TripOf(size_t index) const {
+    return LinkOf(*lanes_[index].feed->block()).value_or(finished_[index]);
+  }
+
   // Whether the lane's next row is of a trip that lies beyond the end.
   bool BeginsLastTrip(size_t index) {
     if (!plan_.is_over) return false;
-    const int64_t trip =
-        LinkOf(*lanes_[index].feed->block()).value_or(finished_[index]);
+    const int64_t trip = TripOf(index);
     if (trip == std::exchange(finished_[index], trip)) return false;
     return over_ = plan_.is_over(finished_);
+  }
+
+  // Has the lane's `rows` be its feed's block, if it has one. Unless the lane
+  // is drawn `first`, a new trip and an error wait for the rows already drawn.
+  bool TakeBlock(size_t index, bool first) {
+    Lane& lane = lanes_[index];
+    const BlockPtr& block = lane.feed->block();
+    if (!first && (!block || block->schema != lane.schema ||
+                   (plan_.is_over && TripOf(index) != finished_[index])))
+      return false;
+    lane.rows = plan_.fields.Conform(*block);
+    lane.schema = block->schema;
+    lane.row_bytes = lane.rows->bytes() / lane.rows->rows();
+    return true;
   }
 
   // Draws for as long as the lanes have rows at hand, and adds to the cursor.
@@ -161,12 +179,8 @@ class DrawStage : public Stage {
     for (size_t bytes = 0; picks.size() < kMostRows && bytes < kBlockBytes;) {
       const size_t index = plan_.weights.Draw(plan_.key, draws_ + picks.size());
       Lane& lane = lanes_[index];
-      // Conforming may throw, which must not overtake rows already drawn.
-      if (!lane.rows && picks.empty()) {
-        lane.rows = plan_.fields.Conform(*lane.feed->block());
-        lane.row_bytes = lane.rows->bytes() / lane.rows->rows();
-      }
-      if (!lane.rows || lane.drawn == lane.feed->left()) break;
+      if (!lane.rows && !TakeBlock(index, picks.empty())) break;
+      if (lane.drawn == lane.feed->left()) break;
       if (lane.drawn++ == 0)
         cursor.firsts.emplace_back(index, lane.rows->After(lane.feed->row()));
       bytes += lane.row_bytes;

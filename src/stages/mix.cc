@@ -47,12 +47,14 @@ class MixOp : public CycleOp {
     SetSchema(InputsKnown() ? WithSourceField(fields_.schema(), options_.source)
                             : nullptr);
     for (size_t i = 0; i < count; ++i) ExamineInput(i);
+    OpInfo of_repeat = this->info();
+    of_repeat.inputs.clear();  // Or each would hold the names of all.
     for (size_t i = 0; i < count; ++i) {
       const OpPtr& input = this->inputs()[i];
       const bool repeated =
           RunsOn() && weights_.Has(i) && !IsEndlessInput(*input);
       once_.push_back(WithStreams(input));
-      again_.push_back(repeated ? WithStreams(RepeatForMix(this->info(), input))
+      again_.push_back(repeated ? WithStreams(RepeatForMix(of_repeat, input))
                                 : once_.back());
     }
   }

@@ -115,7 +115,7 @@ class ShuffleStage : public TaskStage {
       std::optional<Window> window = input_.Take();
       if (!window) return nullptr;
       deck_ = Deck(*std::move(window), key_,
-                   budget().BlockBytes(kShuffledBlockBytes, 16));
+                   budget().BlockBytes(kShuffledBlockBytes, 8));
     }
     if (deck_.hand_size() < Hand::kLeastForTask) {
       // Such rows are large, and dealing them early would only fill the budget.
@@ -141,6 +141,7 @@ class ShuffleStage : public TaskStage {
     const Window& window = deck_.window();
     return window.bytes > budget().limit() / 4 &&
            window.bytes / window.size() < kLargeRow &&
+           !budget().PartIsFull(Budget::Share::kResults, 1) &&
            deck_.left() <= (depth() + 2) * deck_.hand_size();
   }
 
