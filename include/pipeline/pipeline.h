@@ -3,6 +3,7 @@
 #ifndef PIPELINE_PIPELINE_H_
 #define PIPELINE_PIPELINE_H_
 
+#include "pipeline/array_view.h"
 #include "pipeline/arrow.h"
 #include "pipeline/benchmark.h"
 #include "pipeline/dataset.h"

@@ -7,8 +7,10 @@
 
 #include <utility>
 
+#include "pipeline/array_view.h"
 #include "pipeline/dataset.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
 
 namespace pipeline::python {
@@ -16,19 +18,41 @@ namespace {
 
 using Names = std::vector<std::string>;
 
+// Of a packed tensor, whose array of numbers may have any strides.
+ArrayView ToArrayView(std::string name, nb::handle packed) {
+  const DType dtype = ParseDType(nb::cast<std::string>(packed[0]));
+  if (IsString(dtype)) {
+    const Tensor strings = ToTensor(packed);
+    return {std::move(name), dtype, strings.shape(), strings.data(),
+            strings.owner()};
+  }
+  const nb::object array = packed[2];
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0)
+    throw nb::python_error();
+  const void* data = buffer.buf;
+  PyBuffer_Release(&buffer);
+  return {std::move(name),
+          dtype,
+          nb::cast<Shape>(packed[1]),
+          data,
+          Share(array),
+          nb::cast<std::vector<int64_t>>(array.attr("strides"))};
+}
+
 // Each column is a packed tensor and a list of packed rows. If there are rows,
 // which differ in size, a record of the tensor starts with the index of one,
 // and a native map puts that in its place.
 Dataset Arrays(const nb::dict& columns, const Location& at) {
-  Element arrays;
+  std::vector<ArrayView> arrays;
   auto ragged = std::make_shared<std::map<size_t, Tuple>>();
   for (const auto [key, column] : columns) {
     for (const nb::handle row : nb::cast<nb::list>(column[1])) {
-      (*ragged)[arrays.tensors().size()].push_back(ShareTensor(row));
+      (*ragged)[arrays.size()].push_back(ShareTensor(row));
     }
-    arrays.Set(nb::cast<std::string>(key), ShareTensor(column[0]));
+    arrays.push_back(ToArrayView(nb::cast<std::string>(key), column[0]));
   }
-  Dataset dataset = FromArrays(arrays, at);
+  Dataset dataset = FromArrayViews(std::move(arrays), at);
   if (ragged->empty()) return dataset;
 
   auto fields = std::make_shared<std::vector<Field>>(dataset.fields());

@@ -135,8 +135,9 @@ def read_fixed_length(
 
 
 def from_arrays(arrays: Mapping[str, Any]) -> Dataset:
-    """A record for each index of the first axis of the arrays, which are copied.
+    """A record for each index of the first axis of the arrays.
 
+    They are copied, except for an `np.memmap` or a view of one, whose file must then not change.
     A field may also be a list: of numbers, bytes or str, or of arrays or lists that vary in size.
     """
     return build(

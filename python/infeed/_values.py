@@ -1,6 +1,7 @@
 """Turns Python values into tensors of the dtype that they suggest."""
 
 import math
+import mmap
 import numbers
 import zlib
 from collections.abc import Sequence
@@ -74,9 +75,19 @@ def pack_as_is(name: str, value: Any) -> Packed:
     return pack(name, array, dtype)
 
 
+def _is_mapped(value: Any) -> bool:
+    """Whether it is an array in a mapped file, or a view of one."""
+    if type(value) not in (np.ndarray, np.memmap):
+        return False
+    while value is not None and not isinstance(value, mmap.mmap):
+        value = value.obj if isinstance(value, memoryview) else getattr(value, "base", None)
+    return value is not None
+
+
 def _private(packed: Packed) -> Packed:
+    """With elements that the caller cannot change, unless they are a file's."""
     dtype, shape, elements = packed
-    return dtype, shape, elements.copy()
+    return dtype, shape, elements if _is_mapped(elements) else elements.copy()
 
 
 def _checksum(row: Packed) -> int:
@@ -86,11 +97,14 @@ def _checksum(row: Packed) -> int:
 
 
 def pack_column(name: str, column: Any) -> tuple[Packed, list[Packed]]:
-    """A copy of the rows of one field, as one tensor.
+    """The rows of one field, as one tensor: a copy, unless they lie in a mapped file.
 
     Rows that differ in shape follow it in a list, and the tensor holds their indices, with
     checksums by which a saved state knows its data.
     """
+    if _is_mapped(column) and column.dtype.kind not in "SU" and column.dtype.isnative:
+        dtype = pack_as_is(name, np.empty(0, column.dtype))[0]
+        return (dtype, column.shape, np.asarray(column)), []
     if isinstance(column, np.ndarray) and column.dtype == object and column.ndim > 0:
         column = column.tolist()
     if isinstance(column, range):
