@@ -55,14 +55,25 @@ bool HasFieldNamed(std::span<const Field> fields, std::string_view name) {
                      [&](const Field& field) { return field.name == name; });
 }
 
+// The field of that name, or null. It is `likely` at that index, which spares a
+// search for each of thousands of fields.
+const Field* FieldNamed(std::span<const Field> fields, std::string_view name,
+                        size_t likely) {
+  if (likely < fields.size() && fields[likely].name == name)
+    return &fields[likely];
+  const auto found =
+      std::find_if(fields.begin(), fields.end(),
+                   [&](const Field& field) { return field.name == name; });
+  return found != fields.end() ? &*found : nullptr;
+}
+
 // The rank of the json field of that name, or -1.
-int JsonRank(std::span<const Field> fields, std::string_view name) {
-  for (const Field& field : fields) {
-    if (field.dtype == DType::kJson && field.name == name) {
-      return static_cast<int>(field.shape.size());
-    }
-  }
-  return -1;
+int JsonRank(std::span<const Field> fields, std::string_view name,
+             size_t likely) {
+  const Field* field = FieldNamed(fields, name, likely);
+  return field != nullptr && field->dtype == DType::kJson
+             ? static_cast<int>(field->shape.size())
+             : -1;
 }
 
 }  // namespace
@@ -90,16 +101,14 @@ nb::dict ToDict(const Element& element, Keys& keys) {
 }
 
 std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
-                                              nb::handle value,
+                                              size_t index, nb::handle value,
                                               std::span<const Field> input,
                                               bool copy) const {
-  if (JsonRank(input, name) >= 0) return std::nullopt;
+  if (JsonRank(input, name, index) >= 0) return std::nullopt;
   std::optional<Tensor> tensor = PlainTensor(value.ptr(), copy);
-  for (const Field& field : declared_) {
-    if (tensor && field.name == name && field.dtype != tensor->dtype()) {
-      return std::nullopt;
-    }
-  }
+  const Field* declared = FieldNamed(declared_, name, index);
+  if (tensor && declared != nullptr && declared->dtype != tensor->dtype())
+    return std::nullopt;
   return tensor;
 }
 
@@ -116,7 +125,8 @@ std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict,
     PyObject* value = nullptr;
     PyDict_Next(dict.ptr(), &position, &key, &value);
     if (Utf8(key) != field.name) return std::nullopt;
-    std::optional<Tensor> tensor = ReadPlain(field.name, value, input, copy);
+    std::optional<Tensor> tensor =
+        ReadPlain(field.name, tensors.size(), value, input, copy);
     if (!tensor || tensor->dtype() != field.dtype ||
         tensor->shape().size() != field.shape.size()) {
       return std::nullopt;
@@ -152,11 +162,13 @@ Element ResultReader::Read(nb::handle result, nb::handle callback,
       add(shapes, ToTensor(rows[1]));
       continue;
     }
-    std::optional<Tensor> tensor = ReadPlain(name, value, input, /*copy=*/true);
+    std::optional<Tensor> tensor =
+        ReadPlain(name, tensors.size(), value, input, /*copy=*/true);
     if (!tensor) {
       tensor =
           ToTensor(Call(callback.attr("pack"),
-                        nb::make_tuple(item[0], value, JsonRank(input, name))));
+                        nb::make_tuple(item[0], value,
+                                       JsonRank(input, name, tensors.size()))));
     }
     add(std::move(name), *std::move(tensor));
   }

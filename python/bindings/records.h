@@ -46,7 +46,8 @@ class ResultReader {
 
  private:
   // A tensor without running any Python code, if that is enough.
-  std::optional<Tensor> ReadPlain(std::string_view name, nb::handle value,
+  std::optional<Tensor> ReadPlain(std::string_view name, size_t index,
+                                  nb::handle value,
                                   std::span<const Field> input,
                                   bool copy) const;
   // Nothing unless all of the dict's keys and values are plain.

@@ -1,6 +1,8 @@
 #include "src/stages/common_fields.h"
 
 #include <algorithm>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -12,19 +14,25 @@ namespace {
 // The index in `other` of each of the fields.
 std::vector<size_t> MatchFields(const Schema& fields, const Schema& other) {
   std::vector<size_t> indices;
+  std::unordered_map<std::string_view, size_t> by_name;
+  const auto find = [&](const std::string& name) -> const Field* {
+    if (other[indices.size()].name == name) return &other[indices.size()];
+    if (by_name.empty()) {
+      for (size_t i = 0; i < other.size(); ++i) by_name[other[i].name] = i;
+    }
+    const auto found = by_name.find(name);
+    return found != by_name.end() ? &other[found->second] : nullptr;
+  };
   for (const Field& field : fields) {
-    const auto found =
-        std::find_if(other.begin(), other.end(), [&](const Field& candidate) {
-          return candidate.name == field.name &&
-                 candidate.dtype == field.dtype &&
-                 candidate.shape.size() == field.shape.size();
-        });
-    if (found == other.end() || fields.size() != other.size()) {
+    const Field* found =
+        fields.size() == other.size() ? find(field.name) : nullptr;
+    if (found == nullptr || found->dtype != field.dtype ||
+        found->shape.size() != field.shape.size()) {
       FailArgument(
           "The inputs' fields must agree, but one has ({}) and another ({}).",
           Join(fields, FieldString), Join(other, FieldString));
     }
-    indices.push_back(found - other.begin());
+    indices.push_back(found - other.data());
   }
   return indices;
 }

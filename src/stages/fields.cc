@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -22,14 +24,29 @@ std::string DescribeNames(const Names& names) {
   return Join(names, Quote);
 }
 
-// Where a ragged field's shapes are, which go wherever it goes.
-std::optional<size_t> ShapesIndex(const Schema& fields,
-                                  const std::string& name) {
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (fields[i].name == name + std::string(kShapesSuffix)) return i;
+// Finds many fields of one schema, which must outlive it.
+class FieldFinder {
+ public:
+  explicit FieldFinder(const Schema& fields) : fields_(&fields) {
+    for (size_t i = 0; i < fields.size(); ++i) indices_[fields[i].name] = i;
   }
-  return std::nullopt;
-}
+
+  // As FieldIndex(), which words the error.
+  size_t Index(const std::string& name) const {
+    const auto found = indices_.find(name);
+    return found != indices_.end() ? found->second : FieldIndex(*fields_, name);
+  }
+  // Where a ragged field's shapes are, which go wherever it goes.
+  std::optional<size_t> ShapesIndex(const std::string& name) const {
+    const auto found = indices_.find(name + std::string(kShapesSuffix));
+    if (found == indices_.end()) return std::nullopt;
+    return found->second;
+  }
+
+ private:
+  const Schema* fields_;
+  std::unordered_map<std::string_view, size_t> indices_;
+};
 
 class SelectStep : public Step {
  public:
@@ -39,10 +56,11 @@ class SelectStep : public Step {
 
   SelectStep(const OpInfo& op, const Schema& input, const Names& names)
       : Step(op) {
+    const FieldFinder finder(input);
     Schema fields;
     for (const std::string& name : names) {
-      fields.push_back(input[indices_.emplace_back(FieldIndex(input, name))]);
-      const std::optional<size_t> shapes = ShapesIndex(input, name);
+      fields.push_back(input[indices_.emplace_back(finder.Index(name))]);
+      const std::optional<size_t> shapes = finder.ShapesIndex(name);
       if (shapes &&
           std::count(names.begin(), names.end(), input[*shapes].name) == 0) {
         fields.push_back(input[indices_.emplace_back(*shapes)]);
@@ -78,10 +96,11 @@ class RenameStep : public Step {
 
   RenameStep(const OpInfo& op, const Schema& input, const NewNames& names)
       : Step(op) {
+    const FieldFinder finder(input);
     Schema fields = input;
     for (const auto& [from, to] : names) {
-      fields[FieldIndex(input, from)].name = to;
-      const std::optional<size_t> shapes = ShapesIndex(input, from);
+      fields[finder.Index(from)].name = to;
+      const std::optional<size_t> shapes = finder.ShapesIndex(from);
       if (shapes && !names.contains(input[*shapes].name)) {
         fields[*shapes].name = to + std::string(kShapesSuffix);
       }
@@ -109,14 +128,15 @@ class TruncateStep : public Step {
                const Names& names, int64_t length,
                const TruncateOptions& options)
       : Step(op), length_(length) {
+    const FieldFinder finder(fields);
     for (const std::string& name : names) {
-      const size_t index = FieldIndex(fields, name);
+      const size_t index = finder.Index(name);
       Field& field = fields[index];
       if (field.shape.empty() && field.dtype != DType::kString) {
         FailArgument("The field {} has no axis to truncate.",
                      FieldString(field));
       }
-      if (ShapesIndex(fields, name)) {
+      if (finder.ShapesIndex(name)) {
         FailArgument("The field {} is ragged. Truncate it before the batch.",
                      Quote(name));
       }
