@@ -161,6 +161,8 @@ library_sources = files(
   'sources/row_group.cc',
   'sources/row_group_cache.cc',
   'sources/row_group_plan.cc',
+  'sources/row_group_sizes.cc',
+  'sources/row_group_stage.cc',
   'sources/source.cc',
   'sources/source_indexed.cc',
   'sources/source_interleaved.cc',

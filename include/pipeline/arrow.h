@@ -37,8 +37,9 @@ using OpenRowGroup = std::function<ArrowBatches(int64_t file, int64_t group)>;
 struct ReadArrowOptions {
   // The columns to read, or all if empty. "a.b" is a member of a struct.
   std::vector<std::string> columns{};
-  // By field. Stands in for a null, which is otherwise an error, and makes a
-  // null list an empty one.
+  // By field. Stands in for a null, and makes a null list an empty one. Without
+  // it a null float is NaN (in a list, if the schema's metadata has the key
+  // "pandas"), and any other null is an error.
   std::map<std::string, Scalar> defaults{};
   // By field: a size, or -1, for each level of lists. Without it, lists of
   // lists are json, since their rows need not be rectangular.

@@ -48,6 +48,8 @@ auto WithPyarrow(const Body& body) {
 OpenRowGroup ToOpenRowGroup(nb::handle open) {
   return [open = Share(open)](int64_t file, int64_t group) -> ArrowBatches {
     return [next = WithPyarrow([&] {
+              // Decoders that were left in mid-group hold pages and a file.
+              ReleaseDropped();
               return Share(Call(open.get(), nb::make_tuple(file, group)));
             })](ArrowSchema* schema, ArrowArray* batch) {
       return WithPyarrow([&] {

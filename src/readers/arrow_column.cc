@@ -37,15 +37,17 @@ class ArrowTensorColumn {
                     BufferPool& pool)
       : field_(&field.field),
         default_(field.default_value ? &*field.default_value : nullptr),
+        filler_(field.nan ? &*field.nan : default_),
         rows_(&rows),
         pool_(&pool),
         element_bytes_(DTypeSize(field_->dtype)),
         leaf_(rows.batch),
         first_(rows.begin),
         last_(rows.end),
-        owners_{rows.owner},
         shape_(field_->shape) {
-    for (const size_t child : RouteToField(rows.batch.type(), *field_)) {
+    const std::vector<size_t> route = RouteToField(rows.batch.type(), *field_);
+    owners_.push_back(rows.owners[route[0]]);
+    for (const size_t child : route) {
       levels_.push_back({leaf_, leaf_.MayHaveNulls()});
       // An array with no items may have no offsets either.
       const bool empty = first_ == last_;
@@ -92,7 +94,7 @@ class ArrowTensorColumn {
   void FindElements() {
     column_.bytes = (last_ - first_) * element_bytes_;
     if (leaf_.type().kind == ArrowType::Kind::kNumber && first_ < last_ &&
-        (!leaf_nulls_ || default_ == nullptr)) {
+        (!leaf_nulls_ || filler_ == nullptr)) {
       elements_ = leaf_.Address(first_);
       return;
     }
@@ -106,15 +108,15 @@ class ArrowTensorColumn {
         if (strings)
           column_.bytes += reinterpret_cast<std::string_view*>(out)->size();
         if (integers && leaf_.Overflows(i)) overflows_.push_back(i);
-      } else if (default_ != nullptr) {
-        std::memcpy(out, default_->data(), element_bytes_);
+      } else if (filler_ != nullptr) {
+        std::memcpy(out, filler_->data(), element_bytes_);
       }
     }
   }
 
   // Whether every row is valid, and has the same shape.
   bool IsStrided() const {
-    return (!leaf_nulls_ || default_ != nullptr) && overflows_.empty() &&
+    return (!leaf_nulls_ || filler_ != nullptr) && overflows_.empty() &&
            VariableAxes(*field_) == 0 &&
            std::all_of(levels_.begin(), levels_.end(), [](const Level& level) {
              return !level.nulls &&
@@ -124,8 +126,8 @@ class ArrowTensorColumn {
 
   void FillStrided(size_t count) {
     const size_t stride = ElementCount(shape_) * element_bytes_;
-    column_.cells.resize(
-        count > kMostUnabridged && !IsScalarString(*field_) ? 2 : count);
+    column_.cells.resize(IsScalarString(*field_) ? count
+                                                 : std::min<size_t>(count, 2));
     const char* data = elements_;
     if (IsScalarString(*field_)) {
       const auto* views = reinterpret_cast<const std::string_view*>(data);
@@ -156,7 +158,7 @@ class ArrowTensorColumn {
       begin = empty ? first_ : values.Begin(begin);
       end = empty ? first_ : values.Begin(end);
     }
-    if (leaf_nulls_ && default_ == nullptr && HasNull(leaf_, begin, end)) {
+    if (leaf_nulls_ && filler_ == nullptr && HasNull(leaf_, begin, end)) {
       return NoteNull();
     }
     const auto overflow =
@@ -232,6 +234,7 @@ class ArrowTensorColumn {
 
   const Field* field_;
   const Tensor* default_;
+  const Tensor* filler_;  // For a null element.
   const ArrowRows* rows_;
   BufferPool* pool_;
   size_t element_bytes_;

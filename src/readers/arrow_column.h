@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 
 #include "src/core/column.h"
@@ -15,7 +16,7 @@ namespace pipeline::internal {
 
 struct ArrowRows {
   ArrowValues batch;
-  Owner owner;  // Of the batch.
+  std::span<const Owner> owners;  // Of each of the batch's columns.
   int64_t begin = 0;
   int64_t end = 0;
 };
@@ -23,10 +24,8 @@ struct ArrowRows {
 // By row, counting from `begin`: a sentence on why it has no value.
 using ArrowProblems = std::map<size_t, std::string>;
 
-// Views of single numbers take more memory than the numbers. So a column of
-// more rows than this, at equal distances, has cells for only its first two.
-inline constexpr size_t kMostUnabridged = 1024;
-
+// Views of single numbers take more memory than the numbers. So a column whose
+// rows lie at equal distances is abridged: it has cells for only its first two.
 Column MakeArrowColumn(const ArrowField& field, const ArrowRows& rows,
                        BufferPool& pool, ArrowProblems& problems);
 

@@ -1,6 +1,8 @@
 #include "src/readers/arrow_fields.h"
 
 #include <algorithm>
+#include <limits>
+#include <set>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -37,16 +39,18 @@ std::optional<ArrowPlace> FindArrowPlace(const ArrowPlace& from,
                                          std::string_view path) {
   const ArrowPlace parent = from.BelowLists();
   if (parent.type->kind != ArrowType::Kind::kStruct) return std::nullopt;
-  std::optional<ArrowPlace> found;
-  for (size_t i = 0; i < parent.type->children.size(); ++i) {
-    const std::string& name = parent.type->children[i].name;
-    if (!path.starts_with(name)) continue;
+  const auto member = [&](std::string_view name) -> std::optional<ArrowPlace> {
+    const auto found = parent.type->members.find(name);
+    if (found == parent.type->members.end()) return std::nullopt;
     ArrowPlace child = parent;
-    child.Enter(i);
-    if (path == name) return child;
-    if (!found && path[name.size()] == '.') {
-      found = FindArrowPlace(child, path.substr(name.size() + 1));
-    }
+    child.Enter(found->second);
+    return child;
+  };
+  std::optional<ArrowPlace> found = member(path);
+  for (size_t dot = path.find('.'); !found && dot != std::string_view::npos;
+       dot = path.find('.', dot + 1)) {
+    if (const auto child = member(path.substr(0, dot)))
+      found = FindArrowPlace(*child, path.substr(dot + 1));
   }
   return found;
 }
@@ -101,10 +105,16 @@ bool AgreesWithLists(const Shape& shape, const Shape& lists) {
                     });
 }
 
+bool IsArrowFloat(DType dtype) {
+  return dtype == DType::kFloat16 || dtype == DType::kFloat32 ||
+         dtype == DType::kFloat64;
+}
+
 class ArrowFieldChooser {
  public:
-  ArrowFieldChooser(const ArrowType& root, const ReadArrowOptions& options)
-      : root_(&root), options_(&options) {}
+  ArrowFieldChooser(const ArrowType& root, bool from_pandas,
+                    const ReadArrowOptions& options)
+      : root_(&root), from_pandas_(from_pandas), options_(&options) {}
 
   void Add(const std::string& name, bool asked_for) {
     const ArrowPlace place = ArrowPlaceOf(*root_, name);
@@ -134,8 +144,13 @@ class ArrowFieldChooser {
         field = {name, DType::kJson};
     }
     fields_.push_back({field});
-    if (has_default)
+    if (has_default) {
       fields_.back().default_value = DefaultOf(field, value->second);
+    } else if (IsArrowFloat(field.dtype) &&
+               (field.shape.empty() || from_pandas_)) {
+      fields_.back().nan =
+          ScalarToTensor(std::numeric_limits<double>::quiet_NaN(), field.dtype);
+    }
   }
 
   std::vector<ArrowField> Finish() {
@@ -175,11 +190,10 @@ class ArrowFieldChooser {
 
   template <typename Map>
   void CheckNames(const Map& by_field, std::string_view option) const {
+    std::set<std::string_view> names;
+    for (const ArrowField& f : fields_) names.insert(f.field.name);
     for (const auto& entry : by_field) {
-      if (std::none_of(fields_.begin(), fields_.end(),
-                       [&](const ArrowField& f) {
-                         return f.field.name == entry.first;
-                       })) {
+      if (!names.contains(entry.first)) {
         FailArgument("`{}` names {}, which is not among the fields: {}.",
                      option, Quote(entry.first),
                      Join(fields_, [](const ArrowField& f) {
@@ -190,6 +204,7 @@ class ArrowFieldChooser {
   }
 
   const ArrowType* root_;
+  bool from_pandas_;
   const ReadArrowOptions* options_;
   std::vector<ArrowField> fields_;
 };
@@ -204,10 +219,11 @@ void CheckRecordBatch(const ArrowType& root) {
 
 }  // namespace
 
-std::vector<ArrowField> ChooseArrowFields(const ArrowType& root,
+std::vector<ArrowField> ChooseArrowFields(const ArrowSchema& schema,
                                           const ReadArrowOptions& options) {
+  const ArrowType root(schema);
   CheckRecordBatch(root);
-  ArrowFieldChooser chooser(root, options);
+  ArrowFieldChooser chooser(root, HasArrowMetadata(schema, "pandas"), options);
   for (const std::string& name : options.columns) chooser.Add(name, true);
   if (options.columns.empty()) {
     for (const ArrowType& column : root.children)

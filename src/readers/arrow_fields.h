@@ -15,10 +15,13 @@ namespace pipeline::internal {
 struct ArrowField {
   Field field;  // Its name is a column's, or the path to a member.
   std::optional<Tensor> default_value{};
+  // Stands in for a null among floats that have no default, as pandas stores a
+  // NaN. Unlike a default, it does not stand in for a list.
+  std::optional<Tensor> nan{};
 };
 
-// `root` is the struct of a record batch. Throws InvalidArgument.
-std::vector<ArrowField> ChooseArrowFields(const ArrowType& root,
+// `schema` is that of a record batch. Throws InvalidArgument.
+std::vector<ArrowField> ChooseArrowFields(const ArrowSchema& schema,
                                           const ReadArrowOptions& options);
 
 // A child's index for each level from `root`: down to a tensor's elements, or

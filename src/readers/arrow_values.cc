@@ -38,6 +38,7 @@ bool ParseNumberFormat(std::string_view format, DType& dtype) {
 
 ArrowType::ArrowType(const ArrowSchema& schema)
     : name(schema.name != nullptr ? schema.name : ""), format(schema.format) {
+  children.reserve(schema.n_children);
   for (int64_t i = 0; i < schema.n_children; ++i) {
     children.emplace_back(*schema.children[i]);
   }
@@ -78,6 +79,8 @@ ArrowType::ArrowType(const ArrowSchema& schema)
     set(Kind::kList, DType::kJson, Bounds::kFixed);
   } else if (text == "+s") {
     set(Kind::kStruct, DType::kJson, Bounds::kFixed);
+    for (size_t i = 0; i < children.size(); ++i)
+      members.emplace(children[i].name, i);
   } else if (text.starts_with("d:")) {
     const std::vector<int64_t> numbers = FormatNumbers(text);
     const bool whole = numbers.size() < 2 || numbers[1] == 0;
@@ -85,6 +88,25 @@ ArrowType::ArrowType(const ArrowSchema& schema)
     width = numbers.size() > 2 ? numbers[2] / 8 : 16;
     divisor = std::pow(10.0, numbers.size() > 1 ? numbers[1] : 0);
   }
+}
+
+// The number of pairs, and then each key and each value after its length.
+bool HasArrowMetadata(const ArrowSchema& schema, std::string_view key) {
+  const char* next = schema.metadata;
+  if (next == nullptr) return false;
+  const auto read_count = [&next] {
+    int32_t count = 0;
+    std::memcpy(&count, next, sizeof count);
+    next += sizeof count;
+    return static_cast<size_t>(count);
+  };
+  const size_t texts = 2 * read_count();
+  for (size_t i = 0; i < texts; ++i) {
+    const size_t size = read_count();
+    if (i % 2 == 0 && std::string_view(next, size) == key) return true;
+    next += size;
+  }
+  return false;
 }
 
 bool ArrowValues::MayHaveNulls() const {

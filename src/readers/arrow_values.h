@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,7 +48,11 @@ struct ArrowType {
   int64_t width = 0;   // Of fixed bounds, or a decimal's or number's bytes.
   double divisor = 1;  // A decimal's.
   std::vector<ArrowType> children;
+  // A struct's members: by name, the index of the first that has it.
+  std::map<std::string, size_t, std::less<>> members;
 };
+
+bool HasArrowMetadata(const ArrowSchema& schema, std::string_view key);
 
 // An array with its type. Indices count from the array's own offset.
 class ArrowValues {

@@ -64,6 +64,8 @@ struct Opening {
   std::optional<Shuffling> shuffling{};
   // Tells apart the repetitions and branches that open one op in a pass.
   uint64_t stream = 0;
+  // How many inputs, with this one, the stages downstream read side by side.
+  int64_t open_inputs = 1;
   // A stage downstream drops damaged rows, so they end nothing.
   bool tolerant = false;
   // From a shard downstream, if the op Divides(): give only this rank's rows.

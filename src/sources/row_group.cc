@@ -1,6 +1,7 @@
 #include "src/sources/row_group.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "src/core/fail.h"
@@ -8,20 +9,49 @@
 
 namespace pipeline::internal {
 
-struct RowGroupReader::Batch {
-  Batch() = default;
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
-  ~Batch() {
-    if (array.release != nullptr) array.release(&array);
-    if (schema.release != nullptr) schema.release(&schema);
+namespace {
+
+// One of the C interface's structs, which it releases.
+template <typename Struct>
+struct ArrowExport {
+  ArrowExport() = default;
+  ArrowExport(const ArrowExport&) = delete;
+  ArrowExport& operator=(const ArrowExport&) = delete;
+  ~ArrowExport() {
+    if (value.release != nullptr) value.release(&value);
   }
 
-  ArrowSchema schema{};
-  ArrowArray array{};
+  Struct value{};
+};
+
+}  // namespace
+
+// Each column has an owner of its own, so that a stage which keeps the labels
+// does not keep the images. The interface allows a parent's children to be
+// moved out, if the parent is then released.
+struct RowGroupReader::Batch {
+  Batch(const ArrowSchema& schema, const ArrowArray& parent)
+      : type(schema), array(parent) {
+    for (ArrowArray* child : std::span(parent.children, parent.n_children)) {
+      auto column = std::make_shared<ArrowExport<ArrowArray>>();
+      column->value = *child;
+      child->release = nullptr;
+      columns.push_back(&column->value);
+      owners.push_back(std::move(column));
+    }
+    array.children = columns.data();
+    array.buffers = &validity;
+  }
+
+  ArrowType type;
+  ArrowArray array;
+  const void* validity = nullptr;  // A record batch has no null rows.
+  std::vector<ArrowArray*> columns;
+  std::vector<Owner> owners;
 };
 
 Block Unabridge(const Block& block, size_t begin, size_t most) {
+  constexpr size_t kMostUnabridged = 1024;
   const size_t end =
       std::min(begin + std::min(most, kMostUnabridged), block.rows());
   Block slice(block.schema);
@@ -39,50 +69,60 @@ Block Unabridge(const Block& block, size_t begin, size_t most) {
   return slice;
 }
 
-Block RowGroupReader::Read() {
-  std::optional<Block> block;
+Block RowGroupReader::Read(int64_t begin, int64_t end) {
   try {
-    if (!failure_) block = Decode();
+    if (!failure_) return Decode(begin, end);
   } catch (...) {
     failure_ = std::current_exception();
+    Close();
   }
-  if (!block) block = Tombstones();
-  Count(*block);
-  left_.begin += std::ssize(block->addresses);
-  if (failure_ || rows_left() == 0) batches_ = nullptr;
-  return *std::move(block);
+  whole_batch_ = true;
+  return Tombstones(begin, end);
 }
 
-std::shared_ptr<const RowGroupReader::Batch> RowGroupReader::NextBatch() {
+void RowGroupReader::Close() {
+  batches_ = nullptr;
+  batch_ = nullptr;
+}
+
+void RowGroupReader::NextBatch() {
   if (context_->stopped()) Fail(Code::kCancelled, "The pass has stopped.");
-  if (!batches_) batches_ = op_->open()(left_.file, left_.group);
-  const int64_t declared = op_->file(left_.file).row_groups[left_.group];
-  const int64_t end = left_.group_begin + declared;
-  auto batch = std::make_shared<Batch>();
-  bool agrees = batches_(&batch->schema, &batch->array);
-  decoded_ += batch->array.length;
+  if (!batches_) batches_ = op_->open()(group_.file, group_.group);
+  const ArrowFile& file = op_->file(group_.file);
+  const int64_t declared = file.row_groups[group_.group];
+  const int64_t end = group_.group_begin + declared;
+  ArrowExport<ArrowSchema> schema;
+  ArrowExport<ArrowArray> array;
+  bool agrees = batches_(&schema.value, &array.value);
+  const int64_t first = std::exchange(decoded_, decoded_ + array.value.length);
   for (bool more = decoded_ >= end; agrees && more;) {
-    Batch extra;
-    more = batches_(&extra.schema, &extra.array);
-    agrees = decoded_ == end && extra.array.length == 0;
+    ArrowExport<ArrowSchema> extra_schema;
+    ArrowExport<ArrowArray> extra;
+    more = batches_(&extra_schema.value, &extra.value);
+    agrees = decoded_ == end && extra.value.length == 0;
   }
   if (!agrees) {
     Fail(Code::kDataLoss,
-         "Row group {} has {} than the {} rows that it declares.", left_.group,
+         "Row group {} has {} than the {} rows that it declares.", group_.group,
          decoded_ < end ? "fewer" : "more", declared);
   }
-  return batch;
+  batch_ = std::make_shared<const Batch>(schema.value, array.value);
+  // As if a file's rows were all of one size.
+  const int64_t rows = op_->RowsIn(group_.file);
+  context_->counters().bytes_read += FractionOf(file.size, decoded_, rows) -
+                                     FractionOf(file.size, first, rows);
 }
 
-Block RowGroupReader::Decode() {
+Block RowGroupReader::Decode(int64_t begin, int64_t end) {
   // A row group can only be decoded from its start.
-  std::shared_ptr<const Batch> batch = NextBatch();
-  while (decoded_ <= left_.begin) batch = NextBatch();
-  const int64_t first = decoded_ - batch->array.length;
-  const int64_t end = std::min(decoded_, left_.end);
-  const ArrowType type(batch->schema);
+  while (decoded_ <= begin) NextBatch();
+  const int64_t first = decoded_ - batch_->array.length;
+  end = std::min(decoded_, end);
+  whole_batch_ = begin == first && end == decoded_;
+  const std::shared_ptr<const Batch> batch =
+      end == decoded_ ? std::exchange(batch_, nullptr) : batch_;
   const ArrowRows rows = {
-      {type, batch->array}, batch, left_.begin - first, end - first};
+      {batch->type, batch->array}, batch->owners, begin - first, end - first};
 
   Block block(op_->schema());
   ArrowProblems problems;
@@ -90,8 +130,8 @@ Block RowGroupReader::Decode() {
     block.columns[i] =
         MakeArrowColumn(op_->fields()[i], rows, context_->pool(), problems);
   }
-  block.addresses.assign(end - left_.begin, AddressOf(0));
-  int64_t next = left_.begin;
+  block.addresses.assign(end - begin, AddressOf(0));
+  int64_t next = begin;
   for (Address& address : block.addresses)
     address.record = address.offset = next++;
   for (const auto& [row, problem] : problems) {
@@ -104,11 +144,11 @@ Block RowGroupReader::Decode() {
   return block;
 }
 
-Block RowGroupReader::Tombstones() const {
+Block RowGroupReader::Tombstones(int64_t begin, int64_t end) const {
   constexpr int64_t kMostRows = 256;
   Block block(op_->schema());
-  for (int64_t i = 0; i < std::min(rows_left(), kMostRows); ++i) {
-    const Address address = AddressOf(left_.begin + i);
+  for (int64_t row = begin; row < std::min(end, begin + kMostRows); ++row) {
+    const Address address = AddressOf(row);
     try {
       std::rethrow_exception(failure_);
     } catch (const Error& error) {
@@ -121,19 +161,6 @@ Block RowGroupReader::Tombstones() const {
     }
   }
   return block;
-}
-
-// Bytes are counted as if a file's rows were all of one size.
-void RowGroupReader::Count(const Block& block) const {
-  const int64_t size = op_->file(left_.file).size;
-  const int64_t rows = op_->RowsIn(left_.file);
-  const int64_t end = left_.begin + std::ssize(block.addresses);
-  Counters& counters = context_->counters();
-  counters.records_read +=
-      std::ssize(block.addresses) - std::ssize(block.faults);
-  counters.bytes_read +=
-      FractionOf(size, end, rows) - FractionOf(size, left_.begin, rows);
-  if (end == rows) ++counters.files_completed;
 }
 
 }  // namespace pipeline::internal

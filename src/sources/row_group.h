@@ -29,6 +29,12 @@ struct RowSpan {
   int64_t rows() const { return end - begin; }
 };
 
+inline int64_t RowsOfSpans(const std::vector<RowSpan>& spans) {
+  int64_t rows = 0;
+  for (const RowSpan& span : spans) rows += span.rows();
+  return rows;
+}
+
 class ArrowOp : public Op, public Origin {
  public:
   ArrowOp(OpInfo info, std::vector<ArrowFile> files, const ArrowSchema& schema,
@@ -36,6 +42,7 @@ class ArrowOp : public Op, public Origin {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
+  Upgrade SinceVersion1() const override;
   std::optional<int64_t> Length() const override { return rows_; }
   bool Divides() const override { return true; }
   std::optional<int64_t> LengthOf(Share share) const override;
@@ -61,6 +68,7 @@ class ArrowOp : public Op, public Origin {
   std::vector<int64_t> file_rows_;
   int64_t rows_ = 0;
   std::vector<ArrowField> fields_;
+  bool has_new_fields_ = false;
   OpenRowGroup open_;
 };
 
@@ -74,43 +82,49 @@ inline int64_t FractionOf(int64_t total, int64_t part, int64_t parts) {
 // the cache when used.
 Block Unabridge(const Block& block, size_t begin, size_t most);
 
-// Gives exactly a span's rows: after a failure, each as a tombstone. Its calls
-// may block, and must not overlap.
+// One decoding of a row group, from its start. After a failure it gives each
+// row as a tombstone. Its calls may block, and must not overlap.
 class RowGroupReader {
  public:
-  RowGroupReader(const ArrowOp& op, const RowSpan& span, Context& context,
+  RowGroupReader(const ArrowOp& op, const RowSpan& group, Context& context,
                  uint32_t copy)
       : op_(&op),
         context_(&context),
         copy_(copy),
-        left_(span),
-        decoded_(span.group_begin) {}
+        group_(group),
+        decoded_(group.group_begin) {}
 
-  // At least one row, with no cursor, to be taken through Unabridge().
-  Block Read();
-  int64_t rows_left() const { return left_.rows(); }
+  // At least one row from `begin` on, which is not before the last call's rows,
+  // and none from `end` on. They have no cursor, and are taken through
+  // Unabridge().
+  Block Read(int64_t begin, int64_t end);
+  // Whether the last call's rows were all of those in their buffers.
+  bool read_whole_batch() const { return whole_batch_; }
+  // Frees the decoder.
+  void Close();
 
  private:
   struct Batch;
 
-  std::shared_ptr<const Batch> NextBatch();
-  Block Decode();
-  Block Tombstones() const;
+  void NextBatch();
+  Block Decode(int64_t begin, int64_t end);
+  Block Tombstones(int64_t begin, int64_t end) const;
   Address AddressOf(int64_t row) const {
     return {.origin = op_,
-            .file = left_.file,
+            .file = group_.file,
             .copy = copy_,
             .record = row,
             .offset = row};
   }
-  void Count(const Block& block) const;
 
   const ArrowOp* op_;
   Context* context_;
   uint32_t copy_;
-  RowSpan left_;
+  RowSpan group_;
   int64_t decoded_;  // Where the next batch begins.
   ArrowBatches batches_;
+  std::shared_ptr<const Batch> batch_;  // The latest, while it has more rows.
+  bool whole_batch_ = false;
   std::exception_ptr failure_;
 };
 

@@ -12,6 +12,7 @@
 #include "src/core/random.h"
 #include "src/sharding/permutation.h"
 #include "src/sharding/scatter.h"
+#include "src/sources/row_group_sizes.h"
 
 namespace pipeline::internal {
 namespace {
@@ -19,13 +20,6 @@ namespace {
 using Spans = std::vector<RowSpan>;
 using Rounds = std::vector<Spans>;
 
-// What a round may hold, unless one row group takes more.
-constexpr int64_t kRoundBytes = int64_t{256} << 20;
-// A larger row group is held in parts, and decoded once for each.
-constexpr int64_t kOrdinaryGroupBytes = int64_t{512} << 20;
-constexpr int64_t kMaxGroupParts = 8;
-// A decoder holds a page, which writers fill with this many rows at a time.
-constexpr int64_t kRowsPerPage = 1024;
 // From this many rounds on, streaming reaches every part of the data early.
 constexpr int64_t kRoundsToStream = 10;
 // With fewer row groups for each rank, the ranks' cuts matter.
@@ -128,41 +122,12 @@ Rounds Streamed(const Rounds& groups, int64_t lanes, const Order& order) {
   return rounds;
 }
 
-int64_t BytesOfSpans(const ArrowOp& op, const Spans& spans) {
-  __int128_t bytes = 0;
-  for (const RowSpan& span : spans)
-    bytes += __int128_t{span.rows()} * op.RowBytes(span);
-  return static_cast<int64_t>(std::min<__int128_t>(bytes, INT64_MAX >> 8));
-}
-
-int64_t LanesToStream(const ArrowOp& op, const Rounds& groups, int64_t most) {
-  double bytes = 0;
-  for (const Spans& group : groups) {
-    bytes += static_cast<double>(std::min(group[0].rows(), kRowsPerPage)) *
-             static_cast<double>(op.RowBytes(group[0]));
-  }
-  return static_cast<int64_t>(
-      std::clamp(kRoundBytes * static_cast<double>(groups.size()) / bytes, 1.0,
-                 static_cast<double>(most)));
-}
-
-// The same rows, with each large row group as several.
-Rounds InOrdinaryParts(const ArrowOp& op, const Rounds& groups, uint64_t key) {
-  Rounds parts;
-  for (const Spans& group : groups) {
-    const int64_t count =
-        std::min((BytesOfSpans(op, group) - 1) / kOrdinaryGroupBytes + 1,
-                 kMaxGroupParts);
-    const Spans pieces = count > 1 ? CutAndMix(group, count * kMostLanes,
-                                               Hash({key, parts.size()}))
-                                   : group;
-    const int64_t size = std::ssize(pieces);
-    for (int64_t i = 0; i < std::min(count, size); ++i) {
-      parts.emplace_back(pieces.begin() + ShareBefore(size, i, count),
-                         pieces.begin() + ShareBefore(size, i + 1, count));
-    }
-  }
-  return parts;
+int64_t LanesToStream(const RowGroupSizes& sizes, const Rounds& groups,
+                      int64_t room, int64_t most) {
+  int64_t largest = 1;
+  for (const Spans& group : groups)
+    largest = std::max(largest, sizes.BytesToRead(group));
+  return std::clamp<int64_t>(room / largest, 1, most);
 }
 
 Spans Scattered(const ArrowOp& op, const Spans& spans, uint64_t key) {
@@ -182,27 +147,33 @@ Spans Scattered(const ArrowOp& op, const Spans& spans, uint64_t key) {
   return lanes;
 }
 
-Rounds Held(const ArrowOp& op, const Rounds& groups,
-            const Shuffling& shuffling) {
-  const Rounds parts = InOrdinaryParts(op, groups, shuffling.key);
-  const int64_t room = kRoundBytes / kMostLanes * shuffling.lanes;
+Rounds Held(const RowGroupSizes& sizes, const Rounds& groups, int64_t room,
+            uint64_t key) {
+  const int64_t size = std::ssize(groups);
   int64_t total = 0;
-  for (const Spans& part : parts) total += BytesOfSpans(op, part);
+  for (const Spans& group : groups) total += sizes.BytesToHold(group);
   // Rounds are of one size, so that the last is not left with a single group.
-  const int64_t count = std::max((total - 1) / room + 1,
-                                 (std::ssize(parts) - 1) / kMostLanes + 1);
+  const int64_t usual = std::max(room - total / size / 2, total / size);
+  const int64_t count =
+      std::max((total - 1) / usual + 1, (size - 1) / kMostLanes + 1);
   Rounds rounds;
   int64_t before = 0;
   int64_t latest = -1;
-  for (const size_t i : StratifiedOrder(parts.size(), shuffling.key)) {
-    const int64_t bytes = BytesOfSpans(op, parts[i]);
+  int64_t held = 0;
+  for (const size_t i : StratifiedOrder(groups.size(), key)) {
+    const int64_t bytes = sizes.BytesToHold(groups[i]);
     const int64_t round = FractionOf(count, before + bytes / 2, total);
-    if (std::exchange(latest, round) != round) rounds.emplace_back();
-    rounds.back().insert(rounds.back().end(), parts[i].begin(), parts[i].end());
+    if (std::exchange(latest, round) != round || held + bytes > room) {
+      rounds.emplace_back();
+      held = 0;
+    }
+    rounds.back().insert(rounds.back().end(), groups[i].begin(),
+                         groups[i].end());
     before += bytes;
+    held += bytes;
   }
   for (size_t i = 0; i < rounds.size(); ++i)
-    rounds[i] = Scattered(op, rounds[i], Hash({shuffling.key, i}));
+    rounds[i] = Scattered(sizes.op(), rounds[i], Hash({key, i}));
   return rounds;
 }
 
@@ -220,9 +191,12 @@ Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   std::sort(groups.begin(), groups.end(), [](const Spans& a, const Spans& b) {
     return std::tie(a[0].file, a[0].group) < std::tie(b[0].file, b[0].group);
   });
-  const int64_t lanes = LanesToStream(op, groups, shuffling.lanes);
+  // By the default budget, since the Loader's must not change the order.
+  const RowGroupSizes sizes(op);
+  const int64_t room = sizes.Allowance(Budget::kDefault, args.open_inputs);
+  const int64_t lanes = LanesToStream(sizes, groups, room, shuffling.lanes);
   if (std::ssize(groups) < kRoundsToStream * lanes)
-    return Held(op, groups, shuffling);
+    return Held(sizes, groups, room, shuffling.key);
   const std::vector<size_t> order =
       StratifiedOrder(groups.size(), shuffling.key);
   return Streamed(groups, lanes, [&](size_t i) { return order[i]; });

@@ -1,5 +1,6 @@
 // Which rows of a table a rank reads, and which of them together. It follows
-// from the footers alone, and saved states depend on it.
+// from the footers and the number of a mix's inputs, and saved states depend on
+// it.
 
 #ifndef PIPELINE_SOURCES_ROW_GROUP_PLAN_H_
 #define PIPELINE_SOURCES_ROW_GROUP_PLAN_H_

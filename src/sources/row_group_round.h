@@ -36,6 +36,7 @@ class RowGroupRound {
 
   size_t lanes() const { return spans_.size(); }
   int64_t given(size_t lane) const { return given_[lane]; }
+  int64_t rows_left() const { return left_; }
   bool done() const { return left_ == 0; }
 
   // Whose turn it is, and how many more rows it has to give.

@@ -133,6 +133,7 @@ class DrawStage : public Stage {
         OpenArgs(*context_, state, opening_).ForBranch(state, member.branch);
     args.passes = plan_.passes;
     args.budget_part = lanes_[index].budget;
+    args.open_inputs *= std::ssize(lanes_);
     if (args.shuffling)
       args.shuffling->lanes = std::min(args.shuffling->lanes, lane.width);
     lanes_[index].feed.emplace(*member.op, args);

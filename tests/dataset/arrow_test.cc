@@ -21,6 +21,7 @@ class ArrowTest : public ::testing::Test {
                    .defaults = {{"x", int64_t{0}}}}) {
     const auto open = [this, batches_per_group](int64_t,
                                                 int64_t) -> ArrowBatches {
+      ++opened_;
       return [this, left = batches_per_group](ArrowSchema* schema,
                                               ArrowArray* batch) mutable {
         if (left-- == 0) return false;
@@ -30,10 +31,12 @@ class ArrowTest : public ::testing::Test {
         return true;
       };
     };
-    return ReadArrow({{"table", 100, std::move(row_groups)}}, root_type_, open,
-                     options);
+    return ReadArrow({{"table", file_size_, std::move(row_groups)}}, root_type_,
+                     open, options);
   }
 
+  void set_file_size(int64_t size) { file_size_ = size; }
+  int opened() const { return opened_; }
   int unreleased() const { return unreleased_; }
 
  private:
@@ -66,6 +69,8 @@ class ArrowTest : public ::testing::Test {
   ArrowArray* lists_ = &list_;
   ArrowArray root_ = {3,           0,       1,       1,       1,
                       &no_buffer_, &lists_, nullptr, Release, this};
+  int64_t file_size_ = 100;
+  std::atomic<int> opened_ = 0;
   std::atomic<int> unreleased_ = 0;
 };
 
@@ -76,6 +81,18 @@ TEST_F(ArrowTest, HeedsOffsetsAndReleasesEveryBatch) {
   EXPECT_TRUE(IsError(RunPass(Read({3}, 1, {})).error, Code::kInvalidArgument,
                       {"'table', record 1", "null"}));
   RunPass(Read(std::vector<int64_t>(40, 30), 10).Shuffle(1).Take(5));
+  EXPECT_EQ(unreleased(), 0);
+}
+
+TEST_F(ArrowTest, GivesOneOrderWhetherOrNotRowGroupsFit) {
+  // A footer that claims 48 MB for each row group of 30 rows.
+  set_file_size(int64_t{48'000'000} * 3);
+  const Dataset shuffled = Read({30, 30, 30}, 10).Shuffle(2);
+  const Outcome whole = RunPass(shuffled);
+  EXPECT_EQ(opened(), 3);
+  EXPECT_EQ(whole.elements.size(), 90);
+  EXPECT_EQ(RunPass(shuffled, {.memory = 64 << 20}).Ints(), whole.Ints());
+  EXPECT_GT(opened(), 6);
   EXPECT_EQ(unreleased(), 0);
 }
 
