@@ -21,12 +21,16 @@ struct ParquetRequest {
   int64_t max_shards = 0;
 };
 // Only Python can supply this, since it takes pyarrow.
-using ParquetReader = std::function<Dataset(const ParquetRequest&)>;
+struct ParquetReader {
+  // The names of the files that a table consists of.
+  std::function<std::vector<std::string>(const ParquetRequest&)> list{};
+  std::function<Dataset(const ParquetRequest&)> read{};
+};
 
 // `arguments` are those after the program's name. Returns the exit status, or
 // ends the process by the signal that interrupted it.
 int RunCommand(const std::vector<std::string>& arguments,
-               const ParquetReader& read_parquet = nullptr);
+               const ParquetReader& read_parquet = {});
 
 }  // namespace pipeline::cli
 

@@ -192,6 +192,12 @@ FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
                        std::ssize(files)) {
     return FileFormat::kFiles;
   }
+  // A table format's logs and a data set's papers may outnumber its files.
+  const auto is_parquet = [](const FileInfo& file) {
+    return Extension(file.name) == "parquet";
+  };
+  if (in_folder && std::any_of(files.begin(), files.end(), is_parquet))
+    return FileFormat::kParquet;
   std::vector<const FileInfo*> filled;
   for (const FileInfo& file : files) {
     if (file.size > 0) filled.push_back(&file);
@@ -219,6 +225,7 @@ FileFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
     } else if (format >= FileFormat::kCsv && Extension(name) == "json") {
       format = FileFormat::kJson;  // Its lines are no records.
     }
+    if (in_folder && format == FileFormat::kParquet) return *format;
     if (format) ++votes.at(static_cast<size_t>(*format));
   }
   const auto* most = std::max_element(votes.begin(), votes.end());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "cli/feature_spec.h"
@@ -47,30 +48,14 @@ std::vector<std::string> KeysAndPaths(const Dataset& inferred,
   return names;
 }
 
-// Writers keep their own books in _SUCCESS, _temporary/ and the like.
-bool IsBookkeeping(const std::string& name, const std::string& folder) {
-  if (!name.starts_with(folder)) return false;
-  const std::filesystem::path below = name.substr(folder.size());
-  return std::any_of(below.begin(), below.end(), [](const auto& step) {
-    return step.native().starts_with('_') &&
-           step.native().find('=') == std::string::npos;
-  });
-}
-
-// As the source does, which leaves out _SUCCESS, a README and the like.
+// Leaves those that the source reads: no _SUCCESS, README or the like.
 void KeepParquetFiles(std::vector<FileInfo>& files,
-                      const std::vector<std::string>& folders) {
-  const auto named_so = [](const FileInfo& file) {
-    return TypeOfName(file.name).kind == FileKind::kParquet;
-  };
-  const bool by_name = std::any_of(files.begin(), files.end(), named_so);
-  std::erase_if(files, [&](const FileInfo& file) {
-    const auto hides = [&](const std::string& folder) {
-      return IsBookkeeping(file.name, folder);
-    };
-    return std::any_of(folders.begin(), folders.end(), hides) ||
-           (by_name && !named_so(file));
-  });
+                      const InputOptions& options) {
+  const std::vector<std::string> names = options.read_parquet.list(
+      {options.files, {}, {}, {}, options.source.max_shards});
+  const std::set<std::string_view> table(names.begin(), names.end());
+  std::erase_if(
+      files, [&](const FileInfo& file) { return !table.contains(file.name); });
 }
 
 }  // namespace
@@ -105,15 +90,14 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
   if (format_ == FileFormat::kFixed && options_.record_bytes == 0) {
     throw UsageError("Records of a fixed length need --record-bytes.");
   }
-  if (format_ == FileFormat::kParquet && !options_.read_parquet) {
+  if (format_ == FileFormat::kParquet && !options_.read_parquet.read) {
     throw Error(Code::kFailedPrecondition,
                 "Parquet is read through pyarrow, which this stand-alone "
                 "program cannot call. Install the Python package with "
                 "`pip install '.[parquet]'` in infeed's source folder, and run "
                 "`python -m infeed` with the same arguments.");
   }
-  if (format_ == FileFormat::kParquet && in_folder)
-    KeepParquetFiles(files_, folders);
+  if (format_ == FileFormat::kParquet) KeepParquetFiles(files_, options_);
 }
 
 int64_t Input::bytes() const {
@@ -189,7 +173,7 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
                      NoLine());
     case FileFormat::kParquet:
       // The folders between a table and its files can stand for columns.
-      return options_.read_parquet(
+      return options_.read_parquet.read(
           {options_.files, specs == specs_ ? std::vector<std::string>() : specs,
            options_.columns, options_.defaults, common.source.max_shards});
     case FileFormat::kFiles: {

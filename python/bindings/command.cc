@@ -18,18 +18,29 @@ Code CodeNamed(std::string_view name) {
   return Code::kUnknown;
 }
 
-int RunCommand(const std::vector<std::string>& arguments, nb::handle reader) {
-  const auto read_parquet = [reader](const cli::ParquetRequest& request) {
-    const nb::gil_scoped_acquire locked;
-    const nb::object result =
-        reader(request.files, request.only, request.columns, request.defaults,
-               request.max_shards);
-    if (nb::isinstance<Dataset>(result)) return nb::cast<Dataset>(result);
-    throw Error(CodeNamed(nb::cast<std::string>(result[0])),
-                nb::cast<std::string>(result[1]));
+// The function returns a Result, or a tuple of an error's code and message.
+template <typename Result, typename... Arguments>
+Result CallForCommand(nb::handle function, const Arguments&... arguments) {
+  const nb::gil_scoped_acquire locked;
+  const nb::object result = function(arguments...);
+  if (!nb::isinstance<nb::tuple>(result)) return nb::cast<Result>(result);
+  throw Error(CodeNamed(nb::cast<std::string>(result[0])),
+              nb::cast<std::string>(result[1]));
+}
+
+int RunCommand(const std::vector<std::string>& arguments, nb::handle lister,
+               nb::handle reader) {
+  const auto list = [lister](const cli::ParquetRequest& request) {
+    return CallForCommand<std::vector<std::string>>(lister, request.files,
+                                                    request.max_shards);
+  };
+  const auto read = [reader](const cli::ParquetRequest& request) {
+    return CallForCommand<Dataset>(reader, request.files, request.only,
+                                   request.columns, request.defaults,
+                                   request.max_shards);
   };
   const WithoutGil unlocked;
-  return cli::RunCommand(arguments, read_parquet);
+  return cli::RunCommand(arguments, {list, read});
 }
 
 }  // namespace

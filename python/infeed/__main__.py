@@ -1,16 +1,20 @@
 """The infeed command. Unlike the stand-alone program, this one can read Parquet."""
 
+import contextlib
 import functools
 import json
 import os
 import signal
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import infeed
 from infeed import _core
-from infeed._parquet import read_listed
+from infeed._parquet import read_table, table_of
 from infeed._parquet_files import TableFile, list_table
+
+if TYPE_CHECKING:
+    from infeed._parquet_table import ParquetTable
 
 _NO_LINE = ("", 0, "")  # Where its ops are made.
 
@@ -24,9 +28,43 @@ def _scalar(text: str) -> Any:
 
 
 @functools.cache
-def _table(specs: tuple[str, ...], max_shards: int) -> dict[str, TableFile]:
-    files = list_table(list(map(os.fsencode, specs)), max_shards)
-    return {file.info.name: file for file in files}
+def _files(specs: tuple[str, ...], max_shards: int) -> list[TableFile]:
+    return list_table(list(map(os.fsencode, specs)), max_shards)
+
+
+@functools.cache
+def _files_by_name(specs: tuple[str, ...], max_shards: int) -> dict[str, TableFile]:
+    return {file.info.name: file for file in _files(specs, max_shards)}
+
+
+def _is_readable(file: TableFile) -> bool:
+    try:
+        table_of([file], [], [])
+    except infeed.Error:
+        return False
+    return True
+
+
+@functools.cache
+def _sound_table(
+    specs: tuple[str, ...], max_shards: int, columns: tuple[str, ...], defaults: tuple[str, ...]
+) -> tuple["ParquetTable | None", dict[str, int]]:
+    """The files that can be read, if they fit together, and the index of each."""
+    files = _files(specs, max_shards)
+    for some in files, filter(_is_readable, files):
+        with contextlib.suppress(infeed.Error):
+            sound = list(some)
+            table = table_of(sound, list(columns), list(defaults))
+            return table, {file.info.name: index for index, file in enumerate(sound)}
+    return None, {}
+
+
+def _list_parquet(specs: list[str], max_shards: int) -> list[str] | tuple[str, str]:
+    """The names of a table's files, or an error's code and message."""
+    try:
+        return list(_files_by_name(tuple(specs), max_shards))
+    except infeed.Error as error:
+        return error.code, error.message
 
 
 def _read_parquet(
@@ -34,18 +72,21 @@ def _read_parquet(
 ) -> _core.Dataset | tuple[str, str]:
     """The source, or an error's code and message."""
 
-    def list_files() -> list[TableFile]:
-        if not only:
-            return list_table(list(map(os.fsencode, specs)), max_shards)
-        table = _table(tuple(specs), max_shards)
-        return [table.get(name) or list_table([os.fsencode(name)], 1)[0] for name in only]
+    def open_table(names: list[str], _: list[str]) -> "ParquetTable":
+        wanted = only or [file.info.name for file in _files(tuple(specs), max_shards)]
+        # A file by itself may lack columns, or their types, that the table has.
+        table, indices = _sound_table(tuple(specs), max_shards, tuple(names), tuple(defaults))
+        if table is not None and all(name in indices for name in wanted):
+            return table.part([indices[name] for name in wanted])
+        files = _files_by_name(tuple(specs), max_shards)
+        return table_of([files[name] for name in wanted], names, list(defaults))
 
     try:
-        dataset = read_listed(_NO_LINE, list_files, columns or None)
+        dataset = read_table(_NO_LINE, open_table, columns or None)
         if defaults:
             texts = {n for n, field in dataset.fields.items() if field.dtype in ("str", "bytes")}
             values = {n: text if n in texts else _scalar(text) for n, text in defaults.items()}
-            dataset = read_listed(_NO_LINE, list_files, columns or None, values)
+            dataset = read_table(_NO_LINE, open_table, columns or None, values)
     except infeed.Error as error:
         return error.code, error.message
     return dataset._native
@@ -58,7 +99,7 @@ def main() -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        return _core.run_command(sys.argv[1:], _read_parquet)
+        return _core.run_command(sys.argv[1:], _list_parquet, _read_parquet)
     except infeed.Error as error:  # The command reports its own, unless it was not built.
         sys.exit(error.message)
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from infeed import _arguments as check
 from infeed._arguments import Files, Location, Scalar, ShapeLike
@@ -11,16 +11,31 @@ from infeed._dataset import Dataset, Step, build
 from infeed._error import Error
 from infeed._parquet_files import TableFile, list_table
 
-ListFiles = Callable[[], list[TableFile]]
+if TYPE_CHECKING:
+    from infeed._parquet_table import ParquetTable
+
+# From the columns, and the names that have a default.
+OpenTable = Callable[[list[str], list[str]], "ParquetTable"]
 
 
-def _describe(list_files: ListFiles, columns: list[str]) -> tuple[Any, ...]:
+def table_of(files: list[TableFile], columns: list[str], defaults: list[str]) -> "ParquetTable":
+    """Reads the files' footers."""
     try:
         from infeed._parquet_table import ParquetTable
     except ImportError as error:
         message = f"read_parquet needs pyarrow: pip install 'infeed[parquet]'. ({error})"
         raise Error("FailedPrecondition", message) from error
-    table = ParquetTable(list_files(), columns)
+    return ParquetTable(files, columns, defaults)
+
+
+def _open_specs(
+    specs: list[bytes], max_shards: int, columns: list[str], defaults: list[str]
+) -> "ParquetTable":
+    return table_of(list_table(specs, max_shards), columns, defaults)
+
+
+def _describe(open_table: OpenTable, columns: list[str], defaults: list[str]) -> tuple[Any, ...]:
+    table = open_table(columns, defaults)
     return table.listing(), table.schema.__arrow_c_schema__(), table.open
 
 
@@ -39,30 +54,31 @@ def read_parquet(
     Args:
         files: As in `expand_files`, or folders. Every file's footer is read now.
         columns: Those to read, in this order, or all. "a.b" is a member of a struct.
-        defaults: By field, what stands in for a null, which is otherwise an error. It also makes
-            a null list an empty one.
+        defaults: By field, what stands in for a null, or for a column that a file lacks. Without
+            it a null float is NaN, and any other an error. It also makes a null list an empty one.
         shapes: By field, a size or -1 for each level of lists. It makes lists of lists a tensor.
         max_shards: The names that one `name@N` or `{a..b}` may stand for.
     """
     limit = check.integer("max_shards", max_shards)
-    list_files = functools.partial(list_table, check.paths(files), limit)
-    return read_listed(check.caller(), list_files, columns, defaults, shapes)
+    open_table = functools.partial(_open_specs, check.paths(files), limit)
+    return read_table(check.caller(), open_table, columns, defaults, shapes)
 
 
-def read_listed(
+def read_table(
     at: Location,
-    list_files: ListFiles,
+    open_table: OpenTable,
     columns: str | Iterable[str] | None,
     defaults: Mapping[str, Scalar] | None = None,
     shapes: Mapping[str, ShapeLike] | None = None,
 ) -> Dataset:
-    """`read_parquet`, for the files that a function lists."""
+    """`read_parquet`, for the table that a function opens."""
     names = check.some_names("columns", columns)
+    values = check.by_name("defaults", defaults, check.scalar)
     options = {
         "columns": names,
-        "defaults": check.by_name("defaults", defaults, check.scalar),
+        "defaults": values,
         "shapes": check.by_name("shapes", shapes, check.shape),
     }
     # As a Callback, it tells the Loader that its threads run Python.
-    describe = Callback(functools.partial(_describe, list_files, names))
+    describe = Callback(functools.partial(_describe, open_table, names, list(values)))
     return build((Step("read_arrow", (describe, options), at),))

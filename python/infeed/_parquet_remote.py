@@ -2,6 +2,7 @@
 
 import bisect
 import io
+import itertools
 from typing import Any
 
 from infeed._file_system import RandomAccessFile
@@ -9,7 +10,6 @@ from infeed._files import FileInfo
 
 _LARGEST_GAP = 32 << 10
 _LARGEST_MERGED = 1 << 20
-_READ_AHEAD_BYTES = 32 << 20
 
 
 class _Part:
@@ -30,7 +30,7 @@ class _Part:
 
 
 class RemoteSource(io.RawIOBase):
-    """Reads outside the expected ranges work too, but each waits for a request."""
+    """A read outside the expected ranges opens the file anew, or waits for a request."""
 
     def __init__(self, file: FileInfo) -> None:
         self.failure: BaseException | None = None  # Which pyarrow would pass off as damage.
@@ -38,8 +38,8 @@ class RemoteSource(io.RawIOBase):
         self._offset = 0
         self._parts: list[_Part] = []
 
-    def expect(self, ranges: list[tuple[int, int]]) -> None:
-        """Starts to download them."""
+    def expect(self, ranges: list[tuple[int, int]], read_ahead: int) -> None:
+        """Starts to download them, about `read_ahead` bytes before they are read."""
         file = self._file
         merged: list[tuple[int, int]] = []
         for begin, end in sorted(ranges):
@@ -52,7 +52,7 @@ class RemoteSource(io.RawIOBase):
             merged.append((begin, end))
         total = sum(end - begin for begin, end in merged)
         self._parts = [
-            _Part(file, begin, end, max(_READ_AHEAD_BYTES * (end - begin) // total, 1 << 20))
+            _Part(file, begin, end, max(read_ahead * (end - begin) // total, 1 << 20))
             for begin, end in merged
         ]
 
@@ -90,9 +90,10 @@ class RemoteSource(io.RawIOBase):
 def column_ranges(row_group: Any, names: list[str]) -> list[tuple[int, int]]:
     """Where a row group's metadata puts these columns, and those nested in them."""
     ranges = []
-    prefixes = tuple(name + "." for name in names)
+    wanted = set(names)
     for column in map(row_group.column, range(row_group.num_columns)):
-        if (column.path_in_schema + ".").startswith(prefixes):
+        parents = itertools.accumulate(column.path_in_schema.split("."), "{}.{}".format)
+        if not wanted.isdisjoint(parents):
             begin = min(column.data_page_offset, column.dictionary_page_offset or 1 << 62)
             ranges.append((begin, begin + column.total_compressed_size))
     return ranges

@@ -1,28 +1,45 @@
 """Reads footers and row groups with pyarrow. Only `read_parquet` imports it."""
 
+import collections
 import contextlib
+import copy
 import errno
-import functools
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from infeed._error import Error, invalid
+from infeed._files import FileInfo
 from infeed._parquet_files import TableFile
 from infeed._parquet_remote import RemoteSource, column_ranges
+from infeed._parquet_schema import SchemaBuilder, by_name, range_indexes, route_to
+from infeed._parquet_tensors import with_tensors_as_lists
 
 _BATCH_BYTES = 1 << 20
+# A batch costs something for each column, which enough rows must share.
+_BATCH_BYTES_PER_COLUMN = 2 << 10
 _MOST_ROWS = 8192
+_ROWS_PER_PAGE = 1024  # At least, as pyarrow writes them.
+_LARGE_PAGE_BYTES = 64 << 20
 _FOOTERS_AT_ONCE = 32
 # pyarrow reads this much of the end, in the hope that it holds the footer.
 _TAIL_BYTES = 64 << 10
 # Column chunks are streamed in reads of this size, so a huge row group needs no huge buffer.
 _READ_BYTES = 256 << 10
 _CODES = {errno.ENOENT: "NotFound", errno.EACCES: "PermissionDenied"}
+_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
+
+# These limits are for the process, however many tables it reads.
+_MOST_DESCRIPTORS = 32
+_DOWNLOAD_AHEAD_BYTES = 64 << 20
+_FOOTER_BYTES = 8 << 20  # As they are stored. Parsed, they take several times as much.
+_FOOTERS_ALWAYS_KEPT = 16
+
+_open_sources: set[object] = set()
 
 
 @contextlib.contextmanager
@@ -43,15 +60,29 @@ def _explained(what: str) -> Iterator[None]:
         raise Error(code, f"{what}: {reason}.") from None
 
 
-def _remote(file: TableFile) -> RemoteSource | None:
-    return RemoteSource(file.info) if file.path is None else None
-
-
 def _download(file: TableFile) -> RemoteSource | None:
     """Starts on a URL's footer."""
-    if remote := _remote(file):
-        remote.expect([(file.info.size - _TAIL_BYTES, file.info.size)])
+    if file.path is not None:
+        return None
+    remote = RemoteSource(file.info)
+    remote.expect([(file.info.size - _TAIL_BYTES, file.info.size)], _TAIL_BYTES)
     return remote
+
+
+@contextlib.contextmanager
+def _counted(file: TableFile) -> Iterator[RemoteSource | None]:
+    """For a row group: a source that holds no descriptor, or None if the file may stay open."""
+    token = object()
+    _open_sources.add(token)
+    try:
+        if file.path is None:
+            yield RemoteSource(file.info)
+        elif len(_open_sources) > _MOST_DESCRIPTORS:
+            yield RemoteSource(FileInfo(file.path, file.info.size, file.info.version))
+        else:
+            yield None
+    finally:
+        _open_sources.discard(token)
 
 
 def _check_unchanged(file: TableFile, source: Any) -> None:
@@ -94,38 +125,9 @@ def _read_footer(file: TableFile, started: RemoteSource | None) -> Any:
         return pq.read_metadata(source)
 
 
-def _prefix(schema: Any, path: str) -> list[str] | None:
-    """The names that lead to a column or member, as far as structs hold it."""
-    if any(field.name == path for field in schema):
-        return [path]
-    for field in schema:
-        if path.startswith(field.name + "."):
-            rest = path[len(field.name) + 1 :]
-            below = _prefix(field.type, rest) if pa.types.is_struct(field.type) else None
-            return [field.name, *(below or [])]
-    return None
-
-
-def _partition_fields(files: list[TableFile]) -> list[Any]:
-    """Folders hold integers if all of a column's do: month=01 does, but zip=01067 is a code."""
-    names = dict.fromkeys(name for file in files for name in file.partition)
-    fields = []
-    for name in names:
-        values = [file.partition.get(name) or "0" for file in files]
-        numbers = all(re.fullmatch(r"-?([0-9]{1,2}|[1-9][0-9]{2,17})", value) for value in values)
-        fields.append(pa.field(name, pa.int64() if numbers else pa.string()))
-    return fields
-
-
-def _without_dictionaries(schema: Any) -> Any:
-    """A column may be categorical in only some of the files."""
-    return pa.schema(
-        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
-        for field in schema
-    )
-
-
 def _cast(column: Any, field: Any) -> Any:
+    if column.null_count == len(column):
+        return pa.nulls(len(column), field.type)
     try:
         return column.cast(field.type)
     except pa.ArrowInvalid as error:
@@ -135,86 +137,122 @@ def _cast(column: Any, field: Any) -> Any:
         ) from None
 
 
-class ParquetTable:
-    """Files with the same columns, whose types are widened where they differ."""
+def _decoded_bytes(chunk: Any) -> int:
+    """A dictionary or runs may store numbers in far less than they take."""
+    width = _VALUE_BYTES.get(chunk.physical_type, 0)
+    return int(max(chunk.total_uncompressed_size, chunk.num_values * width))
 
-    def __init__(self, files: list[TableFile], columns: list[str]) -> None:
+
+class _FooterCache:
+    """The latest footers of all tables. It has no lock, which a fork could leave held."""
+
+    def __init__(self) -> None:
+        self._kept: collections.OrderedDict[tuple[object, int], Any] = collections.OrderedDict()
+        self._bytes = 0
+
+    def get(self, table: object, index: int, read: Callable[[], Any]) -> Any:
+        footer = self._kept.get((table, index))
+        if footer is not None:
+            return footer
+        footer = read()
+        if self._kept.setdefault((table, index), footer) is footer:
+            size = self._size(footer)
+            self._bytes += size
+        while self._bytes > _FOOTER_BYTES and len(self._kept) > _FOOTERS_ALWAYS_KEPT:
+            size = self._size(self._kept.popitem(last=False)[1])
+            self._bytes -= size
+        return footer
+
+    @staticmethod
+    def _size(footer: Any) -> int:
+        return int(max(footer.serialized_size, 4 << 10))
+
+
+_footers = _FooterCache()
+
+
+class ParquetTable:
+    """Files with the same columns, whose types are widened where they differ.
+
+    A file may lack a column that `defaults` names, which is then null.
+    """
+
+    def __init__(
+        self, files: list[TableFile], columns: list[str], defaults: Collection[str] = ()
+    ) -> None:
         self._files = files
         self._columns = columns
-        # A footer can be large, so only those of the files under way are kept.
-        started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))
-        self._footer = functools.lru_cache(32)(
-            lambda index: _read_footer(files[index], started.pop(index, None))
-        )
-        self._partitions = _partition_fields(files)
+        self._key = object()  # For the cache, which must not keep the table alive.
         self._listing: list[tuple[str, int, list[int], list[int]]] = []
+        builder = SchemaBuilder(files, self._footer)
+        started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))
         for index, file in enumerate(files):
             if (ahead := index + _FOOTERS_AT_ONCE) < len(files):
                 started[ahead] = _download(files[ahead])
-            footer = self._footer(index)
+            footer = self._footer(index, started.pop(index))
             groups = list(map(footer.row_group, range(footer.num_row_groups)))
             rows = [group.num_rows for group in groups]
             self._listing.append(
                 (file.info.name, file.info.size, rows, self._sizes(footer, groups))
             )
-            schema = self._wanted(footer.schema.to_arrow_schema(), file)
-            self.schema: Any = self._widened(schema, file) if index > 0 else schema
+            with _explained(f"The columns of {file} cannot be read"):
+                builder.add(index, footer)
+        self.schema: Any = builder.finish(columns, defaults)
 
     def listing(self) -> list[tuple[str, int, list[int], list[int]]]:
         """Each file's name and size, and its row groups' rows and bytes."""
         return self._listing
 
+    def part(self, indices: list[int]) -> "ParquetTable":
+        """Some of the files, with the columns of all."""
+        part = copy.copy(self)
+        part._files = [self._files[index] for index in indices]
+        part._listing = [self._listing[index] for index in indices]
+        part._key = object()
+        return part
+
+    def _footer(self, index: int, started: RemoteSource | None = None) -> Any:
+        return _footers.get(self._key, index, lambda: _read_footer(self._files[index], started))
+
     def _sizes(self, footer: Any, groups: list[Any]) -> list[int]:
-        """Of the columns that are read, before compression."""
+        """Of the columns that are read, once decoded."""
         if not self._columns:
-            return [group.total_byte_size for group in groups]
+            if not groups:
+                return []
+            # Looking at every column of every row group would be slow.
+            sample = max(groups, key=lambda group: group.num_rows)
+            decoded = sum(_decoded_bytes(sample.column(i)) for i in range(sample.num_columns))
+            stored = max(sample.total_byte_size, 1)
+            return [min(group.total_byte_size * decoded // stored, 1 << 62) for group in groups]
         wanted = {path.split(".")[0] for path in self._columns}
         paths = (footer.schema.column(i).path for i in range(footer.num_columns))
         read = [i for i, path in enumerate(paths) if path.split(".")[0] in wanted]
-        return [sum(group.column(i).total_uncompressed_size for i in read) for group in groups]
+        sizes = (sum(_decoded_bytes(group.column(i)) for i in read) for group in groups)
+        return [min(size, 1 << 62) for size in sizes]
 
     def open(self, file: int, group: int) -> Callable[[int, int], bool]:
         """A function that exports the next batch to the addresses of two C structs."""
         batches = self._batches(file, group)
+        _, _, rows, sizes = self._listing[file]
+        # pyarrow's allocator would keep freed pages of such a size beside the new ones.
+        has_large_pages = sizes[group] // max(rows[group] // _ROWS_PER_PAGE, 1) > _LARGE_PAGE_BYTES
+        if has_large_pages:
+            pa.default_memory_pool().release_unused()
 
         def export(schema: int, array: int) -> bool:
             batch = next(batches, None)
             if batch is not None:
                 batch._export_to_c(array, schema)
+            elif has_large_pages:
+                pa.default_memory_pool().release_unused()
             return batch is not None
 
         return export
 
-    def _wanted(self, stored: Any, file: TableFile) -> Any:
-        fields = [*stored, *(f for f in self._partitions if f.name not in stored.names)]
-        wanted = set()
-        for path in self._columns:
-            prefix = _prefix(fields, path)
-            if prefix is None:
-                listed = ", ".join(repr(field.name) for field in fields)
-                raise invalid(f"{file} has no column {path!r}. It has: {listed}.")
-            wanted.add(prefix[0])
-        return pa.schema([field for field in fields if not wanted or field.name in wanted])
-
-    def _widened(self, schema: Any, file: TableFile) -> Any:
-        if schema.equals(self.schema):
-            return self.schema
-        if odd := sorted(set(schema.names) ^ set(self.schema.names)):
-            raise invalid(
-                f"Only one of {self._files[0]} and {file} has the column {odd[0]!r}. "
-                "Name those that all files have in `columns`."
-            )
-        try:
-            schemas = [_without_dictionaries(self.schema), _without_dictionaries(schema)]
-            return pa.unify_schemas(schemas, promote_options="permissive")
-        except pa.ArrowException as error:
-            message = f"The columns of {file} disagree with those of the files before it: {error}."
-            raise invalid(message) from None
-
     def _batches(self, index: int, group: int) -> Iterator[Any]:
         file = self._files[index]
-        remote = _remote(file)
-        with _opened(file, f"Row group {group} cannot be read", remote) as source:
+        what = f"Row group {group} cannot be read"
+        with _counted(file) as remote, _opened(file, what, remote) as source:
             footer = self._footer(index)
             reader = pq.ParquetFile(
                 source,
@@ -223,32 +261,54 @@ class ParquetTable:
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            stored = reader.schema_arrow
-            types = {field.name: field.type for field in stored}
-            # Only whole columns can be cast, so then no members are left out.
-            alike = all(types.get(field.name, field.type) == field.type for field in self.schema)
-            paths = [_prefix(stored, path) for path in self._columns] if alike else []
-            names = [".".join(path) for path in paths if path] or self.schema.names
+            names, fit = self._fitting(by_name(reader.schema_arrow), file, footer, group)
             about = footer.row_group(group)
-            if remote is not None:
-                remote.expect(column_ranges(about, names))
-            rows = _BATCH_BYTES * about.num_rows // max(about.total_byte_size, 1)
+            if remote is not None and file.path is None:
+                ahead = _DOWNLOAD_AHEAD_BYTES // max(len(_open_sources), 2)
+                remote.expect(column_ranges(about, names), ahead)
+            batch_bytes = max(_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN * about.num_columns)
+            rows = batch_bytes * about.num_rows // max(about.total_byte_size, 1)
             for batch in reader.iter_batches(
-                min(rows + 1, _MOST_ROWS), [group], list(dict.fromkeys(names)), use_threads=False
+                min(rows + 1, _MOST_ROWS), [group], names, use_threads=False
             ):
                 if remote is None:
                     _check_unchanged(file, source)
-                yield batch if alike and not self._partitions else self._fitted(batch, file, alike)
+                yield fit(batch)
 
-    def _fitted(self, batch: Any, file: TableFile, alike: bool) -> Any:
-        """With the table's types, and the values of the file's folders."""
-        stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns = []
-        for field in self.schema:
-            if field.name in stored:
-                column = stored[field.name]
-                columns.append(column if alike else _cast(column, field))
-            else:
-                value = pa.scalar(file.partition.get(field.name), pa.string())
-                columns.append(pa.repeat(value.cast(field.type), batch.num_rows))
-        return pa.RecordBatch.from_arrays(columns, self.schema.names)
+    def _fitting(
+        self, stored: dict[str, Any], file: TableFile, footer: Any, group: int
+    ) -> tuple[list[str], Callable[[Any], Any]]:
+        """What to read of a row group, and what gives each batch the table's columns and types."""
+        absent = [field for field in self.schema if field.name not in stored]
+        present = {field.name: field for field in self.schema if field.name in stored}
+        unlike = {name for name, field in present.items() if stored[name].type != field.type}
+        # Only whole columns can be cast, so then no members are left out.
+        routes = filter(None, (route_to(stored, path) for path in self._columns))
+        paths = [route[0] if route[0] in unlike else ".".join(route) for route in routes]
+        names = list(dict.fromkeys(paths if self._columns else present))
+        if not absent and not unlike:
+            return names, lambda batch: batch
+
+        ranges = range_indexes(footer) if any(f.name not in file.partition for f in absent) else {}
+        row = sum(footer.row_group(i).num_rows for i in range(group)) if ranges else 0
+
+        def fit(batch: Any) -> Any:
+            nonlocal row
+            columns, order = batch.columns, batch.schema.names
+            for i, name in enumerate(order):
+                if name in unlike:
+                    column = with_tensors_as_lists(columns[i], stored[name])
+                    columns[i] = _cast(column, present[name])
+            for field in absent:
+                if field.name in ranges:
+                    values = ranges[field.name][row : row + batch.num_rows]
+                    numbers = np.arange(values.start, values.stop, values.step)
+                    columns.append(_cast(pa.array(numbers), field))
+                elif (text := file.partition.get(field.name)) is not None:
+                    columns.append(pa.repeat(pa.scalar(text).cast(field.type), batch.num_rows))
+                else:
+                    columns.append(pa.nulls(batch.num_rows, field.type))
+            row += batch.num_rows
+            return pa.RecordBatch.from_arrays(columns, order + [field.name for field in absent])
+
+        return names, fit
