@@ -23,8 +23,6 @@ _BATCH_BYTES = 1 << 20
 # A batch costs something for each column, which enough rows must share.
 _BATCH_BYTES_PER_COLUMN = 2 << 10
 _MOST_ROWS = 8192
-_ROWS_PER_PAGE = 1024  # At least, as pyarrow writes them.
-_LARGE_PAGE_BYTES = 64 << 20
 _FOOTERS_AT_ONCE = 32
 # pyarrow reads this much of the end, in the hope that it holds the footer.
 _TAIL_BYTES = 64 << 10
@@ -233,18 +231,11 @@ class ParquetTable:
     def open(self, file: int, group: int) -> Callable[[int, int], bool]:
         """A function that exports the next batch to the addresses of two C structs."""
         batches = self._batches(file, group)
-        _, _, rows, sizes = self._listing[file]
-        # pyarrow's allocator would keep freed pages of such a size beside the new ones.
-        has_large_pages = sizes[group] // max(rows[group] // _ROWS_PER_PAGE, 1) > _LARGE_PAGE_BYTES
-        if has_large_pages:
-            pa.default_memory_pool().release_unused()
 
         def export(schema: int, array: int) -> bool:
             batch = next(batches, None)
             if batch is not None:
                 batch._export_to_c(array, schema)
-            elif has_large_pages:
-                pa.default_memory_pool().release_unused()
             return batch is not None
 
         return export

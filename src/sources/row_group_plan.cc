@@ -193,9 +193,16 @@ Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   });
   // By the default budget, since the Loader's must not change the order.
   const RowGroupSizes sizes(op);
-  const int64_t room = sizes.Allowance(Budget::kDefault, args.open_inputs);
+  const int64_t room =
+      sizes.AllowanceOf(Budget::kDefault, args.open_inputs).usual;
   const int64_t lanes = LanesToStream(sizes, groups, room, shuffling.lanes);
-  if (std::ssize(groups) < kRoundsToStream * lanes)
+  // A row group with no other to take turns with is better mixed in itself.
+  const bool alone =
+      lanes == 1 &&
+      std::all_of(groups.begin(), groups.end(), [&](const Spans& group) {
+        return sizes.BytesToHold(group) <= room;
+      });
+  if (alone || std::ssize(groups) < kRoundsToStream * lanes)
     return Held(sizes, groups, room, shuffling.key);
   const std::vector<size_t> order =
       StratifiedOrder(groups.size(), shuffling.key);

@@ -68,17 +68,22 @@ int64_t RowGroupSizes::BytesToRead(const std::vector<RowSpan>& spans) const {
   return ShouldStream(spans) ? DecoderBytes(spans[0]) : BytesToHold(spans);
 }
 
-int64_t RowGroupSizes::Allowance(size_t budget, int64_t open_inputs) const {
+RowGroupSizes::Allowance RowGroupSizes::AllowanceOf(size_t budget,
+                                                    int64_t open_inputs) const {
   int64_t largest = 0;
+  int64_t decoder = 0;
   for (const RowSpan& group : op_->Groups()) {
     if (group.rows() == 0) continue;
     const int64_t whole = BytesOfRows(group, group.rows());
+    decoder = std::max(decoder, DecoderBytes(group));
     largest = std::max({largest, std::min(whole, kOrdinaryGroupBytes),
                         std::min(whole, DecoderBytes(group))});
   }
   const int64_t half =
       std::max(static_cast<int64_t>(budget / 2), kMinAllowance);
-  return (half + largest) / open_inputs;
+  const int64_t excess = std::clamp<int64_t>(decoder - half, 0, half);
+  return {(half + largest) / open_inputs,
+          (half + largest - excess) / open_inputs};
 }
 
 }  // namespace pipeline::internal

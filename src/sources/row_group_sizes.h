@@ -36,9 +36,13 @@ class RowGroupSizes {
   bool ShouldStream(const std::vector<RowSpan>& spans) const;
   int64_t BytesToRead(const std::vector<RowSpan>& spans) const;
 
-  // What a source may take. Those that are read side by side share half of the
-  // budget, and room for one row group.
-  int64_t Allowance(size_t budget, int64_t open_inputs) const;
+  // For one of the sources that are read side by side, which share half of the
+  // budget and room for one row group.
+  struct Allowance {
+    int64_t most;   // What it may take rather than decode anything again.
+    int64_t usual;  // Less, by what a decoder takes beyond the other half.
+  };
+  Allowance AllowanceOf(size_t budget, int64_t open_inputs) const;
 
  private:
   const ArrowOp* op_;

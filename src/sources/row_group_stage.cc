@@ -109,7 +109,7 @@ class ArrowStage : public Stage {
 
   void Measure(double expansion) {
     sizes_.emplace(*op_, expansion);
-    allowance_ = sizes_->Allowance(context_->budget().limit(), open_inputs_);
+    allowance_ = sizes_->AllowanceOf(context_->budget().limit(), open_inputs_);
   }
 
   // For so many rows from `unplanned_` on.
@@ -137,7 +137,7 @@ class ArrowStage : public Stage {
     int64_t bytes = 0;
     for (const std::vector<RowSpan>& wanted : plan.groups)
       bytes += sizes_->BytesToRead(wanted);
-    return bytes <= allowance_;
+    return bytes <= allowance_.most;
   }
 
   // The rest of its round, or as many rows as fit, and at least one.
@@ -172,7 +172,7 @@ class ArrowStage : public Stage {
         fmt::format("Row groups of {} are decoded about {} times each, since "
                     "the source may hold only {} bytes of them. For speed, "
                     "give the Loader more memory, or write smaller row groups.",
-                    op_->DataName(), times, allowance_));
+                    op_->DataName(), times, allowance_.most));
   }
 
   std::optional<double> LargestExpansion() const {
@@ -191,7 +191,7 @@ class ArrowStage : public Stage {
     const auto fits = [this](const Leg& leg) {
       int64_t bytes = 0;
       for (const auto& group : leg.groups) bytes += group->BytesBy(*sizes_);
-      return bytes <= allowance_;
+      return bytes <= allowance_.most;
     };
     if (std::all_of(legs_.begin(), legs_.end(), fits)) return;
     context_->Retire(
@@ -220,7 +220,7 @@ class ArrowStage : public Stage {
         return leg.groups[leg.lanes[round_->lane()].group]->ReadAhead(depth);
       for (const auto& group : leg.groups) {
         bytes += group->BytesBy(*sizes_);
-        if (index > 0 && (bytes > allowance_ || ++ahead > cores)) return;
+        if (index > 0 && (bytes > allowance_.usual || ++ahead > cores)) return;
         group->ReadAhead(depth);
       }
     }
@@ -297,7 +297,7 @@ class ArrowStage : public Stage {
   std::optional<RowGroupRound> round_;
 
   std::optional<RowGroupSizes> sizes_;
-  int64_t allowance_ = 0;  // For decoders and for the rows that are held.
+  RowGroupSizes::Allowance allowance_{};
   bool has_decoded_ = false;
   std::shared_ptr<Executor> threads_;  // Kept from one leg to the next.
   std::deque<Leg> legs_;  // This one, and some that are read ahead.

@@ -41,7 +41,7 @@ def most_arrow_bytes(loader):
 
 
 @pytest.mark.parametrize("groups", [3, 8, 45])
-def test_row_groups_of_images_are_decoded_once_and_two_at_a_time(
+def test_row_groups_of_images_are_decoded_once_and_one_at_a_time(
     tmp_path, monkeypatch, decodes, groups
 ):
     claim_row_bytes(monkeypatch, 100_000)
@@ -49,7 +49,8 @@ def test_row_groups_of_images_are_decoded_once_and_two_at_a_time(
     order = ids_of(infeed.read_parquet(path).shuffle(1).batch(500))
     assert sorted(order) == list(range(1000 * groups)) and len(decodes) == groups
     places = [np.flatnonzero(np.array(order) // 1000 == group) for group in range(groups)]
-    assert max(sum(p[0] <= start[0] <= p[-1] for p in places) for start in places) == 2
+    assert max(sum(p[0] <= start[0] <= p[-1] for p in places) for start in places) == 1
+    assert np.ptp(order[:100]) > 700
 
 
 @pytest.mark.filterwarnings("ignore:Row groups")
