@@ -10,6 +10,13 @@ from typing import Any
 
 import torch
 import transformers
+
+from infeed._versions import TRANSFORMERS
+
+# Before the imports that another version may lack.
+if _refusal := TRANSFORMERS.refusal("transformers", transformers.__version__):
+    raise _refusal
+
 from accelerate.utils import recursively_apply
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_pt_utils import find_batch_size
@@ -42,12 +49,6 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if not hasattr(transformers.Trainer, "get_resumed_dataloader"):
-            raise Error(
-                "FailedPrecondition",
-                f"transformers {transformers.__version__} cannot leave resuming to a Loader. "
-                "Run: pip install --upgrade transformers",
-            )
         super().__init__(*args, **kwargs)
         if self.train_dataset is not None:
             torch_loader("train_dataset", self.train_dataset)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import torch
-from lightning.pytorch import LightningDataModule
 
 from infeed._adapters import (
     VERSION,
@@ -18,6 +17,7 @@ from infeed._adapters import (
     torch_loader,
 )
 from infeed._error import Error, invalid
+from infeed._lightning_base import DataModuleBase
 from infeed._loader import Loader
 
 __all__ = ["DataModule"]
@@ -25,8 +25,10 @@ __all__ = ["DataModule"]
 _Source: TypeAlias = Loader | Callable[[int, int], Loader]
 
 
-class DataModule(LightningDataModule):  # type: ignore[misc]
+class DataModule(DataModuleBase):
     """Gives Loaders to `Trainer.fit`, `validate`, `test` and `predict`.
+
+    The Trainer may be that of `lightning` or of `pytorch_lightning`.
 
     A checkpoint holds each process's position after the last batch that reached the weights, and
     `fit(..., ckpt_path=)` goes on from there, with another number of processes if the Dataset has
