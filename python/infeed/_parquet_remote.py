@@ -70,6 +70,8 @@ class RemoteSource(io.RawIOBase):
         return self._offset
 
     def read(self, size: int = -1) -> bytes:
+        if self.failure is not None:
+            return b""
         at = self._offset
         size = max(min(size if size >= 0 else self._file.size, self._file.size - at), 0)
         index = bisect.bisect(self._parts, at, key=lambda part: part.begin) - 1
@@ -77,10 +79,21 @@ class RemoteSource(io.RawIOBase):
             within = index >= 0 and at + size <= self._parts[index].end
             data = (self._parts[index] if within else RandomAccessFile(self._file)).read(at, size)
         except BaseException as error:
+            # pyarrow leaks the text of each exception that passes through it. So it sees the
+            # file end here, and whatever it makes of that must be dropped.
             self.failure = error
-            raise
+            return b""
         self._offset += len(data)
         return data
+
+    def raise_failure(self) -> None:
+        """Raises what a read has met, if anything, and lets go of it.
+
+        Its traceback leads back here through pyarrow, where the collector cannot follow.
+        """
+        failure, self.failure = self.failure, None
+        if failure is not None:
+            raise failure from None
 
     def close(self) -> None:
         self._parts = []

@@ -102,10 +102,8 @@ def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator
         try:
             with _explained(what), remote:
                 yield pa.PythonFile(remote, "r")
-        except Exception:
-            if remote.failure is None:
-                raise
-            raise remote.failure from None
+        finally:
+            remote.raise_failure()
         return
     with _explained(what), pa.OSFile(os.fsencode(file.path or "")) as source:
         _check_unchanged(file, source)
@@ -262,6 +260,8 @@ class ParquetTable:
             for batch in reader.iter_batches(
                 min(rows + 1, _MOST_ROWS), [group], names, use_threads=False
             ):
+                if remote is not None and remote.failure is not None:
+                    return  # The batch may be cut short. _opened() raises the failure.
                 if remote is None:
                     _check_unchanged(file, source)
                 yield fit(batch)
