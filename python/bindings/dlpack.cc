@@ -4,6 +4,7 @@
 
 #include "python/bindings/bindings.h"
 #include "python/bindings/device.h"
+#include "python/bindings/tensors.h"
 
 namespace pipeline::python {
 namespace {
@@ -33,6 +34,7 @@ nb::object ToCapsule(const Tensor& tensor, intptr_t stream) {
 void BindDLPack(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def("capsule", [](const Tensor& self) { return ToCapsule(self); })
+      .def("numpy", [](const Tensor& self) { return ToPython(self); })
       .def("dtype", [](const Tensor& self) {
         return std::string(DTypeName(self.dtype()));
       });

@@ -54,13 +54,18 @@ def prepare(
 
 
 def _jax_device(jax: ModuleType, device: object) -> Any:
-    """Where JAX itself is to move the arrays, or None for the CPU.
+    """Where JAX itself is to move the arrays, or None if `device` is just "cpu".
 
     It is lent no GPU memory, because it does not say on which stream it computes. So there would
     be no telling when a buffer may be reused.
     """
     if hasattr(device, "platform"):
-        return None if device.platform == "cpu" else device
+        if device not in jax.local_devices(backend=getattr(device, "client", None)):
+            raise invalid(
+                f"device is {device}, which is not one of this process's JAX devices. "
+                "Choose from jax.local_devices()."
+            )
+        return device
     index = _core.cuda_index(str(device))
     if index is None:
         return None
@@ -68,6 +73,29 @@ def _jax_device(jax: ModuleType, device: object) -> Any:
         return jax.local_devices(backend="cuda")[max(index, 0)]
     except (RuntimeError, IndexError) as error:
         raise Error("FailedPrecondition", f"JAX has no device {device}: {error}") from None
+
+
+def _jax_handover(jax: ModuleType, device: Any) -> Callable[[Any], Any]:
+    """The function that makes a JAX array of a native tensor or a NumPy array."""
+
+    def through_dlpack(array: Any) -> Any:
+        return jax.dlpack.from_dlpack(
+            _Producer(array) if isinstance(array, _core.Tensor) else array
+        )
+
+    def through_numpy(array: Any) -> Any:
+        return jax.device_put(array.numpy() if isinstance(array, _core.Tensor) else array, device)
+
+    # DLPack is quicker, but leads only to the first CPU device. Where JAX_PLATFORMS leaves that
+    # out, arrays with no device named go to JAX's default one.
+    return through_dlpack if device is None and _jax_has_cpu(jax) else through_numpy
+
+
+def _jax_has_cpu(jax: ModuleType) -> bool:
+    try:
+        return bool(jax.local_devices(backend="cpu"))
+    except RuntimeError:
+        return False
 
 
 _NATIVE = (_core.Tensor, _core.DeviceArray)
@@ -103,7 +131,7 @@ class _TorchPass(_Pass):
 
 
 class _Producer:
-    """A tensor in the form that JAX's and NumPy's from_dlpack() take."""
+    """A tensor in the form that JAX's from_dlpack() takes."""
 
     def __init__(self, tensor: _core.Tensor) -> None:
         self._tensor = tensor
@@ -120,7 +148,7 @@ class _JaxPass(_Pass):
 
     def __init__(self, loader: _core.Loader, jax: ModuleType, device: Any) -> None:
         super().__init__(loader, jax)
-        self._device = device
+        self._hand_over = _jax_handover(jax, device)
         self._refusal: Error | None = None
 
     def __next__(self) -> dict[str, Any]:
@@ -135,14 +163,9 @@ class _JaxPass(_Pass):
             raise
 
     def _convert(self, name: str, tensor: _core.Tensor) -> Any:
-        array = self._on_cpu(name, tensor)
-        return array if self._device is None else self._framework.device_put(array, self._device)
-
-    def _on_cpu(self, name: str, tensor: _core.Tensor) -> Any:
-        jax = self._framework
-        if jax.config.jax_enable_x64 or not tensor.dtype().endswith("64"):
-            return jax.dlpack.from_dlpack(_Producer(tensor))
-        wide = np.from_dlpack(_Producer(tensor))
+        if self._framework.config.jax_enable_x64 or not tensor.dtype().endswith("64"):
+            return self._hand_over(tensor)
+        wide = tensor.numpy()
         with np.errstate(over="ignore"):
             narrow = wide.astype(tensor.dtype().replace("64", "32"))
         changed = (narrow != wide) & ~np.isnan(wide)
@@ -153,4 +176,4 @@ class _JaxPass(_Pass):
                 "jax.config.update('jax_enable_x64', True), or give the field a narrower type."
             )
             raise self._refusal
-        return jax.dlpack.from_dlpack(narrow)
+        return self._hand_over(narrow)

@@ -133,6 +133,42 @@ def test_the_frameworks_cpu_devices_are_accepted(arrays):
         assert record["value"].device == device
 
 
+JAX_DEVICES = """
+import sys, jax, numpy as np, infeed
+from jax._src import xla_bridge
+
+jax.config.update("jax_num_cpu_devices", 3)
+# It stands in for a GPU: with this platform alone, JAX has none that is called "cpu".
+xla_bridge.register_backend_factory("other", xla_bridge.make_cpu_client)
+jax.config.update("jax_platforms", sys.argv[1])
+
+wide = np.arange(12).reshape(4, 3)
+records = infeed.from_arrays({"wide": wide, "half": wide, "rows": wide.astype(np.int32)})
+batches = records.cast("half", "bfloat16").batch(2, ragged="rows")
+for device, expected in [("cpu", 0), (jax.devices()[2], 2)]:
+    got = list(infeed.Loader(batches, framework="jax", device=device))
+    assert {array.device for array in jax.tree.leaves(got)} == {jax.devices()[expected]}
+    assert got[0]["half"].dtype == "bfloat16"
+    for name in "wide", "half", "rows":
+        assert [row.tolist() for batch in got for row in batch[name]] == wide.tolist()
+"""
+
+
+@pytest.mark.parametrize("platforms", ["cpu", "other"])
+def test_jax_arrays_arrive_on_the_device_asked_for(platforms):
+    subprocess.run([sys.executable, "-c", JAX_DEVICES, platforms], check=True)
+
+
+def test_a_jax_cpu_device_gets_the_batchs_own_memory(arrays, monkeypatch):
+    make, made = _frameworks._core.Tensor.numpy, []
+    monkeypatch.setattr(
+        _frameworks._core.Tensor, "numpy", lambda tensor: made.append(make(tensor)) or made[-1]
+    )
+    ds = arrays([[1, 2], [3]], "int32").batch(2)
+    (batch,) = infeed.Loader(ds, framework="jax", device=jax.devices("cpu")[0])
+    assert address(batch["value"]) == made[0].ctypes.data
+
+
 @frameworks
 def test_a_missing_gpu_is_never_replaced_by_the_cpu(arrays, framework):
     with pytest.raises(infeed.Error, match="FailedPrecondition"):
