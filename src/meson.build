@@ -1,4 +1,5 @@
 library_sources = files(
+  'core/affinity.cc',
   'core/block.cc',
   'core/buffer_pool.cc',
   'core/cgroups.cc',

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 namespace pipeline {
 
@@ -21,13 +22,19 @@ class Executor {
   virtual bool RunOne() = 0;
 };
 
-// This process's share of the cores: the least of its CPU affinity, its cgroup
+// The CPUs of the library's threads, for those of your own Executor. They are
+// the caller's affinity, unless OpenMP has bound it, as under OMP_PROC_BIND:
+// then they are what the process had before. It reads the environment.
+std::vector<int> UsableCpus();
+
+// This process's share of the cores: the least of its usable CPUs, its cgroup
 // quotas and its part of what the ranks on this host have, rounded up. It reads
 // the environment and several files of /proc each time.
 int DefaultThreads();
 
 // `threads` - 1 of oneTBB's workers, as far as it has them. In a forked child,
-// where they never run, the same as ThreadExecutor().
+// where they never run, and where oneTBB would keep them on other CPUs than the
+// usable ones, the same as ThreadExecutor().
 std::shared_ptr<Executor> TbbExecutor(int threads = DefaultThreads());
 // `threads` - 1 threads of its own.
 std::shared_ptr<Executor> ThreadExecutor(int threads = DefaultThreads());

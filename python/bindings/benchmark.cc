@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
 
 #include "pipeline/executor.h"
 #include "python/bindings/bindings.h"
@@ -33,6 +34,7 @@ void BindBenchmark(nb::module_& module) {
       .def("end_pass", &BenchmarkTimer::EndPass)
       .def("finish", &FinishBenchmark);
   module.def("default_threads", &DefaultThreads);
+  module.def("usable_cpus", &UsableCpus);
 }
 
 }  // namespace pipeline::python

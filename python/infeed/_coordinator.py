@@ -11,6 +11,7 @@ from typing import Self
 from infeed import _arguments as check
 from infeed._error import Error
 from infeed._queue import Queue
+from infeed._threads import start_thread
 from infeed._wait import StopToken, seconds
 
 
@@ -37,8 +38,7 @@ class Crew:
             if self.stopped:
                 self.stop(None)
             for job in jobs:
-                name = f"infeed-{queue.name}"
-                threading.Thread(target=self._run, args=(job,), name=name, daemon=True).start()
+                start_thread(f"infeed-{queue.name}", self._run, job)
                 self.running += 1
 
     def _run(self, job: Callable[[], None]) -> None:

@@ -56,6 +56,7 @@ def decode_sequence_example(
 
 # command.cc
 def default_threads() -> int: ...
+def usable_cpus() -> list[int]: ...
 
 class BenchmarkTimer:
     def __init__(

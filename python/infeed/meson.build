@@ -47,6 +47,7 @@ package_files = [
   '_stages.py',
   '_tables.py',
   '_tensors.py',
+  '_threads.py',
   '_values.py',
   '_versions.py',
   '_wait.py',

@@ -1,15 +1,11 @@
 #include "src/core/cores.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <cmath>
 #include <cstdlib>
 #include <thread>
-#include <vector>
 
 #include "pipeline/executor.h"
 #include "src/core/cgroups.h"
@@ -22,16 +18,9 @@ namespace {
 constinit std::atomic<int> recent_default_threads = 0;
 
 int CpusInAffinity() {
-  // The kernel refuses a mask that is shorter than its own.
-  for (size_t sets = 1; sets <= 1024; sets *= 2) {
-    std::vector<cpu_set_t> mask(sets);
-    const size_t bytes = sets * sizeof(cpu_set_t);
-    if (sched_getaffinity(0, bytes, mask.data()) == 0) {
-      return CPU_COUNT_S(bytes, mask.data());
-    }
-    if (errno != EINVAL) break;
-  }
-  return static_cast<int>(std::thread::hardware_concurrency());
+  const size_t count = UsableCpus().size();
+  return static_cast<int>(count > 0 ? count
+                                    : std::thread::hardware_concurrency());
 }
 
 // "0-3,8" has 5.

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "pipeline/error.h"
+#include "src/core/affinity.h"
 
 namespace pipeline::internal {
 
@@ -31,9 +32,11 @@ template <typename... Args>
 // have left with part of a row.
 void RethrowFailedAllocation();
 
-// Returns what `start` does, which starts a thread.
+// Returns what `start` does, which starts a thread. That thread runs on all the
+// usable CPUs, even if OpenMP has bound the caller to one.
 template <typename Start>
 decltype(auto) StartingThread(const Start& start) {
+  const ScopedUnbind unbound;
   try {
     return start();
   } catch (const std::system_error& error) {

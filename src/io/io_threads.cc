@@ -32,7 +32,7 @@ class IoThreads {
     ++idle_;
     lock.unlock();
     try {
-      std::thread([this] { Serve(); }).detach();
+      StartingThread([this] { std::thread([this] { Serve(); }).detach(); });
     } catch (const std::exception&) {
       // The process may have no more threads. This is slow, but cannot hang.
       lock.lock();

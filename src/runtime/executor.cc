@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/core/affinity.h"
 #include "src/core/fail.h"
 #include "src/core/process.h"
 
@@ -30,14 +31,15 @@ struct Backlog {
     tasks.insert(first ? tasks.begin() : tasks.end(), std::move(task));
   }
 
-  // Runs the first task, with the lock released meanwhile.
-  void RunFront(std::unique_lock<std::mutex>& lock) {
+  // Runs the first task, and then `after`, with the lock released meanwhile.
+  void RunFront(std::unique_lock<std::mutex>& lock, void (*after)() = nullptr) {
     {
       const Task task = std::move(tasks.front());
       tasks.pop_front();
       lock.unlock();
       task();
     }
+    if (after != nullptr) after();
     lock.lock();
   }
 };
@@ -161,7 +163,8 @@ class OnThreads : public BacklogExecutor {
       std::unique_lock lock(backlog()->mutex);
       while (
           wake_.wait(lock, stop, [&] { return !backlog()->tasks.empty(); })) {
-        backlog()->RunFront(lock);
+        // OpenMP binds the thread of a callback that uses it, as PyTorch does.
+        backlog()->RunFront(lock, internal::UnbindThisThread);
       }
     };
     for (int i = 1; i < threads; ++i) {
@@ -182,6 +185,19 @@ class OnThreads : public BacklogExecutor {
   std::vector<std::jthread> threads_;
 };
 
+// TBB reads the main thread's affinity once, at its first use. It has a worker
+// for each of those CPUs, and keeps its workers on them.
+bool TbbHasTheUsableCpus() {
+  static const auto* tbb_cpus = [] {
+    const int count = tbb::this_task_arena::max_concurrency();
+    auto* cpus = new internal::Cpus(internal::MainThreadAffinity());
+    // Then it has asked Intel's OpenMP for an earlier affinity instead.
+    if (count > std::ssize(*cpus)) cpus->clear();
+    return cpus;
+  }();
+  return *tbb_cpus == internal::UnboundAffinity();
+}
+
 }  // namespace
 
 void internal::SubmitFirst(Executor& executor, Task task) {
@@ -196,7 +212,8 @@ std::shared_ptr<Executor> TbbExecutor(int threads) {
 #else
   constexpr bool kTbbIsOpaque = false;
 #endif
-  if (kTbbIsOpaque || internal::ForkGeneration() > 0) {
+  if (kTbbIsOpaque || internal::ForkGeneration() > 0 ||
+      !TbbHasTheUsableCpus()) {
     return ThreadExecutor(threads);
   }
   return std::make_shared<OnTbb>(threads);

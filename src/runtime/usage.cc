@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/core/fail.h"
 #include "src/core/process.h"
 #include "src/core/procfs.h"
 
@@ -146,8 +147,9 @@ UsageWatch::UsageWatch()
       high_water_(HighWaterMark()) {
   sampler_->Sample();
   sampler_->usage.start_memory = sampler_->usage.peak_memory;
-  sampler_->thread =
-      std::thread([sampler = sampler_.get()] { sampler->Run(); });
+  sampler_->thread = StartingThread([sampler = sampler_.get()] {
+    return std::thread([sampler] { sampler->Run(); });
+  });
   cpu_before_ = CpuSecondsOfTree();
 }
 
