@@ -6,7 +6,6 @@ import ctypes
 import datetime
 import os
 import sys
-import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
@@ -17,6 +16,7 @@ import numpy.typing as npt
 from infeed import _arguments as check
 from infeed._error import Error, invalid
 from infeed._launcher import distributed
+from infeed._threads import start_thread
 
 Even: TypeAlias = Literal["stop", "pad"]
 AllReduce: TypeAlias = Callable[[npt.NDArray[np.int64]], Any]
@@ -103,8 +103,7 @@ class _Group:
         self._pid = os.getpid()
         self._made: Any = None  # The group, or why there is none.
         self._pending: tuple[list[int], Any, Any] | None = None
-        self._maker = threading.Thread(target=self._make, name="infeed-group", daemon=True)
-        self._maker.start()
+        self._maker = start_thread("infeed-group", self._make)
 
     def belongs_to(self, dist: Any) -> bool:
         return self._parent() is dist.group.WORLD
@@ -124,7 +123,13 @@ class _Group:
         while self._made is None:
             self._maker.join(_SIGNAL_INTERVAL.total_seconds())
         if isinstance(self._made, Exception):
-            raise self._made
+            raise Error(
+                "Unavailable",
+                "The gloo group through which the Loaders reach each other could not be set up: "
+                f"{str(self._made).rstrip('. ')}. If that is a timeout or a lost connection, look "
+                "for an earlier error on another rank. Otherwise set GLOO_SOCKET_IFNAME to a "
+                "network interface that joins the hosts, or give the Loader all_reduce=.",
+            ) from self._made
         if self._pending is not None and self._pending[0] != values:
             self._finish(*self._pending[1:])
         if self._pending is None:

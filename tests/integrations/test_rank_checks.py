@@ -71,6 +71,7 @@ def run_ranks(folder, world, code):
 @pytest.fixture(scope="module")
 def two(tmp_path_factory):
     code = """
+    from unittest import mock
     early = numbers.shard()
     set_up()
 
@@ -201,6 +202,16 @@ def two(tmp_path_factory):
         return train(good())
 
     @case
+    def no_interface():
+        with mock.patch.dict(os.environ, GLOO_SOCKET_IFNAME="absent0"):
+            return train(good(even="stop"))
+
+    @case
+    def no_gloo():
+        with mock.patch.object(dist, "new_group", side_effect=ValueError("built without gloo")):
+            return good().gather_states()
+
+    @case
     def last_a_look_on_one_rank_with_even():
         infeed._rank_watch._AFTER_A_LOOK_SECONDS = 1
         loader = infeed.Loader(numbers.shard().batch(4), even="stop")
@@ -296,6 +307,14 @@ def test_a_group_gives_the_share_and_serves_even_and_gather_states(tmp_path):
     assert "mesh['dp']" in results["whole_mesh"][0]
 
 
+@pytest.mark.parametrize("case", ["no_interface", "no_gloo"])
+def test_a_group_that_cannot_be_set_up_gives_the_cause(two, case):
+    for message in two[case]:
+        assert "could not be set up" in message and "GLOO_SOCKET_IFNAME" in message
+        assert ("absent0" if case == "no_interface" else "built without") in message
+        assert "died" not in message
+
+
 def test_jax_distributed_gives_the_share(tmp_path):
     code = """
     import jax, socket, time
@@ -318,10 +337,17 @@ def test_jax_distributed_gives_the_share(tmp_path):
     @case
     def unsharded():
         infeed.Loader(numbers)
+
+    @case
+    def first_device():
+        loader = infeed.Loader(numbers.shard(), framework="jax", device=jax.devices()[0])
+        return loader.peek()["id"].device.id
     """
     results = run_ranks(tmp_path, 2, code)
     assert results["sharded"] == [[0, 2, 4], [1, 3, 5]]
     assert all("one of 2 ranks" in error for error in results["unsharded"])
+    assert results["first_device"][0] == 0
+    assert "jax.local_devices()" in results["first_device"][1]
 
 
 @pytest.mark.parametrize("how", ["no shard", "shard()", "by worker"])
