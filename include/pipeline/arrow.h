@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct ArrowFile {
   // Roughly, what the columns that are read take of each once decoded. It
   // decides how a shuffle reads them. By default it is their share of `size`.
   std::vector<int64_t> row_group_bytes{};
+  // Its FileInfo::version, if infeed can read `name` too. If all files have
+  // one, states keep a sample of their contents.
+  std::optional<std::string> version{};
 };
 
 // Exports a row group's next record batch and returns true, or returns false at

@@ -66,11 +66,14 @@ OpenRowGroup ToOpenRowGroup(nb::handle open) {
 Dataset ReadRowGroups(nb::handle describe, const nb::dict& given,
                       const Location& at) {
   using Counts = std::vector<int64_t>;
-  using Listing = std::vector<std::tuple<std::string, int64_t, Counts, Counts>>;
+  using Listing = std::vector<
+      std::tuple<std::string, int64_t, Counts, Counts, std::string>>;
   const nb::object described = Call(describe.attr("function"), nb::tuple());
   std::vector<ArrowFile> files;
-  for (auto& [name, size, rows, bytes] : nb::cast<Listing>(described[0])) {
-    files.push_back({std::move(name), size, std::move(rows), std::move(bytes)});
+  for (auto& [name, size, rows, bytes, version] :
+       nb::cast<Listing>(described[0])) {
+    files.push_back({std::move(name), size, std::move(rows), std::move(bytes),
+                     std::move(version)});
   }
   const nb::object capsule = described[1];
   const void* schema = PyCapsule_GetPointer(capsule.ptr(), "arrow_schema");
@@ -79,8 +82,10 @@ Dataset ReadRowGroups(nb::handle describe, const nb::dict& given,
   Take(given, "columns", options.columns);
   Take(given, "defaults", options.defaults);
   Take(given, "shapes", options.shapes);
+  const OpenRowGroup open = ToOpenRowGroup(described[2]);
+  const WithoutGil unlocked;  // It samples the files.
   return ReadArrow(std::move(files), *static_cast<const ArrowSchema*>(schema),
-                   ToOpenRowGroup(described[2]), options, at);
+                   open, options, at);
 }
 
 }  // namespace

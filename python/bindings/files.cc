@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pipeline/filespec.h"
+#include "pipeline/sniff.h"
 #include "pipeline/tfrecord.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
@@ -55,6 +56,20 @@ void BindWriter(nb::module_& module) {
       .def("close", &RecordWriter::Close, ReleaseGil());
 }
 
+// Whether it begins as Parquet does, and if known, the end of a sentence on
+// what it is.
+std::tuple<bool, std::string> Sniff(const nb::bytes& head) {
+  const FileType type = SniffFile(View(head));
+  std::string what;
+  if (type.kind != FileKind::kUnknown && type.sure) {
+    what = std::string(type.title) + ".";
+    // The advice for a codec is for the other sources.
+    if (!type.advice.empty() && type.kind != FileKind::kCompressed)
+      what.append(" ").append(type.advice);
+  }
+  return {type.kind == FileKind::kParquet, what};
+}
+
 }  // namespace
 
 void BindFiles(nb::module_& module) {
@@ -72,6 +87,7 @@ void BindFiles(nb::module_& module) {
   module.def("expand_files", &Expand, ReleaseGil());
   module.def("redact_url",
              [](const std::string& name) { return RedactUrl(name); });
+  module.def("sniff", &Sniff);
   module.def("read_file", &Read);
   module.def("write_file", [](const std::string& path, const nb::bytes& bytes) {
     const std::string_view view = View(bytes);

@@ -73,7 +73,7 @@ def _refuse(info: FileInfo, why: str) -> Error:
 def _is_parquet(info: FileInfo, name: str) -> bool:
     if _PARQUET.fullmatch(name) and not name.startswith("_"):
         return True
-    if RandomAccessFile(info, read_ahead_bytes=1).read(0, 4) != b"PAR1":
+    if not _core.sniff(RandomAccessFile(info, read_ahead_bytes=1).read(0, 8))[0]:
         return False
     if name.startswith("_"):
         raise _refuse(info, "is Parquet, but its underscore hides it from other readers")

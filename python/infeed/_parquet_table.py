@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from infeed import _core
 from infeed._error import Error, invalid
 from infeed._files import FileInfo
 from infeed._parquet_files import TableFile
@@ -23,6 +24,7 @@ _BATCH_BYTES = 1 << 20
 # A batch costs something for each column, which enough rows must share.
 _BATCH_BYTES_PER_COLUMN = 2 << 10
 _MOST_ROWS = 8192
+_SNIFFED_BYTES = 512
 _FOOTERS_AT_ONCE = 32
 # pyarrow reads this much of the end, in the hope that it holds the footer.
 _TAIL_BYTES = 64 << 10
@@ -118,7 +120,14 @@ def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator
 def _read_footer(file: TableFile, started: RemoteSource | None) -> Any:
     remote = started or _download(file)
     with _opened(file, f"{file} cannot be read as Parquet", remote) as source:
-        return pq.read_metadata(source)
+        try:
+            return pq.read_metadata(source)
+        except pa.ArrowInvalid:
+            source.seek(0)
+            is_parquet, what = _core.sniff(source.read(_SNIFFED_BYTES))
+            if is_parquet or not what:
+                raise
+    raise Error("DataLoss", f"{file} cannot be read as Parquet: it is {what}")
 
 
 def _cast(column: Any, field: Any) -> Any:
@@ -179,7 +188,7 @@ class ParquetTable:
         self._files = files
         self._columns = columns
         self._key = object()  # For the cache, which must not keep the table alive.
-        self._listing: list[tuple[str, int, list[int], list[int]]] = []
+        self._listing: list[tuple[str, int, list[int], list[int], str]] = []
         builder = SchemaBuilder(files, self._footer)
         started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))
         for index, file in enumerate(files):
@@ -188,15 +197,14 @@ class ParquetTable:
             footer = self._footer(index, started.pop(index))
             groups = list(map(footer.row_group, range(footer.num_row_groups)))
             rows = [group.num_rows for group in groups]
-            self._listing.append(
-                (file.info.name, file.info.size, rows, self._sizes(footer, groups))
-            )
+            sizes = self._sizes(footer, groups)
+            self._listing.append((file.info.name, file.info.size, rows, sizes, file.info.version))
             with _explained(f"The columns of {file} cannot be read"):
                 builder.add(index, footer)
         self.schema: Any = builder.finish(columns, defaults)
 
-    def listing(self) -> list[tuple[str, int, list[int], list[int]]]:
-        """Each file's name and size, and its row groups' rows and bytes."""
+    def listing(self) -> list[tuple[str, int, list[int], list[int], str]]:
+        """Each file's name and size, its row groups' rows and bytes, and its version."""
         return self._listing
 
     def part(self, indices: list[int]) -> "ParquetTable":

@@ -51,14 +51,12 @@ struct SampledFile {
 }  // namespace
 
 std::vector<int64_t> SampleContents(
-    const std::vector<FileInfo>& files,
-    const std::function<FileInfo(int64_t)>& locate) {
-  const int64_t count = std::min(std::ssize(files), kSampledFiles);
+    int64_t files, const std::function<FileInfo(int64_t)>& locate) {
+  const int64_t count = std::min(files, kSampledFiles);
   const auto sampled = std::make_shared<std::vector<SampledFile>>();
   bool remote = false;
   for (int64_t i = 0; i < count; ++i) {
-    FileInfo info =
-        locate(i * (std::ssize(files) - 1) / std::max<int64_t>(count - 1, 1));
+    FileInfo info = locate(i * (files - 1) / std::max<int64_t>(count - 1, 1));
     const auto store = IsRemote(info.name) ? FileSystemFor(info.name) : nullptr;
     remote = remote || store;
     sampled->push_back({std::move(info), store});

@@ -12,11 +12,10 @@
 
 namespace pipeline::internal {
 
-// For Op::ContentSample(), of up to four files. `locate` gives a file with the
-// name under which it can be opened.
+// For Op::ContentSample(), of up to four of so many files. `locate` gives one,
+// with the name under which it can be opened.
 std::vector<int64_t> SampleContents(
-    const std::vector<FileInfo>& files,
-    const std::function<FileInfo(int64_t)>& locate);
+    int64_t files, const std::function<FileInfo(int64_t)>& locate);
 
 }  // namespace pipeline::internal
 

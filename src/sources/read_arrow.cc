@@ -6,6 +6,7 @@
 #include "src/core/fail.h"
 #include "src/core/random.h"
 #include "src/core/tensors.h"
+#include "src/sharding/content_sample.h"
 #include "src/sharding/deal.h"
 #include "src/sharding/fingerprint.h"
 #include "src/sources/row_group.h"
@@ -42,6 +43,14 @@ ArrowOp::ArrowOp(OpInfo info, std::vector<ArrowFile> files,
   Schema fields;
   for (const ArrowField& field : fields_) fields.push_back(field.field);
   SetSchema(MakeSchema(std::move(fields)));
+  if (std::all_of(files_.begin(), files_.end(), [](const ArrowFile& file) {
+        return file.version.has_value();
+      })) {
+    sample_ = SampleContents(std::ssize(files_), [this](int64_t index) {
+      const ArrowFile& file = files_[index];
+      return FileInfo{file.name, file.size, file.version.value_or("")};
+    });
+  }
 }
 
 std::string ArrowOp::Arguments() const {

@@ -42,6 +42,7 @@ class ArrowOp : public Op, public Origin {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
+  std::vector<int64_t> ContentSample() const override { return sample_; }
   Upgrade SinceVersion1() const override;
   std::optional<int64_t> Length() const override { return rows_; }
   bool Divides() const override { return true; }
@@ -65,6 +66,7 @@ class ArrowOp : public Op, public Origin {
 
  private:
   std::vector<ArrowFile> files_;
+  std::vector<int64_t> sample_;
   std::vector<int64_t> file_rows_;
   int64_t rows_ = 0;
   std::vector<ArrowField> fields_;

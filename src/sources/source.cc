@@ -87,8 +87,8 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
            Quote(RedactUrl(file.name)));
     }
   }
-  sample_ =
-      SampleContents(*files_, [this](int64_t file) { return Info(file); });
+  sample_ = SampleContents(std::ssize(*files_),
+                           [this](int64_t file) { return Info(file); });
   can_cut_ =
       options.source.split_files && format_->CanSplit() && LargestIsPlain();
 }

@@ -205,3 +205,11 @@ def test_a_state_knows_files_that_were_written_anew_at_the_same_size(files):
         resumed = loader_over(contents)
         resumed.load_state_dict(state)
         assert len(list(resumed)) == files * 100 - 1
+
+
+def test_it_knows_parquet_likewise():
+    write_parquet("table", ["a" * 1000] * 10)
+    state = infeed.Loader(infeed.read_parquet("table")).state_dict()
+    write_parquet("table", ["b" * 1000] * 10)
+    with raises("FailedPrecondition", "other contents"):
+        infeed.Loader(infeed.read_parquet("table")).load_state_dict(state)

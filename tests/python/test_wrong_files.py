@@ -78,6 +78,13 @@ def test_a_file_in_the_wrong_reader_is_named(put, reader, title):
         assert str(files[1]) in str(caught.value)
 
 
+@pytest.mark.parametrize("title", sorted(OTHERS.keys() - {"a Parquet file"}))
+def test_so_is_one_in_place_of_parquet(put, tmp_path, title):
+    put("a.parquet", OTHERS["a Parquet file"]), put("b.parquet", OTHERS[title])
+    with raises("DataLoss", f"b.parquet' cannot be read as Parquet: it is {title}"):
+        infeed.read_parquet(tmp_path)
+
+
 @pytest.mark.parametrize("reader", ["lines", "csv", "jsonl", "tar"])
 def test_so_is_one_that_is_compressed(put, write, reader):
     records = write([b"abc"] * 9, compression="gzip")
