@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kSampledFiles = 4;
 constexpr int64_t kSpotBytes = 1024;
 // From a server that ignores ranges, all that precedes a spot must come too.
-constexpr int64_t kSampledSpan = int64_t{4} << 20;
+constexpr int64_t kSampledSpan = int64_t{2} << 20;
 
 struct SampledFile {
   FileInfo info;

@@ -21,6 +21,7 @@ class FixedLengthSource : public SourceOp {
       : SourceOp(std::move(info), files, FixedLengthFormat(layout), options),
         header_bytes_(layout.header_bytes),
         checked_(this->files()->size()) {
+    if (has_urls()) return;  // The pass has their first bytes anyway.
     try {
       Check(0);
     } catch (const Error& error) {

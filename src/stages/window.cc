@@ -108,14 +108,22 @@ bool WindowFeed::Fill(size_t rows, bool early) {
     }
     size_t count = std::min(input_.good(), size - next_.size());
     if (count == 0) count = MeetFault(*input_.block()->NextFault(input_.row()));
-    if (count > 0) {
-      next_.Add(input_.block(), input_.row(), input_.row() + count);
-    }
+    if (count > 0) AddRows(count);
     input_.Advance(count);
     if (!early) CheckMemory();
   }
   if (!early) CheckMemory();
   return closed_ || next_.size() == size;
+}
+
+void WindowFeed::AddRows(size_t count) {
+  const size_t begin = input_.row();
+  if (!budget_.PartIsFull(Budget::Share::kWindows, 1))
+    return next_.Add(input_.block(), begin, begin + count);
+  // In a wide mix blocks are small, and their cursors can outweigh their rows.
+  Block rows = Slice(*input_.block(), begin, begin + count);
+  rows.cursor = nullptr;
+  next_.Add(std::make_shared<const Block>(std::move(rows)), 0, count);
 }
 
 // Returns whether the tombstone joins the window.

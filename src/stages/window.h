@@ -42,7 +42,7 @@ class AddressHash {
 
 struct Window {
   struct Part {
-    BlockPtr block;
+    BlockPtr block;   // It may lack its cursor.
     size_t rows = 0;  // How many of its rows are in the window.
   };
   struct Row {
@@ -94,6 +94,7 @@ class WindowFeed {
   };
 
   bool Fill(size_t rows, bool early);
+  void AddRows(size_t count);
   size_t MeetFault(const Fault& fault);
   void CheckMemory() const;
 

@@ -9,6 +9,8 @@ from faulty_server import FaultyServer
 import infeed
 
 MIB = 1 << 20
+# Of 1 KiB each, for a state's sample of one file.
+SAMPLE_REQUESTS = 3
 
 
 @pytest.fixture(autouse=True)

@@ -168,7 +168,7 @@ def test_numbering_errors_all_through_a_compressed_file_decompresses_it_once_mor
         rows[i] = rows[i][:-1]
     (path := tmp_path / "rows").write_bytes(gzip.compress(b"\r\n".join(rows), 0))
     dataset = infeed.read_jsonl(path, {"text": infeed.Feature("str")}).skip_errors(100)
-    loader = infeed.Loader(dataset.truncate("text", 1), threads=1)
+    loader = infeed.Loader(dataset, threads=1)
     before = bytes_read()
     assert len(list(loader)) == len(rows) - len(bad)
     assert bytes_read() - before < 2.5 * path.stat().st_size

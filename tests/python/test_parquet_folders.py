@@ -1,6 +1,7 @@
 """Which files of a folder, a glob or a list read_parquet reads, and what their names add."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +23,9 @@ def put(path, contents="text"):
 def command(*arguments):
     """The exit status, the result and the messages of the package's command."""
     line = [sys.executable, "-m", "infeed", *map(str, arguments), "--json"]
-    done = subprocess.run(line, capture_output=True, text=True, check=False)
+    # The test may have left the folder to which PYTHONPATH is relative.
+    env = os.environ | {"PYTHONPATH": os.path.dirname(infeed.__path__[0])}
+    done = subprocess.run(line, capture_output=True, text=True, check=False, env=env)
     return done.returncode, json.loads(done.stdout or "{}"), done.stderr
 
 

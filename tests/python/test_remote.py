@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from cli_support import tar
 from faulty_server import Fault, FaultyServer
-from remote_support import MIB, random_records, register, sealed, server, values
+from remote_support import MIB, SAMPLE_REQUESTS, random_records, register, sealed, server, values
 from support import plain, raises
 
 import infeed
@@ -129,7 +129,7 @@ def test_parquet_downloads_only_its_columns(server, tmp_path):
     for columns, most_requests, most_bytes in [(None, 30, 7 * MIB), (["id", "s.a"], 5, MIB // 2)]:
         expected = plain(list(infeed.read_parquet(tmp_path / "t", columns).batch(700)))
         assert plain(list(infeed.read_parquet(url, columns).batch(700))) == expected
-        assert len(server.requests) <= most_requests
+        assert len(server.requests) <= most_requests + SAMPLE_REQUESTS
         assert server.take_bytes_sent() < most_bytes
     dataset = infeed.read_parquet(url).skip_errors(10)
     server.decide = lambda request: Fault(403)
@@ -158,7 +158,7 @@ def test_a_large_file_takes_a_few_large_overlapping_requests(server):
     server.decide = lambda request: Fault(delay=0.02)
     assert sum(len(batch["value"]) for batch in dataset.batch(64)) == 640
     first = list(server.requests)
-    assert len(first) <= 18
+    assert len(first) <= 18 + SAMPLE_REQUESTS
     assert server.most_active >= 4
     assert server.take_bytes_sent() < 64_000_000 + MIB
     assert len(values(dataset.take(10))) == 10

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from faulty_server import Fault
-from remote_support import MIB, random_records, sealed, server, values
+from remote_support import MIB, SAMPLE_REQUESTS, random_records, sealed, server, values
 
 import infeed
 
@@ -47,7 +47,7 @@ def test_the_second_epoch_downloads_nothing(server, write, cache):
     assert server.requests == []
     scattered = values(infeed.read_tfrecord(urls).shuffle_global())
     assert scattered == values(infeed.read_tfrecord(paths).shuffle_global())
-    assert server.take_bytes_sent() <= 3  # A byte for each size.
+    assert server.take_bytes_sent() <= 3 + 2 * SAMPLE_REQUESTS * 1024  # And a byte for each size.
 
 
 def test_a_block_belongs_to_a_version_and_not_to_a_signature(server, cache):

@@ -209,7 +209,7 @@ def test_mistakes_are_refused_early(save):
         infeed.read_tar(path, ["jpg"], defaults={"txt": b""})
     with raises("InvalidArgument", "fields is empty"):
         infeed.read_tar(path, [])
-    with raises("DataLoss", r"text.*Is this a tar archive\?"):
+    with raises("DataLoss", r"text.*is text, and not a tar archive"):
         infeed.read_tar(save(b"words " * 200, "text"))
     empty = save([], "empty.tar")
     with raises("InvalidArgument", "Give them as `fields`"):
