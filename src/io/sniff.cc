@@ -246,6 +246,9 @@ FileType SniffFile(std::string_view head, int64_t size) {
     if (is_word && !has_nul && type.kind != FileKind::kPlaceholder &&
         type.kind != FileKind::kCompressed)
       type.sure = false;
+    // Three bytes of tokens can be gzip's too, but its next has three 0 bits.
+    if (head[0] == '\x1f' && internal::WordOfHead(head, 0) >> 29 != 0)
+      type.sure = false;
     if (type.kind == FileKind::kArray)
       type.header_bytes = internal::NpyHeaderBytes(head);
     return type;

@@ -4,6 +4,7 @@
 // the middle is two extents of the plan.
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <memory>
 #include <utility>
@@ -16,9 +17,10 @@
 namespace pipeline::internal {
 namespace {
 
-// These two decide the order, and so belong to the state format.
+// These three decide the order, and so belong to the state format.
 constexpr int64_t kMeanTurn = 4;  // Records, from a piece of the mean size.
 constexpr int64_t kLongestTurn = 64;
+constexpr size_t kLanesOfAllSources = 2048;
 
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
 constexpr size_t kMostGathered = 2048;
@@ -85,7 +87,7 @@ class InterleavedSource : public TaskStage {
         run_(source, args),
         block_(BlockSize::Within(
             budget(), kLaneBlockBytes,
-            3 * std::clamp<size_t>(laps.size(), 1, WidthOf(args)))),
+            3 * std::max<size_t>(std::min(laps.size(), WidthOf(args)), 6))),
         storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
                  kHeadBytesKept) {
     // Not over a network, where it would cost a request for each cut.
@@ -127,8 +129,13 @@ class InterleavedSource : public TaskStage {
   void Gather() override { ReadAhead(); }
   bool exhausted() const override { return rotation_.lanes.empty(); }
 
+  // In a wide mix a batch has few records of one source anyway, and fewer lanes
+  // mean larger reads and fewer decoders.
   static size_t WidthOf(const OpenArgs& args) {
-    return args.shuffling.value_or(Shuffling()).lanes;
+    const size_t lanes = args.shuffling.value_or(Shuffling()).lanes;
+    if (args.version1 != 0) return lanes;
+    return std::clamp<size_t>(
+        std::bit_floor(kLanesOfAllSources / args.open_inputs), 1, lanes);
   }
 
   void AddToPlan(const Lap& lap) {

@@ -86,8 +86,9 @@ TEST_F(UserFileSystem, GivesWhatLocalFilesGiveAndIsCached) {
   const TempFolder cache;
   SetDiskCache(cache / "");
   EXPECT_EQ(read("folder://{0..1}", 1 << 30), expected);
-  system_->bytes = 0;
-  EXPECT_EQ(read("folder://{0..1}", 1 << 30), expected);
+  const Dataset cached = ReadTFRecord("folder://{0..1}").Shuffle(5);
+  system_->bytes = 0;  // After its states' sample.
+  EXPECT_EQ(RunPass(cached).Strings(), expected);
   EXPECT_EQ(system_->bytes, 0);
   EXPECT_TRUE(Fails([] { ExpandFiles("folder://*"); }, Code::kUnimplemented));
 }

@@ -246,7 +246,7 @@ TEST_F(FilesTest, APlainFileMayBeginLikeACodec) {
   EXPECT_TRUE(IsError(ReadBytes("BZh91AY&SY....").error, Code::kUnimplemented,
                       {"bzip2"}));
   EXPECT_TRUE(IsError(ReadBytes("name,age,height\n").error, Code::kDataLoss,
-                      {"Is this a TFRecord"}));
+                      {"is text, and not a TFRecord"}));
 }
 
 TEST_F(FilesTest, JoinedStreamsAreAllRead) {

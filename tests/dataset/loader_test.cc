@@ -359,7 +359,8 @@ TEST(Loader, DamageUnderAShuffleLosesNothingOnceItIsMended) {
       EXPECT_TRUE(Fails([&] { still_damaged.Next(); }, Code::kDataLoss));
 
       WriteFile(path, whole);
-      Loader mended = Resumed(Shuffled(spec, 64, 16, trial), loader);
+      Loader mended(Shuffled(spec, 64, 16, trial));
+      mended.RestoreState(loader.SaveState());
       for (const int64_t id : RunPass(mended).Ints()) ids.push_back(id);
       ASSERT_EQ(Sorted(ids), Iota(count)) << trial;
     }
