@@ -170,12 +170,13 @@ class ShardSetCheck {
 
 void CheckMatches(std::string_view pattern, std::span<const FileInfo> files) {
   const size_t literal =
-      pattern.substr(0, pattern.find_first_of("*?[")).rfind('/');
+      pattern.substr(0, pattern.find_first_of("*?[")).rfind('/') + 1;
   std::map<std::pair<std::string_view, std::string>, ShardSetCheck> sets;
   for (const FileInfo& file : files) {
     const std::string_view name = file.name;
     // Spark's _temporary/ and the like are its own affair, and no table's data.
-    if (name.find("/_", literal == name.npos ? 0 : literal) != name.npos)
+    if (name.find("/_", std::max<size_t>(literal, 1) - 1) != name.npos ||
+        (literal == 0 && name.starts_with('_')))
       continue;
     if (IsUnfinished(name, pattern)) {
       Fail(Code::kFailedPrecondition,

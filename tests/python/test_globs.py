@@ -68,7 +68,7 @@ def test_two_generations():
 def test_sets_may_lie_side_by_side():
     every = touch(*shards(2, "a/t-{:05}-of-{:05}.rec"), *shards(2, "a/t-{:05}-of-{:05}.idx"))
     every += touch(*shards(3, "a/v-{:05}-of-{:05}.rec"), *shards(4, "b/t-{:05}-of-{:05}.rec"))
-    every += touch("b/page-1-of-3.jpg", "b/_temporary/x.tmp", "b/day.20240101")
+    every += touch("b/page-1-of-3.jpg", "b/_temporary/x.tmp", "_y.tmp", "b/day.20240101")
     assert names("**") == sorted(every)
 
 
