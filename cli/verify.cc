@@ -75,6 +75,10 @@ class Verifier {
     if (!glob) return;
     try {
       ExpandFiles(*glob);
+      if (input_->format() == FileFormat::kParquet) {
+        input_->options().read_parquet.list(
+            {{*glob}, {}, {}, {}, input_->options().source.max_shards});
+      }
     } catch (const Error& error) {
       result_.faults.push_back({error, -1});
     }

@@ -47,7 +47,7 @@ def matching_files(patterns: Files) -> list[str]:
 def expand_files(files: Files, *, max_shards: int = 10_000_000) -> list[FileInfo]:
     """The files that a source would read, in order.
 
-    `files` is a path, a glob, `name@16`, a name with `{000..127}` ranges, or a list of them. A
+    `files` is a path, a glob, `name@16`, a name with `{000..127}` or `{a,b}`, or a list of them. A
     glob's matches are sorted, and leave out folders and names that begin with a dot. A missing
     file or shard, or a glob with no match, is a NotFound that names it. A spec that stands for
     more than `max_shards` names is a ResourceExhausted.

@@ -70,7 +70,8 @@ def _expand(spec: str, max_shards: int) -> list[_Match]:
     if not in_folder and not is_glob:
         return matches
     check_no_table_format(spec, [match.info.name for match in matches])
-    chosen = choose_parquet([(match.info, match.parts[match.given :]) for match in matches])
+    paths = [(match.info, match.parts[match.given :]) for match in matches]
+    chosen = choose_parquet(paths, in_folder)
     matches = list(itertools.compress(matches, chosen))
     if not matches:
         raise Error("NotFound", f"There is no Parquet file in {shown(spec)}.")

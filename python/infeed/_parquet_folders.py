@@ -28,7 +28,8 @@ _PARQUET = re.compile(
     r"|[^.]*\d[^.]*",  # As Hive's 000001_0.
     re.IGNORECASE,
 )
-_COPY = re.compile(r".*\.(parquet|parq|pq)(~|\..*)", re.IGNORECASE)
+_COPY = re.compile(r".*\.(parquet|parq|pq)[~._ -].*", re.IGNORECASE)
+_WRITERS_FOLDER = re.compile(r"_(temporary|te?mp|staging|delta|change_data|spark|symlink|logs)\w*")
 _OTHER_DATA = re.compile(
     r".*\.([ct]sv|jsonl|ndjson|arrow|feather|orc|avro|tfrecords?|tar|zip|gz|zst|bz2|xz)"
     r"|.*\.(bin|np[yz]|h5|hdf5|pkl|xlsx?)"
@@ -56,10 +57,16 @@ def shown(name: str) -> str:
     return repr(_core.redact_url(os.fsencode(name)))
 
 
-def _is_no_data(path: list[str]) -> bool:
+def _is_no_data(path: list[str], in_folder: bool) -> bool:
     *folders, name = path
-    # Writers keep their own books in _SUCCESS, _temporary/ and the like.
-    hidden = any(folder.startswith("_") and "=" not in folder for folder in folders)
+    # Writers keep their own books in _SUCCESS, _temporary/ and the like. In a folder, other readers
+    # pass over all such names, but a glob has asked for them.
+    hidden = any(
+        folder.startswith("_")
+        and "=" not in folder
+        and (in_folder or _WRITERS_FOLDER.match(folder))
+        for folder in folders
+    )
     return bool(hidden or _BOOKS.fullmatch(name) or _PAPERS.fullmatch(name))
 
 
@@ -70,25 +77,29 @@ def _refuse(info: FileInfo, why: str) -> Error:
     )
 
 
-def _is_parquet(info: FileInfo, name: str) -> bool:
-    if _PARQUET.fullmatch(name) and not name.startswith("_"):
+def _is_parquet(info: FileInfo, name: str, in_folder: bool) -> bool:
+    hidden = in_folder and name.startswith("_")
+    if _PARQUET.fullmatch(name) and not hidden:
         return True
     if not _core.sniff(RandomAccessFile(info, read_ahead_bytes=1).read(0, 8))[0]:
         return False
-    if name.startswith("_"):
+    if hidden:
         raise _refuse(info, "is Parquet, but its underscore hides it from other readers")
     if _COPY.fullmatch(name):
         raise _refuse(info, "is Parquet, but is named as a stray copy is")
     return True
 
 
-def choose_parquet(files: list[tuple[FileInfo, list[str]]]) -> list[bool]:
+def choose_parquet(files: list[tuple[FileInfo, list[str]]], in_folder: bool) -> list[bool]:
     """For each file and its path, whether to read it. Raises if another may hold data."""
-    chosen = [not _is_no_data(path) and _is_parquet(info, path[-1]) for info, path in files]
+    chosen = [
+        not _is_no_data(path, in_folder) and _is_parquet(info, path[-1], in_folder)
+        for info, path in files
+    ]
     extensions = {os.path.splitext(path[-1])[1] for _, path in itertools.compress(files, chosen)}
     for (info, path), is_read in zip(files, chosen, strict=True):
         name = path[-1]
-        if is_read or _is_no_data(path) or name.startswith("_"):
+        if is_read or _is_no_data(path, in_folder) or name.startswith("_"):
             continue
         like_the_others = "." in name and os.path.splitext(name)[1] in extensions
         if like_the_others or _OTHER_DATA.fullmatch(name) or info.size > _LARGEST_PAPER:
@@ -155,7 +166,8 @@ def check_one_split(spec: str, paths: list[list[str]]) -> None:
     for path in paths:
         # A split=train folder gives a column, which keeps the splits apart.
         text = "/".join(part for part in path if "=" not in part).lower()
-        words = sorted(set(_SPLIT.findall(text)))
+        # A file's own name counts first, so that unit-test/train-0 is of the training split.
+        words = sorted(set(_SPLIT.findall(path[-1].lower()) or _SPLIT.findall(text)))
         any_keyword = any_keyword or bool(words)
         if words:
             examples.setdefault("+".join(words), "/".join(path))

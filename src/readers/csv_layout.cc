@@ -51,10 +51,12 @@ void NoteQuotes(std::span<const PreviewRow> rows, CsvLayout& layout) {
         layout.has_bare_quotes |= cell.text.find('"') != kNotFound;
       } else if (cell.form == CsvCell::Form::kEscaped ||
                  cell.text.find(layout.dialect.separator) != kNotFound) {
-        layout.checks_quotes = false;
+        layout.shows_quoting = true;
       }
     }
   }
+  if (layout.shows_quoting && layout.dialect.separator != '\t')
+    layout.checks_quotes = false;
 }
 
 class LayoutDetector {

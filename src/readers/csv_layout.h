@@ -33,8 +33,10 @@ struct CsvLayout {
 
   // What the first rows have.
   bool has_line_breaks = false;  // In a cell.
-  bool has_bare_quotes = false;  // Inside a cell that is not quoted.
-  // No quotes that only a writer of CSV would make, nor was `quoting` given.
+  bool has_bare_quotes = false;
+  // Whether a cell in the first rows needs its quotes, as a CSV writer's do.
+  bool shows_quoting = false;  // Inside a cell that is not quoted.
+  // Not if `quoting` was given, or a file without tabs shows its quoting.
   bool checks_quotes = false;
 
   // As in files that were joined end to end.

@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "pipeline/sniff.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -58,6 +60,10 @@ bool IsPathOrUrl(std::string_view text) {
 
 bool IsFileLike(std::string_view text, const Texts& below) {
   if (IsPathOrUrl(text)) return MostPass(below, IsPathOrUrl);
+  const auto is_known = [](std::string_view name) {
+    return TypeOfName(name).kind != FileKind::kUnknown;
+  };
+  if (is_known(text) && MostPass(below, is_known)) return true;
   const std::string_view extension = FileExtension(text);
   return !extension.empty() && MostPass(below, [&](std::string_view value) {
     return FileExtension(value) == extension;

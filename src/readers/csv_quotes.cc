@@ -51,6 +51,9 @@ size_t CountSwallowedRows(std::string_view row, const CsvLayout& layout) {
     at = end + 1;
   }
   if (10 * rows.size() < 9 * lines) return 0;
+  if (layout.shows_quoting &&
+      (lines < kConvincingLines || layout.columns.size() == 1))
+    return 0;
   // Prose has commas and semicolons, so there a few lines prove little.
   const char separator = layout.dialect.separator;
   if (separator == '\t' || separator == '|') return lines;
@@ -64,7 +67,8 @@ size_t CountSwallowedRows(std::string_view row, const CsvLayout& layout) {
 std::optional<DoubtfulQuote> FindDoubtfulQuote(std::string_view row,
                                                const CsvLayout& layout) {
   // With commas, RFC 4180 gives quotes their meaning.
-  const bool may_be_text = layout.dialect.separator != ',';
+  const bool may_be_text =
+      layout.dialect.separator != ',' && !layout.shows_quoting;
   if (!layout.checks_quotes || !(may_be_text || HasLineEnd(row))) {
     return std::nullopt;
   }

@@ -38,21 +38,35 @@ class TarSamples : public Format {
          "end. It was not written or downloaded to the end.");
   }
 
-  // It goes on past an archive's end, so that joined archives are read whole.
   void SkipGap(ByteReader& in) const override {
+    // The end mark, and the largest blocks that tar is used with.
+    constexpr size_t kMaxPadding = (size_t{1} << 20) + 2 * kTarBlock;
+    const size_t zeros = SkipToSample(in);
+    if (zeros <= kMaxPadding || !in.Peek(1).empty()) return;
+    Fail(Code::kDataLoss,
+         "The archive's last {} bytes are zeros, as when room was set aside "
+         "for a download that did not finish.",
+         zeros);
+  }
+
+  // It goes on past an archive's end, so that joined archives are read whole.
+  // Returns how many zeros it passed last.
+  size_t SkipToSample(ByteReader& in) const {
+    size_t zeros = 0;
     for (TarMember member;;) {
       const Status status = PeekMember(in, 0, member);
       if (status == Status::kParsed) {
         // One that nothing follows is left for Next() to report.
         if (IsSampleMember(member, bare_) ||
             in.Peek(member.end() + 1).size() <= member.end()) {
-          return;
+          return zeros;
         }
         in.Skip(member.end());
+        zeros = 0;
       } else if (status == Status::kZeros || IsPadding(in)) {
-        in.Skip(kTarBlock);
+        zeros += in.Skip(kTarBlock);
       } else {
-        return;
+        return zeros;
       }
     }
   }
@@ -88,7 +102,7 @@ class TarSamples : public Format {
     TarMember member;
     if (PeekMember(in, 0, member) != Status::kParsed) return;
     in.Skip(member.end());
-    SkipGap(in);
+    SkipToSample(in);
     SkipSample(in);
   }
 

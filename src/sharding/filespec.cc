@@ -142,7 +142,9 @@ class Expander {
     if (const auto shards = ParseSharded(spec, R"(-?????-of-)")) {
       CheckWholeSets(*shards, first);
     }
-    if (query_.empty()) CheckMatches(spec, std::span(files_).subspan(first));
+    const auto matches = std::span(files_).subspan(first);
+    if (query_.empty()) CheckMatches(spec, matches);
+    if (!IsRemote(spec)) CheckNoneIsDownloading(matches);
   }
 
   // How much of the spec is a folder that exists, and has braces in its name.

@@ -1,12 +1,16 @@
 #include "src/sharding/matches.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "pipeline/sniff.h"
 #include "src/core/ascii.h"
@@ -44,6 +48,13 @@ bool IsUnfinished(std::string_view name, std::string_view pattern) {
   return digits.find_first_not_of("0123456789abcdefABCDEF") == name.npos &&
          digits.find_first_of("ABCDEF") != name.npos &&
          TypeOfName(name.substr(0, dot)).kind != FileKind::kUnknown;
+}
+
+[[noreturn]] void FailUnfinished(std::string_view name) {
+  Fail(Code::kFailedPrecondition,
+       "{} looks like an unfinished download or copy. Let it finish, or "
+       "delete it. {}",
+       Quote(name), kToReadAnyway);
 }
 
 void CheckNoCopy(std::string_view name, std::span<const FileInfo> files) {
@@ -127,6 +138,18 @@ class ShardSetCheck {
          Quote(entry->second.name), Quote(shard.name), kToReadAnyway);
   }
 
+  static bool AreOneWholeSet(const std::vector<const ShardSetCheck*>& parts) {
+    const int64_t count = parts[0]->first().count;
+    std::set<int64_t> indices;
+    for (const ShardSetCheck* part : parts) {
+      for (const auto& [index, shard] : part->shards_) {
+        if (shard.count != count || !indices.insert(index).second) return false;
+      }
+    }
+    return std::ssize(indices) == count &&
+           *indices.rbegin() - *indices.begin() == count - 1;
+  }
+
   // A shard is missing only if the pattern would have matched it.
   void Finish() const {
     const int64_t count = first().count;
@@ -178,17 +201,32 @@ void CheckMatches(std::string_view pattern, std::span<const FileInfo> files) {
     if (name.find("/_", std::max<size_t>(literal, 1) - 1) != name.npos ||
         (literal == 0 && name.starts_with('_')))
       continue;
-    if (IsUnfinished(name, pattern)) {
-      Fail(Code::kFailedPrecondition,
-           "{} looks like an unfinished download or copy. Let it finish, or "
-           "delete it. {}",
-           Quote(name), kToReadAnyway);
-    }
+    if (IsUnfinished(name, pattern)) FailUnfinished(name);
     CheckNoCopy(name, files);
     if (const std::optional<NumberedName> shard = NumberedName::Parse(name))
       sets.try_emplace(shard->SetKey(), pattern).first->second.Add(*shard);
   }
-  for (const auto& [key, set] : sets) set.Finish();
+  // A set may be spread over several folders, or disks.
+  std::map<std::pair<std::string_view, std::string>,
+           std::vector<const ShardSetCheck*>>
+      by_name;
+  for (const auto& [key, set] : sets) {
+    by_name[{key.first.substr(key.first.rfind('/') + 1), key.second}].push_back(
+        &set);
+  }
+  for (const auto& [key, parts] : by_name) {
+    if (ShardSetCheck::AreOneWholeSet(parts)) continue;
+    for (const ShardSetCheck* set : parts) set->Finish();
+  }
+}
+
+void CheckNoneIsDownloading(std::span<const FileInfo> files) {
+  constexpr int64_t kLargeFile = int64_t{1} << 20;
+  for (const FileInfo& file : files) {
+    if (file.size >= kLargeFile &&
+        access((file.name + ".aria2").c_str(), F_OK) == 0)
+      FailUnfinished(file.name);
+  }
 }
 
 }  // namespace pipeline::internal

@@ -15,6 +15,10 @@ namespace pipeline::internal {
 // that a shard is missing or that there are two sets.
 void CheckMatches(std::string_view pattern, std::span<const FileInfo> files);
 
+// Throws if aria2, which writes under the final name, is at work on one of
+// these local files. It looks only at large ones.
+void CheckNoneIsDownloading(std::span<const FileInfo> files);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_SHARDING_MATCHES_H_

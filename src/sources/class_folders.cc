@@ -17,7 +17,8 @@ std::filesystem::path FolderAbove(std::string_view name) {
       .parent_path();
 }
 
-bool IsSplitName(std::string_view name) {
+bool IsSplitName(const std::filesystem::path& folder) {
+  const std::string name = Lowered(folder.string());
   return name == "train" || name == "training" || name == "val" ||
          name == "valid" || name == "validation" || name == "dev" ||
          name == "test" || name == "testing";
@@ -98,12 +99,25 @@ void ClassFolders::CheckSiblings() const {
       std::find_if(folders_.begin(), folders_.end(), [&](const Folder& folder) {
         return parent(folder) != parent(folders_[0]);
       });
-  const auto is_plain = [&](const Folder& folder) {
-    return roots_.contains(parent(folder)) || roots_.contains(folder.path) ||
-           IsSplitName(Lowered(parent(folder).filename().string()));
+  const auto was_named = [&](const Folder& folder) {
+    return (roots_.contains(parent(folder)) || roots_.contains(folder.path)) &&
+           !IsSplitName(folder.path.filename());
+  };
+  std::map<std::filesystem::path, std::set<std::string>> splits;
+  std::map<std::string, int> uses;
+  for (const Folder& folder : folders_) {
+    splits[parent(folder)].insert(folder.path.filename());
+    ++uses[folder.path.filename()];
+  }
+  // Unlike val/images, a split has some of the others' classes.
+  const auto is_split = [&](const auto& split) {
+    return IsSplitName(split.first.filename()) &&
+           std::any_of(split.second.begin(), split.second.end(),
+                       [&](const std::string& name) { return uses[name] > 1; });
   };
   if (other == folders_.end() ||
-      std::all_of(folders_.begin(), folders_.end(), is_plain))
+      std::all_of(folders_.begin(), folders_.end(), was_named) ||
+      std::all_of(splits.begin(), splits.end(), is_split))
     return;
   FailArgument(
       "The folders of {} and {} do not lie side by side, so the first one's "
@@ -133,8 +147,8 @@ void ClassFolders::CheckContents() const {
       continue;
     FailArgument(
         "The folder {}, where {} lies, does not look like a class{}. Leave it "
-        "out with a pattern such as 'train/*/*.jpg', or name all the classes "
-        "in `classes`.",
+        "out with a pattern such as 'train/*/*.jpg'. If it is one, name all "
+        "the classes in `classes`.",
         Quote(name), Quote(folder.first_file),
         lacks ? fmt::format(": others hold {}, and it has none", usual) : "");
   }

@@ -73,6 +73,7 @@ Upgrade CsvSource::SinceVersion1() const {
   }
   // These settle what version 1 guessed. The next step has the fields' types.
   if (csv_.header == true) upgrade.options.emplace_back("header");
+  if (csv_.missing) upgrade.options.emplace_back("missing");
   if (csv_.thousands == ',') upgrade.options.emplace_back("thousands");
   if (wanted_.empty() && !csv_.features.empty()) {
     upgrade.options.insert(upgrade.options.end(), {"columns", "features"});

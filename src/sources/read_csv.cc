@@ -130,7 +130,7 @@ class CsvRowParser {
         "The cell is {}, {}but {}{}{}", Excerpt(cell),
         plain && LosesDigits(*plain, spec) ? "which would lose digits, " : "",
         spec.Expectation(),
-        std::any_of(text.begin(), text.end(), IsDigit)
+        std::any_of(text.begin(), text.end(), IsDigit) && !text.starts_with('#')
             ? ""
             : " If it stands for no value, list it in missing.",
         address_->record == 0 && !layout_->header.empty()

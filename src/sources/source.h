@@ -111,13 +111,24 @@ struct SourceRun {
         context(&args.context),
         budget(args.budget()),
         copy(static_cast<uint32_t>(args.stream)),
-        tolerant(args.tolerant) {}
+        tolerant(args.tolerant),
+        numbered_bytes(NumberedBytes(op, args)) {}
+
+  // How far into a file it is worth reading again, to number an error. For
+  // those that are skipped, that would download a URL twice, and a shuffle or a
+  // rank would read far more of a file than it needs.
+  static int64_t NumberedBytes(const SourceOp& op, const OpenArgs& args) {
+    if (!args.tolerant) return INT64_MAX;
+    if (op.has_urls()) return 0;
+    const bool in_order =
+        !args.shuffling && !args.global_key && args.share.world == 1;
+    return in_order ? INT64_MAX : int64_t{2} << 20;
+  }
 
   Address AddressOf(int64_t file, const Bookmark& at) const {
     Address address = source->AddressOf(file, at);
     address.copy = copy;
-    // To number every record that is skipped would download the file again.
-    address.avoids_rereading = tolerant && source->has_urls() ? 1 : 0;
+    address.avoids_rereading = at.offset >= numbered_bytes ? 1 : 0;
     return address;
   }
 
@@ -126,6 +137,7 @@ struct SourceRun {
   Budget budget;
   uint32_t copy;  // For its rows' addresses.
   bool tolerant;
+  int64_t numbered_bytes;
   // Whether to look for damage around each cut. See cut_damage.h.
   bool checks_cuts = false;
 };

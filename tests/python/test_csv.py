@@ -466,3 +466,8 @@ def test_resuming(table):
             assert rows(resumed) == list(batches[done:])
     with pytest.raises(infeed.Error, match="trim"):
         infeed.Loader(table(data, trim=True).shuffle(8).batch(4)).load_state_dict(states[0])
+
+
+def test_file_names_of_several_kinds_are_no_header(table):
+    with raises("InvalidArgument", "header=False"):
+        table("a.jpg,cat\nb.png,dog\nc.jpg,fox\n")

@@ -84,3 +84,11 @@ def test_a_file_that_is_quoted_needs_no_option(tmp_path, separator, quoting):
         writer.writerows([("id", "text"), *enumerate(texts)])
         file.write(f'4{separator}"cut')
     assert column(infeed.read_csv(tmp_path / "t").skip_errors(1), "text") == texts
+
+
+def test_one_cell_that_needs_its_quotes_does_not_excuse_swallowed_rows(tmp_path):
+    texts = {3: '"He said ""hi"""', 20: '"opens', 150: 'ends"'}
+    rows = [f"{i}\t{texts.get(i, 'text')}\n" for i in range(200)]
+    (path := tmp_path / "a.tsv").write_text("id\ttext\n" + "".join(rows))
+    with pytest.raises(infeed.Error, match=r"joins 131 lines.*quoting=False"):
+        list(infeed.read_csv(path))

@@ -69,6 +69,13 @@ def test_a_class_folder_with_folders_in_it_is_ambiguous(touch):
     assert column(infeed.read_files("train", "label", classes=["cat", "dog"]), "label") == [0, 0, 1]
 
 
+@pytest.mark.parametrize("unlabelled", ["test/c.jpg", "val/images/c.jpg"])
+def test_an_unlabelled_split_is_no_class(touch, unlabelled):
+    touch("set/train/cat/a.jpg", "set/train/dog/b.jpg", "set/" + unlabelled)
+    with raises("InvalidArgument", "one split at a time"):
+        infeed.read_files("set", label="label")
+
+
 def test_splits_that_are_named_may_share_their_classes(touch):
     touch("train/cat/a.jpg", "train/dog/b.png", "train/dog/notes.md", "val/dog/c.jpg")
     assert infeed.find_classes(["train", "val/*/*.jpg"]) == ["cat", "dog"]

@@ -89,6 +89,21 @@ def test_a_copy_beside_its_original(suffix):
         names("a*")
 
 
+def test_a_download_under_its_final_name():
+    infeed.write_file("a.txt", bytes(1 << 20))
+    touch("a.txt.aria2")
+    with raises("FailedPrecondition", "'a.txt' looks like an unfinished download"):
+        names("*.txt")
+
+
+def test_one_set_may_be_spread_over_folders():
+    every = touch(*[f"disk{i % 2}/{name}" for i, name in enumerate(shards(4))])
+    assert names("*/train-*") == sorted(every)
+    touch("disk2/" + shards(4)[0])
+    with raises("NotFound", "only 2 of 4"):
+        names("*/train-*")
+
+
 def test_a_shard_that_was_downloaded_again():
     touch(*shards(4), "train-00002-of-00004.1")
     with raises("FailedPrecondition", "one shard twice"):

@@ -174,3 +174,12 @@ def test_numbering_errors_all_through_a_compressed_file_decompresses_it_once_mor
     assert bytes_read() - before < 2.5 * path.stat().st_size
     lines = [re.search(r"Line (\d+)", str(skipped.error))[1] for skipped in loader.skipped()]
     assert lines == [str(i + 1) for i in bad]
+
+
+def test_skipping_errors_under_a_shuffle_reads_little_more_than_it_gives(tmp_path):
+    contents, _ = damaged_rows(300_000)
+    (path := tmp_path / "rows").write_bytes(contents)
+    rows = infeed.read_jsonl(path).skip_errors(1000).shuffle(100).take(5000)
+    before = bytes_read()
+    assert len(list(infeed.Loader(rows, threads=1, memory=4 * MIB))) == 5000
+    assert bytes_read() - before < len(contents) / 3

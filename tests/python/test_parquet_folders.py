@@ -72,7 +72,9 @@ def test_what_may_be_data_is_not_passed_over(tmp_path, name, is_parquet, code, m
         assert xs([*good, save(tmp_path / name, {"x": [3]})]) == [1, 2, 3]
     else:
         put(tmp_path / name)
-    for files in tmp_path, tmp_path / "*":
+    if name.startswith("_"):
+        assert xs(tmp_path / "*") == [3, 2, 1]
+    for files in [tmp_path] if name.startswith("_") else [tmp_path, tmp_path / "*"]:
         with raises(code, f"{name}.*{message}"):
             infeed.read_parquet(files)
 
@@ -235,3 +237,22 @@ def test_the_command_reads_each_shard_with_the_columns_of_all(tmp_path):
     put(tmp_path / "3.parquet")
     status, result, _ = command("verify", tmp_path, "--default", "s=1")
     assert (status, result["records"], len(result["errors"])) == (1, 2, 1)
+
+
+def test_a_glob_finds_names_that_a_folder_would_hide(tmp_path):
+    for x, name in enumerate(
+        ["_extra/a", "_temporary/a", "en/_b", "unit-test/train-0", "z/train-0"]
+    ):
+        path = save(tmp_path / f"{name}.parquet", {"x": [x]})
+    assert xs(tmp_path / "*/*.parquet") == [0, 2, 3, 4]
+    (tmp_path / "z/train-0.parquet_backup").write_bytes(path.read_bytes())
+    with raises("InvalidArgument", "stray copy"):
+        xs(tmp_path / "z")
+
+
+def test_verify_knows_a_table_format_behind_a_glob_that_the_shell_expanded(tmp_path):
+    put(tmp_path / "_delta_log/0.json")
+    for name in "ab":
+        save(tmp_path / f"{name}.parquet", {"x": [1]})
+    status, result, _ = command("verify", *tmp_path.glob("*.parquet"))
+    assert status == 1 and "Delta Lake" in result["errors"][0]["message"]

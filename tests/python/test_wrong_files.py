@@ -174,6 +174,18 @@ def test_an_empty_archive_or_compressed_file_is_unfinished(put, tmp_path):
         infeed.read_lines([put("d.jsonl", b""), put("d.jsonl.gz", b"")])
 
 
+@pytest.mark.parametrize("zeros", [2 << 20, 9 << 20])
+def test_an_archive_that_ends_in_zeros_is_unfinished(put, zeros):
+    whole = tar({f"{i}.txt": b"A" for i in range(10)})
+    shard = infeed.read_tar(put("a.tar", whole[:5120] + bytes(zeros)))
+    for dataset in shard, shard.shuffle(3), shard.shuffle_global():
+        with raises("DataLoss", "bytes are zeros"):
+            list(dataset)
+        loader = infeed.Loader(dataset.skip_errors(1))
+        assert (len(list(loader)), len(loader.skipped())) == (5, 1)
+    assert len(list(infeed.read_tar(put("b.tar", whole.ljust(1 << 20, b"\0"))))) == 10
+
+
 def test_webdataset_metadata_is_no_sample(put):
     members = {"__meta__/info.json": b"{}", "__index__": b"", "a.txt": b"A", "__b__/c.txt": b"C"}
     assert column(infeed.read_tar(put("a.tar", tar(members))), "txt") == [b"A", b"C"]
