@@ -1,15 +1,25 @@
 #include "src/runtime/ledger.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace pipeline::internal {
 
-void Ledger::Take(const Address& record, std::function<void()> put_back) {
+bool Ledger::Record::IsBefore(const TakeScope& wanted) const {
+  const TakeScope* next = scope.get();
+  while (next != nullptr && next != &wanted) next = next->outer.get();
+  return next != nullptr;
+}
+
+void Ledger::Record::Pass(const TakeScope& passed) {
+  if (IsBefore(passed)) scope = passed.outer;
+}
+
+void Ledger::Take(const Address& record, TakeScopePtr scope,
+                  std::function<void()> put_back) {
   const std::lock_guard lock(mutex_);
   used_ = true;
-  records_.insert_or_assign(KeyOf(record),
-                            Record{taken_++, std::move(put_back)});
+  records_.insert_or_assign(
+      KeyOf(record), Record{taken_++, std::move(put_back), std::move(scope)});
 }
 
 // A row often has the address of its first part, which may be joined itself.
@@ -66,27 +76,25 @@ void Ledger::SettleAll() {
   records_.clear();
 }
 
-void Ledger::NotePassed(const void* stage, const Address& row) {
+void Ledger::NotePassed(const TakeScope& scope, const Address& row) {
   const std::lock_guard lock(mutex_);
   std::vector<Key> keys;
   Expand(KeyOf(row), false, keys);
   for (const Key& key : keys) {
     const auto record = records_.find(key);
-    if (record != records_.end()) record->second.passed_by = stage;
+    if (record != records_.end()) record->second.Pass(scope);
   }
 }
 
-void Ledger::PutBackRest(const void* stage, const StageState& position,
-                         const std::vector<const Origin*>& queues) {
+void Ledger::PutBackRest(const TakeScope& scope, const StageState& position) {
   {
     const std::lock_guard lock(mutex_);
-    ForEachBefore(position, [stage](auto record, auto end) {
-      for (; record != end; ++record) record->second.passed_by = stage;
+    ForEachBefore(position, [&scope](auto record, auto end) {
+      for (; record != end; ++record) record->second.Pass(scope);
     });
   }
   PutBack([&](const Records::value_type& record) {
-    return record.second.passed_by != stage &&
-           std::count(queues.begin(), queues.end(), std::get<0>(record.first));
+    return record.second.IsBefore(scope);
   });
 }
 

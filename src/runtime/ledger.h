@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <tuple>
@@ -18,12 +19,20 @@
 
 namespace pipeline::internal {
 
+// One opening of a stage that ends before its input does, such as a take.
+struct TakeScope {
+  std::shared_ptr<const TakeScope> outer;  // The next downstream, or null.
+};
+using TakeScopePtr = std::shared_ptr<const TakeScope>;
+
 class Ledger {
  public:
   // Whether any record has been taken.
   bool used() const { return used_.load(std::memory_order_relaxed); }
 
-  void Take(const Address& record, std::function<void()> put_back);
+  // `scope` is the first that it must pass, or null.
+  void Take(const Address& record, TakeScopePtr scope,
+            std::function<void()> put_back);
   // The row with the address `row` is made of rows with these.
   void Join(const Address& row, std::span<const Address> parts);
 
@@ -32,11 +41,10 @@ class Ledger {
   void Settle(const StageState& position);
   void SettleAll();
 
-  // For a stage that ends before its input does: the same two, for what it has
-  // passed on, and putting back what `queues` gave it beyond that.
-  void NotePassed(const void* stage, const Address& row);
-  void PutBackRest(const void* stage, const StageState& position,
-                   const std::vector<const Origin*>& queues);
+  // For the stage of a scope: the same two, for what it has passed on, and
+  // putting back what it was given beyond that.
+  void NotePassed(const TakeScope& scope, const Address& row);
+  void PutBackRest(const TakeScope& scope, const StageState& position);
 
   void PutBackAll() noexcept;
 
@@ -46,7 +54,10 @@ class Ledger {
   struct Record {
     uint64_t number;  // In the order of taking.
     std::function<void()> put_back;
-    const void* passed_by = nullptr;
+    TakeScopePtr scope;  // The next that it must pass.
+
+    bool IsBefore(const TakeScope& wanted) const;
+    void Pass(const TakeScope& passed);
   };
   struct Joined {
     std::vector<Key> parts;

@@ -97,6 +97,8 @@ struct Opening {
   // If set, the op's Cycle() gives nothing, and puts its state here. The stages
   // after it give what they still hold. See streams.h.
   std::shared_ptr<StageState> drain{};
+  // The nearest take downstream, for a queue's records.
+  TakeScopePtr take_scope{};
   // From a mix downstream: this input's part of the Loader's budget.
   std::optional<Budget> budget_part{};
 };

@@ -91,6 +91,7 @@ class QueueStage : public TaskStage {
       : TaskStage(args),
         op_(&op),
         stream_(args.stream),
+        scope_(args.take_scope),
         given_(QueueOp::RecordsGiven(args.state)),
         schema_(op.schema()) {}
 
@@ -125,7 +126,7 @@ class QueueStage : public TaskStage {
   void NoteTaken(Run run) {
     while (run.size() > 0) {
       context().ledger().Take(
-          op_->AddressOf(given_++, stream_),
+          op_->AddressOf(given_++, stream_), scope_,
           [queue = op_->shared_queue(), record = run.TakeFront(1)] {
             queue->core().PutBack({record});
           });
@@ -169,6 +170,7 @@ class QueueStage : public TaskStage {
 
   const QueueOp* op_;
   const uint64_t stream_;
+  const TakeScopePtr scope_;
   int64_t given_;
   SchemaPtr schema_;
   std::optional<Watch> watch_;

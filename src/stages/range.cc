@@ -58,7 +58,7 @@ class RangeOp : public Op {
     for (const Op* op : this->input().Lineage()) {
       const auto* origin = dynamic_cast<const Origin*>(op);
       if (origin != nullptr) sources_.push_back(origin);
-      if (origin != nullptr && !op->IsRepeatable()) queues_.push_back(origin);
+      reads_queue_ = reads_queue_ || !op->IsRepeatable();
       // A shuffle would not get past these in any case.
       if (op->Reorders() || (op->inputs().empty() && !op->Divides()) ||
           (op->Regroups() && !op->PassesTombstones()))
@@ -97,7 +97,7 @@ class RangeOp : public Op {
   int64_t end() const { return end_; }
   int64_t count() const { return count_; }
   const std::vector<const Origin*>& sources() const { return sources_; }
-  const std::vector<const Origin*>& queues() const { return queues_; }
+  bool spares_queue() const { return reads_queue_ && !skips(); }
 
   // It is the same in every pass. Null if no pass has found it yet.
   HeadPtr KnownHead(Share share) const {
@@ -120,7 +120,7 @@ class RangeOp : public Op {
   int64_t count_;
   bool holds_out_;
   std::vector<const Origin*> sources_;
-  std::vector<const Origin*> queues_;
+  bool reads_queue_ = false;
   bool can_shuffle_ = true;
   const Op* obstacle_ = nullptr;  // To judging rows by their places.
   mutable std::map<std::pair<int64_t, int64_t>, HeadPtr> heads_;
@@ -136,12 +136,16 @@ class RangeStage : public Stage {
   RangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
         ledger_(&args.context.ledger()),
+        scope_(op.spares_queue()
+                   ? std::make_shared<TakeScope>(TakeScope{args.take_scope})
+                   : args.take_scope),
         tolerant_(args.tolerant),
         passed_(
             args.state.empty()
                 ? 0
                 : args.state.Number("rows", std::min(op.end(), INT64_MAX / 2))),
-        input_(op.input(), ForOnePass(args.ForInput(args.state.Input()))) {}
+        input_(op.input(),
+               Scoped(ForOnePass(args.ForInput(args.state.Input())))) {}
 
   BlockPtr Next() override {
     if (passed_ == op_->end() || !input_.Ready()) return nullptr;
@@ -159,22 +163,29 @@ class RangeStage : public Stage {
     }
     input_.Advance(count);
     passed_ += static_cast<int64_t>(count);
-    if (!op_->queues().empty() && !op_->skips()) SpareQueues(*block);
+    if (op_->spares_queue()) SpareQueues(*block);
     return block;
   }
 
   bool done() const override { return passed_ == op_->end() || input_.done(); }
 
  private:
+  OpenArgs Scoped(OpenArgs args) const {
+    args.take_scope = scope_;
+    return args;
+  }
+
   // What was read beyond the range goes back.
   void SpareQueues(const Block& given) {
-    for (const Address& row : given.addresses) ledger_->NotePassed(this, row);
+    for (const Address& row : given.addresses)
+      ledger_->NotePassed(*scope_, row);
     if (passed_ == op_->end())
-      ledger_->PutBackRest(this, input_.position().Save(), op_->queues());
+      ledger_->PutBackRest(*scope_, input_.position().Save());
   }
 
   const RangeOp* op_;
   Ledger* ledger_;
+  TakeScopePtr scope_;
   bool tolerant_;
   int64_t passed_;
   RowFeed input_;

@@ -36,6 +36,21 @@ def test_each_pass_of_a_take_goes_on_with_the_next_record(queue):
     assert ids_of(infeed.Loader(ds, steps=120)) == list(range(300, 420))
 
 
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda ds: infeed.concatenate([ds.take(50), ds.take(70)]),
+        lambda ds: infeed.mix([ds.take(50), ds.take(70)], [1, 1], until="all"),
+        lambda ds: ds.shuffle(16).take(120).take(500),
+    ],
+)
+def test_a_take_puts_back_nothing_that_another_has_passed_on(queue, join):
+    # The batch keeps every record under way until the last take has ended.
+    (batch,) = join(infeed.from_queue(queue, "id")).batch(500, pad=-1)
+    rest = ids_of(infeed.from_queue(queue, "id"))
+    assert sorted(batch["id"][:, 0].tolist() + rest) == list(range(RECORDS))
+
+
 PIPELINES = {
     "records": lambda ds: ds,
     "batch": lambda ds: ds.map(dict).batch(7, pad=-1),
