@@ -38,7 +38,8 @@ class SequentialSource : public Stage {
       if (!piece.done()) break;
       FinishPiece();
     }
-    gave_ = gave_ || block;
+    if (block)
+      small_records_ = block->bytes() / block->rows() < 2 * kBlockBytes;
     ReadAhead(!block);
     return block;
   }
@@ -171,8 +172,8 @@ class SequentialSource : public Stage {
     if (storage_.remote()) width = std::min(width, Announce());
     while (pieces_.size() < width && next_ < std::ssize(plan_)) AddPiece();
     for (size_t i = 0; i < std::min(width, pieces_.size()); ++i) {
-      // The first record shows whether these cuts are worth trying.
-      if (i > 0 && pieces_[i].provisional_begin && !gave_) continue;
+      // Among large records most cuts fail, and what lies beyond is then void.
+      if (i > 0 && pieces_[i].provisional_begin && !small_records_) continue;
       Piece& piece = *pieces_[i].piece;
       const bool deep = piece.compressed() ||
                         (starved && (slow_disk || i < run_.context->threads()));
@@ -188,8 +189,8 @@ class SequentialSource : public Stage {
   std::optional<int64_t>
       cut_;  // Where its next piece begins, if it has had one.
   int64_t piece_bytes_ = kUsualPieceBytes;
-  Bookmark stopped_at_;  // The record after the last finished piece.
-  bool gave_ = false;    // Any row.
+  Bookmark stopped_at_;         // The record after the last finished piece.
+  bool small_records_ = false;  // In the latest block.
   std::deque<Entry> pieces_;
 };
 
