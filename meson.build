@@ -11,7 +11,7 @@ project(
     'default_library=static',
     # Most of a file's time goes on headers. Use -Dunity=off while editing.
     'unity=on',
-    'unity_size=24',
+    'unity_size=32',
     'pkgconfig.relocatable=true',
   ],
 )
@@ -36,6 +36,8 @@ if get_option('gpu_bundle')
 endif
 
 subdir('kernels')
+# The library's sources by folder.
+units = {'kernels': kernel_sources}
 subdir('src')
 
 # A subproject gets these options from its parent, whatever default_options says.
@@ -46,7 +48,7 @@ if meson.is_subproject()
     'cpp_eh=default',
     'cpp_rtti=true',
     'unity=on',
-    'unity_size=24',
+    'unity_size=32',
   ]
 endif
 
@@ -62,15 +64,25 @@ separate_lib = static_library(
 )
 
 is_shared = get_option('default_library') != 'static'
+library_objects = [separate_lib.extract_all_objects(recursive: false)]
+foreach name, sources : units
+  library_objects += static_library(
+    name,
+    sources,
+    include_directories: [public_includes, private_includes],
+    dependencies: library_deps,
+    cpp_args: is_shared ? '-fvisibility-inlines-hidden' : [],
+    override_options: library_options,
+    pic: true,
+    build_by_default: false,
+  ).extract_all_objects(recursive: false)
+endforeach
+
 # Whatever default_library says, the project's own programs link to this one.
 infeed_lib = static_library(
   'infeed',
-  kernel_sources + library_sources,
-  objects: separate_lib.extract_all_objects(recursive: false),
-  include_directories: [public_includes, private_includes],
+  objects: library_objects,
   dependencies: library_deps,
-  cpp_args: is_shared ? '-fvisibility-inlines-hidden' : [],
-  override_options: library_options,
   pic: true,
   install: get_option('default_library') != 'shared' and not meson.is_subproject(),
 )

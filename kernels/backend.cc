@@ -5,7 +5,7 @@
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
 #include "kernels/stream_copy.h"
-#include "src/core/tensors.h"
+#include "src/data/tensors.h"
 
 namespace pipeline::internal {
 namespace {

@@ -14,7 +14,7 @@
 #include "pipeline/device.h"
 #include "pipeline/executor.h"
 #include "pipeline/tensor.h"
-#include "src/core/buffer_pool.h"
+#include "src/data/buffer_pool.h"
 
 namespace pipeline::internal {
 

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "kernels/arithmetic.h"
-#include "src/core/fail.h"
-#include "src/core/half.h"
+#include "src/base/fail.h"
+#include "src/base/half.h"
 
 namespace pipeline::internal {
 namespace {

@@ -12,7 +12,7 @@
 #include <cstdint>
 
 #include "pipeline/dtype.h"
-#include "src/core/half.h"
+#include "src/base/half.h"
 
 #ifdef __CUDA_ARCH__
 #define PIPELINE_UNROLL _Pragma("unroll")

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "kernels/parallel.h"
-#include "src/core/tensors.h"
+#include "src/data/tensors.h"
 
 namespace pipeline::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "kernels/simd_targets.h"
-#include "src/core/process.h"
+#include "src/base/system/process.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/normalize_rgb.cc"

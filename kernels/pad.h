@@ -9,7 +9,7 @@
 #include <span>
 
 #include "pipeline/batching.h"
-#include "src/core/column.h"
+#include "src/data/column.h"
 
 namespace pipeline::internal {
 

@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "src/core/buffer_pool.h"
-#include "src/core/process.h"
+#include "src/base/system/process.h"
+#include "src/data/buffer_pool.h"
 
 namespace pipeline::internal {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <protozero/varint.hpp>
 
-#include "src/core/wire.h"
+#include "src/base/wire.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

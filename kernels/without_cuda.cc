@@ -1,7 +1,7 @@
 // Stands in for kernels/cuda in a build without it.
 
 #include "kernels/backend.h"
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline {
 

@@ -7,8 +7,8 @@
 #include "kernels/backend.h"
 #include "kernels/cuda/pool.h"
 #include "kernels/grid_plan.h"
-#include "src/core/device_memory.h"
-#include "src/core/tensors.h"
+#include "src/data/device_memory.h"
+#include "src/data/tensors.h"
 
 namespace pipeline::internal {
 namespace {

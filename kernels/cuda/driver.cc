@@ -7,8 +7,8 @@
 #include <mutex>
 #include <string>
 
-#include "src/core/fail.h"
-#include "src/core/process.h"
+#include "src/base/fail.h"
+#include "src/base/system/process.h"
 
 // fill.cu, compiled for each kind of GPU.
 extern "C" unsigned long long infeed_fill_image[];  // NOLINT: as bin2c has it.

@@ -4,8 +4,8 @@
 #include <bit>
 #include <utility>
 
-#include "src/core/fail.h"
-#include "src/core/process.h"
+#include "src/base/fail.h"
+#include "src/base/system/process.h"
 
 namespace pipeline::internal {
 namespace {

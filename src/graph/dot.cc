@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "pipeline/graph.h"
-#include "src/core/text.h"
+#include "src/base/text.h"
 
 namespace pipeline {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "src/core/fail.h"
-#include "src/core/random.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
 #include "src/io/crc32c.h"
 #include "src/sharding/glob.h"
 

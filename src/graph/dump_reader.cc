@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "pipeline/graph.h"
-#include "src/core/fail.h"
-#include "src/core/wire.h"
+#include "src/base/fail.h"
+#include "src/base/wire.h"
 #include "src/graph/dump_format.h"
 #include "src/readers/formats.h"
 #include "src/readers/scanner.h"

@@ -8,10 +8,10 @@
 #include "pipeline/files.h"
 #include "pipeline/graph.h"
 #include "pipeline/tfrecord.h"
-#include "src/core/fail.h"
-#include "src/core/secrets.h"
-#include "src/core/text.h"
-#include "src/core/url.h"
+#include "src/base/fail.h"
+#include "src/base/secrets.h"
+#include "src/base/text.h"
+#include "src/base/url.h"
 #include "src/graph/dump_format.h"
 
 namespace pipeline {

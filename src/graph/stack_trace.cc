@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "pipeline/graph.h"
-#include "src/core/fail.h"
-#include "src/core/frame_id.h"
+#include "src/base/fail.h"
+#include "src/base/frame_id.h"
 
 namespace pipeline {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline::internal {
 namespace {

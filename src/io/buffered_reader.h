@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "pipeline/format.h"
-#include "src/core/buffer_pool.h"
+#include "src/data/buffer_pool.h"
 #include "src/io/stream.h"
 
 namespace pipeline::internal {

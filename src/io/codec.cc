@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "src/core/process.h"
+#include "src/base/system/process.h"
 
 namespace pipeline::internal {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/io/codec.h"
 
 namespace pipeline::internal {

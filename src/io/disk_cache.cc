@@ -14,11 +14,11 @@
 #include <tuple>
 #include <vector>
 
-#include "src/core/fail.h"
-#include "src/core/folder.h"
-#include "src/core/process.h"
-#include "src/core/random.h"
-#include "src/core/url.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/base/system/folder.h"
+#include "src/base/system/process.h"
+#include "src/base/url.h"
 #include "src/io/crc32c.h"
 #include "src/io/descriptor.h"
 #include "src/io/file.h"

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "src/core/text.h"
+#include "src/base/text.h"
 #include "src/io/disk_cache.h"
 #include "src/io/file_systems.h"
 #include "src/io/io_threads.h"

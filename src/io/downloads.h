@@ -14,7 +14,7 @@
 #include <unordered_map>
 
 #include "pipeline/file_system.h"
-#include "src/core/buffer_pool.h"
+#include "src/data/buffer_pool.h"
 #include "src/io/request_queue.h"
 
 namespace pipeline::internal {

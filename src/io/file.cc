@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "pipeline/files.h"
-#include "src/core/fail.h"
-#include "src/core/process.h"
+#include "src/base/fail.h"
+#include "src/base/system/process.h"
 #include "src/io/descriptor.h"
 #include "src/io/file_systems.h"
 #include "src/io/remote_file.h"

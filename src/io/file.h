@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "pipeline/filespec.h"
-#include "src/core/url.h"
+#include "src/base/url.h"
 
 namespace pipeline::internal {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "pipeline/file_system.h"
-#include "src/core/fail.h"
-#include "src/core/task_host.h"
+#include "src/base/fail.h"
+#include "src/base/task_host.h"
 
 namespace pipeline {
 namespace internal {

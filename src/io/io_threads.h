@@ -13,8 +13,8 @@
 #include <stop_token>
 #include <utility>
 
-#include "src/core/process.h"
-#include "src/core/task_host.h"
+#include "src/base/system/process.h"
+#include "src/base/task_host.h"
 
 namespace pipeline::internal {
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "src/core/url.h"
+#include "src/base/url.h"
 #include "src/io/descriptor.h"
 #include "src/io/file.h"
 #include "src/io/io_threads.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/core/fail.h"
-#include "src/core/process.h"
+#include "src/base/fail.h"
+#include "src/base/system/process.h"
 #include "src/io/file_systems.h"
 
 namespace pipeline::internal {

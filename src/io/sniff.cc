@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "pipeline/filespec.h"
-#include "src/core/ascii.h"
+#include "src/base/ascii.h"
 #include "src/io/crc32c.h"
 
 namespace pipeline {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/io/wrong_file.h"
 
 namespace pipeline::internal {

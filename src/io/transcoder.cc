@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
-#include "src/core/ascii.h"
-#include "src/core/fail.h"
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
 
 namespace pipeline::internal {
 namespace {

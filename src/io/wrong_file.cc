@@ -1,6 +1,6 @@
 #include "src/io/wrong_file.h"
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline::internal {
 

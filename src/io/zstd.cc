@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/io/codec.h"
 
 namespace pipeline::internal {

@@ -10,7 +10,7 @@
 #include <new>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/media.h"
 

@@ -1,7 +1,7 @@
 #include "src/media/bytes.h"
 
 #include "pipeline/sniff.h"
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline::internal {
 

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "src/core/fail.h"
-#include "src/core/random.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
 
 namespace pipeline::internal {
 namespace {

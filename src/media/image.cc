@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/cut.h"
 #include "src/media/image_formats.h"

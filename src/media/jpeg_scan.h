@@ -18,7 +18,7 @@
 #include <jpeglib.h>
 
 #include "kernels/resize.h"
-#include "src/core/buffer_pool.h"
+#include "src/data/buffer_pool.h"
 #include "src/media/huffman.h"
 
 namespace pipeline::internal {

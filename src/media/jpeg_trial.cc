@@ -12,7 +12,7 @@
 #include <jpeglib.h>
 
 #include "pipeline/error.h"
-#include "src/core/random.h"
+#include "src/base/random.h"
 #include "src/media/image_formats.h"
 
 namespace pipeline::internal {

@@ -1,7 +1,7 @@
-library_sources += files('bytes.cc', 'cut.cc', 'npy.cc', 'pixels.cc')
+media_sources = files('bytes.cc', 'cut.cc', 'npy.cc', 'pixels.cc')
 
 if has_media
-  library_sources += files(
+  media_sources += files(
     'audio.cc',
     'huffman.cc',
     'image.cc',
@@ -13,5 +13,6 @@ if has_media
     'webp.cc',
   )
 else
-  library_sources += files('without_codecs.cc')
+  media_sources += files('without_codecs.cc')
 endif
+units += {'media': media_sources}

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/media/bytes.h"
 
 namespace pipeline::internal {

@@ -8,7 +8,7 @@
 
 #include "kernels/resize.h"
 #include "pipeline/media.h"
-#include "src/core/buffer_pool.h"
+#include "src/data/buffer_pool.h"
 
 namespace pipeline::internal {
 

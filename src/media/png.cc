@@ -8,7 +8,7 @@
 #include <cstring>
 #include <new>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
 

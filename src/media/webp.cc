@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
 

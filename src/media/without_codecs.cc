@@ -1,6 +1,6 @@
 // Stands in for the decoders when the Meson feature `media` is off.
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/media/media.h"
 
 namespace pipeline::internal {

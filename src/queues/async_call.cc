@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "src/core/access.h"
+#include "src/base/access.h"
 #include "src/queues/stoppable.h"
 
 namespace pipeline::internal {

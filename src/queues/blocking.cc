@@ -4,9 +4,9 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "src/core/fail.h"
-#include "src/core/forever.h"
-#include "src/core/task_host.h"
+#include "src/base/fail.h"
+#include "src/base/forever.h"
+#include "src/base/task_host.h"
 
 namespace pipeline::internal {
 namespace {

@@ -8,7 +8,7 @@
 #include <stop_token>
 
 #include "pipeline/queue.h"
-#include "src/core/op_info.h"
+#include "src/data/op_info.h"
 #include "src/queues/queue_core.h"
 
 namespace pipeline::internal {

@@ -8,7 +8,7 @@
 #include <set>
 #include <string>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline::internal {
 

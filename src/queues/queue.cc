@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/queues/blocking.h"
 #include "src/queues/queue_resource.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "pipeline/queue.h"
-#include "src/core/with.h"
+#include "src/base/with.h"
 #include "src/queues/queue_resource.h"
 
 namespace pipeline {

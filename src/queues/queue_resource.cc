@@ -3,12 +3,12 @@
 #include <random>
 #include <utility>
 
-#include "src/core/cores.h"
-#include "src/core/device_memory.h"
-#include "src/core/fail.h"
-#include "src/core/process.h"
-#include "src/core/random.h"
-#include "src/core/tensors.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/base/system/cores.h"
+#include "src/base/system/process.h"
+#include "src/data/device_memory.h"
+#include "src/data/tensors.h"
 
 namespace pipeline::internal {
 namespace {

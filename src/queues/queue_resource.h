@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "pipeline/queue.h"
-#include "src/core/op_info.h"
-#include "src/core/resource_manager.h"
+#include "src/collate/fill.h"
+#include "src/data/op_info.h"
 #include "src/queues/endless_names.h"
-#include "src/queues/fill.h"
 #include "src/queues/queue_core.h"
+#include "src/queues/resource_manager.h"
 
 namespace pipeline::internal {
 

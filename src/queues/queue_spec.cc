@@ -2,8 +2,8 @@
 #include <array>
 #include <limits>
 
-#include "src/core/fail.h"
-#include "src/core/tensors.h"
+#include "src/base/fail.h"
+#include "src/data/tensors.h"
 #include "src/queues/queue_resource.h"
 
 namespace pipeline::internal {

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "src/core/random.h"
+#include "src/base/random.h"
 
 namespace pipeline::internal {
 namespace {

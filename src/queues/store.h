@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "pipeline/tensor.h"
-#include "src/core/block.h"
+#include "src/data/block.h"
 
 namespace pipeline::internal {
 

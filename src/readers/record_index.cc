@@ -8,7 +8,7 @@
 #include <cstring>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/io/crc32c.h"
 #include "src/io/descriptor.h"
 #include "src/io/file.h"

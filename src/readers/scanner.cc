@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline::internal {
 namespace {

@@ -1,7 +1,7 @@
 // In place of the rest of this folder, in a build without it.
 
 #include "pipeline/file_system.h"
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 
 namespace pipeline {
 

@@ -2,9 +2,9 @@
 
 #include <charconv>
 
-#include "src/core/ascii.h"
-#include "src/core/fail.h"
-#include "src/core/url.h"
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
+#include "src/base/url.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {

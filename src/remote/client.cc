@@ -9,14 +9,14 @@
 #include <random>
 #include <utility>
 
-#include "src/core/ascii.h"
-#include "src/core/fail.h"
-#include "src/core/secrets.h"
-#include "src/core/url.h"
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
+#include "src/base/secrets.h"
+#include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/remote/retry_after.h"
-#include "src/remote/s3_xml.h"
-#include "src/remote/sigv4.h"
+#include "src/remote/s3/s3_xml.h"
+#include "src/remote/s3/sigv4.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {

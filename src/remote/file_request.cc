@@ -5,9 +5,9 @@
 #include <chrono>
 #include <utility>
 
-#include "src/core/url.h"
+#include "src/base/url.h"
 #include "src/remote/answer.h"
-#include "src/remote/sha256.h"
+#include "src/remote/s3/sha256.h"
 
 namespace pipeline::internal {
 namespace {

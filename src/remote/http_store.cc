@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/core/fail.h"
-#include "src/core/url.h"
+#include "src/base/fail.h"
+#include "src/base/url.h"
 #include "src/remote/answer.h"
 #include "src/remote/text.h"
 

@@ -18,8 +18,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "src/core/cores.h"
-#include "src/core/fail.h"
+#include "src/base/fail.h"
+#include "src/base/system/cores.h"
 #include "src/io/descriptor.h"
 #include "src/remote/libcurl.h"
 #include "src/remote/transfer.h"

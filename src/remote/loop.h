@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "pipeline/error.h"
-#include "src/remote/sigv4.h"
+#include "src/remote/s3/sigv4.h"
 
 namespace pipeline::internal {
 

@@ -1,24 +1,24 @@
 if not has_remote
-  library_sources += files('absent.cc')
+  units += {'remote': files('absent.cc')}
   subdir_done()
 endif
 
 separate_sources += files('libcurl_linked.cc')
-library_sources += files(
+units += {'remote': files(
   'answer.cc',
-  'aws_ini.cc',
-  'aws_settings.cc',
   'client.cc',
   'file_request.cc',
   'http_store.cc',
   'loop.cc',
   'retry_after.cc',
   'routes.cc',
-  's3.cc',
-  's3_xml.cc',
-  'sha256.cc',
-  'sigv4.cc',
   'spool.cc',
   'text.cc',
   'transfer.cc',
-)
+  's3/aws_ini.cc',
+  's3/aws_settings.cc',
+  's3/s3.cc',
+  's3/s3_xml.cc',
+  's3/sha256.cc',
+  's3/sigv4.cc',
+)}

@@ -7,7 +7,7 @@
 #include <list>
 #include <utility>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/io/file.h"
 #include "src/remote/answer.h"
 #include "src/remote/text.h"

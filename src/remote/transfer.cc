@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "src/core/fail.h"
-#include "src/core/url.h"
+#include "src/base/fail.h"
+#include "src/base/url.h"
 #include "src/remote/answer.h"
 #include "src/remote/libcurl.h"
 #include "src/remote/text.h"

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "pipeline/error.h"
-#include "src/core/content_sample.h"
-#include "src/core/random.h"
+#include "src/base/content_sample.h"
+#include "src/base/random.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
 #include "src/io/io_threads.h"

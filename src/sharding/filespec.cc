@@ -8,8 +8,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "src/core/fail.h"
-#include "src/core/url.h"
+#include "src/base/fail.h"
+#include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
 #include "src/io/regular_files.h"

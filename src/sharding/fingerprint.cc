@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "src/core/fail.h"
-#include "src/core/random.h"
-#include "src/core/url.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/base/url.h"
 
 namespace pipeline::internal {
 

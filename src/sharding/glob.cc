@@ -13,11 +13,11 @@
 #include <set>
 #include <utility>
 
-#include "src/core/folder.h"
-#include "src/core/url.h"
+#include "src/base/system/folder.h"
+#include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
-#include "src/sharding/litter.h"
+#include "src/sharding/junk_files.h"
 
 namespace pipeline::internal {
 namespace {

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "pipeline/sniff.h"
-#include "src/core/ascii.h"
-#include "src/core/fail.h"
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
 #include "src/sharding/glob.h"
 
 namespace pipeline::internal {

@@ -8,7 +8,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "src/core/random.h"
+#include "src/base/random.h"
 
 namespace pipeline::internal {
 

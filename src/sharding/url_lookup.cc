@@ -1,7 +1,7 @@
 #include "src/sharding/url_lookup.h"
 
 #include "pipeline/error.h"
-#include "src/core/url.h"
+#include "src/base/url.h"
 #include "src/io/file_systems.h"
 #include "src/sharding/glob.h"
 

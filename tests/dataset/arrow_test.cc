@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "src/readers/arrow_abi.h"
+#include "src/formats/arrow/arrow_abi.h"
 #include "tests/support/support.h"
 
 namespace pipeline::testing {

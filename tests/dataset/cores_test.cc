@@ -1,6 +1,6 @@
 // The default thread count, on made-up /proc and cgroup trees.
 
-#include "src/core/cores.h"
+#include "src/base/system/cores.h"
 
 #include <filesystem>
 #include <fstream>

@@ -7,11 +7,11 @@
 
 #include "kernels/pad.h"
 #include "kernels/varint.h"
-#include "src/core/buffer_pool.h"
-#include "src/core/tensors.h"
+#include "src/data/buffer_pool.h"
+#include "src/data/tensors.h"
+#include "src/engine/executor.h"
 #include "src/io/crc32c.h"
-#include "src/runtime/executor.h"
-#include "src/runtime/lead.h"
+#include "src/loader/prefetch_depth.h"
 #include "tests/support/support.h"
 
 namespace pipeline::testing {

@@ -1,7 +1,7 @@
 // The signatures are those of the examples in Amazon S3's API reference, under
 // "Signature Calculations for the Authorization Header".
 
-#include "src/remote/sigv4.h"
+#include "src/remote/s3/sigv4.h"
 
 #include <gtest/gtest.h>
 

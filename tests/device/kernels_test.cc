@@ -8,7 +8,7 @@
 #include "kernels/cast.h"
 #include "kernels/grid_plan.h"
 #include "pipeline/eigen.h"
-#include "src/core/tensors.h"
+#include "src/data/tensors.h"
 #include "tests/support/support.h"
 
 namespace pipeline::internal {

@@ -12,7 +12,7 @@
 #include <new>
 #include <utility>
 
-#include "src/core/random.h"
+#include "src/base/random.h"
 
 namespace pipeline::testing {
 namespace {

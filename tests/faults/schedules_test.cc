@@ -13,7 +13,7 @@
 #include <map>
 #include <thread>
 
-#include "src/core/random.h"
+#include "src/base/random.h"
 #include "tests/faults/injection.h"
 #include "tests/faults/pipelines.h"
 #include "tests/faults/servers.h"

@@ -12,8 +12,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "src/core/fail.h"
-#include "src/core/random.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
 #include "tests/fuzz/harness.h"
 
 // NOLINTBEGIN(readability-identifier-naming): from a header that only clang

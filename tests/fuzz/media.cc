@@ -14,8 +14,8 @@
 // It needs <cstdio>.
 #include <jpeglib.h>
 
-#include "src/core/fail.h"
-#include "src/core/random.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
 #include "src/media/npy.h"

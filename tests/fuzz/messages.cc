@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "kernels/varint.h"
-#include "src/core/wire.h"
+#include "src/base/wire.h"
 #include "src/graph/dump_format.h"
 #include "tests/fuzz/reading.h"
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "src/core/tensors.h"
+#include "src/data/tensors.h"
 #include "src/readers/scanner.h"
 
 namespace pipeline::fuzz {

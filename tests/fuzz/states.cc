@@ -4,7 +4,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
 #include "src/io/crc32c.h"
 #include "tests/fuzz/reading.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "src/core/fail.h"
+#include "src/base/fail.h"
+#include "src/formats/tar/tar_samples.h"
 #include "src/readers/formats.h"
-#include "src/readers/tar_samples.h"
 #include "tests/fuzz/reading.h"
 
 namespace pipeline::fuzz {

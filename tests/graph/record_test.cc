@@ -8,7 +8,7 @@
 #include <set>
 #include <thread>
 
-#include "src/core/op_names.h"
+#include "src/base/op_names.h"
 #include "tests/support/support.h"
 
 namespace pipeline::testing {

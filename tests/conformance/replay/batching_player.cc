@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "pipeline/loader.h"
-#include "src/runtime/op.h"
+#include "src/engine/op.h"
 #include "tests/conformance/replay/player.h"
 
 namespace pipeline::conformance {

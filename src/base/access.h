@@ -1,0 +1,26 @@
+// The way into the public handles, which show nothing of what they hold.
+
+#ifndef PIPELINE_BASE_ACCESS_H_
+#define PIPELINE_BASE_ACCESS_H_
+
+#include <utility>
+
+namespace pipeline::internal {
+
+// Templates, so that this layer need not know the handles.
+struct Access {
+  static const auto& Op(const auto& dataset) { return dataset.op_; }
+  static const auto& Resource(const auto& handle) { return handle.resource_; }
+
+  template <typename Handle, typename Inside>
+  static Handle Wrap(Inside inside) {
+    return Handle(std::move(inside));
+  }
+};
+
+// Of a Queue or a Reader.
+const auto& ResourceOf(const auto& handle) { return Access::Resource(handle); }
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_BASE_ACCESS_H_

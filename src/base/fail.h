@@ -1,0 +1,67 @@
+// Throwing and wording errors.
+
+#ifndef PIPELINE_BASE_FAIL_H_
+#define PIPELINE_BASE_FAIL_H_
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "pipeline/error.h"
+#include "src/base/system/affinity.h"
+
+namespace pipeline::internal {
+
+template <typename... Args>
+[[noreturn]] [[gnu::cold]] void Fail(Code code,
+                                     fmt::format_string<Args...> format,
+                                     Args&&... args) {
+  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+[[noreturn]] [[gnu::cold]] void FailArgument(fmt::format_string<Args...> format,
+                                             Args&&... args) {
+  Fail(Code::kInvalidArgument, format, std::forward<Args>(args)...);
+}
+
+// In a handler that would go on filling a block, which a failed allocation may
+// have left with part of a row.
+void RethrowFailedAllocation();
+
+// Returns what `start` does, which starts a thread. That thread runs on all the
+// usable CPUs, even if OpenMP has bound the caller to one.
+template <typename Start>
+decltype(auto) StartingThread(const Start& start) {
+  const ScopedUnbind unbound;
+  try {
+    return start();
+  } catch (const std::system_error& error) {
+    Fail(Code::kResourceExhausted,
+         "Cannot start a thread: {}. The process has too many, or too little "
+         "memory for another.",
+         error.what());
+  }
+}
+
+// In single quotes, with control characters escaped: names come from files.
+std::string Quote(std::string_view text);
+
+// "a, b, c", from `describe` of each item.
+template <typename Items, typename Describe>
+std::string Join(const Items& items, const Describe& describe) {
+  std::string joined;
+  const char* separator = "";
+  for (const auto& item : items) {
+    joined += std::exchange(separator, ", ");
+    joined += describe(item);
+  }
+  return joined;
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_BASE_FAIL_H_

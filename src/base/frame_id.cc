@@ -1,0 +1,60 @@
+#include "src/base/frame_id.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+
+#include "src/base/text.h"
+
+namespace pipeline::internal {
+namespace {
+
+// A file's name can be any bytes, and must come back exactly to be opened.
+std::string Escape(std::string_view file) {
+  const bool is_text = ToUtf8(file) == file;
+  std::string escaped;
+  for (const char c : file) {
+    const auto byte = static_cast<uint8_t>(c);
+    if (c == '%' || c == ':' || (byte >= 0x80 && !is_text)) {
+      escaped += fmt::format("%{:02X}", byte);
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+std::string Unescape(std::string_view escaped) {
+  std::string file;
+  for (size_t i = 0; i < escaped.size(); ++i) {
+    auto byte = static_cast<uint8_t>(escaped[i]);
+    if (byte == '%' && i + 2 < escaped.size()) {
+      std::from_chars(escaped.data() + i + 1, escaped.data() + i + 3, byte, 16);
+      i += 2;
+    }
+    file += static_cast<char>(byte);
+  }
+  return file;
+}
+
+}  // namespace
+
+std::string FrameId(const Location& location) {
+  return fmt::format("{}:{}:{}", Escape(location.file), location.line,
+                     ToUtf8(location.function));
+}
+
+std::optional<Location> ParseFrameId(std::string_view id) {
+  const size_t first = id.find(':');
+  const size_t second = id.find(':', first + 1);
+  if (second == std::string_view::npos) return std::nullopt;
+  Location location = {Unescape(id.substr(0, first)), 0,
+                       std::string(id.substr(second + 1))};
+  std::from_chars(id.data() + first + 1, id.data() + second, location.line);
+  if (FrameId(location) != id) return std::nullopt;
+  return location;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,22 @@
+// A stack frame's id is the frame itself, "file:line:function", so that a
+// record needs no table beside it, even after a trip through its bytes.
+
+#ifndef PIPELINE_BASE_FRAME_ID_H_
+#define PIPELINE_BASE_FRAME_ID_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pipeline/location.h"
+
+namespace pipeline::internal {
+
+// Always UTF-8.
+std::string FrameId(const Location& location);
+// Nothing if FrameId() did not make `id`.
+std::optional<Location> ParseFrameId(std::string_view id);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_BASE_FRAME_ID_H_

@@ -1,0 +1,95 @@
+#include "src/base/op_names.h"
+
+#include <charconv>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+
+#include "src/base/system/process.h"
+
+namespace pipeline::internal {
+namespace {
+
+struct Counter {
+  int64_t next = 0;  // Suffixes below this are spent; 0 is the bare base.
+  std::weak_ptr<const void> lease;
+  std::shared_ptr<const void> kept;
+};
+
+std::string WithSuffix(const std::string& base, int64_t suffix) {
+  return suffix == 0 ? base : base + "_" + std::to_string(suffix);
+}
+
+class Table {
+ public:
+  OpName Take(const std::string& base, bool picked) {
+    Sweep();
+    Counter& counter = counters_[base];
+    OpName name = {"", counter.lease.lock()};
+    if (!name.lease) {
+      name.lease = std::make_shared<char>();
+      counter = {0, name.lease, nullptr};
+    }
+    if (!picked) counter.kept = name.lease;
+    // "Batch_1" can come about in two ways: as a base, or from "Batch".
+    while (counter.next == 0 ? IsSpentAsSuffix(base)
+                             : Spent(WithSuffix(base, counter.next)) > 0) {
+      ++counter.next;
+    }
+    name.text = WithSuffix(base, counter.next++);
+    return name;
+  }
+
+  size_t size() const { return counters_.size(); }
+
+ private:
+  int64_t Spent(const std::string& base) const {
+    const auto found = counters_.find(base);
+    const bool live =
+        found != counters_.end() && !found->second.lease.expired();
+    return live ? found->second.next : 0;
+  }
+
+  bool IsSpentAsSuffix(const std::string& name) const {
+    const size_t bar = name.rfind('_');
+    if (bar == std::string::npos) return false;
+    const std::string base = name.substr(0, bar);
+    int64_t suffix = 0;
+    std::from_chars(name.data() + bar + 1, name.data() + name.size(), suffix);
+    return suffix > 0 && WithSuffix(base, suffix) == name &&
+           suffix < Spent(base);
+  }
+
+  // Not done by a lease's destructor, which may run under ProcessMutex().
+  void Sweep() {
+    if (counters_.size() < sweep_at_) return;
+    std::erase_if(counters_,
+                  [](const auto& item) { return item.second.lease.expired(); });
+    sweep_at_ = 2 * counters_.size() + kFewest;
+  }
+
+  static constexpr size_t kFewest = 64;
+  std::map<std::string, Counter> counters_;
+  size_t sweep_at_ = kFewest;
+};
+
+// Needs ProcessMutex(). Never destroyed: threads may use it during exit.
+Table& GetTable() {
+  static auto& table = *new Table;
+  return table;
+}
+
+}  // namespace
+
+OpName TakeOpName(const std::string& base, bool picked) {
+  const std::lock_guard lock(ProcessMutex());
+  return GetTable().Take(base, picked);
+}
+
+size_t OpNameTableSize() {
+  const std::lock_guard lock(ProcessMutex());
+  return GetTable().size();
+}
+
+}  // namespace pipeline::internal

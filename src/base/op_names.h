@@ -1,0 +1,28 @@
+// The process-wide table that keeps op names apart. Thread-safe and fork-safe.
+
+#ifndef PIPELINE_BASE_OP_NAMES_H_
+#define PIPELINE_BASE_OP_NAMES_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+namespace pipeline::internal {
+
+struct OpName {
+  std::string text;
+  // No other op gets the name while this is held.
+  std::shared_ptr<const void> lease;
+};
+
+// The first free one of `base`, `base_1`, `base_2`, ... The table has a counter
+// per base and nothing per op. An op type's counter stays for good; that of a
+// name which the user `picked` goes with its last lease.
+OpName TakeOpName(const std::string& base, bool picked);
+
+// For tests.
+size_t OpNameTableSize();
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_BASE_OP_NAMES_H_

@@ -1,0 +1,164 @@
+#include "src/base/system/cores.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+#include <thread>
+
+#include "pipeline/executor.h"
+#include "src/base/system/cgroups.h"
+#include "src/base/system/procfs.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+constinit std::atomic<int> recent_default_threads = 0;
+
+int CpusInAffinity() {
+  const size_t count = UsableCpus().size();
+  return static_cast<int>(count > 0 ? count
+                                    : std::thread::hardware_concurrency());
+}
+
+// "0-3,8" has 5.
+int64_t CpusInList(std::string_view list) {
+  int64_t count = 0;
+  for (const std::string_view range : KernelWords(list, ",")) {
+    const auto first = KernelNumber(range);
+    const auto last = KernelNumber(range.substr(range.find('-') + 1));
+    if (first && last) count += *last - *first + 1;
+  }
+  return count;
+}
+
+int64_t NumberIn(const Surroundings& around, const char* variable) {
+  return KernelNumber(around.variable(variable)).value_or(0);
+}
+
+// This node's entry in a list such as "4(x2),3". Only a step has the variable:
+// the script that sbatch runs is alone, whatever the job's tasks.
+int64_t SlurmTasksHere(const Surroundings& around) {
+  int64_t node = NumberIn(around, "SLURM_NODEID");
+  if (around.variable("SLURM_PROCID").empty()) return 0;
+  for (const std::string_view run :
+       KernelWords(around.variable("SLURM_STEP_TASKS_PER_NODE"), ",")) {
+    const size_t times = run.find('x');
+    const int64_t nodes = times == std::string_view::npos
+                              ? 1
+                              : KernelNumber(run.substr(times + 1)).value_or(1);
+    if (nodes < 1) break;
+    if (node < nodes) return KernelNumber(run).value_or(0);
+    node -= nodes;
+  }
+  return 0;
+}
+
+struct LocalRanks {
+  int64_t count = 1;
+  int64_t cpus = 0;  // That they have between them, if the launcher says.
+};
+
+LocalRanks FindLocalRanks(const Surroundings& around) {
+  // Innermost first: torchrun is often itself started by mpirun or Slurm.
+  constexpr std::array kVariables = {
+      "LOCAL_WORLD_SIZE",            // torchrun, Accelerate, Ray Train
+      "HOROVOD_LOCAL_SIZE",          // horovodrun
+      "OMPI_COMM_WORLD_LOCAL_SIZE",  // Open MPI
+      "MV2_COMM_WORLD_LOCAL_SIZE",   // MVAPICH
+      "MPI_LOCALNRANKS",             // MPICH, Intel MPI
+      "PALS_LOCAL_SIZE",             // HPE Cray
+      "PMI_LOCAL_SIZE",
+  };
+  for (const char* name : kVariables) {
+    if (const int64_t count = NumberIn(around, name); count > 0) return {count};
+  }
+  // DeepSpeed's. Its name alone could be anybody's.
+  if (NumberIn(around, "CROSS_SIZE") > 0 &&
+      NumberIn(around, "LOCAL_SIZE") > 0) {
+    return {NumberIn(around, "LOCAL_SIZE")};
+  }
+  // Lightning gives only the total, but ranks that meet on the loopback
+  // interface are all here. Kubeflow gives that address to the first of many
+  // hosts too, but no local rank.
+  const std::string_view master = around.variable("MASTER_ADDR");
+  if (NumberIn(around, "WORLD_SIZE") > 1 &&
+      !around.variable("LOCAL_RANK").empty() &&
+      (master == "localhost" || master == "::1" || master == "127.0.0.1")) {
+    return {NumberIn(around, "WORLD_SIZE")};
+  }
+  const int64_t tasks = SlurmTasksHere(around);
+  if (tasks < 1) return {};
+  return {tasks, NumberIn(around, "SLURM_CPUS_ON_NODE")};
+}
+
+struct Launcher {
+  std::string folder;  // In /proc; empty if it was not found.
+  int64_t cpus = 0;    // Its own, or else the most that any ancestor has.
+};
+
+// The nearest ancestor with a child for each rank. Those in between are
+// wrappers, which may be pinned as this rank is.
+Launcher FindLauncher(const Surroundings& around, int64_t ranks) {
+  constexpr int kMostAncestors = 64;
+  Launcher launcher = {"", around.affinity};
+  std::string status = ReadKernelFile(around.root + "/proc/self/status");
+  for (int i = 0; i < kMostAncestors; ++i) {
+    const std::string parent(KernelField(status, "PPid"));
+    if (KernelNumber(parent).value_or(0) < 1) break;
+    const std::string folder = around.root + "/proc/" + parent;
+    status = ReadKernelFile(folder + "/status");
+    const int64_t cpus = CpusInList(KernelField(status, "Cpus_allowed_list"));
+    launcher.cpus = std::max(launcher.cpus, cpus);
+    // One that is pinned more narrowly than its rank tells nothing.
+    if (cpus >= around.affinity &&
+        std::ssize(ChildProcesses(folder)) >= ranks) {
+      return {folder, cpus};
+    }
+  }
+  return launcher;
+}
+
+}  // namespace
+
+int ThreadsIn(const Surroundings& surroundings) {
+  constexpr double kMostThreads = 4096;  // That an executor takes.
+  const LocalRanks ranks = FindLocalRanks(surroundings);
+  const auto count = static_cast<double>(ranks.count);
+  double cores = surroundings.affinity;
+  Launcher launcher;
+  if (ranks.count > 1) {
+    // What is divided is what the ranks have between them, and never what this
+    // one was given, which may be its share already.
+    launcher = FindLauncher(surroundings, ranks.count);
+    const int64_t together = ranks.cpus > 0 ? ranks.cpus : launcher.cpus;
+    cores = std::min(cores, static_cast<double>(together) / count);
+  }
+  for (const CpuQuota& quota : CpuQuotas(surroundings.root, launcher.folder)) {
+    cores = std::min(cores, quota.shared ? quota.cores / count : quota.cores);
+  }
+  return static_cast<int>(std::clamp(std::ceil(cores), 1.0, kMostThreads));
+}
+
+int RecentDefaultThreads() {
+  const int threads = recent_default_threads.load(std::memory_order_relaxed);
+  return threads > 0 ? threads : DefaultThreads();
+}
+
+}  // namespace internal
+
+int DefaultThreads() {
+  const int threads = internal::ThreadsIn({
+      .affinity = internal::CpusInAffinity(),
+      .variable = [](const char* name) -> std::string_view {
+        const char* value = std::getenv(name);
+        return value != nullptr ? value : "";
+      },
+  });
+  internal::recent_default_threads.store(threads, std::memory_order_relaxed);
+  return threads;
+}
+
+}  // namespace pipeline

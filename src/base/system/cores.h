@@ -1,0 +1,28 @@
+// How many cores are this process's to use. See DefaultThreads().
+
+#ifndef PIPELINE_BASE_SYSTEM_CORES_H_
+#define PIPELINE_BASE_SYSTEM_CORES_H_
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace pipeline::internal {
+
+// What the answer depends on, which tests make up.
+struct Surroundings {
+  int affinity = 1;  // The CPUs that this thread may run on.
+  // An environment variable, or nothing.
+  std::function<std::string_view(const char*)> variable;
+  std::string root{};  // Stands before /proc and /sys.
+};
+
+int ThreadsIn(const Surroundings& surroundings);
+
+// What DefaultThreads() last gave, for callers that cannot afford to read files
+// or, on a background thread, the environment.
+int RecentDefaultThreads();
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_BASE_SYSTEM_CORES_H_

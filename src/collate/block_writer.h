@@ -1,0 +1,54 @@
+// Builds a block out of copies of the user's elements.
+
+#ifndef PIPELINE_COLLATE_BLOCK_WRITER_H_
+#define PIPELINE_COLLATE_BLOCK_WRITER_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "pipeline/element.h"
+#include "src/data/block.h"
+
+namespace pipeline::internal {
+
+// The same names, dtypes and ranks, with every size one that varies.
+Schema Loosened(Schema schema);
+// The user's own description of fields, or null if there is none.
+SchemaPtr DeclaredSchema(const std::vector<Field>& fields);
+
+class BlockWriter {
+ public:
+  // Without a schema, the first element settles it. Numbers are converted to
+  // the dtypes of one that is `declared`.
+  BlockWriter(SchemaPtr schema, bool declared, BufferPool& pool);
+
+  // Throws InvalidArgument, and adds nothing, if the element does not fit.
+  void Append(const Element& element, const Address& address);
+  // A row of a block with the same schema.
+  void Append(const Block& from, size_t row);
+  void AppendTombstone(const Address& address, Fault fault) {
+    block_.AppendTombstone(address, std::move(fault));
+  }
+
+  size_t rows() const { return block_.rows(); }
+  size_t bytes() const;
+  Block Finish();
+
+ private:
+  void SetSchema(SchemaPtr schema);
+  const Tensor& Match(const Element& element, size_t field) const;
+  const char* Copy(size_t field, DType dtype, const void* elements,
+                   size_t count);
+
+  bool declared_;
+  BufferPool* pool_;
+  Block block_;
+  std::vector<Arena> arenas_;       // One per field.
+  std::vector<const Tensor*> row_;  // These are scratch.
+  std::vector<const char*> copies_;
+  Shape shape_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_COLLATE_BLOCK_WRITER_H_

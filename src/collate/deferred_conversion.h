@@ -1,0 +1,28 @@
+// Casts, flips and normalisations that wait for the fill, where they cost no
+// pass of their own, and can be done by a GPU.
+
+#ifndef PIPELINE_COLLATE_DEFERRED_CONVERSION_H_
+#define PIPELINE_COLLATE_DEFERRED_CONVERSION_H_
+
+#include <cstddef>
+
+#include "kernels/backend.h"
+#include "src/data/block.h"
+
+namespace pipeline::internal {
+
+// The column's pending conversion, or null.
+const Conversion* PendingConversion(const Column& column);
+// Replaces it.
+void Postpone(Column& column, Conversion conversion);
+
+// Does the pending work, if any, of the block's column of this index.
+void SettleColumn(Block& block, size_t index, BufferPool& pool);
+
+// For a uint8 column: a conversion to add to, which so far at most flips. Any
+// other is done first.
+Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_COLLATE_DEFERRED_CONVERSION_H_

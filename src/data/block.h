@@ -1,0 +1,125 @@
+// The unit that moves between stages: some hundred kilobytes of rows, as
+// columns of views. Reordering rows moves views and never payload.
+
+#ifndef PIPELINE_DATA_BLOCK_H_
+#define PIPELINE_DATA_BLOCK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/element.h"
+#include "pipeline/error.h"
+#include "src/data/column.h"
+#include "src/data/position.h"
+
+namespace pipeline::internal {
+
+using Schema = std::vector<Field>;
+using SchemaPtr = std::shared_ptr<const Schema>;
+
+// The schema with no fields.
+const SchemaPtr& NoFields();
+
+struct Address;
+
+// A source, as far as an error needs it. It outlives its rows.
+class Origin {
+ public:
+  virtual ~Origin() = default;
+  // For an error's message, so it may be slow.
+  virtual RecordPlace PlaceOf(const Address& address) const = 0;
+};
+
+// Where a row came from. `file`, `copy` and `offset` identify it, however the
+// file is cut into pieces. A source with no bytes counts `offset` in records.
+struct Address {
+  const Origin* origin = nullptr;
+  int32_t file = 0;
+  // Tells apart rows from one record: its repetitions, and a callback's parts.
+  uint32_t copy = 0;
+  int64_t record : 47 = 0;  // Negative if its piece began in mid-file.
+  // A bit for each split by content downstream: set if it leaves the row out.
+  uint64_t left_out : 16 = 0;
+  // Set if an error about it is numbered only where that costs no reading.
+  uint64_t avoids_rereading : 1 = 0;
+  int64_t offset = 0;
+};
+
+// Marks a row as a tombstone: its cells mean nothing, and whoever reaches it
+// gets the error. That keeps errors in order with the rows around them.
+struct Fault {
+  size_t row = 0;
+  std::exception_ptr error{};
+  // The data is at fault, rather than the storage or the program.
+  bool damage = false;
+  std::optional<int64_t> end_offset{};  // As in Skipped.
+};
+
+struct Block {
+  SchemaPtr schema;
+  std::vector<Column> columns;  // One per field.
+  std::vector<Address> addresses;
+  std::vector<Fault> faults;  // Sorted by row.
+  std::shared_ptr<const Cursor> cursor;
+
+  explicit Block(SchemaPtr fields)
+      : schema(std::move(fields)), columns(schema->size()) {}
+
+  size_t rows() const { return addresses.size(); }
+  // Those before the first fault.
+  size_t good_rows() const { return faults.empty() ? rows() : faults[0].row; }
+  // Roughly, of payload and views.
+  size_t bytes() const;
+  // The first fault at or after `row`, or null.
+  const Fault* NextFault(size_t row) const;
+  Position After(size_t row) const { return {cursor, row}; }
+
+  Element ToElement(size_t row) const;
+
+  // Sets the fault's row.
+  void AppendTombstone(const Address& address, Fault fault);
+  // Leaves only tombstones, with `error` in the rows that had none.
+  void FailEveryRow(const std::exception_ptr& error);
+};
+using BlockPtr = std::shared_ptr<const Block>;
+
+// One row, which has no fields and no address.
+Block Tombstone(std::exception_ptr error);
+
+// Some of a block's rows, with their positions.
+Block Slice(const Block& block, size_t begin, size_t end);
+
+// Builds a block out of views of other blocks' rows. Those have its fields, or
+// none and only tombstones.
+class BlockBuilder {
+ public:
+  BlockBuilder(SchemaPtr schema, size_t expected_rows);
+
+  // Keeps `from`'s payload alive, `rows` of whose rows are being appended.
+  void Keep(const Block& from, size_t rows);
+  void Append(const Block& from, size_t begin, size_t end);
+  void Append(const Block& from, size_t row) {
+    if (!simple_ || !from.faults.empty()) return Append(from, row, row + 1);
+    block_.addresses.push_back(from.addresses[row]);
+    for (size_t i = 0; i < block_.columns.size(); ++i) {
+      block_.columns[i].cells.push_back(from.columns[i].cells[row]);
+    }
+  }
+
+  size_t rows() const { return block_.rows(); }
+  Block Finish();
+
+ private:
+  Block block_;
+  std::vector<std::vector<Owner>> owners_;  // Per column.
+  bool simple_;                             // No column has more_extents.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_DATA_BLOCK_H_

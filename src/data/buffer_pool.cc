@@ -1,0 +1,136 @@
+#include "src/data/buffer_pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/base/system/process.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr size_t kAlignment = 64;
+// Below this, malloc reuses memory well by itself.
+constexpr size_t kLeastPooled = size_t{16} << 10;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t RoundUp(size_t size, size_t step) {
+  return (size + step - 1) / step * step;
+}
+
+[[noreturn]] void FailAllocation(size_t size) {
+  Fail(Code::kResourceExhausted, "Out of memory: {} bytes were needed.", size);
+}
+
+char* AllocateAligned(size_t size) {
+  const size_t alignment = size >= 2 * kHugePage ? kHugePage : kAlignment;
+  void* data = nullptr;
+  if (posix_memalign(&data, alignment, size) != 0) FailAllocation(size);
+  if (alignment == kHugePage) madvise(data, size, MADV_HUGEPAGE);
+  return static_cast<char*>(data);
+}
+
+// One call costs less than a fault for each small page, which shows in the time
+// to the first batch. Kernels before Linux 5.14 refuse, which does no harm.
+void Populate([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr size_t kPage = 4096;
+  if (size < 32 * kPage || size >= 2 * kHugePage) return;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(data) % kPage;
+  madvise(data + skipped, size - skipped, MADV_POPULATE_WRITE);
+#endif
+}
+
+}  // namespace
+
+Owner MergeOwners(std::vector<Owner> owners) {
+  if (owners.empty()) return nullptr;
+  if (owners.size() == 1) return std::move(owners[0]);
+  return std::make_shared<const std::vector<Owner>>(std::move(owners));
+}
+
+Buffer AllocateBuffer(size_t size) {
+  if (size >= kLeastPooled || kAddressSanitizer) {
+    char* data = AllocateAligned(size);
+    return {data, size, Owner(data, std::free)};
+  }
+  // One allocation, shared with the reference count, and aligned by hand.
+  // However small it is: JAX copies what is not aligned.
+  size_t room = size + kAlignment;
+  auto storage = std::make_shared_for_overwrite<char[]>(room);  // NOLINT
+  void* data = storage.get();
+  std::align(kAlignment, size, data, room);
+  return {static_cast<char*>(data), size, std::move(storage)};
+}
+
+BufferPool::BufferPool(size_t spare_limit) : spare_limit_(spare_limit) {}
+
+BufferPool::~BufferPool() {
+  for (const Spare spare : spares_) std::free(spare.data);
+}
+
+Buffer BufferPool::Allocate(size_t size) {
+  // Reuse and slack would hide uses after free and overflows from a sanitizer.
+  if (size < kLeastPooled || kAddressSanitizer) return AllocateBuffer(size);
+  Spare spare = TakeSpare(size);
+  if (spare.data == nullptr) {
+    // Four sizes per doubling, so that similar requests share buffers.
+    spare.capacity = RoundUp(size, std::bit_floor(size) / 4);
+    spare.data = AllocateAligned(spare.capacity);
+    Populate(spare.data, size);
+  }
+  auto release = [pool = weak_from_this(), spare,
+                  generation = ForkGeneration()](const void*) {
+    const auto alive = generation == ForkGeneration() ? pool.lock() : nullptr;
+    if (alive) {
+      alive->Release(spare);
+    } else {
+      std::free(spare.data);
+    }
+  };
+  return {spare.data, spare.capacity, Owner(spare.data, std::move(release))};
+}
+
+BufferPool::Spare BufferPool::TakeSpare(size_t size) {
+  const std::lock_guard lock(mutex_);
+  const auto found =
+      std::find_if(spares_.rbegin(), spares_.rend(), [size](Spare spare) {
+        return spare.capacity >= size && spare.capacity - size <= size / 2;
+      });
+  if (found == spares_.rend()) return {};
+  const Spare spare = *found;
+  spares_.erase(std::next(found).base());
+  spare_bytes_ -= spare.capacity;
+  return spare;
+}
+
+void BufferPool::Release(Spare spare) {
+  const std::lock_guard lock(mutex_);
+  try {
+    spares_.push_back(spare);
+  } catch (const std::bad_alloc&) {
+    return std::free(spare.data);  // A destructor is calling.
+  }
+  spare_bytes_ += spare.capacity;
+  while (spare_bytes_ > spare_limit_) {
+    spare_bytes_ -= spares_.front().capacity;
+    std::free(spares_.front().data);
+    spares_.pop_front();
+  }
+}
+
+void Arena::Grow(size_t size) {
+  Buffer chunk = pool_->Allocate(std::max(size, chunk_size_));
+  chunk_size_ = std::min(4 * std::max(size, chunk_size_), max_chunk_size_);
+  next_ = chunk.data;
+  room_ = chunk.capacity;
+  Poison(next_, room_);
+  chunks_.push_back(std::move(chunk.owner));
+}
+
+}  // namespace pipeline::internal

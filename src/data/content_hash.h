@@ -1,0 +1,23 @@
+// Hashes of what records hold. They decide a record's part in a split, so none
+// may ever change.
+
+#ifndef PIPELINE_DATA_CONTENT_HASH_H_
+#define PIPELINE_DATA_CONTENT_HASH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "src/data/column.h"
+
+namespace pipeline::internal {
+
+uint64_t HashContents(std::string_view bytes);
+
+// Of one row's value. Equal numbers agree whatever their dtypes, and a string
+// agrees with HashContents().
+uint64_t HashValue(const Field& field, const Column& column, size_t row);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_DATA_CONTENT_HASH_H_

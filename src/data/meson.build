@@ -1,0 +1,18 @@
+units += {'data': files(
+  'block.cc',
+  'buffer_pool.cc',
+  'column.cc',
+  'compact.cc',
+  'content_hash.cc',
+  'default_value.cc',
+  'device.cc',
+  'dtype.cc',
+  'element.cc',
+  'filter_rows.cc',
+  'op_info.cc',
+  'position.cc',
+  'row_selection.cc',
+  'scalar.cc',
+  'tensor.cc',
+  'utf8.cc',
+)}

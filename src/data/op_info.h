@@ -1,0 +1,61 @@
+// Who an op is and who made it: its creation record, and errors that quote it.
+
+#ifndef PIPELINE_DATA_OP_INFO_H_
+#define PIPELINE_DATA_OP_INFO_H_
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/error.h"
+#include "pipeline/graph.h"
+#include "pipeline/location.h"
+#include "src/data/block.h"
+
+namespace pipeline::internal {
+
+struct OpInfo {
+  std::string type;
+  std::string name;  // Unique in the process: "Batch", "Batch_1", ...
+  Location location;
+  std::string host;
+  std::vector<std::string> inputs;  // Ops' names.
+  // Every op has one output: its stream, or its handle.
+  int32_t output_id = 0;
+  std::shared_ptr<const void> name_lease;
+
+  // `name` is based on `wanted_name`, or else on the type.
+  static OpInfo Create(std::string type, Location location,
+                       const std::string& wanted_name = "");
+
+  GraphOpCreation Creation() const;
+
+  // The same error, ending in this op's name and line.
+  Error Blame(const Error& error) const;
+  // Also beginning with the record's place.
+  Error Blame(const Error& error, RecordPlace place) const;
+  Error Blame(const Error& error, const Address& address) const;
+
+  // In a handler: the exception, with an Error or a failed allocation blamed.
+  std::exception_ptr BlameCurrent(const Address& address = {}) const;
+  // Likewise for `error`, which may be null, if there is memory for that.
+  std::exception_ptr BlameIfPossible(
+      const std::exception_ptr& error) const noexcept;
+
+  // Returns `work()`, blaming this op for any Error.
+  template <typename Work>
+  auto Blaming(const Work& work) const {
+    try {
+      return work();
+    } catch (const Error& error) {
+      throw Blame(error);
+    }
+  }
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_DATA_OP_INFO_H_

@@ -1,0 +1,124 @@
+// The limit on read-ahead. A copy is the same budget. Thread-safe.
+
+#ifndef PIPELINE_ENGINE_BUDGET_H_
+#define PIPELINE_ENGINE_BUDGET_H_
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace pipeline::internal {
+
+class Budget {
+  struct Account;
+
+ public:
+  // Each kind of read-ahead has its own share, so none starves another.
+  enum class Share : uint8_t { kReads, kWindows, kResults, kDownloads };
+
+  // Bytes that count against a share for as long as this lives.
+  class Charge {
+   public:
+    Charge(const Budget& budget, Share share, size_t bytes = 0)
+        : account_(budget.account_), share_(share) {
+      Set(bytes);
+    }
+    Charge(Charge&& other) noexcept
+        : account_(std::move(other.account_)),
+          share_(other.share_),
+          bytes_(std::exchange(other.bytes_, 0)) {}
+    Charge& operator=(Charge&&) = delete;
+    ~Charge() { Set(0); }
+
+    void Set(size_t bytes) {
+      const size_t change = bytes - std::exchange(bytes_, bytes);
+      if (change == 0) return;
+      account_->Add(share_, change);
+      if (account_->whole) account_->whole->Add(share_, change);
+    }
+
+   private:
+    std::shared_ptr<Account> account_;
+    Share share_;
+    size_t bytes_ = 0;
+  };
+
+  static constexpr size_t kDefault = size_t{256} << 20;
+
+  explicit Budget(std::optional<int64_t> memory)
+      : explicit_limit_(memory), account_(std::make_shared<Account>()) {
+    account_->limit = explicit_limit_.value_or(kDefault);
+  }
+
+  // A fraction of it, for one input of a mix. So an input that is seldom drawn
+  // cannot fill the whole budget, against which its charges count too.
+  Budget Part(double fraction) const {
+    Budget part = *this;
+    part.account_ = std::make_shared<Account>();
+    part.account_->limit =
+        static_cast<size_t>(static_cast<double>(limit()) * fraction);
+    part.account_->whole = account_->whole ? account_->whole : account_;
+    return part;
+  }
+
+  // The user's `memory`, which binds windows too.
+  std::optional<size_t> explicit_limit() const { return explicit_limit_; }
+  size_t limit() const { return account_->limit; }
+
+  // A size for blocks, of which `count` should fit: `usual`, or less in a small
+  // budget.
+  size_t BlockBytes(size_t usual, size_t count) const {
+    constexpr size_t kMinBlockBytes = size_t{4} << 10;
+    return std::clamp(limit() / count, kMinBlockBytes, usual);
+  }
+
+  bool HasRoom(Share share, size_t bytes) const {
+    return account_->HasRoom(share, bytes) &&
+           (!account_->whole || account_->whole->HasRoom(share, bytes));
+  }
+  // Whether it is a Part() that itself has no room for these bytes.
+  bool PartIsFull(Share share, size_t bytes) const {
+    return account_->whole && !account_->HasRoom(share, bytes);
+  }
+
+ private:
+  struct Account {
+    void Add(Share share, size_t bytes) {
+      used[static_cast<size_t>(share)].fetch_add(bytes,
+                                                 std::memory_order_relaxed);
+    }
+    size_t Used(Share share) const {
+      return used[static_cast<size_t>(share)].load(std::memory_order_relaxed);
+    }
+    bool HasRoom(Share share, size_t bytes) const {
+      if (share == Share::kDownloads) return Used(share) + bytes <= limit / 2;
+      // Downloads, if there are any, take half of each of the other shares.
+      const size_t rest = ahead() / (Used(Share::kDownloads) > 0 ? 2 : 1);
+      // The parts leave most of the results' share to the stages after a mix.
+      const bool half = share == Share::kResults && !whole;
+      return Used(share) + bytes <= rest / (half ? 2 : 4);
+    }
+    // For read-ahead. A part must also hold the blocks that are in use, and a
+    // small one holds only those: in a wide mix, other inputs fill the wait.
+    size_t ahead() const {
+      constexpr size_t kMinForAhead = size_t{512} << 10;
+      return !whole ? limit : limit < kMinForAhead ? 0 : limit / 2;
+    }
+
+    size_t limit = 0;
+    std::array<std::atomic<size_t>, 4> used{};
+    std::shared_ptr<Account> whole;  // Null unless it is a part.
+  };
+
+  std::optional<size_t> explicit_limit_;
+  std::shared_ptr<Account> account_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_ENGINE_BUDGET_H_

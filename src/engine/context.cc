@@ -1,0 +1,181 @@
+#include "src/engine/context.h"
+
+#include <new>
+#include <utility>
+
+#include "src/engine/executor.h"
+
+namespace pipeline::internal {
+
+Context::~Context() {
+  Stop();
+  Drain();
+  ledger_.PutBackAll();
+}
+
+std::shared_ptr<Executor> Context::BlockingThreads(int count) {
+  constexpr size_t kMaxExecutors = 32;
+  std::deque<std::weak_ptr<Executor>>& made = blocking_threads_[count];
+  std::erase_if(made, [](const auto& executor) { return executor.expired(); });
+  std::shared_ptr<Executor> executor;
+  if (made.size() == kMaxExecutors) {
+    executor = made.front().lock();
+    made.pop_front();
+  }
+  if (!executor) executor = ThreadExecutor(count + 1);
+  made.push_back(executor);
+  return executor;
+}
+
+void Context::Launch(std::function<void()> task, Executor* executor,
+                     bool first) {
+  uint64_t ticket = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    ticket = *unfinished_.insert(unfinished_.end(), launched_++);
+  }
+  const Timesheet* driver = Timesheet::Current();
+  OpMeter* meter = driver != nullptr ? &driver->meter() : &profile().overhead();
+  const Timesheet::Work work = executor != nullptr
+                                   ? Timesheet::Work::kOwnThreadTask
+                                   : Timesheet::Work::kTask;
+  const bool pooled = executor == nullptr;
+  auto run = [this, ticket, meter, work, pooled, first,
+              task = std::move(task)]() mutable {
+    if (pooled) --waiting_;
+    if (!stopped()) {
+      const Timesheet sheet(profile(), *meter, work);
+      std::exchange(task, nullptr)();
+      meter->tasks.Add(1);
+    }
+    task = nullptr;  // What it holds may refer to the Loader.
+    Finish(ticket, pooled && (first || waiting_ < threads()));
+  };
+  if (pooled) {
+    executor = facilities_->executor.get();
+    ++waiting_;
+  }
+  try {
+    if (first && pooled) return SubmitFirst(*executor, std::move(run));
+    executor->Submit(std::move(run));
+  } catch (...) {
+    if (pooled) --waiting_;
+    Finish(ticket, false);
+    throw;
+  }
+}
+
+// This context can go as soon as the lock and the seat are both free.
+void Context::Finish(uint64_t ticket, bool urgent) {
+  std::unique_lock lock(mutex_);
+  unfinished_.erase(ticket);
+  ++events_;
+  Seat empty = Seat::kEmpty;
+  if (urgent && seat_ == empty && std::this_thread::get_id() != driver_ &&
+      seat_.compare_exchange_strong(empty, Seat::kStandIn)) {
+    lock.unlock();
+    {
+      const Timesheet sheet(profile(), profile().overhead(),
+                            Timesheet::Work::kStandIn);
+      poll_();
+    }
+    lock.lock();
+    seat_ = Seat::kEmpty;
+  }
+  woken_.notify_all();
+}
+
+void Context::AllowStandIns(std::function<void()> poll) {
+  poll_ = std::move(poll);
+  driver_ = std::this_thread::get_id();
+}
+
+bool Context::HelpAway() {
+  seat_ = Seat::kEmpty;
+  bool helped = facilities_->executor->RunOne();
+  const auto sit = [this] {
+    Seat empty = Seat::kEmpty;
+    return seat_.compare_exchange_strong(empty, Seat::kDriver);
+  };
+  for (; !sit(); helped = true) {
+    if (facilities_->executor->RunOne()) continue;
+    const SleepSpan asleep;
+    std::unique_lock lock(mutex_);
+    woken_.wait(lock, sit);
+    return true;
+  }
+  return helped;
+}
+
+void Context::Retire(std::shared_ptr<void> stage) noexcept {
+  try {
+    retired_.emplace_back(launched_, std::move(stage));
+  } catch (const std::bad_alloc&) {
+    Abort();
+    Drain();
+  }
+}
+
+void Context::Abort() noexcept {
+  if (!stopped()) aborted_by_ = std::current_exception();
+  Stop();
+}
+
+uint64_t Context::OldestUnfinished() {
+  const std::lock_guard lock(mutex_);
+  return unfinished_.empty() ? launched_ : *unfinished_.begin();
+}
+
+void Context::Reap() {
+  while (!retired_.empty() && retired_.front().first <= OldestUnfinished()) {
+    // Destroying it retires its inputs.
+    const std::shared_ptr<void> stage = std::move(retired_.front().second);
+    retired_.pop_front();
+  }
+}
+
+void Context::Wake() {
+  {
+    const std::lock_guard lock(mutex_);
+    ++events_;
+  }
+  woken_.notify_all();
+}
+
+void Context::HelpOrSleep(uint64_t seen) {
+  Reap();
+  if (poll_ && !stopped() ? HelpAway() : facilities_->executor->RunOne())
+    return;
+  if (events() != seen) return;
+  const SleepSpan asleep;
+  std::unique_lock lock(mutex_);
+  woken_.wait(lock, [&] { return events_ != seen; });
+}
+
+void Context::Stop() {
+  stopped_ = true;
+  stop_source_.request_stop();
+  Wake();
+}
+
+void Context::Drain() {
+  while (true) {
+    const uint64_t seen = events();
+    if (OldestUnfinished() == launched_) break;
+    HelpOrSleep(seen);
+  }
+  Reap();
+}
+
+size_t Context::NoteSkipped(Skipped skipped) {
+  const std::lock_guard lock(mutex_);
+  skipped_.push_back(std::move(skipped));
+  return skipped_.size();
+}
+
+std::vector<Skipped> Context::skipped(size_t most) {
+  const std::lock_guard lock(mutex_);
+  return {skipped_.data(), skipped_.data() + std::min(most, skipped_.size())};
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,172 @@
+// What a Loader lends to the stages of one pass.
+
+#ifndef PIPELINE_ENGINE_CONTEXT_H_
+#define PIPELINE_ENGINE_CONTEXT_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <stop_token>
+#include <thread>
+#include <typeindex>
+#include <vector>
+
+#include "pipeline/executor.h"
+#include "pipeline/loader.h"
+#include "src/data/buffer_pool.h"
+#include "src/engine/budget.h"
+#include "src/engine/undelivered_records.h"
+#include "src/engine/warnings.h"
+#include "src/metrics/cpu_time_tracker.h"
+
+namespace pipeline::internal {
+
+class Delivery;
+
+struct Counters {
+  std::atomic<int64_t> records_read = 0;
+  std::atomic<int64_t> records_dropped = 0;
+  std::atomic<int64_t> bytes_read = 0;
+  std::atomic<int64_t> files_completed = 0;
+};
+
+// These last from one pass to the next.
+struct Facilities {
+  Facilities(std::shared_ptr<Executor> tasks, std::optional<int64_t> memory,
+             std::shared_ptr<Profile> meters)
+      : executor(std::move(tasks)),
+        profile(std::move(meters)),
+        budget(memory),
+        pool(std::make_shared<BufferPool>(budget.limit())) {}
+
+  std::shared_ptr<Executor> executor;
+  HelpingExecutor helpers{*executor};
+  std::shared_ptr<Profile> profile;
+  Budget budget;
+  std::shared_ptr<BufferPool> pool;
+  Counters counters;
+  Warnings warnings;
+  std::shared_ptr<Delivery> delivery;  // To a GPU, or else null.
+  // Positive while reads have lately had to wait for a disk.
+  std::atomic<int> cold_reads = 0;
+};
+
+// Thread-safe.
+class Context {
+ public:
+  explicit Context(Facilities& facilities) : facilities_(&facilities) {}
+
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  size_t threads() const { return facilities_->executor->concurrency(); }
+  // All of it. A stage goes by OpenArgs::budget().
+  const Budget& budget() const { return facilities_->budget; }
+  BufferPool& pool() const { return *facilities_->pool; }
+  // For a task that shares out its work.
+  Executor& executor() const { return facilities_->helpers; }
+  Profile& profile() const { return *facilities_->profile; }
+  Delivery* delivery() const { return facilities_->delivery.get(); }
+  Counters& counters() const { return facilities_->counters; }
+  Warnings& warnings() const { return facilities_->warnings; }
+  Ledger& ledger() { return ledger_; }
+
+  std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
+
+  // For the driver: the pass's one T, which the first caller makes. It is how
+  // sources share threads and limits.
+  template <typename T>
+  std::shared_ptr<T> Shared() {
+    std::shared_ptr<void>& shared = shared_[typeid(T)];
+    if (!shared) shared = std::make_shared<T>();
+    return std::static_pointer_cast<T>(shared);
+  }
+  // For the driver: this many threads, for a stage whose tasks may block. Once
+  // many stages have asked for that number, later ones share their threads.
+  std::shared_ptr<Executor> BlockingThreads(int count);
+
+  // For the driver: has the task run, by `executor` or else the Loader's,
+  // unless the pass stops first. Its end wakes the driver. Its time goes to the
+  // op whose stage is being polled. If `first`, it may overtake others.
+  void Launch(std::function<void()> task, Executor* executor = nullptr,
+              bool first = false);
+  // For the driver: destroys a stage once the tasks launched so far have ended.
+  void Retire(std::shared_ptr<void> stage) noexcept;
+  // For the driver, in a handler: stops the pass, because of an exception that
+  // no block can carry.
+  void Abort() noexcept;
+  const std::exception_ptr& aborted_by() const { return aborted_by_; }
+
+  // For the driver, which notes events() before it looks for work.
+  uint64_t events() const { return events_.load(std::memory_order_acquire); }
+  void Wake();
+  // Runs a task, or else sleeps until events() is no longer `seen`.
+  void HelpOrSleep(uint64_t seen);
+  // For the driver. While HelpOrSleep() has it on a task, which may be long, a
+  // worker that is running out of tasks, or has ended one that was launched
+  // `first`, calls `poll` in its place. So "the driver" is whoever has its
+  // seat. `poll` does not throw.
+  void AllowStandIns(std::function<void()> poll);
+
+  // Whether the consumer is so slow that few tasks need be ahead of it.
+  bool relaxed() const { return relaxed_.load(std::memory_order_relaxed); }
+  void set_relaxed(bool relaxed) {
+    relaxed_.store(relaxed, std::memory_order_relaxed);
+  }
+
+  void Stop();
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  // For tasks that wait for storage.
+  std::stop_token stop_token() const { return stop_source_.get_token(); }
+  // After Stop(): returns when no task is left.
+  void Drain();
+
+  // Returns how many have been noted.
+  size_t NoteSkipped(Skipped skipped);
+  std::vector<Skipped> skipped(size_t most);
+
+ private:
+  enum class Seat : uint8_t { kDriver, kEmpty, kStandIn };
+
+  // If `urgent`, it stands in for a driver that is away.
+  void Finish(uint64_t ticket, bool urgent);
+  // Runs tasks until the seat can be had again. False if there was none.
+  bool HelpAway();
+  uint64_t OldestUnfinished();
+  void Reap();
+
+  Facilities* facilities_;
+  Ledger ledger_;
+  std::map<std::type_index, std::shared_ptr<void>> shared_;
+  // By their number of threads. Those that were handed out last are at the
+  // back.
+  std::map<int, std::deque<std::weak_ptr<Executor>>> blocking_threads_;
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  std::atomic<uint64_t> events_ = 0;
+  uint64_t launched_ = 0;
+  std::set<uint64_t> unfinished_;  // Numbered in the order of launching.
+  std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
+  std::vector<Skipped> skipped_;
+  std::exception_ptr aborted_by_;
+  std::atomic<bool> stopped_ = false;
+  std::stop_source stop_source_;
+  std::atomic<bool> relaxed_ = false;
+
+  std::function<void()> poll_;
+  std::thread::id driver_;
+  std::atomic<Seat> seat_ = Seat::kDriver;
+  std::atomic<size_t> waiting_ = 0;  // Tasks in the Loader's executor.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_ENGINE_CONTEXT_H_

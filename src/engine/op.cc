@@ -1,0 +1,257 @@
+#include "src/engine/op.h"
+
+#include <algorithm>
+#include <new>
+#include <set>
+
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/data/content_hash.h"
+#include "src/engine/resumed.h"
+
+namespace pipeline {
+
+const std::vector<Field>& Dataset::fields() const {
+  return *(op_->schema() ? op_->schema() : internal::NoFields());
+}
+
+std::map<std::string, FieldRole> Dataset::roles() const {
+  std::map<std::string, FieldRole> kinds;
+  for (const auto& [name, role] : op_->roles()) {
+    if (role.kind != FieldRole::kValues) kinds[name] = role.kind;
+  }
+  return kinds;
+}
+
+std::vector<GraphOpCreation> Dataset::Graph() const {
+  std::vector<GraphOpCreation> ops;
+  std::set<const internal::Op*> seen;
+  for (const internal::Op* op : op_->Lineage()) {
+    if (seen.insert(op).second) ops.push_back(op->info().Creation());
+  }
+  return ops;
+}
+
+namespace internal {
+
+Op::Op(OpInfo info, std::vector<OpPtr> inputs)
+    : info_(std::move(info)),
+      inputs_(std::move(inputs)),
+      schema_(inputs_.empty() ? nullptr : inputs_[0]->schema()),
+      roles_(inputs_.empty() ? std::make_shared<Roles>() : inputs_[0]->roles_) {
+  // Ops are opened and destroyed by recursion, and Python's json module cannot
+  // read a state that is nested much deeper.
+  constexpr int kLongestChain = 400;
+  for (const OpPtr& input : inputs_) {
+    info_.inputs.push_back(input->info().name);
+    // A Loader's own op has the name of the Dataset's last, and is no stage.
+    const bool is_stage = input->info().name != info_.name;
+    depth_ = std::max(depth_, input->depth_ + (is_stage ? 1 : 0));
+    const std::optional<Share> share = input->ShardedAs();
+    if (share && (!sharded_as_ || sharded_as_->world == 1)) sharded_as_ = share;
+    if (share && share->world > 1 && share != sharded_as_) {
+      FailArgument(
+          "One input's shard is rank {} of {}, but another's is rank {} of {}.",
+          share->rank, share->world, sharded_as_->rank, sharded_as_->world);
+    }
+    if (input != inputs_[0]) ChangeRoles().Unite(input->roles());
+  }
+  if (depth_ > kLongestChain) {
+    FailArgument(
+        "A Dataset can have at most {} stages in a row. To join many Datasets, "
+        "give them all to one concatenate or mix.",
+        kLongestChain);
+  }
+}
+
+std::vector<const Op*> Op::Lineage() const {
+  std::vector<const Op*> ops;
+  for (std::vector<const Op*> pending = {this}; !pending.empty();) {
+    ops.push_back(pending.back());
+    pending.pop_back();
+    for (const OpPtr& input : ops.back()->inputs())
+      pending.push_back(input.get());
+  }
+  std::reverse(ops.begin(), ops.end());
+  return ops;
+}
+
+const Op* Op::Find(bool (Op::*method)() const, bool value) const {
+  for (const Op* op : Lineage()) {
+    if ((op->*method)() == value) return op;
+  }
+  return nullptr;
+}
+
+Roles& Op::ChangeRoles() {
+  if (roles_.use_count() > 1) roles_ = std::make_shared<Roles>(*roles_);
+  return *roles_;
+}
+
+std::optional<int64_t> Op::EstimateLength() const {
+  if (const std::optional<int64_t> rows = Length()) return rows;
+  if (inputs_.empty()) return std::nullopt;
+  __int128_t total = 0;
+  for (const OpPtr& input : inputs_) {
+    const std::optional<int64_t> rows = input->EstimateLength();
+    if (!rows) return std::nullopt;
+    total += *rows;
+  }
+  return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+}
+
+// A sum, so that the order of the fields does not matter.
+uint64_t Op::HashContent(const Block& block, size_t row) const {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < block.columns.size(); ++i)
+    sum += HashValue((*block.schema)[i], block.columns[i], row);
+  return sum;
+}
+
+bool Op::IsInterruptedBy(const Fault& fault) const {
+  // The rows of a queue would be lost.
+  if (Find(&Op::IsRepeatable, false) != nullptr) return false;
+  try {
+    std::rethrow_exception(fault.error);
+  } catch (const Error& error) {
+    return error.code() != Code::kDataLoss &&
+           error.code() != Code::kInvalidArgument;
+  } catch (const std::bad_alloc&) {
+    return true;
+  } catch (...) {
+    return false;  // A callback's own.
+  }
+}
+
+bool Op::InputsKnown() const {
+  return std::all_of(inputs_.begin(), inputs_.end(), [](const OpPtr& input) {
+    return input->schema() != nullptr;
+  });
+}
+
+std::unique_ptr<Stage> Op::OpenInputAsOwn(const OpenArgs& args) const {
+  std::unique_ptr<Stage> stage = OpenStage(input(), args);
+  if (stage->maker_ == nullptr) stage->maker_ = &input();
+  return stage;
+}
+
+bool Op::InputsDivide() const {
+  return std::all_of(inputs_.begin(), inputs_.end(),
+                     [](const OpPtr& input) { return input->Divides(); });
+}
+
+std::optional<StageState> Op::MergeAlike(
+    const std::vector<StageState>& states) const {
+  std::vector<StageState> inner;
+  for (const StageState& state : states) {
+    if (state.empty() || state.values != states[0].values) return std::nullopt;
+    inner.push_back(state.Input());
+  }
+  std::optional<StageState> merged = input().Merge(inner);
+  if (!merged) return std::nullopt;
+  return StageState{states[0].values, {*std::move(merged)}};
+}
+
+uint64_t Op::RandomOrdinal() const {
+  uint64_t ordinal = 0;
+  for (const Op* op : Lineage()) ordinal += op != this ? op->RandomDraws() : 0;
+  return ordinal;
+}
+
+uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
+  return Hash({seed, RandomOrdinal(), static_cast<uint64_t>(args.epoch)}) ^
+         args.stream;
+}
+
+std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args) {
+  if (std::unique_ptr<Stage> stage = OpenResumed(op, args)) return stage;
+  if (args.hook != nullptr && op.IsSource()) return args.hook->Open(op, args);
+  return op.Open(args.PassingOn(args.state));
+}
+
+SchemaPtr MakeSchema(Schema schema) {
+  std::set<std::string_view> names;
+  for (const Field& field : schema) {
+    if (!names.insert(field.name).second) {
+      FailArgument("Two fields would be named {}.", Quote(field.name));
+    }
+  }
+  return std::make_shared<const Schema>(std::move(schema));
+}
+
+size_t FieldIndex(const Schema& schema, std::string_view name) {
+  for (size_t i = 0; i < schema.size(); ++i) {
+    if (schema[i].name == name) return i;
+  }
+  FailArgument("There is no field {}. The fields are {}.", Quote(name),
+               Join(schema, [](const Field& f) { return Quote(f.name); }));
+}
+
+size_t BytesFieldIndex(const Schema& schema, std::string_view name) {
+  const size_t index = FieldIndex(schema, name);
+  if (!IsScalarString(schema[index])) {
+    FailArgument(
+        "This needs one string of bytes per record, but the field is {}.{}",
+        FieldString(schema[index]),
+        IsString(schema[index].dtype) ? " Does it follow a batch?" : "");
+  }
+  return index;
+}
+
+std::string FieldString(const Field& field) {
+  return fmt::format("{}: {}{}", Quote(field.name), DTypeName(field.dtype),
+                     ShapeString(field.shape));
+}
+
+Input::Input(const Op& op, const OpenArgs& args)
+    : op_(&op),
+      context_(&args.context),
+      stage_(OpenStage(op, args)),
+      meter_(&context_->profile().Of(stage_->maker_ != nullptr ? *stage_->maker_
+                                                               : op)) {
+  meter_->has_stage = true;
+  for (const Op* each = &op;; each = &each->input()) {
+    OpMeter& meter = context_->profile().Of(*each);
+    if (!meter.fusable && !(args.wrapped && each == &op))
+      counted_.push_back(&meter);
+    if (stage_->maker_ == nullptr || each == stage_->maker_) break;
+  }
+}
+
+BlockPtr Input::Next() {
+  if (failed_) return nullptr;
+  const Timesheet* sheet = Timesheet::Current();
+  const uint64_t round = sheet != nullptr ? sheet->round() : 0;
+  // Whatever could change its answer brings another round.
+  if (in_vain_ && round > 0 && round == in_vain_->second) return nullptr;
+  const OpSpan span(meter_);
+  // If a round went by without a poll, nobody had room for the rows.
+  if (in_vain_ && round - in_vain_->second <= 1)
+    meter_->awaited.Add(context_->profile().idle().get() - in_vain_->first);
+  in_vain_.reset();
+  BlockPtr block = Poll();
+  if (block) {
+    for (OpMeter* meter : counted_) meter->Count(*block);
+  } else if (!done()) {
+    in_vain_.emplace(context_->profile().idle().get(), round);
+  }
+  return block;
+}
+
+BlockPtr Input::Poll() {
+  std::exception_ptr error;
+  try {
+    BlockPtr block = stage_->Next();
+    while (block && block->rows() == 0) {
+      block = context_->stopped() ? nullptr : stage_->Next();
+    }
+    return block;
+  } catch (...) {
+    failed_ = true;
+    error = op_->info().BlameCurrent();
+  }
+  return std::make_shared<const Block>(Tombstone(std::move(error)));
+}
+
+}  // namespace internal
+}  // namespace pipeline

@@ -1,0 +1,44 @@
+// How long the other ranks' passes are, worked out from this rank's ops.
+
+#ifndef PIPELINE_ENGINE_RANK_LENGTHS_H_
+#define PIPELINE_ENGINE_RANK_LENGTHS_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "src/engine/op.h"
+
+namespace pipeline::internal {
+
+// While this is set, a shard gives the Length() of that share, not of its own.
+inline std::optional<Share>& SupposedShare() {
+  thread_local std::optional<Share> share;
+  return share;
+}
+
+struct RankLengths {
+  int64_t least;
+  int64_t most;
+};
+
+// Nothing unless every rank's is known.
+inline std::optional<RankLengths> LengthsOfRanks(const Op& op) {
+  struct Forget {
+    ~Forget() { SupposedShare().reset(); }
+  } const forget;
+  const int64_t world = op.ShardedAs().value_or(Share()).world;
+  RankLengths lengths = {Op::kEndless, 0};
+  for (int64_t rank = 0; rank < world; ++rank) {
+    SupposedShare() = Share{rank, world};
+    const std::optional<int64_t> length = op.Length();
+    if (!length) return std::nullopt;
+    lengths = {std::min(lengths.least, *length),
+               std::max(lengths.most, *length)};
+  }
+  return lengths;
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_ENGINE_RANK_LENGTHS_H_

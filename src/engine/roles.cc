@@ -1,0 +1,83 @@
+#include "src/engine/roles.h"
+
+#include "src/base/fail.h"
+#include "src/data/tensors.h"
+
+namespace pipeline::internal {
+namespace {
+
+void CheckSameAudio(const std::string& name, const AudioRole& a,
+                    const AudioRole& b) {
+  const auto agree = [](std::optional<int64_t> x, std::optional<int64_t> y) {
+    return x == kAny || y == kAny || (x && x == y);
+  };
+  const bool rates = agree(a.rate, b.rate);
+  const bool channels = agree(a.channels, b.channels);
+  if (rates && channels) return;
+  FailArgument(
+      "The inputs' clips in {} may differ in their {}. Give every decode_audio "
+      "the same rate= and channels=, or decode after joining the inputs.",
+      Quote(name), rates ? "channels" : "sample rates");
+}
+
+}  // namespace
+
+const Role& Roles::Of(const std::string& name) const {
+  static const auto& none = *new Role;
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? none : found->second;
+}
+
+std::string Roles::NameOf(FieldRole kind) const {
+  for (const auto& [name, role] : by_name_) {
+    if (role.kind == kind) return name;
+  }
+  return "";
+}
+
+void Roles::Rename(const std::map<std::string, std::string>& names) {
+  std::map<std::string, Role> moved;
+  for (const auto& [from, to] : names) moved[to] = Of(from);
+  for (const auto& [from, to] : names) by_name_.erase(from);
+  moved.merge(by_name_);
+  by_name_ = std::move(moved);
+  for (auto& [name, role] : by_name_) {
+    std::set<std::string> followers;
+    for (const std::string& follower : role.image.followers) {
+      const auto renamed = names.find(follower);
+      followers.insert(renamed == names.end() ? follower : renamed->second);
+    }
+    role.image.followers = std::move(followers);
+  }
+}
+
+void Roles::ForgetValues() {
+  for (auto& [name, role] : by_name_) {
+    role.length_axis.reset();
+    role.image = ImageRole();
+    role.audio.reset();
+  }
+}
+
+void Roles::Unite(const Roles& other) {
+  for (auto& [name, role] : by_name_) {
+    const Role& theirs = other.Of(name);
+    if (role.audio && theirs.audio)
+      CheckSameAudio(name, *role.audio, *theirs.audio);
+    if (role.padding && theirs.padding && role.padding != theirs.padding) {
+      FailArgument("One input pads {} with {}, and another with {}.",
+                   Quote(name), ScalarString(*role.padding),
+                   ScalarString(*theirs.padding));
+    }
+    if (role.kind == FieldRole::kValues) role.kind = theirs.kind;
+    if (!role.padding) role.padding = theirs.padding;
+    if (role.length_axis != theirs.length_axis) role.length_axis.reset();
+    if (role.image.layout != theirs.image.layout) role.image.layout.reset();
+    role.image.levels = role.image.levels && theirs.image.levels;
+  }
+  for (const auto& [name, role] : other.by_name_) {
+    by_name_.try_emplace(name, Role{role.kind, role.padding});
+  }
+}
+
+}  // namespace pipeline::internal

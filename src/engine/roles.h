@@ -1,0 +1,71 @@
+// What fields mean, beyond their dtypes and shapes. Roles go by name, so they
+// are known even where a callback decides the fields, and they follow rename.
+
+#ifndef PIPELINE_ENGINE_ROLES_H_
+#define PIPELINE_ENGINE_ROLES_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "pipeline/dataset.h"
+
+namespace pipeline::internal {
+
+// What is known of an image. A callback may change any of it.
+struct ImageRole {
+  std::optional<ImageLayout> layout{};
+  bool levels = false;  // Floats that were cast from uint8, and so reach 255.
+  // Whether a stage has moved it, and the boxes and masks that moved with it.
+  bool moved = false;
+  std::set<std::string> followers{};
+};
+
+// As in DecodeAudioOptions.
+struct AudioRole {
+  std::optional<int64_t> rate{};
+  std::optional<int64_t> channels{};
+};
+
+struct Role {
+  FieldRole kind = FieldRole::kValues;
+  // What an earlier stage padded it with.
+  std::optional<Scalar> padding{};
+  // Along which its length is, if the shape does not tell.
+  std::optional<int64_t> length_axis{};
+  ImageRole image{};
+  std::optional<AudioRole> audio{};
+  // The type and seed of each stage that has moved it by chance.
+  std::set<std::pair<std::string, uint64_t>> draws{};
+};
+
+// A field that has been dropped keeps its entry.
+class Roles {
+ public:
+  const Role& Of(const std::string& name) const;
+  Role& operator[](const std::string& name) { return by_name_[name]; }
+  // The name of a field of that kind, or an empty one.
+  std::string NameOf(FieldRole kind) const;
+
+  auto begin() const { return by_name_.begin(); }
+  auto end() const { return by_name_.end(); }
+  auto begin() { return by_name_.begin(); }
+  auto end() { return by_name_.end(); }
+
+  void Rename(const std::map<std::string, std::string>& names);
+  // For what follows a callback, which may have changed the values.
+  void ForgetValues();
+  // For rows that may be either input's. Throws InvalidArgument if a field
+  // would mean two things.
+  void Unite(const Roles& other);
+
+ private:
+  std::map<std::string, Role> by_name_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_ENGINE_ROLES_H_

@@ -1,0 +1,57 @@
+// An input that a stage consumes a few rows at a time.
+
+#ifndef PIPELINE_ENGINE_ROW_FEED_H_
+#define PIPELINE_ENGINE_ROW_FEED_H_
+
+#include <cstddef>
+
+#include "src/engine/op.h"
+
+namespace pipeline::internal {
+
+class RowFeed {
+ public:
+  RowFeed(const Op& op, const OpenArgs& args)
+      : input_(op, args), position_(Position::Of(args.state)) {}
+
+  // Whether there is a row now. The next four need there to be.
+  bool Ready() {
+    while (!block_ || block_->rows() == 0) {
+      block_ = input_.Next();
+      if (!block_) return false;
+    }
+    return true;
+  }
+  const BlockPtr& block() const { return block_; }
+  size_t row() const { return row_; }
+  size_t left() const { return block_->rows() - row_; }
+  // How many rows are left before a tombstone.
+  size_t good() const {
+    const Fault* fault = block_->NextFault(row_);
+    return fault != nullptr ? fault->row - row_ : left();
+  }
+
+  // Passes over at most left() rows.
+  void Advance(size_t count) {
+    if (count == 0) return;
+    row_ += count;
+    position_ = block_->After(row_ - 1);
+    if (row_ < block_->rows()) return;
+    block_ = nullptr;
+    row_ = 0;
+  }
+
+  // After the last row passed over.
+  const Position& position() const { return position_; }
+  bool done() const { return !block_ && input_.done(); }
+
+ private:
+  Input input_;
+  BlockPtr block_;
+  size_t row_ = 0;
+  Position position_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_ENGINE_ROW_FEED_H_

@@ -1,0 +1,132 @@
+#include "src/engine/task_stage.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/data/compact.h"
+#include "src/engine/row_feed.h"
+#include "src/engine/transform.h"
+
+namespace pipeline::internal {
+namespace {
+
+class FusedStage : public TaskStage {
+ public:
+  FusedStage(const Op& last, const OpenArgs& args,
+             std::function<void(Block&)> finish)
+      : TaskStage(args),
+        chain_(last),
+        finish_(std::move(finish)),
+        input_(chain_.input(), args),
+        costly_(chain_.IsCostly()) {
+    if (costly_) ReserveRoom();
+  }
+
+ private:
+  std::function<Block()> PlanTask() override {
+    if (!input_.Ready()) return nullptr;
+    BlockPtr rows = input_.block();
+    const size_t begin = input_.row();
+    const size_t count =
+        std::min(input_.left(), costly_ ? RowsPerTask(*rows) : SIZE_MAX);
+    input_.Advance(count);
+    return [this, rows = std::move(rows), begin, count] {
+      Block block = Slice(*rows, begin, begin + count);
+      const size_t input_bytes = block.bytes();
+      chain_.Apply(block, context().pool(), epoch());
+      // A caption that is a view of its sample would pin the image too.
+      if (block.bytes() < input_bytes / 4) Compact(block, context().pool());
+      if (finish_) finish_(block);
+      return block;
+    };
+  }
+
+  bool exhausted() const override { return input_.done(); }
+
+  TransformChain chain_;
+  std::function<void(Block&)> finish_;
+  RowFeed input_;
+  bool costly_;
+};
+
+}  // namespace
+
+TaskStage::TaskStage(const OpenArgs& args, int threads)
+    : context_(&args.context),
+      epoch_(args.epoch),
+      depth_(2 * (threads > 0 ? threads : args.context.threads()) + 2),
+      lookahead_(
+          args.context, args.budget(), Budget::Share::kResults,
+          threads > 0 ? args.context.BlockingThreads(threads) : nullptr) {}
+
+BlockPtr TaskStage::Next() {
+  Refill(true);
+  BlockPtr block = lookahead_.Pop();
+  if (block) {
+    result_bytes_ = block->bytes();
+    result_rows_ = block->rows();
+    Refill(false);
+  }
+  return block;
+}
+
+void TaskStage::ReserveRoom() {
+  constexpr size_t kLargestTask = size_t{2} << 20;
+  reserved_bytes_ = budget().limit() / 8;
+  task_bytes_ = std::min(kLargestTask, reserved_bytes_ / 4);
+}
+
+size_t TaskStage::RowsPerTask(const Block& input) const {
+  constexpr size_t kMostRows = 64;
+  // The work grows with the input too, however small the result.
+  constexpr size_t kMostInput = size_t{256} << 10;
+  if (result_bytes_.value_or(0) == 0) return 1;
+  return std::clamp<size_t>(
+      task_bytes_ * result_rows_ / *result_bytes_, 1,
+      std::min(kMostRows, kMostInput * input.rows() / input.bytes() + 1));
+}
+
+bool TaskStage::HasRoom(size_t bytes) const {
+  // One task at a time until it is known how much memory a result takes.
+  if (!result_bytes_) return lookahead_.size() == 0;
+  constexpr size_t kRelaxedDepth = 2;
+  const size_t tasks = lookahead_.size();
+  if (context_->relaxed() && tasks >= kRelaxedDepth && reserved_bytes_ == 0)
+    return false;
+  // Enough to last while the driver itself fills a batch.
+  return lookahead_.HasRoom(depth_, bytes) ||
+         (tasks < 4 * depth_ && (tasks + 1) * bytes < reserved_bytes_);
+}
+
+void TaskStage::Refill(bool awaited) {
+  const size_t bytes = std::max(result_bytes_.value_or(0), task_bytes_);
+  // There is always room for one task, but a mix may have thousands of stages.
+  if (!awaited && budget().PartIsFull(Budget::Share::kResults, bytes)) return;
+  while (!failed_ && HasRoom(bytes)) {
+    std::function<Block()> task;
+    try {
+      task = PlanTask();
+    } catch (const std::exception&) {
+      // It must not overtake the tasks planned before.
+      task = [error = std::current_exception()]() -> Block {
+        std::rethrow_exception(error);
+      };
+      failed_ = true;
+    }
+    if (!task) break;
+    // A result that is needed now goes before what upstream is making for
+    // later.
+    using enum Lookahead::When;
+    const auto when = lookahead_.size() == 0 ? kFirst : kInTurn;
+    lookahead_.Launch(bytes, std::move(task),
+                      std::exchange(at_once_, false) ? kNow : when);
+  }
+  if (!failed_) Gather();
+}
+
+std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,
+                                 std::function<void(Block&)> finish) {
+  return std::make_unique<FusedStage>(last, args, std::move(finish));
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,73 @@
+// Stages whose blocks are made by tasks, which they plan in order.
+
+#ifndef PIPELINE_ENGINE_TASK_STAGE_H_
+#define PIPELINE_ENGINE_TASK_STAGE_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "src/engine/lookahead.h"
+#include "src/engine/op.h"
+
+namespace pipeline::internal {
+
+class TaskStage : public Stage {
+ public:
+  BlockPtr Next() final;
+  bool done() const final { return exhausted() && lookahead_.size() == 0; }
+
+ protected:
+  // With `threads`, the tasks may block, and run on that many of their own.
+  explicit TaskStage(const OpenArgs& args, int threads = 0);
+
+  // The next task, or an empty function if its input is not there.
+  virtual std::function<Block()> PlanTask() = 0;
+  // Called even when there is no room for a task: keeps the input at work.
+  virtual void Gather() {}
+  // Whether it will plan no more.
+  virtual bool exhausted() const = 0;
+
+  // From PlanTask(), for a task that is too small to be worth launching.
+  void RunAtOnce() { at_once_ = true; }
+
+  // For tasks whose rows are costly. They may then fill an eighth of the budget
+  // whatever else does, or a few large batches would leave all cores but one
+  // idle.
+  void ReserveRoom();
+  // For such a stage: how many of the block's rows should make a task.
+  size_t RowsPerTask(const Block& input) const;
+
+  Context& context() const { return *context_; }
+  const Budget& budget() const { return lookahead_.budget(); }
+  // The most tasks that it keeps ahead, unless it has reserved room.
+  size_t depth() const { return depth_; }
+  int64_t epoch() const { return epoch_; }
+  size_t tasks_ahead() const { return lookahead_.size(); }
+
+ private:
+  bool HasRoom(size_t bytes) const;
+  // `awaited` is whether downstream is waiting for a block.
+  void Refill(bool awaited);
+
+  Context* context_;
+  int64_t epoch_;
+  size_t depth_;
+  bool failed_ = false;
+  bool at_once_ = false;
+  Lookahead lookahead_;
+  std::optional<size_t> result_bytes_;  // The latest one's.
+  size_t result_rows_ = 0;
+  size_t reserved_bytes_ = 0;
+  size_t task_bytes_ = 0;  // What RowsPerTask() aims at.
+};
+
+// A task per block, which runs the transforms that end at `last`, and then
+// `finish` if that is not empty.
+std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,
+                                 std::function<void(Block&)> finish);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_ENGINE_TASK_STAGE_H_

@@ -1,0 +1,286 @@
+#include "src/formats/arrow/arrow_column.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "src/base/fail.h"
+#include "src/data/tensors.h"
+#include "src/formats/arrow/arrow_json.h"
+
+namespace pipeline::internal {
+namespace {
+
+Column MakeArrowJsonColumn(const Field& field, const ArrowRows& rows) {
+  const std::vector<size_t> route = RouteToField(rows.batch.type(), field);
+  const auto text = std::make_shared<std::string>();
+  Column column;
+  column.cells.reserve(rows.end - rows.begin);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const int64_t before = std::ssize(*text);
+    AppendArrowJson(rows.batch, row, route, *text);
+    column.cells.push_back({nullptr, std::ssize(*text) - before});
+  }
+  for (Cell& cell : column.cells) {
+    cell.data = text->data() + column.bytes;
+    column.bytes += cell.extent;
+  }
+  column.owner = text;
+  return column;
+}
+
+// However deep its lists are, a row's elements lie one after another.
+class ArrowTensorColumn {
+ public:
+  ArrowTensorColumn(const ArrowField& field, const ArrowRows& rows,
+                    BufferPool& pool)
+      : field_(&field.field),
+        default_(field.default_value ? &*field.default_value : nullptr),
+        filler_(field.nan ? &*field.nan : default_),
+        rows_(&rows),
+        pool_(&pool),
+        element_bytes_(DTypeSize(field_->dtype)),
+        leaf_(rows.batch),
+        first_(rows.begin),
+        last_(rows.end),
+        shape_(field_->shape) {
+    const std::vector<size_t> route = RouteToField(rows.batch.type(), *field_);
+    owners_.push_back(rows.owners[route[0]]);
+    for (const size_t child : route) {
+      levels_.push_back({leaf_, leaf_.MayHaveNulls()});
+      // An array with no items may have no offsets either.
+      const bool empty = first_ == last_;
+      first_ = empty ? 0 : leaf_.Begin(first_);
+      last_ = empty ? 0 : leaf_.Begin(last_);
+      leaf_ = leaf_.Child(child);
+    }
+    leaf_nulls_ = leaf_.MayHaveNulls();
+    if (default_ != nullptr) owners_.push_back(default_->owner());
+  }
+
+  Column Make(ArrowProblems& problems) {
+    FindElements();
+    const size_t count = rows_->end - rows_->begin;
+    if (IsStrided()) {
+      FillStrided(count);
+    } else {
+      column_.cells.reserve(count);
+      for (size_t row = 0; row < count; ++row) {
+        if (AppendRow(rows_->begin + static_cast<int64_t>(row))) continue;
+        problems.emplace(row, problem_);
+        column_.cells.emplace_back();
+        column_.more_extents.resize((row + 1) * Column::MorePerRow(*field_));
+      }
+    }
+    column_.owner = MergeOwners(std::move(owners_));
+    return std::move(column_);
+  }
+
+ private:
+  struct Level {
+    ArrowValues values;
+    bool nulls;
+  };
+
+  char* Allocate(int64_t elements) {
+    Buffer buffer =
+        pool_->Allocate(std::max<size_t>(elements * element_bytes_, 1));
+    owners_.push_back(std::move(buffer.owner));
+    return buffer.data;
+  }
+
+  // Numbers stay where they are, unless nulls among them must be replaced.
+  void FindElements() {
+    column_.bytes = (last_ - first_) * element_bytes_;
+    if (leaf_.type().kind == ArrowType::Kind::kNumber && first_ < last_ &&
+        (!leaf_nulls_ || filler_ == nullptr)) {
+      elements_ = leaf_.Address(first_);
+      return;
+    }
+    char* out = Allocate(last_ - first_);
+    elements_ = out;
+    const bool strings = IsString(field_->dtype);
+    const bool integers = field_->dtype == DType::kInt64;
+    for (int64_t i = first_; i < last_; ++i, out += element_bytes_) {
+      if (!leaf_nulls_ || !leaf_.IsNull(i)) {
+        leaf_.Load(i, out);
+        if (strings)
+          column_.bytes += reinterpret_cast<std::string_view*>(out)->size();
+        if (integers && leaf_.Overflows(i)) overflows_.push_back(i);
+      } else if (filler_ != nullptr) {
+        std::memcpy(out, filler_->data(), element_bytes_);
+      }
+    }
+  }
+
+  // Whether every row is valid, and has the same shape.
+  bool IsStrided() const {
+    return (!leaf_nulls_ || filler_ != nullptr) && overflows_.empty() &&
+           VariableAxes(*field_) == 0 &&
+           std::all_of(levels_.begin(), levels_.end(), [](const Level& level) {
+             return !level.nulls &&
+                    level.values.type().bounds == ArrowType::Bounds::kFixed;
+           });
+  }
+
+  void FillStrided(size_t count) {
+    const size_t stride = ElementCount(shape_) * element_bytes_;
+    column_.cells.resize(IsScalarString(*field_) ? count
+                                                 : std::min<size_t>(count, 2));
+    const char* data = elements_;
+    if (IsScalarString(*field_)) {
+      const auto* views = reinterpret_cast<const std::string_view*>(data);
+      std::transform(views, views + count, column_.cells.begin(),
+                     Cell::OfBytes);
+      return;
+    }
+    for (Cell& cell : column_.cells)
+      cell.data = std::exchange(data, data + stride);
+  }
+
+  // False if there is a problem.
+  bool AppendRow(int64_t row) {
+    int64_t begin = row;
+    int64_t end = row + 1;
+    size_t axis = 0;
+    for (const auto& [values, nulls] : levels_) {
+      const bool fixed = values.type().bounds == ArrowType::Bounds::kFixed;
+      if (nulls && HasNull(values, begin, end)) {
+        if (default_ != nullptr && axis == 0) return AppendBlank();
+        if (default_ == nullptr || fixed) return NoteNull();
+      }
+      if (values.type().kind == ArrowType::Kind::kList &&
+          !MeasureAxis(values, begin, end, axis++)) {
+        return false;
+      }
+      const bool empty = begin == end;
+      begin = empty ? first_ : values.Begin(begin);
+      end = empty ? first_ : values.Begin(end);
+    }
+    if (leaf_nulls_ && filler_ == nullptr && HasNull(leaf_, begin, end)) {
+      return NoteNull();
+    }
+    const auto overflow =
+        std::lower_bound(overflows_.begin(), overflows_.end(), begin);
+    if (overflow != overflows_.end() && *overflow < end) {
+      problem_ = fmt::format(
+          "The column {} has a decimal that int64 cannot hold. Leave it out of "
+          "`columns`, or store it as text or as floats.",
+          Quote(field_->name));
+      return false;
+    }
+    column_.Append(*field_, elements_ + (begin - first_) * element_bytes_,
+                   shape_);
+    return true;
+  }
+
+  static bool HasNull(const ArrowValues& values, int64_t begin, int64_t end) {
+    while (begin < end && !values.IsNull(begin)) ++begin;
+    return begin < end;
+  }
+
+  bool MeasureAxis(const ArrowValues& lists, int64_t begin, int64_t end,
+                   size_t axis) {
+    const int64_t wanted = field_->shape[axis];
+    shape_[axis] = std::max<int64_t>(wanted, 0);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t size = lists.Begin(i + 1) - lists.Begin(i);
+      if (i == begin && wanted < 0) shape_[axis] = size;
+      if (size == shape_[axis]) continue;
+      problem_ =
+          wanted < 0
+              ? fmt::format(
+                    "The column {} has lists of {} and of {} items side by "
+                    "side, and so is no tensor.",
+                    Quote(field_->name), shape_[axis], size)
+              : fmt::format(
+                    "The column {} has a list of {} items, where its shape "
+                    "{} needs {}.",
+                    Quote(field_->name), size, ShapeString(field_->shape),
+                    wanted);
+      return false;
+    }
+    return true;
+  }
+
+  // For a row that is null as a whole: empty, or else full of the default.
+  bool AppendBlank() {
+    for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      shape_[axis] = std::max<int64_t>(field_->shape[axis], 0);
+    }
+    if (blank_ == nullptr) {
+      const int64_t count = ElementCount(shape_);
+      blank_ = Allocate(count);
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(blank_ + i * element_bytes_, default_->data(),
+                    element_bytes_);
+      }
+    }
+    column_.Append(*field_, blank_, shape_);
+    return true;
+  }
+
+  bool NoteNull() {
+    problem_ = fmt::format(
+        "The column {} has a null{}, or drop such rows with skip_errors.",
+        Quote(field_->name),
+        default_ == nullptr
+            ? ". Give a value to stand in for it in `defaults`"
+            : " in a list, where a struct or a list of fixed size belongs. "
+              "Read the column as json");
+    return false;
+  }
+
+  const Field* field_;
+  const Tensor* default_;
+  const Tensor* filler_;  // For a null element.
+  const ArrowRows* rows_;
+  BufferPool* pool_;
+  size_t element_bytes_;
+
+  std::vector<Level> levels_;  // From the batch down, without the leaf.
+  ArrowValues leaf_;
+  bool leaf_nulls_ = false;
+  int64_t first_;  // The part of the leaf that the rows use.
+  int64_t last_;
+  const char* elements_ = nullptr;  // From `first_` on, as a tensor has them.
+  std::vector<int64_t> overflows_;  // In the leaf, in order.
+  char* blank_ = nullptr;
+
+  Column column_;
+  std::vector<Owner> owners_;
+  Shape shape_;  // Of the row in hand.
+  std::string problem_;
+};
+
+}  // namespace
+
+Column MakeArrowColumn(const ArrowField& field, const ArrowRows& rows,
+                       BufferPool& pool, ArrowProblems& problems) {
+  if (field.field.dtype == DType::kJson)
+    return MakeArrowJsonColumn(field.field, rows);
+  return ArrowTensorColumn(field, rows, pool).Make(problems);
+}
+
+Column SliceArrowColumn(const Field& field, const Column& column, size_t rows,
+                        size_t begin, size_t end) {
+  Column slice;
+  slice.owner = column.owner;
+  slice.bytes = column.bytes * (end - begin) / rows;
+  const Cell* cells = column.cells.data();
+  if (column.cells.size() == rows) {
+    const size_t more = Column::MorePerRow(field);
+    slice.cells.assign(cells + begin, cells + end);
+    slice.more_extents.assign(column.more_extents.data() + begin * more,
+                              column.more_extents.data() + end * more);
+    return slice;
+  }
+  const size_t stride = cells[1].data - cells[0].data;
+  slice.cells.resize(end - begin);
+  const char* data = cells[0].data + begin * stride;
+  for (Cell& cell : slice.cells) cell.data = std::exchange(data, data + stride);
+  return slice;
+}
+
+}  // namespace pipeline::internal

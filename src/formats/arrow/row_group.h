@@ -1,0 +1,135 @@
+// The op behind ReadArrow(), and the reading of one of its row groups.
+
+#ifndef PIPELINE_FORMATS_ARROW_ROW_GROUP_H_
+#define PIPELINE_FORMATS_ARROW_ROW_GROUP_H_
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/arrow.h"
+#include "src/engine/op.h"
+#include "src/formats/arrow/arrow_fields.h"
+
+namespace pipeline::internal {
+
+// Some rows of one row group. All three places count rows of the file.
+struct RowSpan {
+  int32_t file = 0;
+  int64_t group = 0;
+  int64_t group_begin = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+  // They are given from this many rows in, and those before them last.
+  int64_t entry = 0;
+
+  int64_t rows() const { return end - begin; }
+};
+
+inline int64_t RowsOfSpans(const std::vector<RowSpan>& spans) {
+  int64_t rows = 0;
+  for (const RowSpan& span : spans) rows += span.rows();
+  return rows;
+}
+
+class ArrowOp : public Op, public Origin {
+ public:
+  ArrowOp(OpInfo info, std::vector<ArrowFile> files, const ArrowSchema& schema,
+          OpenRowGroup open, const ReadArrowOptions& options);
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override;
+  std::vector<int64_t> ContentSample() const override { return sample_; }
+  Upgrade SinceVersion1() const override;
+  std::optional<int64_t> Length() const override { return rows_; }
+  bool Divides() const override { return true; }
+  std::optional<int64_t> LengthOf(Share share) const override;
+  std::string DataName() const override;
+  RecordPlace PlaceOf(const Address& address) const override;
+
+  std::string WhyNoContent() const override {
+    return "the columns that are read of a table may change";
+  }
+
+  // Each whole, in the order of the files.
+  std::vector<RowSpan> Groups() const;
+  // Of a row group once it is decoded, for each of its rows. At least 1.
+  int64_t RowBytes(const RowSpan& span) const;
+
+  const ArrowFile& file(int32_t index) const { return files_[index]; }
+  int64_t RowsIn(int32_t file) const { return file_rows_[file]; }
+  const std::vector<ArrowField>& fields() const { return fields_; }
+  const OpenRowGroup& open() const { return open_; }
+
+ private:
+  std::vector<ArrowFile> files_;
+  std::vector<int64_t> sample_;
+  std::vector<int64_t> file_rows_;
+  int64_t rows_ = 0;
+  std::vector<ArrowField> fields_;
+  bool has_new_fields_ = false;
+  OpenRowGroup open_;
+};
+
+// `total` * `part` / `parts`, which cannot overflow.
+inline int64_t FractionOf(int64_t total, int64_t part, int64_t parts) {
+  return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
+}
+
+// The next few rows from `begin` on, but at most `most`, of a block whose
+// columns may be abridged. Their views are made only now, so that they are in
+// the cache when used.
+Block Unabridge(const Block& block, size_t begin, size_t most);
+
+// One decoding of a row group, from its start. After a failure it gives each
+// row as a tombstone. Its calls may block, and must not overlap.
+class RowGroupReader {
+ public:
+  RowGroupReader(const ArrowOp& op, const RowSpan& group, Context& context,
+                 uint32_t copy)
+      : op_(&op),
+        context_(&context),
+        copy_(copy),
+        group_(group),
+        decoded_(group.group_begin) {}
+
+  // At least one row from `begin` on, which is not before the last call's rows,
+  // and none from `end` on. They have no cursor, and are taken through
+  // Unabridge().
+  Block Read(int64_t begin, int64_t end);
+  // Whether the last call's rows were all of those in their buffers.
+  bool read_whole_batch() const { return whole_batch_; }
+  // Frees the decoder.
+  void Close();
+
+ private:
+  struct Batch;
+
+  void NextBatch();
+  Block Decode(int64_t begin, int64_t end);
+  Block Tombstones(int64_t begin, int64_t end) const;
+  Address AddressOf(int64_t row) const {
+    return {.origin = op_,
+            .file = group_.file,
+            .copy = copy_,
+            .record = row,
+            .offset = row};
+  }
+
+  const ArrowOp* op_;
+  Context* context_;
+  uint32_t copy_;
+  RowSpan group_;
+  int64_t decoded_;  // Where the next batch begins.
+  ArrowBatches batches_;
+  std::shared_ptr<const Batch> batch_;  // The latest, while it has more rows.
+  bool whole_batch_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_FORMATS_ARROW_ROW_GROUP_H_

@@ -1,0 +1,311 @@
+#include "src/formats/arrow/row_group_cache.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/collate/block_writer.h"
+#include "src/engine/lookahead.h"
+#include "src/io/io_threads.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr size_t kRowGroupBlockBytes = size_t{1} << 20;
+
+std::shared_ptr<Executor> KeptThreads(std::weak_ptr<Executor>& known,
+                                      size_t count) {
+  std::shared_ptr<Executor> threads = known.lock();
+  // An executor counts the thread that calls it as one of its own.
+  if (!threads) known = threads = ThreadExecutor(static_cast<int>(count) + 1);
+  return threads;
+}
+
+// A few rows may well be far larger than the mean.
+double WeightOfSample(int64_t rows) {
+  constexpr double kRowsToJudgeBy = 64;
+  return std::min(static_cast<double>(rows) / kRowsToJudgeBy, 1.0);
+}
+
+// Decodes one span as its rows are taken, and so keeps the decoder open.
+class StreamedRowGroup : public RowGroupCache {
+ public:
+  StreamedRowGroup(const RowGroupSizes& sizes, const RowSpan& span,
+                   Context& context, const Budget& budget, uint32_t copy)
+      : sizes_(sizes),
+        context_(&context),
+        unread_(span),
+        reader_(sizes.op(), span, context, copy),
+        span_(span),
+        lookahead_(context, budget, Budget::Share::kReads,
+                   RowGroupDecoders::Threads(context)) {}
+
+  std::shared_ptr<Block> Take(int64_t row, int64_t most) override {
+    if (!block_) block_ = lookahead_.Pop();
+    if (!block_) {
+      awaited_ = true;
+      return nullptr;
+    }
+    const int64_t first = block_->addresses[0].offset;
+    if (row == first) {
+      block_bytes_ = block_->bytes();
+      if (!expansion_) {
+        expansion_ = sizes_.ExpansionOf(span_, *block_) *
+                     WeightOfSample(std::ssize(block_->addresses));
+      }
+    }
+    auto rows = std::make_shared<Block>(Unabridge(*block_, row - first, most));
+    if (row - first + rows->rows() == block_->rows()) block_ = nullptr;
+    return rows;
+  }
+
+  void ReadAhead(size_t depth) override {
+    if (lookahead_.busy() || unread_.rows() == 0 ||
+        !lookahead_.HasRoom(depth, block_bytes_) ||
+        !(awaited_ ||
+          lookahead_.budget().HasRoom(Budget::Share::kReads, block_bytes_))) {
+      return;
+    }
+    awaited_ = false;
+    lookahead_.Launch(block_bytes_, [this, stop = context_->stop_token()] {
+      const StopScope scope(stop);
+      Block block = reader_.Read(unread_.begin, unread_.end);
+      unread_.begin += std::ssize(block.addresses);
+      if (unread_.rows() == 0) reader_.Close();
+      return block;
+    });
+  }
+
+  int64_t BytesBy(const RowGroupSizes& sizes) const override {
+    const bool closed = !lookahead_.busy() && unread_.rows() == 0;
+    return closed ? 0 : sizes.DecoderBytes(span_);
+  }
+  std::optional<double> expansion() const override { return expansion_; }
+
+ private:
+  RowGroupSizes sizes_;
+  Context* context_;
+  // These two belong to the running task, if there is one.
+  RowSpan unread_;
+  RowGroupReader reader_;
+
+  RowSpan span_;
+  Lookahead lookahead_;
+  BlockPtr block_;  // Abridged. Its rows are being taken.
+  bool awaited_ = false;
+  size_t block_bytes_ = kRowGroupBlockBytes;  // The latest one's.
+  std::optional<double> expansion_;
+};
+
+// Decodes all that is wanted in one task, and keeps the rows but no decoder.
+class HeldRowGroup : public RowGroupCache {
+ public:
+  HeldRowGroup(const RowGroupSizes& sizes, std::vector<RowSpan> wanted,
+               Context& context, const Budget& budget, uint32_t copy)
+      : sizes_(sizes),
+        context_(&context),
+        decoders_(context.Shared<RowGroupDecoders>()),
+        wanted_(Merged(std::move(wanted))),
+        rows_held_(RowsOfSpans(wanted_)),
+        reader_(sizes.op(), wanted_[0], context, copy),
+        task_(context, budget, Budget::Share::kReads,
+              2 * sizes.DecoderBytes(wanted_[0]) > decoder_limit()
+                  ? RowGroupDecoders::ThreadForLarge(context)
+                  : RowGroupDecoders::Threads(context)) {}
+
+  std::shared_ptr<Block> Take(int64_t row, int64_t most) override {
+    decoded_ = decoded_ || task_.Pop();
+    if (!decoded_) return nullptr;
+    const auto found = std::prev(runs_.upper_bound(row));
+    Run& run = found->second;
+    const int64_t skipped = row - found->first;
+    auto rows = std::make_shared<Block>(Unabridge(
+        *run.block, run.begin + skipped, std::min(most, run.rows - skipped)));
+    run.taken += std::ssize(rows->addresses);
+    if (run.taken == run.rows) {
+      rows_held_ -= run.rows;
+      runs_.erase(found);
+    }
+    return rows;
+  }
+
+  void ReadAhead(size_t /*depth*/) override {
+    if (std::exchange(started_, true)) return;
+    task_.Launch(0, [this, stop = context_->stop_token()] {
+      const StopScope scope(stop);
+      Decode();
+      return Block(NoFields());
+    });
+  }
+
+  int64_t BytesBy(const RowGroupSizes& sizes) const override {
+    return sizes.BytesOfRows(wanted_[0], rows_held_);
+  }
+  std::optional<double> expansion() const override {
+    return decoded_ ? std::optional(expansion_) : std::nullopt;
+  }
+
+ private:
+  // Rows that follow one another, both in the file and in a block.
+  struct Run {
+    BlockPtr block;  // Abridged.
+    int64_t begin = 0;
+    int64_t rows = 0;
+    int64_t taken = 0;
+  };
+
+  // In order, and with those that touch as one.
+  static std::vector<RowSpan> Merged(std::vector<RowSpan> spans) {
+    std::sort(
+        spans.begin(), spans.end(),
+        [](const RowSpan& a, const RowSpan& b) { return a.begin < b.begin; });
+    std::vector<RowSpan> merged;
+    for (const RowSpan& span : spans) {
+      if (!merged.empty() && merged.back().end == span.begin) {
+        merged.back().end = span.end;
+      } else {
+        merged.push_back(span);
+      }
+    }
+    return merged;
+  }
+
+  int64_t decoder_limit() const {
+    return static_cast<int64_t>(context_->budget().limit() / 2);
+  }
+
+  void Decode() {
+    const RowGroupDecoders::Reservation reservation(
+        *decoders_, sizes_.DecoderBytes(wanted_[0]), decoder_limit());
+    double expanded_rows = 0;
+    for (const RowSpan& span : wanted_) {
+      for (int64_t row = span.begin; row < span.end;) {
+        if (context_->stopped())
+          Fail(Code::kCancelled, "The pass has stopped.");
+        Block block = reader_.Read(row, span.end);
+        const int64_t rows = std::ssize(block.addresses);
+        expanded_rows +=
+            sizes_.ExpansionOf(span, block) * static_cast<double>(rows);
+        if (reader_.read_whole_batch() && !IsOversized(block)) {
+          runs_[row] = {std::make_shared<Block>(std::move(block)), 0, rows};
+        } else {
+          Copy(block);
+        }
+        row += rows;
+      }
+    }
+    reader_.Close();
+    FinishCopies();
+    const int64_t rows = RowsOfSpans(wanted_);
+    expansion_ =
+        expanded_rows / static_cast<double>(rows) * WeightOfSample(rows);
+  }
+
+  // Whether one of its rows would keep too much else alive.
+  static bool IsOversized(const Block& block) {
+    return block.rows() > 1 &&
+           std::any_of(block.columns.begin(), block.columns.end(),
+                       [](const Column& column) {
+                         return column.bytes > 8 * kRowGroupBlockBytes;
+                       });
+  }
+
+  void Copy(const Block& abridged) {
+    Run* run = nullptr;
+    for (size_t done = 0; done < abridged.rows();) {
+      const Block block = Unabridge(abridged, done, abridged.rows());
+      for (size_t row = 0; row < block.rows(); ++row, ++done) {
+        if (!writer_) {
+          writer_.emplace(block.schema, false, context_->pool());
+          copies_ = std::make_shared<Block>(NoFields());
+          run = nullptr;
+        }
+        if (run == nullptr) {
+          run = &runs_[block.addresses[row].offset];
+          *run = {copies_, static_cast<int64_t>(writer_->rows())};
+        }
+        ++run->rows;
+        const Fault* fault = block.NextFault(row);
+        if (fault != nullptr && fault->row == row) {
+          writer_->AppendTombstone(block.addresses[row], *fault);
+        } else {
+          writer_->Append(block, row);
+        }
+        // The writer takes some room for each column, however few the rows.
+        if (writer_->bytes() >=
+            std::max(kRowGroupBlockBytes, block.columns.size() << 12))
+          FinishCopies();
+      }
+    }
+  }
+
+  void FinishCopies() {
+    if (writer_) *copies_ = writer_->Finish();
+    writer_.reset();
+    copies_ = nullptr;
+  }
+
+  RowGroupSizes sizes_;
+  Context* context_;
+  std::shared_ptr<RowGroupDecoders> decoders_;
+  std::vector<RowSpan> wanted_;
+  int64_t rows_held_;
+
+  // These belong to the task until it has ended.
+  RowGroupReader reader_;
+  double expansion_ = 0;
+  std::map<int64_t, Run> runs_;  // By first row.
+  std::optional<BlockWriter> writer_;
+  std::shared_ptr<Block> copies_;  // What `writer_` will make.
+
+  Lookahead task_;  // Its block is empty.
+  bool started_ = false;
+  bool decoded_ = false;
+};
+
+}  // namespace
+
+size_t RowGroupDecoders::ThreadCount(const Context& context) {
+  return std::min<size_t>(context.threads(), 16);
+}
+
+std::shared_ptr<Executor> RowGroupDecoders::Threads(Context& context) {
+  return KeptThreads(context.Shared<RowGroupDecoders>()->threads_,
+                     ThreadCount(context));
+}
+
+std::shared_ptr<Executor> RowGroupDecoders::ThreadForLarge(Context& context) {
+  return KeptThreads(context.Shared<RowGroupDecoders>()->thread_for_large_, 1);
+}
+
+RowGroupDecoders::Reservation::Reservation(RowGroupDecoders& decoders,
+                                           int64_t bytes, int64_t limit)
+    : decoders_(&decoders), bytes_(bytes) {
+  std::unique_lock lock(decoders.mutex_);
+  decoders.freed_.wait(lock, [&] {
+    return decoders.reserved_ == 0 || decoders.reserved_ + bytes <= limit;
+  });
+  decoders.reserved_ += bytes;
+}
+
+RowGroupDecoders::Reservation::~Reservation() {
+  const std::lock_guard lock(decoders_->mutex_);
+  decoders_->reserved_ -= bytes_;
+  decoders_->freed_.notify_all();
+}
+
+std::unique_ptr<RowGroupCache> MakeRowGroupCache(const RowGroupSizes& sizes,
+                                                 std::vector<RowSpan> wanted,
+                                                 Context& context,
+                                                 const Budget& budget,
+                                                 uint32_t copy) {
+  if (sizes.ShouldStream(wanted))
+    return std::make_unique<StreamedRowGroup>(sizes, wanted[0], context, budget,
+                                              copy);
+  return std::make_unique<HeldRowGroup>(sizes, std::move(wanted), context,
+                                        budget, copy);
+}
+
+}  // namespace pipeline::internal

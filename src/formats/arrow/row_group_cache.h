@@ -1,0 +1,76 @@
+// One decoding of a row group, for the spans of it that are wanted, and the
+// threads that all sources of a pass decode on.
+
+#ifndef PIPELINE_FORMATS_ARROW_ROW_GROUP_CACHE_H_
+#define PIPELINE_FORMATS_ARROW_ROW_GROUP_CACHE_H_
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "src/formats/arrow/row_group.h"
+#include "src/formats/arrow/row_group_sizes.h"
+
+namespace pipeline::internal {
+
+class RowGroupDecoders {
+ public:
+  // Counts a decoder's memory while it lives. It first waits until that fits
+  // within `limit` beside the others', or until there are none. Thread-safe.
+  class Reservation {
+   public:
+    Reservation(RowGroupDecoders& decoders, int64_t bytes, int64_t limit);
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation();
+
+   private:
+    RowGroupDecoders* decoders_;
+    int64_t bytes_;
+  };
+
+  static size_t ThreadCount(const Context& context);
+  // For the driver. The threads last while somebody holds them.
+  static std::shared_ptr<Executor> Threads(Context& context);
+  // Likewise, one thread for decoders so large that no two run at once. An
+  // allocator keeps what a thread frees for that thread.
+  static std::shared_ptr<Executor> ThreadForLarge(Context& context);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  int64_t reserved_ = 0;
+  std::weak_ptr<Executor> threads_;
+  std::weak_ptr<Executor> thread_for_large_;
+};
+
+// Only the driver calls it. It must outlive its tasks, which have ended once
+// every wanted row is taken.
+class RowGroupCache {
+ public:
+  virtual ~RowGroupCache() = default;
+
+  // From 1 to `most` rows, from `row` on, or null if that is not decoded yet.
+  virtual std::shared_ptr<Block> Take(int64_t row, int64_t most) = 0;
+  // Starts to decode, or goes on. It may get `depth` blocks ahead.
+  virtual void ReadAhead(size_t depth) = 0;
+  // The memory that it needs from now on.
+  virtual int64_t BytesBy(const RowGroupSizes& sizes) const = 0;
+  // As RowGroupSizes has it, for the rows that were decoded, once some are.
+  virtual std::optional<double> expansion() const = 0;
+};
+
+// Each of the `wanted` rows will be taken once. They are of one row group.
+std::unique_ptr<RowGroupCache> MakeRowGroupCache(const RowGroupSizes& sizes,
+                                                 std::vector<RowSpan> wanted,
+                                                 Context& context,
+                                                 const Budget& budget,
+                                                 uint32_t copy);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_FORMATS_ARROW_ROW_GROUP_CACHE_H_

@@ -1,0 +1,313 @@
+// Gives a table's rows. Every row group's size is known beforehand. So their
+// order is a function of the key alone, and a state is only how many have been
+// given.
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/formats/arrow/row_group.h"
+#include "src/formats/arrow/row_group_cache.h"
+#include "src/formats/arrow/row_group_plan.h"
+#include "src/formats/arrow/row_group_round.h"
+#include "src/formats/arrow/row_group_sizes.h"
+#include "src/readers/memory_source.h"
+
+namespace pipeline::internal {
+namespace {
+
+// A round is read in one leg if its row groups fit in memory. Otherwise each
+// leg holds the rows of some turns, and decodes their row groups again. Legs do
+// not show in the order.
+class ArrowStage : public Stage {
+ public:
+  ArrowStage(const ArrowOp& op, const OpenArgs& args)
+      : op_(&op),
+        context_(&args.context),
+        budget_(args.budget()),
+        copy_(static_cast<uint32_t>(args.stream)),
+        open_inputs_(args.open_inputs),
+        given_(MemorySource::RecordsGiven(args.state)),
+        rounds_(PlanRounds(op, args)) {
+    int64_t skip = given_;
+    for (; !done(); ++round_index_) {
+      const int64_t rows = RowsOfSpans(rounds_[round_index_]);
+      if (skip < rows) break;
+      skip -= rows;
+    }
+    if (!done()) {
+      round_.emplace(rounds_[round_index_], skip);
+    } else if (skip > 0) {
+      FailState("it is past the last row");
+    }
+    unplanned_ = {round_index_, skip};
+    Measure(1);
+  }
+
+  BlockPtr Next() override {
+    if (done()) return nullptr;
+    if (legs_.empty()) ReadAhead();
+    std::shared_ptr<Block> block = round_->lanes() == 1 ? PassOn() : Gather();
+    if (block) {
+      block->cursor = MemorySource::CursorAfter(given_);
+      given_ += std::ssize(block->addresses);
+      legs_.front().rows_left -= std::ssize(block->addresses);
+    }
+    const std::optional<double> expansion = LargestExpansion();
+    if (legs_.front().rows_left == 0) legs_.pop_front();
+    if (round_->done()) {
+      if (++round_index_ == rounds_.size()) return block;
+      round_.emplace(rounds_[round_index_], 0);
+    }
+    if (expansion) HeedDecodedSizes(*expansion);
+    ReadAhead();
+    return block;
+  }
+
+  bool done() const override { return round_index_ == rounds_.size(); }
+
+ private:
+  struct Lane {
+    std::vector<RowSpan> left;  // Not yet in `block`; the last comes first.
+    size_t group = 0;
+    std::shared_ptr<Block> block{};
+    size_t row = 0;
+  };
+  // The rows that a leg wants.
+  struct LegPlan {
+    std::vector<Lane> lanes;
+    std::vector<std::vector<RowSpan>> groups;
+  };
+  struct Leg {
+    int64_t rows_left = 0;
+    std::vector<Lane> lanes;
+    std::vector<std::unique_ptr<RowGroupCache>> groups{};
+  };
+  struct Place {
+    size_t round = 0;
+    int64_t rows = 0;  // Of that round, before the place.
+  };
+
+  // What a span gives between its `from`th and `to`th row, in reverse.
+  static std::vector<RowSpan> PartOf(const RowSpan& span, int64_t from,
+                                     int64_t to) {
+    const int64_t tail_rows = span.rows() - span.entry;
+    RowSpan head = span;
+    RowSpan tail = span;
+    head.begin = span.begin + std::max<int64_t>(from - tail_rows, 0);
+    head.end = span.begin + to - tail_rows;
+    tail.begin = span.begin + span.entry + from;
+    tail.end = span.begin + span.entry + std::min(to, tail_rows);
+    std::vector<RowSpan> parts = {head, tail};
+    std::erase_if(parts, [](const RowSpan& part) { return part.rows() <= 0; });
+    return parts;
+  }
+
+  void Measure(double expansion) {
+    sizes_.emplace(*op_, expansion);
+    allowance_ = sizes_->AllowanceOf(context_->budget().limit(), open_inputs_);
+  }
+
+  // For so many rows from `unplanned_` on.
+  LegPlan PlanLeg(int64_t rows) const {
+    const std::vector<RowSpan>& spans = rounds_[unplanned_.round];
+    const RowGroupRound from(spans, unplanned_.rows);
+    const RowGroupRound to(spans, unplanned_.rows + rows);
+    LegPlan plan;
+    std::map<std::pair<int32_t, int64_t>, size_t> numbers;
+    for (size_t i = 0; i < spans.size(); ++i) {
+      Lane& lane = plan.lanes.emplace_back(
+          Lane{PartOf(spans[i], from.given(i), to.given(i))});
+      if (lane.left.empty()) continue;
+      lane.group =
+          numbers.try_emplace({spans[i].file, spans[i].group}, numbers.size())
+              .first->second;
+      plan.groups.resize(numbers.size());
+      std::vector<RowSpan>& wanted = plan.groups[lane.group];
+      wanted.insert(wanted.end(), lane.left.begin(), lane.left.end());
+    }
+    return plan;
+  }
+
+  bool Fits(const LegPlan& plan) const {
+    int64_t bytes = 0;
+    for (const std::vector<RowSpan>& wanted : plan.groups)
+      bytes += sizes_->BytesToRead(wanted);
+    return bytes <= allowance_.most;
+  }
+
+  // The rest of its round, or as many rows as fit, and at least one.
+  void AddLeg() {
+    const int64_t rest =
+        RowsOfSpans(rounds_[unplanned_.round]) - unplanned_.rows;
+    int64_t rows = rest;
+    LegPlan plan = PlanLeg(rows);
+    if (!Fits(plan)) {
+      rows = 1;
+      for (int64_t too_many = rest; too_many - rows > 1;) {
+        const int64_t middle = std::midpoint(rows, too_many);
+        (Fits(PlanLeg(middle)) ? rows : too_many) = middle;
+      }
+      plan = PlanLeg(rows);
+      WarnOfDecodingAgain(rest / rows);
+    }
+    Leg& leg = legs_.emplace_back(Leg{rows, std::move(plan.lanes)});
+    for (std::vector<RowSpan>& wanted : plan.groups) {
+      leg.groups.push_back(MakeRowGroupCache(*sizes_, std::move(wanted),
+                                             *context_, budget_, copy_));
+    }
+    unplanned_.rows += rows;
+    if (rows == rest) unplanned_ = {unplanned_.round + 1, 0};
+  }
+
+  void WarnOfDecodingAgain(int64_t times) const {
+    constexpr int64_t kTolerableTimes = 16;
+    if (times <= kTolerableTimes) return;
+    context_->warnings().Add(
+        "row groups",
+        fmt::format("Row groups of {} are decoded about {} times each, since "
+                    "the source may hold only {} bytes of them. For speed, "
+                    "give the Loader more memory, or write smaller row groups.",
+                    op_->DataName(), times, allowance_.most));
+  }
+
+  std::optional<double> LargestExpansion() const {
+    std::optional<double> largest;
+    for (const auto& group : legs_.front().groups)
+      largest = std::max(largest, group->expansion());
+    return largest;
+  }
+
+  // A footer cannot tell what a column of repeated values takes once decoded.
+  // If that is far more than was thought, the legs are planned again.
+  void HeedDecodedSizes(double expansion) {
+    has_decoded_ = true;
+    if (expansion < 2 * sizes_->expansion()) return;
+    Measure(expansion);
+    const auto fits = [this](const Leg& leg) {
+      int64_t bytes = 0;
+      for (const auto& group : leg.groups) bytes += group->BytesBy(*sizes_);
+      return bytes <= allowance_.most;
+    };
+    if (std::all_of(legs_.begin(), legs_.end(), fits)) return;
+    context_->Retire(
+        std::make_shared<std::deque<Leg>>(std::exchange(legs_, {})));
+    unplanned_ = {round_index_,
+                  RowsOfSpans(rounds_[round_index_]) - round_->rows_left()};
+  }
+
+  // The leg's row groups and, as far as they fit, some for the other cores.
+  void ReadAhead() {
+    if (!threads_) threads_ = RowGroupDecoders::Threads(*context_);
+    const size_t cores = RowGroupDecoders::ThreadCount(*context_);
+    int64_t bytes = 0;
+    size_t ahead = 0;
+    for (size_t index = 0; ahead < cores; ++index) {
+      if (index == legs_.size()) {
+        if (unplanned_.round == rounds_.size()) return;
+        AddLeg();
+      }
+      Leg& leg = legs_[index];
+      // A row group decodes on one core. For others to help, they must get well
+      // into those that follow, unless many take turns.
+      const size_t depth = leg.groups.size() * open_inputs_ < 4 ? 64 : 1;
+      // One row group shows how large they are, before many are started.
+      if (!has_decoded_)
+        return leg.groups[leg.lanes[round_->lane()].group]->ReadAhead(depth);
+      for (const auto& group : leg.groups) {
+        bytes += group->BytesBy(*sizes_);
+        if (index > 0 && (bytes > allowance_.usual || ++ahead > cores)) return;
+        group->ReadAhead(depth);
+      }
+    }
+  }
+
+  std::shared_ptr<Block> Pop(Lane& lane) {
+    if (lane.left.empty()) return nullptr;
+    RowSpan& next = lane.left.back();
+    std::shared_ptr<Block> block =
+        legs_.front().groups[lane.group]->Take(next.begin, next.rows());
+    if (!block) return nullptr;
+    next.begin += std::ssize(block->addresses);
+    Counters& counters = context_->counters();
+    counters.records_read +=
+        std::ssize(block->addresses) - std::ssize(block->faults);
+    if (next.begin == op_->RowsIn(next.file)) ++counters.files_completed;
+    if (next.rows() == 0) lane.left.pop_back();
+    return block;
+  }
+
+  // When nothing takes turns.
+  std::shared_ptr<Block> PassOn() {
+    std::shared_ptr<Block> block = Pop(legs_.front().lanes[0]);
+    if (block) round_->Advance(std::ssize(block->addresses));
+    return block;
+  }
+
+  // Takes turns until a lane needs another block.
+  std::shared_ptr<Block> Gather() {
+    constexpr size_t kMostRows = 2048;
+    // A block costs something for each column, which many rows must share.
+    const size_t most_bytes =
+        std::max(size_t{512} << 10, op_->fields().size() << 10);
+    std::vector<Lane>& lanes = legs_.front().lanes;
+    std::vector<size_t> first_rows;
+    size_t most = kMostRows;
+    for (Lane& lane : lanes) {
+      if (!lane.block) lane.block = Pop(lane);
+      first_rows.push_back(lane.row);
+      if (!lane.block) continue;
+      most = std::min(
+          most, most_bytes * lane.block->rows() / lane.block->bytes() + 1);
+    }
+    if (!lanes[round_->lane()].block) return nullptr;
+    BlockBuilder builder(op_->schema(), most);
+    while (builder.rows() < most && !round_->done()) {
+      Lane& lane = lanes[round_->lane()];
+      if (!lane.block || lane.row == lane.block->rows()) break;
+      const size_t count =
+          std::min<size_t>(round_->due(), lane.block->rows() - lane.row);
+      builder.Append(*lane.block, lane.row, lane.row + count);
+      lane.row += count;
+      round_->Advance(static_cast<int64_t>(count));
+    }
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      Lane& lane = lanes[i];
+      if (!lane.block) continue;
+      builder.Keep(*lane.block, lane.row - first_rows[i]);
+      if (lane.row < lane.block->rows()) continue;
+      lane.block = nullptr;
+      lane.row = 0;
+    }
+    return std::make_shared<Block>(builder.Finish());
+  }
+
+  const ArrowOp* op_;
+  Context* context_;
+  Budget budget_;  // For blocks that are read ahead.
+  uint32_t copy_;
+  int64_t open_inputs_;
+  int64_t given_;
+  std::vector<std::vector<RowSpan>> rounds_;
+  size_t round_index_ = 0;
+  std::optional<RowGroupRound> round_;
+
+  std::optional<RowGroupSizes> sizes_;
+  RowGroupSizes::Allowance allowance_{};
+  bool has_decoded_ = false;
+  std::shared_ptr<Executor> threads_;  // Kept from one leg to the next.
+  std::deque<Leg> legs_;  // This one, and some that are read ahead.
+  Place unplanned_;       // After those.
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> ArrowOp::Open(const OpenArgs& args) const {
+  return std::make_unique<ArrowStage>(*this, args);
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,178 @@
+#include "src/formats/csv/csv_source.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/formats/csv/csv_quotes.h"
+#include "src/text/json_parser.h"
+
+namespace pipeline::internal {
+namespace {
+
+std::string HeadingList(const CsvLayout& layout) {
+  return Join(layout.columns, [](const CsvLayout::Heading& heading) {
+    return Quote(heading.name);
+  });
+}
+
+}  // namespace
+
+CsvSource::CsvSource(OpInfo info, const Files& files,
+                     const ReadCsvOptions& options)
+    : TextSource(std::move(info), files, std::make_shared<CsvFormat>(options),
+                 {options.compression, options.source}),
+      csv_(options),
+      wanted_(WantedNames(options.features, options.columns)),
+      names_(wanted_),
+      known_(this->files()->size()) {
+  CheckCsvOptions(options);
+  CheckJsonDepth(options.max_json_depth);
+  for (size_t file = 0; names_.empty() && file < known_.size(); ++file) {
+    const auto index = static_cast<int64_t>(file);
+    try {
+      for (const CsvLayout::Heading& heading : ReadLayout(index).columns) {
+        if (!heading.unused) names_.push_back(heading.name);
+      }
+    } catch (const Error& error) {
+      Fail(error.code(), "{}: {}", Quote(FileName(index)), error.message());
+    }
+  }
+  AddFeatureNames(options.features, names_);
+  features_ = FindFeatures(csv_.features, names_);
+  if (names_.empty()) {
+    FailArgument(
+        "There are no columns to infer fields from in {}. Give features.",
+        DataName());
+  }
+}
+
+CsvSource::~CsvSource() {
+  for (const auto& file : known_) delete file.load();
+}
+
+// Version 1 kept rows of bare separators by default. Its states stay good
+// unless the sample shows such a row, so only then does a state say that they
+// are skipped. An index, which goes by the format's settings, must always know.
+std::string CsvSource::Arguments() const {
+  constexpr std::string_view kSkipping = ", skip_empty_rows=true,";
+  std::string arguments = TextSource::Arguments();
+  const size_t at = arguments.find(kSkipping);
+  if (!csv_.skip_empty_rows && !sample_has_empty_row_ && at != kNotFound) {
+    arguments.replace(at, kSkipping.size(), ", skip_empty_rows=false,");
+  }
+  return arguments;
+}
+
+Upgrade CsvSource::SinceVersion1() const {
+  Upgrade upgrade = TextSource::SinceVersion1();
+  if (csv_.skip_empty_rows.value_or(sample_has_empty_row_)) {
+    upgrade.advice = "read_csv skip_empty_rows=False, if it did not have True";
+  }
+  // These settle what version 1 guessed. The next step has the fields' types.
+  if (csv_.header == true) upgrade.options.emplace_back("header");
+  if (csv_.missing) upgrade.options.emplace_back("missing");
+  if (csv_.thousands == ',') upgrade.options.emplace_back("thousands");
+  if (wanted_.empty() && !csv_.features.empty()) {
+    upgrade.options.insert(upgrade.options.end(), {"columns", "features"});
+  }
+  return upgrade;
+}
+
+CsvLayout CsvSource::ReadLayout(int64_t file) const {
+  // Fixed sizes, so that the layout does not depend on how reads fall.
+  size_t size = size_t{32} << 10;
+  const size_t most = options().source.max_line_bytes;
+  std::string head;
+  std::optional<CsvLayout> layout;
+  Scan(file, [&](std::string_view part) {
+    head += part;
+    for (; !layout && head.size() > size; size *= 4) {
+      layout = DetectLayout({.bytes = std::string_view{head}.substr(0, size),
+                             .final = size > most},
+                            csv_, wanted_);
+    }
+    return !layout;
+  });
+  if (!layout)
+    layout = DetectLayout({.bytes = head, .whole = true}, csv_, wanted_);
+  return std::move(layout).value();
+}
+
+void CsvSource::MatchColumns(File& file) const {
+  const CsvLayout& layout = file.format.layout();
+  if (layout.columns.empty()) return;
+  std::map<std::string_view, size_t> fields;
+  for (const std::string& name : names_) fields.emplace(name, fields.size());
+  std::vector<bool> found(names_.size());
+  for (const CsvLayout::Heading& heading : layout.columns) {
+    auto field = fields.find(heading.name);
+    if (field == fields.end() && heading.unnamed) field = fields.find("");
+    if (field != fields.end()) {
+      if (found[field->second]) {
+        FailArgument(
+            "Two columns are called {}. Give names for all columns, with "
+            "header=True.",
+            Quote(field->first));
+      }
+      found[field->second] = true;
+      file.field_of_column.push_back(field->second);
+    } else if (wanted_.empty() && !heading.unused) {
+      FailArgument(
+          "The column {} is not in the file that the fields were inferred "
+          "from. "
+          "Name the fields that you want in features or columns.",
+          Quote(heading.name));
+    } else {
+      file.field_of_column.push_back(wanted_.empty() ? kMustBeEmpty
+                                                     : kUnwanted);
+    }
+  }
+  const bool none = std::find(found.begin(), found.end(), true) == found.end();
+  for (size_t i = 0; i < names_.size(); ++i) {
+    if (found[i]) continue;
+    const Feature* feature = features_[i];
+    if (none || feature == nullptr || !feature->default_value) {
+      FailArgument(
+          "There is no column {}. The columns are {}. If those are not the "
+          "header's names, give separator, skip_lines or names.",
+          Quote(names_[i]), HeadingList(layout));
+    }
+    file.absent_fields.push_back(i);
+  }
+}
+
+const CsvSource::File& CsvSource::FileAt(int64_t file) const {
+  const File* known = known_[file].load();
+  if (known != nullptr) return *known;
+  // Tasks may not wait for each other, so two may both make it.
+  auto made =
+      std::make_unique<File>(csv_, ReadLayout(file), (*files())[file].size);
+  MatchColumns(*made);
+  return known_[file].compare_exchange_strong(known, made.get())
+             ? *made.release()
+             : *known;
+}
+
+bool CsvSource::IsMissing(std::string_view text, bool among_numbers) const {
+  if (text.empty()) return true;
+  if (csv_.missing) {
+    return std::find(csv_.missing->begin(), csv_.missing->end(), text) !=
+           csv_.missing->end();
+  }
+  return among_numbers && StandsForNoNumber(Trimmed(text));
+}
+
+std::optional<std::string> CsvSource::DoubtQuotes(const Address& address,
+                                                  std::string_view row) const {
+  const std::optional<DoubtfulQuote> quote =
+      FindDoubtfulQuote(row, FileAt(address.file).format.layout());
+  if (!quote) return std::nullopt;
+  return fmt::format(
+      "{}: {}", Place(address, row.substr(0, quote->position), quote->column),
+      quote->problem);
+}
+
+}  // namespace pipeline::internal

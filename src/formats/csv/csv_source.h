@@ -1,0 +1,73 @@
+// The rows of CSV files, each of which has its own dialect and order of
+// columns.
+
+#ifndef PIPELINE_FORMATS_CSV_CSV_SOURCE_H_
+#define PIPELINE_FORMATS_CSV_CSV_SOURCE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "pipeline/tables.h"
+#include "src/formats/csv/csv_format.h"
+#include "src/formats/lines/text_source.h"
+
+namespace pipeline::internal {
+
+class CsvSource : public TextSource {
+ public:
+  static constexpr size_t kUnwanted = SIZE_MAX;
+  static constexpr size_t kMustBeEmpty = SIZE_MAX - 1;
+
+  struct File {
+    File(const ReadCsvOptions& options, CsvLayout layout, int64_t size)
+        : format(options, std::move(layout), size) {}
+
+    CsvFormat format;
+    std::vector<size_t> field_of_column;  // Or one of the two above.
+    std::vector<size_t> absent_fields;    // They have defaults.
+  };
+
+  CsvSource(OpInfo info, const Files& files, const ReadCsvOptions& options);
+  ~CsvSource() override;
+
+  std::string Arguments() const override;
+  Upgrade SinceVersion1() const override;
+  const Format& FormatOf(int64_t file) const override {
+    return FileAt(file).format;
+  }
+  // Reads its head the first time. Throws InvalidArgument if it lacks a field.
+  const File& FileAt(int64_t file) const;
+
+  const ReadCsvOptions& csv() const { return csv_; }
+  // Of the fields.
+  const std::vector<std::string>& names() const { return names_; }
+
+  // The features, and types from the sample for the other names.
+  ColumnSpecs InferSpecs() const;
+  // Whether a cell stands for no value.
+  bool IsMissing(std::string_view text, bool among_numbers) const;
+  // What FindDoubtfulQuote() finds, with its place.
+  std::optional<std::string> DoubtQuotes(const Address& address,
+                                         std::string_view row) const;
+
+ private:
+  CsvLayout ReadLayout(int64_t file) const;
+  void MatchColumns(File& file) const;
+
+  ReadCsvOptions csv_;
+  std::vector<std::string> wanted_;  // By the options.
+  std::vector<std::string> names_;
+  std::vector<const Feature*> features_;  // Of those, or null.
+  mutable std::vector<std::atomic<const File*>> known_;
+  mutable std::atomic<bool> sample_has_empty_row_ = false;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_FORMATS_CSV_CSV_SOURCE_H_

@@ -1,0 +1,182 @@
+#include "src/formats/files/class_folders.h"
+
+#include <algorithm>
+#include <map>
+
+#include "pipeline/sniff.h"
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Spelt out, since "." and ".." are not the names of classes.
+std::filesystem::path FolderAbove(std::string_view name) {
+  return std::filesystem::absolute(RedactUrl(name))
+      .lexically_normal()
+      .parent_path();
+}
+
+bool IsSplitName(const std::filesystem::path& folder) {
+  const std::string name = Lowered(folder.string());
+  return name == "train" || name == "training" || name == "val" ||
+         name == "valid" || name == "validation" || name == "dev" ||
+         name == "test" || name == "testing";
+}
+
+std::string_view ContentsOf(std::string_view name) {
+  const FileKind kind = TypeOfName(name).kind;
+  if (kind == FileKind::kImage) return "images";
+  if (kind == FileKind::kAudio) return "audio";
+  if (kind == FileKind::kVideo) return "videos";
+  if (kind == FileKind::kArray) return "arrays";
+  const std::string extension = Extension(name);
+  for (const char* about : {"json", "xml", "csv", "md", "yaml", "yml"}) {
+    if (extension == about) return "structured text";
+  }
+  return "other files";
+}
+
+}  // namespace
+
+ClassFolders::ClassFolders(const Files& specs,
+                           const std::vector<FileInfo>& files) {
+  std::map<std::string_view, size_t> seen;
+  for (const FileInfo& file : files) {
+    const std::string_view name = file.name;
+    const auto [entry, is_new] =
+        seen.emplace(name.substr(0, name.rfind('/') + 1), folders_.size());
+    if (is_new) folders_.push_back({FolderAbove(name), file.name});
+    folders_[entry->second].contents.insert(ContentsOf(name));
+    of_file_.push_back(entry->second);
+  }
+  std::set<std::string_view> searches(specs.specs().begin(),
+                                      specs.specs().end());
+  for (const FileInfo& file : files) searches.erase(file.name);
+  for (const std::string_view spec : searches) {
+    const size_t wildcard = spec.find_first_of("*?[{");
+    roots_.insert(FolderAbove(std::string(spec.substr(0, wildcard)) +
+                              (wildcard == spec.npos ? "/*" : "*")));
+  }
+}
+
+std::vector<std::string> ClassFolders::Names() const {
+  std::map<std::filesystem::path, const Folder*> by_path;
+  std::set<std::string> names;
+  for (const Folder& folder : folders_) {
+    by_path.emplace(folder.path, &folder);
+    names.insert(folder.path.filename());
+  }
+  for (const Folder& folder : folders_) {
+    for (auto up = folder.path; up.has_relative_path();) {
+      up = up.parent_path();
+      const auto outer = by_path.find(up);
+      if (outer == by_path.end()) continue;
+      FailArgument(
+          "The class folder of {} lies inside that of {}. Leave out stray "
+          "files with a pattern such as 'train/*/*.jpg', or name the folders "
+          "that count in `classes`.",
+          Quote(folder.first_file), Quote(outer->second->first_file));
+    }
+  }
+  if (names.size() == 1 && by_path.size() > 1) {
+    FailArgument(
+        "Every file lies in a folder named {}, as {} does, so all would have "
+        "one label. Name the folders that count in `classes`.",
+        Quote(*names.begin()), Quote(folders_[0].first_file));
+  }
+  CheckSiblings();
+  CheckContents();
+  return {names.begin(), names.end()};
+}
+
+// train/cat/day1/a.jpg is laid out just as data/train/cat/a.jpg is.
+void ClassFolders::CheckSiblings() const {
+  const auto parent = [](const Folder& folder) {
+    return folder.path.parent_path();
+  };
+  const auto other =
+      std::find_if(folders_.begin(), folders_.end(), [&](const Folder& folder) {
+        return parent(folder) != parent(folders_[0]);
+      });
+  const auto was_named = [&](const Folder& folder) {
+    return (roots_.contains(parent(folder)) || roots_.contains(folder.path)) &&
+           !IsSplitName(folder.path.filename());
+  };
+  std::map<std::filesystem::path, std::set<std::string>> splits;
+  std::map<std::string, int> uses;
+  for (const Folder& folder : folders_) {
+    splits[parent(folder)].insert(folder.path.filename());
+    ++uses[folder.path.filename()];
+  }
+  // Unlike val/images, a split has some of the others' classes.
+  const auto is_split = [&](const auto& split) {
+    return IsSplitName(split.first.filename()) &&
+           std::any_of(split.second.begin(), split.second.end(),
+                       [&](const std::string& name) { return uses[name] > 1; });
+  };
+  if (other == folders_.end() ||
+      std::all_of(folders_.begin(), folders_.end(), was_named) ||
+      std::all_of(splits.begin(), splits.end(), is_split))
+    return;
+  FailArgument(
+      "The folders of {} and {} do not lie side by side, so the first one's "
+      "class may be {} or {}. Name the folders that count in `classes`, or "
+      "read one split at a time.",
+      Quote(folders_[0].first_file), Quote(other->first_file),
+      Quote(folders_[0].path.filename().string()),
+      Quote(parent(folders_[0]).filename().string()));
+}
+
+// A folder that is no class would take a number, and shift those after it.
+void ClassFolders::CheckContents() const {
+  std::map<std::string_view, size_t> folders_with;
+  for (const Folder& folder : folders_) {
+    for (const std::string_view contents : folder.contents)
+      ++folders_with[contents];
+  }
+  const std::string_view usual =
+      std::max_element(
+          folders_with.begin(), folders_with.end(),
+          [](const auto& a, const auto& b) { return a.second < b.second; })
+          ->first;
+  for (const Folder& folder : folders_) {
+    const std::string name = folder.path.filename();
+    const bool lacks = !folder.contents.contains(usual);
+    if (!lacks && (folders_.size() == 1 || !EqualsLowered(name, "annotations")))
+      continue;
+    FailArgument(
+        "The folder {}, where {} lies, does not look like a class{}. Leave it "
+        "out with a pattern such as 'train/*/*.jpg'. If it is one, name all "
+        "the classes in `classes`.",
+        Quote(name), Quote(folder.first_file),
+        lacks ? fmt::format(": others hold {}, and it has none", usual) : "");
+  }
+}
+
+std::vector<int64_t> ClassFolders::Labels(
+    const std::vector<std::string>& classes) const {
+  std::map<std::string, int64_t> numbers;
+  for (const std::string& name : classes) {
+    if (!numbers.emplace(name, std::ssize(numbers)).second) {
+      FailArgument("The class {} is given twice.", Quote(name));
+    }
+  }
+  std::vector<int64_t> of_folder;
+  for (const Folder& folder : folders_) {
+    auto up = folder.path;
+    for (; !numbers.contains(up.filename()); up = up.parent_path()) {
+      if (up.has_relative_path()) continue;
+      FailArgument("{} lies in the folder {}, which is not among `classes`.",
+                   Quote(folder.first_file),
+                   Quote(folder.path.filename().string()));
+    }
+    of_folder.push_back(numbers[up.filename()]);
+  }
+  std::vector<int64_t> labels;
+  labels.reserve(of_file_.size());
+  for (const size_t folder : of_file_) labels.push_back(of_folder[folder]);
+  return labels;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,79 @@
+// A record per file, and the number of the class folder that it lies in.
+
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/engine/transform.h"
+#include "src/formats/files/class_folders.h"
+#include "src/readers/formats.h"
+#include "src/readers/source.h"
+#include "src/sharding/filespec.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+class LabelStep : public Step {
+ public:
+  using Labels = std::shared_ptr<const std::vector<int64_t>>;  // By file.
+
+  static std::string Describe(const OpInfo& /*op*/, const std::string& field,
+                              const Labels& labels) {
+    uint64_t hash = 0;
+    for (const uint64_t label : *labels) hash = Hash({hash, label});
+    return fmt::format("{}, labels={:016x}", Quote(field), hash);
+  }
+
+  LabelStep(const OpInfo& op, Schema fields, const std::string& field,
+            Labels labels)
+      : Step(op), labels_(std::move(labels)) {
+    fields.push_back({field, DType::kInt64});
+    SetSchema(std::move(fields));
+  }
+
+  void Apply(Block& block, const StepContext& /*context*/) const override {
+    Column& column = block.columns.emplace_back();
+    column.owner = labels_;
+    column.cells.reserve(block.rows());
+    for (const Address& address : block.addresses) {
+      column.cells.push_back(
+          {reinterpret_cast<const char*>(&(*labels_)[address.file])});
+    }
+  }
+
+ private:
+  Labels labels_;
+};
+
+}  // namespace
+}  // namespace internal
+
+std::vector<std::string> FindClasses(const Files& files) {
+  return internal::ClassFolders(
+             files, internal::ExpandSpecs(files, SourceOptions{}.max_shards,
+                                          internal::Folders::kOpened))
+      .Names();
+}
+
+Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
+                  const Location& at) {
+  if (options.label.empty() && !options.classes.empty()) {
+    internal::FailArgument("`classes` needs `label`, the name of a field.");
+  }
+  Dataset whole = internal::MakeDataset<internal::SourceOp>(
+      "ReadFiles", at, files, internal::WholeFileFormat(options.source.sniff),
+      ReadOptions{options.compression, options.source});
+  if (options.label.empty()) return whole;
+  const auto& source =
+      static_cast<const internal::SourceOp&>(*internal::OpOf(whole));
+  const auto labels = source.info().Blaming([&] {
+    const internal::ClassFolders folders(files, *source.files());
+    return std::make_shared<const std::vector<int64_t>>(folders.Labels(
+        options.classes.empty() ? folders.Names() : options.classes));
+  });
+  return internal::MakeTransform<internal::LabelStep>(
+      "Label", at, internal::OpOf(whole), options.label, labels);
+}
+
+}  // namespace pipeline

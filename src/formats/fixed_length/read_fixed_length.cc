@@ -1,0 +1,94 @@
+// Records of one size. Any bytes can be those, so nothing fails by itself if a
+// file is compressed or has a header: its first bytes are looked at instead.
+
+#include <array>
+#include <atomic>
+#include <utility>
+#include <vector>
+
+#include "src/base/fail.h"
+#include "src/io/wrong_file.h"
+#include "src/readers/source.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+class FixedLengthSource : public SourceOp {
+ public:
+  FixedLengthSource(OpInfo info, const Files& files, const FixedLayout& layout,
+                    const ReadOptions& options)
+      : SourceOp(std::move(info), files, FixedLengthFormat(layout), options),
+        header_bytes_(layout.header_bytes),
+        checked_(this->files()->size()) {
+    if (has_urls()) return;  // The pass has their first bytes anyway.
+    try {
+      Check(0);
+    } catch (const Error& error) {
+      if (error.code() != Code::kInvalidArgument) return;  // Met in its turn.
+      FailArgument("{}: {}", Quote(RedactUrl(FileName(0))), error.message());
+    }
+  }
+
+  const Format& FormatOf(int64_t file) const override {
+    Check(file);
+    return format();
+  }
+
+ private:
+  void Check(int64_t file) const {
+    if (!options().source.sniff || checked_[file]) return;
+    const auto pool = std::make_shared<BufferPool>(0);
+    Stream stream(Info(file), options(), format(), {}, *pool, 2 * kHeadBytes);
+    const int64_t size = stream.remaining() ? stream.file_size() : -1;
+    std::array<char, 512> head{};
+    size_t count = 0;
+    try {
+      while (count < head.size() && !stream.ended())
+        count += stream.Read(std::span(head).subspan(count));
+    } catch (const Error& error) {
+      if (error.code() != Code::kDataLoss) throw;  // It is met in its turn.
+    }
+    Judge(SniffFile({head.data(), count}, size), FileName(file));
+    checked_[file] = true;
+  }
+
+  void Judge(const FileType& type, const std::string& name) const {
+    const bool is_packed = type.kind == FileKind::kCompressed;
+    // Text is fair game, as for a model of bytes.
+    if (type.kind == FileKind::kUnknown || type.kind >= FileKind::kWebPage ||
+        !(type.sure || (is_packed && IsNamedCompressed(name))))
+      return;
+    if (type.header_bytes > header_bytes_) {
+      FailArgument(
+          "The file is {}, whose first {} bytes are a header. Give "
+          "header_bytes={}, or sniff=False if they are data.",
+          type.title, type.header_bytes, type.header_bytes);
+    }
+    if (header_bytes_ > 0 && !is_packed && type.kind != FileKind::kPlaceholder)
+      return;
+    FailArgument("{} To read its bytes as they are, give sniff=False.",
+                 DescribeWrongFile(type, "bare records"));
+  }
+
+  int64_t header_bytes_;
+  mutable std::vector<std::atomic<bool>> checked_;  // By file.
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
+                        const ReadFixedLengthOptions& options,
+                        const Location& at) {
+  return internal::MakeDataset<internal::FixedLengthSource>(
+      "ReadFixedLength", at, files,
+      internal::FixedLayout{
+          .record_bytes = record_bytes,
+          .header_bytes = options.header_bytes,
+          .footer_bytes = options.footer_bytes,
+          .drop_remainder = options.remainder == Remainder::kDrop},
+      ReadOptions{options.compression, options.source});
+}
+
+}  // namespace pipeline

@@ -1,0 +1,1 @@
+units += {'formats_json': files('json_list.cc', 'read_jsonl.cc')}

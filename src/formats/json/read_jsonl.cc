@@ -1,0 +1,314 @@
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "pipeline/tables.h"
+#include "src/base/fail.h"
+#include "src/engine/transform.h"
+#include "src/formats/lines/text_source.h"
+#include "src/io/transcoder.h"
+#include "src/readers/formats.h"
+#include "src/text/json_parser.h"
+#include "src/text/number_text.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// Files that were joined end to end have marks in the middle.
+std::string_view WithoutByteOrderMark(std::string_view line) {
+  return line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size()
+                                                      : 0);
+}
+
+std::string PlaceInLine(const TextSource& source, const Address& address,
+                        std::string_view line, const TextFault& fault) {
+  const std::string_view before = line.substr(0, fault.position());
+  // An element of a list begins anywhere in its line, so no column is known.
+  if (source.format().Name() == "Json") {
+    return fmt::format("{}: {}", source.Place(address, before, 0),
+                       fault.what());
+  }
+  const auto letters = std::count_if(before.begin(), before.end(),
+                                     [](char c) { return (c & 0xc0) != 0x80; });
+  return fmt::format("{}: {}", source.Place(address, "", letters + 1),
+                     fault.what());
+}
+
+// What the sample has under one name.
+class JsonEvidence {
+ public:
+  void Add(std::string_view text) {
+    ++count_;
+    if (text[0] == '"') {
+      ++texts_;
+    } else if (text == "true" || text == "false") {
+      ++bools_;
+    } else if (text[0] == '[') {
+      AddList(text.substr(1, text.size() - 2));
+    } else if (text[0] == '{' || text == "null") {
+      return;
+    } else {
+      AddNumber(text);
+    }
+  }
+
+  int64_t count() const { return count_; }
+  // Whatever else is nested, is mixed, or is sometimes absent stays JSON.
+  Feature Choose(int64_t records) const {
+    if (count_ < records) return {DType::kJson};
+    if (lists_ == 0) return {DTypeOfValues(count_)};
+    const DType dtype =
+        lists_ == count_ && items_ > 0 ? DTypeOfValues(items_) : DType::kJson;
+    return {dtype, Shape(dtype == DType::kJson ? 0 : 1, -1)};
+  }
+
+ private:
+  void AddNumber(std::string_view text) {
+    int64_t integer = 0;
+    if (ParseNumber(text, integer)) {
+      ++integers_;
+      wide_ |= IsWideInteger(text);
+    } else if (!std::all_of(text.begin() + 1, text.end(), IsDigit)) {
+      ++floats_;
+    }
+  }
+
+  // It counts only if it holds nothing but numbers, NaN and Infinity.
+  void AddList(std::string_view items) {
+    constexpr std::string_view kBetween = ", \t\r\n";
+    if (items.find_first_not_of("0123456789+-.eE, \t\r\nNaInfity") !=
+        std::string_view::npos)
+      return;
+    ++lists_;
+    for (size_t at = 0;
+         (at = items.find_first_not_of(kBetween, at)) < items.size();) {
+      const size_t end =
+          std::min(items.find_first_of(kBetween, at), items.size());
+      AddNumber(items.substr(at, end - at));
+      ++items_;
+      at = end;
+    }
+  }
+
+  DType DTypeOfValues(int64_t values) const {
+    if (texts_ == values) return DType::kText;
+    if (bools_ == values) return DType::kBool;
+    if (integers_ == values) return DType::kInt64;
+    return integers_ + floats_ == values && !wide_ ? DType::kFloat64
+                                                   : DType::kJson;
+  }
+
+  int64_t lists_ = 0;
+  int64_t items_ = 0;  // In those.
+  int64_t count_ = 0;
+  int64_t texts_ = 0;
+  int64_t bools_ = 0;
+  int64_t integers_ = 0;
+  int64_t floats_ = 0;
+  bool wide_ = false;
+};
+
+// Reads the sample, for the types of some names or of all keys.
+class JsonSurvey {
+ public:
+  JsonSurvey(const TextSource& source, const ReadJsonlOptions& options)
+      : options_(&options),
+        names_(WantedNames(options.features, options.columns)),
+        open_(names_.empty()),
+        evidence_(names_.size()),
+        parser_(options.max_json_depth) {
+    const JsonPaths paths(names_, /*nested=*/true);
+    std::string first_fault;
+    whole_ = source.Sample([&](const Address& address, std::string_view line) {
+      try {
+        Add(WithoutByteOrderMark(line), paths);
+      } catch (const TextFault& fault) {
+        if (first_fault.empty()) {
+          first_fault =
+              fmt::format("The first record of {}: {}",
+                          Quote(source.FileName(address.file)), fault.what());
+        }
+      }
+      return open_ || !Settled();
+    });
+    if (open_) AddRareKeys();
+    if (names_.empty()) {
+      FailArgument("There are no keys to infer fields from in {}. {}",
+                   source.DataName(),
+                   first_fault.empty() ? "Give features." : first_fault);
+    }
+  }
+
+  bool open() const { return open_; }
+
+  ColumnSpecs Specs() const {
+    const auto features = FindFeatures(options_->features, names_);
+    ColumnSpecs specs;
+    for (size_t i = 0; i < names_.size(); ++i) {
+      const Feature* given = features[i];
+      const bool may_be_rare =
+          given != nullptr &&
+          (given->default_value || (given->dtype == DType::kJson && !whole_));
+      if (evidence_[i].count() == 0 && !may_be_rare &&
+          (records_ > 0 || given == nullptr)) {
+        FailArgument(
+            "None of the first {} records has {}. Their keys are: {}. If it is "
+            "just rare, give a feature with a default.",
+            records_, Quote(names_[i]),
+            Join(keys_, [](const auto& key) { return Quote(key.first); }));
+      }
+      specs.emplace_back(
+          names_[i], given != nullptr ? *given : evidence_[i].Choose(records_),
+          given == nullptr);
+    }
+    return specs;
+  }
+
+ private:
+  void Add(std::string_view line, const JsonPaths& paths) {
+    for (const auto& [key, field, text] : parser_.Survey(line, paths)) {
+      if (field) {
+        evidence_[*field].Add(text);
+        continue;
+      }
+      auto known = keys_.find(key);
+      if (known == keys_.end()) {
+        known = keys_.emplace(key, keys_.size()).first;
+        if (open_) names_.emplace_back(key);
+        evidence_.resize(names_.size());
+      }
+      if (open_) evidence_[known->second].Add(text);
+    }
+    ++records_;
+  }
+
+  void AddRareKeys() {
+    const size_t seen = names_.size();
+    AddFeatureNames(options_->features, names_);
+    evidence_.resize(names_.size());
+    for (size_t i = seen; i < names_.size(); ++i) {
+      if (names_[i].find('.') == std::string::npos) continue;
+      FailArgument(
+          "The feature {} is no key of the first records, and with the columns "
+          "'*' it cannot be a path. List the columns.",
+          Quote(names_[i]));
+    }
+  }
+
+  // Whether more records could tell nothing more.
+  bool Settled() const {
+    return names_.size() == options_->features.size() &&
+           std::all_of(evidence_.begin(), evidence_.end(),
+                       [](const JsonEvidence& e) { return e.count() > 0; });
+  }
+
+  const ReadJsonlOptions* options_;
+  std::vector<std::string> names_;
+  bool open_;  // The names are the keys that turn up.
+  std::vector<JsonEvidence> evidence_;
+  JsonParser parser_;
+  std::map<std::string, size_t, std::less<>> keys_;
+  int64_t records_ = 0;
+  bool whole_ = false;
+};
+
+std::vector<std::string> NamesOfSpecs(const ColumnSpecs& specs) {
+  std::vector<std::string> names;
+  for (const ColumnSpec& spec : specs) names.push_back(spec.field.name);
+  return names;
+}
+
+struct JsonlPlan {
+  std::shared_ptr<const TextSource> source;
+  ColumnSpecs specs;
+  bool all_keys = false;
+  int64_t max_depth = 0;
+};
+
+class JsonlStep : public Step {
+ public:
+  static std::string Describe(const OpInfo& /*op*/, const JsonlPlan& plan) {
+    return DescribeSpecs(plan.specs);
+  }
+
+  static Upgrade SinceVersion1() { return {.infers_lists = true}; }
+
+  JsonlStep(const OpInfo& op, const Schema& /*input*/, JsonlPlan plan)
+      : Step(op),
+        plan_(std::move(plan)),
+        paths_(NamesOfSpecs(plan_.specs), !plan_.all_keys) {
+    SetSchema(SchemaOf(plan_.specs));
+    for (const ColumnSpec& spec : plan_.specs) {
+      const Field& field = spec.field;
+      if (!paths_.root().Find(field.name)->is_leaf() &&
+          (field.dtype != DType::kJson || !field.shape.empty())) {
+        FailArgument("Another field lies within {}, which must then be json.",
+                     FieldString(field));
+      }
+    }
+  }
+
+  void Apply(Block& block, const StepContext& context) const override {
+    TableBuilder table(plan_.specs, block.columns[0], context.pool);
+    JsonParser parser(plan_.max_depth);
+    ForEachRow(block, [&](size_t row) {
+      const std::string_view line = WithoutByteOrderMark(table.Record(row));
+      try {
+        parser.ReadObject(line, paths_, plan_.all_keys, table.columns(), row);
+        for (TableColumn& column : table.columns()) {
+          if (column.Has(row) || column.SetFallback(row)) continue;
+          throw TextFault(
+              0,
+              fmt::format("{} is missing or null. Give it a feature that has "
+                          "a default, or that is json.",
+                          Quote(column.spec().field.name)));
+        }
+      } catch (const TextFault& fault) {
+        FailArgument("{}", PlaceInLine(*plan_.source, block.addresses[row],
+                                       line, fault));
+      }
+    });
+    block.columns = table.Finish();
+  }
+
+ private:
+  JsonlPlan plan_;
+  JsonPaths paths_;
+};
+
+// A source of the objects that `format` frames, and the step that parses them.
+Dataset ReadJsonObjects(const Files& files,
+                        const std::shared_ptr<const Format>& format,
+                        const ReadJsonlOptions& options, const Location& at) {
+  const Dataset texts =
+      MakeDataset<TextSource>("Read" + format->Name(), at, files, format,
+                              ReadOptions{options.compression, options.source});
+  const auto source = std::static_pointer_cast<const TextSource>(OpOf(texts));
+  const JsonlPlan plan = source->info().Blaming([&] {
+    CheckJsonDepth(options.max_json_depth);
+    const JsonSurvey survey(*source, options);
+    return JsonlPlan{source, survey.Specs(), survey.open(),
+                     options.max_json_depth};
+  });
+  return MakeTransform<JsonlStep>("Parse" + format->Name(), at, OpOf(texts),
+                                  plan);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options,
+                  const Location& at) {
+  return internal::ReadJsonObjects(
+      files, internal::JsonLinesFormat(options.encoding), options, at);
+}
+
+Dataset ReadJson(const Files& files, const ReadJsonlOptions& options,
+                 const Location& at) {
+  return internal::ReadJsonObjects(
+      files, internal::JsonListFormat(options.encoding), options, at);
+}
+
+}  // namespace pipeline

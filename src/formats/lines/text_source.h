@@ -1,0 +1,61 @@
+// What the sources of text tables share: looking at their first rows, and
+// saying on which line something is wrong.
+
+#ifndef PIPELINE_FORMATS_LINES_TEXT_SOURCE_H_
+#define PIPELINE_FORMATS_LINES_TEXT_SOURCE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/formats/lines/line_numbers.h"
+#include "src/readers/source.h"
+#include "src/text/table_builder.h"
+
+namespace pipeline::internal {
+
+class TextSource : public SourceOp {
+ public:
+  using SourceOp::SourceOp;
+
+  // Calls `visit(address, record)` for the records that types are inferred
+  // from, or until it returns false. Returns true if they were all that there
+  // are.
+  bool Sample(
+      const std::function<bool(const Address&, std::string_view)>& visit) const;
+  // Calls `visit` with a file's text, a part at a time, until
+  // it returns false. Returns true if that was all of it. Damage ends it.
+  bool Scan(int64_t file,
+            const std::function<bool(std::string_view)>& visit) const;
+
+  // "Line 7, column 3", where `before` is the record's text up to that place.
+  // A `column` of 0 is left out.
+  std::string Place(const Address& address, std::string_view before,
+                    size_t column) const;
+
+ private:
+  mutable LineNumbers lines_{*this};
+};
+
+// The `columns`, or else the features' names. Throws InvalidArgument if a name
+// comes twice, or a feature is none of the columns.
+std::vector<std::string> WantedNames(const Features& features,
+                                     const std::vector<std::string>& columns);
+// For each name its feature, or null if it has none.
+std::vector<const Feature*> FindFeatures(const Features& features,
+                                         const std::vector<std::string>& names);
+
+// Appends those that are not among `names`.
+void AddFeatureNames(const Features& features, std::vector<std::string>& names);
+
+Schema SchemaOf(const ColumnSpecs& specs);
+// For a saved state.
+std::string DescribeSpecs(const ColumnSpecs& specs);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_FORMATS_LINES_TEXT_SOURCE_H_

@@ -1,0 +1,254 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "pipeline/array_view.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/data/device_memory.h"
+#include "src/data/tensors.h"
+#include "src/readers/memory_source.h"
+#include "src/readers/record_order.h"
+#include "src/sharding/assign_splits.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// An array whose first axis counts records.
+class RecordArray {
+ public:
+  explicit RecordArray(ArrayView view)
+      : view_(std::move(view)),
+        element_bytes_(static_cast<int64_t>(DTypeSize(view_.dtype))) {
+    const Shape& shape = view_.shape;
+    if (shape.empty())
+      FailArgument("The array {} has no axis of records.", Quote(view_.name));
+    const bool dense = view_.strides.empty();
+    if (!dense && (view_.strides.size() != shape.size() || strings())) {
+      FailArgument("The array {} must have no strides, or numbers and {}.",
+                   Quote(view_.name), shape.size());
+    }
+    size_ = static_cast<int64_t>(ElementCount(shape));
+    view_.strides.resize(shape.size());
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (dense) view_.strides[axis] = row_size_ * element_bytes_;
+      if (axis == 0) break;
+      dense_rows_ &=
+          shape[axis] < 2 || view_.strides[axis] == row_size_ * element_bytes_;
+      row_size_ *= shape[axis];
+    }
+    bytes_ = strings() ? StringCopyBytes({views(), static_cast<size_t>(size_)})
+                       : size_ * element_bytes_;
+  }
+
+  int64_t records() const { return view_.shape[0]; }
+  size_t bytes() const { return bytes_; }
+  Field field() const {
+    return {view_.name, view_.dtype,
+            Shape(view_.shape.begin() + 1, view_.shape.end())};
+  }
+
+  // Of a few evenly spread parts, so that it is quick at any size.
+  uint64_t HashSample(uint64_t hash) const {
+    constexpr int64_t kParts = 256;
+    constexpr int64_t kPartBytes = 64;
+    std::array<char, kPartBytes> part{};
+    for (int64_t i = 0; i < size_; i += size_ / kParts + 1) {
+      if (strings()) {
+        hash = HashBytes(views()[i].substr(0, kPartBytes), hash);
+        continue;
+      }
+      const int64_t count = std::min(kPartBytes / element_bytes_, size_ - i);
+      CopyElements(i, count, part.data());
+      hash = HashBytes(std::string_view(part.data(), count * element_bytes_),
+                       hash);
+    }
+    return hash;
+  }
+
+  // Views of the records, or copies if their elements lie apart.
+  Column Rows(const Field& field, const std::vector<int64_t>& records,
+              BufferPool& pool) const {
+    Column column;
+    column.cells.reserve(records.size());
+    column.bytes = bytes_ / view_.shape[0] * records.size();
+    if (dense_rows_ || row_size_ == 0) {
+      column.owner = view_.owner;
+      for (const int64_t record : records)
+        column.Append(field, data() + record * view_.strides[0], field.shape);
+      return column;
+    }
+    Buffer copies = pool.Allocate(column.bytes);
+    column.owner = std::move(copies.owner);
+    for (const int64_t record : records) {
+      CopyElements(record * row_size_, row_size_, copies.data);
+      column.Append(field, copies.data, field.shape);
+      copies.data += row_size_ * element_bytes_;
+    }
+    return column;
+  }
+
+ private:
+  bool strings() const { return IsString(view_.dtype); }
+  const char* data() const { return static_cast<const char*>(view_.data); }
+  const std::string_view* views() const {
+    return static_cast<const std::string_view*>(view_.data);
+  }
+
+  // Elements are counted in a Tensor's order.
+  void CopyElements(int64_t first, int64_t count, char* out) const {
+    const int64_t line = view_.shape.back();
+    const int64_t step = view_.strides.back();
+    for (const int64_t end = first + count; first < end;) {
+      int64_t offset = 0;
+      int64_t rest = first;
+      for (size_t axis = view_.shape.size(); axis-- > 0;) {
+        offset += rest % view_.shape[axis] * view_.strides[axis];
+        rest /= view_.shape[axis];
+      }
+      const int64_t run = std::min(end - first, line - first % line);
+      const int64_t together = step == element_bytes_ ? run : 1;
+      for (int64_t i = 0; i < run; i += together) {
+        std::memcpy(out + i * element_bytes_, data() + offset + i * step,
+                    together * element_bytes_);
+      }
+      out += run * element_bytes_;
+      first += run;
+    }
+  }
+
+  ArrayView view_;
+  int64_t element_bytes_;
+  int64_t size_ = 0;  // These two count elements.
+  int64_t row_size_ = 1;
+  bool dense_rows_ = true;
+  size_t bytes_ = 0;
+};
+
+class ArraysOp : public MemorySource {
+ public:
+  ArraysOp(OpInfo info, std::vector<ArrayView> views)
+      : MemorySource(std::move(info)) {
+    if (views.empty()) FailArgument("There are no arrays.");
+    Schema schema;
+    for (ArrayView& view : views) {
+      const RecordArray& array = arrays_.emplace_back(std::move(view));
+      schema.push_back(array.field());
+      if (array.records() != records()) {
+        FailArgument("The array {} has {} records, but {} has {}.",
+                     Quote(schema[0].name), records(),
+                     Quote(schema.back().name), array.records());
+      }
+      bytes_ += array.bytes();
+      hash_ = array.HashSample(hash_);
+    }
+    SetSchema(MakeSchema(std::move(schema)));
+  }
+  ArraysOp(OpInfo info, const Element& arrays)
+      : ArraysOp(std::move(info), ViewsOf(arrays)) {}
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::optional<int64_t> Length() const override { return records(); }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    return ShareOf(records(), share.rank, share.world);
+  }
+  bool Divides() const override { return true; }
+  bool Permutes() const override { return true; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return Stride::Merge(states);
+  }
+  std::string Arguments() const override {
+    return fmt::format("records={}, sample={:016x}, {}", records(), hash_,
+                       Join(*schema(), FieldString));
+  }
+
+  int64_t records() const { return arrays_[0].records(); }
+
+  // About as many rows as a block of a file has.
+  int64_t BlockRows() const {
+    const auto bytes = static_cast<int64_t>(bytes_) + 1;
+    return std::min<int64_t>(1024,
+                             (int64_t{256} << 10) * records() / bytes + 1);
+  }
+
+  void Fill(const std::vector<int64_t>& records, uint64_t stream,
+            BufferPool& pool, Block& block) const {
+    block.addresses.reserve(records.size());
+    for (const int64_t record : records)
+      block.addresses.push_back(AddressOf(record, stream));
+    for (size_t i = 0; i < arrays_.size(); ++i)
+      block.columns[i] = arrays_[i].Rows((*schema())[i], records, pool);
+  }
+
+ private:
+  static std::vector<ArrayView> ViewsOf(const Element& arrays) {
+    std::vector<ArrayView> views;
+    for (const Tensor& array : arrays.tensors()) {
+      RequireHost(array);
+      views.push_back({arrays.fields()[views.size()].name, array.dtype(),
+                       array.shape(), array.data(), array.owner()});
+    }
+    return views;
+  }
+
+  std::vector<RecordArray> arrays_;
+  size_t bytes_ = 0;
+  uint64_t hash_ = 0;
+};
+
+int64_t RecordsWanted(const ArraysOp& op, const OpenArgs& args) {
+  if (!args.shuffling || args.shuffling->last == nullptr) return op.records();
+  const auto last = args.shuffling->last->find(&op);
+  return last == args.shuffling->last->end() ? 0 : last->second.second + 1;
+}
+
+class ArraysStage : public Stage {
+ public:
+  ArraysStage(const ArraysOp& op, const OpenArgs& args)
+      : op_(&op),
+        pool_(&args.context.pool()),
+        stream_(args.stream),
+        stride_(args),
+        total_(RecordsWanted(op, args)),
+        done_(stride_.Left(total_) == 0) {}
+
+  BlockPtr Next() override {
+    if (done_) return nullptr;
+    auto block = std::make_shared<Block>(op_->schema());
+    block->cursor = stride_.NextCursor(total_);
+    op_->Fill(stride_.Take(op_->BlockRows(), total_), stream_, *pool_, *block);
+    done_ = stride_.Left(total_) == 0;
+    return block;
+  }
+
+  bool done() const override { return done_; }
+
+ private:
+  const ArraysOp* op_;
+  BufferPool* pool_;
+  uint64_t stream_;
+  Stride stride_;
+  int64_t total_;
+  bool done_;
+};
+
+std::unique_ptr<Stage> ArraysOp::Open(const OpenArgs& args) const {
+  return std::make_unique<ArraysStage>(*this, args);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset FromArrays(const Element& arrays, const Location& at) {
+  return internal::MakeDataset<internal::ArraysOp>("FromArrays", at, arrays);
+}
+
+Dataset FromArrayViews(std::vector<ArrayView> arrays, const Location& at) {
+  return internal::MakeDataset<internal::ArraysOp>("FromArrays", at,
+                                                   std::move(arrays));
+}
+
+}  // namespace pipeline

@@ -1,0 +1,1 @@
+units += {'formats_memory': files('from_arrays.cc', 'from_iterable.cc')}

@@ -1,0 +1,75 @@
+#include "src/formats/tar/parse_text.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "src/base/fail.h"
+#include "src/engine/transform.h"
+#include "src/text/number_text.h"
+
+namespace pipeline::internal {
+namespace {
+
+template <typename T>
+class ParseNumberStep : public Step {
+ public:
+  static std::string Describe(const OpInfo& /*op*/, const std::string& name) {
+    return FieldString({name, DTypeOf<T>()});
+  }
+
+  ParseNumberStep(const OpInfo& op, Schema fields, const std::string& name)
+      : Step(op), index_(BytesFieldIndex(fields, name)) {
+    fields[index_].dtype = DTypeOf<T>();
+    SetSchema(std::move(fields));
+  }
+
+  void Apply(Block& block, const StepContext& /*context*/) const override {
+    constexpr std::string_view kBlanks = " \t\r\n";
+    constexpr size_t kMostShown = 40;
+    const auto numbers = std::make_shared<std::vector<T>>(block.rows());
+    Column& column = block.columns[index_];
+    ForEachRow(block, [&](size_t row) {
+      std::string_view text = column.cells[row].bytes();
+      if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+      text.remove_prefix(
+          std::min(text.find_first_not_of(kBlanks), text.size()));
+      text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
+      if (!ParseNumber(text, (*numbers)[row])) {
+        FailArgument(
+            "The field {} holds {}{}, which is not {}.",
+            Quote((*schema())[index_].name), Quote(text.substr(0, kMostShown)),
+            text.size() > kMostShown ? "..." : "",
+            std::is_integral_v<T> ? "an integer of its type" : "a number");
+      }
+      column.cells[row] = {reinterpret_cast<const char*>(&(*numbers)[row])};
+    });
+    column.owner = numbers;
+    column.bytes = numbers->size() * sizeof(T);
+  }
+
+ private:
+  size_t index_;
+};
+
+template <typename T>
+Dataset ParseThrough(const Dataset& input, const std::string& field,
+                     DType dtype, const Location& at) {
+  const Dataset wide =
+      MakeTransform<ParseNumberStep<T>>("ParseNumber", at, OpOf(input), field);
+  return dtype == DTypeOf<T>() ? wide : wide.Cast(field, dtype, at);
+}
+
+}  // namespace
+
+Dataset ParseText(const Dataset& input, const std::string& field, DType dtype,
+                  const Location& at) {
+  if (IsString(dtype)) return input.Cast(field, dtype, at);
+  if (dtype == DType::kUInt64)
+    return ParseThrough<uint64_t>(input, field, dtype, at);
+  return IsInteger(dtype) || dtype == DType::kBool
+             ? ParseThrough<int64_t>(input, field, dtype, at)
+             : ParseThrough<double>(input, field, dtype, at);
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,305 @@
+// The source frames whole samples, and a step then points a field at each
+// member. So whatever can be done with a file of records can be done with a
+// tar.
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "pipeline/tar.h"
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/data/content_hash.h"
+#include "src/engine/transform.h"
+#include "src/formats/tar/parse_text.h"
+#include "src/formats/tar/tar_samples.h"
+#include "src/readers/scanner.h"
+#include "src/readers/source.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// These decide the inferred fields, and so belong to the state format.
+constexpr int kTarSamplesToInfer = 100;
+constexpr size_t kTarBytesToInfer = size_t{32} << 20;
+
+struct MemberField {
+  std::string name;
+  std::vector<std::string> extensions;  // In lower case, the preferred first.
+  std::optional<std::string> default_value{};
+};
+
+struct TarLayout {
+  std::vector<MemberField> fields;
+  bool inferred = false;
+
+  BareMembers bare() const {
+    return inferred ? BareMembers::kKeep : BareMembers::kSkip;
+  }
+};
+using TarLayoutPtr = std::shared_ptr<const TarLayout>;
+
+MemberField ParseMemberField(const std::string& spec) {
+  MemberField field = {spec.substr(0, spec.find(';')), {}};
+  for (size_t begin = 0, end = 0; begin <= spec.size(); begin = end + 1) {
+    end = std::min(spec.find(';', begin), spec.size());
+    if (begin == end || spec[begin] == '.') {
+      FailArgument(
+          "The field {} must be an extension without its dot, such as 'jpg', "
+          "or several, such as 'jpg;png'.",
+          Quote(spec));
+    }
+    field.extensions.push_back(Lowered(spec.substr(begin, end - begin)));
+  }
+  return field;
+}
+
+// The commonest set of extensions, so that a stray file does not become a
+// field.
+std::set<std::string> InferExtensions(const SourceOp& source) {
+  const auto pool = std::make_shared<BufferPool>(0);
+  Scanner scanner(source.format(), source.options(), *pool, size_t{256} << 10);
+  std::map<std::set<std::string>, int> counts;
+  std::optional<Error> damage;
+  int samples = 0;
+  size_t bytes = 0;
+  const auto wanted = [&] {
+    return samples < kTarSamplesToInfer && bytes < kTarBytesToInfer;
+  };
+  for (int64_t file = 0; file < std::ssize(*source.files()) && wanted();
+       ++file) {
+    try {
+      source.OpenFile(scanner, file);
+      for (std::optional<std::string_view> sample;
+           wanted() && (sample = scanner.Next()); ++samples) {
+        std::set<std::string> extensions;
+        ForEachTarMember(*sample, BareMembers::kSkip,
+                         [&](const TarMember& member, std::string_view) {
+                           extensions.insert(Lowered(member.extension()));
+                         });
+        if (!extensions.empty()) ++counts[extensions];
+        bytes += sample->size();
+      }
+    } catch (const Error& error) {
+      const Bookmark& at = scanner.bookmark();
+      const Error blamed = source.info().Blame(
+          error, RecordPlace{source.FileName(file), at.record, at.offset});
+      // Damage is reported in its turn, where it can be skipped.
+      if (error.code() != Code::kDataLoss) throw Error(blamed);
+      if (!damage) damage = blamed;
+      ++samples;
+    }
+  }
+  if (counts.empty()) {
+    throw damage.value_or(source.info().Blame(
+        Error(Code::kInvalidArgument,
+              fmt::format("No member with an extension was found in {}, so the "
+                          "fields cannot be inferred. Give them as `fields`.",
+                          source.DataName()))));
+  }
+  return std::max_element(counts.begin(), counts.end(),
+                          [](const auto& a, const auto& b) {
+                            return std::pair(a.second, a.first.size()) <
+                                   std::pair(b.second, b.first.size());
+                          })
+      ->first;
+}
+
+TarLayout MakeTarLayout(const ReadTarOptions& options,
+                        const std::set<std::string>& inferred) {
+  TarLayout layout = {{}, options.fields.empty()};
+  for (const std::string& spec : options.fields) {
+    layout.fields.push_back(ParseMemberField(spec));
+  }
+  for (const std::string& name : inferred)
+    layout.fields.push_back({name, {name}});
+  for (const auto& entry : options.defaults) {
+    auto field = std::find_if(
+        layout.fields.begin(), layout.fields.end(),
+        [&](const MemberField& known) { return known.name == entry.first; });
+    if (field == layout.fields.end()) {
+      if (!layout.inferred) {
+        FailArgument("There is a default for {}, which is not among `fields`.",
+                     Quote(entry.first));
+      }
+      field = layout.fields.insert(field, ParseMemberField(entry.first));
+    }
+    field->default_value = entry.second;
+  }
+  return layout;
+}
+
+class TarFieldsStep : public Step {
+ public:
+  static std::string Describe(const OpInfo& /*op*/,
+                              const TarLayoutPtr& layout) {
+    return Join(layout->fields,
+                [](const MemberField& field) {
+                  std::string text = Quote(field.name) + " from " +
+                                     Join(field.extensions, Quote);
+                  if (!field.default_value) return text;
+                  return fmt::format("{} or {:016x}", text,
+                                     HashBytes(*field.default_value));
+                }) +
+           (layout->inferred ? ", inferred" : "");
+  }
+
+  TarFieldsStep(const OpInfo& op, const Schema& /*input*/, TarLayoutPtr layout)
+      : Step(op), layout_(std::move(layout)) {
+    Schema fields = {{"__key__", DType::kText}};
+    for (const MemberField& field : layout_->fields) {
+      fields.push_back({field.name, DType::kString});
+    }
+    SetSchema(std::move(fields));
+  }
+
+  void Apply(Block& block, const StepContext& context) const override {
+    const Column samples = std::move(block.columns[0]);
+    block.columns.assign(schema()->size(), {});
+    const Owner owner = MergeOwners({samples.owner, layout_});
+    for (Column& column : block.columns) {
+      column.cells.resize(block.rows());
+      column.owner = owner;
+    }
+    Arena keys(context.pool, block.rows() * 64);
+    std::vector<Match> matches(layout_->fields.size());
+    ForEachRow(block, [&](size_t row) {
+      const std::string_view sample = samples.cells[row].bytes();
+      std::fill(matches.begin(), matches.end(), Match());
+      Cell& key = block.columns[0].cells[row];
+      ForEachTarMember(sample, layout_->bare(),
+                       [&](const TarMember& member, std::string_view contents) {
+                         if (key.data == nullptr)
+                           key = Copy(member.key(), keys);
+                         Assign(member, contents, matches);
+                       });
+      for (size_t i = 0; i < matches.size(); ++i) {
+        const MemberField& field = layout_->fields[i];
+        if (matches[i].rank == Match::kNone) {
+          if (!field.default_value) FailLacking(sample, key.bytes(), field);
+          matches[i].contents = *field.default_value;
+        }
+        block.columns[i + 1].cells[row] = Cell::OfBytes(matches[i].contents);
+        block.columns[i + 1].bytes += matches[i].contents.size();
+      }
+    });
+    block.columns[0].bytes = keys.used();
+    block.columns[0].owner = keys.Finish();
+  }
+
+ private:
+  struct Match {
+    static constexpr size_t kNone = SIZE_MAX;
+
+    size_t rank = kNone;  // Among the field's extensions.
+    std::string_view contents;
+  };
+
+  static constexpr const char* kAdjacent =
+      "A sample's members must be adjacent, as `tar --sort=name` puts them.";
+
+  static Cell Copy(std::string_view text, Arena& arena) {
+    char* copy = arena.Reserve(text.size());
+    arena.Commit(text.copy(copy, text.size()));
+    return Cell::OfBytes({copy, text.size()});
+  }
+
+  void Assign(const TarMember& member, std::string_view contents,
+              std::vector<Match>& matches) const {
+    bool known = false;
+    for (size_t i = 0; i < matches.size(); ++i) {
+      const std::vector<std::string>& extensions =
+          layout_->fields[i].extensions;
+      for (size_t rank = 0; rank < extensions.size(); ++rank) {
+        if (!EqualsLowered(member.extension(), extensions[rank])) continue;
+        known = true;
+        if (rank == matches[i].rank) {
+          FailArgument("The sample has {} twice.", Quote(member.name()));
+        }
+        if (rank > matches[i].rank) continue;
+        if (member.kind() != TarMember::Kind::kFile) FailNotStored(member);
+        matches[i] = {rank, contents};
+      }
+    }
+    if (known || !layout_->inferred) return;
+    FailArgument(
+        "The member {} fits none of the fields that the first samples have: "
+        "{}. Name those to read in `fields`, where 'jpg;png' takes either, and "
+        "give `defaults` for any that may be missing. {}",
+        Quote(member.name()),
+        Join(layout_->fields,
+             [](const MemberField& field) { return Quote(field.name); }),
+        kAdjacent);
+  }
+
+  [[noreturn]] static void FailNotStored(const TarMember& member) {
+    FailArgument("The member {} is {}.", Quote(member.name()),
+                 member.kind() == TarMember::Kind::kLink
+                     ? "a link, and has no contents. Make the archive with "
+                       "`tar --dereference --hard-dereference`"
+                     : "stored in parts. Make the archive without `--sparse` "
+                       "and `--multi-volume`");
+  }
+
+  [[noreturn]] void FailLacking(std::string_view sample, std::string_view key,
+                                const MemberField& field) const {
+    std::vector<std::string> found;
+    ForEachTarMember(sample, layout_->bare(),
+                     [&](const TarMember& member, std::string_view) {
+                       found.push_back(Lowered(member.extension()));
+                     });
+    FailArgument(
+        "The sample {} has no field {}, only {}. Give it a value in "
+        "`defaults`, or drop such samples with skip_errors. {}",
+        Quote(key), Quote(field.name), Join(found, Quote), kAdjacent);
+  }
+
+  TarLayoutPtr layout_;
+};
+
+class TarSource : public SourceOp {
+ public:
+  using SourceOp::SourceOp;
+
+  // Of its members' contents, in any order. Headers hold names and times.
+  uint64_t HashContent(const Block& block, size_t row) const override {
+    uint64_t sum = 0;
+    ForEachTarMember(block.columns[0].cells[row].bytes(), BareMembers::kSkip,
+                     [&](const TarMember&, std::string_view contents) {
+                       sum += HashContents(contents);
+                     });
+    return sum;
+  }
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset ReadTar(const Files& files, const ReadTarOptions& options,
+                const Location& at) {
+  const bool infer = options.fields.empty();
+  const std::shared_ptr<const Format> format = internal::TarFormat(
+      infer ? internal::BareMembers::kKeep : internal::BareMembers::kSkip);
+  const Dataset samples = internal::MakeDataset<internal::TarSource>(
+      "Read" + format->Name(), at, files, format,
+      ReadOptions{options.compression, options.source});
+  const auto& source =
+      static_cast<const internal::SourceOp&>(*internal::OpOf(samples));
+  const std::set<std::string> inferred =
+      infer ? internal::InferExtensions(source) : std::set<std::string>();
+  const auto layout = source.info().Blaming([&] {
+    return std::make_shared<const internal::TarLayout>(
+        internal::MakeTarLayout(options, inferred));
+  });
+  Dataset fields = internal::MakeTransform<internal::TarFieldsStep>(
+      "TarFields", at, internal::OpOf(samples), layout);
+  for (const auto& [name, dtype] : options.dtypes) {
+    fields = internal::ParseText(fields, name, dtype, at);
+  }
+  return fields;
+}
+
+}  // namespace pipeline

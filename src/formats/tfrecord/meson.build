@@ -1,0 +1,1 @@
+units += {'formats_tfrecord': files('record_writer.cc', 'tfrecord.cc')}

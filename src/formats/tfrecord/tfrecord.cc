@@ -1,0 +1,186 @@
+#include "pipeline/tfrecord.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/io/codec.h"
+#include "src/io/crc32c.h"
+#include "src/io/file.h"
+#include "src/io/wrong_file.h"
+#include "src/readers/formats.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <typename T>
+T Load(const char* bytes) {
+  T value{};
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+class TFRecord : public Format {
+ public:
+  std::string Name() const override { return "TFRecord"; }
+
+  std::optional<std::string_view> Next(ByteReader& in) const override {
+    std::string_view bytes = in.Peek(kTFRecordHeader);
+    if (bytes.empty()) return std::nullopt;
+    if (bytes.size() < kTFRecordHeader || !IsPlain(bytes)) {
+      const std::string cause =
+          bytes.size() < kTFRecordHeader
+              ? "The file ends inside a record's header."
+              : "The checksum of the record's length does not match.";
+      Fail(Code::kDataLoss, "{}",
+           in.offset() > 0
+               ? cause
+               : ExplainBadStart(in, "a TFRecord file",
+                                 cause + " Is this a TFRecord file?"));
+    }
+    const size_t length = std::min(Load<uint64_t>(bytes.data()), SIZE_MAX / 2);
+    const size_t total = kTFRecordHeader + length + kTFRecordFooter;
+    bytes = in.Peek(total);
+    if (bytes.size() < total) {
+      Fail(Code::kDataLoss, "The file ends {} bytes into a record of {} bytes.",
+           bytes.size(), total);
+    }
+    const std::string_view payload(bytes.data() + kTFRecordHeader, length);
+    if (!IsFollowedByItsChecksum(payload)) {
+      Fail(Code::kDataLoss, "The checksum of the record does not match.");
+    }
+    in.Skip(total);
+    return payload;
+  }
+
+  bool SkipDamage(ByteReader& in) const override {
+    if (const std::string_view header = in.Peek(kTFRecordHeader);
+        IsPlain(header)) {
+      const size_t length =
+          std::min(Load<uint64_t>(header.data()), SIZE_MAX / 4);
+      const size_t total = kTFRecordHeader + length + kTFRecordFooter;
+      // If bytes went missing, the next record begins sooner than it says.
+      if (in.Peek(total + kTFRecordHeader).size() == total ||
+          (in.buffered() > total && IsPlain(in.Peek(0).substr(total)))) {
+        in.Skip(total);
+        return true;
+      }
+    }
+    const int64_t payload = in.offset() + static_cast<int64_t>(kTFRecordHeader);
+    while (in.Skip(1) == 1 && !BeginsRecord(in, in.offset() == payload)) {
+    }
+    return true;
+  }
+
+  bool CanSplit() const override { return true; }
+  void Synchronize(ByteReader& in) const override {
+    while (true) {
+      const std::string_view bytes = in.Peek(kTFRecordHeader);
+      if (bytes.size() < kTFRecordHeader) break;
+      // A length ends in three zeros, so any other byte rules out three places.
+      size_t at = 0;
+      while (at + kTFRecordHeader <= bytes.size() &&
+             !IsLikelyHeader(bytes.substr(at))) {
+        at += bytes[at + 7] != 0 ? 3 : 1;
+      }
+      in.Skip(at);
+      if (at + kTFRecordHeader > bytes.size()) continue;
+      if (BeginsChain(in)) return;
+      in.Skip(1);
+    }
+    in.Skip(in.buffered());
+  }
+
+  std::string Key(const std::string& file, int64_t /*record*/,
+                  int64_t offset) const override {
+    return fmt::format("{}:{}", file, offset);
+  }
+
+  bool IsPlain(std::string_view head) const override {
+    return head.size() >= kTFRecordHeader &&
+           IsFollowedByItsChecksum(head.substr(0, sizeof(uint64_t)));
+  }
+
+  bool AllowsAnyBytes() const override { return false; }
+
+ private:
+  // A payload of 8 bytes, with its checksum, looks like a header too. But what
+  // follows it is the file's end or a header, which seldom begins a payload.
+  bool BeginsRecord(ByteReader& in, bool at_payload) const {
+    constexpr size_t kMostToCheck = size_t{64} << 20;
+    if (!IsPlain(in.Peek(kTFRecordHeader))) return false;
+    std::string_view bytes = in.Peek(2 * kTFRecordHeader);
+    const std::string_view rest = bytes.substr(kTFRecordHeader);
+    if (!rest.empty() && !IsPlain(rest)) return true;
+    const auto length = Load<uint64_t>(bytes.data());
+    if (at_payload || length > kMostToCheck) return false;
+    const size_t total = kTFRecordHeader + length + kTFRecordFooter;
+    bytes = in.Peek(total);
+    return bytes.size() >= total &&
+           IsFollowedByItsChecksum(bytes.substr(kTFRecordHeader, length));
+  }
+
+  bool IsLikelyHeader(std::string_view bytes) const {
+    return Load<uint64_t>(bytes.data()) >> 40 == 0 && IsPlain(bytes);
+  }
+
+  // Whether the records from here on are sound for some way. Those of a file
+  // that is itself a payload run into that payload's checksum.
+  bool BeginsChain(ByteReader& in) const {
+    constexpr size_t kReach = size_t{2} << 10;
+    const size_t most = kReach + 2 * kTFRecordHeader;
+    const std::string_view bytes = in.Peek(most).substr(0, most);
+    for (size_t at = 0; at < bytes.size();) {
+      const std::string_view rest = bytes.substr(at);
+      if (!IsPlain(rest)) return false;
+      const uint64_t length = Load<uint64_t>(rest.data());
+      const std::string_view payload = rest.substr(kTFRecordHeader);
+      if (length > kReach ||
+          at + kTFRecordHeader + length + kTFRecordFooter > kReach) {
+        // With a header after it, this may be a payload of 8 bytes.
+        return length == sizeof length ||
+               (!payload.empty() && !IsPlain(payload));
+      }
+      if (payload.size() < length + kTFRecordFooter ||
+          !IsFollowedByItsChecksum(payload.substr(0, length))) {
+        return false;
+      }
+      at += kTFRecordHeader + length + kTFRecordFooter;
+    }
+    return true;
+  }
+
+  bool IsFollowedByItsChecksum(std::string_view bytes) const {
+    return MaskedCrc32c(bytes, simd_) ==
+           Load<uint32_t>(bytes.data() + bytes.size());
+  }
+
+  Simd simd_ = SimdLevel();
+};
+
+}  // namespace
+
+std::shared_ptr<const Format> TFRecordFormat() {
+  return std::make_shared<TFRecord>();
+}
+
+}  // namespace internal
+
+Compression DetectCompression(const std::string& path) {
+  std::array<char, internal::kHeadBytes> head{};
+  const size_t size = internal::InputFile(path).ReadAt(0, head);
+  try {
+    return internal::ChooseCompression(Compression::kAuto, {head.data(), size},
+                                       internal::TFRecord());
+  } catch (const Error& error) {
+    internal::Fail(error.code(), "{}: {}", internal::Quote(path),
+                   error.message());
+  }
+}
+
+}  // namespace pipeline

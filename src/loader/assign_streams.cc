@@ -1,0 +1,230 @@
+// Which of the old ranks' streams a new rank finishes.
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/resumed.h"
+#include "src/loader/stream_state.h"
+#include "src/loader/streams.h"
+
+namespace pipeline::internal {
+namespace {
+
+// With the streams' portions laid end to end, each rank takes an equal length.
+void TakeShare(const std::vector<OldStream>& streams, Share share,
+               std::vector<OldStream>& mine) {
+  __int128_t total = 0;
+  for (const OldStream& stream : streams) total += stream.portion.width();
+  auto low = static_cast<int64_t>(total * share.rank / share.world);
+  auto high = static_cast<int64_t>(total * (share.rank + 1) / share.world);
+  for (OldStream stream : streams) {
+    const int64_t width = stream.portion.width();
+    const int64_t from = stream.portion.from + std::max<int64_t>(low, 0);
+    const int64_t to = stream.portion.from + std::min(high, width);
+    low -= width;
+    high -= width;
+    if (from >= to) continue;
+    stream.portion = {static_cast<int32_t>(from), static_cast<int32_t>(to)};
+    mine.push_back(std::move(stream));
+  }
+}
+
+// A state that needs no streams, if the ranks' positions merge.
+std::optional<StageState> MergePositions(
+    const Op& op, const std::vector<LoaderState>& states) {
+  std::vector<StageState> positions;
+  for (const LoaderState& state : states) {
+    if (state.round != states[0].round ||
+        state.position.Find(kStreamsKey) != nullptr ||
+        state.position.Find(StageState::kHandover) != nullptr)
+      return std::nullopt;
+    positions.push_back(state.position);
+  }
+  const auto is_start = [](const StageState& position) {
+    return position.blank();
+  };
+  if (std::all_of(positions.begin(), positions.end(), is_start))
+    return StageState();
+  return op.Merge(positions);
+}
+
+void CheckBatchSize(const LoaderState& state) {
+  if (!state.other_batch_size || !state.position.Has(kStreamsKey)) return;
+  const size_t width = state.position.Has(kFrontierKey)
+                           ? state.position.List(kFrontierKey).size()
+                           : 0;
+  for (const OldStream& stream :
+       DecodeStreams(kStreamsKey, state.position, width)) {
+    if (stream.portion.whole()) continue;
+    Fail(Code::kFailedPrecondition,
+         "The state's ranks are sharing out, batch by batch, what still "
+         "other ranks left. Until that is finished, the size of a batch "
+         "must stay as it was when the state was saved.");
+  }
+}
+
+// The same work, with no stream that is itself finishing others. Those that
+// come from an endless pipeline's own ranks are to end at `frontier`.
+std::vector<OldStream> Flatten(const CycleOp* cycle,
+                               const std::vector<OldStream>& streams,
+                               const Frontier& frontier) {
+  std::vector<OldStream> flat;
+  for (OldStream stream : streams) {
+    StageState position = stream.position.Save();
+    if (position.Has(kStreamsKey)) {
+      const bool drained = cycle != nullptr && position.Has(kFrontierKey);
+      for (OldStream& part : DecodeStreams(kStreamsKey, position,
+                                           drained ? frontier.size() : 0)) {
+        if (!drained && cycle != nullptr) {  // As version 1 left them.
+          StageState old = part.position.Save();
+          MarkRules(old, kBeforeDrain);
+          part.position = Position::Of(std::move(old));
+          part.frontier = frontier;
+        }
+        AddPortion(std::move(part), stream, flat);
+      }
+      if (!drained) continue;
+      position = HandedOver(
+          cycle->TakeOver({}, position.Counts(kFrontierKey, frontier.size())));
+    }
+    if (cycle != nullptr) MarkRules(position, kBeforeDrain);
+    stream.position = Position::Of(std::move(position));
+    stream.frontier = frontier;
+    flat.push_back(std::move(stream));
+  }
+  return flat;
+}
+
+StageState StreamsState(const CycleOp* cycle,
+                        const std::vector<OldStream>& streams,
+                        const Frontier& frontier) {
+  StageState state = EncodeStreams(kStreamsKey, streams);
+  if (cycle != nullptr) state.values[kFrontierKey] = frontier;
+  return state;
+}
+
+void Advance(Frontier& frontier, const Frontier& other) {
+  for (size_t i = 0; i < frontier.size(); ++i)
+    frontier[i] = std::max(frontier[i], other[i]);
+}
+
+// Whether all ranks are in one pass that never ends. A mix of version 1 does
+// not run on.
+bool InOneEndlessPass(const Op& op, bool endless,
+                      const std::vector<LoaderState>& states) {
+  return op.Cycle(endless) != nullptr &&
+         std::all_of(states.begin(), states.end(), [&](const LoaderState& s) {
+           return s.round == states[0].round &&
+                  !(op.Cycle(endless)->RunsOn() && HasVersion1(s.position));
+         });
+}
+
+// If the ranks began their rounds in version 1, so must those that lag behind.
+void KeepVersion1(const std::vector<LoaderState>& states, StageState& streams) {
+  int64_t bits = 0;
+  for (const LoaderState& state : states) {
+    if (state.position.blank()) continue;
+    bits = Version1Of(state.position);
+    if (bits == 0) return;
+  }
+  if (bits != 0) streams.values[kRulesKey] = {bits};
+}
+
+}  // namespace
+
+void AddPortion(OldStream part, const OldStream& whole,
+                std::vector<OldStream>& streams) {
+  const auto scale = [portion = part.portion](int64_t place) {
+    return static_cast<int32_t>(portion.from +
+                                portion.width() * place / Portion::kWhole);
+  };
+  part.portion = {scale(whole.portion.from), scale(whole.portion.to)};
+  if (part.portion.width() > 0) streams.push_back(std::move(part));
+}
+
+Frontier FrontierOf(const Op& op, bool endless, const StageState& position) {
+  const CycleOp* cycle = op.Cycle(endless);
+  if (cycle == nullptr) return {};
+  Frontier frontier = cycle->FrontierAt({});
+  if (position.Has(kFrontierKey))
+    return position.Counts(kFrontierKey, frontier.size());
+  if (!position.Has(kStreamsKey)) return cycle->FrontierAt(position);
+  for (const StageState& stream : position.inputs)
+    Advance(frontier, cycle->FrontierAt(stream));
+  return frontier;
+}
+
+StageState TakeOver(const Op& op, bool endless,
+                    const std::vector<OldStream>& streams,
+                    const Frontier& frontier) {
+  const CycleOp* cycle = op.Cycle(endless);
+  std::vector<OldStream> flat;
+  for (const OldStream& stream : streams) {
+    for (OldStream& part : Flatten(cycle, {stream}, stream.frontier))
+      flat.push_back(std::move(part));
+  }
+  return StreamsState(cycle, flat, frontier);
+}
+
+LoaderState DealStreams(const Op& op, bool endless,
+                        const std::vector<LoaderState>& states, Share share) {
+  const auto earlier = [](const LoaderState& a, const LoaderState& b) {
+    return std::pair(a.epoch, a.step) < std::pair(b.epoch, b.step);
+  };
+  const LoaderState& slowest =
+      *std::min_element(states.begin(), states.end(), earlier);
+  LoaderState result = {
+      .epoch = slowest.epoch, .round = slowest.round, .step = slowest.step};
+  if (std::optional<StageState> merged = MergePositions(op, states)) {
+    result.position = *std::move(merged);
+    return result;
+  }
+
+  const CycleOp* cycle =
+      InOneEndlessPass(op, endless, states) ? op.Cycle(endless) : nullptr;
+  Frontier frontier = cycle != nullptr ? cycle->FrontierAt({}) : Frontier();
+  // A round that any old rank has begun must be finished as they dealt it.
+  for (const LoaderState& state : states) {
+    CheckBatchSize(state);
+    result.round =
+        std::max(result.round, state.round - (state.position.blank() ? 1 : 0));
+    if (cycle == nullptr || state.position.blank()) continue;
+    // The position of a first window is the start, though it has read on.
+    Advance(frontier, Frontier(frontier.size(), 1));
+    Advance(frontier, FrontierOf(op, endless, state.position));
+  }
+  std::vector<OldStream> old;
+  for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
+    const LoaderState& state = states[rank];
+    constexpr int64_t kMostRoundsBehind = 10'000;
+    if (result.round - state.round > kMostRoundsBehind)
+      FailState("the ranks' states are of different runs");
+    for (int64_t round = state.round; round <= result.round; ++round) {
+      old.push_back({.round = round,
+                     .share = {rank, std::ssize(states)},
+                     .position = round == state.round
+                                     ? Position::Of(state.position)
+                                     : Position()});
+    }
+  }
+  std::vector<OldStream> mine;
+  if (cycle != nullptr) {
+    // Old ranks have equal work left, but the streams within them do not.
+    TakeShare(old, share, mine);
+    mine = Flatten(cycle, mine, frontier);
+  } else {
+    std::map<int64_t, std::vector<OldStream>> by_round;
+    for (OldStream& stream : Flatten(cycle, old, frontier))
+      by_round[stream.round].push_back(std::move(stream));
+    for (const auto& [round, streams] : by_round)
+      TakeShare(streams, share, mine);
+  }
+  result.position = StreamsState(cycle, mine, frontier);
+  if (cycle == nullptr) KeepVersion1(states, result.position);
+  return result;
+}
+
+}  // namespace pipeline::internal

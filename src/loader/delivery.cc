@@ -1,0 +1,100 @@
+#include "src/loader/delivery.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "src/data/tensors.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Only the host can cut a ragged field into rows, so it keeps their shapes.
+bool StaysOnHost(const Field& field) {
+  return IsString(field.dtype) || field.name.ends_with(kShapesSuffix);
+}
+
+}  // namespace
+
+std::shared_ptr<Delivery> Delivery::To(const Device& device, const Op& last) {
+  if (!device.is_cuda()) return nullptr;
+  return std::make_shared<Delivery>(MakeCudaBackend(device), last);
+}
+
+Delivery::Delivery(std::shared_ptr<Backend> backend, const Op& last)
+    : backend_(std::move(backend)), maker_(&last) {
+  while (maker_->OnlyForwards()) maker_ = &maker_->input();
+}
+
+FillContext Delivery::FillFor(const Op& op, const Context& context) {
+  const Delivery* delivery = context.delivery();
+  return {delivery != nullptr && delivery->maker_ == &op ? *delivery->backend_
+                                                         : CpuBackend(),
+          context.pool(), &context.executor()};
+}
+
+BlockPtr Delivery::Send(const Block& block, BufferPool& pool) const {
+  auto sent = std::make_shared<Block>(block);
+  const size_t rows = block.good_rows();  // Nobody gets past a fault.
+  try {
+    for (size_t i = 0; i < block.columns.size() && rows > 0; ++i) {
+      const Field& field = (*block.schema)[i];
+      Column& column = sent->columns[i];
+      if (column.holds == Column::Holds::kElements && StaysOnHost(field)) {
+        continue;
+      }
+      const auto tensors =
+          std::make_shared<const Tuple>(SendRows(column, field, rows, pool));
+      for (size_t row = 0; row < rows; ++row) {
+        column.cells[row].data =
+            reinterpret_cast<const char*>(&(*tensors)[row]);
+      }
+      column.holds = Column::Holds::kTensors;
+      column.owner = tensors;
+    }
+  } catch (const std::exception&) {
+    sent->FailEveryRow(maker_->info().BlameCurrent());
+  }
+  return sent;
+}
+
+Tuple Delivery::SendRows(const Column& column, const Field& field, size_t rows,
+                         BufferPool& pool) const {
+  Tuple tensors;
+  if (column.holds == Column::Holds::kParcels) {
+    for (size_t row = 0; row < rows; ++row) {
+      auto* parcel = const_cast<char*>(column.cells[row].data);
+      tensors.push_back(reinterpret_cast<Parcel*>(parcel)->Send());
+    }
+    return tensors;
+  }
+  // A GPU's vector loads need it, and frameworks assume it of a whole tensor.
+  constexpr size_t kRowAlignment = 16;
+  const auto step =
+      static_cast<int64_t>(kRowAlignment / DTypeSize(field.dtype));
+  std::vector<int64_t> firsts = {0};
+  for (size_t row = 0; row < rows; ++row) {
+    Shape shape(field.shape.size());
+    column.GetShape(field, row, shape.data());
+    tensors.emplace_back(field.dtype, std::move(shape),
+                         const_cast<char*>(column.cells[row].data), nullptr);
+    firsts.push_back(firsts.back() +
+                     (tensors.back().size() + step - 1) / step * step);
+  }
+  if (rows == 1) return {backend_->Upload(tensors[0], pool, nullptr)};
+
+  // A block's records cross in one transfer, and share a buffer.
+  Tensor joined = AllocateTensor(field.dtype, {firsts.back()}, &pool);
+  for (size_t row = 0; row < rows; ++row) {
+    std::copy_n(static_cast<const char*>(tensors[row].data()),
+                tensors[row].byte_size(),
+                static_cast<char*>(joined.data()) +
+                    firsts[row] * DTypeSize(field.dtype));
+  }
+  joined = backend_->Upload(joined, pool, nullptr);
+  for (size_t row = 0; row < rows; ++row)
+    tensors[row] = joined.View(firsts[row], tensors[row].shape());
+  return tensors;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,16 @@
+// How a pipeline divides its data among ranks.
+
+#ifndef PIPELINE_LOADER_DIVISION_H_
+#define PIPELINE_LOADER_DIVISION_H_
+
+#include "pipeline/loader.h"
+#include "src/engine/op.h"
+
+namespace pipeline::internal {
+
+// Throws InvalidArgument if a shard divides some sources, and others have none.
+Sharding ShardingOf(const Op& last);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_LOADER_DIVISION_H_

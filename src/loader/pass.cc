@@ -1,0 +1,154 @@
+#include "src/loader/pass.h"
+
+#include <pthread.h>
+
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/loader/delivery.h"
+
+namespace pipeline::internal {
+
+Pass::Pass(const Op& op, Facilities& facilities, const StageState& state,
+           const Opening& opening)
+    : context_(facilities),
+      input_(std::in_place, op, OpenArgs(context_, state, opening)),
+      // Finished batches wait on a GPU, whose memory the model needs.
+      lead_(/*may_grow=*/context_.delivery() == nullptr),
+      last_(std::make_shared<Block>(Tombstone(nullptr))),
+      driver_(StartingThread(
+          [&] { return std::thread([this, &op] { Drive(op); }); })) {}
+
+Pass::~Pass() {
+  Stop();
+  driver_.join();
+}
+
+void Pass::Drive(const Op& op) {
+  pthread_setname_np(pthread_self(), "infeed-driver");
+  std::optional<Timesheet> sheet(std::in_place, context_.profile(),
+                                 context_.profile().overhead(),
+                                 Timesheet::Work::kDriver);
+  // Sending to a GPU may wait, which a worker must not.
+  if (context_.delivery() == nullptr)
+    context_.AllowStandIns([this] { Poll(); });
+  while (true) {
+    const uint64_t seen = context_.events();
+    if (context_.stopped()) break;
+    Poll();
+    if (input_->done()) break;
+    context_.HelpOrSleep(seen);
+  }
+  context_.Stop();
+  input_.reset();
+  context_.Drain();
+  sheet.reset();
+  // Only now, so that whoever sees the end can join this thread without waiting
+  // for a callback, which may need a lock that the consumer holds.
+  {
+    const std::lock_guard lock(mutex_);
+    ended_ = true;
+    last_->faults[0].error = op.info().BlameIfPossible(context_.aborted_by());
+    if (!context_.aborted_by()) last_ = nullptr;
+  }
+  ready_.notify_all();
+}
+
+void Pass::Poll() noexcept {
+  if (context_.stopped()) return;
+  Timesheet::Current()->set_round(++rounds_);
+  try {
+    Deliver();
+  } catch (const std::exception&) {
+    context_.Abort();
+  }
+}
+
+bool Pass::HasRoom() {
+  const std::lock_guard lock(mutex_);
+  full_ = finished_.size() >= lead_.high_water() ||
+          (!finished_.empty() &&
+           !context_.budget().HasRoom(Budget::Share::kResults, 0));
+  if (full_) lead_.NoteFull(finished_.size());
+  return !full_;
+}
+
+bool Pass::IsAwaited() {
+  const std::lock_guard lock(mutex_);
+  return waiters_ > 0 || full_;
+}
+
+void Pass::Deliver() {
+  bool any = false;
+  while (HasRoom()) {
+    BlockPtr block = input_->Next();
+    if (!block || context_.aborted_by()) break;
+    if (const Delivery* delivery = context_.delivery()) {
+      if (any) ready_.notify_all();  // Sending may wait for the GPU.
+      block = delivery->Send(*block, context_.pool());
+    }
+    const bool faulted = !block->faults.empty();
+    Budget::Charge charge(context_.budget(), Budget::Share::kResults,
+                          block->bytes());
+    {
+      const std::lock_guard lock(mutex_);
+      finished_.push_back({std::move(block), std::move(charge)});
+    }
+    any = true;
+    if (faulted) context_.Stop();  // Nobody gets past a fault.
+    if (context_.stopped()) break;
+  }
+  if (any && IsAwaited()) ready_.notify_all();
+}
+
+std::optional<BlockPtr> Pass::TryTake() {
+  std::unique_lock lock(mutex_);
+  if (finished_.empty()) {
+    lead_.NoteEmpty();
+    context_.set_relaxed(false);
+    return ended_ ? std::optional<BlockPtr>(last_) : std::nullopt;
+  }
+  BlockPtr block = std::move(finished_.front().block);
+  finished_.pop_front();
+  lead_.NoteTaken(finished_.size());
+  context_.set_relaxed(lead_.relaxed());
+  const bool wake = full_ && finished_.size() <= lead_.low_water();
+  if (wake) full_ = false;
+  lock.unlock();
+  if (wake) context_.Wake();
+  return block;
+}
+
+bool Pass::has_block() {
+  const std::lock_guard lock(mutex_);
+  return !finished_.empty() || (ended_ && last_);
+}
+
+bool Pass::exhausted() {
+  const std::lock_guard lock(mutex_);
+  return ended_ && finished_.empty() && !last_;
+}
+
+// A wake-up costs the driver as much as deciding a small batch does. So while
+// blocks come quickly, the consumer naps, and finds several.
+bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {
+  constexpr std::chrono::microseconds kNap(250);
+  const auto ready = [this] { return ended_ || !finished_.empty(); };
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  if (brisk_ && !ready()) {
+    ready_.wait_until(lock, std::min(deadline, start + kNap),
+                      [this] { return ended_ || full_; });
+    if (ready()) {
+      brisk_ = finished_.size() > 1;
+      return true;
+    }
+  }
+  ++waiters_;
+  const bool in_time = ready_.wait_until(lock, deadline, ready);
+  --waiters_;
+  brisk_ = in_time && std::chrono::steady_clock::now() - start < kNap;
+  return in_time;
+}
+
+}  // namespace pipeline::internal

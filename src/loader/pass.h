@@ -1,0 +1,75 @@
+// One pass over a Dataset: a driver thread that pulls the chain of stages, and
+// the few finished blocks that wait for the consumer. Thread-safe.
+
+#ifndef PIPELINE_LOADER_PASS_H_
+#define PIPELINE_LOADER_PASS_H_
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "src/engine/context.h"
+#include "src/engine/op.h"
+#include "src/loader/prefetch_depth.h"
+
+namespace pipeline::internal {
+
+class Pass {
+ public:
+  Pass(const Op& op, Facilities& facilities, const StageState& state,
+       const Opening& opening);
+  Pass(const Pass&) = delete;
+  Pass& operator=(const Pass&) = delete;
+  ~Pass();
+
+  // The next block, null at the end, or nothing if it is not ready.
+  std::optional<BlockPtr> TryTake();
+  // Whether TryTake() would give a block, and whether it would give null.
+  bool has_block();
+  bool exhausted();
+  // Until TryTake() would give something. False if `deadline` comes first.
+  bool WaitUntil(std::chrono::steady_clock::time_point deadline);
+  // Ends the pass early, without waiting.
+  void Stop() { context_.Stop(); }
+
+  Context& context() { return context_; }
+
+ private:
+  struct Finished {
+    BlockPtr block;
+    Budget::Charge charge;
+  };
+
+  void Drive(const Op& op);
+  // One round of the driver's work.
+  void Poll() noexcept;
+  // Moves blocks to `finished_` while there are some, and room.
+  void Deliver();
+  bool HasRoom();
+  bool IsAwaited();
+
+  Context context_;
+  std::optional<Input> input_;
+  uint64_t rounds_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable ready_;
+  std::deque<Finished> finished_;
+  Lead lead_;
+  bool full_ = false;  // The driver wants waking when there is room.
+  bool ended_ = false;
+  int waiters_ = 0;     // Who want waking for one block.
+  bool brisk_ = false;  // Blocks have lately come in quick succession.
+  // A tombstone that is made beforehand, for when there is no memory for one.
+  // It is the last block if the pass is aborted.
+  std::shared_ptr<Block> last_;
+
+  std::thread driver_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_LOADER_PASS_H_

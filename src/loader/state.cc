@@ -1,0 +1,299 @@
+#include "src/loader/state.h"
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <new>
+
+#include "src/base/content_sample.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/base/text.h"
+#include "src/engine/resumed.h"
+#include "src/loader/state_upgrade.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Not a tree whose destructor allocates, which would end a process that is
+// short of memory just when it saves its state.
+using Json = simdjson::dom::element;
+
+constexpr int kVersion = 2;
+constexpr const char* kFormat = "infeed.Loader";
+constexpr const char* kInputs = "inputs";
+constexpr size_t kMostDepth = 1000;
+
+std::string PositionJson(const StageState& state) {
+  std::map<std::string, std::string> lists;
+  for (const auto& [name, numbers] : state.values) {
+    lists[name] = fmt::to_string(fmt::join(numbers, ","));
+  }
+  for (const StageState& input : state.inputs) {
+    std::string& list = lists[kInputs];
+    if (!list.empty()) list += ',';
+    list += PositionJson(input);
+  }
+  std::string json = "{";
+  for (const auto& [name, list] : lists) {
+    json += fmt::format("{}\"{}\":[{}]", json == "{" ? "" : ",", name, list);
+  }
+  return json + "}";
+}
+
+Json Member(Json object, const char* name) {
+  Json member;
+  if (object[name].get(member) != simdjson::SUCCESS) {
+    FailState("it has no " + Quote(name));
+  }
+  return member;
+}
+
+int64_t ToInteger(Json json) {
+  if (!json.is_int64()) FailState("a position is not an integer");
+  return json.get_int64();
+}
+
+StageState FromJson(Json json) {
+  if (!json.is_object()) FailState("a position is not an object");
+  StageState state;
+  for (const auto [key, list] : json.get_object()) {
+    if (!list.is_array()) FailState(Quote(key) + " is no list");
+    std::vector<int64_t> numbers;
+    for (const Json element : list.get_array()) {
+      if (key == kInputs) {
+        state.inputs.push_back(FromJson(element));
+      } else {
+        numbers.push_back(ToInteger(element));
+      }
+    }
+    if (key != kInputs) state.values[std::string(key)] = std::move(numbers);
+  }
+  return state;
+}
+
+std::vector<std::string> ToStrings(Json json) {
+  std::vector<std::string> strings;
+  for (const Json element : json.get_array()) {
+    strings.emplace_back(std::string_view{element});
+  }
+  return strings;
+}
+
+std::vector<int64_t> ToIntegers(Json json) {
+  std::vector<int64_t> numbers;
+  for (const Json element : json.get_array())
+    numbers.push_back(ToInteger(element));
+  return numbers;
+}
+
+// "Name(a=8, b=1)" becomes "Name(, b=1)".
+std::string WithoutFirstArgument(std::string step) {
+  const size_t begin = step.find('(') + 1;
+  return step.erase(begin, step.find_first_of(",)", begin) - begin);
+}
+
+bool IsShard(const Op* op) { return op->OwnShare().has_value(); }
+
+}  // namespace
+
+std::string DescribeOp(const Op& op) {
+  constexpr size_t kMostShown = 200;
+  const std::string arguments = op.Arguments();
+  std::string shown = arguments.substr(0, kMostShown);
+  std::replace_if(
+      shown.begin(), shown.end(),
+      [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
+  if (shown != arguments) {
+    shown += fmt::format("... {:016x}", HashBytes(arguments));
+  }
+  return fmt::format("{}({})", op.info().type, shown);
+}
+
+StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
+    : ops_(last.Lineage()), share_(last.ShardedAs()), steps_(steps) {
+  if (const auto shard = std::find_if(ops_.begin(), ops_.end(), IsShard);
+      shard != ops_.end())
+    shard_step_ = DescribeOp(**shard);
+  std::erase_if(ops_, [this](const Op* op) {
+    return op->OwnShare() && op->OwnShare() != share_;  // It divides nothing.
+  });
+  for (const Op* op : ops_) {
+    pipeline_.push_back(DescribeOp(*op));
+    for (const int64_t sample : op->ContentSample())
+      samples_.emplace_back(sample, op);
+  }
+  if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
+}
+
+bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
+                               int64_t world) const {
+  std::vector<const Op*> ops = ops_;
+  std::vector<std::string> own = pipeline_;
+  if (world <= 1) {  // A shard made no difference, wherever it was.
+    std::erase(saved, shard_step_);
+    std::erase(own, shard_step_);
+    std::erase_if(ops, IsShard);
+  }
+  if (version == 1) UpgradeSteps(ops, saved);
+  size_t batch = ops.size() - 1;
+  while (ops[batch]->inputs().size() == 1 && !ops[batch]->CountsRows()) --batch;
+  const bool other_size =
+      world > 0 && world != share().world && ops[batch]->MayResize() &&
+      batch < saved.size() && saved[batch] != own[batch] &&
+      WithoutFirstArgument(saved[batch]) == WithoutFirstArgument(own[batch]);
+  if (other_size) saved[batch] = own[batch];
+  const auto [was, is] =
+      std::mismatch(saved.begin(), saved.end(), own.begin(), own.end());
+  if (was == saved.end() && is == own.end()) return other_size;
+  const size_t step = was - saved.begin();
+  const bool source = step < ops.size() && ops[step]->inputs().empty();
+  const bool both = was != saved.end() && step < ops.size();
+  Fail(Code::kFailedPrecondition,
+       "The state is of {}: step {} was {}, but here is {}.{}",
+       source ? "other data" : "another pipeline", step + 1,
+       was == saved.end() ? "absent" : Quote(*was),
+       is == own.end() ? "absent" : Quote(*is),
+       both && version == 1 ? HowToContinue(*was, *ops[step]) : "");
+}
+
+void StateCodec::CheckContents(const std::vector<int64_t>& saved) const {
+  if (saved.size() != samples_.size()) FailState("it samples other files");
+  for (size_t i = 0; i < saved.size(); ++i) {
+    const auto [sample, op] = samples_[i];
+    if (!IsOtherContent(saved[i], sample)) continue;
+    Fail(Code::kFailedPrecondition,
+         "The state is of other data: {} had the same name and size, but other "
+         "contents.",
+         op->DataName());
+  }
+}
+
+std::string StateCodec::Encode(const LoaderState& state) const {
+  std::string json = fmt::format(R"({{"epoch":{},"format":"{}","pipeline":[)",
+                                 state.epoch, kFormat);
+  for (const std::string& step : pipeline_) {
+    if (share().world > 1 || step != shard_step_)
+      json += JsonString(step) + ",";
+  }
+  json.back() = ']';
+  // torch.distributed.checkpoint fills in a fresh state key by key. It would
+  // pass over {} in silence, and so lose the saved position.
+  json += R"(,"position":)";
+  json += state.position.blank() ? "null" : PositionJson(state.position);
+  const auto add = [&](const char* name, int64_t number) {
+    json += fmt::format(R"(,"{}":{})", name, number);
+  };
+  if (share_) add("rank", share_->rank);
+  if (steps_) add("round", state.round);
+  if (!samples_.empty()) {
+    json += R"(,"samples":[)";
+    for (const auto& [sample, op] : samples_)
+      json += fmt::format("{},", sample);
+    json.back() = ']';
+  }
+  if (steps_) add("step", state.step);
+  add("version", kVersion);
+  if (share_) add("world", share_->world);
+  return json + "}";
+}
+
+LoaderState StateCodec::Decode(std::string_view text) const {
+  LoaderState state = Parse(text);
+  if (state.sharded && state.share != share()) {
+    Fail(Code::kFailedPrecondition,
+         "The state is that of rank {} of {}, but this is rank {} of {}. Load "
+         "this rank's own state, or a list of the states of all {}.",
+         state.share.rank, state.share.world, share().rank, share().world,
+         state.share.world);
+  }
+  return state;
+}
+
+std::vector<LoaderState> StateCodec::DecodeAll(
+    const std::vector<std::string>& texts) const {
+  if (texts.empty()) FailArgument("The list of states is empty.");
+  std::vector<LoaderState> states;
+  states.reserve(texts.size());
+  for (const std::string& text : texts) states.push_back(Parse(text));
+  const auto divided = [](const LoaderState& s) { return s.share.world > 1; };
+  if (std::none_of(states.begin(), states.end(), divided)) {
+    if (std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts))
+      return {states[0]};
+    Fail(Code::kFailedPrecondition,
+         "The states differ, and with no shard to divide the data nothing "
+         "tells whose is whose. Load this rank's own state.");
+  }
+  std::sort(states.begin(), states.end(),
+            [](const LoaderState& a, const LoaderState& b) {
+              return a.share.rank < b.share.rank;
+            });
+  for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
+    if (states[rank].share == Share{rank, std::ssize(states)}) continue;
+    Fail(
+        Code::kFailedPrecondition,
+        "Each rank's state is needed once, but the list has those of ranks {}.",
+        Join(states, [](const LoaderState& state) {
+          return fmt::format("{} of {}", state.share.rank, state.share.world);
+        }));
+  }
+  return states;
+}
+
+LoaderState StateCodec::Parse(std::string_view text) const {
+  try {
+    simdjson::dom::parser parser;
+    // A stage is an object and a list.
+    if (parser.allocate(std::min(text.size(), parser.max_capacity()),
+                        2 * kMostDepth + 4) != simdjson::SUCCESS) {
+      throw std::bad_alloc();
+    }
+    const Json json =
+        parser.parse(text.empty() ? "" : text.data(), text.size());
+    std::string_view format;
+    if (json["format"].get(format) != simdjson::SUCCESS || format != kFormat) {
+      FailArgument("This is not a Loader's state: its 'format' is not '{}'.",
+                   kFormat);
+    }
+    const int64_t version = ToInteger(Member(json, "version"));
+    if (version < 1 || version > kVersion) {
+      Fail(Code::kFailedPrecondition,
+           "The state has format version {}, but this release reads only 1 to "
+           "{}.",
+           version, kVersion);
+    }
+    const auto count = [&](const char* name, int64_t most) {
+      const int64_t number = ToInteger(Member(json, name));
+      if (number < 0 || number > most)
+        FailState(Quote(name) + " is impossible");
+      return number;
+    };
+    const bool sharded = json["world"].error() == simdjson::SUCCESS;
+    const Share share =
+        sharded ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
+                : Share();
+    const bool other_batch_size =
+        CheckPipeline(ToStrings(Member(json, "pipeline")), version,
+                      sharded ? share.world : 0);
+    if (Json samples; json["samples"].get(samples) == simdjson::SUCCESS)
+      CheckContents(ToIntegers(samples));
+    const Json saved = Member(json, "position");
+    StageState position = saved.is_null() ? StageState() : FromJson(saved);
+    if (version == 1)
+      MarkRules(position, kVersion1 | (sharded ? kHadShard : 0));
+
+    return {count("epoch", INT64_MAX / 2),
+            count(steps_ ? "round" : "epoch", INT64_MAX / 2),
+            steps_ ? count("step", *steps_) : 0,
+            std::move(position),
+            share,
+            other_batch_size,
+            sharded};
+  } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
+    FailState(Quote(error.what()));
+  }
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,306 @@
+#include "src/loader/step_synchronizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/rank_lengths.h"
+#include "src/loader/division.h"
+
+namespace pipeline::internal {
+namespace {
+
+using EvenClock = std::chrono::steady_clock;
+
+// A rank holds at most this many blocks, or a quarter of the Loader's memory.
+constexpr size_t kMostHeld = 64;
+constexpr size_t kLeastHeld = 2;
+// It waits for enough steps to be worth a round trip, but not for long: its
+// source may itself be waiting for the trainer.
+constexpr int64_t kStepsWorthATrip = 16;
+constexpr std::chrono::milliseconds kPatienceAtFirst(20);
+constexpr std::chrono::milliseconds kPatienceLater(500);
+
+bool ReadsNoQueue(const Op& op) {
+  return op.Find(&Op::IsRepeatable, false) == nullptr;
+}
+
+void CheckCanPad(const Op& op) {
+  if (!op.Regroups() && !op.inputs().empty()) {
+    for (const OpPtr& input : op.inputs()) CheckCanPad(*input);
+  } else if (!op.Batches() || op.roles().NameOf(FieldRole::kRowMask).empty()) {
+    FailArgument(
+        "even='pad' sends batches that have no valid row, so the last batching "
+        "stage needs the option valid, which names the field that marks them.");
+  } else if (!op.input().schema() && !ReadsNoQueue(op)) {
+    FailArgument(
+        "even='pad' cannot look into a queue to learn what its batches hold. "
+        "Declare the fields of the last function before the batching stage.");
+  }
+}
+
+void CheckGivesEachOnce(const Op& last) {
+  if (const Op* mix = last.Find(&Op::RestartsInputs)) {
+    throw mix->info().Blame(Error(
+        Code::kInvalidArgument,
+        "even='pad' is for seeing each record once, but this mix repeats its "
+        "smaller inputs to keep its weights. Give it until='all'."));
+  }
+}
+
+// The real rows of a batch, or 1 for an element that is none.
+int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
+  const Op* op = &last;
+  while (!op->Regroups() && !op->inputs().empty()) op = &op->input();
+  if (!op->Batches()) return 1;
+  const Element element = block.ToElement(row);
+  const auto find = [&](const std::string& name) {
+    return std::find_if(block.schema->begin(), block.schema->end(),
+                        [&](const Field& field) { return field.name == name; });
+  };
+  if (const auto field = find(last.roles().NameOf(FieldRole::kRowMask));
+      field != block.schema->end() && field->dtype == DType::kBool) {
+    const Tensor marks = element[field->name].ToHost();
+    const std::span<const bool> flags = marks.flat<bool>();
+    return std::count(flags.begin(), flags.end(), true);
+  }
+  for (const Field& field : *block.schema) {
+    const bool has_no_rows =
+        find(field.name + std::string(kShapesSuffix)) != block.schema->end() ||
+        last.roles().Of(field.name).kind == FieldRole::kCumulativeLengths;
+    if (!has_no_rows && !field.shape.empty()) return element[field.name].dim(0);
+  }
+  return 1;
+}
+
+// On a GPU, a batch is larger than what was sent there.
+size_t BytesOfHeld(const Block& block) {
+  size_t on_device = 0;
+  for (const Column& column : block.columns) {
+    if (column.holds != Column::Holds::kTensors) continue;
+    for (size_t row = 0; row < block.good_rows(); ++row) {
+      on_device +=
+          reinterpret_cast<const Tensor*>(column.cells[row].data)->byte_size();
+    }
+  }
+  return std::max(block.bytes(), on_device);
+}
+
+BlockPtr TombstoneOf(const std::exception_ptr& error) {
+  return std::make_shared<const Block>(Tombstone(error));
+}
+
+}  // namespace
+
+Evener::Evener(const Op& op, const LoaderOptions& options,
+               std::vector<std::string> pipeline, Facilities& facilities,
+               LoaderStats& stats)
+    : op_(&op),
+      even_(options.even.value_or(Even::kStop)),
+      all_reduce_(options.all_reduce),
+      agreement_(even_, ShardingOf(op), std::move(pipeline)),
+      facilities_(&facilities),
+      stats_(&stats) {
+  if (even_ == Even::kPad) {
+    CheckGivesEachOnce(op);
+    CheckCanPad(op);
+  }
+  if (const int64_t world = op.ShardedAs().value_or(Share()).world;
+      world > 1 && !all_reduce_) {
+    FailArgument("even needs all_reduce, through which the {} ranks agree.",
+                 world);
+  }
+  counts_early_ = even_ == Even::kStop && !options.steps &&
+                  Length().value_or(Op::kEndless) != Op::kEndless;
+}
+
+std::optional<int64_t> Evener::Length() const {
+  // Without a shard, there is no telling what the other ranks read.
+  if (op_->ShardedAs().value_or(Share()).world == 1 && all_reduce_)
+    return std::nullopt;
+  const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
+  if (!lengths) return std::nullopt;
+  return even_ == Even::kStop ? lengths->least : lengths->most;
+}
+
+bool EvenPass::full() const {
+  return held_.size() >= kMostHeld ||
+         (held_.size() >= kLeastHeld &&
+          bytes_ >= evener_->facilities_->budget.limit() / 4);
+}
+
+// The fewest that it must hold are not charged, or large batches would leave
+// the stages no room to work in parallel.
+void EvenPass::Charge() { charge_.Set(held_.size() > kLeastHeld ? bytes_ : 0); }
+
+void EvenPass::Hold() {
+  while (outlook_ == Outlook::kMore && (!full() || pass_->exhausted())) {
+    std::optional<BlockPtr> taken = pass_->TryTake();
+    if (!taken) return;
+    BlockPtr block = *std::move(taken);
+    if (!block) {
+      outlook_ = Outlook::kEnd;
+      return;
+    }
+    if (!block->faults.empty()) {
+      outlook_ = Outlook::kFault;
+      fault_ = block->faults[0].error;
+    }
+    if (block->good_rows() == 0) continue;
+    try {
+      held_.push_back(block);
+    } catch (const std::bad_alloc&) {
+      outlook_ = Outlook::kFault;  // The block is lost.
+      fault_ = std::current_exception();
+      return;
+    }
+    ready_ += static_cast<int64_t>(block->good_rows());
+    bytes_ += BytesOfHeld(*block);
+    Charge();
+  }
+}
+
+BlockPtr EvenPass::Release(size_t& row) {
+  BlockPtr block = held_.front();
+  row = row_;
+  --ready_;
+  if (++row_ == block->good_rows()) {
+    row_ = 0;
+    bytes_ -= BytesOfHeld(*block);
+    held_.pop_front();
+    Charge();
+  }
+  return block;
+}
+
+std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
+  Hold();
+  row = 0;
+  if (ruling_.steps > 0) {
+    std::optional<BlockPtr> block;
+    if (evener_->counts_early_ && ruling_.steps == 1 &&
+        ruling_.then == Outlook::kEnd) {
+      if (!last_) last_ = Release(last_row_);
+      if (!CountLeft()) return std::nullopt;
+      row = last_row_;
+      block = std::exchange(last_, nullptr);
+    } else if (ready_ > 0) {
+      position_ = block.emplace(Release(row))->After(row);
+    } else {
+      block = TryBlank();
+    }
+    if (block) {
+      --ruling_.steps;
+      ++step_;
+    }
+    return block;
+  }
+  if (ruling_.then == Outlook::kFault) {
+    return TombstoneOf(fault_ && ready_ == 0 ? fault_ : ruling_.error);
+  }
+  if (ruling_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
+  return std::nullopt;
+}
+
+// A pass of its own takes it through the stages after batching. Always the same
+// pass, so that it does not depend on where a run was resumed.
+std::optional<BlockPtr> EvenPass::TryBlank() {
+  if (!blank_pass_) {
+    blank_pass_ = std::make_shared<Pass>(
+        *evener_->op_, *evener_->facilities_, StageState(),
+        Opening{.world = evener_->op_->ShardedAs().value_or(Share()).world,
+                .blank = &evener_->samples_});
+  }
+  const std::optional<BlockPtr> taken = blank_pass_->TryTake();
+  if (!taken) return std::nullopt;
+  blank_pass_ = nullptr;
+  if (!*taken) {
+    return TombstoneOf(std::make_exception_ptr(
+        Error(Code::kFailedPrecondition,
+              "A stage after the batching stage dropped a batch that has no "
+              "valid row, but even='pad' needs it.")));
+  }
+  auto block = std::make_shared<Block>(**taken);
+  block->cursor = CursorAt(position_);
+  if (block->good_rows() > 0) ++evener_->stats_->padding_batches;
+  return block;
+}
+
+bool EvenPass::CountLeft() {
+  const Op& op = *evener_->op_;
+  for (size_t row = 0; ready_ > 0;) {
+    const BlockPtr block = Release(row);
+    const int64_t records = RowsOfElement(op, *block, row);
+    ++evener_->stats_->elements_left;
+    evener_->stats_->records_left += records;
+    evener_->facilities_->counters.records_dropped += records;
+    pass_->context().ledger().Settle(block->addresses[row]);
+  }
+  if (fault_) {
+    try {
+      std::rethrow_exception(fault_);
+    } catch (const std::exception& error) {
+      evener_->facilities_->warnings.Add(
+          "even", fmt::format("This rank's pipeline failed after the step on "
+                              "which all ranks stopped, so records_left is too "
+                              "low. {}",
+                              error.what()));
+    }
+  }
+  // What is not taken from a queue stays there.
+  return outlook_ != Outlook::kMore || !ReadsNoQueue(op) ||
+         op.Length() == Op::kEndless;
+}
+
+bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
+                       EvenClock::time_point deadline) {
+  if (evener_->reducing_) {
+    return evener_->reduced_.wait_until(lock, deadline,
+                                        [this] { return !evener_->reducing_; });
+  }
+  EvenClock::time_point until = deadline;
+  if (ruling_.steps == 0 && ruling_.then == Outlook::kMore) {
+    const EvenClock::time_point now = EvenClock::now();
+    if (!spent_at_) spent_at_ = now;
+    const EvenClock::time_point due =
+        *spent_at_ + (step_ == 0 ? kPatienceAtFirst : kPatienceLater);
+    // To count early, the last step must be known as the last. So a row is
+    // offered only once something is seen to follow it.
+    const bool unsure = evener_->counts_early_ && outlook_ == Outlook::kMore &&
+                        !pass_->has_block();
+    const int64_t offer = ready_ - (unsure ? 1 : 0);
+    if (outlook_ != Outlook::kMore || (full() && !unsure) ||
+        offer >= kStepsWorthATrip || (offer > 0 && now >= due)) {
+      Agree(lock, {epoch, step_, offer, outlook_});
+      return true;
+    }
+    if (offer > 0) until = std::min(until, due);
+  }
+  const std::shared_ptr<Pass> pass = blank_pass_ ? blank_pass_ : pass_;
+  lock.unlock();
+  pass->WaitUntil(until);
+  lock.lock();
+  return EvenClock::now() < deadline;
+}
+
+void EvenPass::Agree(std::unique_lock<std::mutex>& lock,
+                     const RankReport& own) {
+  if (report_.empty()) report_ = evener_->agreement_.Encode(own);
+  std::vector<int64_t> maxima = report_;
+  std::exception_ptr error;
+  evener_->reducing_ = true;
+  lock.unlock();  // A signal's handler may want the state meanwhile.
+  try {
+    if (evener_->all_reduce_) evener_->all_reduce_(maxima);
+  } catch (const std::exception&) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  evener_->reducing_ = false;
+  evener_->reduced_.notify_all();
+  if (error) std::rethrow_exception(error);
+  ruling_ = evener_->agreement_.Decide(std::exchange(report_, {}), maxima);
+  spent_at_.reset();
+}
+
+}  // namespace pipeline::internal

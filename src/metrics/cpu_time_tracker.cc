@@ -1,0 +1,204 @@
+#include "src/metrics/cpu_time_tracker.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "src/engine/executor.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Stretches up to these lengths count as all CPU time. The driver's are held to
+// less, since the consumer that it wakes often takes its core for a moment.
+constexpr int64_t kSureTaskNanos = 50'000;
+constexpr int64_t kSureDriverNanos = 20'000;
+// If a stretch lost the core, a span this long is taken to be where.
+constexpr int64_t kDoubtfulNanos = 500'000;
+constexpr int64_t kLongestStretchNanos = 2'000'000;
+// A driver's shorter polls would crowd all else out of a trace.
+constexpr int64_t kShortestTracedPollNanos = 5'000;
+
+struct ThreadClock {
+  Timesheet* sheet = nullptr;
+  int64_t wall = 0;
+  int64_t cpu = 0;  // At `wall`.
+};
+constinit thread_local ThreadClock thread_clock;
+
+int64_t ThreadCpuAt(int64_t now, int64_t sure_nanos) {
+  ThreadClock& clock = thread_clock;
+  const int64_t passed = now - std::exchange(clock.wall, now);
+  if (passed <= sure_nanos) return clock.cpu += passed;
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return clock.cpu = time.tv_sec * std::nano::den + time.tv_nsec;
+}
+
+ThreadRole RoleOfThread(Timesheet::Work work) {
+  if (work == Timesheet::Work::kDriver) return ThreadRole::kDriver;
+  return work == Timesheet::Work::kOwnThreadTask ? ThreadRole::kWaiter
+                                                 : ThreadRole::kWorker;
+}
+
+}  // namespace
+
+Timesheet* Timesheet::Current() { return thread_clock.sheet; }
+
+Timesheet::Timesheet(Profile& profile, OpMeter& meter, Work work)
+    : profile_(&profile),
+      owner_(&meter),
+      meter_(&meter),
+      outer_(std::exchange(thread_clock.sheet, this)),
+      work_(work),
+      role_(outer_ != nullptr ? outer_->role_ : RoleOfThread(work)),
+      may_block_(work == Work::kOwnThreadTask ||
+                 meter.identity.kind == OpKind::kSource),
+      began_(NowNanos()) {
+  if (outer_ != nullptr) {
+    outer_->Charge(began_, false);
+    outer_->Settle(began_, 0);
+  }
+  Restart(began_);
+  if (may_block_) switches_ = CountSwitches();
+}
+
+Timesheet::~Timesheet() {
+  const int64_t now = NowNanos();
+  Charge(now, false);
+  Settle(now, 0);
+  if (may_block_ && off_cpu_ > kSureTaskNanos) NoteBlocked(off_cpu_);
+  if (TraceLog* trace = profile_->trace(); trace != nullptr && !drives()) {
+    trace->Add({began_, now, owner_->index, TraceEvent::Kind::kTask, role_});
+  }
+  thread_clock.sheet = outer_;
+  if (outer_ != nullptr) outer_->Restart(now);
+}
+
+void Timesheet::Restart(int64_t now) {
+  start_ = mark_ = now;
+  start_cpu_ = ThreadCpuAt(now, kSureDriverNanos);
+}
+
+void Timesheet::Charge(int64_t now, bool slept) {
+  const int64_t nanos = now - std::exchange(mark_, now);
+  if (slept) profile_->idle().Add(nanos);
+  if (slept || nanos > kDoubtfulNanos) return Settle(now, nanos);
+  size_t i = 0;
+  while (i < used_ && entries_[i].meter != meter_) ++i;
+  if (i == used_) entries_[used_++] = {meter_, 0};
+  entries_[i].nanos += nanos;
+  if (used_ == entries_.size() || now - start_ > kLongestStretchNanos)
+    Settle(now, 0);
+}
+
+void Timesheet::Settle(int64_t now, int64_t doubtful) {
+  const bool driver = drives();
+  const int64_t cpu_now =
+      ThreadCpuAt(now, driver ? kSureDriverNanos : kSureTaskNanos);
+  const int64_t wall = now - std::exchange(start_, now);
+  int64_t cpu = std::clamp<int64_t>(
+      cpu_now - std::exchange(start_cpu_, cpu_now), 0, wall);
+  off_cpu_ += wall - cpu;
+  const int64_t listed = wall - doubtful;
+  const int64_t shared = std::min(cpu, listed);
+  const auto total = driver ? &OpMeter::driver_cpu : &OpMeter::task_cpu;
+  for (size_t i = 0; i < used_ && listed > 0; ++i) {
+    const int64_t part = shared == listed ? entries_[i].nanos
+                                          : entries_[i].nanos * shared / listed;
+    (entries_[i].meter->*total).Add(part);
+    cpu -= part;
+  }
+  used_ = 0;
+  if (cpu > 0) (meter_->*total).Add(cpu);
+}
+
+Timesheet::Switches Timesheet::CountSwitches() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc's layout.
+  return {usage.ru_nvcsw, usage.ru_nivcsw};
+}
+
+// On a busy machine, a task is also off the CPU because others took it.
+void Timesheet::NoteBlocked(int64_t nanos) {
+  const Switches now = CountSwitches();
+  const int64_t voluntary = now.voluntary - switches_.voluntary;
+  if (voluntary == 0) return;
+  const int64_t all = voluntary + now.forced - switches_.forced;
+  owner_->blocked.Add(nanos / all * voluntary);
+}
+
+void Timesheet::TakeOnPutOff() {
+  for (OpMeter* meter : put_off_) {
+    if (meter != meter_)
+      meter->done_by.store(meter_, std::memory_order_relaxed);
+  }
+  put_off_.clear();
+}
+
+OpMeter* OpSpan::MeterOf(const Op& op) {
+  const Timesheet* sheet = thread_clock.sheet;
+  return sheet != nullptr ? &sheet->profile().Of(op) : nullptr;
+}
+
+OpSpan::OpSpan(OpMeter* meter)
+    : sheet_(meter != nullptr ? thread_clock.sheet : nullptr) {
+  if (sheet_ == nullptr) return;
+  start_ = NowNanos();
+  sheet_->Charge(start_, false);
+  outer_ = std::exchange(sheet_->meter_, meter);
+}
+
+OpSpan::~OpSpan() {
+  if (sheet_ == nullptr) return;
+  const int64_t now = NowNanos();
+  sheet_->Charge(now, false);
+  const OpMeter* meter = std::exchange(sheet_->meter_, outer_);
+  TraceLog* trace = sheet_->profile_->trace();
+  if (trace == nullptr) return;
+  const bool driver = sheet_->drives();
+  if (driver && now - start_ < kShortestTracedPollNanos) return;
+  trace->Add({start_, now, meter->index,
+              driver ? TraceEvent::Kind::kDecide : TraceEvent::Kind::kStep,
+              sheet_->role_});
+}
+
+void HelpingExecutor::Submit(std::function<void()> task) {
+  const Timesheet* sheet = thread_clock.sheet;
+  if (sheet == nullptr) return executor_->Submit(std::move(task));
+  // A helper may start after the Loader has gone.
+  SubmitFirst(*executor_, [profile = sheet->profile().shared_from_this(),
+                           meter = &sheet->meter(), task = std::move(task)] {
+    const Timesheet own(*profile, *meter, Timesheet::Work::kTask);
+    task();
+  });
+}
+
+void NoteLockWait(int64_t nanos) {
+  if (const Timesheet* sheet = thread_clock.sheet)
+    sheet->meter().lock.Add(nanos);
+}
+
+void NotePadding(int64_t values, int64_t real_values) {
+  if (const Timesheet* sheet = thread_clock.sheet) {
+    sheet->meter().values.Add(values);
+    sheet->meter().padding.Add(values - real_values);
+  }
+}
+
+bool TracesLengths() {
+  const Timesheet* sheet = thread_clock.sheet;
+  return sheet != nullptr && sheet->profile().trace() != nullptr;
+}
+
+void NoteLengths(const std::string& field, std::span<const int64_t> lengths,
+                 size_t stride) {
+  if (!TracesLengths() || lengths.empty()) return;
+  const Timesheet& sheet = *thread_clock.sheet;
+  sheet.profile().trace()->AddLengths(sheet.meter().index, field, lengths,
+                                      stride);
+}
+
+}  // namespace pipeline::internal

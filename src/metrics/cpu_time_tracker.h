@@ -1,0 +1,168 @@
+// Splits a thread's CPU time between ops.
+//
+// The thread's CPU clock is a system call, some thirty times as dear as the
+// steady clock. So ops are timed with the steady clock, and the CPU time of a
+// whole stretch is shared out in proportion. A stretch that is too short to
+// hide a sleep counts as all CPU time.
+
+#ifndef PIPELINE_METRICS_CPU_TIME_TRACKER_H_
+#define PIPELINE_METRICS_CPU_TIME_TRACKER_H_
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "pipeline/executor.h"
+#include "src/metrics/profile.h"
+
+namespace pipeline::internal {
+
+inline int64_t NowNanos() {
+  const std::chrono::nanoseconds now =
+      std::chrono::steady_clock::now().time_since_epoch();
+  return now.count();
+}
+
+// Surrounds a task, or a driver's whole life. One that is made inside another
+// stops the other's clock.
+class Timesheet {
+ public:
+  enum class Work : uint8_t {
+    kDriver,
+    kStandIn,  // The driver's work, on a worker.
+    kTask,
+    kOwnThreadTask,  // On a thread that is there to wait.
+  };
+
+  Timesheet(Profile& profile, OpMeter& meter, Work work);
+  Timesheet(const Timesheet&) = delete;
+  Timesheet& operator=(const Timesheet&) = delete;
+  ~Timesheet();
+
+  // This thread's, or null.
+  static Timesheet* Current();
+
+  Profile& profile() const { return *profile_; }
+  // Who is being charged.
+  OpMeter& meter() const { return *meter_; }
+
+  // For the driver, before each poll of the stages.
+  void set_round(uint64_t round) { round_ = round; }
+  uint64_t round() const { return round_; }
+
+  // The op being charged has left work pending on a column.
+  void PutOff() { put_off_.push_back(meter_); }
+  // The last that did, if its work is still to be done, or else null.
+  OpMeter* last_put_off() const {
+    return put_off_.empty() ? nullptr : put_off_.back();
+  }
+  // The op being charged does all that was put off.
+  void TakeOnPutOff();
+
+ private:
+  friend class OpSpan;
+  friend class SleepSpan;
+
+  struct Entry {
+    OpMeter* meter;
+    int64_t nanos;
+  };
+  struct Switches {
+    int64_t voluntary = 0;
+    int64_t forced = 0;
+  };
+
+  bool drives() const {
+    return work_ == Work::kDriver || work_ == Work::kStandIn;
+  }
+  static Switches CountSwitches();
+  // Gives the time since the last mark to `meter_`.
+  void Charge(int64_t now, bool slept);
+  // Turns the entries into CPU time. They leave `meter_` the remainder of it if
+  // `doubtful` nanoseconds, which they do not hold, may have been a sleep.
+  void Settle(int64_t now, int64_t doubtful);
+  void Restart(int64_t now);
+  void NoteBlocked(int64_t nanos);
+
+  Profile* profile_;
+  OpMeter* owner_;
+  OpMeter* meter_;
+  Timesheet* outer_;
+  Work work_;
+  ThreadRole role_;
+  bool may_block_;
+  int64_t began_;
+  int64_t start_ = 0;  // Of the stretch.
+  int64_t start_cpu_ = 0;
+  int64_t mark_ = 0;
+  int64_t off_cpu_ = 0;
+  Switches switches_;
+  uint64_t round_ = 0;
+  std::array<Entry, 16> entries_{};
+  size_t used_ = 0;
+  std::vector<OpMeter*> put_off_;
+};
+
+// Charges an op while it lives. Without a timesheet or a meter it does nothing.
+class OpSpan {
+ public:
+  explicit OpSpan(OpMeter* meter);
+  explicit OpSpan(const Op& op) : OpSpan(MeterOf(op)) {}
+  OpSpan(const OpSpan&) = delete;
+  OpSpan& operator=(const OpSpan&) = delete;
+  ~OpSpan();
+
+  // In this thread's timesheet, or null.
+  static OpMeter* MeterOf(const Op& op);
+
+ private:
+  Timesheet* sheet_;
+  OpMeter* outer_ = nullptr;
+  int64_t start_ = 0;
+};
+
+// Surrounds the driver's sleep, for which no op is charged.
+class SleepSpan {
+ public:
+  SleepSpan() {
+    if (sheet_ != nullptr) sheet_->Charge(NowNanos(), false);
+  }
+  SleepSpan(const SleepSpan&) = delete;
+  SleepSpan& operator=(const SleepSpan&) = delete;
+  ~SleepSpan() {
+    if (sheet_ != nullptr) sheet_->Charge(NowNanos(), true);
+  }
+
+ private:
+  Timesheet* sheet_ = Timesheet::Current();
+};
+
+// For the parts of a task that other threads help with: charges them to the op
+// that submits them.
+class HelpingExecutor final : public Executor {
+ public:
+  explicit HelpingExecutor(Executor& executor) : executor_(&executor) {}
+
+  int concurrency() const override { return executor_->concurrency(); }
+  void Submit(std::function<void()> task) override;
+  bool RunOne() override { return executor_->RunOne(); }
+
+ private:
+  Executor* executor_;
+};
+
+// For the op that this thread is charging, if any.
+void NoteLockWait(int64_t nanos);
+void NotePadding(int64_t values, int64_t real_values);
+// As TraceLog::AddLengths(), if TracesLengths().
+bool TracesLengths();
+void NoteLengths(const std::string& field, std::span<const int64_t> lengths,
+                 size_t stride = 1);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_METRICS_CPU_TIME_TRACKER_H_

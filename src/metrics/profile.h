@@ -1,0 +1,86 @@
+// The running totals behind Loader::stats(). Thread-safe.
+
+#ifndef PIPELINE_METRICS_PROFILE_H_
+#define PIPELINE_METRICS_PROFILE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <unordered_map>
+
+#include "pipeline/stats.h"
+#include "src/metrics/trace_log.h"
+
+namespace pipeline::internal {
+
+struct Block;
+class Op;
+
+// A total that many threads add to.
+class Tally {
+ public:
+  void Add(int64_t amount) {
+    value_.fetch_add(amount, std::memory_order_relaxed);
+  }
+  int64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<int64_t> value_ = 0;
+};
+
+// One op's totals, as OpStats describes them. Times are in nanoseconds.
+struct OpMeter {
+  // Adds the live rows.
+  void Count(const Block& block);
+
+  int32_t index = -1;  // In LoaderStats::ops.
+  OpStats identity;
+  // It counts its rows as it makes them, and not as they are taken.
+  bool fusable = false;
+
+  Tally records;
+  Tally bytes;
+  Tally tasks;
+  Tally task_cpu;
+  Tally driver_cpu;
+  Tally blocked;  // It includes `lock`.
+  Tally lock;
+  Tally awaited;
+  std::atomic<bool> has_stage = false;
+  Tally slots;
+  Tally ready_slots;
+  Tally values;
+  Tally padding;
+  std::atomic<const OpMeter*> done_by = nullptr;
+};
+
+class Profile : public std::enable_shared_from_this<Profile> {
+ public:
+  // Keeps no reference to the ops.
+  Profile(const Op& last, bool trace);
+
+  // For an op that is not the Dataset's, it is overhead().
+  OpMeter& Of(const Op& op);
+  // For work that belongs to no op.
+  OpMeter& overhead() { return overhead_; }
+  // Nanoseconds that the driver has slept, having no task to help with.
+  Tally& idle() { return idle_; }
+  // Null unless the Loader traces.
+  TraceLog* trace() const { return trace_.get(); }
+
+  // Sets the ops, and the totals that come from them.
+  void Report(LoaderStats& stats) const;
+
+ private:
+  std::deque<OpMeter> meters_;
+  std::unordered_map<const Op*, OpMeter*> by_op_;
+  OpMeter overhead_;
+  Tally idle_;
+  std::unique_ptr<TraceLog> trace_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_METRICS_PROFILE_H_

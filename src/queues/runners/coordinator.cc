@@ -1,0 +1,178 @@
+#include "src/queues/runners/coordinator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/base/task_host.h"
+#include "src/queues/runners/producer_task.h"
+
+namespace pipeline::internal {
+
+Crew::Crew(std::shared_ptr<Executor> executor)
+    : turns_(std::make_shared<Turns>(std::move(executor))) {}
+
+void Crew::Start(std::shared_ptr<QueueResource> queue,
+                 std::vector<std::unique_ptr<Feed>>& feeds) {
+  turns_->Open();
+  const auto runner = std::make_shared<Runner>();
+  runner->queue = std::move(queue);
+  runner->producers = feeds.size();
+  std::vector<std::shared_ptr<Turns::Task>> tasks;
+  for (std::unique_ptr<Feed>& feed : std::exchange(feeds, {})) {
+    if (auto input = feed->input()) runner->inputs.push_back(std::move(input));
+    tasks.push_back(std::make_shared<ProducerTask>(shared_from_this(), runner,
+                                                   std::move(feed)));
+  }
+  {
+    Lock lock(mutex_);
+    runners_.push_back(runner);
+    if (halted_ || (stopping_ && !DrawsFromFailure(*runner)))
+      Halt(lock, {runner});
+  }
+  for (auto& task : tasks) turns_->Post(std::move(task));
+}
+
+// A runner that starts after an error is spared like one that started before.
+bool Crew::DrawsFromFailure(const Runner& runner) const {
+  return std::any_of(
+      runner.inputs.begin(), runner.inputs.end(), [this](const auto& input) {
+        return input->core().error() ||
+               std::any_of(
+                   runners_.begin(), runners_.end(),
+                   [&](const auto& other) { return other->queue == input; });
+      });
+}
+
+void Crew::RequestStop(std::exception_ptr error) {
+  Lock lock(mutex_);
+  if (!error_) error_ = std::move(error);
+  halted_ = true;
+  Halt(lock, Runners(runners_));
+}
+
+void Crew::OnError(Runner& runner, const std::exception_ptr& error) {
+  Lock lock(mutex_);
+  // After a stop, an error is most likely its echo.
+  if (halted_ || runner.stop.stop_requested()) return;
+  if (!error_) error_ = error;
+  if (!runner.error) runner.error = error;
+  Halt(lock, stopping_ ? Runners() : NotFedBy(runner));
+  runner.stop.request_stop();
+}
+
+Crew::Runners Crew::NotFedBy(const Runner& failed) const {
+  Runners rest = runners_;
+  std::vector<const QueueResource*> fed = {failed.queue.get()};
+  for (size_t i = 0; i < fed.size(); ++i) {
+    std::erase_if(rest, [&](const std::shared_ptr<Runner>& runner) {
+      if (runner.get() == &failed) return true;
+      const bool draws =
+          std::any_of(runner->inputs.begin(), runner->inputs.end(),
+                      [&](const auto& input) { return input.get() == fed[i]; });
+      if (draws) fed.push_back(runner->queue.get());
+      return draws;
+    });
+  }
+  return rest;
+}
+
+void Crew::Halt(Lock& lock, const Runners& runners) {
+  stopping_ = true;
+  std::vector<std::exception_ptr> errors;
+  for (const auto& runner : runners) {
+    if (!runner->error && runner->producers > 0) runner->error = error_;
+    errors.push_back(runner->error);
+  }
+  lock.unlock();
+  stop_.request_stop();
+  for (const auto& runner : runners) runner->stop.request_stop();
+  for (size_t i = 0; i < runners.size(); ++i) {
+    runners[i]->queue->core().Cancel(errors[i]);
+  }
+  // Under the lock, so that a waiter cannot miss it.
+  lock.lock();
+  changed_.notify_all();
+  lock.unlock();
+}
+
+void Crew::OnEnd(const std::shared_ptr<Runner>& runner) {
+  Lock lock(mutex_);
+  if (--runner->producers > 0) return;
+  const std::exception_ptr error = runner->error;
+  const bool cancel = error || halted_;
+  lock.unlock();
+  if (cancel) {
+    runner->queue->core().Cancel(error);
+  } else {
+    runner->queue->core().Start(std::make_shared<Request>(
+        Request{.kind = Request::Kind::kClose, .on_finish = [] {}}));
+  }
+  lock.lock();
+  std::erase(runners_, runner);
+  changed_.notify_all();
+}
+
+template <typename Condition>
+bool Crew::WaitUntil(Lock& lock, const Waiter& waiter,
+                     const Condition& condition) {
+  while (!changed_.wait_until(lock, waiter.stop_token(), waiter.NextLook(),
+                              condition)) {
+    lock.unlock();
+    const bool gives_up = waiter.GivesUp();
+    lock.lock();
+    if (gives_up) return condition();
+  }
+  return true;
+}
+
+bool Crew::WaitForStop(const Wait& wait) {
+  const WaitScope scope;
+  Lock lock(mutex_);
+  return WaitUntil(lock, Waiter(wait),
+                   [this] { return stop_.stop_requested(); });
+}
+
+void Crew::Join(const Wait& wait) {
+  if (IsCaller()) {
+    Fail(Code::kFailedPrecondition,
+         "A producer cannot join its own Coordinator, which waits for it.");
+  }
+  const Waiter waiter(wait);
+  const WaitScope scope;
+  Lock lock(mutex_);
+  // After an error, nobody may be left to empty the queues.
+  const auto must_halt = [this] { return error_ && !halted_; };
+  while (!runners_.empty()) {
+    if (!WaitUntil(lock, waiter,
+                   [&] { return runners_.empty() || must_halt(); })) {
+      Fail(wait.stop.stop_requested() ? Code::kCancelled
+                                      : Code::kDeadlineExceeded,
+           "Gave up waiting for the producers of {}.",
+           internal::Join(runners_, [](const auto& runner) {
+             return runner->queue->info().name;
+           }));
+    }
+    if (must_halt()) {
+      halted_ = true;
+      Halt(lock, Runners(runners_));
+      lock.lock();
+    }
+  }
+  if (error_) std::rethrow_exception(error_);
+}
+
+void Crew::Dismiss() {
+  RequestStop(nullptr);
+  Lock lock(mutex_);
+  changed_.wait(lock, [this] { return runners_.empty(); });
+  lock.unlock();
+  turns_->Close();
+}
+
+bool Crew::IsCaller() const {
+  const auto* task = dynamic_cast<const ProducerTask*>(TaskHost::Current());
+  return task != nullptr && &task->crew() == this;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,85 @@
+// The object behind a Coordinator: its runners, and how they end.
+
+#ifndef PIPELINE_QUEUES_RUNNERS_COORDINATOR_H_
+#define PIPELINE_QUEUES_RUNNERS_COORDINATOR_H_
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <vector>
+
+#include "src/base/system/process.h"
+#include "src/queues/blocking.h"
+#include "src/queues/runners/feed.h"
+#include "src/queues/runners/fifo_scheduler.h"
+
+namespace pipeline::internal {
+
+// A QueueRunner that has started.
+struct Runner {
+  std::shared_ptr<QueueResource> queue;
+  std::vector<std::shared_ptr<QueueResource>> inputs;
+  // Has the producers make no more elements.
+  std::stop_source stop;
+  // Under the crew's mutex:
+  size_t producers = 0;
+  std::exception_ptr error;
+};
+
+// Thread-safe.
+class Crew : public std::enable_shared_from_this<Crew> {
+ public:
+  explicit Crew(std::shared_ptr<Executor> executor);
+
+  void Start(std::shared_ptr<QueueResource> queue,
+             std::vector<std::unique_ptr<Feed>>& feeds);
+  void RequestStop(std::exception_ptr error);
+  // False if `wait` gives up first.
+  bool WaitForStop(const Wait& wait);
+  void Join(const Wait& wait);
+  // Stops, joins, and ends the threads.
+  void Dismiss();
+  // In place of that: has it live for ever.
+  void Abandon() { self_ = shared_from_this(); }
+
+  std::stop_token stop_token() const { return stop_.get_token(); }
+  bool inherited() const { return generation_ != ForkGeneration(); }
+  // Whether this thread is running one of the crew's producers.
+  bool IsCaller() const;
+
+  // For the producers.
+  Turns& turns() { return *turns_; }
+  void OnError(Runner& runner, const std::exception_ptr& error);
+  void OnEnd(const std::shared_ptr<Runner>& runner);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Runners = std::vector<std::shared_ptr<Runner>>;
+
+  bool DrawsFromFailure(const Runner& runner) const;
+  Runners NotFedBy(const Runner& failed) const;
+  // Unlocks, tells of the stop, and closes these runners' queues.
+  void Halt(Lock& lock, const Runners& runners);
+  template <typename Condition>
+  bool WaitUntil(Lock& lock, const Waiter& waiter, const Condition& condition);
+
+  const std::shared_ptr<Turns> turns_;
+  const uint32_t generation_ = ForkGeneration();
+  std::stop_source stop_;
+  std::shared_ptr<Crew> self_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  Runners runners_;  // Until they have closed their queues.
+  bool stopping_ = false;
+  bool halted_ = false;  // All runners, even those that pass an error on.
+  std::exception_ptr error_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_RUNNERS_COORDINATOR_H_

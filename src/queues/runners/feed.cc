@@ -1,0 +1,148 @@
+#include "src/queues/runners/feed.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "src/base/access.h"
+#include "src/base/random.h"
+#include "src/queues/reader_resource.h"
+
+namespace pipeline::internal {
+namespace {
+
+bool FoundClosed(const Request* answer) {
+  return answer != nullptr && answer->result == Request::Result::kClosed;
+}
+
+class FromFunction : public Feed {
+ public:
+  explicit FromFunction(std::function<std::optional<Tuple>()> next)
+      : next_(std::move(next)) {}
+
+  Step Next(const QueueResource& output, Request* /*answer*/) override {
+    std::optional<Tuple> element = next_();
+    if (!element) return End{};
+    return output.ElementRun(*std::move(element));
+  }
+
+ private:
+  std::function<std::optional<Tuple>()> next_;
+};
+
+class FromReader : public Feed {
+ public:
+  FromReader(Reader reader, Queue filenames,
+             std::function<Tuple(KeyValue)> convert)
+      : reader_(std::move(reader)),
+        filenames_(std::move(filenames)),
+        convert_(std::move(convert)) {}
+
+  std::shared_ptr<QueueResource> input() const override {
+    return ResourceOf(filenames_);
+  }
+
+  Step Next(const QueueResource& output, Request* answer) override {
+    // Even after the close, since a shared reader may have had the last name.
+    if (std::optional<KeyValue> record = ResourceOf(reader_)->TryRead(
+            *ResourceOf(filenames_), std::nullopt)) {
+      return output.ElementRun(convert_ ? convert_(*std::move(record))
+                                        : Tuple{record->key, record->value});
+    }
+    if (!FoundClosed(answer)) {
+      return ResourceOf(reader_)->Watch(*ResourceOf(filenames_));
+    }
+    ResourceOf(filenames_)->ThrowIfClosed(*answer);
+    return End{};
+  }
+
+ private:
+  Reader reader_;
+  Queue filenames_;
+  std::function<Tuple(KeyValue)> convert_;
+};
+
+class FromQueue : public Feed {
+ public:
+  FromQueue(Queue input, std::function<Tuple(Tuple)> convert)
+      : input_(std::move(input)), convert_(std::move(convert)) {}
+
+  std::shared_ptr<QueueResource> input() const override {
+    return ResourceOf(input_);
+  }
+
+  Step Next(const QueueResource& output, Request* answer) override {
+    QueueResource& input = *ResourceOf(input_);
+    if (FoundClosed(answer)) {
+      input.ThrowIfClosed(*answer);
+      return End{};
+    }
+    std::optional<Run> run = answer != nullptr ? std::move(answer->plan[0])
+                                               : input.core().TryDequeue();
+    if (!run) return Request{.kind = Request::Kind::kDequeue};
+    Tuple element = input.Single(*std::move(run));
+    if (convert_) element = convert_(std::move(element));
+    return output.ElementRun(std::move(element));
+  }
+
+ private:
+  Queue input_;
+  std::function<Tuple(Tuple)> convert_;
+};
+
+class FromNames : public Feed {
+ public:
+  FromNames(std::vector<std::string> names, const FilenameOptions& options)
+      : names_(std::move(names)), options_(options) {}
+
+  // Many names at a time: they enter as room appears, with no turn needed.
+  Step Next(const QueueResource& output, Request* /*answer*/) override {
+    constexpr size_t kNamesPerStep = 1024;
+    if (given_ == order_.size()) {
+      if (epoch_ == options_.epochs) return End{};
+      StartEpoch();
+    }
+    const size_t count = std::min(kNamesPerStep, order_.size() - given_);
+    const auto names = std::span(order_).subspan(given_, count);
+    given_ += count;
+    return output.StackRun({Tensor::OfStrings(names, {std::ssize(names)})});
+  }
+
+ private:
+  void StartEpoch() {
+    order_.assign(names_.begin(), names_.end());
+    given_ = 0;
+    const uint64_t key = Hash({options_.seed, static_cast<uint64_t>(epoch_++)});
+    if (options_.shuffle) Permute(order_, key);
+  }
+
+  const std::vector<std::string> names_;
+  const FilenameOptions options_;
+  std::vector<std::string_view> order_;
+  size_t given_ = 0;
+  int64_t epoch_ = 0;  // The next to start.
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> FunctionFeed(std::function<std::optional<Tuple>()> next) {
+  return std::make_unique<FromFunction>(std::move(next));
+}
+
+std::unique_ptr<Feed> ReaderFeed(Reader reader, Queue filenames,
+                                 std::function<Tuple(KeyValue)> convert) {
+  return std::make_unique<FromReader>(std::move(reader), std::move(filenames),
+                                      std::move(convert));
+}
+
+std::unique_ptr<Feed> QueueFeed(Queue input,
+                                std::function<Tuple(Tuple)> convert) {
+  return std::make_unique<FromQueue>(std::move(input), std::move(convert));
+}
+
+std::unique_ptr<Feed> FilenameFeed(std::vector<std::string> names,
+                                   const FilenameOptions& options) {
+  return std::make_unique<FromNames>(std::move(names), options);
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,45 @@
+// What a producer makes its elements from. A Feed never waits for its input: it
+// names the request to wait for, and is called again when that has finished.
+
+#ifndef PIPELINE_QUEUES_RUNNERS_FEED_H_
+#define PIPELINE_QUEUES_RUNNERS_FEED_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "pipeline/runner.h"
+#include "src/queues/queue_resource.h"
+
+namespace pipeline::internal {
+
+// Not thread-safe.
+class Feed {
+ public:
+  struct End {};
+  // Elements to enqueue, a request to make of input(), or the end.
+  using Step = std::variant<Run, Request, End>;
+
+  virtual ~Feed() = default;
+
+  // The queue that it draws from, or null.
+  virtual std::shared_ptr<QueueResource> input() const { return nullptr; }
+  // `answer` is the finished request that the last step asked for, or null.
+  virtual Step Next(const QueueResource& output, Request* answer) = 0;
+};
+
+std::unique_ptr<Feed> FunctionFeed(std::function<std::optional<Tuple>()> next);
+std::unique_ptr<Feed> ReaderFeed(Reader reader, Queue filenames,
+                                 std::function<Tuple(KeyValue)> convert);
+std::unique_ptr<Feed> QueueFeed(Queue input,
+                                std::function<Tuple(Tuple)> convert);
+std::unique_ptr<Feed> FilenameFeed(std::vector<std::string> names,
+                                   const FilenameOptions& options);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_RUNNERS_FEED_H_

@@ -1,0 +1,49 @@
+// One producer at work: moves a Feed's elements into its runner's queue, a turn
+// at a time. Where it would wait, it leaves a request that posts it again.
+
+#ifndef PIPELINE_QUEUES_RUNNERS_PRODUCER_TASK_H_
+#define PIPELINE_QUEUES_RUNNERS_PRODUCER_TASK_H_
+
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+
+#include "src/base/task_host.h"
+#include "src/queues/runners/coordinator.h"
+
+namespace pipeline::internal {
+
+class ProducerTask final : public Turns::Task,
+                           public TaskHost,
+                           public std::enable_shared_from_this<ProducerTask> {
+ public:
+  ProducerTask(std::shared_ptr<Crew> crew, std::shared_ptr<Runner> runner,
+               std::unique_ptr<Feed> feed);
+
+  bool TakeTurn() noexcept override;
+
+  void BeginWait() override { crew_->turns().BeginWait(); }
+  void EndWait() override { crew_->turns().EndWait(); }
+  std::stop_token stop_token() const override {
+    return runner_->stop.get_token();
+  }
+
+  const Crew& crew() const { return *crew_; }
+
+ private:
+  enum class Outcome : uint8_t { kMore, kParked, kEnded };
+
+  Outcome Produce();
+  // From here on, another thread may be running the task.
+  Outcome Park(std::shared_ptr<QueueResource> queue, Request&& request,
+               const std::stop_token& stop);
+
+  const std::shared_ptr<Crew> crew_;
+  const std::shared_ptr<Runner> runner_;
+  std::unique_ptr<Feed> feed_;
+  RequestPtr answer_;  // The request that it parked for.
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_QUEUES_RUNNERS_PRODUCER_TASK_H_

@@ -1,0 +1,143 @@
+#include "pipeline/runner.h"
+
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "src/base/access.h"
+#include "src/base/fail.h"
+#include "src/queues/endless_names.h"
+#include "src/queues/runners/coordinator.h"
+
+namespace pipeline {
+namespace {
+
+using internal::Crew;
+using internal::Fail;
+using internal::FailArgument;
+
+Crew& Usable(Crew& crew) {
+  if (crew.inherited()) {
+    Fail(Code::kFailedPrecondition,
+         "This Coordinator was made before a fork, and its threads are not in "
+         "this process. Make a new one.");
+  }
+  return crew;
+}
+
+}  // namespace
+
+Coordinator::Coordinator(std::shared_ptr<Executor> executor) {
+  if (!executor) FailArgument("A Coordinator's executor is null.");
+  crew_ = std::make_shared<Crew>(std::move(executor));
+}
+
+Coordinator::~Coordinator() {
+  if (!crew_->inherited() && !crew_->IsCaller()) {
+    crew_->Dismiss();
+    return;
+  }
+  // A thread cannot join itself, nor a child its parent's, so they are left.
+  RequestStop();
+  crew_->Abandon();
+}
+
+void Coordinator::RequestStop(std::exception_ptr error) {
+  if (!crew_->inherited()) crew_->RequestStop(std::move(error));
+}
+
+bool Coordinator::ShouldStop() const {
+  return crew_->inherited() || crew_->stop_token().stop_requested();
+}
+
+std::stop_token Coordinator::stop_token() const {
+  if (!crew_->inherited()) return crew_->stop_token();
+  std::stop_source stopped;
+  stopped.request_stop();
+  return stopped.get_token();
+}
+
+bool Coordinator::WaitForStop(const Wait& wait) const {
+  return ShouldStop() || crew_->WaitForStop(wait);
+}
+
+void Coordinator::Join(const Wait& wait) { Usable(*crew_).Join(wait); }
+
+Producer::Producer(std::function<std::optional<Tuple>()> next) {
+  if (!next) FailArgument("A Producer's function is null.");
+  make_feed_ = [next = std::move(next)] {
+    return internal::FunctionFeed(next);
+  };
+}
+
+Producer::Producer(Reader reader, Queue filenames,
+                   std::function<Tuple(KeyValue)> convert)
+    : make_feed_([reader = std::move(reader), filenames = std::move(filenames),
+                  convert = std::move(convert)] {
+        return internal::ReaderFeed(reader, filenames, convert);
+      }) {}
+
+Producer::Producer(Queue input, std::function<Tuple(Tuple)> convert)
+    : make_feed_([input = std::move(input), convert = std::move(convert)] {
+        return internal::QueueFeed(input, convert);
+      }) {}
+
+QueueRunner::QueueRunner(Queue queue, const std::vector<Producer>& producers)
+    : queue_(std::move(queue)) {
+  if (producers.empty()) {
+    FailArgument("The runner of {} needs at least one producer.",
+                 queue_.name());
+  }
+  for (const Producer& producer : producers) {
+    feeds_.push_back(producer.make_feed_());
+  }
+}
+
+QueueRunner::QueueRunner(std::unique_ptr<internal::Feed> feed, Queue queue)
+    : queue_(std::move(queue)) {
+  feeds_.push_back(std::move(feed));
+}
+
+QueueRunner::QueueRunner(QueueRunner&&) noexcept = default;
+QueueRunner& QueueRunner::operator=(QueueRunner&&) noexcept = default;
+QueueRunner::~QueueRunner() = default;
+
+Queue QueueRunner::Start(Coordinator& coordinator) {
+  if (feeds_.empty()) {
+    Fail(Code::kFailedPrecondition, "The runner has been started before.");
+  }
+  Usable(*coordinator.crew_).Start(internal::ResourceOf(queue_), feeds_);
+  return queue_;
+}
+
+QueueRunner FilenameProducer(const Files& files, const FilenameOptions& options,
+                             const Location& at) {
+  const FIFOQueue queue({DType::kString},
+                        {.capacity = options.capacity, .shapes = {Shape{}}},
+                        at);
+  std::vector<std::string> names;
+  internal::ResourceOf(queue)->info().Blaming([&] {
+    if (options.epochs.value_or(1) < 1) {
+      FailArgument("epochs is {}, but must be at least 1.", *options.epochs);
+    }
+    if (options.capacity == 0 || (options.capacity < 0 && !options.epochs)) {
+      FailArgument(
+          "capacity is {}, but must be at least 1. It may be negative, for no "
+          "limit, only if there is a number of epochs.",
+          options.capacity);
+    }
+    if (files.specs().empty()) FailArgument("The list of files is empty.");
+    for (FileInfo& file : ExpandFiles(files)) {
+      names.push_back(std::move(file.name));
+    }
+  });
+  if (!options.epochs) {
+    const std::unordered_set<std::string_view> distinct(names.begin(),
+                                                        names.end());
+    internal::ResourceOf(queue)->endless_names().emplace(distinct.size());
+  }
+  return {internal::FilenameFeed(std::move(names), options), queue};
+}
+
+}  // namespace pipeline

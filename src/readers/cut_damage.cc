@@ -1,0 +1,72 @@
+#include "src/readers/cut_damage.h"
+
+#include <algorithm>
+#include <string>
+
+#include "src/io/file.h"
+#include "src/readers/record_rows.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Further than a format looks ahead to be sure of a record's start.
+constexpr int64_t kLookBackBytes = int64_t{8} << 10;
+constexpr size_t kLookBackBlockBytes = size_t{16} << 10;
+// In a small file, cuts are so close that damage often hits the very header
+// that follows one, which PassedOverHeader() cannot see.
+constexpr int64_t kMaxAlwaysCheckedBytes = int64_t{64} << 10;
+constexpr int64_t kMaxConfirmedOffset = int64_t{2} << 30;
+
+// Whether something that looks like a record lies shortly before `start`.
+bool PassedOverHeader(const SourceRun& run, int64_t file, int64_t cut,
+                      int64_t start, int64_t& bytes_read) {
+  const FileInfo info = run.source->Info(file);
+  const int64_t end = std::min(start, info.size);
+  const int64_t begin = std::max(cut, end - kLookBackBytes / 2);
+  if (begin >= end) return false;
+  std::string bytes(end - begin, '\0');
+  bytes.resize(InputFile(info).ReadAt(begin, bytes));
+  bytes_read += std::ssize(bytes);
+  for (std::string_view rest = bytes; !rest.empty(); rest.remove_prefix(1)) {
+    if (run.source->format().IsPlain(rest)) return true;
+  }
+  return false;
+}
+
+// Among the records from the cut `from` up to the offset `to`.
+std::optional<CutFault> FirstFault(const SourceRun& run, int64_t file,
+                                   int64_t from, int64_t to,
+                                   int64_t& bytes_read) {
+  Scanner scanner(run.source->format(), run.source->options(),
+                  run.context->pool(), kLookBackBlockBytes);
+  scanner.set_horizon(0);
+  std::optional<CutFault> fault;
+  try {
+    run.source->OpenFile(scanner, file);
+    scanner.SkipToCut(from);
+    while (scanner.is_open() && scanner.Locate().offset < to) scanner.Next();
+  } catch (const Error&) {
+    fault = {scanner.bookmark(), std::current_exception(), HandlingDamage()};
+  }
+  bytes_read += scanner.bytes_read();
+  return fault;
+}
+
+}  // namespace
+
+std::optional<CutFault> FaultAtCut(const SourceRun& run, int64_t file,
+                                   int64_t cut, int64_t start,
+                                   int64_t& bytes_read) {
+  if ((*run.source->files())[file].size > kMaxAlwaysCheckedBytes &&
+      !PassedOverHeader(run, file, cut, start, bytes_read))
+    return std::nullopt;
+  const int64_t from = std::max<int64_t>(cut - kLookBackBytes, 0);
+  std::optional<CutFault> fault =
+      FirstFault(run, file, from, start, bytes_read);
+  if (!fault || !fault->is_damage) return fault;
+  if (cut > kMaxConfirmedOffset) return std::nullopt;
+  // What was found may be part of a payload that only looks like records.
+  return FirstFault(run, file, 0, start, bytes_read);
+}
+
+}  // namespace pipeline::internal

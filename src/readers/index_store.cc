@@ -1,0 +1,232 @@
+#include "src/readers/index_store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/base/url.h"
+#include "src/io/file.h"
+#include "src/readers/source.h"
+#include "src/sharding/fingerprint.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// Only spares ranks from all doing the same work. Without it they are still
+// safe, since an index gets its name when it is complete.
+class BuildLock {
+ public:
+  explicit BuildLock(const std::filesystem::path& path) {
+    std::error_code ignored;
+    std::filesystem::create_directories(path.parent_path(), ignored);
+    descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  }
+  BuildLock(const BuildLock&) = delete;
+  BuildLock& operator=(const BuildLock&) = delete;
+  ~BuildLock() {
+    if (descriptor_ < 0) return;
+    flock(descriptor_, LOCK_UN);  // A forked child may have the file open too.
+    close(descriptor_);
+  }
+
+  // False if another process has it.
+  bool TryTake() const {
+    return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  }
+
+ private:
+  int descriptor_;
+};
+
+std::string IndexFolder() {
+  for (const auto& [variable, below] : {std::pair{"INFEED_INDEX_DIR", ""},
+                                        {"XDG_CACHE_HOME", "infeed/indexes"},
+                                        {"HOME", ".cache/infeed/indexes"}}) {
+    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    if (value != nullptr && *value != '\0') return JoinPath(value, below);
+  }
+  return fmt::format("/tmp/infeed-indexes-{}", getuid());
+}
+
+uint64_t StampOf(const SourceOp& source) {
+  uint64_t stamp = HashNames(*source.files());
+  for (const FileInfo& file : *source.files()) {
+    stamp = HashBytes(fmt::format("{} {}", file.size, file.version), stamp);
+    if (IsRemote(file.name)) {
+      stamp = HashBytes(WithoutSignature(file.name), stamp);
+    }
+  }
+  return stamp;
+}
+
+// One whose change would not show, so that a kept index could be stale.
+const FileInfo* FileWithoutVersion(const SourceOp& source) {
+  for (const FileInfo& file : *source.files()) {
+    if (IsRemote(file.name) && file.size > 0 && file.version.empty())
+      return &file;
+  }
+  return nullptr;
+}
+
+// The two places where a source's index can be.
+class IndexPlaces {
+ public:
+  using Index = std::shared_ptr<const RecordIndex>;
+
+  explicit IndexPlaces(const SourceOp& source)
+      : files_(source.files()->size()), stamp_(StampOf(source)) {
+    // A wrong compression finds only damage, and must not speak for the right
+    // one.
+    const Compression compression = source.options().compression;
+    const uint64_t name = HashBytes(
+        fmt::format("{}({}) {}", source.format().Name(),
+                    source.format().Settings(), CompressionName(compression)),
+        HashNames(*source.files()));
+    const std::string folder = source.Absolute(CommonFolder(*source.files()));
+    cached = JoinPath(IndexFolder(),
+                      fmt::format("{:016x}.index", HashBytes(folder, name)));
+    if (!IsRemote(source.FileName(0)) && folder != "/") {
+      beside = fmt::format("{}.infeed-{:016x}.index", folder, name);
+    }
+  }
+
+  uint64_t stamp() const { return stamp_; }
+
+  Index Decode(std::string_view bytes,
+               std::shared_ptr<const void> owner) const {
+    return Shared(RecordIndex::Decode(bytes, std::move(owner), files_, stamp_));
+  }
+  Index Load(const std::string& path) const {
+    return Shared(RecordIndex::Load(path, files_, stamp_));
+  }
+  Index Find() const {
+    Index index = Load(beside);
+    return index ? index : Load(cached);
+  }
+
+  std::string beside;  // Empty if the files have no folder of their own.
+  std::string cached;
+
+ private:
+  static Index Shared(std::optional<RecordIndex> index) {
+    return index ? std::make_shared<const RecordIndex>(*std::move(index))
+                 : nullptr;
+  }
+
+  uint64_t files_;
+  uint64_t stamp_;
+};
+
+// Empty, or else why it could not.
+std::string KeepIndex(const std::string& path, const RecordIndex& index) {
+  try {
+    index.Save(path);
+    return "";
+  } catch (const Error& error) {
+    return fmt::format(
+        "The index could not be kept. {} Set INFEED_INDEX_DIR to a folder that "
+        "can be written.",
+        error.message());
+  }
+}
+
+bool KeepBeside(const IndexPlaces& places, const RecordIndex& index) {
+  return !places.beside.empty() && (places.Load(places.beside) ||
+                                    KeepIndex(places.beside, index).empty());
+}
+
+IndexStore::Result FindOrBuild(const SourceOp& source,
+                               const IndexPlaces& places,
+                               const IndexOptions& options, bool beside_data) {
+  const auto build = [&] {
+    const auto bytes = std::make_shared<const std::string>(
+        EncodeIndex(source, options, places.stamp()));
+    return places.Decode(*bytes, bytes);
+  };
+  if (const FileInfo* file = FileWithoutVersion(source)) {
+    return {build(), true,
+            fmt::format("The index is not kept, since {} has no version, such "
+                        "as an ETag, that would show a change.",
+                        Quote(file->name))};
+  }
+  if (auto index = places.Find()) return {std::move(index)};
+  const BuildLock lock(places.cached + ".lock");
+  while (!lock.TryTake()) {
+    if (options.on_progress) options.on_progress(0, source.total_bytes());
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  if (auto index = places.Find()) return {std::move(index)};
+
+  IndexStore::Result result = {build(), true};
+  if (!beside_data || !KeepBeside(places, *result.index)) {
+    result.not_kept = KeepIndex(places.cached, *result.index);
+  }
+  // A large one then takes no memory of this process.
+  if (auto stored = places.Find()) result.index = std::move(stored);
+  return result;
+}
+
+}  // namespace
+
+IndexStore::Result IndexStore::Get(const IndexOptions& options,
+                                   bool beside_data) {
+  Result result;
+  {
+    // A source reads its files only as they were when it listed them.
+    const std::lock_guard lock(mutex_);
+    if (latest_ && !latest_->IsSpoilt()) result.index = latest_;
+  }
+  if (result.index && !beside_data) return result;
+  const IndexPlaces places(*source_);
+  if (!result.index)
+    result = FindOrBuild(*source_, places, options, beside_data);
+  if (beside_data && !result.built) KeepBeside(places, *result.index);
+  const std::lock_guard lock(mutex_);
+  latest_ = result.index;
+  return result;
+}
+
+}  // namespace internal
+
+IndexSummary BuildIndex(const Dataset& dataset, const IndexOptions& options) {
+  IndexSummary summary;
+  std::set<const internal::Op*> seen;
+  for (const internal::Op* op : internal::OpOf(dataset)->Lineage()) {
+    const auto* source = dynamic_cast<const internal::SourceOp*>(op);
+    if (source == nullptr || !seen.insert(op).second) continue;
+    const int64_t files = std::ssize(*source->files());
+    summary.files += files;
+    if (!source->NeedsIndex()) {
+      summary.records += source->Length().value_or(0);
+      continue;
+    }
+    const internal::IndexStore::Result result =
+        source->indexes().Get(options, true);
+    if (!result.not_kept.empty())
+      throw Error(Code::kFailedPrecondition, result.not_kept);
+    if (result.built) summary.files_indexed += files;
+    summary.records += result.index->records();
+    summary.index_bytes += static_cast<int64_t>(result.index->size());
+  }
+  if (seen.empty()) {
+    internal::FailArgument(
+        "There is nothing to index: {} is not read record by record from "
+        "files.",
+        internal::OpOf(dataset)->DataName());
+  }
+  return summary;
+}
+
+}  // namespace pipeline

@@ -1,0 +1,44 @@
+// Finds a source's index, or builds and keeps it.
+
+#ifndef PIPELINE_READERS_INDEX_STORE_H_
+#define PIPELINE_READERS_INDEX_STORE_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "pipeline/index.h"
+#include "src/readers/record_index.h"
+
+namespace pipeline::internal {
+
+class SourceOp;
+
+// Thread-safe.
+class IndexStore {
+ public:
+  struct Result {
+    std::shared_ptr<const RecordIndex> index;
+    bool built = false;
+    std::string not_kept{};  // Why it could not be written, if so.
+  };
+
+  explicit IndexStore(const SourceOp& source) : source_(&source) {}
+
+  // A new index goes to the user's cache folder, or `beside_data` if it can.
+  Result Get(const IndexOptions& options, bool beside_data);
+
+ private:
+  const SourceOp* source_;
+  std::mutex mutex_;
+  std::shared_ptr<const RecordIndex> latest_;
+};
+
+// Reads all of the source's files.
+std::string EncodeIndex(const SourceOp& source, const IndexOptions& options,
+                        uint64_t stamp);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_INDEX_STORE_H_

@@ -1,0 +1,18 @@
+units += {'readers': files(
+  'cut_damage.cc',
+  'first_records.cc',
+  'index_build.cc',
+  'index_store.cc',
+  'piece.cc',
+  'record_index.cc',
+  'record_numbers.cc',
+  'record_order.cc',
+  'record_rows.cc',
+  'scanner.cc',
+  'source.cc',
+  'source_indexed.cc',
+  'source_interleaved.cc',
+  'source_sequential.cc',
+  'split_reader.cc',
+  'storage.cc',
+)}

@@ -1,0 +1,85 @@
+#include "src/readers/record_order.h"
+
+#include <algorithm>
+
+#include "src/sharding/assign_splits.h"
+#include "src/sharding/permutation.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr int64_t kMostStrideCount = int64_t{1} << 53;
+
+int64_t StrideCount(const StageState& state, const char* name) {
+  return state.empty() ? 0 : state.Number(name, kMostStrideCount);
+}
+
+}  // namespace
+
+Stride::Stride(const OpenArgs& args)
+    : key_(args.global_key),
+      repetition_(args.repetition),
+      share_(args.share),
+      start_(StrideCount(args.state, "start")),
+      given_(StrideCount(args.state, "records")) {
+  if (key_ || !args.shuffling) return;
+  own_key_ = args.shuffling->key;
+  key_ = args.DealKeyIfAny();
+}
+
+std::optional<StageState> Stride::Merge(const std::vector<StageState>& states) {
+  for (const StageState& state : states) {
+    if (!state.empty() && !state.Has("start")) return std::nullopt;
+  }
+  const int64_t start = StrideCount(states[0], "start");
+  int64_t taken = start;
+  int64_t reach = start;
+  for (const StageState& state : states) {
+    if (StrideCount(state, "start") != start) return std::nullopt;
+    taken = std::min(taken + StrideCount(state, "records"), kMostStrideCount);
+    reach = std::max(reach, StrideCount(state, "reach"));
+  }
+  if (taken != reach) return std::nullopt;
+  return StageState{{{"start", {taken}}, {"records", {0}}, {"reach", {taken}}}};
+}
+
+// Dealing goes on round the ranks from one repetition into the next.
+int64_t Stride::First(int64_t total) const {
+  const auto turn = static_cast<int64_t>(
+      (__int128_t{repetition_} * total + start_) % share_.world);
+  return start_ + (share_.rank - turn + share_.world) % share_.world;
+}
+
+int64_t Stride::Left(int64_t total) const {
+  const int64_t left =
+      ShareOf(total - start_, First(total) - start_, share_.world) - given_;
+  if (start_ > total || left < 0)
+    FailState("a position lies past the last record");
+  return left;
+}
+
+std::shared_ptr<const Cursor> Stride::NextCursor(int64_t total) const {
+  return MakeCursor([start = start_, given = given_, first = First(total),
+                     world = share_.world](size_t row) {
+    const int64_t before = given + static_cast<int64_t>(row);
+    return StageState{{{"start", {start}},
+                       {"records", {before + 1}},
+                       {"reach", {first + before * world + 1}}}};
+  });
+}
+
+std::vector<int64_t> Stride::Take(int64_t most, int64_t total) {
+  const int64_t first = First(total);
+  const Permutation permute(total, key_.value_or(0));
+  const Permutation permute_own(given_ + Left(total), own_key_.value_or(0));
+  std::vector<int64_t> records(std::min(most, Left(total)));
+  for (int64_t& record : records) {
+    const uint64_t own = own_key_ ? permute_own(given_) : given_;
+    const uint64_t place = first + share_.world * own;
+    record = static_cast<int64_t>(key_ ? permute(place) : place);
+    ++given_;
+  }
+  return records;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,321 @@
+#include "src/readers/source.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <utility>
+
+#include "src/base/ascii.h"
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/data/content_hash.h"
+#include "src/io/file.h"
+#include "src/readers/record_order.h"
+#include "src/sharding/content_sample.h"
+#include "src/sharding/filespec.h"
+#include "src/sharding/fingerprint.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+const ReadOptions& CheckedLimits(const ReadOptions& options) {
+  for (const auto& [name, limit] :
+       {std::pair{"max_record_bytes", options.source.max_record_bytes},
+        {"max_line_bytes", options.source.max_line_bytes},
+        {"max_window_bytes", options.source.max_window_bytes}}) {
+    if (limit < 1)
+      FailArgument("{} is {}, but must be at least 1.", name, limit);
+  }
+  return options;
+}
+
+int64_t LargestOf(const std::vector<FileInfo>& files) {
+  return std::max_element(files.begin(), files.end(),
+                          [](const FileInfo& a, const FileInfo& b) {
+                            return a.size < b.size;
+                          }) -
+         files.begin();
+}
+
+// Leaves out most of what follows the source's last wanted record. The extents
+// count records if there is `by_record`.
+void KeepUpTo(const SourcePlaces& wanted, const Origin* source,
+              const EvenFormat* by_record, bool can_cut,
+              std::vector<Extent>& extents) {
+  const auto found = wanted.find(source);
+  if (found == wanted.end()) return extents.clear();
+  const auto [file, offset] = found->second;
+  const int64_t end =
+      1 + (by_record != nullptr
+               ? (offset - by_record->OffsetOf(0)) / by_record->stride()
+               : offset);
+  std::erase_if(extents, [file = file](const Extent& extent) {
+    return extent.file > file;
+  });
+  for (Extent& extent : extents) {
+    if (can_cut && extent.file == file)
+      extent.end = std::clamp(end, extent.begin, extent.end);
+  }
+}
+
+}  // namespace
+
+SourceOp::SourceOp(OpInfo info, const Files& files,
+                   std::shared_ptr<const Format> format,
+                   const ReadOptions& options)
+    : Op(std::move(info)),
+      files_(std::make_shared<const std::vector<FileInfo>>(ExpandSpecs(
+          files, options.source.max_shards,
+          format->IsWholeFile() ? Folders::kOpened : Folders::kRefused))),
+      format_(std::move(format)),
+      options_(CheckedLimits(options)) {
+  std::error_code ignored;  // Without a current folder, no name is relative.
+  folder_ = JoinPath(std::filesystem::current_path(ignored), "");
+  Schema schema = {{"value", DType::kString}};
+  if (format_->IsWholeFile())
+    schema.insert(schema.begin(), {"key", DType::kText});
+  SetSchema(MakeSchema(std::move(schema)));
+  for (const FileInfo& file : *files_) {
+    total_bytes_ += file.size;
+    has_urls_ = has_urls_ || IsRemote(file.name);
+    if (file.size == 0 && options.source.sniff && !format_->IsWholeFile() &&
+        IsNamedCompressed(file.name)) {
+      Fail(Code::kDataLoss,
+           "{} is empty, and even compressing nothing gives some bytes. It was "
+           "not written or downloaded to the end.",
+           Quote(RedactUrl(file.name)));
+    }
+  }
+  sample_ = SampleContents(std::ssize(*files_),
+                           [this](int64_t file) { return Info(file); });
+  can_cut_ =
+      options.source.split_files && format_->CanSplit() && LargestIsPlain();
+}
+
+bool SourceOp::LargestIsPlain() const {
+  if (even() != nullptr) return true;
+  try {
+    const auto pool = std::make_shared<BufferPool>(0);
+    return Stream(Info(LargestOf(*files_)), options_, *format_, {}, *pool)
+        .remaining()
+        .has_value();
+  } catch (const Error& error) {
+    if (!IsFaultOfContents(error)) throw;
+    return false;
+  }
+}
+
+const EvenFormat* SourceOp::even() const {
+  return options_.compression == Compression::kNone
+             ? dynamic_cast<const EvenFormat*>(format_.get())
+             : nullptr;
+}
+
+std::string SourceOp::Absolute(const std::string& name) const {
+  return name.starts_with('/') || IsRemote(name) ? name : folder_ + name;
+}
+
+FileInfo SourceOp::Info(int64_t file) const {
+  FileInfo info = (*files_)[file];
+  info.name = Path(file);
+  return info;
+}
+
+void SourceOp::OpenFile(Scanner& scanner, int64_t file,
+                        const Bookmark& from) const {
+  scanner.Reset(from);
+  scanner.set_format(FormatOf(file));
+  scanner.Open(Info(file), from);
+}
+
+std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
+  const std::optional<Shuffling>& shuffling = args.shuffling;
+  // Where sizes tell, ranks get equal numbers of records, not of bytes.
+  const EvenFormat* by_record = can_cut_ ? even() : nullptr;
+  DealInput deal = {
+      .unit_bytes = by_record != nullptr ? by_record->stride() : 1,
+      .can_cut = can_cut_,
+      .exact = format_->IsWholeFile(),
+      .key = args.DealKeyIfAny(),
+      .rank = args.share.rank,
+      .world = args.share.world};
+  deal.sizes.reserve(files_->size());
+  for (const FileInfo& file : *files_) {
+    deal.sizes.push_back(deal.exact ? 1
+                         : by_record != nullptr
+                             ? by_record->RecordsIn(file.size).value_or(0)
+                             : file.size);
+  }
+  // Whole files are only permuted, as pieces were in version 1.
+  const bool scatters = shuffling && !deal.exact && args.version1 == 0;
+  const bool permutes = shuffling && !scatters;
+  if (scatters) deal.min_piece = MinPieceBytes();
+  if (permutes && deal.world == 1) deal.key = shuffling->key;
+  std::vector<Extent> share = Deal(deal);
+  if (shuffling && shuffling->last != nullptr)
+    KeepUpTo(*shuffling->last, this, by_record, can_cut_, share);
+  if (permutes && deal.world > 1) Permute(share, shuffling->key);
+
+  std::vector<Lap> plan;
+  if (scatters) {
+    for (Extent& extent : share)
+      extent.end = std::min(extent.end, deal.sizes[extent.file]);
+    plan = Scatter({std::move(share), deal.unit_bytes, can_cut_, shuffling->key,
+                    deal.min_piece});
+  } else {
+    plan.reserve(share.size());
+    for (const Extent& extent : share) plan.push_back({extent, extent.begin});
+  }
+  const auto to_offset = [by_record](int64_t& place) {
+    if (by_record != nullptr && place > 0 && place != Extent::kEnd)
+      place = by_record->OffsetOf(place);
+  };
+  for (auto& [extent, entry] : plan) {
+    if (scatters && extent.end == deal.sizes[extent.file])
+      extent.end = Extent::kEnd;
+    to_offset(extent.begin);
+    to_offset(extent.end);
+    to_offset(entry);
+    if (!extent.portion.whole()) WarnOfSharedFile(extent.file, args);
+  }
+  return plan;
+}
+
+void SourceOp::WarnOfSharedFile(int64_t file, const OpenArgs& args) const {
+  args.context.warnings().Add(
+      info().name,
+      fmt::format("Several ranks each read all of {} and keep a part, because "
+                  "it cannot be split, and whole files cannot be dealt evenly "
+                  "to {} ranks. To avoid that, {}write a multiple of that many "
+                  "equal files, as `infeed convert` can.",
+                  Quote(RedactUrl(FileName(file))), args.share.world,
+                  !options_.source.split_files ? "leave split_files on, or "
+                  : format_->CanSplit()
+                      ? "store it uncompressed, as UTF-8 if it is text, or "
+                      : ""));
+}
+
+std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
+  if (args.global_key) return OpenIndexed(*this, args);
+  const std::vector<Lap> laps = Plan(args);
+  if (args.shuffling && !format_->IsWholeFile())
+    return OpenInterleaved(*this, laps, args);
+  std::vector<Extent> plan;
+  plan.reserve(laps.size());
+  for (const Lap& lap : laps) plan.push_back(lap.extent);
+  return OpenSequential(*this, std::move(plan), args);
+}
+
+uint64_t SourceOp::HashContent(const Block& block, size_t row) const {
+  return HashContents(block.columns.back().cells[row].bytes());
+}
+
+// Those of the largest file. The lock is not held while a server is awaited.
+const FirstRecords& SourceOp::first_records() const {
+  std::unique_lock lock(mutex_);
+  if (first_records_) return *first_records_;
+  lock.unlock();
+  const FirstRecords first = FirstRecords::Of(*this, LargestOf(*files_));
+  lock.lock();
+  return first_records_ ? *first_records_ : first_records_.emplace(first);
+}
+
+// From a cut, half a record is read in vain, on each side of it.
+int64_t SourceOp::MinPieceBytes() const {
+  constexpr int64_t kLargeRecord = int64_t{256} << 10;
+  constexpr int64_t kRecordsPerPiece = 32;
+  if (!can_cut_ || even() != nullptr || total_bytes_ < 8 * kLargeRecord)
+    return 0;
+  const int64_t record = first_records().largest;
+  return record < kLargeRecord ? 0 : kRecordsPerPiece * record;
+}
+
+std::optional<int64_t> SourceOp::EstimateLength() const {
+  if (const std::optional<int64_t> rows = Length()) return rows;
+  const FirstRecords& first = first_records();
+  return std::llround(static_cast<double>(total_bytes_) *
+                      static_cast<double>(first.count) / first.stored_bytes);
+}
+
+std::optional<StageState> SourceOp::Merge(
+    const std::vector<StageState>& states) const {
+  return Stride::Merge(states);
+}
+
+std::optional<int64_t> SourceOp::LengthOf(Share share) const {
+  const std::optional<int64_t> total = Length();
+  const bool by_record =
+      format_->IsWholeFile() || (can_cut_ && even() != nullptr);
+  if (!total || !by_record) return std::nullopt;
+  return ShareOf(*total, share.rank, share.world);
+}
+
+std::optional<int64_t> SourceOp::Length() const {
+  if (format_->IsWholeFile()) return files_->size();
+  if (options_.compression != Compression::kNone) return std::nullopt;
+  int64_t total = 0;
+  for (const FileInfo& file : *files_) {
+    const std::optional<int64_t> records = format_->RecordsIn(file.size);
+    if (!records) return std::nullopt;
+    total += *records;
+  }
+  return total;
+}
+
+RecordPlace SourceOp::PlaceOf(const Address& address) const {
+  return {RedactUrl(FileName(address.file)),
+          address.record == Bookmark::kUnknown && address.avoids_rereading == 0
+              ? numbers_.At(address.file, address.offset)
+              : address.record,
+          address.offset};
+}
+
+std::string SourceOp::DataName() const {
+  return Quote(RedactUrl(FileName(0))) +
+         (files_->size() > 1 ? " or the files after it" : "");
+}
+
+Upgrade SourceOp::SinceVersion1() const {
+  // Unicode without a byte-order mark was guessed, and must now be named.
+  if (!Lowered(format_->Encoding()).starts_with("utf")) return {};
+  return {.options = {"encoding"}};
+}
+
+std::string SourceOp::Arguments() const {
+  std::string arguments = DescribeFiles(*files_);
+  const std::string settings = format_->Settings();
+  if (!settings.empty()) arguments += ", " + settings;
+  if (!options_.source.split_files) arguments += ", not split";
+  // Only here does the choice change the records, rather than refuse the file.
+  if (format_->AllowsAnyBytes() && options_.compression == Compression::kNone) {
+    arguments += ", as stored";
+  }
+  return arguments;
+}
+
+}  // namespace internal
+
+using internal::MakeDataset;
+using internal::SourceOp;
+
+Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
+                    const ReadOptions& options, const Location& at) {
+  if (!format) internal::FailArgument("The format of ReadRecords is null.");
+  std::string type = "Read" + format->Name();
+  return MakeDataset<SourceOp>(std::move(type), at, files, std::move(format),
+                               options);
+}
+
+Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
+                     const Location& at) {
+  return ReadRecords(files, internal::TFRecordFormat(), options, at);
+}
+
+Dataset ReadLines(const Files& files, const ReadLinesOptions& options,
+                  const Location& at) {
+  return ReadRecords(files, internal::LinesFormat(options.encoding),
+                     {options.compression, options.source}, at);
+}
+
+}  // namespace pipeline

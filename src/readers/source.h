@@ -1,0 +1,158 @@
+// The op behind every Dataset that reads files, in any Format.
+
+#ifndef PIPELINE_READERS_SOURCE_H_
+#define PIPELINE_READERS_SOURCE_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/filespec.h"
+#include "pipeline/format.h"
+#include "src/engine/op.h"
+#include "src/readers/first_records.h"
+#include "src/readers/formats.h"
+#include "src/readers/index_store.h"
+#include "src/readers/record_numbers.h"
+#include "src/readers/scanner.h"
+#include "src/sharding/shuffle_splits.h"
+
+namespace pipeline::internal {
+
+class SourceOp : public Op, public Origin {
+ public:
+  // A whole-file format gives the field `key` before `value`.
+  SourceOp(OpInfo info, const Files& files,
+           std::shared_ptr<const Format> format, const ReadOptions& options);
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override;
+  std::vector<int64_t> ContentSample() const override { return sample_; }
+  Upgrade SinceVersion1() const override;
+  std::optional<int64_t> Length() const override;
+  std::optional<int64_t> LengthOf(Share share) const override;
+  std::optional<int64_t> EstimateLength() const override;
+  void PrepareForShuffle() const override { MinPieceBytes(); }
+  uint64_t HashContent(const Block& block, size_t row) const override;
+  bool Divides() const override { return true; }
+  bool Permutes() const override { return true; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override;
+  std::string DataName() const override;
+  RecordPlace PlaceOf(const Address& address) const override;
+  // What reads that file, where files differ as their headers do. It lasts as
+  // long as the op. Called from tasks.
+  virtual const Format& FormatOf(int64_t /*file*/) const { return *format_; }
+
+  const std::string& FileName(int64_t file) const {
+    return (*files_)[file].name;
+  }
+  const std::shared_ptr<const std::vector<FileInfo>>& files() const {
+    return files_;
+  }
+  int64_t total_bytes() const { return total_bytes_; }
+  bool has_urls() const { return has_urls_; }
+  // As it was when the op was built.
+  std::string Absolute(const std::string& name) const;
+  std::string Path(int64_t file) const { return Absolute(FileName(file)); }
+  FileInfo Info(int64_t file) const;
+  const Format& format() const { return *format_; }
+  const ReadOptions& options() const { return options_; }
+
+  void OpenFile(Scanner& scanner, int64_t file,
+                const Bookmark& from = {}) const;
+  Address AddressOf(int64_t file, const Bookmark& at) const {
+    return {.origin = this,
+            .file = static_cast<int32_t>(file),
+            .record = at.record,
+            .offset = at.offset};
+  }
+
+  // Whether files are read in pieces, which the largest decides for all. If
+  // another turns out to be compressed, its first piece is all of it.
+  bool can_cut() const { return can_cut_; }
+  // The format, if it puts records at known offsets of these files.
+  const EvenFormat* even() const;
+  bool NeedsIndex() const {
+    return !format_->IsWholeFile() && even() == nullptr;
+  }
+  IndexStore& indexes() const { return indexes_; }
+
+ private:
+  bool LargestIsPlain() const;
+  const FirstRecords& first_records() const;
+  // Under a shuffle: so that finding the records' starts costs little. 0 unless
+  // they are large.
+  int64_t MinPieceBytes() const;
+  std::vector<Lap> Plan(const OpenArgs& args) const;
+  void WarnOfSharedFile(int64_t file, const OpenArgs& args) const;
+
+  std::shared_ptr<const std::vector<FileInfo>> files_;
+  std::shared_ptr<const Format> format_;
+  ReadOptions options_;
+  std::string folder_;
+  std::vector<int64_t> sample_;
+  int64_t total_bytes_ = 0;
+  bool has_urls_ = false;
+  bool can_cut_ = false;
+  mutable std::mutex mutex_;
+  mutable std::optional<FirstRecords> first_records_;
+  mutable IndexStore indexes_{*this};
+  mutable RecordNumbers numbers_{*this};
+};
+
+// What a source keeps of its OpenArgs.
+struct SourceRun {
+  SourceRun(const SourceOp& op, const OpenArgs& args)
+      : source(&op),
+        context(&args.context),
+        budget(args.budget()),
+        copy(static_cast<uint32_t>(args.stream)),
+        tolerant(args.tolerant),
+        numbered_bytes(NumberedBytes(op, args)) {}
+
+  // How far into a file it is worth reading again, to number an error. For
+  // those that are skipped, that would download a URL twice, and a shuffle or a
+  // rank would read far more of a file than it needs.
+  static int64_t NumberedBytes(const SourceOp& op, const OpenArgs& args) {
+    if (!args.tolerant) return INT64_MAX;
+    if (op.has_urls()) return 0;
+    const bool in_order =
+        !args.shuffling && !args.global_key && args.share.world == 1;
+    return in_order ? INT64_MAX : int64_t{2} << 20;
+  }
+
+  Address AddressOf(int64_t file, const Bookmark& at) const {
+    Address address = source->AddressOf(file, at);
+    address.copy = copy;
+    address.avoids_rereading = at.offset >= numbered_bytes ? 1 : 0;
+    return address;
+  }
+
+  const SourceOp* source;
+  Context* context;
+  Budget budget;
+  uint32_t copy;  // For its rows' addresses.
+  bool tolerant;
+  int64_t numbered_bytes;
+  // Whether to look for damage around each cut. See cut_damage.h.
+  bool checks_cuts = false;
+};
+
+// The three ways to read: extents one after another, several in turn, or single
+// records in any order.
+std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
+                                      std::vector<Extent> plan,
+                                      const OpenArgs& args);
+std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
+                                       const std::vector<Lap>& laps,
+                                       const OpenArgs& args);
+std::unique_ptr<Stage> OpenIndexed(const SourceOp& source,
+                                   const OpenArgs& args);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_SOURCE_H_

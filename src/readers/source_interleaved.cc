@@ -1,0 +1,344 @@
+// Several pieces in turn, for a shuffle downstream. Each lane reads one at a
+// time, and gives a few records when its turn comes. A lane whose piece has
+// ended takes the next, or closes if there is none. A piece that is entered in
+// the middle is two extents of the plan.
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "src/data/row_selection.h"
+#include "src/engine/task_stage.h"
+#include "src/readers/piece.h"
+#include "src/readers/source.h"
+
+namespace pipeline::internal {
+namespace {
+
+// These three decide the order, and so belong to the state format.
+constexpr int64_t kMeanTurn = 4;  // Records, from a piece of the mean size.
+constexpr int64_t kLongestTurn = 64;
+constexpr size_t kLanesOfAllSources = 2048;
+
+constexpr size_t kLaneBlockBytes = size_t{128} << 10;
+constexpr size_t kMostGathered = 2048;
+
+// Whose turn it is. It holds no payload, so that cursors can keep a copy.
+struct Rotation {
+  struct Lane {
+    Mark last;  // The last record given, if none of `trail`'s has been.
+    size_t quota = 0;
+    std::shared_ptr<const Trail> trail{};
+    size_t row = 0;
+
+    size_t rows_left() const { return trail ? trail->marks.size() - row : 0; }
+    const Mark& Last() const { return row > 0 ? trail->marks[row - 1] : last; }
+  };
+
+  std::vector<Lane> lanes;
+  size_t turn = 0;
+  size_t given = 0;  // In this turn.
+  size_t next = 0;   // The first piece that no lane has had.
+
+  // Gives at most `most` of the current lane's rows, and returns how many.
+  size_t Advance(size_t most) {
+    Lane& lane = lanes[turn];
+    const size_t count = std::min({most, lane.quota - given, lane.rows_left()});
+    lane.row += count;
+    given += count;
+    if (given == lane.quota) {
+      given = 0;
+      if (++turn == lanes.size()) turn = 0;
+    }
+    return count;
+  }
+};
+
+// Within a block, no lane changes its trail, so replaying finds any position.
+class RotationCursor : public Cursor {
+ public:
+  explicit RotationCursor(Rotation start) : start_(std::move(start)) {}
+
+  const Rotation& start() const { return start_; }
+
+  StageState SaveAfter(size_t row) const override {
+    Rotation rotation = start_;
+    for (size_t left = row + 1; left > 0;) left -= rotation.Advance(left);
+    StageState state = {{{"turn", {static_cast<int64_t>(rotation.turn)}},
+                         {"given", {static_cast<int64_t>(rotation.given)}},
+                         {"next", {static_cast<int64_t>(rotation.next)}}}};
+    for (const Rotation::Lane& lane : rotation.lanes) {
+      lane.Last().AppendTo(state.values["lanes"]);
+    }
+    return state;
+  }
+
+ private:
+  Rotation start_;
+};
+
+class InterleavedSource : public TaskStage {
+ public:
+  InterleavedSource(const SourceOp& source, const std::vector<Lap>& laps,
+                    const OpenArgs& args)
+      : TaskStage(args),
+        run_(source, args),
+        block_(BlockSize::Within(
+            budget(), kLaneBlockBytes,
+            3 * std::max<size_t>(std::min(laps.size(), WidthOf(args)), 6))),
+        storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
+                 kHeadBytesKept) {
+    // Not over a network, where it would cost a request for each cut.
+    run_.checks_cuts = !run_.tolerant && !storage_.remote() &&
+                       !source.format().AllowsAnyBytes();
+    for (const Lap& lap : laps) AddToPlan(lap);
+    for (const Extent& extent : plan_) mean_size_ += SizeOf(extent);
+    mean_size_ = std::max<int64_t>(
+        mean_size_ / std::max<int64_t>(std::ssize(laps), 1), 1);
+    if (!args.state.empty()) {
+      Restore(args.state);
+      return;
+    }
+    // Lanes get equal numbers of pieces, so that none is left to finish alone.
+    const size_t rounds = (pieces() + WidthOf(args) - 1) / WidthOf(args);
+    while (rotation_.next * rounds < pieces()) {
+      AddLane(MarkOf(rotation_.next++));
+    }
+  }
+
+ private:
+  struct Feed {
+    std::unique_ptr<Piece> piece;
+    BlockPtr block{};
+    size_t blocks_per_turn = 1;
+    size_t rows_per_hand = 0;
+  };
+
+  std::function<Block()> PlanTask() override {
+    if (!PrepareTurn()) return nullptr;
+    const size_t most = MostRows();
+    if (most < Hand::kLeastForTask) {
+      if (tasks_ahead() > 0) return nullptr;
+      RunAtOnce();
+    }
+    return TakeTurns(most);
+  }
+
+  void Gather() override { ReadAhead(); }
+  bool exhausted() const override { return rotation_.lanes.empty(); }
+
+  // In a wide mix a batch has few records of one source anyway, and fewer lanes
+  // mean larger reads and fewer decoders.
+  static size_t WidthOf(const OpenArgs& args) {
+    const size_t lanes = args.shuffling.value_or(Shuffling()).lanes;
+    if (args.version1 != 0) return lanes;
+    return std::clamp<size_t>(
+        std::bit_floor(kLanesOfAllSources / args.open_inputs), 1, lanes);
+  }
+
+  void AddToPlan(const Lap& lap) {
+    Extent& first = plan_.emplace_back(lap.extent);
+    if (lap.entry > first.begin) {
+      first.begin = lap.entry;
+      plan_.emplace_back(lap.extent).end = lap.entry;
+    }
+    starts_.push_back(std::ssize(plan_));
+  }
+
+  size_t pieces() const { return starts_.size() - 1; }
+  Mark MarkOf(size_t piece) const { return {starts_[piece]}; }
+  // In the plan: the extents of the piece that the mark lies in.
+  std::pair<int64_t, int64_t> PieceOf(const Mark& mark) const {
+    const auto end =
+        std::upper_bound(starts_.begin(), starts_.end(), mark.extent);
+    return {end[-1], *end};
+  }
+
+  int64_t SizeOf(const Extent& extent) const {
+    const __int128_t bytes =
+        std::min(extent.end, (*run_.source->files())[extent.file].size) -
+        extent.begin;
+    return static_cast<int64_t>(bytes * extent.portion.width() /
+                                Portion::kWhole);
+  }
+
+  void Restore(const StageState& state) {
+    const std::span<const int64_t> numbers = state.List("lanes");
+    const size_t lanes = numbers.size() / Mark::kNumbers;
+    if (lanes == 0 || lanes > size_t{kMostLanes} ||
+        numbers.size() % Mark::kNumbers != 0) {
+      FailState("the number of open files is impossible");
+    }
+    for (size_t i = 0; i < lanes; ++i) {
+      AddLane(Mark::From(numbers.subspan(i * Mark::kNumbers, Mark::kNumbers),
+                         plan_.size()));
+    }
+    rotation_.turn = state.Number("turn", static_cast<int64_t>(lanes) - 1);
+    const size_t quota = rotation_.lanes[rotation_.turn].quota;
+    rotation_.given = state.Number("given", static_cast<int64_t>(quota) - 1);
+    rotation_.next = state.Number("next", static_cast<int64_t>(pieces()));
+  }
+
+  // Turns are in proportion to size, so that uneven pieces end together.
+  Rotation::Lane LaneAt(const Mark& mark) const {
+    int64_t size = 0;
+    for (auto [i, end] = PieceOf(mark); i < end; ++i) size += SizeOf(plan_[i]);
+    const int64_t quota = (kMeanTurn * size + mean_size_ / 2) / mean_size_;
+    return {mark,
+            static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
+  }
+
+  std::unique_ptr<Piece> PieceAt(const Mark& mark) {
+    Assignment todo = {
+        mark,
+        {plan_.begin() + mark.extent, plan_.begin() + PieceOf(mark).second}};
+    return std::make_unique<Piece>(run_, storage_, std::move(todo), block_);
+  }
+
+  void AddLane(const Mark& mark) {
+    rotation_.lanes.push_back(LaneAt(mark));
+    feeds_.push_back({PieceAt(mark)});
+  }
+
+  // Whether the lane whose turn it is has a row.
+  bool PrepareTurn() {
+    while (!exhausted()) {
+      Rotation::Lane& lane = rotation_.lanes[rotation_.turn];
+      Feed& feed = feeds_[rotation_.turn];
+      if (lane.rows_left() > 0 || TakeBlock(lane, feed)) return true;
+      if (!feed.piece->done()) return false;
+      ReplaceLane();
+    }
+    return false;
+  }
+
+  bool TakeBlock(Rotation::Lane& lane, Feed& feed) const {
+    feed.block = feed.piece->Pop();
+    if (!feed.block) return false;
+    feed.blocks_per_turn = (lane.quota - 1) / feed.block->rows() + 1;
+    feed.rows_per_hand =
+        2 * block_.bytes * feed.block->rows() / feed.block->bytes() + 1;
+    lane = {lane.Last(), lane.quota,
+            std::static_pointer_cast<const Trail>(feed.block->cursor)};
+    return true;
+  }
+
+  void ReplaceLane() {
+    const auto turn = static_cast<ptrdiff_t>(rotation_.turn);
+    rotation_.given = 0;
+    if (rotation_.next < pieces()) {
+      const Mark mark = MarkOf(rotation_.next++);
+      if (upcoming_.empty()) upcoming_.push_back(PieceAt(mark));
+      rotation_.lanes[turn] = LaneAt(mark);
+      feeds_[turn] = {std::move(upcoming_.front())};
+      upcoming_.pop_front();
+    } else {
+      rotation_.lanes.erase(rotation_.lanes.begin() + turn);
+      feeds_.erase(feeds_.begin() + turn);
+      if (rotation_.turn == feeds_.size()) rotation_.turn = 0;
+    }
+  }
+
+  // A lane is read by one core at a time, so it needs a whole turn in store.
+  void ReadAhead() {
+    const size_t spare =
+        2 * run_.context->threads() / std::max<size_t>(feeds_.size(), 1);
+    for (size_t i = 0, at = rotation_.turn; i < feeds_.size(); ++i, ++at) {
+      Feed& feed = feeds_[at < feeds_.size() ? at : at - feeds_.size()];
+      // A lane's next block takes the place of its last, unless rows are large.
+      const bool needed = i == 0 || (!feed.block && feed.rows_per_hand != 1);
+      feed.piece->ReadAhead(feed.blocks_per_turn + spare, needed);
+    }
+    const size_t width = std::min(2 * run_.context->threads(), feeds_.size());
+    while (upcoming_.size() < width &&
+           rotation_.next + upcoming_.size() < pieces()) {
+      upcoming_.push_back(PieceAt(MarkOf(rotation_.next + upcoming_.size())));
+    }
+    const size_t ready =
+        storage_.remote() ? std::min(Announce(), width) : width;
+    for (size_t i = 0; i < std::min(ready, upcoming_.size()); ++i)
+      upcoming_[i]->ReadAhead(1, false);
+  }
+
+  // Starts downloads with the room that lanes leave as they near their ends, in
+  // equal parts for the pieces that follow those. Returns how many upcoming
+  // pieces have all theirs.
+  size_t Announce() {
+    constexpr size_t kMostAnnounced = 256;
+    int64_t room = storage_.capacity();
+    int64_t ending = 0;
+    for (const Feed& feed : feeds_) {
+      const int64_t bytes = feed.piece->footprint();
+      room -= bytes;
+      if (bytes < storage_.window()) ++ending;
+    }
+    size_t whole = 0;
+    for (size_t i = 0; i < kMostAnnounced && rotation_.next + i < pieces();
+         ++i, --ending) {
+      if (i == upcoming_.size())
+        upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
+      Piece& piece = *upcoming_[i];
+      int64_t part = room / std::max<int64_t>(ending, 1);
+      if (piece.footprint() <= part) {
+        if (!piece.Announce()) break;
+        room -= piece.footprint();
+        if (whole == i) ++whole;
+      } else {
+        part -= part % storage_.chunk_bytes();
+        if (part <= 0 || !piece.Announce(part)) break;
+        room -= part;
+      }
+    }
+    return whole;
+  }
+
+  size_t MostRows() const {
+    size_t most = kMostGathered;
+    for (const Feed& feed : feeds_) {
+      if (feed.block) most = std::min(most, feed.rows_per_hand);
+    }
+    return most;
+  }
+
+  // Until a lane needs another block.
+  Hand TakeTurns(size_t most) {
+    const auto cursor = std::make_shared<RotationCursor>(rotation_);
+    Hand hand = {run_.source->schema(), cursor};
+    hand.picks.reserve(most / kMeanTurn + 2);
+    while (most > 0 && rotation_.lanes[rotation_.turn].rows_left() > 0) {
+      Hand::Pick& pick = hand.picks.emplace_back();
+      pick.block = feeds_[rotation_.turn].block.get();
+      pick.row = rotation_.lanes[rotation_.turn].row;
+      most -= pick.count = rotation_.Advance(most);
+    }
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      const size_t rows = rotation_.lanes[i].row - cursor->start().lanes[i].row;
+      if (rows > 0) hand.parts.push_back({feeds_[i].block, rows});
+      if (rotation_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
+    }
+    return hand;
+  }
+
+  SourceRun run_;
+  const BlockSize block_;
+  std::vector<Extent> plan_;
+  // Of each piece in the plan, and then its size.
+  std::vector<int64_t> starts_ = {0};
+  Storage storage_;
+  int64_t mean_size_ = 0;
+  Rotation rotation_;
+  std::vector<Feed> feeds_;                      // One per lane.
+  std::deque<std::unique_ptr<Piece>> upcoming_;  // From `rotation_.next` on.
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
+                                       const std::vector<Lap>& laps,
+                                       const OpenArgs& args) {
+  return std::make_unique<InterleavedSource>(source, laps, args);
+}
+
+}  // namespace pipeline::internal

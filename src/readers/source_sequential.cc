@@ -1,0 +1,205 @@
+// Extents one after another. How they are grouped and cut into pieces is only
+// tuning: it does not show in the order.
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "src/readers/piece.h"
+#include "src/readers/source.h"
+
+namespace pipeline::internal {
+namespace {
+
+class SequentialSource : public Stage {
+ public:
+  SequentialSource(const SourceOp& source, std::vector<Extent> plan,
+                   const OpenArgs& args)
+      : run_(source, args),
+        block_(BlockSize::Within(run_.budget, kBlockBytes, 16)),
+        plan_(std::move(plan)),
+        storage_(run_,
+                 std::min(std::clamp<size_t>(args.context.threads() + 1, 3, 16),
+                          plan_.size() + 1),
+                 kHeadBytesKept) {
+    if (args.state.empty()) return;
+    const Mark last = Mark::From(args.state.List(Trail::kKey), plan_.size());
+    next_ = last.extent;
+    AddPiece({.after = last});
+  }
+
+  BlockPtr Next() override {
+    BlockPtr block;
+    // A piece that is resumed at its end is done without any task.
+    while (!pieces_.empty()) {
+      Piece& piece = *pieces_.front().piece;
+      if (!block) block = piece.Pop();
+      if (!piece.done()) break;
+      FinishPiece();
+    }
+    if (block)
+      small_records_ = block->bytes() / block->rows() < 2 * kBlockBytes;
+    ReadAhead(!block);
+    return block;
+  }
+
+  bool done() const override {
+    return pieces_.empty() && next_ == std::ssize(plan_);
+  }
+
+ private:
+  static constexpr size_t kBlockBytes = size_t{256} << 10;
+  static constexpr int64_t kUsualPieceBytes = int64_t{4} << 20;
+  static constexpr int64_t kMaxPieceBytes = int64_t{1} << 40;
+  // Opening a file costs about as much as reading this many bytes of it.
+  static constexpr size_t kBytesPerOpen = size_t{4} << 10;
+  // A piece is read by one core. For others to help, they must get well into
+  // the pieces that follow.
+  static constexpr size_t kFullDepth = 32;
+
+  struct Entry {
+    std::shared_ptr<Piece> piece;
+    int64_t extent;  // Its first.
+    bool provisional_begin;
+    std::optional<int64_t> cut;  // Its end, if that is provisional.
+  };
+
+  int64_t EndOf(const Extent& extent) const {
+    return std::min(extent.end, (*run_.source->files())[extent.file].size);
+  }
+
+  // The next cut after `offset`, if it leaves enough for another piece.
+  std::optional<int64_t> CutAfter(const Extent& extent, int64_t offset) const {
+    const int64_t cut =
+        (offset + piece_bytes_) / kUsualPieceBytes * kUsualPieceBytes;
+    if (!run_.source->can_cut() || cut + piece_bytes_ / 2 > EndOf(extent))
+      return std::nullopt;
+    return cut;
+  }
+
+  // `todo` may say where in the next extent it starts.
+  void AddPiece(Assignment todo = {}) {
+    const int64_t extent = todo.after.extent = next_;
+    Extent& first = todo.extents.emplace_back(plan_[next_]);
+    const bool in_parts = todo.provisional_begin = cut_.has_value();
+    first.begin = cut_.value_or(first.begin);
+    cut_ = CutAfter(first, todo.after.at ? todo.after.at->offset : first.begin);
+    todo.reach = piece_bytes_ / 4;
+    if (cut_) {
+      first.end = *cut_;
+      todo.provisional_end = true;
+    } else {
+      ++next_;
+      if (!in_parts) AddSmallExtents(todo);
+    }
+    pieces_.push_back(
+        {std::make_shared<Piece>(run_, storage_, std::move(todo), block_),
+         extent, in_parts, cut_});
+  }
+
+  void AddSmallExtents(Assignment& todo) {
+    for (size_t bytes = 0; next_ < std::ssize(plan_);) {
+      bytes += EndOf(todo.extents.back()) - todo.extents.back().begin +
+               kBytesPerOpen;
+      if (bytes >= block_.bytes || CutAfter(plan_[next_], plan_[next_].begin))
+        break;
+      todo.extents.push_back(plan_[next_++]);
+    }
+  }
+
+  // Unless it ended where the next piece began, what was read beyond is void.
+  void FinishPiece() {
+    const Entry front = std::move(pieces_.front());
+    pieces_.pop_front();
+    using enum ExtentReader::Outcome;
+    const ExtentReader::Outcome outcome = front.piece->outcome();
+    if (outcome == kNoStart) {
+      piece_bytes_ = std::min(2 * piece_bytes_, kMaxPieceBytes);
+    } else if (!front.cut) {
+      return;
+    } else if (outcome != kFileEnded) {
+      stopped_at_ = front.piece->stopped_at();
+      AdaptPieces(stopped_at_.offset - *front.cut, outcome == kMissedCut);
+      if (outcome == kMetCut) return;
+    }
+    for (Entry& entry : pieces_) run_.context->Retire(std::move(entry.piece));
+    pieces_.clear();
+    cut_.reset();
+    next_ = front.extent;
+    if (outcome == kFileEnded) {
+      ++next_;
+    } else {
+      AddPiece({.after = {.at = stopped_at_}, .skips_first = false});
+    }
+  }
+
+  // The bytes from a cut to the next record are read three times, so pieces
+  // grow with the records, and shrink again after an odd large one.
+  void AdaptPieces(int64_t bytes_past_cut, bool missed) {
+    constexpr int64_t kPiecePerWaste = 16;
+    piece_bytes_ = std::clamp(
+        std::max(missed ? 2 * piece_bytes_ : piece_bytes_ / 4 * 3,
+                 kPiecePerWaste * std::min(bytes_past_cut, kMaxPieceBytes)),
+        kUsualPieceBytes, kMaxPieceBytes);
+  }
+
+  // Starts downloads in order, and returns how many pieces have theirs.
+  size_t Announce() {
+    constexpr size_t kMostAnnounced = 256;
+    int64_t bytes = 0;
+    for (size_t i = 0;; ++i) {
+      if (i == pieces_.size()) {
+        if (i == kMostAnnounced || next_ == std::ssize(plan_)) return i;
+        AddPiece();
+      }
+      Piece& piece = *pieces_[i].piece;
+      bytes += piece.footprint();
+      if (i > 0 && bytes > storage_.capacity()) return i;
+      if (!piece.Announce()) return std::max<size_t>(i, 1);
+    }
+  }
+
+  // Reading far ahead wastes the cache, so plain files are only if `starved`.
+  void ReadAhead(bool starved) {
+    constexpr size_t kMostOpen = 64;
+    constexpr size_t kOpenOnSlowDisk = 16;
+    const bool slow_disk = storage_.slow() && !storage_.remote();
+    size_t width = std::clamp(2 * run_.context->threads() + 2,
+                              slow_disk ? kOpenOnSlowDisk : 1, kMostOpen);
+    // Each open piece has a buffer.
+    width = std::min(width, run_.budget.limit() / 8 / block_.bytes + 1);
+    if (storage_.remote()) width = std::min(width, Announce());
+    while (pieces_.size() < width && next_ < std::ssize(plan_)) AddPiece();
+    for (size_t i = 0; i < std::min(width, pieces_.size()); ++i) {
+      // Among large records most cuts fail, and what lies beyond is then void.
+      if (i > 0 && pieces_[i].provisional_begin && !small_records_) continue;
+      Piece& piece = *pieces_[i].piece;
+      const bool deep = piece.compressed() ||
+                        (starved && (slow_disk || i < run_.context->threads()));
+      piece.ReadAhead(deep ? kFullDepth : (i == 0 ? width : 1), i == 0);
+    }
+  }
+
+  SourceRun run_;
+  const BlockSize block_;
+  std::vector<Extent> plan_;
+  Storage storage_;
+  int64_t next_ = 0;  // In `plan_`: the first extent that is not all in pieces.
+  std::optional<int64_t>
+      cut_;  // Where its next piece begins, if it has had one.
+  int64_t piece_bytes_ = kUsualPieceBytes;
+  Bookmark stopped_at_;         // The record after the last finished piece.
+  bool small_records_ = false;  // In the latest block.
+  std::deque<Entry> pieces_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
+                                      std::vector<Extent> plan,
+                                      const OpenArgs& args) {
+  return std::make_unique<SequentialSource>(source, std::move(plan), args);
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,284 @@
+#include "src/readers/split_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/readers/cut_damage.h"
+
+namespace pipeline::internal {
+namespace {
+
+// After Scanner::SkipToCut().
+int64_t StartOfPiece(const Scanner& scanner) {
+  return scanner.is_open() ? scanner.bookmark().offset : Extent::kEnd;
+}
+
+}  // namespace
+
+void Mark::AppendTo(std::vector<int64_t>& numbers) const {
+  const Bookmark b = at.value_or(Bookmark{.record = -1, .offset = -1});
+  numbers.insert(numbers.end(), {extent, b.record, b.offset,
+                                 b.frame.stored_offset, b.frame.offset});
+}
+
+Mark Mark::From(std::span<const int64_t> numbers, size_t extents) {
+  if (numbers.size() != kNumbers ||
+      static_cast<size_t>(numbers[0]) >= extents) {
+    FailState("a position is in no file");
+  }
+  if (numbers[2] == -1) return {numbers[0]};
+  const Bookmark at = {numbers[1], numbers[2], {numbers[3], numbers[4]}};
+  Bookmark numbered = at;
+  if (at.record == Bookmark::kUnknown) numbered.record = 0;
+  if (!numbered.IsPossible()) FailState("a position in a file is impossible");
+  return {numbers[0], at};
+}
+
+StageState Trail::SaveAfter(size_t row) const {
+  StageState state;
+  marks[row].AppendTo(state.values[kKey]);
+  return state;
+}
+
+BlockSize BlockSize::Within(const Budget& budget, size_t usual_bytes,
+                            size_t count) {
+  constexpr size_t kRowBytes = sizeof(Address) + sizeof(Cell) + sizeof(Mark);
+  return {budget.BlockBytes(usual_bytes, count),
+          std::clamp<size_t>(budget.limit() / count / kRowBytes, 32, 8192)};
+}
+
+ExtentReader::ExtentReader(const SourceRun& run, Assignment assignment,
+                           BlockSize block)
+    : run_(run),
+      todo_(std::move(assignment)),
+      block_(block),
+      scanner_(run.source->format(), run.source->options(), run.context->pool(),
+               block.bytes) {
+  if (run.source->format().IsWholeFile() &&
+      std::exchange(todo_.after.at, std::nullopt)) {
+    next_ = 1;
+  }
+}
+
+std::pair<int64_t, int64_t> ExtentReader::StoredRange(size_t index) const {
+  const Extent& extent = todo_.extents[index];
+  const int64_t end =
+      std::min(extent.end, (*run_.source->files())[extent.file].size);
+  const std::optional<Bookmark>& at = todo_.after.at;
+  if (index > 0 || !at) return {extent.begin, end};
+  // With no frame, the file may be plain or one long frame. Opening tells.
+  const bool plain = run_.source->can_cut() && at->frame.offset == 0;
+  return {plain                  ? at->offset
+          : at->frame.offset > 0 ? at->frame.stored_offset
+                                 : end,
+          end};
+}
+
+int64_t ExtentReader::LeftOfOpenExtent() const {
+  if (!scanner_.is_open()) return 0;
+  return std::max<int64_t>(
+      std::min(end_, scanner_.file_size()) - scanner_.stored_offset(), 0);
+}
+
+bool ExtentReader::Announce(Storage& storage, int64_t most) {
+  announced_.resize(todo_.extents.size());
+  if (wraps()) most = std::min(most, storage.window()) - LeftOfOpenExtent();
+  for (size_t i = next_; i < announced_.size() && most > 0; ++i) {
+    if (!announced_[i]) announced_[i] = storage.Announce(todo_.extents[i].file);
+    const auto [begin, end] = StoredRange(i);
+    if (announced_[i] && !announced_[i]->Prefetch(begin, end, most))
+      return false;
+    if (wraps()) most -= end - begin;
+  }
+  return true;
+}
+
+int64_t ExtentReader::Footprint(const Storage& storage) const {
+  int64_t bytes =
+      scanner_.is_open() ? storage.Footprint(LeftOfOpenExtent()) : 0;
+  for (size_t i = next_; i < todo_.extents.size(); ++i) {
+    bytes += storage.Footprint(StoredRange(i).second - todo_.extents[i].begin);
+  }
+  return wraps() ? std::min(bytes, storage.window()) : bytes;
+}
+
+Block ExtentReader::Read() {
+  constexpr size_t kFraming = 32;
+  RecordRows rows(run_, expected_rows_);
+  auto trail = std::make_shared<Trail>();
+  trail->marks.reserve(expected_rows_);
+  const int64_t bytes_before = scanner_.bytes_read() + probed_bytes_;
+
+  size_t passed = 0;
+  size_t largest = 0;
+  for (size_t records = 1;
+       !exhausted() && records <= block_.records && passed < 2 * block_.bytes;
+       ++records) {
+    const size_t bytes = ReadRecord(rows, *trail);
+    passed += bytes;
+    // Stop before the next refill, so that a block is checked while the buffer
+    // is in this core's cache, and pins no second one. A large record has a
+    // buffer of its own anyway.
+    largest = std::max(largest, bytes);
+    if (scanner_.is_open() && passed < records * BufferedReader::kLargeRecord &&
+        scanner_.buffered() < largest + kFraming &&
+        passed + records * kFraming >= block_.bytes / 2) {
+      break;
+    }
+  }
+
+  expected_rows_ = rows.rows() + rows.rows() / 8;
+  Block block = std::move(rows).Finish(
+      scanner_.bytes_read() + probed_bytes_ - bytes_before, passed);
+  block.cursor = std::move(trail);
+  return block;
+}
+
+void ExtentReader::OpenNext() {
+  const std::unique_ptr<RemoteFile> announced =
+      next_ < announced_.size() ? std::move(announced_[next_]) : nullptr;
+  ++next_;
+  const std::optional<Bookmark> after =
+      std::exchange(todo_.after.at, std::nullopt);
+  const bool from_cut = !after && extent().begin > 0;
+  // A piece that was entered in the middle ends where it began.
+  end_is_exact_ =
+      entry_ && entry_->file == extent().file && entry_->cut == extent().end;
+  end_ = entry_ && end_is_exact_ ? entry_->start : extent().end;
+  after_damage_ = false;
+  outcome_ = Outcome::kFileEnded;
+  scanner_.set_horizon(from_cut ? 0 : end_);
+  try {
+    run_.source->OpenFile(scanner_, extent().file, after.value_or(Bookmark{}));
+  } catch (const Error&) {
+    // The file's first piece reports it, or did so before the state was saved.
+    if (!(from_cut || (after && after->offset == 0 && run_.tolerant)) ||
+        !HandlingDamage())
+      throw;
+    scanner_.Close();
+    return;
+  }
+  compressed_ = scanner_.compressed();
+  if (compressed_) end_ = Extent::kEnd;
+  scanner_.set_horizon(end_);
+  if (!from_cut || !compressed_) {
+    // Its last record, and the search for the next one's start, go past its
+    // end.
+    constexpr int64_t kMostPastEnd = int64_t{512} << 10;
+    const int64_t past = std::min((end_ - extent().begin) / 4, kMostPastEnd);
+    scanner_.Prefetch(extent().begin,
+                      std::min(end_, Extent::kEnd - past) + past);
+  }
+  if (from_cut) EnterAtCut();
+  if (!after || !todo_.skips_first) return;
+  try {
+    scanner_.Next();
+  } catch (const Error&) {
+    // It was given out, as a tombstone, before the state was saved.
+    if (!run_.tolerant || !HandlingDamage()) throw;
+    PassFault();
+  }
+}
+
+void ExtentReader::EnterAtCut() {
+  if (todo_.provisional_begin)
+    scanner_.set_barrier(extent().begin + todo_.reach);
+  try {
+    scanner_.SkipToCut(extent().begin);
+  } catch (const MetBarrier&) {
+    outcome_ = Outcome::kNoStart;
+    return scanner_.Close();
+  }
+  scanner_.set_barrier(Extent::kEnd);
+  entry_ = {extent().file, extent().begin, StartOfPiece(scanner_)};
+  if (!compressed_) CheckCut(entry_->cut, entry_->start);
+}
+
+size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
+  const auto note = [&](const Bookmark& at) {
+    Mark& mark = trail.marks.emplace_back();
+    mark.extent = todo_.after.extent + static_cast<int64_t>(next_) - 1;
+    mark.at.emplace(at);
+  };
+  try {
+    if (!scanner_.is_open()) OpenNext();
+    if (!scanner_.is_open()) return 0;
+    const Bookmark at = scanner_.Locate();
+    if (at.offset >= end_ && IsPastEnd(at.offset)) {
+      stopped_at_ = at;
+      scanner_.Close();
+      return 0;
+    }
+    after_damage_ = false;
+    const std::optional<std::string_view> value = scanner_.Next();
+    if (!scanner_.is_open()) ++run_.context->counters().files_completed;
+    if (!value) return 0;
+    if (extent().portion.Has(at.record)) {
+      rows.Add(extent().file, at, *value, scanner_.buffer());
+      note(at);
+    }
+    return value->size();
+  } catch (const std::exception&) {
+    const Bookmark at = scanner_.bookmark();
+    const int64_t end_offset = PassFault();
+    // Every rank that shares a stream is told if reading cannot go on.
+    if (!scanner_.is_open() || extent().portion.Has(at.record)) {
+      rows.AddFault(extent().file, at, end_offset);
+      note(at);
+    }
+    return 0;
+  }
+}
+
+bool ExtentReader::IsPastEnd(int64_t offset) {
+  if (!end_is_exact_) {
+    if (todo_.provisional_end && offset - end_ > todo_.reach) {
+      outcome_ = Outcome::kMissedCut;
+      return true;
+    }
+    // Exactly as the next piece finds its start.
+    constexpr size_t kProbeBytes = size_t{64} << 10;
+    Scanner probe(run_.source->format(), run_.source->options(),
+                  run_.context->pool(), kProbeBytes);
+    probe.set_horizon(0);
+    run_.source->OpenFile(probe, extent().file);
+    probe.SkipToCut(end_);
+    probed_bytes_ += probe.bytes_read();
+    const int64_t cut = std::exchange(end_, StartOfPiece(probe));
+    end_is_exact_ = true;
+    scanner_.set_horizon(end_);
+    if (offset < end_) CheckCut(cut, end_);
+  }
+  if (offset < end_) return false;
+  outcome_ = offset == end_ ? Outcome::kMetCut : Outcome::kMissedCut;
+  if (offset > end_ && !todo_.provisional_end && !after_damage_) {
+    Fail(Code::kFailedPrecondition,
+         "The file is read in pieces, but offset {}, where one begins, lies "
+         "inside the record before this one, and only looks like a record's "
+         "start. Set split_files to false.",
+         end_);
+  }
+  return true;
+}
+
+void ExtentReader::CheckCut(int64_t cut, int64_t start) {
+  if (!run_.checks_cuts) return;
+  if (const auto fault =
+          FaultAtCut(run_, extent().file, cut, start, probed_bytes_)) {
+    scanner_.Reset(fault->at);
+    std::rethrow_exception(fault->error);
+  }
+}
+
+int64_t ExtentReader::PassFault() {
+  after_damage_ = true;
+  if (run_.tolerant && HandlingDamage() && scanner_.SkipDamage()) {
+    return scanner_.bookmark().offset;
+  }
+  scanner_.Close();
+  outcome_ = Outcome::kFileEnded;
+  return end_ == Extent::kEnd || todo_.provisional_end ? -1 : end_;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,63 @@
+// How one source reaches its files in one pass. Tasks that wait for a server or
+// a disk run on I/O threads, so that they hold up none of the Loader's. None of
+// this shows in the output. Thread-safe.
+
+#ifndef PIPELINE_READERS_STORAGE_H_
+#define PIPELINE_READERS_STORAGE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "src/io/downloads.h"
+#include "src/io/remote_file.h"
+#include "src/readers/source.h"
+
+namespace pipeline::internal {
+
+class Storage {
+ public:
+  // Downloads are shared out between `streams` files, of which up to
+  // `head_bytes` at the start are kept.
+  Storage(const SourceRun& run, size_t streams, size_t head_bytes);
+
+  // Whether any file is a URL.
+  bool remote() const { return downloads_.has_value(); }
+  // Whether reads have had to wait lately.
+  bool slow() const { return remote() || run_.context->cold_reads() > 0; }
+  // All sources of the pass share it.
+  const std::shared_ptr<Executor>& io_executor() const { return io_executor_; }
+
+  // What all downloads may hold, and what one stream of `bytes` does.
+  int64_t capacity() const { return capacity_; }
+  int64_t Footprint(int64_t bytes) const;
+  int64_t window() const { return downloads_->window(); }
+  int64_t chunk_bytes() const { return downloads_->chunk_bytes(); }
+
+  // For asking for a file's bytes before it is opened. Null for a local file,
+  // and for one whose opening will fail.
+  std::unique_ptr<RemoteFile> Announce(int64_t file);
+  // Whether they leave room for the files that are open.
+  bool HasRoomToAnnounce() const;
+
+  // Surrounds a task.
+  Block Run(const std::function<Block()>& read);
+
+ private:
+  Owner Charge(size_t bytes, bool needed);
+  Block RunAndWatchDisk(const std::function<Block()>& read);
+
+  const SourceRun run_;
+  const int64_t capacity_;
+  const std::shared_ptr<Executor> io_executor_;
+  std::atomic<size_t> charged_ = 0;
+  std::atomic<uint32_t> tasks_ = 0;
+  std::optional<Downloads> downloads_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_READERS_STORAGE_H_

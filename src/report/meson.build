@@ -1,0 +1,9 @@
+units += {'report': files(
+  'benchmark.cc',
+  'benchmark_text.cc',
+  'report_charts.cc',
+  'report_page.cc',
+  'stats_json.cc',
+  'stats_text.cc',
+  'verdict.cc',
+)}

@@ -1,0 +1,139 @@
+// LoaderStats and the trace, as JSON.
+
+#include <unistd.h>
+
+#include <array>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "src/base/fail.h"
+#include "src/metrics/stats_text.h"
+#include "src/report/report.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+using StatsJson = nlohmann::ordered_json;
+
+StatsJson OrNull(std::optional<double> value) {
+  return value ? StatsJson(*value) : StatsJson();
+}
+
+std::string AsciiJson(const StatsJson& json) {
+  return json.dump(-1, ' ', true, StatsJson::error_handler_t::replace);
+}
+
+StatsJson OpJson(const OpStats& op) {
+  static constexpr std::array kKinds = {"source", "stage", "callback", "queue"};
+  StatsJson json;
+  json["kind"] = kKinds.at(static_cast<size_t>(op.kind));
+  json["location"] = FullPlaceText(op.location);
+  json["inputs"] = op.inputs;
+  json["data"] = op.data;
+  json["concurrency"] = op.concurrency;
+  json["records"] = op.records;
+  json["bytes"] = op.bytes;
+  json["tasks"] = op.tasks;
+  json["cpu_seconds"] = op.cpu_seconds;
+  json["driver_seconds"] = op.driver_seconds;
+  json["blocked_seconds"] = op.blocked_seconds;
+  json["lock_seconds"] = op.lock_seconds;
+  json["awaited_seconds"] = OrNull(op.awaited_seconds);
+  json["buffer_fill"] = OrNull(op.buffer_fill);
+  json["padding_share"] = OrNull(op.padding_share);
+  json["done_by"] = op.done_by;
+  json["mixed"] = StatsJson::object();
+  for (const MixInputStats& input : op.mixed) {
+    json["mixed"][input.name] = {{"weight", input.weight},
+                                 {"records", input.records},
+                                 {"share", input.share},
+                                 {"repeats", input.repeats}};
+  }
+  return json;
+}
+
+StatsJson VerdictJson(const Verdict& verdict) {
+  static constexpr std::array kLimits = {"unknown", "consumer", "op",
+                                         "storage", "driver",   "ranks"};
+  StatsJson json;
+  json["input_bound"] = verdict.input_bound();
+  json["limit"] = kLimits.at(static_cast<size_t>(verdict.limit));
+  json["op"] = verdict.op;
+  json["text"] = verdict.text;
+  return json;
+}
+
+}  // namespace
+
+std::string TraceJson(const LoaderStats& stats, const Trace& trace) {
+  static constexpr std::array kCategories = {"task", "step", "decide", "wait"};
+  std::vector<std::string> names;
+  names.reserve(stats.ops.size());
+  for (const OpStats& op : stats.ops) {
+    names.push_back(fmt::format(R"("name":{},"args":{{"made at":{}}})",
+                                AsciiJson(op.name),
+                                AsciiJson(PlaceText(op.location))));
+  }
+  const int process = getpid();
+  std::string text = fmt::format(
+      R"({{"otherData":{{"dropped_events":{}}},"traceEvents":[)"
+      "\n"
+      R"({{"ph":"M","pid":{},"name":"process_name","args":{{"name":"infeed"}}}})",
+      trace.dropped, process);
+  std::map<int32_t, ThreadRole> threads;
+  // Backwards, so that of two that start together the outer one comes first.
+  for (size_t i = trace.events.size(); i-- > 0;) {
+    const TraceEvent& event = trace.events[i];
+    threads.try_emplace(event.thread, event.role);
+    const int64_t nanos = event.end - event.start;
+    const std::string_view no_op = event.kind == TraceEvent::Kind::kWait
+                                       ? R"("name":"waiting for input")"
+                                       : R"("name":"Loader")";
+    // Not format_to(), which clang cannot link to in an fmt 9 that GCC built.
+    text += fmt::format(
+        ",\n"
+        R"({{"ph":"X","pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03},"cat":"{}",{}}})",
+        process, event.thread, event.start / 1000, event.start % 1000,
+        nanos / 1000, nanos % 1000,
+        kCategories.at(static_cast<size_t>(event.kind)),
+        event.op < 0 ? no_op : names[event.op]);
+  }
+  for (const auto& [thread, role] : threads) {
+    text += fmt::format(
+        ",\n"
+        R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
+        process, thread, RoleName(role));
+  }
+  return text + "\n]}\n";
+}
+
+}  // namespace internal
+
+std::string LoaderStats::ToJson() const {
+  internal::StatsJson json;
+  json["elements"] = elements;
+  json["records_read"] = records_read;
+  json["records_dropped"] = records_dropped;
+  json["bytes_read"] = bytes_read;
+  json["files_completed"] = files_completed;
+  json["wait_seconds"] = wait_seconds;
+  json["elements_left"] = elements_left;
+  json["records_left"] = records_left;
+  json["padding_batches"] = padding_batches;
+  json["loop_seconds"] = loop_seconds;
+  json["first_wait_seconds"] = first_wait_seconds;
+  json["ranks_wait_seconds"] = ranks_wait_seconds;
+  json["wait_share"] = wait_share();
+  json["threads"] = threads;
+  json["cpu_seconds"] = cpu_seconds;
+  json["driver_seconds"] = driver_seconds;
+  json["driver_share"] = driver_share();
+  json["padding_share"] = internal::OrNull(padding_share);
+  json["ops"] = internal::StatsJson::object();
+  for (const OpStats& op : ops) json["ops"][op.name] = internal::OpJson(op);
+  json["verdict"] = internal::VerdictJson(verdict());
+  return internal::AsciiJson(json);
+}
+
+}  // namespace pipeline

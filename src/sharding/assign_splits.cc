@@ -1,0 +1,147 @@
+#include "src/sharding/assign_splits.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <queue>
+#include <utility>
+
+#include "src/base/random.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr int64_t kLeastPieceBytes = int64_t{32} << 10;
+constexpr int64_t kMostPieceBytes = int64_t{64} << 20;
+constexpr int64_t kMostPieces = int64_t{1} << 20;
+
+class Dealer {
+ public:
+  explicit Dealer(const DealInput& input)
+      : in_(&input),
+        total_(std::accumulate(input.sizes.begin(), input.sizes.end(),
+                               int64_t{0})) {
+    MakePieces();
+  }
+
+  std::vector<Extent> Deal() && {
+    if (in_->world == 1) return std::move(pieces_);
+    if (!in_->can_cut && !in_->exact) {
+      if (auto whole_files = DealWholeFiles()) return *std::move(whole_files);
+    }
+    return DealByLength();
+  }
+
+ private:
+  int64_t SizeOf(const Extent& piece) const {
+    return std::min(piece.end, in_->sizes[piece.file]) - piece.begin;
+  }
+
+  void MakePieces() {
+    const int64_t unit = in_->unit_bytes;
+    const int64_t target = std::max(
+        {std::min(total_ / in_->world / kMostLanes, kMostPieceBytes / unit),
+         kLeastPieceBytes / unit, total_ / kMostPieces, in_->min_piece,
+         int64_t{1}});
+    for (int32_t file = 0; file < std::ssize(in_->sizes); ++file) {
+      const int64_t size = in_->sizes[file];
+      const int64_t count =
+          in_->key && in_->can_cut
+              ? std::max<int64_t>((size + target / 2) / target, 1)
+              : 1;
+      for (int64_t i = 0; i < count; ++i) {
+        pieces_.push_back(
+            {.file = file,
+             .begin = size / count * i,
+             .end = i + 1 < count ? size / count * (i + 1) : Extent::kEnd});
+      }
+    }
+    if (in_->key) Permute(pieces_, *in_->key);
+  }
+
+  // Each to the rank that has least. Nothing if that is not even enough.
+  std::optional<std::vector<Extent>> DealWholeFiles() const {
+    using Load = std::pair<int64_t, int64_t>;  // Bytes and rank.
+    if (std::ssize(pieces_) < in_->world) return std::nullopt;
+    std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
+    for (int64_t rank = 0; rank < in_->world; ++rank) loads.emplace(0, rank);
+    std::vector<Extent> mine;
+    int64_t most = 0;
+    for (const Extent& piece : pieces_) {
+      const auto [bytes, rank] = loads.top();
+      loads.pop();
+      loads.emplace(bytes + SizeOf(piece), rank);
+      most = std::max(most, bytes + SizeOf(piece));
+      if (rank == in_->rank) mine.push_back(piece);
+    }
+    const int64_t share = total_ / in_->world;
+    if (most > share + share / 5 || loads.top().first < share - share / 5) {
+      return std::nullopt;
+    }
+    return mine;
+  }
+
+  // With the pieces laid end to end, each rank takes an equal length.
+  std::vector<Extent> DealByLength() const {
+    const int64_t low = CutBefore(in_->rank);
+    const int64_t high = CutBefore(in_->rank + 1);
+    const bool last = in_->rank + 1 == in_->world;
+    std::vector<Extent> mine;
+    int64_t start = 0;
+    for (const Extent& piece : pieces_) {
+      const int64_t size = SizeOf(piece);
+      const int64_t from = std::max<int64_t>(low - start, 0);
+      const int64_t to = std::min(high - start, size);
+      if (from < to) {
+        mine.push_back(PartOf(piece, from, to));
+      } else if (size == 0 && start >= low && (start < high || last)) {
+        mine.push_back(piece);
+      }
+      start += size;
+    }
+    return mine;
+  }
+
+  // A cut that cannot be made moves to a file's edge, if one is near.
+  int64_t CutBefore(int64_t rank) const {
+    const int64_t share = total_ / in_->world;
+    const int64_t cut = ShareBefore(total_, rank, in_->world);
+    if (in_->can_cut) return cut;
+    int64_t start = 0;
+    for (const Extent& piece : pieces_) {
+      const int64_t end = start + SizeOf(piece);
+      if (cut < end) {
+        const int64_t edge = cut - start <= end - cut ? start : end;
+        return std::abs(edge - cut) <= share / 10 ? edge : cut;
+      }
+      start = end;
+    }
+    return cut;
+  }
+
+  Extent PartOf(Extent piece, int64_t from, int64_t to) const {
+    const int64_t size = SizeOf(piece);
+    if (in_->can_cut) {
+      if (to < size) piece.end = piece.begin + to;
+      piece.begin += from;
+    } else {
+      const auto scale = [size](__int128_t place) {
+        return static_cast<int32_t>(place * Portion::kWhole / size);
+      };
+      piece.portion = {scale(from), scale(to)};
+    }
+    return piece;
+  }
+
+  const DealInput* in_;
+  int64_t total_;
+  std::vector<Extent> pieces_;
+};
+
+}  // namespace
+
+std::vector<Extent> Deal(const DealInput& input) {
+  return Dealer(input).Deal();
+}
+
+}  // namespace pipeline::internal

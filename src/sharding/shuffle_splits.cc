@@ -1,0 +1,112 @@
+#include "src/sharding/shuffle_splits.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "src/base/random.h"
+
+namespace pipeline::internal {
+namespace {
+
+constexpr int64_t kMinScatteredBytes = int64_t{1} << 10;
+constexpr int64_t kMaxScatteredBytes = int64_t{64} << 20;
+constexpr int64_t kMaxScatteredPieces = int64_t{1} << 20;
+// With more pieces, their order alone decides when a record is read. Entering
+// one in the middle, which opens its file twice, is then only done if that
+// costs next to nothing.
+constexpr int64_t kManyPieces = 16 * kMostLanes;
+constexpr int64_t kCheapToEnterBytes = int64_t{16} << 20;
+
+int64_t LengthOfExtent(const Extent& extent) {
+  return extent.end - extent.begin;
+}
+
+// How many pieces each extent makes.
+std::vector<int64_t> CountPieces(const ScatterInput& input) {
+  const std::vector<Extent>& extents = input.extents;
+  std::vector<int64_t> counts(extents.size(), 1);
+  if (!input.can_cut) return counts;
+  int64_t total = 0;
+  for (const Extent& extent : extents) total += LengthOfExtent(extent);
+  const int64_t least = std::max(
+      {kMinScatteredBytes / input.unit_bytes, input.min_piece, int64_t{1}});
+  const int64_t target = std::max(
+      {std::min(total / kMostLanes, kMaxScatteredBytes / input.unit_bytes),
+       least, total / kMaxScatteredPieces});
+  for (size_t i = 0; i < extents.size(); ++i)
+    counts[i] = std::max<int64_t>(LengthOfExtent(extents[i]) / target, 1);
+  // So that no lane is empty in the last round.
+  int64_t pieces = std::reduce(counts.begin(), counts.end());
+  for (; pieces % kMostLanes != 0 && pieces < kManyPieces; ++pieces) {
+    const auto size_of = [&](size_t i) {
+      return LengthOfExtent(extents[i]) / counts[i];
+    };
+    size_t largest = 0;
+    for (size_t i = 1; i < extents.size(); ++i) {
+      if (size_of(i) > size_of(largest)) largest = i;
+    }
+    if (LengthOfExtent(extents[largest]) / (counts[largest] + 1) < least) break;
+    ++counts[largest];
+  }
+  return counts;
+}
+
+}  // namespace
+
+void CutEvenly(const Extent& extent, int64_t count,
+               std::vector<Extent>& parts) {
+  const int64_t size = LengthOfExtent(extent);
+  for (int64_t i = 0; i < count; ++i) {
+    parts.push_back({extent.file, extent.portion,
+                     extent.begin + ShareBefore(size, i, count),
+                     extent.begin + ShareBefore(size, i + 1, count)});
+  }
+}
+
+std::vector<size_t> StratifiedOrder(size_t count, uint64_t key) {
+  const size_t parts = std::min<size_t>(count, kMostLanes);
+  std::vector<std::vector<size_t>> strata(parts);
+  for (size_t i = 0; i < count; ++i) strata[i * parts / count].push_back(i);
+  for (size_t i = 0; i < parts; ++i) Permute(strata[i], Hash({key, 0, i}));
+  std::vector<size_t> order;
+  order.reserve(count);
+  for (size_t round = 0; order.size() < count; ++round) {
+    Permute(strata, Hash({key, 1, round}));
+    for (const std::vector<size_t>& stratum : strata) {
+      if (round < stratum.size()) order.push_back(stratum[round]);
+    }
+  }
+  return order;
+}
+
+std::vector<Lap> Scatter(ScatterInput input) {
+  std::sort(input.extents.begin(), input.extents.end(),
+            [](const Extent& a, const Extent& b) {
+              return std::tie(a.file, a.begin, a.end) <
+                     std::tie(b.file, b.begin, b.end);
+            });
+  const std::vector<int64_t> counts = CountPieces(input);
+  std::vector<Extent> pieces;
+  for (size_t i = 0; i < counts.size(); ++i)
+    CutEvenly(input.extents[i], counts[i], pieces);
+  std::vector<Lap> laps;
+  laps.reserve(pieces.size());
+  for (const size_t i : StratifiedOrder(pieces.size(), input.key)) {
+    Lap& lap = laps.emplace_back(Lap{pieces[i], pieces[i].begin});
+    const int64_t size = LengthOfExtent(lap.extent);
+    if (input.can_cut && size >= input.min_piece / 4 &&
+        (std::ssize(pieces) <= kManyPieces ||
+         size >= kCheapToEnterBytes / input.unit_bytes)) {
+      // By its place, so that ranks with one seed do not all enter alike.
+      const uint64_t key =
+          Hash({input.key, 2, static_cast<uint64_t>(lap.extent.file)});
+      lap.entry +=
+          static_cast<int64_t>(RandomBelow(key, lap.extent.begin, size));
+    }
+  }
+  return laps;
+}
+
+}  // namespace pipeline::internal

@@ -1,0 +1,45 @@
+// The order in which a shuffle has a rank read its share. Saved states depend
+// on the result.
+
+#ifndef PIPELINE_SHARDING_SHUFFLE_SPLITS_H_
+#define PIPELINE_SHARDING_SHUFFLE_SPLITS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "src/sharding/assign_splits.h"
+
+namespace pipeline::internal {
+
+// An extent that is read from `entry` to its end, and then from its beginning
+// up to `entry`.
+struct Lap {
+  Extent extent;
+  int64_t entry = 0;
+};
+
+struct ScatterInput {
+  // In any order. None ends at Extent::kEnd.
+  std::vector<Extent> extents{};
+  int64_t unit_bytes = 1;
+  bool can_cut = false;
+  uint64_t key = 0;
+  int64_t min_piece = 0;  // As in DealInput.
+};
+
+// Cuts the extents into pieces, a multiple of kMostLanes if they are large
+// enough, and gives them in StratifiedOrder(). Each is entered at a random
+// place, so any record is as likely as any other to come early.
+std::vector<Lap> Scatter(ScatterInput input);
+
+// A random order of 0 to `count` - 1, in which each run of kMostLanes has one
+// from every part of that range. So what is read together spans sorted data.
+std::vector<size_t> StratifiedOrder(size_t count, uint64_t key);
+
+// Appends `count` parts of the extent, of equal size.
+void CutEvenly(const Extent& extent, int64_t count, std::vector<Extent>& parts);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_SHARDING_SHUFFLE_SPLITS_H_

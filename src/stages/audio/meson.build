@@ -1,0 +1,1 @@
+units += {'stages_audio': files('decode_audio.cc')}

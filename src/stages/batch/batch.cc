@@ -1,0 +1,174 @@
+// A PaddingFIFOQueue's dequeue, with its two steps on different threads: the
+// driver plans which rows make a batch, and a task fills it. That task also
+// runs the transforms just upstream, so their output is padded straight from
+// the cache.
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/task_stage.h"
+#include "src/engine/transform.h"
+#include "src/loader/delivery.h"
+#include "src/queues/queue_core.h"
+#include "src/stages/batch/batch_layout.h"
+#include "src/stages/batch/padding_batch.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+Position AfterRow(const Plan& plan, size_t row) {
+  const Run* run = plan.data();
+  for (; row >= run->size(); ++run) row -= run->size();
+  return run->block->After(run->begin + row);
+}
+
+bool FollowsCostly(const Op& op) {
+  const std::vector<const Op*> ops = op.Lineage();
+  return std::any_of(ops.begin(), ops.end(), [](const Op* upstream) {
+    const auto* transform = dynamic_cast<const Transform*>(upstream);
+    return transform != nullptr && transform->IsCostly();
+  });
+}
+
+class BatchOp : public Op {
+ public:
+  BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
+      : Op(std::move(info), std::move(input)),
+        chain_(this->input(), TransformChain::Reach::kCheap),
+        arguments_(fmt::format("size={}{}", CheckedBatchSize(size),
+                               BatchLayout::Describe(options))),
+        layouts_(BatchLayout::For(this->input(), {options, size})),
+        size_(size),
+        drop_remainder_(options.drop_remainder) {
+    if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
+    BatchLayout::Annotate(this->input(), options, ChangeRoles());
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override { return arguments_; }
+  Upgrade SinceVersion1() const override { return {.options = {"pad"}}; }
+  bool Batches() const override { return true; }
+  bool Regroups() const override { return true; }
+  bool MayResize() const override { return true; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return input().Merge(states);
+  }
+
+  std::optional<int64_t> Length() const override {
+    const std::optional<int64_t> rows = input().Length();
+    if (!rows || *rows == kEndless) return rows;
+    return *rows / size_ + (*rows % size_ != 0 && !drop_remainder_ ? 1 : 0);
+  }
+
+  std::optional<int64_t> EstimateLength() const override {
+    const std::optional<int64_t> rows = input().EstimateLength();
+    return !rows || *rows == kEndless ? rows
+                                      : std::optional<int64_t>(*rows / size_);
+  }
+
+  size_t size() const { return size_; }
+  const Op& first_input() const { return chain_.input(); }
+
+  // The batch of the rows before the first fault, and then that fault.
+  Block Fill(const Plan& plan, Context& context, int64_t epoch) const {
+    Block rows = Collect(plan, plan[0].block->schema);
+    chain_.ApplyLazily(rows, context.pool(), epoch);
+    if (rows.good_rows() == 0) {
+      rows.FailEveryRow(rows.faults[0].error);
+      return rows;
+    }
+    const std::shared_ptr<const BatchLayout> layout = layouts_.For(rows.schema);
+    layout->MarkMisfit(rows, {size_}, info());
+    const size_t count = rows.good_rows();
+    Block batch(layout->schema());
+    const bool gives_short =
+        !drop_remainder_ &&
+        (rows.faults.empty() || !IsInterruptedBy(rows.faults[0]));
+    if (count == size_ || (count > 0 && gives_short)) {
+      batch =
+          layout->Fill(rows, count, {size_}, Delivery::FillFor(*this, context));
+      batch.cursor = CursorAt(AfterRow(plan, count - 1));
+      context.ledger().Join(rows.addresses[0], {rows.addresses.data(), count});
+    } else if (rows.faults.empty()) {
+      context.counters().records_dropped += static_cast<int64_t>(count);
+    }
+    if (!rows.faults.empty()) {
+      batch.AppendTombstone(rows.addresses[count], rows.faults[0]);
+    }
+    return batch;
+  }
+
+ private:
+  TransformChain chain_;
+  std::string arguments_;
+  PerSchema<BatchLayout> layouts_;
+  size_t size_;
+  bool drop_remainder_;
+};
+
+class BatchStage : public TaskStage {
+ public:
+  // A shuffle downstream reorders batches, and must not change what is in them.
+  BatchStage(const BatchOp& op, const OpenArgs& args)
+      : TaskStage(args),
+        op_(&op),
+        input_(op.first_input(), args.ForInput(args.state)),
+        eager_(FollowsCostly(op)) {}
+
+ private:
+  void Enqueue() {
+    while (!closed() && queue_.size() < op_->size()) {
+      BlockPtr block = input_.Next();
+      if (!block) break;
+      faulted_ = !block->faults.empty();
+      Run run = Run::Of(std::move(block));
+      queue_.TryEnqueue(run);
+    }
+  }
+
+  // While a batch that takes up the budget is filled, the next one is decoded.
+  void Gather() override {
+    if (eager_) Enqueue();
+  }
+
+  std::function<Block()> PlanTask() override {
+    Enqueue();
+    Plan plan = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
+    if (plan.empty()) return nullptr;
+    return [this, plan = std::move(plan)] {
+      return op_->Fill(plan, context(), epoch());
+    };
+  }
+
+  bool closed() const { return faulted_ || input_.done(); }
+  bool exhausted() const override { return closed() && queue_.size() == 0; }
+
+  const BatchOp* op_;
+  Input input_;
+  bool eager_;
+  QueueCore queue_{MakeFifoStore()};
+  bool faulted_ = false;
+};
+
+std::unique_ptr<Stage> BatchOp::Open(const OpenArgs& args) const {
+  if (args.blank != nullptr) {
+    return OpenBlank(
+        *this, layouts_,
+        [this](int64_t /*length*/) { return BatchFrame{size_}; }, args);
+  }
+  return std::make_unique<BatchStage>(*this, args);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Batch(int64_t size, const BatchOptions& options,
+                       const Location& at) const {
+  return internal::MakeDataset<internal::BatchOp>("Batch", at, op_, size,
+                                                  options);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,139 @@
+// What BatchOptions mean for given fields, and making a batch by them.
+
+#ifndef PIPELINE_STAGES_BATCH_BATCH_LAYOUT_H_
+#define PIPELINE_STAGES_BATCH_BATCH_LAYOUT_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/batching.h"
+#include "src/collate/fill.h"
+#include "src/data/op_info.h"
+#include "src/engine/per_schema.h"
+#include "src/stages/batch/regroup.h"
+#include "src/stages/common/length_axis.h"
+
+namespace pipeline::internal {
+
+// What may differ from one batch of a stage to the next.
+struct BatchFrame {
+  size_t size = 0;  // The rows that `valid` fills it to.
+  // What its variable axes are padded to, in place of their largest.
+  std::optional<int64_t> length{};
+};
+
+class BatchLayout {
+ public:
+  struct Spec {
+    BatchOptions options;
+    int64_t size = -1;  // Of every full batch, or -1 if that varies.
+    // Those that give a record its length.
+    std::vector<std::string> length_fields{};
+    std::optional<int64_t> axis{};
+  };
+
+  // The options as the end of an op's arguments. Throws InvalidArgument if they
+  // could fit no fields.
+  static std::string Describe(const BatchOptions& options);
+  // Likewise, as their beginning.
+  static std::string DescribeFields(const std::vector<std::string>& fields);
+
+  // The layouts for the rows of `input`.
+  static PerSchema<BatchLayout> For(const Op& input, Spec spec);
+
+  // Throws InvalidArgument if the options do not fit the fields. Those that are
+  // `inferred` from a callback's result may vary less than they say.
+  BatchLayout(const Schema& input, bool inferred, const Roles& roles,
+              const Spec& spec);
+
+  // Changes the roles of a batching stage's input into its own.
+  static void Annotate(const Op& input, const BatchOptions& options,
+                       Roles& roles);
+
+  // The input's fields, then ragged shapes, lengths, masks and `valid`.
+  const SchemaPtr& schema() const { return schema_; }
+
+  // The largest size of the length fields, each on its length axis.
+  int64_t Length(RowRef row) const {
+    int64_t length = 0;
+    for (const Measure& measure : measures_) {
+      length = std::max(length, measure.Of(row));
+    }
+    return length;
+  }
+  // The same, in a batch where it is the longest.
+  int64_t PaddedLength(RowRef row) const;
+
+  // Makes the first row that is too large for a fixed shape a tombstone.
+  void MarkMisfit(Block& rows, const BatchFrame& frame, const OpInfo& op) const;
+  // A block whose only row is the batch of the first `count` rows.
+  // `scattered` has where they came from, if they were gathered.
+  Block Fill(Block& rows, size_t count, const BatchFrame& frame,
+             const FillContext& context,
+             std::span<const RowRef> scattered = {}) const;
+  // Both, for rows out of their order. A misfit leaves only its tombstone,
+  // since no position lies inside such a batch. The rows come from the input of
+  // the op's postponed() transforms.
+  Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
+               const RegroupOp& op, Context& context, int64_t epoch) const;
+
+  // A batch with no valid row, for records of these shapes. See blank.h.
+  Block Blank(const SchemaPtr& input, std::span<const Shape> shapes,
+              const std::function<BatchFrame(int64_t)>& frame_for,
+              BufferPool& pool) const;
+
+ private:
+  enum class Form : uint8_t { kPadded, kRagged, kCumulative };
+  struct Measure {
+    size_t field;
+    size_t axis;
+    AxisReader reader;
+
+    int64_t Of(RowRef row) const {
+      return reader.Of(row.block->columns[field], row.row);
+    }
+  };
+
+  void ChooseForms(const Schema& input, const Roles& roles,
+                   const BatchOptions& options);
+  size_t PaddedFieldIndex(const Schema& input, const std::string& name,
+                          std::string_view option) const;
+  void CheckUnpadded(const Schema& input,
+                     const std::vector<FieldFill>& fills) const;
+  void ChoosePadding(const Schema& input, const Roles& roles,
+                     const BatchOptions& options);
+  // Of the fields that `varies`, the integers must not share a default padding,
+  // and labels need their own.
+  void CheckAmbiguity(const Schema& input,
+                      const std::function<bool(size_t)>& varies) const;
+  void ChooseShapes(const Schema& input, const BatchOptions& options);
+  void ChooseSchema(const Schema& input, const Spec& spec);
+  std::vector<Padding> PaddingsTo(int64_t length) const;
+
+  bool inferred_;
+  bool has_shapes_;
+  bool valid_;
+  int64_t max_batch_bytes_;
+  std::vector<Form> forms_;  // One per input field, as the paddings are.
+  std::vector<Padding> paddings_;
+  std::vector<Measure> measures_;
+  std::vector<size_t> ragged_;  // Indices of input fields.
+  std::vector<size_t> lengths_;
+  std::vector<size_t> masks_;
+  std::vector<size_t> unset_;   // Integers that were given no padding.
+  std::vector<size_t> labels_;  // Labels that were given none of their own.
+  SchemaPtr schema_;
+};
+
+// Returns `size`. Throws InvalidArgument unless it is positive.
+int64_t CheckedBatchSize(int64_t size);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_BATCH_BATCH_LAYOUT_H_

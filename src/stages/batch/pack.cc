@@ -1,0 +1,78 @@
+#include "src/stages/batch/pack.h"
+
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/data/tensors.h"
+#include "src/stages/batch/batch_layout.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+std::string Describe(const std::vector<std::string>& fields, int64_t length,
+                     PackSplit split, const PackOptions& options) {
+  if (length < 1 || length > INT32_MAX) {
+    FailArgument("A packed row's length is {}, but must be from 1 to {}.",
+                 length, INT32_MAX);
+  }
+  CheckWindow("pack", options.window);
+  std::string text = fmt::format(
+      "{}, length={}, {}, pad={}", BatchLayout::DescribeFields(fields), length,
+      split == PackSplit::kYes ? "split"
+                               : fmt::format("window={}", options.window),
+      ScalarString(options.pad.value_or(int64_t{0})));
+  for (const auto& [field, value] : options.pad_by_field) {
+    text += fmt::format(", pad[{}]={}", Quote(field), ScalarString(value));
+  }
+  for (const auto& [field, value] : options.first) {
+    text += fmt::format(", first[{}]={}", Quote(field), ScalarString(value));
+  }
+  const auto add_name = [&](const char* option, const std::string& name) {
+    if (!name.empty()) text += fmt::format(", {}={}", option, Quote(name));
+  };
+  add_name("positions", options.positions);
+  add_name("segments", options.segments);
+  add_name("cumulative_lengths", options.cumulative_lengths);
+  return text;
+}
+
+}  // namespace
+
+PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
+               int64_t length, PackSplit split, const PackOptions& options)
+    : RegroupOp(std::move(info), std::move(input)),
+      arguments_(Describe(fields, length, split, options)),
+      length_(length),
+      split_(split),
+      options_(options),
+      layouts_(schema(), [this, fields](const Schema& given) {
+        return std::make_shared<const PackLayout>(given, this->input().roles(),
+                                                  fields, length_, options_);
+      }) {
+  if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
+  Roles& roles = ChangeRoles();
+  for (const std::string& name : fields) {
+    roles[name] = {.kind = FieldRole::kPacked,
+                   .padding = PackPadding(options, this->input().roles(), name),
+                   .length_axis = 0};
+  }
+  if (!options.cumulative_lengths.empty())
+    roles[options.cumulative_lengths] = {FieldRole::kCumulativeLengths};
+}
+
+std::unique_ptr<Stage> PackOp::Open(const OpenArgs& args) const {
+  return split_ == PackSplit::kYes ? OpenSplittingPack(*this, args)
+                                   : OpenBestFitPack(*this, args);
+}
+
+}  // namespace internal
+
+Dataset Dataset::Pack(const std::vector<std::string>& fields, int64_t length,
+                      PackSplit split, const PackOptions& options,
+                      const Location& at) const {
+  return internal::MakeDataset<internal::PackOp>("Pack", at, op_, fields,
+                                                 length, split, options);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,305 @@
+#include "src/stages/batch/pack_layout.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "kernels/pad.h"
+#include "kernels/prefetch.h"
+#include "src/base/fail.h"
+#include "src/data/tensors.h"
+#include "src/stages/batch/padding_rules.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Small, so that a batch downstream finds the rows in the cache.
+constexpr size_t kPackedBlockBytes = size_t{128} << 10;
+constexpr size_t kMostPackedRows = 1024;
+
+Tensor ValueFor(const Scalar& value, const Field& field,
+                std::string_view option) {
+  try {
+    return ScalarToTensor(value, field.dtype);
+  } catch (const Error& error) {
+    FailArgument("The option {} does not suit the field {}. {}", option,
+                 Quote(field.name), error.message());
+  }
+}
+
+// Writes `count` copies of a scalar.
+void Repeat(const Tensor& value, int64_t count, char* out) {
+  if (count == 1) {
+    std::memcpy(out, value.data(), value.byte_size());
+  } else if (count > 1) {
+    PadRows({.rows = {},
+             .row_shapes = {},
+             .padded_shape = {&count, 1},
+             .batch_rows = 1},
+            value.byte_size(), value.data(), out);
+  }
+}
+
+Column ColumnIn(const Buffer& buffer, size_t bytes) {
+  Column column;
+  column.owner = buffer.owner;
+  column.bytes = bytes;
+  return column;
+}
+
+}  // namespace
+
+std::optional<Scalar> PackPadding(const PackOptions& options,
+                                  const Roles& roles, const std::string& name) {
+  const auto own = options.pad_by_field.find(name);
+  if (own != options.pad_by_field.end()) return own->second;
+  return options.pad ? options.pad : roles.Of(name).padding;
+}
+
+PackLayout::PackLayout(const Schema& input, const Roles& roles,
+                       const std::vector<std::string>& fields, int64_t length,
+                       const PackOptions& options)
+    : length_(length),
+      positions_(!options.positions.empty()),
+      segments_(!options.segments.empty()),
+      cumulative_lengths_(!options.cumulative_lengths.empty()) {
+  for (const std::string& name : fields) FieldIndex(input, name);
+  for (const auto& item : options.pad_by_field) FieldIndex(input, item.first);
+  Schema output = input;
+  size_t integers = 0;
+  std::vector<std::string> unset;  // Those that were given no padding.
+  const Field* labels = nullptr;   // If they were given none of their own.
+  for (Field& field : output) {
+    if (std::find(fields.begin(), fields.end(), field.name) == fields.end()) {
+      FailArgument(
+          "The field {} is not among those to pack, and would be lost. List "
+          "it, or remove it with select.",
+          Quote(field.name));
+    }
+    if (IsString(field.dtype) || field.shape.empty()) {
+      FailArgument("Only arrays of numbers can be packed, and not {}.",
+                   FieldString(field));
+    }
+    if (field.shape[0] >= 0 && VariableAxes(field) > 0) {
+      FailArgument(
+          "Records are packed along their first axis, but {} varies on "
+          "another. Transpose it.",
+          FieldString(field));
+    }
+    const std::optional<Scalar> value = PackPadding(options, roles, field.name);
+    if (IsLabels(field) && !options.pad_by_field.contains(field.name) &&
+        !(value && IsNegative(*value)) && (!value || input.size() > 1)) {
+      labels = &field;
+    }
+    if (IsInteger(field.dtype)) ++integers;
+    if (IsInteger(field.dtype) && !value) unset.push_back(field.name);
+    packed_.push_back(
+        {field, ValueFor(value.value_or(int64_t{0}), field, "pad")});
+    field.shape[0] = length;
+  }
+  if (integers > 1 && !unset.empty()) FailSharedDefault(unset);
+  if (labels != nullptr) FailLabelsPadding(*labels);
+  for (const auto& [name, value] : options.first) {
+    Packed& packed = packed_[FieldIndex(input, name)];
+    packed.first = ValueFor(value, packed.field, "first");
+  }
+  if (positions_) {
+    output.push_back({options.positions, DType::kInt64, {length}});
+  }
+  if (segments_) output.push_back({options.segments, DType::kInt64, {length}});
+  if (cumulative_lengths_) {
+    output.push_back({options.cumulative_lengths, DType::kInt32, {-1}});
+  }
+  schema_ = MakeSchema(std::move(output));
+}
+
+std::string PackLayout::Disagreement(RowRef record) const {
+  size_t other = 1;
+  while (LengthOf(record, other) == LengthOf(record, 0)) ++other;
+  return fmt::format(
+      "Packed fields must be of one length, but {} has {} and {} has {}.",
+      Quote(packed_[0].field.name), LengthOf(record, 0),
+      Quote(packed_[other].field.name), LengthOf(record, other));
+}
+
+void PackLayout::NoteEnded(const Address& address, std::span<const Segment> row,
+                           Ledger& ledger) const {
+  std::vector<Address> ended;
+  for (const Segment& segment : row) {
+    if (segment.begin + segment.size == LengthOf(segment.record, 0))
+      ended.push_back(segment.record.address());
+  }
+  ledger.Join(address, ended);
+}
+
+Shape PackLayout::RowShape(RowRef record, size_t i) const {
+  Shape shape(packed_[i].field.shape.size());
+  record.block->columns[i].GetShape(packed_[i].field, record.row, shape.data());
+  shape[0] = length_;
+  return shape;
+}
+
+size_t PackLayout::RowsPerBlock(RowRef record) const {
+  size_t bytes =
+      length_ * sizeof(int64_t) * ((positions_ ? 1 : 0) + (segments_ ? 1 : 0));
+  for (size_t i = 0; i < packed_.size(); ++i) {
+    bytes += ElementCount(RowShape(record, i)) * packed_[i].padding.byte_size();
+  }
+  return std::clamp<size_t>(kPackedBlockBytes / std::max<size_t>(bytes, 1), 1,
+                            kMostPackedRows);
+}
+
+std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,
+                                          const OpInfo& op) const {
+  for (size_t i = 0; i < packed_.size(); ++i) {
+    if (VariableAxes((*schema_)[i]) == 0) continue;
+    const Shape wanted = RowShape(row[0].record, i);
+    for (const Segment& segment : row.subspan(1)) {
+      const Shape shape = RowShape(segment.record, i);
+      if (shape == wanted) continue;
+      const std::string message = fmt::format(
+          "Packed records may differ only on their first axis, but after that "
+          "the field {} has the shape {}, where another record has {}.",
+          Quote(packed_[i].field.name),
+          ShapeString({shape.begin() + 1, shape.end()}),
+          ShapeString({wanted.begin() + 1, wanted.end()}));
+      return op.Blame(Error(Code::kInvalidArgument, message),
+                      segment.record.address());
+    }
+  }
+  return std::nullopt;
+}
+
+Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
+                       Context& context) const {
+  BufferPool& pool = context.pool();
+  Block block(schema_);
+  std::optional<Error> error;
+  while (block.rows() < plan.rows()) {
+    const std::span<const Segment> row = plan.Row(block.rows());
+    error = Mismatch(row, op);
+    if (error) break;
+    Address& address = block.addresses.emplace_back(row[0].record.address());
+    if (row[0].begin > 0) {  // A long record begins several rows.
+      address.copy = static_cast<uint32_t>(
+          Hash({address.copy, static_cast<uint64_t>(row[0].begin)}));
+    }
+    if (context.ledger().used()) NoteEnded(address, row, context.ledger());
+  }
+  const size_t rows = block.rows();
+  const std::span<const Segment> placed(plan.segments.data(),
+                                        rows > 0 ? plan.row_ends[rows - 1] : 0);
+  int64_t real = 0;
+  for (const Segment& segment : placed) real += segment.size;
+  NotePadding(static_cast<int64_t>(rows) * length_, real);
+  if (TracesLengths()) {
+    std::vector<int64_t> lengths;
+    for (const Segment& segment : placed) {
+      if (segment.begin == 0) lengths.push_back(LengthOf(segment.record, 0));
+    }
+    NoteLengths(packed_[0].field.name, lengths);
+  }
+  size_t i = 0;
+  for (; i < packed_.size(); ++i)
+    block.columns[i] = Values(plan, rows, i, pool);
+  if (positions_) block.columns[i++] = Numbering(plan, rows, true, pool);
+  if (segments_) block.columns[i++] = Numbering(plan, rows, false, pool);
+  if (cumulative_lengths_) {
+    block.columns[i] = CumulativeLengths(plan, rows, pool);
+  }
+  if (error) {
+    block.AppendTombstone({}, {.error = std::make_exception_ptr(*error)});
+  }
+  return block;
+}
+
+Column PackLayout::Values(const PackPlan& plan, size_t rows, size_t i,
+                          BufferPool& pool) const {
+  const Packed& packed = packed_[i];
+  const size_t element_size = packed.padding.byte_size();
+  std::vector<Shape> shapes;
+  size_t bytes = 0;
+  for (size_t row = 0; row < rows; ++row) {
+    shapes.push_back(RowShape(plan.Row(row)[0].record, i));
+    bytes += ElementCount(shapes.back()) * element_size;
+  }
+  const Buffer buffer = pool.Allocate(bytes);
+  Column column = ColumnIn(buffer, bytes);
+  char* out = buffer.data;
+  for (size_t row = 0; row < rows; ++row) {
+    const Tensor values(packed.field.dtype, std::move(shapes[row]), out,
+                        nullptr);
+    column.Append((*schema_)[i], values);
+    if (values.size() == 0) continue;
+    const int64_t step = values.size() / length_;  // In elements.
+    const size_t step_bytes = step * element_size;
+    const std::span<const Segment> segments = plan.Row(row);
+    const auto bytes_of = [&](size_t index) {
+      const Segment& segment = segments[index];
+      const Cell& cell =
+          segment.record.block->columns[i].cells[segment.record.row];
+      return std::string_view(cell.data + segment.begin * step_bytes,
+                              segment.size * step_bytes);
+    };
+    Prefetcher ahead(segments.size(), bytes_of);
+    int64_t room = length_;
+    for (size_t index = 0; index < segments.size(); ++index) {
+      ahead.Reading(index);
+      const std::string_view in = bytes_of(index);
+      std::memcpy(out, in.data(), in.size());
+      if (packed.first) Repeat(*packed.first, step, out);
+      out += in.size();
+      room -= segments[index].size;
+    }
+    Repeat(packed.padding, room * step, out);
+    out += room * step_bytes;
+  }
+  return column;
+}
+
+Column PackLayout::Numbering(const PackPlan& plan, size_t rows, bool positions,
+                             BufferPool& pool) const {
+  const size_t bytes = rows * length_ * sizeof(int64_t);
+  const Buffer buffer = pool.Allocate(bytes);
+  Column column = ColumnIn(buffer, bytes);
+  auto* out = reinterpret_cast<int64_t*>(buffer.data);
+  for (size_t row = 0; row < rows; ++row) {
+    column.cells.push_back({reinterpret_cast<const char*>(out)});
+    int64_t* const end = out + length_;
+    int64_t number = 0;
+    for (const Segment& segment : plan.Row(row)) {
+      const int64_t size = segment.size;
+      if (positions) {
+        std::iota(out, out + size, int64_t{0});
+      } else {
+        std::fill_n(out, size, ++number);
+      }
+      out += size;
+    }
+    std::fill(std::exchange(out, end), end, 0);
+  }
+  return column;
+}
+
+Column PackLayout::CumulativeLengths(const PackPlan& plan, size_t rows,
+                                     BufferPool& pool) const {
+  const size_t bytes = (plan.segments.size() + 2 * rows) * sizeof(int32_t);
+  const Buffer buffer = pool.Allocate(bytes);
+  Column column = ColumnIn(buffer, bytes);
+  auto* out = reinterpret_cast<int32_t*>(buffer.data);
+  for (size_t row = 0; row < rows; ++row) {
+    const int32_t* const first = out;
+    int64_t total = 0;
+    *out++ = 0;
+    for (const Segment& segment : plan.Row(row)) {
+      total += segment.size;
+      *out++ = static_cast<int32_t>(total);
+    }
+    if (total < length_) *out++ = static_cast<int32_t>(length_);
+    column.cells.push_back({reinterpret_cast<const char*>(first), out - first});
+  }
+  return column;
+}
+
+}  // namespace pipeline::internal

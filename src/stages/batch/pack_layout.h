@@ -1,0 +1,105 @@
+// What PackOptions mean for given fields, and making packed rows by them.
+
+#ifndef PIPELINE_STAGES_BATCH_PACK_LAYOUT_H_
+#define PIPELINE_STAGES_BATCH_PACK_LAYOUT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/batching.h"
+#include "src/data/op_info.h"
+#include "src/stages/batch/regroup.h"
+
+namespace pipeline::internal {
+
+// Some steps along a record's first axis; at least one.
+struct Segment {
+  RowRef record;
+  int64_t begin = 0;
+  int64_t size = 0;
+};
+
+struct PackPlan {
+  std::vector<Segment> segments;
+  std::vector<size_t> row_ends;  // In `segments`.
+
+  size_t rows() const { return row_ends.size(); }
+  std::span<const Segment> Row(size_t row) const {
+    return {segments.data() + (row > 0 ? row_ends[row - 1] : 0),
+            segments.data() + row_ends[row]};
+  }
+};
+
+// The field's own padding value, or else that of all, or else what an earlier
+// stage padded it with. Nothing if it has none of those.
+std::optional<Scalar> PackPadding(const PackOptions& options,
+                                  const Roles& roles, const std::string& name);
+
+class PackLayout {
+ public:
+  // Throws InvalidArgument if the options do not fit the fields.
+  PackLayout(const Schema& input, const Roles& roles,
+             const std::vector<std::string>& fields, int64_t length,
+             const PackOptions& options);
+
+  // The input's fields, then positions, segments and cumulative lengths.
+  const SchemaPtr& schema() const { return schema_; }
+
+  // The size of the record's first axis, or -1 if its fields disagree.
+  int64_t Length(RowRef record) const {
+    const int64_t length = LengthOf(record, 0);
+    for (size_t i = 1; i < packed_.size(); ++i) {
+      if (LengthOf(record, i) != length) return -1;
+    }
+    return length;
+  }
+  // What is wrong with such a record.
+  std::string Disagreement(RowRef record) const;
+
+  // How many rows make a block of a good size.
+  size_t RowsPerBlock(RowRef record) const;
+
+  // Stops with a tombstone at a row whose records' other axes differ.
+  Block Fill(const PackPlan& plan, const OpInfo& op, Context& context) const;
+
+ private:
+  struct Packed {
+    Field field;
+    Tensor padding;
+    std::optional<Tensor> first{};
+  };
+
+  int64_t LengthOf(RowRef record, size_t i) const {
+    const int64_t fixed = packed_[i].field.shape[0];
+    return fixed >= 0 ? fixed
+                      : record.block->columns[i].cells[record.row].extent;
+  }
+  // Which records end in the row, so that a queue does not get them back.
+  void NoteEnded(const Address& address, std::span<const Segment> row,
+                 Ledger& ledger) const;
+  // The record's shape, with the length of a row on its first axis.
+  Shape RowShape(RowRef record, size_t i) const;
+  std::optional<Error> Mismatch(std::span<const Segment> row,
+                                const OpInfo& op) const;
+  Column Values(const PackPlan& plan, size_t rows, size_t i,
+                BufferPool& pool) const;
+  Column Numbering(const PackPlan& plan, size_t rows, bool positions,
+                   BufferPool& pool) const;
+  Column CumulativeLengths(const PackPlan& plan, size_t rows,
+                           BufferPool& pool) const;
+
+  int64_t length_;
+  bool positions_;
+  bool segments_;
+  bool cumulative_lengths_;
+  std::vector<Packed> packed_;  // One per input field.
+  SchemaPtr schema_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_BATCH_PACK_LAYOUT_H_

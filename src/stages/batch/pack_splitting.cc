@@ -1,0 +1,155 @@
+// Lays records end to end, and cuts wherever a row is full. The state is the
+// position before the record that was cut, and how much of it is given out.
+
+#include <algorithm>
+#include <utility>
+
+#include "src/stages/batch/pack.h"
+
+namespace pipeline::internal {
+namespace {
+
+class SplittingPack : public RegroupStage {
+ public:
+  SplittingPack(const PackOp& op, const OpenArgs& args)
+      : RegroupStage(op, args),
+        op_(&op),
+        input_(
+            op.input(),
+            args.ForRereading(
+                !args.state.empty() && args.state.Number("given") > 0 ? 1 : 0)),
+        room_(op.length()) {
+    if (args.state.empty()) return;
+    given_ = args.state.Number("given");
+    const int64_t hash = args.state.Number("hash", AddressHash::kMostSaved);
+    if (given_ > 0) saved_hash_ = hash;
+  }
+
+ private:
+  // Where a row ends.
+  struct Cut {
+    Position before;
+    int64_t given;
+    int64_t hash;
+  };
+
+  Task Plan() override {
+    while (plan_.rows() < rows_per_block_ && !error_ && input_.Ready()) {
+      if (context().stopped()) return nullptr;  // Every record may be empty.
+      if (plan_.rows() > 0 && AtTombstone()) break;
+      AddSegment();
+    }
+    if (!error_ && input_.done() && saved_hash_) FailOtherRecords();
+    if ((error_ || input_.done()) && room_ < op_->length()) EndRow(0);
+    if (plan_.rows() > 0) return TakeRows();
+    return error_ ? EndWith(error_) : nullptr;
+  }
+
+  bool planned_all() const override {
+    return !error_ && !saved_hash_ && plan_.segments.empty() && input_.done();
+  }
+
+  bool AtTombstone() const {
+    return !input_.block()->faults.empty() && input_.good() == 0;
+  }
+
+  // Takes as much of the next record as fits.
+  void AddSegment() {
+    const BlockPtr& block = input_.block();
+    const RowRef record = {block.get(), input_.row()};
+    if (AtTombstone()) {
+      error_ = ErrorAt(record);
+      return;
+    }
+    if (!layout_) {
+      layout_ = op_->layouts().For(block->schema);
+      rows_per_block_ = layout_->RowsPerBlock(record);
+    }
+    const int64_t length = layout_->Length(record);
+    if (length < 0) {
+      error_ = Refuse(record, layout_->Disagreement(record));
+      return;
+    }
+    if (saved_hash_) {
+      if (given_ >= length || *saved_hash_ != HashOf(record, length)) {
+        FailOtherRecords();
+      }
+      saved_hash_.reset();
+    }
+    const int64_t size = std::min(length - given_, room_);
+    if (size == 0) {
+      CountDropped(1);
+    } else {
+      if (blocks_.empty() || blocks_.back() != block) blocks_.push_back(block);
+      plan_.segments.push_back({record, given_, size});
+    }
+    given_ += size;
+    room_ -= size;
+    if (given_ == length) {
+      given_ = 0;
+      input_.Advance(1);
+    }
+    if (room_ == 0) EndRow(given_ > 0 ? HashOf(record, length) : 0);
+  }
+
+  static int64_t HashOf(RowRef record, int64_t length) {
+    AddressHash hash;
+    hash.Add(record.address());
+    hash.Add({.offset = length});
+    return hash.saved();
+  }
+
+  void EndRow(int64_t hash) {
+    plan_.row_ends.push_back(plan_.segments.size());
+    cuts_.push_back({input_.position(), given_, hash});
+    room_ = op_->length();
+  }
+
+  // The task that fills the finished rows. An unfinished one stays.
+  Task TakeRows() {
+    PackPlan plan = std::exchange(plan_, {});
+    std::vector<BlockPtr> blocks = std::exchange(blocks_, {});
+    const auto rest =
+        plan.segments.begin() + static_cast<ptrdiff_t>(plan.row_ends.back());
+    if (rest != plan.segments.end()) {
+      plan_.segments.assign(rest, plan.segments.end());
+      const auto holds_rest = [&](const BlockPtr& block) {
+        return block.get() == rest->record.block;
+      };
+      blocks_.assign(std::find_if(blocks.begin(), blocks.end(), holds_rest),
+                     blocks.end());
+    }
+    auto cursor = MakeCursor([cuts = std::exchange(cuts_, {})](size_t row) {
+      const Cut& cut = cuts.at(row);
+      return StageState{{{"given", {cut.given}}, {"hash", {cut.hash}}},
+                        {cut.before.Save()}};
+    });
+    return [this, layout = layout_, plan = std::move(plan),
+            blocks = std::move(blocks), cursor = std::move(cursor)] {
+      Block block = layout->Fill(plan, op_->info(), context());
+      block.cursor = cursor;
+      return block;
+    };
+  }
+
+  const PackOp* op_;
+  RowFeed input_;
+  std::shared_ptr<const PackLayout> layout_;
+  size_t rows_per_block_ = 1;
+  PackPlan plan_;
+  std::vector<BlockPtr> blocks_;  // That the plan refers to.
+  std::vector<Cut> cuts_;         // One per finished row.
+  int64_t room_;                  // In the unfinished row.
+  int64_t given_ = 0;             // Of the next record.
+  std::optional<int64_t> saved_hash_;
+  std::exception_ptr error_;  // It follows the planned rows.
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> OpenSplittingPack(const PackOp& op,
+                                         const OpenArgs& args) {
+  return std::make_unique<SplittingPack>(op, args);
+}
+
+}  // namespace pipeline::internal

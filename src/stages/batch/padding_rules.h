@@ -1,0 +1,47 @@
+// When a padding value must be given: what batching and packing share.
+
+#ifndef PIPELINE_STAGES_BATCH_PADDING_RULES_H_
+#define PIPELINE_STAGES_BATCH_PADDING_RULES_H_
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "src/base/fail.h"
+#include "src/engine/op.h"
+
+namespace pipeline::internal {
+
+// Whether it has a name by which trainers take what is to be predicted. Padding
+// that is a token or a class would count in their loss.
+inline bool IsLabels(const Field& field) {
+  return IsInteger(field.dtype) &&
+         (field.name == "labels" || field.name == "label" ||
+          field.name == "label_ids");
+}
+
+// Such a value is no token and no class.
+inline bool IsNegative(const Scalar& value) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  const auto* real = std::get_if<double>(&value);
+  return (integer != nullptr && *integer < 0) || (real != nullptr && *real < 0);
+}
+
+[[noreturn]] inline void FailSharedDefault(
+    const std::vector<std::string>& unset) {
+  FailArgument(
+      "Several integer fields vary in size, so each needs its own padding "
+      "value. pad has none for {}.",
+      Join(unset, Quote));
+}
+
+[[noreturn]] inline void FailLabelsPadding(const Field& labels) {
+  FailArgument(
+      "The field {} would be padded with a value that counts in a loss. Give "
+      "pad a value by field, such as {{{}: -100, ...}}.",
+      Quote(labels.name), Quote(labels.name));
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_BATCH_PADDING_RULES_H_

@@ -1,0 +1,137 @@
+// What the stages that group rows by their lengths have in common. The driver
+// picks the rows, and a task copies them.
+
+#ifndef PIPELINE_STAGES_BATCH_REGROUP_H_
+#define PIPELINE_STAGES_BATCH_REGROUP_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/engine/task_stage.h"
+#include "src/engine/transform.h"
+#include "src/stages/common/window.h"
+
+namespace pipeline::internal {
+
+// Somebody else keeps the block alive.
+struct RowRef {
+  const Block* block = nullptr;
+  size_t row = 0;
+
+  const Address& address() const { return block->addresses[row]; }
+};
+
+// How many rows it gives depends on what is in its input.
+class RegroupOp : public Op {
+ public:
+  bool Regroups() const final { return true; }
+  std::optional<int64_t> Length() const final {
+    return input().Length() == kEndless ? std::optional(kEndless)
+                                        : std::nullopt;
+  }
+
+  // The transforms just upstream that a batch's fill can do. They change no
+  // length, so rows can be grouped, and can wait, in their narrow form.
+  const TransformChain& postponed() const { return postponed_; }
+
+ protected:
+  using Op::Op;
+
+ private:
+  TransformChain postponed_{input(), TransformChain::Reach::kPostponable};
+};
+
+// It ends at the first tombstone, or at a record that it refuses.
+class RegroupStage : public TaskStage {
+ protected:
+  using Task = std::function<Block()>;
+
+  RegroupStage(const Op& op, const OpenArgs& args)
+      : TaskStage(args), op_(&op) {}
+
+  // As PlanTask() and exhausted().
+  virtual Task Plan() = 0;
+  virtual bool planned_all() const = 0;
+
+  // The last task.
+  Task EndWith(const std::exception_ptr& error);
+  // The error that follows the rows that wait. Throws one that must not.
+  std::exception_ptr ErrorAt(RowRef tombstone) const;
+  // An InvalidArgument that names the record and the op.
+  std::exception_ptr Refuse(RowRef row, const std::string& message) const;
+  void CountDropped(size_t records) const {
+    context().counters().records_dropped += static_cast<int64_t>(records);
+  }
+
+ private:
+  Task PlanTask() final { return ended_ ? nullptr : Plan(); }
+  bool exhausted() const final { return ended_ || planned_all(); }
+
+  const Op* op_;
+  bool ended_ = false;
+};
+
+// A window's rows, put into groups.
+struct Grouping {
+  struct Group {
+    uint32_t begin;  // In `rows`.
+    uint32_t end;
+  };
+
+  std::vector<RowRef> rows;
+  std::vector<Group> groups;  // In the order of giving.
+  size_t dropped = 0;
+  // About the row at which grouping stopped. It follows the groups.
+  std::exception_ptr error;
+
+  std::span<const RowRef> Rows(size_t group) const {
+    return {rows.data() + groups[group].begin, rows.data() + groups[group].end};
+  }
+};
+
+// Groups the rows of one window after another.
+class WindowGroupStage : public RegroupStage {
+ protected:
+  // It keeps the rows alive.
+  using GroupingPtr = std::shared_ptr<const Grouping>;
+
+  WindowGroupStage(std::string_view kind, const Op& op, const Op& feeder,
+                   int64_t window, const OpenArgs& args)
+      : RegroupStage(op, args), input_(kind, feeder, window, args) {}
+
+  // The window has no tombstones.
+  virtual Grouping Group(const Window& window) = 0;
+  virtual size_t GroupsPerTask(const Window& window,
+                               const Grouping& grouping) const = 0;
+  // Makes a row of each of the groups from `begin` to `end`.
+  virtual Task Fill(GroupingPtr grouping, size_t begin, size_t end) const = 0;
+
+ private:
+  struct Grouped {
+    Window window;
+    Grouping grouping;
+  };
+
+  Task Plan() final;
+  bool planned_all() const final { return !current_ && input_.done(); }
+  void Start(Window window);
+
+  WindowFeed input_;
+  std::shared_ptr<const Grouped> current_;
+  size_t given_ = 0;  // Of its groups.
+};
+
+// The indices of `lengths`, longest first, and in order where they are equal.
+std::vector<uint32_t> LongestFirst(std::span<const int64_t> lengths);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_BATCH_REGROUP_H_

@@ -1,0 +1,1 @@
+units += {'stages_common': files('first_record.cc', 'window.cc')}

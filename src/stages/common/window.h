@@ -1,0 +1,116 @@
+// Reading an input one window of rows after another. A window can be read
+// again, so the state of a stage that reorders within it is only where it began
+// and how much of it is given out.
+
+#ifndef PIPELINE_STAGES_COMMON_WINDOW_H_
+#define PIPELINE_STAGES_COMMON_WINDOW_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/base/random.h"
+#include "src/engine/row_feed.h"
+
+namespace pipeline::internal {
+
+// Of the addresses of some rows, to tell whether a second reading gave others.
+class AddressHash {
+ public:
+  // So that a state survives JSON readers whose numbers are doubles.
+  static constexpr int64_t kMostSaved = (int64_t{1} << 48) - 1;
+
+  void Add(const Address& address) {
+    bits_ = (bits_ + 1 + address.offset + (int64_t{address.file} << 32) +
+             address.copy * kGoldenRatio) *
+            kGoldenRatio;
+    bits_ ^= bits_ >> 29;
+  }
+  uint64_t bits() const { return bits_; }
+  int64_t saved() const { return static_cast<int64_t>(bits_ >> 16); }
+
+ private:
+  uint64_t bits_ = 0;
+};
+
+// Throws FailedPrecondition.
+[[noreturn]] void FailOtherRecords();
+
+struct Window {
+  struct Part {
+    BlockPtr block;   // It may lack its cursor.
+    size_t rows = 0;  // How many of its rows are in the window.
+  };
+  struct Row {
+    uint32_t part;
+    uint32_t row;
+  };
+
+  Position start{};
+  Position end{};  // Only if a mix feeds it, for the statistics.
+  SchemaPtr schema = NoFields();
+  std::vector<Part> parts{};
+  std::vector<Row> rows{};
+  size_t bytes = 0;
+  AddressHash hash{};
+  // If it was read again for a restored state: how much had been given out.
+  std::optional<size_t> resumed{};
+
+  size_t size() const { return rows.size(); }
+  void Add(const BlockPtr& block, size_t begin, size_t end);
+  // For a block of what follows the first `given` rows or batches.
+  std::shared_ptr<const Cursor> CursorAfter(size_t given) const;
+};
+
+// Throws InvalidArgument unless `window` is positive. `kind` is as below.
+void CheckWindow(std::string_view kind, int64_t window);
+
+// A tombstone that ends the stream is a window by itself, so that it comes
+// after the rows before it.
+class WindowFeed {
+ public:
+  // `kind` is a literal that names the stage in errors: "shuffle".
+  WindowFeed(std::string_view kind, const Op& input, int64_t window,
+             const OpenArgs& args, std::optional<Shuffling> shuffling = {});
+
+  // The next window if it is complete; never an empty one. Throws if it is over
+  // an explicit memory limit, or is not the one that a restored state saw.
+  std::optional<Window> Take();
+  // Reads until the next window has `rows`, if the budget allows. Reading at
+  // the pace of giving avoids both a stall between windows and the memory of
+  // two.
+  void ReadAhead(size_t rows);
+  bool done() const { return next_.size() == 0 && !saved_ && input_.done(); }
+
+ private:
+  struct Saved {
+    size_t size;
+    int64_t hash;
+    size_t given;
+  };
+
+  bool Fill(size_t rows, bool early);
+  void AddRows(size_t count);
+  size_t MeetFault(const Fault& fault);
+  void CheckMemory() const;
+
+  const Op* op_;
+  std::string_view kind_;
+  size_t window_;
+  bool tolerant_;
+  bool follows_mix_;
+  Budget budget_;
+  Budget::Charge charge_;  // For `next_`.
+  RowFeed input_;
+  Window next_;
+  bool closed_ = false;  // `next_` has met a fault.
+  std::optional<Saved> saved_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_COMMON_WINDOW_H_

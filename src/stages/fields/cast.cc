@@ -1,0 +1,178 @@
+#include "kernels/cast.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/collate/deferred_conversion.h"
+#include "src/data/tensors.h"
+#include "src/engine/transform.h"
+#include "src/text/json_parser.h"
+#include "src/text/json_syntax.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+class CastStep : public Step {
+ public:
+  static std::string Describe(const OpInfo& /*op*/, const std::string& name,
+                              DType dtype, bool /*of_bytes*/) {
+    return fmt::format("{} to {}", Quote(name), DTypeName(dtype));
+  }
+
+  static void Annotate(Roles& roles, const std::string& name, DType /*dtype*/,
+                       bool of_bytes) {
+    if (of_bytes) roles[name].image.levels = true;
+  }
+
+  CastStep(const OpInfo& op, Schema fields, const std::string& name,
+           DType dtype, bool /*of_bytes*/)
+      : Step(op),
+        index_(FieldIndex(fields, name)),
+        from_(fields[index_]),
+        to_(dtype) {
+    if (IsString(from_.dtype) != IsString(dtype)) {
+      FailArgument("Cannot cast {} to {}: strings and numbers do not convert.",
+                   FieldString(from_), DTypeName(dtype));
+    }
+    fields[index_].dtype = dtype;
+    SetSchema(std::move(fields));
+    widens_ = !IsString(to_) && to_ != from_.dtype &&
+              DTypeSize(to_) >= DTypeSize(from_.dtype) &&
+              NeverOverflows(from_.dtype, to_);
+    if (widens_ && DTypeSize(from_.dtype) == 1) table_ = CastTable(EveryByte());
+  }
+
+  bool TakesPending() const override { return true; }
+  bool IsPostponable() const override { return widens_; }
+
+  void Apply(Block& block, const StepContext& context) const override {
+    BufferPool& pool = context.pool;
+    if (to_ == from_.dtype || to_ == DType::kString) return;
+    if (TryPostpone(block, pool)) return;
+    constexpr size_t kLargestChunk = size_t{64} << 10;
+    Column& column = block.columns[index_];
+    const size_t size = DTypeSize(to_);
+    Arena arena(pool, std::min(kLargestChunk,
+                               column.bytes / DTypeSize(from_.dtype) * size));
+    Shape shape(from_.shape.size());
+    std::vector<Owner> mended;
+    ForEachRow(block, [&](size_t row) {
+      column.GetShape(from_, row, shape.data());
+      const size_t count = ElementCount(shape);
+      Cell& cell = column.cells[row];
+      if (IsString(to_)) return CheckText(cell, count, mended);
+      char* out = arena.Reserve(count * size);
+      try {
+        CastValues(from_.dtype, cell.data, count, to_, out);
+      } catch (const Error& error) {
+        FailArgument("Cannot cast the field {}. {}", Quote(from_.name),
+                     error.message());
+      }
+      arena.Commit(count * size);
+      cell.data = out;
+    });
+    if (!mended.empty()) {
+      mended.push_back(column.owner);
+      column.owner = MergeOwners(std::move(mended));
+    }
+    if (IsString(to_)) return;
+    column.bytes = arena.used();
+    column.owner = arena.Finish();
+    column.exclusive = block.good_rows() == 1;
+  }
+
+ private:
+  Tensor EveryByte() const {
+    Tensor table(from_.dtype, {1, 256});
+    const int most = from_.dtype == DType::kBool ? 1 : 255;
+    for (int byte = 0; byte < 256; ++byte) {
+      static_cast<uint8_t*>(table.data())[byte] = std::min(byte, most);
+    }
+    return table;
+  }
+
+  // Nothing if an entry is out of range, though the data may never use it.
+  std::optional<Tensor> CastTable(const Tensor& table) const {
+    Tensor cast(to_, table.shape());
+    try {
+      CastValues(from_.dtype, static_cast<const char*>(table.data()),
+                 table.size(), to_, static_cast<char*>(cast.data()));
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+    return cast;
+  }
+
+  // If false, the column has no pending work.
+  bool TryPostpone(Block& block, BufferPool& pool) const {
+    Column& column = block.columns[index_];
+    const Conversion* pending = PendingConversion(column);
+    if (pending != nullptr && DTypeSize(pending->from) == 1) {
+      Conversion both = *pending;
+      both.moments.reset();
+      both.table = both.table ? CastTable(*both.table) : table_;
+      if (both.table) {
+        Postpone(column, std::move(both));
+        return true;
+      }
+    }
+    SettleColumn(block, index_, pool);
+    if (widens_) Postpone(column, {from_.dtype, table_});
+    return widens_;
+  }
+
+  void CheckText(Cell& cell, size_t count, std::vector<Owner>& mended) const {
+    const std::string_view scalar = cell.bytes();
+    const auto* views =
+        from_.shape.empty()
+            ? &scalar
+            : reinterpret_cast<const std::string_view*>(cell.data);
+    bool mend = false;
+    for (const std::string_view text : std::span(views, count)) {
+      if (!IsUtf8Quickly(text)) {
+        FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
+      }
+      if (to_ == DType::kJson) mend |= CheckJson(from_.name, text);
+    }
+    if (mend) MendSurrogates({views, count}, cell, mended);
+  }
+
+  // Points the cell at a copy of its texts, since others may share those.
+  void MendSurrogates(std::span<const std::string_view> texts, Cell& cell,
+                      std::vector<Owner>& mended) const {
+    const auto copy = std::make_shared<
+        std::pair<std::vector<std::string>, std::vector<std::string_view>>>();
+    auto& [strings, views] = *copy;
+    strings.assign(texts.begin(), texts.end());
+    for (std::string& text : strings) ReplaceLoneSurrogates(text);
+    views.assign(strings.begin(), strings.end());
+    cell.data = from_.shape.empty()
+                    ? views[0].data()
+                    : reinterpret_cast<const char*>(views.data());
+    mended.push_back(copy);
+  }
+
+  size_t index_;
+  Field from_;
+  DType to_;
+  // Then it waits for the fill, so that the narrow values cross the bus.
+  bool widens_ = false;
+  std::optional<Tensor> table_;  // If it widens single bytes.
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Cast(const std::string& field, DType dtype,
+                      const Location& at) const {
+  const bool of_bytes =
+      std::any_of(fields().begin(), fields().end(), [&](const Field& each) {
+        return each.name == field && each.dtype == DType::kUInt8;
+      });
+  return internal::MakeTransform<internal::CastStep>("Cast", at, op_, field,
+                                                     dtype, of_bytes);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,247 @@
+#include "src/stages/image/annotations.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/collate/deferred_conversion.h"
+#include "src/stages/common/decoded_column.h"
+
+namespace pipeline::internal {
+namespace {
+
+using Box = std::array<float, 4>;
+
+bool HasField(const Schema& fields, const std::string& name) {
+  return std::any_of(fields.begin(), fields.end(),
+                     [&](const Field& field) { return field.name == name; });
+}
+
+std::set<std::string> NamesOfFollowers(const MovedImage& image) {
+  std::set<std::string> names(image.masks.begin(), image.masks.end());
+  if (!image.boxes.empty()) names.insert(image.boxes);
+  return names;
+}
+
+void CheckNoneLeftBehind(const MovedImage& image, const Schema& fields) {
+  const std::set<std::string> now = NamesOfFollowers(image);
+  const ImageRole& before = image.role.image;
+  for (const std::string& name : before.followers) {
+    if (now.contains(name) || !HasField(fields, name)) continue;
+    FailArgument(
+        "{} has moved with {} so far, and would no longer fit it. Give it to "
+        "this stage's boxes= or masks= too, or drop it first.",
+        Quote(name), Quote(image.name));
+  }
+  for (const std::string& name : now) {
+    // An image may be resized to its mask's size, which is then checked.
+    const bool missed =
+        name == image.boxes ? before.moved : !image.role.draws.empty();
+    if (!missed || before.followers.contains(name) || !before.moved) continue;
+    FailArgument(
+        "An earlier stage has moved {} without {}, so they no longer fit. Give "
+        "it to that stage's boxes= or masks= too.",
+        Quote(image.name), Quote(name));
+  }
+}
+
+// Not damage, since the other boxes would be as wrong without showing it.
+void CheckCorners(const Box& box, ImageSize image, const std::string& name) {
+  constexpr int64_t kTinySide = 8;
+  const auto [x1, y1, x2, y2] = box;
+  const bool inverted = x2 < x1 || y2 < y1;
+  const bool fractions = x1 < x2 && y1 < y2 && x1 >= 0 && y1 >= 0 && x2 <= 1 &&
+                         y2 <= 1 && x2 * y2 < 1 &&
+                         std::min(image.height, image.width) > kTinySide;
+  if (!inverted && !fractions) return;
+  Fail(Code::kFailedPrecondition,
+       "The box [{}, {}, {}, {}] of {} cannot be the corners x1, y1, x2, y2 in "
+       "pixels. {}",
+       x1, y1, x2, y2, Quote(name),
+       inverted
+           ? "If it is x, y, width and height, add x and y to the last two."
+           : "If it is fractions of the image, multiply it by the size.");
+}
+
+// For each of the result's pixels along one axis: the nearest of the image's,
+// or -1 beyond its edge.
+std::vector<int64_t> NearestPixels(Interval from, int64_t to, int64_t side) {
+  std::vector<int64_t> places(to);
+  for (int64_t i = 0; i < to; ++i) {
+    const int64_t place =
+        from.begin + static_cast<int64_t>(__int128_t{2 * i + 1} * from.size /
+                                          (__int128_t{2} * to));
+    places[i] = place >= 0 && place < side ? place : -1;
+  }
+  return places;
+}
+
+template <size_t kBytes>
+void GatherPixels(const char* row, const std::vector<int64_t>& columns,
+                  size_t bytes, char* out) {
+  if (kBytes > 0) bytes = kBytes;
+  for (const int64_t column : columns) {
+    if (column < 0) {
+      std::memset(out, 0, bytes);
+    } else {
+      std::memcpy(out, row + column * bytes, bytes);
+    }
+    out += bytes;
+  }
+}
+
+}  // namespace
+
+std::string MovedImage::Describe() const {
+  if (NamesOfFollowers(*this).size() !=
+          masks.size() + (boxes.empty() ? 0 : 1) ||
+      NamesOfFollowers(*this).contains(name)) {
+    FailArgument("The image, boxes and masks must all be different fields.");
+  }
+  std::string text = boxes.empty() ? "" : ", boxes=" + Quote(boxes);
+  for (const std::string& mask : masks) text += ", masks=" + Quote(mask);
+  return text;
+}
+
+void MovedImage::Annotate(Roles& roles) const {
+  for (const auto& [other, known] : roles) {
+    if (!draw || other == name || !known.draws.contains(*draw)) continue;
+    FailArgument(
+        "Each random stage draws its own numbers, so {0} would not move as {1} "
+        "did, though the seed is the same. To move them alike, give the stage "
+        "of {1} masks={0}. For independent views, give each its own seed.",
+        Quote(name), Quote(other));
+  }
+  Role& own = roles[name];
+  if (draw) own.draws.insert(*draw);
+  own.image.layout = ImageLayout::kHWC;
+  own.image.moved = true;
+  own.image.followers = NamesOfFollowers(*this);
+}
+
+Followers::Followers(const OpInfo& op, const MovedImage& image,
+                     std::optional<ImageSize> size, bool crops, Schema& fields)
+    : RowVisitor(op),
+      crops_(crops),
+      boxes_are_new_(!image.role.image.followers.contains(image.boxes)) {
+  if (!image.boxes.empty()) {
+    const size_t index = FieldIndex(fields, image.boxes);
+    const Field& field = fields[index];
+    if (field.dtype != DType::kFloat32 || field.shape.size() != 2 ||
+        (field.shape[1] != 4 && field.shape[1] != -1)) {
+      FailArgument("Boxes must be float32[N, 4], but the field is {}.",
+                   FieldString(field));
+    }
+    boxes_ = {index, field, field};
+  }
+  for (const std::string& name : image.masks) {
+    const size_t index = FieldIndex(fields, name);
+    const Field from = fields[index];
+    if (IsString(from.dtype) || from.shape.size() < 2 ||
+        from.shape.size() > 3) {
+      FailArgument(
+          "A mask must be numbers of [H, W] or [H, W, C], but the field is "
+          "{}.{}",
+          FieldString(from),
+          IsString(from.dtype) ? " Decode it first, with mode='unchanged'."
+                               : "");
+    }
+    if (size) {
+      fields[index].shape[0] = size->height;
+      fields[index].shape[1] = size->width;
+    }
+    masks_.push_back({index, from, fields[index]});
+  }
+  CheckNoneLeftBehind(image, fields);
+}
+
+void Followers::Move(Block& block, const std::vector<Motion>& motions,
+                     BufferPool& pool) const {
+  if (boxes_) MoveBoxes(block, *boxes_, motions, pool);
+  for (const Follower& mask : masks_) MoveMask(block, mask, motions, pool);
+}
+
+void Followers::MoveBoxes(Block& block, const Follower& boxes,
+                          const std::vector<Motion>& motions,
+                          BufferPool& pool) const {
+  SettleColumn(block, boxes.index, pool);
+  Column& column = block.columns[boxes.index];
+  Arena arena(pool, std::max<size_t>(column.bytes, 4096));
+  ForEachRow(block, [&](size_t row) {
+    std::array<int64_t, 2> shape{};
+    column.GetShape(boxes.from, row, shape.data());
+    if (shape[0] > 0 && shape[1] != 4) {
+      FailArgument("The boxes {} have {} numbers each, and not 4.",
+                   Quote(boxes.from.name), shape[1]);
+    }
+    const auto& [cut, mirrored] = motions[row];
+    const auto width = static_cast<float>(cut.image.width);
+    const size_t bytes = shape[0] * sizeof(Box);
+    char* out = arena.Reserve(bytes);
+    for (size_t at = 0; at < bytes; at += sizeof(Box)) {
+      Box box{};
+      std::memcpy(box.data(), column.cells[row].data + at, sizeof box);
+      if (boxes_are_new_) CheckCorners(box, cut.image, boxes.from.name);
+      if (mirrored) {
+        box = {width - box[2], box[1], width - box[0], box[3]};
+      } else {
+        cut.Move(box, crops_);
+      }
+      std::memcpy(out + at, box.data(), sizeof box);
+    }
+    arena.Commit(bytes);
+    column.cells[row].data = out;
+  });
+  column.bytes = arena.used();
+  column.owner = arena.Finish();
+  column.exclusive = false;
+}
+
+void Followers::MoveMask(Block& block, const Follower& mask,
+                         const std::vector<Motion>& motions,
+                         BufferPool& pool) const {
+  SettleColumn(block, mask.index, pool);
+  const Column& in = block.columns[mask.index];
+  DecodedColumn out(mask.to);
+  ForEachRow(block, [&](size_t row) {
+    const auto& [cut, mirrored] = motions[row];
+    std::array<int64_t, 3> sizes = {0, 0, 1};
+    in.GetShape(mask.from, row, sizes.data());
+    const std::span shape(sizes.data(), mask.from.shape.size());
+    if (ImageSize{sizes[0], sizes[1]} != cut.image) {
+      FailArgument("The mask {} has the shape {}, but the image is {} by {}.",
+                   Quote(mask.from.name),
+                   ShapeString({shape.begin(), shape.end()}), cut.image.height,
+                   cut.image.width);
+    }
+    const size_t bytes = sizes[2] * DTypeSize(mask.from.dtype);
+    std::vector<int64_t> columns =
+        NearestPixels(cut.region.columns, cut.size.width, cut.image.width);
+    if (mirrored) std::reverse(columns.begin(), columns.end());
+    const size_t row_bytes = columns.size() * bytes;
+    Buffer buffer = pool.Allocate(cut.size.height * row_bytes);
+    char* next = buffer.data;
+    for (const int64_t y :
+         NearestPixels(cut.region.rows, cut.size.height, cut.image.height)) {
+      if (row_bytes == 0) break;
+      if (y < 0) {
+        std::memset(next, 0, row_bytes);
+      } else {
+        (bytes == 1 ? GatherPixels<1>
+                    : GatherPixels<0>)(in.cells[row].data +
+                                           y * cut.image.width * bytes,
+                                       columns, bytes, next);
+      }
+      next += row_bytes;
+    }
+    sizes[0] = cut.size.height;
+    sizes[1] = cut.size.width;
+    out.Set(row, buffer.data, shape, std::move(buffer.owner));
+  });
+  out.Replace(block, mask.index);
+}
+
+}  // namespace pipeline::internal

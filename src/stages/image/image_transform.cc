@@ -1,0 +1,111 @@
+#include "src/stages/image/image_transform.h"
+
+#include <array>
+
+#include "src/stages/common/decoded_column.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Charges the op for the pixels that `make` returns.
+template <typename Make>
+Pixels MakeFor(std::span<OpMeter* const> meters, size_t op, const Make& make) {
+  if (meters.empty()) return make();
+  const OpSpan span(meters[op]);
+  Pixels pixels = make();
+  if (op + 1 < meters.size()) {
+    meters[op]->records.Add(1);
+    meters[op]->bytes.Add(pixels.size.height *
+                          static_cast<int64_t>(pixels.row_bytes()));
+  }
+  return pixels;
+}
+
+// In a buffer of their own. Each op but a decode has planned one cut.
+Pixels MakePixels(ImagePlan plan, BufferPool& pool,
+                  std::span<OpMeter* const> meters) {
+  const std::vector<Cut>& cuts = plan.cuts;
+  std::vector<Region> wanted(cuts.size() + 1, Region::All(plan.size()));
+  for (size_t i = cuts.size(); i-- > 0;)
+    wanted[i] = cuts[i].Needs(wanted[i + 1]);
+
+  const auto decode = [&] { return plan.encoded->Decode(wanted[0], pool); };
+  Pixels pixels =
+      plan.encoded ? MakeFor(meters, 0, decode) : plan.pixels.Part(wanted[0]);
+  const size_t first_cut = plan.encoded ? 1 : 0;
+  plan.encoded = nullptr;
+  for (size_t i = 0; i < cuts.size(); ++i) {
+    pixels = MakeFor(meters, first_cut + i,
+                     [&] { return cuts[i].Make(pixels, wanted[i + 1], pool); });
+  }
+  if (pixels.whole) return pixels;
+  Pixels copy = Pixels::Allocate(pixels.size, pixels.channels, pool);
+  pixels.CopyTo(copy);
+  return copy;
+}
+
+}  // namespace
+
+void ImageStep::Render(Block& block, const Schema& fields,
+                       std::vector<ImagePlan>& plans, BufferPool& pool,
+                       std::span<OpMeter* const> meters) const {
+  const Field& field = fields[index_];
+  DecodedColumn column(field);
+  ForEachRow(block, [&](size_t row) {
+    Pixels pixels = MakePixels(std::move(plans[row]), pool, meters);
+    const std::array shape = {
+        pixels.size.height, pixels.size.width,
+        static_cast<int64_t>(pixels.channels / DTypeSize(field.dtype))};
+    column.Set(row, pixels.data, {shape.data(), field.shape.size()},
+               std::move(pixels.owner));
+  });
+  column.Replace(block, index_);
+}
+
+void ImageStep::Apply(Block& block, const StepContext& context) const {
+  std::vector<ImagePlan> plans;
+  Plan(block, context, plans);
+  Render(block, *schema(), plans, context.pool);
+}
+
+ImageTransform::ImageTransform(OpInfo info, OpPtr input, std::string field,
+                               bool continues, Spec spec)
+    : CostlyTransform(std::move(info), std::move(input), std::move(spec)),
+      field_(std::move(field)) {
+  const auto* before = dynamic_cast<const ImageTransform*>(&this->input());
+  if (continues && before != nullptr && before->field_ == field_) {
+    members_ = before->members_;
+  }
+  members_.push_back(this);
+}
+
+void ImageTransform::Apply(Block& block, BufferPool& pool,
+                           int64_t epoch) const {
+  if (members_.size() == 1) return Transform::Apply(block, pool, epoch);
+  if (block.columns.empty()) return;  // Only tombstones.
+  const ImageTransform* running = this;
+  try {
+    SettleColumns(block, pool);
+    std::vector<ImagePlan> plans;
+    std::shared_ptr<const ImageStep> first;
+    std::vector<OpMeter*> meters;
+    for (const ImageTransform* member : members_) {
+      running = member;
+      OpMeter* meter = OpSpan::MeterOf(*member);
+      if (meter != nullptr) meters.push_back(meter);
+      const OpSpan span(meter);
+      const auto step = std::static_pointer_cast<const ImageStep>(
+          member->StepFor(block.schema));
+      step->Plan(block, member->ContextFor(pool, epoch), plans);
+      block.schema = step->schema();
+      if (!first) first = step;
+    }
+    const OpSpan span(*this);
+    first->Render(block, *block.schema, plans, pool, meters);
+    if (!meters.empty()) meters.back()->Count(block);
+  } catch (const std::exception&) {
+    block.FailEveryRow(running->info().BlameCurrent());
+  }
+}
+
+}  // namespace pipeline::internal

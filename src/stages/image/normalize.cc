@@ -1,0 +1,291 @@
+// Of uint8 images it only notes what each level becomes: the fill does the
+// rest.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "kernels/arithmetic.h"
+#include "src/base/fail.h"
+#include "src/collate/deferred_conversion.h"
+#include "src/data/tensors.h"
+#include "src/engine/transform.h"
+#include "src/stages/image/pixels.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+using Values = std::vector<double>;
+
+// What the means and deviations say of the values that they are for.
+enum class ValueRange : uint8_t { kUnit, kLevels, kUnclear };
+
+ValueRange RangeOfMoments(const Values& mean, const Values& stddev) {
+  constexpr double kPlainlyALevel = 8;
+  bool unit = true;
+  bool levels = true;
+  for (size_t c = 0; c < std::max(mean.size(), stddev.size()); ++c) {
+    const double centre = mean[c % mean.size()];
+    const double spread = stddev[c % stddev.size()];
+    unit = unit && std::abs(centre) <= 1 && spread <= 1;
+    levels = levels && (centre == 0 ? spread : centre) >= kPlainlyALevel;
+  }
+  return unit     ? ValueRange::kUnit
+         : levels ? ValueRange::kLevels
+                  : ValueRange::kUnclear;
+}
+
+class NormalizeStep : public Step {
+ public:
+  static std::string Describe(const OpInfo& /*op*/, const std::string& batching,
+                              const Role& /*role*/, const std::string& name,
+                              const Values& mean, const Values& stddev,
+                              const NormalizeOptions& options) {
+    RefuseBatches(batching);
+    if (mean.empty() || stddev.empty() ||
+        (mean.size() != stddev.size() && mean.size() > 1 &&
+         stddev.size() > 1)) {
+      FailArgument(
+          "There are {} means and {} standard deviations, but each needs one "
+          "value per channel, or one for all.",
+          mean.size(), stddev.size());
+    }
+    for (const double value : mean) {
+      if (!std::isfinite(static_cast<float>(value))) {
+        FailArgument("A mean is {}, but must be finite.", value);
+      }
+    }
+    for (const double value : stddev) {
+      if (value <= 0 || !std::isnormal(static_cast<float>(value))) {
+        FailArgument(
+            "A standard deviation is {}, but must be finite and above 0.",
+            value);
+      }
+    }
+    if (options.scale && !(*options.scale > 0 &&
+                           std::isnormal(static_cast<float>(*options.scale)))) {
+      FailArgument("scale is {}, but must be finite and above 0.",
+                   *options.scale);
+    }
+    const auto show = [](double value) { return fmt::format("{}", value); };
+    return fmt::format("{}, mean=[{}], std=[{}], layout={}{}", Quote(name),
+                       Join(mean, show), Join(stddev, show),
+                       options.layout == ImageLayout::kCHW ? "CHW" : "HWC",
+                       options.scale ? ", scale=" + show(*options.scale) : "");
+  }
+
+  static Upgrade SinceVersion1() { return {.options = {"scale"}}; }
+
+  static void Annotate(Roles& roles, const std::string& /*batching*/,
+                       const Role& /*role*/, const std::string& name,
+                       const Values& /*mean*/, const Values& /*stddev*/,
+                       const NormalizeOptions& options) {
+    Role& role = roles[name];
+    role.image.layout = options.layout;
+    role.image.levels = false;
+    if (role.length_axis && options.layout == ImageLayout::kCHW)
+      role.length_axis = 1;
+  }
+
+  NormalizeStep(const OpInfo& op, Schema fields,
+                const std::string& /*batching*/, Role role,
+                const std::string& name, const Values& mean,
+                const Values& stddev, const NormalizeOptions& options)
+      : Step(op),
+        index_(FieldIndex(fields, name)),
+        from_(fields[index_]),
+        role_(std::move(role)),
+        mean_(mean.begin(), mean.end()),
+        stddev_(stddev.begin(), stddev.end()),
+        channels_(std::max(std::ssize(mean), std::ssize(stddev))),
+        planar_(options.layout == ImageLayout::kCHW) {
+    if ((from_.dtype != DType::kUInt8 && from_.dtype != DType::kFloat32) ||
+        !HasImageRank(from_)) {
+      FailArgument(
+          "This needs a uint8 or float32 image, [H, W, C] or [H, W], but the "
+          "field is {}.",
+          FieldString(from_));
+    }
+    RefuseChannelsFirst(name, from_.shape, role_);
+    ChooseScale(RangeOfMoments(mean, stddev), options.scale);
+    Shape shape = from_.shape;
+    if (ChannelsOf(shape) >= 0) {
+      CheckChannels(shape);
+    } else if (channels_ > 1) {
+      shape[2] = channels_;
+    }
+    fields[index_] = {name, DType::kFloat32, Arranged(shape)};
+    SetSchema(std::move(fields));
+    if (from_.dtype == DType::kUInt8) table_ = MakeTable();
+  }
+
+  bool TakesPending() const override { return true; }
+  bool IsPostponable() const override {
+    return table_ && ChannelsOf(from_.shape) >= 0 &&
+           !MayHaveChannelsFirst(from_.shape, role_);
+  }
+
+  void Apply(Block& block, const StepContext& context) const override {
+    Column& column = block.columns[index_];
+    Shape shape(from_.shape.size());
+    if (ChannelsOf(from_.shape) < 0 ||
+        MayHaveChannelsFirst(from_.shape, role_)) {
+      ForEachRow(block, [&](size_t row) {
+        column.GetShape(from_, row, shape.data());
+        RefuseChannelsFirst(from_.name, shape, role_);
+        CheckChannels(shape);
+      });
+    }
+    if (table_) {
+      Conversion conversion = ConversionOfPixels(block, index_, context.pool);
+      conversion.table = table_;
+      if (scale_ == kMaxLevel) conversion.moments = MomentsOfRgb();
+      conversion.channels_first = planar_;
+      Postpone(column, std::move(conversion));
+    } else {
+      ApplyToFloats(block, context.pool);
+    }
+    if (ChannelsOf(from_.shape) >= 0) return;  // The same axes vary, in order.
+    Column arranged;
+    for (size_t row = 0; row < block.rows(); ++row) {
+      column.GetShape(from_, row, shape.data());
+      arranged.Append((*schema())[index_], column.cells[row].data,
+                      Arranged(shape));
+    }
+    column.cells = std::move(arranged.cells);
+    column.more_extents = std::move(arranged.more_extents);
+  }
+
+ private:
+  static constexpr float kMaxLevel = 255;
+
+  void ChooseScale(ValueRange moments, std::optional<double> given) {
+    if (given) {
+      scale_ = static_cast<float>(*given);
+    } else if (from_.dtype == DType::kFloat32 && !role_.image.levels) {
+      expected_ = moments;
+    } else if (moments == ValueRange::kUnit) {
+      scale_ = kMaxLevel;
+    } else if (moments == ValueRange::kUnclear) {
+      FailArgument(
+          "It is not clear whether mean and std are for values up to 1 or up "
+          "to 255. Give scale=255 for the first, or scale=1 for the second.");
+    }
+  }
+
+  // Not damage, since the other images would be as wrong without showing it.
+  void CheckRange(std::span<const float> values) const {
+    constexpr float kFarAboveOne = 32;
+    float most = 0;
+    for (const float value : values) most = value > most ? value : most;
+    const auto is_fraction = [](float value) { return value > 0 && value < 1; };
+    const bool too_high = expected_ == ValueRange::kUnit && most > kFarAboveOne;
+    const bool too_low = expected_ == ValueRange::kLevels && most <= 1 &&
+                         std::any_of(values.begin(), values.end(), is_fraction);
+    if (!too_high && !too_low) return;
+    Fail(Code::kFailedPrecondition,
+         "The image {} has values up to {}, but mean and std are for values up "
+         "to {}. Give scale=, by which the values are divided first: {}, or 1 "
+         "if that is as it should be.",
+         Quote(from_.name), most, too_high ? 1 : 255,
+         too_high ? "255" : "1/255");
+  }
+
+  static int64_t ChannelsOf(const Shape& shape) {
+    return shape.size() == 3 ? shape[2] : 1;
+  }
+
+  void CheckChannels(const Shape& shape) const {
+    if (channels_ == 1 || ChannelsOf(shape) == channels_) return;
+    FailArgument(
+        "mean and std are for {} channels, but the image {} has the shape {}, "
+        "and so {}.",
+        channels_, Quote(from_.name), ShapeString(shape), ChannelsOf(shape));
+  }
+
+  Shape Arranged(const Shape& shape) const {
+    return planar_ ? Shape{ChannelsOf(shape), shape[0], shape[1]} : shape;
+  }
+
+  RgbMoments MomentsOfRgb() const {
+    RgbMoments moments{};
+    for (size_t c = 0; c < 3; ++c) {
+      moments.mean[c] = mean_[c % mean_.size()];
+      moments.stddev[c] = stddev_[c % stddev_.size()];
+    }
+    return moments;
+  }
+
+  // torchvision's arithmetic, step for step, on each of the 256 values.
+  Tensor MakeTable() const {
+    std::vector<float> levels;
+    for (int level = 0; level < 256; ++level) {
+      levels.insert(levels.end(), channels_,
+                    static_cast<float>(level) / scale_);
+    }
+    Tensor table(DType::kFloat32, {channels_, 256});
+    NormalizeFloats(reinterpret_cast<const char*>(levels.data()), 256,
+                    channels_, mean_, stddev_, true,
+                    table.flat<float>().data());
+    return table;
+  }
+
+  // At once, since floats would cross the bus no narrower.
+  void ApplyToFloats(Block& block, BufferPool& pool) const {
+    SettleColumn(block, index_, pool);
+    Column& column = block.columns[index_];
+    Arena arena(pool, column.bytes);
+    std::vector<float> scaled;
+    Shape shape(from_.shape.size());
+    ForEachRow(block, [&](size_t row) {
+      column.GetShape(from_, row, shape.data());
+      const size_t bytes = ElementCount(shape) * sizeof(float);
+      const char* in = column.cells[row].data;
+      if (bytes > 0 && (scale_ != 1 || expected_ != ValueRange::kUnclear)) {
+        scaled.resize(bytes / sizeof(float));
+        std::memcpy(scaled.data(), in, bytes);
+        CheckRange(scaled);
+        if (scale_ != 1) {
+          for (float& value : scaled) value /= scale_;
+        }
+        in = reinterpret_cast<const char*>(scaled.data());
+      }
+      char* out = arena.Reserve(bytes);
+      column.cells[row].data = out;
+      NormalizeFloats(in, shape[0] * shape[1], ChannelsOf(shape), mean_,
+                      stddev_, planar_, reinterpret_cast<float*>(out));
+      arena.Commit(bytes);
+    });
+    column.bytes = arena.used();
+    column.owner = arena.Finish();
+    column.exclusive = block.rows() == 1;
+  }
+
+  size_t index_;
+  Field from_;
+  Role role_;
+  std::vector<float> mean_;
+  std::vector<float> stddev_;
+  int64_t channels_;
+  bool planar_;
+  float scale_ = 1;
+  ValueRange expected_ = ValueRange::kUnclear;  // Of floats that must show it.
+  std::optional<Tensor> table_;                 // For uint8.
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Normalize(const std::string& field,
+                           const std::vector<double>& mean,
+                           const std::vector<double>& stddev,
+                           const NormalizeOptions& options,
+                           const Location& at) const {
+  return internal::MakeTransform<internal::NormalizeStep>(
+      "Normalize", at, op_, internal::BatchingBefore(*op_),
+      op_->roles().Of(field), field, mean, stddev, options);
+}
+
+}  // namespace pipeline

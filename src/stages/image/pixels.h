@@ -1,0 +1,59 @@
+// What the stages that work on images ask of their input.
+
+#ifndef PIPELINE_STAGES_IMAGE_PIXELS_H_
+#define PIPELINE_STAGES_IMAGE_PIXELS_H_
+
+#include <span>
+#include <string>
+
+#include "src/base/fail.h"
+#include "src/engine/transform.h"
+
+namespace pipeline::internal {
+
+inline bool HasImageRank(const Field& field) {
+  return field.shape.size() == 2 || field.shape.size() == 3;
+}
+
+// Whether an image of this shape, in which -1 is any size, may have its
+// channels first: it has few rows, and more than four values for each pixel.
+inline bool MayHaveChannelsFirst(std::span<const int64_t> shape,
+                                 const Role& role) {
+  if (role.image.layout) return role.image.layout == ImageLayout::kCHW;
+  return shape.size() == 3 &&
+         (shape[0] <= 4 && shape[0] != 0 && shape[0] != 2) &&
+         (shape[2] > 4 || shape[2] < 0);
+}
+
+// Throws InvalidArgument if the shape is known enough to show that.
+inline void RefuseChannelsFirst(const std::string& name,
+                                std::span<const int64_t> shape,
+                                const Role& role) {
+  if (!MayHaveChannelsFirst(shape, role) ||
+      (!role.image.layout && (shape[0] < 0 || shape[2] < 0)))
+    return;
+  FailArgument(
+      "The image {} has the shape {}, so its channels seem to come first. This "
+      "needs [H, W, C]: transpose it, and have normalize give layout='CHW'.",
+      Quote(name), ShapeString({shape.begin(), shape.end()}));
+}
+
+// The name of the op that made the input's rows batches, or nothing.
+inline std::string BatchingBefore(const Op& input) {
+  const Op* op = &input;
+  while (op->OnlyForwards() || dynamic_cast<const Transform*>(op) != nullptr) {
+    op = &op->input();
+  }
+  return op->Regroups() && !op->PassesTombstones() ? op->info().name : "";
+}
+
+// A batch of grey images would pass for one image in colour.
+inline void RefuseBatches(const std::string& batching) {
+  if (batching.empty()) return;
+  FailArgument("This works on single images, so it must come before {}.",
+               batching);
+}
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_IMAGE_PIXELS_H_

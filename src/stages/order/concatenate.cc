@@ -1,0 +1,166 @@
+// Its inputs one after another. Under a shuffle they take turns instead, in
+// proportion to their sizes, as the files of one source do.
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/stages/order/chain.h"
+#include "src/stages/order/draw.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// They are only estimates, so a state keeps those that it was saved with.
+constexpr const char* kSizesKey = "sizes";
+
+class ConcatenateStage : public ChainStage {
+ public:
+  ConcatenateStage(const Op& op, const CommonFields& fields,
+                   const OpenArgs& args)
+      : ChainStage(op, fields, std::ssize(op.inputs()), args.state, args),
+        op_(&op) {
+    Start(args.state);
+  }
+
+ private:
+  const Op& Prepare(int64_t link, OpenArgs& /*args*/) override {
+    return *op_->inputs()[link];
+  }
+
+  const Op* op_;
+};
+
+class ConcatenateOp : public Op {
+ public:
+  ConcatenateOp(OpInfo info, std::vector<OpPtr> inputs)
+      : Op(std::move(info), std::move(inputs)), fields_(this->inputs()) {
+    for (const OpPtr& input : this->inputs()) {
+      if (input != this->inputs().back() && input->Length() == kEndless) {
+        FailArgument("{} never ends, so nothing can follow it.",
+                     input->info().name);
+      }
+    }
+    SetSchema(InputsKnown() ? fields_.schema() : nullptr);
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
+    if (!args.shuffling || !CanInterleave() || args.version1 != 0 ||
+        args.state.Has(ChainStage::kLinkKey))
+      return std::make_unique<ConcatenateStage>(*this, fields_, args);
+    return OpenDraws(
+        Interleaved(args.state.empty()
+                        ? Sizes()
+                        : args.state.Counts(kSizesKey, inputs().size()),
+                    args.shuffling->key),
+        args.state, args);
+  }
+
+  void PrepareForShuffle() const override {
+    if (CanInterleave()) Sizes();
+  }
+
+  std::string Arguments() const override {
+    return std::to_string(inputs().size());
+  }
+  bool CountsRows() const override { return false; }
+  bool Divides() const override { return InputsDivide(); }
+  bool OnlyForwards() const override { return inputs().size() == 1; }
+  bool RunsOn() const override { return false; }
+  const CycleOp* Cycle(bool /*endless*/) const override { return nullptr; }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return inputs().size() == 1 ? MergeAlike(states) : std::nullopt;
+  }
+
+  // Rows of one source that is here twice have the same places.
+  bool KeepsRowsApart() const override {
+    std::vector<const Op*> ops = Lineage();
+    std::sort(ops.begin(), ops.end());
+    return std::adjacent_find(ops.begin(), ops.end()) == ops.end();
+  }
+
+  std::optional<int64_t> Length() const override { return LengthOf({}); }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    __int128_t total = 0;
+    for (const OpPtr& input : inputs()) {
+      const std::optional<int64_t> rows =
+          share.world == 1 ? input->Length() : input->LengthOf(share);
+      if (!rows) return std::nullopt;
+      total += *rows;
+    }
+    return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+  }
+
+ private:
+  // Whoever fills queues may wait for the first to be drained.
+  bool CanInterleave() const {
+    return inputs().size() > 1 && Find(&Op::IsRepeatable, false) == nullptr &&
+           inputs().back()->Length() != kEndless &&
+           inputs().back()->Cycle(false) == nullptr;
+  }
+
+  // An input of unknown size counts as one of the mean size.
+  std::vector<int64_t> Sizes() const {
+    constexpr int64_t kMaxSize = int64_t{1} << 40;
+    std::vector<int64_t> sizes;
+    int64_t known = 0;
+    for (const OpPtr& input : inputs()) {
+      const std::optional<int64_t> rows = input->EstimateLength();
+      sizes.push_back(rows ? std::clamp<int64_t>(*rows, 1, kMaxSize) : 0);
+      known += rows ? 1 : 0;
+    }
+    const int64_t total = std::reduce(sizes.begin(), sizes.end());
+    std::replace(sizes.begin(), sizes.end(), int64_t{0},
+                 known > 0 ? total / known : 1);
+    return sizes;
+  }
+
+  // Of many inputs only some are open at once: a large one has a lane to
+  // itself, and small neighbours share one, in random order.
+  DrawPlan Interleaved(const std::vector<int64_t>& sizes, uint64_t key) const {
+    constexpr int64_t kLanes = Shuffling::kMaxLanes;
+    double total = 0;
+    for (const int64_t size : sizes) total += static_cast<double>(size) + 1;
+    std::vector<DrawPlan::Lane> lanes;
+    std::vector<double> weights;
+    std::optional<size_t> shared;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      const double share = (static_cast<double>(sizes[i]) + 1) / total;
+      const bool alone = std::ssize(sizes) <= kLanes || share * kLanes >= 1;
+      if (alone || !shared || weights[*shared] * kLanes >= 1) {
+        if (!alone) shared = lanes.size();
+        lanes.emplace_back();
+        weights.push_back(0);
+      }
+      const size_t lane = alone ? lanes.size() - 1 : *shared;
+      lanes[lane].members.push_back({inputs()[i].get(), i});
+      weights[lane] += share;
+    }
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      Permute(lanes[i].members, Hash({key, i}));
+      lanes[i].width = static_cast<int64_t>(2 * kLanes * weights[i]) + 1;
+    }
+    return {.lanes = std::move(lanes),
+            .weights = Weights(weights),
+            .fields = fields_,
+            .key = Hash({key}),
+            .finish = [sizes](StageState& state, const std::vector<int64_t>&) {
+              state.values[kSizesKey] = sizes;
+            }};
+  }
+
+  CommonFields fields_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Concatenate(const std::vector<Dataset>& datasets, const Location& at) {
+  return internal::MakeDataset<internal::ConcatenateOp>(
+      "Concatenate", at, internal::OpsOf(datasets));
+}
+
+}  // namespace pipeline

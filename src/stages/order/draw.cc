@@ -1,0 +1,289 @@
+#include "src/stages/order/draw.h"
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "src/engine/row_feed.h"
+#include "src/stages/order/chain.h"
+
+namespace pipeline::internal {
+namespace {
+
+// Within one of its blocks, every lane's rows come from a single block, and no
+// lane ends. A block costs nothing for the lanes that are not in it.
+class DrawStage : public Stage {
+ public:
+  DrawStage(DrawPlan plan, const StageState& state, const OpenArgs& args)
+      : plan_(std::move(plan)),
+        context_(&args.context),
+        opening_(args),
+        lanes_(plan_.lanes.size()),
+        drawn_(lanes_.size()),
+        members_(lanes_.size()),
+        finished_(lanes_.size()) {
+    DivideBudget(args.budget());
+    if (!state.empty()) Restore(state);
+    for (size_t i = 0; i < lanes_.size(); ++i)
+      OpenLane(i, state.empty() ? StageState() : state.inputs[i]);
+    opening_.rereading = false;
+  }
+
+  BlockPtr Next() override {
+    ReadAhead();
+    while (!done()) {
+      const size_t index = plan_.weights.Draw(plan_.key, draws_);
+      Start(index);
+      RowFeed& feed = *lanes_[index].feed;
+      if (feed.Ready()) return BeginsLastTrip(index) ? nullptr : Gather();
+      if (!feed.done()) break;
+      if (members_[index] + 1 == std::ssize(plan_.lanes[index].members)) {
+        End(index);
+      } else {
+        ++members_[index];
+        OpenLane(index, {});
+        Await(index);
+      }
+      last_cursor_ = nullptr;
+    }
+    return nullptr;
+  }
+
+  bool done() const override {
+    return over_ || plan_.weights.empty() ||
+           (plan_.ends_with_first && !ended_.empty());
+  }
+
+ private:
+  struct Lane {
+    std::optional<Budget> budget;
+    std::optional<RowFeed> feed;
+    bool started = false;
+    bool awaited = false;
+    std::optional<Block> rows;  // The feed's block, with the common fields.
+    SchemaPtr schema;  // The last that was conformed, and so will be again.
+    size_t row_bytes = 0;
+    size_t drawn = 0;  // For the block being gathered.
+  };
+
+  // Half by weight and half equally, since a rare input may have large records.
+  void DivideBudget(const Budget& budget) {
+    for (size_t i = 0; i < lanes_.size(); ++i)
+      unstarted_ += plan_.weights.Has(i) ? 1 : 0;
+    const double equal = 1 / static_cast<double>(unstarted_);
+    for (size_t i = 0; i < lanes_.size(); ++i)
+      lanes_[i].budget = budget.Part((plan_.weights.ShareOf(i) + equal) / 2);
+  }
+
+  // Has ReadAhead() poll the lane until it has a block.
+  void Await(size_t index) {
+    if (!std::exchange(lanes_[index].awaited, true)) awaited_.push_back(index);
+  }
+
+  void Start(size_t index) {
+    if (std::exchange(lanes_[index].started, true)) return;
+    --unstarted_;
+    Await(index);
+  }
+
+  // Lanes start in the order in which they will be drawn, a few at a time, so
+  // that the first batch does not wait for all of them.
+  void ReadAhead() {
+    constexpr size_t kMaxStarting = 16;
+    constexpr uint64_t kDrawsAhead = 4096;
+    while (true) {
+      std::erase_if(awaited_, [this](size_t index) {
+        Lane& lane = lanes_[index];
+        lane.awaited = !lane.feed->Ready() && !lane.feed->done();
+        return !lane.awaited;
+      });
+      const size_t polled = awaited_.size();
+      foreseen_ = std::max(foreseen_, draws_);
+      while (unstarted_ > 0 && awaited_.size() < kMaxStarting &&
+             foreseen_ < draws_ + kDrawsAhead && !done())
+        Start(plan_.weights.Draw(plan_.key, foreseen_++));
+      if (awaited_.size() == polled) return;
+    }
+  }
+
+  void Restore(const StageState& state) {
+    const size_t count = lanes_.size();
+    if (state.inputs.size() != count) FailState("a mix has other inputs");
+    draws_ = state.Number(kDrawsKey);
+    if (state.Has(kDrawnKey)) drawn_ = state.Counts(kDrawnKey, count);
+    if (state.Has(kMembersKey)) members_ = state.Counts(kMembersKey, count);
+    for (const int64_t index : state.List(kEndedKey)) {
+      if (static_cast<size_t>(index) >= count)
+        FailState("a mix has other inputs");
+      End(index);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (members_[i] >= std::ssize(plan_.lanes[i].members))
+        FailState("a concatenate has other inputs");
+      const StageState* trip = state.inputs[i].Find(ChainStage::kLinkKey);
+      if (trip != nullptr) finished_[i] = trip->Number(ChainStage::kLinkKey);
+    }
+  }
+
+  void OpenLane(size_t index, const StageState& state) {
+    const DrawPlan::Lane& lane = plan_.lanes[index];
+    const DrawPlan::Member& member = lane.members[members_[index]];
+    OpenArgs args =
+        OpenArgs(*context_, state, opening_).ForBranch(state, member.branch);
+    args.passes = plan_.passes;
+    args.budget_part = lanes_[index].budget;
+    args.open_inputs *= std::ssize(lanes_);
+    if (args.shuffling)
+      args.shuffling->lanes = std::min(args.shuffling->lanes, lane.width);
+    lanes_[index].feed.emplace(*member.op, args);
+  }
+
+  void End(size_t index) {
+    if (plan_.weights.Has(index) && !std::exchange(lanes_[index].started, true))
+      --unstarted_;
+    plan_.weights.Remove(index);
+    ended_.push_back(static_cast<int64_t>(index));
+  }
+
+  int64_t TripOf(size_t index) const {
+    return LinkOf(*lanes_[index].feed->block()).value_or(finished_[index]);
+  }
+
+  // Whether the lane's next row is of a trip that lies beyond the end.
+  bool BeginsLastTrip(size_t index) {
+    if (!plan_.is_over) return false;
+    const int64_t trip = TripOf(index);
+    if (trip == std::exchange(finished_[index], trip)) return false;
+    return over_ = plan_.is_over(finished_);
+  }
+
+  // Has the lane's `rows` be its feed's block, if it has one. Unless the lane
+  // is drawn `first`, a new trip and an error wait for the rows already drawn.
+  bool TakeBlock(size_t index, bool first) {
+    Lane& lane = lanes_[index];
+    const BlockPtr& block = lane.feed->block();
+    if (!first && (!block || block->schema != lane.schema ||
+                   (plan_.is_over && TripOf(index) != finished_[index])))
+      return false;
+    lane.rows = plan_.fields.Conform(*block);
+    lane.schema = block->schema;
+    lane.row_bytes = lane.rows->bytes() / lane.rows->rows();
+    return true;
+  }
+
+  // Draws for as long as the lanes have rows at hand, and adds to the cursor.
+  std::vector<int64_t> Draw(DrawCursor& cursor) {
+    constexpr size_t kMostRows = 1024;
+    constexpr size_t kBlockBytes = size_t{256} << 10;
+    std::vector<int64_t> picks;
+    for (size_t bytes = 0; picks.size() < kMostRows && bytes < kBlockBytes;) {
+      const size_t index = plan_.weights.Draw(plan_.key, draws_ + picks.size());
+      Lane& lane = lanes_[index];
+      if (!lane.rows && !TakeBlock(index, picks.empty())) break;
+      if (lane.drawn == lane.feed->left()) break;
+      if (lane.drawn++ == 0)
+        cursor.firsts.emplace_back(index, lane.rows->After(lane.feed->row()));
+      bytes += lane.row_bytes;
+      picks.push_back(static_cast<int64_t>(index));
+    }
+    return picks;
+  }
+
+  BlockPtr Gather() {
+    const std::shared_ptr<DrawCursor> cursor = StartCursor();
+    const auto picks =
+        std::make_shared<const std::vector<int64_t>>(Draw(*cursor));
+    cursor->picks = picks;
+    cursor->rows += picks->size();
+    const SchemaPtr& fields = plan_.fields.schema();
+    BlockBuilder builder(fields ? fields : NoFields(), picks->size());
+    for (const auto& [index, first] : cursor->firsts) {
+      Lane& lane = lanes_[index];
+      builder.Keep(*lane.rows, std::exchange(lane.drawn, 0));
+    }
+    for (const int64_t index : *picks) {
+      Lane& lane = lanes_[index];
+      builder.Append(*lane.rows, lane.feed->row() + lane.drawn++);
+    }
+    for (const auto& [index, first] : cursor->firsts) {
+      Lane& lane = lanes_[index];
+      drawn_[index] += static_cast<int64_t>(lane.drawn);
+      if (lane.drawn == lane.feed->left()) {
+        lane.rows.reset();
+        Await(index);
+      }
+      lane.feed->Advance(std::exchange(lane.drawn, 0));
+    }
+    draws_ += picks->size();
+    auto block = std::make_shared<Block>(builder.Finish());
+    block->cursor = last_cursor_ = cursor;
+    if (!plan_.source.empty() && fields) AddSources(*block, picks);
+    return block;
+  }
+
+  void AddSources(Block& block,
+                  const std::shared_ptr<const std::vector<int64_t>>& picks) {
+    if (!schema_) schema_ = WithSourceField(block.schema, plan_.source);
+    block.schema = schema_;
+    Column& column = block.columns.emplace_back();
+    for (const int64_t& index : *picks)
+      column.cells.push_back({reinterpret_cast<const char*>(&index)});
+    column.owner = picks;
+  }
+
+  std::shared_ptr<DrawCursor> StartCursor() const {
+    auto cursor = std::make_shared<DrawCursor>();
+    if (last_cursor_ && !last_cursor_->IsLongChain()) {
+      cursor->snapshot = last_cursor_->snapshot;
+      cursor->previous = last_cursor_;
+      cursor->links = last_cursor_->links;
+      cursor->rows = last_cursor_->rows;
+    } else {
+      DrawSnapshot now = {
+          static_cast<int64_t>(draws_), {}, drawn_, members_, ended_, finish_};
+      for (const Lane& lane : lanes_)
+        now.positions.push_back(lane.feed->position());
+      cursor->snapshot = std::make_shared<const DrawSnapshot>(std::move(now));
+    }
+    ++cursor->links;
+    return cursor;
+  }
+
+  DrawPlan plan_;
+  // Shared, since every cursor needs it.
+  const std::shared_ptr<const FinishDrawState> finish_ =
+      std::make_shared<FinishDrawState>(plan_.finish);
+  Context* context_;
+  Opening opening_;
+  SchemaPtr schema_;  // With the field that names the source.
+  std::deque<Lane> lanes_;
+  size_t unstarted_ = 0;  // Of the lanes that have weight.
+  std::vector<size_t> awaited_;
+  uint64_t draws_ = 0;
+  uint64_t foreseen_ = 0;  // The draws whose lanes have been started.
+  // Null if a lane has ended or changed its member since.
+  std::shared_ptr<const DrawCursor> last_cursor_;
+  std::vector<int64_t> ended_;
+  bool over_ = false;
+  // By lane: its rows so far, which member it is at, and its finished trips.
+  std::vector<int64_t> drawn_;
+  std::vector<int64_t> members_;
+  std::vector<int64_t> finished_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> OpenDraws(DrawPlan plan, const StageState& state,
+                                 const OpenArgs& args) {
+  return std::make_unique<DrawStage>(std::move(plan), state, args);
+}
+
+SchemaPtr WithSourceField(const SchemaPtr& schema, const std::string& source) {
+  if (source.empty()) return schema;
+  Schema fields = *schema;
+  fields.push_back({source, DType::kInt64});
+  return MakeSchema(std::move(fields));
+}
+
+}  // namespace pipeline::internal

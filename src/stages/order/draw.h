@@ -1,0 +1,54 @@
+// The stage that draws each row from one of several lanes, by weight. It is
+// behind a mix, and behind a concatenate under a shuffle.
+
+#ifndef PIPELINE_STAGES_ORDER_DRAW_H_
+#define PIPELINE_STAGES_ORDER_DRAW_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "src/engine/op.h"
+#include "src/stages/order/common_fields.h"
+#include "src/stages/order/draw_cursor.h"
+#include "src/stages/order/weights.h"
+
+namespace pipeline::internal {
+
+struct DrawPlan {
+  struct Member {
+    const Op* op;
+    uint64_t branch;  // As in OpenArgs::ForBranch().
+  };
+  struct Lane {
+    std::vector<Member> members;  // They are read one after another.
+    // Its part of Shuffling::lanes.
+    int64_t width = Shuffling::kMaxLanes;
+  };
+
+  std::vector<Lane> lanes;
+  Weights weights;
+  CommonFields fields;
+  uint64_t key = 0;
+  bool ends_with_first = false;
+  int64_t passes = 1;  // For each lane's OpenArgs.
+  // If set, the lanes are endless repeats. It is asked whenever one begins a
+  // trip, and gets how many each has finished.
+  std::function<bool(const std::vector<int64_t>&)> is_over{};
+  // If not empty, a new int64 field of this name holds the lane's index.
+  std::string source{};
+  FinishDrawState finish{};
+};
+
+// `state` is the op's own.
+std::unique_ptr<Stage> OpenDraws(DrawPlan plan, const StageState& state,
+                                 const OpenArgs& args);
+
+// `schema`, with DrawPlan::source.
+SchemaPtr WithSourceField(const SchemaPtr& schema, const std::string& source);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_STAGES_ORDER_DRAW_H_

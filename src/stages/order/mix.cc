@@ -1,0 +1,278 @@
+// Draws from its inputs by weight. An input that must start again is read
+// through an endless repeat of the mix's own, and so keeps its own place and
+// epoch.
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "src/engine/resumed.h"
+#include "src/loader/streams.h"
+#include "src/metrics/stats_text.h"
+#include "src/stages/order/chain.h"
+#include "src/stages/order/draw.h"
+#include "src/stages/order/repeat.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// How many parts of files all inputs together read in turn, under a shuffle.
+constexpr int64_t kLanesOfAllInputs = 64;
+
+bool IsEndlessInput(const Op& op) {
+  return op.Cycle(false) != nullptr || op.Length() == Op::kEndless;
+}
+
+class MixOp : public CycleOp {
+ public:
+  MixOp(OpInfo info, std::vector<OpPtr> inputs,
+        const std::vector<double>& weights, MixOptions options)
+      : CycleOp(std::move(info), std::move(inputs)),
+        weights_(weights),
+        options_(std::move(options)),
+        fields_(this->inputs()) {
+    const size_t count = this->inputs().size();
+    if (weights.size() != count) {
+      FailArgument("There are {} datasets but {} weights.", count,
+                   weights.size());
+    }
+    const std::vector<std::string>& names = options_.names;
+    if (!names.empty() && std::set(names.begin(), names.end()).size() !=
+                              std::max(count, names.size())) {
+      FailArgument("Each of the {} datasets needs a name of its own.", count);
+    }
+    SetSchema(InputsKnown() ? WithSourceField(fields_.schema(), options_.source)
+                            : nullptr);
+    for (size_t i = 0; i < count; ++i) ExamineInput(i);
+    OpInfo of_repeat = this->info();
+    of_repeat.inputs.clear();  // Or each would hold the names of all.
+    for (size_t i = 0; i < count; ++i) {
+      const OpPtr& input = this->inputs()[i];
+      const bool repeated =
+          RunsOn() && weights_.Has(i) && !IsEndlessInput(*input);
+      once_.push_back(WithStreams(input));
+      again_.push_back(repeated ? WithStreams(RepeatForMix(of_repeat, input))
+                                : once_.back());
+    }
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  Upgrade SinceVersion1() const override {
+    return {.advice = RestartsInputs()
+                          ? "mix until=\"all\" (in C++, .until = Until::kAll)"
+                          : ""};
+  }
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
+  bool Divides() const override { return InputsDivide(); }
+  bool RestartsInputs() const override {
+    return options_.until == Until::kAllSeen;
+  }
+  bool LeavesRows() const override { return options_.until == Until::kFirst; }
+  bool RunsOn() const override {
+    return options_.until != Until::kAll && can_restart_;
+  }
+  const CycleOp* Cycle(bool endless) const override {
+    return IsEndless() || (endless && RunsOn()) ? this : nullptr;
+  }
+
+  std::string Arguments() const override {
+    static constexpr std::array kUntil = {"all_seen", "all", "first"};
+    return fmt::format("weights={}, seed={}, until={}, source={}{}",
+                       weights_.ToString(), options_.seed,
+                       kUntil.at(static_cast<size_t>(options_.until)),
+                       Quote(options_.source),
+                       options_.names.empty()
+                           ? ""
+                           : ", names=[" + Join(options_.names, Quote) + "]");
+  }
+
+  std::optional<int64_t> Length() const override {
+    if (IsEndless()) return kEndless;
+    if (options_.until != Until::kAll) return std::nullopt;
+    __int128_t total = 0;
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      const std::optional<int64_t> rows =
+          weights_.Has(i) ? inputs()[i]->Length() : 0;
+      if (!rows) return std::nullopt;
+      total += *rows;
+    }
+    return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+  }
+
+  std::vector<MixInputStats> MixInputs() const override {
+    std::vector<MixInputStats> all;
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      all.push_back({options_.names.empty() ? std::to_string(i)
+                                            : Printable(options_.names[i]),
+                     weights_.ShareOf(i)});
+    }
+    return all;
+  }
+
+  // An endless mix always reads its inputs through `again_`.
+  Frontier FrontierAt(const StageState& position) const override {
+    const StageState* own = position.Find(kDrawsKey);
+    Frontier all;
+    for (size_t i = 0; i < again_.size(); ++i) {
+      const Frontier lane =
+          FrontierOf(again_[i]->input(), false,
+                     own != nullptr ? LaneOf(*own, i) : StageState());
+      all.insert(all.end(), lane.begin(), lane.end());
+    }
+    return all;
+  }
+
+  StageState TakeOver(const std::vector<OldStream>& streams,
+                      const Frontier& frontier) const override {
+    std::vector<StageState> olds;
+    olds.reserve(streams.size());
+    for (const OldStream& stream : streams)
+      olds.push_back(stream.position.Save());
+    StageState state = {{{kDrawsKey, {0}}, {kEndedKey, {}}}};
+    ptrdiff_t first = 0;
+    for (size_t i = 0; i < again_.size(); ++i) {
+      const Op& input = again_[i]->input();
+      const ptrdiff_t end = first + std::ssize(FrontierOf(input, false, {}));
+      const auto part = [&](const Frontier& all) {
+        return Frontier(all.begin() + first, all.begin() + end);
+      };
+      std::vector<OldStream> lanes = streams;
+      for (size_t old = 0; old < lanes.size(); ++old) {
+        lanes[old].position = Position::Of(LaneOf(olds[old], i));
+        lanes[old].frontier = part(streams[old].frontier);
+      }
+      state.inputs.push_back(
+          weights_.Has(i)
+              ? internal::TakeOver(input, false, lanes, part(frontier))
+              : StageState());
+      first = end;
+    }
+    return state;
+  }
+
+ private:
+  void ExamineInput(size_t index) {
+    if (!weights_.Has(index)) return;
+    const Op& input = *inputs()[index];
+    (IsEndlessInput(input) ? some_endless_ : some_finite_) = true;
+    const Op* queue = input.Find(&Op::IsRepeatable, false);
+    if (queue == nullptr) return;
+    can_restart_ = false;
+    if (options_.until == Until::kAllSeen) {
+      FailArgument(
+          "To keep its weights, a mix starts an input again when it ends, "
+          "which {} cannot do. Give until='first' to end with the first input, "
+          "or until='all' to go on with the others.",
+          queue->info().name);
+    }
+  }
+
+  bool IsEndless() const {
+    return options_.until == Until::kFirst ? !some_finite_ : some_endless_;
+  }
+
+  StageState LaneOf(const StageState& own, size_t index) const {
+    if (own.blank()) return own;
+    if (own.inputs.size() != inputs().size())
+      FailState("a mix has other inputs");
+    return own.inputs[index];
+  }
+
+  // How many passes are over, once the inputs have finished so many trips.
+  int64_t PassesAfter(const std::vector<int64_t>& finished) const {
+    if (options_.until == Until::kFirst)
+      return std::reduce(finished.begin(), finished.end());
+    int64_t least = kEndless;
+    for (size_t i = 0; i < finished.size(); ++i) {
+      if (weights_.Has(i)) least = std::min(least, finished[i]);
+    }
+    return least;
+  }
+
+  void Tally(const std::vector<OpPtr>& lanes, const std::vector<int64_t>& drawn,
+             StageState& state) const {
+    std::vector<int64_t> finished(drawn.size());
+    MixTally tally = {.op = static_cast<const Op*>(this), .rows = drawn};
+    for (size_t i = 0; i < drawn.size(); ++i) {
+      const StageState* trip = state.inputs[i].Find(ChainStage::kLinkKey);
+      const CycleOp* cycle = lanes[i]->Cycle(false);
+      if (trip != nullptr && cycle != nullptr &&
+          (cycle->Repeats() || lanes[i] != once_[i]))
+        finished[i] = trip->Number(ChainStage::kLinkKey);
+      tally.trips.push_back(drawn[i] > 0 ? finished[i] + 1 : 0);
+    }
+    tally.passes = PassesAfter(finished);
+    std::vector<MixTally> tallies = {std::move(tally)};
+    AddTallies(state.Tallies(), tallies);
+    state.tallies = std::move(tallies);
+  }
+
+  Weights weights_;
+  MixOptions options_;
+  CommonFields fields_;
+  bool can_restart_ = true;
+  bool some_endless_ = false;  // These two are of the inputs that have weight.
+  bool some_finite_ = false;
+  // Each input as it is, and as one that starts again if the mix can do that.
+  std::vector<OpPtr> once_;
+  std::vector<OpPtr> again_;
+};
+
+std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
+  if (args.drain) return OpenDrained(args);
+  // In version 1 no input started again, and all ranks drew alike. A pass of
+  // that kind is finished so, unless it has no end.
+  const int64_t version1 = IsEndless() ? args.version1 : Version1Of(args);
+  const bool restarts =
+      version1 == 0 && RunsOn() && (RestartsInputs() || args.passes > 1);
+  const std::vector<OpPtr>& lanes = restarts ? again_ : once_;
+
+  DrawPlan plan = {.lanes = {},
+                   .weights = weights_,
+                   .fields = fields_,
+                   .key = RandomKey(options_.seed, args),
+                   .ends_with_first = options_.until == Until::kFirst,
+                   .source = options_.source};
+  const auto rank = static_cast<uint64_t>(args.ShareGivenBy(*this).rank);
+  if (rank > 0 && version1 == 0) plan.key = Hash({plan.key, rank});
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    const uint64_t branch =
+        options_.names.empty() ? i : HashBytes(options_.names[i]);
+    plan.lanes.push_back(
+        {{{lanes[i].get(), branch}},
+         std::max<int64_t>(kLanesOfAllInputs / std::ssize(lanes), 1)});
+  }
+  if (restarts && args.passes != kEndless && !IsEndless()) {
+    plan.is_over = [this,
+                    passes = args.passes](const std::vector<int64_t>& trips) {
+      return PassesAfter(trips) >= passes;
+    };
+  } else if (restarts) {
+    plan.passes = kEndless;
+  }
+  plan.finish = [this, &lanes, version1](StageState& state,
+                                         const std::vector<int64_t>& drawn) {
+    Tally(lanes, drawn, state);
+    if (version1 != 0) state.values[kRulesKey] = {version1};
+  };
+  OpenArgs inner = args.PassingOn(args.state);
+  if (version1 != 0) inner.shuffling.reset();
+  if (inner.shuffling) inner.shuffling->since_version2 = true;
+  return OpenDraws(std::move(plan), args.state.Own(), inner);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset Mix(const std::vector<Dataset>& datasets,
+            const std::vector<double>& weights, const MixOptions& options,
+            const Location& at) {
+  return internal::MakeDataset<internal::MixOp>(
+      "Mix", at, internal::OpsOf(datasets), weights, options);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,242 @@
+#include "src/stages/order/repeat.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/base/forever.h"
+#include "src/engine/resumed.h"
+#include "src/loader/streams.h"
+#include "src/stages/order/chain.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// After a change of ranks, the state of an endless repeat has the old ranks'
+// streams under this key, and as its link the one that follows them...
+constexpr const char* kSharesKey = "shares";
+// ...and each stream's position says before which link it ends.
+constexpr const char* kUntilKey = "until";
+
+class RepeatOp : public CycleOp {
+ public:
+  RepeatOp(OpInfo info, OpPtr input, int64_t count, bool for_mix)
+      : CycleOp(std::move(info), std::move(input)),
+        count_(count),
+        for_mix_(for_mix),
+        fields_(inputs()) {
+    if (count < 0)
+      FailArgument("The count is {}, but must be at least 0.", count);
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override {
+    return endless() ? "" : std::to_string(count_);
+  }
+
+  bool CountsRows() const override { return false; }
+  bool Divides() const override { return InputsDivide(); }
+  bool OnlyForwards() const override { return true; }
+  bool KeepsRowsApart() const override { return false; }
+  bool Repeats() const override { return true; }
+  bool RunsOn() const override { return !endless() && input().RunsOn(); }
+  const CycleOp* Cycle(bool endless_passes) const override {
+    if (input().RunsOn())
+      return endless() || endless_passes ? input().Cycle(true) : nullptr;
+    return endless() ? this : nullptr;
+  }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return states[0].Has(kSharesKey) ? std::nullopt : MergeAlike(states);
+  }
+
+  std::optional<int64_t> Length() const override { return LengthOf({}); }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    if (endless()) return input().Length() == 0 ? 0 : kEndless;
+    return Times(share.world == 1 ? input().Length() : input().LengthOf(share));
+  }
+  std::optional<int64_t> EstimateLength() const override {
+    return endless() ? Length() : Times(input().EstimateLength());
+  }
+
+  Frontier FrontierAt(const StageState& position) const override {
+    const StageState* own = position.Find(ChainStage::kLinkKey);
+    if (own == nullptr) return {0};
+    const bool begun = !own->Has(kSharesKey) && !own->Input().blank();
+    return {own->Number(ChainStage::kLinkKey) + (begun ? 1 : 0)};
+  }
+
+  StageState TakeOver(const std::vector<OldStream>& streams,
+                      const Frontier& frontier) const override {
+    std::vector<OldStream> left;
+    for (OldStream stream : streams) {
+      StageState own = stream.position.Save();
+      const int64_t link = own.blank() ? 0 : own.Number(ChainStage::kLinkKey);
+      if (own.Has(kSharesKey)) {
+        for (OldStream& part : DecodeStreams(kSharesKey, own, 0))
+          AddPortion(std::move(part), stream, left);
+      }
+      if (own.blank() || own.Has(kSharesKey)) own = StartOfLink(link);
+      const int64_t until = std::exchange(stream.frontier, {})[0];
+      if (link >= until) continue;
+      own.values[kUntilKey] = {until};
+      stream.position = Position::Of(std::move(own));
+      left.push_back(std::move(stream));
+    }
+    if (left.empty()) return StartOfLink(frontier[0]);
+    StageState state = EncodeStreams(kSharesKey, left);
+    state.values[ChainStage::kLinkKey] = frontier;
+    return state;
+  }
+
+  static StageState StartOfLink(int64_t link) {
+    return {{{ChainStage::kLinkKey, {link}}}, {StageState()}};
+  }
+
+  bool endless() const { return count_ == kEndless; }
+  int64_t count() const { return count_; }
+  bool for_mix() const { return for_mix_; }
+  const CommonFields& fields() const { return fields_; }
+
+ private:
+  std::optional<int64_t> Times(std::optional<int64_t> rows) const {
+    if (!rows) return std::nullopt;
+    return static_cast<int64_t>(
+        std::min<__int128_t>(__int128_t{*rows} * count_, kEndless));
+  }
+
+  int64_t count_;
+  bool for_mix_;
+  CommonFields fields_;
+};
+
+class RepeatStage : public ChainStage {
+ public:
+  RepeatStage(const RepeatOp& op, int64_t links, const StageState& state,
+              const OpenArgs& args)
+      : ChainStage(op, op.fields(), links, state, args),
+        op_(&op),
+        passes_(args.passes),
+        share_(args.ShareGivenBy(op)) {
+    Start(state);
+  }
+
+ private:
+  const Op& Prepare(int64_t link, OpenArgs& args) override {
+    // A mix that runs on makes all the passes that are left in one opening.
+    // But a mix that has an end must see where its inputs' passes do.
+    runs_on_ = op_->input().RunsOn() && args.version1 == 0 &&
+               !HasVersion1(args.state) &&
+               (!op_->for_mix() || passes_ == Op::kEndless);
+    if (runs_on_) {
+      args.passes = static_cast<int64_t>(std::min<__int128_t>(
+          op_->endless() ? Op::kEndless
+                         : __int128_t{op_->count() - link} * passes_,
+          Op::kEndless));
+    }
+    if (!op_->for_mix()) {
+      if (op_->endless()) args.repetition = link;
+    } else if (share_.world > 1) {
+      args.repetition = 0;
+      args.SetShareGivenBy(*op_,
+                           {(share_.rank + link) % share_.world, share_.world});
+    }
+    return op_->input();
+  }
+
+  int64_t Follow(int64_t link, int64_t empty) override {
+    if (runs_on_) return Op::kEndless;
+    if (!op_->endless() ||
+        empty < kMostEmptyPasses + (op_->for_mix() ? share_.world : 0))
+      return link + 1;
+    if (op_->for_mix()) {
+      Fail(Code::kFailedPrecondition,
+           "No record comes from {}, so the mix cannot keep its weights. Give "
+           "that input no weight, or the mix until='all'.",
+           op_->DataName());
+    }
+    Fail(Code::kFailedPrecondition,
+         "No record comes from {}{}, so repeating for ever would never give "
+         "one.",
+         op_->DataName(),
+         share_.world > 1 ? " to this rank, as happens if it has fewer records "
+                            "than there are ranks"
+                          : "");
+  }
+
+  const RepeatOp* op_;
+  int64_t passes_;
+  Share share_;
+  bool runs_on_ = false;
+};
+
+// Gives the rows of `first`, with one more value in their positions, and then
+// those of the stage that `second` opens, if there is one.
+class NotingStage : public Stage {
+ public:
+  NotingStage(std::unique_ptr<Stage> first, const char* key, int64_t value,
+              std::function<std::unique_ptr<Stage>()> second = nullptr)
+      : first_(std::move(first)),
+        key_(key),
+        value_(value),
+        open_second_(std::move(second)) {}
+
+  BlockPtr Next() override {
+    if (first_->done() && open_second_)
+      second_ = std::exchange(open_second_, nullptr)();
+    if (second_) return second_->Next();
+    return WithStateValue(first_->Next(), key_, {value_});
+  }
+
+  bool done() const override {
+    return second_ ? second_->done() : first_->done() && !open_second_;
+  }
+
+ private:
+  std::unique_ptr<Stage> first_;
+  const char* key_;
+  int64_t value_;
+  std::function<std::unique_ptr<Stage>()> open_second_;
+  std::unique_ptr<Stage> second_;
+};
+
+std::unique_ptr<Stage> RepeatOp::Open(const OpenArgs& args) const {
+  if (Cycle(false) != this)
+    return std::make_unique<RepeatStage>(*this, count_, args.state, args);
+  const StageState& state = args.state.Own();
+  if (args.drain) return OpenDrained(args);
+  if (state.Has(kUntilKey)) {
+    const int64_t until = state.Number(kUntilKey);
+    return std::make_unique<NotingStage>(
+        std::make_unique<RepeatStage>(*this, until, state, args), kUntilKey,
+        until);
+  }
+  if (!state.Has(kSharesKey))
+    return std::make_unique<RepeatStage>(*this, count_, state, args);
+  const int64_t link = state.Number(ChainStage::kLinkKey);
+  return std::make_unique<NotingStage>(
+      OpenStreams(kSharesKey, *this, DecodeStreams(kSharesKey, state, 0), args),
+      ChainStage::kLinkKey, link,
+      [this, link, context = &args.context, opening = Opening(args)] {
+        const StageState start = StartOfLink(link);
+        return std::make_unique<RepeatStage>(
+            *this, count_, start, OpenArgs(*context, start, opening));
+      });
+}
+
+}  // namespace
+
+OpPtr RepeatForMix(const OpInfo& mix, OpPtr input) {
+  return std::make_shared<const RepeatOp>(mix, std::move(input), Op::kEndless,
+                                          true);
+}
+
+}  // namespace internal
+
+Dataset Dataset::Repeat(std::optional<int64_t> n, const Location& at) const {
+  return internal::MakeDataset<internal::RepeatOp>(
+      "Repeat", at, op_, n.value_or(internal::Op::kEndless), false);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,168 @@
+// A shard tells the sources which rank they read for. Only where a stage or a
+// source does not allow that, it reads everything and keeps some.
+
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/rank_lengths.h"
+#include "src/engine/resumed.h"
+#include "src/engine/row_feed.h"
+#include "src/sharding/assign_splits.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// All ranks must read the same order, whatever their shuffles' seeds.
+OpenArgs ForEveryRank(const OpenArgs& args) {
+  OpenArgs inner = args.PassingOn(args.state.Input());
+  if (!args.shuffling || args.shuffling->keeps_deal) {
+    inner.shuffling.reset();
+  } else {
+    inner.shuffling->key = args.DealKey();
+  }
+  return inner;
+}
+
+class EveryNthStage : public Stage {
+ public:
+  EveryNthStage(const Op& input, Share share, const OpenArgs& args)
+      : share_(share),
+        tolerant_(args.tolerant),
+        rules_(share.world == 1 ? Version1Of(args) : 0),
+        passed_(args.state.empty() ? 0 : args.state.Number("rows")),
+        input_(input, ForEveryRank(args)) {}
+
+  BlockPtr Next() override {
+    if (!input_.Ready()) return nullptr;
+    // A fault that ends the stream ends it for all ranks.
+    const bool mine =
+        passed_++ % share_.world == share_.rank ||
+        (input_.good() == 0 &&
+         !(tolerant_ && input_.block()->NextFault(input_.row())->damage));
+    auto block = std::make_shared<Block>(NoFields());
+    if (mine) {
+      *block = Slice(*input_.block(), input_.row(), input_.row() + 1);
+      block->cursor = CountingCursor(block->cursor, "rows", passed_, 0);
+    }
+    input_.Advance(1);
+    if (rules_ != 0) return WithStateValue(block, kRulesKey, {rules_});
+    return block;
+  }
+
+  bool done() const override { return input_.done(); }
+
+ private:
+  Share share_;
+  bool tolerant_;
+  int64_t rules_;
+  int64_t passed_;
+  RowFeed input_;
+};
+
+class ShardOp : public Op {
+ public:
+  ShardOp(OpInfo info, OpPtr input, Share share)
+      : Op(std::move(info), std::move(input)), share_(share) {
+    constexpr int64_t kMostRanks = int64_t{1} << 24;
+    if (share.world < 1 || share.world > kMostRanks) {
+      FailArgument("world is {}, but must be from 1 to {}.", share.world,
+                   kMostRanks);
+    }
+    if (share.rank < 0 || share.rank >= share.world) {
+      FailArgument("rank is {}, but must be from 0 to {}.", share.rank,
+                   share.world - 1);
+    }
+    for (const Op* op : this->input().Lineage()) Examine(*op);
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
+    const Share share = args.ShareGivenBy(*this);
+    // Version 1 counted the rows even for a single rank.
+    const bool counts =
+        share.world > 1 ||
+        (share_.world == args.world && (Version1Of(args) & kHadShard) != 0);
+    if (advice_.empty() || !counts) {
+      OpenArgs inner = args;
+      inner.share = share;
+      return OpenInputAsOwn(inner);
+    }
+    // A padding batch is this rank's own.
+    if (args.blank != nullptr) return OpenInputAsOwn(args);
+    if (share.world > 1) {
+      args.context.warnings().Add(
+          info().name,
+          fmt::format(
+              "Each of the {} ranks reads all of {}, and keeps a part. {}",
+              share.world, DataName(), advice_));
+    }
+    return std::make_unique<EveryNthStage>(input(), share, args);
+  }
+
+  // A state has the rank apart from the pipeline, which is the same for all.
+  std::string Arguments() const override { return ""; }
+  std::optional<Share> OwnShare() const override { return share_; }
+  std::optional<Share> ShardedAs() const override { return share_; }
+  bool KeepsRowsApart() const override {
+    return advice_.empty() || share_.world == 1;
+  }
+  const CycleOp* Cycle(bool endless) const override {
+    return advice_.empty() ? input().Cycle(endless) : nullptr;
+  }
+  std::optional<int64_t> EstimateLength() const override {
+    const std::optional<int64_t> rows = input().EstimateLength();
+    return !rows || rows == kEndless ? rows : *rows / share_.world;
+  }
+
+  std::optional<int64_t> Length() const override {
+    const std::optional<int64_t> rows = input().Length();
+    if (!rows || rows == kEndless || share_.world == 1) return rows;
+    const Share share = SupposedShare().value_or(share_);
+    return advice_.empty() ? input().LengthOf(share)
+                           : ShareOf(*rows, share.rank, share.world);
+  }
+
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    return advice_.empty() ? input().Merge(states) : std::nullopt;
+  }
+
+ private:
+  void Examine(const Op& op) {
+    const std::string& name = op.info().name;
+    if (op.IsShuffle() && share_.world > 1) {
+      FailArgument(
+          "A shard must come before {}, or every rank would read and "
+          "shuffle all the data. It may follow shuffle_global().",
+          name);
+    }
+    if (op.OwnShare())
+      FailArgument("The data is sharded already, by {}.", name);
+    if (!op.IsRepeatable() && share_.world > 1) {
+      FailArgument(
+          "Each rank has its own {}, so a shard would lose records. "
+          "Give each rank its own records instead.",
+          name);
+    }
+    if (op.Divides() || !advice_.empty()) return;
+    advice_ =
+        op.inputs().empty()
+            ? "That needs the same order on all of them. To avoid it, have "
+              "the source give only this rank's records, and say so with "
+              "shard(0, 1)."
+            : fmt::format("To avoid that, put shard() before {}.", name);
+  }
+
+  Share share_;
+  std::string advice_;  // Empty if the sources can divide the data.
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Shard(int64_t rank, int64_t world, const Location& at) const {
+  return internal::MakeDataset<internal::ShardOp>("Shard", at, op_,
+                                                  internal::Share{rank, world});
+}
+
+}  // namespace pipeline

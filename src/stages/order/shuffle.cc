@@ -1,0 +1,192 @@
+// Permutes one window of rows after another. Unlike a sliding buffer, that
+// needs no payload in its state.
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/base/random.h"
+#include "src/data/compact.h"
+#include "src/data/row_selection.h"
+#include "src/engine/task_stage.h"
+#include "src/stages/common/window.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+constexpr size_t kShuffledBlockBytes = size_t{256} << 10;
+constexpr size_t kMostShuffledRows = 1024;
+
+// A window that is being given out.
+class Deck {
+ public:
+  Deck() = default;
+  Deck(Window window, uint64_t key, size_t hand_bytes)
+      : window_(std::move(window)),
+        hand_bytes_(hand_bytes),
+        key_(Hash({key, window_.hash.bits()})),
+        drawn_(window_.parts.size()) {
+    Draw(window_.resumed.value_or(0));
+    Release();
+  }
+
+  const Window& window() const { return window_; }
+  size_t given() const { return given_; }
+  size_t left() const { return window_.size() - given_; }
+  // The rows in the next hand.
+  size_t hand_size() const {
+    const auto rows_in = [this](size_t bytes) {
+      return bytes * window_.size() / (window_.bytes + 1) + 1;
+    };
+    // Large rows come several at a time too, which spares the driver.
+    const size_t least = std::min<size_t>(32, rows_in(8 * hand_bytes_));
+    return std::min(left(),
+                    std::clamp(rows_in(hand_bytes_), least, kMostShuffledRows));
+  }
+
+  Hand Deal() {
+    Hand hand = {window_.schema, window_.CursorAfter(given_)};
+    const std::span<const Window::Row> rows = Draw(hand_size());
+    hand.picks.resize(rows.size());
+    std::transform(
+        rows.begin(), rows.end(), hand.picks.begin(), [this](Window::Row row) {
+          return Hand::Pick{window_.parts[row.part].block.get(), row.row, 1};
+        });
+    hand.parts = Release();
+    return hand;
+  }
+
+ private:
+  // The next `count` rows of a Fisher-Yates shuffle. Its steps are taken in
+  // long runs, while the window is in the cache.
+  std::span<const Window::Row> Draw(size_t count) {
+    constexpr size_t kRun = 16384;
+    const std::span rows(window_.rows);
+    if (placed_ < given_ + count) {
+      const size_t end = std::min(given_ + std::max(count, kRun), rows.size());
+      for (size_t i = std::exchange(placed_, end); i < end; ++i) {
+        std::swap(rows[i], rows[i + RandomBelow(key_, i, rows.size() - i)]);
+      }
+    }
+    const std::span drawn = rows.subspan(given_, count);
+    for (const Window::Row row : drawn) {
+      if (drawn_[row.part]++ == 0) touched_.push_back(row.part);
+    }
+    given_ += count;
+    return drawn;
+  }
+
+  // Returns the blocks of the drawn rows, and lets go of those that are empty.
+  std::vector<Hand::Part> Release() {
+    std::vector<Hand::Part> parts;
+    parts.reserve(touched_.size());
+    for (const uint32_t index : touched_) {
+      Window::Part& part = window_.parts[index];
+      parts.push_back({part.block, drawn_[index]});
+      part.rows -= std::exchange(drawn_[index], 0);
+      if (part.rows == 0) part.block = nullptr;
+    }
+    touched_.clear();
+    return parts;
+  }
+
+  Window window_;
+  size_t hand_bytes_ = 0;
+  uint64_t key_ = 0;
+  std::vector<uint32_t> drawn_;  // Per part, since the last Release().
+  std::vector<uint32_t> touched_;
+  size_t placed_ = 0;
+  size_t given_ = 0;
+};
+
+class ShuffleStage : public TaskStage {
+ public:
+  ShuffleStage(const Op& op, int64_t window, uint64_t key, const OpenArgs& args)
+      : TaskStage(args),
+        key_(key),
+        input_("shuffle", op.input(), window, args,
+               Shuffling{Hash({key}), window}) {}
+
+ private:
+  std::function<Block()> PlanTask() override {
+    while (deck_.left() == 0) {
+      std::optional<Window> window = input_.Take();
+      if (!window) return nullptr;
+      deck_ = Deck(*std::move(window), key_,
+                   budget().BlockBytes(kShuffledBlockBytes, 8));
+    }
+    if (deck_.hand_size() < Hand::kLeastForTask) {
+      // Such rows are large, and dealing them early would only fill the budget.
+      if (tasks_ahead() > 0) return nullptr;
+      RunAtOnce();
+    }
+    const bool copies = WouldPinWindow();
+    Hand hand = deck_.Deal();
+    input_.ReadAhead(deck_.given());
+    if (!copies) return hand;
+    return [hand = std::move(hand), &pool = context().pool()] {
+      Block block = hand();
+      Compact(block, pool);
+      return block;
+    };
+  }
+
+  // A hand of small rows has views into nearly all of the window's buffers, and
+  // the last hands are still waiting while the next window is read. That
+  // matters if the budget could not hold a second window.
+  bool WouldPinWindow() const {
+    constexpr size_t kLargeRow = size_t{32} << 10;
+    const Window& window = deck_.window();
+    return window.bytes > budget().limit() / 4 &&
+           window.bytes / window.size() < kLargeRow &&
+           !budget().PartIsFull(Budget::Share::kResults, 1) &&
+           deck_.left() <= (depth() + 2) * deck_.hand_size();
+  }
+
+  bool exhausted() const override { return deck_.left() == 0 && input_.done(); }
+
+  uint64_t key_;
+  WindowFeed input_;
+  Deck deck_;
+};
+
+class ShuffleOp : public Op {
+ public:
+  ShuffleOp(OpInfo info, OpPtr input, int64_t window, uint64_t seed)
+      : Op(std::move(info), std::move(input)), window_(window), seed_(seed) {
+    CheckWindow("shuffle", window);
+    for (const Op* op : Lineage()) op->PrepareForShuffle();
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
+    return std::make_unique<ShuffleStage>(*this, window_,
+                                          RandomKey(seed_, args), args);
+  }
+
+  std::optional<int64_t> Length() const override { return input().Length(); }
+
+  std::string Arguments() const override {
+    return fmt::format("window={}, seed={}", window_, seed_);
+  }
+
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
+  bool IsShuffle() const override { return true; }
+
+ private:
+  int64_t window_;
+  uint64_t seed_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Shuffle(int64_t window, const ShuffleOptions& options,
+                         const Location& at) const {
+  return internal::MakeDataset<internal::ShuffleOp>("Shuffle", at, op_, window,
+                                                    options.seed);
+}
+
+}  // namespace pipeline

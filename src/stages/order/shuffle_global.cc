@@ -1,0 +1,64 @@
+// The source does the work: this only hands it a key.
+
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/op.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+class ShuffleGlobalOp : public RowOp {
+ public:
+  ShuffleGlobalOp(OpInfo info, OpPtr input, uint64_t seed)
+      : RowOp(std::move(info), std::move(input)), seed_(seed) {
+    const Op* obstacle = nullptr;
+    for (const Op* op : this->input().Lineage()) {
+      if (obstacle == nullptr && !op->Permutes()) obstacle = op;
+    }
+    if (obstacle == nullptr) return;
+    if (obstacle->inputs().empty()) {
+      FailArgument(
+          "A global shuffle needs a source that can give any record at "
+          "once, which {} cannot. Use shuffle().",
+          obstacle->info().name);
+    }
+    FailArgument(
+        "A global shuffle decides the order in which the source is read, "
+        "so it must come before {}.",
+        obstacle->info().name);
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
+    OpenArgs inner = args.ForInput(args.state);
+    inner.global_key = RandomKey(seed_, args);
+    return OpenInputAsOwn(inner);
+  }
+
+  std::string Arguments() const override {
+    return fmt::format("seed={}", seed_);
+  }
+  std::optional<int64_t> Length() const override { return input().Length(); }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    return input().LengthOf(share);
+  }
+  int RandomDraws() const override { return 1; }
+  bool Reorders() const override { return true; }
+  bool DecidesDeal() const override { return true; }
+  bool Permutes() const override { return false; }
+
+ private:
+  uint64_t seed_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::ShuffleGlobal(const ShuffleOptions& options,
+                               const Location& at) const {
+  return internal::MakeDataset<internal::ShuffleGlobalOp>("ShuffleGlobal", at,
+                                                          op_, options.seed);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/row_feed.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+Error ErrorOf(const Fault& damage) {
+  try {
+    std::rethrow_exception(damage.error);
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+OpenArgs Tolerant(OpenArgs args) {
+  args.tolerant = true;
+  return args;
+}
+
+class SkipErrorsStage : public Stage {
+ public:
+  SkipErrorsStage(const Op& op, int64_t limit, const OpenArgs& args)
+      : op_(&op),
+        context_(&args.context),
+        limit_(limit),
+        skipped_(args.state.empty() ? 0 : args.state.Number("skipped")),
+        counts_passes_(args.passes > 1 && op.RunsOn()),
+        pass_(args.state.Has("pass") ? args.state.Number("pass") : 0),
+        dry_run_(args.dry_run),
+        input_(op.input(), Tolerant(args.PassingOn(args.state.Input()))) {}
+
+  BlockPtr Next() override {
+    if (done() || !input_.Ready()) return nullptr;
+    if (input_.good() == 0) return MeetFault();
+    const size_t count = input_.good();
+    auto block = std::make_shared<Block>(
+        Slice(*input_.block(), input_.row(), input_.row() + count));
+    input_.Advance(count);
+    block->cursor = MakeCursor(
+        [cursor = CountingCursor(block->cursor, "skipped", skipped_, 0),
+         noted = noted_, pass = pass_](size_t row) {
+          StageState state = cursor->SaveAfter(row);
+          if (pass > 0) state.values["pass"] = {pass};
+          state.skips_passed = noted;
+          return state;
+        });
+    return block;
+  }
+
+  bool done() const override { return failed_ || input_.done(); }
+
+ private:
+  BlockPtr MeetFault() {
+    Fault fault = *input_.block()->NextFault(input_.row());
+    auto block = std::make_shared<Block>(NoFields());
+    if (counts_passes_) NoticePass();
+    if (fault.damage && skipped_ < limit_) {
+      if (!dry_run_)
+        noted_ = context_->NoteSkipped({ErrorOf(fault), fault.end_offset});
+      ++skipped_;
+    } else {
+      if (fault.damage)
+        fault = {.error = std::make_exception_ptr(OverLimit(ErrorOf(fault)))};
+      block->AppendTombstone(input_.block()->addresses[input_.row()],
+                             std::move(fault));
+      failed_ = true;
+    }
+    input_.Advance(1);
+    return block;
+  }
+
+  // The limit is for each pass of a mix that runs on. Its tally is the first.
+  void NoticePass() {
+    const std::vector<MixTally> tallies =
+        input_.block()->After(input_.row()).Save().Tallies();
+    if (tallies.empty() || tallies[0].passes == pass_) return;
+    pass_ = tallies[0].passes;
+    skipped_ = 0;
+  }
+
+  Error OverLimit(const Error& cause) const {
+    const std::string message =
+        fmt::format("{} That is one more than the {} that may be skipped.",
+                    cause.message(), limit_);
+    return op_->info().Blame(cause.place() != nullptr
+                                 ? Error(cause.code(), message, *cause.place())
+                                 : Error(cause.code(), message));
+  }
+
+  const Op* op_;
+  Context* context_;
+  int64_t limit_;
+  int64_t skipped_;
+  bool counts_passes_;
+  int64_t pass_;
+  bool dry_run_;
+  size_t noted_ = 0;
+  bool failed_ = false;
+  RowFeed input_;
+};
+
+class SkipErrorsOp : public Op {
+ public:
+  SkipErrorsOp(OpInfo info, OpPtr input, int64_t limit)
+      : Op(std::move(info), std::move(input)), limit_(limit) {
+    if (limit < 0)
+      FailArgument("The limit is {}, but must be at least 0.", limit);
+    for (const Op* op : Lineage()) {
+      if (op->Regroups() && !op->PassesTombstones()) {
+        FailArgument(
+            "Errors must be skipped before {}, while each record is a row of "
+            "its own.",
+            op->info().name);
+      }
+    }
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
+    return std::make_unique<SkipErrorsStage>(*this, limit_, args);
+  }
+
+  bool Divides() const override { return input().Divides(); }
+  bool Permutes() const override { return input().Permutes(); }
+  // The limit is each rank's own, so all go on with the highest count.
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    int64_t most = 0;
+    for (const StageState& state : states) {
+      if (state.empty()) return std::nullopt;
+      most = std::max(most, state.Number("skipped"));
+    }
+    std::vector<StageState> alike = states;
+    for (StageState& state : alike) state.values["skipped"] = {most};
+    return MergeAlike(alike);
+  }
+
+  // Without the limit, so that a run that reached it can go on with a higher
+  // one.
+  std::string Arguments() const override { return ""; }
+
+ private:
+  int64_t limit_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::SkipErrors(int64_t limit, const Location& at) const {
+  return internal::MakeDataset<internal::SkipErrorsOp>("SkipErrors", at, op_,
+                                                       limit);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,341 @@
+// Take and Skip: the rows of a range of indices.
+//
+// Under a shuffle they must keep the same rows in every epoch, and yet let the
+// sources change their order. So they first find where the range ends in the
+// sources, by reading in order, and then judge each row by its place.
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/base/system/process.h"
+#include "src/data/filter_rows.h"
+#include "src/engine/row_feed.h"
+#include "src/engine/transform.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+// The first rows of an input that is read in order.
+struct Head {
+  SourcePlaces last;
+  int64_t records = 0;  // Its rows, less the tombstones.
+
+  bool Has(const Address& address) const {
+    const auto found = last.find(address.origin);
+    return found != last.end() &&
+           FilePlace(address.file, address.offset) <= found->second;
+  }
+};
+using HeadPtr = std::shared_ptr<const Head>;
+
+bool EndsTheStream(const Fault& fault, bool tolerant) {
+  return !(tolerant && fault.damage);
+}
+
+class RangeOp : public Op {
+ public:
+  RangeOp(OpInfo info, OpPtr input, int64_t count,
+          std::optional<SkipOptions> skip)
+      : Op(std::move(info), std::move(input)),
+        begin_(skip ? count : 0),
+        end_(skip ? kEndless : count),
+        count_(count),
+        holds_out_(skip && count > 0 && !skip->allow_shuffled) {
+    if (count < 0)
+      FailArgument("The count is {}, but must be at least 0.", count);
+    const Op* random = this->input().Find(&Op::Reorders);
+    if (holds_out_ && random != nullptr) {
+      FailArgument(
+          "After {}, skip leaves out other records in every epoch, so they are "
+          "not held out. Use split for parts that stay disjoint. If any "
+          "records will do, give allow_shuffled=True.",
+          random->info().name);
+    }
+    for (const Op* op : this->input().Lineage()) {
+      const auto* origin = dynamic_cast<const Origin*>(op);
+      if (origin != nullptr) sources_.push_back(origin);
+      reads_queue_ = reads_queue_ || !op->IsRepeatable();
+      // A shuffle would not get past these in any case.
+      if (op->Reorders() || (op->inputs().empty() && !op->Divides()) ||
+          (op->Regroups() && !op->PassesTombstones()))
+        can_shuffle_ = false;
+      if (!op->KeepsRowsApart()) obstacle_ = op;
+    }
+  }
+
+  void PrepareForShuffle() const override {
+    if (!holds_out_ || !can_shuffle_ || obstacle_ == nullptr) return;
+    FailArgument(
+        "{} stops this shuffle from changing the order of the sources, since "
+        "after {} it would then skip other records in every epoch. Put it "
+        "before that stage, or use split to hold records out. To accept an "
+        "order that changes only within the window, give it "
+        "allow_shuffled=True.",
+        info().name, obstacle_->info().name);
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+  std::string Arguments() const override { return std::to_string(count_); }
+  bool OnlyForwards() const override { return true; }
+  bool RunsOn() const override { return false; }
+  const CycleOp* Cycle(bool /*endless*/) const override { return nullptr; }
+
+  std::optional<int64_t> Length() const override {
+    return RowsOf(end_ == 0 ? 0 : input().Length());
+  }
+  std::optional<int64_t> EstimateLength() const override {
+    const std::optional<int64_t> rows = input().EstimateLength();
+    return RowsOf(skips() ? rows : rows.value_or(end_));
+  }
+
+  bool skips() const { return end_ == kEndless && begin_ == count_; }
+  int64_t begin() const { return begin_; }
+  int64_t end() const { return end_; }
+  int64_t count() const { return count_; }
+  const std::vector<const Origin*>& sources() const { return sources_; }
+  bool spares_queue() const { return reads_queue_ && !skips(); }
+
+  // It is the same in every pass. Null if no pass has found it yet.
+  HeadPtr KnownHead(Share share) const {
+    const std::lock_guard lock(ProcessMutex());
+    return heads_[{share.rank, share.world}];
+  }
+  void NoteHead(Share share, HeadPtr head) const {
+    const std::lock_guard lock(ProcessMutex());
+    heads_[{share.rank, share.world}] = std::move(head);
+  }
+
+ private:
+  std::optional<int64_t> RowsOf(std::optional<int64_t> rows) const {
+    if (!rows || std::min(*rows, end_) == kEndless) return rows;
+    return std::max<int64_t>(std::min(*rows, end_) - begin_, 0);
+  }
+
+  int64_t begin_;
+  int64_t end_;
+  int64_t count_;
+  bool holds_out_;
+  std::vector<const Origin*> sources_;
+  bool reads_queue_ = false;
+  bool can_shuffle_ = true;
+  const Op* obstacle_ = nullptr;  // To judging rows by their places.
+  mutable std::map<std::pair<int64_t, int64_t>, HeadPtr> heads_;
+};
+
+OpenArgs ForOnePass(OpenArgs args) {
+  args.passes = 1;
+  return args;
+}
+
+class RangeStage : public Stage {
+ public:
+  RangeStage(const RangeOp& op, const OpenArgs& args)
+      : op_(&op),
+        ledger_(&args.context.ledger()),
+        scope_(op.spares_queue()
+                   ? std::make_shared<TakeScope>(TakeScope{args.take_scope})
+                   : args.take_scope),
+        tolerant_(args.tolerant),
+        passed_(
+            args.state.empty()
+                ? 0
+                : args.state.Number("rows", std::min(op.end(), INT64_MAX / 2))),
+        input_(op.input(),
+               Scoped(ForOnePass(args.ForInput(args.state.Input())))) {}
+
+  BlockPtr Next() override {
+    if (passed_ == op_->end() || !input_.Ready()) return nullptr;
+    const bool skipping = passed_ < op_->begin();
+    const size_t count =
+        std::min<size_t>(std::max<size_t>(input_.good(), 1),
+                         (skipping ? op_->begin() : op_->end()) - passed_);
+    const bool fatal =
+        input_.good() == 0 &&
+        EndsTheStream(*input_.block()->NextFault(input_.row()), tolerant_);
+    auto block = std::make_shared<Block>(NoFields());
+    if (!skipping || fatal) {
+      *block = Slice(*input_.block(), input_.row(), input_.row() + count);
+      block->cursor = CountingCursor(block->cursor, "rows", passed_ + 1, 1);
+    }
+    input_.Advance(count);
+    passed_ += static_cast<int64_t>(count);
+    if (op_->spares_queue()) SpareQueues(*block);
+    return block;
+  }
+
+  bool done() const override { return passed_ == op_->end() || input_.done(); }
+
+ private:
+  OpenArgs Scoped(OpenArgs args) const {
+    args.take_scope = scope_;
+    return args;
+  }
+
+  // What was read beyond the range goes back.
+  void SpareQueues(const Block& given) {
+    for (const Address& row : given.addresses)
+      ledger_->NotePassed(*scope_, row);
+    if (passed_ == op_->end())
+      ledger_->PutBackRest(*scope_, input_.position().Save());
+  }
+
+  const RangeOp* op_;
+  Ledger* ledger_;
+  TakeScopePtr scope_;
+  bool tolerant_;
+  int64_t passed_;
+  RowFeed input_;
+};
+
+class ShuffledRangeStage : public Stage {
+ public:
+  // For each source, the head's last file plus one, or 0, and its last offset.
+  // Then the head's records.
+  static constexpr const char* kHeadKey = "head";
+
+  ShuffledRangeStage(const RangeOp& op, const OpenArgs& args)
+      : op_(&op),
+        context_(&args.context),
+        opening_(ForOnePass(args)),
+        share_(args.ShareGivenBy(op)),
+        head_(args.state.empty() ? op.KnownHead(share_)
+                                 : SavedHead(args.state)),
+        kept_(args.state.empty() ? 0 : args.state.Number("kept")) {
+    opening_.repetition = 0;  // Or ranks would get other records.
+    if (head_) {
+      OpenShuffled(args.state.Input());
+      return;
+    }
+    // The same in every epoch, so that it does not matter which one finds it.
+    const StageState start;
+    OpenArgs in_order = OpenArgs(*context_, start, opening_).ForInput(start);
+    in_order.epoch = 0;
+    in_order.stream = 0;
+    in_order.hook = nullptr;
+    in_order.dry_run = true;
+    const Op* rows = &TransformChain(op.input()).input();
+    while (rows->MapsEachRow()) rows = &TransformChain(rows->input()).input();
+    input_.emplace(*rows, in_order);
+  }
+
+  BlockPtr Next() override {
+    if (!head_) return FindHead();
+    if (done() || !input_->Ready()) return nullptr;
+    auto block = std::make_shared<Block>(*input_->block());
+    input_->Advance(block->rows());
+    std::vector<uint32_t> rows;
+    std::vector<int64_t> counts;  // Of the records kept, after each.
+    for (uint32_t row = 0; row < block->rows() && !Complete(); ++row) {
+      const Fault* fault = block->NextFault(row);
+      const bool good = fault == nullptr || fault->row != row;
+      if (head_->Has(block->addresses[row]) == op_->skips() &&
+          (good || !EndsTheStream(*fault, opening_.tolerant)))
+        continue;
+      rows.push_back(row);
+      counts.push_back(kept_ += good ? 1 : 0);
+    }
+    KeepRows(*block, std::move(rows), context_->pool());
+    block->cursor = MakeCursor([cursor = block->cursor, head = numbers_,
+                                counts = std::move(counts)](size_t row) {
+      return StageState{{{kHeadKey, *head}, {"kept", {counts[row]}}},
+                        {Position{cursor, row}.Save()}};
+    });
+    return block;
+  }
+
+  bool done() const override { return head_ && (Complete() || input_->done()); }
+
+ private:
+  bool Complete() const { return !op_->skips() && kept_ >= head_->records; }
+
+  HeadPtr SavedHead(const StageState& state) const {
+    const std::vector<const Origin*>& sources = op_->sources();
+    const std::vector<int64_t>& numbers =
+        state.Counts(kHeadKey, 2 * sources.size() + 1);
+    Head head = {.last = {}, .records = numbers.back()};
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (numbers[2 * i] == 0) continue;
+      if (numbers[2 * i] > INT32_MAX) FailState("a position is in no file");
+      head.last[sources[i]] = {numbers[2 * i] - 1, numbers[2 * i + 1]};
+    }
+    return std::make_shared<const Head>(std::move(head));
+  }
+
+  BlockPtr FindHead() {
+    for (; passed_ < op_->count() && input_->Ready(); ++passed_) {
+      const Block& block = *input_->block();
+      const size_t row = input_->row();
+      if (input_->good() > 0) {
+        ++found_.records;
+      } else if (EndsTheStream(*block.NextFault(row), opening_.tolerant)) {
+        std::rethrow_exception(block.NextFault(row)->error);
+      }
+      const Address& address = block.addresses[row];
+      found_.last[address.origin] = {address.file, address.offset};
+      input_->Advance(1);
+    }
+    if (passed_ < op_->count() && !input_->done()) return nullptr;
+    head_ = std::make_shared<const Head>(std::move(found_));
+    op_->NoteHead(share_, head_);
+    OpenShuffled({});
+    return std::make_shared<Block>(NoFields());
+  }
+
+  void OpenShuffled(const StageState& state) {
+    std::vector<int64_t> numbers;
+    for (const Origin* source : op_->sources()) {
+      const auto last = head_->last.find(source);
+      const bool any = last != head_->last.end();
+      numbers.push_back(any ? last->second.first + 1 : 0);
+      numbers.push_back(any ? last->second.second : 0);
+    }
+    numbers.push_back(head_->records);
+    numbers_ = std::make_shared<const std::vector<int64_t>>(std::move(numbers));
+    OpenArgs args(*context_, state, opening_);
+    Shuffling shuffling = args.shuffling.value_or(Shuffling());
+    shuffling.keeps_deal = shuffling.since_version2 = true;
+    if (!op_->skips()) shuffling.last = &head_->last;
+    args.shuffling = shuffling;
+    input_.emplace(op_->input(), args);
+  }
+
+  const RangeOp* op_;
+  Context* context_;
+  Opening opening_;
+  Share share_;
+  HeadPtr head_;
+  std::shared_ptr<const std::vector<int64_t>> numbers_;  // It, as it is saved.
+  int64_t kept_;
+  Head found_;  // Until there is `head_`: what its first `passed_` rows make.
+  int64_t passed_ = 0;
+  std::optional<RowFeed> input_;
+};
+
+std::unique_ptr<Stage> RangeOp::Open(const OpenArgs& args) const {
+  if (args.blank != nullptr) return OpenInputAsOwn(args);
+  // One window can shuffle a short take by itself.
+  const bool shuffled =
+      args.shuffling && can_shuffle_ && obstacle_ == nullptr &&
+      (skips() || count_ > args.shuffling->window) && args.version1 == 0;
+  if (shuffled) return std::make_unique<ShuffledRangeStage>(*this, args);
+  return std::make_unique<RangeStage>(*this, args);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Take(int64_t n, const Location& at) const {
+  return internal::MakeDataset<internal::RangeOp>("Take", at, op_, n,
+                                                  std::nullopt);
+}
+
+Dataset Dataset::Skip(int64_t n, const SkipOptions& options,
+                      const Location& at) const {
+  return internal::MakeDataset<internal::RangeOp>("Skip", at, op_, n, options);
+}
+
+}  // namespace pipeline

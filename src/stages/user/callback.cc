@@ -1,0 +1,376 @@
+// All five callbacks are one stage, which hands a function a group of records
+// and gets any number back. Its state is where a group began, and how many of
+// that group's results have been given.
+
+#include <atomic>
+#include <utility>
+
+#include "src/base/random.h"
+#include "src/collate/block_writer.h"
+#include "src/collate/fill.h"
+#include "src/engine/row_feed.h"
+#include "src/engine/task_stage.h"
+#include "src/engine/user_code.h"
+
+namespace pipeline {
+namespace internal {
+namespace {
+
+using Elements = std::vector<Element>;
+
+struct Callback {
+  enum class Results : uint8_t { kOneEach, kSome, kAny };
+
+  // Replaces the group with its results.
+  std::function<void(Elements& group, uint64_t random)> call;
+  Results results;
+  int64_t group_size = 1;
+  std::optional<uint64_t> seed{};
+};
+
+class CallbackOp : public Op {
+ public:
+  CallbackOp(OpInfo info, OpPtr input, Callback callback,
+             CallbackOptions options)
+      : Op(std::move(info), std::move(input)),
+        callback_(std::move(callback)),
+        options_(std::move(options)) {
+    constexpr int kMostThreads = 1024;
+    if (options_.concurrency < 1 || options_.concurrency > kMostThreads) {
+      FailArgument("concurrency is {}, but must be from 1 to {}.",
+                   options_.concurrency, kMostThreads);
+    }
+    if (callback_.group_size < 1)
+      FailArgument("size is {}, but must be at least 1.", callback_.group_size);
+    if (callback_.results == Callback::Results::kSome) return;
+    SetSchema(DeclaredSchema(options_.fields));
+    ChangeRoles().ForgetValues();
+  }
+
+  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
+
+  std::string Arguments() const override {
+    std::string text = DescribeOptions(options_);
+    if (callback_.seed)
+      text +=
+          fmt::format("{}seed={}", text.empty() ? "" : ", ", *callback_.seed);
+    if (callback_.group_size > 1)
+      text += fmt::format("{}size={}", text.empty() ? "" : ", ",
+                          callback_.group_size);
+    return text;
+  }
+
+  std::optional<int64_t> Length() const override {
+    return callback_.results == Callback::Results::kOneEach ? input().Length()
+                                                            : std::nullopt;
+  }
+  std::optional<int64_t> LengthOf(Share share) const override {
+    return callback_.results == Callback::Results::kOneEach
+               ? input().LengthOf(share)
+               : std::nullopt;
+  }
+  bool CountsRows() const override {
+    return callback_.results == Callback::Results::kAny;
+  }
+  bool Divides() const override { return input().Divides(); }
+  bool Permutes() const override { return input().Permutes(); }
+  std::optional<StageState> Merge(
+      const std::vector<StageState>& states) const override {
+    if (states[0].empty() || states[0].Number("given") > 0) return std::nullopt;
+    return MergeAlike(states);
+  }
+  int RandomDraws() const override { return callback_.seed ? 1 : 0; }
+  bool KeepsRowsApart() const override {
+    return callback_.results != Callback::Results::kAny;
+  }
+  bool MapsEachRow() const override {
+    return callback_.results == Callback::Results::kOneEach;
+  }
+  bool IsSource() const override { return options_.is_source; }
+  bool Regroups() const override { return callback_.group_size > 1; }
+
+  int CallbackThreads() const override { return options_.concurrency; }
+  bool PassesTombstones() const override { return true; }
+
+  const Callback& callback() const { return callback_; }
+  const CallbackOptions& options() const { return options_; }
+
+ private:
+  Callback callback_;
+  CallbackOptions options_;
+};
+
+// One task's work.
+struct Job {
+  Plan plan;
+  Position start;
+  size_t given = 0;  // Of the first group's results, before a restore.
+  SchemaPtr schema;
+  uint64_t number = 0;
+};
+
+// Where the stage stands after one result.
+struct Progress {
+  size_t rows = 0;   // Of the job's, in finished groups.
+  size_t given = 0;  // Of the next group's results.
+};
+
+std::shared_ptr<const Cursor> CursorOf(const Job& job,
+                                       std::vector<Progress> progress) {
+  std::vector<std::pair<Position, size_t>> runs;
+  runs.reserve(job.plan.size());
+  for (const Run& run : job.plan)
+    runs.emplace_back(run.block->After(run.begin), run.size());
+  return MakeCursor([start = job.start, runs = std::move(runs),
+                     progress = std::move(progress)](size_t row) {
+    Position position = start;
+    size_t left = progress[row].rows;
+    for (auto run = runs.begin(); left > 0; ++run) {
+      const size_t count = std::min(left, run->second);
+      position = {run->first.cursor, run->first.row + count - 1};
+      left -= count;
+    }
+    return StageState{{{"given", {static_cast<int64_t>(progress[row].given)}}},
+                      {position.Save()}};
+  });
+}
+
+class CallbackStage : public TaskStage {
+ public:
+  CallbackStage(const CallbackOp& op, uint64_t key, const OpenArgs& args)
+      : TaskStage(args, op.options().concurrency),
+        op_(&op),
+        group_size_(op.callback().group_size),
+        key_(key),
+        tolerant_(args.tolerant),
+        input_(op.input(),
+               args.ForRereading(
+                   !args.state.empty() && args.state.Number("given") > 0
+                       ? op.callback().group_size
+                       : 0,
+                   args.shuffling)),
+        schema_(op.schema()),
+        settled_(schema_ != nullptr) {
+    job_.start = input_.position();
+    if (!args.state.empty()) job_.given = args.state.Number("given");
+  }
+
+ private:
+  struct Output {
+    BlockWriter writer;
+    std::vector<Progress> progress{};
+    Elements group{};
+  };
+
+  std::function<Block()> PlanTask() override {
+    // The first result, in order, settles the fields of all.
+    if (!settled_ && tasks_ahead() > 0) return nullptr;
+    if (!FillJob()) return nullptr;
+    job_.schema = schema_;
+    const uint64_t next = job_.number + 1;
+    Job job = std::exchange(job_, {{}, input_.position(), 0, nullptr, next});
+    records_ = 0;
+    return [this, job = std::move(job)] { return RunJob(job); };
+  }
+
+  bool exhausted() const override {
+    return job_.plan.empty() && (faulted_ || input_.done());
+  }
+
+  // A job is one whole group, or whatever groups of one are there.
+  bool FillJob() {
+    const size_t wanted = group_size_ > 1 ? group_size_ : pace_.records();
+    while (!faulted_ && records_ < wanted && input_.Ready()) {
+      size_t count = std::min(input_.good(), wanted - records_);
+      records_ += count;
+      if (count == 0) {
+        const Fault& fault = *input_.block()->NextFault(input_.row());
+        if (op_->IsInterruptedBy(fault)) {
+          if (group_size_ == 1 && !job_.plan.empty()) break;
+          std::rethrow_exception(fault.error);
+        }
+        faulted_ = !tolerant_ || !fault.damage;
+        count = 1;
+      }
+      job_.plan.push_back({.block = input_.block(),
+                           .begin = input_.row(),
+                           .end = input_.row() + count});
+      input_.Advance(count);
+    }
+    return !job_.plan.empty() && (group_size_ == 1 || records_ == wanted ||
+                                  faulted_ || input_.done());
+  }
+
+  Block RunJob(const Job& job) {
+    SchemaPtr fields = NoFields();
+    for (const Run& run : job.plan) {
+      if (fields->empty()) fields = run.block->schema;
+    }
+    const Block rows = Collect(job.plan, fields);
+    Output output = {
+        BlockWriter(job.schema, op_->schema() != nullptr, context().pool())};
+    pace_.Run(op_->options(), [&] {
+      const size_t step = group_size_ > 1 ? rows.rows() : 1;
+      size_t row = 0;
+      for (; row < rows.rows() && job.number < first_failed_ &&
+             !context().stopped();
+           row += step) {
+        if (!RunGroup(rows, row, row + step, row == 0 ? job.given : 0,
+                      output)) {
+          first_failed_ = std::min(first_failed_.load(), job.number);
+          break;
+        }
+      }
+      output.group.clear();
+      return row;
+    });
+    // Whoever waits for this block must not mistake a cut job for a whole one.
+    if (context().stopped()) Fail(Code::kCancelled, "The pass was abandoned.");
+    Block block = output.writer.Finish();
+    block.cursor = CursorOf(job, std::move(output.progress));
+    if (!job.schema && !block.columns.empty()) {
+      schema_ = block.schema;
+      settled_ = true;
+    }
+    return block;
+  }
+
+  // Adds the group's results and then its tombstones, less the first `given`.
+  // False if the stream ends here.
+  bool RunGroup(const Block& rows, size_t begin, size_t end, size_t given,
+                Output& output) const {
+    Elements& group = output.group;
+    group.clear();
+    std::vector<const Fault*> faults;
+    for (size_t row = begin; row < end; ++row) {
+      const Fault* fault = rows.NextFault(row);
+      if (fault != nullptr && fault->row == row) {
+        faults.push_back(fault);
+      } else {
+        group.push_back(rows.ToElement(row));
+      }
+    }
+    Address address = rows.addresses[begin];
+    const auto fail = [&](std::exception_ptr error) {
+      output.writer.AppendTombstone(address, {.error = std::move(error)});
+      output.progress.push_back({begin, given});
+      return false;
+    };
+    try {
+      const auto place = {key_, static_cast<uint64_t>(address.file),
+                          static_cast<uint64_t>(address.offset),
+                          uint64_t{address.copy}};
+      if (!group.empty()) op_->callback().call(group, Hash(place));
+    } catch (...) {
+      return fail(std::current_exception());
+    }
+    try {
+      const size_t total = group.size() + faults.size();
+      if (given > 0 && given >= total) {
+        Fail(Code::kFailedPrecondition,
+             "The function gave fewer results than when the state was saved.");
+      }
+      while (given < total) {
+        if (given < group.size()) {
+          Address part = address;
+          if (op_->callback().results == Callback::Results::kAny) {
+            part.copy = static_cast<uint32_t>(Hash({part.copy, given}));
+          }
+          output.writer.Append(group[given], part);
+        } else {
+          const Fault& fault = *faults[given - group.size()];
+          output.writer.AppendTombstone(rows.addresses[fault.row], fault);
+        }
+        ++given;
+        output.progress.push_back(given == total ? Progress{end, 0}
+                                                 : Progress{begin, given});
+      }
+    } catch (const std::exception&) {
+      RethrowFailedAllocation();
+      return fail(op_->info().BlameCurrent(address));
+    }
+    return true;
+  }
+
+  const CallbackOp* op_;
+  const size_t group_size_;
+  const uint64_t key_;
+  const bool tolerant_;
+  RowFeed input_;
+  Job job_;             // Being filled.
+  size_t records_ = 0;  // In it, not counting tombstones.
+  bool faulted_ = false;
+  Pace pace_;
+  SchemaPtr schema_;  // Until it is `settled_`, the only task may set it.
+  std::atomic<bool> settled_;
+  std::atomic<uint64_t> first_failed_ = UINT64_MAX;
+};
+
+std::unique_ptr<Stage> CallbackOp::Open(const OpenArgs& args) const {
+  return std::make_unique<CallbackStage>(
+      *this, RandomKey(callback_.seed.value_or(0), args), args);
+}
+
+}  // namespace
+}  // namespace internal
+
+using internal::Callback;
+using internal::CallbackOp;
+using internal::Elements;
+using internal::MakeDataset;
+using Results = Callback::Results;
+
+Dataset Dataset::Map(std::function<Element(Element)> function,
+                     const CallbackOptions& options, const Location& at) const {
+  auto call = [function = std::move(function)](Elements& group, uint64_t) {
+    group[0] = function(std::move(group[0]));
+  };
+  return MakeDataset<CallbackOp>(
+      "Map", at, op_, Callback{std::move(call), Results::kOneEach}, options);
+}
+
+Dataset Dataset::FlatMap(std::function<Elements(Element)> function,
+                         const CallbackOptions& options,
+                         const Location& at) const {
+  auto call = [function = std::move(function)](Elements& group, uint64_t) {
+    group = function(std::move(group[0]));
+  };
+  return MakeDataset<CallbackOp>(
+      "FlatMap", at, op_, Callback{std::move(call), Results::kAny}, options);
+}
+
+Dataset Dataset::Filter(std::function<bool(const Element&)> keep,
+                        const CallbackOptions& options,
+                        const Location& at) const {
+  auto call = [keep = std::move(keep)](Elements& group, uint64_t) {
+    if (!keep(group[0])) group.clear();
+  };
+  return MakeDataset<CallbackOp>(
+      "Filter", at, op_, Callback{std::move(call), Results::kSome}, options);
+}
+
+Dataset Dataset::RandomMap(std::function<Element(Element, uint64_t)> function,
+                           const RandomMapOptions& options,
+                           const Location& at) const {
+  auto call = [function = std::move(function)](Elements& group,
+                                               uint64_t random) {
+    group[0] = function(std::move(group[0]), random);
+  };
+  return MakeDataset<CallbackOp>(
+      "RandomMap", at, op_,
+      Callback{std::move(call), Results::kOneEach, 1, options.seed},
+      options.callback);
+}
+
+Dataset Dataset::MapMany(std::function<Elements(Elements)> function,
+                         int64_t size, const CallbackOptions& options,
+                         const Location& at) const {
+  auto call = [function = std::move(function)](Elements& group, uint64_t) {
+    group = function(std::move(group));
+  };
+  return MakeDataset<CallbackOp>("MapMany", at, op_,
+                                 Callback{std::move(call), Results::kAny, size},
+                                 options);
+}
+
+}  // namespace pipeline

@@ -1,0 +1,1 @@
+units += {'stages_user': files('callback.cc')}

@@ -1,0 +1,155 @@
+// Collects the values of a block of text rows as columns.
+
+#ifndef PIPELINE_TEXT_TABLE_BUILDER_H_
+#define PIPELINE_TEXT_TABLE_BUILDER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/dataset.h"
+#include "src/data/column.h"
+
+namespace pipeline::internal {
+
+// What is wrong at some byte of a text. Whoever knows its line says so.
+class TextFault : public std::runtime_error {
+ public:
+  TextFault(size_t position, const std::string& message)
+      : std::runtime_error(message), position_(position) {}
+  size_t position() const { return position_; }
+
+ private:
+  size_t position_;
+};
+
+// A Feature that has been checked.
+struct ColumnSpec {
+  ColumnSpec(const std::string& name, const Feature& feature, bool inferred);
+
+  // Whether a row may lack it.
+  bool optional() const { return fallback.has_value(); }
+  // "'x' is int64", and how to change that if it was inferred.
+  std::string Expectation() const;
+
+  Field field;
+  // The default; or else null for json, and no elements if a size varies.
+  std::optional<Tensor> fallback;
+  bool inferred;
+};
+using ColumnSpecs = std::vector<ColumnSpec>;
+
+// Where the columns of a block keep what they do not borrow.
+struct TableMemory {
+  TableMemory(BufferPool& pool, size_t chunk_bytes)
+      : values(pool, chunk_bytes), text(pool, chunk_bytes) {}
+
+  Arena values;
+  Arena text;
+  std::string_view record;  // The one being read.
+  bool borrows = false;
+};
+
+// A row's value is Begin(), a Push for each element, and End(). A Push returns
+// false if the dtype has no place for the element.
+class TableColumn {
+ public:
+  TableColumn(const ColumnSpec& spec, size_t rows, TableMemory& memory);
+
+  const ColumnSpec& spec() const { return *spec_; }
+  DType dtype() const { return dtype_; }
+  bool scalar() const { return scalar_; }
+
+  void Begin(size_t row) {
+    row_ = row;
+    next_ = scalars_ != nullptr ? scalars_ + row * size_ : scratch_.data();
+  }
+  bool PushInteger(int64_t number) {
+    return dtype_ == DType::kInt64 ? Push(number) : PushNarrowed(number);
+  }
+  // All or none, to a list.
+  bool PushIntegers(std::span<const int64_t> numbers);
+  bool PushFloat(double number);
+  // As ParseNumber() or ParseBool() takes it.
+  bool PushNumber(std::string_view text);
+  void PushString(std::string_view text);
+  // Spares a copy: write a string to this room, and then push what was written.
+  char* StringRoom(size_t most) { return memory_->text.Reserve(most); }
+  void PushWritten(std::string_view text) {
+    memory_->text.Commit(text.size());
+    PushKept(text);
+  }
+  // `shape` fits the field's.
+  void End(std::span<const int64_t> shape = {}) {
+    done_ = row_;
+    if (!scalar_) EndArray(shape);
+  }
+
+  bool Has(size_t row) const { return done_ == row; }
+  void Forget() { done_ = SIZE_MAX; }
+  // False if it has none.
+  bool SetFallback(size_t row);
+
+  Column Finish(const Owner& owner);
+
+ private:
+  template <typename T>
+  bool Push(T element) {
+    if (next_ == end_) Grow();
+    std::memcpy(next_, &element, sizeof(T));
+    next_ += sizeof(T);
+    return true;
+  }
+  template <typename T>
+  bool PushIfHeld(int64_t number);
+  template <typename T>
+  bool PushParsed(std::string_view text);
+  bool PushNarrowed(int64_t number);
+  void PushKept(std::string_view text);
+  void Grow();
+  void EndArray(std::span<const int64_t> shape);
+
+  const ColumnSpec* spec_;
+  TableMemory* memory_;
+  DType dtype_;
+  size_t size_;
+  bool scalar_;
+  Column column_;
+  char* scalars_ = nullptr;  // A slot per row, if it holds single numbers.
+  std::vector<char> scratch_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+  size_t row_ = 0;
+  size_t done_ = SIZE_MAX;
+};
+
+class TableBuilder {
+ public:
+  // The specs outlive it.
+  TableBuilder(const ColumnSpecs& specs, const Column& records,
+               BufferPool& pool);
+  TableBuilder(const TableBuilder&) = delete;
+  TableBuilder& operator=(const TableBuilder&) = delete;
+
+  // The text of the row whose values come next.
+  std::string_view Record(size_t row) {
+    return memory_.record = records_->cells[row].bytes();
+  }
+  std::span<TableColumn> columns() { return columns_; }
+  std::vector<Column> Finish();
+
+ private:
+  const Column* records_;
+  TableMemory memory_;
+  std::vector<TableColumn> columns_;
+};
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_TEXT_TABLE_BUILDER_H_
