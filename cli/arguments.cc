@@ -11,7 +11,7 @@
 namespace pipeline::cli {
 namespace {
 
-constexpr int kMostThreads = 4096;
+constexpr int kMaxThreads = 4096;
 constexpr std::array<std::string_view, 5> kCodecs = {"auto", "none", "gzip",
                                                      "zlib", "zstd"};
 
@@ -161,7 +161,7 @@ template <typename T>
 void AddThreads(Flags& flags, T& threads) {
   flags.Count("-t,--threads",
               "Threads that work at once (default: this process's cores)",
-              threads, 1, kMostThreads);
+              threads, 1, kMaxThreads);
 }
 
 void AddInspect(Flags flags, Request& request, InspectOptions& options) {
@@ -190,7 +190,7 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
   flags.Counts("-t,--threads",
                "Threads that work at once; several make a run each (default: "
                "this process's cores)",
-               options.threads, kMostThreads);
+               options.threads, kMaxThreads);
   flags.Switch("--sweep", "Run on 1, 2, 4 and so on, up to all those cores",
                Set(options.sweep, true));
   flags.Switch("--cold", "Drop the files from the page cache before each pass",

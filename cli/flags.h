@@ -55,7 +55,7 @@ class Flags {
 
   template <typename T>
   void Count(const std::string& names, const std::string& help, T& value,
-             int64_t least = 1, int64_t most = kMost) {
+             int64_t least = 1, int64_t most = kMax) {
     Number(names, help, false, least, most, Setter(value));
   }
   // Separated by commas, each from 1 to `most`.
@@ -68,7 +68,7 @@ class Flags {
   template <typename T>
   void Size(const std::string& names, const std::string& help, T& value,
             int64_t least = 1) {
-    Number(names, help, true, least, kMost, Setter(value));
+    Number(names, help, true, least, kMax, Setter(value));
   }
 
   // Returns the text that --help or --version asks for.
@@ -76,7 +76,7 @@ class Flags {
   std::string Help() const;
 
  private:
-  static constexpr int64_t kMost = int64_t{1} << 50;
+  static constexpr int64_t kMax = int64_t{1} << 50;
 
   template <typename T>
   static Take<int64_t> Setter(T& value) {

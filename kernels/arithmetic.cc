@@ -46,15 +46,15 @@ bool TryWiden(DType from, const char* in, size_t count, DType to, char* out) {
 void NormalizeFloats(const char* in, int64_t pixels, int64_t channels,
                      std::span<const float> mean, std::span<const float> stddev,
                      bool channels_first, float* out) {
-  using Stride = Eigen::InnerStride<>;
+  using RecordOrder = Eigen::InnerStride<>;
   std::vector<float> copy;
   const float* values = AlignedValues(in, pixels * channels, copy);
   for (int64_t c = 0; c < channels && pixels > 0; ++c) {
-    const Eigen::Map<const Eigen::ArrayXf, 0, Stride> from(values + c, pixels,
-                                                           Stride(channels));
-    Eigen::Map<Eigen::ArrayXf, 0, Stride> to(
+    const Eigen::Map<const Eigen::ArrayXf, 0, RecordOrder> from(
+        values + c, pixels, RecordOrder(channels));
+    Eigen::Map<Eigen::ArrayXf, 0, RecordOrder> to(
         out + c * (channels_first ? pixels : 1), pixels,
-        Stride(channels_first ? 1 : channels));
+        RecordOrder(channels_first ? 1 : channels));
     to = (from - mean[c % mean.size()]) / stddev[c % stddev.size()];
   }
 }

@@ -18,7 +18,7 @@ class Cpu final : public Backend {
     if (batch.size() == 0) return {std::move(batch)};
     const size_t row_bytes = batch.byte_size() / job.pad.batch_rows;
     auto* out = static_cast<char*>(batch.data());
-    const bool streamed = batch.byte_size() >= kLeastStreamedBytes;
+    const bool streamed = batch.byte_size() >= kMinStreamedBytes;
     ForEachPart(executor, job.pad.batch_rows, batch.byte_size(),
                 [&](size_t begin, size_t end) {
                   FillRows(job, begin, end, streamed, out + begin * row_bytes);

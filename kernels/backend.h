@@ -52,9 +52,9 @@ struct FillJob {
 };
 
 // Rows that have been copied to where a GPU can fetch them.
-class Parcel {
+class StagedTransfer {
  public:
-  virtual ~Parcel() = default;
+  virtual ~StagedTransfer() = default;
   // Starts the transfer and the kernel. Only now does it take device memory.
   virtual Tensor Send() = 0;
   virtual const Shape& shape() const = 0;
@@ -64,9 +64,9 @@ class Parcel {
 // A tensor, or a parcel that will become one.
 struct Filled {
   Tensor tensor{};
-  std::shared_ptr<Parcel> parcel{};
+  std::shared_ptr<StagedTransfer> staged{};
 
-  Tensor Finish() && { return parcel ? parcel->Send() : std::move(tensor); }
+  Tensor Finish() && { return staged ? staged->Send() : std::move(tensor); }
 };
 
 // Thread-safe.

@@ -141,9 +141,9 @@ void GridPlan::DescribeImages() {
 }
 
 uint32_t GridPlan::blocks() const {
-  constexpr int64_t kMostBlocks = 1 << 20;  // Beyond that, each warp loops.
+  constexpr int64_t kMaxBlocks = 1 << 20;  // Beyond that, each warp loops.
   return static_cast<uint32_t>(std::min(
-      kMostBlocks, DivideUp(job_.segments, kGridBlockThreads / kWarpLanes)));
+      kMaxBlocks, DivideUp(job_.segments, kGridBlockThreads / kWarpLanes)));
 }
 
 void GridPlan::WriteInput(char* input, Executor* executor) const {

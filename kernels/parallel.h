@@ -13,7 +13,7 @@ namespace pipeline::internal {
 using PartFunction = std::function<void(size_t begin, size_t end)>;
 
 // Below this, waking a thread costs more than it saves.
-inline constexpr size_t kLeastSharedBytes = size_t{6} << 20;
+inline constexpr size_t kMinSharedBytes = size_t{6} << 20;
 
 void ShareParts(Executor& executor, size_t rows, size_t bytes,
                 const PartFunction& work);
@@ -23,7 +23,7 @@ void ShareParts(Executor& executor, size_t rows, size_t bytes,
 template <typename Work>
 void ForEachPart(Executor* executor, size_t rows, size_t bytes,
                  const Work& work) {
-  if (executor == nullptr || bytes < kLeastSharedBytes) return work(0, rows);
+  if (executor == nullptr || bytes < kMinSharedBytes) return work(0, rows);
   ShareParts(*executor, rows, bytes, work);
 }
 

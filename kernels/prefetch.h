@@ -24,7 +24,7 @@ class Prefetcher {
   void Reading(size_t row) {
     for (wanted_ += Cost(bytes_of_(row)); wanted_ > 0 && next_ < count_;) {
       const std::string_view bytes = bytes_of_(next_++);
-      const int64_t size = std::min(std::ssize(bytes), kMostPerRow);
+      const int64_t size = std::min(std::ssize(bytes), kMaxPerRow);
       for (int64_t at = 0; at < size; at += kLine) Fetch(bytes.data() + at);
       if (size > 0) Fetch(bytes.data() + size - 1);
       wanted_ -= Cost(bytes);
@@ -34,10 +34,10 @@ class Prefetcher {
  private:
   static constexpr int64_t kLine = 64;
   static constexpr int64_t kLead = 16 << 10;
-  static constexpr int64_t kMostPerRow = 4096;
+  static constexpr int64_t kMaxPerRow = 4096;
 
   static int64_t Cost(std::string_view bytes) {
-    return std::min(std::ssize(bytes), kMostPerRow) + kLine;
+    return std::min(std::ssize(bytes), kMaxPerRow) + kLine;
   }
   static void Fetch(const char* address) { __builtin_prefetch(address, 0, 2); }
 

@@ -15,7 +15,7 @@
 
 namespace pipeline::internal {
 
-inline constexpr size_t kLeastStreamedBytes = size_t{8} << 20;
+inline constexpr size_t kMinStreamedBytes = size_t{8} << 20;
 
 // Such writes are not ordered with others until this is destroyed.
 class StreamedWrites {
@@ -35,9 +35,9 @@ inline void StreamCopy(char* to, const char* from, size_t bytes) {
   size_t done = 0;
 #ifdef __x86_64__
   constexpr size_t kLine = 64;
-  constexpr size_t kLeastWorthIt = 1024;
+  constexpr size_t kMinWorthIt = 1024;
   constexpr size_t kLead = 1024;
-  if (bytes >= kLeastWorthIt) {
+  if (bytes >= kMinWorthIt) {
     done = -reinterpret_cast<uintptr_t>(to) % kLine;
     std::memcpy(to, from, done);
     for (; done + kLine <= bytes; done += kLine) {

@@ -30,7 +30,7 @@
 namespace pipeline {
 
 namespace internal {
-class Crew;
+class CoordinatorImpl;
 class Feed;
 }  // namespace internal
 
@@ -64,7 +64,7 @@ class Coordinator {
  private:
   friend class QueueRunner;
 
-  std::shared_ptr<internal::Crew> crew_;
+  std::shared_ptr<internal::CoordinatorImpl> impl_;
 };
 
 // One source of a queue's elements. Its function gets one call at a time, on

@@ -65,11 +65,11 @@ class CudaMemory final : public DeviceMemory {
   std::vector<CUstream> consumers_;
 };
 
-class CudaParcel final : public Parcel {
+class CudaStagedTransfer final : public StagedTransfer {
  public:
-  CudaParcel(const Gpu& gpu, CudaPool& pinned,
-             std::shared_ptr<CudaPool> on_device, const FillJob& fill,
-             Executor* executor)
+  CudaStagedTransfer(const Gpu& gpu, CudaPool& pinned,
+                     std::shared_ptr<CudaPool> on_device, const FillJob& fill,
+                     Executor* executor)
       : gpu_(&gpu),
         on_device_(std::move(on_device)),
         dtype_(fill.dtype),
@@ -148,8 +148,8 @@ class CudaBackend final : public Backend {
 
   Filled Fill(const FillJob& job, BufferPool& /*pool*/,
               Executor* executor) override {
-    return {.parcel = std::make_shared<CudaParcel>(*gpu_, *pinned_, on_device_,
-                                                   job, executor)};
+    return {.staged = std::make_shared<CudaStagedTransfer>(
+                *gpu_, *pinned_, on_device_, job, executor)};
   }
 
  private:

@@ -10,7 +10,7 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kLeastSlabBytes = 4096;
+constexpr size_t kMinSlabBytes = 4096;
 // A pool keeps this much that nobody holds, or so many of its largest buffer.
 constexpr size_t kSpareSlabBytes = size_t{256} << 20;
 constexpr size_t kSpareSlabs = 8;
@@ -42,7 +42,7 @@ void CudaPool::Free(const Gpu& gpu, Kind kind, const Slab& slab) noexcept {
 }
 
 std::unique_ptr<CudaPool::Lease> CudaPool::Take(size_t size) {
-  std::optional<Slab> spare = TakeSpare(std::max(size, kLeastSlabBytes));
+  std::optional<Slab> spare = TakeSpare(std::max(size, kMinSlabBytes));
   Slab slab = spare ? *std::move(spare) : Allocate(size);
   for (const Fence& fence : slab.fences) fence.Wait();
   slab.fences.clear();
@@ -75,7 +75,7 @@ std::optional<CudaPool::Slab> CudaPool::TakeSpare(size_t size) {
 }
 
 CudaPool::Slab CudaPool::Allocate(size_t size) {
-  Slab slab = {.capacity = std::max(size, kLeastSlabBytes)};
+  Slab slab = {.capacity = std::max(size, kMinSlabBytes)};
   const auto attempt = [&] {
     void* host = nullptr;
     CUdeviceptr device = 0;

@@ -61,7 +61,8 @@ std::optional<Tensor> FromPlainArray(nb::handle value, bool copy) {
   const npy_intp* sizes = PyArray_DIMS(array);
   Shape shape(sizes, sizes + PyArray_NDIM(array));
   if (!copy) {
-    return Tensor(*dtype, std::move(shape), PyArray_DATA(array), Share(value));
+    return Tensor(*dtype, std::move(shape), PyArray_DATA(array),
+                  KeepAlive(value));
   }
   Tensor tensor(*dtype, std::move(shape));
   if (tensor.size() > 0) {

@@ -46,11 +46,11 @@ auto WithPyarrow(const Body& body) {
 
 // `open(file, group)` gives a function that exports a batch to two addresses.
 OpenRowGroup ToOpenRowGroup(nb::handle open) {
-  return [open = Share(open)](int64_t file, int64_t group) -> ArrowBatches {
+  return [open = KeepAlive(open)](int64_t file, int64_t group) -> ArrowBatches {
     return [next = WithPyarrow([&] {
               // Decoders that were left in mid-group hold pages and a file.
               ReleaseDropped();
-              return Share(Call(open.get(), nb::make_tuple(file, group)));
+              return KeepAlive(Call(open.get(), nb::make_tuple(file, group)));
             })](ArrowSchema* schema, ArrowArray* batch) {
       return WithPyarrow([&] {
         return Call(next.get(),

@@ -51,8 +51,8 @@ nb::object NextOf(nb::handle iterator) {
 class Function {
  public:
   explicit Function(nb::handle callback)
-      : callback_(Share(nb::weakref(callback))),
-        call_(Share(Own(PyUnicode_InternFromString("call")))),
+      : callback_(KeepAlive(nb::weakref(callback))),
+        call_(KeepAlive(Own(PyUnicode_InternFromString("call")))),
         results_(DeclaredFields(callback)) {}
 
   Element Map(const Element& record) {
@@ -99,7 +99,8 @@ class Function {
   }
 
   std::shared_ptr<PyObject> Start() {
-    return Run([&](nb::handle callback) { return Share(Invoke(callback)); });
+    return Run(
+        [&](nb::handle callback) { return KeepAlive(Invoke(callback)); });
   }
 
   std::optional<Element> Advance(nb::handle iterator) {

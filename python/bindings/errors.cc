@@ -14,15 +14,15 @@ class CarriedException : public std::runtime_error {
  public:
   explicit CarriedException(nb::handle exception)
       : std::runtime_error(nb::inst_name(exception).c_str()),
-        exception_(Share(exception)),
-        traceback_(Share(nb::getattr(exception, "__traceback__"))) {}
+        exception_(KeepAlive(exception)),
+        traceback_(KeepAlive(nb::getattr(exception, "__traceback__"))) {}
 
   // Until it is raised, `callback` keeps it, where the collector sees it. It
   // may never be, and its traceback often leads back to the Loader.
   void LeaveWith(nb::handle callback) {
     const nb::tuple both = nb::make_tuple(nb::handle(exception_.get()),
                                           nb::handle(traceback_.get()));
-    held_ = Share(Call(callback.attr("hold"), nb::make_tuple(both)));
+    held_ = KeepAlive(Call(callback.attr("hold"), nb::make_tuple(both)));
     exception_ = traceback_ = nullptr;
   }
 
@@ -32,8 +32,8 @@ class CarriedException : public std::runtime_error {
       const nb::object both =
           Call(nb::getattr(held_.get(), "take"), nb::tuple());
       if (!both.is_none()) {
-        traceback_ = Share(both[1]);
-        exception_ = Share(both[0]);
+        traceback_ = KeepAlive(both[1]);
+        exception_ = KeepAlive(both[0]);
       }
     }
     if (!exception_) return PyErr_SetString(PyExc_RuntimeError, what());

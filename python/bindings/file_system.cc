@@ -39,7 +39,8 @@ HttpOptions ToHttpOptions(const HttpTuple& http) {
 // Calls infeed._file_system._Adapter, whose methods check what the user's give.
 class PythonFileSystem : public FileSystem {
  public:
-  explicit PythonFileSystem(nb::handle adapter) : adapter_(Share(adapter)) {}
+  explicit PythonFileSystem(nb::handle adapter)
+      : adapter_(KeepAlive(adapter)) {}
 
   std::optional<FileInfo> Stat(const std::string& url,
                                const std::stop_token& /*stop*/) override {

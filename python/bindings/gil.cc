@@ -72,7 +72,7 @@ nb::object Call(nb::handle function, const nb::tuple& arguments) {
   return Own(result);
 }
 
-std::shared_ptr<PyObject> Share(nb::handle object) {
+std::shared_ptr<PyObject> KeepAlive(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             if (Py_IsInitialized() == 0) return;
             if (HoldsGil()) {

@@ -70,7 +70,7 @@ nb::object Call(nb::handle function, const nb::tuple& arguments);
 
 // A reference that any thread may drop at any time. It never waits for the GIL,
 // whose holder may be waiting for a lock that the thread has.
-std::shared_ptr<PyObject> Share(nb::handle object);
+std::shared_ptr<PyObject> KeepAlive(nb::handle object);
 // Frees now what was dropped without the GIL, which else the main thread does.
 void ReleaseDropped();
 

@@ -85,7 +85,7 @@ nb::object Keys::Get(const std::vector<Field>& fields, size_t index) {
   if (!key.object || key.name != fields[index].name) {
     PyObject* text = Own(NewStr(fields[index].name)).release().ptr();
     PyUnicode_InternInPlace(&text);
-    key = {fields[index].name, Share(nb::steal(text))};
+    key = {fields[index].name, KeepAlive(nb::steal(text))};
   }
   return nb::borrow(key.object.get());
 }

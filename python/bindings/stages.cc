@@ -36,7 +36,7 @@ ArrayView ToArrayView(std::string name, nb::handle packed) {
           dtype,
           nb::cast<Shape>(packed[1]),
           data,
-          Share(array),
+          KeepAlive(array),
           nb::cast<std::vector<int64_t>>(array.attr("strides"))};
 }
 

@@ -157,7 +157,7 @@ Tensor ShareTensor(nb::handle packed) {
   }
   void* data = view.buf;
   PyBuffer_Release(&view);
-  return {dtype, nb::cast<Shape>(packed[1]), data, Share(array)};
+  return {dtype, nb::cast<Shape>(packed[1]), data, KeepAlive(array)};
 }
 
 Tuple ToTuple(const nb::list& packed) {

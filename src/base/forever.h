@@ -13,7 +13,7 @@ inline constexpr std::chrono::hours kForever(24 * 365 * 100);
 
 // After a random filter, a pass over the data can be empty by chance. This many
 // in a row are taken to mean that all would be.
-inline constexpr int64_t kMostEmptyPasses = 100;
+inline constexpr int64_t kMaxEmptyPasses = 100;
 
 }  // namespace pipeline::internal
 

@@ -43,8 +43,8 @@ void WireReader::ReadOther(int depth) {
 }
 
 void WireReader::SkipGroup(int depth) {
-  constexpr int kMostDepth = 100;  // As in protobuf.
-  if (depth > kMostDepth) FailWire("groups are nested too deeply");
+  constexpr int kMaxDepth = 100;  // As in protobuf.
+  if (depth > kMaxDepth) FailWire("groups are nested too deeply");
   const uint64_t start_tag = tag_;
   while ((tag_ = ReadVarint()) != start_tag + 1) ReadOther(depth);
   tag_ = start_tag;

@@ -8,10 +8,11 @@
 namespace pipeline::internal {
 namespace {
 
-struct ConversionWork final : PendingWork {
+struct ConversionWork final : DeferredWork {
   explicit ConversionWork(Conversion work) : conversion(std::move(work)) {}
 
-  void Settle(Block& block, size_t index, BufferPool& pool) const override {
+  void Materialize(Block& block, size_t index,
+                   BufferPool& pool) const override {
     const Field& field = (*block.schema)[index];
     Column& column = block.columns[index];
     Shape shape(field.shape.size());
@@ -42,25 +43,25 @@ struct ConversionWork final : PendingWork {
 
 }  // namespace
 
-const Conversion* PendingConversion(const Column& column) {
+const Conversion* DeferredConversion(const Column& column) {
   if (!column.pending) return nullptr;
   return &dynamic_cast<const ConversionWork&>(*column.pending).conversion;
 }
 
-void Postpone(Column& column, Conversion conversion) {
+void Defer(Column& column, Conversion conversion) {
   column.pending = std::make_shared<ConversionWork>(std::move(conversion));
 }
 
-void SettleColumn(Block& block, size_t index, BufferPool& pool) {
+void MaterializeColumn(Block& block, size_t index, BufferPool& pool) {
   if (const auto work = std::exchange(block.columns[index].pending, nullptr)) {
-    work->Settle(block, index, pool);
+    work->Materialize(block, index, pool);
   }
 }
 
 Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool) {
-  const Conversion* pending = PendingConversion(block.columns[index]);
+  const Conversion* pending = DeferredConversion(block.columns[index]);
   if (pending != nullptr && !pending->table) return *pending;
-  SettleColumn(block, index, pool);
+  MaterializeColumn(block, index, pool);
   return {};
 }
 

@@ -12,12 +12,12 @@
 namespace pipeline::internal {
 
 // The column's pending conversion, or null.
-const Conversion* PendingConversion(const Column& column);
+const Conversion* DeferredConversion(const Column& column);
 // Replaces it.
-void Postpone(Column& column, Conversion conversion);
+void Defer(Column& column, Conversion conversion);
 
 // Does the pending work, if any, of the block's column of this index.
-void SettleColumn(Block& block, size_t index, BufferPool& pool);
+void MaterializeColumn(Block& block, size_t index, BufferPool& pool);
 
 // For a uint8 column: a conversion to add to, which so far at most flips. Any
 // other is done first.

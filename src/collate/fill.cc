@@ -21,11 +21,11 @@ Shape Stacked(size_t rows, Shape shape) {
 
 }  // namespace
 
-Block Collect(const Plan& plan, SchemaPtr schema) {
+Block Collect(const Runs& runs, SchemaPtr schema) {
   size_t rows = 0;
-  for (const Run& run : plan) rows += run.size();
+  for (const Run& run : runs) rows += run.size();
   BlockBuilder builder(std::move(schema), rows);
-  for (const Run& run : plan) {
+  for (const Run& run : runs) {
     builder.Keep(*run.block, run.size());
     builder.Append(*run.block, run.begin, run.end);
   }
@@ -41,7 +41,7 @@ FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
     : field_((*block.schema)[field]),
       padding_(padding),
       column_(&block.columns[field]),
-      conversion_(PendingConversion(block.columns[field])),
+      conversion_(DeferredConversion(block.columns[field])),
       cells_(block.columns[field].cells.data(), rows),
       rank_(field_.shape.size()),
       row_shapes_(rows * rank_),
@@ -52,7 +52,7 @@ FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
   ChoosePaddedShape();
 }
 
-FieldFill::FieldFill(const Plan& plan, const Schema& schema, size_t field,
+FieldFill::FieldFill(const Runs& runs, const Schema& schema, size_t field,
                      size_t rows, const Padding& padding)
     : field_(schema[field]),
       padding_(padding),
@@ -64,7 +64,7 @@ FieldFill::FieldFill(const Plan& plan, const Schema& schema, size_t field,
   const bool scalar_string = IsScalarString(field_);
   Cell* cell = gathered_.data();
   int64_t* shape = row_shapes_.data();
-  for (const Run& run : plan) {
+  for (const Run& run : runs) {
     if (run.block) {
       const Column& column = run.block->columns[field];
       for (size_t row = run.begin; row < run.end; ++row, shape += rank_) {
@@ -169,8 +169,8 @@ Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
                               padding_.value.scalar<std::string_view>());
     std::transform(cells_.begin(), cells_.end(), views,
                    [](Cell cell) { return cell.bytes(); });
-    constexpr size_t kLeastShared = size_t{256} << 10;
-    if (column_ != nullptr && column_->pinned >= kLeastShared &&
+    constexpr size_t kMinShared = size_t{256} << 10;
+    if (column_ != nullptr && column_->pinned >= kMinShared &&
         column_->pinned <= 2 * StringCopyBytes({views, batch_rows})) {
       return {field_.dtype, std::move(shape), views,
               MergeOwners(

@@ -20,7 +20,7 @@
 namespace pipeline::internal {
 
 // Joins a plan whose runs are all rows of blocks.
-Block Collect(const Plan& plan, SchemaPtr schema);
+Block Collect(const Runs& runs, SchemaPtr schema);
 
 // How one field is padded.
 struct Padding {
@@ -40,7 +40,7 @@ class FieldFill {
   FieldFill(const Block& block, size_t field, size_t rows,
             const Padding& padding);
   // Of all `rows` rows of a plan, whose tuples need not become a block first.
-  FieldFill(const Plan& plan, const Schema& schema, size_t field, size_t rows,
+  FieldFill(const Runs& runs, const Schema& schema, size_t field, size_t rows,
             const Padding& padding);
 
   // The first row that is larger than the padding's fixed sizes, if any. The

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 // Below this, malloc reuses memory well by itself.
-constexpr size_t kLeastPooled = size_t{16} << 10;
+constexpr size_t kMinPooled = size_t{16} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 size_t RoundUp(size_t size, size_t step) {
@@ -55,7 +55,7 @@ Owner MergeOwners(std::vector<Owner> owners) {
 }
 
 Buffer AllocateBuffer(size_t size) {
-  if (size >= kLeastPooled || kAddressSanitizer) {
+  if (size >= kMinPooled || kAddressSanitizer) {
     char* data = AllocateAligned(size);
     return {data, size, Owner(data, std::free)};
   }
@@ -76,7 +76,7 @@ BufferPool::~BufferPool() {
 
 Buffer BufferPool::Allocate(size_t size) {
   // Reuse and slack would hide uses after free and overflows from a sanitizer.
-  if (size < kLeastPooled || kAddressSanitizer) return AllocateBuffer(size);
+  if (size < kMinPooled || kAddressSanitizer) return AllocateBuffer(size);
   Spare spare = TakeSpare(size);
   if (spare.data == nullptr) {
     // Four sizes per doubling, so that similar requests share buffers.

@@ -38,17 +38,18 @@ struct Block;
 
 // Work on a column's values that was put off, so that it can be done in the one
 // pass that fills a batch. It never leaves the task that put it off.
-class PendingWork {
+class DeferredWork {
  public:
-  virtual ~PendingWork() = default;
+  virtual ~DeferredWork() = default;
   // Does it now, for the block's column of this index.
-  virtual void Settle(Block& block, size_t index, BufferPool& pool) const = 0;
+  virtual void Materialize(Block& block, size_t index,
+                           BufferPool& pool) const = 0;
 };
 
 struct Column {
   // What the cells point to. The last two occur only on the way to a GPU, after
   // every stage that reads values.
-  enum class Holds : uint8_t { kElements, kParcels, kTensors };
+  enum class Holds : uint8_t { kElements, kStagedTransfers, kTensors };
 
   std::vector<Cell> cells;
   // The sizes of the second and later variable axes, row after row.
@@ -62,7 +63,7 @@ struct Column {
   bool exclusive = false;
   Holds holds = Holds::kElements;
   // If set, the field and the extents describe what the values will be.
-  std::shared_ptr<const PendingWork> pending;
+  std::shared_ptr<const DeferredWork> pending;
 
   // One row, which takes over a tensor that nothing else refers to.
   static Column Of(const Field& field, const Tensor& tensor);

@@ -16,7 +16,7 @@ void KeepRows(Block& block, std::vector<uint32_t> kept, BufferPool& pool);
 
 // Keeps those for which `keep(row)` is true, and all tombstones.
 template <typename Keep>
-void Sieve(Block& block, BufferPool& pool, const Keep& keep) {
+void FilterRows(Block& block, BufferPool& pool, const Keep& keep) {
   std::vector<uint32_t> kept;
   for (uint32_t row = 0; row < block.rows(); ++row) {
     const Fault* fault = block.NextFault(row);

@@ -81,7 +81,7 @@ GraphOpCreation OpInfo::Creation() const {
       .Build();
 }
 
-Error OpInfo::Blame(const Error& error) const {
+Error OpInfo::Annotate(const Error& error) const {
   const std::string message =
       fmt::format("{} [{}, made at {}:{}]", error.message(), name,
                   location.file, location.line);
@@ -89,39 +89,39 @@ Error OpInfo::Blame(const Error& error) const {
                                   : Error(error.code(), message);
 }
 
-Error OpInfo::Blame(const Error& error, RecordPlace place) const {
+Error OpInfo::Annotate(const Error& error, RecordPlace place) const {
   const std::string message = fmt::format("{}, {}: {}", Quote(place.file),
                                           RecordString(place), error.message());
-  return Blame(Error(error.code(), message, std::move(place)));
+  return Annotate(Error(error.code(), message, std::move(place)));
 }
 
-Error OpInfo::Blame(const Error& error, const Address& address) const {
-  if (address.origin == nullptr) return Blame(error);
-  return Blame(error, address.origin->PlaceOf(address));
+Error OpInfo::Annotate(const Error& error, const Address& address) const {
+  if (address.origin == nullptr) return Annotate(error);
+  return Annotate(error, address.origin->PlaceOf(address));
 }
 
-std::exception_ptr OpInfo::BlameCurrent(const Address& address) const {
+std::exception_ptr OpInfo::AnnotateCurrent(const Address& address) const {
   try {
     throw;
   } catch (const Error& error) {
     // One that has a place comes from upstream, and is blamed already.
     if (error.place() != nullptr) return std::current_exception();
-    return std::make_exception_ptr(Blame(error, address));
+    return std::make_exception_ptr(Annotate(error, address));
   } catch (const std::bad_alloc&) {
     return std::make_exception_ptr(
-        Blame(Error(Code::kResourceExhausted, "Out of memory."), address));
+        Annotate(Error(Code::kResourceExhausted, "Out of memory."), address));
   } catch (...) {
     return std::current_exception();
   }
 }
 
-std::exception_ptr OpInfo::BlameIfPossible(
+std::exception_ptr OpInfo::AnnotateIfPossible(
     const std::exception_ptr& error) const noexcept {
   try {
     try {
       if (error) std::rethrow_exception(error);
     } catch (...) {
-      return BlameCurrent();
+      return AnnotateCurrent();
     }
   } catch (const std::bad_alloc&) {
     return error;

@@ -34,24 +34,24 @@ struct OpInfo {
   GraphOpCreation Creation() const;
 
   // The same error, ending in this op's name and line.
-  Error Blame(const Error& error) const;
+  Error Annotate(const Error& error) const;
   // Also beginning with the record's place.
-  Error Blame(const Error& error, RecordPlace place) const;
-  Error Blame(const Error& error, const Address& address) const;
+  Error Annotate(const Error& error, RecordPlace place) const;
+  Error Annotate(const Error& error, const Address& address) const;
 
   // In a handler: the exception, with an Error or a failed allocation blamed.
-  std::exception_ptr BlameCurrent(const Address& address = {}) const;
+  std::exception_ptr AnnotateCurrent(const Address& address = {}) const;
   // Likewise for `error`, which may be null, if there is memory for that.
-  std::exception_ptr BlameIfPossible(
+  std::exception_ptr AnnotateIfPossible(
       const std::exception_ptr& error) const noexcept;
 
   // Returns `work()`, blaming this op for any Error.
   template <typename Work>
-  auto Blaming(const Work& work) const {
+  auto Annotating(const Work& work) const {
     try {
       return work();
     } catch (const Error& error) {
-      throw Blame(error);
+      throw Annotate(error);
     }
   }
 };

@@ -3,7 +3,7 @@
 namespace pipeline::internal {
 namespace {
 
-void PrefetchPick(const Hand::Pick& pick) {
+void PrefetchPick(const RowSelection::Pick& pick) {
   const Block& block = *pick.block;
   for (size_t row = pick.row; row < pick.row + pick.count; row += 2) {
     __builtin_prefetch(&block.addresses[row]);
@@ -14,7 +14,7 @@ void PrefetchPick(const Hand::Pick& pick) {
 
 }  // namespace
 
-Block Hand::operator()() const {
+Block RowSelection::operator()() const {
   constexpr size_t kLead = 16;
   size_t rows = 0;
   for (const Part& part : parts) rows += part.rows;

@@ -13,9 +13,9 @@
 
 namespace pipeline::internal {
 
-struct Hand {
+struct RowSelection {
   // With fewer rows, a task would cost more than it saves.
-  static constexpr size_t kLeastForTask = 64;
+  static constexpr size_t kMinForTask = 64;
 
   struct Pick {
     const Block* block;

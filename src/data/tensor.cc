@@ -17,7 +17,7 @@ Buffer Allocate(size_t bytes, BufferPool* pool) {
 }  // namespace
 
 int64_t ElementCount(const Shape& shape) {
-  constexpr int64_t kMost = int64_t{1} << 56;
+  constexpr int64_t kMax = int64_t{1} << 56;
   int64_t nonzero = 1;
   bool empty = false;
   for (const int64_t size : shape) {
@@ -27,7 +27,7 @@ int64_t ElementCount(const Shape& shape) {
     if (size == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(nonzero, size, &nonzero) ||
-               nonzero > kMost) {
+               nonzero > kMax) {
       Fail(Code::kResourceExhausted, "The shape {} is too large for a tensor.",
            ShapeString(shape));
     }

@@ -51,7 +51,7 @@ std::string EscapeBytes(std::string_view bytes, bool keep_line_feeds) {
 }  // namespace
 
 bool IsUtf8(std::string_view text) {
-  static constexpr std::array<uint32_t, 4> kLeast = {0, 0x80, 0x800, 0x10000};
+  static constexpr std::array<uint32_t, 4> kMin = {0, 0x80, 0x800, 0x10000};
   for (size_t i = 0; i < text.size();) {
     const auto lead = static_cast<uint8_t>(text[i++]);
     if (lead < 0x80) continue;
@@ -64,7 +64,7 @@ bool IsUtf8(std::string_view text) {
       point = point << 6 | (next & 0x3f);
     }
     const bool surrogate = point >= 0xd800 && point < 0xe000;
-    if (point < kLeast[more] || point > 0x10ffff || surrogate) return false;
+    if (point < kMin[more] || point > 0x10ffff || surrogate) return false;
     i += more;
   }
   return true;

@@ -19,18 +19,18 @@ class Budget {
 
  public:
   // Each kind of read-ahead has its own share, so none starves another.
-  enum class Share : uint8_t { kReads, kWindows, kResults, kDownloads };
+  enum class Use : uint8_t { kReads, kWindows, kResults, kDownloads };
 
   // Bytes that count against a share for as long as this lives.
   class Charge {
    public:
-    Charge(const Budget& budget, Share share, size_t bytes = 0)
-        : account_(budget.account_), share_(share) {
+    Charge(const Budget& budget, Use use, size_t bytes = 0)
+        : account_(budget.account_), use_(use) {
       Set(bytes);
     }
     Charge(Charge&& other) noexcept
         : account_(std::move(other.account_)),
-          share_(other.share_),
+          use_(other.use_),
           bytes_(std::exchange(other.bytes_, 0)) {}
     Charge& operator=(Charge&&) = delete;
     ~Charge() { Set(0); }
@@ -38,13 +38,13 @@ class Budget {
     void Set(size_t bytes) {
       const size_t change = bytes - std::exchange(bytes_, bytes);
       if (change == 0) return;
-      account_->Add(share_, change);
-      if (account_->whole) account_->whole->Add(share_, change);
+      account_->Add(use_, change);
+      if (account_->whole) account_->whole->Add(use_, change);
     }
 
    private:
     std::shared_ptr<Account> account_;
-    Share share_;
+    Use use_;
     size_t bytes_ = 0;
   };
 
@@ -77,31 +77,31 @@ class Budget {
     return std::clamp(limit() / count, kMinBlockBytes, usual);
   }
 
-  bool HasRoom(Share share, size_t bytes) const {
-    return account_->HasRoom(share, bytes) &&
-           (!account_->whole || account_->whole->HasRoom(share, bytes));
+  bool HasRoom(Use use, size_t bytes) const {
+    return account_->HasRoom(use, bytes) &&
+           (!account_->whole || account_->whole->HasRoom(use, bytes));
   }
   // Whether it is a Part() that itself has no room for these bytes.
-  bool PartIsFull(Share share, size_t bytes) const {
-    return account_->whole && !account_->HasRoom(share, bytes);
+  bool PartIsFull(Use use, size_t bytes) const {
+    return account_->whole && !account_->HasRoom(use, bytes);
   }
 
  private:
   struct Account {
-    void Add(Share share, size_t bytes) {
-      used[static_cast<size_t>(share)].fetch_add(bytes,
-                                                 std::memory_order_relaxed);
+    void Add(Use use, size_t bytes) {
+      used[static_cast<size_t>(use)].fetch_add(bytes,
+                                               std::memory_order_relaxed);
     }
-    size_t Used(Share share) const {
-      return used[static_cast<size_t>(share)].load(std::memory_order_relaxed);
+    size_t Used(Use use) const {
+      return used[static_cast<size_t>(use)].load(std::memory_order_relaxed);
     }
-    bool HasRoom(Share share, size_t bytes) const {
-      if (share == Share::kDownloads) return Used(share) + bytes <= limit / 2;
+    bool HasRoom(Use use, size_t bytes) const {
+      if (use == Use::kDownloads) return Used(use) + bytes <= limit / 2;
       // Downloads, if there are any, take half of each of the other shares.
-      const size_t rest = ahead() / (Used(Share::kDownloads) > 0 ? 2 : 1);
+      const size_t rest = ahead() / (Used(Use::kDownloads) > 0 ? 2 : 1);
       // The parts leave most of the results' share to the stages after a mix.
-      const bool half = share == Share::kResults && !whole;
-      return Used(share) + bytes <= rest / (half ? 2 : 4);
+      const bool half = use == Use::kResults && !whole;
+      return Used(use) + bytes <= rest / (half ? 2 : 4);
     }
     // For read-ahead. A part must also hold the blocks that are in use, and a
     // small one holds only those: in a wide mix, other inputs fill the wait.

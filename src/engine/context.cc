@@ -10,7 +10,7 @@ namespace pipeline::internal {
 Context::~Context() {
   Stop();
   Drain();
-  ledger_.PutBackAll();
+  undelivered_.PutBackAll();
 }
 
 std::shared_ptr<Executor> Context::BlockingThreads(int count) {
@@ -34,17 +34,17 @@ void Context::Launch(std::function<void()> task, Executor* executor,
     const std::lock_guard lock(mutex_);
     ticket = *unfinished_.insert(unfinished_.end(), launched_++);
   }
-  const Timesheet* driver = Timesheet::Current();
+  const CpuTimeTracker* driver = CpuTimeTracker::Current();
   OpMeter* meter = driver != nullptr ? &driver->meter() : &profile().overhead();
-  const Timesheet::Work work = executor != nullptr
-                                   ? Timesheet::Work::kOwnThreadTask
-                                   : Timesheet::Work::kTask;
+  const CpuTimeTracker::Work work = executor != nullptr
+                                        ? CpuTimeTracker::Work::kOwnThreadTask
+                                        : CpuTimeTracker::Work::kTask;
   const bool pooled = executor == nullptr;
   auto run = [this, ticket, meter, work, pooled, first,
               task = std::move(task)]() mutable {
     if (pooled) --waiting_;
     if (!stopped()) {
-      const Timesheet sheet(profile(), *meter, work);
+      const CpuTimeTracker tracker(profile(), *meter, work);
       std::exchange(task, nullptr)();
       meter->tasks.Add(1);
     }
@@ -75,8 +75,8 @@ void Context::Finish(uint64_t ticket, bool urgent) {
       seat_.compare_exchange_strong(empty, Seat::kStandIn)) {
     lock.unlock();
     {
-      const Timesheet sheet(profile(), profile().overhead(),
-                            Timesheet::Work::kStandIn);
+      const CpuTimeTracker tracker(profile(), profile().overhead(),
+                                   CpuTimeTracker::Work::kStandIn);
       poll_();
     }
     lock.lock();

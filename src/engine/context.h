@@ -77,7 +77,7 @@ class Context {
   Delivery* delivery() const { return facilities_->delivery.get(); }
   Counters& counters() const { return facilities_->counters; }
   Warnings& warnings() const { return facilities_->warnings; }
-  Ledger& ledger() { return ledger_; }
+  UndeliveredRecords& undelivered() { return undelivered_; }
 
   std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
 
@@ -144,7 +144,7 @@ class Context {
   void Reap();
 
   Facilities* facilities_;
-  Ledger ledger_;
+  UndeliveredRecords undelivered_;
   std::map<std::type_index, std::shared_ptr<void>> shared_;
   // By their number of threads. Those that were handed out last are at the
   // back.

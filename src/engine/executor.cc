@@ -47,10 +47,10 @@ struct Backlog {
 class BacklogExecutor : public Executor {
  public:
   explicit BacklogExecutor(int threads) : threads_(threads) {
-    constexpr int kMost = 4096;
-    if (threads < 1 || threads > kMost) {
+    constexpr int kMax = 4096;
+    if (threads < 1 || threads > kMax) {
       internal::FailArgument("threads is {}, but must be from 1 to {}.",
-                             threads, kMost);
+                             threads, kMax);
     }
   }
 

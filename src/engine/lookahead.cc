@@ -8,8 +8,8 @@
 namespace pipeline::internal {
 
 struct Lookahead::Slot {
-  Slot(const Budget& budget, Budget::Share share, size_t bytes)
-      : charge(budget, share, bytes) {}
+  Slot(const Budget& budget, Budget::Use use, size_t bytes)
+      : charge(budget, use, bytes) {}
 
   bool missed = false;  // It was asked for before it was done.
   Budget::Charge charge;
@@ -20,7 +20,7 @@ struct Lookahead::Slot {
 
 void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task,
                        When when) {
-  slots_.push_back(std::make_shared<Slot>(budget_, share_, expected_bytes));
+  slots_.push_back(std::make_shared<Slot>(budget_, use_, expected_bytes));
   auto run = [slot = slots_.back(), task = std::move(task)] {
     try {
       slot->block = std::make_shared<const Block>(task());
@@ -40,9 +40,9 @@ BlockPtr Lookahead::Pop() {
     slots_.front()->missed = true;
     return nullptr;
   }
-  if (const Timesheet* sheet = Timesheet::Current()) {
-    sheet->meter().slots.Add(std::ssize(slots_));
-    sheet->meter().ready_slots.Add(
+  if (const CpuTimeTracker* tracker = CpuTimeTracker::Current()) {
+    tracker->meter().slots.Add(std::ssize(slots_));
+    tracker->meter().ready_slots.Add(
         std::count_if(slots_.begin(), slots_.end(), [](const auto& each) {
           return !each->missed && each->done.load(std::memory_order_relaxed);
         }));

@@ -18,18 +18,18 @@ namespace pipeline::internal {
 class Lookahead {
  public:
   // Without an executor, tasks run on the Loader's.
-  Lookahead(Context& context, Budget budget, Budget::Share share,
+  Lookahead(Context& context, Budget budget, Budget::Use use,
             std::shared_ptr<Executor> executor = nullptr)
       : context_(&context),
         budget_(std::move(budget)),
-        share_(share),
+        use_(use),
         executor_(std::move(executor)) {}
 
   // Whether another task, expected to make `bytes`, is within the budget and
   // `depth`. The oldest needed task always is.
   bool HasRoom(size_t depth, size_t bytes) const {
     return slots_.empty() ||
-           (slots_.size() < depth && budget_.HasRoom(share_, bytes));
+           (slots_.size() < depth && budget_.HasRoom(use_, bytes));
   }
   enum class When : uint8_t {
     kInTurn,
@@ -52,7 +52,7 @@ class Lookahead {
 
   Context* context_;
   Budget budget_;
-  Budget::Share share_;
+  Budget::Use use_;
   std::shared_ptr<Executor> executor_;
   std::deque<std::shared_ptr<Slot>> slots_;
 };

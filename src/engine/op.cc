@@ -47,7 +47,7 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
     // A Loader's own op has the name of the Dataset's last, and is no stage.
     const bool is_stage = input->info().name != info_.name;
     depth_ = std::max(depth_, input->depth_ + (is_stage ? 1 : 0));
-    const std::optional<Share> share = input->ShardedAs();
+    const std::optional<ShardSpec> share = input->ShardedAs();
     if (share && (!sharded_as_ || sharded_as_->world == 1)) sharded_as_ = share;
     if (share && share->world > 1 && share != sharded_as_) {
       FailArgument(
@@ -135,9 +135,10 @@ std::unique_ptr<Stage> Op::OpenInputAsOwn(const OpenArgs& args) const {
   return stage;
 }
 
-bool Op::InputsDivide() const {
-  return std::all_of(inputs_.begin(), inputs_.end(),
-                     [](const OpPtr& input) { return input->Divides(); });
+bool Op::InputsSupportSharding() const {
+  return std::all_of(inputs_.begin(), inputs_.end(), [](const OpPtr& input) {
+    return input->SupportsSharding();
+  });
 }
 
 std::optional<StageState> Op::MergeAlike(
@@ -220,8 +221,8 @@ Input::Input(const Op& op, const OpenArgs& args)
 
 BlockPtr Input::Next() {
   if (failed_) return nullptr;
-  const Timesheet* sheet = Timesheet::Current();
-  const uint64_t round = sheet != nullptr ? sheet->round() : 0;
+  const CpuTimeTracker* tracker = CpuTimeTracker::Current();
+  const uint64_t round = tracker != nullptr ? tracker->round() : 0;
   // Whatever could change its answer brings another round.
   if (in_vain_ && round > 0 && round == in_vain_->second) return nullptr;
   const OpSpan span(meter_);
@@ -248,7 +249,7 @@ BlockPtr Input::Poll() {
     return block;
   } catch (...) {
     failed_ = true;
-    error = op_->info().BlameCurrent();
+    error = op_->info().AnnotateCurrent();
   }
   return std::make_shared<const Block>(Tombstone(std::move(error)));
 }

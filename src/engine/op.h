@@ -97,7 +97,7 @@ class Op {
   // if that shuffle could not do what it is meant to.
   virtual void PrepareForShuffle() const {}
   // Whether all ranks must have it alike, for each record to go to one of them.
-  virtual bool DecidesDeal() const { return inputs_.empty(); }
+  virtual bool DecidesAssignment() const { return inputs_.empty(); }
   // Whether its rows are made of several of its input's, as batches are.
   virtual bool Regroups() const { return false; }
   // Whether it only passes on rows of its one input, never reading their
@@ -109,14 +109,14 @@ class Op {
   virtual bool Batches() const { return false; }
 
   // Whether it heeds OpenArgs::share, and OpenArgs::global_key.
-  virtual bool Divides() const { return false; }
-  virtual bool Permutes() const { return false; }
-  // Length(), for an op that Divides().
-  virtual std::optional<int64_t> LengthOf(Share /*share*/) const {
+  virtual bool SupportsSharding() const { return false; }
+  virtual bool SupportsRandomAccess() const { return false; }
+  // Length(), for an op that SupportsSharding().
+  virtual std::optional<int64_t> LengthOf(ShardSpec /*share*/) const {
     return std::nullopt;
   }
   // For a shard: its own.
-  virtual std::optional<Share> OwnShare() const { return std::nullopt; }
+  virtual std::optional<ShardSpec> OwnShard() const { return std::nullopt; }
   // From the states of all ranks, in order: one from which any number of ranks
   // can go on, if there is such a state.
   virtual std::optional<StageState> Merge(
@@ -184,7 +184,7 @@ class Op {
   // window, as it does before the end or damage, or that run would differ.
   bool IsInterruptedBy(const Fault& fault) const;
   // That of the shards among them, where rank 0 of 1 yields to any other.
-  virtual std::optional<Share> ShardedAs() const { return sharded_as_; }
+  virtual std::optional<ShardSpec> ShardedAs() const { return sharded_as_; }
   // For an op that Reorders(): notes a new Loader's first pass, of which this
   // is a hash. True if the one noted before was the same.
   bool NoteRerun(uint64_t pass) const {
@@ -203,7 +203,7 @@ class Op {
   Roles& ChangeRoles();
   // Open(), for an op that needs no stage of its own.
   std::unique_ptr<Stage> OpenInputAsOwn(const OpenArgs& args) const;
-  bool InputsDivide() const;
+  bool InputsSupportSharding() const;
   // Merge(), for an op whose state is its input's and some values, if those are
   // the same on all ranks.
   std::optional<StageState> MergeAlike(
@@ -221,7 +221,7 @@ class Op {
   SchemaPtr schema_;
   std::shared_ptr<Roles>
       roles_;  // Shared with its input until it changes them.
-  std::optional<Share> sharded_as_;
+  std::optional<ShardSpec> sharded_as_;
   mutable std::atomic<uint64_t> last_run_ = 0;
   int depth_ = 1;  // The most ops from a source to here.
 };
@@ -230,8 +230,10 @@ class Op {
 // makes no difference whether rows are dealt and permuted before or after it.
 class RowOp : public Op {
  public:
-  bool Divides() const override { return input().Divides(); }
-  bool Permutes() const override { return input().Permutes(); }
+  bool SupportsSharding() const override { return input().SupportsSharding(); }
+  bool SupportsRandomAccess() const override {
+    return input().SupportsRandomAccess();
+  }
   bool CountsRows() const override { return false; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
@@ -251,7 +253,7 @@ inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }
 template <typename T, typename... Args>
 Dataset MakeDataset(std::string type, const Location& at, Args&&... args) {
   const OpInfo info = OpInfo::Create(std::move(type), at);
-  return info.Blaming([&] {
+  return info.Annotating([&] {
     return Access::Wrap<Dataset>(
         std::make_shared<const T>(info, std::forward<Args>(args)...));
   });

@@ -31,23 +31,23 @@ OpenArgs OpenArgs::ForRereading(
   return args;
 }
 
-uint64_t OpenArgs::DealKey() const {
+uint64_t OpenArgs::AssignmentKey() const {
   return Hash({static_cast<uint64_t>(epoch), stream});
 }
 
-std::optional<uint64_t> OpenArgs::DealKeyIfAny() const {
-  if (!shuffling || shuffling->keeps_deal || share.world == 1)
+std::optional<uint64_t> OpenArgs::AssignmentKeyIfAny() const {
+  if (!shuffling || shuffling->keeps_assignment || share.world == 1)
     return std::nullopt;
-  return DealKey();
+  return AssignmentKey();
 }
 
-Share OpenArgs::ShareGivenBy(const Op& op) const {
-  const std::optional<Share> own = op.ShardedAs();
+ShardSpec OpenArgs::ShardGivenBy(const Op& op) const {
+  const std::optional<ShardSpec> own = op.ShardedAs();
   if (!own) return share;
   return own->world == world ? acting_as.value_or(*own) : *own;
 }
 
-void OpenArgs::SetShareGivenBy(const Op& op, Share given) {
+void OpenArgs::SetShardGivenBy(const Op& op, ShardSpec given) {
   if (op.ShardedAs()) {
     acting_as = given;
   } else {

@@ -18,15 +18,15 @@ namespace pipeline::internal {
 
 class Op;
 class Stage;
-struct BlankSamples;
+struct PaddingSamples;
 struct OpenArgs;
 
 // One of several ranks.
-struct Share {
+struct ShardSpec {
   int64_t rank = 0;
   int64_t world = 1;
 
-  bool operator==(const Share&) const = default;
+  bool operator==(const ShardSpec&) const = default;
 };
 
 // A record's file and offset, which sort as a source without a shuffle reads.
@@ -45,7 +45,7 @@ struct Shuffling {
   // It has come through a stage that stopped it in format version 1.
   bool since_version2 = false;
   // From a take or a skip: each rank must have the rows that it has in order.
-  bool keeps_deal = false;
+  bool keeps_assignment = false;
   // From a take: the last record that is wanted of each source that has any.
   const SourcePlaces* last = nullptr;
 };
@@ -68,10 +68,11 @@ struct Opening {
   int64_t open_inputs = 1;
   // A stage downstream drops damaged rows, so they end nothing.
   bool tolerant = false;
-  // From a shard downstream, if the op Divides(): give only this rank's rows.
-  Share share{};
-  // From a global shuffle downstream, if the op Permutes(): give the rows in
-  // the order of this key, and to each rank every `world`th.
+  // From a shard downstream, if the op SupportsSharding(): give only this
+  // rank's rows.
+  ShardSpec share{};
+  // From a global shuffle downstream, if the op SupportsRandomAccess(): give
+  // the rows in the order of this key, and to each rank every `world`th.
   std::optional<uint64_t> global_key{};
   int64_t epoch = 0;
   // That of the Loader's shards. A shard of 1 among larger ones divides
@@ -79,9 +80,9 @@ struct Opening {
   int64_t world = 1;
   // Replaces the share of each shard that divides, as when the Loader finishes
   // the streams of a run that had other ranks.
-  std::optional<Share> acting_as{};
+  std::optional<ShardSpec> acting_as{};
   // If set, the last batching stage gives just one batch, with no valid row.
-  BlankSamples* blank = nullptr;
+  PaddingSamples* padding_only = nullptr;
   // A stage downstream is being restored from rows that it had already taken.
   bool rereading = false;
   // From an endless repeat downstream: how often it has opened its input
@@ -132,13 +133,13 @@ struct OpenArgs : Opening {
 
   // Under a shuffle: what decides which rank gets what. No seed does, since
   // ranks that were given different ones would lose and repeat records.
-  uint64_t DealKey() const;
+  uint64_t AssignmentKey() const;
   // That, unless the ranks must get what they do without a shuffle.
-  std::optional<uint64_t> DealKeyIfAny() const;
+  std::optional<uint64_t> AssignmentKeyIfAny() const;
 
   // The share that `op` gives, whether the shard is upstream or downstream.
-  Share ShareGivenBy(const Op& op) const;
-  void SetShareGivenBy(const Op& op, Share given);
+  ShardSpec ShardGivenBy(const Op& op) const;
+  void SetShardGivenBy(const Op& op, ShardSpec given);
 };
 
 }  // namespace pipeline::internal

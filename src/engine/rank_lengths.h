@@ -12,8 +12,8 @@
 namespace pipeline::internal {
 
 // While this is set, a shard gives the Length() of that share, not of its own.
-inline std::optional<Share>& SupposedShare() {
-  thread_local std::optional<Share> share;
+inline std::optional<ShardSpec>& SupposedShare() {
+  thread_local std::optional<ShardSpec> share;
   return share;
 }
 
@@ -27,10 +27,10 @@ inline std::optional<RankLengths> LengthsOfRanks(const Op& op) {
   struct Forget {
     ~Forget() { SupposedShare().reset(); }
   } const forget;
-  const int64_t world = op.ShardedAs().value_or(Share()).world;
+  const int64_t world = op.ShardedAs().value_or(ShardSpec()).world;
   RankLengths lengths = {Op::kEndless, 0};
   for (int64_t rank = 0; rank < world; ++rank) {
-    SupposedShare() = Share{rank, world};
+    SupposedShare() = ShardSpec{rank, world};
     const std::optional<int64_t> length = op.Length();
     if (!length) return std::nullopt;
     lengths = {std::min(lengths.least, *length),

@@ -42,12 +42,12 @@ void Roles::Rename(const std::map<std::string, std::string>& names) {
   moved.merge(by_name_);
   by_name_ = std::move(moved);
   for (auto& [name, role] : by_name_) {
-    std::set<std::string> followers;
-    for (const std::string& follower : role.image.followers) {
+    std::set<std::string> annotations;
+    for (const std::string& follower : role.image.annotations) {
       const auto renamed = names.find(follower);
-      followers.insert(renamed == names.end() ? follower : renamed->second);
+      annotations.insert(renamed == names.end() ? follower : renamed->second);
     }
-    role.image.followers = std::move(followers);
+    role.image.annotations = std::move(annotations);
   }
 }
 

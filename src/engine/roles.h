@@ -21,7 +21,7 @@ struct ImageRole {
   bool levels = false;  // Floats that were cast from uint8, and so reach 255.
   // Whether a stage has moved it, and the boxes and masks that moved with it.
   bool moved = false;
-  std::set<std::string> followers{};
+  std::set<std::string> annotations{};
 };
 
 // As in DecodeAudioOptions.

@@ -56,7 +56,7 @@ TaskStage::TaskStage(const OpenArgs& args, int threads)
       epoch_(args.epoch),
       depth_(2 * (threads > 0 ? threads : args.context.threads()) + 2),
       lookahead_(
-          args.context, args.budget(), Budget::Share::kResults,
+          args.context, args.budget(), Budget::Use::kResults,
           threads > 0 ? args.context.BlockingThreads(threads) : nullptr) {}
 
 BlockPtr TaskStage::Next() {
@@ -77,13 +77,13 @@ void TaskStage::ReserveRoom() {
 }
 
 size_t TaskStage::RowsPerTask(const Block& input) const {
-  constexpr size_t kMostRows = 64;
+  constexpr size_t kMaxRows = 64;
   // The work grows with the input too, however small the result.
-  constexpr size_t kMostInput = size_t{256} << 10;
+  constexpr size_t kMaxInput = size_t{256} << 10;
   if (result_bytes_.value_or(0) == 0) return 1;
   return std::clamp<size_t>(
       task_bytes_ * result_rows_ / *result_bytes_, 1,
-      std::min(kMostRows, kMostInput * input.rows() / input.bytes() + 1));
+      std::min(kMaxRows, kMaxInput * input.rows() / input.bytes() + 1));
 }
 
 bool TaskStage::HasRoom(size_t bytes) const {
@@ -101,7 +101,7 @@ bool TaskStage::HasRoom(size_t bytes) const {
 void TaskStage::Refill(bool awaited) {
   const size_t bytes = std::max(result_bytes_.value_or(0), task_bytes_);
   // There is always room for one task, but a mix may have thousands of stages.
-  if (!awaited && budget().PartIsFull(Budget::Share::kResults, bytes)) return;
+  if (!awaited && budget().PartIsFull(Budget::Use::kResults, bytes)) return;
   while (!failed_ && HasRoom(bytes)) {
     std::function<Block()> task;
     try {

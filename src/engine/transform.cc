@@ -8,7 +8,7 @@
 namespace pipeline::internal {
 namespace {
 
-using PendingList = std::vector<std::shared_ptr<const PendingWork>>;
+using PendingList = std::vector<std::shared_ptr<const DeferredWork>>;
 
 PendingList PendingWorkOf(const Block& block) {
   PendingList list;
@@ -28,26 +28,26 @@ bool HasOtherPendingWork(const Block& block, const PendingList& known) {
 
 }  // namespace
 
-void SettleColumns(Block& block, BufferPool& pool) {
-  Timesheet* sheet = Timesheet::Current();
-  OpMeter* debtor = sheet != nullptr ? sheet->last_put_off() : nullptr;
+void MaterializeColumns(Block& block, BufferPool& pool) {
+  CpuTimeTracker* tracker = CpuTimeTracker::Current();
+  OpMeter* debtor = tracker != nullptr ? tracker->last_deferred() : nullptr;
   const OpSpan span(debtor);
-  if (debtor != nullptr) sheet->TakeOnPutOff();
+  if (debtor != nullptr) tracker->TakeOverDeferred();
   for (size_t i = 0; i < block.columns.size(); ++i) {
     if (const auto work = std::exchange(block.columns[i].pending, nullptr)) {
-      work->Settle(block, i, pool);
+      work->Materialize(block, i, pool);
     }
   }
 }
 
-void RowVisitor::Bury(Block& block, size_t index, size_t row,
-                      const Error& error) const {
-  block.faults.insert(
-      block.faults.begin() + static_cast<ptrdiff_t>(index),
-      {.row = row,
-       .error = std::make_exception_ptr(op_.Blame(error, block.addresses[row])),
-       .damage = error.code() == Code::kInvalidArgument ||
-                 error.code() == Code::kDataLoss});
+void RowVisitor::MarkRowFailed(Block& block, size_t index, size_t row,
+                               const Error& error) const {
+  block.faults.insert(block.faults.begin() + static_cast<ptrdiff_t>(index),
+                      {.row = row,
+                       .error = std::make_exception_ptr(
+                           op_.Annotate(error, block.addresses[row])),
+                       .damage = error.code() == Code::kInvalidArgument ||
+                                 error.code() == Code::kDataLoss});
 }
 
 Transform::Transform(OpInfo info, OpPtr input, Spec spec)
@@ -70,16 +70,17 @@ void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
   const OpSpan span(meter);
   try {
     const std::shared_ptr<const Step> step = StepFor(block.schema);
-    if (!step->TakesPending()) SettleColumns(block, pool);
+    if (!step->TakesPending()) MaterializeColumns(block, pool);
     const auto before =
         step->TakesPending() ? PendingWorkOf(block) : PendingList();
     step->Apply(block, ContextFor(pool, epoch));
     block.schema = step->schema();
     if (meter == nullptr) return;
     meter->Count(block);
-    if (HasOtherPendingWork(block, before)) Timesheet::Current()->PutOff();
+    if (HasOtherPendingWork(block, before))
+      CpuTimeTracker::Current()->NoteDeferred();
   } catch (const std::exception&) {
-    block.FailEveryRow(info().BlameCurrent());
+    block.FailEveryRow(info().AnnotateCurrent());
   }
 }
 
@@ -90,7 +91,7 @@ std::unique_ptr<Stage> Transform::Open(const OpenArgs& args) const {
 TransformChain::TransformChain(const Op& last, Reach reach) : input_(&last) {
   while (const auto* transform = dynamic_cast<const Transform*>(input_)) {
     if (reach == Reach::kCheap && transform->IsCostly()) break;
-    if (reach == Reach::kPostponable && !transform->IsPostponable()) break;
+    if (reach == Reach::kDeferrable && !transform->IsDeferrable()) break;
     transforms_.insert(transforms_.begin(), transform);
     input_ = &transform->feeder();
   }
@@ -106,9 +107,9 @@ void TransformChain::Apply(Block& block, BufferPool& pool,
                            int64_t epoch) const {
   ApplyLazily(block, pool, epoch);
   try {
-    SettleColumns(block, pool);
+    MaterializeColumns(block, pool);
   } catch (const std::exception&) {
-    block.FailEveryRow(transforms_.back()->info().BlameCurrent());
+    block.FailEveryRow(transforms_.back()->info().AnnotateCurrent());
   }
 }
 

@@ -29,7 +29,7 @@ struct StepContext {
 };
 
 // Does the work that is pending on the block's columns.
-void SettleColumns(Block& block, BufferPool& pool);
+void MaterializeColumns(Block& block, BufferPool& pool);
 
 // Goes through rows on behalf of an op.
 class RowVisitor {
@@ -48,13 +48,14 @@ class RowVisitor {
       try {
         visit(row);
       } catch (const Error& error) {
-        Bury(block, faults++, row, error);
+        MarkRowFailed(block, faults++, row, error);
       }
     }
   }
 
  private:
-  void Bury(Block& block, size_t index, size_t row, const Error& error) const;
+  void MarkRowFailed(Block& block, size_t index, size_t row,
+                     const Error& error) const;
 
   OpInfo op_;
 };
@@ -70,7 +71,7 @@ class Step : protected RowVisitor {
   virtual bool TakesPending() const { return false; }
   // Whether it leaves its work pending, and can refuse no row. Then a stage
   // that groups rows by their lengths may do so first.
-  virtual bool IsPostponable() const { return false; }
+  virtual bool IsDeferrable() const { return false; }
   const SchemaPtr& schema() const { return schema_; }
 
  protected:
@@ -106,8 +107,8 @@ class Transform : public RowOp {
   virtual const Op& feeder() const { return input(); }
   // Whether one row can take milliseconds, and become megabytes.
   virtual bool IsCostly() const { return false; }
-  bool IsPostponable() const {
-    return steps_.known() != nullptr && steps_.known()->IsPostponable();
+  bool IsDeferrable() const {
+    return steps_.known() != nullptr && steps_.known()->IsDeferrable();
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -115,7 +116,7 @@ class Transform : public RowOp {
   std::optional<int64_t> Length() const override { return input().Length(); }
   Upgrade SinceVersion1() const override { return upgrade_; }
   int RandomDraws() const override { return draws_; }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     return input().LengthOf(share);
   }
 
@@ -143,7 +144,7 @@ class CostlyTransform : public Transform {
 };
 
 // For a step that is an `S(op, input_schema, args...)`, and whose arguments are
-// `S::Describe(op, args...)`. If it has `S::Annotate(roles, args...)`, that
+// `S::Describe(op, args...)`. If it has `S::UpdateRoles(roles, args...)`, that
 // says what it does to the roles. It may have Op's SinceVersion1() too. The
 // result must not outlive `args`.
 template <typename S, typename... Args>
@@ -153,8 +154,8 @@ Transform::Spec SpecOf(const Args&... args) {
       [args...](const OpInfo& op, const Schema& schema) {
         return std::make_shared<const S>(op, schema, args...);
       }};
-  if constexpr (requires(Roles & roles) { S::Annotate(roles, args...); })
-    spec.annotate = [&](Roles& roles) { S::Annotate(roles, args...); };
+  if constexpr (requires(Roles & roles) { S::UpdateRoles(roles, args...); })
+    spec.annotate = [&](Roles& roles) { S::UpdateRoles(roles, args...); };
   if constexpr (requires { S::SinceVersion1(); })
     spec.upgrade = S::SinceVersion1();
   return spec;
@@ -171,7 +172,7 @@ class TransformChain {
  public:
   // A batch's task leaves out the costly ones, and all before them: they would
   // keep one core at work on a batch while the others wait.
-  enum class Reach : uint8_t { kAll, kCheap, kPostponable };
+  enum class Reach : uint8_t { kAll, kCheap, kDeferrable };
 
   explicit TransformChain(const Op& last, Reach reach = Reach::kAll);
 

@@ -4,18 +4,18 @@
 
 namespace pipeline::internal {
 
-bool Ledger::Record::IsBefore(const TakeScope& wanted) const {
+bool UndeliveredRecords::Record::IsBefore(const TakeScope& wanted) const {
   const TakeScope* next = scope.get();
   while (next != nullptr && next != &wanted) next = next->outer.get();
   return next != nullptr;
 }
 
-void Ledger::Record::Pass(const TakeScope& passed) {
+void UndeliveredRecords::Record::Pass(const TakeScope& passed) {
   if (IsBefore(passed)) scope = passed.outer;
 }
 
-void Ledger::Take(const Address& record, TakeScopePtr scope,
-                  std::function<void()> put_back) {
+void UndeliveredRecords::Take(const Address& record, TakeScopePtr scope,
+                              std::function<void()> put_back) {
   const std::lock_guard lock(mutex_);
   used_ = true;
   records_.insert_or_assign(
@@ -23,7 +23,8 @@ void Ledger::Take(const Address& record, TakeScopePtr scope,
 }
 
 // A row often has the address of its first part, which may be joined itself.
-void Ledger::Join(const Address& row, std::span<const Address> parts) {
+void UndeliveredRecords::Join(const Address& row,
+                              std::span<const Address> parts) {
   if (!used()) return;
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = joined_.try_emplace(KeyOf(row));
@@ -36,7 +37,8 @@ void Ledger::Join(const Address& row, std::span<const Address> parts) {
   }
 }
 
-void Ledger::Expand(const Key& row, bool forget, std::vector<Key>& records) {
+void UndeliveredRecords::Expand(const Key& row, bool forget,
+                                std::vector<Key>& records) {
   // It is taken out meanwhile, so that no row can lead back to itself.
   auto joined = joined_.extract(row);
   if (!joined || joined.mapped().has_itself) records.push_back(row);
@@ -45,7 +47,7 @@ void Ledger::Expand(const Key& row, bool forget, std::vector<Key>& records) {
   if (!forget) joined_.insert(std::move(joined));
 }
 
-void Ledger::ForEachBefore(
+void UndeliveredRecords::ForEachBefore(
     const StageState& position,
     const std::function<void(Records::iterator, Records::iterator)>& visit) {
   for (const StageState& input : position.inputs) ForEachBefore(input, visit);
@@ -56,14 +58,14 @@ void Ledger::ForEachBefore(
         records_.upper_bound(KeyOf(*position.dequeued)));
 }
 
-void Ledger::Settle(const Address& row) {
+void UndeliveredRecords::MarkDelivered(const Address& row) {
   const std::lock_guard lock(mutex_);
   std::vector<Key> keys;
   Expand(KeyOf(row), true, keys);
   for (const Key& key : keys) records_.erase(key);
 }
 
-void Ledger::Settle(const StageState& position) {
+void UndeliveredRecords::MarkDelivered(const StageState& position) {
   const std::lock_guard lock(mutex_);
   ForEachBefore(position, [this](auto record, auto end) {
     for (; record != end; record = records_.erase(record))
@@ -71,12 +73,13 @@ void Ledger::Settle(const StageState& position) {
   });
 }
 
-void Ledger::SettleAll() {
+void UndeliveredRecords::MarkAllDelivered() {
   const std::lock_guard lock(mutex_);
   records_.clear();
 }
 
-void Ledger::NotePassed(const TakeScope& scope, const Address& row) {
+void UndeliveredRecords::NotePassed(const TakeScope& scope,
+                                    const Address& row) {
   const std::lock_guard lock(mutex_);
   std::vector<Key> keys;
   Expand(KeyOf(row), false, keys);
@@ -86,7 +89,8 @@ void Ledger::NotePassed(const TakeScope& scope, const Address& row) {
   }
 }
 
-void Ledger::PutBackRest(const TakeScope& scope, const StageState& position) {
+void UndeliveredRecords::PutBackRest(const TakeScope& scope,
+                                     const StageState& position) {
   {
     const std::lock_guard lock(mutex_);
     ForEachBefore(position, [&scope](auto record, auto end) {
@@ -98,7 +102,7 @@ void Ledger::PutBackRest(const TakeScope& scope, const StageState& position) {
   });
 }
 
-void Ledger::PutBackAll() noexcept {
+void UndeliveredRecords::PutBackAll() noexcept {
   try {
     if (used()) PutBack([](const Records::value_type&) { return true; });
   } catch (const std::exception&) {
@@ -107,7 +111,7 @@ void Ledger::PutBackAll() noexcept {
 }
 
 // The latest first, since each goes to the front of its queue.
-void Ledger::PutBack(
+void UndeliveredRecords::PutBack(
     const std::function<bool(const Records::value_type&)>& wanted) {
   std::map<uint64_t, std::function<void()>, std::greater<>> calls;
   {

@@ -25,7 +25,7 @@ struct TakeScope {
 };
 using TakeScopePtr = std::shared_ptr<const TakeScope>;
 
-class Ledger {
+class UndeliveredRecords {
  public:
   // Whether any record has been taken.
   bool used() const { return used_.load(std::memory_order_relaxed); }
@@ -37,9 +37,9 @@ class Ledger {
   void Join(const Address& row, std::span<const Address> parts);
 
   // The row is handed out, or everything before the position is done with.
-  void Settle(const Address& row);
-  void Settle(const StageState& position);
-  void SettleAll();
+  void MarkDelivered(const Address& row);
+  void MarkDelivered(const StageState& position);
+  void MarkAllDelivered();
 
   // For the stage of a scope: the same two, for what it has passed on, and
   // putting back what it was given beyond that.

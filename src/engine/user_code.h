@@ -31,7 +31,7 @@ class Pace {
   void Run(const CallbackOptions& options,
            const std::function<size_t()>& calls) {
     constexpr std::chrono::nanoseconds kTarget = std::chrono::milliseconds(2);
-    constexpr size_t kMost = 1024;
+    constexpr size_t kMax = 1024;
     bool ran = false;
     const int64_t asked = NowNanos();
     const auto timed = [&] {
@@ -43,7 +43,7 @@ class Pace {
           std::chrono::steady_clock::now() - start;
       records_ =
           std::clamp<size_t>(count * kTarget.count() / (taken.count() + 1), 1,
-                             std::min(4 * records(), kMost));
+                             std::min(4 * records(), kMax));
     };
     options.around ? options.around(timed) : timed();
     if (!ran)

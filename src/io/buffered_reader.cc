@@ -10,9 +10,9 @@ namespace {
 
 // Enough for the next record's header.
 constexpr size_t kLookBeyond = 64;
-constexpr size_t kLeastRead = size_t{16} << 10;
+constexpr size_t kMinRead = size_t{16} << 10;
 // How far a length is believed before the bytes have been seen.
-constexpr size_t kMostOnTrust = size_t{1} << 20;
+constexpr size_t kMaxOnTrust = size_t{1} << 20;
 
 }  // namespace
 
@@ -76,13 +76,13 @@ size_t BufferedReader::BytesToRead(size_t count) const {
   // One byte more than a file holds shows its end without another read. Files
   // in /proc hold more than their size says.
   const size_t most = remaining.value_or(0) > 0 ? *remaining + 1
-                      : remaining               ? std::max(have, kLeastRead)
-                                                : std::max(have, kMostOnTrust);
+                      : remaining               ? std::max(have, kMinRead)
+                                                : std::max(have, kMaxOnTrust);
   if (count < kLargeRecord) {
     return std::min(most, std::max({block_bytes_, count, 2 * have}) - have);
   }
   return std::min(
-      most, std::max(std::min(count - have, most) + kLookBeyond, kLeastRead));
+      most, std::max(std::min(count - have, most) + kLookBeyond, kMinRead));
 }
 
 void BufferedReader::MakeRoom(size_t more) {

@@ -18,7 +18,7 @@ namespace pipeline::internal {
 namespace {
 
 // Both libraries count in 32 bits.
-constexpr size_t kMostPerCall = size_t{1} << 30;
+constexpr size_t kMaxPerCall = size_t{1} << 30;
 
 int ZlibWindowBits(Compression wrapper) {
   return wrapper == Compression::kGzip ? 16 + MAX_WBITS : MAX_WBITS;
@@ -41,9 +41,9 @@ class SecondInflation {
     const bool passing = given_ > 0;
     const std::span<char> to = passing ? scratch : out;
     stream_.next_in = reinterpret_cast<const Bytef*>(in.data());
-    stream_.avail_in = std::min(in.size(), kMostPerCall);
+    stream_.avail_in = std::min(in.size(), kMaxPerCall);
     stream_.next_out = reinterpret_cast<Bytef*>(to.data());
-    stream_.avail_out = std::min(to.size(), kMostPerCall);
+    stream_.avail_out = std::min(to.size(), kMaxPerCall);
     const int status = inflate(&stream_, Z_NO_FLUSH);
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
     Decoder::Step step = {
@@ -83,9 +83,9 @@ class DeflateDecoder : public Decoder {
     auto* first_in = reinterpret_cast<uint8_t*>(const_cast<char*>(in.data()));
     auto* first_out = reinterpret_cast<uint8_t*>(out.data());
     state_.next_in = first_in;
-    state_.avail_in = std::min(in.size(), kMostPerCall);
+    state_.avail_in = std::min(in.size(), kMaxPerCall);
     state_.next_out = first_out;
-    state_.avail_out = std::min(out.size(), kMostPerCall);
+    state_.avail_out = std::min(out.size(), kMaxPerCall);
     const int status = isal_inflate(&state_);
     Step step = {.consumed = state_.next_in - first_in,
                  .produced = static_cast<size_t>(state_.next_out - first_out)};
@@ -142,8 +142,8 @@ class DeflateEncoder : public Encoder {
   ~DeflateEncoder() override { deflateEnd(&stream_); }
 
   void Encode(std::string_view in, bool last, std::string& out) override {
-    for (; in.size() > kMostPerCall; in.remove_prefix(kMostPerCall)) {
-      Deflate(in.substr(0, kMostPerCall), Z_NO_FLUSH, out);
+    for (; in.size() > kMaxPerCall; in.remove_prefix(kMaxPerCall)) {
+      Deflate(in.substr(0, kMaxPerCall), Z_NO_FLUSH, out);
     }
     Deflate(in, many_frames_ || last ? Z_FINISH : Z_NO_FLUSH, out);
     if (many_frames_) deflateReset(&stream_);

@@ -158,7 +158,7 @@ bool InputFile::IsAsFirstSeen(const struct stat& file) const {
   return file.st_size == size_ && (size_ == 0 || VersionOf(file) == version_);
 }
 
-void InputFile::PutOffChecks() {
+void InputFile::DeferChecks() {
   check_is_owed_ = !version_.empty() && keeps_open_;
 }
 

@@ -63,7 +63,7 @@ class InputFile {
 
   // Spares each read a system call. Nothing that is read from now on may be
   // used, and no error believed, until the file passes the late check.
-  void PutOffChecks();
+  void DeferChecks();
   bool PassesLateCheck() const;
 
   // When it was first seen.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kOwnLargestRequest = size_t{2} << 20;
 // Fewer bytes than this would arrive no sooner.
-constexpr int64_t kLeastRequest = int64_t{64} << 10;
+constexpr int64_t kMinRequest = int64_t{64} << 10;
 // Sniffing and decoding step back this far at most.
 constexpr int64_t kKeepBehind = int64_t{8} << 10;
 
@@ -30,7 +30,7 @@ RemoteFile::RemoteFile(const FileInfo& info, Downloads& downloads)
 RemoteFile::RemoteFile(const FileInfo& info, size_t window)
     : RemoteFile(info, nullptr) {
   state_->own = std::make_unique<Downloads>(window, kOwnLargestRequest,
-                                            kLeastRequest, Downloads::Lender{});
+                                            kMinRequest, Downloads::Lender{});
   downloads_ = state_->own.get();
 }
 
@@ -83,7 +83,7 @@ RemoteFile::ChunkPtr RemoteFile::ChunkAt(int64_t offset, int64_t wanted_end) {
     horizon = std::min(horizon, wanted_end + std::max<int64_t>(run, 0));
     end = run >= downloads_->chunk_bytes()
               ? info().size
-              : std::max(wanted_end + 2 * run, offset + kLeastRequest);
+              : std::max(wanted_end + 2 * run, offset + kMinRequest);
   }
   if (chunks.empty() || offset == chunks.back()->end()) {
     chunks.push_back(downloads_->Fetch(object_, offset, end, true));

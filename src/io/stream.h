@@ -49,7 +49,7 @@ class Stream {
   size_t Skip(size_t count);
 
   // See InputFile.
-  void PutOffChecks() { file_.PutOffChecks(); }
+  void DeferChecks() { file_.DeferChecks(); }
   bool PassesLateCheck() const { return file_.PassesLateCheck(); }
 
   int64_t offset() const { return text_ ? text_->offset() : offset_; }

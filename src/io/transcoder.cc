@@ -69,7 +69,7 @@ size_t Transcoder::Read(std::span<char> out) {
 
 void Transcoder::Convert() {
   constexpr size_t kChunk = size_t{64} << 10;
-  constexpr size_t kMostGrowth = 12;  // In TSCII, a byte can be four letters.
+  constexpr size_t kMaxGrowth = 12;  // In TSCII, a byte can be four letters.
   if (invalid_) {
     Fail(Code::kDataLoss, "The text is not valid {} at its byte {}.", encoding_,
          consumed_);
@@ -77,7 +77,7 @@ void Transcoder::Convert() {
   input_.resize(kChunk);
   const size_t got = source_(std::span(input_).subspan(held_));
   held_ += got;
-  output_.resize(std::max(output_.size(), (held_ + 1) * kMostGrowth));
+  output_.resize(std::max(output_.size(), (held_ + 1) * kMaxGrowth));
 
   char* in = input_.data();
   char* out = output_.data();

@@ -12,7 +12,7 @@ namespace pipeline::internal {
 namespace {
 
 // Values fit in 32 bits, for JAX. This one also stands for "no such rank".
-constexpr int64_t kMostReduced = INT32_MAX;
+constexpr int64_t kMaxReduced = INT32_MAX;
 // The last of them stands for all further ops too.
 constexpr size_t kOpsCompared = 12;
 
@@ -36,13 +36,13 @@ class Ranges {
   explicit Ranges(std::span<const int64_t> values) : values_(values) {}
 
   static void Set(std::span<int64_t> values, size_t quantity, uint64_t value) {
-    values[2 * quantity] = static_cast<int64_t>(value % kMostReduced);
+    values[2 * quantity] = static_cast<int64_t>(value % kMaxReduced);
     values[2 * quantity + 1] = -values[2 * quantity];
   }
 
   int64_t most(size_t quantity) const { return values_[2 * quantity]; }
   int64_t least(size_t quantity) const { return -values_[2 * quantity + 1]; }
-  bool has(size_t quantity) const { return least(quantity) != kMostReduced; }
+  bool has(size_t quantity) const { return least(quantity) != kMaxReduced; }
   bool differs(size_t quantity) const {
     return least(quantity) != most(quantity);
   }
@@ -75,7 +75,7 @@ Agreement::Agreement(Even even, const Sharding& sharding,
 }
 
 std::vector<int64_t> Agreement::Encode(const RankReport& report) const {
-  std::vector<int64_t> values(2 * (kFirstOpHash + kOpsCompared), -kMostReduced);
+  std::vector<int64_t> values(2 * (kFirstOpHash + kOpsCompared), -kMaxReduced);
   Ranges::Set(values, kOne, 1);
   Ranges::Set(values, kPolicy, static_cast<uint64_t>(even_));
   Ranges::Set(values, kWorldSize, share_ ? share_->world : 0);
@@ -153,8 +153,8 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
   }
 }
 
-Ruling Agreement::Decide(std::span<const int64_t> own,
-                         std::span<const int64_t> maxima) const {
+StepDecision Agreement::Decide(std::span<const int64_t> own,
+                               std::span<const int64_t> maxima) const {
   try {
     CheckMaxima(own, maxima);
     CheckRanksAgree(own, maxima);
@@ -164,7 +164,7 @@ Ruling Agreement::Decide(std::span<const int64_t> own,
   const Ranges all(maxima);
   const int64_t more = all.least(kReadyWithMore);
   const int64_t fault = all.least(kReadyWithFault);
-  int64_t end = kMostReduced;
+  int64_t end = kMaxReduced;
   if (even_ == Even::kStop) {
     end = all.least(kReadyWithEnd);
   } else if (!all.has(kReadyWithMore) && !all.has(kReadyWithFault)) {
@@ -183,7 +183,7 @@ Ruling Agreement::Decide(std::span<const int64_t> own,
                           who)))};
 }
 
-std::vector<std::string> GatherTexts(const std::string& text, Share share,
+std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
                                      const AllReduce& all_reduce) {
   constexpr size_t kBytesPerValue = 3;
   const auto world = static_cast<size_t>(share.world);

@@ -27,7 +27,7 @@ struct RankReport {
 };
 
 // The same on every rank.
-struct Ruling {
+struct StepDecision {
   int64_t steps = 0;  // That all may take.
   Outlook then = Outlook::kMore;
   std::exception_ptr
@@ -42,15 +42,15 @@ class Agreement {
 
   std::vector<int64_t> Encode(const RankReport& report) const;
   // From the maxima of all ranks' Encode(), where this rank's was `own`.
-  Ruling Decide(std::span<const int64_t> own,
-                std::span<const int64_t> maxima) const;
+  StepDecision Decide(std::span<const int64_t> own,
+                      std::span<const int64_t> maxima) const;
 
  private:
   void CheckRanksAgree(std::span<const int64_t> own,
                        std::span<const int64_t> maxima) const;
 
   Even even_;
-  std::optional<Share> share_;  // Nothing unless a shard divides the data.
+  std::optional<ShardSpec> share_;  // Nothing unless a shard divides the data.
   std::string unsharded_;
   // Differs between processes, and so shows whether there are several.
   uint64_t nonce_;
@@ -58,7 +58,7 @@ class Agreement {
 };
 
 // Every rank's `text`, in order. Processes of one rank must have the same.
-std::vector<std::string> GatherTexts(const std::string& text, Share share,
+std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
                                      const AllReduce& all_reduce);
 
 }  // namespace pipeline::internal

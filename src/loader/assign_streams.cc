@@ -14,7 +14,7 @@ namespace pipeline::internal {
 namespace {
 
 // With the streams' portions laid end to end, each rank takes an equal length.
-void TakeShare(const std::vector<OldStream>& streams, Share share,
+void TakeShare(const std::vector<OldStream>& streams, ShardSpec share,
                std::vector<OldStream>& mine) {
   __int128_t total = 0;
   for (const OldStream& stream : streams) total += stream.portion.width();
@@ -169,8 +169,9 @@ StageState TakeOver(const Op& op, bool endless,
   return StreamsState(cycle, flat, frontier);
 }
 
-LoaderState DealStreams(const Op& op, bool endless,
-                        const std::vector<LoaderState>& states, Share share) {
+LoaderState AssignStreams(const Op& op, bool endless,
+                          const std::vector<LoaderState>& states,
+                          ShardSpec share) {
   const auto earlier = [](const LoaderState& a, const LoaderState& b) {
     return std::pair(a.epoch, a.step) < std::pair(b.epoch, b.step);
   };
@@ -199,8 +200,8 @@ LoaderState DealStreams(const Op& op, bool endless,
   std::vector<OldStream> old;
   for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
     const LoaderState& state = states[rank];
-    constexpr int64_t kMostRoundsBehind = 10'000;
-    if (result.round - state.round > kMostRoundsBehind)
+    constexpr int64_t kMaxRoundsBehind = 10'000;
+    if (result.round - state.round > kMaxRoundsBehind)
       FailState("the ranks' states are of different runs");
     for (int64_t round = state.round; round <= result.round; ++round) {
       old.push_back({.round = round,

@@ -53,7 +53,7 @@ BlockPtr Delivery::Send(const Block& block, BufferPool& pool) const {
       column.owner = tensors;
     }
   } catch (const std::exception&) {
-    sent->FailEveryRow(maker_->info().BlameCurrent());
+    sent->FailEveryRow(maker_->info().AnnotateCurrent());
   }
   return sent;
 }
@@ -61,10 +61,10 @@ BlockPtr Delivery::Send(const Block& block, BufferPool& pool) const {
 Tuple Delivery::SendRows(const Column& column, const Field& field, size_t rows,
                          BufferPool& pool) const {
   Tuple tensors;
-  if (column.holds == Column::Holds::kParcels) {
+  if (column.holds == Column::Holds::kStagedTransfers) {
     for (size_t row = 0; row < rows; ++row) {
-      auto* parcel = const_cast<char*>(column.cells[row].data);
-      tensors.push_back(reinterpret_cast<Parcel*>(parcel)->Send());
+      auto* staged = const_cast<char*>(column.cells[row].data);
+      tensors.push_back(reinterpret_cast<StagedTransfer*>(staged)->Send());
     }
     return tensors;
   }

@@ -11,15 +11,15 @@ namespace {
 enum class Dealt : uint8_t { kByNoShard, kByTheUser, kBySources, kRowByRow };
 
 void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
-  if (const std::optional<Share> share = op.OwnShare()) {
-    dealt = share->world == 1      ? Dealt::kByTheUser
-            : op.input().Divides() ? Dealt::kBySources
-                                   : Dealt::kRowByRow;
+  if (const std::optional<ShardSpec> share = op.OwnShard()) {
+    dealt = share->world == 1               ? Dealt::kByTheUser
+            : op.input().SupportsSharding() ? Dealt::kBySources
+                                            : Dealt::kRowByRow;
   }
   for (const OpPtr& input : op.inputs()) Examine(*input, dealt, sharding);
-  const bool divided =
-      dealt == Dealt::kBySources || op.ShardedAs().value_or(Share()).world > 1;
-  if (dealt == Dealt::kRowByRow || (divided && op.DecidesDeal()))
+  const bool divided = dealt == Dealt::kBySources ||
+                       op.ShardedAs().value_or(ShardSpec()).world > 1;
+  if (dealt == Dealt::kRowByRow || (divided && op.DecidesAssignment()))
     sharding.deal.push_back(DescribeOp(op));
   else if (divided && op.IsShuffle())  // Whose window and seed may differ.
     sharding.deal.push_back(op.info().type);
@@ -35,7 +35,7 @@ void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
 }  // namespace
 
 Sharding ShardingOf(const Op& last) {
-  const Share share = last.ShardedAs().value_or(Share());
+  const ShardSpec share = last.ShardedAs().value_or(ShardSpec());
   Sharding sharding = {.rank = share.rank, .world = share.world};
   Examine(last, Dealt::kByNoShard, sharding);
   if (share.world > 1 && !sharding.unsharded.empty()) {

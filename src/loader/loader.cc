@@ -73,7 +73,7 @@ class Loader::Impl {
         ranks_wait_.Add(internal::NowNanos() - start);
       };
     }
-    evener_.emplace(*op_, timed, codec_.pipeline(), facilities_, stats_);
+    synchronizer_.emplace(*op_, timed, codec_.pipeline(), facilities_, stats_);
   }
 
   Impl(const Impl&) = delete;
@@ -135,7 +135,7 @@ class Loader::Impl {
     if (row_ == 0) SettleQueues();
     const internal::Fault* fault = block_->NextFault(row_);
     if (reads_queue_ && !is_preview_)
-      pass_->context().ledger().Settle(block_->addresses[row_]);
+      pass_->context().undelivered().MarkDelivered(block_->addresses[row_]);
     if (fault != nullptr && fault->row == row_) {
       std::rethrow_exception(fault->error);
     }
@@ -144,7 +144,7 @@ class Loader::Impl {
     clock_.Took(row_);
     ++stats_.elements;
     ++step_;
-    if (++row_ == block_->rows() || evener_) block_ = nullptr;
+    if (++row_ == block_->rows() || synchronizer_) block_ = nullptr;
     return element;
   }
 
@@ -182,12 +182,12 @@ class Loader::Impl {
   std::optional<int64_t> Length() const {
     if (steps_) return steps_;
     const std::optional<int64_t> length =
-        evener_ ? evener_->Length() : op_->Length();
+        synchronizer_ ? synchronizer_->Length() : op_->Length();
     return length == internal::Op::kEndless ? std::nullopt : length;
   }
 
   bool StepsMayDiffer() const {
-    if (steps_ || evener_ || codec_.share().world == 1) return false;
+    if (steps_ || synchronizer_ || codec_.share().world == 1) return false;
     const auto lengths = internal::LengthsOfRanks(*op_);
     return !lengths || lengths->least != lengths->most;
   }
@@ -212,11 +212,11 @@ class Loader::Impl {
 
   // From the states of all ranks, or from this rank's own.
   void Restore(const std::vector<internal::LoaderState>& states) {
-    const internal::Share share = codec_.share();
+    const internal::ShardSpec share = codec_.share();
     internal::LoaderState state =
         states[0].share.world == share.world
             ? states[states.size() > 1 ? share.rank : 0]
-            : internal::DealStreams(*op_, steps_.has_value(), states, share);
+            : internal::AssignStreams(*op_, steps_.has_value(), states, share);
     if (!steps_) state.epoch = state.round;  // Some ranks may have been ahead.
     const Lock lock = Enter();
     {
@@ -297,7 +297,7 @@ class Loader::Impl {
   // What lies before the position is not to go back into its queue.
   void SettleQueues() {
     if (reads_queue_ && pass_ && !is_preview_)
-      pass_->context().ledger().Settle(position_.Save());
+      pass_->context().undelivered().MarkDelivered(position_.Save());
   }
 
   void NoticeRerun() {
@@ -344,9 +344,9 @@ class Loader::Impl {
       if (!pass_) {
         auto pass = std::make_shared<Pass>(*root_, facilities_,
                                            position_.Save(), OpeningOf(round_));
-        if (evener_) {
-          even_pass_ =
-              std::make_shared<internal::EvenPass>(*evener_, pass, position_);
+        if (synchronizer_) {
+          even_pass_ = std::make_shared<internal::EvenPass>(*synchronizer_,
+                                                            pass, position_);
         }
         pass_ = std::move(pass);
       }
@@ -357,9 +357,9 @@ class Loader::Impl {
       block_ = *std::move(block);
       if (block_) break;
       // Whatever was taken from a queue and not handed out was dropped.
-      if (reads_queue_ && !is_preview_ && !evener_ &&
+      if (reads_queue_ && !is_preview_ && !synchronizer_ &&
           op_->Find(&internal::Op::LeavesRows) == nullptr)
-        pass_->context().ledger().SettleAll();
+        pass_->context().undelivered().MarkAllDelivered();
       if (steps_) {
         StartNextRound();
       } else if (is_preview_ && position_.cursor) {
@@ -373,8 +373,8 @@ class Loader::Impl {
 
   void StartNextRound() {
     empty_rounds_ = position_.cursor ? 0 : empty_rounds_ + 1;
-    if (empty_rounds_ >= internal::kMostEmptyPasses) {
-      throw op_->info().Blame(
+    if (empty_rounds_ >= internal::kMaxEmptyPasses) {
+      throw op_->info().Annotate(
           Error(Code::kFailedPrecondition,
                 fmt::format("No element comes from {}, so the Loader's steps "
                             "cannot be filled.",
@@ -386,7 +386,7 @@ class Loader::Impl {
 
   bool Await(Lock& lock, std::chrono::nanoseconds timeout) {
     if (Prepare()) return true;
-    if (timeout.count() <= 0 && !evener_) return false;
+    if (timeout.count() <= 0 && !synchronizer_) return false;
     const Clock::time_point start = Clock::now();
     const Clock::time_point deadline =
         start + std::min<std::chrono::nanoseconds>(timeout, kForever);
@@ -425,7 +425,7 @@ class Loader::Impl {
   int64_t round_ = 0;
   int64_t step_ = 0;
   internal::Position position_;  // After the last element handed out.
-  std::optional<internal::Evener> evener_;
+  std::optional<internal::StepSynchronizer> synchronizer_;
   std::shared_ptr<Pass> pass_;
   std::shared_ptr<internal::EvenPass> even_pass_;  // Around `pass_`.
   internal::BlockPtr block_;

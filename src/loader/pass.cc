@@ -14,7 +14,7 @@ Pass::Pass(const Op& op, Facilities& facilities, const StageState& state,
     : context_(facilities),
       input_(std::in_place, op, OpenArgs(context_, state, opening)),
       // Finished batches wait on a GPU, whose memory the model needs.
-      lead_(/*may_grow=*/context_.delivery() == nullptr),
+      prefetch_depth_(/*may_grow=*/context_.delivery() == nullptr),
       last_(std::make_shared<Block>(Tombstone(nullptr))),
       driver_(StartingThread(
           [&] { return std::thread([this, &op] { Drive(op); }); })) {}
@@ -26,9 +26,9 @@ Pass::~Pass() {
 
 void Pass::Drive(const Op& op) {
   pthread_setname_np(pthread_self(), "infeed-driver");
-  std::optional<Timesheet> sheet(std::in_place, context_.profile(),
-                                 context_.profile().overhead(),
-                                 Timesheet::Work::kDriver);
+  std::optional<CpuTimeTracker> tracker(std::in_place, context_.profile(),
+                                        context_.profile().overhead(),
+                                        CpuTimeTracker::Work::kDriver);
   // Sending to a GPU may wait, which a worker must not.
   if (context_.delivery() == nullptr)
     context_.AllowStandIns([this] { Poll(); });
@@ -42,13 +42,14 @@ void Pass::Drive(const Op& op) {
   context_.Stop();
   input_.reset();
   context_.Drain();
-  sheet.reset();
+  tracker.reset();
   // Only now, so that whoever sees the end can join this thread without waiting
   // for a callback, which may need a lock that the consumer holds.
   {
     const std::lock_guard lock(mutex_);
     ended_ = true;
-    last_->faults[0].error = op.info().BlameIfPossible(context_.aborted_by());
+    last_->faults[0].error =
+        op.info().AnnotateIfPossible(context_.aborted_by());
     if (!context_.aborted_by()) last_ = nullptr;
   }
   ready_.notify_all();
@@ -56,7 +57,7 @@ void Pass::Drive(const Op& op) {
 
 void Pass::Poll() noexcept {
   if (context_.stopped()) return;
-  Timesheet::Current()->set_round(++rounds_);
+  CpuTimeTracker::Current()->set_round(++rounds_);
   try {
     Deliver();
   } catch (const std::exception&) {
@@ -66,10 +67,10 @@ void Pass::Poll() noexcept {
 
 bool Pass::HasRoom() {
   const std::lock_guard lock(mutex_);
-  full_ = finished_.size() >= lead_.high_water() ||
+  full_ = finished_.size() >= prefetch_depth_.high_water() ||
           (!finished_.empty() &&
-           !context_.budget().HasRoom(Budget::Share::kResults, 0));
-  if (full_) lead_.NoteFull(finished_.size());
+           !context_.budget().HasRoom(Budget::Use::kResults, 0));
+  if (full_) prefetch_depth_.NoteFull(finished_.size());
   return !full_;
 }
 
@@ -88,7 +89,7 @@ void Pass::Deliver() {
       block = delivery->Send(*block, context_.pool());
     }
     const bool faulted = !block->faults.empty();
-    Budget::Charge charge(context_.budget(), Budget::Share::kResults,
+    Budget::Charge charge(context_.budget(), Budget::Use::kResults,
                           block->bytes());
     {
       const std::lock_guard lock(mutex_);
@@ -104,15 +105,15 @@ void Pass::Deliver() {
 std::optional<BlockPtr> Pass::TryTake() {
   std::unique_lock lock(mutex_);
   if (finished_.empty()) {
-    lead_.NoteEmpty();
+    prefetch_depth_.NoteEmpty();
     context_.set_relaxed(false);
     return ended_ ? std::optional<BlockPtr>(last_) : std::nullopt;
   }
   BlockPtr block = std::move(finished_.front().block);
   finished_.pop_front();
-  lead_.NoteTaken(finished_.size());
-  context_.set_relaxed(lead_.relaxed());
-  const bool wake = full_ && finished_.size() <= lead_.low_water();
+  prefetch_depth_.NoteTaken(finished_.size());
+  context_.set_relaxed(prefetch_depth_.relaxed());
+  const bool wake = full_ && finished_.size() <= prefetch_depth_.low_water();
   if (wake) full_ = false;
   lock.unlock();
   if (wake) context_.Wake();

@@ -58,7 +58,7 @@ class Pass {
   std::mutex mutex_;
   std::condition_variable ready_;
   std::deque<Finished> finished_;
-  Lead lead_;
+  PrefetchDepth prefetch_depth_;
   bool full_ = false;  // The driver wants waking when there is room.
   bool ended_ = false;
   int waiters_ = 0;     // Who want waking for one block.

@@ -11,10 +11,10 @@
 
 namespace pipeline::internal {
 
-class Lead {
+class PrefetchDepth {
  public:
-  explicit Lead(bool may_grow = true)
-      : most_(may_grow ? kMostHigh : kLeastHigh) {}
+  explicit PrefetchDepth(bool may_grow = true)
+      : most_(may_grow ? kMaxHigh : kMinHigh) {}
 
   // The driver sleeps when this many blocks are finished. It is woken at the
   // second mark, so that one wake-up of the pool serves several.
@@ -40,7 +40,7 @@ class Lead {
     if (++calm_ < patience_ * high_) return;
     calm_ = 0;
     eased_ = true;
-    if (high_ == kLeastHigh) {
+    if (high_ == kMinHigh) {
       relaxed_ = true;
     } else {
       high_ /= 2;
@@ -49,8 +49,8 @@ class Lead {
   }
 
  private:
-  static constexpr size_t kLeastHigh = 4;
-  static constexpr size_t kMostHigh = 64;
+  static constexpr size_t kMinHigh = 4;
+  static constexpr size_t kMaxHigh = 64;
 
   // Having eased too soon, it waits twice as long the next time.
   void Strain() {
@@ -60,7 +60,7 @@ class Lead {
   }
 
   size_t most_;
-  size_t high_ = kLeastHigh;
+  size_t high_ = kMinHigh;
   size_t full_ = 0;      // The blocks that there last was room for.
   bool filled_ = false;  // Since it was last empty.
   size_t calm_ = 0;      // Takes in a row that left half of `full_`.

@@ -16,7 +16,7 @@
 namespace pipeline::internal {
 
 // For a Loader's first pass. `pipeline` describes its ops, as a state does.
-inline void WarnOfRerun(const Op& last, Share share,
+inline void WarnOfRerun(const Op& last, ShardSpec share,
                         const std::vector<std::string>& pipeline,
                         Warnings& warnings) {
   const Op* op = last.Find(&Op::Reorders);

@@ -23,7 +23,7 @@ using Json = simdjson::dom::element;
 constexpr int kVersion = 2;
 constexpr const char* kFormat = "infeed.Loader";
 constexpr const char* kInputs = "inputs";
-constexpr size_t kMostDepth = 1000;
+constexpr size_t kMaxDepth = 1000;
 
 std::string PositionJson(const StageState& state) {
   std::map<std::string, std::string> lists;
@@ -94,14 +94,14 @@ std::string WithoutFirstArgument(std::string step) {
   return step.erase(begin, step.find_first_of(",)", begin) - begin);
 }
 
-bool IsShard(const Op* op) { return op->OwnShare().has_value(); }
+bool IsShard(const Op* op) { return op->OwnShard().has_value(); }
 
 }  // namespace
 
 std::string DescribeOp(const Op& op) {
-  constexpr size_t kMostShown = 200;
+  constexpr size_t kMaxShown = 200;
   const std::string arguments = op.Arguments();
-  std::string shown = arguments.substr(0, kMostShown);
+  std::string shown = arguments.substr(0, kMaxShown);
   std::replace_if(
       shown.begin(), shown.end(),
       [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
@@ -117,7 +117,7 @@ StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
       shard != ops_.end())
     shard_step_ = DescribeOp(**shard);
   std::erase_if(ops_, [this](const Op* op) {
-    return op->OwnShare() && op->OwnShare() != share_;  // It divides nothing.
+    return op->OwnShard() && op->OwnShard() != share_;  // It divides nothing.
   });
   for (const Op* op : ops_) {
     pipeline_.push_back(DescribeOp(*op));
@@ -230,7 +230,7 @@ std::vector<LoaderState> StateCodec::DecodeAll(
               return a.share.rank < b.share.rank;
             });
   for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
-    if (states[rank].share == Share{rank, std::ssize(states)}) continue;
+    if (states[rank].share == ShardSpec{rank, std::ssize(states)}) continue;
     Fail(
         Code::kFailedPrecondition,
         "Each rank's state is needed once, but the list has those of ranks {}.",
@@ -246,7 +246,7 @@ LoaderState StateCodec::Parse(std::string_view text) const {
     simdjson::dom::parser parser;
     // A stage is an object and a list.
     if (parser.allocate(std::min(text.size(), parser.max_capacity()),
-                        2 * kMostDepth + 4) != simdjson::SUCCESS) {
+                        2 * kMaxDepth + 4) != simdjson::SUCCESS) {
       throw std::bad_alloc();
     }
     const Json json =
@@ -270,9 +270,9 @@ LoaderState StateCodec::Parse(std::string_view text) const {
       return number;
     };
     const bool sharded = json["world"].error() == simdjson::SUCCESS;
-    const Share share =
-        sharded ? Share{count("rank", INT32_MAX), count("world", INT32_MAX)}
-                : Share();
+    const ShardSpec share =
+        sharded ? ShardSpec{count("rank", INT32_MAX), count("world", INT32_MAX)}
+                : ShardSpec();
     const bool other_batch_size =
         CheckPipeline(ToStrings(Member(json, "pipeline")), version,
                       sharded ? share.world : 0);

@@ -13,8 +13,8 @@ namespace {
 using EvenClock = std::chrono::steady_clock;
 
 // A rank holds at most this many blocks, or a quarter of the Loader's memory.
-constexpr size_t kMostHeld = 64;
-constexpr size_t kLeastHeld = 2;
+constexpr size_t kMaxHeld = 64;
+constexpr size_t kMinHeld = 2;
 // It waits for enough steps to be worth a round trip, but not for long: its
 // source may itself be waiting for the trainer.
 constexpr int64_t kStepsWorthATrip = 16;
@@ -41,7 +41,7 @@ void CheckCanPad(const Op& op) {
 
 void CheckGivesEachOnce(const Op& last) {
   if (const Op* mix = last.Find(&Op::RestartsInputs)) {
-    throw mix->info().Blame(Error(
+    throw mix->info().Annotate(Error(
         Code::kInvalidArgument,
         "even='pad' is for seeing each record once, but this mix repeats its "
         "smaller inputs to keep its weights. Give it until='all'."));
@@ -92,9 +92,9 @@ BlockPtr TombstoneOf(const std::exception_ptr& error) {
 
 }  // namespace
 
-Evener::Evener(const Op& op, const LoaderOptions& options,
-               std::vector<std::string> pipeline, Facilities& facilities,
-               LoaderStats& stats)
+StepSynchronizer::StepSynchronizer(const Op& op, const LoaderOptions& options,
+                                   std::vector<std::string> pipeline,
+                                   Facilities& facilities, LoaderStats& stats)
     : op_(&op),
       even_(options.even.value_or(Even::kStop)),
       all_reduce_(options.all_reduce),
@@ -105,7 +105,7 @@ Evener::Evener(const Op& op, const LoaderOptions& options,
     CheckGivesEachOnce(op);
     CheckCanPad(op);
   }
-  if (const int64_t world = op.ShardedAs().value_or(Share()).world;
+  if (const int64_t world = op.ShardedAs().value_or(ShardSpec()).world;
       world > 1 && !all_reduce_) {
     FailArgument("even needs all_reduce, through which the {} ranks agree.",
                  world);
@@ -114,9 +114,9 @@ Evener::Evener(const Op& op, const LoaderOptions& options,
                   Length().value_or(Op::kEndless) != Op::kEndless;
 }
 
-std::optional<int64_t> Evener::Length() const {
+std::optional<int64_t> StepSynchronizer::Length() const {
   // Without a shard, there is no telling what the other ranks read.
-  if (op_->ShardedAs().value_or(Share()).world == 1 && all_reduce_)
+  if (op_->ShardedAs().value_or(ShardSpec()).world == 1 && all_reduce_)
     return std::nullopt;
   const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
   if (!lengths) return std::nullopt;
@@ -124,14 +124,14 @@ std::optional<int64_t> Evener::Length() const {
 }
 
 bool EvenPass::full() const {
-  return held_.size() >= kMostHeld ||
-         (held_.size() >= kLeastHeld &&
-          bytes_ >= evener_->facilities_->budget.limit() / 4);
+  return held_.size() >= kMaxHeld ||
+         (held_.size() >= kMinHeld &&
+          bytes_ >= synchronizer_->facilities_->budget.limit() / 4);
 }
 
 // The fewest that it must hold are not charged, or large batches would leave
 // the stages no room to work in parallel.
-void EvenPass::Charge() { charge_.Set(held_.size() > kLeastHeld ? bytes_ : 0); }
+void EvenPass::Charge() { charge_.Set(held_.size() > kMinHeld ? bytes_ : 0); }
 
 void EvenPass::Hold() {
   while (outlook_ == Outlook::kMore && (!full() || pass_->exhausted())) {
@@ -176,10 +176,10 @@ BlockPtr EvenPass::Release(size_t& row) {
 std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
   Hold();
   row = 0;
-  if (ruling_.steps > 0) {
+  if (decision_.steps > 0) {
     std::optional<BlockPtr> block;
-    if (evener_->counts_early_ && ruling_.steps == 1 &&
-        ruling_.then == Outlook::kEnd) {
+    if (synchronizer_->counts_early_ && decision_.steps == 1 &&
+        decision_.then == Outlook::kEnd) {
       if (!last_) last_ = Release(last_row_);
       if (!CountLeft()) return std::nullopt;
       row = last_row_;
@@ -187,33 +187,34 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
     } else if (ready_ > 0) {
       position_ = block.emplace(Release(row))->After(row);
     } else {
-      block = TryBlank();
+      block = TryPaddingBatch();
     }
     if (block) {
-      --ruling_.steps;
+      --decision_.steps;
       ++step_;
     }
     return block;
   }
-  if (ruling_.then == Outlook::kFault) {
-    return TombstoneOf(fault_ && ready_ == 0 ? fault_ : ruling_.error);
+  if (decision_.then == Outlook::kFault) {
+    return TombstoneOf(fault_ && ready_ == 0 ? fault_ : decision_.error);
   }
-  if (ruling_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
+  if (decision_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
   return std::nullopt;
 }
 
 // A pass of its own takes it through the stages after batching. Always the same
 // pass, so that it does not depend on where a run was resumed.
-std::optional<BlockPtr> EvenPass::TryBlank() {
-  if (!blank_pass_) {
-    blank_pass_ = std::make_shared<Pass>(
-        *evener_->op_, *evener_->facilities_, StageState(),
-        Opening{.world = evener_->op_->ShardedAs().value_or(Share()).world,
-                .blank = &evener_->samples_});
+std::optional<BlockPtr> EvenPass::TryPaddingBatch() {
+  if (!padding_pass_) {
+    padding_pass_ = std::make_shared<Pass>(
+        *synchronizer_->op_, *synchronizer_->facilities_, StageState(),
+        Opening{.world =
+                    synchronizer_->op_->ShardedAs().value_or(ShardSpec()).world,
+                .padding_only = &synchronizer_->samples_});
   }
-  const std::optional<BlockPtr> taken = blank_pass_->TryTake();
+  const std::optional<BlockPtr> taken = padding_pass_->TryTake();
   if (!taken) return std::nullopt;
-  blank_pass_ = nullptr;
+  padding_pass_ = nullptr;
   if (!*taken) {
     return TombstoneOf(std::make_exception_ptr(
         Error(Code::kFailedPrecondition,
@@ -222,25 +223,25 @@ std::optional<BlockPtr> EvenPass::TryBlank() {
   }
   auto block = std::make_shared<Block>(**taken);
   block->cursor = CursorAt(position_);
-  if (block->good_rows() > 0) ++evener_->stats_->padding_batches;
+  if (block->good_rows() > 0) ++synchronizer_->stats_->padding_batches;
   return block;
 }
 
 bool EvenPass::CountLeft() {
-  const Op& op = *evener_->op_;
+  const Op& op = *synchronizer_->op_;
   for (size_t row = 0; ready_ > 0;) {
     const BlockPtr block = Release(row);
     const int64_t records = RowsOfElement(op, *block, row);
-    ++evener_->stats_->elements_left;
-    evener_->stats_->records_left += records;
-    evener_->facilities_->counters.records_dropped += records;
-    pass_->context().ledger().Settle(block->addresses[row]);
+    ++synchronizer_->stats_->elements_left;
+    synchronizer_->stats_->records_left += records;
+    synchronizer_->facilities_->counters.records_dropped += records;
+    pass_->context().undelivered().MarkDelivered(block->addresses[row]);
   }
   if (fault_) {
     try {
       std::rethrow_exception(fault_);
     } catch (const std::exception& error) {
-      evener_->facilities_->warnings.Add(
+      synchronizer_->facilities_->warnings.Add(
           "even", fmt::format("This rank's pipeline failed after the step on "
                               "which all ranks stopped, so records_left is too "
                               "low. {}",
@@ -254,20 +255,20 @@ bool EvenPass::CountLeft() {
 
 bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
                        EvenClock::time_point deadline) {
-  if (evener_->reducing_) {
-    return evener_->reduced_.wait_until(lock, deadline,
-                                        [this] { return !evener_->reducing_; });
+  if (synchronizer_->reducing_) {
+    return synchronizer_->reduced_.wait_until(
+        lock, deadline, [this] { return !synchronizer_->reducing_; });
   }
   EvenClock::time_point until = deadline;
-  if (ruling_.steps == 0 && ruling_.then == Outlook::kMore) {
+  if (decision_.steps == 0 && decision_.then == Outlook::kMore) {
     const EvenClock::time_point now = EvenClock::now();
     if (!spent_at_) spent_at_ = now;
     const EvenClock::time_point due =
         *spent_at_ + (step_ == 0 ? kPatienceAtFirst : kPatienceLater);
     // To count early, the last step must be known as the last. So a row is
     // offered only once something is seen to follow it.
-    const bool unsure = evener_->counts_early_ && outlook_ == Outlook::kMore &&
-                        !pass_->has_block();
+    const bool unsure = synchronizer_->counts_early_ &&
+                        outlook_ == Outlook::kMore && !pass_->has_block();
     const int64_t offer = ready_ - (unsure ? 1 : 0);
     if (outlook_ != Outlook::kMore || (full() && !unsure) ||
         offer >= kStepsWorthATrip || (offer > 0 && now >= due)) {
@@ -276,7 +277,7 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
     }
     if (offer > 0) until = std::min(until, due);
   }
-  const std::shared_ptr<Pass> pass = blank_pass_ ? blank_pass_ : pass_;
+  const std::shared_ptr<Pass> pass = padding_pass_ ? padding_pass_ : pass_;
   lock.unlock();
   pass->WaitUntil(until);
   lock.lock();
@@ -285,21 +286,22 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
 
 void EvenPass::Agree(std::unique_lock<std::mutex>& lock,
                      const RankReport& own) {
-  if (report_.empty()) report_ = evener_->agreement_.Encode(own);
+  if (report_.empty()) report_ = synchronizer_->agreement_.Encode(own);
   std::vector<int64_t> maxima = report_;
   std::exception_ptr error;
-  evener_->reducing_ = true;
+  synchronizer_->reducing_ = true;
   lock.unlock();  // A signal's handler may want the state meanwhile.
   try {
-    if (evener_->all_reduce_) evener_->all_reduce_(maxima);
+    if (synchronizer_->all_reduce_) synchronizer_->all_reduce_(maxima);
   } catch (const std::exception&) {
     error = std::current_exception();
   }
   lock.lock();
-  evener_->reducing_ = false;
-  evener_->reduced_.notify_all();
+  synchronizer_->reducing_ = false;
+  synchronizer_->reduced_.notify_all();
   if (error) std::rethrow_exception(error);
-  ruling_ = evener_->agreement_.Decide(std::exchange(report_, {}), maxima);
+  decision_ =
+      synchronizer_->agreement_.Decide(std::exchange(report_, {}), maxima);
   spent_at_.reset();
 }
 

@@ -28,7 +28,7 @@ namespace pipeline::internal {
 
 // For each batching op whose fields a callback decides, the fields and shapes
 // of one record. Only the driver of one pass at a time uses it.
-struct BlankSamples {
+struct PaddingSamples {
   struct Sample {
     SchemaPtr schema;
     std::vector<Shape> shapes;
@@ -37,12 +37,12 @@ struct BlankSamples {
 };
 
 // What lasts from one pass to the next. The Loader's lock guards it.
-class Evener {
+class StepSynchronizer {
  public:
   // Throws InvalidArgument if the options do not fit the op.
-  Evener(const Op& op, const LoaderOptions& options,
-         std::vector<std::string> pipeline, Facilities& facilities,
-         LoaderStats& stats);
+  StepSynchronizer(const Op& op, const LoaderOptions& options,
+                   std::vector<std::string> pipeline, Facilities& facilities,
+                   LoaderStats& stats);
 
   // Op::Length(), once the ranks are even.
   std::optional<int64_t> Length() const;
@@ -56,7 +56,7 @@ class Evener {
   Agreement agreement_;
   Facilities* facilities_;
   LoaderStats* stats_;
-  BlankSamples samples_;
+  PaddingSamples samples_;
   // A trainer that knows the length never asks beyond the last step, so what
   // Even::kStop leaves is counted before that step.
   bool counts_early_ = false;
@@ -68,11 +68,12 @@ class Evener {
 class EvenPass {
  public:
   // `pass` starts from `position`.
-  EvenPass(Evener& evener, std::shared_ptr<Pass> pass, Position position)
-      : evener_(&evener),
+  EvenPass(StepSynchronizer& synchronizer, std::shared_ptr<Pass> pass,
+           Position position)
+      : synchronizer_(&synchronizer),
         pass_(std::move(pass)),
         position_(std::move(position)),
-        charge_(evener.facilities_->budget, Budget::Share::kResults) {}
+        charge_(synchronizer.facilities_->budget, Budget::Use::kResults) {}
 
   // As Pass::TryTake(), but only the block's row `row` is handed over.
   std::optional<BlockPtr> TryTake(size_t& row);
@@ -86,14 +87,14 @@ class EvenPass {
   void Charge();
   void Hold();
   BlockPtr Release(size_t& row);
-  std::optional<BlockPtr> TryBlank();
+  std::optional<BlockPtr> TryPaddingBatch();
   // True when all that this rank leaves has been counted.
   bool CountLeft();
   void Agree(std::unique_lock<std::mutex>& lock, const RankReport& own);
 
-  Evener* evener_;
+  StepSynchronizer* synchronizer_;
   std::shared_ptr<Pass> pass_;
-  std::shared_ptr<Pass> blank_pass_;
+  std::shared_ptr<Pass> padding_pass_;
   Position position_;  // After the last real element.
 
   std::deque<BlockPtr> held_;
@@ -107,7 +108,7 @@ class EvenPass {
   std::exception_ptr fault_;
 
   int64_t step_ = 0;
-  Ruling ruling_;  // Its steps count down.
+  StepDecision decision_;  // Its steps count down.
   std::optional<std::chrono::steady_clock::time_point> spent_at_;
   std::vector<int64_t> report_;  // Kept if the all-reduce is interrupted.
 };

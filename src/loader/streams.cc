@@ -96,7 +96,7 @@ class StreamsStage : public Stage {
     const StageState state = stream.position.Save();
     OpenArgs args(*context_, state, opening_);
     args.epoch = stream.round;
-    args.SetShareGivenBy(*op_, stream.share);
+    args.SetShardGivenBy(*op_, stream.share);
     args.drain = drain_;
     args.wrapped = key_ != kStreamsKey;  // Then the op itself has this stage.
     return std::make_unique<RowFeed>(*op_, args);
@@ -204,7 +204,7 @@ class StreamsOp : public Op {
     const std::vector<const Op*> ops = input().Lineage();
     const auto may_never_end = [](const Op* op) {
       return op->Length() == kEndless ||
-             (op->inputs().empty() && !op->Divides());
+             (op->inputs().empty() && !op->SupportsSharding());
     };
     const std::vector<StageState>& old = args.state.inputs;
     const bool in_turn = std::any_of(ops.begin(), ops.end(), may_never_end) ||

@@ -28,7 +28,7 @@ using Frontier = std::vector<int64_t>;
 // What is left of one old rank's pass over the data, or a portion of that.
 struct OldStream {
   int64_t round = 0;
-  Share share{};
+  ShardSpec share{};
   Portion portion{};
   int64_t passed = 0;  // Elements, since it was first dealt.
   Position position{};
@@ -75,8 +75,9 @@ StageState TakeOver(const Op& op, bool endless,
 
 // The state from which the rank `share` goes on. `states` has one for each old
 // rank, in order. `endless` is as for Op::Cycle().
-LoaderState DealStreams(const Op& op, bool endless,
-                        const std::vector<LoaderState>& states, Share share);
+LoaderState AssignStreams(const Op& op, bool endless,
+                          const std::vector<LoaderState>& states,
+                          ShardSpec share);
 
 // The same as `op`, but it can also be opened at such a position.
 OpPtr WithStreams(OpPtr op);

@@ -19,7 +19,7 @@ namespace {
 
 void CheckWav(std::string_view bytes) {
   // A writer that cannot seek back leaves about 2 or 4 GiB as the size.
-  constexpr uint64_t kLeastPlaceholder = 0x7fff0000;
+  constexpr uint64_t kMinPlaceholder = 0x7fff0000;
   const std::optional<RiffChunk> data = FindRiffChunk(bytes, "data");
   if (!data) {
     if (NumberAt(bytes, 4, 4) <= bytes.size())
@@ -28,7 +28,7 @@ void CheckWav(std::string_view bytes) {
   }
   const bool wide = bytes.starts_with("RF64");
   const uint64_t size = wide ? NumberAt(bytes, 28, 8) : data->size;
-  if (size > data->rest.size() && (wide || size < kLeastPlaceholder)) {
+  if (size > data->rest.size() && (wide || size < kMinPlaceholder)) {
     Fail(Code::kDataLoss,
          "The WAV audio is cut short: it has {} of its {} bytes of samples.",
          data->rest.size(), size);

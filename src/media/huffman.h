@@ -13,9 +13,9 @@
 namespace pipeline::internal {
 
 // A place in bits that hold no stuffing. Nothing checks for their end, so there
-// must be kMostBlockBytes to read for each block.
+// must be kMaxBlockBytes to read for each block.
 struct BitCursor {
-  static constexpr size_t kMostBlockBytes = 64 * 4 + 8;
+  static constexpr size_t kMaxBlockBytes = 64 * 4 + 8;
 
   const uint8_t* data = nullptr;
   size_t at = 0;

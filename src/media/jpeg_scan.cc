@@ -59,7 +59,7 @@ std::unique_ptr<JpegScan> JpegScan::TakeOver(jpeg_decompress_struct& info,
 // Copies the scan without its stuffed zeros and restart markers. False unless
 // those are in order, and the end of the image follows.
 bool JpegScan::Unstuff(std::string_view bytes, BufferPool& pool) {
-  constexpr size_t kOverrun = D_MAX_BLOCKS_IN_MCU * BitCursor::kMostBlockBytes;
+  constexpr size_t kOverrun = D_MAX_BLOCKS_IN_MCU * BitCursor::kMaxBlockBytes;
   buffer_ = pool.Allocate(bytes.size() + kOverrun);
   bits_.data = reinterpret_cast<const uint8_t*>(buffer_.data);
   size_t size = 0;

@@ -78,14 +78,14 @@ class NpyHeader {
   }
 
   Shape Sizes() {
-    constexpr size_t kMostNpyAxes = 64;
+    constexpr size_t kMaxNpyAxes = 64;
     Shape shape;
     Expect("(");
     while (!Accept(")")) {
       int64_t size = -1;
       const char* end =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), size).ptr;
-      if (size < 0 || shape.size() == kMostNpyAxes) FailHeader();
+      if (size < 0 || shape.size() == kMaxNpyAxes) FailHeader();
       shape.push_back(size);
       rest_.remove_prefix(end - rest_.data());
       Accept("L");  // From Python 2.

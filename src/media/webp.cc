@@ -41,9 +41,9 @@ class WebpImage : public StoredImage {
   // spends more than a tenth of a bit on each block of 16 by 16 pixels.
   bool Plausible() const override {
     constexpr int kLossy = 1;
-    constexpr uint64_t kMostPixelsPerByte = 256 * 80;
+    constexpr uint64_t kMaxPixelsPerByte = 256 * 80;
     return config_.input.format != kLossy ||
-           size().height * size().width / kMostPixelsPerByte <= bytes_.size();
+           size().height * size().width / kMaxPixelsPerByte <= bytes_.size();
   }
 
   // All of it: libwebp's own cropping changes the pixels along the edges.

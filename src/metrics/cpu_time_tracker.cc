@@ -21,7 +21,7 @@ constexpr int64_t kLongestStretchNanos = 2'000'000;
 constexpr int64_t kShortestTracedPollNanos = 5'000;
 
 struct ThreadClock {
-  Timesheet* sheet = nullptr;
+  CpuTimeTracker* tracker = nullptr;
   int64_t wall = 0;
   int64_t cpu = 0;  // At `wall`.
 };
@@ -36,21 +36,21 @@ int64_t ThreadCpuAt(int64_t now, int64_t sure_nanos) {
   return clock.cpu = time.tv_sec * std::nano::den + time.tv_nsec;
 }
 
-ThreadRole RoleOfThread(Timesheet::Work work) {
-  if (work == Timesheet::Work::kDriver) return ThreadRole::kDriver;
-  return work == Timesheet::Work::kOwnThreadTask ? ThreadRole::kWaiter
-                                                 : ThreadRole::kWorker;
+ThreadRole RoleOfThread(CpuTimeTracker::Work work) {
+  if (work == CpuTimeTracker::Work::kDriver) return ThreadRole::kDriver;
+  return work == CpuTimeTracker::Work::kOwnThreadTask ? ThreadRole::kWaiter
+                                                      : ThreadRole::kWorker;
 }
 
 }  // namespace
 
-Timesheet* Timesheet::Current() { return thread_clock.sheet; }
+CpuTimeTracker* CpuTimeTracker::Current() { return thread_clock.tracker; }
 
-Timesheet::Timesheet(Profile& profile, OpMeter& meter, Work work)
+CpuTimeTracker::CpuTimeTracker(Profile& profile, OpMeter& meter, Work work)
     : profile_(&profile),
       owner_(&meter),
       meter_(&meter),
-      outer_(std::exchange(thread_clock.sheet, this)),
+      outer_(std::exchange(thread_clock.tracker, this)),
       work_(work),
       role_(outer_ != nullptr ? outer_->role_ : RoleOfThread(work)),
       may_block_(work == Work::kOwnThreadTask ||
@@ -58,42 +58,42 @@ Timesheet::Timesheet(Profile& profile, OpMeter& meter, Work work)
       began_(NowNanos()) {
   if (outer_ != nullptr) {
     outer_->Charge(began_, false);
-    outer_->Settle(began_, 0);
+    outer_->ChargeCpuTime(began_, 0);
   }
   Restart(began_);
   if (may_block_) switches_ = CountSwitches();
 }
 
-Timesheet::~Timesheet() {
+CpuTimeTracker::~CpuTimeTracker() {
   const int64_t now = NowNanos();
   Charge(now, false);
-  Settle(now, 0);
+  ChargeCpuTime(now, 0);
   if (may_block_ && off_cpu_ > kSureTaskNanos) NoteBlocked(off_cpu_);
   if (TraceLog* trace = profile_->trace(); trace != nullptr && !drives()) {
     trace->Add({began_, now, owner_->index, TraceEvent::Kind::kTask, role_});
   }
-  thread_clock.sheet = outer_;
+  thread_clock.tracker = outer_;
   if (outer_ != nullptr) outer_->Restart(now);
 }
 
-void Timesheet::Restart(int64_t now) {
+void CpuTimeTracker::Restart(int64_t now) {
   start_ = mark_ = now;
   start_cpu_ = ThreadCpuAt(now, kSureDriverNanos);
 }
 
-void Timesheet::Charge(int64_t now, bool slept) {
+void CpuTimeTracker::Charge(int64_t now, bool slept) {
   const int64_t nanos = now - std::exchange(mark_, now);
   if (slept) profile_->idle().Add(nanos);
-  if (slept || nanos > kDoubtfulNanos) return Settle(now, nanos);
+  if (slept || nanos > kDoubtfulNanos) return ChargeCpuTime(now, nanos);
   size_t i = 0;
   while (i < used_ && entries_[i].meter != meter_) ++i;
   if (i == used_) entries_[used_++] = {meter_, 0};
   entries_[i].nanos += nanos;
   if (used_ == entries_.size() || now - start_ > kLongestStretchNanos)
-    Settle(now, 0);
+    ChargeCpuTime(now, 0);
 }
 
-void Timesheet::Settle(int64_t now, int64_t doubtful) {
+void CpuTimeTracker::ChargeCpuTime(int64_t now, int64_t doubtful) {
   const bool driver = drives();
   const int64_t cpu_now =
       ThreadCpuAt(now, driver ? kSureDriverNanos : kSureTaskNanos);
@@ -114,7 +114,7 @@ void Timesheet::Settle(int64_t now, int64_t doubtful) {
   if (cpu > 0) (meter_->*total).Add(cpu);
 }
 
-Timesheet::Switches Timesheet::CountSwitches() {
+CpuTimeTracker::Switches CpuTimeTracker::CountSwitches() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-union-access): glibc's layout.
@@ -122,7 +122,7 @@ Timesheet::Switches Timesheet::CountSwitches() {
 }
 
 // On a busy machine, a task is also off the CPU because others took it.
-void Timesheet::NoteBlocked(int64_t nanos) {
+void CpuTimeTracker::NoteBlocked(int64_t nanos) {
   const Switches now = CountSwitches();
   const int64_t voluntary = now.voluntary - switches_.voluntary;
   if (voluntary == 0) return;
@@ -130,75 +130,75 @@ void Timesheet::NoteBlocked(int64_t nanos) {
   owner_->blocked.Add(nanos / all * voluntary);
 }
 
-void Timesheet::TakeOnPutOff() {
-  for (OpMeter* meter : put_off_) {
+void CpuTimeTracker::TakeOverDeferred() {
+  for (OpMeter* meter : deferred_) {
     if (meter != meter_)
       meter->done_by.store(meter_, std::memory_order_relaxed);
   }
-  put_off_.clear();
+  deferred_.clear();
 }
 
 OpMeter* OpSpan::MeterOf(const Op& op) {
-  const Timesheet* sheet = thread_clock.sheet;
-  return sheet != nullptr ? &sheet->profile().Of(op) : nullptr;
+  const CpuTimeTracker* tracker = thread_clock.tracker;
+  return tracker != nullptr ? &tracker->profile().Of(op) : nullptr;
 }
 
 OpSpan::OpSpan(OpMeter* meter)
-    : sheet_(meter != nullptr ? thread_clock.sheet : nullptr) {
-  if (sheet_ == nullptr) return;
+    : tracker_(meter != nullptr ? thread_clock.tracker : nullptr) {
+  if (tracker_ == nullptr) return;
   start_ = NowNanos();
-  sheet_->Charge(start_, false);
-  outer_ = std::exchange(sheet_->meter_, meter);
+  tracker_->Charge(start_, false);
+  outer_ = std::exchange(tracker_->meter_, meter);
 }
 
 OpSpan::~OpSpan() {
-  if (sheet_ == nullptr) return;
+  if (tracker_ == nullptr) return;
   const int64_t now = NowNanos();
-  sheet_->Charge(now, false);
-  const OpMeter* meter = std::exchange(sheet_->meter_, outer_);
-  TraceLog* trace = sheet_->profile_->trace();
+  tracker_->Charge(now, false);
+  const OpMeter* meter = std::exchange(tracker_->meter_, outer_);
+  TraceLog* trace = tracker_->profile_->trace();
   if (trace == nullptr) return;
-  const bool driver = sheet_->drives();
+  const bool driver = tracker_->drives();
   if (driver && now - start_ < kShortestTracedPollNanos) return;
   trace->Add({start_, now, meter->index,
               driver ? TraceEvent::Kind::kDecide : TraceEvent::Kind::kStep,
-              sheet_->role_});
+              tracker_->role_});
 }
 
 void HelpingExecutor::Submit(std::function<void()> task) {
-  const Timesheet* sheet = thread_clock.sheet;
-  if (sheet == nullptr) return executor_->Submit(std::move(task));
+  const CpuTimeTracker* tracker = thread_clock.tracker;
+  if (tracker == nullptr) return executor_->Submit(std::move(task));
   // A helper may start after the Loader has gone.
-  SubmitFirst(*executor_, [profile = sheet->profile().shared_from_this(),
-                           meter = &sheet->meter(), task = std::move(task)] {
-    const Timesheet own(*profile, *meter, Timesheet::Work::kTask);
+  SubmitFirst(*executor_, [profile = tracker->profile().shared_from_this(),
+                           meter = &tracker->meter(), task = std::move(task)] {
+    const CpuTimeTracker own(*profile, *meter, CpuTimeTracker::Work::kTask);
     task();
   });
 }
 
 void NoteLockWait(int64_t nanos) {
-  if (const Timesheet* sheet = thread_clock.sheet)
-    sheet->meter().lock.Add(nanos);
+  if (const CpuTimeTracker* tracker = thread_clock.tracker)
+    tracker->meter().lock.Add(nanos);
 }
 
 void NotePadding(int64_t values, int64_t real_values) {
-  if (const Timesheet* sheet = thread_clock.sheet) {
-    sheet->meter().values.Add(values);
-    sheet->meter().padding.Add(values - real_values);
+  if (const CpuTimeTracker* tracker = thread_clock.tracker) {
+    tracker->meter().values.Add(values);
+    tracker->meter().padding.Add(values - real_values);
   }
 }
 
 bool TracesLengths() {
-  const Timesheet* sheet = thread_clock.sheet;
-  return sheet != nullptr && sheet->profile().trace() != nullptr;
+  const CpuTimeTracker* tracker = thread_clock.tracker;
+  return tracker != nullptr && tracker->profile().trace() != nullptr;
 }
 
 void NoteLengths(const std::string& field, std::span<const int64_t> lengths,
                  size_t stride) {
   if (!TracesLengths() || lengths.empty()) return;
-  const Timesheet& sheet = *thread_clock.sheet;
-  sheet.profile().trace()->AddLengths(sheet.meter().index, field, lengths,
-                                      stride);
+  const CpuTimeTracker& tracker = *thread_clock.tracker;
+  tracker.profile().trace()->AddLengths(tracker.meter().index, field, lengths,
+                                        stride);
 }
 
 }  // namespace pipeline::internal

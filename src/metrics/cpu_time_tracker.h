@@ -29,7 +29,7 @@ inline int64_t NowNanos() {
 
 // Surrounds a task, or a driver's whole life. One that is made inside another
 // stops the other's clock.
-class Timesheet {
+class CpuTimeTracker {
  public:
   enum class Work : uint8_t {
     kDriver,
@@ -38,13 +38,13 @@ class Timesheet {
     kOwnThreadTask,  // On a thread that is there to wait.
   };
 
-  Timesheet(Profile& profile, OpMeter& meter, Work work);
-  Timesheet(const Timesheet&) = delete;
-  Timesheet& operator=(const Timesheet&) = delete;
-  ~Timesheet();
+  CpuTimeTracker(Profile& profile, OpMeter& meter, Work work);
+  CpuTimeTracker(const CpuTimeTracker&) = delete;
+  CpuTimeTracker& operator=(const CpuTimeTracker&) = delete;
+  ~CpuTimeTracker();
 
   // This thread's, or null.
-  static Timesheet* Current();
+  static CpuTimeTracker* Current();
 
   Profile& profile() const { return *profile_; }
   // Who is being charged.
@@ -55,13 +55,13 @@ class Timesheet {
   uint64_t round() const { return round_; }
 
   // The op being charged has left work pending on a column.
-  void PutOff() { put_off_.push_back(meter_); }
+  void NoteDeferred() { deferred_.push_back(meter_); }
   // The last that did, if its work is still to be done, or else null.
-  OpMeter* last_put_off() const {
-    return put_off_.empty() ? nullptr : put_off_.back();
+  OpMeter* last_deferred() const {
+    return deferred_.empty() ? nullptr : deferred_.back();
   }
   // The op being charged does all that was put off.
-  void TakeOnPutOff();
+  void TakeOverDeferred();
 
  private:
   friend class OpSpan;
@@ -84,14 +84,14 @@ class Timesheet {
   void Charge(int64_t now, bool slept);
   // Turns the entries into CPU time. They leave `meter_` the remainder of it if
   // `doubtful` nanoseconds, which they do not hold, may have been a sleep.
-  void Settle(int64_t now, int64_t doubtful);
+  void ChargeCpuTime(int64_t now, int64_t doubtful);
   void Restart(int64_t now);
   void NoteBlocked(int64_t nanos);
 
   Profile* profile_;
   OpMeter* owner_;
   OpMeter* meter_;
-  Timesheet* outer_;
+  CpuTimeTracker* outer_;
   Work work_;
   ThreadRole role_;
   bool may_block_;
@@ -104,7 +104,7 @@ class Timesheet {
   uint64_t round_ = 0;
   std::array<Entry, 16> entries_{};
   size_t used_ = 0;
-  std::vector<OpMeter*> put_off_;
+  std::vector<OpMeter*> deferred_;
 };
 
 // Charges an op while it lives. Without a timesheet or a meter it does nothing.
@@ -120,7 +120,7 @@ class OpSpan {
   static OpMeter* MeterOf(const Op& op);
 
  private:
-  Timesheet* sheet_;
+  CpuTimeTracker* tracker_;
   OpMeter* outer_ = nullptr;
   int64_t start_ = 0;
 };
@@ -129,16 +129,16 @@ class OpSpan {
 class SleepSpan {
  public:
   SleepSpan() {
-    if (sheet_ != nullptr) sheet_->Charge(NowNanos(), false);
+    if (tracker_ != nullptr) tracker_->Charge(NowNanos(), false);
   }
   SleepSpan(const SleepSpan&) = delete;
   SleepSpan& operator=(const SleepSpan&) = delete;
   ~SleepSpan() {
-    if (sheet_ != nullptr) sheet_->Charge(NowNanos(), true);
+    if (tracker_ != nullptr) tracker_->Charge(NowNanos(), true);
   }
 
  private:
-  Timesheet* sheet_ = Timesheet::Current();
+  CpuTimeTracker* tracker_ = CpuTimeTracker::Current();
 };
 
 // For the parts of a task that other threads help with: charges them to the op

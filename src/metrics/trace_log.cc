@@ -33,11 +33,11 @@ int64_t LengthHistogram::LeastOf(size_t bin) {
 }
 
 void TraceLog::Add(TraceEvent event) {
-  constexpr size_t kMostEvents = 200'000;
+  constexpr size_t kMaxEvents = 200'000;
   thread_local const int32_t kThread = gettid();
   event.thread = kThread;
   const std::lock_guard lock(mutex_);
-  if (trace_.events.size() == kMostEvents) {
+  if (trace_.events.size() == kMaxEvents) {
     trace_.events.pop_front();
     ++trace_.dropped;
   }
@@ -50,10 +50,10 @@ void TraceLog::Add(TraceEvent event) {
 
 void TraceLog::AddLengths(int32_t op, const std::string& field,
                           std::span<const int64_t> lengths, size_t stride) {
-  constexpr size_t kMostFields = 64;
+  constexpr size_t kMaxFields = 64;
   const std::pair key(op, field);
   const std::lock_guard lock(mutex_);
-  if (trace_.lengths.size() == kMostFields && !trace_.lengths.contains(key))
+  if (trace_.lengths.size() == kMaxFields && !trace_.lengths.contains(key))
     return;
   LengthHistogram& histogram = trace_.lengths[key];
   for (size_t i = 0; i < lengths.size(); i += stride) histogram.Add(lengths[i]);

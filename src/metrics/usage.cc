@@ -106,9 +106,9 @@ struct UsageWatch::Sampler {
 
   void Run() {
     // Reading large processes' maps is slow, and must not slow what is timed.
-    constexpr double kLeastPause = 0.02;
+    constexpr double kMinPause = 0.02;
     constexpr double kPausePerWork = 30;
-    std::chrono::duration<double> pause(kLeastPause);
+    std::chrono::duration<double> pause(kMinPause);
     std::unique_lock lock(mutex);
     while (true) {
       wake.wait_for(lock, pause, [this] { return prompted || stopped; });
@@ -117,8 +117,8 @@ struct UsageWatch::Sampler {
       lock.unlock();
       const double before = CpuSecondsOfThread();
       Sample();
-      pause = std::chrono::duration<double>(std::max(
-          kLeastPause, kPausePerWork * (CpuSecondsOfThread() - before)));
+      pause = std::chrono::duration<double>(
+          std::max(kMinPause, kPausePerWork * (CpuSecondsOfThread() - before)));
       lock.lock();
     }
     cpu_seconds = CpuSecondsOfThread();

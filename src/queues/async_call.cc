@@ -20,19 +20,19 @@ struct AsyncResult::State {
 
   std::optional<Tuple> Take() {
     if (error) std::rethrow_exception(error);
-    Plan plan;
+    Runs runs;
     if (request) {
       if (request->result == Request::Result::kGaveUp) {
-        throw queue->info().Blame(
+        throw queue->info().Annotate(
             Error(Code::kCancelled, "The wait was stopped."));
       }
       queue->ThrowIfClosed(*request);
-      plan = std::exchange(request->plan, {});
-      if (plan.empty()) return std::nullopt;
+      runs = std::exchange(request->runs, {});
+      if (runs.empty()) return std::nullopt;
     }
-    if (method == Method::kDequeue) return queue->Single(std::move(plan[0]));
+    if (method == Method::kDequeue) return queue->Single(std::move(runs[0]));
     if (method == Method::kDequeueMany || method == Method::kDequeueUpTo) {
-      return queue->Stack(std::move(plan), options);
+      return queue->Stack(std::move(runs), options);
     }
     return std::nullopt;
   }
@@ -44,8 +44,8 @@ AsyncResult::AsyncResult(std::unique_ptr<State> state)
 AsyncResult::AsyncResult(AsyncResult&&) noexcept = default;
 
 AsyncResult::~AsyncResult() {
-  if (state_ && state_->request && !state_->request->plan.empty()) {
-    state_->queue->core().PutBack(std::move(state_->request->plan));
+  if (state_ && state_->request && !state_->request->runs.empty()) {
+    state_->queue->core().PutBack(std::move(state_->request->runs));
   }
 }
 

@@ -93,7 +93,7 @@ void Waiter::Await(QueueCore& core, const RequestPtr& request,
 
   if (interrupt) {
     // The caller will never see what a dequeue took in the meantime.
-    if (!request->plan.empty()) core.PutBack(std::move(request->plan));
+    if (!request->runs.empty()) core.PutBack(std::move(request->runs));
     std::rethrow_exception(interrupt);
   }
   if (request->result == Request::Result::kGaveUp) ThrowGaveUp(core, op);
@@ -101,9 +101,9 @@ void Waiter::Await(QueueCore& core, const RequestPtr& request,
 
 void Waiter::ThrowGaveUp(const QueueCore& core, const OpInfo& op) const {
   if (Stopped())
-    throw op.Blame(Error(Code::kCancelled, "The wait was stopped."));
+    throw op.Annotate(Error(Code::kCancelled, "The wait was stopped."));
   const std::chrono::duration<double> limit = wait_->timeout.value_or(kForever);
-  throw op.Blame(Error(
+  throw op.Annotate(Error(
       Code::kDeadlineExceeded,
       fmt::format("Still waiting after {} s, with {} elements in the queue.",
                   limit.count(), core.size())));

@@ -97,22 +97,22 @@ class QueueStage : public TaskStage {
 
  private:
   std::function<Block()> PlanTask() override {
-    constexpr size_t kMostRows = 64;
+    constexpr size_t kMaxRows = 64;
     QueueCore& core = op_->queue().core();
     if (drained_ || (watch_ && !watch_->finished())) return nullptr;
     drained_ = watch_ && watch_->drained();
     watch_.reset();
     if (drained_) return Last(core.error());
-    Plan plan = core.TryDequeue(1, kMostRows);
-    if (plan.empty()) {
+    Runs runs = core.TryDequeue(1, kMaxRows);
+    if (runs.empty()) {
       watch_.emplace(core, context());
       return nullptr;
     }
-    if (!schema_) SettleRanks(plan[0]);
+    if (!schema_) SettleRanks(runs[0]);
     const int64_t first = given_;
-    for (const Run& run : plan) NoteTaken(run);
-    return [this, first, plan = std::move(plan)]() mutable {
-      return Copy(plan, first);
+    for (const Run& run : runs) NoteTaken(run);
+    return [this, first, runs = std::move(runs)]() mutable {
+      return Copy(runs, first);
     };
   }
 
@@ -125,7 +125,7 @@ class QueueStage : public TaskStage {
 
   void NoteTaken(Run run) {
     while (run.size() > 0) {
-      context().ledger().Take(
+      context().undelivered().Take(
           op_->AddressOf(given_++, stream_), scope_,
           [queue = op_->shared_queue(), record = run.TakeFront(1)] {
             queue->core().PutBack({record});
@@ -142,9 +142,9 @@ class QueueStage : public TaskStage {
     schema_ = MakeSchema(Loosened(std::move(schema)));
   }
 
-  Block Copy(Plan& plan, int64_t first) const {
+  Block Copy(Runs& runs, int64_t first) const {
     BlockWriter writer(schema_, false, context().pool());
-    for (Run& run : plan) {
+    for (Run& run : runs) {
       while (run.size() > 0) {
         const Address address = op_->AddressOf(
             first + static_cast<int64_t>(writer.rows()), stream_);
@@ -153,8 +153,8 @@ class QueueStage : public TaskStage {
                         address);
         } catch (const std::exception&) {
           RethrowFailedAllocation();
-          writer.AppendTombstone(address,
-                                 {.error = op_->info().BlameCurrent(address)});
+          writer.AppendTombstone(
+              address, {.error = op_->info().AnnotateCurrent(address)});
         }
       }
     }

@@ -9,17 +9,17 @@
 namespace pipeline {
 namespace {
 
-using internal::Plan;
 using internal::QueueResource;
 using internal::Request;
 using internal::Run;
+using internal::Runs;
 
 // The request's plan, which is empty if the queue was closed.
-Plan Await(QueueResource& queue, Request&& wanted, const Wait& wait) {
+Runs Await(QueueResource& queue, Request&& wanted, const Wait& wait) {
   const auto request = std::make_shared<Request>(std::move(wanted));
   internal::Waiter(wait).Await(queue.core(), request, queue.info());
   queue.ThrowIfClosed(*request);
-  return std::move(request->plan);
+  return std::move(request->runs);
 }
 
 void Put(QueueResource& queue, Run&& run, const Wait& wait) {
@@ -40,33 +40,33 @@ std::optional<Tuple> TakeMany(QueueResource& queue, int64_t n, bool allow_fewer,
                               const Wait& wait, const DequeueOptions& options) {
   queue.CheckDequeueMany(n, options);
   const auto count = static_cast<size_t>(n);
-  Plan plan = queue.core().TryDequeue(count, count);
-  if (plan.empty() && count > 0) {
-    plan = Await(queue,
+  Runs runs = queue.core().TryDequeue(count, count);
+  if (runs.empty() && count > 0) {
+    runs = Await(queue,
                  {.kind = Request::Kind::kDequeue,
                   .count = count,
                   .allow_fewer = allow_fewer},
                  wait);
-    if (plan.empty()) return std::nullopt;
+    if (runs.empty()) return std::nullopt;
   }
-  return queue.Stack(std::move(plan), options);
+  return queue.Stack(std::move(runs), options);
 }
 
 // Empty if too few are there. It reads the error first: if there is one, the
 // queue was closed before the attempt, and no more will come.
-Plan TryTake(QueueResource& queue, size_t least, size_t most) {
+Runs TryTake(QueueResource& queue, size_t least, size_t most) {
   const std::exception_ptr error = queue.core().error();
-  Plan plan = queue.core().TryDequeue(least, most);
-  if (plan.empty() && error && most > 0) std::rethrow_exception(error);
-  return plan;
+  Runs runs = queue.core().TryDequeue(least, most);
+  if (runs.empty() && error && most > 0) std::rethrow_exception(error);
+  return runs;
 }
 
 std::optional<Tuple> TryTakeMany(QueueResource& queue, int64_t least,
                                  int64_t most, const DequeueOptions& options) {
   queue.CheckDequeueMany(most, options);
-  Plan plan = TryTake(queue, least, most);
-  if (plan.empty() && most > 0) return std::nullopt;
-  return queue.Stack(std::move(plan), options);
+  Runs runs = TryTake(queue, least, most);
+  if (runs.empty() && most > 0) return std::nullopt;
+  return queue.Stack(std::move(runs), options);
 }
 
 }  // namespace
@@ -83,9 +83,9 @@ std::optional<Tuple> Queue::Dequeue(const Wait& wait) {
   if (std::optional<Run> run = resource_->core().TryDequeue()) {
     return resource_->Single(*std::move(run));
   }
-  Plan plan = Await(*resource_, {.kind = Request::Kind::kDequeue}, wait);
-  if (plan.empty()) return std::nullopt;
-  return resource_->Single(std::move(plan[0]));
+  Runs runs = Await(*resource_, {.kind = Request::Kind::kDequeue}, wait);
+  if (runs.empty()) return std::nullopt;
+  return resource_->Single(std::move(runs[0]));
 }
 
 std::optional<Tuple> Queue::DequeueMany(int64_t n, const Wait& wait,
@@ -107,9 +107,9 @@ bool Queue::TryEnqueueMany(const Tuple& elements) {
 }
 
 std::optional<Tuple> Queue::TryDequeue() {
-  Plan plan = TryTake(*resource_, 1, 1);
-  if (plan.empty()) return std::nullopt;
-  return resource_->Single(std::move(plan[0]));
+  Runs runs = TryTake(*resource_, 1, 1);
+  if (runs.empty()) return std::nullopt;
+  return resource_->Single(std::move(runs[0]));
 }
 
 std::optional<Tuple> Queue::TryDequeueMany(int64_t n,

@@ -40,12 +40,12 @@ void QueueCore::Push(Run&& run) {
   size_ += count;
 }
 
-Plan QueueCore::Pop(size_t count) {
-  Plan plan;
-  store_->PopMany(count, plan);
+Runs QueueCore::Pop(size_t count) {
+  Runs runs;
+  store_->PopMany(count, runs);
   size_ -= count;
   ++dequeues_;
-  return plan;
+  return runs;
 }
 
 bool QueueCore::TryEnqueue(Run& run) {
@@ -66,12 +66,12 @@ std::optional<Run> QueueCore::TryDequeue() {
   return run;
 }
 
-Plan QueueCore::TryDequeue(size_t least, size_t most) {
+Runs QueueCore::TryDequeue(size_t least, size_t most) {
   Lock lock(mutex_);
   if (!consumers_.empty() || Available() < least) return {};
-  Plan plan = Pop(std::min(most, Available()));
+  Runs runs = Pop(std::min(most, Available()));
   ServeIfAny(lock);
-  return plan;
+  return runs;
 }
 
 QueueCore::Line& QueueCore::LineOf(const Request& request) {
@@ -104,11 +104,11 @@ void QueueCore::GiveUp(const RequestPtr& request) {
   Serve(lock, {request});
 }
 
-void QueueCore::PutBack(Plan plan) {
+void QueueCore::PutBack(Runs runs) {
   Lock lock(mutex_);
-  for (; !plan.empty(); plan.pop_back()) {
-    size_ += plan.back().size();
-    store_->Unpop(std::move(plan.back()));
+  for (; !runs.empty(); runs.pop_back()) {
+    size_ += runs.back().size();
+    store_->Unpop(std::move(runs.back()));
   }
   Serve(lock);
 }
@@ -141,7 +141,7 @@ bool QueueCore::Advance(Request& request) {
         if (!closed_) return false;
         if (!request.allow_fewer || size_ == 0) return finish_closed();
       }
-      request.plan = Pop(std::min(request.count, Available()));
+      request.runs = Pop(std::min(request.count, Available()));
       return true;
     case Kind::kWatch:
       if (closed_ && size_ == 0) return finish_closed();

@@ -39,7 +39,7 @@ struct Request {
   std::function<void()> on_finish{};
 
   Result result = Result::kDone;
-  Plan plan{};
+  Runs runs{};
 };
 using RequestPtr = std::shared_ptr<Request>;
 
@@ -55,7 +55,7 @@ class QueueCore {
   bool TryEnqueue(Run& run);
   std::optional<Run> TryDequeue();
   // Takes from `least` to `most` elements, or none.
-  Plan TryDequeue(size_t least, size_t most);
+  Runs TryDequeue(size_t least, size_t most);
 
   // The request may finish before this returns.
   void Start(const RequestPtr& request);
@@ -63,7 +63,7 @@ class QueueCore {
   // An enqueue that consumers have begun to take is completed instead.
   void GiveUp(const RequestPtr& request);
   // Returns a plan's elements to the front.
-  void PutBack(Plan plan);
+  void PutBack(Runs runs);
 
   // Closes at once, ahead of waiting enqueues.
   void Cancel(std::exception_ptr error);
@@ -83,7 +83,7 @@ class QueueCore {
   size_t Room() const;
   size_t Available() const;
   void Push(Run&& run);
-  Plan Pop(size_t count);
+  Runs Pop(size_t count);
   bool Advance(Request& request);
   Line& LineOf(const Request& request);
   // Serves the requests that can be served, and unlocks.

@@ -52,7 +52,7 @@ void AddPriority(QueueSpec& spec) {
 std::shared_ptr<QueueResource> QueueResource::Get(QueueSpec spec,
                                                   const Location& at) {
   const OpInfo info = OpInfo::Create(spec.TypeName(), at);
-  info.Blaming([&] { spec.Check(); });
+  info.Annotating([&] { spec.Check(); });
   if (spec.kind == QueueSpec::Kind::kPriority) AddPriority(spec);
   auto fresh = std::make_shared<QueueResource>(spec, info);
   if (spec.shared_name.empty()) return fresh;
@@ -115,12 +115,12 @@ void QueueResource::CheckTuple(const Tuple& tuple, size_t leading_axes) const {
 }
 
 Run QueueResource::ElementRun(Tuple&& element) const {
-  info_.Blaming([&] { CheckTuple(element, 0); });
+  info_.Annotating([&] { CheckTuple(element, 0); });
   return {.tuple = std::move(element)};
 }
 
 Run QueueResource::StackRun(const Tuple& elements) const {
-  info_.Blaming([&] { CheckTuple(elements, 1); });
+  info_.Annotating([&] { CheckTuple(elements, 1); });
   SchemaPtr schema = schema_;
   if (!schema) {
     Schema own;
@@ -153,7 +153,7 @@ Backend& QueueResource::BackendFor(const Device& device) {
 }
 
 void QueueResource::CheckDequeueMany(int64_t n, const DequeueOptions& options) {
-  info_.Blaming([&] {
+  info_.Annotating([&] {
     if (!schema_) {
       FailArgument(
           "A queue without shapes gives its elements only one at a time.");
@@ -178,10 +178,10 @@ Tuple QueueResource::Single(Run&& run) {
   }
 }
 
-Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
+Tuple QueueResource::Stack(Runs runs, const DequeueOptions& options) {
   try {
     size_t rows = 0;
-    for (const Run& run : plan) rows += run.size();
+    for (const Run& run : runs) rows += run.size();
     ExecutorOnDemand executor;
     const FillContext context = {BackendFor(options.device), *pool_, &executor};
     Tuple batch;
@@ -191,8 +191,8 @@ Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
       return fmt::format("the batch's element {}", row);
     };
     for (size_t i = 0; i < paddings_.size(); ++i) {
-      const FieldFill fill(plan, *schema_, i, rows, paddings_[i]);
-      batch.push_back(info_.Blaming([&] {
+      const FieldFill fill(runs, *schema_, i, rows, paddings_[i]);
+      batch.push_back(info_.Annotating([&] {
         bytes =
             fill.CheckedBytes(bytes, rows, options.max_batch_bytes, name_row);
         return fill.Values(rows, context).Finish();
@@ -208,7 +208,7 @@ Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
     batch.insert(batch.end(), lengths.begin(), lengths.end());
     return batch;
   } catch (const std::exception&) {
-    core_.PutBack(std::move(plan));
+    core_.PutBack(std::move(runs));
     throw;
   }
 }
@@ -217,7 +217,7 @@ Tuple QueueResource::Stack(Plan plan, const DequeueOptions& options) {
 // end.
 void QueueResource::OnReset() {
   if (core_.closed()) return;
-  core_.Cancel(std::make_exception_ptr(info_.Blame(
+  core_.Cancel(std::make_exception_ptr(info_.Annotate(
       Error(Code::kCancelled, "The queue's container was reset."))));
 }
 
@@ -230,7 +230,7 @@ void QueueResource::ThrowIfClosed(const Request& request) const {
     }
     return;
   }
-  throw info_.Blame(Error(
+  throw info_.Annotate(Error(
       Code::kCancelled,
       request.entered == 0
           ? "The queue is closed."

@@ -62,7 +62,7 @@ class QueueResource : public Resource {
 
   // Make a dequeue's result. If they throw, the elements are put back.
   Tuple Single(Run&& run);
-  Tuple Stack(Plan plan, const DequeueOptions& options);
+  Tuple Stack(Runs runs, const DequeueOptions& options);
 
   // For a finished request that found the queue closed: throws Cancelled to a
   // producer, and the queue's error, if any, to a consumer.

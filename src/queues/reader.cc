@@ -52,7 +52,7 @@ std::optional<KeyValue> Reader::Read(const Queue& filenames, const Wait& wait) {
 
 std::optional<KeyValue> Reader::ReadUpTo(const Queue& filenames, int64_t n,
                                          const Wait& wait) {
-  resource_->info().Blaming([n] {
+  resource_->info().Annotating([n] {
     if (n < 0) internal::FailArgument("Cannot read {} records.", n);
   });
   return ReadWaiting(*resource_, filenames, n, wait);

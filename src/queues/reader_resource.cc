@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kReaderBlockBytes = size_t{128} << 10;
 constexpr size_t kReaderSpareBytes = size_t{16} << 20;
 // Then the caller gets to see whether it should give up.
-constexpr int kMostFilesPerTry = 64;
+constexpr int kMaxFilesPerTry = 64;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ std::shared_ptr<ReaderResource> ReaderResource::Get(
       (format ? format->Name() : "Identity") + "Reader", at, attrs.name);
   const std::string& chosen =
       attrs.shared_name.empty() ? attrs.name : attrs.shared_name;
-  info.Blaming([&] { CheckResourceNames(attrs.container, chosen); });
+  info.Annotating([&] { CheckResourceNames(attrs.container, chosen); });
   auto fresh =
       std::make_shared<ReaderResource>(std::move(format), compression, info);
   ResourceKey key = {attrs.container, chosen.empty() ? info.name : chosen,
@@ -84,7 +84,7 @@ std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
   for (int files = 0; records.keys.size() < most;) {
     if (!state_.in_progress) {
       if (!records.keys.empty()) break;
-      if (++files > kMostFilesPerTry || !TakeWork(filenames))
+      if (++files > kMaxFilesPerTry || !TakeWork(filenames))
         return std::nullopt;
     }
     const uint64_t abandoned = AbandonedWaits();
@@ -136,7 +136,7 @@ bool ReaderResource::TakeWork(QueueResource& filenames) {
       return std::string(DTypeName(tensor.dtype())) +
              ShapeString(tensor.shape());
     };
-    throw info_.Blame(
+    throw info_.Annotate(
         Error(Code::kInvalidArgument,
               fmt::format("A reader needs a queue of single strings, but {} "
                           "gave ({}).",
@@ -157,7 +157,8 @@ void ReaderResource::ReadRecord(QueueResource& filenames, Records& records) {
       Scan(records);
     } catch (const Error& error) {
       const Bookmark& at = scanner_->bookmark();
-      throw info_.Blame(error, RecordPlace{state_.work, at.record, at.offset});
+      throw info_.Annotate(error,
+                           RecordPlace{state_.work, at.record, at.offset});
     }
   } else {
     records.keys.push_back(state_.work);
@@ -169,7 +170,7 @@ void ReaderResource::ReadRecord(QueueResource& filenames, Records& records) {
   ++state_.work_completed;
   if (state_.next.record == 0 && records.keys.empty() &&
       filenames.endless_names()) {
-    info_.Blaming(
+    info_.Annotating(
         [&] { filenames.endless_names()->NoteNoRecords(state_.work); });
   }
 }
@@ -222,7 +223,8 @@ std::string ReaderResource::SerializeState() const {
 void ReaderResource::RestoreState(std::string_view bytes) {
   const std::lock_guard lock(mutex_);
   ResetLocked();
-  state_ = info_.Blaming([&] { return ReaderState::Parse(bytes, Describe()); });
+  state_ =
+      info_.Annotating([&] { return ReaderState::Parse(bytes, Describe()); });
 }
 
 }  // namespace pipeline::internal

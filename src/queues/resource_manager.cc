@@ -84,7 +84,7 @@ void OfferResource(ResourceKey key, const std::shared_ptr<Resource>& resource) {
 Error SharingConflict(const std::string& shared_name, const std::string& made,
                       const OpInfo& maker, const std::string& asked,
                       const OpInfo& asker) {
-  return asker.Blame(Error(
+  return asker.Annotate(Error(
       Code::kInvalidArgument,
       fmt::format("The shared name {} belongs to a {}, made at {}:{}, but this "
                   "asks for a {}.",

@@ -51,14 +51,14 @@ class FifoStore : public StoreOf<std::deque<Run>> {
     return run;
   }
 
-  void PopMany(size_t count, Plan& plan) override {
-    if (count > 0 && !runs().front().block) plan.reserve(count);
+  void PopMany(size_t count, Runs& taken) override {
+    if (count > 0 && !runs().front().block) taken.reserve(count);
     auto run = runs().begin();
     for (; count > 0 && run->size() <= count; ++run) {
       count -= run->size();
-      plan.push_back(std::move(*run));
+      taken.push_back(std::move(*run));
     }
-    if (count > 0) plan.push_back(run->TakeFront(count));
+    if (count > 0) taken.push_back(run->TakeFront(count));
     runs().erase(runs().begin(), run);
   }
 
@@ -121,9 +121,9 @@ class PriorityStore : public StoreOf<std::multimap<int64_t, Run>> {
 
 }  // namespace
 
-void Store::PopMany(size_t count, Plan& plan) {
-  plan.reserve(count);
-  for (; count > 0; count -= plan.back().size()) plan.push_back(Pop(count));
+void Store::PopMany(size_t count, Runs& taken) {
+  taken.reserve(count);
+  for (; count > 0; count -= taken.back().size()) taken.push_back(Pop(count));
 }
 
 std::unique_ptr<Store> MakeFifoStore() { return std::make_unique<FifoStore>(); }

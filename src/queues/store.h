@@ -37,7 +37,7 @@ struct Run {
 };
 
 // The first step of a dequeue, taken under the lock: which elements.
-using Plan = std::vector<Run>;
+using Runs = std::vector<Run>;
 
 class Store {
  public:
@@ -47,7 +47,7 @@ class Store {
   // The next 1 to `most` elements. The store must not be empty.
   virtual Run Pop(size_t most) = 0;
   // Appends the next `count` elements, which must be there.
-  virtual void PopMany(size_t count, Plan& plan);
+  virtual void PopMany(size_t count, Runs& runs);
   // Undoes the latest Pop().
   virtual void Unpop(Run&& run) = 0;
   // How many elements have `ticket`, and removing them.

@@ -70,7 +70,7 @@ class IndexBuilder {
       try {
         Scan(scanner, file);
       } catch (const std::exception&) {
-        errors_[file] = source_->info().BlameCurrent(
+        errors_[file] = source_->info().AnnotateCurrent(
             source_->AddressOf(file, scanner.bookmark()));
         failed_ = true;
       }
@@ -85,7 +85,7 @@ class IndexBuilder {
       try {
         if (!scanner.is_open()) {
           source_->OpenFile(scanner, file);
-          scanner.Prefetch(0, Extent::kEnd);
+          scanner.Prefetch(0, FileSplit::kEnd);
         }
         const Bookmark at = scanner.Locate();
         const bool compressed = scanner.compressed();

@@ -10,7 +10,7 @@ size_t FirstBlockBytes(const SourceOp& source, const Assignment& assignment,
                        size_t block_bytes) {
   if (!source.format().IsWholeFile()) return block_bytes;
   return std::max<size_t>(
-      block_bytes, (*source.files())[assignment.extents.back().file].size);
+      block_bytes, (*source.files())[assignment.splits.back().file].size);
 }
 
 }  // namespace
@@ -19,7 +19,7 @@ Piece::Piece(const SourceRun& run, Storage& storage, Assignment assignment,
              BlockSize block)
     : context_(run.context),
       storage_(&storage),
-      lookahead_(*run.context, run.budget, Budget::Share::kReads),
+      lookahead_(*run.context, run.budget, Budget::Use::kReads),
       expected_bytes_(FirstBlockBytes(*run.source, assignment, block.bytes)),
       reader_(run, std::move(assignment), block),
       footprint_(storage.remote() ? reader_.Footprint(storage) : 0) {}
@@ -45,7 +45,7 @@ void Piece::ReadAhead(size_t depth, bool needed) {
     return;
   }
   if (needed ||
-      lookahead_.budget().HasRoom(Budget::Share::kReads, expected_bytes_)) {
+      lookahead_.budget().HasRoom(Budget::Use::kReads, expected_bytes_)) {
     if (std::exchange(announced_, INT64_MAX) < INT64_MAX &&
         storage_->remote()) {
       reader_.Announce(*storage_, INT64_MAX);
@@ -53,7 +53,7 @@ void Piece::ReadAhead(size_t depth, bool needed) {
     if (lookahead_.size() == 0 && on_io_threads_ != storage_->slow()) {
       on_io_threads_ = !on_io_threads_;
       lookahead_ =
-          Lookahead(*context_, lookahead_.budget(), Budget::Share::kReads,
+          Lookahead(*context_, lookahead_.budget(), Budget::Use::kReads,
                     on_io_threads_ ? storage_->io_executor() : nullptr);
     }
     lookahead_.Launch(expected_bytes_, [this] { return Read(); });

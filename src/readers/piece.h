@@ -34,7 +34,7 @@ class Piece {
   BlockPtr Pop();
   bool done() const { return lookahead_.size() == 0 && reader_.exhausted(); }
   // Once it is done.
-  ExtentReader::Outcome outcome() const { return reader_.outcome(); }
+  SplitReader::Outcome outcome() const { return reader_.outcome(); }
   const Bookmark& stopped_at() const { return reader_.stopped_at(); }
   // False until it is known.
   bool compressed() const { return !lookahead_.busy() && reader_.compressed(); }
@@ -48,7 +48,7 @@ class Piece {
   bool on_io_threads_ = false;
   Lookahead lookahead_;
   size_t expected_bytes_;
-  ExtentReader reader_;  // It belongs to the running task, if there is one.
+  SplitReader reader_;  // It belongs to the running task, if there is one.
   std::atomic<int64_t> footprint_;
 };
 

@@ -8,15 +8,15 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr int64_t kMostStrideCount = int64_t{1} << 53;
+constexpr int64_t kMaxStrideCount = int64_t{1} << 53;
 
 int64_t StrideCount(const StageState& state, const char* name) {
-  return state.empty() ? 0 : state.Number(name, kMostStrideCount);
+  return state.empty() ? 0 : state.Number(name, kMaxStrideCount);
 }
 
 }  // namespace
 
-Stride::Stride(const OpenArgs& args)
+RecordOrder::RecordOrder(const OpenArgs& args)
     : key_(args.global_key),
       repetition_(args.repetition),
       share_(args.share),
@@ -24,10 +24,11 @@ Stride::Stride(const OpenArgs& args)
       given_(StrideCount(args.state, "records")) {
   if (key_ || !args.shuffling) return;
   own_key_ = args.shuffling->key;
-  key_ = args.DealKeyIfAny();
+  key_ = args.AssignmentKeyIfAny();
 }
 
-std::optional<StageState> Stride::Merge(const std::vector<StageState>& states) {
+std::optional<StageState> RecordOrder::Merge(
+    const std::vector<StageState>& states) {
   for (const StageState& state : states) {
     if (!state.empty() && !state.Has("start")) return std::nullopt;
   }
@@ -36,7 +37,7 @@ std::optional<StageState> Stride::Merge(const std::vector<StageState>& states) {
   int64_t reach = start;
   for (const StageState& state : states) {
     if (StrideCount(state, "start") != start) return std::nullopt;
-    taken = std::min(taken + StrideCount(state, "records"), kMostStrideCount);
+    taken = std::min(taken + StrideCount(state, "records"), kMaxStrideCount);
     reach = std::max(reach, StrideCount(state, "reach"));
   }
   if (taken != reach) return std::nullopt;
@@ -44,13 +45,13 @@ std::optional<StageState> Stride::Merge(const std::vector<StageState>& states) {
 }
 
 // Dealing goes on round the ranks from one repetition into the next.
-int64_t Stride::First(int64_t total) const {
+int64_t RecordOrder::First(int64_t total) const {
   const auto turn = static_cast<int64_t>(
       (__int128_t{repetition_} * total + start_) % share_.world);
   return start_ + (share_.rank - turn + share_.world) % share_.world;
 }
 
-int64_t Stride::Left(int64_t total) const {
+int64_t RecordOrder::Left(int64_t total) const {
   const int64_t left =
       ShareOf(total - start_, First(total) - start_, share_.world) - given_;
   if (start_ > total || left < 0)
@@ -58,7 +59,7 @@ int64_t Stride::Left(int64_t total) const {
   return left;
 }
 
-std::shared_ptr<const Cursor> Stride::NextCursor(int64_t total) const {
+std::shared_ptr<const Cursor> RecordOrder::NextCursor(int64_t total) const {
   return MakeCursor([start = start_, given = given_, first = First(total),
                      world = share_.world](size_t row) {
     const int64_t before = given + static_cast<int64_t>(row);
@@ -68,7 +69,7 @@ std::shared_ptr<const Cursor> Stride::NextCursor(int64_t total) const {
   });
 }
 
-std::vector<int64_t> Stride::Take(int64_t most, int64_t total) {
+std::vector<int64_t> RecordOrder::Take(int64_t most, int64_t total) {
   const int64_t first = First(total);
   const Permutation permute(total, key_.value_or(0));
   const Permutation permute_own(given_ + Left(total), own_key_.value_or(0));

@@ -13,10 +13,10 @@
 
 namespace pipeline::internal {
 
-class Stride {
+class RecordOrder {
  public:
   // Under a shuffle the order is a full permutation, whatever the window.
-  explicit Stride(const OpenArgs& args);
+  explicit RecordOrder(const OpenArgs& args);
 
   // Op::Merge(). There is such a state if the ranks have taken, between them,
   // the beginning of the order.
@@ -36,7 +36,7 @@ class Stride {
   std::optional<uint64_t>
       own_key_;  // Of the order of this rank's places in it.
   int64_t repetition_;
-  Share share_;
+  ShardSpec share_;
   int64_t start_ = 0;  // In the order: what was taken with other ranks.
   int64_t given_ = 0;
 };

@@ -39,10 +39,10 @@ void RecordRows::AddFault(int64_t file, const Bookmark& at,
     stop.request_stop();
     no_waiting.emplace(stop.get_token());
   }
-  block_.AppendTombstone(address,
-                         {.error = run_->source->info().BlameCurrent(address),
-                          .damage = HandlingDamage(),
-                          .end_offset = end_offset});
+  block_.AppendTombstone(
+      address, {.error = run_->source->info().AnnotateCurrent(address),
+                .damage = HandlingDamage(),
+                .end_offset = end_offset});
 }
 
 Block RecordRows::Finish(int64_t bytes_read, size_t passed) && {

@@ -44,7 +44,7 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
 void Scanner::Open(const FileInfo& file, const Bookmark& from) {
   Reset(from);
   stream_.emplace(file, options_, *format_, from.frame, *pool_, input_bytes_);
-  if (checks_late_) stream_->PutOffChecks();
+  if (checks_late_) stream_->DeferChecks();
   Begin(from, file.size);
 }
 

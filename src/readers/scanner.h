@@ -61,7 +61,7 @@ class Scanner {
   void set_barrier(int64_t offset) { reader_.set_barrier(offset); }
   // For many small reads: checks that a file is unchanged only on closing it.
   // All that was read is void if saw_change() after the last Close().
-  void PutOffChecks() { checks_late_ = true; }
+  void DeferChecks() { checks_late_ = true; }
   bool saw_change() const { return saw_change_; }
   bool is_open() const { return stream_.has_value(); }
 

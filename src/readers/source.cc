@@ -42,20 +42,20 @@ int64_t LargestOf(const std::vector<FileInfo>& files) {
 // count records if there is `by_record`.
 void KeepUpTo(const SourcePlaces& wanted, const Origin* source,
               const EvenFormat* by_record, bool can_cut,
-              std::vector<Extent>& extents) {
+              std::vector<FileSplit>& splits) {
   const auto found = wanted.find(source);
-  if (found == wanted.end()) return extents.clear();
+  if (found == wanted.end()) return splits.clear();
   const auto [file, offset] = found->second;
   const int64_t end =
       1 + (by_record != nullptr
                ? (offset - by_record->OffsetOf(0)) / by_record->stride()
                : offset);
-  std::erase_if(extents, [file = file](const Extent& extent) {
-    return extent.file > file;
+  std::erase_if(splits, [file = file](const FileSplit& split) {
+    return split.file > file;
   });
-  for (Extent& extent : extents) {
-    if (can_cut && extent.file == file)
-      extent.end = std::clamp(end, extent.begin, extent.end);
+  for (FileSplit& split : splits) {
+    if (can_cut && split.file == file)
+      split.end = std::clamp(end, split.begin, split.end);
   }
 }
 
@@ -133,11 +133,11 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
   const std::optional<Shuffling>& shuffling = args.shuffling;
   // Where sizes tell, ranks get equal numbers of records, not of bytes.
   const EvenFormat* by_record = can_cut_ ? even() : nullptr;
-  DealInput deal = {
+  AssignmentInput deal = {
       .unit_bytes = by_record != nullptr ? by_record->stride() : 1,
       .can_cut = can_cut_,
       .exact = format_->IsWholeFile(),
-      .key = args.DealKeyIfAny(),
+      .key = args.AssignmentKeyIfAny(),
       .rank = args.share.rank,
       .world = args.share.world};
   deal.sizes.reserve(files_->size());
@@ -152,32 +152,32 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
   const bool permutes = shuffling && !scatters;
   if (scatters) deal.min_piece = MinPieceBytes();
   if (permutes && deal.world == 1) deal.key = shuffling->key;
-  std::vector<Extent> share = Deal(deal);
+  std::vector<FileSplit> share = AssignSplits(deal);
   if (shuffling && shuffling->last != nullptr)
     KeepUpTo(*shuffling->last, this, by_record, can_cut_, share);
   if (permutes && deal.world > 1) Permute(share, shuffling->key);
 
   std::vector<Lap> plan;
   if (scatters) {
-    for (Extent& extent : share)
-      extent.end = std::min(extent.end, deal.sizes[extent.file]);
-    plan = Scatter({std::move(share), deal.unit_bytes, can_cut_, shuffling->key,
-                    deal.min_piece});
+    for (FileSplit& split : share)
+      split.end = std::min(split.end, deal.sizes[split.file]);
+    plan = ShuffleSplits({std::move(share), deal.unit_bytes, can_cut_,
+                          shuffling->key, deal.min_piece});
   } else {
     plan.reserve(share.size());
-    for (const Extent& extent : share) plan.push_back({extent, extent.begin});
+    for (const FileSplit& split : share) plan.push_back({split, split.begin});
   }
   const auto to_offset = [by_record](int64_t& place) {
-    if (by_record != nullptr && place > 0 && place != Extent::kEnd)
+    if (by_record != nullptr && place > 0 && place != FileSplit::kEnd)
       place = by_record->OffsetOf(place);
   };
-  for (auto& [extent, entry] : plan) {
-    if (scatters && extent.end == deal.sizes[extent.file])
-      extent.end = Extent::kEnd;
-    to_offset(extent.begin);
-    to_offset(extent.end);
+  for (auto& [split, entry] : plan) {
+    if (scatters && split.end == deal.sizes[split.file])
+      split.end = FileSplit::kEnd;
+    to_offset(split.begin);
+    to_offset(split.end);
     to_offset(entry);
-    if (!extent.portion.whole()) WarnOfSharedFile(extent.file, args);
+    if (!split.portion.whole()) WarnOfSharedFile(split.file, args);
   }
   return plan;
 }
@@ -201,9 +201,9 @@ std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
   const std::vector<Lap> laps = Plan(args);
   if (args.shuffling && !format_->IsWholeFile())
     return OpenInterleaved(*this, laps, args);
-  std::vector<Extent> plan;
+  std::vector<FileSplit> plan;
   plan.reserve(laps.size());
-  for (const Lap& lap : laps) plan.push_back(lap.extent);
+  for (const Lap& lap : laps) plan.push_back(lap.split);
   return OpenSequential(*this, std::move(plan), args);
 }
 
@@ -240,10 +240,10 @@ std::optional<int64_t> SourceOp::EstimateLength() const {
 
 std::optional<StageState> SourceOp::Merge(
     const std::vector<StageState>& states) const {
-  return Stride::Merge(states);
+  return RecordOrder::Merge(states);
 }
 
-std::optional<int64_t> SourceOp::LengthOf(Share share) const {
+std::optional<int64_t> SourceOp::LengthOf(ShardSpec share) const {
   const std::optional<int64_t> total = Length();
   const bool by_record =
       format_->IsWholeFile() || (can_cut_ && even() != nullptr);

@@ -33,12 +33,12 @@ class SourceOp : public Op, public Origin {
   std::vector<int64_t> ContentSample() const override { return sample_; }
   Upgrade SinceVersion1() const override;
   std::optional<int64_t> Length() const override;
-  std::optional<int64_t> LengthOf(Share share) const override;
+  std::optional<int64_t> LengthOf(ShardSpec share) const override;
   std::optional<int64_t> EstimateLength() const override;
   void PrepareForShuffle() const override { MinPieceBytes(); }
   uint64_t HashContent(const Block& block, size_t row) const override;
-  bool Divides() const override { return true; }
-  bool Permutes() const override { return true; }
+  bool SupportsSharding() const override { return true; }
+  bool SupportsRandomAccess() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override;
   std::string DataName() const override;
@@ -145,7 +145,7 @@ struct SourceRun {
 // The three ways to read: extents one after another, several in turn, or single
 // records in any order.
 std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
-                                      std::vector<Extent> plan,
+                                      std::vector<FileSplit> plan,
                                       const OpenArgs& args);
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
                                        const std::vector<Lap>& laps,

@@ -35,7 +35,7 @@ class RecordFinder {
   RecordIndex::Entry Find(int64_t record) const {
     if (index_) return index_->Find(record);
     if (even_ == nullptr)
-      return {static_cast<int32_t>(record), {}, Extent::kEnd};
+      return {static_cast<int32_t>(record), {}, FileSplit::kEnd};
     const auto first =
         std::upper_bound(firsts_.begin(), firsts_.end(), record) - 1;
     record -= *first;
@@ -190,7 +190,7 @@ class IndexedSource : public TaskStage {
     RecordRows rows(run_, entries.size());
     Scanner scanner(run_.source->format(), run_.source->options(),
                     run_.context->pool(), kBlockBytes / 4);
-    if (checks == Checks::kPerFile) scanner.PutOffChecks();
+    if (checks == Checks::kPerFile) scanner.DeferChecks();
     for (size_t i = 0; i < entries.size(); ++i) {
       if (i > 0 && entries[i].file != entries[i - 1].file) scanner.Close();
       ReadOne(entries[i], scanner, rows);
@@ -217,14 +217,14 @@ class IndexedSource : public TaskStage {
       rows.Add(entry.file, entry.at, *value, scanner.buffer());
     } catch (const std::exception&) {
       rows.AddFault(entry.file, entry.at,
-                    entry.end == Extent::kEnd ? -1 : entry.end);
+                    entry.end == FileSplit::kEnd ? -1 : entry.end);
       scanner.Close();
     }
   }
 
   SourceRun run_;
   Storage storage_;
-  Stride stride_;
+  RecordOrder stride_;
   bool exhausted_ = false;
   std::shared_ptr<Executor> builder_;
   std::atomic<bool> found_ = false;  // Publishes the next two.

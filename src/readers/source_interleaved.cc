@@ -23,7 +23,7 @@ constexpr int64_t kLongestTurn = 64;
 constexpr size_t kLanesOfAllSources = 2048;
 
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
-constexpr size_t kMostGathered = 2048;
+constexpr size_t kMaxGathered = 2048;
 
 // Whose turn it is. It holds no payload, so that cursors can keep a copy.
 struct Rotation {
@@ -94,7 +94,7 @@ class InterleavedSource : public TaskStage {
     run_.checks_cuts = !run_.tolerant && !storage_.remote() &&
                        !source.format().AllowsAnyBytes();
     for (const Lap& lap : laps) AddToPlan(lap);
-    for (const Extent& extent : plan_) mean_size_ += SizeOf(extent);
+    for (const FileSplit& split : plan_) mean_size_ += SizeOf(split);
     mean_size_ = std::max<int64_t>(
         mean_size_ / std::max<int64_t>(std::ssize(laps), 1), 1);
     if (!args.state.empty()) {
@@ -119,7 +119,7 @@ class InterleavedSource : public TaskStage {
   std::function<Block()> PlanTask() override {
     if (!PrepareTurn()) return nullptr;
     const size_t most = MostRows();
-    if (most < Hand::kLeastForTask) {
+    if (most < RowSelection::kMinForTask) {
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
@@ -139,10 +139,10 @@ class InterleavedSource : public TaskStage {
   }
 
   void AddToPlan(const Lap& lap) {
-    Extent& first = plan_.emplace_back(lap.extent);
+    FileSplit& first = plan_.emplace_back(lap.split);
     if (lap.entry > first.begin) {
       first.begin = lap.entry;
-      plan_.emplace_back(lap.extent).end = lap.entry;
+      plan_.emplace_back(lap.split).end = lap.entry;
     }
     starts_.push_back(std::ssize(plan_));
   }
@@ -152,22 +152,22 @@ class InterleavedSource : public TaskStage {
   // In the plan: the extents of the piece that the mark lies in.
   std::pair<int64_t, int64_t> PieceOf(const Mark& mark) const {
     const auto end =
-        std::upper_bound(starts_.begin(), starts_.end(), mark.extent);
+        std::upper_bound(starts_.begin(), starts_.end(), mark.split);
     return {end[-1], *end};
   }
 
-  int64_t SizeOf(const Extent& extent) const {
+  int64_t SizeOf(const FileSplit& split) const {
     const __int128_t bytes =
-        std::min(extent.end, (*run_.source->files())[extent.file].size) -
-        extent.begin;
-    return static_cast<int64_t>(bytes * extent.portion.width() /
+        std::min(split.end, (*run_.source->files())[split.file].size) -
+        split.begin;
+    return static_cast<int64_t>(bytes * split.portion.width() /
                                 Portion::kWhole);
   }
 
   void Restore(const StageState& state) {
     const std::span<const int64_t> numbers = state.List("lanes");
     const size_t lanes = numbers.size() / Mark::kNumbers;
-    if (lanes == 0 || lanes > size_t{kMostLanes} ||
+    if (lanes == 0 || lanes > size_t{kMaxInterleavedSplits} ||
         numbers.size() % Mark::kNumbers != 0) {
       FailState("the number of open files is impossible");
     }
@@ -193,7 +193,7 @@ class InterleavedSource : public TaskStage {
   std::unique_ptr<Piece> PieceAt(const Mark& mark) {
     Assignment todo = {
         mark,
-        {plan_.begin() + mark.extent, plan_.begin() + PieceOf(mark).second}};
+        {plan_.begin() + mark.split, plan_.begin() + PieceOf(mark).second}};
     return std::make_unique<Piece>(run_, storage_, std::move(todo), block_);
   }
 
@@ -266,7 +266,7 @@ class InterleavedSource : public TaskStage {
   // equal parts for the pieces that follow those. Returns how many upcoming
   // pieces have all theirs.
   size_t Announce() {
-    constexpr size_t kMostAnnounced = 256;
+    constexpr size_t kMaxAnnounced = 256;
     int64_t room = storage_.capacity();
     int64_t ending = 0;
     for (const Feed& feed : feeds_) {
@@ -275,7 +275,7 @@ class InterleavedSource : public TaskStage {
       if (bytes < storage_.window()) ++ending;
     }
     size_t whole = 0;
-    for (size_t i = 0; i < kMostAnnounced && rotation_.next + i < pieces();
+    for (size_t i = 0; i < kMaxAnnounced && rotation_.next + i < pieces();
          ++i, --ending) {
       if (i == upcoming_.size())
         upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
@@ -295,7 +295,7 @@ class InterleavedSource : public TaskStage {
   }
 
   size_t MostRows() const {
-    size_t most = kMostGathered;
+    size_t most = kMaxGathered;
     for (const Feed& feed : feeds_) {
       if (feed.block) most = std::min(most, feed.rows_per_hand);
     }
@@ -303,27 +303,27 @@ class InterleavedSource : public TaskStage {
   }
 
   // Until a lane needs another block.
-  Hand TakeTurns(size_t most) {
+  RowSelection TakeTurns(size_t most) {
     const auto cursor = std::make_shared<RotationCursor>(rotation_);
-    Hand hand = {run_.source->schema(), cursor};
-    hand.picks.reserve(most / kMeanTurn + 2);
+    RowSelection selection = {run_.source->schema(), cursor};
+    selection.picks.reserve(most / kMeanTurn + 2);
     while (most > 0 && rotation_.lanes[rotation_.turn].rows_left() > 0) {
-      Hand::Pick& pick = hand.picks.emplace_back();
+      RowSelection::Pick& pick = selection.picks.emplace_back();
       pick.block = feeds_[rotation_.turn].block.get();
       pick.row = rotation_.lanes[rotation_.turn].row;
       most -= pick.count = rotation_.Advance(most);
     }
     for (size_t i = 0; i < feeds_.size(); ++i) {
       const size_t rows = rotation_.lanes[i].row - cursor->start().lanes[i].row;
-      if (rows > 0) hand.parts.push_back({feeds_[i].block, rows});
+      if (rows > 0) selection.parts.push_back({feeds_[i].block, rows});
       if (rotation_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
     }
-    return hand;
+    return selection;
   }
 
   SourceRun run_;
   const BlockSize block_;
-  std::vector<Extent> plan_;
+  std::vector<FileSplit> plan_;
   // Of each piece in the plan, and then its size.
   std::vector<int64_t> starts_ = {0};
   Storage storage_;

@@ -14,7 +14,7 @@ namespace {
 
 class SequentialSource : public Stage {
  public:
-  SequentialSource(const SourceOp& source, std::vector<Extent> plan,
+  SequentialSource(const SourceOp& source, std::vector<FileSplit> plan,
                    const OpenArgs& args)
       : run_(source, args),
         block_(BlockSize::Within(run_.budget, kBlockBytes, 16)),
@@ -25,7 +25,7 @@ class SequentialSource : public Stage {
                  kHeadBytesKept) {
     if (args.state.empty()) return;
     const Mark last = Mark::From(args.state.List(Trail::kKey), plan_.size());
-    next_ = last.extent;
+    next_ = last.split;
     AddPiece({.after = last});
   }
 
@@ -60,28 +60,29 @@ class SequentialSource : public Stage {
 
   struct Entry {
     std::shared_ptr<Piece> piece;
-    int64_t extent;  // Its first.
+    int64_t split;  // Its first.
     bool provisional_begin;
     std::optional<int64_t> cut;  // Its end, if that is provisional.
   };
 
-  int64_t EndOf(const Extent& extent) const {
-    return std::min(extent.end, (*run_.source->files())[extent.file].size);
+  int64_t EndOf(const FileSplit& split) const {
+    return std::min(split.end, (*run_.source->files())[split.file].size);
   }
 
   // The next cut after `offset`, if it leaves enough for another piece.
-  std::optional<int64_t> CutAfter(const Extent& extent, int64_t offset) const {
+  std::optional<int64_t> CutAfter(const FileSplit& split,
+                                  int64_t offset) const {
     const int64_t cut =
         (offset + piece_bytes_) / kUsualPieceBytes * kUsualPieceBytes;
-    if (!run_.source->can_cut() || cut + piece_bytes_ / 2 > EndOf(extent))
+    if (!run_.source->can_cut() || cut + piece_bytes_ / 2 > EndOf(split))
       return std::nullopt;
     return cut;
   }
 
   // `todo` may say where in the next extent it starts.
   void AddPiece(Assignment todo = {}) {
-    const int64_t extent = todo.after.extent = next_;
-    Extent& first = todo.extents.emplace_back(plan_[next_]);
+    const int64_t split = todo.after.split = next_;
+    FileSplit& first = todo.splits.emplace_back(plan_[next_]);
     const bool in_parts = todo.provisional_begin = cut_.has_value();
     first.begin = cut_.value_or(first.begin);
     cut_ = CutAfter(first, todo.after.at ? todo.after.at->offset : first.begin);
@@ -91,20 +92,20 @@ class SequentialSource : public Stage {
       todo.provisional_end = true;
     } else {
       ++next_;
-      if (!in_parts) AddSmallExtents(todo);
+      if (!in_parts) AddSmallSplits(todo);
     }
     pieces_.push_back(
         {std::make_shared<Piece>(run_, storage_, std::move(todo), block_),
-         extent, in_parts, cut_});
+         split, in_parts, cut_});
   }
 
-  void AddSmallExtents(Assignment& todo) {
+  void AddSmallSplits(Assignment& todo) {
     for (size_t bytes = 0; next_ < std::ssize(plan_);) {
-      bytes += EndOf(todo.extents.back()) - todo.extents.back().begin +
-               kBytesPerOpen;
+      bytes +=
+          EndOf(todo.splits.back()) - todo.splits.back().begin + kBytesPerOpen;
       if (bytes >= block_.bytes || CutAfter(plan_[next_], plan_[next_].begin))
         break;
-      todo.extents.push_back(plan_[next_++]);
+      todo.splits.push_back(plan_[next_++]);
     }
   }
 
@@ -112,8 +113,8 @@ class SequentialSource : public Stage {
   void FinishPiece() {
     const Entry front = std::move(pieces_.front());
     pieces_.pop_front();
-    using enum ExtentReader::Outcome;
-    const ExtentReader::Outcome outcome = front.piece->outcome();
+    using enum SplitReader::Outcome;
+    const SplitReader::Outcome outcome = front.piece->outcome();
     if (outcome == kNoStart) {
       piece_bytes_ = std::min(2 * piece_bytes_, kMaxPieceBytes);
     } else if (!front.cut) {
@@ -126,7 +127,7 @@ class SequentialSource : public Stage {
     for (Entry& entry : pieces_) run_.context->Retire(std::move(entry.piece));
     pieces_.clear();
     cut_.reset();
-    next_ = front.extent;
+    next_ = front.split;
     if (outcome == kFileEnded) {
       ++next_;
     } else {
@@ -146,11 +147,11 @@ class SequentialSource : public Stage {
 
   // Starts downloads in order, and returns how many pieces have theirs.
   size_t Announce() {
-    constexpr size_t kMostAnnounced = 256;
+    constexpr size_t kMaxAnnounced = 256;
     int64_t bytes = 0;
     for (size_t i = 0;; ++i) {
       if (i == pieces_.size()) {
-        if (i == kMostAnnounced || next_ == std::ssize(plan_)) return i;
+        if (i == kMaxAnnounced || next_ == std::ssize(plan_)) return i;
         AddPiece();
       }
       Piece& piece = *pieces_[i].piece;
@@ -162,11 +163,11 @@ class SequentialSource : public Stage {
 
   // Reading far ahead wastes the cache, so plain files are only if `starved`.
   void ReadAhead(bool starved) {
-    constexpr size_t kMostOpen = 64;
+    constexpr size_t kMaxOpen = 64;
     constexpr size_t kOpenOnSlowDisk = 16;
     const bool slow_disk = storage_.slow() && !storage_.remote();
     size_t width = std::clamp(2 * run_.context->threads() + 2,
-                              slow_disk ? kOpenOnSlowDisk : 1, kMostOpen);
+                              slow_disk ? kOpenOnSlowDisk : 1, kMaxOpen);
     // Each open piece has a buffer.
     width = std::min(width, run_.budget.limit() / 8 / block_.bytes + 1);
     if (storage_.remote()) width = std::min(width, Announce());
@@ -183,7 +184,7 @@ class SequentialSource : public Stage {
 
   SourceRun run_;
   const BlockSize block_;
-  std::vector<Extent> plan_;
+  std::vector<FileSplit> plan_;
   Storage storage_;
   int64_t next_ = 0;  // In `plan_`: the first extent that is not all in pieces.
   std::optional<int64_t>
@@ -197,7 +198,7 @@ class SequentialSource : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
-                                      std::vector<Extent> plan,
+                                      std::vector<FileSplit> plan,
                                       const OpenArgs& args) {
   return std::make_unique<SequentialSource>(source, std::move(plan), args);
 }

@@ -11,20 +11,19 @@ namespace {
 
 // After Scanner::SkipToCut().
 int64_t StartOfPiece(const Scanner& scanner) {
-  return scanner.is_open() ? scanner.bookmark().offset : Extent::kEnd;
+  return scanner.is_open() ? scanner.bookmark().offset : FileSplit::kEnd;
 }
 
 }  // namespace
 
 void Mark::AppendTo(std::vector<int64_t>& numbers) const {
   const Bookmark b = at.value_or(Bookmark{.record = -1, .offset = -1});
-  numbers.insert(numbers.end(), {extent, b.record, b.offset,
+  numbers.insert(numbers.end(), {split, b.record, b.offset,
                                  b.frame.stored_offset, b.frame.offset});
 }
 
-Mark Mark::From(std::span<const int64_t> numbers, size_t extents) {
-  if (numbers.size() != kNumbers ||
-      static_cast<size_t>(numbers[0]) >= extents) {
+Mark Mark::From(std::span<const int64_t> numbers, size_t splits) {
+  if (numbers.size() != kNumbers || static_cast<size_t>(numbers[0]) >= splits) {
     FailState("a position is in no file");
   }
   if (numbers[2] == -1) return {numbers[0]};
@@ -48,8 +47,8 @@ BlockSize BlockSize::Within(const Budget& budget, size_t usual_bytes,
           std::clamp<size_t>(budget.limit() / count / kRowBytes, 32, 8192)};
 }
 
-ExtentReader::ExtentReader(const SourceRun& run, Assignment assignment,
-                           BlockSize block)
+SplitReader::SplitReader(const SourceRun& run, Assignment assignment,
+                         BlockSize block)
     : run_(run),
       todo_(std::move(assignment)),
       block_(block),
@@ -61,12 +60,12 @@ ExtentReader::ExtentReader(const SourceRun& run, Assignment assignment,
   }
 }
 
-std::pair<int64_t, int64_t> ExtentReader::StoredRange(size_t index) const {
-  const Extent& extent = todo_.extents[index];
+std::pair<int64_t, int64_t> SplitReader::StoredRange(size_t index) const {
+  const FileSplit& split = todo_.splits[index];
   const int64_t end =
-      std::min(extent.end, (*run_.source->files())[extent.file].size);
+      std::min(split.end, (*run_.source->files())[split.file].size);
   const std::optional<Bookmark>& at = todo_.after.at;
-  if (index > 0 || !at) return {extent.begin, end};
+  if (index > 0 || !at) return {split.begin, end};
   // With no frame, the file may be plain or one long frame. Opening tells.
   const bool plain = run_.source->can_cut() && at->frame.offset == 0;
   return {plain                  ? at->offset
@@ -75,17 +74,17 @@ std::pair<int64_t, int64_t> ExtentReader::StoredRange(size_t index) const {
           end};
 }
 
-int64_t ExtentReader::LeftOfOpenExtent() const {
+int64_t SplitReader::LeftOfOpenSplit() const {
   if (!scanner_.is_open()) return 0;
   return std::max<int64_t>(
       std::min(end_, scanner_.file_size()) - scanner_.stored_offset(), 0);
 }
 
-bool ExtentReader::Announce(Storage& storage, int64_t most) {
-  announced_.resize(todo_.extents.size());
-  if (wraps()) most = std::min(most, storage.window()) - LeftOfOpenExtent();
+bool SplitReader::Announce(Storage& storage, int64_t most) {
+  announced_.resize(todo_.splits.size());
+  if (wraps()) most = std::min(most, storage.window()) - LeftOfOpenSplit();
   for (size_t i = next_; i < announced_.size() && most > 0; ++i) {
-    if (!announced_[i]) announced_[i] = storage.Announce(todo_.extents[i].file);
+    if (!announced_[i]) announced_[i] = storage.Announce(todo_.splits[i].file);
     const auto [begin, end] = StoredRange(i);
     if (announced_[i] && !announced_[i]->Prefetch(begin, end, most))
       return false;
@@ -94,16 +93,15 @@ bool ExtentReader::Announce(Storage& storage, int64_t most) {
   return true;
 }
 
-int64_t ExtentReader::Footprint(const Storage& storage) const {
-  int64_t bytes =
-      scanner_.is_open() ? storage.Footprint(LeftOfOpenExtent()) : 0;
-  for (size_t i = next_; i < todo_.extents.size(); ++i) {
-    bytes += storage.Footprint(StoredRange(i).second - todo_.extents[i].begin);
+int64_t SplitReader::Footprint(const Storage& storage) const {
+  int64_t bytes = scanner_.is_open() ? storage.Footprint(LeftOfOpenSplit()) : 0;
+  for (size_t i = next_; i < todo_.splits.size(); ++i) {
+    bytes += storage.Footprint(StoredRange(i).second - todo_.splits[i].begin);
   }
   return wraps() ? std::min(bytes, storage.window()) : bytes;
 }
 
-Block ExtentReader::Read() {
+Block SplitReader::Read() {
   constexpr size_t kFraming = 32;
   RecordRows rows(run_, expected_rows_);
   auto trail = std::make_shared<Trail>();
@@ -135,22 +133,22 @@ Block ExtentReader::Read() {
   return block;
 }
 
-void ExtentReader::OpenNext() {
+void SplitReader::OpenNext() {
   const std::unique_ptr<RemoteFile> announced =
       next_ < announced_.size() ? std::move(announced_[next_]) : nullptr;
   ++next_;
   const std::optional<Bookmark> after =
       std::exchange(todo_.after.at, std::nullopt);
-  const bool from_cut = !after && extent().begin > 0;
+  const bool from_cut = !after && split().begin > 0;
   // A piece that was entered in the middle ends where it began.
   end_is_exact_ =
-      entry_ && entry_->file == extent().file && entry_->cut == extent().end;
-  end_ = entry_ && end_is_exact_ ? entry_->start : extent().end;
+      entry_ && entry_->file == split().file && entry_->cut == split().end;
+  end_ = entry_ && end_is_exact_ ? entry_->start : split().end;
   after_damage_ = false;
   outcome_ = Outcome::kFileEnded;
   scanner_.set_horizon(from_cut ? 0 : end_);
   try {
-    run_.source->OpenFile(scanner_, extent().file, after.value_or(Bookmark{}));
+    run_.source->OpenFile(scanner_, split().file, after.value_or(Bookmark{}));
   } catch (const Error&) {
     // The file's first piece reports it, or did so before the state was saved.
     if (!(from_cut || (after && after->offset == 0 && run_.tolerant)) ||
@@ -160,15 +158,15 @@ void ExtentReader::OpenNext() {
     return;
   }
   compressed_ = scanner_.compressed();
-  if (compressed_) end_ = Extent::kEnd;
+  if (compressed_) end_ = FileSplit::kEnd;
   scanner_.set_horizon(end_);
   if (!from_cut || !compressed_) {
     // Its last record, and the search for the next one's start, go past its
     // end.
-    constexpr int64_t kMostPastEnd = int64_t{512} << 10;
-    const int64_t past = std::min((end_ - extent().begin) / 4, kMostPastEnd);
-    scanner_.Prefetch(extent().begin,
-                      std::min(end_, Extent::kEnd - past) + past);
+    constexpr int64_t kMaxPastEnd = int64_t{512} << 10;
+    const int64_t past = std::min((end_ - split().begin) / 4, kMaxPastEnd);
+    scanner_.Prefetch(split().begin,
+                      std::min(end_, FileSplit::kEnd - past) + past);
   }
   if (from_cut) EnterAtCut();
   if (!after || !todo_.skips_first) return;
@@ -181,24 +179,24 @@ void ExtentReader::OpenNext() {
   }
 }
 
-void ExtentReader::EnterAtCut() {
+void SplitReader::EnterAtCut() {
   if (todo_.provisional_begin)
-    scanner_.set_barrier(extent().begin + todo_.reach);
+    scanner_.set_barrier(split().begin + todo_.reach);
   try {
-    scanner_.SkipToCut(extent().begin);
+    scanner_.SkipToCut(split().begin);
   } catch (const MetBarrier&) {
     outcome_ = Outcome::kNoStart;
     return scanner_.Close();
   }
-  scanner_.set_barrier(Extent::kEnd);
-  entry_ = {extent().file, extent().begin, StartOfPiece(scanner_)};
+  scanner_.set_barrier(FileSplit::kEnd);
+  entry_ = {split().file, split().begin, StartOfPiece(scanner_)};
   if (!compressed_) CheckCut(entry_->cut, entry_->start);
 }
 
-size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
+size_t SplitReader::ReadRecord(RecordRows& rows, Trail& trail) {
   const auto note = [&](const Bookmark& at) {
     Mark& mark = trail.marks.emplace_back();
-    mark.extent = todo_.after.extent + static_cast<int64_t>(next_) - 1;
+    mark.split = todo_.after.split + static_cast<int64_t>(next_) - 1;
     mark.at.emplace(at);
   };
   try {
@@ -214,8 +212,8 @@ size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
     const std::optional<std::string_view> value = scanner_.Next();
     if (!scanner_.is_open()) ++run_.context->counters().files_completed;
     if (!value) return 0;
-    if (extent().portion.Has(at.record)) {
-      rows.Add(extent().file, at, *value, scanner_.buffer());
+    if (split().portion.Has(at.record)) {
+      rows.Add(split().file, at, *value, scanner_.buffer());
       note(at);
     }
     return value->size();
@@ -223,15 +221,15 @@ size_t ExtentReader::ReadRecord(RecordRows& rows, Trail& trail) {
     const Bookmark at = scanner_.bookmark();
     const int64_t end_offset = PassFault();
     // Every rank that shares a stream is told if reading cannot go on.
-    if (!scanner_.is_open() || extent().portion.Has(at.record)) {
-      rows.AddFault(extent().file, at, end_offset);
+    if (!scanner_.is_open() || split().portion.Has(at.record)) {
+      rows.AddFault(split().file, at, end_offset);
       note(at);
     }
     return 0;
   }
 }
 
-bool ExtentReader::IsPastEnd(int64_t offset) {
+bool SplitReader::IsPastEnd(int64_t offset) {
   if (!end_is_exact_) {
     if (todo_.provisional_end && offset - end_ > todo_.reach) {
       outcome_ = Outcome::kMissedCut;
@@ -242,7 +240,7 @@ bool ExtentReader::IsPastEnd(int64_t offset) {
     Scanner probe(run_.source->format(), run_.source->options(),
                   run_.context->pool(), kProbeBytes);
     probe.set_horizon(0);
-    run_.source->OpenFile(probe, extent().file);
+    run_.source->OpenFile(probe, split().file);
     probe.SkipToCut(end_);
     probed_bytes_ += probe.bytes_read();
     const int64_t cut = std::exchange(end_, StartOfPiece(probe));
@@ -262,23 +260,23 @@ bool ExtentReader::IsPastEnd(int64_t offset) {
   return true;
 }
 
-void ExtentReader::CheckCut(int64_t cut, int64_t start) {
+void SplitReader::CheckCut(int64_t cut, int64_t start) {
   if (!run_.checks_cuts) return;
   if (const auto fault =
-          FaultAtCut(run_, extent().file, cut, start, probed_bytes_)) {
+          FaultAtCut(run_, split().file, cut, start, probed_bytes_)) {
     scanner_.Reset(fault->at);
     std::rethrow_exception(fault->error);
   }
 }
 
-int64_t ExtentReader::PassFault() {
+int64_t SplitReader::PassFault() {
   after_damage_ = true;
   if (run_.tolerant && HandlingDamage() && scanner_.SkipDamage()) {
     return scanner_.bookmark().offset;
   }
   scanner_.Close();
   outcome_ = Outcome::kFileEnded;
-  return end_ == Extent::kEnd || todo_.provisional_end ? -1 : end_;
+  return end_ == FileSplit::kEnd || todo_.provisional_end ? -1 : end_;
 }
 
 }  // namespace pipeline::internal

@@ -21,12 +21,12 @@ namespace pipeline::internal {
 struct Mark {
   static constexpr size_t kNumbers = 5;
 
-  int64_t extent = 0;            // In the rank's plan.
+  int64_t split = 0;             // In the rank's plan.
   std::optional<Bookmark> at{};  // Nothing before the extent's first record.
 
   void AppendTo(std::vector<int64_t>& numbers) const;
   // Throws as FailState() does.
-  static Mark From(std::span<const int64_t> numbers, size_t extents);
+  static Mark From(std::span<const int64_t> numbers, size_t splits);
 };
 
 // The cursor of a block of extents.
@@ -40,8 +40,8 @@ struct Trail : Cursor {
 
 // What to read.
 struct Assignment {
-  Mark after{};                   // Where in the first extent to start.
-  std::vector<Extent> extents{};  // Consecutive in the plan.
+  Mark after{};                     // Where in the first extent to start.
+  std::vector<FileSplit> splits{};  // Consecutive in the plan.
   // If false, reading starts with the record at `after`.
   bool skips_first = true;
   // The only extent is a part of the plan's, cut only to share out the work.
@@ -62,18 +62,18 @@ struct BlockSize {
   size_t records = 0;
 };
 
-class ExtentReader {
+class SplitReader {
  public:
   // Of the last extent.
   enum class Outcome : uint8_t { kMetCut, kMissedCut, kNoStart, kFileEnded };
 
-  ExtentReader(const SourceRun& run, Assignment assignment, BlockSize block);
+  SplitReader(const SourceRun& run, Assignment assignment, BlockSize block);
 
   // Whether it is a piece that is entered in the middle. Its two extents are
   // downloaded as one, so it needs Announce() again as it goes on.
   bool wraps() const {
-    return todo_.extents.size() == 2 &&
-           todo_.extents[0].file == todo_.extents[1].file;
+    return todo_.splits.size() == 2 &&
+           todo_.splits[0].file == todo_.splits[1].file;
   }
   // Before the first Read(): starts to download up to `most` bytes of each
   // extent. False if the budget held some back, which another call asks for.
@@ -85,7 +85,7 @@ class ExtentReader {
   Block Read();
 
   bool exhausted() const {
-    return !scanner_.is_open() && next_ == todo_.extents.size();
+    return !scanner_.is_open() && next_ == todo_.splits.size();
   }
   Outcome outcome() const { return outcome_; }
   // After it met or missed its cut: the first record that it left.
@@ -93,10 +93,10 @@ class ExtentReader {
   bool compressed() const { return compressed_; }
 
  private:
-  const Extent& extent() const { return todo_.extents[next_ - 1]; }
+  const FileSplit& split() const { return todo_.splits[next_ - 1]; }
   // Where reading of that extent begins and ends, in the file as it is stored.
   std::pair<int64_t, int64_t> StoredRange(size_t index) const;
-  int64_t LeftOfOpenExtent() const;
+  int64_t LeftOfOpenSplit() const;
   void OpenNext();
   void EnterAtCut();
   // Adds a record, or finds an end. Returns the bytes that it passed.

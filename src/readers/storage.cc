@@ -19,7 +19,7 @@ namespace {
 // pass to begin with.
 constexpr size_t kLeftForOthers = 16;
 // What a request counts as at least, which bounds their number.
-constexpr int64_t kLeastFootprint = int64_t{16} << 10;
+constexpr int64_t kMinFootprint = int64_t{16} << 10;
 
 // Runs a limited number of tasks at once, however many sources there are.
 class OnIoThreads : public Executor {
@@ -108,7 +108,7 @@ Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
 }
 
 int64_t Storage::Footprint(int64_t bytes) const {
-  return std::max(std::min(bytes, downloads_->window()), kLeastFootprint);
+  return std::max(std::min(bytes, downloads_->window()), kMinFootprint);
 }
 
 Owner Storage::Charge(size_t bytes, bool needed) {
@@ -116,7 +116,7 @@ Owner Storage::Charge(size_t bytes, bool needed) {
     Held(Storage& owner, size_t size)
         : storage(&owner),
           bytes(size),
-          charge(owner.run_.budget, Budget::Share::kDownloads, size) {
+          charge(owner.run_.budget, Budget::Use::kDownloads, size) {
       storage->charged_ += bytes;
     }
     Held(const Held&) = delete;
@@ -127,7 +127,7 @@ Owner Storage::Charge(size_t bytes, bool needed) {
     size_t bytes;
     Budget::Charge charge;
   };
-  if (!needed && !run_.budget.HasRoom(Budget::Share::kDownloads,
+  if (!needed && !run_.budget.HasRoom(Budget::Use::kDownloads,
                                       bytes + charged_ / kLeftForOthers)) {
     return nullptr;
   }
@@ -136,7 +136,7 @@ Owner Storage::Charge(size_t bytes, bool needed) {
 
 bool Storage::HasRoomToAnnounce() const {
   return run_.budget.HasRoom(
-      Budget::Share::kDownloads,
+      Budget::Use::kDownloads,
       charged_ / kLeftForOthers + 2 * downloads_->chunk_bytes());
 }
 

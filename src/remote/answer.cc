@@ -29,14 +29,14 @@ bool LooksAsStored(const FileInfo& file, const HttpResponse& response) {
 }  // namespace
 
 void AddHeaderLine(std::string_view line, HttpResponse& response) {
-  constexpr size_t kMostHeaders = 256;
+  constexpr size_t kMaxHeaders = 256;
   if (line.starts_with("HTTP/")) {
     const std::string_view status =
         WithoutSpace(line.substr(line.find(' ') + 1));
     response = {};
     std::from_chars(status.begin(), status.end(), response.status);
   } else if (const size_t colon = line.find(':');
-             colon < line.size() && response.headers.size() < kMostHeaders) {
+             colon < line.size() && response.headers.size() < kMaxHeaders) {
     response.headers[Lowered(line.substr(0, colon))] =
         WithoutSpace(line.substr(colon + 1));
   }

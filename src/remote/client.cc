@@ -34,10 +34,10 @@ std::string SystemCertificates() {
 }
 
 void CheckSeconds(std::string_view name, double seconds, double least) {
-  constexpr double kMost = 1e8;
-  if (seconds >= least && seconds <= kMost) return;
+  constexpr double kMax = 1e8;
+  if (seconds >= least && seconds <= kMax) return;
   FailArgument("{} is {:g}, but must be from {:g} to {:.0f}.", name, seconds,
-               least, kMost);
+               least, kMax);
 }
 
 // The scheme, host and port.
@@ -171,7 +171,7 @@ HttpRequest HttpClient::Complete(HttpRequest request) const {
 
 HttpResponse HttpClient::Send(HttpRequest& request, const BodySink& sink,
                               const std::stop_token& stop) const {
-  constexpr int kMostRedirects = 10;
+  constexpr int kMaxRedirects = 10;
   for (int redirects = 0;; ++redirects) {
     const HttpRequest sent = Complete(request);
     HttpResponse response = Exchange(sent, sink, stop);
@@ -182,7 +182,7 @@ HttpResponse HttpClient::Send(HttpRequest& request, const BodySink& sink,
     const std::string from = OriginOf(request.url);
     const std::string to = OriginOf(response.redirect);
     const char* refusal = nullptr;
-    if (redirects == kMostRedirects) {
+    if (redirects == kMaxRedirects) {
       refusal = "The server redirects without end";
     } else if (!IsHttp(response.redirect)) {
       refusal = "The server redirects to something other than HTTP";

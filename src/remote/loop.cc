@@ -32,12 +32,12 @@ using TransferPtr = std::shared_ptr<CurlTransfer>;
 
 // A loop decrypts about a gigabyte a second.
 constexpr int kCoresPerLoop = 4;
-constexpr int kMostLoops = 8;
+constexpr int kMaxLoops = 8;
 
 // A loop holds its gate while it is inside libcurl. fork() and exit() take them
 // all, since OpenSSL has locks that a child would find held, and state that
 // exit() frees.
-constinit std::array<std::mutex, kMostLoops> loop_gates;
+constinit std::array<std::mutex, kMaxLoops> loop_gates;
 
 void CloseGates() {
   for (std::mutex& gate : loop_gates) gate.lock();
@@ -263,7 +263,7 @@ class Loops {
   std::mutex mutex_;
   std::vector<Loop*> loops_;
   size_t most_ =
-      std::clamp(RecentDefaultThreads() / kCoresPerLoop, 1, kMostLoops);
+      std::clamp(RecentDefaultThreads() / kCoresPerLoop, 1, kMaxLoops);
 };
 
 }  // namespace

@@ -68,7 +68,7 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
   constexpr size_t kAlwaysKept = 20;
   const auto most_kept = static_cast<size_t>(
       std::clamp<int64_t>(DescriptorLimit() / 8, kAlwaysKept, 128));
-  constexpr int64_t kMostBytes = int64_t{1} << 30;
+  constexpr int64_t kMaxBytes = int64_t{1} << 30;
   auto& kept = PerProcess<KeptSpools>();
   const std::lock_guard lock(kept.mutex);
   if (KeptSpools::Entry* entry = kept.Use(file)) {
@@ -80,7 +80,7 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
   int64_t bytes = 0;
   kept.entries.remove_if([&](const KeptSpools::Entry& entry) {
     bytes += entry.file.size;
-    return ++count > (bytes > kMostBytes ? kAlwaysKept : most_kept);
+    return ++count > (bytes > kMaxBytes ? kAlwaysKept : most_kept);
   });
   return spool;
 }

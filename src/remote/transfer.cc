@@ -13,7 +13,7 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kMostErrorBody = size_t{16} << 10;
+constexpr size_t kMaxErrorBody = size_t{16} << 10;
 
 curl_socket_t OpenSocket(void* /*user*/, curlsocktype /*purpose*/,
                          curl_sockaddr* address) {
@@ -120,8 +120,7 @@ size_t CurlTransfer::OnBody(char* data, size_t /*size*/, size_t count,
   try {
     if (response.ok()) {
       if ((*transfer.sink_)(response, {data, count})) return count;
-    } else if (response.error_body.append(data, count).size() <
-               kMostErrorBody) {
+    } else if (response.error_body.append(data, count).size() < kMaxErrorBody) {
       return count;
     }
   } catch (...) {

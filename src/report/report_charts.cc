@@ -228,11 +228,11 @@ std::string TimelineSvg(const LoaderStats& stats, const Trace& trace,
 }
 
 std::string HistogramSvg(const LengthHistogram& lengths, int32_t op) {
-  constexpr int64_t kMostBars = 48;
+  constexpr int64_t kMaxBars = 48;
   constexpr double kWidth = 480;
   constexpr double kHeight = 80;
   const int64_t span = lengths.most() - lengths.least() + 1;
-  const int64_t step = (span + kMostBars - 1) / kMostBars;
+  const int64_t step = (span + kMaxBars - 1) / kMaxBars;
   std::vector<double> bars((span + step - 1) / step);
   // A bin's records are spread evenly over its lengths.
   for (size_t bin = 0; bin < lengths.bins().size(); ++bin) {

@@ -68,7 +68,7 @@ std::string NameAndPlace(const OpStats& op) {
   return fmt::format("{} ({})", op.name, PlaceText(op.location));
 }
 
-Verdict BlameStorage(const LoaderStats& stats, const OpStats& op) {
+Verdict ExplainStorage(const LoaderStats& stats, const OpStats& op) {
   const auto rate = static_cast<int64_t>(static_cast<double>(stats.bytes_read) /
                                          std::max(stats.loop_seconds, 1e-3));
   return {
@@ -81,7 +81,7 @@ Verdict BlameStorage(const LoaderStats& stats, const OpStats& op) {
           NameAndPlace(op), SecondsText(op.blocked_seconds), BytesText(rate))};
 }
 
-Verdict BlameCallback(const OpStats& op) {
+Verdict ExplainCallback(const OpStats& op) {
   // Calls that take turns with a lock are asleep for the others' CPU time.
   const double asleep = op.blocked_seconds + op.lock_seconds -
                         (op.concurrency - 1) * op.cpu_seconds;
@@ -113,7 +113,7 @@ Verdict BlameCallback(const OpStats& op) {
                       advice)};
 }
 
-Verdict BlameDriver(const LoaderStats& stats) {
+Verdict ExplainDriver(const LoaderStats& stats) {
   const OpStats& op = OpWithMost(stats, &OpStats::driver_seconds);
   return {Limit::kDriver, op.name,
           fmt::format(
@@ -124,10 +124,10 @@ Verdict BlameDriver(const LoaderStats& stats) {
               PercentText(stats.driver_share()), NameAndPlace(op))};
 }
 
-Verdict BlameCores(const LoaderStats& stats) {
+Verdict ExplainCores(const LoaderStats& stats) {
   constexpr double kBusy = 0.7;
   const OpStats& op = OpWithMost(stats, &OpStats::cpu_seconds);
-  if (op.kind == OpKind::kCallback) return BlameCallback(op);
+  if (op.kind == OpKind::kCallback) return ExplainCallback(op);
   const std::string joined = OpsDoneBy(stats, op);
   const double cores = stats.cpu_seconds / std::max(stats.loop_seconds, 1e-9);
   return {
@@ -156,10 +156,10 @@ Verdict FindCause(const LoaderStats& stats) {
                         SecondsText(stats.ranks_wait_seconds))};
   }
   if (const OpStats* op = StalledOp(stats)) {
-    if (op->kind == OpKind::kCallback) return BlameCallback(*op);
+    if (op->kind == OpKind::kCallback) return ExplainCallback(*op);
     if (op->kind == OpKind::kSource && op->blocked_seconds > op->cpu_seconds &&
         op->blocked_seconds > AwaitedSeconds(op) / 4) {
-      return BlameStorage(stats, *op);
+      return ExplainStorage(stats, *op);
     }
     if (op->kind == OpKind::kQueue &&
         AwaitedSeconds(op) > 2 * op->cpu_seconds) {
@@ -171,7 +171,8 @@ Verdict FindCause(const LoaderStats& stats) {
   }
   // Its serial work is then more than a fair share of one thread.
   const double least = std::min(0.8 / std::max(stats.threads - 1, 1), 0.5);
-  return stats.driver_share() >= least ? BlameDriver(stats) : BlameCores(stats);
+  return stats.driver_share() >= least ? ExplainDriver(stats)
+                                       : ExplainCores(stats);
 }
 
 std::string Remarks(const LoaderStats& stats) {

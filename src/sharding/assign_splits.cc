@@ -11,38 +11,39 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr int64_t kLeastPieceBytes = int64_t{32} << 10;
-constexpr int64_t kMostPieceBytes = int64_t{64} << 20;
-constexpr int64_t kMostPieces = int64_t{1} << 20;
+constexpr int64_t kMinPieceBytes = int64_t{32} << 10;
+constexpr int64_t kMaxPieceBytes = int64_t{64} << 20;
+constexpr int64_t kMaxPieces = int64_t{1} << 20;
 
-class Dealer {
+class SplitAssigner {
  public:
-  explicit Dealer(const DealInput& input)
+  explicit SplitAssigner(const AssignmentInput& input)
       : in_(&input),
         total_(std::accumulate(input.sizes.begin(), input.sizes.end(),
                                int64_t{0})) {
     MakePieces();
   }
 
-  std::vector<Extent> Deal() && {
+  std::vector<FileSplit> AssignSplits() && {
     if (in_->world == 1) return std::move(pieces_);
     if (!in_->can_cut && !in_->exact) {
-      if (auto whole_files = DealWholeFiles()) return *std::move(whole_files);
+      if (auto whole_files = AssignWholeFiles()) return *std::move(whole_files);
     }
-    return DealByLength();
+    return AssignByLength();
   }
 
  private:
-  int64_t SizeOf(const Extent& piece) const {
+  int64_t SizeOf(const FileSplit& piece) const {
     return std::min(piece.end, in_->sizes[piece.file]) - piece.begin;
   }
 
   void MakePieces() {
     const int64_t unit = in_->unit_bytes;
-    const int64_t target = std::max(
-        {std::min(total_ / in_->world / kMostLanes, kMostPieceBytes / unit),
-         kLeastPieceBytes / unit, total_ / kMostPieces, in_->min_piece,
-         int64_t{1}});
+    const int64_t target =
+        std::max({std::min(total_ / in_->world / kMaxInterleavedSplits,
+                           kMaxPieceBytes / unit),
+                  kMinPieceBytes / unit, total_ / kMaxPieces, in_->min_piece,
+                  int64_t{1}});
     for (int32_t file = 0; file < std::ssize(in_->sizes); ++file) {
       const int64_t size = in_->sizes[file];
       const int64_t count =
@@ -53,21 +54,21 @@ class Dealer {
         pieces_.push_back(
             {.file = file,
              .begin = size / count * i,
-             .end = i + 1 < count ? size / count * (i + 1) : Extent::kEnd});
+             .end = i + 1 < count ? size / count * (i + 1) : FileSplit::kEnd});
       }
     }
     if (in_->key) Permute(pieces_, *in_->key);
   }
 
   // Each to the rank that has least. Nothing if that is not even enough.
-  std::optional<std::vector<Extent>> DealWholeFiles() const {
+  std::optional<std::vector<FileSplit>> AssignWholeFiles() const {
     using Load = std::pair<int64_t, int64_t>;  // Bytes and rank.
     if (std::ssize(pieces_) < in_->world) return std::nullopt;
     std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
     for (int64_t rank = 0; rank < in_->world; ++rank) loads.emplace(0, rank);
-    std::vector<Extent> mine;
+    std::vector<FileSplit> mine;
     int64_t most = 0;
-    for (const Extent& piece : pieces_) {
+    for (const FileSplit& piece : pieces_) {
       const auto [bytes, rank] = loads.top();
       loads.pop();
       loads.emplace(bytes + SizeOf(piece), rank);
@@ -82,13 +83,13 @@ class Dealer {
   }
 
   // With the pieces laid end to end, each rank takes an equal length.
-  std::vector<Extent> DealByLength() const {
+  std::vector<FileSplit> AssignByLength() const {
     const int64_t low = CutBefore(in_->rank);
     const int64_t high = CutBefore(in_->rank + 1);
     const bool last = in_->rank + 1 == in_->world;
-    std::vector<Extent> mine;
+    std::vector<FileSplit> mine;
     int64_t start = 0;
-    for (const Extent& piece : pieces_) {
+    for (const FileSplit& piece : pieces_) {
       const int64_t size = SizeOf(piece);
       const int64_t from = std::max<int64_t>(low - start, 0);
       const int64_t to = std::min(high - start, size);
@@ -108,7 +109,7 @@ class Dealer {
     const int64_t cut = ShareBefore(total_, rank, in_->world);
     if (in_->can_cut) return cut;
     int64_t start = 0;
-    for (const Extent& piece : pieces_) {
+    for (const FileSplit& piece : pieces_) {
       const int64_t end = start + SizeOf(piece);
       if (cut < end) {
         const int64_t edge = cut - start <= end - cut ? start : end;
@@ -119,7 +120,7 @@ class Dealer {
     return cut;
   }
 
-  Extent PartOf(Extent piece, int64_t from, int64_t to) const {
+  FileSplit PartOf(FileSplit piece, int64_t from, int64_t to) const {
     const int64_t size = SizeOf(piece);
     if (in_->can_cut) {
       if (to < size) piece.end = piece.begin + to;
@@ -133,15 +134,15 @@ class Dealer {
     return piece;
   }
 
-  const DealInput* in_;
+  const AssignmentInput* in_;
   int64_t total_;
-  std::vector<Extent> pieces_;
+  std::vector<FileSplit> pieces_;
 };
 
 }  // namespace
 
-std::vector<Extent> Deal(const DealInput& input) {
-  return Dealer(input).Deal();
+std::vector<FileSplit> AssignSplits(const AssignmentInput& input) {
+  return SplitAssigner(input).AssignSplits();
 }
 
 }  // namespace pipeline::internal

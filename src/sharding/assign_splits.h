@@ -14,7 +14,7 @@
 namespace pipeline::internal {
 
 // The records of a file from one cut up to another.
-struct Extent {
+struct FileSplit {
   static constexpr int64_t kEnd = INT64_MAX;
 
   int32_t file = 0;
@@ -24,7 +24,7 @@ struct Extent {
   int64_t end = kEnd;
 };
 
-struct DealInput {
+struct AssignmentInput {
   // The files' sizes, in the unit that cuts are made in: bytes or records.
   std::vector<int64_t> sizes{};
   int64_t unit_bytes = 1;
@@ -41,9 +41,9 @@ struct DealInput {
 
 // The most lanes that a shuffled source reads in turn. Each rank gets at least
 // about as many pieces, so that all parts of sorted data are read at once.
-inline constexpr int64_t kMostLanes = 16;
+inline constexpr int64_t kMaxInterleavedSplits = 16;
 
-std::vector<Extent> Deal(const DealInput& input);
+std::vector<FileSplit> AssignSplits(const AssignmentInput& input);
 
 // How many of `total` the ranks before this one get. The first get one more.
 inline int64_t ShareBefore(int64_t total, int64_t rank, int64_t world) {

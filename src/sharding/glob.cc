@@ -51,7 +51,7 @@ void ForMatches(const std::string& folder, const std::string& pattern,
   const char* path = folder.empty() ? "." : folder.c_str();
   const int flags = dots == Dots::kHidden ? FNM_PERIOD : 0;
   const bool listed = ForEachEntry(path, [&](const dirent& entry) {
-    if (dots == Dots::kHidden && IsLitter(entry.d_name)) return;
+    if (dots == Dots::kHidden && IsJunkFile(entry.d_name)) return;
     if (fnmatch(pattern.c_str(), entry.d_name, flags) == 0) use(entry);
   });
   if (!listed && !IsAbsent()) FailErrno("list", path);
@@ -123,7 +123,7 @@ bool MatchesPath(std::string_view pattern, std::string_view path, Dots dots) {
   const std::string part = TakePart(pattern);
   const std::string name = TakePart(path);
   const bool matches =
-      !(hide && HasWildcard(part) && IsLitter(name)) &&
+      !(hide && HasWildcard(part) && IsJunkFile(name)) &&
       fnmatch(part.c_str(), name.c_str(), hide ? FNM_PERIOD : 0) == 0;
   if (part != "**" || !hide) return matches && MatchesPath(pattern, path, dots);
   return MatchesPath(pattern.empty() ? "*" : pattern, whole_path, dots) ||

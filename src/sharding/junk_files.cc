@@ -8,7 +8,7 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr auto kLitterNames = std::to_array<std::string_view>({
+constexpr auto kJunkNames = std::to_array<std::string_view>({
     // macOS
     "__macosx",
     "icon\r",
@@ -34,21 +34,21 @@ constexpr auto kLitterNames = std::to_array<std::string_view>({
 
 }  // namespace
 
-bool IsLitter(std::string_view name) {
+bool IsJunkFile(std::string_view name) {
   return name.starts_with("._") || name.starts_with(".Trash-") ||
          name.ends_with(":Zone.Identifier") ||
-         std::any_of(kLitterNames.begin(), kLitterNames.end(),
-                     [name](std::string_view litter) {
-                       return EqualsLowered(name, litter);
+         std::any_of(kJunkNames.begin(), kJunkNames.end(),
+                     [name](std::string_view junk) {
+                       return EqualsLowered(name, junk);
                      });
 }
 
-bool IsLitterPath(std::string_view path) {
+bool IsJunkPath(std::string_view path) {
   for (size_t slash = 0; (slash = path.find('/')) != path.npos;) {
-    if (IsLitter(path.substr(0, slash))) return true;
+    if (IsJunkFile(path.substr(0, slash))) return true;
     path.remove_prefix(slash + 1);
   }
-  return path.starts_with('.') || IsLitter(path);
+  return path.starts_with('.') || IsJunkFile(path);
 }
 
 }  // namespace pipeline::internal

@@ -8,11 +8,11 @@
 namespace pipeline::internal {
 
 // Of one file's or folder's own name, such as "Thumbs.db" or "__MACOSX".
-bool IsLitter(std::string_view name);
+bool IsJunkFile(std::string_view name);
 
 // Whether a listed path is of a hidden file, of litter, or inside litter. Other
 // hidden folders do not count: data is often packed from one, such as .cache.
-bool IsLitterPath(std::string_view path);
+bool IsJunkPath(std::string_view path);
 
 }  // namespace pipeline::internal
 

@@ -16,38 +16,40 @@ constexpr int64_t kMaxScatteredPieces = int64_t{1} << 20;
 // With more pieces, their order alone decides when a record is read. Entering
 // one in the middle, which opens its file twice, is then only done if that
 // costs next to nothing.
-constexpr int64_t kManyPieces = 16 * kMostLanes;
+constexpr int64_t kManyPieces = 16 * kMaxInterleavedSplits;
 constexpr int64_t kCheapToEnterBytes = int64_t{16} << 20;
 
-int64_t LengthOfExtent(const Extent& extent) {
-  return extent.end - extent.begin;
+int64_t LengthOfSplit(const FileSplit& split) {
+  return split.end - split.begin;
 }
 
 // How many pieces each extent makes.
-std::vector<int64_t> CountPieces(const ScatterInput& input) {
-  const std::vector<Extent>& extents = input.extents;
-  std::vector<int64_t> counts(extents.size(), 1);
+std::vector<int64_t> CountPieces(const ShuffleSplitsInput& input) {
+  const std::vector<FileSplit>& splits = input.splits;
+  std::vector<int64_t> counts(splits.size(), 1);
   if (!input.can_cut) return counts;
   int64_t total = 0;
-  for (const Extent& extent : extents) total += LengthOfExtent(extent);
+  for (const FileSplit& split : splits) total += LengthOfSplit(split);
   const int64_t least = std::max(
       {kMinScatteredBytes / input.unit_bytes, input.min_piece, int64_t{1}});
-  const int64_t target = std::max(
-      {std::min(total / kMostLanes, kMaxScatteredBytes / input.unit_bytes),
-       least, total / kMaxScatteredPieces});
-  for (size_t i = 0; i < extents.size(); ++i)
-    counts[i] = std::max<int64_t>(LengthOfExtent(extents[i]) / target, 1);
+  const int64_t target =
+      std::max({std::min(total / kMaxInterleavedSplits,
+                         kMaxScatteredBytes / input.unit_bytes),
+                least, total / kMaxScatteredPieces});
+  for (size_t i = 0; i < splits.size(); ++i)
+    counts[i] = std::max<int64_t>(LengthOfSplit(splits[i]) / target, 1);
   // So that no lane is empty in the last round.
   int64_t pieces = std::reduce(counts.begin(), counts.end());
-  for (; pieces % kMostLanes != 0 && pieces < kManyPieces; ++pieces) {
+  for (; pieces % kMaxInterleavedSplits != 0 && pieces < kManyPieces;
+       ++pieces) {
     const auto size_of = [&](size_t i) {
-      return LengthOfExtent(extents[i]) / counts[i];
+      return LengthOfSplit(splits[i]) / counts[i];
     };
     size_t largest = 0;
-    for (size_t i = 1; i < extents.size(); ++i) {
+    for (size_t i = 1; i < splits.size(); ++i) {
       if (size_of(i) > size_of(largest)) largest = i;
     }
-    if (LengthOfExtent(extents[largest]) / (counts[largest] + 1) < least) break;
+    if (LengthOfSplit(splits[largest]) / (counts[largest] + 1) < least) break;
     ++counts[largest];
   }
   return counts;
@@ -55,18 +57,18 @@ std::vector<int64_t> CountPieces(const ScatterInput& input) {
 
 }  // namespace
 
-void CutEvenly(const Extent& extent, int64_t count,
-               std::vector<Extent>& parts) {
-  const int64_t size = LengthOfExtent(extent);
+void CutEvenly(const FileSplit& split, int64_t count,
+               std::vector<FileSplit>& parts) {
+  const int64_t size = LengthOfSplit(split);
   for (int64_t i = 0; i < count; ++i) {
-    parts.push_back({extent.file, extent.portion,
-                     extent.begin + ShareBefore(size, i, count),
-                     extent.begin + ShareBefore(size, i + 1, count)});
+    parts.push_back({split.file, split.portion,
+                     split.begin + ShareBefore(size, i, count),
+                     split.begin + ShareBefore(size, i + 1, count)});
   }
 }
 
 std::vector<size_t> StratifiedOrder(size_t count, uint64_t key) {
-  const size_t parts = std::min<size_t>(count, kMostLanes);
+  const size_t parts = std::min<size_t>(count, kMaxInterleavedSplits);
   std::vector<std::vector<size_t>> strata(parts);
   for (size_t i = 0; i < count; ++i) strata[i * parts / count].push_back(i);
   for (size_t i = 0; i < parts; ++i) Permute(strata[i], Hash({key, 0, i}));
@@ -81,29 +83,29 @@ std::vector<size_t> StratifiedOrder(size_t count, uint64_t key) {
   return order;
 }
 
-std::vector<Lap> Scatter(ScatterInput input) {
-  std::sort(input.extents.begin(), input.extents.end(),
-            [](const Extent& a, const Extent& b) {
+std::vector<Lap> ShuffleSplits(ShuffleSplitsInput input) {
+  std::sort(input.splits.begin(), input.splits.end(),
+            [](const FileSplit& a, const FileSplit& b) {
               return std::tie(a.file, a.begin, a.end) <
                      std::tie(b.file, b.begin, b.end);
             });
   const std::vector<int64_t> counts = CountPieces(input);
-  std::vector<Extent> pieces;
+  std::vector<FileSplit> pieces;
   for (size_t i = 0; i < counts.size(); ++i)
-    CutEvenly(input.extents[i], counts[i], pieces);
+    CutEvenly(input.splits[i], counts[i], pieces);
   std::vector<Lap> laps;
   laps.reserve(pieces.size());
   for (const size_t i : StratifiedOrder(pieces.size(), input.key)) {
     Lap& lap = laps.emplace_back(Lap{pieces[i], pieces[i].begin});
-    const int64_t size = LengthOfExtent(lap.extent);
+    const int64_t size = LengthOfSplit(lap.split);
     if (input.can_cut && size >= input.min_piece / 4 &&
         (std::ssize(pieces) <= kManyPieces ||
          size >= kCheapToEnterBytes / input.unit_bytes)) {
       // By its place, so that ranks with one seed do not all enter alike.
       const uint64_t key =
-          Hash({input.key, 2, static_cast<uint64_t>(lap.extent.file)});
+          Hash({input.key, 2, static_cast<uint64_t>(lap.split.file)});
       lap.entry +=
-          static_cast<int64_t>(RandomBelow(key, lap.extent.begin, size));
+          static_cast<int64_t>(RandomBelow(key, lap.split.begin, size));
     }
   }
   return laps;

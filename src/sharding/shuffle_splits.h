@@ -15,30 +15,32 @@ namespace pipeline::internal {
 // An extent that is read from `entry` to its end, and then from its beginning
 // up to `entry`.
 struct Lap {
-  Extent extent;
+  FileSplit split;
   int64_t entry = 0;
 };
 
-struct ScatterInput {
-  // In any order. None ends at Extent::kEnd.
-  std::vector<Extent> extents{};
+struct ShuffleSplitsInput {
+  // In any order. None ends at FileSplit::kEnd.
+  std::vector<FileSplit> splits{};
   int64_t unit_bytes = 1;
   bool can_cut = false;
   uint64_t key = 0;
-  int64_t min_piece = 0;  // As in DealInput.
+  int64_t min_piece = 0;  // As in AssignmentInput.
 };
 
-// Cuts the extents into pieces, a multiple of kMostLanes if they are large
-// enough, and gives them in StratifiedOrder(). Each is entered at a random
-// place, so any record is as likely as any other to come early.
-std::vector<Lap> Scatter(ScatterInput input);
+// Cuts the extents into pieces, a multiple of kMaxInterleavedSplits if they are
+// large enough, and gives them in StratifiedOrder(). Each is entered at a
+// random place, so any record is as likely as any other to come early.
+std::vector<Lap> ShuffleSplits(ShuffleSplitsInput input);
 
-// A random order of 0 to `count` - 1, in which each run of kMostLanes has one
-// from every part of that range. So what is read together spans sorted data.
+// A random order of 0 to `count` - 1, in which each run of
+// kMaxInterleavedSplits has one from every part of that range. So what is read
+// together spans sorted data.
 std::vector<size_t> StratifiedOrder(size_t count, uint64_t key);
 
 // Appends `count` parts of the extent, of equal size.
-void CutEvenly(const Extent& extent, int64_t count, std::vector<Extent>& parts);
+void CutEvenly(const FileSplit& split, int64_t count,
+               std::vector<FileSplit>& parts);
 
 }  // namespace pipeline::internal
 

@@ -263,11 +263,11 @@ bool JsonParser::Check(std::string_view text) {
 
 bool CheckJson(std::string_view field, std::string_view text) {
   // A parser keeps room for the longest text that it has seen.
-  constexpr size_t kMostKept = size_t{64} << 10;
+  constexpr size_t kMaxKept = size_t{64} << 10;
   static const int64_t kDepth = ReadJsonlOptions{}.max_json_depth;
   thread_local JsonParser kept(kDepth);
   try {
-    if (text.size() <= kMostKept) return kept.Check(text);
+    if (text.size() <= kMaxKept) return kept.Check(text);
     return JsonParser(kDepth).Check(text);
   } catch (const TextFault& fault) {
     FailArgument("The field {} is not JSON, as its byte {} shows: {}",

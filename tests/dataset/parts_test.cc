@@ -205,48 +205,48 @@ TEST(Utf8, RefusesWhatPythonRefuses) {
 
 // The producer refills at once, between bursts. Returns how often the consumer
 // found nothing in the last one.
-int TakeBursts(internal::Lead& lead, size_t bursts, size_t burst) {
+int TakeBursts(internal::PrefetchDepth& depth, size_t bursts, size_t burst) {
   int waits = 0;
   for (size_t ready = 0; bursts-- > 0;) {
-    if (ready <= lead.low_water()) lead.NoteFull(ready = lead.high_water());
+    if (ready <= depth.low_water()) depth.NoteFull(ready = depth.high_water());
     waits = 0;
     for (size_t i = 0; i < burst; ++i) {
       if (ready == 0) {
-        lead.NoteEmpty();
+        depth.NoteEmpty();
         ++waits;
         ++ready;
       }
-      lead.NoteTaken(--ready);
+      depth.NoteTaken(--ready);
     }
   }
   return waits;
 }
 
-TEST(Lead, GrowsForBurstsAndShrinksForASteadyConsumer) {
-  internal::Lead lead;
-  const size_t start = lead.high_water();
-  EXPECT_GT(TakeBursts(lead, 1, 16), 0);
-  for (int i = 0; i < 2; ++i) TakeBursts(lead, 1, 16);
-  EXPECT_EQ(TakeBursts(lead, 100, 16), 0);
-  EXPECT_EQ(lead.high_water(), 16);
-  EXPECT_FALSE(lead.relaxed());
+TEST(PrefetchDepth, GrowsForBurstsAndShrinksForASteadyConsumer) {
+  internal::PrefetchDepth depth;
+  const size_t start = depth.high_water();
+  EXPECT_GT(TakeBursts(depth, 1, 16), 0);
+  for (int i = 0; i < 2; ++i) TakeBursts(depth, 1, 16);
+  EXPECT_EQ(TakeBursts(depth, 100, 16), 0);
+  EXPECT_EQ(depth.high_water(), 16);
+  EXPECT_FALSE(depth.relaxed());
 
-  TakeBursts(lead, 200, 1);
-  EXPECT_EQ(lead.high_water(), start);
-  EXPECT_TRUE(lead.relaxed());
-  lead.NoteEmpty();
-  EXPECT_FALSE(lead.relaxed());
+  TakeBursts(depth, 200, 1);
+  EXPECT_EQ(depth.high_water(), start);
+  EXPECT_TRUE(depth.relaxed());
+  depth.NoteEmpty();
+  EXPECT_FALSE(depth.relaxed());
 }
 
-TEST(Lead, StaysAsItIsForAProducerThatNeverCatchesUp) {
-  internal::Lead lead;
-  const size_t start = lead.high_water();
+TEST(PrefetchDepth, StaysAsItIsForAProducerThatNeverCatchesUp) {
+  internal::PrefetchDepth depth;
+  const size_t start = depth.high_water();
   for (int i = 0; i < 1000; ++i) {
-    if (i % 100 == 0) lead.NoteEmpty();
-    lead.NoteTaken(0);
+    if (i % 100 == 0) depth.NoteEmpty();
+    depth.NoteTaken(0);
   }
-  EXPECT_EQ(lead.high_water(), start);
-  EXPECT_FALSE(lead.relaxed());
+  EXPECT_EQ(depth.high_water(), start);
+  EXPECT_FALSE(depth.relaxed());
 }
 
 TEST(Executor, ATaskMayGoFirst) {

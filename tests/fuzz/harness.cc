@@ -25,13 +25,13 @@ size_t Input::Pick(size_t count) {
 }
 
 void Input::Stretch() {
-  constexpr size_t kMostBytes = size_t{600} << 10;
-  constexpr size_t kMostCopies = 3000;
+  constexpr size_t kMaxBytes = size_t{600} << 10;
+  constexpr size_t kMaxCopies = 3000;
   if (!OneIn(64) || body_.empty()) return;
   const size_t begin = Pick(body_.size());
   const std::string part = body_.substr(begin, 1 + Pick(body_.size() - begin));
   std::string copies;
-  for (size_t i = 0; i < kMostCopies && copies.size() < kMostBytes; ++i) {
+  for (size_t i = 0; i < kMaxCopies && copies.size() < kMaxBytes; ++i) {
     copies += part;
   }
   body_.insert(begin, copies);

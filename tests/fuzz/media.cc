@@ -27,7 +27,7 @@ namespace {
 using internal::NumberAt;
 using internal::Region;
 
-constexpr int64_t kMostPixels = 1 << 18;
+constexpr int64_t kMaxPixels = 1 << 18;
 
 void FuzzNpy(Input& input) {
   std::string& file = input.body();
@@ -89,7 +89,7 @@ void FuzzJpeg(Input& input) {
   // Short files are left to libjpeg, but what follows the image counts too.
   const Exact file(input.body() + std::string(input.OneIn(8) ? 0 : 2048, 0));
   const ImageSize size =
-      internal::OpenImage(file.view(), {.max_pixels = kMostPixels})->size();
+      internal::OpenImage(file.view(), {.max_pixels = kMaxPixels})->size();
   if (!file.view().starts_with('\xff')) return;
   const Region region = PickRegion(size, input);
   const auto pool = std::make_shared<internal::BufferPool>(0);
@@ -201,7 +201,7 @@ void FuzzContainers(Input& input) {
                 audio.floats.capacity,
             "the samples lie in their buffer");
   });
-  const DecodeImageOptions options = {.exif = true, .max_pixels = kMostPixels};
+  const DecodeImageOptions options = {.exif = true, .max_pixels = kMaxPixels};
   const auto image = internal::OpenImage(file.view(), options);
   const Region region = PickRegion(image->size(), input);
   const internal::Pixels whole =

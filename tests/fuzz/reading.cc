@@ -144,11 +144,11 @@ class FormatCheck {
 }  // namespace
 
 bool Reading::Add(std::string row) {
-  constexpr size_t kMostBytes = size_t{2} << 20;
+  constexpr size_t kMaxBytes = size_t{2} << 20;
   constexpr size_t kBytesPerRow = 256;
   bytes_ += row.size() + kBytesPerRow;
   rows.push_back(std::move(row));
-  gave_up = bytes_ > kMostBytes;
+  gave_up = bytes_ > kMaxBytes;
   return !gave_up;
 }
 

@@ -223,10 +223,10 @@ const Registration kJsonlTarget(
 // parts between bytes 0xff, each padded to a block. One that begins with '#' is
 // a header, and has a type, and then name, size, magic and prefix between bars.
 std::string ExpandTar(std::string_view body) {
-  constexpr size_t kMostBytes = size_t{600} << 10;
+  constexpr size_t kMaxBytes = size_t{600} << 10;
   std::string file;
   for (const std::string_view part : Split(body, '\xff')) {
-    if (file.size() > kMostBytes) break;
+    if (file.size() > kMaxBytes) break;
     std::string block(part);
     block.resize((part.size() / 512 + 1) * 512);
     if (part.size() >= 2 && part[0] == '#') {

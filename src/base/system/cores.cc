@@ -102,10 +102,10 @@ struct Launcher {
 // The nearest ancestor with a child for each rank. Those in between are
 // wrappers, which may be pinned as this rank is.
 Launcher FindLauncher(const Surroundings& around, int64_t ranks) {
-  constexpr int kMostAncestors = 64;
+  constexpr int kMaxAncestors = 64;
   Launcher launcher = {"", around.affinity};
   std::string status = ReadKernelFile(around.root + "/proc/self/status");
-  for (int i = 0; i < kMostAncestors; ++i) {
+  for (int i = 0; i < kMaxAncestors; ++i) {
     const std::string parent(KernelField(status, "PPid"));
     if (KernelNumber(parent).value_or(0) < 1) break;
     const std::string folder = around.root + "/proc/" + parent;
@@ -124,7 +124,7 @@ Launcher FindLauncher(const Surroundings& around, int64_t ranks) {
 }  // namespace
 
 int ThreadsIn(const Surroundings& surroundings) {
-  constexpr double kMostThreads = 4096;  // That an executor takes.
+  constexpr double kMaxThreads = 4096;  // That an executor takes.
   const LocalRanks ranks = FindLocalRanks(surroundings);
   const auto count = static_cast<double>(ranks.count);
   double cores = surroundings.affinity;
@@ -139,7 +139,7 @@ int ThreadsIn(const Surroundings& surroundings) {
   for (const CpuQuota& quota : CpuQuotas(surroundings.root, launcher.folder)) {
     cores = std::min(cores, quota.shared ? quota.cores / count : quota.cores);
   }
-  return static_cast<int>(std::clamp(std::ceil(cores), 1.0, kMostThreads));
+  return static_cast<int>(std::clamp(std::ceil(cores), 1.0, kMaxThreads));
 }
 
 int RecentDefaultThreads() {

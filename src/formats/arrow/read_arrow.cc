@@ -84,7 +84,7 @@ Upgrade ArrowOp::SinceVersion1() const {
   return has_new_fields_ ? Upgrade{.options = {"fields"}} : Upgrade{};
 }
 
-std::optional<int64_t> ArrowOp::LengthOf(Share share) const {
+std::optional<int64_t> ArrowOp::LengthOf(ShardSpec share) const {
   return ShareOf(rows_, share.rank, share.world);
 }
 

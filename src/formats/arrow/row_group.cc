@@ -51,9 +51,9 @@ struct RowGroupReader::Batch {
 };
 
 Block Unabridge(const Block& block, size_t begin, size_t most) {
-  constexpr size_t kMostUnabridged = 1024;
+  constexpr size_t kMaxUnabridged = 1024;
   const size_t end =
-      std::min(begin + std::min(most, kMostUnabridged), block.rows());
+      std::min(begin + std::min(most, kMaxUnabridged), block.rows());
   Block slice(block.schema);
   slice.addresses.assign(block.addresses.data() + begin,
                          block.addresses.data() + end);
@@ -136,28 +136,29 @@ Block RowGroupReader::Decode(int64_t begin, int64_t end) {
     address.record = address.offset = next++;
   for (const auto& [row, problem] : problems) {
     const Error error(Code::kInvalidArgument, problem);
-    block.faults.push_back({.row = row,
-                            .error = std::make_exception_ptr(
-                                op_->info().Blame(error, block.addresses[row])),
-                            .damage = true});
+    block.faults.push_back(
+        {.row = row,
+         .error = std::make_exception_ptr(
+             op_->info().Annotate(error, block.addresses[row])),
+         .damage = true});
   }
   return block;
 }
 
 Block RowGroupReader::Tombstones(int64_t begin, int64_t end) const {
-  constexpr int64_t kMostRows = 256;
+  constexpr int64_t kMaxRows = 256;
   Block block(op_->schema());
-  for (int64_t row = begin; row < std::min(end, begin + kMostRows); ++row) {
+  for (int64_t row = begin; row < std::min(end, begin + kMaxRows); ++row) {
     const Address address = AddressOf(row);
     try {
       std::rethrow_exception(failure_);
     } catch (const Error& error) {
       block.AppendTombstone(address,
-                            {.error = op_->info().BlameCurrent(address),
+                            {.error = op_->info().AnnotateCurrent(address),
                              .damage = error.code() == Code::kDataLoss});
     } catch (...) {
       block.AppendTombstone(address,
-                            {.error = op_->info().BlameCurrent(address)});
+                            {.error = op_->info().AnnotateCurrent(address)});
     }
   }
   return block;

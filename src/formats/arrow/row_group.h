@@ -45,8 +45,8 @@ class ArrowOp : public Op, public Origin {
   std::vector<int64_t> ContentSample() const override { return sample_; }
   Upgrade SinceVersion1() const override;
   std::optional<int64_t> Length() const override { return rows_; }
-  bool Divides() const override { return true; }
-  std::optional<int64_t> LengthOf(Share share) const override;
+  bool SupportsSharding() const override { return true; }
+  std::optional<int64_t> LengthOf(ShardSpec share) const override;
   std::string DataName() const override;
   RecordPlace PlaceOf(const Address& address) const override;
 

@@ -39,7 +39,7 @@ class StreamedRowGroup : public RowGroupCache {
         unread_(span),
         reader_(sizes.op(), span, context, copy),
         span_(span),
-        lookahead_(context, budget, Budget::Share::kReads,
+        lookahead_(context, budget, Budget::Use::kReads,
                    RowGroupDecoders::Threads(context)) {}
 
   std::shared_ptr<Block> Take(int64_t row, int64_t most) override {
@@ -65,7 +65,7 @@ class StreamedRowGroup : public RowGroupCache {
     if (lookahead_.busy() || unread_.rows() == 0 ||
         !lookahead_.HasRoom(depth, block_bytes_) ||
         !(awaited_ ||
-          lookahead_.budget().HasRoom(Budget::Share::kReads, block_bytes_))) {
+          lookahead_.budget().HasRoom(Budget::Use::kReads, block_bytes_))) {
       return;
     }
     awaited_ = false;
@@ -110,7 +110,7 @@ class HeldRowGroup : public RowGroupCache {
         wanted_(Merged(std::move(wanted))),
         rows_held_(RowsOfSpans(wanted_)),
         reader_(sizes.op(), wanted_[0], context, copy),
-        task_(context, budget, Budget::Share::kReads,
+        task_(context, budget, Budget::Use::kReads,
               2 * sizes.DecoderBytes(wanted_[0]) > decoder_limit()
                   ? RowGroupDecoders::ThreadForLarge(context)
                   : RowGroupDecoders::Threads(context)) {}

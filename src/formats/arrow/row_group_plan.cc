@@ -25,7 +25,7 @@ constexpr int64_t kRoundsToStream = 10;
 // With fewer row groups for each rank, the ranks' cuts matter.
 constexpr int64_t kFewGroupsPerRank = 4;
 
-Extent ExtentOfSpan(const RowSpan& span, size_t index) {
+FileSplit SplitOfSpan(const RowSpan& span, size_t index) {
   return {.file = static_cast<int32_t>(index),
           .begin = span.begin,
           .end = span.end};
@@ -39,16 +39,16 @@ RowSpan Narrowed(RowSpan span, int64_t begin, int64_t end) {
 
 // In StratifiedOrder(), so that any run of them spans the row group.
 Spans CutAndMix(const Spans& spans, int64_t pieces, uint64_t key) {
-  std::vector<Extent> extents;
+  std::vector<FileSplit> splits;
   const int64_t each = (pieces - 1) / std::ssize(spans) + 1;
   for (size_t i = 0; i < spans.size(); ++i) {
-    CutEvenly(ExtentOfSpan(spans[i], i), std::min(each, spans[i].rows()),
-              extents);
+    CutEvenly(SplitOfSpan(spans[i], i), std::min(each, spans[i].rows()),
+              splits);
   }
   Spans mixed;
-  for (const size_t i : StratifiedOrder(extents.size(), key)) {
-    const Extent& extent = extents[i];
-    mixed.push_back(Narrowed(spans[extent.file], extent.begin, extent.end));
+  for (const size_t i : StratifiedOrder(splits.size(), key)) {
+    const FileSplit& split = splits[i];
+    mixed.push_back(Narrowed(spans[split.file], split.begin, split.end));
   }
   return mixed;
 }
@@ -67,11 +67,11 @@ void AppendRows(const Spans& spans, int64_t begin, int64_t end, Spans& rows) {
 
 // For each row group that this rank has rows of: those. With the row groups
 // laid end to end, each rank takes an equal number.
-Rounds DealGroups(const ArrowOp& op, const OpenArgs& args) {
+Rounds AssignRowGroups(const ArrowOp& op, const OpenArgs& args) {
   const Spans groups = op.Groups();
   const auto [rank, world] = args.share;
   const int64_t total = op.Length().value_or(0);
-  const std::optional<uint64_t> key = args.DealKeyIfAny();
+  const std::optional<uint64_t> key = args.AssignmentKeyIfAny();
   const bool mixes_rows = key && args.version1 == 0 &&
                           std::ssize(groups) < kFewGroupsPerRank * world;
   // Counted from the start of the group in hand.
@@ -84,8 +84,10 @@ Rounds DealGroups(const ArrowOp& op, const OpenArgs& args) {
     const int64_t rows = group[0].rows();
     if (std::max<int64_t>(begin, 0) < std::min(end, rows)) {
       if (mixes_rows && (begin > 0 || end < rows)) {
-        const int64_t pieces = FractionOf(kMostLanes * world, rows, total);
-        group = CutAndMix(group, std::max(pieces, kMostLanes), Hash({*key, i}));
+        const int64_t pieces =
+            FractionOf(kMaxInterleavedSplits * world, rows, total);
+        group = CutAndMix(group, std::max(pieces, kMaxInterleavedSplits),
+                          Hash({*key, i}));
       }
       AppendRows(group, begin, end, mine.emplace_back());
     }
@@ -133,16 +135,16 @@ int64_t LanesToStream(const RowGroupSizes& sizes, const Rounds& groups,
 Spans Scattered(const ArrowOp& op, const Spans& spans, uint64_t key) {
   // Even the narrowest rows are worth cutting, since that opens nothing.
   constexpr int64_t kMinRowBytes = 128;
-  ScatterInput input = {
+  ShuffleSplitsInput input = {
       .unit_bytes = std::max(op.RowBytes(spans[0]), kMinRowBytes),
       .can_cut = true,
       .key = key};
   for (size_t i = 0; i < spans.size(); ++i)
-    input.extents.push_back(ExtentOfSpan(spans[i], i));
+    input.splits.push_back(SplitOfSpan(spans[i], i));
   Spans lanes;
-  for (const auto& [extent, entry] : Scatter(std::move(input))) {
-    lanes.push_back(Narrowed(spans[extent.file], extent.begin, extent.end));
-    lanes.back().entry = entry - extent.begin;
+  for (const auto& [split, entry] : ShuffleSplits(std::move(input))) {
+    lanes.push_back(Narrowed(spans[split.file], split.begin, split.end));
+    lanes.back().entry = entry - split.begin;
   }
   return lanes;
 }
@@ -155,7 +157,7 @@ Rounds Held(const RowGroupSizes& sizes, const Rounds& groups, int64_t room,
   // Rounds are of one size, so that the last is not left with a single group.
   const int64_t usual = std::max(room - total / size / 2, total / size);
   const int64_t count =
-      std::max((total - 1) / usual + 1, (size - 1) / kMostLanes + 1);
+      std::max((total - 1) / usual + 1, (size - 1) / kMaxInterleavedSplits + 1);
   Rounds rounds;
   int64_t before = 0;
   int64_t latest = -1;
@@ -180,11 +182,11 @@ Rounds Held(const RowGroupSizes& sizes, const Rounds& groups, int64_t room,
 }  // namespace
 
 Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
-  Rounds groups = DealGroups(op, args);
+  Rounds groups = AssignRowGroups(op, args);
   if (!args.shuffling) return groups;
   const Shuffling& shuffling = *args.shuffling;
   if (args.version1 != 0)
-    return Streamed(groups, kMostLanes,
+    return Streamed(groups, kMaxInterleavedSplits,
                     Permutation(groups.size(), shuffling.key));
   if (shuffling.last != nullptr) KeepUpTo(op, *shuffling.last, groups);
   if (groups.empty()) return groups;

@@ -18,10 +18,11 @@ class RowGroupRound {
  public:
   // Starts after `skip` rows.
   RowGroupRound(std::span<const RowSpan> spans, int64_t skip) : spans_(spans) {
-    const int64_t rows = RowsAfter(turns_);
-    if (spans.size() > 1) turns_ += rows / (kRowsPerTurn * std::ssize(spans));
+    const int64_t rows = RowsAfter(scheduler_);
+    if (spans.size() > 1)
+      scheduler_ += rows / (kRowsPerTurn * std::ssize(spans));
     left_ = rows - skip;
-    for (int64_t late = turns_; late - turn_ > 1;) {
+    for (int64_t late = scheduler_; late - turn_ > 1;) {
       const int64_t middle = (turn_ + late) / 2;
       (RowsAfter(middle) <= skip ? turn_ : late) = middle;
     }
@@ -58,7 +59,7 @@ class RowGroupRound {
   static constexpr int64_t kRowsPerTurn = 8;
 
   int64_t GivenAfter(size_t lane, int64_t turns) const {
-    return FractionOf(spans_[lane].rows(), turns, turns_);
+    return FractionOf(spans_[lane].rows(), turns, scheduler_);
   }
   int64_t RowsAfter(int64_t turns) const {
     int64_t rows = 0;
@@ -68,7 +69,7 @@ class RowGroupRound {
   }
 
   std::span<const RowSpan> spans_;
-  int64_t turns_ = 1;
+  int64_t scheduler_ = 1;
   int64_t turn_ = 0;
   size_t lane_ = 0;
   int64_t due_ = 0;

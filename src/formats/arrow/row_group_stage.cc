@@ -250,13 +250,13 @@ class ArrowStage : public Stage {
 
   // Takes turns until a lane needs another block.
   std::shared_ptr<Block> Gather() {
-    constexpr size_t kMostRows = 2048;
+    constexpr size_t kMaxRows = 2048;
     // A block costs something for each column, which many rows must share.
     const size_t most_bytes =
         std::max(size_t{512} << 10, op_->fields().size() << 10);
     std::vector<Lane>& lanes = legs_.front().lanes;
     std::vector<size_t> first_rows;
-    size_t most = kMostRows;
+    size_t most = kMaxRows;
     for (Lane& lane : lanes) {
       if (!lane.block) lane.block = Pop(lane);
       first_rows.push_back(lane.row);

@@ -14,7 +14,7 @@ namespace {
 // These decide what a file's records are, so they must stay as they are.
 constexpr size_t kRowsForSeparator = 48;
 constexpr size_t kRowsForLayout = 256;
-constexpr size_t kLeastPreviewRows = 8;
+constexpr size_t kMinPreviewRows = 8;
 
 std::vector<CsvLayout::Heading> Headings(std::vector<std::string> names) {
   std::vector<CsvLayout::Heading> headings;
@@ -87,7 +87,7 @@ class LayoutDetector {
   std::optional<CsvLayout> Detect() const {
     const CsvPreview preview = Preview(ChooseSeparator(), kRowsForLayout);
     const std::vector<PreviewRow>& rows = preview.rows();
-    if (rows.size() < kLeastPreviewRows && !head_.whole && !head_.final) {
+    if (rows.size() < kMinPreviewRows && !head_.whole && !head_.final) {
       return std::nullopt;
     }
     CsvLayout layout;

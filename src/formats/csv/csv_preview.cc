@@ -12,7 +12,7 @@ namespace pipeline::internal {
 namespace {
 
 // How far down a table may begin.
-constexpr size_t kMostCaptionRows = 32;
+constexpr size_t kMaxCaptionRows = 32;
 
 PreviewRow SplitPreviewRow(std::string_view text, const CsvDialect& dialect) {
   PreviewRow row;
@@ -243,7 +243,7 @@ std::optional<size_t> CsvPreview::RowAfterCaptions() const {
             row.filled <= std::max<size_t>(2, width_ / 2));
   };
   const auto end =
-      rows_.begin() + std::min<ptrdiff_t>(std::ssize(rows_), kMostCaptionRows);
+      rows_.begin() + std::min<ptrdiff_t>(std::ssize(rows_), kMaxCaptionRows);
   const auto header = std::find_if_not(rows_.begin(), end, is_caption);
   if (header == end || header == rows_.begin()) return 0;
   const size_t row = header - rows_.begin();

@@ -268,7 +268,7 @@ Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
   const auto source =
       std::static_pointer_cast<const CsvSource>(internal::OpOf(rows));
   const internal::ColumnSpecs specs =
-      source->info().Blaming([&] { return source->InferSpecs(); });
+      source->info().Annotating([&] { return source->InferSpecs(); });
   return internal::MakeTransform<internal::CsvStep>(
       "ParseCsv", at, internal::OpOf(rows), source, specs);
 }

@@ -76,10 +76,10 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
   Shape padded = declared;
   std::replace(padded.begin(), padded.end(), int64_t{-1}, widest);
   // One long step among many short ones takes the square of the record's size.
-  constexpr size_t kMostPaddedBytes = size_t{2} << 30;
+  constexpr size_t kMaxPaddedBytes = size_t{2} << 30;
   const size_t step_bytes = ElementCount(padded) * element_size_;
   if (lengths != nullptr && !steps.empty() &&
-      step_bytes > kMostPaddedBytes / steps.size()) {
+      step_bytes > kMaxPaddedBytes / steps.size()) {
     FailArgument(
         "The sequence {} has {} steps, and padding each to {} would take more "
         "than the limit of 2 GiB.",
@@ -112,11 +112,11 @@ FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
   }
   if (const char* floats = view.floats_in_place();
       floats != nullptr && Borrow(view.room() * sizeof(float), record_bytes)) {
-    return {floats, Extent(view.room())};
+    return {floats, FileSplit(view.room())};
   }
   char* out = values_.Reserve(view.room() * element_size_);
   const size_t count = view.Decode(out);
-  const int64_t extent = Extent(count);
+  const int64_t extent = FileSplit(count);
   values_.Commit(count * element_size_);
   if (spec_->kind == FeatureView::Kind::kBytes) {
     Adopt({reinterpret_cast<std::string_view*>(out), count}, record_bytes);
@@ -126,7 +126,7 @@ FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
 
 FeatureColumn::Values FeatureColumn::Missing() const {
   if (const std::optional<Tensor>& value = spec_->default_value) {
-    return {static_cast<const char*>(value->data()), Extent(value->size())};
+    return {static_cast<const char*>(value->data()), FileSplit(value->size())};
   }
   if (!spec_->shape.variable()) {
     FailArgument("The feature {} is missing, and has no default.",
@@ -135,8 +135,8 @@ FeatureColumn::Values FeatureColumn::Missing() const {
   return {nullptr, 0};
 }
 
-int64_t FeatureColumn::Extent(size_t count) const {
-  const std::optional<int64_t> extent = spec_->shape.Extent(count);
+int64_t FeatureColumn::FileSplit(size_t count) const {
+  const std::optional<int64_t> extent = spec_->shape.FileSplit(count);
   if (!extent) {
     FailArgument(
         "The feature {} needs {} values, but has {}.{}",

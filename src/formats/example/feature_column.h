@@ -65,7 +65,7 @@ class FeatureColumn {
 
   Values Decode(const FeatureView& view, size_t record_bytes);
   Values Missing() const;
-  int64_t Extent(size_t count) const;
+  int64_t FileSplit(size_t count) const;
   void Adopt(std::span<std::string_view> strings, size_t record_bytes);
   // Whether a part of a record is large enough to keep all of it alive for.
   bool Borrow(size_t bytes, size_t record_bytes);

@@ -103,9 +103,9 @@ class ParseStep : public Step {
   }
 
   // A sequence's length is its steps, even if those vary in size.
-  static void Annotate(Roles& roles, const Features& /*context*/,
-                       const Features& sequences,
-                       const SequenceOptions& /*options*/) {
+  static void UpdateRoles(Roles& roles, const Features& /*context*/,
+                          const Features& sequences,
+                          const SequenceOptions& /*options*/) {
     for (const auto& [name, feature] : sequences) roles[name].length_axis = 0;
   }
 

@@ -67,7 +67,7 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
   if (options.label.empty()) return whole;
   const auto& source =
       static_cast<const internal::SourceOp&>(*internal::OpOf(whole));
-  const auto labels = source.info().Blaming([&] {
+  const auto labels = source.info().Annotating([&] {
     const internal::ClassFolders folders(files, *source.files());
     return std::make_shared<const std::vector<int64_t>>(folders.Labels(
         options.classes.empty() ? folders.Names() : options.classes));

@@ -10,12 +10,12 @@ namespace {
 
 size_t LayoutSize(int64_t least, std::string_view name, int64_t value) {
   // So that offsets cannot overflow.
-  constexpr int64_t kMost = int64_t{1} << 60;
+  constexpr int64_t kMax = int64_t{1} << 60;
   if (value < least) {
     FailArgument("{} is {}, but must be at least {}.", name, value, least);
   }
-  if (value > kMost) {
-    FailArgument("{} is {}, but must be at most {}.", name, value, kMost);
+  if (value > kMax) {
+    FailArgument("{} is {}, but must be at most {}.", name, value, kMax);
   }
   return value;
 }

@@ -286,7 +286,7 @@ Dataset ReadJsonObjects(const Files& files,
       MakeDataset<TextSource>("Read" + format->Name(), at, files, format,
                               ReadOptions{options.compression, options.source});
   const auto source = std::static_pointer_cast<const TextSource>(OpOf(texts));
-  const JsonlPlan plan = source->info().Blaming([&] {
+  const JsonlPlan plan = source->info().Annotating([&] {
     CheckJsonDepth(options.max_json_depth);
     const JsonSurvey survey(*source, options);
     return JsonlPlan{source, survey.Specs(), survey.open(),

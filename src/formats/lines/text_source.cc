@@ -19,7 +19,7 @@ constexpr size_t kSampleBytes = size_t{4} << 20;
 constexpr int64_t kSampleFiles = 16;
 
 constexpr size_t kTextScanBytes = size_t{64} << 10;
-constexpr int64_t kMostCountedBytes = int64_t{2} << 30;
+constexpr int64_t kMaxCountedBytes = int64_t{2} << 30;
 
 }  // namespace
 
@@ -73,7 +73,7 @@ bool TextSource::Scan(
 
 std::string TextSource::Place(const Address& address, std::string_view before,
                               size_t column) const {
-  if (address.offset > kMostCountedBytes || address.avoids_rereading != 0) {
+  if (address.offset > kMaxCountedBytes || address.avoids_rereading != 0) {
     return column > 0 ? fmt::format("Column {}", column) : "In the record";
   }
   const size_t line =

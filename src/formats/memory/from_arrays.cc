@@ -151,14 +151,14 @@ class ArraysOp : public MemorySource {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::optional<int64_t> Length() const override { return records(); }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     return ShareOf(records(), share.rank, share.world);
   }
-  bool Divides() const override { return true; }
-  bool Permutes() const override { return true; }
+  bool SupportsSharding() const override { return true; }
+  bool SupportsRandomAccess() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
-    return Stride::Merge(states);
+    return RecordOrder::Merge(states);
   }
   std::string Arguments() const override {
     return fmt::format("records={}, sample={:016x}, {}", records(), hash_,
@@ -230,7 +230,7 @@ class ArraysStage : public Stage {
   const ArraysOp* op_;
   BufferPool* pool_;
   uint64_t stream_;
-  Stride stride_;
+  RecordOrder stride_;
   int64_t total_;
   bool done_;
 };

@@ -96,7 +96,7 @@ class IterableStage : public TaskStage {
     } catch (const std::exception&) {
       RethrowFailedAllocation();
       writer.AppendTombstone(address,
-                             {.error = op_->info().BlameCurrent(address)});
+                             {.error = op_->info().AnnotateCurrent(address)});
       return false;
     }
   }

@@ -26,7 +26,7 @@ class ParseNumberStep : public Step {
 
   void Apply(Block& block, const StepContext& /*context*/) const override {
     constexpr std::string_view kBlanks = " \t\r\n";
-    constexpr size_t kMostShown = 40;
+    constexpr size_t kMaxShown = 40;
     const auto numbers = std::make_shared<std::vector<T>>(block.rows());
     Column& column = block.columns[index_];
     ForEachRow(block, [&](size_t row) {
@@ -38,8 +38,8 @@ class ParseNumberStep : public Step {
       if (!ParseNumber(text, (*numbers)[row])) {
         FailArgument(
             "The field {} holds {}{}, which is not {}.",
-            Quote((*schema())[index_].name), Quote(text.substr(0, kMostShown)),
-            text.size() > kMostShown ? "..." : "",
+            Quote((*schema())[index_].name), Quote(text.substr(0, kMaxShown)),
+            text.size() > kMaxShown ? "..." : "",
             std::is_integral_v<T> ? "an integer of its type" : "a number");
       }
       column.cells[row] = {reinterpret_cast<const char*>(&(*numbers)[row])};

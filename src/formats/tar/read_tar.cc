@@ -85,7 +85,7 @@ std::set<std::string> InferExtensions(const SourceOp& source) {
       }
     } catch (const Error& error) {
       const Bookmark& at = scanner.bookmark();
-      const Error blamed = source.info().Blame(
+      const Error blamed = source.info().Annotate(
           error, RecordPlace{source.FileName(file), at.record, at.offset});
       // Damage is reported in its turn, where it can be skipped.
       if (error.code() != Code::kDataLoss) throw Error(blamed);
@@ -94,7 +94,7 @@ std::set<std::string> InferExtensions(const SourceOp& source) {
     }
   }
   if (counts.empty()) {
-    throw damage.value_or(source.info().Blame(
+    throw damage.value_or(source.info().Annotate(
         Error(Code::kInvalidArgument,
               fmt::format("No member with an extension was found in {}, so the "
                           "fields cannot be inferred. Give them as `fields`.",
@@ -290,7 +290,7 @@ Dataset ReadTar(const Files& files, const ReadTarOptions& options,
       static_cast<const internal::SourceOp&>(*internal::OpOf(samples));
   const std::set<std::string> inferred =
       infer ? internal::InferExtensions(source) : std::set<std::string>();
-  const auto layout = source.info().Blaming([&] {
+  const auto layout = source.info().Annotating([&] {
     return std::make_shared<const internal::TarLayout>(
         internal::MakeTarLayout(options, inferred));
   });

@@ -184,7 +184,7 @@ void TarMember::Describe(std::string_view header, const Overrides& overrides) {
   // Links, devices, folders and pipes have no contents, whatever their size.
   const bool empty = type >= '1' && type <= '6';
   size_ = empty ? 0 : overrides.size.value_or(size_);
-  if (name_.ends_with('/') || IsLitterPath(name_) || IsMetadata(name_)) {
+  if (name_.ends_with('/') || IsJunkPath(name_) || IsMetadata(name_)) {
     kind_ = Kind::kNoData;
   } else if (type == '1' || type == '2') {
     kind_ = Kind::kLink;

@@ -112,13 +112,13 @@ class TFRecord : public Format {
   // A payload of 8 bytes, with its checksum, looks like a header too. But what
   // follows it is the file's end or a header, which seldom begins a payload.
   bool BeginsRecord(ByteReader& in, bool at_payload) const {
-    constexpr size_t kMostToCheck = size_t{64} << 20;
+    constexpr size_t kMaxToCheck = size_t{64} << 20;
     if (!IsPlain(in.Peek(kTFRecordHeader))) return false;
     std::string_view bytes = in.Peek(2 * kTFRecordHeader);
     const std::string_view rest = bytes.substr(kTFRecordHeader);
     if (!rest.empty() && !IsPlain(rest)) return true;
     const auto length = Load<uint64_t>(bytes.data());
-    if (at_payload || length > kMostToCheck) return false;
+    if (at_payload || length > kMaxToCheck) return false;
     const size_t total = kTFRecordHeader + length + kTFRecordFooter;
     bytes = in.Peek(total);
     return bytes.size() >= total &&

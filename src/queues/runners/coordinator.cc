@@ -9,16 +9,16 @@
 
 namespace pipeline::internal {
 
-Crew::Crew(std::shared_ptr<Executor> executor)
-    : turns_(std::make_shared<Turns>(std::move(executor))) {}
+CoordinatorImpl::CoordinatorImpl(std::shared_ptr<Executor> executor)
+    : scheduler_(std::make_shared<FifoScheduler>(std::move(executor))) {}
 
-void Crew::Start(std::shared_ptr<QueueResource> queue,
-                 std::vector<std::unique_ptr<Feed>>& feeds) {
-  turns_->Open();
+void CoordinatorImpl::Start(std::shared_ptr<QueueResource> queue,
+                            std::vector<std::unique_ptr<Feed>>& feeds) {
+  scheduler_->Open();
   const auto runner = std::make_shared<Runner>();
   runner->queue = std::move(queue);
   runner->producers = feeds.size();
-  std::vector<std::shared_ptr<Turns::Task>> tasks;
+  std::vector<std::shared_ptr<FifoScheduler::Task>> tasks;
   for (std::unique_ptr<Feed>& feed : std::exchange(feeds, {})) {
     if (auto input = feed->input()) runner->inputs.push_back(std::move(input));
     tasks.push_back(std::make_shared<ProducerTask>(shared_from_this(), runner,
@@ -30,11 +30,11 @@ void Crew::Start(std::shared_ptr<QueueResource> queue,
     if (halted_ || (stopping_ && !DrawsFromFailure(*runner)))
       Halt(lock, {runner});
   }
-  for (auto& task : tasks) turns_->Post(std::move(task));
+  for (auto& task : tasks) scheduler_->Post(std::move(task));
 }
 
 // A runner that starts after an error is spared like one that started before.
-bool Crew::DrawsFromFailure(const Runner& runner) const {
+bool CoordinatorImpl::DrawsFromFailure(const Runner& runner) const {
   return std::any_of(
       runner.inputs.begin(), runner.inputs.end(), [this](const auto& input) {
         return input->core().error() ||
@@ -44,14 +44,14 @@ bool Crew::DrawsFromFailure(const Runner& runner) const {
       });
 }
 
-void Crew::RequestStop(std::exception_ptr error) {
+void CoordinatorImpl::RequestStop(std::exception_ptr error) {
   Lock lock(mutex_);
   if (!error_) error_ = std::move(error);
   halted_ = true;
   Halt(lock, Runners(runners_));
 }
 
-void Crew::OnError(Runner& runner, const std::exception_ptr& error) {
+void CoordinatorImpl::OnError(Runner& runner, const std::exception_ptr& error) {
   Lock lock(mutex_);
   // After a stop, an error is most likely its echo.
   if (halted_ || runner.stop.stop_requested()) return;
@@ -61,7 +61,7 @@ void Crew::OnError(Runner& runner, const std::exception_ptr& error) {
   runner.stop.request_stop();
 }
 
-Crew::Runners Crew::NotFedBy(const Runner& failed) const {
+CoordinatorImpl::Runners CoordinatorImpl::NotFedBy(const Runner& failed) const {
   Runners rest = runners_;
   std::vector<const QueueResource*> fed = {failed.queue.get()};
   for (size_t i = 0; i < fed.size(); ++i) {
@@ -77,7 +77,7 @@ Crew::Runners Crew::NotFedBy(const Runner& failed) const {
   return rest;
 }
 
-void Crew::Halt(Lock& lock, const Runners& runners) {
+void CoordinatorImpl::Halt(Lock& lock, const Runners& runners) {
   stopping_ = true;
   std::vector<std::exception_ptr> errors;
   for (const auto& runner : runners) {
@@ -96,7 +96,7 @@ void Crew::Halt(Lock& lock, const Runners& runners) {
   lock.unlock();
 }
 
-void Crew::OnEnd(const std::shared_ptr<Runner>& runner) {
+void CoordinatorImpl::OnEnd(const std::shared_ptr<Runner>& runner) {
   Lock lock(mutex_);
   if (--runner->producers > 0) return;
   const std::exception_ptr error = runner->error;
@@ -114,8 +114,8 @@ void Crew::OnEnd(const std::shared_ptr<Runner>& runner) {
 }
 
 template <typename Condition>
-bool Crew::WaitUntil(Lock& lock, const Waiter& waiter,
-                     const Condition& condition) {
+bool CoordinatorImpl::WaitUntil(Lock& lock, const Waiter& waiter,
+                                const Condition& condition) {
   while (!changed_.wait_until(lock, waiter.stop_token(), waiter.NextLook(),
                               condition)) {
     lock.unlock();
@@ -126,14 +126,14 @@ bool Crew::WaitUntil(Lock& lock, const Waiter& waiter,
   return true;
 }
 
-bool Crew::WaitForStop(const Wait& wait) {
+bool CoordinatorImpl::WaitForStop(const Wait& wait) {
   const WaitScope scope;
   Lock lock(mutex_);
   return WaitUntil(lock, Waiter(wait),
                    [this] { return stop_.stop_requested(); });
 }
 
-void Crew::Join(const Wait& wait) {
+void CoordinatorImpl::Join(const Wait& wait) {
   if (IsCaller()) {
     Fail(Code::kFailedPrecondition,
          "A producer cannot join its own Coordinator, which waits for it.");
@@ -162,17 +162,17 @@ void Crew::Join(const Wait& wait) {
   if (error_) std::rethrow_exception(error_);
 }
 
-void Crew::Dismiss() {
+void CoordinatorImpl::Dismiss() {
   RequestStop(nullptr);
   Lock lock(mutex_);
   changed_.wait(lock, [this] { return runners_.empty(); });
   lock.unlock();
-  turns_->Close();
+  scheduler_->Close();
 }
 
-bool Crew::IsCaller() const {
+bool CoordinatorImpl::IsCaller() const {
   const auto* task = dynamic_cast<const ProducerTask*>(TaskHost::Current());
-  return task != nullptr && &task->crew() == this;
+  return task != nullptr && &task->impl() == this;
 }
 
 }  // namespace pipeline::internal

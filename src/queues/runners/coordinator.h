@@ -31,9 +31,9 @@ struct Runner {
 };
 
 // Thread-safe.
-class Crew : public std::enable_shared_from_this<Crew> {
+class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
  public:
-  explicit Crew(std::shared_ptr<Executor> executor);
+  explicit CoordinatorImpl(std::shared_ptr<Executor> executor);
 
   void Start(std::shared_ptr<QueueResource> queue,
              std::vector<std::unique_ptr<Feed>>& feeds);
@@ -52,7 +52,7 @@ class Crew : public std::enable_shared_from_this<Crew> {
   bool IsCaller() const;
 
   // For the producers.
-  Turns& turns() { return *turns_; }
+  FifoScheduler& turns() { return *scheduler_; }
   void OnError(Runner& runner, const std::exception_ptr& error);
   void OnEnd(const std::shared_ptr<Runner>& runner);
 
@@ -67,10 +67,10 @@ class Crew : public std::enable_shared_from_this<Crew> {
   template <typename Condition>
   bool WaitUntil(Lock& lock, const Waiter& waiter, const Condition& condition);
 
-  const std::shared_ptr<Turns> turns_;
+  const std::shared_ptr<FifoScheduler> scheduler_;
   const uint32_t generation_ = ForkGeneration();
   std::stop_source stop_;
-  std::shared_ptr<Crew> self_;
+  std::shared_ptr<CoordinatorImpl> self_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -77,7 +77,7 @@ class FromQueue : public Feed {
       input.ThrowIfClosed(*answer);
       return End{};
     }
-    std::optional<Run> run = answer != nullptr ? std::move(answer->plan[0])
+    std::optional<Run> run = answer != nullptr ? std::move(answer->runs[0])
                                                : input.core().TryDequeue();
     if (!run) return Request{.kind = Request::Kind::kDequeue};
     Tuple element = input.Single(*std::move(run));

@@ -7,41 +7,41 @@
 
 namespace pipeline::internal {
 
-Turns::Turns(std::shared_ptr<Executor> executor)
+FifoScheduler::FifoScheduler(std::shared_ptr<Executor> executor)
     : executor_(std::move(executor)),
       most_submitted_(std::max(executor_->concurrency(), 1) - 1) {}
 
-void Turns::Open() {
+void FifoScheduler::Open() {
   const Lock lock(mutex_);
   AddThreads(1);
 }
 
-void Turns::AddThreads(size_t count) {
+void FifoScheduler::AddThreads(size_t count) {
   while (threads_.size() < count) {
     StartingThread(
         [this] { threads_.emplace_back([this] { WorkOnOwnThread(); }); });
   }
 }
 
-void Turns::Post(std::shared_ptr<Task> task) {
+void FifoScheduler::Post(std::shared_ptr<Task> task) {
   Lock lock(mutex_);
   ready_.push_back(std::move(task));
   Dispatch(lock);
 }
 
-void Turns::BeginWait() {
+void FifoScheduler::BeginWait() {
   Lock lock(mutex_);
   AddThreads(waiting_ + 2);
   ++waiting_;
   Dispatch(lock);
 }
 
-void Turns::EndWait() {
+void FifoScheduler::EndWait() {
   const Lock lock(mutex_);
   --waiting_;
 }
 
-void Turns::Dispatch(Lock& lock) {
+void FifoScheduler::Dispatch(Lock& lock) {
   if (ready_.empty()) return;
   const size_t own = OwnThreadMayStart() ? 1 : 0;
   if (own > 0) work_.notify_one();
@@ -56,7 +56,7 @@ void Turns::Dispatch(Lock& lock) {
   if (--submitting_ == 0) submit_returned_.notify_all();
 }
 
-void Turns::RunFront(Lock& lock) {
+void FifoScheduler::RunFront(Lock& lock) {
   std::shared_ptr<Task> task = std::move(ready_.front());
   ready_.pop_front();
   Dispatch(lock);
@@ -66,7 +66,7 @@ void Turns::RunFront(Lock& lock) {
   if (task) ready_.push_back(std::move(task));
 }
 
-void Turns::WorkOnOwnThread() {
+void FifoScheduler::WorkOnOwnThread() {
   Lock lock(mutex_);
   while (!closed_) {
     if (ready_.empty() || !OwnThreadMayStart()) {
@@ -80,7 +80,7 @@ void Turns::WorkOnOwnThread() {
 }
 
 // One turn only, since the executor may have other users.
-void Turns::WorkOnExecutor() {
+void FifoScheduler::WorkOnExecutor() {
   Lock lock(mutex_);
   --unstarted_;
   if (!ready_.empty()) RunFront(lock);
@@ -88,7 +88,7 @@ void Turns::WorkOnExecutor() {
   Dispatch(lock);
 }
 
-void Turns::Close() {
+void FifoScheduler::Close() {
   Lock lock(mutex_);
   submit_returned_.wait(lock, [this] { return submitting_ == 0; });
   closed_ = true;

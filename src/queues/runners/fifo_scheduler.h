@@ -19,7 +19,7 @@
 namespace pipeline::internal {
 
 // Thread-safe.
-class Turns : public std::enable_shared_from_this<Turns> {
+class FifoScheduler : public std::enable_shared_from_this<FifoScheduler> {
  public:
   class Task {
    public:
@@ -28,7 +28,7 @@ class Turns : public std::enable_shared_from_this<Turns> {
     virtual bool TakeTurn() noexcept = 0;
   };
 
-  explicit Turns(std::shared_ptr<Executor> executor);
+  explicit FifoScheduler(std::shared_ptr<Executor> executor);
 
   // Must precede the first Post().
   void Open();

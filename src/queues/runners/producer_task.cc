@@ -16,10 +16,10 @@ constexpr std::chrono::milliseconds kTurnTime(1);
 
 }  // namespace
 
-ProducerTask::ProducerTask(std::shared_ptr<Crew> crew,
+ProducerTask::ProducerTask(std::shared_ptr<CoordinatorImpl> impl,
                            std::shared_ptr<Runner> runner,
                            std::unique_ptr<Feed> feed)
-    : crew_(std::move(crew)),
+    : impl_(std::move(impl)),
       runner_(std::move(runner)),
       feed_(std::move(feed)) {}
 
@@ -29,10 +29,10 @@ bool ProducerTask::TakeTurn() noexcept {
     const Outcome outcome = Produce();
     if (outcome != Outcome::kEnded) return outcome == Outcome::kMore;
   } catch (...) {
-    crew_->OnError(*runner_, std::current_exception());
+    impl_->OnError(*runner_, std::current_exception());
   }
   feed_.reset();
-  crew_->OnEnd(runner_);
+  impl_->OnEnd(runner_);
   return false;
 }
 
@@ -41,8 +41,8 @@ ProducerTask::Outcome ProducerTask::Produce() {
   RequestPtr answer = std::move(answer_);
   if (answer && answer->kind == Request::Kind::kEnqueue) answer.reset();
   if (runner_->stop.stop_requested() || output.core().closed()) {
-    if (answer && !answer->plan.empty()) {
-      feed_->input()->core().PutBack(std::move(answer->plan));
+    if (answer && !answer->runs.empty()) {
+      feed_->input()->core().PutBack(std::move(answer->runs));
     }
     return Outcome::kEnded;
   }
@@ -71,7 +71,7 @@ ProducerTask::Outcome ProducerTask::Park(std::shared_ptr<QueueResource> queue,
   StartStoppable(std::move(queue), std::move(request), stop,
                  [self = shared_from_this()](RequestPtr finished) {
                    self->answer_ = std::move(finished);
-                   self->crew_->turns().Post(self);
+                   self->impl_->turns().Post(self);
                  });
   return Outcome::kParked;
 }

@@ -13,22 +13,22 @@
 
 namespace pipeline::internal {
 
-class ProducerTask final : public Turns::Task,
+class ProducerTask final : public FifoScheduler::Task,
                            public TaskHost,
                            public std::enable_shared_from_this<ProducerTask> {
  public:
-  ProducerTask(std::shared_ptr<Crew> crew, std::shared_ptr<Runner> runner,
-               std::unique_ptr<Feed> feed);
+  ProducerTask(std::shared_ptr<CoordinatorImpl> impl,
+               std::shared_ptr<Runner> runner, std::unique_ptr<Feed> feed);
 
   bool TakeTurn() noexcept override;
 
-  void BeginWait() override { crew_->turns().BeginWait(); }
-  void EndWait() override { crew_->turns().EndWait(); }
+  void BeginWait() override { impl_->turns().BeginWait(); }
+  void EndWait() override { impl_->turns().EndWait(); }
   std::stop_token stop_token() const override {
     return runner_->stop.get_token();
   }
 
-  const Crew& crew() const { return *crew_; }
+  const CoordinatorImpl& impl() const { return *impl_; }
 
  private:
   enum class Outcome : uint8_t { kMore, kParked, kEnded };
@@ -38,7 +38,7 @@ class ProducerTask final : public Turns::Task,
   Outcome Park(std::shared_ptr<QueueResource> queue, Request&& request,
                const std::stop_token& stop);
 
-  const std::shared_ptr<Crew> crew_;
+  const std::shared_ptr<CoordinatorImpl> impl_;
   const std::shared_ptr<Runner> runner_;
   std::unique_ptr<Feed> feed_;
   RequestPtr answer_;  // The request that it parked for.

@@ -13,56 +13,56 @@
 namespace pipeline {
 namespace {
 
-using internal::Crew;
+using internal::CoordinatorImpl;
 using internal::Fail;
 using internal::FailArgument;
 
-Crew& Usable(Crew& crew) {
-  if (crew.inherited()) {
+CoordinatorImpl& Usable(CoordinatorImpl& impl) {
+  if (impl.inherited()) {
     Fail(Code::kFailedPrecondition,
          "This Coordinator was made before a fork, and its threads are not in "
          "this process. Make a new one.");
   }
-  return crew;
+  return impl;
 }
 
 }  // namespace
 
 Coordinator::Coordinator(std::shared_ptr<Executor> executor) {
   if (!executor) FailArgument("A Coordinator's executor is null.");
-  crew_ = std::make_shared<Crew>(std::move(executor));
+  impl_ = std::make_shared<CoordinatorImpl>(std::move(executor));
 }
 
 Coordinator::~Coordinator() {
-  if (!crew_->inherited() && !crew_->IsCaller()) {
-    crew_->Dismiss();
+  if (!impl_->inherited() && !impl_->IsCaller()) {
+    impl_->Dismiss();
     return;
   }
   // A thread cannot join itself, nor a child its parent's, so they are left.
   RequestStop();
-  crew_->Abandon();
+  impl_->Abandon();
 }
 
 void Coordinator::RequestStop(std::exception_ptr error) {
-  if (!crew_->inherited()) crew_->RequestStop(std::move(error));
+  if (!impl_->inherited()) impl_->RequestStop(std::move(error));
 }
 
 bool Coordinator::ShouldStop() const {
-  return crew_->inherited() || crew_->stop_token().stop_requested();
+  return impl_->inherited() || impl_->stop_token().stop_requested();
 }
 
 std::stop_token Coordinator::stop_token() const {
-  if (!crew_->inherited()) return crew_->stop_token();
+  if (!impl_->inherited()) return impl_->stop_token();
   std::stop_source stopped;
   stopped.request_stop();
   return stopped.get_token();
 }
 
 bool Coordinator::WaitForStop(const Wait& wait) const {
-  return ShouldStop() || crew_->WaitForStop(wait);
+  return ShouldStop() || impl_->WaitForStop(wait);
 }
 
-void Coordinator::Join(const Wait& wait) { Usable(*crew_).Join(wait); }
+void Coordinator::Join(const Wait& wait) { Usable(*impl_).Join(wait); }
 
 Producer::Producer(std::function<std::optional<Tuple>()> next) {
   if (!next) FailArgument("A Producer's function is null.");
@@ -107,7 +107,7 @@ Queue QueueRunner::Start(Coordinator& coordinator) {
   if (feeds_.empty()) {
     Fail(Code::kFailedPrecondition, "The runner has been started before.");
   }
-  Usable(*coordinator.crew_).Start(internal::ResourceOf(queue_), feeds_);
+  Usable(*coordinator.impl_).Start(internal::ResourceOf(queue_), feeds_);
   return queue_;
 }
 
@@ -117,7 +117,7 @@ QueueRunner FilenameProducer(const Files& files, const FilenameOptions& options,
                         {.capacity = options.capacity, .shapes = {Shape{}}},
                         at);
   std::vector<std::string> names;
-  internal::ResourceOf(queue)->info().Blaming([&] {
+  internal::ResourceOf(queue)->info().Annotating([&] {
     if (options.epochs.value_or(1) < 1) {
       FailArgument("epochs is {}, but must be at least 1.", *options.epochs);
     }

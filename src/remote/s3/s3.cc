@@ -76,7 +76,7 @@ class S3Store : public HttpStore {
  private:
   std::string Page(const std::string& prefix, const std::string& query,
                    const std::stop_token& stop) {
-    constexpr size_t kMostBytes = size_t{64} << 20;
+    constexpr size_t kMaxBytes = size_t{64} << 20;
     Backoff backoff = MakeBackoff(prefix, true);
     std::string page;
     const HttpResponse response = Get(
@@ -86,7 +86,7 @@ class S3Store : public HttpStore {
           return Address(S3Name(prefix).bucket, query);
         },
         [&](const HttpResponse& /*response*/, std::string_view bytes) {
-          return page.append(bytes).size() < kMostBytes;
+          return page.append(bytes).size() < kMaxBytes;
         },
         backoff, stop);
     if (!response.ok() || response.failure) Refuse(prefix, response);

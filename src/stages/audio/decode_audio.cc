@@ -32,8 +32,8 @@ class DecodeAudioStep : public Step {
 
   static Upgrade SinceVersion1() { return {.options = {"rate", "channels"}}; }
 
-  static void Annotate(Roles& roles, const std::string& name,
-                       const DecodeAudioOptions& options) {
+  static void UpdateRoles(Roles& roles, const std::string& name,
+                          const DecodeAudioOptions& options) {
     roles[name] = {.length_axis = 0,
                    .audio = AudioRole{options.rate, options.channels}};
   }
@@ -93,9 +93,9 @@ Dataset Dataset::DecodeAudio(const std::string& field,
     return internal::MakeTransform<DecodeAudioStep, internal::CostlyTransform>(
         "DecodeAudio", at, op_, field, options);
   }
-  const auto settle = [field, options](const internal::OpInfo& op,
-                                       const internal::Schema& fields,
-                                       std::optional<std::string_view> first) {
+  const auto infer = [field, options](const internal::OpInfo& op,
+                                      const internal::Schema& fields,
+                                      std::optional<std::string_view> first) {
     return std::make_shared<const DecodeAudioStep>(
         op, fields, field, options,
         first ? internal::ReadAudioFormat(*first, options)
@@ -103,7 +103,7 @@ Dataset Dataset::DecodeAudio(const std::string& field,
   };
   return internal::MakeDataset<internal::FirstRecordOp>(
       "DecodeAudio", at, op_, field,
-      internal::SpecOf<DecodeAudioStep>(field, options), settle, true);
+      internal::SpecOf<DecodeAudioStep>(field, options), infer, true);
 }
 
 }  // namespace pipeline

@@ -18,8 +18,8 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-Position AfterRow(const Plan& plan, size_t row) {
-  const Run* run = plan.data();
+Position AfterRow(const Runs& runs, size_t row) {
+  const Run* run = runs.data();
   for (; row >= run->size(); ++run) row -= run->size();
   return run->block->After(run->begin + row);
 }
@@ -43,7 +43,7 @@ class BatchOp : public Op {
         size_(size),
         drop_remainder_(options.drop_remainder) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
-    BatchLayout::Annotate(this->input(), options, ChangeRoles());
+    BatchLayout::UpdateRoles(this->input(), options, ChangeRoles());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -73,8 +73,8 @@ class BatchOp : public Op {
   const Op& first_input() const { return chain_.input(); }
 
   // The batch of the rows before the first fault, and then that fault.
-  Block Fill(const Plan& plan, Context& context, int64_t epoch) const {
-    Block rows = Collect(plan, plan[0].block->schema);
+  Block Fill(const Runs& runs, Context& context, int64_t epoch) const {
+    Block rows = Collect(runs, runs[0].block->schema);
     chain_.ApplyLazily(rows, context.pool(), epoch);
     if (rows.good_rows() == 0) {
       rows.FailEveryRow(rows.faults[0].error);
@@ -90,8 +90,9 @@ class BatchOp : public Op {
     if (count == size_ || (count > 0 && gives_short)) {
       batch =
           layout->Fill(rows, count, {size_}, Delivery::FillFor(*this, context));
-      batch.cursor = CursorAt(AfterRow(plan, count - 1));
-      context.ledger().Join(rows.addresses[0], {rows.addresses.data(), count});
+      batch.cursor = CursorAt(AfterRow(runs, count - 1));
+      context.undelivered().Join(rows.addresses[0],
+                                 {rows.addresses.data(), count});
     } else if (rows.faults.empty()) {
       context.counters().records_dropped += static_cast<int64_t>(count);
     }
@@ -136,10 +137,10 @@ class BatchStage : public TaskStage {
 
   std::function<Block()> PlanTask() override {
     Enqueue();
-    Plan plan = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
-    if (plan.empty()) return nullptr;
-    return [this, plan = std::move(plan)] {
-      return op_->Fill(plan, context(), epoch());
+    Runs runs = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
+    if (runs.empty()) return nullptr;
+    return [this, runs = std::move(runs)] {
+      return op_->Fill(runs, context(), epoch());
     };
   }
 
@@ -154,8 +155,8 @@ class BatchStage : public TaskStage {
 };
 
 std::unique_ptr<Stage> BatchOp::Open(const OpenArgs& args) const {
-  if (args.blank != nullptr) {
-    return OpenBlank(
+  if (args.padding_only != nullptr) {
+    return OpenPaddingBatch(
         *this, layouts_,
         [this](int64_t /*length*/) { return BatchFrame{size_}; }, args);
   }

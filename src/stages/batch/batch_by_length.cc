@@ -48,7 +48,7 @@ class BatchByLengthOp : public RegroupOp {
         layouts_(BatchLayout::For(this->input(),
                                   {options.batch, -1, fields, options.axis})) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
-    BatchLayout::Annotate(this->input(), options.batch, ChangeRoles());
+    BatchLayout::UpdateRoles(this->input(), options.batch, ChangeRoles());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -81,7 +81,7 @@ class BatchByLengthStage : public WindowGroupStage {
  public:
   BatchByLengthStage(const BatchByLengthOp& op, uint64_t key,
                      const OpenArgs& args)
-      : WindowGroupStage(kKind, op, op.postponed().input(), op.options().window,
+      : WindowGroupStage(kKind, op, op.deferred().input(), op.options().window,
                          args),
         op_(&op),
         key_(key) {}
@@ -155,13 +155,13 @@ class BatchByLengthStage : public WindowGroupStage {
 };
 
 std::unique_ptr<Stage> BatchByLengthOp::Open(const OpenArgs& args) const {
-  if (args.blank != nullptr) {
+  if (args.padding_only != nullptr) {
     // Short rows that filled the budget could be very many. Two are the fewest
     // that batch normalisation takes.
     const auto frame_for = [this](int64_t length) {
       return BatchFrame{std::min<size_t>(SizeFor(length), 2)};
     };
-    return OpenBlank(*this, layouts_, frame_for, args);
+    return OpenPaddingBatch(*this, layouts_, frame_for, args);
   }
   return std::make_unique<BatchByLengthStage>(
       *this, RandomKey(options_.seed, args), args);

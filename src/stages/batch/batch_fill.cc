@@ -53,13 +53,13 @@ std::string RecordName(const Address& address, size_t row) {
 }
 
 Column ColumnOf(const Field& field, const Filled& filled) {
-  if (!filled.parcel) return Column::Of(field, filled.tensor);
+  if (!filled.staged) return Column::Of(field, filled.tensor);
   Column column;
-  column.Append(field, reinterpret_cast<const char*>(filled.parcel.get()),
-                filled.parcel->shape());
-  column.owner = filled.parcel;
-  column.bytes = filled.parcel->host_bytes();
-  column.holds = Column::Holds::kParcels;
+  column.Append(field, reinterpret_cast<const char*>(filled.staged.get()),
+                filled.staged->shape());
+  column.owner = filled.staged;
+  column.bytes = filled.staged->host_bytes();
+  column.holds = Column::Holds::kStagedTransfers;
   return column;
 }
 
@@ -147,9 +147,9 @@ void BatchLayout::MarkMisfit(Block& rows, const BatchFrame& frame,
                     "batch's {}. Use a larger shape, or truncate the field.",
                     Quote(field.name), ShapeString(fill.RowShape(*row)),
                     ShapeString(paddings[i].shape)));
-    rows.faults.insert(
-        rows.faults.begin(),
-        {*row, std::make_exception_ptr(op.Blame(error, rows.addresses[*row]))});
+    rows.faults.insert(rows.faults.begin(),
+                       {*row, std::make_exception_ptr(
+                                  op.Annotate(error, rows.addresses[*row]))});
   }
 }
 
@@ -174,12 +174,13 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
         row);
   };
 
-  if (Timesheet* sheet = Timesheet::Current()) sheet->TakeOnPutOff();
+  if (CpuTimeTracker* tracker = CpuTimeTracker::Current())
+    tracker->TakeOverDeferred();
   std::vector<FieldFill> fills;
   fills.reserve(paddings.size());
   double bytes = 0;
   for (size_t i = 0; i < paddings.size(); ++i) {
-    if (forms_[i] != Form::kPadded) SettleColumn(rows, i, context.pool);
+    if (forms_[i] != Form::kPadded) MaterializeColumn(rows, i, context.pool);
     const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
     if (forms_[i] != Form::kCumulative) {
       NoteFill((*rows.schema)[i], fill,
@@ -220,11 +221,12 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
 Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
                           const RegroupOp& op, Context& context,
                           int64_t epoch) const {
-  Ledger& ledger = context.ledger();
-  Block gathered = ViewsOf(rows, has_shapes_ || frame.length ||
-                                     !op.postponed().empty() || ledger.used());
-  ledger.Join(gathered.addresses[0], gathered.addresses);
-  op.postponed().ApplyLazily(gathered, context.pool(), epoch);
+  UndeliveredRecords& undelivered = context.undelivered();
+  Block gathered =
+      ViewsOf(rows, has_shapes_ || frame.length || !op.deferred().empty() ||
+                        undelivered.used());
+  undelivered.Join(gathered.addresses[0], gathered.addresses);
+  op.deferred().ApplyLazily(gathered, context.pool(), epoch);
   if (gathered.faults.empty()) MarkMisfit(gathered, frame, op.info());
   if (gathered.faults.empty()) {
     return Fill(gathered, rows.size(), frame, Delivery::FillFor(op, context),

@@ -119,8 +119,8 @@ PerSchema<BatchLayout> BatchLayout::For(const Op& input, Spec spec) {
           }};
 }
 
-void BatchLayout::Annotate(const Op& input, const BatchOptions& options,
-                           Roles& roles) {
+void BatchLayout::UpdateRoles(const Op& input, const BatchOptions& options,
+                              Roles& roles) {
   for (const Field& field : *(input.schema() ? input.schema() : NoFields()))
     roles[field.name].length_axis = kAxisMustBeGiven;
   for (auto& [name, role] : roles) {

@@ -53,8 +53,8 @@ class BatchLayout {
               const Spec& spec);
 
   // Changes the roles of a batching stage's input into its own.
-  static void Annotate(const Op& input, const BatchOptions& options,
-                       Roles& roles);
+  static void UpdateRoles(const Op& input, const BatchOptions& options,
+                          Roles& roles);
 
   // The input's fields, then ragged shapes, lengths, masks and `valid`.
   const SchemaPtr& schema() const { return schema_; }
@@ -79,14 +79,14 @@ class BatchLayout {
              std::span<const RowRef> scattered = {}) const;
   // Both, for rows out of their order. A misfit leaves only its tombstone,
   // since no position lies inside such a batch. The rows come from the input of
-  // the op's postponed() transforms.
+  // the op's deferred() transforms.
   Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
                const RegroupOp& op, Context& context, int64_t epoch) const;
 
   // A batch with no valid row, for records of these shapes. See blank.h.
-  Block Blank(const SchemaPtr& input, std::span<const Shape> shapes,
-              const std::function<BatchFrame(int64_t)>& frame_for,
-              BufferPool& pool) const;
+  Block PaddingBatch(const SchemaPtr& input, std::span<const Shape> shapes,
+                     const std::function<BatchFrame(int64_t)>& frame_for,
+                     BufferPool& pool) const;
 
  private:
   enum class Form : uint8_t { kPadded, kRagged, kCumulative };

@@ -16,7 +16,7 @@ namespace internal {
 namespace {
 
 // These two decide the order, and so belong to the state format.
-constexpr int64_t kLeastDefaultWait = 10'000;
+constexpr int64_t kMinDefaultWait = 10'000;
 constexpr int64_t kDefaultWaitPerRow = 8;
 
 using Numbers = std::vector<int64_t>;
@@ -48,7 +48,7 @@ int64_t MaxWait(const Numbers& sizes, const BucketOptions& options) {
   if (!options.max_wait) {
     int64_t rows = 0;
     for (const int64_t size : sizes) rows += std::min<int64_t>(size, INT32_MAX);
-    return std::max(kLeastDefaultWait, kDefaultWaitPerRow * rows);
+    return std::max(kMinDefaultWait, kDefaultWaitPerRow * rows);
   }
   if (*options.max_wait < 1) {
     FailArgument("max_wait is {}, but must be at least 1.", *options.max_wait);
@@ -79,7 +79,7 @@ class BucketOp : public RegroupOp {
         layouts_(BatchLayout::For(
             this->input(), {options.batch, size_, fields, options.axis})) {
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
-    BatchLayout::Annotate(this->input(), options.batch, ChangeRoles());
+    BatchLayout::UpdateRoles(this->input(), options.batch, ChangeRoles());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -113,13 +113,13 @@ class BucketStage : public RegroupStage {
   BucketStage(const BucketOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
-        input_(op.postponed().input(),
+        input_(op.deferred().input(),
                args.ForRereading(
                    args.state.empty() ? 0 : args.state.Number("seen"))),
         buckets_(op.sizes_.size()) {
     if (args.state.empty()) return;
     saved_ = {args.state.Number("seen", op.max_wait_),
-              args.state.Number("hash", AddressHash::kMostSaved),
+              args.state.Number("hash", AddressHash::kMaxSaved),
               args.state.List("starts")};
     const auto possible = [&](int64_t start) {
       return start >= 0 && start <= saved_->seen;
@@ -293,7 +293,7 @@ class BucketStage : public RegroupStage {
     for (const Bucket& bucket : buckets_) {
       hash = Hash({hash, bucket.hash.bits()});
     }
-    return static_cast<int64_t>(hash & AddressHash::kMostSaved);
+    return static_cast<int64_t>(hash & AddressHash::kMaxSaved);
   }
 
   Bucket* First() {
@@ -319,7 +319,7 @@ class BucketStage : public RegroupStage {
 };
 
 std::unique_ptr<Stage> BucketOp::Open(const OpenArgs& args) const {
-  if (args.blank != nullptr) {
+  if (args.padding_only != nullptr) {
     const auto frame_for = [this](int64_t length) {
       return FrameOf(
           std::upper_bound(boundaries_.begin(),
@@ -327,7 +327,7 @@ std::unique_ptr<Stage> BucketOp::Open(const OpenArgs& args) const {
                            length) -
           boundaries_.begin());
     };
-    return OpenBlank(*this, layouts_, frame_for, args);
+    return OpenPaddingBatch(*this, layouts_, frame_for, args);
   }
   return std::make_unique<BucketStage>(*this, args);
 }

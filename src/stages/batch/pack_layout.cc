@@ -16,7 +16,7 @@ namespace {
 
 // Small, so that a batch downstream finds the rows in the cache.
 constexpr size_t kPackedBlockBytes = size_t{128} << 10;
-constexpr size_t kMostPackedRows = 1024;
+constexpr size_t kMaxPackedRows = 1024;
 
 Tensor ValueFor(const Scalar& value, const Field& field,
                 std::string_view option) {
@@ -124,13 +124,13 @@ std::string PackLayout::Disagreement(RowRef record) const {
 }
 
 void PackLayout::NoteEnded(const Address& address, std::span<const Segment> row,
-                           Ledger& ledger) const {
+                           UndeliveredRecords& undelivered) const {
   std::vector<Address> ended;
   for (const Segment& segment : row) {
     if (segment.begin + segment.size == LengthOf(segment.record, 0))
       ended.push_back(segment.record.address());
   }
-  ledger.Join(address, ended);
+  undelivered.Join(address, ended);
 }
 
 Shape PackLayout::RowShape(RowRef record, size_t i) const {
@@ -147,7 +147,7 @@ size_t PackLayout::RowsPerBlock(RowRef record) const {
     bytes += ElementCount(RowShape(record, i)) * packed_[i].padding.byte_size();
   }
   return std::clamp<size_t>(kPackedBlockBytes / std::max<size_t>(bytes, 1), 1,
-                            kMostPackedRows);
+                            kMaxPackedRows);
 }
 
 std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,
@@ -164,8 +164,8 @@ std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,
           Quote(packed_[i].field.name),
           ShapeString({shape.begin() + 1, shape.end()}),
           ShapeString({wanted.begin() + 1, wanted.end()}));
-      return op.Blame(Error(Code::kInvalidArgument, message),
-                      segment.record.address());
+      return op.Annotate(Error(Code::kInvalidArgument, message),
+                         segment.record.address());
     }
   }
   return std::nullopt;
@@ -185,7 +185,8 @@ Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
       address.copy = static_cast<uint32_t>(
           Hash({address.copy, static_cast<uint64_t>(row[0].begin)}));
     }
-    if (context.ledger().used()) NoteEnded(address, row, context.ledger());
+    if (context.undelivered().used())
+      NoteEnded(address, row, context.undelivered());
   }
   const size_t rows = block.rows();
   const std::span<const Segment> placed(plan.segments.data(),

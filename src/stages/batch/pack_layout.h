@@ -80,7 +80,7 @@ class PackLayout {
   }
   // Which records end in the row, so that a queue does not get them back.
   void NoteEnded(const Address& address, std::span<const Segment> row,
-                 Ledger& ledger) const;
+                 UndeliveredRecords& undelivered) const;
   // The record's shape, with the length of a row on its first axis.
   Shape RowShape(RowRef record, size_t i) const;
   std::optional<Error> Mismatch(std::span<const Segment> row,

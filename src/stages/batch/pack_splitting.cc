@@ -21,7 +21,7 @@ class SplittingPack : public RegroupStage {
         room_(op.length()) {
     if (args.state.empty()) return;
     given_ = args.state.Number("given");
-    const int64_t hash = args.state.Number("hash", AddressHash::kMostSaved);
+    const int64_t hash = args.state.Number("hash", AddressHash::kMaxSaved);
     if (given_ > 0) saved_hash_ = hash;
   }
 

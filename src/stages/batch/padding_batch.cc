@@ -9,14 +9,15 @@
 namespace pipeline::internal {
 namespace {
 
-class BlankStage : public Stage {
+class PaddingBatchStage : public Stage {
  public:
-  BlankStage(const Op& op, const PerSchema<BatchLayout>& layouts,
-             std::function<BatchFrame(int64_t)> frame_for, const OpenArgs& args)
+  PaddingBatchStage(const Op& op, const PerSchema<BatchLayout>& layouts,
+                    std::function<BatchFrame(int64_t)> frame_for,
+                    const OpenArgs& args)
       : layouts_(&layouts),
         frame_for_(std::move(frame_for)),
         pool_(&args.context.pool()),
-        sample_(&args.blank->by_op[&op]) {
+        sample_(&args.padding_only->by_op[&op]) {
     if (sample_->schema) return;
     if (op.input().schema()) {
       sample_->schema = op.input().schema();
@@ -27,8 +28,8 @@ class BlankStage : public Stage {
     }
     // Only a record can tell, and this rank may have none of its own.
     OpenArgs whole = args.ForInput(args.state);
-    whole.blank = nullptr;
-    whole.acting_as = Share();
+    whole.padding_only = nullptr;
+    whole.acting_as = ShardSpec();
     input_.emplace(op.input(), whole);
   }
 
@@ -37,8 +38,8 @@ class BlankStage : public Stage {
     done_ = true;
     const std::shared_ptr<const BatchLayout> layout =
         layouts_->For(sample_->schema);
-    auto batch = std::make_shared<Block>(
-        layout->Blank(sample_->schema, sample_->shapes, frame_for_, *pool_));
+    auto batch = std::make_shared<Block>(layout->PaddingBatch(
+        sample_->schema, sample_->shapes, frame_for_, *pool_));
     batch->cursor = CursorAt({});
     return batch;
   }
@@ -69,7 +70,7 @@ class BlankStage : public Stage {
   const PerSchema<BatchLayout>* layouts_;
   std::function<BatchFrame(int64_t)> frame_for_;
   BufferPool* pool_;
-  BlankSamples::Sample* sample_;
+  PaddingSamples::Sample* sample_;
   std::optional<Input> input_;
   bool done_ = false;
 };
@@ -77,9 +78,10 @@ class BlankStage : public Stage {
 }  // namespace
 
 // No axis is left empty, since few models can take that.
-Block BatchLayout::Blank(const SchemaPtr& input, std::span<const Shape> shapes,
-                         const std::function<BatchFrame(int64_t)>& frame_for,
-                         BufferPool& pool) const {
+Block BatchLayout::PaddingBatch(
+    const SchemaPtr& input, std::span<const Shape> shapes,
+    const std::function<BatchFrame(int64_t)>& frame_for,
+    BufferPool& pool) const {
   int64_t length = 1;
   for (const Measure& measure : measures_) {
     length = std::max(length, shapes[measure.field][measure.axis]);
@@ -113,11 +115,11 @@ Block BatchLayout::Blank(const SchemaPtr& input, std::span<const Shape> shapes,
   return batch;
 }
 
-std::unique_ptr<Stage> OpenBlank(const Op& op,
-                                 const PerSchema<BatchLayout>& layouts,
-                                 std::function<BatchFrame(int64_t)> frame_for,
-                                 const OpenArgs& args) {
-  return std::make_unique<BlankStage>(op, layouts, std::move(frame_for), args);
+std::unique_ptr<Stage> OpenPaddingBatch(
+    const Op& op, const PerSchema<BatchLayout>& layouts,
+    std::function<BatchFrame(int64_t)> frame_for, const OpenArgs& args) {
+  return std::make_unique<PaddingBatchStage>(op, layouts, std::move(frame_for),
+                                             args);
 }
 
 }  // namespace pipeline::internal

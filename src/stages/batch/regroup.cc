@@ -19,8 +19,8 @@ std::exception_ptr RegroupStage::ErrorAt(RowRef tombstone) const {
 
 std::exception_ptr RegroupStage::Refuse(RowRef row,
                                         const std::string& message) const {
-  return std::make_exception_ptr(
-      op_->info().Blame(Error(Code::kInvalidArgument, message), row.address()));
+  return std::make_exception_ptr(op_->info().Annotate(
+      Error(Code::kInvalidArgument, message), row.address()));
 }
 
 RegroupStage::Task WindowGroupStage::Plan() {

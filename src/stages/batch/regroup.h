@@ -40,13 +40,13 @@ class RegroupOp : public Op {
 
   // The transforms just upstream that a batch's fill can do. They change no
   // length, so rows can be grouped, and can wait, in their narrow form.
-  const TransformChain& postponed() const { return postponed_; }
+  const TransformChain& deferred() const { return deferred_; }
 
  protected:
   using Op::Op;
 
  private:
-  TransformChain postponed_{input(), TransformChain::Reach::kPostponable};
+  TransformChain deferred_{input(), TransformChain::Reach::kDeferrable};
 };
 
 // It ends at the first tombstone, or at a record that it refuses.

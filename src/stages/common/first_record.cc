@@ -25,7 +25,7 @@ class FirstRecordStage : public TaskStage {
     input_.Advance(count);
     if (rows->columns.empty())
       return [=] { return Slice(*rows, begin, begin + count); };
-    if (!step_) step_ = op_->SettleBy(*rows);
+    if (!step_) step_ = op_->InferBy(*rows);
     return [this, rows = std::move(rows), begin, count, step = step_] {
       Block block = Slice(*rows, begin, begin + count);
       const auto used = step ? step : op_->Unsettled(*block.schema);
@@ -47,13 +47,13 @@ class FirstRecordStage : public TaskStage {
 }  // namespace
 
 FirstRecordOp::FirstRecordOp(OpInfo info, OpPtr input, std::string field,
-                             const Transform::Spec& spec, Settle settle,
+                             const Transform::Spec& spec, Infer infer,
                              bool keeps_schema)
     : RowOp(std::move(info), std::move(input)),
       field_(std::move(field)),
       arguments_(spec.describe(this->info())),
       upgrade_(spec.upgrade),
-      settle_(std::move(settle)) {
+      infer_(std::move(infer)) {
   const SchemaPtr fields = schema() ? Unsettled(*schema())->schema() : nullptr;
   SetSchema(keeps_schema ? fields : nullptr);
   if (spec.annotate) spec.annotate(ChangeRoles());
@@ -63,13 +63,13 @@ std::unique_ptr<Stage> FirstRecordOp::Open(const OpenArgs& args) const {
   return std::make_unique<FirstRecordStage>(*this, args);
 }
 
-std::shared_ptr<const Step> FirstRecordOp::SettleBy(const Block& block) const {
+std::shared_ptr<const Step> FirstRecordOp::InferBy(const Block& block) const {
   const Column& column = block.columns[BytesFieldIndex(*block.schema, field_)];
   for (size_t row = 0; row < block.rows(); ++row) {
     const Fault* fault = block.NextFault(row);
     if (fault != nullptr && fault->row == row) continue;
     try {
-      return settle_(info(), *block.schema, column.cells[row].bytes());
+      return infer_(info(), *block.schema, column.cells[row].bytes());
     } catch (const Error&) {
       continue;  // The step reports it.
     }

@@ -18,34 +18,34 @@ class FirstRecordOp : public RowOp {
  public:
   // Gives the step for records like `first`, and throws Error if that one is no
   // good. With none, the step will see only records that it refuses.
-  using Settle = std::function<std::shared_ptr<const Step>(
+  using Infer = std::function<std::shared_ptr<const Step>(
       const OpInfo& op, const Schema& fields,
       std::optional<std::string_view> first)>;
 
   // `field` holds the bytes to decode. Of `spec`, `bind` is not used. The
   // fields are known beforehand only if the first record `keeps_schema`.
   FirstRecordOp(OpInfo info, OpPtr input, std::string field,
-                const Transform::Spec& spec, Settle settle, bool keeps_schema);
+                const Transform::Spec& spec, Infer infer, bool keeps_schema);
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   Upgrade SinceVersion1() const override { return upgrade_; }
   std::optional<int64_t> Length() const override { return input().Length(); }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     return input().LengthOf(share);
   }
 
   // The step that the block's first good record makes, or null.
-  std::shared_ptr<const Step> SettleBy(const Block& block) const;
+  std::shared_ptr<const Step> InferBy(const Block& block) const;
   std::shared_ptr<const Step> Unsettled(const Schema& fields) const {
-    return settle_(info(), fields, std::nullopt);
+    return infer_(info(), fields, std::nullopt);
   }
 
  private:
   std::string field_;
   std::string arguments_;
   Upgrade upgrade_;
-  Settle settle_;
+  Infer infer_;
 };
 
 }  // namespace pipeline::internal

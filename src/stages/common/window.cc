@@ -59,7 +59,7 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
       tolerant_(args.tolerant),
       follows_mix_(HasMix(input)),
       budget_(args.budget()),
-      charge_(budget_, Budget::Share::kWindows),
+      charge_(budget_, Budget::Use::kWindows),
       input_(input, args.ForRereading(
                         args.state.empty() ? 0 : args.state.Number("size"),
                         shuffling)),
@@ -68,7 +68,7 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
   const int64_t size = args.state.Number("size", static_cast<int64_t>(window_));
   if (size == 0) FailState(fmt::format("a {}'s window is empty", kind));
   saved_ = {static_cast<size_t>(size),
-            args.state.Number("hash", AddressHash::kMostSaved),
+            args.state.Number("hash", AddressHash::kMaxSaved),
             static_cast<size_t>(args.state.Number("given", size))};
 }
 
@@ -91,7 +91,7 @@ std::optional<Window> WindowFeed::Take() {
 }
 
 void WindowFeed::ReadAhead(size_t rows) {
-  if (!budget_.HasRoom(Budget::Share::kWindows,
+  if (!budget_.HasRoom(Budget::Use::kWindows,
                        budget_.BlockBytes(kReadAheadBytes, 16)))
     return;
   Fill(rows, true);
@@ -118,7 +118,7 @@ bool WindowFeed::Fill(size_t rows, bool early) {
 
 void WindowFeed::AddRows(size_t count) {
   const size_t begin = input_.row();
-  if (!budget_.PartIsFull(Budget::Share::kWindows, 1))
+  if (!budget_.PartIsFull(Budget::Use::kWindows, 1))
     return next_.Add(input_.block(), begin, begin + count);
   // In a wide mix blocks are small, and their cursors can outweigh their rows.
   Block rows = Slice(*input_.block(), begin, begin + count);

@@ -22,7 +22,7 @@ namespace pipeline::internal {
 class AddressHash {
  public:
   // So that a state survives JSON readers whose numbers are doubles.
-  static constexpr int64_t kMostSaved = (int64_t{1} << 48) - 1;
+  static constexpr int64_t kMaxSaved = (int64_t{1} << 48) - 1;
 
   void Add(const Address& address) {
     bits_ = (bits_ + 1 + address.offset + (int64_t{address.file} << 32) +

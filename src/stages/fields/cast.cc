@@ -21,8 +21,8 @@ class CastStep : public Step {
     return fmt::format("{} to {}", Quote(name), DTypeName(dtype));
   }
 
-  static void Annotate(Roles& roles, const std::string& name, DType /*dtype*/,
-                       bool of_bytes) {
+  static void UpdateRoles(Roles& roles, const std::string& name,
+                          DType /*dtype*/, bool of_bytes) {
     if (of_bytes) roles[name].image.levels = true;
   }
 
@@ -45,12 +45,12 @@ class CastStep : public Step {
   }
 
   bool TakesPending() const override { return true; }
-  bool IsPostponable() const override { return widens_; }
+  bool IsDeferrable() const override { return widens_; }
 
   void Apply(Block& block, const StepContext& context) const override {
     BufferPool& pool = context.pool;
     if (to_ == from_.dtype || to_ == DType::kString) return;
-    if (TryPostpone(block, pool)) return;
+    if (TryDefer(block, pool)) return;
     constexpr size_t kLargestChunk = size_t{64} << 10;
     Column& column = block.columns[index_];
     const size_t size = DTypeSize(to_);
@@ -106,20 +106,20 @@ class CastStep : public Step {
   }
 
   // If false, the column has no pending work.
-  bool TryPostpone(Block& block, BufferPool& pool) const {
+  bool TryDefer(Block& block, BufferPool& pool) const {
     Column& column = block.columns[index_];
-    const Conversion* pending = PendingConversion(column);
+    const Conversion* pending = DeferredConversion(column);
     if (pending != nullptr && DTypeSize(pending->from) == 1) {
       Conversion both = *pending;
       both.moments.reset();
       both.table = both.table ? CastTable(*both.table) : table_;
       if (both.table) {
-        Postpone(column, std::move(both));
+        Defer(column, std::move(both));
         return true;
       }
     }
-    SettleColumn(block, index_, pool);
-    if (widens_) Postpone(column, {from_.dtype, table_});
+    MaterializeColumn(block, index_, pool);
+    if (widens_) Defer(column, {from_.dtype, table_});
     return widens_;
   }
 

@@ -95,10 +95,9 @@ Dataset Dataset::DecodeNpy(const std::string& field,
                            const DecodeNpyOptions& options,
                            const Location& at) const {
   if (!options.dtype || !options.shape) {
-    const auto settle = [field, options](
-                            const internal::OpInfo& op,
-                            const internal::Schema& fields,
-                            std::optional<std::string_view> first) {
+    const auto infer = [field, options](const internal::OpInfo& op,
+                                        const internal::Schema& fields,
+                                        std::optional<std::string_view> first) {
       Field decoded = {field};
       if (first) {
         const internal::NpyArray array = internal::ParseNpyAs(*first, options);
@@ -110,8 +109,8 @@ Dataset Dataset::DecodeNpy(const std::string& field,
     };
     return internal::MakeDataset<internal::FirstRecordOp>(
         "DecodeNpy", at, op_, field,
-        internal::SpecOf<internal::DecodeNpyStep>(Field{field}, options),
-        settle, false);
+        internal::SpecOf<internal::DecodeNpyStep>(Field{field}, options), infer,
+        false);
   }
   return internal::MakeTransform<internal::DecodeNpyStep>(
       "DecodeNpy", at, op_, Field{field, *options.dtype, *options.shape},

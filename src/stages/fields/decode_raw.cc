@@ -35,7 +35,8 @@ class DecodeRawStep : public Step {
     ForEachRow(block, [&](size_t row) {
       Cell& cell = block.columns[index_].cells[row];
       const std::string_view bytes = cell.bytes();
-      const std::optional<int64_t> extent = shape_.Extent(bytes.size() / size);
+      const std::optional<int64_t> extent =
+          shape_.FileSplit(bytes.size() / size);
       if (!extent || bytes.size() % size != 0) {
         FailArgument("The field {} needs {} bytes, but has {}.",
                      FieldString(field), shape_.Needs(size), bytes.size());

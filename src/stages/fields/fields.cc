@@ -90,7 +90,7 @@ class RenameStep : public Step {
     });
   }
 
-  static void Annotate(Roles& roles, const NewNames& names) {
+  static void UpdateRoles(Roles& roles, const NewNames& names) {
     roles.Rename(names);
   }
 

@@ -31,7 +31,7 @@ class FilterLengthOp : public RowOp {
         input(), args, [this, pool = &args.context.pool()](Block& block) {
           if (block.columns.empty()) return;
           const Lengths lengths = *lengths_.For(block.schema);
-          Sieve(block, *pool, [&](size_t row) {
+          FilterRows(block, *pool, [&](size_t row) {
             const int64_t length =
                 lengths.reader.Of(block.columns[lengths.index], row);
             return length >= min_ && length <= max_;

@@ -20,16 +20,16 @@ bool HasField(const Schema& fields, const std::string& name) {
                      [&](const Field& field) { return field.name == name; });
 }
 
-std::set<std::string> NamesOfFollowers(const MovedImage& image) {
+std::set<std::string> NamesOfAnnotations(const MovedImage& image) {
   std::set<std::string> names(image.masks.begin(), image.masks.end());
   if (!image.boxes.empty()) names.insert(image.boxes);
   return names;
 }
 
 void CheckNoneLeftBehind(const MovedImage& image, const Schema& fields) {
-  const std::set<std::string> now = NamesOfFollowers(image);
+  const std::set<std::string> now = NamesOfAnnotations(image);
   const ImageRole& before = image.role.image;
-  for (const std::string& name : before.followers) {
+  for (const std::string& name : before.annotations) {
     if (now.contains(name) || !HasField(fields, name)) continue;
     FailArgument(
         "{} has moved with {} so far, and would no longer fit it. Give it to "
@@ -40,7 +40,7 @@ void CheckNoneLeftBehind(const MovedImage& image, const Schema& fields) {
     // An image may be resized to its mask's size, which is then checked.
     const bool missed =
         name == image.boxes ? before.moved : !image.role.draws.empty();
-    if (!missed || before.followers.contains(name) || !before.moved) continue;
+    if (!missed || before.annotations.contains(name) || !before.moved) continue;
     FailArgument(
         "An earlier stage has moved {} without {}, so they no longer fit. Give "
         "it to that stage's boxes= or masks= too.",
@@ -96,9 +96,9 @@ void GatherPixels(const char* row, const std::vector<int64_t>& columns,
 }  // namespace
 
 std::string MovedImage::Describe() const {
-  if (NamesOfFollowers(*this).size() !=
+  if (NamesOfAnnotations(*this).size() !=
           masks.size() + (boxes.empty() ? 0 : 1) ||
-      NamesOfFollowers(*this).contains(name)) {
+      NamesOfAnnotations(*this).contains(name)) {
     FailArgument("The image, boxes and masks must all be different fields.");
   }
   std::string text = boxes.empty() ? "" : ", boxes=" + Quote(boxes);
@@ -106,7 +106,7 @@ std::string MovedImage::Describe() const {
   return text;
 }
 
-void MovedImage::Annotate(Roles& roles) const {
+void MovedImage::UpdateRoles(Roles& roles) const {
   for (const auto& [other, known] : roles) {
     if (!draw || other == name || !known.draws.contains(*draw)) continue;
     FailArgument(
@@ -119,14 +119,15 @@ void MovedImage::Annotate(Roles& roles) const {
   if (draw) own.draws.insert(*draw);
   own.image.layout = ImageLayout::kHWC;
   own.image.moved = true;
-  own.image.followers = NamesOfFollowers(*this);
+  own.image.annotations = NamesOfAnnotations(*this);
 }
 
-Followers::Followers(const OpInfo& op, const MovedImage& image,
-                     std::optional<ImageSize> size, bool crops, Schema& fields)
+ImageAnnotations::ImageAnnotations(const OpInfo& op, const MovedImage& image,
+                                   std::optional<ImageSize> size, bool crops,
+                                   Schema& fields)
     : RowVisitor(op),
       crops_(crops),
-      boxes_are_new_(!image.role.image.followers.contains(image.boxes)) {
+      boxes_are_new_(!image.role.image.annotations.contains(image.boxes)) {
   if (!image.boxes.empty()) {
     const size_t index = FieldIndex(fields, image.boxes);
     const Field& field = fields[index];
@@ -158,16 +159,17 @@ Followers::Followers(const OpInfo& op, const MovedImage& image,
   CheckNoneLeftBehind(image, fields);
 }
 
-void Followers::Move(Block& block, const std::vector<Motion>& motions,
-                     BufferPool& pool) const {
+void ImageAnnotations::Move(Block& block, const std::vector<Motion>& motions,
+                            BufferPool& pool) const {
   if (boxes_) MoveBoxes(block, *boxes_, motions, pool);
-  for (const Follower& mask : masks_) MoveMask(block, mask, motions, pool);
+  for (const AnnotationField& mask : masks_)
+    MoveMask(block, mask, motions, pool);
 }
 
-void Followers::MoveBoxes(Block& block, const Follower& boxes,
-                          const std::vector<Motion>& motions,
-                          BufferPool& pool) const {
-  SettleColumn(block, boxes.index, pool);
+void ImageAnnotations::MoveBoxes(Block& block, const AnnotationField& boxes,
+                                 const std::vector<Motion>& motions,
+                                 BufferPool& pool) const {
+  MaterializeColumn(block, boxes.index, pool);
   Column& column = block.columns[boxes.index];
   Arena arena(pool, std::max<size_t>(column.bytes, 4096));
   ForEachRow(block, [&](size_t row) {
@@ -200,10 +202,10 @@ void Followers::MoveBoxes(Block& block, const Follower& boxes,
   column.exclusive = false;
 }
 
-void Followers::MoveMask(Block& block, const Follower& mask,
-                         const std::vector<Motion>& motions,
-                         BufferPool& pool) const {
-  SettleColumn(block, mask.index, pool);
+void ImageAnnotations::MoveMask(Block& block, const AnnotationField& mask,
+                                const std::vector<Motion>& motions,
+                                BufferPool& pool) const {
+  MaterializeColumn(block, mask.index, pool);
   const Column& in = block.columns[mask.index];
   DecodedColumn out(mask.to);
   ForEachRow(block, [&](size_t row) {

@@ -27,7 +27,7 @@ struct MovedImage {
   std::string Describe() const;
   // Throws InvalidArgument if another field has had the same draw, as a mask
   // has that was meant to move alike.
-  void Annotate(Roles& roles) const;
+  void UpdateRoles(Roles& roles) const;
   // As Op::RandomDraws(). A mask counts like the stage of its own that it had
   // in format version 1, so that the later stages keep their numbers.
   int draws() const { return draw ? 1 + static_cast<int>(masks.size()) : 0; }
@@ -39,14 +39,14 @@ struct Motion {
   bool mirrored = false;  // If so, the cut changes nothing.
 };
 
-class Followers : private RowVisitor {
+class ImageAnnotations : private RowVisitor {
  public:
   // Throws InvalidArgument if they do not fit the fields, or if any would be
   // left behind. Gives the masks in `fields` the `size` that the image gets, if
   // that changes; -1 by -1 if it varies. If the stage `crops`, boxes are
   // clipped.
-  Followers(const OpInfo& op, const MovedImage& image,
-            std::optional<ImageSize> size, bool crops, Schema& fields);
+  ImageAnnotations(const OpInfo& op, const MovedImage& image,
+                   std::optional<ImageSize> size, bool crops, Schema& fields);
 
   bool empty() const { return !boxes_ && masks_.empty(); }
   // `motions` has one for each row that is not a tombstone, at its index.
@@ -54,21 +54,21 @@ class Followers : private RowVisitor {
             BufferPool& pool) const;
 
  private:
-  struct Follower {
+  struct AnnotationField {
     size_t index;
     Field from;
     Field to;
   };
 
-  void MoveBoxes(Block& block, const Follower& boxes,
+  void MoveBoxes(Block& block, const AnnotationField& boxes,
                  const std::vector<Motion>& motions, BufferPool& pool) const;
-  void MoveMask(Block& block, const Follower& mask,
+  void MoveMask(Block& block, const AnnotationField& mask,
                 const std::vector<Motion>& motions, BufferPool& pool) const;
 
   bool crops_;
   bool boxes_are_new_;  // No stage has checked them.
-  std::optional<Follower> boxes_;
-  std::vector<Follower> masks_;
+  std::optional<AnnotationField> boxes_;
+  std::vector<AnnotationField> masks_;
 };
 
 }  // namespace pipeline::internal

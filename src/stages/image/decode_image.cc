@@ -24,8 +24,8 @@ class DecodeImageStep : public ImageStep {
 
   static Upgrade SinceVersion1() { return {.options = {"mode"}}; }
 
-  static void Annotate(Roles& roles, const std::string& name,
-                       const DecodeImageOptions& /*options*/) {
+  static void UpdateRoles(Roles& roles, const std::string& name,
+                          const DecodeImageOptions& /*options*/) {
     roles[name] = {.length_axis = 0, .image = {.layout = ImageLayout::kHWC}};
   }
 
@@ -77,16 +77,16 @@ Dataset Dataset::DecodeImage(const std::string& field,
     return internal::MakeDataset<internal::ImageTransform>(
         "DecodeImage", at, op_, field, false, spec);
   }
-  const auto settle = [field, options](const internal::OpInfo& op,
-                                       const internal::Schema& fields,
-                                       std::optional<std::string_view> first) {
+  const auto infer = [field, options](const internal::OpInfo& op,
+                                      const internal::Schema& fields,
+                                      std::optional<std::string_view> first) {
     return std::make_shared<const DecodeImageStep>(
         op, fields, field, options,
         first ? internal::OpenImage(*first, options)->format()
               : internal::PixelFormat());
   };
   return internal::MakeDataset<internal::FirstRecordOp>(
-      "DecodeImage", at, op_, field, spec, settle, false);
+      "DecodeImage", at, op_, field, spec, infer, false);
 }
 
 }  // namespace pipeline

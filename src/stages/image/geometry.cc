@@ -15,18 +15,18 @@ namespace internal {
 namespace {
 
 // More is most likely a batch, or an image whose channels come first.
-constexpr int64_t kMostChannels = 16;
+constexpr int64_t kMaxChannels = 16;
 
 size_t GeometryFieldIndex(const Schema& fields, const std::string& name) {
   const size_t index = FieldIndex(fields, name);
   const Field& field = fields[index];
   const size_t rank = field.shape.size();
   if (field.dtype != DType::kUInt8 || rank < 2 || rank > 3 ||
-      (rank == 3 && field.shape[2] > kMostChannels)) {
+      (rank == 3 && field.shape[2] > kMaxChannels)) {
     FailArgument(
         "This needs a uint8 image of height by width by up to {} channels, but "
         "the field is {}. {}",
-        kMostChannels, FieldString(field),
+        kMaxChannels, FieldString(field),
         IsString(field.dtype) ? "Decode it first."
                               : "It comes before normalize and batch.");
   }
@@ -48,13 +48,13 @@ class GeometryStep : public ImageStep {
   void Plan(Block& block, const StepContext& context,
             std::vector<ImagePlan>& plans) const final {
     if (plans.empty()) Start(block, plans);
-    std::vector<Motion> motions(followers_.empty() ? 0 : block.rows());
+    std::vector<Motion> motions(annotations_.empty() ? 0 : block.rows());
     ForEachRow(block, [&](size_t row) {
       plans[row].cuts.push_back(
           Choose(plans[row].size(), context, block.addresses[row]));
       if (!motions.empty()) motions[row] = {plans[row].cuts.back()};
     });
-    followers_.Move(block, motions, context.pool);
+    annotations_.Move(block, motions, context.pool);
   }
 
  protected:
@@ -64,7 +64,7 @@ class GeometryStep : public ImageStep {
       : ImageStep(op, GeometryFieldIndex(fields, image.name)),
         input_(fields[index()]),
         role_(image.role),
-        followers_(op, image, size, crops, fields) {
+        annotations_(op, image, size, crops, fields) {
     RefuseChannelsFirst(input_.name, input_.shape, role_);
     fields[index()].shape[0] = size.height;
     fields[index()].shape[1] = size.width;
@@ -83,11 +83,11 @@ class GeometryStep : public ImageStep {
       column.GetShape(input_, row, shape.data());
       const auto [height, width, channels] = shape;
       if (height == 0 || width == 0 || channels == 0 ||
-          channels > kMostChannels) {
+          channels > kMaxChannels) {
         FailArgument(
             "The image {} is {} by {} by {}, but needs a pixel or more, of 1 "
             "to {} channels.",
-            Quote(input_.name), height, width, channels, kMostChannels);
+            Quote(input_.name), height, width, channels, kMaxChannels);
       }
       RefuseChannelsFirst(input_.name, {shape.data(), input_.shape.size()},
                           role_);
@@ -103,7 +103,7 @@ class GeometryStep : public ImageStep {
 
   Field input_;
   Role role_;
-  Followers followers_;
+  ImageAnnotations annotations_;
 };
 
 class ResizeStep : public GeometryStep {
@@ -210,7 +210,7 @@ Dataset MakeGeometry(std::string type, const Location& at, const OpPtr& input,
         return std::make_shared<const S>(op, schema, image, args...);
       },
       image.draws(),
-      [&](Roles& roles) { image.Annotate(roles); },
+      [&](Roles& roles) { image.UpdateRoles(roles); },
       {.options = {"boxes", "masks", "seed"}}};
   return MakeDataset<ImageTransform>(std::move(type), at, input, image.name,
                                      true, spec);

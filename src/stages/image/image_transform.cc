@@ -85,7 +85,7 @@ void ImageTransform::Apply(Block& block, BufferPool& pool,
   if (block.columns.empty()) return;  // Only tombstones.
   const ImageTransform* running = this;
   try {
-    SettleColumns(block, pool);
+    MaterializeColumns(block, pool);
     std::vector<ImagePlan> plans;
     std::shared_ptr<const ImageStep> first;
     std::vector<OpMeter*> meters;
@@ -104,7 +104,7 @@ void ImageTransform::Apply(Block& block, BufferPool& pool,
     first->Render(block, *block.schema, plans, pool, meters);
     if (!meters.empty()) meters.back()->Count(block);
   } catch (const std::exception&) {
-    block.FailEveryRow(running->info().BlameCurrent());
+    block.FailEveryRow(running->info().AnnotateCurrent());
   }
 }
 

@@ -78,10 +78,10 @@ class NormalizeStep : public Step {
 
   static Upgrade SinceVersion1() { return {.options = {"scale"}}; }
 
-  static void Annotate(Roles& roles, const std::string& /*batching*/,
-                       const Role& /*role*/, const std::string& name,
-                       const Values& /*mean*/, const Values& /*stddev*/,
-                       const NormalizeOptions& options) {
+  static void UpdateRoles(Roles& roles, const std::string& /*batching*/,
+                          const Role& /*role*/, const std::string& name,
+                          const Values& /*mean*/, const Values& /*stddev*/,
+                          const NormalizeOptions& options) {
     Role& role = roles[name];
     role.image.layout = options.layout;
     role.image.levels = false;
@@ -122,7 +122,7 @@ class NormalizeStep : public Step {
   }
 
   bool TakesPending() const override { return true; }
-  bool IsPostponable() const override {
+  bool IsDeferrable() const override {
     return table_ && ChannelsOf(from_.shape) >= 0 &&
            !MayHaveChannelsFirst(from_.shape, role_);
   }
@@ -143,7 +143,7 @@ class NormalizeStep : public Step {
       conversion.table = table_;
       if (scale_ == kMaxLevel) conversion.moments = MomentsOfRgb();
       conversion.channels_first = planar_;
-      Postpone(column, std::move(conversion));
+      Defer(column, std::move(conversion));
     } else {
       ApplyToFloats(block, context.pool);
     }
@@ -234,7 +234,7 @@ class NormalizeStep : public Step {
 
   // At once, since floats would cross the bus no narrower.
   void ApplyToFloats(Block& block, BufferPool& pool) const {
-    SettleColumn(block, index_, pool);
+    MaterializeColumn(block, index_, pool);
     Column& column = block.columns[index_];
     Arena arena(pool, column.bytes);
     std::vector<float> scaled;

@@ -36,7 +36,7 @@ class FlipStep : public Step {
         index_(FieldIndex(fields, image.name)),
         role_(image.role),
         options_(std::move(options)),
-        followers_(op, image, std::nullopt, false, fields) {
+        annotations_(op, image, std::nullopt, false, fields) {
     const Field& field = fields[index_];
     if (field.dtype != DType::kUInt8 || !HasImageRank(field)) {
       FailArgument(
@@ -46,12 +46,12 @@ class FlipStep : public Step {
     }
     RefuseChannelsFirst(field.name, field.shape, role_);
     looks_at_rows_ =
-        !followers_.empty() || MayHaveChannelsFirst(field.shape, role_);
+        !annotations_.empty() || MayHaveChannelsFirst(field.shape, role_);
     SetSchema(std::move(fields));
   }
 
   bool TakesPending() const override { return true; }
-  bool IsPostponable() const override { return !looks_at_rows_; }
+  bool IsDeferrable() const override { return !looks_at_rows_; }
 
   void Apply(Block& block, const StepContext& context) const override {
     constexpr uint64_t kChances = uint64_t{1} << 53;
@@ -72,15 +72,15 @@ class FlipStep : public Step {
       const ImageSize size = {shape[0], shape[1]};
       motions[row] = {{size, Region::All(size), size}, flips};
     });
-    followers_.Move(block, motions, context.pool);
-    Postpone(block.columns[index_], std::move(conversion));
+    annotations_.Move(block, motions, context.pool);
+    Defer(block.columns[index_], std::move(conversion));
   }
 
  private:
   size_t index_;
   Role role_;
   RandomFlipOptions options_;
-  Followers followers_;
+  ImageAnnotations annotations_;
   bool looks_at_rows_;  // Then it may refuse one.
 };
 
@@ -96,7 +96,7 @@ Dataset Dataset::RandomFlip(const std::string& field,
                                       std::pair("RandomFlip", options.seed)};
   auto spec = internal::SpecOf<internal::FlipStep>(batching, image, options);
   spec.draws = image.draws();
-  spec.annotate = [&](internal::Roles& roles) { image.Annotate(roles); };
+  spec.annotate = [&](internal::Roles& roles) { image.UpdateRoles(roles); };
   return internal::MakeDataset<internal::Transform>("RandomFlip", at, op_,
                                                     spec);
 }

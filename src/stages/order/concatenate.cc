@@ -66,7 +66,7 @@ class ConcatenateOp : public Op {
     return std::to_string(inputs().size());
   }
   bool CountsRows() const override { return false; }
-  bool Divides() const override { return InputsDivide(); }
+  bool SupportsSharding() const override { return InputsSupportSharding(); }
   bool OnlyForwards() const override { return inputs().size() == 1; }
   bool RunsOn() const override { return false; }
   const CycleOp* Cycle(bool /*endless*/) const override { return nullptr; }
@@ -83,7 +83,7 @@ class ConcatenateOp : public Op {
   }
 
   std::optional<int64_t> Length() const override { return LengthOf({}); }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     __int128_t total = 0;
     for (const OpPtr& input : inputs()) {
       const std::optional<int64_t> rows =

@@ -174,10 +174,10 @@ class DrawStage : public Stage {
 
   // Draws for as long as the lanes have rows at hand, and adds to the cursor.
   std::vector<int64_t> Draw(DrawCursor& cursor) {
-    constexpr size_t kMostRows = 1024;
+    constexpr size_t kMaxRows = 1024;
     constexpr size_t kBlockBytes = size_t{256} << 10;
     std::vector<int64_t> picks;
-    for (size_t bytes = 0; picks.size() < kMostRows && bytes < kBlockBytes;) {
+    for (size_t bytes = 0; picks.size() < kMaxRows && bytes < kBlockBytes;) {
       const size_t index = plan_.weights.Draw(plan_.key, draws_ + picks.size());
       Lane& lane = lanes_[index];
       if (!lane.rows && !TakeBlock(index, picks.empty())) break;

@@ -67,7 +67,7 @@ class MixOp : public CycleOp {
   }
   int RandomDraws() const override { return 1; }
   bool Reorders() const override { return true; }
-  bool Divides() const override { return InputsDivide(); }
+  bool SupportsSharding() const override { return InputsSupportSharding(); }
   bool RestartsInputs() const override {
     return options_.until == Until::kAllSeen;
   }
@@ -237,7 +237,7 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
                    .key = RandomKey(options_.seed, args),
                    .ends_with_first = options_.until == Until::kFirst,
                    .source = options_.source};
-  const auto rank = static_cast<uint64_t>(args.ShareGivenBy(*this).rank);
+  const auto rank = static_cast<uint64_t>(args.ShardGivenBy(*this).rank);
   if (rank > 0 && version1 == 0) plan.key = Hash({plan.key, rank});
   for (size_t i = 0; i < lanes.size(); ++i) {
     const uint64_t branch =

@@ -36,7 +36,7 @@ class RepeatOp : public CycleOp {
   }
 
   bool CountsRows() const override { return false; }
-  bool Divides() const override { return InputsDivide(); }
+  bool SupportsSharding() const override { return InputsSupportSharding(); }
   bool OnlyForwards() const override { return true; }
   bool KeepsRowsApart() const override { return false; }
   bool Repeats() const override { return true; }
@@ -52,7 +52,7 @@ class RepeatOp : public CycleOp {
   }
 
   std::optional<int64_t> Length() const override { return LengthOf({}); }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     if (endless()) return input().Length() == 0 ? 0 : kEndless;
     return Times(share.world == 1 ? input().Length() : input().LengthOf(share));
   }
@@ -118,7 +118,7 @@ class RepeatStage : public ChainStage {
       : ChainStage(op, op.fields(), links, state, args),
         op_(&op),
         passes_(args.passes),
-        share_(args.ShareGivenBy(op)) {
+        share_(args.ShardGivenBy(op)) {
     Start(state);
   }
 
@@ -139,7 +139,7 @@ class RepeatStage : public ChainStage {
       if (op_->endless()) args.repetition = link;
     } else if (share_.world > 1) {
       args.repetition = 0;
-      args.SetShareGivenBy(*op_,
+      args.SetShardGivenBy(*op_,
                            {(share_.rank + link) % share_.world, share_.world});
     }
     return op_->input();
@@ -148,7 +148,7 @@ class RepeatStage : public ChainStage {
   int64_t Follow(int64_t link, int64_t empty) override {
     if (runs_on_) return Op::kEndless;
     if (!op_->endless() ||
-        empty < kMostEmptyPasses + (op_->for_mix() ? share_.world : 0))
+        empty < kMaxEmptyPasses + (op_->for_mix() ? share_.world : 0))
       return link + 1;
     if (op_->for_mix()) {
       Fail(Code::kFailedPrecondition,
@@ -167,7 +167,7 @@ class RepeatStage : public ChainStage {
 
   const RepeatOp* op_;
   int64_t passes_;
-  Share share_;
+  ShardSpec share_;
   bool runs_on_ = false;
 };
 

@@ -16,17 +16,17 @@ namespace {
 // All ranks must read the same order, whatever their shuffles' seeds.
 OpenArgs ForEveryRank(const OpenArgs& args) {
   OpenArgs inner = args.PassingOn(args.state.Input());
-  if (!args.shuffling || args.shuffling->keeps_deal) {
+  if (!args.shuffling || args.shuffling->keeps_assignment) {
     inner.shuffling.reset();
   } else {
-    inner.shuffling->key = args.DealKey();
+    inner.shuffling->key = args.AssignmentKey();
   }
   return inner;
 }
 
 class EveryNthStage : public Stage {
  public:
-  EveryNthStage(const Op& input, Share share, const OpenArgs& args)
+  EveryNthStage(const Op& input, ShardSpec share, const OpenArgs& args)
       : share_(share),
         tolerant_(args.tolerant),
         rules_(share.world == 1 ? Version1Of(args) : 0),
@@ -53,7 +53,7 @@ class EveryNthStage : public Stage {
   bool done() const override { return input_.done(); }
 
  private:
-  Share share_;
+  ShardSpec share_;
   bool tolerant_;
   int64_t rules_;
   int64_t passed_;
@@ -62,12 +62,12 @@ class EveryNthStage : public Stage {
 
 class ShardOp : public Op {
  public:
-  ShardOp(OpInfo info, OpPtr input, Share share)
+  ShardOp(OpInfo info, OpPtr input, ShardSpec share)
       : Op(std::move(info), std::move(input)), share_(share) {
-    constexpr int64_t kMostRanks = int64_t{1} << 24;
-    if (share.world < 1 || share.world > kMostRanks) {
+    constexpr int64_t kMaxRanks = int64_t{1} << 24;
+    if (share.world < 1 || share.world > kMaxRanks) {
       FailArgument("world is {}, but must be from 1 to {}.", share.world,
-                   kMostRanks);
+                   kMaxRanks);
     }
     if (share.rank < 0 || share.rank >= share.world) {
       FailArgument("rank is {}, but must be from 0 to {}.", share.rank,
@@ -77,7 +77,7 @@ class ShardOp : public Op {
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    const Share share = args.ShareGivenBy(*this);
+    const ShardSpec share = args.ShardGivenBy(*this);
     // Version 1 counted the rows even for a single rank.
     const bool counts =
         share.world > 1 ||
@@ -88,7 +88,7 @@ class ShardOp : public Op {
       return OpenInputAsOwn(inner);
     }
     // A padding batch is this rank's own.
-    if (args.blank != nullptr) return OpenInputAsOwn(args);
+    if (args.padding_only != nullptr) return OpenInputAsOwn(args);
     if (share.world > 1) {
       args.context.warnings().Add(
           info().name,
@@ -101,8 +101,8 @@ class ShardOp : public Op {
 
   // A state has the rank apart from the pipeline, which is the same for all.
   std::string Arguments() const override { return ""; }
-  std::optional<Share> OwnShare() const override { return share_; }
-  std::optional<Share> ShardedAs() const override { return share_; }
+  std::optional<ShardSpec> OwnShard() const override { return share_; }
+  std::optional<ShardSpec> ShardedAs() const override { return share_; }
   bool KeepsRowsApart() const override {
     return advice_.empty() || share_.world == 1;
   }
@@ -117,7 +117,7 @@ class ShardOp : public Op {
   std::optional<int64_t> Length() const override {
     const std::optional<int64_t> rows = input().Length();
     if (!rows || rows == kEndless || share_.world == 1) return rows;
-    const Share share = SupposedShare().value_or(share_);
+    const ShardSpec share = SupposedShare().value_or(share_);
     return advice_.empty() ? input().LengthOf(share)
                            : ShareOf(*rows, share.rank, share.world);
   }
@@ -136,7 +136,7 @@ class ShardOp : public Op {
           "shuffle all the data. It may follow shuffle_global().",
           name);
     }
-    if (op.OwnShare())
+    if (op.OwnShard())
       FailArgument("The data is sharded already, by {}.", name);
     if (!op.IsRepeatable() && share_.world > 1) {
       FailArgument(
@@ -144,7 +144,7 @@ class ShardOp : public Op {
           "Give each rank its own records instead.",
           name);
     }
-    if (op.Divides() || !advice_.empty()) return;
+    if (op.SupportsSharding() || !advice_.empty()) return;
     advice_ =
         op.inputs().empty()
             ? "That needs the same order on all of them. To avoid it, have "
@@ -153,7 +153,7 @@ class ShardOp : public Op {
             : fmt::format("To avoid that, put shard() before {}.", name);
   }
 
-  Share share_;
+  ShardSpec share_;
   std::string advice_;  // Empty if the sources can divide the data.
 };
 
@@ -161,8 +161,8 @@ class ShardOp : public Op {
 }  // namespace internal
 
 Dataset Dataset::Shard(int64_t rank, int64_t world, const Location& at) const {
-  return internal::MakeDataset<internal::ShardOp>("Shard", at, op_,
-                                                  internal::Share{rank, world});
+  return internal::MakeDataset<internal::ShardOp>(
+      "Shard", at, op_, internal::ShardSpec{rank, world});
 }
 
 }  // namespace pipeline

@@ -17,13 +17,13 @@ namespace internal {
 namespace {
 
 constexpr size_t kShuffledBlockBytes = size_t{256} << 10;
-constexpr size_t kMostShuffledRows = 1024;
+constexpr size_t kMaxShuffledRows = 1024;
 
 // A window that is being given out.
-class Deck {
+class ShuffleWindow {
  public:
-  Deck() = default;
-  Deck(Window window, uint64_t key, size_t hand_bytes)
+  ShuffleWindow() = default;
+  ShuffleWindow(Window window, uint64_t key, size_t hand_bytes)
       : window_(std::move(window)),
         hand_bytes_(hand_bytes),
         key_(Hash({key, window_.hash.bits()})),
@@ -43,19 +43,20 @@ class Deck {
     // Large rows come several at a time too, which spares the driver.
     const size_t least = std::min<size_t>(32, rows_in(8 * hand_bytes_));
     return std::min(left(),
-                    std::clamp(rows_in(hand_bytes_), least, kMostShuffledRows));
+                    std::clamp(rows_in(hand_bytes_), least, kMaxShuffledRows));
   }
 
-  Hand Deal() {
-    Hand hand = {window_.schema, window_.CursorAfter(given_)};
+  RowSelection AssignSplits() {
+    RowSelection selection = {window_.schema, window_.CursorAfter(given_)};
     const std::span<const Window::Row> rows = Draw(hand_size());
-    hand.picks.resize(rows.size());
-    std::transform(
-        rows.begin(), rows.end(), hand.picks.begin(), [this](Window::Row row) {
-          return Hand::Pick{window_.parts[row.part].block.get(), row.row, 1};
-        });
-    hand.parts = Release();
-    return hand;
+    selection.picks.resize(rows.size());
+    std::transform(rows.begin(), rows.end(), selection.picks.begin(),
+                   [this](Window::Row row) {
+                     return RowSelection::Pick{
+                         window_.parts[row.part].block.get(), row.row, 1};
+                   });
+    selection.parts = Release();
+    return selection;
   }
 
  private:
@@ -79,8 +80,8 @@ class Deck {
   }
 
   // Returns the blocks of the drawn rows, and lets go of those that are empty.
-  std::vector<Hand::Part> Release() {
-    std::vector<Hand::Part> parts;
+  std::vector<RowSelection::Part> Release() {
+    std::vector<RowSelection::Part> parts;
     parts.reserve(touched_.size());
     for (const uint32_t index : touched_) {
       Window::Part& part = window_.parts[index];
@@ -111,23 +112,23 @@ class ShuffleStage : public TaskStage {
 
  private:
   std::function<Block()> PlanTask() override {
-    while (deck_.left() == 0) {
+    while (window_rows_.left() == 0) {
       std::optional<Window> window = input_.Take();
       if (!window) return nullptr;
-      deck_ = Deck(*std::move(window), key_,
-                   budget().BlockBytes(kShuffledBlockBytes, 8));
+      window_rows_ = ShuffleWindow(*std::move(window), key_,
+                                   budget().BlockBytes(kShuffledBlockBytes, 8));
     }
-    if (deck_.hand_size() < Hand::kLeastForTask) {
+    if (window_rows_.hand_size() < RowSelection::kMinForTask) {
       // Such rows are large, and dealing them early would only fill the budget.
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
     const bool copies = WouldPinWindow();
-    Hand hand = deck_.Deal();
-    input_.ReadAhead(deck_.given());
-    if (!copies) return hand;
-    return [hand = std::move(hand), &pool = context().pool()] {
-      Block block = hand();
+    RowSelection selection = window_rows_.AssignSplits();
+    input_.ReadAhead(window_rows_.given());
+    if (!copies) return selection;
+    return [selection = std::move(selection), &pool = context().pool()] {
+      Block block = selection();
       Compact(block, pool);
       return block;
     };
@@ -138,18 +139,20 @@ class ShuffleStage : public TaskStage {
   // matters if the budget could not hold a second window.
   bool WouldPinWindow() const {
     constexpr size_t kLargeRow = size_t{32} << 10;
-    const Window& window = deck_.window();
+    const Window& window = window_rows_.window();
     return window.bytes > budget().limit() / 4 &&
            window.bytes / window.size() < kLargeRow &&
-           !budget().PartIsFull(Budget::Share::kResults, 1) &&
-           deck_.left() <= (depth() + 2) * deck_.hand_size();
+           !budget().PartIsFull(Budget::Use::kResults, 1) &&
+           window_rows_.left() <= (depth() + 2) * window_rows_.hand_size();
   }
 
-  bool exhausted() const override { return deck_.left() == 0 && input_.done(); }
+  bool exhausted() const override {
+    return window_rows_.left() == 0 && input_.done();
+  }
 
   uint64_t key_;
   WindowFeed input_;
-  Deck deck_;
+  ShuffleWindow window_rows_;
 };
 
 class ShuffleOp : public Op {

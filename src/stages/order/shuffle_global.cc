@@ -15,7 +15,7 @@ class ShuffleGlobalOp : public RowOp {
       : RowOp(std::move(info), std::move(input)), seed_(seed) {
     const Op* obstacle = nullptr;
     for (const Op* op : this->input().Lineage()) {
-      if (obstacle == nullptr && !op->Permutes()) obstacle = op;
+      if (obstacle == nullptr && !op->SupportsRandomAccess()) obstacle = op;
     }
     if (obstacle == nullptr) return;
     if (obstacle->inputs().empty()) {
@@ -40,13 +40,13 @@ class ShuffleGlobalOp : public RowOp {
     return fmt::format("seed={}", seed_);
   }
   std::optional<int64_t> Length() const override { return input().Length(); }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     return input().LengthOf(share);
   }
   int RandomDraws() const override { return 1; }
   bool Reorders() const override { return true; }
-  bool DecidesDeal() const override { return true; }
-  bool Permutes() const override { return false; }
+  bool DecidesAssignment() const override { return true; }
+  bool SupportsRandomAccess() const override { return false; }
 
  private:
   uint64_t seed_;

@@ -86,8 +86,8 @@ class SkipErrorsStage : public Stage {
     const std::string message =
         fmt::format("{} That is one more than the {} that may be skipped.",
                     cause.message(), limit_);
-    return op_->info().Blame(cause.place() != nullptr
-                                 ? Error(cause.code(), message, *cause.place())
+    return op_->info().Annotate(
+        cause.place() != nullptr ? Error(cause.code(), message, *cause.place())
                                  : Error(cause.code(), message));
   }
 
@@ -123,8 +123,10 @@ class SkipErrorsOp : public Op {
     return std::make_unique<SkipErrorsStage>(*this, limit_, args);
   }
 
-  bool Divides() const override { return input().Divides(); }
-  bool Permutes() const override { return input().Permutes(); }
+  bool SupportsSharding() const override { return input().SupportsSharding(); }
+  bool SupportsRandomAccess() const override {
+    return input().SupportsRandomAccess();
+  }
   // The limit is each rank's own, so all go on with the highest count.
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {

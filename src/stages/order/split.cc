@@ -43,7 +43,7 @@ class SplitOp : public RowOp {
                     ? ""
                     : "split by=infeed.POSITION (in C++, .by = kPosition)"};
   }
-  bool DecidesDeal() const override { return true; }
+  bool DecidesAssignment() const override { return true; }
 
   std::string Arguments() const override {
     return fmt::format("part={}, weights={}, seed={}{}", part_,
@@ -76,7 +76,7 @@ class SplitOp : public RowOp {
   void Filter(Block& block, BufferPool& pool) const {
     if (block.columns.empty()) return;  // Only tombstones.
     const size_t index = *index_.For(block.schema);
-    Sieve(block, pool, [&](size_t row) {
+    FilterRows(block, pool, [&](size_t row) {
       const Address& address = block.addresses[row];
       if (by_content()) return (address.left_out >> bit_ & 1U) == 0;
       const Source& source = sources_.at(address.origin);

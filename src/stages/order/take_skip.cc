@@ -60,7 +60,7 @@ class RangeOp : public Op {
       if (origin != nullptr) sources_.push_back(origin);
       reads_queue_ = reads_queue_ || !op->IsRepeatable();
       // A shuffle would not get past these in any case.
-      if (op->Reorders() || (op->inputs().empty() && !op->Divides()) ||
+      if (op->Reorders() || (op->inputs().empty() && !op->SupportsSharding()) ||
           (op->Regroups() && !op->PassesTombstones()))
         can_shuffle_ = false;
       if (!op->KeepsRowsApart()) obstacle_ = op;
@@ -100,11 +100,11 @@ class RangeOp : public Op {
   bool spares_queue() const { return reads_queue_ && !skips(); }
 
   // It is the same in every pass. Null if no pass has found it yet.
-  HeadPtr KnownHead(Share share) const {
+  HeadPtr KnownHead(ShardSpec share) const {
     const std::lock_guard lock(ProcessMutex());
     return heads_[{share.rank, share.world}];
   }
-  void NoteHead(Share share, HeadPtr head) const {
+  void NoteHead(ShardSpec share, HeadPtr head) const {
     const std::lock_guard lock(ProcessMutex());
     heads_[{share.rank, share.world}] = std::move(head);
   }
@@ -135,7 +135,7 @@ class RangeStage : public Stage {
  public:
   RangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
-        ledger_(&args.context.ledger()),
+        undelivered_(&args.context.undelivered()),
         scope_(op.spares_queue()
                    ? std::make_shared<TakeScope>(TakeScope{args.take_scope})
                    : args.take_scope),
@@ -178,13 +178,13 @@ class RangeStage : public Stage {
   // What was read beyond the range goes back.
   void SpareQueues(const Block& given) {
     for (const Address& row : given.addresses)
-      ledger_->NotePassed(*scope_, row);
+      undelivered_->NotePassed(*scope_, row);
     if (passed_ == op_->end())
-      ledger_->PutBackRest(*scope_, input_.position().Save());
+      undelivered_->PutBackRest(*scope_, input_.position().Save());
   }
 
   const RangeOp* op_;
-  Ledger* ledger_;
+  UndeliveredRecords* undelivered_;
   TakeScopePtr scope_;
   bool tolerant_;
   int64_t passed_;
@@ -201,7 +201,7 @@ class ShuffledRangeStage : public Stage {
       : op_(&op),
         context_(&args.context),
         opening_(ForOnePass(args)),
-        share_(args.ShareGivenBy(op)),
+        share_(args.ShardGivenBy(op)),
         head_(args.state.empty() ? op.KnownHead(share_)
                                  : SavedHead(args.state)),
         kept_(args.state.empty() ? 0 : args.state.Number("kept")) {
@@ -297,7 +297,7 @@ class ShuffledRangeStage : public Stage {
     numbers_ = std::make_shared<const std::vector<int64_t>>(std::move(numbers));
     OpenArgs args(*context_, state, opening_);
     Shuffling shuffling = args.shuffling.value_or(Shuffling());
-    shuffling.keeps_deal = shuffling.since_version2 = true;
+    shuffling.keeps_assignment = shuffling.since_version2 = true;
     if (!op_->skips()) shuffling.last = &head_->last;
     args.shuffling = shuffling;
     input_.emplace(op_->input(), args);
@@ -306,7 +306,7 @@ class ShuffledRangeStage : public Stage {
   const RangeOp* op_;
   Context* context_;
   Opening opening_;
-  Share share_;
+  ShardSpec share_;
   HeadPtr head_;
   std::shared_ptr<const std::vector<int64_t>> numbers_;  // It, as it is saved.
   int64_t kept_;
@@ -316,7 +316,7 @@ class ShuffledRangeStage : public Stage {
 };
 
 std::unique_ptr<Stage> RangeOp::Open(const OpenArgs& args) const {
-  if (args.blank != nullptr) return OpenInputAsOwn(args);
+  if (args.padding_only != nullptr) return OpenInputAsOwn(args);
   // One window can shuffle a short take by itself.
   const bool shuffled =
       args.shuffling && can_shuffle_ && obstacle_ == nullptr &&

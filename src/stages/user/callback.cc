@@ -35,10 +35,10 @@ class CallbackOp : public Op {
       : Op(std::move(info), std::move(input)),
         callback_(std::move(callback)),
         options_(std::move(options)) {
-    constexpr int kMostThreads = 1024;
-    if (options_.concurrency < 1 || options_.concurrency > kMostThreads) {
+    constexpr int kMaxThreads = 1024;
+    if (options_.concurrency < 1 || options_.concurrency > kMaxThreads) {
       FailArgument("concurrency is {}, but must be from 1 to {}.",
-                   options_.concurrency, kMostThreads);
+                   options_.concurrency, kMaxThreads);
     }
     if (callback_.group_size < 1)
       FailArgument("size is {}, but must be at least 1.", callback_.group_size);
@@ -64,7 +64,7 @@ class CallbackOp : public Op {
     return callback_.results == Callback::Results::kOneEach ? input().Length()
                                                             : std::nullopt;
   }
-  std::optional<int64_t> LengthOf(Share share) const override {
+  std::optional<int64_t> LengthOf(ShardSpec share) const override {
     return callback_.results == Callback::Results::kOneEach
                ? input().LengthOf(share)
                : std::nullopt;
@@ -72,8 +72,10 @@ class CallbackOp : public Op {
   bool CountsRows() const override {
     return callback_.results == Callback::Results::kAny;
   }
-  bool Divides() const override { return input().Divides(); }
-  bool Permutes() const override { return input().Permutes(); }
+  bool SupportsSharding() const override { return input().SupportsSharding(); }
+  bool SupportsRandomAccess() const override {
+    return input().SupportsRandomAccess();
+  }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     if (states[0].empty() || states[0].Number("given") > 0) return std::nullopt;
@@ -102,7 +104,7 @@ class CallbackOp : public Op {
 
 // One task's work.
 struct Job {
-  Plan plan;
+  Runs runs;
   Position start;
   size_t given = 0;  // Of the first group's results, before a restore.
   SchemaPtr schema;
@@ -118,8 +120,8 @@ struct Progress {
 std::shared_ptr<const Cursor> CursorOf(const Job& job,
                                        std::vector<Progress> progress) {
   std::vector<std::pair<Position, size_t>> runs;
-  runs.reserve(job.plan.size());
-  for (const Run& run : job.plan)
+  runs.reserve(job.runs.size());
+  for (const Run& run : job.runs)
     runs.emplace_back(run.block->After(run.begin), run.size());
   return MakeCursor([start = job.start, runs = std::move(runs),
                      progress = std::move(progress)](size_t row) {
@@ -174,7 +176,7 @@ class CallbackStage : public TaskStage {
   }
 
   bool exhausted() const override {
-    return job_.plan.empty() && (faulted_ || input_.done());
+    return job_.runs.empty() && (faulted_ || input_.done());
   }
 
   // A job is one whole group, or whatever groups of one are there.
@@ -186,27 +188,27 @@ class CallbackStage : public TaskStage {
       if (count == 0) {
         const Fault& fault = *input_.block()->NextFault(input_.row());
         if (op_->IsInterruptedBy(fault)) {
-          if (group_size_ == 1 && !job_.plan.empty()) break;
+          if (group_size_ == 1 && !job_.runs.empty()) break;
           std::rethrow_exception(fault.error);
         }
         faulted_ = !tolerant_ || !fault.damage;
         count = 1;
       }
-      job_.plan.push_back({.block = input_.block(),
+      job_.runs.push_back({.block = input_.block(),
                            .begin = input_.row(),
                            .end = input_.row() + count});
       input_.Advance(count);
     }
-    return !job_.plan.empty() && (group_size_ == 1 || records_ == wanted ||
+    return !job_.runs.empty() && (group_size_ == 1 || records_ == wanted ||
                                   faulted_ || input_.done());
   }
 
   Block RunJob(const Job& job) {
     SchemaPtr fields = NoFields();
-    for (const Run& run : job.plan) {
+    for (const Run& run : job.runs) {
       if (fields->empty()) fields = run.block->schema;
     }
-    const Block rows = Collect(job.plan, fields);
+    const Block rows = Collect(job.runs, fields);
     Output output = {
         BlockWriter(job.schema, op_->schema() != nullptr, context().pool())};
     pace_.Run(op_->options(), [&] {
@@ -287,7 +289,7 @@ class CallbackStage : public TaskStage {
       }
     } catch (const std::exception&) {
       RethrowFailedAllocation();
-      return fail(op_->info().BlameCurrent(address));
+      return fail(op_->info().AnnotateCurrent(address));
     }
     return true;
   }
