@@ -29,7 +29,7 @@ build_bundle() {
   printf "[binaries]\npython = '%s'\n" "$venv/bin/python" >"$venv/meson-native.ini"
   configure build-gpu -Dgpu_bundle=true -Dauto_features=disabled -Dcuda=enabled \
     -Dtests=enabled -Dpython=enabled -Dstable_abi=true --native-file "$venv/meson-native.ini"
-  compile build-gpu python-package tests/device/kernel_tests
+  compile build-gpu python-package tests/kernels/cuda/kernel_tests
 }
 
 # All but the C and C++ runtimes, which must be the ones that PyTorch gets.
@@ -58,9 +58,9 @@ run_gpu_bundle() {
   mkdir -p "$BUNDLE"/{bin,data,infeed,lib}
   cp python/infeed/*.py "$BUNDLE/infeed"
   strip -o "$BUNDLE/infeed/_core.abi3.so" build-gpu/python/infeed/_core.*.so
-  strip -o "$BUNDLE/bin/kernel_tests" build-gpu/tests/device/kernel_tests
+  strip -o "$BUNDLE/bin/kernel_tests" build-gpu/tests/kernels/cuda/kernel_tests
   copy_libraries "$BUNDLE/infeed/_core.abi3.so" "$BUNDLE/bin/kernel_tests"
-  cp tests/device/check_{delivery,torch}.py bench/gpu.py examples/fashion_mnist.py "$BUNDLE/bin"
+  cp tests/loader/check_{delivery,torch}.py bench/gpu.py examples/fashion_mnist.py "$BUNDLE/bin"
   copy_fashion_mnist
   cp scripts/gpu_check.sh "$BUNDLE/check"
   local megabytes

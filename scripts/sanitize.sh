@@ -7,7 +7,8 @@ SANITIZER_PACKAGES=(clang libclang-rt-dev llvm)
 ADDRESS_FLAGS='-gline-tables-only -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 # The tests of the parts that run threads.
 CONCURRENT_TESTS=(
-  tests/python/test_{callbacks,even,loader,queues,runners}.py tests/python/test_remote*.py
+  tests/stages/user/test_callbacks.py tests/loader/test_{even,loader}.py
+  tests/queues/test_queues.py tests/queues/runners tests/remote
 )
 
 # configure_sanitized FOLDER SANITIZERS FLAGS OPTION...
@@ -86,7 +87,7 @@ sanitize_addresses() {
   compile build-asan
   say "Testing C++ under AddressSanitizer and UBSan"
   sanitized meson_test build-asan --timeout-multiplier 10
-  sanitized_pytest build-asan address,undefined tests/python
+  sanitized_pytest build-asan address,undefined
 }
 
 sanitize_threads() {

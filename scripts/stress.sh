@@ -8,6 +8,6 @@ run_stress() {
   say "Running 10,000 schedules of faults"
   INFEED_SEEDS=0..9999 build/tests/faults/schedule_tests
   say "Making and abandoning Loaders for 15 minutes"
-  PYTHONPATH=$PWD/build/python "$VENV/bin/python" tests/python/soak.py 900
+  PYTHONPATH=$PWD/build/python:$PWD/tests/support "$VENV/bin/python" tests/faults/soak.py 900
   say "Every schedule gave the right batches, and nothing leaked"
 }

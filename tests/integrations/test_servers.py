@@ -219,7 +219,7 @@ def test_all_of_these_with_the_libcurl_of_conda_forge(tmp_path):
     }
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     # The second file has listing tokens that MinIO does not make, with spaces and non-ASCII.
-    for tests in [__file__, ROOT / "tests/python/test_remote_s3.py"]:
+    for tests in [__file__, ROOT / "tests/remote/test_remote_s3.py"]:
         arguments = [tests, "-k", "not conda_forge", "--basetemp", tmp_path / "temp"]
         result = subprocess.run(command + arguments, env=variables, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr

@@ -24,7 +24,7 @@ struct Array {
 using Item = std::vector<Array>;  // An element, or a batch.
 
 inline void PrintTo(const Array& array, std::ostream* out) {
-  *out << ShapeString(array.shape) << testing::PrintToString(array.items);
+  *out << ShapeString(array.shape) << ::testing::PrintToString(array.items);
 }
 
 inline int64_t Count(const Shape& shape) {

@@ -45,8 +45,8 @@ class Trial {
         twin_(MakeQueue()) {}
 
   void Run(std::map<std::string, int>& outcomes) {
-    for (int step = 0; step < 60 && !testing::Test::HasFailure(); ++step) {
-      SCOPED_TRACE(testing::Message() << "step " << step);
+    for (int step = 0; step < 60 && !::testing::Test::HasFailure(); ++step) {
+      SCOPED_TRACE(::testing::Message() << "step " << step);
       const int64_t choice = Below(40);
       ++outcomes[choice < 20                ? Put()
                  : choice < 38 || step < 25 ? Take()
@@ -56,7 +56,7 @@ class Trial {
     }
     queue_.Close({.cancel_pending_enqueues = true});
     twin_.Close({.cancel_pending_enqueues = true});
-    while (!held_.empty() && !testing::Test::HasFailure()) {
+    while (!held_.empty() && !::testing::Test::HasFailure()) {
       CheckTaken(queue_.Dequeue().value(), std::nullopt, false);
     }
     EXPECT_EQ(queue_.Size(), 0);
@@ -323,8 +323,9 @@ class Trial {
 
 void CheckAgainstModel(Kind kind) {
   std::map<std::string, int> outcomes;
-  for (uint64_t seed = 0; seed < 150 && !testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(testing::Message() << "seed " << seed);
+  for (uint64_t seed = 0; seed < 150 && !::testing::Test::HasFailure();
+       ++seed) {
+    SCOPED_TRACE(::testing::Message() << "seed " << seed);
     Trial(kind, seed).Run(outcomes);
   }
   for (const char* outcome :

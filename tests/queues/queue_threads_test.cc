@@ -57,7 +57,7 @@ class Collector {
   Ids ids_;
 };
 
-class QueueThreads : public testing::TestWithParam<std::string> {
+class QueueThreads : public ::testing::TestWithParam<std::string> {
  protected:
   static Queue Make(int64_t capacity) {
     const std::vector dtypes(2, DType::kInt64);
@@ -137,7 +137,7 @@ TEST_P(QueueThreads, CallsThatGiveUpAmidTrafficLoseAndRepeatNothing) {
                   call();
                   return "done";
                 }),
-                testing::AnyOf("done", "DeadlineExceeded", "Cancelled"));
+                ::testing::AnyOf("done", "DeadlineExceeded", "Cancelled"));
     std::stop_source stopped;
     {
       const std::lock_guard lock(mutex);
@@ -306,8 +306,8 @@ TEST_P(QueueThreads, ConsumersGetTheElementsAndThenTheProducersError) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, QueueThreads,
-                         testing::Values("FIFO", "Padding", "Shuffle",
-                                         "Priority"),
+                         ::testing::Values("FIFO", "Padding", "Shuffle",
+                                           "Priority"),
                          [](const auto& kind) { return kind.param; });
 
 // Batches are filled outside the lock, from one pool.

@@ -21,7 +21,7 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-class ReaderThreads : public testing::Test {
+class ReaderThreads : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
   void TearDown() override { std::filesystem::remove_all(folder_); }
@@ -70,7 +70,7 @@ class ReaderThreads : public testing::Test {
   int64_t records() const { return std::ssize(written_); }
 
  private:
-  std::string folder_ = testing::TempDir() + "readers-XXXXXX";
+  std::string folder_ = ::testing::TempDir() + "readers-XXXXXX";
   int files_ = 0;
   std::multiset<std::string> written_;
 };
@@ -176,7 +176,7 @@ TEST(ResourceThreads, HandlesStaySafeWhileTheirContainerIsReset) {
                     const KeyValue got = reader.Read(names, kPatient).value();
                     return std::string(got.key.scalar<std::string_view>());
                   }),
-                  testing::AnyOf("name", "Cancelled"));
+                  ::testing::AnyOf("name", "Cancelled"));
     }
     if (index > 0) --working;
   });

@@ -1,0 +1,76 @@
+// DecodeRaw, and the mistakes that any stage reports as it is built.
+
+#include "tests/support/examples_fixture.h"
+
+namespace pipeline::testing {
+namespace {
+
+TEST_F(StagesTest, RawBytesBecomeNumbers) {
+  const Outcome outcome =
+      RunPass(Records({std::string("\1\0\2\0", 4), "", "123456"})
+                  .DecodeRaw("value", DType::kInt16, {-1, 2})
+                  .Batch(8));
+  EXPECT_EQ(outcome.elements.at(0)[0],
+            Tensor::Of(std::vector<int16_t>{1, 2, 0, 0}, {2, 1, 2}));
+  EXPECT_TRUE(IsError(outcome.error, Code::kInvalidArgument,
+                      {"multiple of 4", "has 6", "record 2"}));
+  EXPECT_TRUE(
+      IsError(RunPass(Records({"\2"}).DecodeRaw("value", DType::kBool)).error,
+              Code::kInvalidArgument));
+}
+
+TEST_F(StagesTest, MistakesAreReportedWhenTheDatasetIsBuilt) {
+  const Dataset records = Records({});
+  const Dataset rows = Rows({});
+  const std::vector<std::pair<std::function<void()>, std::string>> mistakes = {
+      {[&] { records.Shuffle(0); }, "window"},
+      {[&] { records.Batch(0); }, "size"},
+      {[&] { records.ParseExample({}); }, "no features"},
+      {[&] {
+         records.ParseExample({{"a", {DType::kInt8}}});
+       },
+       "int8"},
+      {[&] {
+         records.ParseExample({{"a", {DType::kInt64, {-1, -1}}}});
+       },
+       "[-1, -1]"},
+      {[&] {
+         records.ParseExample({{"a", {DType::kInt64, {}, Tensor::Of(0.5)}}});
+       },
+       "0.5"},
+      {[&] {
+         records.ParseExample({{"a", {}}, {"a", {}}});
+       },
+       "Two fields"},
+      {[&] {
+         records.Batch(2).ParseExample({{"a", {}}});
+       },
+       "follow a batch"},
+      {[&] { records.DecodeRaw("x", DType::kInt8); }, "fields are 'value'"},
+      {[&] {
+         records.Batch(2, {.masks = {{"value", "m"}}});
+       },
+       "does not vary"},
+      {[&] {
+         records.DecodeRaw("value", DType::kUInt8).Batch(2, {.pad = -100});
+       },
+       "uint8"},
+      {[&] { rows.Batch(2, {.pad = "x"}); }, "string"},
+      {[&] {
+         rows.Batch(2, {.shapes = {{"x", {2, 2}}}});
+       },
+       "[2, 2]"},
+      {[&] { rows.Batch(2, {.multiple_of = 0}); }, "multiple_of"},
+      {[&] {
+         rows.Batch(2, {.lengths = {{"x", "x"}}});
+       },
+       "Two fields"},
+  };
+  for (const auto& [mistake, words] : mistakes) {
+    EXPECT_TRUE(
+        Fails(mistake, Code::kInvalidArgument, {words, "stages_test.cc:"}));
+  }
+}
+
+}  // namespace
+}  // namespace pipeline::testing
