@@ -5,8 +5,8 @@
 #include "pipeline/graph.h"
 #include "src/base/fail.h"
 #include "src/base/wire.h"
+#include "src/formats/tfrecord/tfrecord.h"
 #include "src/graph/dump_format.h"
-#include "src/readers/formats.h"
 #include "src/readers/scanner.h"
 
 namespace pipeline {

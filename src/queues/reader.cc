@@ -4,9 +4,12 @@
 
 #include "src/base/access.h"
 #include "src/base/fail.h"
+#include "src/formats/files/whole_file.h"
+#include "src/formats/fixed_length/fixed_length.h"
+#include "src/formats/lines/lines.h"
+#include "src/formats/tfrecord/tfrecord.h"
 #include "src/queues/blocking.h"
 #include "src/queues/reader_resource.h"
-#include "src/readers/formats.h"
 
 namespace pipeline {
 namespace {

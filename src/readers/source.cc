@@ -307,15 +307,4 @@ Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
                                options);
 }
 
-Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
-                     const Location& at) {
-  return ReadRecords(files, internal::TFRecordFormat(), options, at);
-}
-
-Dataset ReadLines(const Files& files, const ReadLinesOptions& options,
-                  const Location& at) {
-  return ReadRecords(files, internal::LinesFormat(options.encoding),
-                     {options.compression, options.source}, at);
-}
-
 }  // namespace pipeline

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "src/formats/fixed_length/fixed_length.h"
+#include "src/formats/json/json_framing.h"
+#include "src/formats/lines/lines.h"
+#include "src/formats/tfrecord/tfrecord.h"
 #include "src/io/codec.h"
 #include "src/io/crc32c.h"
-#include "src/readers/formats.h"
 #include "tests/fuzz/reading.h"
 
 namespace pipeline::fuzz {
@@ -71,12 +74,13 @@ void FuzzLines(Input& input) {
   input.Stretch();
   const std::string& text = input.body();
   const size_t kind = input.Pick(4);
-  const auto format = kind < 2 ? internal::LinesFormat(kind == 0 ? "" : "utf-8")
-                      : kind == 2
-                          ? internal::TextLineFormat(input.Pick(3))
-                          : internal::JsonLinesFormat(input.OneOf<std::string>(
-                                {"", "cp1252", "shift_jis", "utf-16",
-                                 "iso-2022-jp", "cp1258", "gb18030", "utf-7"}));
+  const auto format =
+      kind < 2
+          ? std::make_shared<internal::LinesFormat>(kind == 0 ? "" : "utf-8")
+      : kind == 2 ? internal::TextLineFormat(input.Pick(3))
+                  : internal::JsonLinesFormat(input.OneOf<std::string>(
+                        {"", "cp1252", "shift_jis", "utf-16", "iso-2022-jp",
+                         "cp1258", "gb18030", "utf-7"}));
   const Reading got =
       CheckFormat(format, text, Compression::kNone, true, input);
   const bool plain =

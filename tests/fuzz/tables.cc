@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "src/base/fail.h"
+#include "src/formats/json/json_framing.h"
 #include "src/formats/tar/tar_samples.h"
-#include "src/readers/formats.h"
 #include "tests/fuzz/reading.h"
 
 namespace pipeline::fuzz {

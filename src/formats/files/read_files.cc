@@ -6,7 +6,7 @@
 #include "src/base/random.h"
 #include "src/engine/transform.h"
 #include "src/formats/files/class_folders.h"
-#include "src/readers/formats.h"
+#include "src/formats/files/whole_file.h"
 #include "src/readers/source.h"
 #include "src/sharding/filespec.h"
 

@@ -1,8 +1,8 @@
 #include <cstdint>
 
 #include "src/base/fail.h"
+#include "src/formats/files/whole_file.h"
 #include "src/io/wrong_file.h"
-#include "src/readers/formats.h"
 
 namespace pipeline::internal {
 namespace {

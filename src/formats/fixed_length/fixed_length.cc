@@ -3,7 +3,8 @@
 #include <string>
 
 #include "src/base/fail.h"
-#include "src/readers/formats.h"
+#include "src/formats/fixed_length/fixed_length.h"
+#include "src/readers/even_format.h"
 
 namespace pipeline::internal {
 namespace {

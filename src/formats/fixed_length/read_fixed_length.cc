@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "src/base/fail.h"
+#include "src/formats/fixed_length/fixed_length.h"
 #include "src/io/wrong_file.h"
 #include "src/readers/source.h"
 

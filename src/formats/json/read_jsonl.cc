@@ -6,9 +6,9 @@
 #include "pipeline/tables.h"
 #include "src/base/fail.h"
 #include "src/engine/transform.h"
+#include "src/formats/json/json_framing.h"
 #include "src/formats/lines/text_source.h"
 #include "src/io/transcoder.h"
-#include "src/readers/formats.h"
 #include "src/text/json_parser.h"
 #include "src/text/number_text.h"
 

@@ -1,1 +1,1 @@
-units += {'formats_lines': files('line_numbers.cc', 'text_line.cc', 'text_source.cc')}
+units += {'formats_lines': files('line_numbers.cc', 'lines.cc', 'text_source.cc')}

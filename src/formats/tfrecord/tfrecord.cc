@@ -5,12 +5,13 @@
 #include <cstring>
 #include <utility>
 
+#include "pipeline/dataset.h"
 #include "src/base/fail.h"
+#include "src/formats/tfrecord/tfrecord.h"
 #include "src/io/codec.h"
 #include "src/io/crc32c.h"
 #include "src/io/file.h"
 #include "src/io/wrong_file.h"
-#include "src/readers/formats.h"
 
 namespace pipeline {
 namespace internal {
@@ -170,6 +171,11 @@ std::shared_ptr<const Format> TFRecordFormat() {
 }
 
 }  // namespace internal
+
+Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
+                     const Location& at) {
+  return ReadRecords(files, internal::TFRecordFormat(), options, at);
+}
 
 Compression DetectCompression(const std::string& path) {
   std::array<char, internal::kHeadBytes> head{};

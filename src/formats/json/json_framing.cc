@@ -1,17 +1,51 @@
-// Cuts a file that holds one JSON list into its elements, as it is read. Only
-// strings and brackets are followed here; the parser checks each element.
+#include "src/formats/json/json_framing.h"
 
 #include <cstdint>
 #include <string>
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/readers/formats.h"
+#include "src/formats/lines/lines.h"
 #include "src/text/json_syntax.h"
 #include "src/text/text_scan.h"
 
 namespace pipeline::internal {
 namespace {
+
+// As opposed to a list on the first of several lines, which spoils that line.
+bool IsOneJsonList(ByteReader& in) {
+  constexpr size_t kChecked = size_t{64} << 10;
+  const size_t start = AfterJsonSpace(in, 0);
+  if (!in.Peek(0).substr(start).starts_with('[')) return false;
+  const std::string_view text =
+      PeekBeforeDamage(in, start + kChecked).substr(start, kChecked);
+  const std::string_view line = text.substr(0, FindAny(text, 0, '\n', '\r'));
+  return line[line.find_last_not_of(kJsonSpace)] != ']' ||
+         text.find_first_not_of(kJsonSpace, line.size()) == kNotFound;
+}
+
+class JsonLines : public LinesFormat {
+ public:
+  using LinesFormat::LinesFormat;
+
+  std::string Name() const override { return "Jsonl"; }
+  std::string Settings() const override { return "encoding=" + Encoding(); }
+  bool Refuses(FileKind kind) const override {
+    return kind == FileKind::kWebPage;
+  }
+  void SkipHeader(ByteReader& in) const override {
+    LinesFormat::SkipHeader(in);
+    if (IsOneJsonList(in)) {
+      FailArgument(
+          "The file holds one JSON list, but JSON Lines has an object on each "
+          "line. `jq -c '.[]'` makes JSON Lines of it, and `infeed convert "
+          "--format json` makes TFRecord.");
+    }
+  }
+  void SkipGap(ByteReader& in) const override {
+    in.Skip(AfterBlankLines(in, 0));
+  }
+};
 
 [[noreturn]] void FailCutList() {
   Fail(Code::kDataLoss, "The file ends before its JSON list does.");
@@ -92,6 +126,10 @@ class JsonList : public Format {
 };
 
 }  // namespace
+
+std::shared_ptr<const Format> JsonLinesFormat(std::string encoding) {
+  return std::make_shared<JsonLines>(std::move(encoding));
+}
 
 std::shared_ptr<const Format> JsonListFormat(std::string encoding) {
   return std::make_shared<JsonList>(std::move(encoding));

@@ -1,0 +1,17 @@
+// A format in which each file is one record.
+
+#ifndef PIPELINE_FORMATS_FILES_WHOLE_FILE_H_
+#define PIPELINE_FORMATS_FILES_WHOLE_FILE_H_
+
+#include <memory>
+
+#include "pipeline/format.h"
+
+namespace pipeline::internal {
+
+// With `sniff`, a placeholder such as a Git LFS pointer is damage.
+std::shared_ptr<const Format> WholeFileFormat(bool sniff = false);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_FORMATS_FILES_WHOLE_FILE_H_

@@ -1,0 +1,21 @@
+// Cuts JSON files into the texts of their records.
+
+#ifndef PIPELINE_FORMATS_JSON_JSON_FRAMING_H_
+#define PIPELINE_FORMATS_JSON_JSON_FRAMING_H_
+
+#include <memory>
+#include <string>
+
+#include "pipeline/format.h"
+
+namespace pipeline::internal {
+
+// The lines that are not blank.
+std::shared_ptr<const Format> JsonLinesFormat(std::string encoding);
+// The elements of a file that holds one JSON list, found as it is read. Only
+// strings and brackets are followed here; the parser checks each element.
+std::shared_ptr<const Format> JsonListFormat(std::string encoding);
+
+}  // namespace pipeline::internal
+
+#endif  // PIPELINE_FORMATS_JSON_JSON_FRAMING_H_
