@@ -55,10 +55,11 @@ class Budget {
     account_->limit = explicit_limit_.value_or(kDefault);
   }
 
-  // A fraction of it, for one input of a mix. So an input that is seldom drawn
-  // cannot fill the whole budget, against which its charges count too.
-  Budget Part(double fraction) const {
+  // A fraction of it, for one of the `inputs` of a mix, so that an input that
+  // is seldom drawn cannot fill the whole. A part's charges count against both.
+  Budget Part(double fraction, int64_t inputs) const {
     Budget part = *this;
+    part.open_inputs_ *= inputs;
     part.account_ = std::make_shared<Account>();
     part.account_->limit =
         static_cast<size_t>(static_cast<double>(limit()) * fraction);
@@ -69,6 +70,8 @@ class Budget {
   // The user's `memory`, which binds windows too.
   std::optional<size_t> explicit_limit() const { return explicit_limit_; }
   size_t limit() const { return account_->limit; }
+  // How many inputs, this one included, the mixes downstream read side by side.
+  int64_t open_inputs() const { return open_inputs_; }
 
   // A size for blocks, of which `count` should fit: `usual`, or less in a small
   // budget.
@@ -81,10 +84,11 @@ class Budget {
     return account_->HasRoom(use, bytes) &&
            (!account_->whole || account_->whole->HasRoom(use, bytes));
   }
-  // Whether it is a Part() that itself has no room for these bytes.
-  bool PartIsFull(Use use, size_t bytes) const {
+  // Whether it is a Part() that has no room of its own for these bytes.
+  bool PartLacksRoom(Use use, size_t bytes) const {
     return account_->whole && !account_->HasRoom(use, bytes);
   }
+  bool PartIsFull(Use use) const { return PartLacksRoom(use, 1); }
 
  private:
   struct Account {
@@ -116,6 +120,7 @@ class Budget {
   };
 
   std::optional<size_t> explicit_limit_;
+  int64_t open_inputs_ = 1;
   std::shared_ptr<Account> account_;
 };
 

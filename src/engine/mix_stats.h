@@ -13,16 +13,16 @@
 namespace pipeline::internal {
 
 inline bool HasMix(const Op& last) {
-  const std::vector<const Op*> ops = last.Lineage();
-  return std::any_of(ops.begin(), ops.end(),
-                     [](const Op* op) { return !op->MixInputs().empty(); });
+  return last.FindInLineage([](const OpTraits& op) {
+    return !op.stats.mix_inputs.empty();
+  }) != nullptr;
 }
 
 // `stats` has its ops already.
 inline void ReportMixes(const Op& last, const std::vector<MixTally>& tallies,
                         LoaderStats& stats) {
   for (const Op* op : last.Lineage()) {
-    std::vector<MixInputStats> inputs = op->MixInputs();
+    std::vector<MixInputStats> inputs = op->traits().stats.mix_inputs;
     if (inputs.empty()) continue;
     for (const MixTally& tally : tallies) {
       if (tally.op != op) continue;

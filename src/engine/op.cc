@@ -42,17 +42,18 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
   // Ops are opened and destroyed by recursion, and Python's json module cannot
   // read a state that is nested much deeper.
   constexpr int kLongestChain = 400;
+  std::optional<ShardSpec>& own = traits_.sharding.shard;
   for (const OpPtr& input : inputs_) {
     info_.inputs.push_back(input->info().name);
     // A Loader's own op has the name of the Dataset's last, and is no stage.
     const bool is_stage = input->info().name != info_.name;
     depth_ = std::max(depth_, input->depth_ + (is_stage ? 1 : 0));
-    const std::optional<ShardSpec> share = input->ShardedAs();
-    if (share && (!sharded_as_ || sharded_as_->world == 1)) sharded_as_ = share;
-    if (share && share->world > 1 && share != sharded_as_) {
+    const std::optional<ShardSpec> shard = input->traits().sharding.shard;
+    if (shard && (!own || own->world == 1)) own = shard;
+    if (shard && shard->world > 1 && shard != own) {
       FailArgument(
           "One input's shard is rank {} of {}, but another's is rank {} of {}.",
-          share->rank, share->world, sharded_as_->rank, sharded_as_->world);
+          shard->rank, shard->world, own->rank, own->world);
     }
     if (input != inputs_[0]) ChangeRoles().Unite(input->roles());
   }
@@ -62,6 +63,27 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
         "give them all to one concatenate or mix.",
         kLongestChain);
   }
+  traits_.source.gives_records = inputs_.empty();
+  traits_.sharding.decides_assignment = inputs_.empty();
+  if (inputs_.size() == 1) {
+    const OpTraits::Passes& passes = input().traits().passes;
+    traits_.passes = {passes.continuous, passes.cycle, passes.cycle_if_endless};
+  }
+}
+
+RowOp::RowOp(OpInfo info, OpPtr input, RowMapping rows)
+    : Op(std::move(info), std::move(input)) {
+  OpTraits& traits = ChangeTraits();
+  traits.rows = rows;
+  traits.order.random_access = this->input().traits().order.random_access;
+  traits.sharding.supported = InputsSupportSharding();
+  traits.resume.counts_rows = false;
+}
+
+const std::string& Op::DataName() const {
+  if (!inputs_.empty()) return input().DataName();
+  return traits_.source.data_name.empty() ? info_.name
+                                          : traits_.source.data_name;
 }
 
 std::vector<const Op*> Op::Lineage() const {
@@ -76,16 +98,26 @@ std::vector<const Op*> Op::Lineage() const {
   return ops;
 }
 
-const Op* Op::Find(bool (Op::*method)() const, bool value) const {
+const Op* Op::FindInLineage(
+    const std::function<bool(const OpTraits&)>& matches) const {
   for (const Op* op : Lineage()) {
-    if ((op->*method)() == value) return op;
+    if (matches(op->traits())) return op;
   }
   return nullptr;
+}
+
+const Op* Op::FindQueue() const {
+  return FindInLineage([](const OpTraits& op) { return op.source.is_queue; });
 }
 
 Roles& Op::ChangeRoles() {
   if (roles_.use_count() > 1) roles_ = std::make_shared<Roles>(*roles_);
   return *roles_;
+}
+
+std::optional<int64_t> Op::LengthFor(ShardSpec rank) const {
+  if (traits_.rows != RowMapping::kOneToOne) return std::nullopt;
+  return input().LengthFor(rank);
 }
 
 std::optional<int64_t> Op::EstimateLength() const {
@@ -110,7 +142,7 @@ uint64_t Op::HashContent(const Block& block, size_t row) const {
 
 bool Op::IsInterruptedBy(const Fault& fault) const {
   // The rows of a queue would be lost.
-  if (Find(&Op::IsRepeatable, false) != nullptr) return false;
+  if (FindQueue() != nullptr) return false;
   try {
     std::rethrow_exception(fault.error);
   } catch (const Error& error) {
@@ -137,7 +169,7 @@ std::unique_ptr<Stage> Op::OpenInputAsOwn(const OpenArgs& args) const {
 
 bool Op::InputsSupportSharding() const {
   return std::all_of(inputs_.begin(), inputs_.end(), [](const OpPtr& input) {
-    return input->SupportsSharding();
+    return input->traits().sharding.supported;
   });
 }
 
@@ -155,19 +187,22 @@ std::optional<StageState> Op::MergeAlike(
 
 uint64_t Op::RandomOrdinal() const {
   uint64_t ordinal = 0;
-  for (const Op* op : Lineage()) ordinal += op != this ? op->RandomDraws() : 0;
+  for (const Op* op : Lineage())
+    ordinal += op != this ? op->traits().order.random_draws : 0;
   return ordinal;
 }
 
 uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
-  return Hash({seed, RandomOrdinal(), static_cast<uint64_t>(args.epoch)}) ^
-         args.stream;
+  return Hash(
+             {seed, RandomOrdinal(), static_cast<uint64_t>(args.order.epoch)}) ^
+         args.order.branch;
 }
 
 std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args) {
   if (std::unique_ptr<Stage> stage = OpenResumed(op, args)) return stage;
-  if (args.hook != nullptr && op.IsSource()) return args.hook->Open(op, args);
-  return op.Open(args.PassingOn(args.state));
+  if (args.downstream.hook != nullptr && op.traits().source.gives_records)
+    return args.downstream.hook->Open(op, args);
+  return op.Open(args.WithState(args.state));
 }
 
 SchemaPtr MakeSchema(Schema schema) {
@@ -224,17 +259,17 @@ BlockPtr Input::Next() {
   const CpuTimeTracker* tracker = CpuTimeTracker::Current();
   const uint64_t round = tracker != nullptr ? tracker->round() : 0;
   // Whatever could change its answer brings another round.
-  if (in_vain_ && round > 0 && round == in_vain_->second) return nullptr;
+  if (empty_poll_ && round > 0 && round == empty_poll_->second) return nullptr;
   const OpSpan span(meter_);
   // If a round went by without a poll, nobody had room for the rows.
-  if (in_vain_ && round - in_vain_->second <= 1)
-    meter_->awaited.Add(context_->profile().idle().get() - in_vain_->first);
-  in_vain_.reset();
+  if (empty_poll_ && round - empty_poll_->second <= 1)
+    meter_->awaited.Add(context_->profile().idle().get() - empty_poll_->first);
+  empty_poll_.reset();
   BlockPtr block = Poll();
   if (block) {
     for (OpMeter* meter : counted_) meter->Count(*block);
   } else if (!done()) {
-    in_vain_.emplace(context_->profile().idle().get(), round);
+    empty_poll_.emplace(context_->profile().idle().get(), round);
   }
   return block;
 }

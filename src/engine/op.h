@@ -1,7 +1,7 @@
-// An Op describes one step of a Dataset; a Stage is that step during a pass.
+// An Op describes one step of a Dataset. A Stage runs that step for one pass.
 //
-// Saving and restoring are part of being a stage: each block that it gives has
-// a Cursor, and Op::Open() takes what a cursor saved.
+// Every stage can be saved and restored: each block that it gives has a Cursor,
+// and Op::Open() accepts the state that a cursor saved.
 
 #ifndef PIPELINE_ENGINE_OP_H_
 #define PIPELINE_ENGINE_OP_H_
@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,25 +18,23 @@
 #include <vector>
 
 #include "pipeline/dataset.h"
-#include "pipeline/stats.h"
 #include "src/base/access.h"
 #include "src/data/block.h"
 #include "src/data/op_info.h"
 #include "src/engine/context.h"
+#include "src/engine/op_traits.h"
 #include "src/engine/open_args.h"
 #include "src/engine/roles.h"
 
 namespace pipeline::internal {
 
-class CycleOp;
-
-// Only the driver calls a stage. It decides what goes where, leaves work on
-// payloads to tasks, and never waits.
+// Only the driver calls a stage. A stage decides which row goes where, leaves
+// the work on payloads to tasks, and never waits.
 class Stage {
  public:
   virtual ~Stage() = default;
-  // A block, which may have no rows, or null. Unless done(), null means that it
-  // must be asked again after the context's next event.
+  // Returns a block, which may have no rows, or null. Unless done(), null means
+  // "ask again after the context's next event".
   virtual BlockPtr Next() = 0;
   virtual bool done() const = 0;
 
@@ -43,7 +42,8 @@ class Stage {
   friend class Input;
   friend class Op;
 
-  // Whose it is, if not the op's that was asked to open. See OpenInputAsOwn().
+  // The op that made it, if that is not the op that was opened. See
+  // Op::OpenInputAsOwn().
   const Op* maker_ = nullptr;
 };
 
@@ -63,8 +63,9 @@ struct Upgrade {
 
 using OpPtr = std::shared_ptr<const Op>;
 
-// Immutable. A constructor checks its arguments, against the input's fields if
-// those are known.
+// Immutable, and shared by all Loaders and threads. A constructor checks its
+// arguments, against the input's fields if those are known, and then sets the
+// schema, the roles and the traits.
 class Op {
  public:
   static constexpr int64_t kEndless = INT64_MAX;
@@ -75,99 +76,31 @@ class Op {
   virtual std::unique_ptr<Stage> Open(const OpenArgs& args) const = 0;
   // Everything that decides the output. A saved state must match it.
   virtual std::string Arguments() const = 0;
-  // For a source of files: a PackSample() for each of a few.
-  virtual std::vector<int64_t> ContentSample() const { return {}; }
   virtual Upgrade SinceVersion1() const { return {}; }
-  // How many rows a pass gives, if that is known without reading.
-  virtual std::optional<int64_t> Length() const { return std::nullopt; }
-  // Roughly the same, for dividing a shuffle's turns among sources. A source's
-  // first call may read a little. Nothing if there is no telling.
-  virtual std::optional<int64_t> EstimateLength() const;
-  // How many draws of its own it has. They number the random ops, so that each
-  // gets other numbers from one seed.
-  virtual int RandomDraws() const { return 0; }
-  // Whether its order changes from epoch to epoch.
-  virtual bool Reorders() const { return false; }
-  // Whether a shuffle downstream changes only the order of its rows, and each
-  // has an address of its own, if that goes for its inputs.
-  virtual bool KeepsRowsApart() const { return !Regroups(); }
-  // Whether it has its input read in another order: shuffle(), and no other.
-  virtual bool IsShuffle() const { return false; }
-  // Called when a shuffle downstream is built. It may read a little, and throws
-  // if that shuffle could not do what it is meant to.
-  virtual void PrepareForShuffle() const {}
-  // Whether all ranks must have it alike, for each record to go to one of them.
-  virtual bool DecidesAssignment() const { return inputs_.empty(); }
-  // Whether its rows are made of several of its input's, as batches are.
-  virtual bool Regroups() const { return false; }
-  // Whether it only passes on rows of its one input, never reading their
-  // values.
-  virtual bool OnlyForwards() const { return false; }
-  // Whether it gives one row for each of its input's, with the same address.
-  virtual bool MapsEachRow() const { return false; }
-  // Whether it is a batching stage, whose rows have an axis of records.
-  virtual bool Batches() const { return false; }
 
-  // Whether it heeds OpenArgs::share, and OpenArgs::global_key.
-  virtual bool SupportsSharding() const { return false; }
-  virtual bool SupportsRandomAccess() const { return false; }
-  // Length(), for an op that SupportsSharding().
-  virtual std::optional<int64_t> LengthOf(ShardSpec /*share*/) const {
-    return std::nullopt;
-  }
-  // For a shard: its own.
-  virtual std::optional<ShardSpec> OwnShard() const { return std::nullopt; }
-  // From the states of all ranks, in order: one from which any number of ranks
-  // can go on, if there is such a state.
+  // How many rows a pass gives to one rank, if that is known without reading.
+  // Rank 0 of 1 means the op as it was built. Any other rank comes from a shard
+  // downstream, or else replaces the rank of the shards upstream. By default it
+  // is known only for RowMapping::kOneToOne.
+  virtual std::optional<int64_t> LengthFor(ShardSpec rank) const;
+  std::optional<int64_t> Length() const { return LengthFor({}); }
+  // Roughly Length(), for weighting the sources of a shuffle. A source's first
+  // call may read a little. Nothing if it cannot be estimated.
+  virtual std::optional<int64_t> EstimateLength() const;
+  // Called when a shuffle is built downstream. It may read a little, and throws
+  // if that shuffle could not do its job.
+  virtual void PrepareForShuffle() const {}
+  // Merges the states of all ranks, given in order, into one from which any
+  // number of ranks can continue. Nothing if there is no such state.
   virtual std::optional<StageState> Merge(
       const std::vector<StageState>& /*states*/) const {
     return std::nullopt;
   }
-  // Whether its state would mean something else if its input's rows were
-  // batches of another size.
-  virtual bool CountsRows() const { return true; }
-  // Whether its first argument is a number of rows that may change when a state
-  // is loaded on another number of ranks.
-  virtual bool MayResize() const { return false; }
-  // Whether it heeds OpenArgs::passes, as a mix does whose inputs go on from
-  // one pass into the next.
-  virtual bool RunsOn() const {
-    return inputs_.size() == 1 && input().RunsOn();
-  }
-  // The mix or repeat that makes it endless, if other ranks can take over from
-  // that one. `endless` is whether it is asked for endless passes.
-  virtual const CycleOp* Cycle(bool endless) const {
-    return inputs_.size() == 1 ? input().Cycle(endless) : nullptr;
-  }
-  // Whether it goes through its input more than once.
-  virtual bool Repeats() const { return false; }
-  // Whether it is a mix that starts an input again before its pass ends.
-  virtual bool RestartsInputs() const { return false; }
-  // Whether it may end before an input that is a queue does.
-  virtual bool LeavesRows() const { return false; }
-  // False for a source whose rows differ from process to process.
-  virtual bool IsRepeatable() const { return true; }
-
-  // Whether it gives the records that a split by content judges.
-  virtual bool IsSource() const { return inputs_.empty(); }
-  // For such an op: a hash of a record, without its names and paths. It is part
-  // of the state format. Called from tasks.
+  // For an op that gives records: a hash of one, without its names and paths.
+  // Saved states depend on it. Called from tasks.
   virtual uint64_t HashContent(const Block& block, size_t row) const;
-  // If that would not be stable: why.
-  virtual std::string WhyNoContent() const { return ""; }
 
-  // For a mix: its inputs' names and weights.
-  virtual std::vector<MixInputStats> MixInputs() const { return {}; }
-  // If it calls the user's code: how many calls may run at once.
-  virtual int CallbackThreads() const { return 0; }
-
-  // Whether one that regroups can go on after a tombstone.
-  virtual bool PassesTombstones() const { return false; }
-  // For messages: what the first source reads.
-  virtual std::string DataName() const {
-    return inputs_.empty() ? info_.name : input().DataName();
-  }
-
+  const OpTraits& traits() const { return traits_; }
   const OpInfo& info() const { return info_; }
   const std::vector<OpPtr>& inputs() const { return inputs_; }
   const Op& input() const { return *inputs_[0]; }
@@ -175,18 +108,31 @@ class Op {
   // but for those that hold only tombstones, which may have no fields.
   const SchemaPtr& schema() const { return schema_; }
   const Roles& roles() const { return *roles_; }
-  // The ops that feed it, inputs first, and then itself.
+  // The rank that its shards were given, or rank 0 of 1.
+  ShardSpec shard() const {
+    return traits_.sharding.shard.value_or(ShardSpec());
+  }
+  // Chooses between the two cycles of OpTraits::Passes.
+  const CycleOp* cycle(bool endless_passes) const {
+    return endless_passes ? traits_.passes.cycle_if_endless
+                          : traits_.passes.cycle;
+  }
+  // For messages: what the first source reads.
+  const std::string& DataName() const;
+
+  // All ops upstream, inputs first, and then this one.
   std::vector<const Op*> Lineage() const;
-  // The first of those for which the method gives `value`, or null.
-  const Op* Find(bool (Op::*method)() const, bool value = true) const;
-  // Whether the fault, in its input, lies with storage or memory, so that a run
-  // that is resumed may get past it. It must then not give a short batch or
-  // window, as it does before the end or damage, or that run would differ.
+  // The first op of the lineage whose traits match, or null.
+  const Op* FindInLineage(
+      const std::function<bool(const OpTraits&)>& matches) const;
+  const Op* FindQueue() const;
+
+  // Whether a fault in its input lies with storage or memory, so that a resumed
+  // run may get past it. The op must then not give the short batch or window
+  // that it gives before the end or before damage, or that run would differ.
   bool IsInterruptedBy(const Fault& fault) const;
-  // That of the shards among them, where rank 0 of 1 yields to any other.
-  virtual std::optional<ShardSpec> ShardedAs() const { return sharded_as_; }
-  // For an op that Reorders(): notes a new Loader's first pass, of which this
-  // is a hash. True if the one noted before was the same.
+  // For an op that reorders: records the hash of a new Loader's first pass, and
+  // returns whether the one recorded before was the same.
   bool NoteRerun(uint64_t pass) const {
     return last_run_.exchange(pass) == pass;
   }
@@ -201,16 +147,18 @@ class Op {
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
   // It starts with its inputs' roles. Only for a constructor.
   Roles& ChangeRoles();
-  // Open(), for an op that needs no stage of its own.
+  // Only for a constructor.
+  OpTraits& ChangeTraits() { return traits_; }
+  // Implements Open() for an op that needs no stage of its own.
   std::unique_ptr<Stage> OpenInputAsOwn(const OpenArgs& args) const;
   bool InputsSupportSharding() const;
-  // Merge(), for an op whose state is its input's and some values, if those are
-  // the same on all ranks.
+  // Implements Merge() for an op whose state is its input's plus some values.
+  // It fails unless those values are the same on all ranks.
   std::optional<StageState> MergeAlike(
       const std::vector<StageState>& states) const;
   // Whether the fields of all inputs are known.
   bool InputsKnown() const;
-  // How many random draws feed it.
+  // The number of random draws upstream.
   uint64_t RandomOrdinal() const;
   // For a random op: a key for this opening, unlike any other op's.
   uint64_t RandomKey(uint64_t seed, const OpenArgs& args) const;
@@ -219,32 +167,28 @@ class Op {
   OpInfo info_;
   std::vector<OpPtr> inputs_;
   SchemaPtr schema_;
-  std::shared_ptr<Roles>
-      roles_;  // Shared with its input until it changes them.
-  std::optional<ShardSpec> sharded_as_;
+  std::shared_ptr<Roles> roles_;  // Its input's, until it changes them.
+  OpTraits traits_;
   mutable std::atomic<uint64_t> last_run_ = 0;
-  int depth_ = 1;  // The most ops from a source to here.
+  int depth_ = 1;  // Ops on the longest path from a source to here.
 };
 
-// An op that judges or changes each row by itself and has no state, so that it
-// makes no difference whether rows are dealt and permuted before or after it.
+// An op that filters or changes each row by itself and has no state. So it
+// makes no difference whether rows are sharded and permuted before it or after
+// it.
 class RowOp : public Op {
  public:
-  bool SupportsSharding() const override { return input().SupportsSharding(); }
-  bool SupportsRandomAccess() const override {
-    return input().SupportsRandomAccess();
-  }
-  bool CountsRows() const override { return false; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return input().Merge(states);
   }
 
  protected:
-  RowOp(OpInfo info, OpPtr input) : Op(std::move(info), std::move(input)) {}
+  RowOp(OpInfo info, OpPtr input, RowMapping rows);
 };
 
-// Op::Open(), within the stages that the state or a hook call for.
+// Calls Op::Open(), and wraps the stage if the state or a SourceHook needs
+// that.
 std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args);
 
 inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }
@@ -268,8 +212,8 @@ size_t BytesFieldIndex(const Schema& schema, std::string_view name);
 // "'tokens': int64[-1]".
 std::string FieldString(const Field& field);
 
-// A stage as seen from downstream, where an exception must not overtake the
-// rows before it: it becomes a last block, of one tombstone.
+// A stage as the next one sees it. It counts the rows, and turns an exception
+// into a last block of one tombstone, so that an error never overtakes rows.
 class Input {
  public:
   Input(const Op& op, const OpenArgs& args);
@@ -277,7 +221,7 @@ class Input {
   Input& operator=(const Input&) = delete;
   ~Input() { context_->Retire(std::move(stage_)); }
 
-  // Some rows, or null.
+  // A block with at least one row, or null.
   BlockPtr Next();
   bool done() const { return failed_ || stage_->done(); }
 
@@ -290,8 +234,9 @@ class Input {
   bool failed_ = false;
   OpMeter* meter_;                 // The stage's.
   std::vector<OpMeter*> counted_;  // Of the ops whose rows these are.
-  // If the last poll gave nothing: Profile::idle() then, and the round.
-  std::optional<std::pair<int64_t, uint64_t>> in_vain_;
+  // If the last poll gave nothing: Profile::idle() then, and the driver's
+  // round.
+  std::optional<std::pair<int64_t, uint64_t>> empty_poll_;
 };
 
 }  // namespace pipeline::internal

@@ -6,52 +6,55 @@
 
 namespace pipeline::internal {
 
-OpenArgs OpenArgs::ForInput(const StageState& input_state) const {
-  OpenArgs args = PassingOn(input_state);
-  args.shuffling.reset();
+OpenArgs OpenArgs::WithoutShuffle(const StageState& input_state) const {
+  OpenArgs args = WithState(input_state);
+  args.order.shuffle.reset();
   return args;
 }
 
 OpenArgs OpenArgs::ForBranch(const StageState& input_state,
                              uint64_t branch) const {
-  OpenArgs args = PassingOn(input_state);
-  if (args.shuffling) args.shuffling->key = Hash({args.shuffling->key, branch});
-  args.stream = Hash({stream, branch});
+  OpenArgs args = WithState(input_state);
+  if (auto& shuffle = args.order.shuffle)
+    shuffle->key = Hash({shuffle->key, branch});
+  args.order.branch = Hash({order.branch, branch});
   return args;
 }
 
-OpenArgs OpenArgs::ForRereading(
-    int64_t rows, std::optional<Shuffling> input_shuffling) const {
+OpenArgs OpenArgs::ForRereading(int64_t rows,
+                                std::optional<ShuffleRequest> shuffle) const {
   const auto input_state =
       std::make_shared<const StageState>(StateForRereading(*this, rows));
-  OpenArgs args = PassingOn(*input_state);
+  OpenArgs args = WithState(*input_state);
   args.own_state = input_state;
-  args.shuffling = input_shuffling;
-  args.rereading = rereading || rows > 0;
+  args.order.shuffle = shuffle;
+  if (rows > 0) args.resume.rereading = true;
   return args;
 }
 
 uint64_t OpenArgs::AssignmentKey() const {
-  return Hash({static_cast<uint64_t>(epoch), stream});
+  return Hash({static_cast<uint64_t>(order.epoch), order.branch});
 }
 
 std::optional<uint64_t> OpenArgs::AssignmentKeyIfAny() const {
-  if (!shuffling || shuffling->keeps_assignment || share.world == 1)
+  if (!order.shuffle || order.shuffle->keeps_assignment ||
+      sharding.shard.world == 1)
     return std::nullopt;
   return AssignmentKey();
 }
 
 ShardSpec OpenArgs::ShardGivenBy(const Op& op) const {
-  const std::optional<ShardSpec> own = op.ShardedAs();
-  if (!own) return share;
-  return own->world == world ? acting_as.value_or(*own) : *own;
+  const std::optional<ShardSpec> own = op.traits().sharding.shard;
+  if (!own) return sharding.shard;
+  return own->world == sharding.world ? sharding.acting_as.value_or(*own)
+                                      : *own;
 }
 
 void OpenArgs::SetShardGivenBy(const Op& op, ShardSpec given) {
-  if (op.ShardedAs()) {
-    acting_as = given;
+  if (op.traits().sharding.shard) {
+    sharding.acting_as = given;
   } else {
-    share = given;
+    sharding.shard = given;
   }
 }
 

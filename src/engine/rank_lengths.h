@@ -11,12 +11,6 @@
 
 namespace pipeline::internal {
 
-// While this is set, a shard gives the Length() of that share, not of its own.
-inline std::optional<ShardSpec>& SupposedShare() {
-  thread_local std::optional<ShardSpec> share;
-  return share;
-}
-
 struct RankLengths {
   int64_t least;
   int64_t most;
@@ -24,14 +18,10 @@ struct RankLengths {
 
 // Nothing unless every rank's is known.
 inline std::optional<RankLengths> LengthsOfRanks(const Op& op) {
-  struct Forget {
-    ~Forget() { SupposedShare().reset(); }
-  } const forget;
-  const int64_t world = op.ShardedAs().value_or(ShardSpec()).world;
+  const int64_t world = op.shard().world;
   RankLengths lengths = {Op::kEndless, 0};
   for (int64_t rank = 0; rank < world; ++rank) {
-    SupposedShare() = ShardSpec{rank, world};
-    const std::optional<int64_t> length = op.Length();
+    const std::optional<int64_t> length = op.LengthFor({rank, world});
     if (!length) return std::nullopt;
     lengths = {std::min(lengths.least, *length),
                std::max(lengths.most, *length)};

@@ -32,15 +32,16 @@ class ResumedStage : public Stage {
                int64_t rows, int64_t bits)
       : op_(&op),
         context_(&args.context),
-        opening_(args),
+        open_options_(args),
         left_(rows),
         bits_(bits) {
-    OpenArgs old = args.PassingOn(start);
+    OpenArgs old = args.WithState(start);
     old.wrapped = true;
-    old.version1 |= bits & kVersion1Bits;
-    if (old.version1 != 0 && old.shuffling && old.shuffling->since_version2)
-      old.shuffling.reset();
-    if ((bits & kBeforeDrain) != 0) old.drain = nullptr;
+    old.resume.version1 |= bits & kVersion1Bits;
+    if (old.resume.version1 != 0 && old.order.shuffle &&
+        old.order.shuffle->since_version2)
+      old.order.shuffle.reset();
+    if ((bits & kBeforeDrain) != 0) old.resume.drain = nullptr;
     input_.emplace(op, old);
   }
 
@@ -63,7 +64,7 @@ class ResumedStage : public Stage {
     if (left_ != Op::kEndless) left_ -= static_cast<int64_t>(count);
     if (left_ == 0) {
       const StageState state = block->After(count - 1).Save();
-      OpenArgs args(*context_, state, opening_);
+      OpenArgs args(*context_, state, open_options_);
       args.wrapped = true;
       input_.emplace(*op_, args);
     }
@@ -75,7 +76,7 @@ class ResumedStage : public Stage {
  private:
   const Op* op_;
   Context* context_;
-  Opening opening_;
+  OpenOptions open_options_;
   int64_t left_;
   int64_t bits_;
   std::optional<RowFeed> input_;
@@ -103,7 +104,7 @@ BlockPtr WithStateValue(const BlockPtr& rows, const char* key,
 }
 
 int64_t Version1Of(const OpenArgs& args) {
-  return args.version1 | Version1Of(args.state);
+  return args.resume.version1 | Version1Of(args.state);
 }
 
 int64_t Version1Of(const StageState& state) {
@@ -116,8 +117,8 @@ bool HasVersion1(const StageState& state) {
 }
 
 StageState StateForRereading(const OpenArgs& args, int64_t rows) {
-  const int64_t changed = (args.version1 == 0 ? kVersion1Bits : 0) |
-                          (args.drain ? kBeforeDrain : 0);
+  const int64_t changed = (args.resume.version1 == 0 ? kVersion1Bits : 0) |
+                          (args.resume.drain ? kBeforeDrain : 0);
   const int64_t bits = RulesOf(args.state) & changed;
   return Rereading(args.state.Input(), bits != 0 ? rows : 0, bits);
 }
@@ -130,8 +131,10 @@ std::unique_ptr<Stage> OpenResumed(const Op& op, const OpenArgs& args) {
         numbers[1] & (kVersion1Bits | kBeforeDrain));
   }
   // An op that repeats has later trips. Its inputs' marks see to this one.
+  const auto repeats = [](const OpTraits& each) { return each.passes.repeats; };
   const int64_t bits = Version1Of(args);
-  if (bits == 0 || args.version1 != 0 || op.Find(&Op::Repeats) != nullptr)
+  if (bits == 0 || args.resume.version1 != 0 ||
+      op.FindInLineage(repeats) != nullptr)
     return nullptr;
   return std::make_unique<ResumedStage>(op, args, args.state, Op::kEndless,
                                         bits);

@@ -53,7 +53,7 @@ class FusedStage : public TaskStage {
 
 TaskStage::TaskStage(const OpenArgs& args, int threads)
     : context_(&args.context),
-      epoch_(args.epoch),
+      epoch_(args.order.epoch),
       depth_(2 * (threads > 0 ? threads : args.context.threads()) + 2),
       lookahead_(
           args.context, args.budget(), Budget::Use::kResults,
@@ -101,7 +101,7 @@ bool TaskStage::HasRoom(size_t bytes) const {
 void TaskStage::Refill(bool awaited) {
   const size_t bytes = std::max(result_bytes_.value_or(0), task_bytes_);
   // There is always room for one task, but a mix may have thousands of stages.
-  if (!awaited && budget().PartIsFull(Budget::Use::kResults, bytes)) return;
+  if (!awaited && budget().PartLacksRoom(Budget::Use::kResults, bytes)) return;
   while (!failed_ && HasRoom(bytes)) {
     std::function<Block()> task;
     try {

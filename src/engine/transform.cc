@@ -51,8 +51,7 @@ void RowVisitor::MarkRowFailed(Block& block, size_t index, size_t row,
 }
 
 Transform::Transform(OpInfo info, OpPtr input, Spec spec)
-    : RowOp(std::move(info), std::move(input)),
-      draws_(spec.draws),
+    : RowOp(std::move(info), std::move(input), RowMapping::kOneToOne),
       upgrade_(std::move(spec.upgrade)),
       ordinal_(spec.draws > 0 ? RandomOrdinal() : 0),
       arguments_(spec.describe(this->info())),
@@ -60,6 +59,7 @@ Transform::Transform(OpInfo info, OpPtr input, Spec spec)
              [this, bind = std::move(spec.bind)](const Schema& fields) {
                return bind(this->info(), fields);
              }) {
+  ChangeTraits().order.random_draws = spec.draws;
   if (steps_.known() != nullptr) SetSchema(steps_.known()->schema());
   if (spec.annotate) spec.annotate(ChangeRoles());
 }

@@ -93,7 +93,7 @@ class Transform : public RowOp {
     // Gives Arguments(), and throws if they could fit no fields.
     std::function<std::string(const OpInfo&)> describe;
     Bind bind;
-    int draws = 0;  // As RandomDraws(). A step that calls RowKey() needs some.
+    int draws = 0;  // For the traits. A step that calls RowKey() needs some.
     // If set, changes the input's roles into its own. It may throw too.
     std::function<void(Roles&)> annotate{};
     Upgrade upgrade{};
@@ -113,12 +113,7 @@ class Transform : public RowOp {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
-  std::optional<int64_t> Length() const override { return input().Length(); }
   Upgrade SinceVersion1() const override { return upgrade_; }
-  int RandomDraws() const override { return draws_; }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
-    return input().LengthOf(share);
-  }
 
  protected:
   std::shared_ptr<const Step> StepFor(const SchemaPtr& fields) const {
@@ -129,7 +124,6 @@ class Transform : public RowOp {
   }
 
  private:
-  int draws_;
   Upgrade upgrade_;
   uint64_t ordinal_;
   std::string arguments_;

@@ -115,10 +115,11 @@ void Advance(Frontier& frontier, const Frontier& other) {
 // not run on.
 bool InOneEndlessPass(const Op& op, bool endless,
                       const std::vector<LoaderState>& states) {
-  return op.Cycle(endless) != nullptr &&
+  return op.cycle(endless) != nullptr &&
          std::all_of(states.begin(), states.end(), [&](const LoaderState& s) {
            return s.round == states[0].round &&
-                  !(op.Cycle(endless)->RunsOn() && HasVersion1(s.position));
+                  !(op.cycle(endless)->traits().passes.continuous &&
+                    HasVersion1(s.position));
          });
 }
 
@@ -146,7 +147,7 @@ void AddPortion(OldStream part, const OldStream& whole,
 }
 
 Frontier FrontierOf(const Op& op, bool endless, const StageState& position) {
-  const CycleOp* cycle = op.Cycle(endless);
+  const CycleOp* cycle = op.cycle(endless);
   if (cycle == nullptr) return {};
   Frontier frontier = cycle->FrontierAt({});
   if (position.Has(kFrontierKey))
@@ -160,7 +161,7 @@ Frontier FrontierOf(const Op& op, bool endless, const StageState& position) {
 StageState TakeOver(const Op& op, bool endless,
                     const std::vector<OldStream>& streams,
                     const Frontier& frontier) {
-  const CycleOp* cycle = op.Cycle(endless);
+  const CycleOp* cycle = op.cycle(endless);
   std::vector<OldStream> flat;
   for (const OldStream& stream : streams) {
     for (OldStream& part : Flatten(cycle, {stream}, stream.frontier))
@@ -185,7 +186,7 @@ LoaderState AssignStreams(const Op& op, bool endless,
   }
 
   const CycleOp* cycle =
-      InOneEndlessPass(op, endless, states) ? op.Cycle(endless) : nullptr;
+      InOneEndlessPass(op, endless, states) ? op.cycle(endless) : nullptr;
   Frontier frontier = cycle != nullptr ? cycle->FrontierAt({}) : Frontier();
   // A round that any old rank has begun must be finished as they dealt it.
   for (const LoaderState& state : states) {

@@ -23,7 +23,8 @@ std::shared_ptr<Delivery> Delivery::To(const Device& device, const Op& last) {
 
 Delivery::Delivery(std::shared_ptr<Backend> backend, const Op& last)
     : backend_(std::move(backend)), maker_(&last) {
-  while (maker_->OnlyForwards()) maker_ = &maker_->input();
+  while (maker_->traits().rows == RowMapping::kForwards)
+    maker_ = &maker_->input();
 }
 
 FillContext Delivery::FillFor(const Op& op, const Context& context) {

@@ -11,21 +11,22 @@ namespace {
 enum class Dealt : uint8_t { kByNoShard, kByTheUser, kBySources, kRowByRow };
 
 void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
-  if (const std::optional<ShardSpec> share = op.OwnShard()) {
-    dealt = share->world == 1               ? Dealt::kByTheUser
-            : op.input().SupportsSharding() ? Dealt::kBySources
-                                            : Dealt::kRowByRow;
+  if (op.traits().sharding.is_shard) {
+    dealt = op.shard().world == 1                    ? Dealt::kByTheUser
+            : op.input().traits().sharding.supported ? Dealt::kBySources
+                                                     : Dealt::kRowByRow;
   }
   for (const OpPtr& input : op.inputs()) Examine(*input, dealt, sharding);
-  const bool divided = dealt == Dealt::kBySources ||
-                       op.ShardedAs().value_or(ShardSpec()).world > 1;
-  if (dealt == Dealt::kRowByRow || (divided && op.DecidesAssignment()))
+  const bool divided = dealt == Dealt::kBySources || op.shard().world > 1;
+  if (dealt == Dealt::kRowByRow ||
+      (divided && op.traits().sharding.decides_assignment))
     sharding.deal.push_back(DescribeOp(op));
-  else if (divided && op.IsShuffle())  // Whose window and seed may differ.
+  else if (divided &&
+           op.traits().order.is_shuffle)  // Whose window and seed may differ.
     sharding.deal.push_back(op.info().type);
   // Each rank has a queue of its own.
-  if (dealt == Dealt::kByNoShard && op.inputs().empty() && op.IsRepeatable() &&
-      sharding.unsharded.empty()) {
+  if (dealt == Dealt::kByNoShard && op.inputs().empty() &&
+      !op.traits().source.is_queue && sharding.unsharded.empty()) {
     sharding.unsharded = fmt::format("{} at {}:{}", op.info().name,
                                      Printable(op.info().location.file),
                                      op.info().location.line);
@@ -35,7 +36,7 @@ void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
 }  // namespace
 
 Sharding ShardingOf(const Op& last) {
-  const ShardSpec share = last.ShardedAs().value_or(ShardSpec());
+  const ShardSpec share = last.shard();
   Sharding sharding = {.rank = share.rank, .world = share.world};
   Examine(last, Dealt::kByNoShard, sharding);
   if (share.world > 1 && !sharding.unsharded.empty()) {

@@ -281,10 +281,10 @@ class Loader::Impl {
     return Lock(mutex_);
   }
 
-  internal::Opening OpeningOf(int64_t round) const {
-    return {.epoch = round,
-            .world = sharding_.world,
-            .passes = steps_ ? internal::Op::kEndless : 1};
+  internal::OpenOptions OpeningOf(int64_t round) const {
+    return {.order = {.epoch = round,
+                      .passes = steps_ ? internal::Op::kEndless : 1},
+            .sharding = {.world = sharding_.world}};
   }
 
   // What the mixes have given, up to the last element handed out.
@@ -358,7 +358,9 @@ class Loader::Impl {
       if (block_) break;
       // Whatever was taken from a queue and not handed out was dropped.
       if (reads_queue_ && !is_preview_ && !synchronizer_ &&
-          op_->Find(&internal::Op::LeavesRows) == nullptr)
+          op_->FindInLineage([](const internal::OpTraits& op) {
+            return op.passes.ends_early;
+          }) == nullptr)
         pass_->context().undelivered().MarkAllDelivered();
       if (steps_) {
         StartNextRound();
@@ -410,8 +412,7 @@ class Loader::Impl {
   const internal::OpPtr root_ = internal::WithStreams(op_);
   const Sharding sharding_;
   const Device device_;
-  const bool reads_queue_ =
-      op_->Find(&internal::Op::IsRepeatable, false) != nullptr;
+  const bool reads_queue_ = op_->FindQueue() != nullptr;
   const bool mixes_ = internal::HasMix(*op_);
   const std::optional<int64_t> steps_;
   const std::function<void(const std::string&)> on_warning_;

@@ -10,7 +10,7 @@
 namespace pipeline::internal {
 
 Pass::Pass(const Op& op, Facilities& facilities, const StageState& state,
-           const Opening& opening)
+           const OpenOptions& opening)
     : context_(facilities),
       input_(std::in_place, op, OpenArgs(context_, state, opening)),
       // Finished batches wait on a GPU, whose memory the model needs.

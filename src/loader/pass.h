@@ -20,7 +20,7 @@ namespace pipeline::internal {
 class Pass {
  public:
   Pass(const Op& op, Facilities& facilities, const StageState& state,
-       const Opening& opening);
+       const OpenOptions& opening);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   ~Pass();

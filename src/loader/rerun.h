@@ -19,7 +19,8 @@ namespace pipeline::internal {
 inline void WarnOfRerun(const Op& last, ShardSpec share,
                         const std::vector<std::string>& pipeline,
                         Warnings& warnings) {
-  const Op* op = last.Find(&Op::Reorders);
+  const Op* op = last.FindInLineage(
+      [](const OpTraits& each) { return each.order.reorders; });
   if (op == nullptr) return;
   uint64_t pass = Hash(
       {static_cast<uint64_t>(share.rank), static_cast<uint64_t>(share.world)});

@@ -94,7 +94,7 @@ std::string WithoutFirstArgument(std::string step) {
   return step.erase(begin, step.find_first_of(",)", begin) - begin);
 }
 
-bool IsShard(const Op* op) { return op->OwnShard().has_value(); }
+bool IsShard(const Op* op) { return op->traits().sharding.is_shard; }
 
 }  // namespace
 
@@ -112,16 +112,18 @@ std::string DescribeOp(const Op& op) {
 }
 
 StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
-    : ops_(last.Lineage()), share_(last.ShardedAs()), steps_(steps) {
+    : ops_(last.Lineage()),
+      share_(last.traits().sharding.shard),
+      steps_(steps) {
   if (const auto shard = std::find_if(ops_.begin(), ops_.end(), IsShard);
       shard != ops_.end())
     shard_step_ = DescribeOp(**shard);
   std::erase_if(ops_, [this](const Op* op) {
-    return op->OwnShard() && op->OwnShard() != share_;  // It divides nothing.
+    return IsShard(op) && op->shard() != share_;  // It divides nothing.
   });
   for (const Op* op : ops_) {
     pipeline_.push_back(DescribeOp(*op));
-    for (const int64_t sample : op->ContentSample())
+    for (const int64_t sample : op->traits().source.content_sample)
       samples_.emplace_back(sample, op);
   }
   if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
@@ -138,10 +140,13 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
   }
   if (version == 1) UpgradeSteps(ops, saved);
   size_t batch = ops.size() - 1;
-  while (ops[batch]->inputs().size() == 1 && !ops[batch]->CountsRows()) --batch;
+  while (ops[batch]->inputs().size() == 1 &&
+         !ops[batch]->traits().resume.counts_rows)
+    --batch;
   const bool other_size =
-      world > 0 && world != share().world && ops[batch]->MayResize() &&
-      batch < saved.size() && saved[batch] != own[batch] &&
+      world > 0 && world != share().world &&
+      ops[batch]->traits().resume.resizable && batch < saved.size() &&
+      saved[batch] != own[batch] &&
       WithoutFirstArgument(saved[batch]) == WithoutFirstArgument(own[batch]);
   if (other_size) saved[batch] = own[batch];
   const auto [was, is] =

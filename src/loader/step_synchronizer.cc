@@ -21,18 +21,15 @@ constexpr int64_t kStepsWorthATrip = 16;
 constexpr std::chrono::milliseconds kPatienceAtFirst(20);
 constexpr std::chrono::milliseconds kPatienceLater(500);
 
-bool ReadsNoQueue(const Op& op) {
-  return op.Find(&Op::IsRepeatable, false) == nullptr;
-}
-
 void CheckCanPad(const Op& op) {
-  if (!op.Regroups() && !op.inputs().empty()) {
+  if (!op.traits().regroups() && !op.inputs().empty()) {
     for (const OpPtr& input : op.inputs()) CheckCanPad(*input);
-  } else if (!op.Batches() || op.roles().NameOf(FieldRole::kRowMask).empty()) {
+  } else if (op.traits().rows != RowMapping::kBatches ||
+             op.roles().NameOf(FieldRole::kRowMask).empty()) {
     FailArgument(
         "even='pad' sends batches that have no valid row, so the last batching "
         "stage needs the option valid, which names the field that marks them.");
-  } else if (!op.input().schema() && !ReadsNoQueue(op)) {
+  } else if (!op.input().schema() && op.FindQueue() != nullptr) {
     FailArgument(
         "even='pad' cannot look into a queue to learn what its batches hold. "
         "Declare the fields of the last function before the batching stage.");
@@ -40,7 +37,8 @@ void CheckCanPad(const Op& op) {
 }
 
 void CheckGivesEachOnce(const Op& last) {
-  if (const Op* mix = last.Find(&Op::RestartsInputs)) {
+  if (const Op* mix = last.FindInLineage(
+          [](const OpTraits& op) { return op.passes.restarts_inputs; })) {
     throw mix->info().Annotate(Error(
         Code::kInvalidArgument,
         "even='pad' is for seeing each record once, but this mix repeats its "
@@ -51,8 +49,8 @@ void CheckGivesEachOnce(const Op& last) {
 // The real rows of a batch, or 1 for an element that is none.
 int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
   const Op* op = &last;
-  while (!op->Regroups() && !op->inputs().empty()) op = &op->input();
-  if (!op->Batches()) return 1;
+  while (!op->traits().regroups() && !op->inputs().empty()) op = &op->input();
+  if (op->traits().rows != RowMapping::kBatches) return 1;
   const Element element = block.ToElement(row);
   const auto find = [&](const std::string& name) {
     return std::find_if(block.schema->begin(), block.schema->end(),
@@ -105,8 +103,7 @@ StepSynchronizer::StepSynchronizer(const Op& op, const LoaderOptions& options,
     CheckGivesEachOnce(op);
     CheckCanPad(op);
   }
-  if (const int64_t world = op.ShardedAs().value_or(ShardSpec()).world;
-      world > 1 && !all_reduce_) {
+  if (const int64_t world = op.shard().world; world > 1 && !all_reduce_) {
     FailArgument("even needs all_reduce, through which the {} ranks agree.",
                  world);
   }
@@ -116,8 +113,7 @@ StepSynchronizer::StepSynchronizer(const Op& op, const LoaderOptions& options,
 
 std::optional<int64_t> StepSynchronizer::Length() const {
   // Without a shard, there is no telling what the other ranks read.
-  if (op_->ShardedAs().value_or(ShardSpec()).world == 1 && all_reduce_)
-    return std::nullopt;
+  if (op_->shard().world == 1 && all_reduce_) return std::nullopt;
   const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
   if (!lengths) return std::nullopt;
   return even_ == Even::kStop ? lengths->least : lengths->most;
@@ -208,9 +204,8 @@ std::optional<BlockPtr> EvenPass::TryPaddingBatch() {
   if (!padding_pass_) {
     padding_pass_ = std::make_shared<Pass>(
         *synchronizer_->op_, *synchronizer_->facilities_, StageState(),
-        Opening{.world =
-                    synchronizer_->op_->ShardedAs().value_or(ShardSpec()).world,
-                .padding_only = &synchronizer_->samples_});
+        OpenOptions{.sharding = {.world = synchronizer_->op_->shard().world},
+                    .downstream = {.padding_only = &synchronizer_->samples_}});
   }
   const std::optional<BlockPtr> taken = padding_pass_->TryTake();
   if (!taken) return std::nullopt;
@@ -249,7 +244,7 @@ bool EvenPass::CountLeft() {
     }
   }
   // What is not taken from a queue stays there.
-  return outlook_ != Outlook::kMore || !ReadsNoQueue(op) ||
+  return outlook_ != Outlook::kMore || op.FindQueue() != nullptr ||
          op.Length() == Op::kEndless;
 }
 

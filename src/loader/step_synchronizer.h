@@ -13,7 +13,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -25,16 +24,6 @@
 #include "src/loader/pass.h"
 
 namespace pipeline::internal {
-
-// For each batching op whose fields a callback decides, the fields and shapes
-// of one record. Only the driver of one pass at a time uses it.
-struct PaddingSamples {
-  struct Sample {
-    SchemaPtr schema;
-    std::vector<Shape> shapes;
-  };
-  std::map<const Op*, Sample> by_op;
-};
 
 // What lasts from one pass to the next. The Loader's lock guards it.
 class StepSynchronizer {

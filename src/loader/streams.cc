@@ -32,7 +32,7 @@ class StreamsStage : public Stage {
       : key_(key),
         op_(&op),
         context_(&args.context),
-        opening_(args),
+        open_options_(args),
         order_(order),
         streams_(std::move(streams)),
         feeds_(streams_.size()),
@@ -94,10 +94,10 @@ class StreamsStage : public Stage {
 
   std::unique_ptr<RowFeed> Open(const OldStream& stream) const {
     const StageState state = stream.position.Save();
-    OpenArgs args(*context_, state, opening_);
-    args.epoch = stream.round;
+    OpenArgs args(*context_, state, open_options_);
+    args.order.epoch = stream.round;
     args.SetShardGivenBy(*op_, stream.share);
-    args.drain = drain_;
+    args.resume.drain = drain_;
     args.wrapped = key_ != kStreamsKey;  // Then the op itself has this stage.
     return std::make_unique<RowFeed>(*op_, args);
   }
@@ -137,7 +137,7 @@ class StreamsStage : public Stage {
   const char* key_;
   const Op* op_;
   Context* context_;
-  Opening opening_;
+  OpenOptions open_options_;
   StreamOrder order_;
   std::vector<OldStream> streams_;
   std::vector<std::unique_ptr<RowFeed>> feeds_;  // Null until it is read.
@@ -154,7 +154,7 @@ class TakeOverStage : public Stage {
       : op_(&op),
         cycle_(&cycle),
         context_(&args.context),
-        opening_(args),
+        open_options_(args),
         frontier_(args.state.Counts(kFrontierKey, cycle.FrontierAt({}).size())),
         old_(kStreamsKey, op,
              DecodeStreams(kStreamsKey, args.state, frontier_.size()),
@@ -166,7 +166,7 @@ class TakeOverStage : public Stage {
     if (!own_) {
       const StageState start =
           HandedOver(cycle_->TakeOver(old_.drained(), frontier_));
-      own_.emplace(*op_, OpenArgs(*context_, start, opening_));
+      own_.emplace(*op_, OpenArgs(*context_, start, open_options_));
     }
     return own_->Next();
   }
@@ -177,7 +177,7 @@ class TakeOverStage : public Stage {
   const Op* op_;
   const CycleOp* cycle_;
   Context* context_;
-  Opening opening_;
+  OpenOptions open_options_;
   Frontier frontier_;
   StreamsStage old_;
   std::optional<Input> own_;
@@ -195,20 +195,20 @@ class StreamsOp : public Op {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
     if (!args.state.Has(kStreamsKey)) return OpenInputAsOwn(args);
-    const bool endless = args.passes == kEndless;
+    const bool endless = args.order.passes == kEndless;
     if (args.state.Has(kFrontierKey)) {
-      const CycleOp* cycle = input().Cycle(endless);
+      const CycleOp* cycle = input().cycle(endless);
       if (cycle == nullptr) FailState("its streams are of an endless pipeline");
       return std::make_unique<TakeOverStage>(input(), *cycle, args);
     }
     const std::vector<const Op*> ops = input().Lineage();
     const auto may_never_end = [](const Op* op) {
       return op->Length() == kEndless ||
-             (op->inputs().empty() && !op->SupportsSharding());
+             (op->inputs().empty() && !op->traits().sharding.supported);
     };
     const std::vector<StageState>& old = args.state.inputs;
     const bool in_turn = std::any_of(ops.begin(), ops.end(), may_never_end) ||
-                         (endless && input().RunsOn() &&
+                         (endless && input().traits().passes.continuous &&
                           !std::all_of(old.begin(), old.end(), HasVersion1));
     return std::make_unique<StreamsStage>(
         kStreamsKey, input(), DecodeStreams(kStreamsKey, args.state, 0),
@@ -265,7 +265,7 @@ std::unique_ptr<Stage> OpenStreams(const char* key, const Op& op,
 }
 
 std::unique_ptr<Stage> OpenDrained(const OpenArgs& args) {
-  *args.drain = args.state.Own();
+  *args.resume.drain = args.state.Own();
   return std::make_unique<EmptyStage>();
 }
 

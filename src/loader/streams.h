@@ -74,7 +74,7 @@ StageState TakeOver(const Op& op, bool endless,
                     const Frontier& frontier);
 
 // The state from which the rank `share` goes on. `states` has one for each old
-// rank, in order. `endless` is as for Op::Cycle().
+// rank, in order. `endless` is as for Op::cycle().
 LoaderState AssignStreams(const Op& op, bool endless,
                           const std::vector<LoaderState>& states,
                           ShardSpec share);

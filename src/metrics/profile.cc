@@ -10,9 +10,9 @@ namespace pipeline::internal {
 namespace {
 
 OpKind KindOfOp(const Op& op) {
-  if (op.CallbackThreads() > 0) return OpKind::kCallback;
+  if (op.traits().stats.callback_threads > 0) return OpKind::kCallback;
   if (!op.inputs().empty()) return OpKind::kStage;
-  return op.IsRepeatable() ? OpKind::kSource : OpKind::kQueue;
+  return !op.traits().source.is_queue ? OpKind::kSource : OpKind::kQueue;
 }
 
 OpStats IdentityOf(const Op& op) {
@@ -22,7 +22,7 @@ OpStats IdentityOf(const Op& op) {
       .kind = KindOfOp(op),
       .location = {Printable(info.location.file), info.location.line,
                    Printable(info.location.function)},
-      .concurrency = op.CallbackThreads()};
+      .concurrency = op.traits().stats.callback_threads};
   for (const std::string& input : info.inputs)
     stats.inputs.push_back(Printable(input));
   if (op.inputs().empty() && op.DataName() != info.name)

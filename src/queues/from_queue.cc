@@ -28,12 +28,11 @@ class QueueOp : public MemorySource {
     }
     names_ = MakeSchema(std::move(schema));
     if (!queue.shapes().empty()) SetSchema(names_);
+    ChangeTraits().source.is_queue = true;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return Join(*names_, FieldString); }
-
-  bool IsRepeatable() const override { return false; }
 
   QueueResource& queue() const { return *queue_; }
   const std::shared_ptr<QueueResource>& shared_queue() const { return queue_; }
@@ -90,8 +89,8 @@ class QueueStage : public TaskStage {
   QueueStage(const QueueOp& op, const OpenArgs& args)
       : TaskStage(args),
         op_(&op),
-        stream_(args.stream),
-        scope_(args.take_scope),
+        stream_(args.order.branch),
+        scope_(args.downstream.take_scope),
         given_(QueueOp::RecordsGiven(args.state)),
         schema_(op.schema()) {}
 
@@ -178,7 +177,7 @@ class QueueStage : public TaskStage {
 };
 
 std::unique_ptr<Stage> QueueOp::Open(const OpenArgs& args) const {
-  if (args.rereading) {
+  if (args.resume.rereading) {
     Fail(
         Code::kFailedPrecondition,
         "The state lies inside a window or a callback's results, whose records "

@@ -17,13 +17,13 @@ int64_t StrideCount(const StageState& state, const char* name) {
 }  // namespace
 
 RecordOrder::RecordOrder(const OpenArgs& args)
-    : key_(args.global_key),
-      repetition_(args.repetition),
-      share_(args.share),
+    : key_(args.order.global_key),
+      repetition_(args.order.repetition),
+      share_(args.sharding.shard),
       start_(StrideCount(args.state, "start")),
       given_(StrideCount(args.state, "records")) {
-  if (key_ || !args.shuffling) return;
-  own_key_ = args.shuffling->key;
+  if (key_ || !args.order.shuffle) return;
+  own_key_ = args.order.shuffle->key;
   key_ = args.AssignmentKeyIfAny();
 }
 

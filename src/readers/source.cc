@@ -87,8 +87,14 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
            Quote(RedactUrl(file.name)));
     }
   }
-  sample_ = SampleContents(std::ssize(*files_),
-                           [this](int64_t file) { return Info(file); });
+  OpTraits& traits = ChangeTraits();
+  traits.sharding.supported = true;
+  traits.order.random_access = true;
+  traits.source.data_name =
+      Quote(RedactUrl(FileName(0))) +
+      (files_->size() > 1 ? " or the files after it" : "");
+  traits.source.content_sample = SampleContents(
+      std::ssize(*files_), [this](int64_t file) { return Info(file); });
   can_cut_ =
       options.source.split_files && format_->CanSplit() && LargestIsPlain();
 }
@@ -130,7 +136,7 @@ void SourceOp::OpenFile(Scanner& scanner, int64_t file,
 }
 
 std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
-  const std::optional<Shuffling>& shuffling = args.shuffling;
+  const std::optional<ShuffleRequest>& shuffling = args.order.shuffle;
   // Where sizes tell, ranks get equal numbers of records, not of bytes.
   const EvenFormat* by_record = can_cut_ ? even() : nullptr;
   AssignmentInput deal = {
@@ -138,8 +144,8 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
       .can_cut = can_cut_,
       .exact = format_->IsWholeFile(),
       .key = args.AssignmentKeyIfAny(),
-      .rank = args.share.rank,
-      .world = args.share.world};
+      .rank = args.sharding.shard.rank,
+      .world = args.sharding.shard.world};
   deal.sizes.reserve(files_->size());
   for (const FileInfo& file : *files_) {
     deal.sizes.push_back(deal.exact ? 1
@@ -148,7 +154,7 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
                              : file.size);
   }
   // Whole files are only permuted, as pieces were in version 1.
-  const bool scatters = shuffling && !deal.exact && args.version1 == 0;
+  const bool scatters = shuffling && !deal.exact && args.resume.version1 == 0;
   const bool permutes = shuffling && !scatters;
   if (scatters) deal.min_piece = MinPieceBytes();
   if (permutes && deal.world == 1) deal.key = shuffling->key;
@@ -189,7 +195,7 @@ void SourceOp::WarnOfSharedFile(int64_t file, const OpenArgs& args) const {
                   "it cannot be split, and whole files cannot be dealt evenly "
                   "to {} ranks. To avoid that, {}write a multiple of that many "
                   "equal files, as `infeed convert` can.",
-                  Quote(RedactUrl(FileName(file))), args.share.world,
+                  Quote(RedactUrl(FileName(file))), args.sharding.shard.world,
                   !options_.source.split_files ? "leave split_files on, or "
                   : format_->CanSplit()
                       ? "store it uncompressed, as UTF-8 if it is text, or "
@@ -197,9 +203,9 @@ void SourceOp::WarnOfSharedFile(int64_t file, const OpenArgs& args) const {
 }
 
 std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
-  if (args.global_key) return OpenIndexed(*this, args);
+  if (args.order.global_key) return OpenIndexed(*this, args);
   const std::vector<Lap> laps = Plan(args);
-  if (args.shuffling && !format_->IsWholeFile())
+  if (args.order.shuffle && !format_->IsWholeFile())
     return OpenInterleaved(*this, laps, args);
   std::vector<FileSplit> plan;
   plan.reserve(laps.size());
@@ -243,24 +249,20 @@ std::optional<StageState> SourceOp::Merge(
   return RecordOrder::Merge(states);
 }
 
-std::optional<int64_t> SourceOp::LengthOf(ShardSpec share) const {
-  const std::optional<int64_t> total = Length();
-  const bool by_record =
-      format_->IsWholeFile() || (can_cut_ && even() != nullptr);
-  if (!total || !by_record) return std::nullopt;
-  return ShareOf(*total, share.rank, share.world);
-}
-
-std::optional<int64_t> SourceOp::Length() const {
-  if (format_->IsWholeFile()) return files_->size();
-  if (options_.compression != Compression::kNone) return std::nullopt;
+std::optional<int64_t> SourceOp::LengthFor(ShardSpec rank) const {
+  if (format_->IsWholeFile())
+    return ShareOf(std::ssize(*files_), rank.rank, rank.world);
+  const bool shards_by_record = can_cut_ && even() != nullptr;
+  if (options_.compression != Compression::kNone ||
+      (rank.world > 1 && !shards_by_record))
+    return std::nullopt;
   int64_t total = 0;
   for (const FileInfo& file : *files_) {
     const std::optional<int64_t> records = format_->RecordsIn(file.size);
     if (!records) return std::nullopt;
     total += *records;
   }
-  return total;
+  return ShareOf(total, rank.rank, rank.world);
 }
 
 RecordPlace SourceOp::PlaceOf(const Address& address) const {
@@ -269,11 +271,6 @@ RecordPlace SourceOp::PlaceOf(const Address& address) const {
               ? numbers_.At(address.file, address.offset)
               : address.record,
           address.offset};
-}
-
-std::string SourceOp::DataName() const {
-  return Quote(RedactUrl(FileName(0))) +
-         (files_->size() > 1 ? " or the files after it" : "");
 }
 
 Upgrade SourceOp::SinceVersion1() const {

@@ -30,18 +30,13 @@ class SourceOp : public Op, public Origin {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
-  std::vector<int64_t> ContentSample() const override { return sample_; }
   Upgrade SinceVersion1() const override;
-  std::optional<int64_t> Length() const override;
-  std::optional<int64_t> LengthOf(ShardSpec share) const override;
+  std::optional<int64_t> LengthFor(ShardSpec share) const override;
   std::optional<int64_t> EstimateLength() const override;
   void PrepareForShuffle() const override { MinPieceBytes(); }
   uint64_t HashContent(const Block& block, size_t row) const override;
-  bool SupportsSharding() const override { return true; }
-  bool SupportsRandomAccess() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override;
-  std::string DataName() const override;
   RecordPlace PlaceOf(const Address& address) const override;
   // What reads that file, where files differ as their headers do. It lasts as
   // long as the op. Called from tasks.
@@ -94,7 +89,7 @@ class SourceOp : public Op, public Origin {
   std::shared_ptr<const Format> format_;
   ReadOptions options_;
   std::string folder_;
-  std::vector<int64_t> sample_;
+
   int64_t total_bytes_ = 0;
   bool has_urls_ = false;
   bool can_cut_ = false;
@@ -110,18 +105,18 @@ struct SourceRun {
       : source(&op),
         context(&args.context),
         budget(args.budget()),
-        copy(static_cast<uint32_t>(args.stream)),
-        tolerant(args.tolerant),
+        copy(static_cast<uint32_t>(args.order.branch)),
+        tolerant(args.downstream.skips_errors),
         numbered_bytes(NumberedBytes(op, args)) {}
 
   // How far into a file it is worth reading again, to number an error. For
   // those that are skipped, that would download a URL twice, and a shuffle or a
   // rank would read far more of a file than it needs.
   static int64_t NumberedBytes(const SourceOp& op, const OpenArgs& args) {
-    if (!args.tolerant) return INT64_MAX;
+    if (!args.downstream.skips_errors) return INT64_MAX;
     if (op.has_urls()) return 0;
-    const bool in_order =
-        !args.shuffling && !args.global_key && args.share.world == 1;
+    const bool in_order = !args.order.shuffle && !args.order.global_key &&
+                          args.sharding.shard.world == 1;
     return in_order ? INT64_MAX : int64_t{2} << 20;
   }
 

@@ -132,10 +132,13 @@ class InterleavedSource : public TaskStage {
   // In a wide mix a batch has few records of one source anyway, and fewer lanes
   // mean larger reads and fewer decoders.
   static size_t WidthOf(const OpenArgs& args) {
-    const size_t lanes = args.shuffling.value_or(Shuffling()).lanes;
-    if (args.version1 != 0) return lanes;
+    const size_t lanes =
+        std::min(kMaxInterleavedSplits,
+                 args.order.shuffle.value_or(ShuffleRequest()).max_open_splits);
+    if (args.resume.version1 != 0) return lanes;
     return std::clamp<size_t>(
-        std::bit_floor(kLanesOfAllSources / args.open_inputs), 1, lanes);
+        std::bit_floor(kLanesOfAllSources / args.budget().open_inputs()), 1,
+        lanes);
   }
 
   void AddToPlan(const Lap& lap) {

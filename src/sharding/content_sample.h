@@ -12,7 +12,7 @@
 
 namespace pipeline::internal {
 
-// For Op::ContentSample(), of up to four of so many files. `locate` gives one,
+// For OpTraits::Source, of up to four of so many files. `locate` gives one,
 // with the name under which it can be opened.
 std::vector<int64_t> SampleContents(
     int64_t files, const std::function<FileInfo(int64_t)>& locate);

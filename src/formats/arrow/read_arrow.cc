@@ -43,13 +43,20 @@ ArrowOp::ArrowOp(OpInfo info, std::vector<ArrowFile> files,
   Schema fields;
   for (const ArrowField& field : fields_) fields.push_back(field.field);
   SetSchema(MakeSchema(std::move(fields)));
+  OpTraits& traits = ChangeTraits();
+  traits.sharding.supported = true;
+  traits.source.data_name = Quote(files_[0].name) +
+                            (files_.size() > 1 ? " or the files after it" : "");
+  traits.source.why_no_content_hash =
+      "the columns that are read of a table may change";
   if (std::all_of(files_.begin(), files_.end(), [](const ArrowFile& file) {
         return file.version.has_value();
       })) {
-    sample_ = SampleContents(std::ssize(files_), [this](int64_t index) {
-      const ArrowFile& file = files_[index];
-      return FileInfo{file.name, file.size, file.version.value_or("")};
-    });
+    traits.source.content_sample =
+        SampleContents(std::ssize(files_), [this](int64_t index) {
+          const ArrowFile& file = files_[index];
+          return FileInfo{file.name, file.size, file.version.value_or("")};
+        });
   }
 }
 
@@ -84,7 +91,7 @@ Upgrade ArrowOp::SinceVersion1() const {
   return has_new_fields_ ? Upgrade{.options = {"fields"}} : Upgrade{};
 }
 
-std::optional<int64_t> ArrowOp::LengthOf(ShardSpec share) const {
+std::optional<int64_t> ArrowOp::LengthFor(ShardSpec share) const {
   return ShareOf(rows_, share.rank, share.world);
 }
 
@@ -108,11 +115,6 @@ int64_t ArrowOp::RowBytes(const RowSpan& span) const {
           ? file.size / file_rows_[span.file]
           : file.row_group_bytes[span.group] / file.row_groups[span.group],
       1);
-}
-
-std::string ArrowOp::DataName() const {
-  return Quote(files_[0].name) +
-         (files_.size() > 1 ? " or the files after it" : "");
 }
 
 RecordPlace ArrowOp::PlaceOf(const Address& address) const {

@@ -42,17 +42,9 @@ class ArrowOp : public Op, public Origin {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
-  std::vector<int64_t> ContentSample() const override { return sample_; }
   Upgrade SinceVersion1() const override;
-  std::optional<int64_t> Length() const override { return rows_; }
-  bool SupportsSharding() const override { return true; }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override;
-  std::string DataName() const override;
+  std::optional<int64_t> LengthFor(ShardSpec share) const override;
   RecordPlace PlaceOf(const Address& address) const override;
-
-  std::string WhyNoContent() const override {
-    return "the columns that are read of a table may change";
-  }
 
   // Each whole, in the order of the files.
   std::vector<RowSpan> Groups() const;
@@ -66,7 +58,7 @@ class ArrowOp : public Op, public Origin {
 
  private:
   std::vector<ArrowFile> files_;
-  std::vector<int64_t> sample_;
+
   std::vector<int64_t> file_rows_;
   int64_t rows_ = 0;
   std::vector<ArrowField> fields_;

@@ -69,10 +69,10 @@ void AppendRows(const Spans& spans, int64_t begin, int64_t end, Spans& rows) {
 // laid end to end, each rank takes an equal number.
 Rounds AssignRowGroups(const ArrowOp& op, const OpenArgs& args) {
   const Spans groups = op.Groups();
-  const auto [rank, world] = args.share;
+  const auto [rank, world] = args.sharding.shard;
   const int64_t total = op.Length().value_or(0);
   const std::optional<uint64_t> key = args.AssignmentKeyIfAny();
-  const bool mixes_rows = key && args.version1 == 0 &&
+  const bool mixes_rows = key && args.resume.version1 == 0 &&
                           std::ssize(groups) < kFewGroupsPerRank * world;
   // Counted from the start of the group in hand.
   int64_t begin = ShareBefore(total, rank, world);
@@ -183,9 +183,9 @@ Rounds Held(const RowGroupSizes& sizes, const Rounds& groups, int64_t room,
 
 Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   Rounds groups = AssignRowGroups(op, args);
-  if (!args.shuffling) return groups;
-  const Shuffling& shuffling = *args.shuffling;
-  if (args.version1 != 0)
+  if (!args.order.shuffle) return groups;
+  const ShuffleRequest& shuffling = *args.order.shuffle;
+  if (args.resume.version1 != 0)
     return Streamed(groups, kMaxInterleavedSplits,
                     Permutation(groups.size(), shuffling.key));
   if (shuffling.last != nullptr) KeepUpTo(op, *shuffling.last, groups);
@@ -196,8 +196,10 @@ Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   // By the default budget, since the Loader's must not change the order.
   const RowGroupSizes sizes(op);
   const int64_t room =
-      sizes.AllowanceOf(Budget::kDefault, args.open_inputs).usual;
-  const int64_t lanes = LanesToStream(sizes, groups, room, shuffling.lanes);
+      sizes.AllowanceOf(Budget::kDefault, args.budget().open_inputs()).usual;
+  const int64_t lanes =
+      LanesToStream(sizes, groups, room,
+                    std::min(shuffling.max_open_splits, kMaxInterleavedSplits));
   // A row group with no other to take turns with is better mixed in itself.
   const bool alone =
       lanes == 1 &&

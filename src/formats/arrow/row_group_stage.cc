@@ -29,8 +29,8 @@ class ArrowStage : public Stage {
       : op_(&op),
         context_(&args.context),
         budget_(args.budget()),
-        copy_(static_cast<uint32_t>(args.stream)),
-        open_inputs_(args.open_inputs),
+        copy_(static_cast<uint32_t>(args.order.branch)),
+        open_inputs_(args.budget().open_inputs()),
         given_(MemorySource::RecordsGiven(args.state)),
         rounds_(PlanRounds(op, args)) {
     int64_t skip = given_;

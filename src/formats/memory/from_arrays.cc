@@ -145,17 +145,16 @@ class ArraysOp : public MemorySource {
       hash_ = array.HashSample(hash_);
     }
     SetSchema(MakeSchema(std::move(schema)));
+    ChangeTraits().sharding.supported = true;
+    ChangeTraits().order.random_access = true;
   }
   ArraysOp(OpInfo info, const Element& arrays)
       : ArraysOp(std::move(info), ViewsOf(arrays)) {}
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  std::optional<int64_t> Length() const override { return records(); }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
+  std::optional<int64_t> LengthFor(ShardSpec share) const override {
     return ShareOf(records(), share.rank, share.world);
   }
-  bool SupportsSharding() const override { return true; }
-  bool SupportsRandomAccess() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return RecordOrder::Merge(states);
@@ -200,9 +199,10 @@ class ArraysOp : public MemorySource {
 };
 
 int64_t RecordsWanted(const ArraysOp& op, const OpenArgs& args) {
-  if (!args.shuffling || args.shuffling->last == nullptr) return op.records();
-  const auto last = args.shuffling->last->find(&op);
-  return last == args.shuffling->last->end() ? 0 : last->second.second + 1;
+  if (!args.order.shuffle || args.order.shuffle->last == nullptr)
+    return op.records();
+  const auto last = args.order.shuffle->last->find(&op);
+  return last == args.order.shuffle->last->end() ? 0 : last->second.second + 1;
 }
 
 class ArraysStage : public Stage {
@@ -210,7 +210,7 @@ class ArraysStage : public Stage {
   ArraysStage(const ArraysOp& op, const OpenArgs& args)
       : op_(&op),
         pool_(&args.context.pool()),
-        stream_(args.stream),
+        stream_(args.order.branch),
         stride_(args),
         total_(RecordsWanted(op, args)),
         done_(stride_.Left(total_) == 0) {}

@@ -20,12 +20,11 @@ class IterableOp : public MemorySource {
     if (options_.concurrency != 1)
       FailArgument("An iterable has no concurrency other than 1.");
     SetSchema(DeclaredSchema(options_.fields));
+    ChangeTraits().stats.callback_threads = 1;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return DescribeOptions(options_); }
-
-  int CallbackThreads() const override { return 1; }
 
   Generator MakeGenerator() const { return make_(); }
   const CallbackOptions& options() const { return options_; }
@@ -41,7 +40,7 @@ class IterableStage : public TaskStage {
   IterableStage(const IterableOp& op, const OpenArgs& args)
       : TaskStage(args, 1),
         op_(&op),
-        stream_(args.stream),
+        stream_(args.order.branch),
         start_(IterableOp::RecordsGiven(args.state)),
         schema_(op.schema()) {}
 

@@ -42,6 +42,8 @@ class BatchOp : public Op {
         layouts_(BatchLayout::For(this->input(), {options, size})),
         size_(size),
         drop_remainder_(options.drop_remainder) {
+    ChangeTraits().rows = RowMapping::kBatches;
+    ChangeTraits().resume.resizable = true;
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
     BatchLayout::UpdateRoles(this->input(), options, ChangeRoles());
   }
@@ -49,16 +51,13 @@ class BatchOp : public Op {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   Upgrade SinceVersion1() const override { return {.options = {"pad"}}; }
-  bool Batches() const override { return true; }
-  bool Regroups() const override { return true; }
-  bool MayResize() const override { return true; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return input().Merge(states);
   }
 
-  std::optional<int64_t> Length() const override {
-    const std::optional<int64_t> rows = input().Length();
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
+    const std::optional<int64_t> rows = input().LengthFor(rank);
     if (!rows || *rows == kEndless) return rows;
     return *rows / size_ + (*rows % size_ != 0 && !drop_remainder_ ? 1 : 0);
   }
@@ -116,7 +115,7 @@ class BatchStage : public TaskStage {
   BatchStage(const BatchOp& op, const OpenArgs& args)
       : TaskStage(args),
         op_(&op),
-        input_(op.first_input(), args.ForInput(args.state)),
+        input_(op.first_input(), args.WithoutShuffle(args.state)),
         eager_(FollowsCostly(op)) {}
 
  private:
@@ -155,7 +154,7 @@ class BatchStage : public TaskStage {
 };
 
 std::unique_ptr<Stage> BatchOp::Open(const OpenArgs& args) const {
-  if (args.padding_only != nullptr) {
+  if (args.downstream.padding_only != nullptr) {
     return OpenPaddingBatch(
         *this, layouts_,
         [this](int64_t /*length*/) { return BatchFrame{size_}; }, args);

@@ -41,12 +41,13 @@ class BatchByLengthOp : public RegroupOp {
   BatchByLengthOp(OpInfo info, OpPtr input,
                   const std::vector<std::string>& fields, int64_t budget,
                   const BatchByLengthOptions& options)
-      : RegroupOp(std::move(info), std::move(input)),
+      : RegroupOp(std::move(info), std::move(input), RowMapping::kBatches),
         arguments_(Describe(fields, budget, options)),
         budget_(budget),
         options_(options),
         layouts_(BatchLayout::For(this->input(),
                                   {options.batch, -1, fields, options.axis})) {
+    ChangeTraits().order = {.random_draws = 1, .reorders = true};
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
     BatchLayout::UpdateRoles(this->input(), options.batch, ChangeRoles());
   }
@@ -56,9 +57,6 @@ class BatchByLengthOp : public RegroupOp {
   Upgrade SinceVersion1() const override {
     return {.options = {"pad", "axis"}};
   }
-  bool Batches() const override { return true; }
-  int RandomDraws() const override { return 1; }
-  bool Reorders() const override { return true; }
 
   int64_t budget() const { return budget_; }
   const BatchByLengthOptions& options() const { return options_; }
@@ -155,7 +153,7 @@ class BatchByLengthStage : public WindowGroupStage {
 };
 
 std::unique_ptr<Stage> BatchByLengthOp::Open(const OpenArgs& args) const {
-  if (args.padding_only != nullptr) {
+  if (args.downstream.padding_only != nullptr) {
     // Short rows that filled the budget could be very many. Two are the fewest
     // that batch normalisation takes.
     const auto frame_for = [this](int64_t length) {

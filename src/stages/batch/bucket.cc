@@ -63,7 +63,7 @@ class BucketOp : public RegroupOp {
   BucketOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
            const Numbers& boundaries, const Numbers& sizes,
            const BucketOptions& options)
-      : RegroupOp(std::move(info), std::move(input)),
+      : RegroupOp(std::move(info), std::move(input), RowMapping::kBatches),
         size_(CheckBuckets(boundaries, sizes, options.pad_to_boundary)),
         boundaries_(boundaries),
         sizes_(sizes),
@@ -87,7 +87,6 @@ class BucketOp : public RegroupOp {
   Upgrade SinceVersion1() const override {
     return {.options = {"pad", "axis"}};
   }
-  bool Batches() const override { return true; }
 
  private:
   friend class BucketStage;
@@ -319,7 +318,7 @@ class BucketStage : public RegroupStage {
 };
 
 std::unique_ptr<Stage> BucketOp::Open(const OpenArgs& args) const {
-  if (args.padding_only != nullptr) {
+  if (args.downstream.padding_only != nullptr) {
     const auto frame_for = [this](int64_t length) {
       return FrameOf(
           std::upper_bound(boundaries_.begin(),

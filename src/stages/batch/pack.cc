@@ -41,7 +41,7 @@ std::string Describe(const std::vector<std::string>& fields, int64_t length,
 
 PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
                int64_t length, PackSplit split, const PackOptions& options)
-    : RegroupOp(std::move(info), std::move(input)),
+    : RegroupOp(std::move(info), std::move(input), RowMapping::kPacks),
       arguments_(Describe(fields, length, split, options)),
       length_(length),
       split_(split),

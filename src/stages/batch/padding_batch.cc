@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/loader/step_synchronizer.h"
 
 namespace pipeline::internal {
 namespace {
@@ -17,7 +16,7 @@ class PaddingBatchStage : public Stage {
       : layouts_(&layouts),
         frame_for_(std::move(frame_for)),
         pool_(&args.context.pool()),
-        sample_(&args.padding_only->by_op[&op]) {
+        sample_(&(*args.downstream.padding_only)[&op]) {
     if (sample_->schema) return;
     if (op.input().schema()) {
       sample_->schema = op.input().schema();
@@ -27,9 +26,9 @@ class PaddingBatchStage : public Stage {
       return;
     }
     // Only a record can tell, and this rank may have none of its own.
-    OpenArgs whole = args.ForInput(args.state);
-    whole.padding_only = nullptr;
-    whole.acting_as = ShardSpec();
+    OpenArgs whole = args.WithoutShuffle(args.state);
+    whole.downstream.padding_only = nullptr;
+    whole.sharding.acting_as = ShardSpec();
     input_.emplace(op.input(), whole);
   }
 
@@ -70,7 +69,7 @@ class PaddingBatchStage : public Stage {
   const PerSchema<BatchLayout>* layouts_;
   std::function<BatchFrame(int64_t)> frame_for_;
   BufferPool* pool_;
-  PaddingSamples::Sample* sample_;
+  PaddingSample* sample_;
   std::optional<Input> input_;
   bool done_ = false;
 };

@@ -11,8 +11,8 @@
 
 namespace pipeline::internal {
 
-// What a batching op opens if OpenArgs::blank is set. `frame_for` gives the
-// frame of a batch whose records have some length.
+// What a batching op opens for OpenOptions' `padding_only`. `frame_for` gives
+// the frame of a batch whose records have some length.
 std::unique_ptr<Stage> OpenPaddingBatch(
     const Op& op, const PerSchema<BatchLayout>& layouts,
     std::function<BatchFrame(int64_t length)> frame_for, const OpenArgs& args);

@@ -32,10 +32,9 @@ struct RowRef {
 // How many rows it gives depends on what is in its input.
 class RegroupOp : public Op {
  public:
-  bool Regroups() const final { return true; }
-  std::optional<int64_t> Length() const final {
-    return input().Length() == kEndless ? std::optional(kEndless)
-                                        : std::nullopt;
+  std::optional<int64_t> LengthFor(ShardSpec rank) const final {
+    return input().LengthFor(rank) == kEndless ? std::optional(kEndless)
+                                               : std::nullopt;
   }
 
   // The transforms just upstream that a batch's fill can do. They change no
@@ -43,7 +42,10 @@ class RegroupOp : public Op {
   const TransformChain& deferred() const { return deferred_; }
 
  protected:
-  using Op::Op;
+  RegroupOp(OpInfo info, OpPtr input, RowMapping rows)
+      : Op(std::move(info), std::move(input)) {
+    ChangeTraits().rows = rows;
+  }
 
  private:
   TransformChain deferred_{input(), TransformChain::Reach::kDeferrable};

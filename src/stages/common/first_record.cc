@@ -49,7 +49,7 @@ class FirstRecordStage : public TaskStage {
 FirstRecordOp::FirstRecordOp(OpInfo info, OpPtr input, std::string field,
                              const Transform::Spec& spec, Infer infer,
                              bool keeps_schema)
-    : RowOp(std::move(info), std::move(input)),
+    : RowOp(std::move(info), std::move(input), RowMapping::kOneToOne),
       field_(std::move(field)),
       arguments_(spec.describe(this->info())),
       upgrade_(spec.upgrade),

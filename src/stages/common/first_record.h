@@ -30,10 +30,6 @@ class FirstRecordOp : public RowOp {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   Upgrade SinceVersion1() const override { return upgrade_; }
-  std::optional<int64_t> Length() const override { return input().Length(); }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
-    return input().LengthOf(share);
-  }
 
   // The step that the block's first good record makes, or null.
   std::shared_ptr<const Step> InferBy(const Block& block) const;

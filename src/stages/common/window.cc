@@ -52,11 +52,12 @@ std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
 }
 
 WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
-                       const OpenArgs& args, std::optional<Shuffling> shuffling)
+                       const OpenArgs& args,
+                       std::optional<ShuffleRequest> shuffling)
     : op_(&input),
       kind_(kind),
       window_(std::min(window, kLargestWindow)),
-      tolerant_(args.tolerant),
+      tolerant_(args.downstream.skips_errors),
       follows_mix_(HasMix(input)),
       budget_(args.budget()),
       charge_(budget_, Budget::Use::kWindows),
@@ -118,7 +119,7 @@ bool WindowFeed::Fill(size_t rows, bool early) {
 
 void WindowFeed::AddRows(size_t count) {
   const size_t begin = input_.row();
-  if (!budget_.PartIsFull(Budget::Use::kWindows, 1))
+  if (!budget_.PartIsFull(Budget::Use::kWindows))
     return next_.Add(input_.block(), begin, begin + count);
   // In a wide mix blocks are small, and their cursors can outweigh their rows.
   Block rows = Slice(*input_.block(), begin, begin + count);

@@ -75,7 +75,8 @@ class WindowFeed {
  public:
   // `kind` is a literal that names the stage in errors: "shuffle".
   WindowFeed(std::string_view kind, const Op& input, int64_t window,
-             const OpenArgs& args, std::optional<Shuffling> shuffling = {});
+             const OpenArgs& args,
+             std::optional<ShuffleRequest> shuffling = {});
 
   // The next window if it is complete; never an empty one. Throws if it is over
   // an explicit memory limit, or is not the one that a restored state saw.

@@ -14,7 +14,7 @@ class FilterLengthOp : public RowOp {
  public:
   FilterLengthOp(OpInfo info, OpPtr input, std::string field,
                  const LengthBounds& bounds)
-      : RowOp(std::move(info), std::move(input)),
+      : RowOp(std::move(info), std::move(input), RowMapping::kSubset),
         field_(std::move(field)),
         min_(bounds.min),
         max_(bounds.max.value_or(INT64_MAX)),

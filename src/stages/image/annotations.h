@@ -28,7 +28,7 @@ struct MovedImage {
   // Throws InvalidArgument if another field has had the same draw, as a mask
   // has that was meant to move alike.
   void UpdateRoles(Roles& roles) const;
-  // As Op::RandomDraws(). A mask counts like the stage of its own that it had
+  // For OpTraits::Order. A mask counts like the stage of its own that it had
   // in format version 1, so that the later stages keep their numbers.
   int draws() const { return draw ? 1 + static_cast<int>(masks.size()) : 0; }
 };

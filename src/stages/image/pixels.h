@@ -41,10 +41,11 @@ inline void RefuseChannelsFirst(const std::string& name,
 // The name of the op that made the input's rows batches, or nothing.
 inline std::string BatchingBefore(const Op& input) {
   const Op* op = &input;
-  while (op->OnlyForwards() || dynamic_cast<const Transform*>(op) != nullptr) {
+  while (op->traits().rows == RowMapping::kForwards ||
+         dynamic_cast<const Transform*>(op) != nullptr) {
     op = &op->input();
   }
-  return op->Regroups() && !op->PassesTombstones() ? op->info().name : "";
+  return op->traits().collates() ? op->info().name : "";
 }
 
 // A batch of grey images would pass for one image in colour.

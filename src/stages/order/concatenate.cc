@@ -44,17 +44,27 @@ class ConcatenateOp : public Op {
       }
     }
     SetSchema(InputsKnown() ? fields_.schema() : nullptr);
+    OpTraits& traits = ChangeTraits();
+    if (this->inputs().size() == 1) traits.rows = RowMapping::kForwards;
+    // A source that is here twice gives each address twice.
+    std::vector<const Op*> ops = Lineage();
+    std::sort(ops.begin(), ops.end());
+    traits.order.keeps_addresses_distinct =
+        std::adjacent_find(ops.begin(), ops.end()) == ops.end();
+    traits.sharding.supported = InputsSupportSharding();
+    traits.passes = {};
+    traits.resume.counts_rows = false;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    if (!args.shuffling || !CanInterleave() || args.version1 != 0 ||
+    if (!args.order.shuffle || !CanInterleave() || args.resume.version1 != 0 ||
         args.state.Has(ChainStage::kLinkKey))
       return std::make_unique<ConcatenateStage>(*this, fields_, args);
     return OpenDraws(
         Interleaved(args.state.empty()
                         ? Sizes()
                         : args.state.Counts(kSizesKey, inputs().size()),
-                    args.shuffling->key),
+                    args.order.shuffle->key),
         args.state, args);
   }
 
@@ -65,29 +75,15 @@ class ConcatenateOp : public Op {
   std::string Arguments() const override {
     return std::to_string(inputs().size());
   }
-  bool CountsRows() const override { return false; }
-  bool SupportsSharding() const override { return InputsSupportSharding(); }
-  bool OnlyForwards() const override { return inputs().size() == 1; }
-  bool RunsOn() const override { return false; }
-  const CycleOp* Cycle(bool /*endless*/) const override { return nullptr; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return inputs().size() == 1 ? MergeAlike(states) : std::nullopt;
   }
 
-  // Rows of one source that is here twice have the same places.
-  bool KeepsRowsApart() const override {
-    std::vector<const Op*> ops = Lineage();
-    std::sort(ops.begin(), ops.end());
-    return std::adjacent_find(ops.begin(), ops.end()) == ops.end();
-  }
-
-  std::optional<int64_t> Length() const override { return LengthOf({}); }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
+  std::optional<int64_t> LengthFor(ShardSpec share) const override {
     __int128_t total = 0;
     for (const OpPtr& input : inputs()) {
-      const std::optional<int64_t> rows =
-          share.world == 1 ? input->Length() : input->LengthOf(share);
+      const std::optional<int64_t> rows = input->LengthFor(share);
       if (!rows) return std::nullopt;
       total += *rows;
     }
@@ -97,9 +93,9 @@ class ConcatenateOp : public Op {
  private:
   // Whoever fills queues may wait for the first to be drained.
   bool CanInterleave() const {
-    return inputs().size() > 1 && Find(&Op::IsRepeatable, false) == nullptr &&
+    return inputs().size() > 1 && FindQueue() == nullptr &&
            inputs().back()->Length() != kEndless &&
-           inputs().back()->Cycle(false) == nullptr;
+           inputs().back()->cycle(false) == nullptr;
   }
 
   // An input of unknown size counts as one of the mean size.
@@ -121,7 +117,7 @@ class ConcatenateOp : public Op {
   // Of many inputs only some are open at once: a large one has a lane to
   // itself, and small neighbours share one, in random order.
   DrawPlan Interleaved(const std::vector<int64_t>& sizes, uint64_t key) const {
-    constexpr int64_t kLanes = Shuffling::kMaxLanes;
+    constexpr int64_t kLanes = 16;
     double total = 0;
     for (const int64_t size : sizes) total += static_cast<double>(size) + 1;
     std::vector<DrawPlan::Lane> lanes;
@@ -141,7 +137,8 @@ class ConcatenateOp : public Op {
     }
     for (size_t i = 0; i < lanes.size(); ++i) {
       Permute(lanes[i].members, Hash({key, i}));
-      lanes[i].width = static_cast<int64_t>(2 * kLanes * weights[i]) + 1;
+      lanes[i].max_open_splits =
+          static_cast<int64_t>(2 * kLanes * weights[i]) + 1;
     }
     return {.lanes = std::move(lanes),
             .weights = Weights(weights),

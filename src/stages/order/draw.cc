@@ -18,7 +18,7 @@ class DrawStage : public Stage {
   DrawStage(DrawPlan plan, const StageState& state, const OpenArgs& args)
       : plan_(std::move(plan)),
         context_(&args.context),
-        opening_(args),
+        open_options_(args),
         lanes_(plan_.lanes.size()),
         drawn_(lanes_.size()),
         members_(lanes_.size()),
@@ -27,7 +27,7 @@ class DrawStage : public Stage {
     if (!state.empty()) Restore(state);
     for (size_t i = 0; i < lanes_.size(); ++i)
       OpenLane(i, state.empty() ? StageState() : state.inputs[i]);
-    opening_.rereading = false;
+    open_options_.resume.rereading = false;
   }
 
   BlockPtr Next() override {
@@ -73,7 +73,8 @@ class DrawStage : public Stage {
       unstarted_ += plan_.weights.Has(i) ? 1 : 0;
     const double equal = 1 / static_cast<double>(unstarted_);
     for (size_t i = 0; i < lanes_.size(); ++i)
-      lanes_[i].budget = budget.Part((plan_.weights.ShareOf(i) + equal) / 2);
+      lanes_[i].budget = budget.Part((plan_.weights.ShareOf(i) + equal) / 2,
+                                     std::ssize(lanes_));
   }
 
   // Has ReadAhead() poll the lane until it has a block.
@@ -129,13 +130,15 @@ class DrawStage : public Stage {
   void OpenLane(size_t index, const StageState& state) {
     const DrawPlan::Lane& lane = plan_.lanes[index];
     const DrawPlan::Member& member = lane.members[members_[index]];
-    OpenArgs args =
-        OpenArgs(*context_, state, opening_).ForBranch(state, member.branch);
-    args.passes = plan_.passes;
+    OpenArgs args = OpenArgs(*context_, state, open_options_)
+                        .ForBranch(state, member.branch);
+    args.order.passes = plan_.passes;
     args.budget_part = lanes_[index].budget;
-    args.open_inputs *= std::ssize(lanes_);
-    if (args.shuffling)
-      args.shuffling->lanes = std::min(args.shuffling->lanes, lane.width);
+
+    if (auto& shuffle = args.order.shuffle) {
+      shuffle->max_open_splits =
+          std::min(shuffle->max_open_splits, lane.max_open_splits);
+    }
     lanes_[index].feed.emplace(*member.op, args);
   }
 
@@ -255,7 +258,7 @@ class DrawStage : public Stage {
   const std::shared_ptr<const FinishDrawState> finish_ =
       std::make_shared<FinishDrawState>(plan_.finish);
   Context* context_;
-  Opening opening_;
+  OpenOptions open_options_;
   SchemaPtr schema_;  // With the field that names the source.
   std::deque<Lane> lanes_;
   size_t unstarted_ = 0;  // Of the lanes that have weight.

@@ -24,8 +24,7 @@ struct DrawPlan {
   };
   struct Lane {
     std::vector<Member> members;  // They are read one after another.
-    // Its part of Shuffling::lanes.
-    int64_t width = Shuffling::kMaxLanes;
+    int64_t max_open_splits;      // For its ShuffleRequest.
   };
 
   std::vector<Lane> lanes;

@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kLanesOfAllInputs = 64;
 
 bool IsEndlessInput(const Op& op) {
-  return op.Cycle(false) != nullptr || op.Length() == Op::kEndless;
+  return op.cycle(false) != nullptr || op.Length() == Op::kEndless;
 }
 
 class MixOp : public CycleOp {
@@ -47,12 +47,13 @@ class MixOp : public CycleOp {
     SetSchema(InputsKnown() ? WithSourceField(fields_.schema(), options_.source)
                             : nullptr);
     for (size_t i = 0; i < count; ++i) ExamineInput(i);
+    SetTraits();
     OpInfo of_repeat = this->info();
     of_repeat.inputs.clear();  // Or each would hold the names of all.
     for (size_t i = 0; i < count; ++i) {
       const OpPtr& input = this->inputs()[i];
-      const bool repeated =
-          RunsOn() && weights_.Has(i) && !IsEndlessInput(*input);
+      const bool repeated = traits().passes.continuous && weights_.Has(i) &&
+                            !IsEndlessInput(*input);
       once_.push_back(WithStreams(input));
       again_.push_back(repeated ? WithStreams(RepeatForMix(of_repeat, input))
                                 : once_.back());
@@ -61,22 +62,9 @@ class MixOp : public CycleOp {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   Upgrade SinceVersion1() const override {
-    return {.advice = RestartsInputs()
+    return {.advice = traits().passes.restarts_inputs
                           ? "mix until=\"all\" (in C++, .until = Until::kAll)"
                           : ""};
-  }
-  int RandomDraws() const override { return 1; }
-  bool Reorders() const override { return true; }
-  bool SupportsSharding() const override { return InputsSupportSharding(); }
-  bool RestartsInputs() const override {
-    return options_.until == Until::kAllSeen;
-  }
-  bool LeavesRows() const override { return options_.until == Until::kFirst; }
-  bool RunsOn() const override {
-    return options_.until != Until::kAll && can_restart_;
-  }
-  const CycleOp* Cycle(bool endless) const override {
-    return IsEndless() || (endless && RunsOn()) ? this : nullptr;
   }
 
   std::string Arguments() const override {
@@ -90,27 +78,19 @@ class MixOp : public CycleOp {
                            : ", names=[" + Join(options_.names, Quote) + "]");
   }
 
-  std::optional<int64_t> Length() const override {
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
+    // A shard downstream is not told how the inputs divide.
+    if (rank.world > 1 && !traits().sharding.shard) return std::nullopt;
     if (IsEndless()) return kEndless;
     if (options_.until != Until::kAll) return std::nullopt;
     __int128_t total = 0;
     for (size_t i = 0; i < inputs().size(); ++i) {
       const std::optional<int64_t> rows =
-          weights_.Has(i) ? inputs()[i]->Length() : 0;
+          weights_.Has(i) ? inputs()[i]->LengthFor(rank) : 0;
       if (!rows) return std::nullopt;
       total += *rows;
     }
     return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
-  }
-
-  std::vector<MixInputStats> MixInputs() const override {
-    std::vector<MixInputStats> all;
-    for (size_t i = 0; i < inputs().size(); ++i) {
-      all.push_back({options_.names.empty() ? std::to_string(i)
-                                            : Printable(options_.names[i]),
-                     weights_.ShareOf(i)});
-    }
-    return all;
   }
 
   // An endless mix always reads its inputs through `again_`.
@@ -159,7 +139,7 @@ class MixOp : public CycleOp {
     if (!weights_.Has(index)) return;
     const Op& input = *inputs()[index];
     (IsEndlessInput(input) ? some_endless_ : some_finite_) = true;
-    const Op* queue = input.Find(&Op::IsRepeatable, false);
+    const Op* queue = input.FindQueue();
     if (queue == nullptr) return;
     can_restart_ = false;
     if (options_.until == Until::kAllSeen) {
@@ -168,6 +148,25 @@ class MixOp : public CycleOp {
           "which {} cannot do. Give until='first' to end with the first input, "
           "or until='all' to go on with the others.",
           queue->info().name);
+    }
+  }
+
+  void SetTraits() {
+    OpTraits& traits = ChangeTraits();
+    traits.order = {.random_draws = 1, .reorders = true};
+    traits.sharding.supported = InputsSupportSharding();
+    const bool continuous = options_.until != Until::kAll && can_restart_;
+    traits.passes = {
+        .continuous = continuous,
+        .cycle = IsEndless() ? this : nullptr,
+        .cycle_if_endless = IsEndless() || continuous ? this : nullptr,
+        .restarts_inputs = options_.until == Until::kAllSeen,
+        .ends_early = options_.until == Until::kFirst};
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      traits.stats.mix_inputs.push_back({options_.names.empty()
+                                             ? std::to_string(i)
+                                             : Printable(options_.names[i]),
+                                         weights_.ShareOf(i)});
     }
   }
 
@@ -199,9 +198,9 @@ class MixOp : public CycleOp {
     MixTally tally = {.op = static_cast<const Op*>(this), .rows = drawn};
     for (size_t i = 0; i < drawn.size(); ++i) {
       const StageState* trip = state.inputs[i].Find(ChainStage::kLinkKey);
-      const CycleOp* cycle = lanes[i]->Cycle(false);
+      const CycleOp* cycle = lanes[i]->cycle(false);
       if (trip != nullptr && cycle != nullptr &&
-          (cycle->Repeats() || lanes[i] != once_[i]))
+          (cycle->traits().passes.repeats || lanes[i] != once_[i]))
         finished[i] = trip->Number(ChainStage::kLinkKey);
       tally.trips.push_back(drawn[i] > 0 ? finished[i] + 1 : 0);
     }
@@ -223,12 +222,14 @@ class MixOp : public CycleOp {
 };
 
 std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
-  if (args.drain) return OpenDrained(args);
+  if (args.resume.drain) return OpenDrained(args);
   // In version 1 no input started again, and all ranks drew alike. A pass of
   // that kind is finished so, unless it has no end.
-  const int64_t version1 = IsEndless() ? args.version1 : Version1Of(args);
+  const int64_t version1 =
+      IsEndless() ? args.resume.version1 : Version1Of(args);
   const bool restarts =
-      version1 == 0 && RunsOn() && (RestartsInputs() || args.passes > 1);
+      version1 == 0 && traits().passes.continuous &&
+      (traits().passes.restarts_inputs || args.order.passes > 1);
   const std::vector<OpPtr>& lanes = restarts ? again_ : once_;
 
   DrawPlan plan = {.lanes = {},
@@ -246,11 +247,11 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
         {{{lanes[i].get(), branch}},
          std::max<int64_t>(kLanesOfAllInputs / std::ssize(lanes), 1)});
   }
-  if (restarts && args.passes != kEndless && !IsEndless()) {
-    plan.is_over = [this,
-                    passes = args.passes](const std::vector<int64_t>& trips) {
-      return PassesAfter(trips) >= passes;
-    };
+  if (restarts && args.order.passes != kEndless && !IsEndless()) {
+    plan.is_over =
+        [this, passes = args.order.passes](const std::vector<int64_t>& trips) {
+          return PassesAfter(trips) >= passes;
+        };
   } else if (restarts) {
     plan.passes = kEndless;
   }
@@ -259,9 +260,9 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
     Tally(lanes, drawn, state);
     if (version1 != 0) state.values[kRulesKey] = {version1};
   };
-  OpenArgs inner = args.PassingOn(args.state);
-  if (version1 != 0) inner.shuffling.reset();
-  if (inner.shuffling) inner.shuffling->since_version2 = true;
+  OpenArgs inner = args.WithState(args.state);
+  if (version1 != 0) inner.order.shuffle.reset();
+  if (inner.order.shuffle) inner.order.shuffle->since_version2 = true;
   return OpenDraws(std::move(plan), args.state.Own(), inner);
 }
 

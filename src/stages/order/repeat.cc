@@ -28,6 +28,19 @@ class RepeatOp : public CycleOp {
         fields_(inputs()) {
     if (count < 0)
       FailArgument("The count is {}, but must be at least 0.", count);
+    OpTraits& traits = ChangeTraits();
+    traits.rows = RowMapping::kForwards;
+    traits.order.keeps_addresses_distinct = false;
+    traits.sharding.supported = InputsSupportSharding();
+    traits.resume.counts_rows = false;
+    // A continuous input makes the repetitions itself, and so is the cycle.
+    const bool continuous = traits.passes.continuous;
+    const CycleOp* cycle = continuous ? traits.passes.cycle_if_endless : this;
+    traits.passes = {
+        .continuous = continuous && !endless(),
+        .cycle = endless() ? cycle : nullptr,
+        .cycle_if_endless = endless() || continuous ? cycle : nullptr,
+        .repeats = true};
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -35,26 +48,15 @@ class RepeatOp : public CycleOp {
     return endless() ? "" : std::to_string(count_);
   }
 
-  bool CountsRows() const override { return false; }
-  bool SupportsSharding() const override { return InputsSupportSharding(); }
-  bool OnlyForwards() const override { return true; }
-  bool KeepsRowsApart() const override { return false; }
-  bool Repeats() const override { return true; }
-  bool RunsOn() const override { return !endless() && input().RunsOn(); }
-  const CycleOp* Cycle(bool endless_passes) const override {
-    if (input().RunsOn())
-      return endless() || endless_passes ? input().Cycle(true) : nullptr;
-    return endless() ? this : nullptr;
-  }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     return states[0].Has(kSharesKey) ? std::nullopt : MergeAlike(states);
   }
 
-  std::optional<int64_t> Length() const override { return LengthOf({}); }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
-    if (endless()) return input().Length() == 0 ? 0 : kEndless;
-    return Times(share.world == 1 ? input().Length() : input().LengthOf(share));
+  std::optional<int64_t> LengthFor(ShardSpec share) const override {
+    const std::optional<int64_t> rows = input().LengthFor(share);
+    if (endless()) return rows == 0 ? 0 : kEndless;
+    return Times(rows);
   }
   std::optional<int64_t> EstimateLength() const override {
     return endless() ? Length() : Times(input().EstimateLength());
@@ -117,7 +119,7 @@ class RepeatStage : public ChainStage {
               const OpenArgs& args)
       : ChainStage(op, op.fields(), links, state, args),
         op_(&op),
-        passes_(args.passes),
+        passes_(args.order.passes),
         share_(args.ShardGivenBy(op)) {
     Start(state);
   }
@@ -126,19 +128,19 @@ class RepeatStage : public ChainStage {
   const Op& Prepare(int64_t link, OpenArgs& args) override {
     // A mix that runs on makes all the passes that are left in one opening.
     // But a mix that has an end must see where its inputs' passes do.
-    runs_on_ = op_->input().RunsOn() && args.version1 == 0 &&
-               !HasVersion1(args.state) &&
+    runs_on_ = op_->input().traits().passes.continuous &&
+               args.resume.version1 == 0 && !HasVersion1(args.state) &&
                (!op_->for_mix() || passes_ == Op::kEndless);
     if (runs_on_) {
-      args.passes = static_cast<int64_t>(std::min<__int128_t>(
+      args.order.passes = static_cast<int64_t>(std::min<__int128_t>(
           op_->endless() ? Op::kEndless
                          : __int128_t{op_->count() - link} * passes_,
           Op::kEndless));
     }
     if (!op_->for_mix()) {
-      if (op_->endless()) args.repetition = link;
+      if (op_->endless()) args.order.repetition = link;
     } else if (share_.world > 1) {
-      args.repetition = 0;
+      args.order.repetition = 0;
       args.SetShardGivenBy(*op_,
                            {(share_.rank + link) % share_.world, share_.world});
     }
@@ -202,10 +204,10 @@ class NotingStage : public Stage {
 };
 
 std::unique_ptr<Stage> RepeatOp::Open(const OpenArgs& args) const {
-  if (Cycle(false) != this)
+  if (cycle(false) != this)
     return std::make_unique<RepeatStage>(*this, count_, args.state, args);
   const StageState& state = args.state.Own();
-  if (args.drain) return OpenDrained(args);
+  if (args.resume.drain) return OpenDrained(args);
   if (state.Has(kUntilKey)) {
     const int64_t until = state.Number(kUntilKey);
     return std::make_unique<NotingStage>(
@@ -218,7 +220,7 @@ std::unique_ptr<Stage> RepeatOp::Open(const OpenArgs& args) const {
   return std::make_unique<NotingStage>(
       OpenStreams(kSharesKey, *this, DecodeStreams(kSharesKey, state, 0), args),
       ChainStage::kLinkKey, link,
-      [this, link, context = &args.context, opening = Opening(args)] {
+      [this, link, context = &args.context, opening = OpenOptions(args)] {
         const StageState start = StartOfLink(link);
         return std::make_unique<RepeatStage>(
             *this, count_, start, OpenArgs(*context, start, opening));

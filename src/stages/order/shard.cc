@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/rank_lengths.h"
 #include "src/engine/resumed.h"
 #include "src/engine/row_feed.h"
 #include "src/sharding/assign_splits.h"
@@ -15,11 +14,11 @@ namespace {
 
 // All ranks must read the same order, whatever their shuffles' seeds.
 OpenArgs ForEveryRank(const OpenArgs& args) {
-  OpenArgs inner = args.PassingOn(args.state.Input());
-  if (!args.shuffling || args.shuffling->keeps_assignment) {
-    inner.shuffling.reset();
+  OpenArgs inner = args.WithState(args.state.Input());
+  if (!args.order.shuffle || args.order.shuffle->keeps_assignment) {
+    inner.order.shuffle.reset();
   } else {
-    inner.shuffling->key = args.AssignmentKey();
+    inner.order.shuffle->key = args.AssignmentKey();
   }
   return inner;
 }
@@ -28,7 +27,7 @@ class EveryNthStage : public Stage {
  public:
   EveryNthStage(const Op& input, ShardSpec share, const OpenArgs& args)
       : share_(share),
-        tolerant_(args.tolerant),
+        tolerant_(args.downstream.skips_errors),
         rules_(share.world == 1 ? Version1Of(args) : 0),
         passed_(args.state.empty() ? 0 : args.state.Number("rows")),
         input_(input, ForEveryRank(args)) {}
@@ -74,21 +73,27 @@ class ShardOp : public Op {
                    share.world - 1);
     }
     for (const Op* op : this->input().Lineage()) Examine(*op);
+    OpTraits& traits = ChangeTraits();
+    traits.sharding = {.is_shard = true, .shard = share};
+    if (advice_.empty()) return;
+    // It keeps every nth row.
+    traits.order.keeps_addresses_distinct = share.world == 1;
+    traits.passes.cycle = traits.passes.cycle_if_endless = nullptr;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
     const ShardSpec share = args.ShardGivenBy(*this);
     // Version 1 counted the rows even for a single rank.
     const bool counts =
-        share.world > 1 ||
-        (share_.world == args.world && (Version1Of(args) & kHadShard) != 0);
+        share.world > 1 || (share_.world == args.sharding.world &&
+                            (Version1Of(args) & kHadShard) != 0);
     if (advice_.empty() || !counts) {
       OpenArgs inner = args;
-      inner.share = share;
+      inner.sharding.shard = share;
       return OpenInputAsOwn(inner);
     }
     // A padding batch is this rank's own.
-    if (args.padding_only != nullptr) return OpenInputAsOwn(args);
+    if (args.downstream.padding_only != nullptr) return OpenInputAsOwn(args);
     if (share.world > 1) {
       args.context.warnings().Add(
           info().name,
@@ -101,24 +106,16 @@ class ShardOp : public Op {
 
   // A state has the rank apart from the pipeline, which is the same for all.
   std::string Arguments() const override { return ""; }
-  std::optional<ShardSpec> OwnShard() const override { return share_; }
-  std::optional<ShardSpec> ShardedAs() const override { return share_; }
-  bool KeepsRowsApart() const override {
-    return advice_.empty() || share_.world == 1;
-  }
-  const CycleOp* Cycle(bool endless) const override {
-    return advice_.empty() ? input().Cycle(endless) : nullptr;
-  }
   std::optional<int64_t> EstimateLength() const override {
     const std::optional<int64_t> rows = input().EstimateLength();
     return !rows || rows == kEndless ? rows : *rows / share_.world;
   }
 
-  std::optional<int64_t> Length() const override {
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
     const std::optional<int64_t> rows = input().Length();
     if (!rows || rows == kEndless || share_.world == 1) return rows;
-    const ShardSpec share = SupposedShare().value_or(share_);
-    return advice_.empty() ? input().LengthOf(share)
+    const ShardSpec share = rank.world > 1 ? rank : share_;
+    return advice_.empty() ? input().LengthFor(share)
                            : ShareOf(*rows, share.rank, share.world);
   }
 
@@ -130,21 +127,21 @@ class ShardOp : public Op {
  private:
   void Examine(const Op& op) {
     const std::string& name = op.info().name;
-    if (op.IsShuffle() && share_.world > 1) {
+    if (op.traits().order.is_shuffle && share_.world > 1) {
       FailArgument(
           "A shard must come before {}, or every rank would read and "
           "shuffle all the data. It may follow shuffle_global().",
           name);
     }
-    if (op.OwnShard())
+    if (op.traits().sharding.is_shard)
       FailArgument("The data is sharded already, by {}.", name);
-    if (!op.IsRepeatable() && share_.world > 1) {
+    if (op.traits().source.is_queue && share_.world > 1) {
       FailArgument(
           "Each rank has its own {}, so a shard would lose records. "
           "Give each rank its own records instead.",
           name);
     }
-    if (op.SupportsSharding() || !advice_.empty()) return;
+    if (op.traits().sharding.supported || !advice_.empty()) return;
     advice_ =
         op.inputs().empty()
             ? "That needs the same order on all of them. To avoid it, have "

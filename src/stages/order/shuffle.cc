@@ -108,7 +108,7 @@ class ShuffleStage : public TaskStage {
       : TaskStage(args),
         key_(key),
         input_("shuffle", op.input(), window, args,
-               Shuffling{Hash({key}), window}) {}
+               ShuffleRequest{Hash({key}), window}) {}
 
  private:
   std::function<Block()> PlanTask() override {
@@ -142,7 +142,7 @@ class ShuffleStage : public TaskStage {
     const Window& window = window_rows_.window();
     return window.bytes > budget().limit() / 4 &&
            window.bytes / window.size() < kLargeRow &&
-           !budget().PartIsFull(Budget::Use::kResults, 1) &&
+           !budget().PartIsFull(Budget::Use::kResults) &&
            window_rows_.left() <= (depth() + 2) * window_rows_.hand_size();
   }
 
@@ -160,6 +160,9 @@ class ShuffleOp : public Op {
   ShuffleOp(OpInfo info, OpPtr input, int64_t window, uint64_t seed)
       : Op(std::move(info), std::move(input)), window_(window), seed_(seed) {
     CheckWindow("shuffle", window);
+    ChangeTraits().rows = RowMapping::kOneToOne;
+    ChangeTraits().order = {
+        .random_draws = 1, .reorders = true, .is_shuffle = true};
     for (const Op* op : Lineage()) op->PrepareForShuffle();
   }
 
@@ -168,15 +171,9 @@ class ShuffleOp : public Op {
                                           RandomKey(seed_, args), args);
   }
 
-  std::optional<int64_t> Length() const override { return input().Length(); }
-
   std::string Arguments() const override {
     return fmt::format("window={}, seed={}", window_, seed_);
   }
-
-  int RandomDraws() const override { return 1; }
-  bool Reorders() const override { return true; }
-  bool IsShuffle() const override { return true; }
 
  private:
   int64_t window_;

@@ -12,11 +12,12 @@ namespace {
 class ShuffleGlobalOp : public RowOp {
  public:
   ShuffleGlobalOp(OpInfo info, OpPtr input, uint64_t seed)
-      : RowOp(std::move(info), std::move(input)), seed_(seed) {
-    const Op* obstacle = nullptr;
-    for (const Op* op : this->input().Lineage()) {
-      if (obstacle == nullptr && !op->SupportsRandomAccess()) obstacle = op;
-    }
+      : RowOp(std::move(info), std::move(input), RowMapping::kOneToOne),
+        seed_(seed) {
+    ChangeTraits().order = {.random_draws = 1, .reorders = true};
+    ChangeTraits().sharding.decides_assignment = true;
+    const Op* obstacle = this->input().FindInLineage(
+        [](const OpTraits& op) { return !op.order.random_access; });
     if (obstacle == nullptr) return;
     if (obstacle->inputs().empty()) {
       FailArgument(
@@ -31,22 +32,14 @@ class ShuffleGlobalOp : public RowOp {
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    OpenArgs inner = args.ForInput(args.state);
-    inner.global_key = RandomKey(seed_, args);
+    OpenArgs inner = args.WithoutShuffle(args.state);
+    inner.order.global_key = RandomKey(seed_, args);
     return OpenInputAsOwn(inner);
   }
 
   std::string Arguments() const override {
     return fmt::format("seed={}", seed_);
   }
-  std::optional<int64_t> Length() const override { return input().Length(); }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
-    return input().LengthOf(share);
-  }
-  int RandomDraws() const override { return 1; }
-  bool Reorders() const override { return true; }
-  bool DecidesAssignment() const override { return true; }
-  bool SupportsRandomAccess() const override { return false; }
 
  private:
   uint64_t seed_;

@@ -17,7 +17,7 @@ Error ErrorOf(const Fault& damage) {
 }
 
 OpenArgs Tolerant(OpenArgs args) {
-  args.tolerant = true;
+  args.downstream.skips_errors = true;
   return args;
 }
 
@@ -28,10 +28,10 @@ class SkipErrorsStage : public Stage {
         context_(&args.context),
         limit_(limit),
         skipped_(args.state.empty() ? 0 : args.state.Number("skipped")),
-        counts_passes_(args.passes > 1 && op.RunsOn()),
+        counts_passes_(args.order.passes > 1 && op.traits().passes.continuous),
         pass_(args.state.Has("pass") ? args.state.Number("pass") : 0),
-        dry_run_(args.dry_run),
-        input_(op.input(), Tolerant(args.PassingOn(args.state.Input()))) {}
+        dry_run_(args.downstream.dry_run),
+        input_(op.input(), Tolerant(args.WithState(args.state.Input()))) {}
 
   BlockPtr Next() override {
     if (done() || !input_.Ready()) return nullptr;
@@ -109,24 +109,21 @@ class SkipErrorsOp : public Op {
       : Op(std::move(info), std::move(input)), limit_(limit) {
     if (limit < 0)
       FailArgument("The limit is {}, but must be at least 0.", limit);
-    for (const Op* op : Lineage()) {
-      if (op->Regroups() && !op->PassesTombstones()) {
-        FailArgument(
-            "Errors must be skipped before {}, while each record is a row of "
-            "its own.",
-            op->info().name);
-      }
+    if (const Op* op = FindInLineage(&OpTraits::collates)) {
+      FailArgument(
+          "Errors must be skipped before {}, while each record is a row of "
+          "its own.",
+          op->info().name);
     }
+    ChangeTraits().sharding.supported = InputsSupportSharding();
+    ChangeTraits().order.random_access =
+        this->input().traits().order.random_access;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
     return std::make_unique<SkipErrorsStage>(*this, limit_, args);
   }
 
-  bool SupportsSharding() const override { return input().SupportsSharding(); }
-  bool SupportsRandomAccess() const override {
-    return input().SupportsRandomAccess();
-  }
   // The limit is each rank's own, so all go on with the highest count.
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {

@@ -22,7 +22,7 @@ class SplitOp : public RowOp {
  public:
   SplitOp(OpInfo info, OpPtr input, const std::vector<double>& weights,
           size_t part, SplitOptions options)
-      : RowOp(std::move(info), std::move(input)),
+      : RowOp(std::move(info), std::move(input), RowMapping::kSubset),
         weights_(weights),
         part_(part),
         options_(std::move(options)),
@@ -30,6 +30,7 @@ class SplitOp : public RowOp {
           return std::make_shared<const size_t>(
               field() != nullptr ? FieldIndex(fields, *field()) : 0);
         }) {
+    ChangeTraits().sharding.decides_assignment = true;
     Examine(this->input(), 0);
     if (by_content() && bit_ == kMaxNestedSplits)
       FailArgument("At most {} splits can follow one another.",
@@ -43,7 +44,6 @@ class SplitOp : public RowOp {
                     ? ""
                     : "split by=infeed.POSITION (in C++, .by = kPosition)"};
   }
-  bool DecidesAssignment() const override { return true; }
 
   std::string Arguments() const override {
     return fmt::format("part={}, weights={}, seed={}{}", part_,
@@ -121,13 +121,13 @@ class SplitOp : public RowOp {
         ++depth;
     }
     for (const OpPtr& input : op.inputs()) Examine(*input, depth);
-    if (op.Regroups() && !(op.PassesTombstones() && field() != nullptr)) {
+    if (field() != nullptr ? op.traits().collates() : op.traits().regroups()) {
       FailArgument(
           "A split must come before {}, whose rows may differ from epoch to "
           "epoch.",
           op.info().name);
     }
-    if (const std::string why = op.WhyNoContent();
+    if (const std::string& why = op.traits().source.why_no_content_hash;
         by_content() && !why.empty()) {
       FailArgument(
           "A split cannot go by the content of the records of {}, since {}. "
@@ -152,9 +152,9 @@ class SplitOp : public RowOp {
 class SplitStage : public Stage, public SourceHook {
  public:
   SplitStage(const SplitOp& op, const OpenArgs& args)
-      : op_(&op), outer_(args.hook) {
-    OpenArgs inner = args.PassingOn(args.state);
-    if (op.by_content()) inner.hook = this;
+      : op_(&op), outer_(args.downstream.hook) {
+    OpenArgs inner = args.WithState(args.state);
+    if (op.by_content()) inner.downstream.hook = this;
     filter_ = OpenFused(op.input(), inner,
                         [&op, pool = &args.context.pool()](Block& block) {
                           op.Filter(block, *pool);
@@ -166,8 +166,8 @@ class SplitStage : public Stage, public SourceHook {
 
   std::unique_ptr<Stage> Open(const Op& source,
                               const OpenArgs& args) const override {
-    OpenArgs inner = args.PassingOn(args.state);
-    inner.hook = outer_;
+    OpenArgs inner = args.WithState(args.state);
+    inner.downstream.hook = outer_;
     inner.wrapped = true;
     return OpenFused(source, inner, [op = op_, &source](Block& block) {
       op->Judge(source, block);

@@ -13,7 +13,6 @@
 #include "src/base/system/process.h"
 #include "src/data/filter_rows.h"
 #include "src/engine/row_feed.h"
-#include "src/engine/transform.h"
 
 namespace pipeline {
 namespace internal {
@@ -47,7 +46,10 @@ class RangeOp : public Op {
         holds_out_(skip && count > 0 && !skip->allow_shuffled) {
     if (count < 0)
       FailArgument("The count is {}, but must be at least 0.", count);
-    const Op* random = this->input().Find(&Op::Reorders);
+    ChangeTraits().rows = RowMapping::kForwards;
+    ChangeTraits().passes = {};
+    const Op* random =
+        FindInLineage([](const OpTraits& op) { return op.order.reorders; });
     if (holds_out_ && random != nullptr) {
       FailArgument(
           "After {}, skip leaves out other records in every epoch, so they are "
@@ -58,12 +60,14 @@ class RangeOp : public Op {
     for (const Op* op : this->input().Lineage()) {
       const auto* origin = dynamic_cast<const Origin*>(op);
       if (origin != nullptr) sources_.push_back(origin);
-      reads_queue_ = reads_queue_ || !op->IsRepeatable();
+      const OpTraits& traits = op->traits();
       // A shuffle would not get past these in any case.
-      if (op->Reorders() || (op->inputs().empty() && !op->SupportsSharding()) ||
-          (op->Regroups() && !op->PassesTombstones()))
+      if (traits.order.reorders || traits.collates() ||
+          (op->inputs().empty() && !traits.sharding.supported))
         can_shuffle_ = false;
-      if (!op->KeepsRowsApart()) obstacle_ = op;
+      if (!traits.order.keeps_addresses_distinct || traits.regroups() ||
+          traits.rows == RowMapping::kOneToMany)
+        obstacle_ = op;
     }
   }
 
@@ -80,12 +84,9 @@ class RangeOp : public Op {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return std::to_string(count_); }
-  bool OnlyForwards() const override { return true; }
-  bool RunsOn() const override { return false; }
-  const CycleOp* Cycle(bool /*endless*/) const override { return nullptr; }
 
-  std::optional<int64_t> Length() const override {
-    return RowsOf(end_ == 0 ? 0 : input().Length());
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
+    return RowsOf(end_ == 0 ? 0 : input().LengthFor(rank));
   }
   std::optional<int64_t> EstimateLength() const override {
     const std::optional<int64_t> rows = input().EstimateLength();
@@ -120,14 +121,14 @@ class RangeOp : public Op {
   int64_t count_;
   bool holds_out_;
   std::vector<const Origin*> sources_;
-  bool reads_queue_ = false;
+  bool reads_queue_ = FindQueue() != nullptr;
   bool can_shuffle_ = true;
   const Op* obstacle_ = nullptr;  // To judging rows by their places.
   mutable std::map<std::pair<int64_t, int64_t>, HeadPtr> heads_;
 };
 
 OpenArgs ForOnePass(OpenArgs args) {
-  args.passes = 1;
+  args.order.passes = 1;
   return args;
 }
 
@@ -136,16 +137,16 @@ class RangeStage : public Stage {
   RangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
         undelivered_(&args.context.undelivered()),
-        scope_(op.spares_queue()
-                   ? std::make_shared<TakeScope>(TakeScope{args.take_scope})
-                   : args.take_scope),
-        tolerant_(args.tolerant),
+        scope_(op.spares_queue() ? std::make_shared<TakeScope>(
+                                       TakeScope{args.downstream.take_scope})
+                                 : args.downstream.take_scope),
+        tolerant_(args.downstream.skips_errors),
         passed_(
             args.state.empty()
                 ? 0
                 : args.state.Number("rows", std::min(op.end(), INT64_MAX / 2))),
         input_(op.input(),
-               Scoped(ForOnePass(args.ForInput(args.state.Input())))) {}
+               Scoped(ForOnePass(args.WithoutShuffle(args.state.Input())))) {}
 
   BlockPtr Next() override {
     if (passed_ == op_->end() || !input_.Ready()) return nullptr;
@@ -171,7 +172,7 @@ class RangeStage : public Stage {
 
  private:
   OpenArgs Scoped(OpenArgs args) const {
-    args.take_scope = scope_;
+    args.downstream.take_scope = scope_;
     return args;
   }
 
@@ -200,25 +201,26 @@ class ShuffledRangeStage : public Stage {
   ShuffledRangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
         context_(&args.context),
-        opening_(ForOnePass(args)),
+        open_options_(ForOnePass(args)),
         share_(args.ShardGivenBy(op)),
         head_(args.state.empty() ? op.KnownHead(share_)
                                  : SavedHead(args.state)),
         kept_(args.state.empty() ? 0 : args.state.Number("kept")) {
-    opening_.repetition = 0;  // Or ranks would get other records.
+    open_options_.order.repetition = 0;  // Or ranks would get other records.
     if (head_) {
       OpenShuffled(args.state.Input());
       return;
     }
     // The same in every epoch, so that it does not matter which one finds it.
     const StageState start;
-    OpenArgs in_order = OpenArgs(*context_, start, opening_).ForInput(start);
-    in_order.epoch = 0;
-    in_order.stream = 0;
-    in_order.hook = nullptr;
-    in_order.dry_run = true;
-    const Op* rows = &TransformChain(op.input()).input();
-    while (rows->MapsEachRow()) rows = &TransformChain(rows->input()).input();
+    OpenArgs in_order =
+        OpenArgs(*context_, start, open_options_).WithoutShuffle(start);
+    in_order.order.epoch = 0;
+    in_order.order.branch = 0;
+    in_order.downstream.hook = nullptr;
+    in_order.downstream.dry_run = true;
+    const Op* rows = &op.input();
+    while (rows->traits().rows == RowMapping::kOneToOne) rows = &rows->input();
     input_.emplace(*rows, in_order);
   }
 
@@ -233,7 +235,8 @@ class ShuffledRangeStage : public Stage {
       const Fault* fault = block->NextFault(row);
       const bool good = fault == nullptr || fault->row != row;
       if (head_->Has(block->addresses[row]) == op_->skips() &&
-          (good || !EndsTheStream(*fault, opening_.tolerant)))
+          (good ||
+           !EndsTheStream(*fault, open_options_.downstream.skips_errors)))
         continue;
       rows.push_back(row);
       counts.push_back(kept_ += good ? 1 : 0);
@@ -271,7 +274,8 @@ class ShuffledRangeStage : public Stage {
       const size_t row = input_->row();
       if (input_->good() > 0) {
         ++found_.records;
-      } else if (EndsTheStream(*block.NextFault(row), opening_.tolerant)) {
+      } else if (EndsTheStream(*block.NextFault(row),
+                               open_options_.downstream.skips_errors)) {
         std::rethrow_exception(block.NextFault(row)->error);
       }
       const Address& address = block.addresses[row];
@@ -295,17 +299,17 @@ class ShuffledRangeStage : public Stage {
     }
     numbers.push_back(head_->records);
     numbers_ = std::make_shared<const std::vector<int64_t>>(std::move(numbers));
-    OpenArgs args(*context_, state, opening_);
-    Shuffling shuffling = args.shuffling.value_or(Shuffling());
+    OpenArgs args(*context_, state, open_options_);
+    ShuffleRequest shuffling = args.order.shuffle.value_or(ShuffleRequest());
     shuffling.keeps_assignment = shuffling.since_version2 = true;
     if (!op_->skips()) shuffling.last = &head_->last;
-    args.shuffling = shuffling;
+    args.order.shuffle = shuffling;
     input_.emplace(op_->input(), args);
   }
 
   const RangeOp* op_;
   Context* context_;
-  Opening opening_;
+  OpenOptions open_options_;
   ShardSpec share_;
   HeadPtr head_;
   std::shared_ptr<const std::vector<int64_t>> numbers_;  // It, as it is saved.
@@ -316,11 +320,12 @@ class ShuffledRangeStage : public Stage {
 };
 
 std::unique_ptr<Stage> RangeOp::Open(const OpenArgs& args) const {
-  if (args.padding_only != nullptr) return OpenInputAsOwn(args);
+  if (args.downstream.padding_only != nullptr) return OpenInputAsOwn(args);
   // One window can shuffle a short take by itself.
-  const bool shuffled =
-      args.shuffling && can_shuffle_ && obstacle_ == nullptr &&
-      (skips() || count_ > args.shuffling->window) && args.version1 == 0;
+  const bool shuffled = args.order.shuffle && can_shuffle_ &&
+                        obstacle_ == nullptr &&
+                        (skips() || count_ > args.order.shuffle->window) &&
+                        args.resume.version1 == 0;
   if (shuffled) return std::make_unique<ShuffledRangeStage>(*this, args);
   return std::make_unique<RangeStage>(*this, args);
 }

@@ -19,11 +19,9 @@ namespace {
 using Elements = std::vector<Element>;
 
 struct Callback {
-  enum class Results : uint8_t { kOneEach, kSome, kAny };
-
   // Replaces the group with its results.
   std::function<void(Elements& group, uint64_t random)> call;
-  Results results;
+  RowMapping rows;
   int64_t group_size = 1;
   std::optional<uint64_t> seed{};
 };
@@ -42,7 +40,16 @@ class CallbackOp : public Op {
     }
     if (callback_.group_size < 1)
       FailArgument("size is {}, but must be at least 1.", callback_.group_size);
-    if (callback_.results == Callback::Results::kSome) return;
+    OpTraits& traits = ChangeTraits();
+    traits.rows =
+        callback_.group_size > 1 ? RowMapping::kGroups : callback_.rows;
+    traits.order.random_draws = callback_.seed ? 1 : 0;
+    traits.order.random_access = this->input().traits().order.random_access;
+    traits.sharding.supported = InputsSupportSharding();
+    traits.resume.counts_rows = callback_.rows == RowMapping::kOneToMany;
+    traits.source.gives_records = options_.is_source;
+    traits.stats.callback_threads = options_.concurrency;
+    if (callback_.rows == RowMapping::kSubset) return;
     SetSchema(DeclaredSchema(options_.fields));
     ChangeRoles().ForgetValues();
   }
@@ -60,39 +67,11 @@ class CallbackOp : public Op {
     return text;
   }
 
-  std::optional<int64_t> Length() const override {
-    return callback_.results == Callback::Results::kOneEach ? input().Length()
-                                                            : std::nullopt;
-  }
-  std::optional<int64_t> LengthOf(ShardSpec share) const override {
-    return callback_.results == Callback::Results::kOneEach
-               ? input().LengthOf(share)
-               : std::nullopt;
-  }
-  bool CountsRows() const override {
-    return callback_.results == Callback::Results::kAny;
-  }
-  bool SupportsSharding() const override { return input().SupportsSharding(); }
-  bool SupportsRandomAccess() const override {
-    return input().SupportsRandomAccess();
-  }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     if (states[0].empty() || states[0].Number("given") > 0) return std::nullopt;
     return MergeAlike(states);
   }
-  int RandomDraws() const override { return callback_.seed ? 1 : 0; }
-  bool KeepsRowsApart() const override {
-    return callback_.results != Callback::Results::kAny;
-  }
-  bool MapsEachRow() const override {
-    return callback_.results == Callback::Results::kOneEach;
-  }
-  bool IsSource() const override { return options_.is_source; }
-  bool Regroups() const override { return callback_.group_size > 1; }
-
-  int CallbackThreads() const override { return options_.concurrency; }
-  bool PassesTombstones() const override { return true; }
 
   const Callback& callback() const { return callback_; }
   const CallbackOptions& options() const { return options_; }
@@ -144,13 +123,13 @@ class CallbackStage : public TaskStage {
         op_(&op),
         group_size_(op.callback().group_size),
         key_(key),
-        tolerant_(args.tolerant),
+        tolerant_(args.downstream.skips_errors),
         input_(op.input(),
                args.ForRereading(
                    !args.state.empty() && args.state.Number("given") > 0
                        ? op.callback().group_size
                        : 0,
-                   args.shuffling)),
+                   args.order.shuffle)),
         schema_(op.schema()),
         settled_(schema_ != nullptr) {
     job_.start = input_.position();
@@ -275,7 +254,7 @@ class CallbackStage : public TaskStage {
       while (given < total) {
         if (given < group.size()) {
           Address part = address;
-          if (op_->callback().results == Callback::Results::kAny) {
+          if (op_->callback().rows == RowMapping::kOneToMany) {
             part.copy = static_cast<uint32_t>(Hash({part.copy, given}));
           }
           output.writer.Append(group[given], part);
@@ -320,7 +299,7 @@ using internal::Callback;
 using internal::CallbackOp;
 using internal::Elements;
 using internal::MakeDataset;
-using Results = Callback::Results;
+using internal::RowMapping;
 
 Dataset Dataset::Map(std::function<Element(Element)> function,
                      const CallbackOptions& options, const Location& at) const {
@@ -328,7 +307,8 @@ Dataset Dataset::Map(std::function<Element(Element)> function,
     group[0] = function(std::move(group[0]));
   };
   return MakeDataset<CallbackOp>(
-      "Map", at, op_, Callback{std::move(call), Results::kOneEach}, options);
+      "Map", at, op_, Callback{std::move(call), RowMapping::kOneToOne},
+      options);
 }
 
 Dataset Dataset::FlatMap(std::function<Elements(Element)> function,
@@ -338,7 +318,8 @@ Dataset Dataset::FlatMap(std::function<Elements(Element)> function,
     group = function(std::move(group[0]));
   };
   return MakeDataset<CallbackOp>(
-      "FlatMap", at, op_, Callback{std::move(call), Results::kAny}, options);
+      "FlatMap", at, op_, Callback{std::move(call), RowMapping::kOneToMany},
+      options);
 }
 
 Dataset Dataset::Filter(std::function<bool(const Element&)> keep,
@@ -347,8 +328,9 @@ Dataset Dataset::Filter(std::function<bool(const Element&)> keep,
   auto call = [keep = std::move(keep)](Elements& group, uint64_t) {
     if (!keep(group[0])) group.clear();
   };
-  return MakeDataset<CallbackOp>(
-      "Filter", at, op_, Callback{std::move(call), Results::kSome}, options);
+  return MakeDataset<CallbackOp>("Filter", at, op_,
+                                 Callback{std::move(call), RowMapping::kSubset},
+                                 options);
 }
 
 Dataset Dataset::RandomMap(std::function<Element(Element, uint64_t)> function,
@@ -360,7 +342,7 @@ Dataset Dataset::RandomMap(std::function<Element(Element, uint64_t)> function,
   };
   return MakeDataset<CallbackOp>(
       "RandomMap", at, op_,
-      Callback{std::move(call), Results::kOneEach, 1, options.seed},
+      Callback{std::move(call), RowMapping::kOneToOne, 1, options.seed},
       options.callback);
 }
 
@@ -370,9 +352,9 @@ Dataset Dataset::MapMany(std::function<Elements(Elements)> function,
   auto call = [function = std::move(function)](Elements& group, uint64_t) {
     group = function(std::move(group));
   };
-  return MakeDataset<CallbackOp>("MapMany", at, op_,
-                                 Callback{std::move(call), Results::kAny, size},
-                                 options);
+  return MakeDataset<CallbackOp>(
+      "MapMany", at, op_,
+      Callback{std::move(call), RowMapping::kOneToMany, size}, options);
 }
 
 }  // namespace pipeline
