@@ -55,8 +55,7 @@ Shape FillJob::BatchShape() const {
 
 Tensor Backend::Upload(const Tensor& tensor, BufferPool& pool,
                        Executor* executor) {
-  const Cell row = {static_cast<const char*>(tensor.data())};
-  const FillJob job = {{{&row, 1}, tensor.shape(), tensor.shape(), 1},
+  const FillJob job = {{{tensor.data(), 1}, tensor.shape(), tensor.shape(), 1},
                        tensor.dtype()};
   return Fill(job, pool, executor).Finish().Reshape(tensor.shape());
 }

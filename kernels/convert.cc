@@ -133,7 +133,7 @@ void ConvertRows(const PadJob& job, const Conversion& conversion,
   for (size_t row = 0; row < job.rows.size(); ++row) {
     const Placement at(&job.row_shapes[row * rank], job.padded_shape, job.side,
                        conversion.channels_first);
-    ConvertImage(job.rows[row].data, at, conversion, first_row + row, to,
+    ConvertImage(job.rows[row], at, conversion, first_row + row, to,
                  out + row * row_bytes, job.streamed);
   }
 }

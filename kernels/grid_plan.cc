@@ -155,7 +155,7 @@ void GridPlan::WriteInput(char* input, Executor* executor) const {
   ForEachPart(executor, starts_.size() - 1, starts_.back(),
               [&](size_t begin, size_t end) {
                 for (size_t row = begin; row < end; ++row) {
-                  std::copy_n(fill_->pad.rows[row].data,
+                  std::copy_n(fill_->pad.rows[row],
                               starts_[row + 1] - starts_[row],
                               input + job_.values_at + starts_[row]);
                 }

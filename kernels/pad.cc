@@ -37,11 +37,11 @@ class Filler {
       for (size_t axis = 0; axis < rank_; ++axis) {
         bytes *= job_.row_shapes[row * rank_ + axis];
       }
-      return std::string_view(job_.rows[row].data, bytes);
+      return std::string_view(job_.rows[row], bytes);
     });
     for (size_t row = 0; row < job_.rows.size(); ++row) {
       if (job_.scattered) ahead.Reading(row);
-      in_ = job_.rows[row].data;
+      in_ = job_.rows[row];
       shape_ = job_.row_shapes.data() + row * rank_;
       // The axes after the last padded one are a single run.
       padded_axes_ = rank_;
@@ -113,12 +113,21 @@ class Filler {
 };
 
 template <size_t kSize>
-void StackScalars(std::span<const Cell> rows, void* out) {
-  auto* next = static_cast<char*>(out);
-  for (const Cell row : rows) {
-    std::memcpy(next, row.data, kSize);
-    next += kSize;
+void StackScalars(RowPointers rows, void* out) {
+  for (size_t row = 0; row < rows.size(); ++row)
+    std::memcpy(static_cast<char*>(out) + row * kSize, rows[row], kSize);
+}
+
+// The size of the batch if its rows are one range that needs no padding, or 0.
+size_t ContiguousBytes(const PadJob& job, size_t element_size) {
+  size_t row_bytes = element_size;
+  for (const int64_t size : job.padded_shape) row_bytes *= size;
+  if (job.rows.size() != job.batch_rows || !job.rows.AreContiguous(row_bytes))
+    return 0;
+  for (size_t row = 0; row < job.batch_rows && !job.row_shapes.empty(); ++row) {
+    if (!std::ranges::equal(job.RowShape(row), job.padded_shape)) return 0;
   }
+  return row_bytes * job.batch_rows;
 }
 
 }  // namespace
@@ -138,6 +147,11 @@ PadJob PadJob::Part(size_t begin, size_t end) const {
 
 void PadRows(const PadJob& job, size_t element_size, const void* padding,
              void* out) {
+  if (const size_t bytes =
+          job.streamed ? 0 : ContiguousBytes(job, element_size)) {
+    std::memcpy(out, job.rows[0], bytes);
+    return;
+  }
   if (job.padded_shape.empty() && job.rows.size() == job.batch_rows) {
     if (element_size == 4) return StackScalars<4>(job.rows, out);
     if (element_size == 8) return StackScalars<8>(job.rows, out);

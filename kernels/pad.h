@@ -15,7 +15,7 @@ namespace pipeline::internal {
 
 struct PadJob {
   // Each row's elements, and its size on each axis, row after row.
-  std::span<const Cell> rows;
+  RowPointers rows;
   std::span<const int64_t> row_shapes;
   // A row's shape in the batch: on no axis smaller than any row's.
   std::span<const int64_t> padded_shape;

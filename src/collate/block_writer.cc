@@ -1,14 +1,12 @@
 #include "src/collate/block_writer.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "kernels/cast.h"
 #include "src/base/fail.h"
 #include "src/data/device_memory.h"
 #include "src/data/tensors.h"
-#include "src/engine/op.h"
 
 namespace pipeline::internal {
 namespace {
@@ -54,14 +52,9 @@ BlockWriter::BlockWriter(SchemaPtr schema, bool declared, BufferPool& pool)
 }
 
 void BlockWriter::SetSchema(SchemaPtr schema) {
-  Block block(std::move(schema));
-  for (const Fault& fault : block_.faults)
-    block.AppendTombstone(block_.addresses[fault.row], fault);
-  block_ = std::move(block);
-  // A slow callback's blocks have one row each, which must not pin much.
-  constexpr size_t kFirstChunk = 128;
-  constexpr size_t kMaxChunk = size_t{32} << 10;
-  arenas_.assign(block_.columns.size(), Arena(*pool_, kFirstChunk, kMaxChunk));
+  block_.schema = std::move(schema);
+  for (const Field& field : *block_.schema)
+    columns_.emplace_back(field, rows(), pool_);
 }
 
 const Tensor& BlockWriter::Match(const Element& element, size_t field) const {
@@ -91,39 +84,12 @@ const Tensor& BlockWriter::Match(const Element& element, size_t field) const {
   return tensor;
 }
 
-const char* BlockWriter::Copy(size_t field, DType dtype, const void* elements,
-                              size_t count) {
-  if (count == 0) return nullptr;
-  Arena& arena = arenas_[field];
-  const DType wanted = (*block_.schema)[field].dtype;
-  if (IsString(wanted)) {
-    const std::span views(static_cast<const std::string_view*>(elements),
-                          count);
-    constexpr size_t kAlignment = alignof(std::string_view);
-    const size_t bytes =
-        (StringCopyBytes(views) + kAlignment - 1) / kAlignment * kAlignment;
-    char* copy = arena.Reserve(bytes);
-    CopyStrings(views, copy);
-    arena.Commit(bytes);
-    return copy;
-  }
-  const size_t bytes = count * DTypeSize(wanted);
-  char* copy = arena.Reserve(bytes);
-  if (dtype == wanted) {
-    std::memcpy(copy, elements, bytes);
-  } else {
-    CastValues(dtype, static_cast<const char*>(elements), count, wanted, copy);
-  }
-  arena.Commit(bytes);
-  return copy;
-}
-
 void BlockWriter::Append(const Element& element, const Address& address) {
   if (element.tensors().empty() ||
       element.tensors().size() != element.fields().size()) {
     FailArgument("A record needs at least one field, and a tensor for each.");
   }
-  if (block_.columns.empty()) {
+  if (columns_.empty()) {
     Schema schema;
     for (size_t i = 0; i < element.fields().size(); ++i) {
       const Tensor& tensor = element.tensors()[i];
@@ -133,47 +99,46 @@ void BlockWriter::Append(const Element& element, const Address& address) {
     SetSchema(MakeSchema(Loosened(std::move(schema))));
   }
   row_.clear();
-  copies_.clear();
-  for (size_t i = 0; i < arenas_.size(); ++i) {
-    const Tensor& tensor = *row_.emplace_back(&Match(element, i));
-    RequireHost(tensor);
-    copies_.push_back(Copy(i, tensor.dtype(), tensor.data(), tensor.size()));
-  }
-  for (size_t i = 0; i < arenas_.size(); ++i) {
+  for (size_t i = 0; i < columns_.size(); ++i)
+    RequireHost(*row_.emplace_back(&Match(element, i)));
+  // If a cast fails, the next element or tombstone uses this row.
+  const size_t row = rows();
+  for (size_t i = 0; i < columns_.size(); ++i) {
     const Field& field = (*block_.schema)[i];
-    const bool empty = IsEmptyListFor(*row_[i], field);
-    if (empty) shape_.assign(field.shape.size(), 0);
-    block_.columns[i].Append(field, copies_[i],
-                             empty ? shape_ : row_[i]->shape());
+    const Tensor& tensor = *row_[i];
+    ColumnBuilder& column = columns_[i];
+    if (column.rows() == row) column.AddRow();
+    if (IsEmptyListFor(tensor, field)) {
+      column.SetView(row, nullptr, Shape(field.shape.size(), 0));
+    } else if (tensor.dtype() == field.dtype || tensor.size() == 0) {
+      column.Copy(row, tensor.data(), tensor.shape());
+    } else {
+      CastValues(tensor.dtype(), static_cast<const char*>(tensor.data()),
+                 tensor.size(), field.dtype,
+                 column.Allocate(row, tensor.shape()));
+    }
   }
   block_.addresses.push_back(address);
 }
 
-void BlockWriter::Append(const Block& from, size_t row) {
-  for (size_t i = 0; i < arenas_.size(); ++i) {
-    const Field& field = (*block_.schema)[i];
-    shape_.resize(field.shape.size());
-    from.columns[i].GetShape(field, row, shape_.data());
-    const Cell cell = from.columns[i].cells[row];
-    const std::string_view string = cell.bytes();
-    const void* elements =
-        IsScalarString(field) ? static_cast<const void*>(&string) : cell.data;
-    block_.columns[i].Append(
-        field, Copy(i, field.dtype, elements, ElementCount(shape_)), shape_);
+void BlockWriter::AppendTombstone(const Address& address, Fault fault) {
+  for (ColumnBuilder& column : columns_) {
+    if (column.rows() == rows()) column.AddRow();
   }
-  block_.addresses.push_back(from.addresses[row]);
+  block_.AppendTombstone(address, std::move(fault));
 }
 
 size_t BlockWriter::bytes() const {
   size_t total = 0;
-  for (const Arena& arena : arenas_) total += arena.used();
+  for (const ColumnBuilder& column : columns_) total += column.value_bytes();
   return total;
 }
 
 Block BlockWriter::Finish() {
-  for (size_t i = 0; i < arenas_.size(); ++i) {
-    block_.columns[i].bytes = arenas_[i].used();
-    block_.columns[i].owner = arenas_[i].Finish();
+  for (ColumnBuilder& column : columns_) {
+    Column made = column.Finish();
+    block_.columns.push_back(made.rows() > rows() ? made.Slice(0, rows())
+                                                  : std::move(made));
   }
   return std::move(block_);
 }

@@ -24,11 +24,7 @@ class BlockWriter {
 
   // Throws InvalidArgument, and adds nothing, if the element does not fit.
   void Append(const Element& element, const Address& address);
-  // A row of a block with the same schema.
-  void Append(const Block& from, size_t row);
-  void AppendTombstone(const Address& address, Fault fault) {
-    block_.AppendTombstone(address, std::move(fault));
-  }
+  void AppendTombstone(const Address& address, Fault fault);
 
   size_t rows() const { return block_.rows(); }
   size_t bytes() const;
@@ -37,16 +33,12 @@ class BlockWriter {
  private:
   void SetSchema(SchemaPtr schema);
   const Tensor& Match(const Element& element, size_t field) const;
-  const char* Copy(size_t field, DType dtype, const void* elements,
-                   size_t count);
 
   bool declared_;
   BufferPool* pool_;
-  Block block_;
-  std::vector<Arena> arenas_;       // One per field.
-  std::vector<const Tensor*> row_;  // These are scratch.
-  std::vector<const char*> copies_;
-  Shape shape_;
+  Block block_;  // Its columns are still in `columns_`.
+  std::vector<ColumnBuilder> columns_;
+  std::vector<const Tensor*> row_;  // Scratch.
 };
 
 }  // namespace pipeline::internal

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "kernels/convert.h"
-#include "src/data/tensors.h"
 
 namespace pipeline::internal {
 namespace {
@@ -11,31 +10,18 @@ namespace {
 struct ConversionWork final : DeferredWork {
   explicit ConversionWork(Conversion work) : conversion(std::move(work)) {}
 
-  void Materialize(Block& block, size_t index,
-                   BufferPool& pool) const override {
-    const Field& field = (*block.schema)[index];
-    Column& column = block.columns[index];
-    Shape shape(field.shape.size());
-    const auto for_each_row = [&](const auto& visit) {
-      for (size_t row = 0; row < block.rows(); ++row) {
-        const Fault* fault = block.NextFault(row);
-        if (fault != nullptr && fault->row == row) continue;
-        column.GetShape(field, row, shape.data());
-        visit(row, ElementCount(shape) * DTypeSize(field.dtype));
-      }
-    };
-    size_t total = 0;
-    for_each_row([&](size_t /*row*/, size_t bytes) { total += bytes; });
-    Buffer buffer = pool.Allocate(total);
-    char* out = buffer.data;
-    for_each_row([&](size_t row, size_t bytes) {
-      const char* in = std::exchange(column.cells[row].data, out);
-      ConvertRow(in, shape, conversion, row, field.dtype, out);
-      out += bytes;
-    });
-    column.bytes = total;
-    column.owner = std::move(buffer.owner);
-    column.exclusive = block.rows() == 1;
+  Column Materialize(const Block& block, size_t index,
+                     BufferPool& pool) const override {
+    const ColumnView in = block.view(index);
+    ColumnBuilder out(in.field(), block.rows(), &pool);
+    Shape shape(in.field().shape.size());
+    for (size_t row = 0; row < block.rows(); ++row) {
+      if (block.FaultAt(row) != nullptr) continue;
+      in.GetShape(row, shape.data());
+      ConvertRow(in.data(row), shape, conversion, row, in.field().dtype,
+                 out.Allocate(row, shape));
+    }
+    return out.Finish();
   }
 
   Conversion conversion;
@@ -44,24 +30,18 @@ struct ConversionWork final : DeferredWork {
 }  // namespace
 
 const Conversion* DeferredConversion(const Column& column) {
-  if (!column.pending) return nullptr;
-  return &dynamic_cast<const ConversionWork&>(*column.pending).conversion;
+  if (!column.deferred()) return nullptr;
+  return &dynamic_cast<const ConversionWork&>(*column.deferred()).conversion;
 }
 
 void Defer(Column& column, Conversion conversion) {
-  column.pending = std::make_shared<ConversionWork>(std::move(conversion));
-}
-
-void MaterializeColumn(Block& block, size_t index, BufferPool& pool) {
-  if (const auto work = std::exchange(block.columns[index].pending, nullptr)) {
-    work->Materialize(block, index, pool);
-  }
+  column.Defer(std::make_shared<ConversionWork>(std::move(conversion)));
 }
 
 Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool) {
   const Conversion* pending = DeferredConversion(block.columns[index]);
   if (pending != nullptr && !pending->table) return *pending;
-  MaterializeColumn(block, index, pool);
+  block.Materialize(index, pool);
   return {};
 }
 

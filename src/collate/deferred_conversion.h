@@ -16,9 +16,6 @@ const Conversion* DeferredConversion(const Column& column);
 // Replaces it.
 void Defer(Column& column, Conversion conversion);
 
-// Does the pending work, if any, of the block's column of this index.
-void MaterializeColumn(Block& block, size_t index, BufferPool& pool);
-
 // For a uint8 column: a conversion to add to, which so far at most flips. Any
 // other is done first.
 Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool);

@@ -1,7 +1,6 @@
 #include "src/collate/fill.h"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 #include <numeric>
 #include <utility>
@@ -21,74 +20,27 @@ Shape Stacked(size_t rows, Shape shape) {
 
 }  // namespace
 
-Block Collect(const Runs& runs, SchemaPtr schema) {
-  size_t rows = 0;
-  for (const Run& run : runs) rows += run.size();
-  BlockBuilder builder(std::move(schema), rows);
-  for (const Run& run : runs) {
-    builder.Keep(*run.block, run.size());
-    builder.Append(*run.block, run.begin, run.end);
-  }
-  return builder.Finish();
-}
-
 Padding Padding::Default(const Field& field) {
   return {field.shape, Tensor(field.dtype, {})};
 }
 
-FieldFill::FieldFill(const Block& block, size_t field, size_t rows,
+FieldFill::FieldFill(const ColumnView& column, size_t rows,
                      const Padding& padding)
-    : field_((*block.schema)[field]),
+    : field_(column.field()),
       padding_(padding),
-      column_(&block.columns[field]),
-      conversion_(DeferredConversion(block.columns[field])),
-      cells_(block.columns[field].cells.data(), rows),
+      column_(column),
+      rows_(column.pointers().subspan(0, rows)),
       rank_(field_.shape.size()),
       row_shapes_(rows * rank_),
       padded_(padding.shape) {
-  for (size_t row = 0; row < rows && rank_ > 0; ++row) {
-    block.columns[field].GetShape(field_, row, &row_shapes_[row * rank_]);
-  }
-  ChoosePaddedShape();
-}
-
-FieldFill::FieldFill(const Runs& runs, const Schema& schema, size_t field,
-                     size_t rows, const Padding& padding)
-    : field_(schema[field]),
-      padding_(padding),
-      gathered_(rows),
-      cells_(gathered_),
-      rank_(field_.shape.size()),
-      row_shapes_(rows * rank_),
-      padded_(padding.shape) {
-  const bool scalar_string = IsScalarString(field_);
-  Cell* cell = gathered_.data();
-  int64_t* shape = row_shapes_.data();
-  for (const Run& run : runs) {
-    if (run.block) {
-      const Column& column = run.block->columns[field];
-      for (size_t row = run.begin; row < run.end; ++row, shape += rank_) {
-        *cell++ = column.cells[row];
-        column.GetShape(field_, row, shape);
-      }
-      continue;
-    }
-    const void* data = run.tuple[field].data();
-    *cell++ = scalar_string
-                  ? Cell::OfBytes(*static_cast<const std::string_view*>(data))
-                  : Cell{static_cast<const char*>(data)};
-    for (const int64_t size : run.tuple[field].shape()) *shape++ = size;
-  }
-  ChoosePaddedShape();
-}
-
-void FieldFill::ChoosePaddedShape() {
   for (size_t axis = 0; axis < rank_; ++axis) {
-    if (padded_[axis] >= 0) continue;
     int64_t largest = 0;
-    for (size_t i = axis; i < row_shapes_.size(); i += rank_) {
-      largest = std::max(largest, row_shapes_[i]);
+    for (size_t row = 0; row < rows; ++row) {
+      const int64_t size = column.length(row, axis);
+      row_shapes_[row * rank_ + axis] = size;
+      largest = std::max(largest, size);
     }
+    if (padded_[axis] >= 0) continue;
     const int64_t beyond = largest % padding_.multiple_of;
     padded_[axis] = largest + (beyond > 0 ? padding_.multiple_of - beyond : 0);
   }
@@ -127,7 +79,7 @@ double FieldFill::CheckedBytes(
   std::string cause;
   if (NeedsPadding()) {
     size_t largest = 0;
-    for (size_t row = 1; row < cells_.size(); ++row) {
+    for (size_t row = 1; row < rows_.size(); ++row) {
       if (volume(RowShape(row)) > volume(RowShape(largest))) largest = row;
     }
     cause = fmt::format(" The largest is {}, with the shape {}.",
@@ -152,10 +104,10 @@ Filled FieldFill::Values(size_t batch_rows, const FillContext& context,
     return {Strings(Stacked(batch_rows, padded_), context.pool)};
   }
   return context.Fill(
-      {{cells_, row_shapes_, padded_, batch_rows, padding_.side, scattered},
+      {{rows_, row_shapes_, padded_, batch_rows, padding_.side, scattered},
        field_.dtype,
        padding_.value.data(),
-       conversion_});
+       DeferredConversion(column_.column())});
 }
 
 // Pads the views, then copies their bytes, so that a batch pins no input. Large
@@ -167,17 +119,18 @@ Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
   if (rank_ == 0) {
     std::uninitialized_fill_n(views, batch_rows,
                               padding_.value.scalar<std::string_view>());
-    std::transform(cells_.begin(), cells_.end(), views,
-                   [](Cell cell) { return cell.bytes(); });
+    for (size_t row = 0; row < rows_.size(); ++row)
+      views[row] = column_.bytes(row);
     constexpr size_t kMinShared = size_t{256} << 10;
-    if (column_ != nullptr && column_->pinned >= kMinShared &&
-        column_->pinned <= 2 * StringCopyBytes({views, batch_rows})) {
+    const size_t pinned = column_.column().pinned_bytes();
+    if (pinned >= kMinShared &&
+        pinned <= 2 * StringCopyBytes({views, batch_rows})) {
       return {field_.dtype, std::move(shape), views,
-              MergeOwners(
-                  {padded.owner(), column_->owner, padding_.value.owner()})};
+              MergeOwners({padded.owner(), column_.column().shared_values(),
+                           padding_.value.owner()})};
     }
   } else {
-    PadRows({cells_, row_shapes_, padded_, batch_rows, padding_.side},
+    PadRows({rows_, row_shapes_, padded_, batch_rows, padding_.side},
             DTypeSize(field_.dtype), padding_.value.data(), views);
   }
   return CopyToTensor(field_.dtype, std::move(shape), views, &pool);
@@ -206,24 +159,19 @@ Filled FieldFill::Mask(size_t batch_rows, const FillContext& context) const {
   const std::vector<int64_t> lengths = OnVariableAxes(row_shapes_);
   const Shape padded = OnVariableAxes(padded_);
   return context.Fill(
-      {.pad = {cells_, lengths, padded, batch_rows, padding_.side},
+      {.pad = {rows_, lengths, padded, batch_rows, padding_.side},
        .mask = true});
 }
 
 Tensor FieldFill::Flat(BufferPool& pool) const {
-  std::vector<int64_t> sizes(cells_.size());
-  for (size_t row = 0; row < sizes.size(); ++row) {
-    const int64_t* shape = row_shapes_.data() + row * rank_;
-    sizes[row] =
-        std::reduce(shape, shape + rank_, int64_t{1}, std::multiplies());
-  }
-  Tensor flat = AllocateTensor(
-      field_.dtype, {std::reduce(sizes.begin(), sizes.end())}, &pool);
+  int64_t total = 0;
+  for (size_t row = 0; row < rows_.size(); ++row)
+    total += static_cast<int64_t>(column_.size(row));
+  Tensor flat = AllocateTensor(field_.dtype, {total}, &pool);
+  const size_t element_bytes = DTypeSize(field_.dtype);
   auto* out = static_cast<char*>(flat.data());
-  for (size_t row = 0; row < sizes.size(); ++row) {
-    out = std::copy_n(cells_[row].data, sizes[row] * DTypeSize(field_.dtype),
-                      out);
-  }
+  for (size_t row = 0; row < rows_.size(); ++row)
+    out = std::copy_n(rows_[row], column_.size(row) * element_bytes, out);
   if (!IsString(field_.dtype)) return flat;
   return CopyToTensor(field_.dtype, flat.shape(), flat.data(), &pool);
 }
@@ -248,9 +196,9 @@ Tensor FieldFill::Cumulative(size_t batch_rows) const {
     ends.push_back(static_cast<int32_t>(base + end));
   };
   for (size_t row = 0; row < batch_rows; ++row) {
-    if (row >= cells_.size()) add();
-    for (int64_t i = 1; row < cells_.size() && i < row_shapes_[row]; ++i) {
-      std::memcpy(&end, cells_[row].data + i * sizeof(end), sizeof(end));
+    if (row >= rows_.size()) add();
+    for (int64_t i = 1; row < rows_.size() && i < row_shapes_[row]; ++i) {
+      end = column_.value<int32_t>(row, i);
       add();
     }
     base = ends.back();

@@ -13,14 +13,9 @@
 
 #include "kernels/backend.h"
 #include "pipeline/batching.h"
-#include "src/data/block.h"
-#include "src/data/buffer_pool.h"
-#include "src/queues/store.h"
+#include "src/data/column.h"
 
 namespace pipeline::internal {
-
-// Joins a plan whose runs are all rows of blocks.
-Block Collect(const Runs& runs, SchemaPtr schema);
 
 // How one field is padded.
 struct Padding {
@@ -36,12 +31,8 @@ struct Padding {
 // One field of a batch.
 class FieldFill {
  public:
-  // Of the first `rows` rows of the block.
-  FieldFill(const Block& block, size_t field, size_t rows,
-            const Padding& padding);
-  // Of all `rows` rows of a plan, whose tuples need not become a block first.
-  FieldFill(const Runs& runs, const Schema& schema, size_t field, size_t rows,
-            const Padding& padding);
+  // Of the first `rows` rows. The column and the padding must outlive it.
+  FieldFill(const ColumnView& column, size_t rows, const Padding& padding);
 
   // The first row that is larger than the padding's fixed sizes, if any. The
   // methods below need there to be none.
@@ -73,17 +64,14 @@ class FieldFill {
   Tensor Cumulative(size_t batch_rows) const;
 
  private:
-  void ChoosePaddedShape();
   Tensor Strings(Shape shape, BufferPool& pool) const;
   // Of a list with `rank` sizes per row, those on the variable axes.
   std::vector<int64_t> OnVariableAxes(const std::vector<int64_t>& sizes) const;
 
   const Field& field_;
   const Padding& padding_;
-  const Column* column_ = nullptr;  // If there is a block.
-  const Conversion* conversion_ = nullptr;
-  std::vector<Cell> gathered_;  // Behind `cells_`, if there is no block.
-  std::span<const Cell> cells_;
+  ColumnView column_;
+  RowPointers rows_;
   size_t rank_;
   std::vector<int64_t> row_shapes_;
   Shape padded_;

@@ -1,1 +1,1 @@
-units += {'collate': files('block_writer.cc', 'deferred_conversion.cc', 'fill.cc')}
+units += {'collate': files('block_writer.cc', 'deferred_conversion.cc', 'fill.cc', 'runs.cc')}

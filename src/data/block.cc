@@ -1,37 +1,25 @@
 #include "src/data/block.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
+#include "src/base/fail.h"
+
 namespace pipeline::internal {
-namespace {
-
-template <typename T>
-void AppendRange(std::vector<T>& to, const std::vector<T>& from, size_t begin,
-                 size_t end) {
-  to.insert(to.end(), from.data() + begin, from.data() + end);
-}
-
-}  // namespace
-
-const SchemaPtr& NoFields() {
-  static const auto& none = *new SchemaPtr(std::make_shared<const Schema>());
-  return none;
-}
 
 Element Block::ToElement(size_t row) const {
   Tuple tensors;
   tensors.reserve(columns.size());
   for (size_t i = 0; i < columns.size(); ++i) {
-    tensors.push_back(columns[i].ToTensor((*schema)[i], row));
+    tensors.push_back(view(i).ToTensor(row));
   }
   return {schema, std::move(tensors)};
 }
 
 size_t Block::bytes() const {
-  size_t total = rows() * (sizeof(Address) + columns.size() * sizeof(Cell));
-  for (const Column& column : columns) total += column.bytes;
+  size_t total = rows() * sizeof(Address);
+  for (const Column& column : columns)
+    total += column.value_bytes() + column.cell_bytes();
   return total;
 }
 
@@ -46,22 +34,39 @@ void Block::AppendTombstone(const Address& address, Fault fault) {
   fault.row = rows();
   faults.push_back(std::move(fault));
   addresses.push_back(address);
-  for (size_t i = 0; i < columns.size(); ++i) {
-    columns[i].cells.emplace_back();
-    columns[i].more_extents.resize(rows() * Column::MorePerRow((*schema)[i]));
-  }
+  for (size_t i = 0; i < columns.size(); ++i)
+    columns[i].AppendFailedRow((*schema)[i]);
 }
 
 void Block::FailEveryRow(const std::exception_ptr& error) {
   Block failed(NoFields());
   for (size_t row = 0; row < rows(); ++row) {
-    const Fault* fault = NextFault(row);
-    failed.AppendTombstone(addresses[row], fault != nullptr && fault->row == row
-                                               ? *fault
-                                               : Fault{.error = error});
+    const Fault* fault = FaultAt(row);
+    failed.AppendTombstone(addresses[row],
+                           fault != nullptr ? *fault : Fault{.error = error});
   }
   failed.cursor = cursor;
   *this = std::move(failed);
+}
+
+void Block::Materialize(size_t field, BufferPool& pool) {
+  if (const auto work = columns[field].deferred())
+    columns[field] = work->Materialize(*this, field, pool);
+}
+
+void Block::Verify() const {
+  bool sound = columns.size() == schema->size() &&
+               (faults.empty() || faults.back().row < rows());
+  for (size_t i = 0; sound && i < columns.size(); ++i) {
+    const ColumnView column = view(i);
+    column.Verify(rows());
+    for (size_t row = 0; row < rows(); ++row) {
+      sound &= column.data(row) != nullptr || FaultAt(row) != nullptr ||
+               (IsScalarString(column.field()) ? column.bytes(row).empty()
+                                               : column.size(row) == 0);
+    }
+  }
+  if (!sound) Fail(Code::kInternal, "A block lacks a column or a value.");
 }
 
 Block Tombstone(std::exception_ptr error) {
@@ -72,70 +77,71 @@ Block Tombstone(std::exception_ptr error) {
 
 Block Slice(const Block& block, size_t begin, size_t end) {
   if (end - begin == block.rows()) return block;
-  BlockBuilder builder(block.schema, end - begin);
-  builder.Keep(block, end - begin);
-  builder.Append(block, begin, end);
-  Block slice = builder.Finish();
+  Block slice(block.schema);
+  slice.addresses.assign(block.addresses.data() + begin,
+                         block.addresses.data() + end);
+  for (size_t i = 0; i < slice.columns.size(); ++i)
+    slice.columns[i] = block.columns[i].Slice(begin, end);
+  for (const Fault* fault = block.NextFault(begin);
+       fault != nullptr && fault->row < end;
+       fault = block.NextFault(fault->row + 1)) {
+    slice.faults.emplace_back(*fault).row -= begin;
+  }
   slice.cursor = MakeCursor([cursor = block.cursor, begin](size_t row) {
     return Position{cursor, begin + row}.Save();
   });
   return slice;
 }
 
-BlockBuilder::BlockBuilder(SchemaPtr schema, size_t expected_rows)
-    : block_(std::move(schema)),
-      owners_(block_.columns.size()),
-      simple_(std::all_of(
-          block_.schema->begin(), block_.schema->end(),
-          [](const Field& field) { return VariableAxes(field) < 2; })) {
-  block_.addresses.reserve(expected_rows);
-  for (Column& column : block_.columns) column.cells.reserve(expected_rows);
+void Compact(Block& block, BufferPool& pool) {
+  for (size_t i = 0; i < block.columns.size(); ++i) {
+    const Column& column = block.columns[i];
+    if (column.kind() != Column::Kind::kElements || column.is_exclusive() ||
+        column.deferred()) {
+      continue;
+    }
+    ColumnBuilder copy((*block.schema)[i], block.rows(), &pool);
+    copy.CopyRows(block, i);
+    block.columns[i] = copy.Finish();
+  }
 }
 
-void BlockBuilder::Keep(const Block& from, size_t rows) {
-  if (from.columns.empty() || rows == 0) return;
-  for (size_t i = 0; i < owners_.size(); ++i) {
-    const Column& column = from.columns[i];
-    if (owners_[i].empty() || owners_[i].back() != column.owner) {
-      size_t& pinned = block_.columns[i].pinned;
-      const bool known =
-          column.pinned > 0 && (pinned > 0 || owners_[i].empty());
-      pinned = known ? pinned + column.pinned : 0;
-      owners_[i].push_back(column.owner);
-    }
-    block_.columns[i].exclusive = column.exclusive;
-    block_.columns[i].holds = column.holds;
-    block_.columns[i].bytes += column.bytes * rows / from.rows();
-  }
+BlockBuilder::BlockBuilder(SchemaPtr schema, size_t expected_rows)
+    : block_(std::move(schema)) {
+  block_.addresses.reserve(expected_rows);
 }
 
 void BlockBuilder::Append(const Block& from, size_t begin, size_t end) {
+  const size_t first = rows();
+  const auto add = [&](const Block* block, size_t row, size_t count) {
+    if (count == 0) return;
+    ranges_.push_back(
+        {block, static_cast<uint32_t>(row), static_cast<uint32_t>(count)});
+  };
+  size_t next = begin;
   for (const Fault* fault = from.NextFault(begin);
-       fault != nullptr && fault->row < end;
-       fault = from.NextFault(fault->row + 1)) {
-    if (from.columns.empty()) {
-      block_.AppendTombstone(from.addresses[fault->row], *fault);
-    } else {
-      block_.faults.emplace_back(*fault).row = rows() + fault->row - begin;
-    }
+       fault != nullptr && fault->row < end; fault = from.NextFault(next)) {
+    block_.faults.emplace_back(*fault).row = first + fault->row - begin;
+    add(&from, next, fault->row - next);
+    add(nullptr, 0, 1);
+    next = fault->row + 1;
   }
-  if (from.columns.empty()) return;
-  AppendRange(block_.addresses, from.addresses, begin, end);
-  for (size_t i = 0; i < block_.columns.size(); ++i) {
-    Column& column = block_.columns[i];
-    AppendRange(column.cells, from.columns[i].cells, begin, end);
-    if (simple_) continue;
-    const size_t more = Column::MorePerRow((*block_.schema)[i]);
-    AppendRange(column.more_extents, from.columns[i].more_extents, begin * more,
-                end * more);
-  }
+  add(&from, next, end - next);
+  block_.addresses.insert(block_.addresses.end(), from.addresses.data() + begin,
+                          from.addresses.data() + end);
 }
 
 Block BlockBuilder::Finish() {
-  for (size_t i = 0; i < owners_.size(); ++i) {
-    // A batch that is only passed along is still handed out without a copy.
-    block_.columns[i].exclusive &= rows() == 1;
-    block_.columns[i].owner = MergeOwners(std::move(owners_[i]));
+  const bool is_slice = ranges_.size() == 1 && ranges_[0].block != nullptr;
+  for (size_t i = 0; i < block_.columns.size(); ++i) {
+    if (is_slice) {
+      const auto [from, first, count] = ranges_[0];
+      block_.columns[i] = from->columns[i].Slice(first, first + count);
+    } else {
+      ColumnBuilder column((*block_.schema)[i], rows());
+      column.Gather(i, ranges_, sources_);
+      block_.columns[i] = column.Finish();
+    }
   }
   return std::move(block_);
 }

@@ -14,16 +14,17 @@
 
 #include "pipeline/element.h"
 #include "pipeline/error.h"
-#include "src/data/column.h"
+#include "src/data/column_builder.h"
 #include "src/data/position.h"
 
 namespace pipeline::internal {
 
-using Schema = std::vector<Field>;
-using SchemaPtr = std::shared_ptr<const Schema>;
-
-// The schema with no fields.
-const SchemaPtr& NoFields();
+// Whether the driver verifies each block that a stage gives it.
+#ifdef __OPTIMIZE__
+inline constexpr bool kVerifiesBlocks = kAddressSanitizer;
+#else
+inline constexpr bool kVerifiesBlocks = true;
+#endif
 
 struct Address;
 
@@ -71,12 +72,20 @@ struct Block {
       : schema(std::move(fields)), columns(schema->size()) {}
 
   size_t rows() const { return addresses.size(); }
+  ColumnView view(size_t field) const {
+    return {(*schema)[field], columns[field]};
+  }
   // Those before the first fault.
   size_t good_rows() const { return faults.empty() ? rows() : faults[0].row; }
   // Roughly, of payload and views.
   size_t bytes() const;
   // The first fault at or after `row`, or null.
   const Fault* NextFault(size_t row) const;
+  // The row's own fault, or null.
+  const Fault* FaultAt(size_t row) const {
+    const Fault* fault = faults.empty() ? nullptr : NextFault(row);
+    return fault != nullptr && fault->row == row ? fault : nullptr;
+  }
   Position After(size_t row) const { return {cursor, row}; }
 
   Element ToElement(size_t row) const;
@@ -85,6 +94,11 @@ struct Block {
   void AppendTombstone(const Address& address, Fault fault);
   // Leaves only tombstones, with `error` in the rows that had none.
   void FailEveryRow(const std::exception_ptr& error);
+  // Does the deferred work of one column, if it has any.
+  void Materialize(size_t field, BufferPool& pool);
+
+  // Throws Internal if the parts of the block do not agree.
+  void Verify() const;
 };
 using BlockPtr = std::shared_ptr<const Block>;
 
@@ -94,21 +108,26 @@ Block Tombstone(std::exception_ptr error);
 // Some of a block's rows, with their positions.
 Block Slice(const Block& block, size_t begin, size_t end);
 
-// Builds a block out of views of other blocks' rows. Those have its fields, or
-// none and only tombstones.
+// Copies each column's values into a buffer of just their size, so that a few
+// rows do not keep alive the large buffers that they were views of.
+void Compact(Block& block, BufferPool& pool);
+
+// Builds a block out of other blocks' rows. Those blocks have its fields, or no
+// fields and only tombstones, and must live until Finish().
 class BlockBuilder {
  public:
   BlockBuilder(SchemaPtr schema, size_t expected_rows);
 
-  // Keeps `from`'s payload alive, `rows` of whose rows are being appended.
-  void Keep(const Block& from, size_t rows);
+  // Call it once for each block, with the number of rows that it gives.
+  void Keep(const Block& from, size_t rows) {
+    if (!from.columns.empty() && rows > 0)
+      sources_.push_back({&from, 0, static_cast<uint32_t>(rows)});
+  }
   void Append(const Block& from, size_t begin, size_t end);
   void Append(const Block& from, size_t row) {
-    if (!simple_ || !from.faults.empty()) return Append(from, row, row + 1);
+    if (!from.faults.empty()) return Append(from, row, row + 1);
     block_.addresses.push_back(from.addresses[row]);
-    for (size_t i = 0; i < block_.columns.size(); ++i) {
-      block_.columns[i].cells.push_back(from.columns[i].cells[row]);
-    }
+    ranges_.push_back({&from, static_cast<uint32_t>(row), 1});
   }
 
   size_t rows() const { return block_.rows(); }
@@ -116,8 +135,8 @@ class BlockBuilder {
 
  private:
   Block block_;
-  std::vector<std::vector<Owner>> owners_;  // Per column.
-  bool simple_;                             // No column has more_extents.
+  std::vector<RowRange> ranges_;
+  std::vector<RowRange> sources_;
 };
 
 }  // namespace pipeline::internal

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/poison.h"
 #include "src/base/system/process.h"
 
 namespace pipeline::internal {
 namespace {
 
-constexpr size_t kAlignment = 64;
 // Below this, malloc reuses memory well by itself.
 constexpr size_t kMinPooled = size_t{16} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
@@ -28,7 +28,7 @@ size_t RoundUp(size_t size, size_t step) {
 }
 
 char* AllocateAligned(size_t size) {
-  const size_t alignment = size >= 2 * kHugePage ? kHugePage : kAlignment;
+  const size_t alignment = size >= 2 * kHugePage ? kHugePage : kBufferAlignment;
   void* data = nullptr;
   if (posix_memalign(&data, alignment, size) != 0) FailAllocation(size);
   if (alignment == kHugePage) madvise(data, size, MADV_HUGEPAGE);
@@ -54,17 +54,18 @@ Owner MergeOwners(std::vector<Owner> owners) {
   return std::make_shared<const std::vector<Owner>>(std::move(owners));
 }
 
-Buffer AllocateBuffer(size_t size) {
+Buffer AllocateBuffer(size_t size, BufferPool* pool) {
+  if (pool != nullptr) return pool->Allocate(size);
   if (size >= kMinPooled || kAddressSanitizer) {
     char* data = AllocateAligned(size);
     return {data, size, Owner(data, std::free)};
   }
   // One allocation, shared with the reference count, and aligned by hand.
   // However small it is: JAX copies what is not aligned.
-  size_t room = size + kAlignment;
+  size_t room = size + kBufferAlignment;
   auto storage = std::make_shared_for_overwrite<char[]>(room);  // NOLINT
   void* data = storage.get();
-  std::align(kAlignment, size, data, room);
+  std::align(kBufferAlignment, size, data, room);
   return {static_cast<char*>(data), size, std::move(storage)};
 }
 
@@ -122,15 +123,6 @@ void BufferPool::Release(Spare spare) {
     std::free(spares_.front().data);
     spares_.pop_front();
   }
-}
-
-void Arena::Grow(size_t size) {
-  Buffer chunk = pool_->Allocate(std::max(size, chunk_size_));
-  chunk_size_ = std::min(4 * std::max(size, chunk_size_), max_chunk_size_);
-  next_ = chunk.data;
-  room_ = chunk.capacity;
-  Poison(next_, room_);
-  chunks_.push_back(std::move(chunk.owner));
 }
 
 }  // namespace pipeline::internal

@@ -1,89 +1,100 @@
 #include "src/data/column.h"
 
 #include <algorithm>
-#include <span>
 
+#include "src/base/fail.h"
+#include "src/data/column_builder.h"
 #include "src/data/tensors.h"
 
 namespace pipeline::internal {
 
-void Column::Append(const Field& field, const char* data,
-                    std::span<const int64_t> shape) {
-  if (IsScalarString(field)) {
-    const auto* view = reinterpret_cast<const std::string_view*>(data);
-    cells.push_back(Cell::OfBytes(*view));
-    return;
-  }
-  Cell& cell = cells.emplace_back(Cell{data});
-  bool first = true;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (field.shape[axis] >= 0) continue;
-    if (first) {
-      cell.extent = shape[axis];
-    } else {
-      more_extents.push_back(shape[axis]);
-    }
-    first = false;
-  }
-}
-
-size_t VariableAxes(const Field& field) {
-  return std::count(field.shape.begin(), field.shape.end(), -1);
-}
-
 Column Column::Of(const Field& field, const Tensor& tensor) {
-  Column column;
-  column.Append(field, tensor);
-  column.owner = tensor.owner();
-  column.bytes = IsString(field.dtype)
-                     ? StringCopyBytes(tensor.flat<std::string_view>())
-                     : tensor.byte_size();
-  column.exclusive = true;
-  return column;
+  ColumnBuilder builder(field, 1);
+  builder.Adopt(0, tensor.data(), tensor.shape(), tensor.owner());
+  return builder.Finish();
 }
 
-void Column::Append(const Field& field, const Tensor& tensor) {
-  Append(field, static_cast<const char*>(tensor.data()), tensor.shape());
+Column Column::Slice(size_t begin, size_t end) const {
+  Column slice;
+  if (begin == end) return slice;
+  slice.rows_ = end - begin;
+  if (cells_.empty()) {
+    slice.first_ = cell(begin);
+    slice.stride_ = stride_;
+  } else {
+    slice.cells_.assign(cells_.data() + begin, cells_.data() + end);
+  }
+  if (!more_sizes_.empty()) {
+    const size_t more = more_sizes_.size() / rows_;
+    slice.more_sizes_.assign(more_sizes_.data() + begin * more,
+                             more_sizes_.data() + end * more);
+  }
+  slice.owner_ = owner_;
+  slice.value_bytes_ = value_bytes_ * slice.rows_ / rows_;
+  slice.pinned_bytes_ = pinned_bytes_;
+  slice.exclusive_ = exclusive_ && end == 1;
+  slice.kind_ = kind_;
+  return slice;
 }
 
-void Column::AppendStacked(const Field& field, const Tensor& stack) {
-  const size_t count = stack.dim(0);
-  const size_t stride = count > 0 ? stack.byte_size() / count : 0;
-  const auto* data = static_cast<const char*>(stack.data());
-  cells.reserve(cells.size() + count);
-  for (size_t row = 0; row < count; ++row) {
-    Append(field, data + row * stride, std::span(stack.shape()).subspan(1));
-  }
+void Column::AppendFailedRow(const Field& field) {
+  MakeCells();
+  cells_.resize(++rows_);
+  more_sizes_.resize(rows_ * (std::max<size_t>(VariableAxes(field), 1) - 1));
 }
 
-void Column::GetShape(const Field& field, size_t row, int64_t* shape) const {
-  const size_t more = more_extents.empty() ? 0 : MorePerRow(field);
-  size_t seen = 0;
-  for (int64_t size : field.shape) {
-    if (size < 0) {
-      size =
-          seen == 0 ? cells[row].extent : more_extents[row * more + seen - 1];
-      ++seen;
-    }
-    *shape++ = size;
-  }
+void Column::MakeCells() {
+  if (!cells_.empty()) return;
+  cells_.resize(rows_, first_);
+  for (size_t row = 1; row < rows_ && stride_ != 0; ++row)
+    cells_[row].data += static_cast<ptrdiff_t>(row) * stride_;
 }
 
-Tensor Column::ToTensor(const Field& field, size_t row) const {
-  if (holds == Holds::kTensors) {
-    return *reinterpret_cast<const Tensor*>(cells[row].data);
+int64_t ColumnView::InnerLength(size_t row, size_t axis) const {
+  const int64_t* shape = field_->shape.data();
+  const size_t earlier = std::count(shape, shape + axis, -1);
+  if (earlier == 0) return column_->cell(row).length;
+  return column_->more_sizes_[row * (VariableAxes(*field_) - 1) + earlier - 1];
+}
+
+Shape ColumnView::shape(size_t row) const {
+  Shape sizes(field_->shape.size());
+  GetShape(row, sizes.data());
+  return sizes;
+}
+
+size_t ColumnView::size(size_t row) const {
+  size_t count = 1;
+  for (size_t axis = 0; axis < field_->shape.size(); ++axis)
+    count *= length(row, axis);
+  return count;
+}
+
+RowPointers ColumnView::pointers() const {
+  if (!column_->cells_.empty()) return RowPointers(column_->cells_);
+  return {column_->first_.data, column_->rows_, column_->stride_};
+}
+
+Tensor ColumnView::ToTensor(size_t row) const {
+  if (column_->kind_ == Column::Kind::kTensors) return handle<Tensor>(row);
+  if (IsScalarString(*field_)) {
+    const std::string_view text = bytes(row);
+    return CopyToTensor(field_->dtype, {}, &text, nullptr);
   }
-  if (IsScalarString(field)) {
-    const std::string_view view = cells[row].bytes();
-    return CopyToTensor(field.dtype, {}, &view, nullptr);
+  if (!column_->exclusive_)
+    return CopyToTensor(field_->dtype, shape(row), data(row), nullptr);
+  return {field_->dtype, shape(row), const_cast<char*>(data(row)),
+          column_->owner_};
+}
+
+void ColumnView::Verify(size_t rows) const {
+  const size_t more = std::max<size_t>(VariableAxes(*field_), 1) - 1;
+  if (column_->rows_ != rows || column_->more_sizes_.size() != rows * more ||
+      (!column_->cells_.empty() && column_->cells_.size() != rows) ||
+      (column_->exclusive_ && !column_->owner_)) {
+    Fail(Code::kInternal, "The column of {} is not one of {} such rows.",
+         FieldString(*field_), rows);
   }
-  Shape shape(field.shape.size());
-  GetShape(field, row, shape.data());
-  if (exclusive) {
-    return {field.dtype, std::move(shape), const_cast<char*>(cells[row].data),
-            owner};
-  }
-  return CopyToTensor(field.dtype, std::move(shape), cells[row].data, nullptr);
 }
 
 }  // namespace pipeline::internal

@@ -10,7 +10,6 @@
 
 #include "src/base/half.h"
 #include "src/base/random.h"
-#include "src/data/tensors.h"
 
 namespace pipeline::internal {
 namespace {
@@ -67,12 +66,11 @@ uint64_t HashContents(std::string_view bytes) {
   return Hash({crc64_ecma_refl(0, data, bytes.size()), bytes.size()});
 }
 
-uint64_t HashValue(const Field& field, const Column& column, size_t row) {
-  const Cell cell = column.cells[row];
-  if (IsScalarString(field)) return HashContents(cell.bytes());
-  Shape shape(field.shape.size());
-  column.GetShape(field, row, shape.data());
-  const size_t count = ElementCount(shape);
+uint64_t HashValue(const ColumnView& column, size_t row) {
+  const Field& field = column.field();
+  if (IsScalarString(field)) return HashContents(column.bytes(row));
+  const char* data = column.data(row);
+  const size_t count = column.size(row);
   std::array<uint64_t, 512> words{};
   uint64_t hash = count;
   for (size_t first = 0; first < count; first += words.size()) {
@@ -80,8 +78,8 @@ uint64_t HashValue(const Field& field, const Column& column, size_t row) {
     for (size_t i = 0; i < size; ++i) {
       words[i] =
           IsString(field.dtype)
-              ? HashContents(LoadNumber<std::string_view>(cell.data, first + i))
-              : BitsOfNumber(field.dtype, cell.data, first + i);
+              ? HashContents(LoadNumber<std::string_view>(data, first + i))
+              : BitsOfNumber(field.dtype, data, first + i);
     }
     hash = Hash({hash, HashContents({reinterpret_cast<char*>(words.data()),
                                      size * sizeof(uint64_t)})});

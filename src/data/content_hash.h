@@ -16,7 +16,7 @@ uint64_t HashContents(std::string_view bytes);
 
 // Of one row's value. Equal numbers agree whatever their dtypes, and a string
 // agrees with HashContents().
-uint64_t HashValue(const Field& field, const Column& column, size_t row);
+uint64_t HashValue(const ColumnView& column, size_t row);
 
 }  // namespace pipeline::internal
 

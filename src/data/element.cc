@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/engine/op.h"
+#include "src/data/schema.h"
 
 namespace pipeline {
 

@@ -1,7 +1,5 @@
 #include "src/data/filter_rows.h"
 
-#include "src/data/compact.h"
-
 namespace pipeline::internal {
 
 void KeepRows(Block& block, std::vector<uint32_t> kept, BufferPool& pool) {

@@ -19,9 +19,7 @@ template <typename Keep>
 void FilterRows(Block& block, BufferPool& pool, const Keep& keep) {
   std::vector<uint32_t> kept;
   for (uint32_t row = 0; row < block.rows(); ++row) {
-    const Fault* fault = block.NextFault(row);
-    if ((fault != nullptr && fault->row == row) || keep(row))
-      kept.push_back(row);
+    if (block.FaultAt(row) != nullptr || keep(row)) kept.push_back(row);
   }
   KeepRows(block, std::move(kept), pool);
 }

@@ -32,7 +32,7 @@ class FlatShape {
   size_t unit() const { return unit_; }
 
   // The variable size, or 0 if there is none. Nothing if `count` does not fit.
-  std::optional<int64_t> FileSplit(size_t count) const {
+  std::optional<int64_t> LengthFor(size_t count) const {
     if (!variable_)
       return count == unit_ ? std::optional<int64_t>(0) : std::nullopt;
     if (unit_ == 1) return count;

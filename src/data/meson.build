@@ -2,7 +2,7 @@ units += {'data': files(
   'block.cc',
   'buffer_pool.cc',
   'column.cc',
-  'compact.cc',
+  'column_builder.cc',
   'content_hash.cc',
   'default_value.cc',
   'device.cc',
@@ -13,6 +13,7 @@ units += {'data': files(
   'position.cc',
   'row_selection.cc',
   'scalar.cc',
+  'schema.cc',
   'tensor.cc',
   'utf8.cc',
 )}

@@ -1,18 +1,6 @@
 #include "src/data/row_selection.h"
 
 namespace pipeline::internal {
-namespace {
-
-void PrefetchPick(const RowSelection::Pick& pick) {
-  const Block& block = *pick.block;
-  for (size_t row = pick.row; row < pick.row + pick.count; row += 2) {
-    __builtin_prefetch(&block.addresses[row]);
-    if (!block.columns.empty())
-      __builtin_prefetch(&block.columns.back().cells[row]);
-  }
-}
-
-}  // namespace
 
 Block RowSelection::operator()() const {
   constexpr size_t kLead = 16;
@@ -21,10 +9,13 @@ Block RowSelection::operator()() const {
   BlockBuilder builder(schema, rows);
   for (const Part& part : parts) builder.Keep(*part.block, part.rows);
   for (size_t i = 0; i < picks.size(); ++i) {
-    if (i + kLead < picks.size()) PrefetchPick(picks[i + kLead]);
+    if (i + kLead < picks.size()) {
+      const Pick& later = picks[i + kLead];
+      __builtin_prefetch(&later.block->addresses[later.row]);
+    }
     const auto [block, first, count] = picks[i];
-    for (size_t row = first; row < first + count; ++row)
-      builder.Append(*block, row);
+    count == 1 ? builder.Append(*block, first)
+               : builder.Append(*block, first, first + count);
   }
   Block block = builder.Finish();
   block.cursor = cursor;

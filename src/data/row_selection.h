@@ -17,11 +17,7 @@ struct RowSelection {
   // With fewer rows, a task would cost more than it saves.
   static constexpr size_t kMinForTask = 64;
 
-  struct Pick {
-    const Block* block;
-    uint32_t row;
-    uint32_t count;
-  };
+  using Pick = RowRange;
   struct Part {
     BlockPtr block;
     size_t rows = 0;  // How many of its rows are picked.

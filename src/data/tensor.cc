@@ -8,13 +8,6 @@
 
 namespace pipeline {
 namespace internal {
-namespace {
-
-Buffer Allocate(size_t bytes, BufferPool* pool) {
-  return pool != nullptr ? pool->Allocate(bytes) : AllocateBuffer(bytes);
-}
-
-}  // namespace
 
 int64_t ElementCount(const Shape& shape) {
   constexpr int64_t kMax = int64_t{1} << 56;
@@ -43,7 +36,7 @@ bool ShapeFits(std::span<const int64_t> shape, const Shape& pattern) {
 }
 
 Tensor AllocateTensor(DType dtype, Shape shape, BufferPool* pool) {
-  Buffer buffer = Allocate(ElementCount(shape) * DTypeSize(dtype), pool);
+  Buffer buffer = AllocateBuffer(ElementCount(shape) * DTypeSize(dtype), pool);
   return {dtype, std::move(shape), buffer.data, std::move(buffer.owner)};
 }
 
@@ -71,7 +64,7 @@ Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
   }
   const std::span views(static_cast<const std::string_view*>(elements),
                         ElementCount(shape));
-  Buffer buffer = Allocate(StringCopyBytes(views), pool);
+  Buffer buffer = AllocateBuffer(StringCopyBytes(views), pool);
   CopyStrings(views, buffer.data);
   return {dtype, std::move(shape), buffer.data, std::move(buffer.owner)};
 }

@@ -136,7 +136,7 @@ std::optional<int64_t> Op::EstimateLength() const {
 uint64_t Op::HashContent(const Block& block, size_t row) const {
   uint64_t sum = 0;
   for (size_t i = 0; i < block.columns.size(); ++i)
-    sum += HashValue((*block.schema)[i], block.columns[i], row);
+    sum += HashValue(block.view(i), row);
   return sum;
 }
 
@@ -205,40 +205,6 @@ std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args) {
   return op.Open(args.WithState(args.state));
 }
 
-SchemaPtr MakeSchema(Schema schema) {
-  std::set<std::string_view> names;
-  for (const Field& field : schema) {
-    if (!names.insert(field.name).second) {
-      FailArgument("Two fields would be named {}.", Quote(field.name));
-    }
-  }
-  return std::make_shared<const Schema>(std::move(schema));
-}
-
-size_t FieldIndex(const Schema& schema, std::string_view name) {
-  for (size_t i = 0; i < schema.size(); ++i) {
-    if (schema[i].name == name) return i;
-  }
-  FailArgument("There is no field {}. The fields are {}.", Quote(name),
-               Join(schema, [](const Field& f) { return Quote(f.name); }));
-}
-
-size_t BytesFieldIndex(const Schema& schema, std::string_view name) {
-  const size_t index = FieldIndex(schema, name);
-  if (!IsScalarString(schema[index])) {
-    FailArgument(
-        "This needs one string of bytes per record, but the field is {}.{}",
-        FieldString(schema[index]),
-        IsString(schema[index].dtype) ? " Does it follow a batch?" : "");
-  }
-  return index;
-}
-
-std::string FieldString(const Field& field) {
-  return fmt::format("{}: {}{}", Quote(field.name), DTypeName(field.dtype),
-                     ShapeString(field.shape));
-}
-
 Input::Input(const Op& op, const OpenArgs& args)
     : op_(&op),
       context_(&args.context),
@@ -281,6 +247,7 @@ BlockPtr Input::Poll() {
     while (block && block->rows() == 0) {
       block = context_->stopped() ? nullptr : stage_->Next();
     }
+    if (kVerifiesBlocks && block) block->Verify();
     return block;
   } catch (...) {
     failed_ = true;

@@ -203,15 +203,6 @@ Dataset MakeDataset(std::string type, const Location& at, Args&&... args) {
   });
 }
 
-// Throws InvalidArgument if two fields have one name.
-SchemaPtr MakeSchema(Schema schema);
-// Throws InvalidArgument, listing the fields, if there is no such field.
-size_t FieldIndex(const Schema& schema, std::string_view name);
-// Also if it is not a scalar string.
-size_t BytesFieldIndex(const Schema& schema, std::string_view name);
-// "'tokens': int64[-1]".
-std::string FieldString(const Field& field);
-
 // A stage as the next one sees it. It counts the rows, and turns an exception
 // into a last block of one tombstone, so that an error never overtakes rows.
 class Input {

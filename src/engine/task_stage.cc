@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/data/compact.h"
 #include "src/engine/row_feed.h"
 #include "src/engine/transform.h"
 

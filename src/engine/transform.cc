@@ -13,7 +13,7 @@ using PendingList = std::vector<std::shared_ptr<const DeferredWork>>;
 PendingList PendingWorkOf(const Block& block) {
   PendingList list;
   for (const Column& column : block.columns) {
-    if (column.pending) list.push_back(column.pending);
+    if (column.deferred()) list.push_back(column.deferred());
   }
   return list;
 }
@@ -21,8 +21,8 @@ PendingList PendingWorkOf(const Block& block) {
 bool HasOtherPendingWork(const Block& block, const PendingList& known) {
   return std::any_of(
       block.columns.begin(), block.columns.end(), [&](const Column& column) {
-        return column.pending &&
-               std::count(known.begin(), known.end(), column.pending) == 0;
+        return column.deferred() &&
+               std::count(known.begin(), known.end(), column.deferred()) == 0;
       });
 }
 
@@ -33,11 +33,7 @@ void MaterializeColumns(Block& block, BufferPool& pool) {
   OpMeter* debtor = tracker != nullptr ? tracker->last_deferred() : nullptr;
   const OpSpan span(debtor);
   if (debtor != nullptr) tracker->TakeOverDeferred();
-  for (size_t i = 0; i < block.columns.size(); ++i) {
-    if (const auto work = std::exchange(block.columns[i].pending, nullptr)) {
-      work->Materialize(block, i, pool);
-    }
-  }
+  for (size_t i = 0; i < block.columns.size(); ++i) block.Materialize(i, pool);
 }
 
 void RowVisitor::MarkRowFailed(Block& block, size_t index, size_t row,

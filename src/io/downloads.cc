@@ -88,7 +88,7 @@ void Downloads::Transfer::Run() {
   try {
     const size_t size = end - begin;
     const std::shared_ptr<BufferPool>& pool = shared->lender.pool;
-    buffer = pool ? pool->Allocate(size) : AllocateBuffer(size);
+    buffer = AllocateBuffer(size, pool.get());
     const std::span<char> out(buffer.data, size);
     if (shared->cache) {
       shared->cache->Read(

@@ -40,18 +40,15 @@ BlockPtr Delivery::Send(const Block& block, BufferPool& pool) const {
   try {
     for (size_t i = 0; i < block.columns.size() && rows > 0; ++i) {
       const Field& field = (*block.schema)[i];
-      Column& column = sent->columns[i];
-      if (column.holds == Column::Holds::kElements && StaysOnHost(field)) {
+      const Column& column = block.columns[i];
+      if (column.kind() == Column::Kind::kElements && StaysOnHost(field))
         continue;
-      }
       const auto tensors =
-          std::make_shared<const Tuple>(SendRows(column, field, rows, pool));
-      for (size_t row = 0; row < rows; ++row) {
-        column.cells[row].data =
-            reinterpret_cast<const char*>(&(*tensors)[row]);
-      }
-      column.holds = Column::Holds::kTensors;
-      column.owner = tensors;
+          std::make_shared<const Tuple>(SendRows(block.view(i), rows, pool));
+      ColumnBuilder on_device(field, column);
+      on_device.SetHandles(Column::Kind::kTensors, tensors->data(),
+                           sizeof(Tensor), rows, tensors, column.value_bytes());
+      sent->columns[i] = on_device.Finish();
     }
   } catch (const std::exception&) {
     sent->FailEveryRow(maker_->info().AnnotateCurrent());
@@ -59,14 +56,13 @@ BlockPtr Delivery::Send(const Block& block, BufferPool& pool) const {
   return sent;
 }
 
-Tuple Delivery::SendRows(const Column& column, const Field& field, size_t rows,
+Tuple Delivery::SendRows(const ColumnView& column, size_t rows,
                          BufferPool& pool) const {
+  const Field& field = column.field();
   Tuple tensors;
-  if (column.holds == Column::Holds::kStagedTransfers) {
-    for (size_t row = 0; row < rows; ++row) {
-      auto* staged = const_cast<char*>(column.cells[row].data);
-      tensors.push_back(reinterpret_cast<StagedTransfer*>(staged)->Send());
-    }
+  if (column.column().kind() == Column::Kind::kStagedTransfers) {
+    for (size_t row = 0; row < rows; ++row)
+      tensors.push_back(column.handle<StagedTransfer>(row).Send());
     return tensors;
   }
   // A GPU's vector loads need it, and frameworks assume it of a whole tensor.
@@ -75,10 +71,8 @@ Tuple Delivery::SendRows(const Column& column, const Field& field, size_t rows,
       static_cast<int64_t>(kRowAlignment / DTypeSize(field.dtype));
   std::vector<int64_t> firsts = {0};
   for (size_t row = 0; row < rows; ++row) {
-    Shape shape(field.shape.size());
-    column.GetShape(field, row, shape.data());
-    tensors.emplace_back(field.dtype, std::move(shape),
-                         const_cast<char*>(column.cells[row].data), nullptr);
+    tensors.emplace_back(field.dtype, column.shape(row),
+                         const_cast<char*>(column.data(row)), nullptr);
     firsts.push_back(firsts.back() +
                      (tensors.back().size() + step - 1) / step * step);
   }

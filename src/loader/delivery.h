@@ -26,8 +26,7 @@ class Delivery {
   BlockPtr Send(const Block& block, BufferPool& pool) const;
 
  private:
-  Tuple SendRows(const Column& column, const Field& field, size_t rows,
-                 BufferPool& pool) const;
+  Tuple SendRows(const ColumnView& column, size_t rows, BufferPool& pool) const;
 
   std::shared_ptr<Backend> backend_;
   const Op* maker_;  // Of the values that are handed out.

@@ -74,12 +74,10 @@ int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
 // On a GPU, a batch is larger than what was sent there.
 size_t BytesOfHeld(const Block& block) {
   size_t on_device = 0;
-  for (const Column& column : block.columns) {
-    if (column.holds != Column::Holds::kTensors) continue;
-    for (size_t row = 0; row < block.good_rows(); ++row) {
-      on_device +=
-          reinterpret_cast<const Tensor*>(column.cells[row].data)->byte_size();
-    }
+  for (size_t i = 0; i < block.columns.size(); ++i) {
+    if (block.columns[i].kind() != Column::Kind::kTensors) continue;
+    for (size_t row = 0; row < block.good_rows(); ++row)
+      on_device += block.view(i).handle<Tensor>(row).byte_size();
   }
   return std::max(block.bytes(), on_device);
 }

@@ -57,7 +57,7 @@ OpStats ReadMeter(const OpMeter& meter) {
 void OpMeter::Count(const Block& block) {
   records.Add(std::ssize(block.addresses) - std::ssize(block.faults));
   size_t total = 0;
-  for (const Column& column : block.columns) total += column.bytes;
+  for (const Column& column : block.columns) total += column.value_bytes();
   bytes.Add(static_cast<int64_t>(total));
 }
 

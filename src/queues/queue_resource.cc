@@ -132,10 +132,16 @@ Run QueueResource::StackRun(const Tuple& elements) const {
     schema = std::make_shared<Schema>(std::move(own));
   }
   auto block = std::make_shared<Block>(schema);
-  block->addresses.resize(elements[0].dim(0));
-  for (size_t i = 0; i < elements.size(); ++i) {
-    block->columns[i].AppendStacked((*schema)[i], elements[i]);
-    block->columns[i].owner = elements[i].owner();
+  const int64_t rows = elements[0].dim(0);
+  block->addresses.resize(rows);
+  for (size_t i = 0; i < elements.size() && rows > 0; ++i) {
+    const Tensor& stack = elements[i];
+    ColumnBuilder column((*schema)[i], rows);
+    column.SetStrided(stack.data(),
+                      static_cast<ptrdiff_t>(stack.byte_size()) / rows,
+                      std::span(stack.shape()).subspan(1));
+    column.Keep(stack.owner());
+    block->columns[i] = column.Finish();
   }
   return Run::Of(std::move(block));
 }
@@ -167,10 +173,8 @@ Tuple QueueResource::Single(Run&& run) {
   if (!run.block) return std::move(run.tuple);
   try {
     Tuple tuple;
-    for (size_t i = 0; i < run.block->columns.size(); ++i) {
-      tuple.push_back(
-          run.block->columns[i].ToTensor((*run.block->schema)[i], run.begin));
-    }
+    for (size_t i = 0; i < run.block->columns.size(); ++i)
+      tuple.push_back(run.block->view(i).ToTensor(run.begin));
     return tuple;
   } catch (const std::exception&) {
     core_.PutBack({std::move(run)});
@@ -180,8 +184,7 @@ Tuple QueueResource::Single(Run&& run) {
 
 Tuple QueueResource::Stack(Runs runs, const DequeueOptions& options) {
   try {
-    size_t rows = 0;
-    for (const Run& run : runs) rows += run.size();
+    const size_t rows = CountRows(runs);
     ExecutorOnDemand executor;
     const FillContext context = {BackendFor(options.device), *pool_, &executor};
     Tuple batch;
@@ -191,7 +194,8 @@ Tuple QueueResource::Stack(Runs runs, const DequeueOptions& options) {
       return fmt::format("the batch's element {}", row);
     };
     for (size_t i = 0; i < paddings_.size(); ++i) {
-      const FieldFill fill(runs, *schema_, i, rows, paddings_[i]);
+      const Column column = ViewField(runs, (*schema_)[i], i);
+      const FieldFill fill({(*schema_)[i], column}, rows, paddings_[i]);
       batch.push_back(info_.Annotating([&] {
         bytes =
             fill.CheckedBytes(bytes, rows, options.max_batch_bytes, name_row);

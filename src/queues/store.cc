@@ -111,10 +111,10 @@ class PriorityStore : public StoreOf<std::multimap<int64_t, Run>> {
  private:
   static int64_t PriorityOf(const Run& run) {
     int64_t priority = 0;
-    std::memcpy(&priority,
-                run.block ? run.block->columns[0].cells[run.begin].data
-                          : run.tuple[0].data(),
-                sizeof priority);
+    std::memcpy(
+        &priority,
+        run.block ? run.block->view(0).data(run.begin) : run.tuple[0].data(),
+        sizeof priority);
     return priority;
   }
 };

@@ -6,38 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
-#include "pipeline/tensor.h"
-#include "src/data/block.h"
+#include "src/collate/runs.h"
 
 namespace pipeline::internal {
-
-// Consecutive elements: rows of a block, or else one tuple.
-struct Run {
-  Tuple tuple{};
-  BlockPtr block{};
-  size_t begin = 0;
-  size_t end = 1;
-  uint64_t ticket = 0;  // Of the waiting enqueue that may take them back.
-
-  static Run Of(BlockPtr rows) {
-    const size_t count = rows->rows();
-    return {.block = std::move(rows), .end = count};
-  }
-
-  size_t size() const { return end - begin; }
-  // Splits off at most `count` from the front.
-  Run TakeFront(size_t count) {
-    count = std::min(count, size());
-    Run front = {std::move(tuple), block, begin, begin + count, ticket};
-    begin += count;
-    return front;
-  }
-};
-
-// The first step of a dequeue, taken under the lock: which elements.
-using Runs = std::vector<Run>;
 
 class Store {
  public:

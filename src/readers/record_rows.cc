@@ -1,10 +1,8 @@
 #include "src/readers/record_rows.h"
 
-#include <deque>
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/data/compact.h"
 #include "src/io/io_threads.h"
 
 namespace pipeline::internal {
@@ -20,11 +18,9 @@ bool HandlingDamage() {
 }
 
 RecordRows::RecordRows(const SourceRun& run, size_t expected_rows)
-    : run_(&run),
-      block_(run.source->schema()),
-      values_(&block_.columns.back()) {
+    : run_(&run), block_(NoFields()), values_(run.source->schema()->back(), 0) {
   block_.addresses.reserve(expected_rows);
-  values_->cells.reserve(expected_rows);
+  values_.ExpectRows(expected_rows);
 }
 
 void RecordRows::AddFault(int64_t file, const Bookmark& at,
@@ -39,6 +35,7 @@ void RecordRows::AddFault(int64_t file, const Bookmark& at,
     stop.request_stop();
     no_waiting.emplace(stop.get_token());
   }
+  values_.AddRow();
   block_.AppendTombstone(
       address, {.error = run_->source->info().AnnotateCurrent(address),
                 .damage = HandlingDamage(),
@@ -46,22 +43,22 @@ void RecordRows::AddFault(int64_t file, const Bookmark& at,
 }
 
 Block RecordRows::Finish(int64_t bytes_read, size_t passed) && {
-  values_->owner = MergeOwners(std::move(owners_));
-  if (block_.columns.size() > 1) {
-    Column& keys = block_.columns[0];
-    keys.cells.clear();
-    const auto redacted = run_->source->has_urls()
-                              ? std::make_shared<std::deque<std::string>>()
-                              : nullptr;
-    for (const Address& address : block_.addresses) {
-      const std::string& name = run_->source->FileName(address.file);
-      keys.cells.push_back(Cell::OfBytes(
-          redacted ? redacted->emplace_back(RedactUrl(name)) : name));
+  const SourceOp& source = *run_->source;
+  block_.schema = source.schema();
+  if (block_.schema->size() > 1) {
+    ColumnBuilder keys(block_.schema->front(), rows());
+    keys.Keep(source.files());
+    for (size_t row = 0; row < rows(); ++row) {
+      const std::string& name = source.FileName(block_.addresses[row].file);
+      source.has_urls() ? keys.CopyBytes(row, RedactUrl(name))
+                        : keys.SetBytes(row, name);
     }
-    keys.owner = redacted ? Owner(redacted) : run_->source->files();
+    block_.columns.push_back(keys.Finish());
   }
+  const Column& values = block_.columns.emplace_back(values_.Finish());
   // So that a few rows pin no large buffer.
-  if (values_->bytes < passed / 2 || block_.bytes() < values_->pinned / 4)
+  if (values.value_bytes() < passed / 2 ||
+      block_.bytes() < values.pinned_bytes() / 4)
     Compact(block_, run_->context->pool());
   Counters& counters = run_->context->counters();
   counters.records_read +=

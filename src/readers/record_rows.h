@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <string_view>
-#include <vector>
 
 #include "src/readers/source.h"
 
@@ -21,12 +20,8 @@ class RecordRows {
   void Add(int64_t file, const Bookmark& at, std::string_view value,
            const Buffer& buffer) {
     block_.addresses.push_back(run_->AddressOf(file, at));
-    values_->cells.push_back(Cell::OfBytes(value));
-    values_->bytes += value.size();
-    if (owners_.empty() || owners_.back() != buffer.owner) {
-      owners_.push_back(buffer.owner);
-      values_->pinned += buffer.capacity;
-    }
+    values_.SetBytes(values_.AddRow(), value);
+    values_.Keep(buffer);
   }
   // In a handler.
   void AddFault(int64_t file, const Bookmark& at,
@@ -39,9 +34,8 @@ class RecordRows {
 
  private:
   const SourceRun* run_;
-  Block block_;
-  Column* values_;
-  std::vector<Owner> owners_;
+  Block block_;  // It gets its fields in Finish().
+  ColumnBuilder values_;
 };
 
 }  // namespace pipeline::internal

@@ -214,7 +214,7 @@ std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
 }
 
 uint64_t SourceOp::HashContent(const Block& block, size_t row) const {
-  return HashContents(block.columns.back().cells[row].bytes());
+  return HashContents(block.view(block.columns.size() - 1).bytes(row));
 }
 
 // Those of the largest file. The lock is not held while a server is awaited.

@@ -15,14 +15,6 @@
 namespace pipeline::internal {
 namespace {
 
-char* TakeAligned(Arena& arena, size_t bytes) {
-  constexpr size_t kAlignment = alignof(std::string_view);
-  const size_t room = (bytes + kAlignment - 1) / kAlignment * kAlignment;
-  char* taken = arena.Reserve(room);
-  arena.Commit(room);
-  return taken;
-}
-
 bool IsPartOf(std::string_view part, std::string_view whole) {
   const std::less_equal<> at_most;
   return at_most(whole.data(), part.data()) &&
@@ -62,21 +54,15 @@ std::string ColumnSpec::Expectation() const {
                      field.shape.empty() ? "" : ShapeString(field.shape));
 }
 
-TableColumn::TableColumn(const ColumnSpec& spec, size_t rows,
-                         TableMemory& memory)
+TableColumn::TableColumn(const ColumnSpec& spec, const TableInput& input,
+                         BufferPool& pool)
     : spec_(&spec),
-      memory_(&memory),
+      input_(&input),
       dtype_(spec.field.dtype),
       size_(DTypeSize(dtype_)),
-      scalar_(spec.field.shape.empty()) {
-  column_.cells.resize(rows);
-  column_.more_extents.resize(rows * Column::MorePerRow(spec.field));
-  if (!scalar_ || IsString(dtype_)) return;
-  column_.bytes = rows * size_;
-  scalars_ = TakeAligned(memory.values, column_.bytes);
-  for (size_t row = 0; row < rows; ++row) {
-    column_.cells[row].data = scalars_ + row * size_;
-  }
+      scalar_(spec.field.shape.empty()),
+      column_(spec.field, input.records.column().rows(), &pool) {
+  if (scalar_ && !IsString(dtype_)) scalars_ = column_.AllocateRows();
 }
 
 void TableColumn::Grow() {
@@ -183,19 +169,17 @@ bool TableColumn::PushNumber(std::string_view text) {
 
 void TableColumn::PushString(std::string_view text) {
   // Only a large part of a record is worth keeping all of it alive for.
-  if (4 * text.size() >= memory_->record.size() &&
-      IsPartOf(text, memory_->record)) {
-    memory_->borrows = true;
+  if (4 * text.size() >= input_->record.size() &&
+      IsPartOf(text, input_->record)) {
+    column_.Keep(input_->records.column());
     return PushKept(text);
   }
-  char* room = StringRoom(text.size());
-  PushWritten({room, text.copy(room, text.size())});
+  PushKept(column_.Store(text));
 }
 
 void TableColumn::PushKept(std::string_view text) {
-  column_.bytes += text.size();
   if (scalar_) {
-    column_.cells[row_] = Cell::OfBytes(text);
+    column_.SetBytes(row_, text);
   } else {
     Push(text);
   }
@@ -203,19 +187,7 @@ void TableColumn::PushKept(std::string_view text) {
 
 void TableColumn::EndArray(std::span<const int64_t> shape) {
   const size_t bytes = next_ - scratch_.data();
-  char* copy = TakeAligned(memory_->values, bytes);
-  std::copy_n(scratch_.data(), bytes, copy);
-  column_.bytes += bytes;
-  Cell& cell = column_.cells[row_];
-  cell.data = copy;
-  const size_t more = column_.more_extents.size() / column_.cells.size();
-  size_t seen = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (spec_->field.shape[axis] >= 0) continue;
-    (seen == 0 ? cell.extent : column_.more_extents[row_ * more + seen - 1]) =
-        shape[axis];
-    ++seen;
-  }
+  column_.SetView(row_, column_.Store({scratch_.data(), bytes}).data(), shape);
 }
 
 bool TableColumn::SetFallback(size_t row) {
@@ -236,28 +208,18 @@ bool TableColumn::SetFallback(size_t row) {
   return true;
 }
 
-Column TableColumn::Finish(const Owner& owner) {
-  column_.owner = owner;
-  return std::move(column_);
-}
-
-TableBuilder::TableBuilder(const ColumnSpecs& specs, const Column& records,
+TableBuilder::TableBuilder(const ColumnSpecs& specs, const ColumnView& records,
                            BufferPool& pool)
-    : records_(&records),
-      memory_(pool, std::clamp<size_t>(records.bytes / 2, 256, 64 << 10)) {
+    : input_{records} {
   columns_.reserve(specs.size());
-  for (const ColumnSpec& spec : specs) {
-    columns_.emplace_back(spec, records.cells.size(), memory_);
-  }
+  for (const ColumnSpec& spec : specs)
+    columns_.emplace_back(spec, input_, pool);
 }
 
 std::vector<Column> TableBuilder::Finish() {
-  std::vector<Owner> owners = {memory_.values.Finish(), memory_.text.Finish()};
-  if (memory_.borrows) owners.push_back(records_->owner);
-  const Owner owner = MergeOwners(std::move(owners));
   std::vector<Column> columns;
   columns.reserve(columns_.size());
-  for (TableColumn& column : columns_) columns.push_back(column.Finish(owner));
+  for (TableColumn& column : columns_) columns.push_back(column.Finish());
   return columns;
 }
 

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "pipeline/dataset.h"
-#include "src/data/column.h"
+#include "src/data/column_builder.h"
 
 namespace pipeline::internal {
 
@@ -45,22 +45,18 @@ struct ColumnSpec {
 };
 using ColumnSpecs = std::vector<ColumnSpec>;
 
-// Where the columns of a block keep what they do not borrow.
-struct TableMemory {
-  TableMemory(BufferPool& pool, size_t chunk_bytes)
-      : values(pool, chunk_bytes), text(pool, chunk_bytes) {}
-
-  Arena values;
-  Arena text;
-  std::string_view record;  // The one being read.
-  bool borrows = false;
+// The text that a block's columns are read from.
+struct TableInput {
+  ColumnView records;
+  std::string_view record{};  // The one being read.
 };
 
 // A row's value is Begin(), a Push for each element, and End(). A Push returns
 // false if the dtype has no place for the element.
 class TableColumn {
  public:
-  TableColumn(const ColumnSpec& spec, size_t rows, TableMemory& memory);
+  TableColumn(const ColumnSpec& spec, const TableInput& input,
+              BufferPool& pool);
 
   const ColumnSpec& spec() const { return *spec_; }
   DType dtype() const { return dtype_; }
@@ -80,9 +76,9 @@ class TableColumn {
   bool PushNumber(std::string_view text);
   void PushString(std::string_view text);
   // Spares a copy: write a string to this room, and then push what was written.
-  char* StringRoom(size_t most) { return memory_->text.Reserve(most); }
+  char* StringRoom(size_t most) { return column_.Reserve(most); }
   void PushWritten(std::string_view text) {
-    memory_->text.Commit(text.size());
+    column_.Commit(text.size());
     PushKept(text);
   }
   // `shape` fits the field's.
@@ -96,7 +92,7 @@ class TableColumn {
   // False if it has none.
   bool SetFallback(size_t row);
 
-  Column Finish(const Owner& owner);
+  Column Finish() { return column_.Finish(); }
 
  private:
   template <typename T>
@@ -116,11 +112,11 @@ class TableColumn {
   void EndArray(std::span<const int64_t> shape);
 
   const ColumnSpec* spec_;
-  TableMemory* memory_;
+  const TableInput* input_;
   DType dtype_;
   size_t size_;
   bool scalar_;
-  Column column_;
+  ColumnBuilder column_;
   char* scalars_ = nullptr;  // A slot per row, if it holds single numbers.
   std::vector<char> scratch_;
   char* next_ = nullptr;
@@ -132,21 +128,20 @@ class TableColumn {
 class TableBuilder {
  public:
   // The specs outlive it.
-  TableBuilder(const ColumnSpecs& specs, const Column& records,
+  TableBuilder(const ColumnSpecs& specs, const ColumnView& records,
                BufferPool& pool);
   TableBuilder(const TableBuilder&) = delete;
   TableBuilder& operator=(const TableBuilder&) = delete;
 
   // The text of the row whose values come next.
   std::string_view Record(size_t row) {
-    return memory_.record = records_->cells[row].bytes();
+    return input_.record = input_.records.bytes(row);
   }
   std::span<TableColumn> columns() { return columns_; }
   std::vector<Column> Finish();
 
  private:
-  const Column* records_;
-  TableMemory memory_;
+  TableInput input_;
   std::vector<TableColumn> columns_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include "src/data/buffer_pool.h"
+#include "src/data/column_builder.h"
 #include "src/data/tensors.h"
 #include "tests/support/support.h"
 
@@ -17,8 +18,9 @@ TEST(BufferPool, HidesNothingFromAddressSanitizer) {
     buffer.owner.reset();
     EXPECT_TRUE(__asan_address_is_poisoned(buffer.data));
   }
-  internal::Arena arena(*pool, 1000);
-  EXPECT_TRUE(__asan_address_is_poisoned(arena.Reserve(10) + 10));
+  const Field field;
+  internal::ColumnBuilder column(field, 100, pool.get());
+  EXPECT_TRUE(__asan_address_is_poisoned(column.Reserve(10) + 10));
 }
 #endif
 

@@ -116,7 +116,8 @@ TEST(PadKernel, MatchesIndexArithmeticAtAnyRank) {
       }
     }
     expected.resize(expected.size() + stride, padding);
-    const internal::PadJob job = {cells, shapes, padded, rows.size() + 1, side};
+    const internal::PadJob job = {internal::RowPointers(cells), shapes, padded,
+                                  rows.size() + 1, side};
     std::vector<int16_t> out(expected.size(), 12345);
     internal::PadRows(job, sizeof padding, &padding, out.data());
     ASSERT_EQ(out, expected);

@@ -6,28 +6,24 @@
 #include <vector>
 
 #include "src/base/fail.h"
+#include "src/data/column_builder.h"
 #include "src/data/tensors.h"
 #include "src/formats/arrow/arrow_json.h"
 
 namespace pipeline::internal {
 namespace {
 
-Column MakeArrowJsonColumn(const Field& field, const ArrowRows& rows) {
+Column MakeArrowJsonColumn(const Field& field, const ArrowRows& rows,
+                           BufferPool& pool) {
   const std::vector<size_t> route = RouteToField(rows.batch.type(), field);
-  const auto text = std::make_shared<std::string>();
-  Column column;
-  column.cells.reserve(rows.end - rows.begin);
+  ColumnBuilder column(field, rows.end - rows.begin, &pool);
+  std::string text;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const int64_t before = std::ssize(*text);
-    AppendArrowJson(rows.batch, row, route, *text);
-    column.cells.push_back({nullptr, std::ssize(*text) - before});
+    text.clear();
+    AppendArrowJson(rows.batch, row, route, text);
+    column.CopyBytes(row - rows.begin, text);
   }
-  for (Cell& cell : column.cells) {
-    cell.data = text->data() + column.bytes;
-    column.bytes += cell.extent;
-  }
-  column.owner = text;
-  return column;
+  return column.Finish();
 }
 
 // However deep its lists are, a row's elements lie one after another.
@@ -39,14 +35,14 @@ class ArrowTensorColumn {
         default_(field.default_value ? &*field.default_value : nullptr),
         filler_(field.nan ? &*field.nan : default_),
         rows_(&rows),
-        pool_(&pool),
         element_bytes_(DTypeSize(field_->dtype)),
         leaf_(rows.batch),
         first_(rows.begin),
         last_(rows.end),
+        column_(*field_, rows.end - rows.begin, &pool),
         shape_(field_->shape) {
     const std::vector<size_t> route = RouteToField(rows.batch.type(), *field_);
-    owners_.push_back(rows.owners[route[0]]);
+    column_.Keep(rows.owners[route[0]]);
     for (const size_t child : route) {
       levels_.push_back({leaf_, leaf_.MayHaveNulls()});
       // An array with no items may have no offsets either.
@@ -56,25 +52,21 @@ class ArrowTensorColumn {
       leaf_ = leaf_.Child(child);
     }
     leaf_nulls_ = leaf_.MayHaveNulls();
-    if (default_ != nullptr) owners_.push_back(default_->owner());
+    if (default_ != nullptr) column_.Keep(default_->owner());
   }
 
   Column Make(ArrowProblems& problems) {
     FindElements();
-    const size_t count = rows_->end - rows_->begin;
     if (IsStrided()) {
-      FillStrided(count);
+      column_.SetStrided(
+          elements_,
+          ElementCount(shape_) * static_cast<int64_t>(element_bytes_), shape_);
     } else {
-      column_.cells.reserve(count);
-      for (size_t row = 0; row < count; ++row) {
-        if (AppendRow(rows_->begin + static_cast<int64_t>(row))) continue;
-        problems.emplace(row, problem_);
-        column_.cells.emplace_back();
-        column_.more_extents.resize((row + 1) * Column::MorePerRow(*field_));
+      for (size_t row = 0; row < column_.rows(); ++row) {
+        if (!SetRow(row)) problems.emplace(row, problem_);
       }
     }
-    column_.owner = MergeOwners(std::move(owners_));
-    return std::move(column_);
+    return column_.Finish();
   }
 
  private:
@@ -84,29 +76,28 @@ class ArrowTensorColumn {
   };
 
   char* Allocate(int64_t elements) {
-    Buffer buffer =
-        pool_->Allocate(std::max<size_t>(elements * element_bytes_, 1));
-    owners_.push_back(std::move(buffer.owner));
-    return buffer.data;
+    char* room = column_.Reserve(elements * element_bytes_);
+    column_.Commit(elements * element_bytes_);
+    return room;
   }
 
   // Numbers stay where they are, unless nulls among them must be replaced.
   void FindElements() {
-    column_.bytes = (last_ - first_) * element_bytes_;
     if (leaf_.type().kind == ArrowType::Kind::kNumber && first_ < last_ &&
         (!leaf_nulls_ || filler_ == nullptr)) {
       elements_ = leaf_.Address(first_);
       return;
     }
-    char* out = Allocate(last_ - first_);
+    // A column of single strings keeps no array of string_views.
+    if (IsScalarString(*field_)) strings_.resize(last_ - first_);
+    char* out = IsScalarString(*field_)
+                    ? reinterpret_cast<char*>(strings_.data())
+                    : Allocate(last_ - first_);
     elements_ = out;
-    const bool strings = IsString(field_->dtype);
     const bool integers = field_->dtype == DType::kInt64;
     for (int64_t i = first_; i < last_; ++i, out += element_bytes_) {
       if (!leaf_nulls_ || !leaf_.IsNull(i)) {
         leaf_.Load(i, out);
-        if (strings)
-          column_.bytes += reinterpret_cast<std::string_view*>(out)->size();
         if (integers && leaf_.Overflows(i)) overflows_.push_back(i);
       } else if (filler_ != nullptr) {
         std::memcpy(out, filler_->data(), element_bytes_);
@@ -124,30 +115,15 @@ class ArrowTensorColumn {
            });
   }
 
-  void FillStrided(size_t count) {
-    const size_t stride = ElementCount(shape_) * element_bytes_;
-    column_.cells.resize(IsScalarString(*field_) ? count
-                                                 : std::min<size_t>(count, 2));
-    const char* data = elements_;
-    if (IsScalarString(*field_)) {
-      const auto* views = reinterpret_cast<const std::string_view*>(data);
-      std::transform(views, views + count, column_.cells.begin(),
-                     Cell::OfBytes);
-      return;
-    }
-    for (Cell& cell : column_.cells)
-      cell.data = std::exchange(data, data + stride);
-  }
-
   // False if there is a problem.
-  bool AppendRow(int64_t row) {
-    int64_t begin = row;
-    int64_t end = row + 1;
+  bool SetRow(size_t row) {
+    int64_t begin = rows_->begin + static_cast<int64_t>(row);
+    int64_t end = begin + 1;
     size_t axis = 0;
     for (const auto& [values, nulls] : levels_) {
       const bool fixed = values.type().bounds == ArrowType::Bounds::kFixed;
       if (nulls && HasNull(values, begin, end)) {
-        if (default_ != nullptr && axis == 0) return AppendBlank();
+        if (default_ != nullptr && axis == 0) return SetNullRow(row);
         if (default_ == nullptr || fixed) return NoteNull();
       }
       if (values.type().kind == ArrowType::Kind::kList &&
@@ -170,8 +146,7 @@ class ArrowTensorColumn {
           Quote(field_->name));
       return false;
     }
-    column_.Append(*field_, elements_ + (begin - first_) * element_bytes_,
-                   shape_);
+    column_.SetView(row, elements_ + (begin - first_) * element_bytes_, shape_);
     return true;
   }
 
@@ -205,19 +180,19 @@ class ArrowTensorColumn {
   }
 
   // For a row that is null as a whole: empty, or else full of the default.
-  bool AppendBlank() {
+  bool SetNullRow(size_t row) {
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
       shape_[axis] = std::max<int64_t>(field_->shape[axis], 0);
     }
-    if (blank_ == nullptr) {
+    if (null_row_ == nullptr) {
       const int64_t count = ElementCount(shape_);
-      blank_ = Allocate(count);
+      null_row_ = Allocate(count);
       for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(blank_ + i * element_bytes_, default_->data(),
+        std::memcpy(null_row_ + i * element_bytes_, default_->data(),
                     element_bytes_);
       }
     }
-    column_.Append(*field_, blank_, shape_);
+    column_.SetView(row, null_row_, shape_);
     return true;
   }
 
@@ -236,7 +211,6 @@ class ArrowTensorColumn {
   const Tensor* default_;
   const Tensor* filler_;  // For a null element.
   const ArrowRows* rows_;
-  BufferPool* pool_;
   size_t element_bytes_;
 
   std::vector<Level> levels_;  // From the batch down, without the leaf.
@@ -246,10 +220,10 @@ class ArrowTensorColumn {
   int64_t last_;
   const char* elements_ = nullptr;  // From `first_` on, as a tensor has them.
   std::vector<int64_t> overflows_;  // In the leaf, in order.
-  char* blank_ = nullptr;
+  char* null_row_ = nullptr;
+  std::vector<std::string_view> strings_;
 
-  Column column_;
-  std::vector<Owner> owners_;
+  ColumnBuilder column_;
   Shape shape_;  // Of the row in hand.
   std::string problem_;
 };
@@ -259,28 +233,8 @@ class ArrowTensorColumn {
 Column MakeArrowColumn(const ArrowField& field, const ArrowRows& rows,
                        BufferPool& pool, ArrowProblems& problems) {
   if (field.field.dtype == DType::kJson)
-    return MakeArrowJsonColumn(field.field, rows);
+    return MakeArrowJsonColumn(field.field, rows, pool);
   return ArrowTensorColumn(field, rows, pool).Make(problems);
-}
-
-Column SliceArrowColumn(const Field& field, const Column& column, size_t rows,
-                        size_t begin, size_t end) {
-  Column slice;
-  slice.owner = column.owner;
-  slice.bytes = column.bytes * (end - begin) / rows;
-  const Cell* cells = column.cells.data();
-  if (column.cells.size() == rows) {
-    const size_t more = Column::MorePerRow(field);
-    slice.cells.assign(cells + begin, cells + end);
-    slice.more_extents.assign(column.more_extents.data() + begin * more,
-                              column.more_extents.data() + end * more);
-    return slice;
-  }
-  const size_t stride = cells[1].data - cells[0].data;
-  slice.cells.resize(end - begin);
-  const char* data = cells[0].data + begin * stride;
-  for (Cell& cell : slice.cells) cell.data = std::exchange(data, data + stride);
-  return slice;
 }
 
 }  // namespace pipeline::internal

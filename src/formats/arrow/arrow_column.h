@@ -24,14 +24,8 @@ struct ArrowRows {
 // By row, counting from `begin`: a sentence on why it has no value.
 using ArrowProblems = std::map<size_t, std::string>;
 
-// Views of single numbers take more memory than the numbers. So a column whose
-// rows lie at equal distances is abridged: it has cells for only its first two.
 Column MakeArrowColumn(const ArrowField& field, const ArrowRows& rows,
                        BufferPool& pool, ArrowProblems& problems);
-
-// Some of the `rows` of such a column, with a cell for each.
-Column SliceArrowColumn(const Field& field, const Column& column, size_t rows,
-                        size_t begin, size_t end);
 
 }  // namespace pipeline::internal
 

@@ -50,25 +50,6 @@ struct RowGroupReader::Batch {
   std::vector<Owner> owners;
 };
 
-Block Unabridge(const Block& block, size_t begin, size_t most) {
-  constexpr size_t kMaxUnabridged = 1024;
-  const size_t end =
-      std::min(begin + std::min(most, kMaxUnabridged), block.rows());
-  Block slice(block.schema);
-  slice.addresses.assign(block.addresses.data() + begin,
-                         block.addresses.data() + end);
-  for (size_t i = 0; i < slice.columns.size(); ++i) {
-    slice.columns[i] = SliceArrowColumn((*block.schema)[i], block.columns[i],
-                                        block.rows(), begin, end);
-  }
-  for (const Fault* fault = block.NextFault(begin);
-       fault != nullptr && fault->row < end;
-       fault = block.NextFault(fault->row + 1)) {
-    slice.faults.emplace_back(*fault).row -= begin;
-  }
-  return slice;
-}
-
 Block RowGroupReader::Read(int64_t begin, int64_t end) {
   try {
     if (!failure_) return Decode(begin, end);

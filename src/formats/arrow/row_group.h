@@ -71,11 +71,6 @@ inline int64_t FractionOf(int64_t total, int64_t part, int64_t parts) {
   return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
 }
 
-// The next few rows from `begin` on, but at most `most`, of a block whose
-// columns may be abridged. Their views are made only now, so that they are in
-// the cache when used.
-Block Unabridge(const Block& block, size_t begin, size_t most);
-
 // One decoding of a row group, from its start. After a failure it gives each
 // row as a tombstone. Its calls may block, and must not overlap.
 class RowGroupReader {
@@ -89,8 +84,7 @@ class RowGroupReader {
         decoded_(group.group_begin) {}
 
   // At least one row from `begin` on, which is not before the last call's rows,
-  // and none from `end` on. They have no cursor, and are taken through
-  // Unabridge().
+  // and none from `end` on. They have no cursor.
   Block Read(int64_t begin, int64_t end);
   // Whether the last call's rows were all of those in their buffers.
   bool read_whole_batch() const { return whole_batch_; }

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/collate/block_writer.h"
 #include "src/engine/lookahead.h"
 #include "src/io/io_threads.h"
 
@@ -27,6 +26,14 @@ std::shared_ptr<Executor> KeptThreads(std::weak_ptr<Executor>& known,
 double WeightOfSample(int64_t rows) {
   constexpr double kRowsToJudgeBy = 64;
   return std::min(static_cast<double>(rows) / kRowsToJudgeBy, 1.0);
+}
+
+// From 1 to `max_rows` of the block's rows, from `begin` on.
+std::shared_ptr<Block> RowsFrom(const Block& block, size_t begin,
+                                size_t max_rows) {
+  constexpr size_t kMaxRows = 1024;
+  const size_t count = std::min({max_rows, kMaxRows, block.rows() - begin});
+  return std::make_shared<Block>(Slice(block, begin, begin + count));
 }
 
 // Decodes one span as its rows are taken, and so keeps the decoder open.
@@ -56,7 +63,7 @@ class StreamedRowGroup : public RowGroupCache {
                      WeightOfSample(std::ssize(block_->addresses));
       }
     }
-    auto rows = std::make_shared<Block>(Unabridge(*block_, row - first, most));
+    auto rows = RowsFrom(*block_, row - first, most);
     if (row - first + rows->rows() == block_->rows()) block_ = nullptr;
     return rows;
   }
@@ -93,7 +100,7 @@ class StreamedRowGroup : public RowGroupCache {
 
   RowSpan span_;
   Lookahead lookahead_;
-  BlockPtr block_;  // Abridged. Its rows are being taken.
+  BlockPtr block_;  // Its rows are being taken.
   bool awaited_ = false;
   size_t block_bytes_ = kRowGroupBlockBytes;  // The latest one's.
   std::optional<double> expansion_;
@@ -121,11 +128,10 @@ class HeldRowGroup : public RowGroupCache {
     const auto found = std::prev(runs_.upper_bound(row));
     Run& run = found->second;
     const int64_t skipped = row - found->first;
-    auto rows = std::make_shared<Block>(Unabridge(
-        *run.block, run.begin + skipped, std::min(most, run.rows - skipped)));
-    run.taken += std::ssize(rows->addresses);
-    if (run.taken == run.rows) {
-      rows_held_ -= run.rows;
+    auto rows = RowsFrom(run.block, skipped, most);
+    run.taken += rows->rows();
+    if (run.taken == run.block.rows()) {
+      rows_held_ -= std::ssize(run.block.addresses);
       runs_.erase(found);
     }
     return rows;
@@ -148,12 +154,10 @@ class HeldRowGroup : public RowGroupCache {
   }
 
  private:
-  // Rows that follow one another, both in the file and in a block.
+  // Rows that follow one another in the file.
   struct Run {
-    BlockPtr block;  // Abridged.
-    int64_t begin = 0;
-    int64_t rows = 0;
-    int64_t taken = 0;
+    Block block;
+    size_t taken = 0;
   };
 
   // In order, and with those that touch as one.
@@ -189,7 +193,7 @@ class HeldRowGroup : public RowGroupCache {
         expanded_rows +=
             sizes_.ExpansionOf(span, block) * static_cast<double>(rows);
         if (reader_.read_whole_batch() && !IsOversized(block)) {
-          runs_[row] = {std::make_shared<Block>(std::move(block)), 0, rows};
+          runs_.emplace(row, Run{std::move(block)});
         } else {
           Copy(block);
         }
@@ -197,7 +201,6 @@ class HeldRowGroup : public RowGroupCache {
       }
     }
     reader_.Close();
-    FinishCopies();
     const int64_t rows = RowsOfSpans(wanted_);
     expansion_ =
         expanded_rows / static_cast<double>(rows) * WeightOfSample(rows);
@@ -208,43 +211,21 @@ class HeldRowGroup : public RowGroupCache {
     return block.rows() > 1 &&
            std::any_of(block.columns.begin(), block.columns.end(),
                        [](const Column& column) {
-                         return column.bytes > 8 * kRowGroupBlockBytes;
+                         return column.value_bytes() > 8 * kRowGroupBlockBytes;
                        });
   }
 
-  void Copy(const Block& abridged) {
-    Run* run = nullptr;
-    for (size_t done = 0; done < abridged.rows();) {
-      const Block block = Unabridge(abridged, done, abridged.rows());
-      for (size_t row = 0; row < block.rows(); ++row, ++done) {
-        if (!writer_) {
-          writer_.emplace(block.schema, false, context_->pool());
-          copies_ = std::make_shared<Block>(NoFields());
-          run = nullptr;
-        }
-        if (run == nullptr) {
-          run = &runs_[block.addresses[row].offset];
-          *run = {copies_, static_cast<int64_t>(writer_->rows())};
-        }
-        ++run->rows;
-        const Fault* fault = block.NextFault(row);
-        if (fault != nullptr && fault->row == row) {
-          writer_->AppendTombstone(block.addresses[row], *fault);
-        } else {
-          writer_->Append(block, row);
-        }
-        // The writer takes some room for each column, however few the rows.
-        if (writer_->bytes() >=
-            std::max(kRowGroupBlockBytes, block.columns.size() << 12))
-          FinishCopies();
-      }
+  // Holds copies of the rows, in blocks of the usual size.
+  void Copy(const Block& block) {
+    // A block takes some room for each column, however few its rows.
+    const size_t bytes =
+        std::max(kRowGroupBlockBytes, block.columns.size() << 12);
+    const size_t step = bytes * block.rows() / block.bytes() + 1;
+    for (size_t row = 0; row < block.rows(); row += step) {
+      Block copy = Slice(block, row, std::min(row + step, block.rows()));
+      Compact(copy, context_->pool());
+      runs_.emplace(block.addresses[row].offset, Run{std::move(copy)});
     }
-  }
-
-  void FinishCopies() {
-    if (writer_) *copies_ = writer_->Finish();
-    writer_.reset();
-    copies_ = nullptr;
   }
 
   RowGroupSizes sizes_;
@@ -257,8 +238,6 @@ class HeldRowGroup : public RowGroupCache {
   RowGroupReader reader_;
   double expansion_ = 0;
   std::map<int64_t, Run> runs_;  // By first row.
-  std::optional<BlockWriter> writer_;
-  std::shared_ptr<Block> copies_;  // What `writer_` will make.
 
   Lookahead task_;  // Its block is empty.
   bool started_ = false;

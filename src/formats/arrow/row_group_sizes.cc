@@ -39,7 +39,7 @@ RowGroupSizes::RowGroupSizes(const ArrowOp& op, double expansion)
 double RowGroupSizes::ExpansionOf(const RowSpan& span,
                                   const Block& block) const {
   size_t bytes = 0;
-  for (const Column& column : block.columns) bytes += column.bytes;
+  for (const Column& column : block.columns) bytes += column.value_bytes();
   return static_cast<double>(bytes) / static_cast<double>(block.rows()) /
          (static_cast<double>(op_->RowBytes(span)) +
           static_cast<double>(view_bytes_));

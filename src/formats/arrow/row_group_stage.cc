@@ -276,14 +276,16 @@ class ArrowStage : public Stage {
       round_->Advance(static_cast<int64_t>(count));
     }
     for (size_t i = 0; i < lanes.size(); ++i) {
-      Lane& lane = lanes[i];
-      if (!lane.block) continue;
-      builder.Keep(*lane.block, lane.row - first_rows[i]);
-      if (lane.row < lane.block->rows()) continue;
+      if (lanes[i].block)
+        builder.Keep(*lanes[i].block, lanes[i].row - first_rows[i]);
+    }
+    auto block = std::make_shared<Block>(builder.Finish());
+    for (Lane& lane : lanes) {
+      if (!lane.block || lane.row < lane.block->rows()) continue;
       lane.block = nullptr;
       lane.row = 0;
     }
-    return std::make_shared<Block>(builder.Finish());
+    return block;
   }
 
   const ArrowOp* op_;

@@ -245,7 +245,7 @@ class CsvStep : public Step {
   }
 
   void Apply(Block& block, const StepContext& context) const override {
-    TableBuilder table(specs_, block.columns[0], context.pool);
+    TableBuilder table(specs_, block.view(0), context.pool);
     CsvRowParser parser(*source_, table);
     ForEachRow(block,
                [&](size_t row) { parser.Parse(row, block.addresses[row]); });

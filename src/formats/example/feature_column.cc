@@ -1,13 +1,14 @@
 #include "src/formats/example/feature_column.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 #include <vector>
 
 #include "kernels/pad.h"
+#include "src/base/fail.h"
 #include "src/data/default_value.h"
-#include "src/engine/op.h"
 #include "src/text/json_parser.h"
 #include "src/text/json_syntax.h"
 
@@ -29,51 +30,42 @@ FeatureSpec::FeatureSpec(const std::string& name, const Feature& feature)
   }
 }
 
-FeatureColumn::FeatureColumn(const FeatureSpec& spec, bool sequence,
-                             size_t rows, size_t chunk_bytes, BufferPool& pool)
+FeatureColumn::FeatureColumn(const FeatureSpec& spec, const Field& field,
+                             const Column& records, BufferPool& pool)
     : spec_(&spec),
       element_size_(DTypeSize(spec.field.dtype)),
       number_kind_(spec.kind),
-      values_(pool,
-              sequence || spec.shape.variable()
-                  ? chunk_bytes
-                  : std::min(chunk_bytes,
-                             rows * spec.shape.unit() * element_size_ + 256)),
-      text_(pool, chunk_bytes / 8) {
-  column_.cells.resize(rows);
-  if (sequence && spec.shape.variable()) column_.more_extents.resize(rows);
-  if (!sequence && !spec.shape.variable() && spec.shape.unit() == 1 &&
+      scalar_(field.shape.empty()),
+      records_(&records),
+      column_(field, records.rows(), &pool),
+      shape_(spec.field.shape) {
+  if (VariableAxes(field) == 0 && spec.shape.unit() == 1 &&
       spec.kind != FeatureKind::kBytes) {
-    numbers_ = values_.Reserve(rows * element_size_);
-    values_.Commit(rows * element_size_);
+    numbers_ = column_.AllocateRows();
   }
 }
 
 void FeatureColumn::Set(size_t row, const FeatureView& view,
                         size_t record_bytes) {
-  const Values values = Decode(view, record_bytes);
-  column_.cells[row] =
-      IsScalarString(spec_->field)
-          ? Cell::OfBytes(
-                *reinterpret_cast<const std::string_view*>(values.data))
-          : Cell{values.data, values.extent};
+  const Cell values = Decode(view, record_bytes);
+  if (numbers_ != nullptr) {
+    std::memcpy(numbers_ + row * element_size_, values.data, element_size_);
+  } else {
+    column_.SetView(row, values.data, shape_);
+  }
 }
 
 void FeatureColumn::SetSequence(size_t row, std::string_view entry,
                                 FeatureView& view, FeatureColumn* lengths) {
-  const Shape& declared = spec_->field.shape;
   std::vector<Cell> steps;
   Shape step_shapes;
   int64_t widest = 0;
   view.ForEachStep(entry, [&] {
-    const Values values = Decode(view, entry.size());
-    steps.push_back({values.data, values.extent});
-    widest = std::max(widest, values.extent);
-    for (const int64_t size : declared) {
-      step_shapes.push_back(size < 0 ? values.extent : size);
-    }
+    const Cell values = steps.emplace_back(Decode(view, entry.size()));
+    widest = std::max(widest, values.length);
+    step_shapes.insert(step_shapes.end(), shape_.begin(), shape_.end());
   });
-  Shape padded = declared;
+  Shape padded = spec_->field.shape;
   std::replace(padded.begin(), padded.end(), int64_t{-1}, widest);
   // One long step among many short ones takes the square of the record's size.
   constexpr size_t kMaxPaddedBytes = size_t{2} << 30;
@@ -86,24 +78,21 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
         Quote(spec_->field.name), steps.size(), ShapeString(padded));
   }
   const size_t bytes = steps.size() * step_bytes;
-  char* out = values_.Reserve(bytes);
+  char* out = column_.Reserve(bytes);
   const std::string_view zero;  // Its bits are also those of a number's zero.
-  PadRows({steps, step_shapes, padded, steps.size()}, element_size_, &zero,
-          out);
-  values_.Commit(bytes);
-  column_.cells[row] = {out, std::ssize(steps)};
+  PadRows({RowPointers(steps), step_shapes, padded, steps.size()},
+          element_size_, &zero, out);
+  column_.Commit(bytes);
+  padded.insert(padded.begin(), std::ssize(steps));
+  column_.SetView(row, out, padded);
   if (lengths == nullptr) return;
 
-  column_.more_extents[row] = widest;
-  char* sizes = lengths->values_.Reserve(steps.size() * sizeof(int64_t));
+  char* sizes = lengths->column_.Allocate(row, std::array{std::ssize(steps)});
   std::transform(steps.begin(), steps.end(), reinterpret_cast<int64_t*>(sizes),
-                 [](Cell step) { return step.extent; });
-  lengths->values_.Commit(steps.size() * sizeof(int64_t));
-  lengths->column_.cells[row] = {sizes, std::ssize(steps)};
+                 [](Cell step) { return step.length; });
 }
 
-FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
-                                            size_t record_bytes) {
+Cell FeatureColumn::Decode(const FeatureView& view, size_t record_bytes) {
   if (view.kind() == FeatureView::Kind::kNone) return Missing();
   if (view.kind() != spec_->kind) {
     FailArgument("The feature {} holds {}, but {} was asked for.",
@@ -112,38 +101,49 @@ FeatureColumn::Values FeatureColumn::Decode(const FeatureView& view,
   }
   if (const char* floats = view.floats_in_place();
       floats != nullptr && Borrow(view.room() * sizeof(float), record_bytes)) {
-    return {floats, FileSplit(view.room())};
+    return Measure(floats, view.room());
   }
-  char* out = values_.Reserve(view.room() * element_size_);
-  const size_t count = view.Decode(out);
-  const int64_t extent = FileSplit(count);
-  values_.Commit(count * element_size_);
   if (spec_->kind == FeatureView::Kind::kBytes) {
-    Adopt({reinterpret_cast<std::string_view*>(out), count}, record_bytes);
+    strings_.resize(view.room());
+    Cell values = Measure(strings_.data(), view.Decode(strings_.data()));
+    Adopt(strings_, record_bytes);
+    // A row of one string is copied out of `strings_` when it is set.
+    if (!scalar_) {
+      values.data =
+          column_.Store({values.data, strings_.size() * element_size_}).data();
+    }
+    return values;
   }
-  return {out, extent};
+  char* out = column_.Reserve(view.room() * element_size_);
+  const size_t count = view.Decode(out);
+  column_.Commit(count * element_size_);
+  return Measure(out, count);
 }
 
-FeatureColumn::Values FeatureColumn::Missing() const {
+Cell FeatureColumn::Missing() {
   if (const std::optional<Tensor>& value = spec_->default_value) {
-    return {static_cast<const char*>(value->data()), FileSplit(value->size())};
+    if (!std::exchange(keeps_default_, true)) column_.Keep(value->owner());
+    return Measure(value->data(), value->size());
   }
   if (!spec_->shape.variable()) {
     FailArgument("The feature {} is missing, and has no default.",
                  Quote(spec_->field.name));
   }
-  return {nullptr, 0};
+  return Measure(nullptr, 0);
 }
 
-int64_t FeatureColumn::FileSplit(size_t count) const {
-  const std::optional<int64_t> extent = spec_->shape.FileSplit(count);
-  if (!extent) {
+Cell FeatureColumn::Measure(const void* values, size_t count) {
+  const std::optional<int64_t> length = spec_->shape.LengthFor(count);
+  if (!length) {
     FailArgument(
         "The feature {} needs {} values, but has {}.{}",
         FieldString(spec_->field), spec_->shape.Needs(1), count,
         spec_->shape.variable() ? "" : " If that varies, use the shape [-1].");
   }
-  return *extent;
+  for (size_t axis = 0; axis < shape_.size(); ++axis) {
+    if (spec_->field.shape[axis] < 0) shape_[axis] = *length;
+  }
+  return {static_cast<const char*>(values), *length};
 }
 
 void FeatureColumn::Adopt(std::span<std::string_view> strings,
@@ -160,29 +160,19 @@ void FeatureColumn::Adopt(std::span<std::string_view> strings,
     bytes += string.size();
   }
   if (!mend && Borrow(bytes, record_bytes)) return;
-  char* copy = text_.Reserve(bytes);
+  char* copy = column_.Reserve(bytes);
   for (std::string_view& string : strings) {
     string = {copy, string.copy(copy, string.size())};
     if (mend) ReplaceLoneSurrogates({copy, string.size()});
     copy += string.size();
   }
-  text_.Commit(bytes);
+  column_.Commit(bytes);
 }
 
 bool FeatureColumn::Borrow(size_t bytes, size_t record_bytes) {
   if (bytes < record_bytes / 2) return false;
-  column_.bytes += bytes;
-  return borrows_ = true;
-}
-
-Column FeatureColumn::Finish(const Owner& records) {
-  column_.bytes += values_.used() + text_.used();
-  std::vector<Owner> owners = {values_.Finish(), text_.Finish()};
-  if (borrows_) owners.push_back(records);
-  if (spec_->default_value) owners.push_back(spec_->default_value->owner());
-  std::erase(owners, nullptr);
-  column_.owner = MergeOwners(std::move(owners));
-  return std::move(column_);
+  column_.Keep(*records_);
+  return true;
 }
 
 }  // namespace pipeline::internal

@@ -8,10 +8,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/varint.h"
 #include "pipeline/dataset.h"
-#include "src/data/column.h"
+#include "src/data/column_builder.h"
 #include "src/data/flat_shape.h"
 #include "src/formats/example/example_wire.h"
 
@@ -30,8 +31,10 @@ struct FeatureSpec {
 // The methods throw InvalidArgument if a feature does not fit its spec.
 class FeatureColumn {
  public:
-  FeatureColumn(const FeatureSpec& spec, bool sequence, size_t rows,
-                size_t chunk_bytes, BufferPool& pool);
+  // `field` is the spec's, with an axis of steps if it is a sequence. The
+  // column may keep `records` alive, and point into them.
+  FeatureColumn(const FeatureSpec& spec, const Field& field,
+                const Column& records, BufferPool& pool);
 
   // A short cut for a feature of one number. False if it needs Set().
   bool TrySetNumber(size_t row, const MapEntry& entry) {
@@ -43,7 +46,6 @@ class FeatureColumn {
     } else if (!UnpackLoneVarint(entry.run, reinterpret_cast<int64_t*>(out))) {
       return false;
     }
-    column_.cells[row].data = out;
     return true;
   }
   // `view` has no kind if the feature is missing. `record_bytes` is the size of
@@ -54,18 +56,13 @@ class FeatureColumn {
   void SetSequence(size_t row, std::string_view entry, FeatureView& view,
                    FeatureColumn* lengths);
 
-  // `records` keeps alive the records that the column may point into.
-  Column Finish(const Owner& records);
+  Column Finish() { return column_.Finish(); }
 
  private:
-  struct Values {
-    const char* data;
-    int64_t extent;
-  };
-
-  Values Decode(const FeatureView& view, size_t record_bytes);
-  Values Missing() const;
-  int64_t FileSplit(size_t count) const;
+  Cell Decode(const FeatureView& view, size_t record_bytes);
+  Cell Missing();
+  // Checks the number of values, and sets `shape_` by it.
+  Cell Measure(const void* values, size_t count);
   void Adopt(std::span<std::string_view> strings, size_t record_bytes);
   // Whether a part of a record is large enough to keep all of it alive for.
   bool Borrow(size_t bytes, size_t record_bytes);
@@ -74,10 +71,12 @@ class FeatureColumn {
   size_t element_size_;
   FeatureKind number_kind_;
   char* numbers_ = nullptr;  // A slot per row, if it holds single numbers.
-  Column column_;
-  Arena values_;
-  Arena text_;
-  bool borrows_ = false;
+  bool scalar_;
+  bool keeps_default_ = false;
+  const Column* records_;
+  ColumnBuilder column_;
+  Shape shape_;                            // Of the latest values.
+  std::vector<std::string_view> strings_;  // Likewise.
 };
 
 }  // namespace pipeline::internal

@@ -147,15 +147,16 @@ class ParseStep : public Step {
 
   void Apply(Block& block, const StepContext& context) const override {
     BufferPool& pool = context.pool;
-    const Column records = std::move(block.columns[value_]);
+    const Column values = std::move(block.columns[value_]);
+    const ColumnView records((*block.schema)[value_], values);
     block.columns.erase(block.columns.begin() + static_cast<ptrdiff_t>(value_));
-    std::vector<FeatureColumn> columns = MakeColumns(block, records, pool);
+    std::vector<FeatureColumn> columns = MakeColumns(block, values, pool);
     Wanted::Search in_context;
     Wanted::Search in_sequences;
     FeatureView view;
     ForEachRow(block, [&](size_t row) {
-      if (row + 4 < records.cells.size()) Prefetch(records.cells[row + 4]);
-      const std::string_view record = records.cells[row].bytes();
+      if (row + 4 < values.rows()) Prefetch(records.bytes(row + 4));
+      const std::string_view record = records.bytes(row);
       context_.Find(record, in_context);
       FeatureColumn* column = columns.data();
       for (const MapEntry& entry : in_context.entries) {
@@ -171,7 +172,7 @@ class ParseStep : public Step {
                    std::span(columns).subspan(context_.specs().size()));
     });
     for (FeatureColumn& column : columns) {
-      block.columns.push_back(column.Finish(records.owner));
+      block.columns.push_back(column.Finish());
     }
   }
 
@@ -185,26 +186,24 @@ class ParseStep : public Step {
   }
 
   // After a shuffle, records are scattered and the hardware cannot guess.
-  static void Prefetch(Cell record) {
+  static void Prefetch(std::string_view record) {
     constexpr int64_t kLine = 64;
     for (int64_t at = 0; at < 8 * kLine; at += kLine) {
-      __builtin_prefetch(record.data + std::min(at, record.extent));
+      __builtin_prefetch(record.data() + std::min(at, std::ssize(record)));
     }
   }
 
   std::vector<FeatureColumn> MakeColumns(const Block& block,
                                          const Column& records,
                                          BufferPool& pool) const {
-    constexpr size_t kLargestChunk = size_t{64} << 10;
-    const size_t count = schema()->size() - block.columns.size();
-    const size_t chunk = std::min(kLargestChunk, 4 * records.bytes / count);
+    const size_t first = block.columns.size();
     std::vector<FeatureColumn> columns;
-    columns.reserve(count);
+    columns.reserve(schema()->size() - first);
     for (const auto* specs :
          {&context_.specs(), &sequences_.specs(), &lengths_}) {
       for (const FeatureSpec& spec : *specs) {
-        columns.emplace_back(spec, specs == &sequences_.specs(), block.rows(),
-                             chunk, pool);
+        columns.emplace_back(spec, (*schema())[first + columns.size()], records,
+                             pool);
       }
     }
     return columns;

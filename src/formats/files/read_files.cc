@@ -32,14 +32,12 @@ class LabelStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, const StepContext& /*context*/) const override {
-    Column& column = block.columns.emplace_back();
-    column.owner = labels_;
-    column.cells.reserve(block.rows());
-    for (const Address& address : block.addresses) {
-      column.cells.push_back(
-          {reinterpret_cast<const char*>(&(*labels_)[address.file])});
-    }
+  void Apply(Block& block, const StepContext& context) const override {
+    ColumnBuilder column(schema()->back(), block.rows(), &context.pool);
+    auto* out = reinterpret_cast<int64_t*>(column.AllocateRows());
+    for (const Address& address : block.addresses)
+      *out++ = (*labels_)[address.file];
+    block.columns.push_back(column.Finish());
   }
 
  private:

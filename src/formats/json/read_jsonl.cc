@@ -251,7 +251,7 @@ class JsonlStep : public Step {
   }
 
   void Apply(Block& block, const StepContext& context) const override {
-    TableBuilder table(plan_.specs, block.columns[0], context.pool);
+    TableBuilder table(plan_.specs, block.view(0), context.pool);
     JsonParser parser(plan_.max_depth);
     ForEachRow(block, [&](size_t row) {
       const std::string_view line = WithoutByteOrderMark(table.Record(row));

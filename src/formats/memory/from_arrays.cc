@@ -68,26 +68,29 @@ class RecordArray {
     return hash;
   }
 
-  // Views of the records, or copies if their elements lie apart.
+  // Views of the records, or copies if their elements lie apart. `step` is the
+  // difference between one record and the next, if that is always the same.
   Column Rows(const Field& field, const std::vector<int64_t>& records,
-              BufferPool& pool) const {
-    Column column;
-    column.cells.reserve(records.size());
-    column.bytes = bytes_ / view_.shape[0] * records.size();
-    if (dense_rows_ || row_size_ == 0) {
-      column.owner = view_.owner;
-      for (const int64_t record : records)
-        column.Append(field, data() + record * view_.strides[0], field.shape);
-      return column;
+              std::optional<int64_t> step, BufferPool& pool) const {
+    ColumnBuilder column(field, records.size(), &pool);
+    const int64_t stride = view_.strides[0];
+    if (!dense_rows_ && row_size_ > 0) {
+      char* out = column.AllocateRows();
+      for (const int64_t record : records) {
+        CopyElements(record * row_size_, row_size_, out);
+        out += row_size_ * element_bytes_;
+      }
+      return column.Finish();
     }
-    Buffer copies = pool.Allocate(column.bytes);
-    column.owner = std::move(copies.owner);
-    for (const int64_t record : records) {
-      CopyElements(record * row_size_, row_size_, copies.data);
-      column.Append(field, copies.data, field.shape);
-      copies.data += row_size_ * element_bytes_;
+    column.Keep(view_.owner);
+    if (step) {
+      column.SetStrided(data() + records[0] * stride, *step * stride,
+                        field.shape);
+    } else {
+      for (size_t row = 0; row < records.size(); ++row)
+        column.SetView(row, data() + records[row] * stride, field.shape);
     }
-    return column;
+    return column.Finish();
   }
 
  private:
@@ -176,10 +179,14 @@ class ArraysOp : public MemorySource {
   void Fill(const std::vector<int64_t>& records, uint64_t stream,
             BufferPool& pool, Block& block) const {
     block.addresses.reserve(records.size());
-    for (const int64_t record : records)
-      block.addresses.push_back(AddressOf(record, stream));
+    std::optional<int64_t> step =
+        records.size() > 1 ? records[1] - records[0] : 0;
+    for (size_t row = 0; row < records.size(); ++row) {
+      block.addresses.push_back(AddressOf(records[row], stream));
+      if (row > 0 && records[row] - records[row - 1] != step) step.reset();
+    }
     for (size_t i = 0; i < arrays_.size(); ++i)
-      block.columns[i] = arrays_[i].Rows((*schema())[i], records, pool);
+      block.columns[i] = arrays_[i].Rows((*schema())[i], records, step, pool);
   }
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "src/base/fail.h"
 #include "src/engine/transform.h"
@@ -24,28 +23,26 @@ class ParseNumberStep : public Step {
     SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, const StepContext& /*context*/) const override {
+  void Apply(Block& block, const StepContext& context) const override {
     constexpr std::string_view kBlanks = " \t\r\n";
     constexpr size_t kMaxShown = 40;
-    const auto numbers = std::make_shared<std::vector<T>>(block.rows());
-    Column& column = block.columns[index_];
+    ColumnBuilder column((*schema())[index_], block.rows(), &context.pool);
+    auto* numbers = reinterpret_cast<T*>(column.AllocateRows());
     ForEachRow(block, [&](size_t row) {
-      std::string_view text = column.cells[row].bytes();
+      std::string_view text = block.view(index_).bytes(row);
       if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
       text.remove_prefix(
           std::min(text.find_first_not_of(kBlanks), text.size()));
       text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
-      if (!ParseNumber(text, (*numbers)[row])) {
+      if (!ParseNumber(text, numbers[row])) {
         FailArgument(
             "The field {} holds {}{}, which is not {}.",
             Quote((*schema())[index_].name), Quote(text.substr(0, kMaxShown)),
             text.size() > kMaxShown ? "..." : "",
             std::is_integral_v<T> ? "an integer of its type" : "a number");
       }
-      column.cells[row] = {reinterpret_cast<const char*>(&(*numbers)[row])};
     });
-    column.owner = numbers;
-    column.bytes = numbers->size() * sizeof(T);
+    block.columns[index_] = column.Finish();
   }
 
  private:

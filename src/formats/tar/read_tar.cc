@@ -157,37 +157,39 @@ class TarFieldsStep : public Step {
   }
 
   void Apply(Block& block, const StepContext& context) const override {
-    const Column samples = std::move(block.columns[0]);
-    block.columns.assign(schema()->size(), {});
-    const Owner owner = MergeOwners({samples.owner, layout_});
-    for (Column& column : block.columns) {
-      column.cells.resize(block.rows());
-      column.owner = owner;
-    }
-    Arena keys(context.pool, block.rows() * 64);
+    const ColumnView samples = block.view(0);
+    std::vector<ColumnBuilder> columns;
+    columns.reserve(schema()->size());
+    for (const Field& field : *schema())
+      columns.emplace_back(field, block.rows(), &context.pool);
     std::vector<Match> matches(layout_->fields.size());
     ForEachRow(block, [&](size_t row) {
-      const std::string_view sample = samples.cells[row].bytes();
+      const std::string_view sample = samples.bytes(row);
       std::fill(matches.begin(), matches.end(), Match());
-      Cell& key = block.columns[0].cells[row];
+      std::string_view key;
       ForEachTarMember(sample, layout_->bare(),
                        [&](const TarMember& member, std::string_view contents) {
-                         if (key.data == nullptr)
-                           key = Copy(member.key(), keys);
+                         if (key.data() == nullptr)
+                           key = columns[0].Store(member.key());
                          Assign(member, contents, matches);
                        });
+      columns[0].SetBytes(row, key);
       for (size_t i = 0; i < matches.size(); ++i) {
         const MemberField& field = layout_->fields[i];
-        if (matches[i].rank == Match::kNone) {
-          if (!field.default_value) FailLacking(sample, key.bytes(), field);
-          matches[i].contents = *field.default_value;
+        if (matches[i].rank != Match::kNone) {
+          columns[i + 1].SetBytes(row, matches[i].contents);
+          columns[i + 1].Keep(samples.column());
+        } else if (field.default_value) {
+          columns[i + 1].SetBytes(row, *field.default_value);
+          columns[i + 1].Keep(layout_);
+        } else {
+          FailLacking(sample, key, field);
         }
-        block.columns[i + 1].cells[row] = Cell::OfBytes(matches[i].contents);
-        block.columns[i + 1].bytes += matches[i].contents.size();
       }
     });
-    block.columns[0].bytes = keys.used();
-    block.columns[0].owner = keys.Finish();
+    block.columns.clear();
+    for (ColumnBuilder& column : columns)
+      block.columns.push_back(column.Finish());
   }
 
  private:
@@ -200,12 +202,6 @@ class TarFieldsStep : public Step {
 
   static constexpr const char* kAdjacent =
       "A sample's members must be adjacent, as `tar --sort=name` puts them.";
-
-  static Cell Copy(std::string_view text, Arena& arena) {
-    char* copy = arena.Reserve(text.size());
-    arena.Commit(text.copy(copy, text.size()));
-    return Cell::OfBytes({copy, text.size()});
-  }
 
   void Assign(const TarMember& member, std::string_view contents,
               std::vector<Match>& matches) const {
@@ -267,7 +263,7 @@ class TarSource : public SourceOp {
   // Of its members' contents, in any order. Headers hold names and times.
   uint64_t HashContent(const Block& block, size_t row) const override {
     uint64_t sum = 0;
-    ForEachTarMember(block.columns[0].cells[row].bytes(), BareMembers::kSkip,
+    ForEachTarMember(block.view(0).bytes(row), BareMembers::kSkip,
                      [&](const TarMember&, std::string_view contents) {
                        sum += HashContents(contents);
                      });

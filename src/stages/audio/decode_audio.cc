@@ -5,7 +5,6 @@
 #include "src/engine/transform.h"
 #include "src/media/media.h"
 #include "src/stages/common/check_positive.h"
-#include "src/stages/common/decoded_column.h"
 #include "src/stages/common/first_record.h"
 
 namespace pipeline {
@@ -51,18 +50,18 @@ class DecodeAudioStep : public Step {
   }
 
   void Apply(Block& block, const StepContext& context) const override {
-    DecodedColumn column((*schema())[index_]);
+    ColumnBuilder column((*schema())[index_], block.rows());
     ForEachRow(block, [&](size_t row) {
-      Samples samples = DecodeSamples(block.columns[index_].cells[row].bytes(),
-                                      options_, context.pool);
+      const Samples samples =
+          DecodeSamples(block.view(index_).bytes(row), options_, context.pool);
       Check("rate", options_.rate, samples.format.rate, first_.rate);
       Check("channels", options_.channels, samples.format.channels,
             first_.channels);
-      column.Set(row, samples.floats.data,
-                 std::array{samples.frames, samples.format.channels},
-                 std::move(samples.floats.owner));
+      column.Adopt(row, samples.floats.data,
+                   std::array{samples.frames, samples.format.channels},
+                   samples.floats.owner);
     });
-    column.Replace(block, index_);
+    block.columns[index_] = column.Finish();
   }
 
  private:

@@ -1,16 +1,15 @@
-// A PaddingFIFOQueue's dequeue, with its two steps on different threads: the
-// driver plans which rows make a batch, and a task fills it. That task also
-// runs the transforms just upstream, so their output is padded straight from
-// the cache.
+// Batches consecutive rows. The driver chooses the rows of a batch, and a task
+// fills it. That task also runs the transforms just upstream, so that their
+// output is padded straight from the cache.
 
 #include <algorithm>
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/collate/runs.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/transform.h"
 #include "src/loader/delivery.h"
-#include "src/queues/queue_core.h"
 #include "src/stages/batch/batch_layout.h"
 #include "src/stages/batch/padding_batch.h"
 
@@ -119,37 +118,45 @@ class BatchStage : public TaskStage {
         eager_(FollowsCostly(op)) {}
 
  private:
-  void Enqueue() {
-    while (!closed() && queue_.size() < op_->size()) {
-      BlockPtr block = input_.Next();
-      if (!block) break;
-      faulted_ = !block->faults.empty();
-      Run run = Run::Of(std::move(block));
-      queue_.TryEnqueue(run);
+  // Adds rows to the next batch, until it is full or the input has none ready.
+  void TakeRows() {
+    while (rows_ < op_->size()) {
+      if (!rest_) {
+        BlockPtr block = input_ended() ? nullptr : input_.Next();
+        if (!block) break;
+        faulted_ = !block->faults.empty();
+        rest_ = Run::Of(std::move(block));
+      }
+      rows_ += runs_.emplace_back(rest_->TakeFront(op_->size() - rows_)).size();
+      if (rest_->size() == 0) rest_.reset();
     }
   }
 
   // While a batch that takes up the budget is filled, the next one is decoded.
   void Gather() override {
-    if (eager_) Enqueue();
+    if (eager_) TakeRows();
   }
 
   std::function<Block()> PlanTask() override {
-    Enqueue();
-    Runs runs = queue_.TryDequeue(closed() ? 1 : op_->size(), op_->size());
-    if (runs.empty()) return nullptr;
-    return [this, runs = std::move(runs)] {
+    TakeRows();
+    if (rows_ < (input_ended() ? 1 : op_->size())) return nullptr;
+    rows_ = 0;
+    return [this, runs = std::exchange(runs_, {})] {
       return op_->Fill(runs, context(), epoch());
     };
   }
 
-  bool closed() const { return faulted_ || input_.done(); }
-  bool exhausted() const override { return closed() && queue_.size() == 0; }
+  bool input_ended() const { return faulted_ || input_.done(); }
+  bool exhausted() const override {
+    return input_ended() && rows_ == 0 && !rest_;
+  }
 
   const BatchOp* op_;
   Input input_;
   bool eager_;
-  QueueCore queue_{MakeFifoStore()};
+  Runs runs_;  // These two are the next batch so far.
+  size_t rows_ = 0;
+  std::optional<Run> rest_;  // What is left of the latest block.
   bool faulted_ = false;
 };
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/collate/deferred_conversion.h"
 #include "src/data/tensors.h"
 #include "src/loader/delivery.h"
 #include "src/stages/batch/batch_layout.h"
@@ -24,20 +23,14 @@ Block ViewsOf(std::span<const RowRef> rows, bool addressed) {
   block.addresses.resize(rows.size());
   const size_t named = addressed ? rows.size() : 1;
   for (size_t i = 0; i < named; ++i) block.addresses[i] = rows[i].address();
+  std::vector<RowRange> ranges(rows.size());
+  std::transform(rows.begin(), rows.end(), ranges.begin(), [](RowRef row) {
+    return RowRange{row.block, static_cast<uint32_t>(row.row), 1};
+  });
   for (size_t i = 0; i < block.columns.size(); ++i) {
-    Column& column = block.columns[i];
-    column.cells.resize(rows.size());
-    std::transform(
-        rows.begin(), rows.end(), column.cells.begin(),
-        [i](RowRef row) { return row.block->columns[i].cells[row.row]; });
-    const size_t more = Column::MorePerRow((*block.schema)[i]);
-    if (more == 0) continue;
-    for (const RowRef row : rows) {
-      const int64_t* first =
-          &row.block->columns[i].more_extents[row.row * more];
-      column.more_extents.insert(column.more_extents.end(), first,
-                                 first + more);
-    }
+    ColumnBuilder column((*block.schema)[i], rows.size());
+    column.Gather(i, ranges, {});
+    block.columns[i] = column.Finish();
   }
   return block;
 }
@@ -54,13 +47,11 @@ std::string RecordName(const Address& address, size_t row) {
 
 Column ColumnOf(const Field& field, const Filled& filled) {
   if (!filled.staged) return Column::Of(field, filled.tensor);
-  Column column;
-  column.Append(field, reinterpret_cast<const char*>(filled.staged.get()),
-                filled.staged->shape());
-  column.owner = filled.staged;
-  column.bytes = filled.staged->host_bytes();
-  column.holds = Column::Holds::kStagedTransfers;
-  return column;
+  ColumnBuilder column(field, 1);
+  column.SetShape(0, filled.staged->shape());
+  column.SetHandles(Column::Kind::kStagedTransfers, filled.staged.get(), 0, 1,
+                    filled.staged, filled.staged->host_bytes());
+  return column.Finish();
 }
 
 // For the statistics. A ragged field has no `padded_rows`.
@@ -138,7 +129,7 @@ void BatchLayout::MarkMisfit(Block& rows, const BatchFrame& frame,
   for (size_t i = 0; i < paddings.size(); ++i) {
     const Field& field = (*rows.schema)[i];
     if (paddings[i].shape == field.shape) continue;
-    const FieldFill fill(rows, i, rows.good_rows(), paddings[i]);
+    const FieldFill fill(rows.view(i), rows.good_rows(), paddings[i]);
     const std::optional<size_t> row = fill.FirstMisfit();
     if (!row) continue;
     const Error error(
@@ -180,8 +171,9 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
   fills.reserve(paddings.size());
   double bytes = 0;
   for (size_t i = 0; i < paddings.size(); ++i) {
-    if (forms_[i] != Form::kPadded) MaterializeColumn(rows, i, context.pool);
-    const FieldFill& fill = fills.emplace_back(rows, i, count, paddings[i]);
+    if (forms_[i] != Form::kPadded) rows.Materialize(i, context.pool);
+    const FieldFill& fill =
+        fills.emplace_back(rows.view(i), count, paddings[i]);
     if (forms_[i] != Form::kCumulative) {
       NoteFill((*rows.schema)[i], fill,
                forms_[i] == Form::kPadded ? batch_rows : 0);

@@ -145,7 +145,7 @@ BatchLayout::BatchLayout(const Schema& input, bool inferred, const Roles& roles,
       FailArgument("The field {} does not vary on axis {}.",
                    FieldString(input[i]), axis);
     }
-    measures_.push_back({i, axis, {input[i], axis}});
+    measures_.push_back({i, axis});
   }
   for (const Field& field : input) paddings_.push_back(Padding::Default(field));
   ChooseForms(input, roles, spec.options);

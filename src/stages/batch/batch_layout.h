@@ -93,10 +93,9 @@ class BatchLayout {
   struct Measure {
     size_t field;
     size_t axis;
-    AxisReader reader;
 
     int64_t Of(RowRef row) const {
-      return reader.Of(row.block->columns[field], row.row);
+      return row.block->view(field).length(row.row, axis);
     }
   };
 

@@ -1,6 +1,7 @@
 #include "src/stages/batch/pack_layout.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -39,13 +40,6 @@ void Repeat(const Tensor& value, int64_t count, char* out) {
              .batch_rows = 1},
             value.byte_size(), value.data(), out);
   }
-}
-
-Column ColumnIn(const Buffer& buffer, size_t bytes) {
-  Column column;
-  column.owner = buffer.owner;
-  column.bytes = bytes;
-  return column;
 }
 
 }  // namespace
@@ -134,8 +128,7 @@ void PackLayout::NoteEnded(const Address& address, std::span<const Segment> row,
 }
 
 Shape PackLayout::RowShape(RowRef record, size_t i) const {
-  Shape shape(packed_[i].field.shape.size());
-  record.block->columns[i].GetShape(packed_[i].field, record.row, shape.data());
+  Shape shape = record.block->view(i).shape(record.row);
   shape[0] = length_;
   return shape;
 }
@@ -204,8 +197,11 @@ Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
   size_t i = 0;
   for (; i < packed_.size(); ++i)
     block.columns[i] = Values(plan, rows, i, pool);
-  if (positions_) block.columns[i++] = Numbering(plan, rows, true, pool);
-  if (segments_) block.columns[i++] = Numbering(plan, rows, false, pool);
+  for (const bool positions : {true, false}) {
+    if (!(positions ? positions_ : segments_)) continue;
+    block.columns[i] = Numbering(plan, rows, i, positions, pool);
+    ++i;
+  }
   if (cumulative_lengths_) {
     block.columns[i] = CumulativeLengths(plan, rows, pool);
   }
@@ -219,28 +215,18 @@ Column PackLayout::Values(const PackPlan& plan, size_t rows, size_t i,
                           BufferPool& pool) const {
   const Packed& packed = packed_[i];
   const size_t element_size = packed.padding.byte_size();
-  std::vector<Shape> shapes;
-  size_t bytes = 0;
+  ColumnBuilder column((*schema_)[i], rows, &pool);
   for (size_t row = 0; row < rows; ++row) {
-    shapes.push_back(RowShape(plan.Row(row)[0].record, i));
-    bytes += ElementCount(shapes.back()) * element_size;
-  }
-  const Buffer buffer = pool.Allocate(bytes);
-  Column column = ColumnIn(buffer, bytes);
-  char* out = buffer.data;
-  for (size_t row = 0; row < rows; ++row) {
-    const Tensor values(packed.field.dtype, std::move(shapes[row]), out,
-                        nullptr);
-    column.Append((*schema_)[i], values);
-    if (values.size() == 0) continue;
-    const int64_t step = values.size() / length_;  // In elements.
+    const Shape shape = RowShape(plan.Row(row)[0].record, i);
+    char* out = column.Allocate(row, shape);
+    const int64_t step = ElementCount(shape) / length_;  // In elements.
+    if (step == 0) continue;
     const size_t step_bytes = step * element_size;
     const std::span<const Segment> segments = plan.Row(row);
     const auto bytes_of = [&](size_t index) {
       const Segment& segment = segments[index];
-      const Cell& cell =
-          segment.record.block->columns[i].cells[segment.record.row];
-      return std::string_view(cell.data + segment.begin * step_bytes,
+      const char* data = segment.record.block->view(i).data(segment.record.row);
+      return std::string_view(data + segment.begin * step_bytes,
                               segment.size * step_bytes);
     };
     Prefetcher ahead(segments.size(), bytes_of);
@@ -254,19 +240,15 @@ Column PackLayout::Values(const PackPlan& plan, size_t rows, size_t i,
       room -= segments[index].size;
     }
     Repeat(packed.padding, room * step, out);
-    out += room * step_bytes;
   }
-  return column;
+  return column.Finish();
 }
 
-Column PackLayout::Numbering(const PackPlan& plan, size_t rows, bool positions,
-                             BufferPool& pool) const {
-  const size_t bytes = rows * length_ * sizeof(int64_t);
-  const Buffer buffer = pool.Allocate(bytes);
-  Column column = ColumnIn(buffer, bytes);
-  auto* out = reinterpret_cast<int64_t*>(buffer.data);
+Column PackLayout::Numbering(const PackPlan& plan, size_t rows, size_t i,
+                             bool positions, BufferPool& pool) const {
+  ColumnBuilder column((*schema_)[i], rows, &pool);
+  auto* out = reinterpret_cast<int64_t*>(column.AllocateRows());
   for (size_t row = 0; row < rows; ++row) {
-    column.cells.push_back({reinterpret_cast<const char*>(out)});
     int64_t* const end = out + length_;
     int64_t number = 0;
     for (const Segment& segment : plan.Row(row)) {
@@ -280,27 +262,21 @@ Column PackLayout::Numbering(const PackPlan& plan, size_t rows, bool positions,
     }
     std::fill(std::exchange(out, end), end, 0);
   }
-  return column;
+  return column.Finish();
 }
 
 Column PackLayout::CumulativeLengths(const PackPlan& plan, size_t rows,
                                      BufferPool& pool) const {
-  const size_t bytes = (plan.segments.size() + 2 * rows) * sizeof(int32_t);
-  const Buffer buffer = pool.Allocate(bytes);
-  Column column = ColumnIn(buffer, bytes);
-  auto* out = reinterpret_cast<int32_t*>(buffer.data);
+  ColumnBuilder column(schema_->back(), rows, &pool);
+  std::vector<int32_t> ends;
   for (size_t row = 0; row < rows; ++row) {
-    const int32_t* const first = out;
-    int64_t total = 0;
-    *out++ = 0;
-    for (const Segment& segment : plan.Row(row)) {
-      total += segment.size;
-      *out++ = static_cast<int32_t>(total);
-    }
-    if (total < length_) *out++ = static_cast<int32_t>(length_);
-    column.cells.push_back({reinterpret_cast<const char*>(first), out - first});
+    ends.assign(1, 0);
+    for (const Segment& segment : plan.Row(row))
+      ends.push_back(static_cast<int32_t>(ends.back() + segment.size));
+    if (ends.back() < length_) ends.push_back(static_cast<int32_t>(length_));
+    column.Copy(row, ends.data(), std::array{std::ssize(ends)});
   }
-  return column;
+  return column.Finish();
 }
 
 }  // namespace pipeline::internal

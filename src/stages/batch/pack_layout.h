@@ -73,10 +73,8 @@ class PackLayout {
     std::optional<Tensor> first{};
   };
 
-  int64_t LengthOf(RowRef record, size_t i) const {
-    const int64_t fixed = packed_[i].field.shape[0];
-    return fixed >= 0 ? fixed
-                      : record.block->columns[i].cells[record.row].extent;
+  static int64_t LengthOf(RowRef record, size_t i) {
+    return record.block->view(i).length(record.row);
   }
   // Which records end in the row, so that a queue does not get them back.
   void NoteEnded(const Address& address, std::span<const Segment> row,
@@ -87,7 +85,7 @@ class PackLayout {
                                 const OpInfo& op) const;
   Column Values(const PackPlan& plan, size_t rows, size_t i,
                 BufferPool& pool) const;
-  Column Numbering(const PackPlan& plan, size_t rows, bool positions,
+  Column Numbering(const PackPlan& plan, size_t rows, size_t i, bool positions,
                    BufferPool& pool) const;
   Column CumulativeLengths(const PackPlan& plan, size_t rows,
                            BufferPool& pool) const;

@@ -57,11 +57,8 @@ class PaddingBatchStage : public Stage {
     if (!block) return false;
     if (block->good_rows() == 0) std::rethrow_exception(block->faults[0].error);
     sample_->schema = block->schema;
-    for (size_t i = 0; i < block->columns.size(); ++i) {
-      const Field& field = (*block->schema)[i];
-      Shape& shape = sample_->shapes.emplace_back(field.shape.size());
-      block->columns[i].GetShape(field, 0, shape.data());
-    }
+    for (size_t i = 0; i < block->columns.size(); ++i)
+      sample_->shapes.push_back(block->view(i).shape(0));
     input_.reset();
     return true;
   }

@@ -49,9 +49,9 @@ RegroupStage::Task WindowGroupStage::Plan() {
 
 void WindowGroupStage::Start(Window window) {
   const Window::Row first = window.rows[0];
-  const Fault* fault = window.parts[first.part].block->NextFault(first.row);
+  const Fault* fault = window.parts[first.part].block->FaultAt(first.row);
   Grouping grouping;
-  if (fault != nullptr && fault->row == first.row) {
+  if (fault != nullptr) {
     grouping.error = fault->error;
   } else {
     grouping = Group(window);

@@ -64,12 +64,11 @@ std::unique_ptr<Stage> FirstRecordOp::Open(const OpenArgs& args) const {
 }
 
 std::shared_ptr<const Step> FirstRecordOp::InferBy(const Block& block) const {
-  const Column& column = block.columns[BytesFieldIndex(*block.schema, field_)];
+  const ColumnView column = block.view(BytesFieldIndex(*block.schema, field_));
   for (size_t row = 0; row < block.rows(); ++row) {
-    const Fault* fault = block.NextFault(row);
-    if (fault != nullptr && fault->row == row) continue;
+    if (block.FaultAt(row) != nullptr) continue;
     try {
-      return infer_(info(), *block.schema, column.cells[row].bytes());
+      return infer_(info(), *block.schema, column.bytes(row));
     } catch (const Error&) {
       continue;  // The step reports it.
     }

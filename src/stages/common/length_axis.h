@@ -39,28 +39,6 @@ inline std::string DescribeAxis(std::optional<int64_t> axis) {
   return axis ? fmt::format(", axis={}", *axis) : "";
 }
 
-// Reads rows' sizes on one axis of a field, or a scalar string's bytes.
-class AxisReader {
- public:
-  AxisReader(const Field& field, size_t axis)
-      : fixed_(field.shape.empty() ? -1 : field.shape[axis]),
-        earlier_(std::count(field.shape.begin(),
-                            field.shape.begin() + static_cast<ptrdiff_t>(axis),
-                            -1)),
-        more_(Column::MorePerRow(field)) {}
-
-  int64_t Of(const Column& column, size_t row) const {
-    if (fixed_ >= 0) return fixed_;
-    return earlier_ == 0 ? column.cells[row].extent
-                         : column.more_extents[row * more_ + earlier_ - 1];
-  }
-
- private:
-  int64_t fixed_;
-  size_t earlier_;  // The variable axes before it.
-  size_t more_;
-};
-
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_STAGES_COMMON_LENGTH_AXIS_H_

@@ -51,36 +51,21 @@ class CastStep : public Step {
     BufferPool& pool = context.pool;
     if (to_ == from_.dtype || to_ == DType::kString) return;
     if (TryDefer(block, pool)) return;
-    constexpr size_t kLargestChunk = size_t{64} << 10;
-    Column& column = block.columns[index_];
-    const size_t size = DTypeSize(to_);
-    Arena arena(pool, std::min(kLargestChunk,
-                               column.bytes / DTypeSize(from_.dtype) * size));
+    const ColumnView in = block.view(index_);
+    if (IsString(to_)) return CheckTexts(block, in, pool);
+    ColumnBuilder out((*schema())[index_], block.rows(), &pool);
     Shape shape(from_.shape.size());
-    std::vector<Owner> mended;
     ForEachRow(block, [&](size_t row) {
-      column.GetShape(from_, row, shape.data());
-      const size_t count = ElementCount(shape);
-      Cell& cell = column.cells[row];
-      if (IsString(to_)) return CheckText(cell, count, mended);
-      char* out = arena.Reserve(count * size);
+      in.GetShape(row, shape.data());
+      char* room = out.Allocate(row, shape);
       try {
-        CastValues(from_.dtype, cell.data, count, to_, out);
+        CastValues(from_.dtype, in.data(row), in.size(row), to_, room);
       } catch (const Error& error) {
         FailArgument("Cannot cast the field {}. {}", Quote(from_.name),
                      error.message());
       }
-      arena.Commit(count * size);
-      cell.data = out;
     });
-    if (!mended.empty()) {
-      mended.push_back(column.owner);
-      column.owner = MergeOwners(std::move(mended));
-    }
-    if (IsString(to_)) return;
-    column.bytes = arena.used();
-    column.owner = arena.Finish();
-    column.exclusive = block.good_rows() == 1;
+    block.columns[index_] = out.Finish();
   }
 
  private:
@@ -118,40 +103,36 @@ class CastStep : public Step {
         return true;
       }
     }
-    MaterializeColumn(block, index_, pool);
+    block.Materialize(index_, pool);
     if (widens_) Defer(column, {from_.dtype, table_});
     return widens_;
   }
 
-  void CheckText(Cell& cell, size_t count, std::vector<Owner>& mended) const {
-    const std::string_view scalar = cell.bytes();
-    const auto* views =
-        from_.shape.empty()
-            ? &scalar
-            : reinterpret_cast<const std::string_view*>(cell.data);
-    bool mend = false;
-    for (const std::string_view text : std::span(views, count)) {
-      if (!IsUtf8Quickly(text)) {
-        FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
+  // A row with lone surrogates gets a mended copy, since others may share it.
+  void CheckTexts(Block& block, const ColumnView& in, BufferPool& pool) const {
+    std::optional<ColumnBuilder> out;
+    ForEachRow(block, [&](size_t row) {
+      const std::string_view scalar = in.bytes(row);
+      const std::span texts(
+          from_.shape.empty()
+              ? &scalar
+              : reinterpret_cast<const std::string_view*>(in.data(row)),
+          in.size(row));
+      bool mend = false;
+      for (const std::string_view text : texts) {
+        if (!IsUtf8Quickly(text)) {
+          FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
+        }
+        if (to_ == DType::kJson) mend |= CheckJson(from_.name, text);
       }
-      if (to_ == DType::kJson) mend |= CheckJson(from_.name, text);
-    }
-    if (mend) MendSurrogates({views, count}, cell, mended);
-  }
-
-  // Points the cell at a copy of its texts, since others may share those.
-  void MendSurrogates(std::span<const std::string_view> texts, Cell& cell,
-                      std::vector<Owner>& mended) const {
-    const auto copy = std::make_shared<
-        std::pair<std::vector<std::string>, std::vector<std::string_view>>>();
-    auto& [strings, views] = *copy;
-    strings.assign(texts.begin(), texts.end());
-    for (std::string& text : strings) ReplaceLoneSurrogates(text);
-    views.assign(strings.begin(), strings.end());
-    cell.data = from_.shape.empty()
-                    ? views[0].data()
-                    : reinterpret_cast<const char*>(views.data());
-    mended.push_back(copy);
+      if (!mend) return;
+      std::vector<std::string> mended(texts.begin(), texts.end());
+      for (std::string& text : mended) ReplaceLoneSurrogates(text);
+      const std::vector<std::string_view> views(mended.begin(), mended.end());
+      if (!out) out.emplace(from_, in.column(), &pool);
+      out->Copy(row, views.data(), in.shape(row));
+    });
+    if (out) block.columns[index_] = out->Finish();
   }
 
   size_t index_;

@@ -7,7 +7,6 @@
 #include "src/data/tensors.h"
 #include "src/engine/transform.h"
 #include "src/media/npy.h"
-#include "src/stages/common/decoded_column.h"
 #include "src/stages/common/first_record.h"
 
 namespace pipeline {
@@ -60,10 +59,10 @@ class DecodeNpyStep : public Step {
 
   void Apply(Block& block, const StepContext& context) const override {
     const Field& field = (*schema())[index_];
-    DecodedColumn column(field);
+    const ColumnView in = block.view(index_);
+    ColumnBuilder out(field, block.rows(), &context.pool);
     ForEachRow(block, [&](size_t row) {
-      const NpyArray array =
-          ParseNpyAs(block.columns[index_].cells[row].bytes(), options_);
+      const NpyArray array = ParseNpyAs(in.bytes(row), options_);
       if (array.dtype != field.dtype ||
           array.shape.size() != field.shape.size()) {
         // Not damage: the first array may be the odd one.
@@ -74,13 +73,12 @@ class DecodeNpyStep : public Step {
             DTypeName(array.dtype), ShapeString(array.shape),
             FieldString(field));
       }
-      if (array.IsNative())
-        return column.Set(row, array.data.data(), array.shape);
-      Buffer buffer = context.pool.Allocate(array.data.size());
-      array.ToNative(buffer.data);
-      column.Set(row, buffer.data, array.shape, std::move(buffer.owner));
+      if (!array.IsNative())
+        return array.ToNative(out.Allocate(row, array.shape));
+      out.SetView(row, array.data.data(), array.shape);
+      out.Keep(in.column());
     });
-    column.Replace(block, index_);
+    block.columns[index_] = out.Finish();
   }
 
  private:

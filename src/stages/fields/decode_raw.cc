@@ -32,12 +32,13 @@ class DecodeRawStep : public Step {
   void Apply(Block& block, const StepContext& /*context*/) const override {
     const Field& field = (*schema())[index_];
     const size_t size = DTypeSize(field.dtype);
+    const ColumnView in = block.view(index_);
+    ColumnBuilder out(field, in.column());
     ForEachRow(block, [&](size_t row) {
-      Cell& cell = block.columns[index_].cells[row];
-      const std::string_view bytes = cell.bytes();
-      const std::optional<int64_t> extent =
-          shape_.FileSplit(bytes.size() / size);
-      if (!extent || bytes.size() % size != 0) {
+      const std::string_view bytes = in.bytes(row);
+      const std::optional<int64_t> length =
+          shape_.LengthFor(bytes.size() / size);
+      if (!length || bytes.size() % size != 0) {
         FailArgument("The field {} needs {} bytes, but has {}.",
                      FieldString(field), shape_.Needs(size), bytes.size());
       }
@@ -46,8 +47,9 @@ class DecodeRawStep : public Step {
         FailArgument("The field {} has a byte that is neither 0 nor 1.",
                      FieldString(field));
       }
-      cell.extent = *extent;
+      if (shape_.variable()) out.SetLength(row, *length);
     });
+    block.columns[index_] = out.Finish();
   }
 
  private:

@@ -9,7 +9,6 @@
 #include "src/base/fail.h"
 #include "src/data/tensors.h"
 #include "src/engine/transform.h"
-#include "src/stages/common/decoded_column.h"
 #include "src/stages/common/length_axis.h"
 
 namespace pipeline {
@@ -154,8 +153,9 @@ class TruncateStep : public Step {
 
   void Apply(Block& block, const StepContext& context) const override {
     for (const size_t index : varying_) {
-      for (Cell& cell : block.columns[index].cells)
-        cell.extent = std::min(cell.extent, length_);
+      ColumnBuilder cut((*schema())[index], std::move(block.columns[index]));
+      cut.Truncate(length_);
+      block.columns[index] = cut.Finish();
     }
     for (const Inner& inner : inner_) CutInner(block, inner, context.pool);
   }
@@ -169,30 +169,29 @@ class TruncateStep : public Step {
   };
 
   void CutInner(Block& block, const Inner& inner, BufferPool& pool) const {
-    const Column& in = block.columns[inner.index];
-    DecodedColumn out((*schema())[inner.index]);
+    const ColumnView in(inner.from, block.columns[inner.index]);
+    ColumnBuilder out((*schema())[inner.index], block.rows(), &pool);
     Shape shape(inner.from.shape.size());
     ForEachRow(block, [&](size_t row) {
-      in.GetShape(inner.from, row, shape.data());
-      const char* data = in.cells[row].data;
+      in.GetShape(row, shape.data());
+      const char* data = in.data(row);
       const int64_t size = shape[inner.axis];
-      if (size <= length_) return out.Set(row, data, shape);
+      // A copy of strings is of their views, and not of their bytes.
+      if (size <= length_ || IsString(inner.from.dtype)) out.Keep(in.column());
+      if (size <= length_) return out.SetView(row, data, shape);
       shape[inner.axis] = length_;
       const auto axis = shape.begin() + static_cast<ptrdiff_t>(inner.axis);
       const size_t runs = ElementCount(Shape(shape.begin(), axis));
       const size_t step = ElementCount(Shape(axis + 1, shape.end())) *
                           DTypeSize(inner.from.dtype);
       const size_t kept = step * length_;
-      Buffer buffer = pool.Allocate(runs * kept);
+      char* copy = out.Reserve(runs * kept);
       for (size_t run = 0; run < runs && kept > 0; ++run)
-        std::memcpy(buffer.data + run * kept, data + run * step * size, kept);
-      // Strings are views of what the input keeps.
-      out.Set(row, buffer.data, shape,
-              IsString(inner.from.dtype) ? MergeOwners({buffer.owner, in.owner})
-                                         : buffer.owner);
+        std::memcpy(copy + run * kept, data + run * step * size, kept);
+      out.Commit(runs * kept);
+      out.SetView(row, copy, shape);
     });
-    out.Replace(block, inner.index);
-    block.columns[inner.index].exclusive = false;
+    block.columns[inner.index] = out.Finish();
   }
 
   int64_t length_;

@@ -33,7 +33,7 @@ class FilterLengthOp : public RowOp {
           const Lengths lengths = *lengths_.For(block.schema);
           FilterRows(block, *pool, [&](size_t row) {
             const int64_t length =
-                lengths.reader.Of(block.columns[lengths.index], row);
+                block.view(lengths.index).length(row, lengths.axis);
             return length >= min_ && length <= max_;
           });
         });
@@ -59,14 +59,13 @@ class FilterLengthOp : public RowOp {
  private:
   struct Lengths {
     size_t index;
-    AxisReader reader;
+    size_t axis;
   };
 
   Lengths LengthsIn(const Schema& fields) const {
     const size_t index = FieldIndex(fields, field_);
     const Field& field = fields[index];
-    if (!field.shape.empty())
-      return {index, {field, LengthAxis(field, roles(), axis_)}};
+    if (!field.shape.empty()) return {index, LengthAxis(field, roles(), axis_)};
     if (field.dtype == DType::kJson && axis_ != 0) {
       FailArgument(
           "The field {} is json, so its length would be that of its text. Read "
@@ -75,7 +74,7 @@ class FilterLengthOp : public RowOp {
     }
     if (!IsString(field.dtype) || axis_.value_or(0) != 0)
       FailArgument("The field {} has no length.", FieldString(field));
-    return {index, {field, 0}};
+    return {index, 0};
   }
 
   std::string field_;

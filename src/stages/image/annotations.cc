@@ -8,7 +8,6 @@
 
 #include "src/base/fail.h"
 #include "src/collate/deferred_conversion.h"
-#include "src/stages/common/decoded_column.h"
 
 namespace pipeline::internal {
 namespace {
@@ -169,49 +168,43 @@ void ImageAnnotations::Move(Block& block, const std::vector<Motion>& motions,
 void ImageAnnotations::MoveBoxes(Block& block, const AnnotationField& boxes,
                                  const std::vector<Motion>& motions,
                                  BufferPool& pool) const {
-  MaterializeColumn(block, boxes.index, pool);
-  Column& column = block.columns[boxes.index];
-  Arena arena(pool, std::max<size_t>(column.bytes, 4096));
+  block.Materialize(boxes.index, pool);
+  const ColumnView in(boxes.from, block.columns[boxes.index]);
+  ColumnBuilder moved(boxes.to, block.rows(), &pool);
   ForEachRow(block, [&](size_t row) {
     std::array<int64_t, 2> shape{};
-    column.GetShape(boxes.from, row, shape.data());
+    in.GetShape(row, shape.data());
     if (shape[0] > 0 && shape[1] != 4) {
       FailArgument("The boxes {} have {} numbers each, and not 4.",
                    Quote(boxes.from.name), shape[1]);
     }
     const auto& [cut, mirrored] = motions[row];
     const auto width = static_cast<float>(cut.image.width);
-    const size_t bytes = shape[0] * sizeof(Box);
-    char* out = arena.Reserve(bytes);
-    for (size_t at = 0; at < bytes; at += sizeof(Box)) {
-      Box box{};
-      std::memcpy(box.data(), column.cells[row].data + at, sizeof box);
+    char* out = moved.Allocate(row, shape);
+    for (int64_t i = 0; i < shape[0]; ++i) {
+      Box box = in.value<Box>(row, i);
       if (boxes_are_new_) CheckCorners(box, cut.image, boxes.from.name);
       if (mirrored) {
         box = {width - box[2], box[1], width - box[0], box[3]};
       } else {
         cut.Move(box, crops_);
       }
-      std::memcpy(out + at, box.data(), sizeof box);
+      std::memcpy(out + i * sizeof box, box.data(), sizeof box);
     }
-    arena.Commit(bytes);
-    column.cells[row].data = out;
   });
-  column.bytes = arena.used();
-  column.owner = arena.Finish();
-  column.exclusive = false;
+  block.columns[boxes.index] = moved.Finish();
 }
 
 void ImageAnnotations::MoveMask(Block& block, const AnnotationField& mask,
                                 const std::vector<Motion>& motions,
                                 BufferPool& pool) const {
-  MaterializeColumn(block, mask.index, pool);
-  const Column& in = block.columns[mask.index];
-  DecodedColumn out(mask.to);
+  block.Materialize(mask.index, pool);
+  const ColumnView in(mask.from, block.columns[mask.index]);
+  ColumnBuilder out(mask.to, block.rows(), &pool);
   ForEachRow(block, [&](size_t row) {
     const auto& [cut, mirrored] = motions[row];
     std::array<int64_t, 3> sizes = {0, 0, 1};
-    in.GetShape(mask.from, row, sizes.data());
+    in.GetShape(row, sizes.data());
     const std::span shape(sizes.data(), mask.from.shape.size());
     if (ImageSize{sizes[0], sizes[1]} != cut.image) {
       FailArgument("The mask {} has the shape {}, but the image is {} by {}.",
@@ -224,26 +217,24 @@ void ImageAnnotations::MoveMask(Block& block, const AnnotationField& mask,
         NearestPixels(cut.region.columns, cut.size.width, cut.image.width);
     if (mirrored) std::reverse(columns.begin(), columns.end());
     const size_t row_bytes = columns.size() * bytes;
-    Buffer buffer = pool.Allocate(cut.size.height * row_bytes);
-    char* next = buffer.data;
+    sizes[0] = cut.size.height;
+    sizes[1] = cut.size.width;
+    char* next = out.Allocate(row, shape);
     for (const int64_t y :
          NearestPixels(cut.region.rows, cut.size.height, cut.image.height)) {
       if (row_bytes == 0) break;
       if (y < 0) {
         std::memset(next, 0, row_bytes);
       } else {
-        (bytes == 1 ? GatherPixels<1>
-                    : GatherPixels<0>)(in.cells[row].data +
-                                           y * cut.image.width * bytes,
-                                       columns, bytes, next);
+        (bytes == 1
+             ? GatherPixels<1>
+             : GatherPixels<0>)(in.data(row) + y * cut.image.width * bytes,
+                                columns, bytes, next);
       }
       next += row_bytes;
     }
-    sizes[0] = cut.size.height;
-    sizes[1] = cut.size.width;
-    out.Set(row, buffer.data, shape, std::move(buffer.owner));
   });
-  out.Replace(block, mask.index);
+  block.columns[mask.index] = out.Finish();
 }
 
 }  // namespace pipeline::internal

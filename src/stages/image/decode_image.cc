@@ -46,8 +46,7 @@ class DecodeImageStep : public ImageStep {
             std::vector<ImagePlan>& plans) const override {
     plans.resize(block.rows());
     ForEachRow(block, [&](size_t row) {
-      plans[row].encoded =
-          OpenImage(block.columns[index()].cells[row].bytes(), options_);
+      plans[row].encoded = OpenImage(block.view(index()).bytes(row), options_);
       const PixelFormat format = plans[row].encoded->format();
       if (format == format_) return;
       // Not damage: the first image may be the odd one.

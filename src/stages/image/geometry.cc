@@ -77,10 +77,10 @@ class GeometryStep : public ImageStep {
  private:
   void Start(Block& block, std::vector<ImagePlan>& plans) const {
     plans.resize(block.rows());
-    const Column& column = block.columns[index()];
+    const ColumnView column(input_, block.columns[index()]);
     ForEachRow(block, [&](size_t row) {
       std::array<int64_t, 3> shape = {0, 0, 1};
-      column.GetShape(input_, row, shape.data());
+      column.GetShape(row, shape.data());
       const auto [height, width, channels] = shape;
       if (height == 0 || width == 0 || channels == 0 ||
           channels > kMaxChannels) {
@@ -93,7 +93,7 @@ class GeometryStep : public ImageStep {
                           role_);
       // They are only read.
       auto* data =
-          reinterpret_cast<uint8_t*>(const_cast<char*>(column.cells[row].data));
+          reinterpret_cast<uint8_t*>(const_cast<char*>(column.data(row)));
       plans[row].pixels = {data,
                            {height, width},
                            static_cast<size_t>(channels),

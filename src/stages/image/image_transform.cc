@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "src/stages/common/decoded_column.h"
-
 namespace pipeline::internal {
 namespace {
 
@@ -50,16 +48,16 @@ void ImageStep::Render(Block& block, const Schema& fields,
                        std::vector<ImagePlan>& plans, BufferPool& pool,
                        std::span<OpMeter* const> meters) const {
   const Field& field = fields[index_];
-  DecodedColumn column(field);
+  ColumnBuilder column(field, block.rows());
   ForEachRow(block, [&](size_t row) {
-    Pixels pixels = MakePixels(std::move(plans[row]), pool, meters);
+    const Pixels pixels = MakePixels(std::move(plans[row]), pool, meters);
     const std::array shape = {
         pixels.size.height, pixels.size.width,
         static_cast<int64_t>(pixels.channels / DTypeSize(field.dtype))};
-    column.Set(row, pixels.data, {shape.data(), field.shape.size()},
-               std::move(pixels.owner));
+    column.Adopt(row, pixels.data, {shape.data(), field.shape.size()},
+                 pixels.owner);
   });
-  column.Replace(block, index_);
+  block.columns[index_] = column.Finish();
 }
 
 void ImageStep::Apply(Block& block, const StepContext& context) const {

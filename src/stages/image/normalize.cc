@@ -129,33 +129,27 @@ class NormalizeStep : public Step {
 
   void Apply(Block& block, const StepContext& context) const override {
     Column& column = block.columns[index_];
+    const ColumnView in(from_, column);
     Shape shape(from_.shape.size());
     if (ChannelsOf(from_.shape) < 0 ||
         MayHaveChannelsFirst(from_.shape, role_)) {
       ForEachRow(block, [&](size_t row) {
-        column.GetShape(from_, row, shape.data());
+        in.GetShape(row, shape.data());
         RefuseChannelsFirst(from_.name, shape, role_);
         CheckChannels(shape);
       });
     }
-    if (table_) {
-      Conversion conversion = ConversionOfPixels(block, index_, context.pool);
-      conversion.table = table_;
-      if (scale_ == kMaxLevel) conversion.moments = MomentsOfRgb();
-      conversion.channels_first = planar_;
-      Defer(column, std::move(conversion));
-    } else {
-      ApplyToFloats(block, context.pool);
-    }
+    if (!table_) return ApplyToFloats(block, context.pool);
+    Conversion conversion = ConversionOfPixels(block, index_, context.pool);
+    conversion.table = table_;
+    if (scale_ == kMaxLevel) conversion.moments = MomentsOfRgb();
+    conversion.channels_first = planar_;
+    Defer(column, std::move(conversion));
     if (ChannelsOf(from_.shape) >= 0) return;  // The same axes vary, in order.
-    Column arranged;
-    for (size_t row = 0; row < block.rows(); ++row) {
-      column.GetShape(from_, row, shape.data());
-      arranged.Append((*schema())[index_], column.cells[row].data,
-                      Arranged(shape));
-    }
-    column.cells = std::move(arranged.cells);
-    column.more_extents = std::move(arranged.more_extents);
+    ColumnBuilder arranged((*schema())[index_], column);
+    for (size_t row = 0; row < block.rows(); ++row)
+      arranged.SetShape(row, Arranged(in.shape(row)));
+    column = arranged.Finish();
   }
 
  private:
@@ -234,15 +228,15 @@ class NormalizeStep : public Step {
 
   // At once, since floats would cross the bus no narrower.
   void ApplyToFloats(Block& block, BufferPool& pool) const {
-    MaterializeColumn(block, index_, pool);
-    Column& column = block.columns[index_];
-    Arena arena(pool, column.bytes);
+    block.Materialize(index_, pool);
+    const ColumnView column(from_, block.columns[index_]);
+    ColumnBuilder out((*schema())[index_], block.rows(), &pool);
     std::vector<float> scaled;
     Shape shape(from_.shape.size());
     ForEachRow(block, [&](size_t row) {
-      column.GetShape(from_, row, shape.data());
+      column.GetShape(row, shape.data());
       const size_t bytes = ElementCount(shape) * sizeof(float);
-      const char* in = column.cells[row].data;
+      const char* in = column.data(row);
       if (bytes > 0 && (scale_ != 1 || expected_ != ValueRange::kUnclear)) {
         scaled.resize(bytes / sizeof(float));
         std::memcpy(scaled.data(), in, bytes);
@@ -252,15 +246,11 @@ class NormalizeStep : public Step {
         }
         in = reinterpret_cast<const char*>(scaled.data());
       }
-      char* out = arena.Reserve(bytes);
-      column.cells[row].data = out;
+      char* room = out.Allocate(row, Arranged(shape));
       NormalizeFloats(in, shape[0] * shape[1], ChannelsOf(shape), mean_,
-                      stddev_, planar_, reinterpret_cast<float*>(out));
-      arena.Commit(bytes);
+                      stddev_, planar_, reinterpret_cast<float*>(room));
     });
-    column.bytes = arena.used();
-    column.owner = arena.Finish();
-    column.exclusive = block.rows() == 1;
+    block.columns[index_] = out.Finish();
   }
 
   size_t index_;

@@ -66,7 +66,7 @@ class FlipStep : public Step {
       conversion.flips[row] ^= flips ? 1 : 0;
       if (!looks_at_rows_) return;
       std::array<int64_t, 3> shape{};
-      block.columns[index_].GetShape(field, row, shape.data());
+      block.view(index_).GetShape(row, shape.data());
       RefuseChannelsFirst(field.name, {shape.data(), field.shape.size()},
                           role_);
       const ImageSize size = {shape[0], shape[1]};

@@ -40,15 +40,13 @@ std::vector<size_t> MatchFields(const Schema& fields, const Schema& other) {
 // The same rows, where more of the axes count as variable.
 Column Loosen(Column column, const Field& from, const Field& to) {
   if (from.shape == to.shape) return column;
-  Column loose = column;
-  loose.cells.clear();
-  loose.more_extents.clear();
+  ColumnBuilder loose(to, column);
   Shape shape(from.shape.size());
-  for (size_t row = 0; row < column.cells.size(); ++row) {
-    column.GetShape(from, row, shape.data());
-    loose.Append(to, column.cells[row].data, shape);
+  for (size_t row = 0; row < column.rows(); ++row) {
+    ColumnView(from, column).GetShape(row, shape.data());
+    loose.SetShape(row, shape);
   }
-  return loose;
+  return loose.Finish();
 }
 
 }  // namespace

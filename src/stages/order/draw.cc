@@ -209,6 +209,7 @@ class DrawStage : public Stage {
       Lane& lane = lanes_[index];
       builder.Append(*lane.rows, lane.feed->row() + lane.drawn++);
     }
+    auto block = std::make_shared<Block>(builder.Finish());
     for (const auto& [index, first] : cursor->firsts) {
       Lane& lane = lanes_[index];
       drawn_[index] += static_cast<int64_t>(lane.drawn);
@@ -219,7 +220,6 @@ class DrawStage : public Stage {
       lane.feed->Advance(std::exchange(lane.drawn, 0));
     }
     draws_ += picks->size();
-    auto block = std::make_shared<Block>(builder.Finish());
     block->cursor = last_cursor_ = cursor;
     if (!plan_.source.empty() && fields) AddSources(*block, picks);
     return block;
@@ -229,10 +229,10 @@ class DrawStage : public Stage {
                   const std::shared_ptr<const std::vector<int64_t>>& picks) {
     if (!schema_) schema_ = WithSourceField(block.schema, plan_.source);
     block.schema = schema_;
-    Column& column = block.columns.emplace_back();
-    for (const int64_t& index : *picks)
-      column.cells.push_back({reinterpret_cast<const char*>(&index)});
-    column.owner = picks;
+    ColumnBuilder column(schema_->back(), picks->size());
+    column.SetStrided(picks->data(), sizeof(int64_t), {});
+    column.Keep(picks);
+    block.columns.push_back(column.Finish());
   }
 
   std::shared_ptr<DrawCursor> StartCursor() const {

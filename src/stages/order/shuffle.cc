@@ -7,7 +7,6 @@
 
 #include "src/base/fail.h"
 #include "src/base/random.h"
-#include "src/data/compact.h"
 #include "src/data/row_selection.h"
 #include "src/engine/task_stage.h"
 #include "src/stages/common/window.h"

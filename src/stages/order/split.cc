@@ -81,8 +81,7 @@ class SplitOp : public RowOp {
       if (by_content()) return (address.left_out >> bit_ & 1U) == 0;
       const Source& source = sources_.at(address.origin);
       if (field() != nullptr) {
-        return Keeps(source, HashValue((*block.schema)[index],
-                                       block.columns[index], row));
+        return Keeps(source, HashValue(block.view(index), row));
       }
       const uint64_t file = source.number << 32 | address.file;
       return weights_.Draw(Hash({options_.seed, splits_, file}),

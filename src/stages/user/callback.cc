@@ -7,7 +7,7 @@
 
 #include "src/base/random.h"
 #include "src/collate/block_writer.h"
-#include "src/collate/fill.h"
+#include "src/collate/runs.h"
 #include "src/engine/row_feed.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/user_code.h"
@@ -224,8 +224,7 @@ class CallbackStage : public TaskStage {
     group.clear();
     std::vector<const Fault*> faults;
     for (size_t row = begin; row < end; ++row) {
-      const Fault* fault = rows.NextFault(row);
-      if (fault != nullptr && fault->row == row) {
+      if (const Fault* fault = rows.FaultAt(row)) {
         faults.push_back(fault);
       } else {
         group.push_back(rows.ToElement(row));

@@ -59,7 +59,7 @@ class KernelTest : public ::testing::TestWithParam<Where> {
     }
     for (int64_t& most : padded) most = std::abs(most);
     const Tensor padding = Noise(to, {});
-    Check({{rows, shapes, padded, count + Draw(0, 1),
+    Check({{RowPointers(rows), shapes, padded, count + Draw(0, 1),
             Draw(0, 1) ? Side::kLeft : Side::kRight},
            to,
            mask ? nullptr : padding.data(),
@@ -165,8 +165,7 @@ TEST_P(KernelTest, CastsEveryPairThatWidens) {
           static_cast<char*>(all.data()) + (value + 1) * DTypeSize(from) - 2,
           &value, 2);
     }
-    const Cell row = {static_cast<const char*>(all.data())};
-    Check({{{&row, 1}, shape, shape, 1}, to, nullptr, &conversion});
+    Check({{{all.data(), 1}, shape, shape, 1}, to, nullptr, &conversion});
   }
   EXPECT_EQ(pairs, 28);
 }
@@ -186,10 +185,9 @@ TEST_P(KernelTest, RoundsFloatsTo16BitsAsEigenDoes) {
               Eigen::numext::bit_cast<uint16_t>(Eigen::bfloat16(value)));
   }
   const Shape shape = {std::ssize(values)};
-  const Cell row = {reinterpret_cast<const char*>(values.data())};
   const Conversion conversion = {DType::kFloat32};
   for (const DType to : {DType::kFloat16, DType::kBFloat16}) {
-    Check({{{&row, 1}, shape, shape, 1}, to, nullptr, &conversion});
+    Check({{{values.data(), 1}, shape, shape, 1}, to, nullptr, &conversion});
   }
 }
 
