@@ -20,14 +20,17 @@ constinit std::atomic<void (*)()> interrupt_check = nullptr;
 
 constinit thread_local uint64_t abandoned_waits = 0;
 
+// Wakes the thread that fell idle last. If all took turns, a trickle of tasks
+// would keep alive as many as a burst once needed.
 class IoThreads {
  public:
   void Run(std::function<void()> task) {
     std::unique_lock lock(mutex_);
     tasks_.push_back(std::move(task));
     if (tasks_.size() <= idle_) {
-      lock.unlock();
-      return wake_.notify_one();
+      if (sleepers_)
+        std::exchange(sleepers_, sleepers_->next)->wake.notify_one();
+      return;
     }
     ++idle_;
     lock.unlock();
@@ -42,6 +45,11 @@ class IoThreads {
   }
 
  private:
+  struct Sleeper {
+    Sleeper* next;
+    std::condition_variable wake{};
+  };
+
   void RunFront(std::unique_lock<std::mutex>& lock) {
     std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
@@ -51,11 +59,27 @@ class IoThreads {
     lock.lock();
   }
 
+  // Returns false if no task came for a long time.
+  bool AwaitTask(std::unique_lock<std::mutex>& lock) {
+    const auto end =
+        std::chrono::steady_clock::now() + std::chrono::seconds(10);
+    while (tasks_.empty() && std::chrono::steady_clock::now() < end) {
+      Sleeper self = {sleepers_};
+      sleepers_ = &self;
+      self.wake.wait_until(lock, end);
+      for (Sleeper** link = &sleepers_; *link; link = &(*link)->next) {
+        if (*link != &self) continue;
+        *link = self.next;
+        break;
+      }
+    }
+    return !tasks_.empty();
+  }
+
   void Serve() {
-    constexpr std::chrono::seconds kLinger(10);
     pthread_setname_np(pthread_self(), "infeed-io");
     std::unique_lock lock(mutex_);
-    while (wake_.wait_for(lock, kLinger, [this] { return !tasks_.empty(); })) {
+    while (AwaitTask(lock)) {
       --idle_;
       RunFront(lock);
       ++idle_;
@@ -64,7 +88,8 @@ class IoThreads {
   }
 
   std::mutex mutex_;
-  std::condition_variable wake_;
+  Sleeper* sleepers_ =
+      nullptr;  // A stack, whose nodes are their threads' locals.
   std::deque<std::function<void()>> tasks_;
   size_t idle_ = 0;
 };

@@ -32,10 +32,11 @@ LEEWAY = {
     "Python blocks": 1000,
     "threads": 0,
     "descriptors": 0,
-    # These two are kept for reuse, as many as were once needed at a time.
-    "I/O threads": 32,
-    "sockets": 32,
 }
+# I/O threads and connections are kept for reuse, as many as were once needed at a time, which
+# depends on timing. So the threads must end when they have no work, and the sockets of each HTTP
+# thread must stay within what it keeps, and the pair that wakes it.
+SOCKETS_PER_HTTP_THREAD = 128 + 2
 
 
 def write_files():
@@ -184,20 +185,34 @@ def entries(folder, read):
     return found
 
 
+def thread_names():
+    return entries("/proc/self/task", lambda task: Path(task, "comm").read_text().strip())
+
+
+def wait_for_threads(names, most=0, meanwhile=gc.collect):
+    """Waits until no more than `most` threads have these names."""
+    deadline = time.monotonic() + 120
+    while (count := sum(name in names for name in thread_names())) > most:
+        if time.monotonic() > deadline:
+            sys.exit(f"{count} threads named {' or '.join(names)} did not end.")
+        meanwhile()
+        time.sleep(0.02)
+
+
+def count_sockets():
+    return sum(name.startswith("socket:") for name in entries("/proc/self/fd", os.readlink))
+
+
 def sample():
-    """What the process holds once the abandoned Loaders have had time to go."""
-    for _ in range(3000):
-        gc.collect()
-        threads = entries("/proc/self/task", lambda task: Path(task, "comm").read_text().strip())
-        if {"infeed-driver", "infeed-drop"}.isdisjoint(threads):
-            break
-        time.sleep(0.01)
+    """What the process holds once the abandoned Loaders have gone."""
+    gc.collect()
+    wait_for_threads(["infeed-driver", "infeed-drop"])
+    threads = thread_names()
     # Python's table of interned strings doubles once enough have come and gone, as pathlib's do.
     # Left to itself, it would pick a moment that looks like growth.
     for number in range(50_000):
         sys.intern(f"passing{number}")
     files = entries("/proc/self/fd", os.readlink)
-    sockets = sum(name.startswith("socket:") for name in files)
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
     heap = mallinfo().numbers
@@ -207,19 +222,17 @@ def sample():
         "heap KiB": (heap[4] + heap[7]) >> 10,  # Mapped by itself, and in arenas.
         "Python blocks": sys.getallocatedblocks(),
         "threads": len(threads) - threads.count("infeed-io"),
-        "descriptors": len(files) - sockets,
-        "I/O threads": threads.count("infeed-io"),
-        "sockets": sockets,
+        "descriptors": sum(not name.startswith("socket:") for name in files),
     }
 
 
-def judge(samples):
+def judge(thirds):
     """Prints the least and most of each third, and returns the names of what still grew."""
     grew = []
     for column, (name, leeway) in enumerate(LEEWAY.items()):
-        thirds = np.array_split(np.asarray(samples)[:, column], 3)
-        print(f"{name:14}" + "".join(f"{part.min():>10} to {part.max():<8}" for part in thirds))
-        if thirds[2].min() > thirds[1].min() + leeway:
+        parts = [np.asarray(third)[:, column] for third in thirds]
+        print(f"{name:14}" + "".join(f"{part.min():>10} to {part.max():<8}" for part in parts))
+        if parts[2].min() > parts[1].min() + leeway:
             grew.append(name)
     return grew
 
@@ -231,17 +244,32 @@ def soak(seconds):
     url = ours.recv()
     infeed.register_file_system("local://", Local())
     rng = random.Random(0)
+    own_sockets = count_sockets()
     # Made beforehand, so that keeping them is no growth.
-    samples = np.full((100_000, len(LEEWAY)), -1)
-    count = elements = 0
-    end = time.monotonic() + seconds
-    while count < 9 or (time.monotonic() < end and count < len(samples)):
-        for _ in range(LOADERS_PER_SAMPLE):
-            elements += use_and_abandon(rng, url)
-        samples[count] = list(sample().values())
-        count += 1
-    print(f"{count * LOADERS_PER_SAMPLE} Loaders gave {elements} elements. By thirds of the run:")
-    return judge(samples[:count])
+    samples = np.full((3, 30_000, len(LEEWAY)), -1)
+    thirds, loaders, elements = [], 0, 0
+    endings = [
+        lambda: None,
+        # A trickle of work must not keep all the threads that a burst needed.
+        lambda: wait_for_threads(["infeed-io"], 4, lambda: infeed.read_file("local://rows.csv")),
+        lambda: wait_for_threads(["infeed-io"], 0, lambda: None),
+    ]
+    for third, ending in zip(samples, endings, strict=True):
+        count, end = 0, time.monotonic() + seconds / 3
+        while count < 3 or (time.monotonic() < end and count + 1 < len(third)):
+            elements += sum(use_and_abandon(rng, url) for _ in range(LOADERS_PER_SAMPLE))
+            loaders += LOADERS_PER_SAMPLE
+            third[count] = list(sample().values())
+            count += 1
+        ending()  # The last sample then lacks the memory of idle I/O threads.
+        third[count] = list(sample().values())
+        thirds.append(third[: count + 1])
+    print(f"{loaders} Loaders gave {elements} elements. By thirds of the run:")
+    grew = judge(thirds)
+    sockets = count_sockets() - own_sockets
+    print(f"{sockets} sockets are kept.")
+    too_many = sockets > SOCKETS_PER_HTTP_THREAD * thread_names().count("infeed-http")
+    return [*grew, "sockets"] if too_many else grew
 
 
 def main():

@@ -1,9 +1,10 @@
-"""A few seconds of the soak, which `./run stress` runs in full."""
+"""The shortest form of the soak, which `./run stress` runs in full."""
 
 import os
 import subprocess
 import sys
 
+import numpy as np
 import soak
 from support import ROOT, measures_memory
 
@@ -21,6 +22,6 @@ def test_abandoned_loaders_leave_nothing_behind():
 
 def test_the_soak_tells_growth_from_a_level():
     level = [[min(step, 10) * 1000] * len(soak.LEEWAY) for step in range(30)]
-    assert soak.judge(level) == []
+    assert soak.judge(np.array_split(level, 3)) == []
     growing = [[step * 1000] * len(soak.LEEWAY) for step in range(30)]
-    assert soak.judge(growing) == list(soak.LEEWAY)
+    assert soak.judge(np.array_split(growing, 3)) == list(soak.LEEWAY)
