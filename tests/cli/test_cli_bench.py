@@ -56,12 +56,18 @@ def test_a_sweep_makes_a_run_for_each_number_of_threads(monkeypatch):
     assert report("bench", "data")["threads"] == 1
 
 
-def test_it_shows_each_op_and_the_verdict():
+def test_it_shows_each_op():
     text = run("bench", write(ramp(10)))[0]
     assert re.search(r"^op +records .*\nReadTFRecord\S* +10 ", text, re.MULTILINE)
+    assert report("bench", "data")["stats"]["records_read"] == 10
+
+
+@pytest.mark.serial
+def test_it_shows_the_verdict():
+    flags = "bench", write(ramp(10)), "--passes", 500  # So that no single delay decides it.
+    text = run(*flags)[0]
     assert "The loop is input-bound" in text and ".cc" not in text
-    stats = report("bench", "data")["stats"]
-    assert stats["records_read"] == 10 and "The loop is input-bound" in stats["verdict"]["text"]
+    assert "The loop is input-bound" in report(*flags)["stats"]["verdict"]["text"]
     assert "The loop is not input-bound" in run("bench", "data", "-b", 5, "--step-ms", 400)[0]
 
 

@@ -14,6 +14,7 @@ import servers
 
 import infeed
 
+pytestmark = pytest.mark.serial  # Each server takes a port that was free a moment before.
 ROOT = Path(__file__).parents[2]
 # Set for the second run of these tests: the file that libcurl must be loaded from.
 OTHER_LIBCURL = os.environ.get("INFEED_TEST_LIBCURL")

@@ -24,6 +24,7 @@ import torch.distributed.run
 
 import infeed
 
+pytestmark = pytest.mark.serial  # Ranks meet on a port that was free, and within short time limits.
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/many_ranks.py"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}

@@ -72,7 +72,7 @@ def test_specs_name_urls(server):
 
 def test_many_names_are_asked_about_at_once(server):
     urls = [server.put(f"{i}", b"x") for i in range(40)]
-    server.decide = lambda request: Fault(delay=0.05)
+    server.decide = lambda request: Fault(together=5)
     assert names(urls) == urls
     assert len(server.requests) == 40
     assert server.most_active > 4
@@ -155,7 +155,8 @@ def test_a_reader_takes_urls(server):
 def test_a_large_file_takes_a_few_large_overlapping_requests(server):
     url = server.put("big", bytes(64_000_000))
     dataset = infeed.read_fixed_length(url, 100_000)
-    server.decide = lambda request: Fault(delay=0.02)
+    server.most_active = 0
+    server.decide = lambda request: Fault(together=4 if request.last - request.first > MIB else 0)
     assert sum(len(batch["value"]) for batch in dataset.batch(64)) == 640
     first = list(server.requests)
     assert len(first) <= 18 + SAMPLE_REQUESTS
@@ -169,12 +170,13 @@ def test_reading_ahead_crosses_files_and_keeps_to_the_budget(server):
     urls = [server.put(f"{i}", bytes(200_000)) for i in range(200)]
     dataset = infeed.read_files(urls)
     server.take_bytes_sent()
-    server.decide = lambda request: Fault(delay=0.3 if request.path == "0" else 0)
+    server.most_active = 0
+    server.decide = lambda request: Fault(together=2, delay=0.3) if request.path == "0" else None
     loader = infeed.Loader(dataset, memory=8 * MIB)
     next(iter(loader))
     with server.lock:
         early = [r for r in server.requests if r.time < server.requests[0].time + 0.25]
-    assert len(early) > 1
+    assert server.most_active > 1
     assert sum(request.sent for request in early) <= 8 * MIB
 
 

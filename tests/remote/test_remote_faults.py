@@ -1,11 +1,11 @@
 """Servers that fail, and processes that fork, exit or are interrupted meanwhile."""
 
 import email.utils
+import itertools
 import os
 import random
 import signal
 import threading
-import time
 
 import pytest
 from faulty_server import Fault
@@ -53,22 +53,25 @@ def test_a_retry_continues_at_the_exact_byte(server):
 
 def test_an_outage_is_met_with_back_off_and_then_overlapping_requests(server):
     dataset = infeed.read_fixed_length(server.put("d", bytes(48 * MIB)), MIB)
-    until = time.monotonic() + 2
+    tries = []
 
     def decide(request):
-        if request.time >= until:
-            return Fault(delay=0.05)
+        if len(tries) == 6:
+            return Fault(together=2)
+        if request.first == 4 * MIB:
+            tries.append(request.time)
         server.most_active = 0
         return Fault(503)
 
     server.decide = decide
     assert len(values(dataset)) == 48
-    tries = [request.time for request in server.requests if request.first == 4 * MIB]
-    assert 3 <= len(tries) <= 9
-    assert tries[-1] - tries[-2] > tries[1] - tries[0]
-    assert server.most_active > 1
+    # The pause begins at 50 ms and doubles, and jitter takes off at most half.
+    for number, (earlier, later) in enumerate(itertools.pairwise(tries)):
+        assert later - earlier >= 0.025 * 2**number
+    assert len(tries) == 6 and server.most_active > 1
 
 
+@pytest.mark.serial  # There must be time for a second try.
 def test_retries_end_and_are_not_damage(server, stored, register):
     dataset = infeed.read_tfrecord(stored[0]).skip_errors(10)
     register(server.url + "/", infeed.HttpFileSystem(retry_seconds=0.2))
@@ -230,8 +233,8 @@ def test_ctrl_c_on_a_stalled_server(server, stored, run_script):
             lambda: infeed.HttpFileSystem().stat(never),
         ]:
             sent = []
-            threading.Timer(0.15, interrupt).start()
             try:
+                threading.Timer(0.15, interrupt).start()
                 wait()
             except KeyboardInterrupt:
                 pass

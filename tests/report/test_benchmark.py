@@ -5,8 +5,6 @@ import dataclasses
 import itertools
 import json
 import os
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -122,19 +120,24 @@ sys.stdin.read()
 
 
 @pytest.mark.parametrize("ends", [False, True])
-def test_counts_a_worker_whether_or_not_it_has_ended(ends):
-    def batches():
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen([sys.executable, "-S", "-c", WORKER], **pipes) as worker:
-            yield worker.stdout.readline()
-
-    source = batches()
-    result = infeed.benchmark(source, max_batches=None if ends else 1)
-    source.close()
-    assert result.cpu_seconds >= 0.08
+def test_counts_a_worker_whether_or_not_it_has_ended(run_script, ends):
+    """In a new process, which has no memory of earlier tests to free meanwhile."""
+    code = f"""
+        import json, subprocess, sys, infeed
+        def batches():
+            pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            with subprocess.Popen([sys.executable, "-S", "-c", sys.argv[1]], **pipes) as worker:
+                yield worker.stdout.readline()
+        source = batches()
+        result = infeed.benchmark(source, max_batches={None if ends else 1})
+        source.close()
+        print(json.dumps([result.as_dict(), str(result)]))
+    """
+    result, text = json.loads(run_script(code, WORKER))
+    assert result["cpu_seconds"] >= 0.08
     if not ends:
-        assert result.processes >= 2 and " processes" in str(result)
-        assert result.peak_memory_bytes >= result.start_memory_bytes + (80 << 20)
+        assert result["processes"] >= 2 and " processes" in text
+        assert result["peak_memory_bytes"] >= result["start_memory_bytes"] + (80 << 20)
 
 
 @measures_memory

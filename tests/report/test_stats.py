@@ -123,6 +123,7 @@ def test_padding_on_two_axes():
     assert run(infeed.from_iterable(lambda: grids).batch(2)).padding_share == 14 / 24
 
 
+@pytest.mark.serial
 @compares_costs
 def test_fused_image_stages_are_told_apart(write):
     path = write([encode(picture(300, 300), "PNG")] * 8)

@@ -1,6 +1,6 @@
 """Plants a bottleneck, which the verdict must name.
 
-Each is many times the rest of the work, so that a busy machine changes no answer.
+Each is many times the rest of the work, but the verdict measures time, so these run alone.
 """
 
 import io
@@ -18,6 +18,7 @@ from support import compares_costs
 import infeed
 from infeed import Loader
 
+pytestmark = pytest.mark.serial
 ID = {"id": infeed.Feature("int64")}
 
 

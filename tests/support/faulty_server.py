@@ -31,6 +31,7 @@ class Fault:
     status: int | None = None
     body: bytes = b""
     headers: dict = dataclasses.field(default_factory=dict)
+    together: int = 0  # Hold it until so many have been under way at once, however slow the host.
     delay: float = 0
     after: int | None = None  # The bytes to send before `then`.
     then: str = "reset"  # Or "close", or "stall".
@@ -64,6 +65,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             server.active += 1
             server.most_active = max(server.most_active, server.active)
             fault = server.decide(request) or Fault()
+            server.lock.notify_all()
+            if not server.lock.wait_for(lambda: server.most_active >= fault.together, 20):
+                fault = Fault(400)
         try:
             server.closing.wait(fault.delay)
             self.answer(request, fault)
@@ -125,7 +129,7 @@ class FaultyServer(http.server.ThreadingHTTPServer):
         self.decide = lambda request: None
         self.requests = []
         self.active = self.most_active = 0
-        self.lock = threading.Lock()
+        self.lock = threading.Condition()
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
 
