@@ -9,7 +9,7 @@ project(
     'buildtype=release',
     'warning_level=2',
     'default_library=static',
-    # Most of a file's time goes on headers. Use -Dunity=off while editing.
+    # Most of a file's compile time goes on headers, so each folder is compiled as one unit.
     'unity=on',
     'unity_size=32',
     'pkgconfig.relocatable=true',
@@ -65,6 +65,8 @@ separate_lib = static_library(
 
 is_shared = get_option('default_library') != 'static'
 library_objects = [separate_lib.extract_all_objects(recursive: false)]
+# These are on no hot path, and compile much faster with less optimisation.
+cold_units = get_option('optimization') in ['2', '3'] ? ['graph', 'remote', 'report'] : []
 foreach name, sources : units
   library_objects += static_library(
     name,
@@ -72,7 +74,7 @@ foreach name, sources : units
     include_directories: [public_includes, private_includes],
     dependencies: library_deps,
     cpp_args: is_shared ? '-fvisibility-inlines-hidden' : [],
-    override_options: library_options,
+    override_options: library_options + (name in cold_units ? ['optimization=1'] : []),
     pic: true,
     build_by_default: false,
   ).extract_all_objects(recursive: false)

@@ -61,7 +61,7 @@ cli_dep = declare_dependency(
 )
 
 # Its tag keeps it out of the wheel, whose `infeed` is a script.
-executable(
+infeed_command = executable(
   'infeed',
   'main.cc',
   dependencies: cli_dep,

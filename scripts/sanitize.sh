@@ -1,4 +1,4 @@
-# ./run sanitize, ./run fuzz, and the quick part of both that ./run test has.
+# ./run sanitize and ./run fuzz.
 # shellcheck shell=bash
 
 # llvm has the program that turns a report's addresses into lines.
@@ -49,11 +49,9 @@ fixed_addresses() {
 
 # test_suite FOLDER SUITE: builds and runs one suite of Meson's tests.
 test_suite() {
-  local programs
-  ninja -C "$1" build.ninja >/dev/null
-  mapfile -t programs < <("$VENV/bin/python" scripts/suite_targets.py "$1" "$2")
-  ((${#programs[@]})) || die "No test is in the Meson suite '$2'."
-  compile "$1" "${programs[@]}"
+  pick_tests "$1" --suite "$2"
+  ((${#TARGETS[@]})) || die "No test is in the Meson suite '$2'."
+  compile "$1" "${TARGETS[@]}"
   say "Testing the suite '$2' in $1/"
   sanitized meson_test "$1" --suite "$2" --timeout-multiplier 4
 }
@@ -74,10 +72,18 @@ sanitized_pytest() {
   # No sanitizer can see into the allocators of Python and Arrow.
   PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system \
     PYTHONPATH=$build/python INFEED_COMMAND=$build/cli/infeed \
-    sanitized fixed_addresses "$home/bin/python" -m pytest -q -rs --capture=sys "${@:3}"
+    sanitized fixed_addresses "$home/bin/python" -m pytest -q --capture=sys "${@:3}"
 }
 
-test_addresses() {
+test_threads() {
+  need_development_tools
+  configure build-tsan -Dwerror=true -Db_sanitize=thread -Doptimization=0 \
+    -Dcpp_args=-g1 -Dauto_features=disabled -Dtests=enabled
+  test_suite build-tsan threads
+}
+
+sanitize_quick() {
+  test_threads
   configure_addresses
   test_suite build-asan addresses
 }
@@ -91,7 +97,6 @@ sanitize_addresses() {
 }
 
 sanitize_threads() {
-  need_development_tools
   test_threads
   # Clang 14 lacks the macro.
   configure_sanitized build-tsan-python thread \
@@ -107,8 +112,8 @@ run_sanitize() {
   local part
   (($#)) || set -- addresses threads
   for part; do
-    [[ $part == addresses || $part == threads ]] ||
-      die "./run sanitize takes 'addresses' or 'threads', not '$part'."
+    [[ $part =~ ^(addresses|threads|quick)$ ]] ||
+      die "./run sanitize takes 'addresses', 'threads' or 'quick', not '$part'."
   done
   for part; do "sanitize_$part"; done
   say "The sanitizers found nothing"

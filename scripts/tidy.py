@@ -1,8 +1,8 @@
 """Runs clang-tidy on C++ files, at a fraction of the usual cost.
 
 clang-tidy spends most of its time in the standard library's headers, once per
-translation unit. So each folder's files are checked as one unit, and a unit
-that passed is not checked again until something that it includes changes.
+translation unit. So the files of neighbouring folders are checked as one unit,
+and a unit that passed is not checked again until something that it includes changes.
 """
 
 import argparse
@@ -24,6 +24,8 @@ CONFIG = ROOT / ".clang-tidy"
 COMPILE_ERROR = re.compile(r"\[clang-diagnostic-error\]$", re.MULTILINE)
 # Any one cheap check will do: clang-tidy refuses to run with none.
 PARSE_ONLY = "--checks=-*,google-build-explicit-make-pair"
+# A larger group saves little more, and is more likely to define some name twice.
+GROUP_BYTES = 300_000
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -72,7 +74,8 @@ class Checker:
         failures = [result for result in results if result.returncode != 0]
         print(
             "".join(failure.stdout or failure.stderr for failure in failures),
-            f"clang-tidy {os.path.relpath(files[0].parent)}: {len(files)} file(s) "
+            f"clang-tidy {os.path.relpath(files[0].parent)} to "
+            f"{os.path.relpath(files[-1].parent)}: {len(files)} file(s) "
             f"in {len(units)} unit(s), {time.monotonic() - start:.0f} s\n",
             sep="",
             end="",
@@ -123,6 +126,24 @@ class Checker:
             )
 
 
+def size_of(files: list[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
+
+
+def group_folders(files: list[Path]) -> list[list[Path]]:
+    """Joins whole folders that lie under the same top one, such as src/, up to GROUP_BYTES."""
+    folders: dict[Path, list[Path]] = defaultdict(list)
+    for file in sorted({file.resolve() for file in files}):
+        folders[file.parent].append(file)
+    tops: dict[str, list[list[Path]]] = defaultdict(lambda: [[]])
+    for _, members in sorted(folders.items()):
+        groups = tops[Path(os.path.relpath(members[0], ROOT)).parts[0]]
+        if groups[-1] and size_of(groups[-1] + members) > GROUP_BYTES:
+            groups.append([])
+        groups[-1] += members
+    return [group for groups in tops.values() for group in groups]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="Meson's folder")
@@ -132,14 +153,11 @@ def main() -> int:
 
     args.cache.mkdir(parents=True, exist_ok=True)
     checker = Checker(compiler_flags(args.build), args.cache)
-    folders: dict[Path, list[Path]] = defaultdict(list)
-    for file in sorted({file.resolve() for file in args.files}):
-        folders[file.parent].append(file)
     # The largest first, so that all cores finish together.
-    groups = sorted(folders.values(), key=lambda g: -sum(f.stat().st_size for f in g))
+    groups = sorted(group_folders(args.files), key=size_of, reverse=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(checker.check, groups))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} folders are clean")
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} groups are clean")
     return 0 if all(passed) else 1
 
 

@@ -41,6 +41,6 @@ run_test_install() {
   need_packages clang git openssl
   run_wheel
   say "Testing each way to install"
-  INFEED_WHEEL=$WHEEL "$VENV/bin/python" -m pytest -v -rs tests/install
+  INFEED_WHEEL=$WHEEL "$VENV/bin/python" -m pytest -v tests/install
   say "Every way to install works"
 }

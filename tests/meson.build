@@ -101,3 +101,7 @@ subdir('conformance')
 subdir('faults')
 subdir('fuzz')
 subdir('kernels/cuda')
+
+if is_variable('package') and is_variable('infeed_command')
+  alias_target('for-pytest', package, infeed_command, test_driver)
+endif

@@ -39,6 +39,6 @@ def test_a_pass_is_remembered_until_a_header_changes(tmp_path):
     header = tmp_path / "a.h"
     header.write_text("void bad_name();  // NOLINT\n")
     assert "1 file(s)" in tidy(tmp_path, a='#include "a.h"\n')[1]
-    assert tidy(tmp_path) == (0, "clang-tidy: 1 of 1 folders are clean\n")
+    assert tidy(tmp_path) == (0, "clang-tidy: 1 of 1 groups are clean\n")
     header.write_text("void bad_name();\n")
     assert [tidy(tmp_path)[0] for _ in range(2)] == [1, 1]

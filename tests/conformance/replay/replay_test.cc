@@ -61,7 +61,7 @@ std::string Canonical(Json outcome) {
   return outcome.dump();
 }
 
-class Replay : public testing::Test {
+class Replay : public ::testing::Test {
  public:
   Replay(std::string suite, const Json& recorded)
       : suite_(std::move(suite)), recorded_(&recorded) {}
@@ -110,7 +110,7 @@ class Replay : public testing::Test {
   std::string suite_;
   const Json* recorded_;
   fs::path home_ = fs::current_path();
-  std::string scratch_ = fs::absolute(testing::TempDir() + "replay-XXXXXX");
+  std::string scratch_ = fs::absolute(::testing::TempDir() + "replay-XXXXXX");
 };
 
 TEST(Recordings, AreWhole) {
@@ -138,10 +138,10 @@ void RegisterCases() {
     const char* suite = entry.first;
     for (const Json& recorded : CasesOf(suite)) {
       const std::string name = recorded.at("name");
-      testing::RegisterTest(suite, name.c_str(), nullptr, nullptr, __FILE__,
-                            __LINE__, [suite, &recorded]() -> Replay* {
-                              return new Replay(suite, recorded);
-                            });
+      ::testing::RegisterTest(suite, name.c_str(), nullptr, nullptr, __FILE__,
+                              __LINE__, [suite, &recorded]() -> Replay* {
+                                return new Replay(suite, recorded);
+                              });
     }
   }
 }
@@ -150,7 +150,7 @@ void RegisterCases() {
 }  // namespace pipeline::conformance
 
 int main(int argc, char** argv) {
-  testing::InitGoogleTest(&argc, argv);
+  ::testing::InitGoogleTest(&argc, argv);
   pipeline::conformance::RegisterCases();
   return RUN_ALL_TESTS();
 }
