@@ -75,7 +75,7 @@ int Perform(const Request& request, const IndexingOptions& options) {
 int Perform(const Request& request, const GraphOptions& options) {
   const GraphDump dump = ReadGraphDump(options.folder);
   if (options.dot) {
-    Print(PrintableLines(ToDot(dump.ops, dump.frames)));
+    Print(Escaped(ToDot(dump.ops, dump.frames), KeepControls::kLineFeeds));
   } else {
     Report(request, dump);
   }

@@ -41,8 +41,8 @@ std::string TextReport(const GraphDump& dump) {
     const Rows& rows = tables.at(op->graph_id());
     const std::string& name = op->graph_name();
     text += fmt::format("{}graph {}({}), {}\n{}", text.empty() ? "" : "\n",
-                        name.empty() ? "" : Printable(name) + " ",
-                        Printable(op->graph_id()),
+                        name.empty() ? "" : Escaped(name) + " ",
+                        Escaped(op->graph_id()),
                         Counted(std::ssize(rows) - 1, "op"), Table(rows));
   }
   return text;

@@ -9,6 +9,10 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+std::string ValidUtf8(std::string_view text) {
+  return Escaped(text, KeepControls::kAll);
+}
+
 std::string Dump(const Json& json) {
   return json.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
 }

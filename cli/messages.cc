@@ -125,7 +125,7 @@ std::string WithoutSecrets(std::string text,
 }
 
 void Say(std::string_view text) {
-  std::fprintf(stderr, "infeed: %s\n", Printable(text).c_str());
+  std::fprintf(stderr, "infeed: %s\n", Escaped(text).c_str());
 }
 
 }  // namespace pipeline::cli

@@ -94,7 +94,7 @@ std::string FeatureTable(const FeatureSummaries& features, int64_t records,
 std::string FaultLines(const std::vector<Skipped>& faults) {
   std::string lines;
   for (const auto& [error, end] : faults) {
-    lines += Printable(Explain(error));
+    lines += Escaped(Explain(error));
     if (end && *end >= 0)
       lines += fmt::format(" Reading went on at offset {}.", *end);
     if (end == -1 && error.place() != nullptr)

@@ -17,6 +17,7 @@
 #include "pipeline/graph.h"
 #include "pipeline/index.h"
 #include "pipeline/loader.h"
+#include "pipeline/printable.h"
 #include "pipeline/queue.h"
 #include "pipeline/reader.h"
 #include "pipeline/resources.h"

@@ -22,8 +22,9 @@ std::string_view CodeName(Code code) {
 }
 
 Error::Error(Code code, std::string_view message)
-    : std::runtime_error(fmt::format("{}: {}", CodeName(code),
-                                     internal::EscapeMessage(message))),
+    : std::runtime_error(
+          fmt::format("{}: {}", CodeName(code),
+                      Escaped(message, KeepControls::kLineFeeds))),
       code_(code) {}
 
 Error::Error(Code code, std::string_view message, RecordPlace place)

@@ -9,6 +9,7 @@ units += {'base': files(
   'system/folder.cc',
   'system/process.cc',
   'system/procfs.cc',
+  'text.cc',
   'url.cc',
   'wire.cc',
 )}

@@ -1,4 +1,4 @@
-// Making bytes fit where only text may go.
+// UTF-8, byte-order marks and JSON strings.
 
 #ifndef PIPELINE_BASE_TEXT_H_
 #define PIPELINE_BASE_TEXT_H_
@@ -6,20 +6,29 @@
 #include <string>
 #include <string_view>
 
+#include "pipeline/printable.h"
+
 namespace pipeline::internal {
 
+bool IsUtf8(std::string_view text);
 // `bytes`, with U+FFFD for each byte that is not part of a UTF-8 character.
 std::string ToUtf8(std::string_view bytes);
 
-// That, in JSON's quotes.
-std::string JsonString(std::string_view text);
+// `text`, less the UTF-8 byte-order mark at its start, if it has one.
+inline std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
 
-// `bytes`, with \xNN for each byte that is not UTF-8, or is part of a character
-// that could steer a terminal or reorder a line. Doing it twice changes
-// nothing.
-std::string EscapeControls(std::string_view bytes);
-// The same for a message, whose line feeds stay.
-std::string EscapeMessage(std::string_view bytes);
+// Reports are written with nlohmann::json. These two are for JSON whose exact
+// bytes are stored or delivered, and which is written without building a tree.
+
+// Appends `text` in quotes. Without `short_escapes`, quotes and backslashes are
+// escaped by number, as control characters always are.
+void AppendJsonString(std::string_view text, bool short_escapes,
+                      std::string& out);
+// ToUtf8(bytes) in quotes, as saved states spell it.
+std::string JsonString(std::string_view bytes);
 
 }  // namespace pipeline::internal
 

@@ -15,5 +15,4 @@ units += {'data': files(
   'scalar.cc',
   'schema.cc',
   'tensor.cc',
-  'utf8.cc',
 )}

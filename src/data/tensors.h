@@ -34,8 +34,6 @@ Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
 Tensor ScalarToTensor(const Scalar& value, DType dtype);
 std::string ScalarString(const Scalar& value);
 
-bool IsUtf8(std::string_view text);
-
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_DATA_TENSORS_H_

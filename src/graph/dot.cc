@@ -12,7 +12,7 @@ namespace {
 // For a label in double quotes, where Graphviz also expands "&amp;" and "\N".
 std::string Escape(std::string_view text) {
   std::string escaped;
-  for (const char c : internal::EscapeControls(internal::ToUtf8(text))) {
+  for (const char c : Escaped(internal::ToUtf8(text))) {
     if (c == '&') {
       escaped += "&amp;";
     } else {

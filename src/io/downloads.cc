@@ -73,7 +73,9 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
   void Warn(const std::string& text) {
     const std::lock_guard lock(mutex);
     if (lender.warn) return lender.warn(text);
-    std::fputs(("infeed: " + EscapeMessage(text) + "\n").c_str(), stderr);
+    std::fputs(
+        ("infeed: " + Escaped(text, KeepControls::kLineFeeds) + "\n").c_str(),
+        stderr);
   }
 
   Lender lender;

@@ -7,6 +7,7 @@
 
 #include "pipeline/filespec.h"
 #include "src/base/ascii.h"
+#include "src/base/text.h"
 #include "src/io/crc32c.h"
 
 namespace pipeline {
@@ -209,7 +210,7 @@ bool BeginsJsonList(std::string_view text) {
 }
 
 FileType SniffText(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = WithoutByteOrderMark(text);
   text.remove_prefix(
       std::min(text.find_first_not_of(kWhiteSpace), text.size()));
   if (text.starts_with("<?xml") &&

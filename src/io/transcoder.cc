@@ -8,6 +8,7 @@
 
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -47,7 +48,7 @@ iconv_t OpenConverter(const std::string& given) {
 }  // namespace
 
 std::string EncodingOf(std::string_view head, const std::string& declared) {
-  if (head.starts_with(kByteOrderMark)) return "";
+  if (WithoutByteOrderMark(head).size() < head.size()) return "";
   for (const WideEncoding& encoding : kWideEncodings) {
     if (head.starts_with(encoding.mark)) return encoding.name;
   }

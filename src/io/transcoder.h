@@ -14,8 +14,6 @@
 
 namespace pipeline::internal {
 
-inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
 // What a file that begins with `head` must be converted from; empty for UTF-8.
 // A byte-order mark counts for more than what is `declared`.
 std::string EncodingOf(std::string_view head, const std::string& declared);

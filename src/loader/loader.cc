@@ -152,7 +152,7 @@ class Loader::Impl {
   void SayWarnings() {
     if (inherited()) return;
     for (const std::string& text : facilities_.warnings.Take()) {
-      const std::string warning = internal::EscapeMessage(text);
+      const std::string warning = Escaped(text, KeepControls::kLineFeeds);
       if (on_warning_) {
         on_warning_(warning);
       } else {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/printable.h"
 #include "pipeline/stats.h"
 
 namespace pipeline::internal {
@@ -27,7 +28,6 @@ std::string Printable(std::string_view bytes);
 std::string PercentText(double share);
 std::string SecondsText(double seconds);
 std::string BytesText(int64_t bytes);
-std::string CountText(int64_t count);
 // "models/train.py:12", or "" if it is not known.
 std::string FullPlaceText(const Location& location);
 // "train.py:12", likewise.

@@ -266,8 +266,8 @@ std::string HistogramSvg(const LengthHistogram& lengths, int32_t op) {
       R"(<svg viewBox="0 0 {0} {1}"><g fill="{2}">{3}</g><text y="{4}">{5}</text>)"
       R"(<text x="{0}" y="{4}" text-anchor="end">{6}</text></svg>)",
       static_cast<int>(kWidth), static_cast<int>(kHeight) + 18, ColorOfOp(op),
-      svg, static_cast<int>(kHeight) + 14, CountText(lengths.least()),
-      CountText(lengths.most()));
+      svg, static_cast<int>(kHeight) + 14, Grouped(lengths.least()),
+      Grouped(lengths.most()));
 }
 
 }  // namespace pipeline::internal

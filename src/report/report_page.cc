@@ -61,14 +61,13 @@ std::string TotalsHtml(const LoaderStats& stats) {
   const auto add = [&html](std::string_view name, const std::string& value) {
     html += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", name, value);
   };
-  add("handed out", CountText(stats.elements));
+  add("handed out", Grouped(stats.elements));
   add("loop time", SecondsText(stats.loop_seconds));
   add("loop waited", PercentText(stats.wait_share()));
-  add("records read", CountText(stats.records_read));
-  if (stats.records_dropped > 0)
-    add("dropped", CountText(stats.records_dropped));
+  add("records read", Grouped(stats.records_read));
+  if (stats.records_dropped > 0) add("dropped", Grouped(stats.records_dropped));
   add("bytes read", BytesText(stats.bytes_read));
-  add("files completed", CountText(stats.files_completed));
+  add("files completed", Grouped(stats.files_completed));
   add(fmt::format("CPU, threads={}", stats.threads),
       SecondsText(stats.cpu_seconds));
   add("driver&#39;s share", PercentText(stats.driver_share()));
@@ -130,7 +129,7 @@ std::string TimelineHtml(const LoaderStats& stats, const Trace& trace) {
              "lanes.{}",
              trace.dropped > 0
                  ? fmt::format(" The {} oldest spans were dropped.",
-                               CountText(trace.dropped))
+                               Grouped(trace.dropped))
                  : ""));
 }
 
@@ -144,7 +143,7 @@ std::string LengthsHtml(const LoaderStats& stats, const Trace& trace) {
         "<figure><figcaption>{}</figcaption>{}</figure>\n",
         EscapeHtml(fmt::format("{} into {}: {} records, with a mean of {:.1f}",
                                Quote(field), stats.ops[op].name,
-                               CountText(lengths.count()), lengths.mean())),
+                               Grouped(lengths.count()), lengths.mean())),
         HistogramSvg(lengths, op));
   }
   return "<div class=\"lengths\">" + html + "</div>\n";

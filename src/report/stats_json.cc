@@ -1,4 +1,4 @@
-// LoaderStats and the trace, as JSON.
+// LoaderStats, the trace and a BenchmarkResult, as JSON.
 
 #include <unistd.h>
 
@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "pipeline/benchmark.h"
 #include "src/base/fail.h"
 #include "src/metrics/stats_text.h"
 #include "src/report/report.h"
@@ -68,42 +69,39 @@ StatsJson VerdictJson(const Verdict& verdict) {
 
 std::string TraceJson(const LoaderStats& stats, const Trace& trace) {
   static constexpr std::array kCategories = {"task", "step", "decide", "wait"};
-  std::vector<std::string> names;
-  names.reserve(stats.ops.size());
-  for (const OpStats& op : stats.ops) {
-    names.push_back(fmt::format(R"("name":{},"args":{{"made at":{}}})",
-                                AsciiJson(op.name),
-                                AsciiJson(PlaceText(op.location))));
-  }
   const int process = getpid();
-  std::string text = fmt::format(
-      R"({{"otherData":{{"dropped_events":{}}},"traceEvents":[)"
-      "\n"
-      R"({{"ph":"M","pid":{},"name":"process_name","args":{{"name":"infeed"}}}})",
-      trace.dropped, process);
+  // An event at a time, since a tree of them all would be large.
+  std::string text =
+      fmt::format(R"({{"otherData":{{"dropped_events":{}}},"traceEvents":[)"
+                  "\n",
+                  trace.dropped) +
+      AsciiJson({{"ph", "M"},
+                 {"pid", process},
+                 {"name", "process_name"},
+                 {"args", {{"name", "infeed"}}}});
   std::map<int32_t, ThreadRole> threads;
   // Backwards, so that of two that start together the outer one comes first.
   for (size_t i = trace.events.size(); i-- > 0;) {
     const TraceEvent& event = trace.events[i];
     threads.try_emplace(event.thread, event.role);
-    const int64_t nanos = event.end - event.start;
-    const std::string_view no_op = event.kind == TraceEvent::Kind::kWait
-                                       ? R"("name":"waiting for input")"
-                                       : R"("name":"Loader")";
-    // Not format_to(), which clang cannot link to in an fmt 9 that GCC built.
-    text += fmt::format(
-        ",\n"
-        R"({{"ph":"X","pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03},"cat":"{}",{}}})",
-        process, event.thread, event.start / 1000, event.start % 1000,
-        nanos / 1000, nanos % 1000,
-        kCategories.at(static_cast<size_t>(event.kind)),
-        event.op < 0 ? no_op : names[event.op]);
+    StatsJson json = {{"ph", "X"}, {"pid", process}, {"tid", event.thread}};
+    json["ts"] = static_cast<double>(event.start) / 1e3;
+    json["dur"] = static_cast<double>(event.end - event.start) / 1e3;
+    json["cat"] = kCategories.at(static_cast<size_t>(event.kind));
+    if (event.op >= 0) {
+      json["name"] = stats.ops[event.op].name;
+      json["args"]["made at"] = PlaceText(stats.ops[event.op].location);
+    } else {
+      json["name"] = event.kind == TraceEvent::Kind::kWait ? "waiting for input"
+                                                           : "Loader";
+    }
+    text += ",\n" + AsciiJson(json);
   }
   for (const auto& [thread, role] : threads) {
-    text += fmt::format(
-        ",\n"
-        R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
-        process, thread, RoleName(role));
+    StatsJson json = {{"ph", "M"}, {"pid", process}, {"tid", thread}};
+    json["name"] = "thread_name";
+    json["args"]["name"] = RoleName(role);
+    text += ",\n" + AsciiJson(json);
   }
   return text + "\n]}\n";
 }
@@ -133,6 +131,29 @@ std::string LoaderStats::ToJson() const {
   json["ops"] = internal::StatsJson::object();
   for (const OpStats& op : ops) json["ops"][op.name] = internal::OpJson(op);
   json["verdict"] = internal::VerdictJson(verdict());
+  return internal::AsciiJson(json);
+}
+
+std::string BenchmarkResult::ToJson() const {
+  internal::StatsJson json;
+  json["records"] = records;
+  json["batches"] = batches;
+  json["passes_completed"] = passes_completed;
+  json["limited"] = limited;
+  json["seconds"] = seconds;
+  json["records_per_second"] = records_per_second;
+  json["batches_per_second"] = batches_per_second;
+  json["first_batch_ms"] = first_batch_ms;
+  json["latency_p50_ms"] = latency_p50_ms;
+  json["latency_p90_ms"] = latency_p90_ms;
+  json["latency_p99_ms"] = latency_p99_ms;
+  json["latency_max_ms"] = latency_max_ms;
+  json["step_ms"] = step_ms;
+  json["wait_share"] = wait_share;
+  json["cpu_seconds"] = cpu_seconds;
+  json["start_memory_bytes"] = start_memory_bytes;
+  json["peak_memory_bytes"] = peak_memory_bytes;
+  json["processes"] = processes;
   return internal::AsciiJson(json);
 }
 

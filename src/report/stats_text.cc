@@ -55,18 +55,18 @@ std::string TotalsText(const LoaderStats& stats) {
   std::string text = fmt::format(
       "Handed out: {} in {}, of which the loop waited {} ({}).\n"
       "Read: {} records, {}, {} files completed.",
-      CountText(stats.elements), SecondsText(stats.loop_seconds),
+      Grouped(stats.elements), SecondsText(stats.loop_seconds),
       SecondsText(stats.wait_seconds), PercentText(stats.wait_share()),
-      CountText(stats.records_read), BytesText(stats.bytes_read),
-      CountText(stats.files_completed));
+      Grouped(stats.records_read), BytesText(stats.bytes_read),
+      Grouped(stats.files_completed));
   if (stats.records_dropped > 0) {
     text +=
-        fmt::format(" Dropped: {} records.", CountText(stats.records_dropped));
+        fmt::format(" Dropped: {} records.", Grouped(stats.records_dropped));
   }
   if (stats.elements_left > 0 || stats.padding_batches > 0) {
     text += fmt::format("\nTo end with the other ranks: {} left out, {} added.",
-                        CountText(stats.elements_left),
-                        CountText(stats.padding_batches));
+                        Grouped(stats.elements_left),
+                        Grouped(stats.padding_batches));
   }
   return text + fmt::format(
                     "\nCPU: {} with threads={}, of which the driver's serial "
@@ -79,7 +79,7 @@ std::string TotalsText(const LoaderStats& stats) {
 }  // namespace
 
 std::string Printable(std::string_view bytes) {
-  return EscapeControls(HideSecrets(RedactUrlsIn(bytes)));
+  return Escaped(HideSecrets(RedactUrlsIn(bytes)));
 }
 
 std::string PercentText(double share) {
@@ -100,13 +100,6 @@ std::string BytesText(int64_t bytes) {
   for (; size >= 999.5 && unit + 1 < kUnits.size(); ++unit) size /= 1000;
   return fmt::format("{:.{}f} {}", size, unit > 0 && size < 99.95 ? 1 : 0,
                      kUnits[unit]);
-}
-
-std::string CountText(int64_t count) {
-  std::string groups;
-  for (; count >= 1000; count /= 1000)
-    groups = fmt::format(",{:03}{}", count % 1000, groups);
-  return fmt::format("{}{}", count, groups);
 }
 
 std::string FullPlaceText(const Location& location) {
@@ -139,7 +132,7 @@ std::vector<std::string> TableNotes(const LoaderStats& stats) {
           "Input {} of {}: {} of the records, for a weight of {}; repeated {} "
           "times.",
           input.name, op.name, PercentText(input.share),
-          PercentText(input.weight), CountText(input.repeats)));
+          PercentText(input.weight), Grouped(input.repeats)));
     }
   }
   return notes;
@@ -156,7 +149,7 @@ std::vector<std::vector<std::string>> StatsCells(const LoaderStats& stats) {
       {"op", "made at", "records", "bytes", "CPU", "share", "blocked", "lock",
        "awaited", "buffer", "padding"}};
   for (const OpStats& op : stats.ops) {
-    rows.push_back({op.name, PlaceText(op.location), CountText(op.records),
+    rows.push_back({op.name, PlaceText(op.location), Grouped(op.records),
                     BytesText(op.bytes), SecondsText(op.cpu_seconds),
                     PercentText(Fraction(op.cpu_seconds, stats.cpu_seconds)),
                     time(op.blocked_seconds), time(op.lock_seconds),

@@ -9,7 +9,6 @@
 
 #include "pipeline/tables.h"
 #include "src/base/fail.h"
-#include "src/data/tensors.h"
 #include "src/text/json_document.h"
 #include "src/text/number_text.h"
 #include "src/text/text_scan.h"
@@ -273,11 +272,6 @@ bool CheckJson(std::string_view field, std::string_view text) {
     FailArgument("The field {} is not JSON, as its byte {} shows: {}",
                  Quote(field), fault.position(), fault.what());
   }
-}
-
-bool IsUtf8Quickly(std::string_view text) {
-  constexpr size_t kShort = 16;
-  return text.size() <= kShort ? IsUtf8(text) : simdjson::validate_utf8(text);
 }
 
 }  // namespace pipeline::internal

@@ -54,9 +54,6 @@ class JsonParser {
 // Returns whether it needs ReplaceLoneSurrogates().
 bool CheckJson(std::string_view field, std::string_view text);
 
-// IsUtf8(), with SIMD if the text is long enough to gain by it.
-bool IsUtf8Quickly(std::string_view text);
-
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_TEXT_JSON_PARSER_H_

@@ -4,7 +4,6 @@
 
 #include "src/base/fail.h"
 #include "src/base/text.h"
-#include "src/io/transcoder.h"
 
 namespace pipeline::internal {
 
@@ -78,13 +77,10 @@ size_t FirstNonUtf8(std::string_view text) {
          text.begin();
 }
 
-void SkipTextHeader(ByteReader& in) {
-  const std::string_view head = PeekBeforeDamage(in, 4);
-  if (head.starts_with(kByteOrderMark)) in.Skip(kByteOrderMark.size());
-}
-
-void RequireWideEncoding(ByteReader& in, std::string_view encoding) {
+void SkipTextHeader(ByteReader& in, std::string_view encoding) {
   constexpr size_t kChecked = size_t{4} << 10;
+  const std::string_view start = PeekBeforeDamage(in, 4);
+  in.Skip(start.size() - WithoutByteOrderMark(start).size());
   if (in.offset() > 0 || !encoding.empty()) return;
   const std::string_view head =
       PeekBeforeDamage(in, kChecked).substr(0, kChecked);

@@ -106,11 +106,9 @@ size_t FirstNonUtf8(std::string_view text);
 inline constexpr std::string_view kNotUtf8 =
     "The text is not UTF-8. Give its encoding, such as encoding='cp1252'.";
 
-// Skips a byte-order mark, and refuses text that is still compressed.
-void SkipTextHeader(ByteReader& in);
-// After that: throws InvalidArgument if no mark was skipped, no `encoding` is
-// given, and NULs stand where UTF-16 and UTF-32 have them.
-void RequireWideEncoding(ByteReader& in, std::string_view encoding);
+// Skips a byte-order mark. If there is none and no `encoding` is given, throws
+// InvalidArgument if NULs stand where UTF-16 and UTF-32 have them.
+void SkipTextHeader(ByteReader& in, std::string_view encoding);
 
 // Bytes in memory, as a file of their own.
 class StringReader final : public ByteReader {

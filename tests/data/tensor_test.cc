@@ -1,6 +1,7 @@
 // Tensors, their element types and the buffers that hold them.
 
 #include <cmath>
+#include "src/base/text.h"
 #include "src/data/buffer_pool.h"
 #include "src/data/column_builder.h"
 #include "src/data/tensors.h"

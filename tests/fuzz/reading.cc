@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "src/base/text.h"
 #include "src/data/tensors.h"
 #include "src/readers/scanner.h"
 

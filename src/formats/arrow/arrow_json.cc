@@ -4,22 +4,10 @@
 #include <charconv>
 #include <cmath>
 
+#include "src/base/text.h"
+
 namespace pipeline::internal {
 namespace {
-
-void AppendArrowText(std::string_view text, std::string& out) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  out += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\') out += '\\';
-    if (static_cast<uint8_t>(c) >= ' ') {
-      out += c;
-    } else {
-      out += {'\\', 'u', '0', '0', kDigits[c >> 4], kDigits[c & 15]};
-    }
-  }
-  out += '"';
-}
 
 template <typename Number>
 void AppendArrowDigits(Number number, std::string& out) {
@@ -82,7 +70,8 @@ void AppendArrowStruct(const ArrowValues& values, int64_t i, std::string& out) {
   out += '{';
   for (size_t child = 0; child < values.type().children.size(); ++child) {
     if (child > 0) out += ',';
-    AppendArrowText(values.type().children[child].name, out);
+    AppendJsonString(values.type().children[child].name, /*short_escapes=*/true,
+                     out);
     out += ':';
     AppendArrowJson(values.Child(child), values.Begin(i), {}, out);
   }
@@ -106,7 +95,7 @@ void AppendArrowJson(const ArrowValues& values, int64_t i,
       }
       return AppendArrowFloat(values.Decimal(i), out);
     case Kind::kBytes:
-      return AppendArrowText(values.Bytes(i), out);
+      return AppendJsonString(values.Bytes(i), /*short_escapes=*/true, out);
     case Kind::kDictionary:
       return AppendArrowJson(values.Dictionary(), values.Integer(i), {}, out);
     case Kind::kList:

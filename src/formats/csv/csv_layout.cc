@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/data/tensors.h"
+#include "src/base/text.h"
 #include "src/formats/csv/csv_preview.h"
 
 namespace pipeline::internal {
@@ -70,8 +70,7 @@ class LayoutDetector {
         quoting_(options.quoting.value_or(true)),
         separator_(options.separator) {
     StringReader in(head.bytes);
-    SkipTextHeader(in);
-    RequireWideEncoding(in, options.encoding);
+    SkipTextHeader(in, options.encoding);
     for (int64_t i = 0; i < options.skip_lines && in.buffered() > 0; ++i) {
       SkipLine(in);
     }

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "pipeline/tables.h"
+#include "src/base/text.h"
 #include "src/formats/csv/csv_syntax.h"
-#include "src/io/transcoder.h"
 #include "src/text/number_text.h"
 
 namespace pipeline::internal {
@@ -41,9 +41,7 @@ struct CsvLayout {
 
   // As in files that were joined end to end.
   bool RepeatsHeader(std::string_view row) const {
-    return !header.empty() && row.ends_with(header) &&
-           (row.size() == header.size() ||
-            row.substr(0, row.size() - header.size()) == kByteOrderMark);
+    return !header.empty() && WithoutByteOrderMark(row) == header;
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "pipeline/tables.h"
 #include "src/base/fail.h"
+#include "src/base/text.h"
 #include "src/engine/transform.h"
 #include "src/formats/csv/csv_source.h"
 #include "src/text/json_parser.h"
@@ -106,8 +107,8 @@ class CsvRowParser {
 
   // One check of a row is quicker than one of each cell.
   void CheckUtf8(std::string_view cell) {
-    if (!std::exchange(checked_utf8_, true)) is_utf8_ = IsUtf8Quickly(text_);
-    if (!is_utf8_ && !IsUtf8Quickly(cell)) Refuse(kNotUtf8);
+    if (!std::exchange(checked_utf8_, true)) is_utf8_ = IsUtf8(text_);
+    if (!is_utf8_ && !IsUtf8(cell)) Refuse(kNotUtf8);
   }
 
   void StoreStyledNumber(std::string_view cell, TableColumn& column,

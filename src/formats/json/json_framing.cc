@@ -91,8 +91,7 @@ class JsonList : public Format {
   std::string Encoding() const override { return encoding_; }
 
   void SkipHeader(ByteReader& in) const override {
-    SkipTextHeader(in);
-    RequireWideEncoding(in, encoding_);
+    SkipTextHeader(in, encoding_);
     SkipGap(in);
     const std::string_view head = in.Peek(1);
     if (head.empty()) FailCutList();

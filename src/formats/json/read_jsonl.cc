@@ -5,22 +5,16 @@
 
 #include "pipeline/tables.h"
 #include "src/base/fail.h"
+#include "src/base/text.h"
 #include "src/engine/transform.h"
 #include "src/formats/json/json_framing.h"
 #include "src/formats/lines/text_source.h"
-#include "src/io/transcoder.h"
 #include "src/text/json_parser.h"
 #include "src/text/number_text.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
-
-// Files that were joined end to end have marks in the middle.
-std::string_view WithoutByteOrderMark(std::string_view line) {
-  return line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size()
-                                                      : 0);
-}
 
 std::string PlaceInLine(const TextSource& source, const Address& address,
                         std::string_view line, const TextFault& fault) {
@@ -254,6 +248,7 @@ class JsonlStep : public Step {
     TableBuilder table(plan_.specs, block.view(0), context.pool);
     JsonParser parser(plan_.max_depth);
     ForEachRow(block, [&](size_t row) {
+      // Files that were joined end to end have marks in the middle.
       const std::string_view line = WithoutByteOrderMark(table.Record(row));
       try {
         parser.ReadObject(line, paths_, plan_.all_keys, table.columns(), row);

@@ -28,8 +28,7 @@ class LinesFormat : public Format {
   bool IsText() const override { return true; }
   std::string Encoding() const override { return encoding_; }
   void SkipHeader(ByteReader& in) const override {
-    SkipTextHeader(in);
-    RequireWideEncoding(in, encoding_);
+    SkipTextHeader(in, encoding_);
   }
 
   std::optional<std::string_view> Next(ByteReader& in) const override {

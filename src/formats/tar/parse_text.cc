@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/text.h"
 #include "src/engine/transform.h"
 #include "src/text/number_text.h"
 
@@ -29,8 +30,8 @@ class ParseNumberStep : public Step {
     ColumnBuilder column((*schema())[index_], block.rows(), &context.pool);
     auto* numbers = reinterpret_cast<T*>(column.AllocateRows());
     ForEachRow(block, [&](size_t row) {
-      std::string_view text = block.view(index_).bytes(row);
-      if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+      std::string_view text =
+          WithoutByteOrderMark(block.view(index_).bytes(row));
       text.remove_prefix(
           std::min(text.find_first_not_of(kBlanks), text.size()));
       text = text.substr(0, text.find_last_not_of(kBlanks) + 1);

@@ -9,6 +9,7 @@
 
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/text.h"
 #include "src/remote/text.h"
 
 namespace pipeline::internal {
@@ -79,7 +80,7 @@ int OnIniSetting(void* user, const char* /*section*/, const char* name,
 }  // namespace
 
 IniFile ParseAwsIni(std::string_view text, std::string_view path) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = WithoutByteOrderMark(text);
   IniParse parse = {.unread = text};
   const int line = ini_parse_stream(GiveIniLine, &parse, OnIniSetting, &parse);
   if (parse.error) std::rethrow_exception(parse.error);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/text.h"
 #include "src/collate/deferred_conversion.h"
 #include "src/data/tensors.h"
 #include "src/engine/transform.h"
@@ -120,7 +121,7 @@ class CastStep : public Step {
           in.size(row));
       bool mend = false;
       for (const std::string_view text : texts) {
-        if (!IsUtf8Quickly(text)) {
+        if (!IsUtf8(text)) {
           FailArgument("The field {} is not valid UTF-8.", Quote(from_.name));
         }
         if (to_ == DType::kJson) mend |= CheckJson(from_.name, text);
