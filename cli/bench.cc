@@ -237,7 +237,7 @@ BenchResult Bench(const Input& input, const BenchOptions& options) {
   Schema bytes;
   bytes.notes.push_back(fmt::format(
       "A record is unlike those sampled, so the run began again unparsed. {}",
-      Reword(result.error->message())));
+      Reword(*result.error)));
   return Measure(input, options, std::move(bytes));
 }
 

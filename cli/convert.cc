@@ -121,7 +121,7 @@ int32_t CheckedShardCount(int64_t count, const Input& input) {
   if (count > most) {
     throw Error(Code::kResourceExhausted,
                 fmt::format("{} would be over the limit of {}. Ask for fewer, "
-                            "or raise max_shards.",
+                            "or raise --max-shards.",
                             Counted(count, "shard"), Grouped(most)));
   }
   return static_cast<int32_t>(count);

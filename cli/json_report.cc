@@ -19,8 +19,7 @@ std::string Dump(const Json& json) {
 
 Json ErrorJson(const std::optional<Error>& error) {
   if (!error) return nullptr;
-  Json json = {{"code", CodeName(error->code())},
-               {"message", ValidUtf8(Reword(error->message()))}};
+  Json json = {{"code", CodeName(error->code())}, {"message", Reword(*error)}};
   if (const RecordPlace* place = error->place()) {
     json["file"] = ValidUtf8(place->file);
     json["record"] = place->record < 0 ? Json() : Json(place->record);

@@ -18,9 +18,9 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A message of the library's, with flags in place of its options' names, and
-// without the lines of this program that made the ops.
-std::string Reword(std::string_view message);
+// The error's message, with flags in place of the options that it names, and
+// without the line of this program that made the op.
+std::string Reword(const Error& error);
 // The code and the reworded message.
 std::string Explain(const Error& error);
 

@@ -12,7 +12,7 @@ namespace {
 LoaderOptions WithWarnings(LoaderOptions options, ProgressBar& progress) {
   options.on_warning = [&progress](const std::string& warning) {
     progress.Erase();
-    Say("warning: " + Reword(warning));
+    Say("warning: " + warning);
   };
   return options;
 }

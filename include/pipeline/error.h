@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace pipeline {
 
@@ -45,6 +46,26 @@ struct RecordPlace {
   int64_t offset = 0;
 };
 
+// A stretch of an error's message. A program that has its own names for the
+// options, as the command has flags, words the message from these.
+struct MessagePart {
+  enum class Kind : uint8_t {
+    kText,
+    kOption,  // It names an option.
+    kOp,      // It says which op failed, and which line made that op.
+  };
+
+  Kind kind = Kind::kText;
+  std::string text;
+  std::string option{};  // Such as "header".
+  std::string value{};   // Such as "False", if the message suggests one.
+};
+
+// For use in an Error's message: `words`, marked as naming an option. The
+// `setting` is "name" or "name=value", and by default the words without their
+// backticks. So Option("header=False") or Option("their names", "names").
+std::string Option(std::string_view words, std::string_view setting = {});
+
 // what() is the code's name, a colon and the message. Immutable.
 class Error : public std::runtime_error {
  public:
@@ -53,12 +74,19 @@ class Error : public std::runtime_error {
 
   Code code() const { return code_; }
   std::string_view message() const;
+  // message(), cut into parts.
+  std::vector<MessagePart> parts() const;
+  // message() with its marks, to be quoted in the message of another Error.
+  std::string_view marked_message() const {
+    return marked_ ? *marked_ : message();
+  }
   // The record at fault, or null if the error is not about one.
   const RecordPlace* place() const { return place_.get(); }
 
  private:
   Code code_;
   std::shared_ptr<const RecordPlace> place_;
+  std::shared_ptr<const std::string> marked_;  // Null if it has no marks.
 };
 
 }  // namespace pipeline

@@ -18,21 +18,6 @@
 namespace pipeline::python {
 namespace {
 
-// An infeed.Error becomes the library's again, so that it gains a record's
-// place and damage can be skipped.
-[[noreturn]] void RethrowFromPyarrow(const nb::python_error& error) {
-  if (error.matches(
-          nb::getattr(nb::module_::import_("infeed._error"), "Error"))) {
-    const auto name = nb::cast<std::string>(error.value().attr("code"));
-    for (int i = 1; i <= static_cast<int>(Code::kDataLoss); ++i) {
-      const auto code = static_cast<Code>(i);
-      if (CodeName(code) != name) continue;
-      throw Error(code, nb::cast<std::string>(error.value().attr("message")));
-    }
-  }
-  std::rethrow_exception(CarryException(error.value()));
-}
-
 template <typename Body>
 auto WithPyarrow(const Body& body) {
   const WithGil locked;
@@ -40,7 +25,7 @@ auto WithPyarrow(const Body& body) {
   try {
     return body();
   } catch (const nb::python_error& error) {
-    RethrowFromPyarrow(error);
+    RethrowFromPython(error);
   }
 }
 

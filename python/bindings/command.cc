@@ -4,28 +4,20 @@
 #include <nanobind/stl/vector.h>
 
 #include "cli/command.h"
-#include "pipeline/error.h"
+#include "python/bindings/errors.h"
 #include "python/bindings/gil.h"
 
 namespace pipeline::python {
 namespace {
 
-Code CodeNamed(std::string_view name) {
-  for (int code = 1; code <= static_cast<int>(Code::kDataLoss); ++code) {
-    if (CodeName(static_cast<Code>(code)) == name)
-      return static_cast<Code>(code);
-  }
-  return Code::kUnknown;
-}
-
-// The function returns a Result, or a tuple of an error's code and message.
 template <typename Result, typename... Arguments>
 Result CallForCommand(nb::handle function, const Arguments&... arguments) {
   const nb::gil_scoped_acquire locked;
-  const nb::object result = function(arguments...);
-  if (!nb::isinstance<nb::tuple>(result)) return nb::cast<Result>(result);
-  throw Error(CodeNamed(nb::cast<std::string>(result[0])),
-              nb::cast<std::string>(result[1]));
+  try {
+    return nb::cast<Result>(function(arguments...));
+  } catch (const nb::python_error& error) {
+    RethrowFromPython(error);
+  }
 }
 
 int RunCommand(const std::vector<std::string>& arguments, nb::handle lister,

@@ -86,7 +86,7 @@ void Translate(const std::exception_ptr& exception, void* /*payload*/) {
 
 nb::object ToPython(const Error& error) {
   const std::string code(CodeName(error.code()));
-  const std::string message(error.message());
+  const std::string message(error.marked_message());
   const RecordPlace* place = error.place();
   const auto if_known = [](int64_t number) {
     return number < 0 ? nb::none() : nb::cast(number);
@@ -96,6 +96,21 @@ nb::object ToPython(const Error& error) {
                                                 if_known(place->record),
                                                 if_known(place->offset))
                                : nb::make_tuple(code, message));
+}
+
+Code CodeNamed(nb::handle name) {
+  const auto text = nb::cast<std::string>(name);
+  for (int i = 1; i <= static_cast<int>(Code::kDataLoss); ++i) {
+    if (CodeName(static_cast<Code>(i)) == text) return static_cast<Code>(i);
+  }
+  return Code::kUnknown;
+}
+
+void RethrowFromPython(const nb::python_error& error) {
+  if (!error.matches(ErrorType()))
+    std::rethrow_exception(CarryException(error.value()));
+  throw Error(CodeNamed(error.value().attr("code")),
+              nb::cast<std::string>(error.value().attr("_marked_message")));
 }
 
 std::exception_ptr CarryException(nb::handle exception) {

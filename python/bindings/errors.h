@@ -13,6 +13,12 @@ namespace pipeline::python {
 // An infeed.Error.
 nb::object ToPython(const Error& error);
 
+// The inverse of CodeName(), and kUnknown for any other name.
+Code CodeNamed(nb::handle name);
+// An infeed.Error becomes the library's again, so that it can gain a record's
+// place and be skipped as damage. Any other exception is carried.
+[[noreturn]] void RethrowFromPython(const nb::python_error& error);
+
 // Carries a Python exception through the library. Each time that it is thrown
 // into Python, it arrives as the same object.
 std::exception_ptr CarryException(nb::handle exception);

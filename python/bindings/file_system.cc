@@ -81,12 +81,7 @@ class PythonFileSystem : public FileSystem {
       std::rethrow_exception(CarryException(error.value()));
     }
     if (nb::len(answer) == 1) return answer[0];
-    const auto name = nb::cast<std::string>(answer[0]);
-    auto code = Code::kUnknown;
-    for (int i = 1; i <= static_cast<int>(Code::kDataLoss); ++i) {
-      if (CodeName(static_cast<Code>(i)) == name) code = static_cast<Code>(i);
-    }
-    throw Error(code, nb::cast<std::string>(answer[1]));
+    throw Error(CodeNamed(answer[0]), nb::cast<std::string>(answer[1]));
   }
 
   std::shared_ptr<PyObject> adapter_;

@@ -59,19 +59,13 @@ def _sound_table(
     return None, {}
 
 
-def _list_parquet(specs: list[str], max_shards: int) -> list[str] | tuple[str, str]:
-    """The names of a table's files, or an error's code and message."""
-    try:
-        return list(_files_by_name(tuple(specs), max_shards))
-    except infeed.Error as error:
-        return error.code, error.message
+def _list_parquet(specs: list[str], max_shards: int) -> list[str]:
+    return list(_files_by_name(tuple(specs), max_shards))
 
 
 def _read_parquet(
     specs: list[str], only: list[str], columns: list[str], defaults: dict[str, str], max_shards: int
-) -> _core.Dataset | tuple[str, str]:
-    """The source, or an error's code and message."""
-
+) -> _core.Dataset:
     def open_table(names: list[str], _: list[str]) -> "ParquetTable":
         wanted = only or [file.info.name for file in _files(tuple(specs), max_shards)]
         # A file by itself may lack columns, or their types, that the table has.
@@ -81,14 +75,11 @@ def _read_parquet(
         files = _files_by_name(tuple(specs), max_shards)
         return table_of([files[name] for name in wanted], names, list(defaults))
 
-    try:
-        dataset = read_table(_NO_LINE, open_table, columns or None)
-        if defaults:
-            texts = {n for n, field in dataset.fields.items() if field.dtype in ("str", "bytes")}
-            values = {n: text if n in texts else _scalar(text) for n, text in defaults.items()}
-            dataset = read_table(_NO_LINE, open_table, columns or None, values)
-    except infeed.Error as error:
-        return error.code, error.message
+    dataset = read_table(_NO_LINE, open_table, columns or None)
+    if defaults:
+        texts = {n for n, field in dataset.fields.items() if field.dtype in ("str", "bytes")}
+        values = {n: text if n in texts else _scalar(text) for n, text in defaults.items()}
+        dataset = read_table(_NO_LINE, open_table, columns or None, values)
     return dataset._native
 
 

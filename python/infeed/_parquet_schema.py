@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from infeed._error import invalid
+from infeed._error import invalid, option
 from infeed._parquet_files import TableFile
 from infeed._parquet_tensors import holds_tensors, with_tensors_as_lists
 
@@ -163,7 +163,8 @@ class SchemaBuilder:
                 raise invalid(
                     f"Only one of {self._files[next(others, layout.files[0])]} and "
                     f"{self._files[index]} has the column {missing[0]!r}. Give a value to stand in "
-                    "for it in `defaults`, or name those that all files have in `columns`."
+                    f"for it in {option('defaults')}, or name those that all files have in "
+                    f"{option('columns')}."
                 )
         return lacking
 

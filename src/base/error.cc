@@ -10,6 +10,52 @@
 #include "src/base/url.h"
 
 namespace pipeline {
+namespace {
+
+// Marks travel inside a message's text, so they survive being formatted into a
+// longer one. Quote() escapes these characters, so a file cannot forge a mark.
+// An op's mark has no setting. python/infeed/_error.py reads marks too.
+std::string Mark(std::string_view setting, std::string_view words) {
+  return fmt::format("\1{}\2{}\3", Escaped(setting), Escaped(words));
+}
+
+std::vector<MessagePart> SplitAtMarks(std::string_view message) {
+  using enum MessagePart::Kind;
+  std::vector<MessagePart> parts;
+  while (true) {
+    const size_t end =
+        message.find('\3', message.find('\2', message.find('\1')));
+    const size_t middle = message.rfind('\2', end);
+    const size_t begin =
+        end == message.npos ? end : message.rfind('\1', middle);
+    if (!message.empty() && begin > 0)
+      parts.push_back(
+          {kText, Escaped(message.substr(0, begin), KeepControls::kLineFeeds)});
+    if (end == message.npos) return parts;
+    const std::string setting =
+        Escaped(message.substr(begin + 1, middle - begin - 1));
+    const size_t equals = setting.find('=');
+    parts.push_back({setting.empty() ? kOp : kOption,
+                     Escaped(message.substr(middle + 1, end - middle - 1)),
+                     setting.substr(0, equals),
+                     equals == setting.npos ? "" : setting.substr(equals + 1)});
+    message.remove_prefix(end + 1);
+  }
+}
+
+std::string WithoutMarks(std::string_view message) {
+  std::string text;
+  for (const MessagePart& part : SplitAtMarks(message)) text += part.text;
+  return text;
+}
+
+}  // namespace
+
+std::string Option(std::string_view words, std::string_view setting) {
+  std::string name(setting.empty() ? words : setting);
+  std::erase(name, '`');
+  return Mark(name, words);
+}
 
 std::string_view CodeName(Code code) {
   static constexpr std::array<std::string_view, 15> kNames = {
@@ -23,9 +69,11 @@ std::string_view CodeName(Code code) {
 
 Error::Error(Code code, std::string_view message)
     : std::runtime_error(
-          fmt::format("{}: {}", CodeName(code),
-                      Escaped(message, KeepControls::kLineFeeds))),
-      code_(code) {}
+          fmt::format("{}: {}", CodeName(code), WithoutMarks(message))),
+      code_(code) {
+  if (message.find('\1') != message.npos)
+    marked_ = std::make_shared<const std::string>(message);
+}
 
 Error::Error(Code code, std::string_view message, RecordPlace place)
     : Error(code, message) {
@@ -37,7 +85,17 @@ std::string_view Error::message() const {
   return std::string_view(what()).substr(CodeName(code_).size() + 2);
 }
 
+std::vector<MessagePart> Error::parts() const {
+  return SplitAtMarks(marked_message());
+}
+
 namespace internal {
+
+std::string MarkAsOp(std::string_view words) { return Mark("", words); }
+
+void FailInFile(std::string_view name, const Error& error) {
+  Fail(error.code(), "{}: {}", Quote(name), error.marked_message());
+}
 
 void RethrowFailedAllocation() {
   try {

@@ -28,6 +28,12 @@ template <typename... Args>
   Fail(Code::kInvalidArgument, format, std::forward<Args>(args)...);
 }
 
+// Throws `error` again, with a file's name before its message.
+[[noreturn]] void FailInFile(std::string_view name, const Error& error);
+
+// `words`, marked as a MessagePart of the kind kOp.
+std::string MarkAsOp(std::string_view words);
+
 // In a handler that would go on filling a block, which a failed allocation may
 // have left with part of a row.
 void RethrowFailedAllocation();

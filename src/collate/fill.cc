@@ -88,9 +88,9 @@ double FieldFill::CheckedBytes(
   Fail(Code::kResourceExhausted,
        "With {} rows of the field {} padded to {}, the batch would take {:.0f} "
        "bytes, which is over the limit of {}.{} Truncate or filter out the "
-       "longest records, use smaller batches, or raise max_batch_bytes.",
+       "longest records, use smaller batches, or raise {}.",
        batch_rows, Quote(field_.name), ShapeString(padded_), bytes, limit,
-       cause);
+       cause, Option("max_batch_bytes"));
 }
 
 Shape FieldFill::RowShape(size_t row) const {

@@ -83,15 +83,17 @@ GraphOpCreation OpInfo::Creation() const {
 
 Error OpInfo::Annotate(const Error& error) const {
   const std::string message =
-      fmt::format("{} [{}, made at {}:{}]", error.message(), name,
-                  location.file, location.line);
+      std::string(error.marked_message()) +
+      MarkAsOp(fmt::format(" [{}, made at {}:{}]", name, location.file,
+                           location.line));
   return error.place() != nullptr ? Error(error.code(), message, *error.place())
                                   : Error(error.code(), message);
 }
 
 Error OpInfo::Annotate(const Error& error, RecordPlace place) const {
-  const std::string message = fmt::format("{}, {}: {}", Quote(place.file),
-                                          RecordString(place), error.message());
+  const std::string message =
+      fmt::format("{}, {}: {}", Quote(place.file), RecordString(place),
+                  error.marked_message());
   return Annotate(Error(error.code(), message, std::move(place)));
 }
 

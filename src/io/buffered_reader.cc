@@ -19,9 +19,10 @@ constexpr size_t kMaxOnTrust = size_t{1} << 20;
 void BufferedReader::RefuseRecord() {
   refused_record_ = true;
   Fail(Code::kResourceExhausted,
-       "The {0} is over the limit of {1} bytes. If it is sound, raise "
-       "max_{0}_bytes.",
-       limit_.of_lines ? "line" : "record", limit_.bytes);
+       "The {} is over the limit of {} bytes. If it is sound, raise "
+       "{}.",
+       limit_.of_lines ? "line" : "record", limit_.bytes,
+       Option(limit_.of_lines ? "max_line_bytes" : "max_record_bytes"));
 }
 
 void BufferedReader::Attach(Stream& stream) {

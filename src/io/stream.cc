@@ -21,10 +21,10 @@ Compression Choose(InputFile& file, Compression asked, const Format& format) {
   const bool impossible = window > uint64_t{2} << 30;
   Fail(impossible ? Code::kDataLoss : Code::kResourceExhausted,
        "The zstd frame at byte {} of the file asks for a window of {} bytes, "
-       "which is over the limit of {}. {}",
-       at, window, limit,
-       impossible ? "It is damaged, so raising max_window_bytes cannot help."
-                  : "Raise max_window_bytes if there is memory for it.");
+       "which is over the limit of {}. {} {} {}.",
+       at, window, limit, impossible ? "It is damaged, so raising" : "Raise",
+       Option("max_window_bytes"),
+       impossible ? "cannot help" : "if there is memory for it");
 }
 
 }  // namespace

@@ -5,8 +5,13 @@
 namespace pipeline::internal {
 
 std::string DescribeWrongFile(const FileType& type, std::string_view expected) {
+  // A FileType is plain text, so its one option is marked here.
+  constexpr std::string_view kSetting = "compression='auto'";
+  std::string advice(type.advice);
+  if (const size_t at = advice.find(kSetting); at != std::string::npos)
+    advice.replace(at, kSetting.size(), Option(kSetting, "compression=auto"));
   return fmt::format("The file is {}, and not {}.{}{}", type.title, expected,
-                     type.advice.empty() ? "" : " ", type.advice);
+                     advice.empty() ? "" : " ", advice);
 }
 
 std::string ExplainBadStart(ByteReader& in, std::string_view expected,

@@ -196,9 +196,8 @@ Samples DecodeSamples(std::string_view bytes, const DecodeAudioOptions& options,
     if (frames <= options.max_samples / info.channels) return;
     FailArgument(
         "The audio has more than the limit of {} samples, over all channels. "
-        "The "
-        "option max_samples of decode_audio raises it.",
-        options.max_samples);
+        "The option {} of decode_audio raises it.",
+        options.max_samples, Option("max_samples"));
   };
   // A FLAC file that was written to a pipe does not know its length.
   const bool known = info.frames != SF_COUNT_MAX;

@@ -169,9 +169,8 @@ void CheckPixels(const char* what, ImageSize size, int64_t max_pixels,
   if (size.height <= max_pixels / size.width) return;
   FailArgument(
       "The {} is {} pixels high and {} wide, which is more than the limit of "
-      "{} "
-      "pixels. The option max_pixels of {} raises it.",
-      what, size.height, size.width, max_pixels, stage);
+      "{} pixels. The option {} of {} raises it.",
+      what, size.height, size.width, max_pixels, Option("max_pixels"), stage);
 }
 
 }  // namespace pipeline::internal

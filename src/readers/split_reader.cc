@@ -254,8 +254,8 @@ bool SplitReader::IsPastEnd(int64_t offset) {
     Fail(Code::kFailedPrecondition,
          "The file is read in pieces, but offset {}, where one begins, lies "
          "inside the record before this one, and only looks like a record's "
-         "start. Set split_files to false.",
-         end_);
+         "start. Set {}.",
+         end_, Option("split_files to false", "split_files=False"));
   }
   return true;
 }

@@ -171,9 +171,9 @@ class Expander {
   int64_t NamesWith(int64_t count) const {
     if (count > max_shards_ / names_) {
       Fail(Code::kResourceExhausted,
-           "{} stands for more files than the limit of {} shards. Raise "
-           "max_shards if that is meant.",
-           Quote(spec_), max_shards_);
+           "{} stands for more files than the limit of {} shards. Raise {} if "
+           "that is meant.",
+           Quote(spec_), max_shards_, Option("max_shards"));
     }
     return names_ * count;
   }

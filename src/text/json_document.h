@@ -106,9 +106,9 @@ class JsonDocument {
     if (depth < max_depth_) return;
     throw TextFault(
         Position(Token(value).data()),
-        fmt::format("The JSON is nested more than {} deep, which is "
-                    "the limit max_json_depth.",
-                    max_depth_));
+        fmt::format(
+            "The JSON is nested more than {} deep, which is the limit {}.",
+            max_depth_, Option("max_json_depth")));
   }
 
   static char First(JsonValue& value) { return *value.raw_json_token().data(); }
@@ -190,7 +190,7 @@ class JsonDocument {
       case simdjson::SUCCESS:
         return;
       case simdjson::UTF8_ERROR:
-        throw TextFault(FirstNonUtf8(text), std::string(kNotUtf8));
+        throw TextFault(FirstNonUtf8(text), NotUtf8());
       case simdjson::UNESCAPED_CHARS:
         throw TextFault(FindControlInString(text),
                         "A JSON string holds a control character that is not "

@@ -80,10 +80,10 @@ class JsonParser::Walker : public JsonDocument {
   [[noreturn]] void Unexpected(std::string_view key, JsonValue& value) const {
     throw TextFault(
         Position(Token(value).data()),
-        fmt::format("The key {} is in none of the first rows, from which the "
-                    "fields were inferred. Name the fields that you want in "
-                    "features or columns.",
-                    Quote(key)));
+        fmt::format(
+            "The key {} is in none of the first rows, from which the fields "
+            "were inferred. Name the fields that you want in {}.",
+            Quote(key), Option("features or columns", "columns")));
   }
 
  private:
@@ -219,8 +219,8 @@ class JsonParser::Walker : public JsonDocument {
 void CheckJsonDepth(int64_t max_depth) {
   constexpr int64_t kDeepest = 4096;
   if (max_depth < 1 || max_depth > kDeepest) {
-    FailArgument("max_json_depth is {}, but must be from 1 to {}.", max_depth,
-                 kDeepest);
+    FailArgument("{} is {}, but must be from 1 to {}.",
+                 Option("max_json_depth"), max_depth, kDeepest);
   }
 }
 

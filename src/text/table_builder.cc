@@ -46,9 +46,8 @@ ColumnSpec::ColumnSpec(const std::string& name, const Feature& feature,
 std::string ColumnSpec::Expectation() const {
   if (inferred) {
     return fmt::format(
-        "{} was inferred from the first rows to be {}. Give its type in "
-        "features.",
-        Quote(field.name), DTypeName(field.dtype));
+        "{} was inferred from the first rows to be {}. Give its type in {}.",
+        Quote(field.name), DTypeName(field.dtype), Option("features"));
   }
   return fmt::format("{} is {}{}.", Quote(field.name), DTypeName(field.dtype),
                      field.shape.empty() ? "" : ShapeString(field.shape));

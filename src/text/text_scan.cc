@@ -77,6 +77,11 @@ size_t FirstNonUtf8(std::string_view text) {
          text.begin();
 }
 
+std::string NotUtf8() {
+  return fmt::format("The text is not UTF-8. Give its encoding, such as {}.",
+                     Option("encoding='cp1252'"));
+}
+
 void SkipTextHeader(ByteReader& in, std::string_view encoding) {
   constexpr size_t kChecked = size_t{4} << 10;
   const std::string_view start = PeekBeforeDamage(in, 4);
@@ -91,9 +96,9 @@ void SkipTextHeader(ByteReader& in, std::string_view encoding) {
         (at + 1 < head.size() && IsLineEnd(head[at + 1]))) {
       FailArgument(
           "Byte {} is a NUL, as in UTF-16 or UTF-32 without a byte-order mark. "
-          "If the file is text, give its encoding, such as "
-          "encoding='utf-16-le', 'utf-16-be' or, to keep the NULs, 'utf-8'.",
-          at);
+          "If the file is text, give its encoding, such as {}, 'utf-16-be' or, "
+          "to keep the NULs, 'utf-8'.",
+          at, Option("encoding='utf-16-le'"));
     }
   }
 }

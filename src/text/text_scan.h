@@ -103,8 +103,8 @@ size_t CountLineEnds(std::string_view text);
 std::string Excerpt(std::string_view text);
 // The first byte that is no part of a UTF-8 character.
 size_t FirstNonUtf8(std::string_view text);
-inline constexpr std::string_view kNotUtf8 =
-    "The text is not UTF-8. Give its encoding, such as encoding='cp1252'.";
+// The message for that.
+std::string NotUtf8();
 
 // Skips a byte-order mark. If there is none and no `encoding` is given, throws
 // InvalidArgument if NULs stand where UTF-16 and UTF-32 have them.

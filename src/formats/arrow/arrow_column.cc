@@ -142,8 +142,8 @@ class ArrowTensorColumn {
     if (overflow != overflows_.end() && *overflow < end) {
       problem_ = fmt::format(
           "The column {} has a decimal that int64 cannot hold. Leave it out of "
-          "`columns`, or store it as text or as floats.",
-          Quote(field_->name));
+          "{}, or store it as text or as floats.",
+          Quote(field_->name), Option("`columns`"));
       return false;
     }
     column_.SetView(row, elements_ + (begin - first_) * element_bytes_, shape_);
@@ -198,12 +198,14 @@ class ArrowTensorColumn {
 
   bool NoteNull() {
     problem_ = fmt::format(
-        "The column {} has a null{}, or drop such rows with skip_errors.",
+        "The column {} has a null{}, or drop such rows with {}.",
         Quote(field_->name),
         default_ == nullptr
-            ? ". Give a value to stand in for it in `defaults`"
+            ? fmt::format(". Give a value to stand in for it in {}",
+                          Option("`defaults`"))
             : " in a list, where a struct or a list of fixed size belongs. "
-              "Read the column as json");
+              "Read the column as json",
+        Option("skip_errors"));
     return false;
   }
 

@@ -91,8 +91,8 @@ ArrowPlace ArrowPlaceOf(const ArrowType& root, const std::string& path) {
     if (type.kind != ArrowType::Kind::kUnknown) return false;
     FailArgument(
         "The column {} has a type that cannot be read, whose Arrow format is "
-        "{}. Name the others in `columns`.",
-        Quote(path), Quote(type.format));
+        "{}. Name the others in {}.",
+        Quote(path), Quote(type.format), Option("`columns`"));
   });
   return *place;
 }
@@ -155,8 +155,8 @@ class ArrowFieldChooser {
 
   std::vector<ArrowField> Finish() {
     if (fields_.empty()) FailArgument("There are no columns.");
-    CheckNames(options_->defaults, "defaults");
-    CheckNames(options_->shapes, "shapes");
+    CheckNames(options_->defaults, "`defaults`");
+    CheckNames(options_->shapes, "`shapes`");
     return std::move(fields_);
   }
 
@@ -194,8 +194,8 @@ class ArrowFieldChooser {
     for (const ArrowField& f : fields_) names.insert(f.field.name);
     for (const auto& entry : by_field) {
       if (!names.contains(entry.first)) {
-        FailArgument("`{}` names {}, which is not among the fields: {}.",
-                     option, Quote(entry.first),
+        FailArgument("{} names {}, which is not among the fields: {}.",
+                     Option(option), Quote(entry.first),
                      Join(fields_, [](const ArrowField& f) {
                        return Quote(f.field.name);
                      }));

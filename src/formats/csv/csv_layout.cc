@@ -190,22 +190,22 @@ class LayoutDetector {
     if (!found && row.cells.size() == preview.width()) {
       FailArgument(
           "Line {} has few cells that are filled, so it could be the header or "
-          "a title. Give skip_lines, the number of lines above the header.",
-          LineOf(row));
+          "a title. Give {}, the number of lines above the header.",
+          LineOf(row), Option("skip_lines"));
     }
     if (!options_->header && preview.LooksLikeData(found.value_or(0))) {
       FailArgument(
           "Line {} should be the header, but has numbers like the rows below "
-          "it. Give header=False or the columns' names if it is data, and "
-          "header=True if it is not.",
-          LineOf(row));
+          "it. Give {} or the columns' names if it is data, and {} if it is "
+          "not.",
+          LineOf(row), Option("header=False"), Option("header=True"));
     }
     if (!options_->header && preview.LooksLikeTextData(found.value_or(0))) {
       FailArgument(
           "Line {} should be the header, but {} is like the rows below it. "
-          "Give header=False or the columns' names if it is data, and "
-          "header=True if it is not.",
-          LineOf(row), Excerpt(row.text));
+          "Give {} or the columns' names if it is data, and {} if it is not.",
+          LineOf(row), Excerpt(row.text), Option("header=False"),
+          Option("header=True"));
     }
     return found.value_or(0);
   }
@@ -213,14 +213,14 @@ class LayoutDetector {
   std::vector<std::string> CheckedNames(const PreviewRow& header) const {
     if (header.malformed) {
       FailArgument(
-          "Line {} is the header, and its quotes do not pair up. Give "
-          "quoting=False if they are part of the names, or else the separator.",
-          LineOf(header));
+          "Line {} is the header, and its quotes do not pair up. Give {} if "
+          "they are part of the names, or else the separator.",
+          LineOf(header), Option("quoting=False"));
     }
     std::vector<std::string> names = NamesIn(header);
     for (size_t i = 0; i < names.size(); ++i) {
       if (IsUtf8(names[i])) continue;
-      FailArgument("Line {}, column {}: {}", LineOf(header), i + 1, kNotUtf8);
+      FailArgument("Line {}, column {}: {}", LineOf(header), i + 1, NotUtf8());
     }
     return names;
   }

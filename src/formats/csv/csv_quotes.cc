@@ -99,10 +99,11 @@ std::optional<DoubtfulQuote> FindDoubtfulQuote(std::string_view row,
       }
     }
     if (problem.empty()) continue;
-    return DoubtfulQuote{position, column,
-                         problem +
-                             " If quotes have no meaning in this file, give "
-                             "quoting=False, and otherwise quoting=True."};
+    return DoubtfulQuote{
+        position, column,
+        problem + fmt::format(" If quotes have no meaning in this file, give "
+                              "{}, and otherwise {}.",
+                              Option("quoting=False"), Option("quoting=True"))};
   }
   return std::nullopt;
 }

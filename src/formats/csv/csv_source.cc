@@ -37,15 +37,14 @@ CsvSource::CsvSource(OpInfo info, const Files& files,
         if (!heading.unused) names_.push_back(heading.name);
       }
     } catch (const Error& error) {
-      Fail(error.code(), "{}: {}", Quote(FileName(index)), error.message());
+      FailInFile(FileName(index), error);
     }
   }
   AddFeatureNames(options.features, names_);
   features_ = FindFeatures(csv_.features, names_);
   if (names_.empty()) {
-    FailArgument(
-        "There are no columns to infer fields from in {}. Give features.",
-        DataName());
+    FailArgument("There are no columns to infer fields from in {}. Give {}.",
+                 DataName(), Option("features"));
   }
 }
 
@@ -113,18 +112,16 @@ void CsvSource::MatchColumns(File& file) const {
     if (field != fields.end()) {
       if (found[field->second]) {
         FailArgument(
-            "Two columns are called {}. Give names for all columns, with "
-            "header=True.",
-            Quote(field->first));
+            "Two columns are called {}. Give {} for all columns, with {}.",
+            Quote(field->first), Option("names"), Option("header=True"));
       }
       found[field->second] = true;
       file.field_of_column.push_back(field->second);
     } else if (wanted_.empty() && !heading.unused) {
       FailArgument(
           "The column {} is not in the file that the fields were inferred "
-          "from. "
-          "Name the fields that you want in features or columns.",
-          Quote(heading.name));
+          "from. Name the fields that you want in {}.",
+          Quote(heading.name), Option("features or columns", "columns"));
     } else {
       file.field_of_column.push_back(wanted_.empty() ? kMustBeEmpty
                                                      : kUnwanted);
@@ -137,8 +134,9 @@ void CsvSource::MatchColumns(File& file) const {
     if (none || feature == nullptr || !feature->default_value) {
       FailArgument(
           "There is no column {}. The columns are {}. If those are not the "
-          "header's names, give separator, skip_lines or names.",
-          Quote(names_[i]), HeadingList(layout));
+          "header's names, give {}, {} or {}.",
+          Quote(names_[i]), HeadingList(layout), Option("separator"),
+          Option("skip_lines"), Option("names"));
     }
     file.absent_fields.push_back(i);
   }

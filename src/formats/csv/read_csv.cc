@@ -43,8 +43,9 @@ class CsvRowParser {
     column_ = position_ = 0;
     if (layout_->RepeatsHeader(text_)) {
       Throw(
-          "The row repeats the header, as where files were joined. Read "
-          "them one by one, or drop such rows with skip_errors.");
+          fmt::format("The row repeats the header, as where files were joined. "
+                      "Read them one by one, or drop such rows with {}.",
+                      Option("skip_errors")));
     }
     for (const size_t field : file_->field_of_column) {
       if (cells.done()) RefuseWidth();
@@ -58,11 +59,10 @@ class CsvRowParser {
         Store(cell, columns[field], row);
       } else if (field == CsvSource::kMustBeEmpty &&
                  !Trimmed(cell.text).empty()) {
-        Refuse(
+        Refuse(fmt::format(
             "This column has no name, and was left out since it is empty in "
-            "the "
-            "first rows. Name the fields that you want in features or "
-            "columns.");
+            "the first rows. Name the fields that you want in {}.",
+            Option("features or columns", "columns")));
       }
       ++column_;
     }
@@ -108,7 +108,7 @@ class CsvRowParser {
   // One check of a row is quicker than one of each cell.
   void CheckUtf8(std::string_view cell) {
     if (!std::exchange(checked_utf8_, true)) is_utf8_ = IsUtf8(text_);
-    if (!is_utf8_ && !IsUtf8(cell)) Refuse(kNotUtf8);
+    if (!is_utf8_ && !IsUtf8(cell)) Refuse(NotUtf8());
   }
 
   void StoreStyledNumber(std::string_view cell, TableColumn& column,
@@ -122,10 +122,10 @@ class CsvRowParser {
         IsNumberInSomeStyle(text) && !layout_->numbers.Reads(text);
     if (marks) {
       Refuse(fmt::format(
-          "It is not clear what the marks in {} mean. Give thousands=',', "
-          "decimal=',' or "
-          "decimal='.', or if it is no number, make {} a str in features.",
-          Excerpt(text), Quote(spec.field.name)));
+          "It is not clear what the marks in {} mean. Give {}, {} or {}, or if "
+          "it is no number, make {} a str in {}.",
+          Excerpt(text), Option("thousands=','"), Option("decimal=','"),
+          Option("decimal='.'"), Quote(spec.field.name), Option("features")));
     }
     Refuse(fmt::format(
         "The cell is {}, {}but {}{}{}", Excerpt(cell),
@@ -135,8 +135,9 @@ class CsvRowParser {
             ? ""
             : " If it stands for no value, list it in missing.",
         address_->record == 0 && !layout_->header.empty()
-            ? " If this row has units or is more of the header, give names, "
-              "and skip_lines for the lines above the data."
+            ? fmt::format(" If this row has units or is more of the header, "
+                          "give {}, and {} for the lines above the data.",
+                          Option("names"), Option("skip_lines"))
             : ""));
   }
 
@@ -155,21 +156,20 @@ class CsvRowParser {
     if (column.SetFallback(row)) return;
 
     Refuse(fmt::format(
-        "{} has no value. Give it a feature that has a default{}.",
-        Quote(column.spec().field.name),
+        "{} has no value. Give it {}{}.", Quote(column.spec().field.name),
+        Option("a feature that has a default", "default_value"),
         layout_->dialect.IsEmptyRow(text_)
-            ? ", or leave out rows like this with skip_empty_rows=True"
+            ? fmt::format(", or leave out rows like this with {}",
+                          Option("skip_empty_rows=True"))
             : ""));
   }
 
   [[noreturn]] void RefuseQuotes(const CsvCell& cell) {
     Throw(
         fmt::format("The cell {} begins with a quote, but does not end with "
-                    "one, or has one "
-                    "inside that is not doubled. If quotes have no meaning in "
-                    "this file, give "
-                    "quoting=False.",
-                    Excerpt(cell.text)));
+                    "one, or has one inside that is not doubled. If quotes "
+                    "have no meaning in this file, give {}.",
+                    Excerpt(cell.text), Option("quoting=False")));
   }
 
   size_t CountCells() const {
@@ -193,9 +193,11 @@ class CsvRowParser {
         "The row has {} cell{}, separated by {}, but the table has {} columns. "
         "{}",
         count, count == 1 ? "" : "s", Quote({&separator, 1}), width,
-        spaced
-            ? "If quotes may follow a space, give trim=True."
-            : "If all rows are like it, give separator, skip_lines or names."));
+        spaced ? fmt::format("If quotes may follow a space, give {}.",
+                             Option("trim=True"))
+               : fmt::format("If all rows are like it, give {}, {} or {}.",
+                             Option("separator"), Option("skip_lines"),
+                             Option("names"))));
   }
 
   // A missing or extra separator is the likelier cause of a cell's fault.

@@ -75,15 +75,17 @@ std::vector<std::string> ClassFolders::Names() const {
       FailArgument(
           "The class folder of {} lies inside that of {}. Leave out stray "
           "files with a pattern such as 'train/*/*.jpg', or name the folders "
-          "that count in `classes`.",
-          Quote(folder.first_file), Quote(outer->second->first_file));
+          "that count in {}.",
+          Quote(folder.first_file), Quote(outer->second->first_file),
+          Option("`classes`"));
     }
   }
   if (names.size() == 1 && by_path.size() > 1) {
     FailArgument(
         "Every file lies in a folder named {}, as {} does, so all would have "
-        "one label. Name the folders that count in `classes`.",
-        Quote(*names.begin()), Quote(folders_[0].first_file));
+        "one label. Name the folders that count in {}.",
+        Quote(*names.begin()), Quote(folders_[0].first_file),
+        Option("`classes`"));
   }
   CheckSiblings();
   CheckContents();
@@ -121,11 +123,11 @@ void ClassFolders::CheckSiblings() const {
     return;
   FailArgument(
       "The folders of {} and {} do not lie side by side, so the first one's "
-      "class may be {} or {}. Name the folders that count in `classes`, or "
-      "read one split at a time.",
+      "class may be {} or {}. Name the folders that count in {}, or read one "
+      "split at a time.",
       Quote(folders_[0].first_file), Quote(other->first_file),
       Quote(folders_[0].path.filename().string()),
-      Quote(parent(folders_[0]).filename().string()));
+      Quote(parent(folders_[0]).filename().string()), Option("`classes`"));
 }
 
 // A folder that is no class would take a number, and shift those after it.
@@ -148,9 +150,10 @@ void ClassFolders::CheckContents() const {
     FailArgument(
         "The folder {}, where {} lies, does not look like a class{}. Leave it "
         "out with a pattern such as 'train/*/*.jpg'. If it is one, name all "
-        "the classes in `classes`.",
+        "the classes in {}.",
         Quote(name), Quote(folder.first_file),
-        lacks ? fmt::format(": others hold {}, and it has none", usual) : "");
+        lacks ? fmt::format(": others hold {}, and it has none", usual) : "",
+        Option("`classes`"));
   }
 }
 
@@ -167,9 +170,9 @@ std::vector<int64_t> ClassFolders::Labels(
     auto up = folder.path;
     for (; !numbers.contains(up.filename()); up = up.parent_path()) {
       if (up.has_relative_path()) continue;
-      FailArgument("{} lies in the folder {}, which is not among `classes`.",
+      FailArgument("{} lies in the folder {}, which is not among {}.",
                    Quote(folder.first_file),
-                   Quote(folder.path.filename().string()));
+                   Quote(folder.path.filename().string()), Option("`classes`"));
     }
     of_folder.push_back(numbers[up.filename()]);
   }

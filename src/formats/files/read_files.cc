@@ -57,7 +57,8 @@ std::vector<std::string> FindClasses(const Files& files) {
 Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
                   const Location& at) {
   if (options.label.empty() && !options.classes.empty()) {
-    internal::FailArgument("`classes` needs `label`, the name of a field.");
+    internal::FailArgument("{} needs {}, the name of a field.",
+                           Option("`classes`"), Option("`label`"));
   }
   Dataset whole = internal::MakeDataset<internal::SourceOp>(
       "ReadFiles", at, files, internal::WholeFileFormat(options.source.sniff),

@@ -97,10 +97,12 @@ class FixedLength : public EvenFormat {
     }
     if (left > footer_) {
       Fail(Code::kDataLoss,
-           "{} bytes are left over, too few for a record of {}. Check "
-           "record_bytes, header_bytes, footer_bytes and compression, or set "
-           "remainder to 'drop'.",
-           left - footer_, record_);
+           "{} bytes are left over, too few for a record of {}. Check {}, {}, "
+           "{} and {}, or set {}.",
+           left - footer_, record_, Option("record_bytes"),
+           Option("header_bytes"), Option("footer_bytes"),
+           Option("compression"),
+           Option("remainder to 'drop'", "remainder='drop'"));
     }
   }
 

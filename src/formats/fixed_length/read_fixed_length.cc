@@ -27,7 +27,7 @@ class FixedLengthSource : public SourceOp {
       Check(0);
     } catch (const Error& error) {
       if (error.code() != Code::kInvalidArgument) return;  // Met in its turn.
-      FailArgument("{}: {}", Quote(RedactUrl(FileName(0))), error.message());
+      FailInFile(FileName(0), error);
     }
   }
 
@@ -62,14 +62,17 @@ class FixedLengthSource : public SourceOp {
       return;
     if (type.header_bytes > header_bytes_) {
       FailArgument(
-          "The file is {}, whose first {} bytes are a header. Give "
-          "header_bytes={}, or sniff=False if they are data.",
-          type.title, type.header_bytes, type.header_bytes);
+          "The file is {}, whose first {} bytes are a header. Give {}, or {} "
+          "if they are data.",
+          type.title, type.header_bytes,
+          Option(fmt::format("header_bytes={}", type.header_bytes)),
+          Option("sniff=False"));
     }
     if (header_bytes_ > 0 && !is_packed && type.kind != FileKind::kPlaceholder)
       return;
-    FailArgument("{} To read its bytes as they are, give sniff=False.",
-                 DescribeWrongFile(type, "bare records"));
+    FailArgument("{} To read its bytes as they are, give {}.",
+                 DescribeWrongFile(type, "bare records"),
+                 Option("sniff=False"));
   }
 
   int64_t header_bytes_;

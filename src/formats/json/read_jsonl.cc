@@ -129,9 +129,10 @@ class JsonSurvey {
     });
     if (open_) AddRareKeys();
     if (names_.empty()) {
-      FailArgument("There are no keys to infer fields from in {}. {}",
-                   source.DataName(),
-                   first_fault.empty() ? "Give features." : first_fault);
+      FailArgument(
+          "There are no keys to infer fields from in {}. {}", source.DataName(),
+          first_fault.empty() ? fmt::format("Give {}.", Option("features"))
+                              : first_fault);
     }
   }
 
@@ -149,9 +150,10 @@ class JsonSurvey {
           (records_ > 0 || given == nullptr)) {
         FailArgument(
             "None of the first {} records has {}. Their keys are: {}. If it is "
-            "just rare, give a feature with a default.",
+            "just rare, give {}.",
             records_, Quote(names_[i]),
-            Join(keys_, [](const auto& key) { return Quote(key.first); }));
+            Join(keys_, [](const auto& key) { return Quote(key.first); }),
+            Option("a feature with a default", "default_value"));
       }
       specs.emplace_back(
           names_[i], given != nullptr ? *given : evidence_[i].Choose(records_),
@@ -255,10 +257,10 @@ class JsonlStep : public Step {
         for (TableColumn& column : table.columns()) {
           if (column.Has(row) || column.SetFallback(row)) continue;
           throw TextFault(
-              0,
-              fmt::format("{} is missing or null. Give it a feature that has "
-                          "a default, or that is json.",
-                          Quote(column.spec().field.name)));
+              0, fmt::format(
+                     "{} is missing or null. Give it {}, or that is json.",
+                     Quote(column.spec().field.name),
+                     Option("a feature that has a default", "default_value")));
         }
       } catch (const TextFault& fault) {
         FailArgument("{}", PlaceInLine(*plan_.source, block.addresses[row],

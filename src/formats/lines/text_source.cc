@@ -50,7 +50,7 @@ bool TextSource::Sample(
           error.code() == Code::kInvalidArgument ||
           (error.code() == Code::kResourceExhausted && scanner.is_open());
       if (lasting && records > 0) return false;
-      Fail(error.code(), "{}: {}", Quote(FileName(file)), error.message());
+      FailInFile(FileName(file), error);
     }
   }
   return true;

@@ -97,8 +97,8 @@ std::set<std::string> InferExtensions(const SourceOp& source) {
     throw damage.value_or(source.info().Annotate(
         Error(Code::kInvalidArgument,
               fmt::format("No member with an extension was found in {}, so the "
-                          "fields cannot be inferred. Give them as `fields`.",
-                          source.DataName()))));
+                          "fields cannot be inferred. Give them as {}.",
+                          source.DataName(), Option("`fields`")))));
   }
   return std::max_element(counts.begin(), counts.end(),
                           [](const auto& a, const auto& b) {
@@ -122,8 +122,8 @@ TarLayout MakeTarLayout(const ReadTarOptions& options,
         [&](const MemberField& known) { return known.name == entry.first; });
     if (field == layout.fields.end()) {
       if (!layout.inferred) {
-        FailArgument("There is a default for {}, which is not among `fields`.",
-                     Quote(entry.first));
+        FailArgument("There is a default for {}, which is not among {}.",
+                     Quote(entry.first), Option("`fields`"));
       }
       field = layout.fields.insert(field, ParseMemberField(entry.first));
     }
@@ -223,12 +223,12 @@ class TarFieldsStep : public Step {
     if (known || !layout_->inferred) return;
     FailArgument(
         "The member {} fits none of the fields that the first samples have: "
-        "{}. Name those to read in `fields`, where 'jpg;png' takes either, and "
-        "give `defaults` for any that may be missing. {}",
+        "{}. Name those to read in {}, where 'jpg;png' takes either, and give "
+        "{} for any that may be missing. {}",
         Quote(member.name()),
         Join(layout_->fields,
              [](const MemberField& field) { return Quote(field.name); }),
-        kAdjacent);
+        Option("`fields`"), Option("`defaults`"), kAdjacent);
   }
 
   [[noreturn]] static void FailNotStored(const TarMember& member) {
@@ -248,9 +248,10 @@ class TarFieldsStep : public Step {
                        found.push_back(Lowered(member.extension()));
                      });
     FailArgument(
-        "The sample {} has no field {}, only {}. Give it a value in "
-        "`defaults`, or drop such samples with skip_errors. {}",
-        Quote(key), Quote(field.name), Join(found, Quote), kAdjacent);
+        "The sample {} has no field {}, only {}. Give it a value in {}, or "
+        "drop such samples with {}. {}",
+        Quote(key), Quote(field.name), Join(found, Quote), Option("`defaults`"),
+        Option("skip_errors"), kAdjacent);
   }
 
   TarLayoutPtr layout_;

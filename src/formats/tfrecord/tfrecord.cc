@@ -184,8 +184,7 @@ Compression DetectCompression(const std::string& path) {
     return internal::ChooseCompression(Compression::kAuto, {head.data(), size},
                                        internal::TFRecord());
   } catch (const Error& error) {
-    internal::Fail(error.code(), "{}: {}", internal::Quote(path),
-                   error.message());
+    internal::FailInFile(path, error);
   }
 }
 

@@ -85,7 +85,7 @@ class SkipErrorsStage : public Stage {
   Error OverLimit(const Error& cause) const {
     const std::string message =
         fmt::format("{} That is one more than the {} that may be skipped.",
-                    cause.message(), limit_);
+                    cause.marked_message(), limit_);
     return op_->info().Annotate(
         cause.place() != nullptr ? Error(cause.code(), message, *cause.place())
                                  : Error(cause.code(), message));
