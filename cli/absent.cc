@@ -7,7 +7,7 @@
 namespace pipeline::cli {
 
 int RunCommand(const std::vector<std::string>& /*arguments*/,
-               const ParquetReader& /*read_parquet*/) {
+               const PythonFormats& /*python_formats*/) {
   throw Error(Code::kFailedPrecondition,
               "infeed was built without its command, which needs CLI11 and "
               "-Dcli=enabled.");

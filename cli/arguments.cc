@@ -33,46 +33,43 @@ auto Append(std::vector<std::string>& list) {
   throw UsageError(flag + " is given twice for '" + name + "'.");
 }
 
-// Flags that are an error with any other format.
+// Flags that are an error with a format that does not take the `option`.
 Flags For(const Flags& flags, const std::string& heading, InputOptions& input,
-          const std::vector<FileFormat>& formats) {
-  return flags.Under(heading, [&input, formats](const std::string& flag) {
-    input.narrow_flags[flag] = formats;
+          const char* option) {
+  return flags.Under(heading, [&input, option](const std::string& flag) {
+    input.narrow_flags[flag] = option;
   });
 }
 
 void AddFields(const Flags& flags, InputOptions& input) {
-  using enum FileFormat;
-  Flags named =
-      For(flags, "Fields", input, {kCsv, kJsonl, kJson, kTar, kParquet});
+  Flags named = For(flags, "Fields", input, "columns");
   named.List("--columns", "Only these columns, keys or extensions",
-             Append(input.columns));
+             Append(input.open.columns));
   named.Text("--default", "NAME=VALUE", "Stands in for a missing value",
              [&input](const std::string& text) {
                auto [name, value] = SplitAssignment("--default", text);
-               if (!input.defaults.emplace(name, value).second) {
+               if (!input.open.defaults.emplace(name, value).second) {
                  RefuseRepeat("--default", name);
                }
              });
-  Flags typed = For(flags, "Fields", input, {kCsv, kJsonl, kJson});
+  Flags typed = For(flags, "Fields", input, "features");
   typed.Text("--feature", "NAME=TYPE",
              "A CSV or JSON field's type, such as str or int64[-1]",
              [&input](const std::string& text) {
                auto feature = ParseFeature(text);
-               for (const auto& [name, earlier] : input.features) {
+               for (const auto& [name, earlier] : input.open.features) {
                  if (name == feature.first) RefuseRepeat("--feature", name);
                }
-               input.features.push_back(std::move(feature));
+               input.open.features.push_back(std::move(feature));
              });
-  Flags text = For(flags, "Fields", input, {kCsv, kJsonl, kJson, kLines});
+  Flags text = For(flags, "Fields", input, "encoding");
   text.Text("--encoding", "NAME", "Of text that has no byte-order mark",
-            Assign(input.encoding));
+            Assign(input.open.encoding));
 }
 
 void AddCsv(const Flags& flags, InputOptions& input) {
-  Flags csv = For(flags, "CSV (each is detected if not given)", input,
-                  {FileFormat::kCsv});
-  ReadCsvOptions& dialect = input.dialect;
+  Flags csv = For(flags, "CSV (each is detected if not given)", input, "csv");
+  ReadCsvOptions& dialect = input.open.csv;
   csv.Character("--separator", "Between cells, or 'tab'", dialect.separator);
   csv.Switch("--header", "The first row has the names",
              Set(dialect.header, {true}));
@@ -101,14 +98,14 @@ void AddCsv(const Flags& flags, InputOptions& input) {
 }
 
 void AddFixedLength(const Flags& flags, InputOptions& input) {
-  Flags fixed = For(flags, "Fixed-length records", input, {FileFormat::kFixed});
-  fixed.Size("--record-bytes", "Each record's size", input.record_bytes);
+  Flags fixed = For(flags, "Fixed-length records", input, "fixed");
+  fixed.Size("--record-bytes", "Each record's size", input.open.record_bytes);
   fixed.Size("--header-bytes", "To leave out at a file's start",
-             input.fixed.header_bytes, 0);
+             input.open.fixed.header_bytes, 0);
   fixed.Size("--footer-bytes", "To leave out at its end",
-             input.fixed.footer_bytes, 0);
+             input.open.fixed.footer_bytes, 0);
   fixed.Switch("--drop-remainder", "Drop last bytes that make no whole record",
-               Set(input.fixed.remainder, Remainder::kDrop));
+               Set(input.open.fixed.remainder, Remainder::kDrop));
 }
 
 // After a command's own flags, so that its help begins with those.
@@ -118,9 +115,11 @@ void AddInput(Flags& flags, Request& request) {
                  input.files);
   flags.Switch("--json", "Print JSON, for scripts", Set(request.json, true));
   Flags found = flags.Under("Input (each is detected if not given)");
-  found.Choice("-f,--format", "The format", kFormatNames, [&input](size_t i) {
-    input.format = static_cast<FileFormat>(i);
-  });
+  std::vector<std::string_view> formats;
+  for (const FileFormat* format : FileFormats())
+    formats.push_back(format->name);
+  found.Choice("-f,--format", "The format", formats,
+               [&input](size_t i) { input.format = FileFormats()[i]; });
   found.Choice("--compression", "The codec", kCodecs, [&input](size_t i) {
     input.compression = ParseCompression(kCodecs.at(i));
   });
@@ -129,13 +128,13 @@ void AddInput(Flags& flags, Request& request) {
   AddFixedLength(flags, input);
 
   Flags limits = flags.Under("Limits");
-  SourceOptions& source = input.source;
+  SourceOptions& source = input.open.source;
   limits.Size("--max-record-bytes", "A record (default: 2GiB)",
               source.max_record_bytes);
   limits.Size("--max-line-bytes", "A line, or a CSV row (default: 256MiB)",
               source.max_line_bytes);
   limits.Count("--max-json-depth", "Nesting in JSON (default: 512)",
-               input.max_json_depth);
+               input.open.max_json_depth);
   limits.Size("--max-window-bytes", "A zstd frame's window (default: 2GiB)",
               source.max_window_bytes);
   limits.Count("--max-shards", "Files in one spec (default: 10000000)",
@@ -238,12 +237,12 @@ void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
                Set(options.round, true));
   flags.Count("--skip-errors", "Drop and list up to N damaged records",
               options.skip_errors, 0);
-  Flags folders = For(flags, "Options", request.input, {FileFormat::kFiles});
+  Flags folders = For(flags, "Options", request.input, "label");
   folders.Text("--label", "NAME",
                "A feature for the number of each file's folder",
-               Assign(request.input.label));
+               Assign(request.input.open.label));
   folders.List("--classes", "The folders' names (default: all, sorted)",
-               Append(request.input.classes));
+               Append(request.input.open.classes));
   flags.Size("-m,--memory", "For records that wait (default: 256MiB)",
              options.memory);
   AddThreads(flags, options.threads);

@@ -171,7 +171,7 @@ BenchResult Measure(const Input& input, const BenchOptions& options,
                     Schema schema) {
   BenchResult result;
   result.options = options;
-  result.format = input.format();
+  result.format = &input.format();
   result.schema = std::move(schema);
   result.files = std::ssize(input.files());
   result.file_bytes = input.bytes();

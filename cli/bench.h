@@ -53,7 +53,7 @@ struct BenchRun {
 
 struct BenchResult {
   BenchOptions options;
-  FileFormat format = FileFormat::kTFRecord;
+  const FileFormat* format = nullptr;
   int64_t files = 0;
   int64_t file_bytes = 0;
   Schema schema;

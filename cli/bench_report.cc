@@ -19,7 +19,7 @@ std::string Rate(double per_second) {
 std::string Stages(const BenchResult& result) {
   const BenchOptions& options = result.options;
   const Schema& schema = result.schema;
-  std::string stages = fmt::format("read {}", FormatTitle(result.format));
+  std::string stages = fmt::format("read {}", result.format->title);
   if (options.shuffle_global) stages += " > shuffle globally";
   if (options.shuffle > 0) stages += " > shuffle " + Grouped(options.shuffle);
   if (!schema.empty()) {
@@ -34,7 +34,7 @@ std::string Stages(const BenchResult& result) {
       stages += fmt::format(" > crop {}", options.crop);
   }
   const bool unparsed =
-      result.format == FileFormat::kTFRecord && schema.empty();
+      result.format->records == RecordKind::kSerialized && schema.empty();
   return fmt::format("{} > batch {}{}, on {}", stages,
                      Grouped(options.batch_size), unparsed ? " as bytes" : "",
                      Counted(result.runs.back().threads, "thread"));

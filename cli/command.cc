@@ -94,10 +94,10 @@ int Perform(const Request& /*request*/, const Help& help) {
 }  // namespace
 
 int RunCommand(const std::vector<std::string>& arguments,
-               const ParquetReader& read_parquet) {
+               const PythonFormats& python_formats) {
   try {
     Request request = ParseArguments(arguments);
-    request.input.read_parquet = read_parquet;
+    request.input.python_formats = python_formats;
     return std::visit(
         [&](const auto& options) { return Perform(request, options); },
         request.options);

@@ -3,34 +3,33 @@
 #ifndef PIPELINE_CLI_COMMAND_H_
 #define PIPELINE_CLI_COMMAND_H_
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "pipeline/dataset.h"
+#include "pipeline/file_format.h"
 
 namespace pipeline::cli {
 
-struct ParquetRequest {
-  std::vector<std::string> files;
-  std::vector<std::string> only;  // Names among those files, or none for all.
-  std::vector<std::string> columns;
-  std::map<std::string, std::string> defaults;  // As they were typed.
-  int64_t max_shards = 0;
+// A format that only Python can read, since it takes pyarrow.
+struct PythonFormat {
+  using Names = std::vector<std::string>;
+
+  // The names of those files among the specs that are the table's own.
+  std::function<Names(const Names& specs, const OpenOptions&)> list{};
+  // Reads `only` those of them, or all if it is empty.
+  std::function<Dataset(const Names& specs, const Names& only,
+                        const OpenOptions&)>
+      open{};
 };
-// Only Python can supply this, since it takes pyarrow.
-struct ParquetReader {
-  // The names of the files that a table consists of.
-  std::function<std::vector<std::string>(const ParquetRequest&)> list{};
-  std::function<Dataset(const ParquetRequest&)> read{};
-};
+using PythonFormats =
+    std::map<std::string, PythonFormat, std::less<>>;  // By name.
 
 // `arguments` are those after the program's name. Returns the exit status, or
 // ends the process by the signal that interrupted it.
 int RunCommand(const std::vector<std::string>& arguments,
-               const ParquetReader& read_parquet = {});
+               const PythonFormats& python_formats = {});
 
 }  // namespace pipeline::cli
 

@@ -99,7 +99,7 @@ int64_t Collect(const Input& input, Dataset records,
     progress.AddRecords(1);
   };
   while (const std::optional<Element> record = reading.Next()) {
-    if (input.format() == FileFormat::kTFRecord) {
+    if (input.format().records == RecordKind::kSerialized) {
       add(record->tensors()[0].scalar<std::string_view>());
     } else {
       add(encoder.Encode(*record));
@@ -117,7 +117,7 @@ int64_t Collect(const Input& input, Dataset records,
 
 int32_t CheckedShardCount(int64_t count, const Input& input) {
   const int64_t most =
-      std::min<int64_t>(input.options().source.max_shards, INT32_MAX);
+      std::min<int64_t>(input.options().open.source.max_shards, INT32_MAX);
   if (count > most) {
     throw Error(Code::kResourceExhausted,
                 fmt::format("{} would be over the limit of {}. Ask for fewer, "
@@ -170,14 +170,14 @@ void CheckOutputName(const ConvertOptions& options) {
 Conversion Convert(const Input& input, const ConvertOptions& options) {
   CheckOutputName(options);
   Conversion result;
-  result.format = input.format();
+  result.format = &input.format();
   const Dataset records = input.Read();
   if (input.MayMissKeys()) {
     result.notes.emplace_back(
         "With a --feature that is a path, any key that the first rows lack is "
         "left out.");
   }
-  if (!input.options().label.empty()) result.classes = input.Classes();
+  if (!input.options().open.label.empty()) result.classes = input.Classes();
 
   const InterruptGuard guard;
   ShardSet set(options.output, options.overwrite);
@@ -185,7 +185,8 @@ Conversion Convert(const Input& input, const ConvertOptions& options) {
     throw UsageError("Give either --shard-size or a number after the @.");
   }
   CheckedShardCount(set.count().value_or(1), input);
-  set.CheckOverlap(input.files(), input.format() == FileFormat::kTFRecord);
+  set.CheckOverlap(input.files(),
+                   input.format().records == RecordKind::kSerialized);
   const bool compressed = options.compression != Compression::kNone;
   Spool spool({
       .prefix = set.ScratchPrefix(),

@@ -33,7 +33,7 @@ struct WrittenShard {
 };
 
 struct Conversion {
-  FileFormat format = FileFormat::kTFRecord;
+  const FileFormat* format = nullptr;
   std::string spec;  // That names the shards.
   std::vector<WrittenShard> shards;
   int64_t records = 0;

@@ -136,10 +136,11 @@ void Flags::Choice(const std::string& names, const std::string& help,
     if (!listed.empty()) listed += &choice == &choices.back() ? " or " : ", ";
     listed += choice;
   }
+  const std::vector<std::string> kept(choices.begin(), choices.end());
   Text(names, "NAME", help + ": " + listed, [=](const std::string& text) {
-    const auto found = std::find(choices.begin(), choices.end(), text);
-    if (found == choices.end()) Refuse(names, text, listed);
-    take(found - choices.begin());
+    const auto found = std::find(kept.begin(), kept.end(), text);
+    if (found == kept.end()) Refuse(names, text, listed);
+    take(found - kept.begin());
   });
 }
 

@@ -11,9 +11,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "cli/file_format.h"
-#include "pipeline/dataset.h"
-#include "pipeline/tables.h"
+#include "pipeline/file_format.h"
 
 namespace pipeline::cli {
 
@@ -22,24 +20,12 @@ inline Location NoLine() { return {}; }
 
 struct InputOptions {
   std::vector<std::string> files;
-  std::optional<FileFormat> format;
-  std::optional<Compression> compression;
-  SourceOptions source;
-
-  std::vector<std::string> columns;
-  Features features;
-  std::map<std::string, std::string> defaults;
-  std::string encoding;
-  int64_t max_json_depth = ReadJsonlOptions{}.max_json_depth;
-  ReadCsvOptions dialect;  // Only what no other format has.
-  int64_t record_bytes = 0;
-  ReadFixedLengthOptions fixed;
-  std::string label;
-  std::vector<std::string> classes;
-
-  // The flags given that fit only some formats, and those formats.
-  std::map<std::string, std::vector<FileFormat>> narrow_flags;
-  ParquetReader read_parquet;
+  const FileFormat* format = nullptr;      // Null to detect it.
+  std::optional<Compression> compression;  // By default, the format's own.
+  OpenOptions open;
+  // The flags given that fit only some formats, each with the option it sets.
+  std::map<std::string, std::string> narrow_flags;
+  PythonFormats python_formats;
 };
 
 class Input {
@@ -47,33 +33,31 @@ class Input {
   // Lists the files and finds their format.
   explicit Input(InputOptions options);
 
+  // With the format and `open.compression` filled in.
   const InputOptions& options() const { return options_; }
   const std::vector<FileInfo>& files() const { return files_; }
-  FileFormat format() const { return format_; }
+  const FileFormat& format() const { return *options_.format; }
   int64_t bytes() const;
-  // What the files are read with, which may be kAuto.
-  Compression compression() const;
 
   Dataset Read() const;
   // Of only these among files().
   Dataset Read(std::span<const FileInfo> files) const;
   // Whether a JSON key that first appears late may go unread and unreported.
   bool MayMissKeys() const;
-  // What the numbers of the field options().label stand for.
+  // Throws unless Python reads the format, and runs this command.
+  const PythonFormat& python_format() const;
+  // What the numbers of the label stand for.
   std::vector<std::string> Classes() const {
-    return options_.classes.empty() ? FindClasses(specs_) : options_.classes;
+    return options_.open.classes.empty() ? FindClasses(specs_)
+                                         : options_.open.classes;
   }
 
  private:
   Dataset ReadSpecs(const std::vector<std::string>& specs) const;
-  template <typename Options, typename Source>
-  Dataset ReadTable(const std::vector<std::string>& specs, Options table,
-                    Source source) const;
 
   InputOptions options_;
   std::vector<std::string> specs_;  // With folders turned into globs.
   std::vector<FileInfo> files_;
-  FileFormat format_ = FileFormat::kTFRecord;
 };
 
 }  // namespace pipeline::cli

@@ -13,7 +13,7 @@ class Inspector {
       : input_(&input),
         limit_(limit),
         progress_(static_cast<double>(input.bytes())) {
-    result_.format = input.format();
+    result_.format = &input.format();
   }
 
   Inspection Run() && {
@@ -33,7 +33,9 @@ class Inspector {
   }
 
  private:
-  bool whole_files() const { return input_->format() == FileFormat::kFiles; }
+  bool whole_files() const {
+    return input_->format().records == RecordKind::kWholeFile;
+  }
 
   // To be asked only when there is more to read.
   bool AtLimit() {
@@ -52,10 +54,10 @@ class Inspector {
   }
 
   std::optional<Compression> CompressionIfKnown(const FileInfo& file) const {
-    const Compression given = input_->compression();
+    const Compression given = input_->options().open.compression;
     if (given != Compression::kAuto) return given;
     try {
-      return CompressionOf(file.name, input_->format());
+      return CompressionOf(file, input_->format());
     } catch (const Error&) {
       return std::nullopt;  // Reading it reports the cause.
     }

@@ -31,7 +31,7 @@ struct InspectedFile {
 };
 
 struct Inspection {
-  FileFormat format = FileFormat::kTFRecord;
+  const FileFormat* format = nullptr;
   std::vector<InspectedFile> files;  // Those that were opened.
   Survey survey;
   bool limited = false;  // There are records or files beyond the limit.

@@ -113,7 +113,7 @@ Json EvictionJson(const std::optional<Eviction>& eviction) {
 std::string JsonReport(const BenchResult& result) {
   const BenchOptions& options = result.options;
   Json json = {
-      {"format", FormatName(result.format)},
+      {"format", result.format->name},
       {"files", result.files},
       {"file_bytes", result.file_bytes},
       {"batch_size", options.batch_size},
@@ -141,8 +141,7 @@ std::string JsonReport(const Inspection& inspection) {
     files.push_back({
         {"name", ValidUtf8(file.name)},
         {"bytes", file.bytes},
-        {"format",
-         file.HasFormat() ? Json(FormatName(inspection.format)) : Json()},
+        {"format", file.HasFormat() ? Json(inspection.format->name) : Json()},
         {"compression",
          file.compression ? Json(CompressionName(*file.compression)) : Json()},
         {"records", file.records},
@@ -150,11 +149,11 @@ std::string JsonReport(const Inspection& inspection) {
     });
   }
   return Dump({
-      {"format", FormatName(inspection.format)},
+      {"format", inspection.format->name},
       {"files", files},
       {"records", survey.records()},
       {"limited", inspection.limited},
-      {"payload", inspection.format == FileFormat::kTFRecord
+      {"payload", inspection.format->records == RecordKind::kSerialized
                       ? Json(survey.Payload())
                       : Json()},
       {"other_records", survey.others},
@@ -167,7 +166,7 @@ std::string JsonReport(const Inspection& inspection) {
 
 std::string JsonReport(const Verification& result) {
   return Dump({
-      {"format", FormatName(result.format)},
+      {"format", result.format->name},
       {"files", result.files},
       {"file_bytes", result.file_bytes},
       {"decoded", MediaJson(result.decoded)},
@@ -186,7 +185,7 @@ std::string JsonReport(const Conversion& result) {
                       {"bytes", shard.bytes}});
   }
   return Dump({
-      {"format", FormatName(result.format)},
+      {"format", result.format->name},
       {"output", ValidUtf8(result.spec)},
       {"records", result.records},
       {"shards", shards},

@@ -20,7 +20,6 @@ std::optional<Media> MediaOfKind(FileKind kind) {
 }
 
 std::optional<Media> MediaOfBytes(std::string_view bytes) {
-  constexpr size_t kSniffedBytes = 64;
   const FileType type = SniffFile(bytes.substr(0, kSniffedBytes));
   return type.decodable && type.sure ? MediaOfKind(type.kind) : std::nullopt;
 }

@@ -37,7 +37,6 @@ cli_dep = declare_dependency(
     'bench.cc',
     'convert.cc',
     'example_encoder.cc',
-    'file_format.cc',
     'histogram.cc',
     'inspect.cc',
     'interrupt.cc',

@@ -42,14 +42,15 @@ Survey Sample(const Input& input) {
 }
 
 // Only a field that is one string in a record can be decoded.
-void ChooseMedia(const Survey& survey, FileFormat format, Outliers outliers,
+void ChooseMedia(const Survey& survey, RecordKind kind, Outliers outliers,
                  Schema& schema) {
   const int64_t records = survey.records() - survey.others;
   const int64_t may_lack = outliers == Outliers::kExpose ? records / 10 : 0;
   for (const auto& [name, summary] : survey.features) {
     std::optional<Media> media = summary.MainMedia();
     // A shard of error pages is still one of images.
-    if (!media && format == FileFormat::kTar && outliers == Outliers::kExpose &&
+    if (!media && kind == RecordKind::kMembers &&
+        outliers == Outliers::kExpose &&
         name.ends_with(Extension("." + name))) {  // Not so if compressed.
       media = MediaOfName("." + name);
     }
@@ -133,13 +134,13 @@ Dataset Schema::Parse(const Dataset& records) const {
 }
 
 Schema InferSchema(const Input& input, Outliers outliers) {
-  const FileFormat format = input.format();
-  if (format == FileFormat::kFiles) return SchemaOfWholeFiles(input.files());
+  const RecordKind kind = input.format().records;
+  if (kind == RecordKind::kWholeFile) return SchemaOfWholeFiles(input.files());
   Schema schema;
-  if (format == FileFormat::kTar || format == FileFormat::kParquet) {
-    ChooseMedia(Sample(input), format, outliers, schema);
+  if (kind == RecordKind::kMembers || kind == RecordKind::kColumns) {
+    ChooseMedia(Sample(input), kind, outliers, schema);
   }
-  if (format != FileFormat::kTFRecord) return schema;
+  if (kind != RecordKind::kSerialized) return schema;
   const Survey survey = Sample(input);
   const int64_t odd = outliers == Outliers::kExpose ? survey.records() / 10 : 0;
   if (survey.others > odd) {
@@ -150,7 +151,7 @@ Schema InferSchema(const Input& input, Outliers outliers) {
   }
   schema.features = Choose(survey.features, {}, schema.notes);
   schema.sequences = Choose(survey.sequences, schema.features, schema.notes);
-  ChooseMedia(survey, format, outliers, schema);
+  ChooseMedia(survey, kind, outliers, schema);
   for (auto& [name, feature] : schema.features) {
     if (schema.media.contains(name)) feature.shape = {};
   }

@@ -81,8 +81,8 @@ std::optional<Media> FeatureSummary::MainMedia() const {
   return std::nullopt;
 }
 
-void Survey::Add(const Element& record, FileFormat format) {
-  if (format == FileFormat::kTFRecord) {
+void Survey::Add(const Element& record, const FileFormat& format) {
+  if (format.records == RecordKind::kSerialized) {
     return AddSerialized(record.tensors()[0].scalar<std::string_view>());
   }
   int64_t bytes = 0;

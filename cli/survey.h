@@ -10,12 +10,12 @@
 #include <string>
 #include <string_view>
 
-#include "cli/file_format.h"
 #include "cli/histogram.h"
 #include "cli/media.h"
 #include "pipeline/dtype.h"
 #include "pipeline/element.h"
 #include "pipeline/example.h"
+#include "pipeline/file_format.h"
 
 namespace pipeline::cli {
 
@@ -41,8 +41,8 @@ struct Survey {
   static constexpr size_t kMaxNames = 10'000;
   static constexpr size_t kMaxNameBytes = size_t{4} << 20;
 
-  // A TFRecord file's records are looked into. Other sources give fields.
-  void Add(const Element& record, FileFormat format);
+  // Serialized records are decoded as Examples. Other records have fields.
+  void Add(const Element& record, const FileFormat& format);
 
   int64_t records() const { return record_bytes.count(); }
   // "Example", "SequenceExample", "other", "mixed", or "none" with no records.

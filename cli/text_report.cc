@@ -48,8 +48,9 @@ std::string FormatAndPayload(const Inspection& inspection) {
                    [](const auto& file) { return file.HasFormat(); })) {
     return "unknown";
   }
-  if (survey.records() == 0 || inspection.format != FileFormat::kTFRecord) {
-    return std::string(FormatTitle(inspection.format));
+  if (survey.records() == 0 ||
+      inspection.format->records != RecordKind::kSerialized) {
+    return std::string(inspection.format->title);
   }
   if (survey.others == 0) {
     return fmt::format("TFRecord of {}s", survey.Payload());
@@ -139,9 +140,10 @@ std::string TextReport(const Inspection& inspection) {
       {"records", records},
       {"record bytes", Distribution(survey.record_bytes)},
   });
-  report += FeatureTable(
-      survey.features, survey.records(),
-      inspection.format == FileFormat::kTFRecord ? "feature" : "field");
+  report += FeatureTable(survey.features, survey.records(),
+                         inspection.format->records == RecordKind::kSerialized
+                             ? "feature"
+                             : "field");
   report += FeatureTable(survey.sequences, survey.records(), "sequence");
   if (survey.untracked > 0) {
     report += fmt::format(
@@ -155,7 +157,7 @@ std::string TextReport(const Verification& result) {
   Rows rows = {
       {"files", fmt::format("{}, {}", Grouped(result.files),
                             ByteCount(result.file_bytes))},
-      {"format", std::string(FormatTitle(result.format))},
+      {"format", std::string(result.format->title)},
   };
   for (const auto& [field, media] : result.decoded) {
     rows.push_back(
@@ -174,7 +176,7 @@ std::string TextReport(const Conversion& result) {
       Spread(result.shards, &WrittenShard::records, Grouped);
   Rows rows = {
       {"read", fmt::format("{}, from {}", Counted(result.records, "record"),
-                           FormatTitle(result.format))},
+                           result.format->title)},
       {"wrote", result.spec},
       {"each shard",
        fmt::format("{} record{}, {}", counts, counts == "1" ? "" : "s",

@@ -49,7 +49,7 @@ class Verifier {
       : input_(&input),
         options_(&options),
         progress_(static_cast<double>(input.bytes())) {
-    result_.format = input.format();
+    result_.format = &input.format();
     result_.files = std::ssize(input.files());
     result_.file_bytes = input.bytes();
   }
@@ -58,7 +58,7 @@ class Verifier {
     CheckShellGlob();
     if (options_->decode.raw) {
       Check(input_->files(), {});
-    } else if (input_->format() == FileFormat::kFiles) {
+    } else if (input_->format().records == RecordKind::kWholeFile) {
       CheckEachKind();
     } else {
       const Schema schema = InferSchema(*input_, Outliers::kExpose);
@@ -75,10 +75,8 @@ class Verifier {
     if (!glob) return;
     try {
       ExpandFiles(*glob);
-      if (input_->format() == FileFormat::kParquet) {
-        input_->options().read_parquet.list(
-            {{*glob}, {}, {}, {}, input_->options().source.max_shards});
-      }
+      if (input_->format().open == nullptr)
+        input_->python_format().list({*glob}, input_->options().open);
     } catch (const Error& error) {
       result_.faults.push_back({error, -1});
     }
@@ -91,7 +89,7 @@ class Verifier {
     FileType type = TypeOfName(file.name);
     if (type.kind == FileKind::kUnknown && !IsSidecar(file.name)) {
       try {
-        type = SniffFile(HeadOf(file.name, {input_->compression()}));
+        type = TypeOfContents(file, input_->options().open);
       } catch (const Error&) {
         return std::nullopt;  // Reading it reports the cause.
       }

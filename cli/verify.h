@@ -22,7 +22,7 @@ struct VerifyOptions {
 };
 
 struct Verification {
-  FileFormat format = FileFormat::kTFRecord;
+  const FileFormat* format = nullptr;
   int64_t files = 0;
   int64_t file_bytes = 0;
   int64_t records = 0;  // That are sound.

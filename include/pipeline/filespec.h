@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -51,6 +52,10 @@ struct FileInfo {
 // The name as errors, keys and states show it: a URL loses its password and its
 // query, which may hold a signature. Other names are unchanged.
 std::string RedactUrl(std::string_view name);
+
+// The glob for all that lies below `spec`, if that names a folder. The URL of a
+// folder ends in a slash.
+std::optional<std::string> FolderGlob(const std::string& spec);
 
 // The files that a Dataset would read, in order. Each spec is a path or URL, a
 // glob, `name@16`, `name@16.ext`, or has braces: `{000..127}` or `{a,b}`. A

@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "pipeline/compression.h"
+#include "pipeline/error.h"
 #include "pipeline/sniff.h"
 
 namespace pipeline {
@@ -29,6 +30,15 @@ class ByteReader {
   std::string_view Peek(size_t count) {
     if (window_.size() < count) Refill(count);
     return window_;
+  }
+  // Like Peek(), but stops short at damage, which a later Peek() meets again.
+  std::string_view PeekBeforeDamage(size_t count) {
+    try {
+      return Peek(count);
+    } catch (const Error& error) {
+      if (error.code() != Code::kDataLoss) throw;
+      return window_;
+    }
   }
   // Advances by `count` bytes, or to the end. Returns how far it went.
   size_t Skip(size_t count) {

@@ -11,6 +11,7 @@
 #include "pipeline/error.h"
 #include "pipeline/example.h"
 #include "pipeline/executor.h"
+#include "pipeline/file_format.h"
 #include "pipeline/file_system.h"
 #include "pipeline/files.h"
 #include "pipeline/filespec.h"

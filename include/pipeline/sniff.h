@@ -4,6 +4,7 @@
 #ifndef PIPELINE_SNIFF_H_
 #define PIPELINE_SNIFF_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -22,7 +23,7 @@ enum class FileKind : uint8_t {
   kVideo,
   kArray,  // A .npy file.
   kOtherBinary,
-  kWebPage,
+  kWebPage,  // This one and those below are text.
   kJsonl,
   kJsonList,  // One list of objects.
   kCsv,       // Known only by its name.
@@ -39,7 +40,12 @@ struct FileType {
   bool sure = true;
   // If it is an array that follows a header: the header's size.
   int64_t header_bytes = 0;
+
+  bool is_text() const { return kind >= FileKind::kWebPage; }
 };
+
+// Enough of a file's start to hold any signature.
+inline constexpr size_t kSniffedBytes = 512;
 
 // `head` is up to some kilobytes from a file's start, and `size` the whole
 // file's, or -1.

@@ -20,19 +20,27 @@ Result CallForCommand(nb::handle function, const Arguments&... arguments) {
   }
 }
 
-int RunCommand(const std::vector<std::string>& arguments, nb::handle lister,
-               nb::handle reader) {
-  const auto list = [lister](const cli::ParquetRequest& request) {
-    return CallForCommand<std::vector<std::string>>(lister, request.files,
-                                                    request.max_shards);
-  };
-  const auto read = [reader](const cli::ParquetRequest& request) {
-    return CallForCommand<Dataset>(reader, request.files, request.only,
-                                   request.columns, request.defaults,
-                                   request.max_shards);
-  };
+// `readers` has, by a format's name, the functions that list and open its
+// files.
+int RunCommand(const std::vector<std::string>& arguments,
+               const nb::dict& readers) {
+  using Names = cli::PythonFormat::Names;
+  cli::PythonFormats formats;
+  for (const auto [name, functions] : readers) {
+    formats[nb::cast<std::string>(name)] = {
+        [list = nb::handle(functions[0])](const Names& specs,
+                                          const OpenOptions& options) {
+          return CallForCommand<Names>(list, specs, options.source.max_shards);
+        },
+        [open = nb::handle(functions[1])](const Names& specs, const Names& only,
+                                          const OpenOptions& options) {
+          return CallForCommand<Dataset>(open, specs, only, options.columns,
+                                         options.defaults,
+                                         options.source.max_shards);
+        }};
+  }
   const WithoutGil unlocked;
-  return cli::RunCommand(arguments, {list, read});
+  return cli::RunCommand(arguments, formats);
 }
 
 }  // namespace

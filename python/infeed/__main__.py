@@ -90,7 +90,7 @@ def main() -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        return _core.run_command(sys.argv[1:], _list_parquet, _read_parquet)
+        return _core.run_command(sys.argv[1:], {"parquet": (_list_parquet, _read_parquet)})
     except infeed.Error as error:  # The command reports its own, unless it was not built.
         sys.exit(error.message)
 

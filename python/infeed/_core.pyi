@@ -69,7 +69,7 @@ class BenchmarkTimer:
     def finish(self) -> tuple[str, str]: ...
 
 def run_command(
-    arguments: list[str], list_parquet: Callable[..., Any], read_parquet: Callable[..., Any], /
+    arguments: list[str], readers: dict[str, tuple[Callable[..., Any], Callable[..., Any]]], /
 ) -> int: ...
 
 # sources.cc

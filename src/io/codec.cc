@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <utility>
 #include <vector>
 
+#include "src/base/ascii.h"
 #include "src/base/fail.h"
 
 namespace pipeline {
@@ -22,11 +22,8 @@ std::string_view CompressionName(Compression compression) {
 
 Compression ParseCompression(std::string_view name) {
   if (name.empty()) return Compression::kNone;
-  std::string lower(name);
-  for (char& c : lower) {
-    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
-  const auto* found = std::find(kNames.begin(), kNames.end(), lower);
+  const auto* found =
+      std::find(kNames.begin(), kNames.end(), internal::Lowered(name));
   if (found == kNames.end()) {
     internal::FailArgument(
         "There is no compression {}. The choices are {}.",
@@ -66,18 +63,18 @@ bool IsSurelyZlib(std::string_view head) {
 bool IsZstd(std::string_view head) {
   const bool skippable = head.size() >= 4 && (head[0] & 0xf0) == 0x50 &&
                          head.substr(1, 3) == "\x2a\x4d\x18";
-  return skippable || head.starts_with("\x28\xb5\x2f\xfd");
+  return skippable || head.starts_with(kZstdMagic);
 }
 
-Compression Sniff(std::string_view head, const Format& format) {
+Compression FindCodec(std::string_view head, const FileType& type,
+                      const Format& format) {
   if (format.IsPlain(head)) return Compression::kNone;
-  if (head.starts_with("\x1f\x8b")) return Compression::kGzip;
+  if (head.starts_with(kGzipMagic.substr(0, 2))) return Compression::kGzip;
   if (IsZstd(head)) return Compression::kZstd;
   if (HasZlibHeader(head) && (!format.AllowsAnyBytes() || IsSurelyZlib(head))) {
     return Compression::kZlib;
   }
-  if (const FileType type = SniffFile(head);
-      type.kind == FileKind::kCompressed && type.sure) {
+  if (type.kind == FileKind::kCompressed && type.sure) {
     Fail(Code::kUnimplemented,
          "The file is {}. Only gzip, zlib and zstd are read. {}", type.title,
          type.advice);
@@ -103,13 +100,13 @@ std::unique_ptr<Encoder> MakeEncoder(Compression compression) {
 }
 
 Compression ChooseCompression(Compression asked, std::string_view head,
-                              const Format& format) {
+                              const FileType& type, const Format& format) {
   if (head.empty()) return Compression::kNone;
   if (asked == Compression::kZlib && HasZlibHeader(head) &&
       !format.IsPlain(head)) {
     return asked;
   }
-  const Compression found = Sniff(head, format);
+  const Compression found = FindCodec(head, type, format);
   if (asked != Compression::kAuto && asked != found) {
     Fail(Code::kDataLoss,
          "The compression was given as '{}', but the file's is '{}'.",

@@ -51,13 +51,17 @@ std::unique_ptr<Encoder> MakeZstdEncoder();
 std::unique_ptr<Decoder> MakeDecoder(Compression compression);
 std::unique_ptr<Encoder> MakeEncoder(Compression compression);
 
+// How a gzip member and a zstd frame begin. gzip's third byte names its method.
+inline constexpr std::string_view kGzipMagic = "\x1f\x8b\x08";
+inline constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
+
 // How much of a file ChooseCompression() wants to see.
 inline constexpr size_t kHeadBytes = 4096;
 
-// The codec of a file that begins with `head`. Throws DataLoss, naming the real
-// one, if that is not the one `asked` for.
+// The codec of a file that begins with `head`, whose SniffFile() is `type`.
+// Throws DataLoss, naming the real one, if that is not the one `asked` for.
 Compression ChooseCompression(Compression asked, std::string_view head,
-                              const Format& format);
+                              const FileType& type, const Format& format);
 
 }  // namespace pipeline::internal
 

@@ -11,7 +11,6 @@ units += {'io': files(
   'regular_files.cc',
   'remote_file.cc',
   'request_queue.cc',
-  'sniff.cc',
   'stream.cc',
   'transcoder.cc',
   'wrong_file.cc',

@@ -10,12 +10,6 @@
 namespace pipeline::internal {
 namespace {
 
-Compression Choose(InputFile& file, Compression asked, const Format& format) {
-  if (asked == Compression::kNone && format.AllowsAnyBytes()) return asked;
-  std::array<char, kHeadBytes> head;  // NOLINT: only the part read is used.
-  return ChooseCompression(asked, {head.data(), file.ReadAt(0, head)}, format);
-}
-
 // No zstd writes or reads a window over 2 GiB, so such a header is damaged.
 [[noreturn]] void FailWindow(uint64_t window, int64_t limit, int64_t at) {
   const bool impossible = window > uint64_t{2} << 30;
@@ -34,31 +28,43 @@ Stream::Stream(const FileInfo& file, const ReadOptions& options,
                size_t input_bytes)
     : file_(file),
       pool_(&pool),
-      compression_(Choose(file_, options.compression, format)),
-      decoder_(MakeDecoder(compression_)),
       max_window_bytes_(options.source.max_window_bytes),
       offset_(frame.offset),
       stored_offset_(frame.stored_offset) {
+  const bool is_trusted_plain =
+      options.compression == Compression::kNone && format.AllowsAnyBytes();
+  const bool begins_text = format.IsText() && frame.stored_offset == 0;
+  if (is_trusted_plain && !begins_text) return;
+
+  std::array<char, kHeadBytes> buffer;  // NOLINT: only the part read is used.
+  std::string_view head(buffer.data(), file_.ReadAt(0, buffer));
+  FileType type = SniffFile(head);
+  if (!is_trusted_plain)
+    compression_ = ChooseCompression(options.compression, head, type, format);
+  decoder_ = MakeDecoder(compression_);
   if (decoder_) {
     input_ = pool.Allocate(input_bytes);
     frames_.push_back(frame);
   }
-  if (format.IsText() && frame.stored_offset == 0) {
-    ChooseEncoding(format, file.name, options.source.sniff);
+  if (!begins_text) return;
+
+  // If the file is compressed or the read was short, that was not the text's
+  // head.
+  if (decoder_ ||
+      (head.size() < buffer.size() && !file_.EndsAt(std::ssize(head)))) {
+    head = {buffer.data(), ReadUpToDamage(buffer)};
+    type = SniffFile(head);
+    Rewind();
   }
+  if (options.source.sniff) RefuseOtherThanText(type, format, file.name);
+  std::string encoding = EncodingOf(head, format.Encoding());
+  if (encoding.empty()) return;
+  text_ = std::make_unique<Transcoder>(
+      std::move(encoding),
+      [this](std::span<char> out) { return ReadEncoded(out); });
 }
 
-void Stream::ChooseEncoding(const Format& format, std::string_view name,
-                            bool sniff) {
-  std::array<char, kHeadBytes> head;  // NOLINT: only the part read is used.
-  size_t size = 0;
-  try {
-    while (size < head.size() && !ended_) {
-      size += ReadEncoded(std::span(head).subspan(size));
-    }
-  } catch (const Error& error) {
-    if (error.code() != Code::kDataLoss) throw;  // It is met again in its turn.
-  }
+void Stream::Rewind() {
   offset_ = stored_offset_ = 0;
   ended_ = in_frame_ = false;
   damage_.clear();
@@ -66,12 +72,16 @@ void Stream::ChooseEncoding(const Format& format, std::string_view name,
     decoder_ = MakeDecoder(compression_);
     frames_.resize(1);
   }
-  if (sniff) RefuseOtherThanText({head.data(), size}, format, name);
-  std::string encoding = EncodingOf({head.data(), size}, format.Encoding());
-  if (encoding.empty()) return;
-  text_ = std::make_unique<Transcoder>(
-      std::move(encoding),
-      [this](std::span<char> out) { return ReadEncoded(out); });
+}
+
+size_t Stream::ReadUpToDamage(std::span<char> out) {
+  size_t size = 0;
+  try {
+    while (size < out.size() && !ended()) size += Read(out.subspan(size));
+  } catch (const Error& error) {
+    if (error.code() != Code::kDataLoss) throw;
+  }
+  return size;
 }
 
 size_t Stream::Read(std::span<char> out) {

@@ -45,6 +45,9 @@ class Stream {
   // Reads at least a byte, or returns 0 at the end. Throws DataLoss once all
   // that precedes damage or a cut has been read.
   size_t Read(std::span<char> out);
+  // Fills `out`, unless the file ends or is damaged first. Returns the size
+  // read.
+  size_t ReadUpToDamage(std::span<char> out);
   // Returns how far it went, which is less than `count` only at the end.
   size_t Skip(size_t count);
 
@@ -63,7 +66,7 @@ class Stream {
   Frame FrameAt(int64_t offset);
 
  private:
-  void ChooseEncoding(const Format& format, std::string_view name, bool sniff);
+  void Rewind();
   // Whether nothing but zeros is left of the file, from `in` on.
   bool IsPadding(std::string_view in);
   size_t ReadEncoded(std::span<char> out);
@@ -72,7 +75,7 @@ class Stream {
 
   InputFile file_;
   BufferPool* pool_;
-  Compression compression_;
+  Compression compression_ = Compression::kNone;
   std::unique_ptr<Decoder> decoder_;
   int64_t max_window_bytes_;
   std::unique_ptr<Transcoder> text_;

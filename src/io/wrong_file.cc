@@ -16,13 +16,8 @@ std::string DescribeWrongFile(const FileType& type, std::string_view expected) {
 
 std::string ExplainBadStart(ByteReader& in, std::string_view expected,
                             std::string otherwise) {
-  constexpr size_t kSniffedBytes = 512;
-  try {
-    in.Peek(kSniffedBytes);
-  } catch (const Error& error) {
-    if (error.code() != Code::kDataLoss) throw;
-  }
-  const FileType type = SniffFile(in.Peek(0).substr(0, kSniffedBytes));
+  const FileType type =
+      SniffFile(in.PeekBeforeDamage(kSniffedBytes).substr(0, kSniffedBytes));
   // A few bytes of a damaged header may have no NUL, and so pass for text.
   const bool unknown = type.kind == FileKind::kUnknown || !type.sure ||
                        (type.kind == FileKind::kText && in.buffered() < 16);
@@ -30,17 +25,15 @@ std::string ExplainBadStart(ByteReader& in, std::string_view expected,
   return DescribeWrongFile(type, expected);
 }
 
-void RefuseOtherThanText(std::string_view head, const Format& format,
+void RefuseOtherThanText(const FileType& type, const Format& format,
                          std::string_view name) {
-  const FileType type = SniffFile(head);
   if (type.kind == FileKind::kUnknown || !type.sure) return;
-  const bool is_text = type.kind >= FileKind::kWebPage;
   // Lines of HTML are text, but not in place of a compressed shard.
   const bool stands_in = type.kind == FileKind::kWebPage &&
                          IsNamedCompressed(name) &&
                          TypeOfName(name).kind != FileKind::kWebPage;
-  if (is_text && !stands_in && !format.Refuses(type.kind)) return;
-  const bool binary = !is_text && type.kind != FileKind::kPlaceholder;
+  if (type.is_text() && !stands_in && !format.Refuses(type.kind)) return;
+  const bool binary = !type.is_text() && type.kind != FileKind::kPlaceholder;
   Fail(Code::kDataLoss, "{}",
        DescribeWrongFile(type, binary ? "text" : "the data that was expected"));
 }

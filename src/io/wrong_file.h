@@ -19,9 +19,9 @@ std::string DescribeWrongFile(const FileType& type, std::string_view expected);
 std::string ExplainBadStart(ByteReader& in, std::string_view expected,
                             std::string otherwise);
 
-// Throws DataLoss if what begins with `head`, once decompressed, cannot be
-// text of the format.
-void RefuseOtherThanText(std::string_view head, const Format& format,
+// Throws DataLoss if a file whose decompressed contents are of this type cannot
+// be text of the format.
+void RefuseOtherThanText(const FileType& type, const Format& format,
                          std::string_view name);
 
 }  // namespace pipeline::internal

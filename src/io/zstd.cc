@@ -49,7 +49,7 @@ class ZstdDecoder : public Decoder {
 
   // RFC 8878, 3.1.1.1. zstd's own reader of headers is not in its stable API.
   uint64_t WindowBytes(std::string_view frame) const override {
-    if (frame.size() < 6 || !frame.starts_with("\x28\xb5\x2f\xfd")) return 0;
+    if (frame.size() < 6 || !frame.starts_with(kZstdMagic)) return 0;
     const auto flags = static_cast<uint8_t>(frame[4]);
     const bool single_segment = (flags & 0x20) != 0;
     if (!single_segment) {

@@ -34,7 +34,6 @@ void FailUnknownFormat(std::string_view bytes, std::string_view expected) {
   if (bytes.empty()) {
     Fail(Code::kDataLoss, "The data is empty, and so is not {}.", expected);
   }
-  constexpr size_t kSniffedBytes = 512;
   const FileType type =
       SniffFile(bytes.substr(0, kSniffedBytes), std::ssize(bytes));
   if (type.kind != FileKind::kUnknown && type.kind != FileKind::kText)

@@ -22,6 +22,15 @@ namespace pipeline {
 namespace internal {
 namespace {
 
+std::optional<struct stat> Stat(const std::string& name) {
+  struct stat info {};
+  if (stat(name.c_str(), &info) == 0) return info;
+  if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) {
+    FailErrno("examine", name);
+  }
+  return std::nullopt;
+}
+
 constexpr auto kNowhere = std::string_view::npos;
 
 // "base@16.ext" or "base-?????-of-00016.ext".
@@ -99,13 +108,8 @@ class Expander {
   }
 
   std::string WithFolderOpened(const std::string& spec) const {
-    if (folders_ == Folders::kRefused) return spec;
-    const std::optional<struct stat> info =
-        IsRemote(spec) ? std::nullopt : Stat(spec);
-    if (info && S_ISDIR(info->st_mode)) {
-      return EscapeGlob(spec) + (spec.ends_with('/') ? "**" : "/**");
-    }
-    return spec.ends_with('/') ? spec + "**" : spec;
+    return folders_ == Folders::kOpened ? FolderGlob(spec).value_or(spec)
+                                        : spec;
   }
 
   void Add(const std::string& spec) {
@@ -261,15 +265,6 @@ class Expander {
     return ShardedFilename(base, shard, shards.count).append(shards.extension);
   }
 
-  static std::optional<struct stat> Stat(const std::string& name) {
-    struct stat info {};
-    if (stat(name.c_str(), &info) == 0) return info;
-    if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) {
-      FailErrno("examine", name);
-    }
-    return std::nullopt;
-  }
-
   bool AddIfPresent(const std::string& name) {
     if (IsHttp(name) && Braces::Parse(name))
       return false;  // A URL has no braces.
@@ -338,6 +333,14 @@ std::vector<std::string> MatchingFiles(const Files& patterns) {
   }
   std::sort(names.begin(), names.end());
   return names;
+}
+
+std::optional<std::string> FolderGlob(const std::string& spec) {
+  const std::optional<struct stat> info =
+      internal::IsRemote(spec) ? std::nullopt : internal::Stat(spec);
+  if (info && S_ISDIR(info->st_mode))
+    return internal::EscapeGlob(spec) + (spec.ends_with('/') ? "**" : "/**");
+  return spec.ends_with('/') ? std::optional(spec + "**") : std::nullopt;
 }
 
 std::vector<FileInfo> ExpandFiles(const Files& files, int64_t max_shards) {

@@ -7,15 +7,6 @@
 
 namespace pipeline::internal {
 
-std::string_view PeekBeforeDamage(ByteReader& in, size_t count) {
-  try {
-    return in.Peek(count);
-  } catch (const Error& error) {
-    if (error.code() != Code::kDataLoss) throw;
-    return in.Peek(0);
-  }
-}
-
 void SkipLine(ByteReader& in) {
   // A buffer at a time, so that the rest of a long line is not held.
   for (std::string_view bytes = in.Peek(1); !bytes.empty();
@@ -34,7 +25,7 @@ void SkipLine(ByteReader& in) {
 size_t AfterBlankLines(ByteReader& in, size_t from, char separator) {
   for (size_t at = from;; ++at) {
     const std::string_view bytes =
-        at < in.buffered() ? in.Peek(0) : PeekBeforeDamage(in, at + 1);
+        at < in.buffered() ? in.Peek(0) : in.PeekBeforeDamage(at + 1);
     if (bytes.size() <= at) return at;
     const char c = bytes[at];
     if (IsLineEnd(c)) {
@@ -47,7 +38,7 @@ size_t AfterBlankLines(ByteReader& in, size_t from, char separator) {
 
 size_t AfterJsonSpace(ByteReader& in, size_t from) {
   while (true) {
-    const std::string_view bytes = PeekBeforeDamage(in, from + 1);
+    const std::string_view bytes = in.PeekBeforeDamage(from + 1);
     if (bytes.size() <= from) return from;
     from = bytes.find_first_not_of(kJsonSpace, from);
     if (from != kNotFound) return from;
@@ -84,11 +75,11 @@ std::string NotUtf8() {
 
 void SkipTextHeader(ByteReader& in, std::string_view encoding) {
   constexpr size_t kChecked = size_t{4} << 10;
-  const std::string_view start = PeekBeforeDamage(in, 4);
+  const std::string_view start = in.PeekBeforeDamage(4);
   in.Skip(start.size() - WithoutByteOrderMark(start).size());
   if (in.offset() > 0 || !encoding.empty()) return;
   const std::string_view head =
-      PeekBeforeDamage(in, kChecked).substr(0, kChecked);
+      in.PeekBeforeDamage(kChecked).substr(0, kChecked);
   // In the first character, or in a line end.
   for (size_t at = head.find('\0'); at != kNotFound;
        at = head.find('\0', at + 1)) {

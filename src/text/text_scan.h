@@ -65,14 +65,11 @@ size_t Seek(ByteReader& in, size_t from, Marks... marks) {
   }
 }
 
-// Like Peek(), but stops short at damage, which a later Peek() meets again.
-std::string_view PeekBeforeDamage(ByteReader& in, size_t count);
-
 // What follows the LF, CRLF or CR at `end`; the file's end for kNotFound.
 inline size_t AfterLineEnd(ByteReader& in, size_t end) {
   if (end == kNotFound) return in.buffered();
   if (in.Peek(0)[end] == '\n') return end + 1;
-  return PeekBeforeDamage(in, end + 2).substr(end + 1).starts_with('\n')
+  return in.PeekBeforeDamage(end + 2).substr(end + 1).starts_with('\n')
              ? end + 2
              : end + 1;
 }

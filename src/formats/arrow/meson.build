@@ -3,6 +3,7 @@ units += {'formats_arrow': files(
   'arrow_fields.cc',
   'arrow_json.cc',
   'arrow_values.cc',
+  'parquet.cc',
   'read_arrow.cc',
   'row_group.cc',
   'row_group_cache.cc',

@@ -131,7 +131,7 @@ void CsvFormat::SkipGap(ByteReader& in) const {
   }
   in.Skip(AfterBlankLines(in, 0, dialect.separator));
   for (size_t at = 0; skip_empty_rows_;) {
-    const std::string_view bytes = PeekBeforeDamage(in, at + 1);
+    const std::string_view bytes = in.PeekBeforeDamage(at + 1);
     const bool ended = bytes.size() <= at;
     if (ended || IsLineEnd(bytes[at])) {
       if (at > 0) met_empty_row_ = true;

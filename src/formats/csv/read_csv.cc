@@ -7,6 +7,7 @@
 #include "src/base/text.h"
 #include "src/engine/transform.h"
 #include "src/formats/csv/csv_source.h"
+#include "src/formats/registry/registry.h"
 #include "src/text/json_parser.h"
 
 namespace pipeline {
@@ -260,7 +261,46 @@ class CsvStep : public Step {
   ColumnSpecs specs_;
 };
 
+// Whether the first rows all have equally many cells, and more than one.
+bool LooksLikeTable(std::string_view text, char separator) {
+  constexpr size_t kRows = 20;
+  std::vector<size_t> counts;
+  size_t count = 0;
+  bool quoted = false;
+  bool blank = true;
+  for (size_t i = 0; i < text.size() && counts.size() < kRows; ++i) {
+    if (text[i] == '"') quoted = !quoted;
+    if (quoted || (text[i] != '\n' && text[i] != '\r')) {
+      blank = false;
+      count += !quoted && text[i] == separator ? 1 : 0;
+    } else if (!blank) {
+      counts.push_back(count);
+      count = 0;
+      blank = true;
+    }
+  }
+  return counts.size() > 1 && counts[0] > 0 &&
+         std::equal(counts.begin() + 1, counts.end(), counts.begin());
+}
+
 }  // namespace
+
+constinit const FileFormat kCsvFiles = {
+    .name = "csv",
+    .title = "CSV",
+    .type = {FileKind::kCsv, "CSV", "Read it with read_csv."},
+    .extensions = "csv tsv",
+    .resembles =
+        [](std::string_view text) {
+          return LooksLikeTable(text, ',') || LooksLikeTable(text, '\t') ||
+                 LooksLikeTable(text, ';') || LooksLikeTable(text, '|');
+        },
+    .options = "columns features defaults encoding max_json_depth csv",
+    .open =
+        [](const Files& files, const OpenOptions& options, const Location& at) {
+          return ReadCsv(files, WithTableOptions(options.csv, options), at);
+        }};
+
 }  // namespace internal
 
 Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,

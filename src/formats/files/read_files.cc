@@ -7,6 +7,7 @@
 #include "src/engine/transform.h"
 #include "src/formats/files/class_folders.h"
 #include "src/formats/files/whole_file.h"
+#include "src/formats/registry/registry.h"
 #include "src/readers/source.h"
 #include "src/sharding/filespec.h"
 
@@ -45,6 +46,22 @@ class LabelStep : public Step {
 };
 
 }  // namespace
+
+constinit const FileFormat kWholeFiles = {
+    .name = "files",
+    .title = "whole files",
+    .records = RecordKind::kWholeFile,
+    .options = "label classes",
+    .default_compression = Compression::kNone,
+    .open = [](const Files& files, const OpenOptions& options,
+               const Location& at) {
+      ReadFilesOptions whole = {.compression = options.compression,
+                                .source = options.source};
+      whole.label = options.label;
+      whole.classes = options.classes;
+      return ReadFiles(files, whole, at);
+    }};
+
 }  // namespace internal
 
 std::vector<std::string> FindClasses(const Files& files) {

@@ -8,6 +8,7 @@
 
 #include "src/base/fail.h"
 #include "src/formats/fixed_length/fixed_length.h"
+#include "src/formats/registry/registry.h"
 #include "src/io/wrong_file.h"
 #include "src/readers/source.h"
 
@@ -42,14 +43,8 @@ class FixedLengthSource : public SourceOp {
     const auto pool = std::make_shared<BufferPool>(0);
     Stream stream(Info(file), options(), format(), {}, *pool, 2 * kHeadBytes);
     const int64_t size = stream.remaining() ? stream.file_size() : -1;
-    std::array<char, 512> head{};
-    size_t count = 0;
-    try {
-      while (count < head.size() && !stream.ended())
-        count += stream.Read(std::span(head).subspan(count));
-    } catch (const Error& error) {
-      if (error.code() != Code::kDataLoss) throw;  // It is met in its turn.
-    }
+    std::array<char, kSniffedBytes> head{};
+    const size_t count = stream.ReadUpToDamage(head);
     Judge(SniffFile({head.data(), count}, size), FileName(file));
     checked_[file] = true;
   }
@@ -57,7 +52,7 @@ class FixedLengthSource : public SourceOp {
   void Judge(const FileType& type, const std::string& name) const {
     const bool is_packed = type.kind == FileKind::kCompressed;
     // Text is fair game, as for a model of bytes.
-    if (type.kind == FileKind::kUnknown || type.kind >= FileKind::kWebPage ||
+    if (type.kind == FileKind::kUnknown || type.is_text() ||
         !(type.sure || (is_packed && IsNamedCompressed(name))))
       return;
     if (type.header_bytes > header_bytes_) {
@@ -80,6 +75,20 @@ class FixedLengthSource : public SourceOp {
 };
 
 }  // namespace
+
+constinit const FileFormat kFixedLengthFiles = {
+    .name = "fixed",
+    .title = "fixed-length records",
+    .options = "record_bytes fixed",
+    .default_compression = Compression::kNone,
+    .open = [](const Files& files, const OpenOptions& options,
+               const Location& at) {
+      ReadFixedLengthOptions fixed = options.fixed;
+      fixed.compression = options.compression;
+      fixed.source = options.source;
+      return ReadFixedLength(files, options.record_bytes, fixed, at);
+    }};
+
 }  // namespace internal
 
 Dataset ReadFixedLength(const Files& files, int64_t record_bytes,

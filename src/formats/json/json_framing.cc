@@ -18,7 +18,7 @@ bool IsOneJsonList(ByteReader& in) {
   const size_t start = AfterJsonSpace(in, 0);
   if (!in.Peek(0).substr(start).starts_with('[')) return false;
   const std::string_view text =
-      PeekBeforeDamage(in, start + kChecked).substr(start, kChecked);
+      in.PeekBeforeDamage(start + kChecked).substr(start, kChecked);
   const std::string_view line = text.substr(0, FindAny(text, 0, '\n', '\r'));
   return line[line.find_last_not_of(kJsonSpace)] != ']' ||
          text.find_first_not_of(kJsonSpace, line.size()) == kNotFound;
@@ -99,7 +99,7 @@ class JsonList : public Format {
       FailArgument(
           "The file should hold one JSON list, but begins with {}. `jq -c "
           "'.KEY[]'` makes JSON Lines of a list that lies under a key.",
-          Excerpt(PeekBeforeDamage(in, 64)));
+          Excerpt(in.PeekBeforeDamage(64)));
     }
     in.Skip(1);
   }

@@ -2,6 +2,7 @@
 
 #include "pipeline/dataset.h"
 #include "src/base/fail.h"
+#include "src/formats/registry/registry.h"
 
 namespace pipeline {
 namespace internal {
@@ -52,6 +53,20 @@ std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines) {
   }
   return std::make_shared<TextLine>(skip_header_lines);
 }
+
+constinit const FileFormat kLineFiles = {
+    .name = "lines",
+    .title = "lines of text",
+    .type = {FileKind::kText, "text"},
+    .extensions = "txt",
+    .resembles = [](std::string_view /*text*/) { return true; },
+    .options = "encoding",
+    .open =
+        [](const Files& files, const OpenOptions& options, const Location& at) {
+          return ReadLines(
+              files, {options.compression, options.source, options.encoding},
+              at);
+        }};
 
 }  // namespace internal
 

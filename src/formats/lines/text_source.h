@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/file_format.h"
 #include "src/formats/lines/line_numbers.h"
 #include "src/readers/source.h"
 #include "src/text/table_builder.h"
@@ -51,6 +52,18 @@ std::vector<const Feature*> FindFeatures(const Features& features,
 
 // Appends those that are not among `names`.
 void AddFeatureNames(const Features& features, std::vector<std::string>& names);
+
+// `table`, with the options that all tables of text have taken from `options`.
+template <typename TableOptions>
+TableOptions WithTableOptions(TableOptions table, const OpenOptions& options) {
+  table.features = options.features;
+  table.columns = options.columns;
+  table.encoding = options.encoding;
+  table.max_json_depth = options.max_json_depth;
+  table.compression = options.compression;
+  table.source = options.source;
+  return table;
+}
 
 Schema SchemaOf(const ColumnSpecs& specs);
 // For a saved state.

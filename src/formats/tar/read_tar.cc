@@ -13,6 +13,7 @@
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/engine/transform.h"
+#include "src/formats/registry/registry.h"
 #include "src/formats/tar/parse_text.h"
 #include "src/formats/tar/tar_samples.h"
 #include "src/readers/scanner.h"
@@ -273,6 +274,25 @@ class TarSource : public SourceOp {
 };
 
 }  // namespace
+
+constinit const FileFormat kTarFiles = {
+    .name = "tar",
+    .title = "tar",
+    .type = {FileKind::kTar, "a tar archive", "Read it with read_tar."},
+    .extensions = "tar tgz",
+    .has_signature = HasTarMagic,
+    .records = RecordKind::kMembers,
+    .options = "columns defaults",
+    .open = [](const Files& files, const OpenOptions& options,
+               const Location& at) {
+      return ReadTar(files,
+                     {.fields = options.columns,
+                      .defaults = options.defaults,
+                      .compression = options.compression,
+                      .source = options.source},
+                     at);
+    }};
+
 }  // namespace internal
 
 Dataset ReadTar(const Files& files, const ReadTarOptions& options,

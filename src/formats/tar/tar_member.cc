@@ -96,6 +96,12 @@ bool IsTarHeader(std::string_view bytes) {
          (stored == TarSum<uint8_t>(bytes) || stored == TarSum<int8_t>(bytes));
 }
 
+bool HasTarMagic(std::string_view bytes) {
+  bytes.remove_prefix(std::min(kTarMagic.offset, bytes.size()));
+  return bytes.starts_with({"ustar\0", 6}) ||
+         bytes.starts_with({"ustar  \0", 8});
+}
+
 // What earlier headers say about the member.
 struct TarMember::Overrides {
   std::string_view name;

@@ -15,6 +15,8 @@ inline constexpr size_t kTarBlock = 512;
 
 // Whether `bytes` begins with a whole header whose checksum matches.
 bool IsTarHeader(std::string_view bytes);
+// Whether it has the signature of a POSIX or GNU header, even a damaged one.
+bool HasTarMagic(std::string_view bytes);
 
 // Its views are of the bytes that it last parsed, or of itself.
 class TarMember {

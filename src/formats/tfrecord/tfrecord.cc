@@ -1,14 +1,13 @@
 #include "pipeline/tfrecord.h"
 
-#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
 
 #include "pipeline/dataset.h"
 #include "src/base/fail.h"
+#include "src/formats/registry/registry.h"
 #include "src/formats/tfrecord/tfrecord.h"
-#include "src/io/codec.h"
 #include "src/io/crc32c.h"
 #include "src/io/file.h"
 #include "src/io/wrong_file.h"
@@ -26,6 +25,21 @@ T Load(const char* bytes) {
   return value;
 }
 
+// A length below 2^40, and its checksum.
+bool BeginsTFRecord(std::string_view head) {
+  return head.size() >= kTFRecordHeader &&
+         Load<uint64_t>(head.data()) >> 40 == 0 &&
+         MaskedCrc32c(head.substr(0, 8)) == Load<uint32_t>(&head[8]);
+}
+
+// The first record may be the damaged one.
+bool HoldsTFRecordHeader(std::string_view head) {
+  for (; !head.empty(); head.remove_prefix(1)) {
+    if (BeginsTFRecord(head)) return true;
+  }
+  return false;
+}
+
 class TFRecord : public Format {
  public:
   std::string Name() const override { return "TFRecord"; }
@@ -41,7 +55,7 @@ class TFRecord : public Format {
       Fail(Code::kDataLoss, "{}",
            in.offset() > 0
                ? cause
-               : ExplainBadStart(in, "a TFRecord file",
+               : ExplainBadStart(in, kTFRecordFiles.type.title,
                                  cause + " Is this a TFRecord file?"));
     }
     const size_t length = std::min(Load<uint64_t>(bytes.data()), SIZE_MAX / 2);
@@ -170,6 +184,20 @@ std::shared_ptr<const Format> TFRecordFormat() {
   return std::make_shared<TFRecord>();
 }
 
+constinit const FileFormat kTFRecordFiles = {
+    .name = "tfrecord",
+    .title = "TFRecord",
+    .type = {FileKind::kTFRecord, "a TFRecord file",
+             "Read it with read_tfrecord."},
+    .extensions = "tfrecord tfrecords tfrec tfr",
+    .has_signature = BeginsTFRecord,
+    .resembles = HoldsTFRecordHeader,
+    .records = RecordKind::kSerialized,
+    .open = [](const Files& files, const OpenOptions& options,
+               const Location& at) {
+      return ReadTFRecord(files, {options.compression, options.source}, at);
+    }};
+
 }  // namespace internal
 
 Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
@@ -178,14 +206,8 @@ Dataset ReadTFRecord(const Files& files, const ReadOptions& options,
 }
 
 Compression DetectCompression(const std::string& path) {
-  std::array<char, internal::kHeadBytes> head{};
-  const size_t size = internal::InputFile(path).ReadAt(0, head);
-  try {
-    return internal::ChooseCompression(Compression::kAuto, {head.data(), size},
-                                       internal::TFRecord());
-  } catch (const Error& error) {
-    internal::FailInFile(path, error);
-  }
+  return CompressionOf({path, internal::kUnknownSize},
+                       internal::kTFRecordFiles);
 }
 
 }  // namespace pipeline

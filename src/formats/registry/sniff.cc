@@ -8,7 +8,9 @@
 #include "pipeline/filespec.h"
 #include "src/base/ascii.h"
 #include "src/base/text.h"
-#include "src/io/crc32c.h"
+#include "src/formats/registry/registry.h"
+#include "src/io/codec.h"
+#include "src/text/text_scan.h"
 
 namespace pipeline {
 namespace internal {
@@ -25,6 +27,7 @@ constexpr std::string_view kForCodecs =
     "Give compression='auto', and compress files only once.";
 constexpr std::string_view kUnpack = "Unpack it first.";
 constexpr std::string_view kDownload = "Download the file again.";
+constexpr FileType kWebPageType = {kWebPage, "a web page", kDownload};
 
 struct KnownType {
   FileType type;
@@ -34,20 +37,8 @@ struct KnownType {
   size_t offset = 0;
 };
 
-// The first that fits counts.
+// The types of file that are not among the formats. The first that fits counts.
 constexpr auto kKnownTypes = std::to_array<KnownType>({
-    {{kTar, "a tar archive", "Read it with read_tar."},
-     "ustar\0"sv,
-     "tar tgz",
-     257},
-    {{kTar, "a tar archive", "Read it with read_tar."}, "ustar  \0"sv, "", 257},
-    {{kTFRecord, "a TFRecord file", "Read it with read_tfrecord."},
-     "",
-     "tfrecord tfrecords tfrec tfr"},
-    {{kParquet, "a Parquet file", "Read it with read_parquet."},
-     "PAR1\x15",
-     "parquet parq pq"},
-
     {{kPlaceholder, "a Git LFS pointer", "Fetch the data with `git lfs pull`."},
      "version https://git-lfs.github.com/spec/"},
     {{kPlaceholder, "a git-annex pointer",
@@ -55,8 +46,8 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
      "/annex/objects/"},
     {{kPlaceholder, "a Xet pointer", kDownload}, "# xet version "},
 
-    {{kCompressed, "gzip data", kForCodecs}, "\x1f\x8b\x08"},
-    {{kCompressed, "zstd data", kForCodecs}, "\x28\xb5\x2f\xfd"},
+    {{kCompressed, "gzip data", kForCodecs}, kGzipMagic},
+    {{kCompressed, "zstd data", kForCodecs}, kZstdMagic},
     {{.kind = kCompressed,
       .title = "zlib data",
       .advice = kForCodecs,
@@ -115,22 +106,29 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
     {{kOtherBinary, "Megatron's index", "The tokens are in the .bin file."},
      "MMIDIDX\0\0"sv},
     {{kOtherBinary, "a safetensors file"}, "\0\0\0\0\0{\""sv, "safetensors", 3},
-
-    {{kWebPage, "a web page", kDownload}, "", "html htm"},
-    {{kJsonl, "JSON Lines", "Read it with read_jsonl."}, "", "jsonl ndjson"},
-    {{kJsonList, "one JSON list", "`infeed convert` makes records of it."}},
-    {{kCsv, "CSV", "Read it with read_csv."}, "", "csv tsv"},
-    {{kText, "text"}, "", "txt"},
+    {kWebPageType, "", "html htm"},
 });
 
 constexpr auto kCodecExtensions =
     std::to_array<std::string_view>({".gz", ".gzip", ".zst", ".zstd", ".zz"});
 
-FileType TypeOfKind(FileKind kind) {
-  return std::find_if(
-             kKnownTypes.begin(), kKnownTypes.end(),
-             [kind](const KnownType& known) { return known.type.kind == kind; })
-      ->type;
+bool HasWord(std::string_view words, std::string_view wanted) {
+  while (!words.empty()) {
+    const std::string_view word = words.substr(0, words.find(' '));
+    if (word == wanted) return true;
+    words.remove_prefix(std::min(word.size() + 1, words.size()));
+  }
+  return false;
+}
+
+// The format of text, or else the binary one, whose signature `head` has.
+const FileFormat* FormatBySignature(std::string_view head, bool is_text) {
+  for (const FileFormat* format : kFileFormats) {
+    if (format->type.is_text() == is_text && format->has_signature != nullptr &&
+        format->has_signature(head))
+      return format;
+  }
+  return nullptr;
 }
 
 bool HasSignature(std::string_view head, const KnownType& known) {
@@ -146,12 +144,6 @@ uint32_t WordOfHead(std::string_view head, size_t offset) {
   if (head.size() >= offset + sizeof word)
     std::memcpy(&word, &head[offset], sizeof word);
   return word;
-}
-
-// A length below 2^40, and its checksum.
-bool BeginsTFRecord(std::string_view head) {
-  return head.size() >= 12 && WordOfHead(head, 4) >> 8 == 0 &&
-         MaskedCrc32c(head.substr(0, 8)) == WordOfHead(head, 8);
 }
 
 int64_t NpyHeaderBytes(std::string_view head) {
@@ -188,40 +180,17 @@ std::optional<FileType> SniffArrayHeader(std::string_view head, int64_t size) {
   return std::nullopt;
 }
 
-constexpr std::string_view kWhiteSpace = " \t\r\n";
-
-bool BeginsJsonLines(std::string_view text) {
-  if (!text.starts_with('{')) return false;
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  const size_t second = line.find_first_not_of(kWhiteSpace, 1);
-  if (second == line.npos || (line[second] != '"' && line[second] != '}'))
-    return false;
-  return line.size() == text.size() ||
-         line[line.find_last_not_of(kWhiteSpace)] == '}';
-}
-
-bool BeginsJsonList(std::string_view text) {
-  for (const char wanted : {'[', '{', '"'}) {
-    const size_t next = text.find_first_not_of(kWhiteSpace);
-    if (next == text.npos || text[next] != wanted) return false;
-    text.remove_prefix(next + 1);
-  }
-  return true;
-}
-
 FileType SniffText(std::string_view text) {
   text = WithoutByteOrderMark(text);
-  text.remove_prefix(
-      std::min(text.find_first_not_of(kWhiteSpace), text.size()));
+  text.remove_prefix(std::min(text.find_first_not_of(kJsonSpace), text.size()));
   if (text.starts_with("<?xml") &&
       text.substr(0, 128).find("<Error><Code>") != text.npos)
     return {kPlaceholder, "a store's error message", kDownload};
   for (const std::string_view tag : {"<!doctype html", "<html"}) {
-    if (EqualsLowered(text.substr(0, tag.size()), tag))
-      return TypeOfKind(kWebPage);
+    if (EqualsLowered(text.substr(0, tag.size()), tag)) return kWebPageType;
   }
-  if (BeginsJsonList(text)) return TypeOfKind(kJsonList);
-  return TypeOfKind(BeginsJsonLines(text) ? kJsonl : kText);
+  const FileFormat* format = FormatBySignature(text, /*is_text=*/true);
+  return format != nullptr ? format->type : kLineFiles.type;
 }
 
 std::string LoweredBaseName(std::string_view name) {
@@ -232,10 +201,18 @@ std::string LoweredBaseName(std::string_view name) {
 }  // namespace
 }  // namespace internal
 
+std::span<const FileFormat* const> FileFormats() {
+  return internal::kFileFormats;
+}
+
+bool FileFormat::Takes(std::string_view option) const {
+  return internal::HasWord(options, option);
+}
+
 FileType SniffFile(std::string_view head, int64_t size) {
   if (head.empty()) return {};
-  if (internal::BeginsTFRecord(head))
-    return internal::TypeOfKind(FileKind::kTFRecord);
+  if (const auto* format = internal::FormatBySignature(head, /*is_text=*/false))
+    return format->type;
   // Binary formats have a NUL early on, so a word such as GIF89a is just text.
   const bool has_nul = head.find('\0') != head.npos;
   for (const internal::KnownType& known : internal::kKnownTypes) {
@@ -248,7 +225,8 @@ FileType SniffFile(std::string_view head, int64_t size) {
         type.kind != FileKind::kCompressed)
       type.sure = false;
     // Three bytes of tokens can be gzip's too, but its next has three 0 bits.
-    if (head[0] == '\x1f' && internal::WordOfHead(head, 0) >> 29 != 0)
+    if (head.starts_with(internal::kGzipMagic) &&
+        internal::WordOfHead(head, 0) >> 29 != 0)
       type.sure = false;
     if (type.kind == FileKind::kArray)
       type.header_bytes = internal::NpyHeaderBytes(head);
@@ -278,12 +256,11 @@ FileType TypeOfName(std::string_view name) {
   std::string extension = Extension(name);  // Such as "csv-00001-of-00016".
   extension.erase(std::min(extension.find('-'), extension.size()));
   if (extension.empty()) return {};
+  for (const FileFormat* format : FileFormats()) {
+    if (internal::HasWord(format->extensions, extension)) return format->type;
+  }
   for (const internal::KnownType& known : internal::kKnownTypes) {
-    for (std::string_view rest = known.extensions; !rest.empty();) {
-      const std::string_view word = rest.substr(0, rest.find(' '));
-      if (word == extension) return known.type;
-      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-    }
+    if (internal::HasWord(known.extensions, extension)) return known.type;
   }
   return {};
 }

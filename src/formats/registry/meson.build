@@ -1,0 +1,1 @@
+units += {'formats_registry': files('detect.cc', 'sniff.cc')}
