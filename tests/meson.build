@@ -17,10 +17,12 @@ programs = {
   'unit': {
     'sources': [
       'base/cores_test.cc',
+      'base/error_test.cc',
       has_dlpack ? 'data/dlpack_test.cc' : [],
       'data/tensor_test.cc',
       'engine/executor_test.cc',
       'formats/example/example_test.cc',
+      'formats/registry/registry_test.cc',
       'io/files_test.cc',
       'kernels/simd_test.cc',
       'loader/prefetch_depth_test.cc',
