@@ -17,10 +17,10 @@ struct PythonFormat {
   using Names = std::vector<std::string>;
 
   // The names of those files among the specs that are the table's own.
-  std::function<Names(const Names& specs, const OpenOptions&)> list{};
+  std::function<Names(const Names& specs, const FormatOptions&)> list{};
   // Reads `only` those of them, or all if it is empty.
   std::function<Dataset(const Names& specs, const Names& only,
-                        const OpenOptions&)>
+                        const FormatOptions&)>
       open{};
 };
 using PythonFormats =

@@ -39,7 +39,7 @@ const FileFormat* FormatTaking(std::string_view option) {
 }
 
 const FileFormat* ChooseFormat(const std::vector<FileInfo>& files,
-                               bool in_folder, const OpenOptions& options) {
+                               bool in_folder, const FormatOptions& options) {
   if (options.record_bytes > 0) return FormatTaking("record_bytes");
   if (!options.label.empty()) return FormatTaking("label");
   const auto [format, unanimous] = DetectFormat(files, in_folder, options);
@@ -55,7 +55,7 @@ const FileFormat* ChooseFormat(const std::vector<FileInfo>& files,
 }  // namespace
 
 Input::Input(InputOptions options) : options_(std::move(options)) {
-  OpenOptions& open = options_.open;
+  FormatOptions& open = options_.open;
   bool in_folder = false;
   for (const std::string& spec : options_.files) {
     const std::optional<std::string> glob = FolderGlob(spec);
@@ -122,7 +122,7 @@ Dataset Input::Read(std::span<const FileInfo> files) const {
 }
 
 Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
-  OpenOptions open = options_.open;
+  FormatOptions open = options_.open;
   if (format().open == nullptr) {
     // The folders between a table and its files can stand for columns.
     return python_format().open(

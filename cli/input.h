@@ -22,7 +22,7 @@ struct InputOptions {
   std::vector<std::string> files;
   const FileFormat* format = nullptr;      // Null to detect it.
   std::optional<Compression> compression;  // By default, the format's own.
-  OpenOptions open;
+  FormatOptions open;
   // The flags given that fit only some formats, each with the option it sets.
   std::map<std::string, std::string> narrow_flags;
   PythonFormats python_formats;

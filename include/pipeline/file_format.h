@@ -19,7 +19,7 @@ namespace pipeline {
 
 // The options of all the formats. Each uses the first two, and those others
 // that FileFormat::options lists.
-struct OpenOptions {
+struct FormatOptions {
   Compression compression = Compression::kAuto;
   SourceOptions source{};
 
@@ -63,13 +63,13 @@ struct FileFormat {
   bool claims_folder = false;
 
   RecordKind records = RecordKind::kValues;
-  // The members of OpenOptions that it uses, with spaces between them.
+  // The members of FormatOptions that it uses, with spaces between them.
   std::string_view options{};
   // Whether a dot in a feature's name can lead into a nested value.
   bool has_paths = false;
   Compression default_compression = Compression::kAuto;
   // Null if only the Python package can read it.
-  Dataset (*open)(const Files& files, const OpenOptions& options,
+  Dataset (*open)(const Files& files, const FormatOptions& options,
                   const Location& at) = nullptr;
 
   bool Takes(std::string_view option) const;
@@ -87,10 +87,11 @@ struct DetectedFormat {
 // `in_folder` says that a folder was named: its files are then a record each,
 // unless they plainly hold many. Throws if the format cannot be told.
 DetectedFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
-                            const OpenOptions& options = {});
+                            const FormatOptions& options = {});
 
 // SniffFile() of a file's first bytes, once they are decompressed.
-FileType TypeOfContents(const FileInfo& file, const OpenOptions& options = {});
+FileType TypeOfContents(const FileInfo& file,
+                        const FormatOptions& options = {});
 // What Compression::kAuto takes a file of that format for.
 Compression CompressionOf(const FileInfo& file, const FileFormat& format);
 

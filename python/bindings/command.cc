@@ -29,11 +29,11 @@ int RunCommand(const std::vector<std::string>& arguments,
   for (const auto [name, functions] : readers) {
     formats[nb::cast<std::string>(name)] = {
         [list = nb::handle(functions[0])](const Names& specs,
-                                          const OpenOptions& options) {
+                                          const FormatOptions& options) {
           return CallForCommand<Names>(list, specs, options.source.max_shards);
         },
         [open = nb::handle(functions[1])](const Names& specs, const Names& only,
-                                          const OpenOptions& options) {
+                                          const FormatOptions& options) {
           return CallForCommand<Dataset>(open, specs, only, options.columns,
                                          options.defaults,
                                          options.source.max_shards);

@@ -297,7 +297,8 @@ constinit const FileFormat kCsvFiles = {
         },
     .options = "columns features defaults encoding max_json_depth csv",
     .open =
-        [](const Files& files, const OpenOptions& options, const Location& at) {
+        [](const Files& files, const FormatOptions& options,
+           const Location& at) {
           return ReadCsv(files, WithTableOptions(options.csv, options), at);
         }};
 

@@ -53,7 +53,7 @@ constinit const FileFormat kWholeFiles = {
     .records = RecordKind::kWholeFile,
     .options = "label classes",
     .default_compression = Compression::kNone,
-    .open = [](const Files& files, const OpenOptions& options,
+    .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
       ReadFilesOptions whole = {.compression = options.compression,
                                 .source = options.source};

@@ -81,7 +81,7 @@ constinit const FileFormat kFixedLengthFiles = {
     .title = "fixed-length records",
     .options = "record_bytes fixed",
     .default_compression = Compression::kNone,
-    .open = [](const Files& files, const OpenOptions& options,
+    .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
       ReadFixedLengthOptions fixed = options.fixed;
       fixed.compression = options.compression;

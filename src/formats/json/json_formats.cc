@@ -36,7 +36,7 @@ constinit const FileFormat kJsonlFiles = {
     .has_signature = BeginsJsonLines,
     .options = "columns features defaults encoding max_json_depth",
     .has_paths = true,
-    .open = [](const Files& files, const OpenOptions& options,
+    .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
       return ReadJsonl(files, WithTableOptions(ReadJsonlOptions(), options),
                        at);
@@ -50,7 +50,7 @@ constinit const FileFormat kJsonFiles = {
     .has_signature = BeginsJsonList,
     .options = "columns features defaults encoding max_json_depth",
     .has_paths = true,
-    .open = [](const Files& files, const OpenOptions& options,
+    .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
       return ReadJson(files, WithTableOptions(ReadJsonlOptions(), options), at);
     }};

@@ -62,7 +62,8 @@ constinit const FileFormat kLineFiles = {
     .resembles = [](std::string_view /*text*/) { return true; },
     .options = "encoding",
     .open =
-        [](const Files& files, const OpenOptions& options, const Location& at) {
+        [](const Files& files, const FormatOptions& options,
+           const Location& at) {
           return ReadLines(
               files, {options.compression, options.source, options.encoding},
               at);

@@ -55,7 +55,8 @@ void AddFeatureNames(const Features& features, std::vector<std::string>& names);
 
 // `table`, with the options that all tables of text have taken from `options`.
 template <typename TableOptions>
-TableOptions WithTableOptions(TableOptions table, const OpenOptions& options) {
+TableOptions WithTableOptions(TableOptions table,
+                              const FormatOptions& options) {
   table.features = options.features;
   table.columns = options.columns;
   table.encoding = options.encoding;

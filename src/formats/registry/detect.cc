@@ -31,7 +31,7 @@ class UnknownFormat : public Format {
 
 // The file's first bytes, decompressed, up to any damage. Throws if not even
 // one can be read.
-std::string HeadOf(const FileInfo& file, const OpenOptions& options,
+std::string HeadOf(const FileInfo& file, const FormatOptions& options,
                    const Format& format = UnknownFormat()) {
   constexpr size_t kProbedBytes = size_t{64} << 10;
   const auto pool = std::make_shared<BufferPool>(0);
@@ -82,7 +82,7 @@ const FileFormat* FormatResembling(std::string_view head, bool is_text) {
 // Null if there is no telling. A name counts for more than the mere look of
 // text, so that an error page saved as "train.tfrecord" does not pass as lines.
 const FileFormat* Classify(const FileInfo& file, std::string head,
-                           const OpenOptions& options) {
+                           const FormatOptions& options) {
   FileType type = SniffFile(head);
   const FileFormat* format =
       type.sure && !type.is_text() ? FormatOfType(type) : nullptr;
@@ -132,7 +132,7 @@ const FileFormat* FormatOfFolder(const std::vector<FileInfo>& files) {
 }
 
 [[noreturn]] void FailUndetected(const FileInfo& file,
-                                 const OpenOptions& options) {
+                                 const FormatOptions& options) {
   const FileType type = TypeOfContents(file, options);
   FailArgument(
       "{} Give {}, {} for records of one length, or {} for text.",
@@ -148,7 +148,7 @@ const FileFormat* FormatOfFolder(const std::vector<FileInfo>& files) {
 // Each of a few files, spread over the list, has a vote. None of `files` is
 // empty.
 DetectedFormat VoteOnFormat(const std::vector<const FileInfo*>& files,
-                            bool in_folder, const OpenOptions& options) {
+                            bool in_folder, const FormatOptions& options) {
   constexpr size_t kProbedFiles = 5;
   const size_t count = std::min(files.size(), kProbedFiles);
   std::vector<const FileFormat*> votes;
@@ -194,7 +194,7 @@ DetectedFormat VoteOnFormat(const std::vector<const FileInfo*>& files,
 }  // namespace internal
 
 DetectedFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
-                            const OpenOptions& options) {
+                            const FormatOptions& options) {
   if (files.empty()) internal::FailArgument("The list of files is empty.");
   if (const FileFormat* format =
           in_folder ? internal::FormatOfFolder(files) : nullptr)
@@ -210,7 +210,7 @@ DetectedFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
   return {in_folder ? &internal::kWholeFiles : &internal::kTFRecordFiles};
 }
 
-FileType TypeOfContents(const FileInfo& file, const OpenOptions& options) {
+FileType TypeOfContents(const FileInfo& file, const FormatOptions& options) {
   return SniffFile(internal::HeadOf(file, options));
 }
 

@@ -283,7 +283,7 @@ constinit const FileFormat kTarFiles = {
     .has_signature = HasTarMagic,
     .records = RecordKind::kMembers,
     .options = "columns defaults",
-    .open = [](const Files& files, const OpenOptions& options,
+    .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
       return ReadTar(files,
                      {.fields = options.columns,

@@ -193,7 +193,7 @@ constinit const FileFormat kTFRecordFiles = {
     .has_signature = BeginsTFRecord,
     .resembles = HoldsTFRecordHeader,
     .records = RecordKind::kSerialized,
-    .open = [](const Files& files, const OpenOptions& options,
+    .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
       return ReadTFRecord(files, {options.compression, options.source}, at);
     }};
