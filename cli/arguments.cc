@@ -204,7 +204,7 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
               options.timing.max_batches);
   flags.Real("--max-seconds", "End each run this long after its first batch",
              0.001, 1e9,
-             [&options](double most) { options.timing.max_seconds = most; });
+             [&options](double max) { options.timing.max_seconds = max; });
   flags.Text("--trace", "FILE", "Write what each thread did, for Perfetto",
              Assign(options.trace));
   flags.Text("--report", "FILE", "Write the profile as a web page",

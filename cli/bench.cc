@@ -33,7 +33,7 @@ struct Workload {
   std::vector<PaddedField> padded{};
 };
 
-// Those of arrays are known only once one has been read.
+// The fields of decoded arrays are known only once a record has been read.
 std::vector<Field> FieldsOf(const Dataset& records) {
   if (!records.fields().empty()) return records.fields();
   try {
@@ -101,12 +101,12 @@ void CountValues(const Element& batch, const Workload& workload,
 
 std::vector<int> ThreadCounts(const BenchOptions& options) {
   if (!options.threads.empty()) return options.threads;
-  const int most = DefaultThreads();
+  const int max = DefaultThreads();
   std::vector<int> counts;
-  for (int count = 1; options.sweep && count < most; count *= 2) {
+  for (int count = 1; options.sweep && count < max; count *= 2) {
     counts.push_back(count);
   }
-  counts.push_back(most);
+  counts.push_back(max);
   return counts;
 }
 
@@ -143,7 +143,7 @@ void AddRun(const Input& input, const Workload& workload, int threads,
   run.threads = threads;
   if (options.cold) EvictFor(input, result);
 #ifdef __GLIBC__
-  malloc_trim(0);  // Or an earlier run's memory would count as this one's.
+  malloc_trim(0);  // So that an earlier run's memory is not counted.
 #endif
   BenchmarkTimer timer(timing);
   Reading reading(workload.batches,
@@ -178,7 +178,7 @@ BenchResult Measure(const Input& input, const BenchOptions& options,
 
   const Workload workload = Build(input, options, result.schema);
   const std::vector<int> counts = ThreadCounts(options);
-  // Or the first run alone would fill the cache and build the index.
+  // Otherwise the first run alone would fill the cache and build the index.
   const bool warm_up =
       counts.size() > 1 && (!options.cold || options.shuffle_global);
   const int64_t passes =

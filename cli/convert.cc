@@ -116,13 +116,13 @@ int64_t Collect(const Input& input, Dataset records,
 }
 
 int32_t CheckedShardCount(int64_t count, const Input& input) {
-  const int64_t most =
+  const int64_t max =
       std::min<int64_t>(input.options().open.source.max_shards, INT32_MAX);
-  if (count > most) {
+  if (count > max) {
     throw Error(Code::kResourceExhausted,
                 fmt::format("{} would be over the limit of {}. Ask for fewer, "
                             "or raise --max-shards.",
-                            Counted(count, "shard"), Grouped(most)));
+                            Counted(count, "shard"), Grouped(max)));
   }
   return static_cast<int32_t>(count);
 }

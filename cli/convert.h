@@ -34,10 +34,10 @@ struct WrittenShard {
 
 struct Conversion {
   const FileFormat* format = nullptr;
-  std::string spec;  // That names the shards.
+  std::string spec;  // The file spec of the shards.
   std::vector<WrittenShard> shards;
   int64_t records = 0;
-  Features features;  // That parse them; empty if the records were copied.
+  Features features;  // For parsing them; empty for copied records.
   std::vector<std::string> classes;
   std::vector<Skipped> skipped;
   std::vector<std::string> notes;

@@ -48,18 +48,18 @@ std::optional<double> Amount(const std::string& text, bool is_size) {
 }
 
 int64_t WholeNumber(const std::string& names, const std::string& text,
-                    bool is_size, int64_t least, int64_t most) {
+                    bool is_size, int64_t min, int64_t max) {
   const std::optional<double> number = Amount(text, is_size);
-  if (number && *number >= static_cast<double>(least) &&
-      *number <= static_cast<double>(most)) {
+  if (number && *number >= static_cast<double>(min) &&
+      *number <= static_cast<double>(max)) {
     return std::llround(*number);
   }
   Refuse(names, text,
          is_size
              ? fmt::format("a size such as 4096, 64MiB or 1GB, of at least {}",
-                           Counted(least, "byte"))
-             : fmt::format("a whole number from {} to {}", Grouped(least),
-                           Grouped(most)));
+                           Counted(min, "byte"))
+             : fmt::format("a whole number from {} to {}", Grouped(min),
+                           Grouped(max)));
 }
 
 }  // namespace
@@ -154,35 +154,35 @@ void Flags::Character(const std::string& names, const std::string& help,
 }
 
 void Flags::Number(const std::string& names, const std::string& help,
-                   bool is_size, int64_t least, int64_t most,
+                   bool is_size, int64_t min, int64_t max,
                    const Take<int64_t>& take) {
   Text(names, is_size ? "SIZE" : "N", help, [=](const std::string& text) {
-    take(WholeNumber(names, text, is_size, least, most));
+    take(WholeNumber(names, text, is_size, min, max));
   });
 }
 
 void Flags::Counts(const std::string& names, const std::string& help,
-                   std::vector<int>& values, int most) {
-  Text(names, "N[,N]", help, [names, &values, most](const std::string& text) {
+                   std::vector<int>& values, int max) {
+  Text(names, "N[,N]", help, [names, &values, max](const std::string& text) {
     values.clear();
     for (const std::string& item : CLI::detail::split(text, ',')) {
       values.push_back(
-          static_cast<int>(WholeNumber(names, item, false, 1, most)));
+          static_cast<int>(WholeNumber(names, item, false, 1, max)));
     }
   });
 }
 
-void Flags::Real(const std::string& names, const std::string& help,
-                 double least, double most, const Take<double>& take) {
+void Flags::Real(const std::string& names, const std::string& help, double min,
+                 double max, const Take<double>& take) {
   Text(names, "X", help, [=](const std::string& text) {
     double number = 0;
     const char* last = text.data() + text.size();
     const auto [end, error] = std::from_chars(text.data(), last, number);
-    const bool fits = number >= least && number <= most;
+    const bool fits = number >= min && number <= max;
     if (error != std::errc() || end != last || !fits) {
       Refuse(names, text,
-             fmt::format("a number from {} to {}", least,
-                         Grouped(std::llround(most))));
+             fmt::format("a number from {} to {}", min,
+                         Grouped(std::llround(max))));
     }
     take(number);
   });

@@ -55,20 +55,20 @@ class Flags {
 
   template <typename T>
   void Count(const std::string& names, const std::string& help, T& value,
-             int64_t least = 1, int64_t most = kMax) {
-    Number(names, help, false, least, most, Setter(value));
+             int64_t min = 1, int64_t max = kMax) {
+    Number(names, help, false, min, max, Setter(value));
   }
-  // Separated by commas, each from 1 to `most`.
+  // Separated by commas, each from 1 to `max`.
   void Counts(const std::string& names, const std::string& help,
-              std::vector<int>& values, int most);
+              std::vector<int>& values, int max);
   // May have a fraction.
-  void Real(const std::string& names, const std::string& help, double least,
-            double most, const Take<double>& take);
+  void Real(const std::string& names, const std::string& help, double min,
+            double max, const Take<double>& take);
   // Bytes, with or without a unit such as MB or MiB.
   template <typename T>
   void Size(const std::string& names, const std::string& help, T& value,
-            int64_t least = 1) {
-    Number(names, help, true, least, kMax, Setter(value));
+            int64_t min = 1) {
+    Number(names, help, true, min, kMax, Setter(value));
   }
 
   // Returns the text that --help or --version asks for.
@@ -83,7 +83,7 @@ class Flags {
     return [&value](int64_t number) { value = static_cast<T>(number); };
   }
   void Number(const std::string& names, const std::string& help, bool is_size,
-              int64_t least, int64_t most, const Take<int64_t>& take);
+              int64_t min, int64_t max, const Take<int64_t>& take);
 
   std::shared_ptr<CLI::App> program_;
   CLI::App* command_;

@@ -26,7 +26,7 @@ class Histogram {
   int64_t Percentile(int percent) const;
 
  private:
-  std::map<int64_t, int64_t> buckets_;  // Least length to count.
+  std::map<int64_t, int64_t> buckets_;  // Counts, by smallest length.
   int64_t count_ = 0;
   int64_t total_ = 0;
   int64_t min_ = INT64_MAX;

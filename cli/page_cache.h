@@ -13,14 +13,14 @@
 namespace pipeline::cli {
 
 struct Eviction {
-  int64_t cached_bytes = 0;     // That are in memory all the same.
-  int64_t unchecked_files = 0;  // Of which the kernel will not tell.
+  int64_t cached_bytes = 0;     // Those that stayed in memory.
+  int64_t unchecked_files = 0;  // The kernel does not say for these.
   int64_t remote_files = 0;
 
   bool complete() const {
     return cached_bytes == 0 && unchecked_files == 0 && remote_files == 0;
   }
-  // A sentence for each way in which it is not.
+  // A sentence for each way in which it is not complete.
   std::vector<std::string> Notes() const;
 };
 

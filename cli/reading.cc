@@ -17,7 +17,7 @@ LoaderOptions WithWarnings(LoaderOptions options, ProgressBar& progress) {
   return options;
 }
 
-struct Walk {
+struct FileWalker {
   const std::function<void(FileSpan)>& read;
   const std::function<bool(const Error&, const FileInfo*)>& failed;
   int64_t errors = 0;
@@ -81,7 +81,7 @@ std::optional<Element> Reading::Next() {
 void ReadPastErrors(
     FileSpan files, const std::function<void(FileSpan)>& read,
     const std::function<bool(const Error&, const FileInfo*)>& failed) {
-  Walk{read, failed}.Through(files);
+  FileWalker{read, failed}.Through(files);
 }
 
 }  // namespace pipeline::cli

@@ -13,7 +13,7 @@
 
 namespace pipeline::cli {
 
-// A Loader whose warnings are escaped and go past the bar.
+// A Loader that updates the progress bar, and erases it to print a warning.
 class Reading {
  public:
   // It starts the first pass.
@@ -39,7 +39,8 @@ void ReadPastErrors(
     FileSpan files, const std::function<void(FileSpan)>& read,
     const std::function<bool(const Error&, const FileInfo*)>& failed);
 
-// For `read` to throw if it has not begun: the files are then tried in halves.
+// `read` throws this if it cannot even open the files together. Each half of
+// them is then tried by itself.
 struct Unopened {
   Error error;
 };

@@ -16,8 +16,8 @@
 namespace pipeline::cli {
 
 struct Schema {
-  // Of Examples. Every size may vary, since the sample cannot show that one
-  // never does, except that what is to be decoded is a scalar.
+  // The features of Examples. Every size may vary, since the sample cannot show
+  // that one never does, except that what is to be decoded is a scalar.
   Features features;
   Features sequences;
   std::map<std::string, Media> media;  // The fields to decode.

@@ -23,12 +23,12 @@ class ShardSet {
   ShardSet(const std::string& spec, bool overwrite);
   ShardSet(const ShardSet&) = delete;
   ShardSet& operator=(const ShardSet&) = delete;
-  // Removes the hidden folder, and those that it made for nothing.
+  // Removes the hidden folder, and any new folder that stayed empty.
   ~ShardSet();
 
   // The number in the spec.
   std::optional<int32_t> count() const { return count_; }
-  // What reads `count` shards.
+  // The file spec that names `count` shards.
   std::string Spec(int32_t count) const;
   std::string FinalPath(int32_t shard, int32_t count) const;
   std::string DraftPath(int32_t shard, int32_t count) const;
@@ -38,8 +38,9 @@ class ShardSet {
   // those and `may_replace`. Anything else would lose records or repeat them.
   void CheckOverlap(std::span<const FileInfo> inputs, bool may_replace) const;
 
-  // The old shards go before the first new one comes, so that even a crash
-  // cannot leave a whole set that mixes the two. After an error they are back.
+  // Moves the old shards away before it moves the new ones in, so that even a
+  // crash cannot leave a whole set that mixes the two. An error restores the
+  // old.
   void Publish(int32_t count);
 
  private:

@@ -43,10 +43,10 @@ class Spool {
   void TakePart(size_t part, const Visit& visit) const;
 
   Options options_;
-  int depth_;  // How many times these records have been dealt out before.
+  int depth_;  // How often these records have been partitioned already.
   uint64_t count_ = 0;
   std::vector<std::pair<uint64_t, std::string>> held_;
-  int64_t bytes_ = 0;  // Held, or else in the latest part.
+  int64_t bytes_ = 0;  // In memory, or once spilled, in the last part.
   // Consecutive runs of records, or if they are shuffled, ranges of keys.
   std::vector<RecordWriter> parts_;
   std::string keyed_;

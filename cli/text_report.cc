@@ -111,9 +111,9 @@ std::string Spread(const std::vector<WrittenShard>& shards,
                    int64_t WrittenShard::*member, const Show& show) {
   Histogram all;
   for (const WrittenShard& shard : shards) all.Add(shard.*member);
-  const std::string least = show(all.min());
-  const std::string most = show(all.max());
-  return least == most ? least : least + " to " + most;
+  const std::string min = show(all.min());
+  const std::string max = show(all.max());
+  return min == max ? min : min + " to " + max;
 }
 
 }  // namespace

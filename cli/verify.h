@@ -25,7 +25,7 @@ struct Verification {
   const FileFormat* format = nullptr;
   int64_t files = 0;
   int64_t file_bytes = 0;
-  int64_t records = 0;  // That are sound.
+  int64_t records = 0;  // Those without damage.
   // The fields that were decoded, and as what.
   std::multimap<std::string, Media> decoded;
   // In the order of reading. An end_offset of -1 also marks an error that is no

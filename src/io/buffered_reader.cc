@@ -11,8 +11,9 @@ namespace {
 // Enough for the next record's header.
 constexpr size_t kLookBeyond = 64;
 constexpr size_t kMinRead = size_t{16} << 10;
-// How far a length is believed before the bytes have been seen.
-constexpr size_t kMaxOnTrust = size_t{1} << 20;
+// A record's length may be damaged, so a buffer grows by at most this much, or
+// doubles, before more bytes have really been read.
+constexpr size_t kMaxUnverifiedRead = size_t{1} << 20;
 
 }  // namespace
 
@@ -45,7 +46,7 @@ void BufferedReader::Refill(size_t count) {
 }
 
 void BufferedReader::CheckLimit(size_t count) {
-  // For a record's framing, and for finding one from a cut.
+  // Room for a record's framing, and for finding the first record of a split.
   constexpr size_t kAllowance = size_t{4} << 20;
   // A file that is too short for a length is damaged, which is found cheaply.
   const std::optional<size_t> remaining = stream_->remaining();
@@ -76,14 +77,16 @@ size_t BufferedReader::BytesToRead(size_t count) const {
   const std::optional<size_t> remaining = stream_->remaining();
   // One byte more than a file holds shows its end without another read. Files
   // in /proc hold more than their size says.
-  const size_t most = remaining.value_or(0) > 0 ? *remaining + 1
-                      : remaining               ? std::max(have, kMinRead)
-                                                : std::max(have, kMaxOnTrust);
+  const size_t max_bytes = remaining.value_or(0) > 0 ? *remaining + 1
+                           : remaining               ? std::max(have, kMinRead)
+                                       : std::max(have, kMaxUnverifiedRead);
   if (count < kLargeRecord) {
-    return std::min(most, std::max({block_bytes_, count, 2 * have}) - have);
+    return std::min(max_bytes,
+                    std::max({block_bytes_, count, 2 * have}) - have);
   }
   return std::min(
-      most, std::max(std::min(count - have, most) + kLookBeyond, kMinRead));
+      max_bytes,
+      std::max(std::min(count - have, max_bytes) + kLookBeyond, kMinRead));
 }
 
 void BufferedReader::MakeRoom(size_t more) {

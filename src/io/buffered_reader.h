@@ -30,16 +30,17 @@ class BufferedReader final : public ByteReader {
   // with its neighbour and then copied.
   static constexpr size_t kLargeRecord = size_t{32} << 10;
 
-  // Refuses to look much further ahead than a record of `limit`.
+  // `pool` must outlive it. A Peek() far beyond `limit` throws.
   BufferedReader(BufferPool& pool, size_t block_bytes, RecordLimit limit)
       : pool_(&pool), block_bytes_(block_bytes), limit_(limit) {}
 
-  // Small files that are read one after another share a buffer.
+  // Reads from `stream` from now on. The buffer is kept, so that small files
+  // share one.
   void Attach(Stream& stream);
 
-  // Little is read in advance beyond this offset.
+  // Read-ahead stops near this offset, but a Peek() may go past it.
   void set_horizon(int64_t offset) { horizon_ = offset; }
-  // No read begins beyond this offset.
+  // A read that would begin beyond this offset throws MetBarrier.
   void set_barrier(int64_t offset) { barrier_ = offset; }
   const RecordLimit& limit() const { return limit_; }
   // Throws ResourceExhausted, for a record that is over the limit.
@@ -63,7 +64,7 @@ class BufferedReader final : public ByteReader {
   int64_t horizon_ = INT64_MAX;
   int64_t barrier_ = INT64_MAX;
   bool refused_record_ = false;
-  size_t read_beyond_ = 0;  // The horizon, in a row.
+  size_t read_beyond_ = 0;  // Bytes read past the horizon so far.
   Stream* stream_ = nullptr;
   Buffer buffer_;
   size_t filled_ = 0;  // The window ends here.

@@ -50,7 +50,7 @@ bool IsSurelyZlib(std::string_view head) {
   std::vector<char> out(16 * kHeadBytes);
   const std::unique_ptr<Decoder> decoder =
       MakeDeflateDecoder(Compression::kZlib);
-  // An error is told only once all that precedes it has been taken.
+  // A decoder reports an error only after all the output that precedes it.
   for (ptrdiff_t at = 0;;) {
     const Decoder::Step step = decoder->Decode(head.substr(at), out);
     if (step.error != nullptr || step.frame_ended) return step.frame_ended;

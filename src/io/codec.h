@@ -21,7 +21,7 @@ class Decoder {
     // Negative if the frame ended in an earlier call's input, or is to be read
     // again from its start.
     ptrdiff_t consumed = 0;
-    size_t produced = 0;  // Good even if there is an error.
+    size_t produced = 0;  // These bytes are valid even after an error.
     bool frame_ended = false;
     const char* error = nullptr;
   };
@@ -30,7 +30,8 @@ class Decoder {
   // A step with no progress needs more input. After a frame's end, the next
   // step starts another.
   virtual Step Decode(std::string_view in, std::span<char> out) = 0;
-  // The history that a frame with this beginning asks for, if frames choose.
+  // The size of the window that this frame's header asks for, or 0 if the
+  // codec's window is fixed.
   virtual uint64_t WindowBytes(std::string_view /*frame*/) const { return 0; }
 };
 

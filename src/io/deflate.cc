@@ -24,16 +24,17 @@ int ZlibWindowBits(Compression wrapper) {
   return wrapper == Compression::kGzip ? 16 + MAX_WBITS : MAX_WBITS;
 }
 
-// Decodes one frame with zlib, leaving out the bytes that were given before.
-class SecondInflation {
+// Decodes a frame again from its start, with zlib, after ISA-L has met damage
+// in it. It drops the bytes that ISA-L has delivered already.
+class ZlibFallback {
  public:
-  SecondInflation(Compression wrapper, size_t given) : given_(given) {
+  ZlibFallback(Compression wrapper, size_t given) : given_(given) {
     if (inflateInit2(&stream_, ZlibWindowBits(wrapper)) != Z_OK)
       throw std::bad_alloc();
   }
-  SecondInflation(const SecondInflation&) = delete;
-  SecondInflation& operator=(const SecondInflation&) = delete;
-  ~SecondInflation() { inflateEnd(&stream_); }
+  ZlibFallback(const ZlibFallback&) = delete;
+  ZlibFallback& operator=(const ZlibFallback&) = delete;
+  ~ZlibFallback() { inflateEnd(&stream_); }
 
   Decoder::Step Decode(std::string_view in, std::span<char> out) {
     constexpr size_t kScratchBytes = size_t{32} << 10;
@@ -71,7 +72,7 @@ class DeflateDecoder : public Decoder {
   }
 
   Step Decode(std::string_view in, std::span<char> out) override {
-    const Step step = second_ ? second_->Decode(in, out) : Inflate(in, out);
+    const Step step = fallback_ ? fallback_->Decode(in, out) : Inflate(in, out);
     consumed_ += step.consumed;
     produced_ += step.produced;
     if (step.frame_ended) StartFrame();
@@ -106,24 +107,24 @@ class DeflateDecoder : public Decoder {
       default:
         // At a bad code, ISA-L counts bytes that it never wrote, and keeps back
         // others. zlib, from the frame's start, gives exactly those before it.
-        second_.emplace(wrapper_, produced_);
+        fallback_.emplace(wrapper_, produced_);
         return consumed_ > 0 ? Step{.consumed = -consumed_}
-                             : second_->Decode(in, out);
+                             : fallback_->Decode(in, out);
     }
   }
 
   void StartFrame() {
     isal_inflate_init(&state_);
     state_.crc_flag = wrapper_ == Compression::kGzip ? ISAL_GZIP : ISAL_ZLIB;
-    second_.reset();
+    fallback_.reset();
     consumed_ = 0;
     produced_ = 0;
   }
 
   Compression wrapper_;
-  ptrdiff_t consumed_ = 0;  // These two are of the frame.
+  ptrdiff_t consumed_ = 0;  // Both count from the frame's start.
   size_t produced_ = 0;
-  std::optional<SecondInflation> second_;
+  std::optional<ZlibFallback> fallback_;
   inflate_state state_;  // NOLINT: large, and set by StartFrame().
 };
 

@@ -14,7 +14,7 @@
 
 namespace pipeline::internal {
 
-// How many the process may have open.
+// How many descriptors the process may have open.
 inline int64_t DescriptorLimit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);

@@ -44,7 +44,7 @@ fs::file_time_type ModifiedAt(const struct stat& file) {
       std::chrono::nanoseconds(file.st_mtim.tv_nsec));
 }
 
-// As far as it can be listed.
+// If listing fails, it gives the paths found until then.
 std::vector<std::string> PathsIn(const std::string& folder) {
   std::vector<std::string> paths;
   ForEachEntry(folder.c_str(), [&](const dirent& entry) {
@@ -97,9 +97,9 @@ bool LoadBlock(const fs::path& path, int64_t block_size, int64_t offset,
 
 // The file that holds the number of bytes in use, locked against other threads
 // and processes. A block is made, renamed and evicted only under this lock.
-class LockedLedger {
+class LockedUsageFile {
  public:
-  explicit LockedLedger(const fs::path& folder)
+  explicit LockedUsageFile(const fs::path& folder)
       : file_(open(JoinPath(folder, "used").c_str(),
                    O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
     if (file_.get() < 0) FailErrno("write in", folder.native());
@@ -107,10 +107,10 @@ class LockedLedger {
       if (errno != EINTR) FailErrno("lock", folder.native());
     }
   }
-  LockedLedger(const LockedLedger&) = delete;
-  LockedLedger& operator=(const LockedLedger&) = delete;
+  LockedUsageFile(const LockedUsageFile&) = delete;
+  LockedUsageFile& operator=(const LockedUsageFile&) = delete;
   // Closing would not release it if a child has been forked meanwhile.
-  ~LockedLedger() { flock(file_.get(), LOCK_UN); }
+  ~LockedUsageFile() { flock(file_.get(), LOCK_UN); }
 
   const Descriptor* operator->() const { return &file_; }
 
@@ -122,11 +122,11 @@ class LockedLedger {
 // it out of the count. So this takes the lock.
 bool RenameBlock(const fs::path& folder, const fs::path& from,
                  const fs::path& to) {
-  const LockedLedger ledger(folder);
+  const LockedUsageFile usage(folder);
   return rename(from.c_str(), to.c_str()) == 0;
 }
 
-// Under ProcessMutex(). Nothing until it has been decided.
+// Guarded by ProcessMutex(). Empty until SetDiskCache() is called.
 std::optional<std::shared_ptr<DiskCache>>& ChosenCache() {
   static constinit std::optional<std::shared_ptr<DiskCache>>* chosen = nullptr;
   if (chosen == nullptr) chosen = new std::optional<std::shared_ptr<DiskCache>>;
@@ -269,19 +269,20 @@ bool DiskCache::Reserve(const fs::path& path, int64_t bytes) {
   }
   // A kill or a block stored twice makes the count too high, which the next
   // eviction mends.
-  const LockedLedger ledger(folder_);
+  const LockedUsageFile usage(folder_);
   if (!accepting()) return false;
   int64_t used = 0;
   const std::span<char> stored(reinterpret_cast<char*>(&used), sizeof used);
-  const int64_t most = max_bytes_ - OnDisk(bytes);
-  if (!ledger->ReadAll(0, stored) || used < 0 || used > most) used = Evict();
-  const bool fits = used <= most;
+  const int64_t max_bytes = max_bytes_ - OnDisk(bytes);
+  if (!usage->ReadAll(0, stored) || used < 0 || used > max_bytes)
+    used = Evict();
+  const bool fits = used <= max_bytes;
   if (fits) {
     used += OnDisk(bytes);
   } else {
     full_until_ = FileTimeNow() + std::chrono::minutes(10);
   }
-  if (!ledger->WriteAll(0, {stored.data(), stored.size()})) {
+  if (!usage->WriteAll(0, {stored.data(), stored.size()})) {
     FailErrno("write in", folder_.native());
   }
   if (!fits) return false;
@@ -294,9 +295,9 @@ bool DiskCache::Reserve(const fs::path& path, int64_t bytes) {
   return true;
 }
 
-// Epochs go round, so evicting the least recently used would lose each block
-// just before its turn. What this run has used stays, and so a cache of half
-// the data saves half the downloads.
+// Each epoch reads the blocks again, so evicting the least recently used would
+// drop each block just before it is needed. Instead, blocks that this run has
+// used stay. A cache of half the data then saves half the downloads.
 int64_t DiskCache::Evict() {
   const auto idle = std::max(opened_, FileTimeNow() - std::chrono::hours(24));
   std::vector<std::tuple<fs::file_time_type, int64_t, std::string>> unused;

@@ -1,7 +1,8 @@
 // Blocks of remote files in a folder that processes share. Thread-safe.
 //
-// A block is a file that gets its name only when complete, and whose pages each
-// have a checksum, so nothing that a kill or a crash leaves is believed.
+// Each block is a file. It gets its final name only when it is complete, and
+// each of its pages has a checksum, so what a kill or a crash leaves is never
+// used.
 
 #ifndef PIPELINE_IO_DISK_CACHE_H_
 #define PIPELINE_IO_DISK_CACHE_H_
@@ -25,7 +26,7 @@ class DiskCache {
 
   DiskCache(const std::string& folder, int64_t max_bytes);
 
-  // Null if there is none.
+  // The process's cache, or null if it has none.
   static std::shared_ptr<DiskCache> Current();
 
   // Fills `out`, and downloads and keeps the blocks that it lacks. Trouble with
@@ -38,7 +39,7 @@ class DiskCache {
   void Store(const std::filesystem::path& path, std::string_view block);
   // Counts `bytes` as used, and makes a file that large. False if it is full.
   bool Reserve(const std::filesystem::path& path, int64_t bytes);
-  // Returns the bytes that are left.
+  // Removes blocks that this run has not used. Returns the bytes still in use.
   int64_t Evict();
   bool accepting() const;
 

@@ -19,11 +19,11 @@ namespace {
 size_t ChunkBytesFor(size_t window, size_t largest_request) {
   constexpr size_t kMinChunk = size_t{4} << 10;
   constexpr size_t kSmallChunk = size_t{64} << 10;
-  const size_t least = std::clamp(window, kMinChunk, kSmallChunk);
-  return std::bit_floor(std::clamp(window / 4, least, largest_request));
+  const size_t min_bytes = std::clamp(window, kMinChunk, kSmallChunk);
+  return std::bit_floor(std::clamp(window / 4, min_bytes, largest_request));
 }
 
-// So that looking for a chunk, as a destructor does, copies no name.
+// Compares without copying a name, since a destructor looks chunks up.
 struct ByPlace {
   using is_transparent = void;
   using Place = std::pair<std::string_view, int64_t>;
@@ -53,7 +53,7 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
     std::weak_ptr<Chunk> chunk;
   };
 
-  // With the lock, which the chunk's destructor takes.
+  // The caller holds `mutex`, and must release it before it drops the chunk.
   std::shared_ptr<Chunk> Enqueue(std::shared_ptr<const RemoteObject> object,
                                  int64_t begin, int64_t end, Owner charge) {
     const auto transfer = std::make_shared<Transfer>();
@@ -61,24 +61,24 @@ struct Downloads::Shared : std::enable_shared_from_this<Shared> {
     transfer->object = std::move(object);
     transfer->begin = begin;
     transfer->end = end;
-    lender.queue->Add(transfer);
+    resources.queue->Add(transfer);
     return std::make_shared<Chunk>(transfer, std::move(charge));
   }
 
   void UnlockAndStart(std::unique_lock<std::mutex>& lock) const {
     lock.unlock();
-    lender.queue->StartWaiting();
+    resources.queue->StartWaiting();
   }
 
   void Warn(const std::string& text) {
     const std::lock_guard lock(mutex);
-    if (lender.warn) return lender.warn(text);
+    if (resources.warn) return resources.warn(text);
     std::fputs(
         ("infeed: " + Escaped(text, KeepControls::kLineFeeds) + "\n").c_str(),
         stderr);
   }
 
-  Lender lender;
+  LoaderResources resources;
   std::shared_ptr<DiskCache> cache = DiskCache::Current();
   std::mutex mutex;
   // By name and first byte. They do not overlap.
@@ -89,7 +89,7 @@ void Downloads::Transfer::Run() {
   std::exception_ptr error;
   try {
     const size_t size = end - begin;
-    const std::shared_ptr<BufferPool>& pool = shared->lender.pool;
+    const std::shared_ptr<BufferPool>& pool = shared->resources.pool;
     buffer = AllocateBuffer(size, pool.get());
     const std::span<char> out(buffer.data, size);
     if (shared->cache) {
@@ -107,19 +107,19 @@ void Downloads::Transfer::Run() {
 }
 
 Downloads::Downloads(size_t window, size_t largest_request, size_t head_bytes,
-                     Lender lender)
+                     LoaderResources resources)
     : window_(static_cast<int64_t>(window)),
       chunk_bytes_(
           static_cast<int64_t>(ChunkBytesFor(window, largest_request))),
       head_bytes_(static_cast<int64_t>(head_bytes)),
       shared_(std::make_shared<Shared>()) {
   window_ = std::max(window_ / chunk_bytes_, int64_t{1}) * chunk_bytes_;
-  shared_->lender = std::move(lender);
+  shared_->resources = std::move(resources);
 }
 
 Downloads::~Downloads() {
   const std::lock_guard lock(shared_->mutex);
-  shared_->lender.warn = nullptr;
+  shared_->resources.warn = nullptr;
 }
 
 Downloads*& Downloads::Current() {
@@ -147,8 +147,8 @@ std::shared_ptr<Downloads::Chunk> Downloads::Fetch(
     end = std::min(end, after->first.second);
   }
   Owner charge;
-  if (shared_->lender.charge) {
-    charge = shared_->lender.charge(end - begin, needed);
+  if (shared_->resources.charge) {
+    charge = shared_->resources.charge(end - begin, needed);
     if (!charge) return nullptr;
   }
   chunk = shared_->Enqueue(object, begin, end, std::move(charge));
@@ -158,14 +158,14 @@ std::shared_ptr<Downloads::Chunk> Downloads::Fetch(
 }
 
 void Downloads::KeepHead(const std::shared_ptr<const RemoteObject>& object) {
-  constexpr int64_t kFewestHeads = 32;
+  constexpr int64_t kMinHeads = 32;
   const FileInfo& file = object->info;
   // Their destructors take the lock.
   std::shared_ptr<Chunk> oldest;
   std::shared_ptr<Chunk> head;
   std::unique_lock lock(shared_->mutex);
   if (file.size == 0 || heads_.contains(file.name)) return;
-  if (std::ssize(heads_) >= std::max(window_ / 8 / head_bytes_, kFewestHeads)) {
+  if (std::ssize(heads_) >= std::max(window_ / 8 / head_bytes_, kMinHeads)) {
     oldest = std::move(heads_.extract(head_order_.front()).mapped());
     head_order_.pop_front();
   }
@@ -205,7 +205,7 @@ int64_t Downloads::Chunk::begin() const { return transfer_->begin; }
 int64_t Downloads::Chunk::end() const { return transfer_->end; }
 
 std::string_view Downloads::Chunk::Wait(int64_t offset) {
-  shared_->lender.queue->StartNow(transfer_);
+  shared_->resources.queue->StartNow(transfer_);
   transfer_->completion.Wait();
   return {transfer_->buffer.data + (offset - begin()),
           static_cast<size_t>(end() - offset)};

@@ -1,5 +1,6 @@
-// The ranges of remote files that one source has asked for. Whoever asks for
-// bytes that are on their way, or still held, shares them. Thread-safe.
+// The ranges of remote files that one source has requested. Readers that need
+// the same bytes share one request, while it runs or its result is held.
+// Thread-safe.
 
 #ifndef PIPELINE_IO_DOWNLOADS_H_
 #define PIPELINE_IO_DOWNLOADS_H_
@@ -26,11 +27,12 @@ struct RemoteObject {
 
 class Downloads {
  public:
-  // What a Loader lends. The functions are not called after ~Downloads().
-  struct Lender {
+  // What the downloads use of their Loader. The functions are not called after
+  // ~Downloads().
+  struct LoaderResources {
     std::shared_ptr<BufferPool> pool{};
-    // Counts bytes against a budget while the result lives. Null if there is no
-    // room, unless they are needed now.
+    // Counts bytes against the budget until the result is destroyed. Returns
+    // null if there is no room and the bytes are not `needed` now.
     std::function<Owner(size_t bytes, bool needed)> charge{};
     std::function<void(const std::string&)> warn{};
     std::shared_ptr<RequestQueue> queue = std::make_shared<RequestQueue>();
@@ -39,7 +41,7 @@ class Downloads {
 
   // One file reads up to `window` bytes ahead.
   Downloads(size_t window, size_t largest_request, size_t head_bytes,
-            Lender lender);
+            LoaderResources resources);
   Downloads(const Downloads&) = delete;
   Downloads& operator=(const Downloads&) = delete;
   ~Downloads();
@@ -57,10 +59,10 @@ class Downloads {
       const std::shared_ptr<const RemoteObject>& object, int64_t begin,
       int64_t end, bool needed);
 
-  // Whoever opens a file looks at its first bytes. Those of a file that is
-  // opened again and again are kept, while it is among the latest.
+  // Keeps a file's first bytes, which each reader of one of its splits will
+  // sniff. Only the most recent files' heads are kept.
   void KeepHead(const std::shared_ptr<const RemoteObject>& object);
-  // Null unless it is kept, and holds the byte at `offset`.
+  // The file's head, if it is kept and holds the byte at `offset`; else null.
   std::shared_ptr<Chunk> HeadOf(const std::string& name, int64_t offset);
 
  private:
@@ -76,7 +78,8 @@ class Downloads {
   std::deque<std::string> head_order_;
 };
 
-// Dropping it cancels the request, without waiting.
+// One request and its bytes. Destroying it cancels the request, without
+// waiting.
 class Downloads::Chunk {
  public:
   Chunk(std::shared_ptr<Transfer> transfer, Owner charge);

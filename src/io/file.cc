@@ -137,8 +137,8 @@ struct stat InputFile::Examine() const {
   return file;
 }
 
-// write() sets the file's time before it changes any byte. So an answer vouches
-// for every read before it, and for none after it, however soon.
+// write() sets the file's time before it changes any byte. So this check
+// vouches for every read before it, and for none after it.
 void InputFile::CheckUnchanged() const {
   const struct stat file = Examine();
   if (IsAsFirstSeen(file)) return;
@@ -159,12 +159,12 @@ bool InputFile::IsAsFirstSeen(const struct stat& file) const {
 }
 
 void InputFile::DeferChecks() {
-  check_is_owed_ = !version_.empty() && keeps_open_;
+  checks_deferred_ = !version_.empty() && keeps_open_;
 }
 
 bool InputFile::PassesLateCheck() const {
   struct stat file {};
-  return !check_is_owed_ ||
+  return !checks_deferred_ ||
          (fstat(descriptor_, &file) == 0 && IsAsFirstSeen(file));
 }
 
@@ -207,9 +207,10 @@ size_t InputFile::ReadLocal(int64_t offset, std::span<char> out) {
     if (count < 0 && errno == EINTR) continue;
     const int failure = errno;
     // First, since a change may be why the read failed.
-    if (!version_.empty() && !check_is_owed_) CheckUnchanged();
+    if (!version_.empty() && !checks_deferred_) CheckUnchanged();
     errno = failure;
-    // Even after some bytes: too few would pass for a file's whole head.
+    // It fails even after some bytes, since a short result would be taken for
+    // the whole file.
     if (count < 0) FailErrno("read", path_);
     if (count == 0 && done > 0) break;  // The next call meets the cause again.
     if (count == 0 && offset < size_) {

@@ -38,12 +38,12 @@ class RemoteFile;
 
 // In a FileInfo that is only a name.
 inline constexpr int64_t kUnknownSize = -1;
-// For a URL that is not read by a source, which has a budget instead.
+// How far a URL is read ahead outside a source. A source goes by its budget.
 inline constexpr size_t kReadAhead = size_t{32} << 20;
 
-// A local file or a URL. Once these hold 128 descriptors, or a quarter of the
-// process's, those that can notice a change open their files for each read. Not
-// thread-safe.
+// A local file or a URL. Once InputFiles hold 128 descriptors, or a quarter of
+// the process's limit, a file with a known version is reopened for each read.
+// Not thread-safe.
 class InputFile {
  public:
   explicit InputFile(std::string path);
@@ -61,12 +61,13 @@ class InputFile {
   // A hint that this range is about to be read in order.
   void Prefetch(int64_t begin, int64_t end);
 
-  // Spares each read a system call. Nothing that is read from now on may be
-  // used, and no error believed, until the file passes the late check.
+  // Stops checking after each read that the file is unchanged, which saves a
+  // system call. The caller must trust no later bytes or error until
+  // PassesLateCheck() returns true.
   void DeferChecks();
   bool PassesLateCheck() const;
 
-  // When it was first seen.
+  // The size when the file was first seen.
   int64_t size() const { return size_; }
   // Whether a read has shown that nothing lies at `offset`.
   bool EndsAt(int64_t offset) const { return offset == end_; }
@@ -82,9 +83,9 @@ class InputFile {
   std::string path_;
   int descriptor_ = -1;
   bool keeps_open_ = true;
-  bool check_is_owed_ = false;
+  bool checks_deferred_ = false;
   std::shared_ptr<RemoteFile> remote_;
-  std::string version_;  // That a local file must keep, unless it is empty.
+  std::string version_;  // A local file must keep it. Empty if unknown.
   int64_t size_ = 0;
   int64_t end_ = -1;
 };

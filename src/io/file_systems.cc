@@ -154,7 +154,8 @@ std::vector<FileInfo> FileSystem::List(const std::string& prefix,
 
 void RegisterFileSystem(const std::string& prefix,
                         std::shared_ptr<FileSystem> file_system) {
-  // Else one host's headers would go to all whose names begin like its own.
+  // Without the slash, one host's headers would also go to every host whose
+  // name begins with its own.
   if (!internal::IsRemote(prefix) || !prefix.ends_with('/')) {
     internal::FailArgument(
         "The prefix is {}, but must begin with a scheme and end in a slash, as "

@@ -15,7 +15,8 @@ namespace pipeline::internal {
 // Throws Unimplemented for an unknown scheme.
 std::shared_ptr<FileSystem> FileSystemFor(const std::string& url);
 
-// These read the environment anew, and so are for the thread that names files.
+// These read the environment variables again, so call them only on the thread
+// that builds a Dataset.
 std::vector<std::optional<FileInfo>> StatUrls(std::vector<std::string> urls);
 std::vector<FileInfo> ListUrls(const std::string& prefix, bool recursive);
 

@@ -1,4 +1,4 @@
-// Threads that are there to wait for storage, and ways to wait for them.
+// Threads for blocking calls to storage, and ways to wait for their results.
 
 #ifndef PIPELINE_IO_IO_THREADS_H_
 #define PIPELINE_IO_IO_THREADS_H_
@@ -21,7 +21,7 @@ namespace pipeline::internal {
 using SteadyTime = std::chrono::steady_clock::time_point;
 
 // The process's one T. It is never destroyed, since threads may outlast main(),
-// and a forked child, which lacks them, gets a new one.
+// and a forked child, which lacks those threads, gets a new one.
 template <typename T>
 T& PerProcess() {
   static constinit T* instance = nullptr;
@@ -64,7 +64,7 @@ class StopScope final : private TaskHost {
   HostScope scope_{*this};
 };
 
-// The end of some work on another thread. Thread-safe.
+// Lets threads wait for work that another thread does. Thread-safe.
 class Completion {
  public:
   void Finish(std::exception_ptr error);
@@ -79,8 +79,8 @@ class Completion {
 };
 
 // Calls `work` with 0 to count - 1 on up to `width` threads, and rethrows the
-// error of the lowest. An interrupt leaves calls running, so `work` must own
-// what it uses.
+// error of the lowest index that failed. An interrupt leaves calls running, so
+// `work` must own what it uses.
 void RunAllOnIoThreads(
     size_t count, size_t width,
     std::function<void(size_t, const std::stop_token&)> work);

@@ -35,9 +35,10 @@ void ExamineBelow(int folder, size_t skipped, std::span<FileInfo> files) {
   }
 }
 
-// Walking a path costs more than the answer, so neighbours share the walk.
+// Resolving a path costs more than the stat itself, so the files of one folder
+// share a descriptor of it.
 void ExamineByFolder(std::span<FileInfo> files) {
-  constexpr size_t kFewestSharing = 4;
+  constexpr size_t kMinSharing = 4;
   while (!files.empty()) {
     const std::string folder(FolderPart(files[0].name));
     size_t count = 1;
@@ -46,7 +47,7 @@ void ExamineByFolder(std::span<FileInfo> files) {
     const std::span<FileInfo> neighbours = files.first(count);
     files = files.subspan(count);
     if (IsRemote(folder)) continue;
-    if (count < kFewestSharing || folder.empty()) {
+    if (count < kMinSharing || folder.empty()) {
       ExamineBelow(AT_FDCWD, 0, neighbours);
       continue;
     }

@@ -29,8 +29,8 @@ RemoteFile::RemoteFile(const FileInfo& info, Downloads& downloads)
 
 RemoteFile::RemoteFile(const FileInfo& info, size_t window)
     : RemoteFile(info, nullptr) {
-  state_->own = std::make_unique<Downloads>(window, kOwnLargestRequest,
-                                            kMinRequest, Downloads::Lender{});
+  state_->own = std::make_unique<Downloads>(
+      window, kOwnLargestRequest, kMinRequest, Downloads::LoaderResources{});
   downloads_ = state_->own.get();
 }
 
@@ -51,15 +51,15 @@ bool RemoteFile::Extend(int64_t from, int64_t horizon, int64_t end) {
   return true;
 }
 
-bool RemoteFile::Prefetch(int64_t begin, int64_t end, int64_t most) {
+bool RemoteFile::Prefetch(int64_t begin, int64_t end, int64_t max_bytes) {
   if (begin >= std::min(end, info().size)) return true;
-  // Held meanwhile, so that what the new range shares with them is kept.
+  // The old chunks live until the end, so that the new range can reuse them.
   const std::deque<ChunkPtr> old = std::exchange(state_->chunks, {});
   begin_ = begin;
   end_ = std::min(end, info().size);
   if (!state_->own && (begin > 0 || end_ < info().size))
     downloads_->KeepHead(object_);
-  return Extend(begin, begin + std::min(most, downloads_->window()), end_);
+  return Extend(begin, begin + std::min(max_bytes, downloads_->window()), end_);
 }
 
 RemoteFile::ChunkPtr RemoteFile::ChunkAt(int64_t offset, int64_t wanted_end) {
@@ -78,7 +78,8 @@ RemoteFile::ChunkPtr RemoteFile::ChunkAt(int64_t offset, int64_t wanted_end) {
                     downloads_->window();
   int64_t end = end_;
   if (offset < begin_ || offset >= end_) {
-    // With no hint, it bets on as much again as has been read in a row.
+    // Outside the prefetched range, it reads ahead by as much as has been read
+    // sequentially so far.
     const int64_t run = offset - std::max(run_begin_, offset < end_ ? 0 : end_);
     horizon = std::min(horizon, wanted_end + std::max<int64_t>(run, 0));
     end = run >= downloads_->chunk_bytes()

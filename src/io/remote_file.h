@@ -23,10 +23,10 @@ class RemoteFile {
   RemoteFile& operator=(const RemoteFile&) = delete;
   ~RemoteFile();
 
-  // Asks for the start of a range, up to the window or `most` bytes, and for
-  // the head if others will open the file too. It does not wait. False if the
-  // budget held some back.
-  bool Prefetch(int64_t begin, int64_t end, int64_t most = INT64_MAX);
+  // Requests the start of a range, up to the window or `max_bytes`, without
+  // waiting. If the range is not the whole file, it also requests the file's
+  // head. Returns false if the budget had no room for some of that.
+  bool Prefetch(int64_t begin, int64_t end, int64_t max_bytes = INT64_MAX);
   size_t ReadAt(int64_t offset, std::span<char> out);
 
   const FileInfo& info() const { return object_->info; }
@@ -48,9 +48,9 @@ class RemoteFile {
   Downloads* downloads_;
   std::unique_ptr<State> state_ = std::make_unique<State>();
   uint32_t generation_;
-  int64_t begin_ = 0;  // Of the hint.
+  int64_t begin_ = 0;  // The range given to Prefetch().
   int64_t end_ = 0;
-  int64_t run_begin_ = 0;  // Of unhinted reads that follow one another.
+  int64_t run_begin_ = 0;  // Where the latest sequential reads began.
 };
 
 }  // namespace pipeline::internal

@@ -17,7 +17,7 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   class Request {
    public:
     virtual ~Request() = default;
-    // It will not start, unless it has.
+    // Keeps it from starting, if it has not started yet.
     void Withdraw() { taken_ = true; }
 
    private:
@@ -30,7 +30,7 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
     std::atomic<bool> taken_ = false;
   };
 
-  // It waits for its turn, which StartWaiting() may bring.
+  // Queues the request. Call StartWaiting() afterwards, with no lock held.
   void Add(const std::shared_ptr<Request>& request);
   void StartWaiting();
   // For a request that somebody waits for: it does not queue behind read-ahead.
@@ -43,7 +43,8 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   static constexpr int kFirstRequests = 16;
   static constexpr int kMaxRequests = 128;
 
-  // With the lock: the oldest that is still wanted, if another may run.
+  // The oldest request that is still wanted, or null if no more may run. The
+  // caller holds `mutex_`.
   std::shared_ptr<Request> TakeNext();
   void Start(const std::shared_ptr<Request>& first);
   void RunFrom(std::shared_ptr<Request> request);

@@ -122,10 +122,10 @@ Frame Stream::FrameAt(int64_t offset) {
   return frames_.front();
 }
 
-std::string_view Stream::Input(size_t least) {
+std::string_view Stream::Input(size_t min_bytes) {
   const auto held = input_end_ - stored_offset_;
   if (stored_offset_ < input_begin_ || held < 0 ||
-      (held < static_cast<int64_t>(least) && !file_.EndsAt(input_end_))) {
+      (held < static_cast<int64_t>(min_bytes) && !file_.EndsAt(input_end_))) {
     const size_t size =
         file_.ReadAt(stored_offset_, {input_.data, input_.capacity});
     input_begin_ = stored_offset_;

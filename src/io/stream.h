@@ -62,16 +62,16 @@ class Stream {
   // How much a plain file still holds; nothing if it is compressed.
   std::optional<size_t> remaining() const;
   bool ended() const { return text_ ? text_->ended() : ended_; }
-  // The frame that holds `offset`, which must not be less than the last time.
+  // The frame that holds `offset`. Offsets must not decrease from call to call.
   Frame FrameAt(int64_t offset);
 
  private:
   void Rewind();
-  // Whether nothing but zeros is left of the file, from `in` on.
+  // Whether the rest of the file, which begins with `in`, is all zeros.
   bool IsPadding(std::string_view in);
   size_t ReadEncoded(std::span<char> out);
   size_t Decompress(std::span<char> out);
-  std::string_view Input(size_t least);
+  std::string_view Input(size_t min_bytes);
 
   InputFile file_;
   BufferPool* pool_;

@@ -14,8 +14,8 @@ namespace pipeline::internal {
 // "The file is a tar archive, and not `expected`.", with the type's advice.
 std::string DescribeWrongFile(const FileType& type, std::string_view expected);
 
-// For a binary format whose first header is bad: that sentence, or `otherwise`
-// if there is no telling what the file is.
+// For a binary format whose first header is bad: DescribeWrongFile(), or
+// `otherwise` if the file's type is unknown.
 std::string ExplainBadStart(ByteReader& in, std::string_view expected,
                             std::string otherwise);
 

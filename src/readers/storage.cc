@@ -98,7 +98,7 @@ Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
   downloads_.emplace(
       window, LargestRequest(run.source->total_bytes(), capacity_),
       std::clamp(window / 16, kHeadBytes, head_bytes),
-      Downloads::Lender{
+      Downloads::LoaderResources{
           context.pool().shared_from_this(),
           [this](size_t bytes, bool needed) { return Charge(bytes, needed); },
           [&context](const std::string& text) {

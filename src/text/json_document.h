@@ -35,11 +35,11 @@ class JsonDocument {
   void Parse(std::string_view text, const Read& read) {
     Start(text);
     simdjson::ondemand::array list;
-    Must(document_.get_array().get(list));
+    CheckStatus(document_.get_array().get(list));
     size_t values = 0;
     for (auto element : list) {
       JsonValue value;
-      Must(element.get(value));
+      CheckStatus(element.get(value));
       if (++values > 1) Malformed(Token(value).data() - 1);
       read(value);
     }
@@ -62,18 +62,18 @@ class JsonDocument {
     Parse(text, [&](JsonValue& object) { ForEachKey(object, 0, read); });
   }
 
-  // Whether the last text had a lone surrogate.
-  bool mended() const { return mended_; }
+  // Whether a lone surrogate was replaced in the last text.
+  bool replaced_surrogates() const { return replaced_surrogates_; }
 
  protected:
   template <typename Read>
   void ForEachKey(JsonValue& value, int64_t depth, const Read& read) {
     Enter(value, depth);
     simdjson::ondemand::object object;
-    Must(value.get_object().get(object));
+    CheckStatus(value.get_object().get(object));
     for (auto member : object) {
       simdjson::ondemand::field field;
-      Must(std::move(member).get(field));
+      CheckStatus(std::move(member).get(field));
       const char* begin = field.key().raw();
       const char* end = begin;
       while (*end != '"' && *end != '\\') ++end;
@@ -81,7 +81,7 @@ class JsonDocument {
       if (*end != '"') {
         const char* close = end;
         while (*close != '"') close += *close == '\\' ? 2 : 1;
-        MendSurrogates({begin, close});
+        ReplaceSurrogates({begin, close});
         if (field.unescaped_key().get(key) != simdjson::SUCCESS) Malformed(end);
       }
       read(key, field.value());
@@ -92,11 +92,11 @@ class JsonDocument {
   int64_t ForEachElement(JsonValue& value, int64_t depth, const Read& read) {
     Enter(value, depth);
     simdjson::ondemand::array list;
-    Must(value.get_array().get(list));
+    CheckStatus(value.get_array().get(list));
     int64_t count = 0;
     for (auto element : list) {
       JsonValue item;
-      Must(element.get(item));
+      CheckStatus(element.get(item));
       read(count++, item);
     }
     return count;
@@ -116,16 +116,18 @@ class JsonDocument {
     const std::string_view raw = value.raw_json_token();
     return WithoutTrailingSpace(raw.data(), raw.data() + raw.size());
   }
-  // Up to the text's end, beyond which there is room to read.
+  // The copy from `at` to the text's end. Readable padding follows it.
   std::string_view From(const char* at) const {
     return {at, text_.size() - Position(at)};
   }
   size_t Position(const char* at) const {
     return std::clamp<ptrdiff_t>(at - padded_.data() - 1, 0, std::ssize(text_));
   }
-  // The same part of the caller's text, unless the copy has been mended.
+  // The same part of the caller's text, unless surrogates were replaced.
   std::string_view Original(std::string_view copy) const {
-    return mended_ ? copy : text_.substr(Position(copy.data()), copy.size());
+    return replaced_surrogates_
+               ? copy
+               : text_.substr(Position(copy.data()), copy.size());
   }
 
   [[noreturn]] void Malformed(const char* at) const {
@@ -139,7 +141,7 @@ class JsonDocument {
                                           Excerpt(text_.substr(position))));
   }
 
-  void Must(simdjson::error_code error) {
+  void CheckStatus(simdjson::error_code error) {
     if (error == simdjson::SUCCESS) return;
     const char* at = &padded_[text_.size() + 1];
     const char* known = nullptr;
@@ -148,31 +150,31 @@ class JsonDocument {
     Malformed(at);
   }
 
-  // Also mends the string's surrogates.
+  // Also replaces the string's lone surrogates.
   void CheckEscapes(std::string_view token) {
     bool surrogates = false;
     const size_t bad = FindBadEscape(token, surrogates);
     if (bad != std::string_view::npos) Malformed(token.data() + bad);
-    if (surrogates) MendSurrogates(token);
+    if (surrogates) ReplaceSurrogates(token);
   }
 
   const char* NextToken() {
     const char* next = nullptr;
-    Must(document_.current_location().get(next));
+    CheckStatus(document_.current_location().get(next));
     return next;
   }
   const simdjson::ondemand::parser& parser() const { return parser_; }
 
  private:
   // Nothing moves, so simdjson's index of the copy stays right.
-  void MendSurrogates(std::string_view part) {
-    mended_ |= ReplaceLoneSurrogates(
+  void ReplaceSurrogates(std::string_view part) {
+    replaced_surrogates_ |= ReplaceLoneSurrogates(
         std::span(padded_).subspan(part.data() - padded_.data(), part.size()));
   }
 
   void Start(std::string_view text) {
     text_ = text;
-    mended_ = false;
+    replaced_surrogates_ = false;
     const size_t size = text.size() + 2;
     if (size > parser_.capacity()) {
       const size_t capacity = std::max<size_t>(size + size / 2, 4096);
@@ -205,7 +207,7 @@ class JsonDocument {
   simdjson::ondemand::document document_;
   std::string_view text_;
   std::string padded_;  // `text_` in brackets, with room to read beyond it.
-  bool mended_ = false;
+  bool replaced_surrogates_ = false;
 };
 // NOLINTEND(misc-no-recursion)
 

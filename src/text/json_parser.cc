@@ -22,7 +22,7 @@ class JsonParser::Walker : public JsonDocument {
 
   using JsonDocument::JsonDocument;
 
-  void Aim(std::span<TableColumn> columns, size_t row) {
+  void SetTarget(std::span<TableColumn> columns, size_t row) {
     columns_ = columns;
     row_ = row;
   }
@@ -37,7 +37,7 @@ class JsonParser::Walker : public JsonDocument {
   }
 
   std::span<const Member> Survey(std::string_view text, const Node& root) {
-    Aim({}, 0);
+    SetTarget({}, 0);
     members_.clear();
     size_t next = 0;
     ParseObject(text, [&](std::string_view key, JsonValue& value) {
@@ -87,8 +87,8 @@ class JsonParser::Walker : public JsonDocument {
   }
 
  private:
-  [[noreturn]] void Misfit(JsonValue& value, const TableColumn& column,
-                           int64_t depth) {
+  [[noreturn]] void FailWrongType(JsonValue& value, const TableColumn& column,
+                                  int64_t depth) {
     const size_t position = Position(Token(value).data());
     const std::string_view text = Capture(value, nullptr, depth);
     throw TextFault(
@@ -117,7 +117,7 @@ class JsonParser::Walker : public JsonDocument {
       });
     } else if (first == '"') {
       CheckEscapes(Token(value));
-      Must(value.get_raw_json_string().error());
+      CheckStatus(value.get_raw_json_string().error());
     } else if (const std::string_view token = Token(value);
                !IsJsonNumber(token) && token != "true" && token != "false" &&
                token != "null") {
@@ -127,7 +127,7 @@ class JsonParser::Walker : public JsonDocument {
 
   void ReadAxis(JsonValue& value, TableColumn& column, size_t axis,
                 int64_t depth) {
-    if (First(value) != '[') Misfit(value, column, depth);
+    if (First(value) != '[') FailWrongType(value, column, depth);
     const char* start = Token(value).data();
     const bool last = axis + 1 == shape_.size();
     int64_t count = 0;
@@ -162,7 +162,7 @@ class JsonParser::Walker : public JsonDocument {
       return column.PushString(Capture(value, node, depth));
     }
     if (IsString(dtype)) {
-      if (First(value) != '"') Misfit(value, column, depth);
+      if (First(value) != '"') FailWrongType(value, column, depth);
       return ReadString(value, column);
     }
     int64_t integer = 0;
@@ -178,7 +178,7 @@ class JsonParser::Walker : public JsonDocument {
     const std::string_view token = Token(value);
     if (!(IsJsonNumber(token) || token == "true" || token == "false") ||
         WouldRound(token, column) || !column.PushNumber(token)) {
-      Misfit(value, column, depth);
+      FailWrongType(value, column, depth);
     }
   }
 
@@ -191,7 +191,7 @@ class JsonParser::Walker : public JsonDocument {
   void ReadString(JsonValue& value, TableColumn& column) {
     const std::string_view token = Token(value);
     simdjson::ondemand::raw_json_string raw;
-    Must(value.get_raw_json_string().get(raw));
+    CheckStatus(value.get_raw_json_string().get(raw));
     if (token.find('\\') == std::string_view::npos) {
       return column.PushString(Original(token.substr(1, token.size() - 2)));
     }
@@ -232,7 +232,7 @@ JsonParser::~JsonParser() = default;
 void JsonParser::ReadObject(std::string_view text, const JsonPaths& paths,
                             bool exhaustive, std::span<TableColumn> columns,
                             size_t row) {
-  walker_->Aim(columns, row);
+  walker_->SetTarget(columns, row);
   size_t next = 0;
   walker_->ParseObject(text, [&](std::string_view key, JsonValue& value) {
     const JsonPaths::Node* node = paths.root().Find(key, next);
@@ -243,7 +243,7 @@ void JsonParser::ReadObject(std::string_view text, const JsonPaths& paths,
 
 void JsonParser::ReadValue(std::string_view text, TableColumn& column,
                            size_t row) {
-  walker_->Aim({}, row);
+  walker_->SetTarget({}, row);
   walker_->Parse(text, [&](JsonValue& value) {
     walker_->Read(value, column, nullptr, 0);
   });
@@ -257,7 +257,7 @@ std::span<const JsonParser::Member> JsonParser::Survey(std::string_view text,
 bool JsonParser::Check(std::string_view text) {
   walker_->Parse(text,
                  [&](JsonValue& value) { walker_->Walk(value, nullptr, 0); });
-  return walker_->mended();
+  return walker_->replaced_surrogates();
 }
 
 bool CheckJson(std::string_view field, std::string_view text) {

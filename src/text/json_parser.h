@@ -17,13 +17,14 @@
 
 namespace pipeline::internal {
 
-// Throws InvalidArgument unless it is a limit that a thread's stack can bear.
+// Throws InvalidArgument if nesting that deep could overflow a thread's stack.
 void CheckJsonDepth(int64_t max_depth);
 
 // The methods throw TextFault.
 class JsonParser {
  public:
-  // A key of the object, or else the index of the name that led to the value.
+  // A value's text, with either its key in the object or the index of the
+  // wanted name that led to it.
   struct Member {
     std::string_view key;
     std::optional<size_t> field;
@@ -34,7 +35,7 @@ class JsonParser {
   ~JsonParser();
 
   // Sets the columns that an object has values for, other than null. If
-  // `exhaustive`, a key that leads to none is a fault.
+  // `exhaustive`, a key that leads to no column is an error.
   void ReadObject(std::string_view text, const JsonPaths& paths,
                   bool exhaustive, std::span<TableColumn> columns, size_t row);
   // Likewise, for one value of any kind.

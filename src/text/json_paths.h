@@ -19,7 +19,8 @@ class JsonPaths {
   class Node {
    public:
     // Null if nothing under that key, or that index of a list, is wanted. Keys
-    // tend to keep their order, so `next`, 0 at first, says which to try first.
+    // mostly come in the same order, so it tries the child `next` first, and
+    // updates that. Begin each object with 0.
     const Node* Find(std::string_view key, size_t& next) const {
       if (next >= children_.size() || children_[next].first != key) {
         const auto found = places_.find(key);

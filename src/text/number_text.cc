@@ -18,7 +18,8 @@ size_t LeadingDigits(std::string_view text) {
   return std::find_if_not(text.begin(), text.end(), IsDigit) - text.begin();
 }
 
-// U+FF00 to U+FF3F begin so. They are ASCII's characters from the space on.
+// The first two bytes of U+FF00 to U+FF3F, which are the full-width forms of
+// ASCII from the space on.
 constexpr std::string_view kFullWidth = "\xef\xbc";
 
 // With ASCII for each full-width digit, sign, comma and point.

@@ -44,7 +44,7 @@ bool IsSpoiledNumber(std::string_view text);
 // The marks in a file's numbers. No-break spaces may always group thousands,
 // and digits and marks may be the full-width ones of East Asian keyboards.
 struct NumberStyle {
-  // If 0, it is a point or a comma, and "1.234" is no number: it could be two.
+  // 0 means a point or a comma. "1.234" is then refused, as ambiguous.
   char decimal = '.';
   char thousands = 0;
 

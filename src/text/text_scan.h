@@ -85,13 +85,13 @@ inline std::string_view TakeLine(ByteReader& in, size_t end) {
 // Advances past the next line end.
 void SkipLine(ByteReader& in);
 
-// The start of the first line from `from` on that is more than spaces and tabs,
-// of which `separator` is none.
+// The start of the first line from `from` on that holds more than spaces and
+// tabs. The `separator` never counts as one of those.
 size_t AfterBlankLines(ByteReader& in, size_t from, char separator = ',');
 
 inline constexpr std::string_view kJsonSpace = " \t\r\n";
-// The first other byte from `from` on, or else where the file or damage ends
-// it.
+// The first byte from `from` on that is not white space. If there is none,
+// where the file ends or damage begins.
 size_t AfterJsonSpace(ByteReader& in, size_t from);
 
 size_t CountLineEnds(std::string_view text);
@@ -115,7 +115,7 @@ class StringReader final : public ByteReader {
     SetWindow(bytes, size_);
   }
 
-  // Whether anything has been sought beyond the end.
+  // Whether a Peek() has asked for bytes beyond the end.
   bool exhausted() const { return exhausted_; }
 
  private:

@@ -12,13 +12,14 @@
 namespace pipeline::internal {
 namespace {
 
-// Lines that pass for rows are taken for rows if no cell ends by the end of the
-// next stretch, which is longer in a file that is known to have long cells.
-constexpr size_t kCsvStretch = size_t{1} << 20;
-// How much of them is checked.
-constexpr size_t kCsvGlance = size_t{2} << 10;
+// Lines that look like rows are taken for rows unless a quoted cell ends before
+// the end of the next region of this size. Regions are larger in a file that is
+// known to have cells of several lines.
+constexpr size_t kCsvRegionBytes = size_t{1} << 20;
+// How many bytes of such lines are checked.
+constexpr size_t kCsvCheckedBytes = size_t{2} << 10;
 
-// What writers never make counts for more than what careless ones do.
+// A fault that no writer makes costs more than one that careless writers make.
 constexpr int64_t kStrayQuoteCost = 1;
 constexpr int64_t kWrongWidthCost = 2;
 constexpr int64_t kMalformedCost = 4;
@@ -26,13 +27,14 @@ constexpr int64_t kDecisiveCost = 16;
 
 }  // namespace
 
-// Goes through rows from some position, and adds up their faults.
-class CsvFormat::Reading {
+// Parses rows from one assumed starting point, and adds up the cost of their
+// faults.
+class CsvFormat::Hypothesis {
  public:
-  Reading(ByteReader& in, const CsvFormat& format, size_t from)
+  Hypothesis(ByteReader& in, const CsvFormat& format, size_t from)
       : in_(&in),
         layout_(&format.layout_),
-        limit_(format.max_line_bytes_ + kCsvStretch),
+        limit_(format.max_line_bytes_ + kCsvRegionBytes),
         at_(from) {}
 
   size_t at() const { return at_; }
@@ -82,8 +84,9 @@ CsvFormat::CsvFormat(const ReadCsvOptions& options, CsvLayout layout,
       has_header_(options.header.value_or(options.names.empty())),
       skip_empty_rows_(SkipsEmptyRows(options)),
       max_line_bytes_(options.source.max_line_bytes),
-      stretch_(layout_.has_line_breaks ? 16 * kCsvStretch : kCsvStretch),
-      unquoted_(file_size / stretch_ + 1) {}
+      region_bytes_(layout_.has_line_breaks ? 16 * kCsvRegionBytes
+                                            : kCsvRegionBytes),
+      unquoted_(file_size / region_bytes_ + 1) {}
 
 bool CsvFormat::SkipsEmptyRows(const ReadCsvOptions& options) {
   if (options.skip_empty_rows) return *options.skip_empty_rows;
@@ -152,20 +155,20 @@ std::optional<std::string_view> CsvFormat::Next(ByteReader& in) const {
 }
 
 size_t CsvFormat::EndOfOpenCell(ByteReader& in) const {
-  Reading rows(in, *this, 0);
-  while (rows.at() < kCsvGlance && rows.cost() == 0 && !rows.ended()) {
+  Hypothesis rows(in, *this, 0);
+  while (rows.at() < kCsvCheckedBytes && rows.cost() == 0 && !rows.ended()) {
     rows.PassRow();
   }
   if (rows.cost() > 0) return ClosingQuote(in, 0, max_line_bytes_);
 
   const size_t offset = in.offset();
-  const size_t stretch = std::min(offset / stretch_, unquoted_.size() - 1);
-  const size_t reach = 2 * stretch_ - offset % stretch_;
-  if (std::cmp_less_equal(reach, unquoted_[stretch].load())) return kNotFound;
+  const size_t region = std::min(offset / region_bytes_, unquoted_.size() - 1);
+  const size_t reach = 2 * region_bytes_ - offset % region_bytes_;
+  if (std::cmp_less_equal(reach, unquoted_[region].load())) return kNotFound;
   const size_t close = ClosingQuote(in, 0, std::min(reach, max_line_bytes_));
   if (close == kNotFound && reach <= max_line_bytes_ &&
       in.Peek(0).substr(0, reach).find('"') == kNotFound) {
-    unquoted_[stretch] = static_cast<int32_t>(reach);
+    unquoted_[region] = static_cast<int32_t>(reach);
   }
   return close;
 }
@@ -176,14 +179,14 @@ void CsvFormat::Synchronize(ByteReader& in) const {
   const size_t close = EndOfOpenCell(in);
   if (close == kNotFound || !EndsCell(in, close + 1, layout_.dialect)) return;
 
-  Reading outside(in, *this, 0);
-  Reading inside(in, *this, close + 1);
+  Hypothesis outside(in, *this, 0);
+  Hypothesis inside(in, *this, close + 1);
   inside.PassRestOfRow();
   const size_t next_row = inside.at();
   while (outside.at() != inside.at() &&
          std::abs(outside.cost() - inside.cost()) < kDecisiveCost) {
-    Reading& behind = outside.at() < inside.at() ? outside : inside;
-    if (behind.at() > next_row + kCsvStretch) break;
+    Hypothesis& behind = outside.at() < inside.at() ? outside : inside;
+    if (behind.at() > next_row + kCsvRegionBytes) break;
     behind.PassRow();
   }
   if (inside.cost() < outside.cost()) in.Skip(next_row);

@@ -19,7 +19,8 @@ namespace pipeline::internal {
 
 class CsvFormat : public Format {
  public:
-  // Stands for all of a source's files, and reads none.
+  // The source's own format, which only gives the settings. Each file is read
+  // by one that has its layout.
   explicit CsvFormat(const ReadCsvOptions& options)
       : CsvFormat(options, {}, 0) {
     settings_ = Describe(options);
@@ -30,7 +31,7 @@ class CsvFormat : public Format {
 
   // Whether rows of bare separators are left out.
   static bool SkipsEmptyRows(const ReadCsvOptions& options);
-  // Whether one has been, by any reader of the file.
+  // Whether any reader of the file has left one out.
   bool met_empty_row() const { return met_empty_row_; }
 
   std::string Name() const override { return "Csv"; }
@@ -49,7 +50,7 @@ class CsvFormat : public Format {
   void Synchronize(ByteReader& in) const override;
 
  private:
-  class Reading;
+  class Hypothesis;
 
   static std::string Describe(const ReadCsvOptions& options);
   // If the line ahead seems to lie in a quoted cell: where that cell ends.
@@ -61,9 +62,9 @@ class CsvFormat : public Format {
   bool has_header_;
   bool skip_empty_rows_;
   size_t max_line_bytes_;
-  size_t stretch_;
-  // For each stretch of the file, how far back from its end a search for quotes
-  // is known to find none. It saves time, and decides nothing.
+  size_t region_bytes_;
+  // A cache that never changes a result: for each region, how many bytes before
+  // the end of the next region are known to hold no quote.
   mutable std::vector<std::atomic<int32_t>> unquoted_;
   mutable std::atomic<bool> met_empty_row_ = false;
 };

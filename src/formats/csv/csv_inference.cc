@@ -66,8 +66,8 @@ class CsvEvidence {
   }
 
   // A few words among many numbers are mistakes, to be reported when they are
-  // read, and no reason to turn the column into text. Nor is a single one, as
-  // a row of units or totals has.
+  // read, and no reason to turn the column into text. The same goes for a
+  // single word, as in a row of units or totals.
   bool IsNumeric() const {
     const int64_t numbers = integers_ + floats_ + doubtful_;
     const int64_t others = values_ - numbers - spoiled_;

@@ -21,7 +21,7 @@ namespace pipeline::internal {
 struct CsvLayout {
   struct Heading {
     std::string name;
-    bool unnamed = false;  // It is called after its place.
+    bool unnamed = false;  // Its name is made from its index.
     bool unused = false;   // Unnamed and empty, as after a trailing separator.
   };
 
@@ -33,10 +33,11 @@ struct CsvLayout {
 
   // What the first rows have.
   bool has_line_breaks = false;  // In a cell.
-  bool has_bare_quotes = false;
+  bool has_bare_quotes = false;  // Inside a cell that is not quoted.
   // Whether a cell in the first rows needs its quotes, as a CSV writer's do.
-  bool shows_quoting = false;  // Inside a cell that is not quoted.
-  // Not if `quoting` was given, or a file without tabs shows its quoting.
+  bool shows_quoting = false;
+  // Whether rows are checked for quotes that may be text. False if `quoting`
+  // was given, or if a file that is not tab-separated shows its quoting.
   bool checks_quotes = false;
 
   // As in files that were joined end to end.

@@ -116,12 +116,12 @@ bool ShowsThousands(std::string_view number) {
 }  // namespace
 
 CsvPreview::CsvPreview(std::string_view bytes, bool whole, size_t from,
-                       CsvDialect dialect, size_t most_rows)
+                       CsvDialect dialect, size_t max_rows)
     : separator_(dialect.separator) {
   dialect.trim = true;
   StringReader in(bytes);
   in.Skip(from);
-  while (rows_.size() < most_rows) {
+  while (rows_.size() < max_rows) {
     const size_t gap = in.Skip(AfterBlankLines(in, 0, separator_));
     if (in.buffered() == 0) break;
     const size_t begin = in.offset();
@@ -151,10 +151,10 @@ void CsvPreview::Measure() {
   for (const PreviewRow& row : table) {
     counts[row.cells.size()] += row.malformed ? 0 : 1;
   }
-  size_t most = 0;
+  size_t max_count = 0;
   for (const auto& [width, count] : counts) {
-    if (count < most) continue;
-    most = count;
+    if (count < max_count) continue;
+    max_count = count;
     width_ = width;
     regularity_ =
         static_cast<double>(count) / static_cast<double>(table.size());

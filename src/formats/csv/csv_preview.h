@@ -31,7 +31,7 @@ class CsvPreview {
   // Reads from `from` on. The last row is left out unless the bytes are
   // `whole`.
   CsvPreview(std::string_view bytes, bool whole, size_t from,
-             CsvDialect dialect, size_t most_rows);
+             CsvDialect dialect, size_t max_rows);
 
   char separator() const { return separator_; }
   const std::vector<PreviewRow>& rows() const { return rows_; }

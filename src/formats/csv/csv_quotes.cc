@@ -8,7 +8,7 @@
 namespace pipeline::internal {
 namespace {
 
-// So many lines of a real cell hardly ever have a row's width by chance.
+// In a real cell, this many lines hardly ever all have a row's width by chance.
 constexpr size_t kConvincingLines = 8;
 
 bool HasLineEnd(std::string_view text) {

@@ -83,14 +83,14 @@ Upgrade CsvSource::SinceVersion1() const {
 CsvLayout CsvSource::ReadLayout(int64_t file) const {
   // Fixed sizes, so that the layout does not depend on how reads fall.
   size_t size = size_t{32} << 10;
-  const size_t most = options().source.max_line_bytes;
+  const size_t max_bytes = options().source.max_line_bytes;
   std::string head;
   std::optional<CsvLayout> layout;
   Scan(file, [&](std::string_view part) {
     head += part;
     for (; !layout && head.size() > size; size *= 4) {
       layout = DetectLayout({.bytes = std::string_view{head}.substr(0, size),
-                             .final = size > most},
+                             .final = size > max_bytes},
                             csv_, wanted_);
     }
     return !layout;

@@ -29,7 +29,7 @@ class CsvSource : public TextSource {
         : format(options, std::move(layout), size) {}
 
     CsvFormat format;
-    std::vector<size_t> field_of_column;  // Or one of the two above.
+    std::vector<size_t> field_of_column;  // Or kUnwanted or kMustBeEmpty.
     std::vector<size_t> absent_fields;    // They have defaults.
   };
 
@@ -41,11 +41,12 @@ class CsvSource : public TextSource {
   const Format& FormatOf(int64_t file) const override {
     return FileAt(file).format;
   }
-  // Reads its head the first time. Throws InvalidArgument if it lacks a field.
+  // The first call for a file reads its head. Throws InvalidArgument if it
+  // lacks a field.
   const File& FileAt(int64_t file) const;
 
   const ReadCsvOptions& csv() const { return csv_; }
-  // Of the fields.
+  // The fields' names.
   const std::vector<std::string>& names() const { return names_; }
 
   // The features, and types from the sample for the other names.
@@ -61,9 +62,9 @@ class CsvSource : public TextSource {
   void MatchColumns(File& file) const;
 
   ReadCsvOptions csv_;
-  std::vector<std::string> wanted_;  // By the options.
+  std::vector<std::string> wanted_;  // The names that the options ask for.
   std::vector<std::string> names_;
-  std::vector<const Feature*> features_;  // Of those, or null.
+  std::vector<const Feature*> features_;  // One per name, or null.
   mutable std::vector<std::atomic<const File*>> known_;
   mutable std::atomic<bool> sample_has_empty_row_ = false;
 };

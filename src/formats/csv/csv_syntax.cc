@@ -77,7 +77,7 @@ std::string_view CsvCell::UnescapeTo(char* room) const {
   return {room, size};
 }
 
-CsvCell CellReader::NextWithCare() {
+CsvCell CellReader::NextQuotedOrTrimmed() {
   while (dialect_.trim && at_ < row_.size() && dialect_.IsSpace(row_[at_])) {
     ++at_;
   }

@@ -74,7 +74,7 @@ class CellReader {
 
   CsvCell Next() {
     if (dialect_.trim || (at_ < row_.size() && row_[at_] == '"')) {
-      return NextWithCare();
+      return NextQuotedOrTrimmed();
     }
     return {TakeBare()};
   }
@@ -87,7 +87,7 @@ class CellReader {
     at_ = end + 1;
     return {row_.data() + begin, end - begin};
   }
-  CsvCell NextWithCare();
+  CsvCell NextQuotedOrTrimmed();
 
   std::string_view row_;
   CsvDialect dialect_;

@@ -98,7 +98,8 @@ class CsvRowParser {
     return !LosesDigits(text, column.spec()) && column.PushNumber(text);
   }
 
-  // Once for a row. The code is one that skip_errors does not pass over.
+  // Runs once per row. It throws FailedPrecondition, which skip_errors does not
+  // drop.
   void CheckQuotes() {
     if (!std::exchange(checks_quotes_, false)) return;
     if (const auto doubt = source_->DoubtQuotes(*address_, text_)) {

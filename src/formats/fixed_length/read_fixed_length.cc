@@ -27,7 +27,8 @@ class FixedLengthSource : public SourceOp {
     try {
       Check(0);
     } catch (const Error& error) {
-      if (error.code() != Code::kInvalidArgument) return;  // Met in its turn.
+      if (error.code() != Code::kInvalidArgument)
+        return;  // Reading reports it.
       FailInFile(FileName(0), error);
     }
   }
@@ -45,13 +46,13 @@ class FixedLengthSource : public SourceOp {
     const int64_t size = stream.remaining() ? stream.file_size() : -1;
     std::array<char, kSniffedBytes> head{};
     const size_t count = stream.ReadUpToDamage(head);
-    Judge(SniffFile({head.data(), count}, size), FileName(file));
+    CheckType(SniffFile({head.data(), count}, size), FileName(file));
     checked_[file] = true;
   }
 
-  void Judge(const FileType& type, const std::string& name) const {
+  void CheckType(const FileType& type, const std::string& name) const {
     const bool is_packed = type.kind == FileKind::kCompressed;
-    // Text is fair game, as for a model of bytes.
+    // Text is allowed, since a model may train on raw bytes.
     if (type.kind == FileKind::kUnknown || type.is_text() ||
         !(type.sure || (is_packed && IsNamedCompressed(name))))
       return;

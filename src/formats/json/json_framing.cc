@@ -12,7 +12,8 @@
 namespace pipeline::internal {
 namespace {
 
-// As opposed to a list on the first of several lines, which spoils that line.
+// Whether the whole file is one list. A list that is just the first of several
+// lines is only that line's error.
 bool IsOneJsonList(ByteReader& in) {
   constexpr size_t kChecked = size_t{64} << 10;
   const size_t start = AfterJsonSpace(in, 0);

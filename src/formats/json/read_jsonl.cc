@@ -125,7 +125,7 @@ class JsonSurvey {
                           Quote(source.FileName(address.file)), fault.what());
         }
       }
-      return open_ || !Settled();
+      return open_ || !KnowsEnough();
     });
     if (open_) AddRareKeys();
     if (names_.empty()) {
@@ -194,7 +194,7 @@ class JsonSurvey {
   }
 
   // Whether more records could tell nothing more.
-  bool Settled() const {
+  bool KnowsEnough() const {
     return names_.size() == options_->features.size() &&
            std::all_of(evidence_.begin(), evidence_.end(),
                        [](const JsonEvidence& e) { return e.count() > 0; });

@@ -27,7 +27,7 @@ class LineNumbers {
   class Counter;
 
   std::shared_ptr<const Part> PartAround(int64_t file, int64_t offset);
-  // One that stands at or before `offset`, and as near as is known.
+  // A counter at the nearest known place at or before `offset`.
   std::shared_ptr<Counter> TakeCounter(int64_t file, int64_t offset);
 
   const SourceOp* source_;
@@ -35,7 +35,8 @@ class LineNumbers {
   // By file and offset, at the start of each part.
   std::map<std::pair<int64_t, int64_t>, int64_t> lines_before_;
   std::deque<std::shared_ptr<const Part>> recent_;
-  // In compressed files, which cannot be entered in the middle.
+  // Counters kept open in compressed files, which cannot be read from the
+  // middle.
   std::deque<std::shared_ptr<Counter>> paused_;
 };
 

@@ -86,11 +86,11 @@ std::set<std::string> InferExtensions(const SourceOp& source) {
       }
     } catch (const Error& error) {
       const Bookmark& at = scanner.bookmark();
-      const Error blamed = source.info().Annotate(
+      const Error annotated = source.info().Annotate(
           error, RecordPlace{source.FileName(file), at.record, at.offset});
       // Damage is reported in its turn, where it can be skipped.
-      if (error.code() != Code::kDataLoss) throw Error(blamed);
-      if (!damage) damage = blamed;
+      if (error.code() != Code::kDataLoss) throw Error(annotated);
+      if (!damage) damage = annotated;
       ++samples;
     }
   }

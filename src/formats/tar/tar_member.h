@@ -18,7 +18,7 @@ bool IsTarHeader(std::string_view bytes);
 // Whether it has the signature of a POSIX or GNU header, even a damaged one.
 bool HasTarMagic(std::string_view bytes);
 
-// Its views are of the bytes that it last parsed, or of itself.
+// The views that it returns point into the bytes last parsed, or into itself.
 class TarMember {
  public:
   enum class Status : uint8_t {
@@ -31,7 +31,7 @@ class TarMember {
     kFile,
     kLink,
     kSparse,  // Or otherwise not stored whole.
-    kNoData,  // A folder, a device, a label, or litter.
+    kNoData,  // A folder, a device, a label, or a junk file.
   };
 
   TarMember() = default;

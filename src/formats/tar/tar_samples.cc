@@ -11,7 +11,8 @@
 namespace pipeline::internal {
 namespace {
 
-// A copy that outlives a refill, on the stack unless it is very long.
+// A copy of a key, which stays valid when the reader refills. It is on the
+// stack unless it is very long.
 class SampleKey {
  public:
   explicit SampleKey(std::string_view key)
@@ -95,8 +96,9 @@ class TarSamples : public Format {
 
   bool CanSplit() const override { return true; }
 
-  // The first header may lack its long name, which lies before the cut, and the
-  // member after it may be in mid-sample. The sample after that one is sure.
+  // The first header may lack its long name, which lies before the split, and
+  // the next member may be in the middle of a sample. So it goes on to the
+  // sample after that one.
   void Synchronize(ByteReader& in) const override {
     FindHeader(in);
     TarMember member;
@@ -125,8 +127,8 @@ class TarSamples : public Format {
  private:
   using Status = TarMember::Status;
 
-  // Whether `count` bytes can be peeked at. A refill copies those that are
-  // there, so it reads some way on, where the sample's other members will be.
+  // Whether `count` bytes can be peeked at. A refill copies the buffered bytes,
+  // so it reads further, to cover the sample's other members too.
   static bool Holds(ByteReader& in, size_t count, size_t sample_so_far) {
     constexpr size_t kUsualExtra = size_t{16} << 10;
     if (in.buffered() >= count) return true;

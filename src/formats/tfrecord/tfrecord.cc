@@ -144,12 +144,12 @@ class TFRecord : public Format {
     return Load<uint64_t>(bytes.data()) >> 40 == 0 && IsPlain(bytes);
   }
 
-  // Whether the records from here on are sound for some way. Those of a file
-  // that is itself a payload run into that payload's checksum.
+  // Whether the next few records are sound. That rules out a TFRecord file
+  // stored inside a payload, whose records run into that payload's checksum.
   bool BeginsChain(ByteReader& in) const {
     constexpr size_t kReach = size_t{2} << 10;
-    const size_t most = kReach + 2 * kTFRecordHeader;
-    const std::string_view bytes = in.Peek(most).substr(0, most);
+    const size_t max_bytes = kReach + 2 * kTFRecordHeader;
+    const std::string_view bytes = in.Peek(max_bytes).substr(0, max_bytes);
     for (size_t at = 0; at < bytes.size();) {
       const std::string_view rest = bytes.substr(at);
       if (!IsPlain(rest)) return false;
