@@ -46,6 +46,9 @@ enum class RecordKind : uint8_t {
 };
 
 struct FileFormat {
+  using Test = bool (*)(std::string_view head);
+  using Open = Dataset (*)(const Files&, const FormatOptions&, const Location&);
+
   std::string_view name{};   // As --format takes it: "jsonl".
   std::string_view title{};  // "JSON Lines".
 
@@ -56,9 +59,9 @@ struct FileFormat {
   std::string_view extensions{};
   // Whether a file that begins with `head` is surely of this format. Text comes
   // without leading white space. Null if the format has no signature.
-  bool (*has_signature)(std::string_view head) = nullptr;
+  Test has_signature = nullptr;
   // Whether it probably is. DetectFormat() asks this if no signature fits.
-  bool (*resembles)(std::string_view head) = nullptr;
+  Test resembles = nullptr;
   // Whether one such file makes a whole folder a table of this format.
   bool claims_folder = false;
 
@@ -69,8 +72,7 @@ struct FileFormat {
   bool has_paths = false;
   Compression default_compression = Compression::kAuto;
   // Null if only the Python package can read it.
-  Dataset (*open)(const Files& files, const FormatOptions& options,
-                  const Location& at) = nullptr;
+  Open open = nullptr;
 
   bool Takes(std::string_view option) const;
 };

@@ -273,10 +273,9 @@ bool DiskCache::Reserve(const fs::path& path, int64_t bytes) {
   if (!accepting()) return false;
   int64_t used = 0;
   const std::span<char> stored(reinterpret_cast<char*>(&used), sizeof used);
-  const int64_t max_bytes = max_bytes_ - OnDisk(bytes);
-  if (!usage->ReadAll(0, stored) || used < 0 || used > max_bytes)
-    used = Evict();
-  const bool fits = used <= max_bytes;
+  const int64_t max_used = max_bytes_ - OnDisk(bytes);
+  if (!usage->ReadAll(0, stored) || used < 0 || used > max_used) used = Evict();
+  const bool fits = used <= max_used;
   if (fits) {
     used += OnDisk(bytes);
   } else {

@@ -30,7 +30,7 @@ CASES = [
     (
         "a.jsonl",
         b'{"a": 1}\n{"a": null}\n',
-        lambda name: infeed.read_jsonl(name, {"a": "int64"}),
+        lambda name: infeed.read_jsonl(name, {"a": infeed.Feature("int64")}),
         "--feature a=int64",
         "Give it a feature that has a default,",
         "Give it a --feature and a --default,",
