@@ -7,7 +7,7 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
 
 namespace pipeline {
 

@@ -2,7 +2,7 @@
 
 #include "src/base/random.h"
 #include "src/engine/op.h"
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
 
 namespace pipeline::internal {
 

@@ -96,7 +96,8 @@ struct OpenOptions {
   struct Resume {
     // A stage downstream is refilling itself with rows that it has had before.
     bool rereading = false;
-    // Not 0 if the order must be that of state format version 1. See resumed.h.
+    // Not 0 if the order must be that of state format version 1. See
+    // resume/old_rules.h.
     int64_t version1 = 0;
     // If set, the op's cycle gives no rows and stores its state here, so the
     // stages after it give only what they hold. See resume/streams.h.

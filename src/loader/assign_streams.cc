@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
+#include "src/engine/resume/streams.h"
 #include "src/loader/stream_state.h"
-#include "src/loader/streams.h"
 
 namespace pipeline::internal {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "pipeline/stats.h"
 #include "src/metrics/cpu_time_tracker.h"
-#include "src/metrics/stats_text.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 

@@ -2,11 +2,10 @@ units += {'loader': files(
   'agreement.cc',
   'assign_streams.cc',
   'delivery.cc',
-  'division.cc',
   'loader.cc',
   'pass.cc',
+  'sharding_report.cc',
   'state.cc',
   'state_upgrade.cc',
   'step_synchronizer.cc',
-  'streams.cc',
 )}

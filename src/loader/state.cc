@@ -10,7 +10,7 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/base/text.h"
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
 #include "src/loader/state_upgrade.h"
 
 namespace pipeline::internal {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/rank_lengths.h"
-#include "src/loader/division.h"
+#include "src/loader/rank_lengths.h"
+#include "src/loader/sharding_report.h"
 
 namespace pipeline::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "src/engine/transform.h"
-#include "src/metrics/stats_text.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 namespace {

@@ -3,9 +3,8 @@ units += {'readers': files(
   'first_records.cc',
   'index_build.cc',
   'index_store.cc',
-  'piece.cc',
+  'offset_numbers.cc',
   'record_index.cc',
-  'record_numbers.cc',
   'record_order.cc',
   'record_rows.cc',
   'scanner.cc',
@@ -13,6 +12,7 @@ units += {'readers': files(
   'source_indexed.cc',
   'source_interleaved.cc',
   'source_sequential.cc',
+  'split_prefetcher.cc',
   'split_reader.cc',
   'storage.cc',
 )}

@@ -16,7 +16,7 @@
 #include "src/readers/even_format.h"
 #include "src/readers/first_records.h"
 #include "src/readers/index_store.h"
-#include "src/readers/record_numbers.h"
+#include "src/readers/offset_numbers.h"
 #include "src/readers/scanner.h"
 #include "src/sharding/shuffle_splits.h"
 

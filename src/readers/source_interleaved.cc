@@ -11,8 +11,8 @@
 
 #include "src/data/row_selection.h"
 #include "src/engine/task_stage.h"
-#include "src/readers/piece.h"
 #include "src/readers/source.h"
+#include "src/readers/split_prefetcher.h"
 
 namespace pipeline::internal {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "src/readers/piece.h"
 #include "src/readers/source.h"
+#include "src/readers/split_prefetcher.h"
 
 namespace pipeline::internal {
 namespace {

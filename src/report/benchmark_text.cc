@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "pipeline/benchmark.h"
-#include "src/metrics/stats_text.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline {
 namespace {

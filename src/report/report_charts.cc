@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "src/base/fail.h"
-#include "src/metrics/stats_text.h"
 #include "src/report/report.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 namespace {

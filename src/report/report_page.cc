@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "src/base/fail.h"
-#include "src/metrics/stats_text.h"
 #include "src/report/report.h"
 #include "src/report/report_charts.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "pipeline/benchmark.h"
 #include "src/base/fail.h"
-#include "src/metrics/stats_text.h"
 #include "src/report/report.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline {
 namespace internal {

@@ -1,4 +1,4 @@
-#include "src/metrics/stats_text.h"
+#include "src/report/stats_text.h"
 
 #include <array>
 

@@ -9,7 +9,7 @@
 
 #include "pipeline/stats.h"
 #include "src/base/fail.h"
-#include "src/metrics/stats_text.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline {
 namespace internal {

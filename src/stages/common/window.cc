@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/mix_stats.h"
+#include "src/engine/op_metrics.h"
 
 namespace pipeline::internal {
 namespace {

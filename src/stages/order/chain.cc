@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "src/engine/mix_stats.h"
+#include "src/engine/op_metrics.h"
 
 namespace pipeline::internal {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "src/base/fail.h"
 #include "src/base/forever.h"
-#include "src/engine/resumed.h"
-#include "src/loader/streams.h"
+#include "src/engine/resume/old_rules.h"
+#include "src/engine/resume/streams.h"
 #include "src/stages/order/chain.h"
 
 namespace pipeline {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
 #include "src/engine/row_feed.h"
 #include "src/sharding/assign_splits.h"
 

@@ -1,4 +1,4 @@
-#include "src/readers/record_numbers.h"
+#include "src/readers/offset_numbers.h"
 
 #include <algorithm>
 #include <iterator>

@@ -1,8 +1,8 @@
 // Some extents that are read by a chain of tasks, each of which makes a block.
 // A source reads several pieces at once.
 
-#ifndef PIPELINE_READERS_PIECE_H_
-#define PIPELINE_READERS_PIECE_H_
+#ifndef PIPELINE_READERS_SPLIT_PREFETCHER_H_
+#define PIPELINE_READERS_SPLIT_PREFETCHER_H_
 
 #include <atomic>
 #include <cstddef>
@@ -54,4 +54,4 @@ class Piece {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_READERS_PIECE_H_
+#endif  // PIPELINE_READERS_SPLIT_PREFETCHER_H_

@@ -1,8 +1,8 @@
 // The statistics of mixes' inputs. They come from positions, and so count what
 // the loop has been given, and not what was read ahead.
 
-#ifndef PIPELINE_ENGINE_MIX_STATS_H_
-#define PIPELINE_ENGINE_MIX_STATS_H_
+#ifndef PIPELINE_ENGINE_OP_METRICS_H_
+#define PIPELINE_ENGINE_OP_METRICS_H_
 
 #include <algorithm>
 #include <numeric>
@@ -42,4 +42,4 @@ inline void ReportMixes(const Op& last, const std::vector<MixTally>& tallies,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_ENGINE_MIX_STATS_H_
+#endif  // PIPELINE_ENGINE_OP_METRICS_H_

@@ -1,8 +1,8 @@
-#include "src/loader/division.h"
+#include "src/loader/sharding_report.h"
 
 #include "src/base/fail.h"
 #include "src/loader/state.h"
-#include "src/metrics/stats_text.h"
+#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 namespace {

@@ -1,7 +1,7 @@
 // How long the other ranks' passes are, worked out from this rank's ops.
 
-#ifndef PIPELINE_ENGINE_RANK_LENGTHS_H_
-#define PIPELINE_ENGINE_RANK_LENGTHS_H_
+#ifndef PIPELINE_LOADER_RANK_LENGTHS_H_
+#define PIPELINE_LOADER_RANK_LENGTHS_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -31,4 +31,4 @@ inline std::optional<RankLengths> LengthsOfRanks(const Op& op) {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_ENGINE_RANK_LENGTHS_H_
+#endif  // PIPELINE_LOADER_RANK_LENGTHS_H_

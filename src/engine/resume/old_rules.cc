@@ -1,4 +1,4 @@
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
 
 #include <algorithm>
 #include <optional>

@@ -1,8 +1,8 @@
 // Counts the records before an offset, for an error in a piece that began in
 // mid-file. Thread-safe.
 
-#ifndef PIPELINE_READERS_RECORD_NUMBERS_H_
-#define PIPELINE_READERS_RECORD_NUMBERS_H_
+#ifndef PIPELINE_READERS_OFFSET_NUMBERS_H_
+#define PIPELINE_READERS_OFFSET_NUMBERS_H_
 
 #include <cstdint>
 #include <deque>
@@ -44,4 +44,4 @@ class RecordNumbers {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_READERS_RECORD_NUMBERS_H_
+#endif  // PIPELINE_READERS_OFFSET_NUMBERS_H_

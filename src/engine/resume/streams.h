@@ -6,8 +6,8 @@
 // then takes over from all old ranks' states. Each of its inputs finishes the
 // trips that any old rank has begun, on the old shares, and is then dealt anew.
 
-#ifndef PIPELINE_LOADER_STREAMS_H_
-#define PIPELINE_LOADER_STREAMS_H_
+#ifndef PIPELINE_ENGINE_RESUME_STREAMS_H_
+#define PIPELINE_ENGINE_RESUME_STREAMS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -84,4 +84,4 @@ OpPtr WithStreams(OpPtr op);
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_LOADER_STREAMS_H_
+#endif  // PIPELINE_ENGINE_RESUME_STREAMS_H_

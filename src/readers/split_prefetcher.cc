@@ -1,4 +1,4 @@
-#include "src/readers/piece.h"
+#include "src/readers/split_prefetcher.h"
 
 #include <algorithm>
 #include <utility>

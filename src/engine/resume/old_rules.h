@@ -6,8 +6,8 @@
 // it would be other rows. And an op of version 1 keeps its order to the end of
 // its trip through the data, and goes on marking its positions until then.
 
-#ifndef PIPELINE_ENGINE_RESUMED_H_
-#define PIPELINE_ENGINE_RESUMED_H_
+#ifndef PIPELINE_ENGINE_RESUME_OLD_RULES_H_
+#define PIPELINE_ENGINE_RESUME_OLD_RULES_H_
 
 #include <cstdint>
 #include <memory>
@@ -45,4 +45,4 @@ std::unique_ptr<Stage> OpenResumed(const Op& op, const OpenArgs& args);
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_ENGINE_RESUMED_H_
+#endif  // PIPELINE_ENGINE_RESUME_OLD_RULES_H_

@@ -1,7 +1,7 @@
 // How a pipeline divides its data among ranks.
 
-#ifndef PIPELINE_LOADER_DIVISION_H_
-#define PIPELINE_LOADER_DIVISION_H_
+#ifndef PIPELINE_LOADER_SHARDING_REPORT_H_
+#define PIPELINE_LOADER_SHARDING_REPORT_H_
 
 #include "pipeline/loader.h"
 #include "src/engine/op.h"
@@ -13,4 +13,4 @@ Sharding ShardingOf(const Op& last);
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_LOADER_DIVISION_H_
+#endif  // PIPELINE_LOADER_SHARDING_REPORT_H_

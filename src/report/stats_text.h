@@ -1,7 +1,7 @@
 // Wording the figures of LoaderStats, for the table, verdict and report.
 
-#ifndef PIPELINE_METRICS_STATS_TEXT_H_
-#define PIPELINE_METRICS_STATS_TEXT_H_
+#ifndef PIPELINE_REPORT_STATS_TEXT_H_
+#define PIPELINE_REPORT_STATS_TEXT_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -43,4 +43,4 @@ std::vector<std::vector<std::string>> StatsCells(const LoaderStats& stats);
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_METRICS_STATS_TEXT_H_
+#endif  // PIPELINE_REPORT_STATS_TEXT_H_

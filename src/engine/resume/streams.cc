@@ -1,13 +1,13 @@
 // Running old ranks' streams. stream_deal.cc decides who gets which.
 
-#include "src/loader/streams.h"
+#include "src/engine/resume/streams.h"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/resumed.h"
+#include "src/engine/resume/old_rules.h"
 #include "src/engine/row_feed.h"
 #include "src/loader/stream_state.h"
 
