@@ -52,7 +52,7 @@ void Context::Launch(std::function<void()> task, Executor* executor,
     Finish(ticket, pooled && (first || waiting_ < threads()));
   };
   if (pooled) {
-    executor = facilities_->executor.get();
+    executor = resources_->executor.get();
     ++waiting_;
   }
   try {
@@ -70,38 +70,38 @@ void Context::Finish(uint64_t ticket, bool urgent) {
   std::unique_lock lock(mutex_);
   unfinished_.erase(ticket);
   ++events_;
-  Seat empty = Seat::kEmpty;
-  if (urgent && seat_ == empty && std::this_thread::get_id() != driver_ &&
-      seat_.compare_exchange_strong(empty, Seat::kStandIn)) {
+  DriverRole empty = DriverRole::kEmpty;
+  if (urgent && role_ == empty && std::this_thread::get_id() != driver_ &&
+      role_.compare_exchange_strong(empty, DriverRole::kSubstitute)) {
     lock.unlock();
     {
       const CpuTimeTracker tracker(profile(), profile().overhead(),
-                                   CpuTimeTracker::Work::kStandIn);
+                                   CpuTimeTracker::Work::kSubstitute);
       poll_();
     }
     lock.lock();
-    seat_ = Seat::kEmpty;
+    role_ = DriverRole::kEmpty;
   }
   woken_.notify_all();
 }
 
-void Context::AllowStandIns(std::function<void()> poll) {
+void Context::AllowSubstitutes(std::function<void()> poll) {
   poll_ = std::move(poll);
   driver_ = std::this_thread::get_id();
 }
 
-bool Context::HelpAway() {
-  seat_ = Seat::kEmpty;
-  bool helped = facilities_->executor->RunOne();
-  const auto sit = [this] {
-    Seat empty = Seat::kEmpty;
-    return seat_.compare_exchange_strong(empty, Seat::kDriver);
+bool Context::HelpUnattended() {
+  role_ = DriverRole::kEmpty;
+  bool helped = resources_->executor->RunOne();
+  const auto reclaim = [this] {
+    DriverRole empty = DriverRole::kEmpty;
+    return role_.compare_exchange_strong(empty, DriverRole::kDriver);
   };
-  for (; !sit(); helped = true) {
-    if (facilities_->executor->RunOne()) continue;
+  for (; !reclaim(); helped = true) {
+    if (resources_->executor->RunOne()) continue;
     const SleepSpan asleep;
     std::unique_lock lock(mutex_);
-    woken_.wait(lock, sit);
+    woken_.wait(lock, reclaim);
     return true;
   }
   return helped;
@@ -126,7 +126,7 @@ uint64_t Context::OldestUnfinished() {
   return unfinished_.empty() ? launched_ : *unfinished_.begin();
 }
 
-void Context::Reap() {
+void Context::DestroyRetired() {
   while (!retired_.empty() && retired_.front().first <= OldestUnfinished()) {
     // Destroying it retires its inputs.
     const std::shared_ptr<void> stage = std::move(retired_.front().second);
@@ -143,8 +143,8 @@ void Context::Wake() {
 }
 
 void Context::HelpOrSleep(uint64_t seen) {
-  Reap();
-  if (poll_ && !stopped() ? HelpAway() : facilities_->executor->RunOne())
+  DestroyRetired();
+  if (poll_ && !stopped() ? HelpUnattended() : resources_->executor->RunOne())
     return;
   if (events() != seen) return;
   const SleepSpan asleep;
@@ -164,7 +164,7 @@ void Context::Drain() {
     if (OldestUnfinished() == launched_) break;
     HelpOrSleep(seen);
   }
-  Reap();
+  DestroyRetired();
 }
 
 size_t Context::NoteSkipped(Skipped skipped) {
@@ -173,9 +173,9 @@ size_t Context::NoteSkipped(Skipped skipped) {
   return skipped_.size();
 }
 
-std::vector<Skipped> Context::skipped(size_t most) {
+std::vector<Skipped> Context::skipped(size_t max) {
   const std::lock_guard lock(mutex_);
-  return {skipped_.data(), skipped_.data() + std::min(most, skipped_.size())};
+  return {skipped_.data(), skipped_.data() + std::min(max, skipped_.size())};
 }
 
 }  // namespace pipeline::internal

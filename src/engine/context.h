@@ -38,9 +38,10 @@ struct Counters {
 };
 
 // These last from one pass to the next.
-struct Facilities {
-  Facilities(std::shared_ptr<Executor> tasks, std::optional<int64_t> memory,
-             std::shared_ptr<Profile> meters)
+struct LoaderResources {
+  LoaderResources(std::shared_ptr<Executor> tasks,
+                  std::optional<int64_t> memory,
+                  std::shared_ptr<Profile> meters)
       : executor(std::move(tasks)),
         profile(std::move(meters)),
         budget(memory),
@@ -61,25 +62,25 @@ struct Facilities {
 // Thread-safe.
 class Context {
  public:
-  explicit Context(Facilities& facilities) : facilities_(&facilities) {}
+  explicit Context(LoaderResources& resources) : resources_(&resources) {}
 
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  size_t threads() const { return facilities_->executor->concurrency(); }
+  size_t threads() const { return resources_->executor->concurrency(); }
   // All of it. A stage goes by OpenArgs::budget().
-  const Budget& budget() const { return facilities_->budget; }
-  BufferPool& pool() const { return *facilities_->pool; }
+  const Budget& budget() const { return resources_->budget; }
+  BufferPool& pool() const { return *resources_->pool; }
   // For a task that shares out its work.
-  Executor& executor() const { return facilities_->helpers; }
-  Profile& profile() const { return *facilities_->profile; }
-  Delivery* delivery() const { return facilities_->delivery.get(); }
-  Counters& counters() const { return facilities_->counters; }
-  Warnings& warnings() const { return facilities_->warnings; }
+  Executor& executor() const { return resources_->helpers; }
+  Profile& profile() const { return *resources_->profile; }
+  Delivery* delivery() const { return resources_->delivery.get(); }
+  Counters& counters() const { return resources_->counters; }
+  Warnings& warnings() const { return resources_->warnings; }
   UndeliveredRecords& undelivered() { return undelivered_; }
 
-  std::atomic<int>& cold_reads() const { return facilities_->cold_reads; }
+  std::atomic<int>& cold_reads() const { return resources_->cold_reads; }
 
   // For the driver: the pass's one T, which the first caller makes. It is how
   // sources share threads and limits.
@@ -114,7 +115,7 @@ class Context {
   // worker that is running out of tasks, or has ended one that was launched
   // `first`, calls `poll` in its place. So "the driver" is whoever has its
   // seat. `poll` does not throw.
-  void AllowStandIns(std::function<void()> poll);
+  void AllowSubstitutes(std::function<void()> poll);
 
   // Whether the consumer is so slow that few tasks need be ahead of it.
   bool relaxed() const { return relaxed_.load(std::memory_order_relaxed); }
@@ -131,19 +132,19 @@ class Context {
 
   // Returns how many have been noted.
   size_t NoteSkipped(Skipped skipped);
-  std::vector<Skipped> skipped(size_t most);
+  std::vector<Skipped> skipped(size_t max);
 
  private:
-  enum class Seat : uint8_t { kDriver, kEmpty, kStandIn };
+  enum class DriverRole : uint8_t { kDriver, kEmpty, kSubstitute };
 
   // If `urgent`, it stands in for a driver that is away.
   void Finish(uint64_t ticket, bool urgent);
   // Runs tasks until the seat can be had again. False if there was none.
-  bool HelpAway();
+  bool HelpUnattended();
   uint64_t OldestUnfinished();
-  void Reap();
+  void DestroyRetired();
 
-  Facilities* facilities_;
+  LoaderResources* resources_;
   UndeliveredRecords undelivered_;
   std::map<std::type_index, std::shared_ptr<void>> shared_;
   // By their number of threads. Those that were handed out last are at the
@@ -163,7 +164,7 @@ class Context {
 
   std::function<void()> poll_;
   std::thread::id driver_;
-  std::atomic<Seat> seat_ = Seat::kDriver;
+  std::atomic<DriverRole> role_ = DriverRole::kDriver;
   std::atomic<size_t> waiting_ = 0;  // Tasks in the Loader's executor.
 };
 

@@ -41,7 +41,7 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
       roles_(inputs_.empty() ? std::make_shared<Roles>() : inputs_[0]->roles_) {
   // Ops are opened and destroyed by recursion, and Python's json module cannot
   // read a state that is nested much deeper.
-  constexpr int kLongestChain = 400;
+  constexpr int kMaxDepth = 400;
   std::optional<ShardSpec>& own = traits_.sharding.shard;
   for (const OpPtr& input : inputs_) {
     info_.inputs.push_back(input->info().name);
@@ -57,11 +57,11 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
     }
     if (input != inputs_[0]) ChangeRoles().Unite(input->roles());
   }
-  if (depth_ > kLongestChain) {
+  if (depth_ > kMaxDepth) {
     FailArgument(
         "A Dataset can have at most {} stages in a row. To join many Datasets, "
         "give them all to one concatenate or mix.",
-        kLongestChain);
+        kMaxDepth);
   }
   traits_.source.gives_records = inputs_.empty();
   traits_.sharding.decides_assignment = inputs_.empty();

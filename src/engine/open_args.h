@@ -64,7 +64,7 @@ using PaddingSamples = std::map<const Op*, PaddingSample>;
 // The part of OpenArgs that flows upstream: an op passes all of it on to its
 // inputs, but for what it changes. A stage that opens an input later in the
 // pass keeps a copy.
-struct OpenOptions {
+struct PassOptions {
   // Which order to give the rows in.
   struct Order {
     int64_t epoch = 0;
@@ -122,9 +122,9 @@ struct OpenOptions {
 };
 
 // The members that this adds are for one op only, and are not passed on.
-struct OpenArgs : OpenOptions {
-  OpenArgs(Context& pass, const StageState& start, OpenOptions options)
-      : OpenOptions(std::move(options)), context(pass), state(start) {}
+struct OpenArgs : PassOptions {
+  OpenArgs(Context& pass, const StageState& start, PassOptions options)
+      : PassOptions(std::move(options)), context(pass), state(start) {}
 
   Context& context;
   // Valid only during Open().

@@ -23,7 +23,7 @@ inline std::string DescribeOptions(const CallbackOptions& options) {
 
 // Sizes runs of calls: long enough to pay for a task, and short enough that a
 // slow function's first results come soon. Thread-safe.
-class Pace {
+class CallBatcher {
  public:
   size_t records() const { return records_.load(std::memory_order_relaxed); }
 

@@ -18,7 +18,7 @@ class Warnings {
   void Add(std::string topic, std::string message) {
     const std::lock_guard lock(mutex_);
     if (!topics_.insert(std::move(topic)).second) return;
-    unsaid_.push_back(std::move(message));
+    pending_.push_back(std::move(message));
     any_ = true;
   }
 
@@ -26,13 +26,13 @@ class Warnings {
     if (!any_) return {};
     const std::lock_guard lock(mutex_);
     any_ = false;
-    return std::exchange(unsaid_, {});
+    return std::exchange(pending_, {});
   }
 
  private:
   std::mutex mutex_;
   std::set<std::string> topics_;
-  std::vector<std::string> unsaid_;
+  std::vector<std::string> pending_;
   std::atomic<bool> any_ = false;
 };
 

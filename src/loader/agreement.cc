@@ -40,12 +40,10 @@ class Ranges {
     values[2 * quantity + 1] = -values[2 * quantity];
   }
 
-  int64_t most(size_t quantity) const { return values_[2 * quantity]; }
-  int64_t least(size_t quantity) const { return -values_[2 * quantity + 1]; }
-  bool has(size_t quantity) const { return least(quantity) != kMaxReduced; }
-  bool differs(size_t quantity) const {
-    return least(quantity) != most(quantity);
-  }
+  int64_t max(size_t quantity) const { return values_[2 * quantity]; }
+  int64_t min(size_t quantity) const { return -values_[2 * quantity + 1]; }
+  bool has(size_t quantity) const { return min(quantity) != kMaxReduced; }
+  bool differs(size_t quantity) const { return min(quantity) != max(quantity); }
 
  private:
   std::span<const int64_t> values_;
@@ -70,7 +68,7 @@ Agreement::Agreement(Even even, const Sharding& sharding,
       nonce_(unsharded_.empty() ? 0 : std::random_device()()) {
   // Ranks that divide the data themselves are meant to have different files.
   if (sharding.world == 1) return;
-  share_ = {sharding.rank, sharding.world};
+  shard_ = {sharding.rank, sharding.world};
   pipeline_ = std::move(pipeline);
 }
 
@@ -78,14 +76,14 @@ std::vector<int64_t> Agreement::Encode(const RankReport& report) const {
   std::vector<int64_t> values(2 * (kFirstOpHash + kOpsCompared), -kMaxReduced);
   Ranges::Set(values, kOne, 1);
   Ranges::Set(values, kPolicy, static_cast<uint64_t>(even_));
-  Ranges::Set(values, kWorldSize, share_ ? share_->world : 0);
-  Ranges::Set(values, kOwnRank, share_ ? share_->rank : nonce_);
+  Ranges::Set(values, kWorldSize, shard_ ? shard_->world : 0);
+  Ranges::Set(values, kOwnRank, shard_ ? shard_->rank : nonce_);
   Ranges::Set(values, kPassEpoch, report.epoch);
   Ranges::Set(values, kPassStep, report.step);
-  Ranges::Set(values, kReadyWithMore + static_cast<size_t>(report.outlook),
+  Ranges::Set(values, kReadyWithMore + static_cast<size_t>(report.status),
               report.ready);
-  if (report.outlook == Outlook::kFault && share_) {
-    Ranges::Set(values, kFaultyRank, share_->rank);
+  if (report.status == DataStatus::kFault && shard_) {
+    Ranges::Set(values, kFaultyRank, shard_->rank);
   }
   std::vector<uint64_t> hashes(kOpsCompared);
   for (size_t i = 0; i < pipeline_.size(); ++i) {
@@ -110,10 +108,10 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
     Fail(kCode,
          "The ranks disagree on their number: some {}, and others shard {} "
          "ways.",
-         all.least(kWorldSize) == 0
+         all.min(kWorldSize) == 0
              ? "do not shard"
-             : fmt::format("shard {} ways", all.least(kWorldSize)),
-         all.most(kWorldSize));
+             : fmt::format("shard {} ways", all.min(kWorldSize)),
+         all.max(kWorldSize));
   }
   if (!unsharded_.empty() && all.differs(kOwnRank)) {
     Fail(kCode,
@@ -122,13 +120,13 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
          "replicate it yourself.",
          unsharded_);
   }
-  if (share_ &&
-      (all.least(kOwnRank) > 0 || all.most(kOwnRank) < share_->world - 1)) {
+  if (shard_ &&
+      (all.min(kOwnRank) > 0 || all.max(kOwnRank) < shard_->world - 1)) {
     Fail(kCode,
          "The data is sharded {} ways, but the processes have only ranks {} to "
          "{}, so records would be lost. Give shard() each one's global rank, "
          "not its local one.",
-         share_->world, all.least(kOwnRank), all.most(kOwnRank));
+         shard_->world, all.min(kOwnRank), all.max(kOwnRank));
   }
   for (size_t i = 0; i < kOpsCompared; ++i) {
     if (!all.differs(kFirstOpHash + i)) continue;
@@ -143,13 +141,13 @@ void Agreement::CheckRanksAgree(std::span<const int64_t> own,
          "The ranks disagree on the epoch: they are in epochs {} to {}, and "
          "this one in {}. All must make the same passes, and load their states "
          "from the same checkpoint.",
-         all.least(kPassEpoch), all.most(kPassEpoch), here.most(kPassEpoch));
+         all.min(kPassEpoch), all.max(kPassEpoch), here.max(kPassEpoch));
   }
   if (all.differs(kPassStep)) {
     Fail(kCode,
          "The ranks disagree on the step: they are at steps {} to {}. All must "
          "start and leave each pass together.",
-         all.least(kPassStep), all.most(kPassStep));
+         all.min(kPassStep), all.max(kPassStep));
   }
 }
 
@@ -159,23 +157,23 @@ StepDecision Agreement::Decide(std::span<const int64_t> own,
     CheckMaxima(own, maxima);
     CheckRanksAgree(own, maxima);
   } catch (const Error&) {
-    return {0, Outlook::kFault, std::current_exception()};
+    return {0, DataStatus::kFault, std::current_exception()};
   }
   const Ranges all(maxima);
-  const int64_t more = all.least(kReadyWithMore);
-  const int64_t fault = all.least(kReadyWithFault);
+  const int64_t more = all.min(kReadyWithMore);
+  const int64_t fault = all.min(kReadyWithFault);
   int64_t end = kMaxReduced;
   if (even_ == Even::kStop) {
-    end = all.least(kReadyWithEnd);
+    end = all.min(kReadyWithEnd);
   } else if (!all.has(kReadyWithMore) && !all.has(kReadyWithFault)) {
-    end = all.most(kReadyWithEnd);
+    end = all.max(kReadyWithEnd);
   }
-  if (more < std::min(fault, end)) return {more, Outlook::kMore};
+  if (more < std::min(fault, end)) return {more, DataStatus::kMore};
   // A fault right after the last step may or may not have been seen by now.
-  if (end <= fault) return {end, Outlook::kEnd};
+  if (end <= fault) return {end, DataStatus::kEnd};
   const std::string who =
-      share_ ? fmt::format("rank {}", all.least(kFaultyRank)) : "another rank";
-  return {fault, Outlook::kFault,
+      shard_ ? fmt::format("rank {}", all.min(kFaultyRank)) : "another rank";
+  return {fault, DataStatus::kFault,
           std::make_exception_ptr(Error(
               Code::kAborted,
               fmt::format("The pipeline of {} has failed, so no rank can go "
@@ -183,10 +181,10 @@ StepDecision Agreement::Decide(std::span<const int64_t> own,
                           who)))};
 }
 
-std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
+std::vector<std::string> GatherTexts(const std::string& text, ShardSpec shard,
                                      const AllReduce& all_reduce) {
   constexpr size_t kBytesPerValue = 3;
-  const auto world = static_cast<size_t>(share.world);
+  const auto world = static_cast<size_t>(shard.world);
   const auto reduce = [&](const std::vector<int64_t>& own) {
     std::vector<int64_t> maxima = own;
     all_reduce(maxima);
@@ -194,7 +192,7 @@ std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
     return maxima;
   };
   const std::vector<int64_t> sizes =
-      reduce({1, std::ssize(text), share.world, -share.world});
+      reduce({1, std::ssize(text), shard.world, -shard.world});
   if (sizes[2] != -sizes[3]) {
     Fail(Code::kFailedPrecondition,
          "The ranks disagree on their number: some shard {} ways, and others "
@@ -211,7 +209,7 @@ std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
                      8 * (i % kBytesPerValue));
   };
   for (size_t i = 0; i < text.size(); ++i) {
-    const auto [value, shift] = place(share.rank, i);
+    const auto [value, shift] = place(shard.rank, i);
     rows[value] |= int64_t{static_cast<uint8_t>(text[i])} << shift;
   }
   rows = reduce(rows);
@@ -230,9 +228,9 @@ std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
            rank, world);
     }
   }
-  if (texts[share.rank] != text) {
+  if (texts[shard.rank] != text) {
     Fail(Code::kFailedPrecondition,
-         "Several processes are rank {}, and their states differ.", share.rank);
+         "Several processes are rank {}, and their states differ.", shard.rank);
   }
   return texts;
 }

@@ -17,19 +17,19 @@
 namespace pipeline::internal {
 
 // How a rank's data goes on after the elements that it holds.
-enum class Outlook : uint8_t { kMore, kEnd, kFault };
+enum class DataStatus : uint8_t { kMore, kEnd, kFault };
 
 struct RankReport {
   int64_t epoch = 0;
   int64_t step = 0;  // Since the pass was opened.
   int64_t ready = 0;
-  Outlook outlook = Outlook::kMore;
+  DataStatus status = DataStatus::kMore;
 };
 
 // The same on every rank.
 struct StepDecision {
   int64_t steps = 0;  // That all may take.
-  Outlook then = Outlook::kMore;
+  DataStatus then = DataStatus::kMore;
   std::exception_ptr
       error{};  // With kFault, for ranks that have none to throw.
 };
@@ -50,7 +50,7 @@ class Agreement {
                        std::span<const int64_t> maxima) const;
 
   Even even_;
-  std::optional<ShardSpec> share_;  // Nothing unless a shard divides the data.
+  std::optional<ShardSpec> shard_;  // Nothing unless a shard divides the data.
   std::string unsharded_;
   // Differs between processes, and so shows whether there are several.
   uint64_t nonce_;
@@ -58,7 +58,7 @@ class Agreement {
 };
 
 // Every rank's `text`, in order. Processes of one rank must have the same.
-std::vector<std::string> GatherTexts(const std::string& text, ShardSpec share,
+std::vector<std::string> GatherTexts(const std::string& text, ShardSpec shard,
                                      const AllReduce& all_reduce);
 
 }  // namespace pipeline::internal

@@ -14,20 +14,20 @@ namespace pipeline::internal {
 namespace {
 
 // With the streams' portions laid end to end, each rank takes an equal length.
-void TakeShare(const std::vector<OldStream>& streams, ShardSpec share,
+void TakeShare(const std::vector<OldStream>& streams, ShardSpec shard,
                std::vector<OldStream>& mine) {
   __int128_t total = 0;
-  for (const OldStream& stream : streams) total += stream.portion.width();
-  auto low = static_cast<int64_t>(total * share.rank / share.world);
-  auto high = static_cast<int64_t>(total * (share.rank + 1) / share.world);
+  for (const OldStream& stream : streams) total += stream.slice.width();
+  auto low = static_cast<int64_t>(total * shard.rank / shard.world);
+  auto high = static_cast<int64_t>(total * (shard.rank + 1) / shard.world);
   for (OldStream stream : streams) {
-    const int64_t width = stream.portion.width();
-    const int64_t from = stream.portion.from + std::max<int64_t>(low, 0);
-    const int64_t to = stream.portion.from + std::min(high, width);
+    const int64_t width = stream.slice.width();
+    const int64_t from = stream.slice.from + std::max<int64_t>(low, 0);
+    const int64_t to = stream.slice.from + std::min(high, width);
     low -= width;
     high -= width;
     if (from >= to) continue;
-    stream.portion = {static_cast<int32_t>(from), static_cast<int32_t>(to)};
+    stream.slice = {static_cast<int32_t>(from), static_cast<int32_t>(to)};
     mine.push_back(std::move(stream));
   }
 }
@@ -58,7 +58,7 @@ void CheckBatchSize(const LoaderState& state) {
                            : 0;
   for (const OldStream& stream :
        DecodeStreams(kStreamsKey, state.position, width)) {
-    if (stream.portion.whole()) continue;
+    if (stream.slice.whole()) continue;
     Fail(Code::kFailedPrecondition,
          "The state's ranks are sharing out, batch by batch, what still "
          "other ranks left. Until that is finished, the size of a batch "
@@ -84,7 +84,7 @@ std::vector<OldStream> Flatten(const CycleOp* cycle,
           part.position = Position::Of(std::move(old));
           part.frontier = frontier;
         }
-        AddPortion(std::move(part), stream, flat);
+        AddSlice(std::move(part), stream, flat);
       }
       if (!drained) continue;
       position = HandedOver(
@@ -136,14 +136,14 @@ void KeepVersion1(const std::vector<LoaderState>& states, StageState& streams) {
 
 }  // namespace
 
-void AddPortion(OldStream part, const OldStream& whole,
-                std::vector<OldStream>& streams) {
-  const auto scale = [portion = part.portion](int64_t place) {
-    return static_cast<int32_t>(portion.from +
-                                portion.width() * place / Portion::kWhole);
+void AddSlice(OldStream part, const OldStream& whole,
+              std::vector<OldStream>& streams) {
+  const auto scale = [slice = part.slice](int64_t place) {
+    return static_cast<int32_t>(slice.from +
+                                slice.width() * place / StreamSlice::kWhole);
   };
-  part.portion = {scale(whole.portion.from), scale(whole.portion.to)};
-  if (part.portion.width() > 0) streams.push_back(std::move(part));
+  part.slice = {scale(whole.slice.from), scale(whole.slice.to)};
+  if (part.slice.width() > 0) streams.push_back(std::move(part));
 }
 
 Frontier FrontierOf(const Op& op, bool endless, const StageState& position) {
@@ -172,7 +172,7 @@ StageState TakeOver(const Op& op, bool endless,
 
 LoaderState AssignStreams(const Op& op, bool endless,
                           const std::vector<LoaderState>& states,
-                          ShardSpec share) {
+                          ShardSpec shard) {
   const auto earlier = [](const LoaderState& a, const LoaderState& b) {
     return std::pair(a.epoch, a.step) < std::pair(b.epoch, b.step);
   };
@@ -206,7 +206,7 @@ LoaderState AssignStreams(const Op& op, bool endless,
       FailState("the ranks' states are of different runs");
     for (int64_t round = state.round; round <= result.round; ++round) {
       old.push_back({.round = round,
-                     .share = {rank, std::ssize(states)},
+                     .shard = {rank, std::ssize(states)},
                      .position = round == state.round
                                      ? Position::Of(state.position)
                                      : Position()});
@@ -215,14 +215,14 @@ LoaderState AssignStreams(const Op& op, bool endless,
   std::vector<OldStream> mine;
   if (cycle != nullptr) {
     // Old ranks have equal work left, but the streams within them do not.
-    TakeShare(old, share, mine);
+    TakeShare(old, shard, mine);
     mine = Flatten(cycle, mine, frontier);
   } else {
     std::map<int64_t, std::vector<OldStream>> by_round;
     for (OldStream& stream : Flatten(cycle, old, frontier))
       by_round[stream.round].push_back(std::move(stream));
     for (const auto& [round, streams] : by_round)
-      TakeShare(streams, share, mine);
+      TakeShare(streams, shard, mine);
   }
   result.position = StreamsState(cycle, mine, frontier);
   if (cycle == nullptr) KeepVersion1(states, result.position);

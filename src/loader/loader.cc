@@ -60,10 +60,10 @@ class Loader::Impl {
         steps_(options.steps),
         on_warning_(options.on_warning),
         codec_(*op_, steps_),
-        facilities_(ChooseExecutor(options), options.memory,
-                    std::make_shared<internal::Profile>(*op_, options.trace)),
+        resources_(ChooseExecutor(options), options.memory,
+                   std::make_shared<internal::Profile>(*op_, options.trace)),
         all_reduce_(options.all_reduce) {
-    facilities_.delivery = internal::Delivery::To(options.device, *op_);
+    resources_.delivery = internal::Delivery::To(options.device, *op_);
     if (!options.even) return;
     LoaderOptions timed = options;
     if (all_reduce_) {
@@ -73,21 +73,21 @@ class Loader::Impl {
         ranks_wait_.Add(internal::NowNanos() - start);
       };
     }
-    synchronizer_.emplace(*op_, timed, codec_.pipeline(), facilities_, stats_);
+    synchronizer_.emplace(*op_, timed, codec_.pipeline(), resources_, stats_);
   }
 
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() {
     try {
-      SettleQueues();
+      MarkQueuesDelivered();
     } catch (const std::exception&) {
       return;  // Then a queue only gets back more than it must.
     }
   }
 
   Impl* NewPreview() const {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     if (pass_ && reads_queue_) {
       internal::Fail(Code::kFailedPrecondition,
                      "The pass under way has read ahead in a queue, so the "
@@ -95,7 +95,7 @@ class Loader::Impl {
     }
     auto preview = std::make_unique<Impl>(
         op_, LoaderOptions{.steps = steps_,
-                           .executor = facilities_.executor,
+                           .executor = resources_.executor,
                            .on_warning = [](const std::string&) {},
                            .device = device_});
     preview->MoveTo({epoch_, round_, 0, position_.Save()});
@@ -108,31 +108,31 @@ class Loader::Impl {
   bool inherited() const { return generation_ != internal::ForkGeneration(); }
 
   void StartPass() {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     if (phase_ == Phase::kUnderWay) EndPass();
     phase_ = Phase::kAboutToStart;
     Prepare();
   }
 
   bool WaitFor(std::chrono::nanoseconds timeout) {
-    Lock lock = Enter();
+    Lock lock = Acquire();
     return Await(lock, timeout);
   }
 
   std::optional<Element> Next() {
-    Lock lock = Enter();
+    Lock lock = Acquire();
     Await(lock, kForever);
     if (phase_ == Phase::kUnderWay && (!block_ || step_ == steps_)) {
       if (!block_ && !steps_) skipped_ = pass_->context().skipped(SIZE_MAX);
       clock_.Tick();
-      NoticeRerun();
+      CheckRerun();
       EndPass();
     }
     if (phase_ == Phase::kEnded) return std::nullopt;
     // Before the position moves, since these can run out of memory.
-    constexpr int64_t kMoreThanALook = 15;
-    if (step_ == kMoreThanALook) NoticeRerun();
-    if (row_ == 0) SettleQueues();
+    constexpr int64_t kRerunCheckStep = 15;
+    if (step_ == kRerunCheckStep) CheckRerun();
+    if (row_ == 0) MarkQueuesDelivered();
     const internal::Fault* fault = block_->NextFault(row_);
     if (reads_queue_ && !is_preview_)
       pass_->context().undelivered().MarkDelivered(block_->addresses[row_]);
@@ -149,9 +149,9 @@ class Loader::Impl {
   }
 
   // Without the lock, since a callback may use the Loader.
-  void SayWarnings() {
+  void EmitWarnings() {
     if (inherited()) return;
-    for (const std::string& text : facilities_.warnings.Take()) {
+    for (const std::string& text : resources_.warnings.Take()) {
       const std::string warning = Escaped(text, KeepControls::kLineFeeds);
       if (on_warning_) {
         on_warning_(warning);
@@ -162,7 +162,7 @@ class Loader::Impl {
   }
 
   int64_t epoch() const {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     return epoch_;
   }
 
@@ -170,7 +170,7 @@ class Loader::Impl {
     if (epoch < 0 || epoch > INT64_MAX / 2) {
       internal::FailArgument("There is no epoch {}.", epoch);
     }
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     if (steps_ && phase_ == Phase::kUnderWay && epoch == epoch_ + 1) EndPass();
     if (phase_ == Phase::kUnderWay || epoch != epoch_) {
       MoveTo({.epoch = epoch, .round = epoch});
@@ -187,20 +187,20 @@ class Loader::Impl {
   }
 
   bool StepsMayDiffer() const {
-    if (steps_ || synchronizer_ || codec_.share().world == 1) return false;
+    if (steps_ || synchronizer_ || codec_.shard().world == 1) return false;
     const auto lengths = internal::LengthsOfRanks(*op_);
-    return !lengths || lengths->least != lengths->most;
+    return !lengths || lengths->min != lengths->max;
   }
 
   std::vector<std::string> GatherStates() const {
-    if (codec_.share().world == 1) return {SaveState()};
+    if (codec_.shard().world == 1) return {SaveState()};
     if (!all_reduce_)
       internal::FailArgument("Gathering the states needs all_reduce.");
-    return internal::GatherTexts(SaveState(), codec_.share(), all_reduce_);
+    return internal::GatherTexts(SaveState(), codec_.shard(), all_reduce_);
   }
 
   std::string SaveState() const {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     return codec_.Encode({epoch_, round_, step_, position_.Save()});
   }
 
@@ -212,15 +212,15 @@ class Loader::Impl {
 
   // From the states of all ranks, or from this rank's own.
   void Restore(const std::vector<internal::LoaderState>& states) {
-    const internal::ShardSpec share = codec_.share();
+    const internal::ShardSpec shard = codec_.shard();
     internal::LoaderState state =
-        states[0].share.world == share.world
-            ? states[states.size() > 1 ? share.rank : 0]
-            : internal::AssignStreams(*op_, steps_.has_value(), states, share);
+        states[0].shard.world == shard.world
+            ? states[states.size() > 1 ? shard.rank : 0]
+            : internal::AssignStreams(*op_, steps_.has_value(), states, shard);
     if (!steps_) state.epoch = state.round;  // Some ranks may have been ahead.
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     {
-      internal::Context trial(facilities_);
+      internal::Context trial(resources_);
       const internal::Input refuses_damage_now(
           *root_, {trial, state.position, OpeningOf(state.round)});
     }
@@ -231,7 +231,7 @@ class Loader::Impl {
   }
 
   std::vector<Skipped> skipped() const {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     std::vector<Skipped> all = skipped_;
     if (!pass_) return all;
     // After a fault, nothing is read-ahead any more.
@@ -244,35 +244,35 @@ class Loader::Impl {
   }
 
   LoaderStats stats() const {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     LoaderStats stats = stats_;
-    stats.records_read = facilities_.counters.records_read;
-    stats.records_dropped = facilities_.counters.records_dropped;
-    stats.bytes_read = facilities_.counters.bytes_read;
-    stats.files_completed = facilities_.counters.files_completed;
+    stats.records_read = resources_.counters.records_read;
+    stats.records_dropped = resources_.counters.records_dropped;
+    stats.bytes_read = resources_.counters.bytes_read;
+    stats.files_completed = resources_.counters.files_completed;
     stats.ranks_wait_seconds = internal::ToSeconds(ranks_wait_.get());
-    stats.threads = facilities_.executor->concurrency();
-    facilities_.profile->Report(stats);
+    stats.threads = resources_.executor->concurrency();
+    resources_.profile->Report(stats);
     internal::ReportMixes(*op_, Mixed(), stats);
     return stats;
   }
 
   void CountWait(Clock::time_point start, Clock::time_point end) {
-    const Lock lock = Enter();
+    const Lock lock = Acquire();
     if (phase_ == Phase::kUnderWay) clock_.Waited(NanosOf(start), NanosOf(end));
   }
 
   // Empty unless it traces.
   std::optional<internal::Trace> trace() const {
-    const Lock lock = Enter();
-    const internal::TraceLog* log = facilities_.profile->trace();
+    const Lock lock = Acquire();
+    const internal::TraceLog* log = resources_.profile->trace();
     return log != nullptr ? std::optional(log->Copy()) : std::nullopt;
   }
 
  private:
   enum class Phase : uint8_t { kAboutToStart, kUnderWay, kEnded };
 
-  Lock Enter() const {
+  Lock Acquire() const {
     if (inherited()) {
       internal::Fail(Code::kFailedPrecondition,
                      "This Loader was made before a fork(), and its threads "
@@ -281,7 +281,7 @@ class Loader::Impl {
     return Lock(mutex_);
   }
 
-  internal::OpenOptions OpeningOf(int64_t round) const {
+  internal::PassOptions OpeningOf(int64_t round) const {
     return {.order = {.epoch = round,
                       .passes = steps_ ? internal::Op::kEndless : 1},
             .sharding = {.world = sharding_.world}};
@@ -295,20 +295,20 @@ class Loader::Impl {
   }
 
   // What lies before the position is not to go back into its queue.
-  void SettleQueues() {
+  void MarkQueuesDelivered() {
     if (reads_queue_ && pass_ && !is_preview_)
       pass_->context().undelivered().MarkDelivered(position_.Save());
   }
 
-  void NoticeRerun() {
+  void CheckRerun() {
     if (std::exchange(may_rerun_, true) || reads_queue_) return;
-    internal::WarnOfRerun(*op_, codec_.share(), codec_.pipeline(),
-                          facilities_.warnings);
+    internal::WarnOfRerun(*op_, codec_.shard(), codec_.pipeline(),
+                          resources_.warnings);
   }
 
   void MoveTo(internal::LoaderState state) {
     // First, since they alone can fail.
-    SettleQueues();
+    MarkQueuesDelivered();
     std::vector<internal::MixTally> mixed = Mixed();
     position_ = state.position.blank()
                     ? internal::Position()
@@ -342,8 +342,8 @@ class Loader::Impl {
     }
     while (!block_ && phase_ == Phase::kUnderWay && step_ != steps_) {
       if (!pass_) {
-        auto pass = std::make_shared<Pass>(*root_, facilities_,
-                                           position_.Save(), OpeningOf(round_));
+        auto pass = std::make_shared<Pass>(*root_, resources_, position_.Save(),
+                                           OpeningOf(round_));
         if (synchronizer_) {
           even_pass_ = std::make_shared<internal::EvenPass>(*synchronizer_,
                                                             pass, position_);
@@ -417,7 +417,7 @@ class Loader::Impl {
   const std::optional<int64_t> steps_;
   const std::function<void(const std::string&)> on_warning_;
   const internal::StateCodec codec_;
-  internal::Facilities facilities_;
+  internal::LoaderResources resources_;
   const AllReduce all_reduce_;
 
   mutable std::mutex mutex_;
@@ -438,8 +438,8 @@ class Loader::Impl {
   // False only in the first pass, unless the user chose its epoch.
   bool may_rerun_ = false;
   LoaderStats stats_;
-  internal::LoopClock clock_{stats_, facilities_.profile->trace()};
-  internal::Tally ranks_wait_;
+  internal::LoopClock clock_{stats_, resources_.profile->trace()};
+  internal::Counter ranks_wait_;
 };
 
 // The threads of an inherited Loader do not exist, and cannot be joined.
@@ -452,9 +452,9 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options)
 
 void Loader::StartPass() { impl_->StartPass(); }
 std::optional<Element> Loader::Next() {
-  impl_->SayWarnings();
+  impl_->EmitWarnings();
   std::optional<Element> element = impl_->Next();
-  if (!element) impl_->SayWarnings();
+  if (!element) impl_->EmitWarnings();
   return element;
 }
 

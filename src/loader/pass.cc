@@ -9,10 +9,10 @@
 
 namespace pipeline::internal {
 
-Pass::Pass(const Op& op, Facilities& facilities, const StageState& state,
-           const OpenOptions& opening)
-    : context_(facilities),
-      input_(std::in_place, op, OpenArgs(context_, state, opening)),
+Pass::Pass(const Op& op, LoaderResources& resources, const StageState& state,
+           const PassOptions& options)
+    : context_(resources),
+      input_(std::in_place, op, OpenArgs(context_, state, options)),
       // Finished batches wait on a GPU, whose memory the model needs.
       prefetch_depth_(/*may_grow=*/context_.delivery() == nullptr),
       last_(std::make_shared<Block>(Tombstone(nullptr))),
@@ -31,7 +31,7 @@ void Pass::Drive(const Op& op) {
                                         CpuTimeTracker::Work::kDriver);
   // Sending to a GPU may wait, which a worker must not.
   if (context_.delivery() == nullptr)
-    context_.AllowStandIns([this] { Poll(); });
+    context_.AllowSubstitutes([this] { Poll(); });
   while (true) {
     const uint64_t seen = context_.events();
     if (context_.stopped()) break;
@@ -137,18 +137,19 @@ bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {
   const auto ready = [this] { return ended_ || !finished_.empty(); };
   const auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
-  if (brisk_ && !ready()) {
+  if (blocks_come_fast_ && !ready()) {
     ready_.wait_until(lock, std::min(deadline, start + kNap),
                       [this] { return ended_ || full_; });
     if (ready()) {
-      brisk_ = finished_.size() > 1;
+      blocks_come_fast_ = finished_.size() > 1;
       return true;
     }
   }
   ++waiters_;
   const bool in_time = ready_.wait_until(lock, deadline, ready);
   --waiters_;
-  brisk_ = in_time && std::chrono::steady_clock::now() - start < kNap;
+  blocks_come_fast_ =
+      in_time && std::chrono::steady_clock::now() - start < kNap;
   return in_time;
 }
 

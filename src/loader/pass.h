@@ -19,8 +19,8 @@ namespace pipeline::internal {
 
 class Pass {
  public:
-  Pass(const Op& op, Facilities& facilities, const StageState& state,
-       const OpenOptions& opening);
+  Pass(const Op& op, LoaderResources& resources, const StageState& state,
+       const PassOptions& options);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   ~Pass();
@@ -61,8 +61,9 @@ class Pass {
   PrefetchDepth prefetch_depth_;
   bool full_ = false;  // The driver wants waking when there is room.
   bool ended_ = false;
-  int waiters_ = 0;     // Who want waking for one block.
-  bool brisk_ = false;  // Blocks have lately come in quick succession.
+  int waiters_ = 0;  // Who want waking for one block.
+  bool blocks_come_fast_ =
+      false;  // Blocks have lately come in quick succession.
   // A tombstone that is made beforehand, for when there is no memory for one.
   // It is the last block if the pass is aborted.
   std::shared_ptr<Block> last_;

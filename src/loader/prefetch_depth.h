@@ -14,7 +14,7 @@ namespace pipeline::internal {
 class PrefetchDepth {
  public:
   explicit PrefetchDepth(bool may_grow = true)
-      : most_(may_grow ? kMaxHigh : kMinHigh) {}
+      : max_(may_grow ? kMaxHigh : kMinHigh) {}
 
   // The driver sleeps when this many blocks are finished. It is woken at the
   // second mark, so that one wake-up of the pool serves several.
@@ -31,15 +31,15 @@ class PrefetchDepth {
 
   // The consumer found nothing. If there had been no room, more would help.
   void NoteEmpty() {
-    Strain();
-    if (std::exchange(filled_, false)) high_ = std::min(2 * high_, most_);
+    StopShrinking();
+    if (std::exchange(filled_, false)) high_ = std::min(2 * high_, max_);
   }
 
   void NoteTaken(size_t blocks_left) {
-    if (full_ == 0 || blocks_left < full_ / 2) return Strain();
-    if (++calm_ < patience_ * high_) return;
-    calm_ = 0;
-    eased_ = true;
+    if (full_ == 0 || blocks_left < full_ / 2) return StopShrinking();
+    if (++steady_takes_ < shrink_delay_ * high_) return;
+    steady_takes_ = 0;
+    shrunk_ = true;
     if (high_ == kMinHigh) {
       relaxed_ = true;
     } else {
@@ -53,19 +53,19 @@ class PrefetchDepth {
   static constexpr size_t kMaxHigh = 64;
 
   // Having eased too soon, it waits twice as long the next time.
-  void Strain() {
-    if (std::exchange(eased_, false)) patience_ *= 2;
+  void StopShrinking() {
+    if (std::exchange(shrunk_, false)) shrink_delay_ *= 2;
     relaxed_ = false;
-    calm_ = 0;
+    steady_takes_ = 0;
   }
 
-  size_t most_;
+  size_t max_;
   size_t high_ = kMinHigh;
-  size_t full_ = 0;      // The blocks that there last was room for.
-  bool filled_ = false;  // Since it was last empty.
-  size_t calm_ = 0;      // Takes in a row that left half of `full_`.
-  size_t patience_ = 4;
-  bool eased_ = false;
+  size_t full_ = 0;          // The blocks that there last was room for.
+  bool filled_ = false;      // Since it was last empty.
+  size_t steady_takes_ = 0;  // Takes in a row that left half of `full_`.
+  size_t shrink_delay_ = 4;
+  bool shrunk_ = false;
   bool relaxed_ = false;
 };
 

@@ -12,8 +12,8 @@
 namespace pipeline::internal {
 
 struct RankLengths {
-  int64_t least;
-  int64_t most;
+  int64_t min;
+  int64_t max;
 };
 
 // Nothing unless every rank's is known.
@@ -23,8 +23,7 @@ inline std::optional<RankLengths> LengthsOfRanks(const Op& op) {
   for (int64_t rank = 0; rank < world; ++rank) {
     const std::optional<int64_t> length = op.LengthFor({rank, world});
     if (!length) return std::nullopt;
-    lengths = {std::min(lengths.least, *length),
-               std::max(lengths.most, *length)};
+    lengths = {std::min(lengths.min, *length), std::max(lengths.max, *length)};
   }
   return lengths;
 }

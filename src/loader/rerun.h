@@ -16,14 +16,14 @@
 namespace pipeline::internal {
 
 // For a Loader's first pass. `pipeline` describes its ops, as a state does.
-inline void WarnOfRerun(const Op& last, ShardSpec share,
+inline void WarnOfRerun(const Op& last, ShardSpec shard,
                         const std::vector<std::string>& pipeline,
                         Warnings& warnings) {
   const Op* op = last.FindInLineage(
       [](const OpTraits& each) { return each.order.reorders; });
   if (op == nullptr) return;
   uint64_t pass = Hash(
-      {static_cast<uint64_t>(share.rank), static_cast<uint64_t>(share.world)});
+      {static_cast<uint64_t>(shard.rank), static_cast<uint64_t>(shard.world)});
   for (const std::string& step : pipeline) pass = HashBytes(step, pass);
   if (!op->NoteRerun(pass)) return;
   warnings.Add(

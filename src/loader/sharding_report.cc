@@ -8,24 +8,26 @@ namespace pipeline::internal {
 namespace {
 
 // What the shard downstream of an op does with its rows.
-enum class Dealt : uint8_t { kByNoShard, kByTheUser, kBySources, kRowByRow };
+enum class AssignedBy : uint8_t { kNoShard, kUser, kSources, kEveryNthRow };
 
-void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
+void Examine(const Op& op, AssignedBy assigned_by, Sharding& sharding) {
   if (op.traits().sharding.is_shard) {
-    dealt = op.shard().world == 1                    ? Dealt::kByTheUser
-            : op.input().traits().sharding.supported ? Dealt::kBySources
-                                                     : Dealt::kRowByRow;
+    assigned_by = op.shard().world == 1 ? AssignedBy::kUser
+                  : op.input().traits().sharding.supported
+                      ? AssignedBy::kSources
+                      : AssignedBy::kEveryNthRow;
   }
-  for (const OpPtr& input : op.inputs()) Examine(*input, dealt, sharding);
-  const bool divided = dealt == Dealt::kBySources || op.shard().world > 1;
-  if (dealt == Dealt::kRowByRow ||
+  for (const OpPtr& input : op.inputs()) Examine(*input, assigned_by, sharding);
+  const bool divided =
+      assigned_by == AssignedBy::kSources || op.shard().world > 1;
+  if (assigned_by == AssignedBy::kEveryNthRow ||
       (divided && op.traits().sharding.decides_assignment))
     sharding.deal.push_back(DescribeOp(op));
   else if (divided &&
            op.traits().order.is_shuffle)  // Whose window and seed may differ.
     sharding.deal.push_back(op.info().type);
   // Each rank has a queue of its own.
-  if (dealt == Dealt::kByNoShard && op.inputs().empty() &&
+  if (assigned_by == AssignedBy::kNoShard && op.inputs().empty() &&
       !op.traits().source.is_queue && sharding.unsharded.empty()) {
     sharding.unsharded = fmt::format("{} at {}:{}", op.info().name,
                                      Printable(op.info().location.file),
@@ -36,15 +38,15 @@ void Examine(const Op& op, Dealt dealt, Sharding& sharding) {
 }  // namespace
 
 Sharding ShardingOf(const Op& last) {
-  const ShardSpec share = last.shard();
-  Sharding sharding = {.rank = share.rank, .world = share.world};
-  Examine(last, Dealt::kByNoShard, sharding);
-  if (share.world > 1 && !sharding.unsharded.empty()) {
+  const ShardSpec shard = last.shard();
+  Sharding sharding = {.rank = shard.rank, .world = shard.world};
+  Examine(last, AssignedBy::kNoShard, sharding);
+  if (shard.world > 1 && !sharding.unsharded.empty()) {
     FailArgument(
         "The other sources are sharded {} ways, but {} has no shard, so every "
         "rank would get the same records from it. Give it shard(), or "
         "shard(0, 1) if you divide or replicate it yourself.",
-        share.world, sharding.unsharded);
+        shard.world, sharding.unsharded);
   }
   return sharding;
 }

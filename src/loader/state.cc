@@ -113,13 +113,13 @@ std::string DescribeOp(const Op& op) {
 
 StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
     : ops_(last.Lineage()),
-      share_(last.traits().sharding.shard),
+      shard_(last.traits().sharding.shard),
       steps_(steps) {
   if (const auto shard = std::find_if(ops_.begin(), ops_.end(), IsShard);
       shard != ops_.end())
     shard_step_ = DescribeOp(**shard);
   std::erase_if(ops_, [this](const Op* op) {
-    return IsShard(op) && op->shard() != share_;  // It divides nothing.
+    return IsShard(op) && op->shard() != shard_;  // It divides nothing.
   });
   for (const Op* op : ops_) {
     pipeline_.push_back(DescribeOp(*op));
@@ -144,7 +144,7 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
          !ops[batch]->traits().resume.counts_rows)
     --batch;
   const bool other_size =
-      world > 0 && world != share().world &&
+      world > 0 && world != shard().world &&
       ops[batch]->traits().resume.resizable && batch < saved.size() &&
       saved[batch] != own[batch] &&
       WithoutFirstArgument(saved[batch]) == WithoutFirstArgument(own[batch]);
@@ -179,7 +179,7 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   std::string json = fmt::format(R"({{"epoch":{},"format":"{}","pipeline":[)",
                                  state.epoch, kFormat);
   for (const std::string& step : pipeline_) {
-    if (share().world > 1 || step != shard_step_)
+    if (shard().world > 1 || step != shard_step_)
       json += JsonString(step) + ",";
   }
   json.back() = ']';
@@ -190,7 +190,7 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   const auto add = [&](const char* name, int64_t number) {
     json += fmt::format(R"(,"{}":{})", name, number);
   };
-  if (share_) add("rank", share_->rank);
+  if (shard_) add("rank", shard_->rank);
   if (steps_) add("round", state.round);
   if (!samples_.empty()) {
     json += R"(,"samples":[)";
@@ -200,18 +200,18 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   }
   if (steps_) add("step", state.step);
   add("version", kVersion);
-  if (share_) add("world", share_->world);
+  if (shard_) add("world", shard_->world);
   return json + "}";
 }
 
 LoaderState StateCodec::Decode(std::string_view text) const {
   LoaderState state = Parse(text);
-  if (state.sharded && state.share != share()) {
+  if (state.sharded && state.shard != shard()) {
     Fail(Code::kFailedPrecondition,
          "The state is that of rank {} of {}, but this is rank {} of {}. Load "
          "this rank's own state, or a list of the states of all {}.",
-         state.share.rank, state.share.world, share().rank, share().world,
-         state.share.world);
+         state.shard.rank, state.shard.world, shard().rank, shard().world,
+         state.shard.world);
   }
   return state;
 }
@@ -222,7 +222,7 @@ std::vector<LoaderState> StateCodec::DecodeAll(
   std::vector<LoaderState> states;
   states.reserve(texts.size());
   for (const std::string& text : texts) states.push_back(Parse(text));
-  const auto divided = [](const LoaderState& s) { return s.share.world > 1; };
+  const auto divided = [](const LoaderState& s) { return s.shard.world > 1; };
   if (std::none_of(states.begin(), states.end(), divided)) {
     if (std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts))
       return {states[0]};
@@ -232,15 +232,15 @@ std::vector<LoaderState> StateCodec::DecodeAll(
   }
   std::sort(states.begin(), states.end(),
             [](const LoaderState& a, const LoaderState& b) {
-              return a.share.rank < b.share.rank;
+              return a.shard.rank < b.shard.rank;
             });
   for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
-    if (states[rank].share == ShardSpec{rank, std::ssize(states)}) continue;
+    if (states[rank].shard == ShardSpec{rank, std::ssize(states)}) continue;
     Fail(
         Code::kFailedPrecondition,
         "Each rank's state is needed once, but the list has those of ranks {}.",
         Join(states, [](const LoaderState& state) {
-          return fmt::format("{} of {}", state.share.rank, state.share.world);
+          return fmt::format("{} of {}", state.shard.rank, state.shard.world);
         }));
   }
   return states;
@@ -268,19 +268,18 @@ LoaderState StateCodec::Parse(std::string_view text) const {
            "{}.",
            version, kVersion);
     }
-    const auto count = [&](const char* name, int64_t most) {
+    const auto count = [&](const char* name, int64_t max) {
       const int64_t number = ToInteger(Member(json, name));
-      if (number < 0 || number > most)
-        FailState(Quote(name) + " is impossible");
+      if (number < 0 || number > max) FailState(Quote(name) + " is impossible");
       return number;
     };
     const bool sharded = json["world"].error() == simdjson::SUCCESS;
-    const ShardSpec share =
+    const ShardSpec shard =
         sharded ? ShardSpec{count("rank", INT32_MAX), count("world", INT32_MAX)}
                 : ShardSpec();
     const bool other_batch_size =
         CheckPipeline(ToStrings(Member(json, "pipeline")), version,
-                      sharded ? share.world : 0);
+                      sharded ? shard.world : 0);
     if (Json samples; json["samples"].get(samples) == simdjson::SUCCESS)
       CheckContents(ToIntegers(samples));
     const Json saved = Member(json, "position");
@@ -292,7 +291,7 @@ LoaderState StateCodec::Parse(std::string_view text) const {
             count(steps_ ? "round" : "epoch", INT64_MAX / 2),
             steps_ ? count("step", *steps_) : 0,
             std::move(position),
-            share,
+            shard,
             other_batch_size,
             sharded};
   } catch (const simdjson::simdjson_error& error) {

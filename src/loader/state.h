@@ -22,7 +22,7 @@ struct LoaderState {
   int64_t step = 0;
   StageState position{};
   // Whose it is. Encode() goes by the pipeline's own.
-  ShardSpec share{};
+  ShardSpec shard{};
   bool other_batch_size = false;
   bool sharded = false;  // Whether its pipeline had a shard at all.
 };
@@ -45,7 +45,7 @@ class StateCodec {
       const std::vector<std::string>& texts) const;
 
   // That of the pipeline's shards, or rank 0 of 1.
-  ShardSpec share() const { return share_.value_or(ShardSpec()); }
+  ShardSpec shard() const { return shard_.value_or(ShardSpec()); }
 
   // A line for each op. Ranks that agree have the same.
   const std::vector<std::string>& pipeline() const { return pipeline_; }
@@ -60,7 +60,7 @@ class StateCodec {
   void CheckContents(const std::vector<int64_t>& saved) const;
 
   std::vector<const Op*> ops_;  // One per line.
-  std::optional<ShardSpec> share_;
+  std::optional<ShardSpec> shard_;
   std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.
   // Those of all sources, each with its op.

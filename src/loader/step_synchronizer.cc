@@ -17,9 +17,9 @@ constexpr size_t kMaxHeld = 64;
 constexpr size_t kMinHeld = 2;
 // It waits for enough steps to be worth a round trip, but not for long: its
 // source may itself be waiting for the trainer.
-constexpr int64_t kStepsWorthATrip = 16;
-constexpr std::chrono::milliseconds kPatienceAtFirst(20);
-constexpr std::chrono::milliseconds kPatienceLater(500);
+constexpr int64_t kStepsPerAllReduce = 16;
+constexpr std::chrono::milliseconds kMaxFirstWait(20);
+constexpr std::chrono::milliseconds kMaxLaterWait(500);
 
 void CheckCanPad(const Op& op) {
   if (!op.traits().regroups() && !op.inputs().empty()) {
@@ -90,12 +90,13 @@ BlockPtr TombstoneOf(const std::exception_ptr& error) {
 
 StepSynchronizer::StepSynchronizer(const Op& op, const LoaderOptions& options,
                                    std::vector<std::string> pipeline,
-                                   Facilities& facilities, LoaderStats& stats)
+                                   LoaderResources& resources,
+                                   LoaderStats& stats)
     : op_(&op),
       even_(options.even.value_or(Even::kStop)),
       all_reduce_(options.all_reduce),
       agreement_(even_, ShardingOf(op), std::move(pipeline)),
-      facilities_(&facilities),
+      resources_(&resources),
       stats_(&stats) {
   if (even_ == Even::kPad) {
     CheckGivesEachOnce(op);
@@ -114,13 +115,13 @@ std::optional<int64_t> StepSynchronizer::Length() const {
   if (op_->shard().world == 1 && all_reduce_) return std::nullopt;
   const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
   if (!lengths) return std::nullopt;
-  return even_ == Even::kStop ? lengths->least : lengths->most;
+  return even_ == Even::kStop ? lengths->min : lengths->max;
 }
 
 bool EvenPass::full() const {
   return held_.size() >= kMaxHeld ||
          (held_.size() >= kMinHeld &&
-          bytes_ >= synchronizer_->facilities_->budget.limit() / 4);
+          bytes_ >= synchronizer_->resources_->budget.limit() / 4);
 }
 
 // The fewest that it must hold are not charged, or large batches would leave
@@ -128,23 +129,23 @@ bool EvenPass::full() const {
 void EvenPass::Charge() { charge_.Set(held_.size() > kMinHeld ? bytes_ : 0); }
 
 void EvenPass::Hold() {
-  while (outlook_ == Outlook::kMore && (!full() || pass_->exhausted())) {
+  while (status_ == DataStatus::kMore && (!full() || pass_->exhausted())) {
     std::optional<BlockPtr> taken = pass_->TryTake();
     if (!taken) return;
     BlockPtr block = *std::move(taken);
     if (!block) {
-      outlook_ = Outlook::kEnd;
+      status_ = DataStatus::kEnd;
       return;
     }
     if (!block->faults.empty()) {
-      outlook_ = Outlook::kFault;
+      status_ = DataStatus::kFault;
       fault_ = block->faults[0].error;
     }
     if (block->good_rows() == 0) continue;
     try {
       held_.push_back(block);
     } catch (const std::bad_alloc&) {
-      outlook_ = Outlook::kFault;  // The block is lost.
+      status_ = DataStatus::kFault;  // The block is lost.
       fault_ = std::current_exception();
       return;
     }
@@ -173,7 +174,7 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
   if (decision_.steps > 0) {
     std::optional<BlockPtr> block;
     if (synchronizer_->counts_early_ && decision_.steps == 1 &&
-        decision_.then == Outlook::kEnd) {
+        decision_.then == DataStatus::kEnd) {
       if (!last_) last_ = Release(last_row_);
       if (!CountLeft()) return std::nullopt;
       row = last_row_;
@@ -189,10 +190,10 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
     }
     return block;
   }
-  if (decision_.then == Outlook::kFault) {
+  if (decision_.then == DataStatus::kFault) {
     return TombstoneOf(fault_ && ready_ == 0 ? fault_ : decision_.error);
   }
-  if (decision_.then == Outlook::kEnd && CountLeft()) return BlockPtr();
+  if (decision_.then == DataStatus::kEnd && CountLeft()) return BlockPtr();
   return std::nullopt;
 }
 
@@ -201,8 +202,8 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
 std::optional<BlockPtr> EvenPass::TryPaddingBatch() {
   if (!padding_pass_) {
     padding_pass_ = std::make_shared<Pass>(
-        *synchronizer_->op_, *synchronizer_->facilities_, StageState(),
-        OpenOptions{.sharding = {.world = synchronizer_->op_->shard().world},
+        *synchronizer_->op_, *synchronizer_->resources_, StageState(),
+        PassOptions{.sharding = {.world = synchronizer_->op_->shard().world},
                     .downstream = {.padding_only = &synchronizer_->samples_}});
   }
   const std::optional<BlockPtr> taken = padding_pass_->TryTake();
@@ -227,14 +228,14 @@ bool EvenPass::CountLeft() {
     const int64_t records = RowsOfElement(op, *block, row);
     ++synchronizer_->stats_->elements_left;
     synchronizer_->stats_->records_left += records;
-    synchronizer_->facilities_->counters.records_dropped += records;
+    synchronizer_->resources_->counters.records_dropped += records;
     pass_->context().undelivered().MarkDelivered(block->addresses[row]);
   }
   if (fault_) {
     try {
       std::rethrow_exception(fault_);
     } catch (const std::exception& error) {
-      synchronizer_->facilities_->warnings.Add(
+      synchronizer_->resources_->warnings.Add(
           "even", fmt::format("This rank's pipeline failed after the step on "
                               "which all ranks stopped, so records_left is too "
                               "low. {}",
@@ -242,7 +243,7 @@ bool EvenPass::CountLeft() {
     }
   }
   // What is not taken from a queue stays there.
-  return outlook_ != Outlook::kMore || op.FindQueue() != nullptr ||
+  return status_ != DataStatus::kMore || op.FindQueue() != nullptr ||
          op.Length() == Op::kEndless;
 }
 
@@ -253,19 +254,19 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
         lock, deadline, [this] { return !synchronizer_->reducing_; });
   }
   EvenClock::time_point until = deadline;
-  if (decision_.steps == 0 && decision_.then == Outlook::kMore) {
+  if (decision_.steps == 0 && decision_.then == DataStatus::kMore) {
     const EvenClock::time_point now = EvenClock::now();
-    if (!spent_at_) spent_at_ = now;
+    if (!steps_ran_out_at_) steps_ran_out_at_ = now;
     const EvenClock::time_point due =
-        *spent_at_ + (step_ == 0 ? kPatienceAtFirst : kPatienceLater);
+        *steps_ran_out_at_ + (step_ == 0 ? kMaxFirstWait : kMaxLaterWait);
     // To count early, the last step must be known as the last. So a row is
     // offered only once something is seen to follow it.
     const bool unsure = synchronizer_->counts_early_ &&
-                        outlook_ == Outlook::kMore && !pass_->has_block();
+                        status_ == DataStatus::kMore && !pass_->has_block();
     const int64_t offer = ready_ - (unsure ? 1 : 0);
-    if (outlook_ != Outlook::kMore || (full() && !unsure) ||
-        offer >= kStepsWorthATrip || (offer > 0 && now >= due)) {
-      Agree(lock, {epoch, step_, offer, outlook_});
+    if (status_ != DataStatus::kMore || (full() && !unsure) ||
+        offer >= kStepsPerAllReduce || (offer > 0 && now >= due)) {
+      Agree(lock, {epoch, step_, offer, status_});
       return true;
     }
     if (offer > 0) until = std::min(until, due);
@@ -295,7 +296,7 @@ void EvenPass::Agree(std::unique_lock<std::mutex>& lock,
   if (error) std::rethrow_exception(error);
   decision_ =
       synchronizer_->agreement_.Decide(std::exchange(report_, {}), maxima);
-  spent_at_.reset();
+  steps_ran_out_at_.reset();
 }
 
 }  // namespace pipeline::internal

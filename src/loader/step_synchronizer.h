@@ -30,8 +30,8 @@ class StepSynchronizer {
  public:
   // Throws InvalidArgument if the options do not fit the op.
   StepSynchronizer(const Op& op, const LoaderOptions& options,
-                   std::vector<std::string> pipeline, Facilities& facilities,
-                   LoaderStats& stats);
+                   std::vector<std::string> pipeline,
+                   LoaderResources& resources, LoaderStats& stats);
 
   // Op::Length(), once the ranks are even.
   std::optional<int64_t> Length() const;
@@ -43,7 +43,7 @@ class StepSynchronizer {
   Even even_;
   AllReduce all_reduce_;
   Agreement agreement_;
-  Facilities* facilities_;
+  LoaderResources* resources_;
   LoaderStats* stats_;
   PaddingSamples samples_;
   // A trainer that knows the length never asks beyond the last step, so what
@@ -62,7 +62,7 @@ class EvenPass {
       : synchronizer_(&synchronizer),
         pass_(std::move(pass)),
         position_(std::move(position)),
-        charge_(synchronizer.facilities_->budget, Budget::Use::kResults) {}
+        charge_(synchronizer.resources_->budget, Budget::Use::kResults) {}
 
   // As Pass::TryTake(), but only the block's row `row` is handed over.
   std::optional<BlockPtr> TryTake(size_t& row);
@@ -93,12 +93,12 @@ class EvenPass {
   Budget::Charge charge_;
   BlockPtr last_;  // The last step's, while what follows it is counted.
   size_t last_row_ = 0;
-  Outlook outlook_ = Outlook::kMore;
+  DataStatus status_ = DataStatus::kMore;
   std::exception_ptr fault_;
 
   int64_t step_ = 0;
   StepDecision decision_;  // Its steps count down.
-  std::optional<std::chrono::steady_clock::time_point> spent_at_;
+  std::optional<std::chrono::steady_clock::time_point> steps_ran_out_at_;
   std::vector<int64_t> report_;  // Kept if the all-reduce is interrupted.
 };
 

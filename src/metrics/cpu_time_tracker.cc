@@ -12,13 +12,13 @@ namespace {
 
 // Stretches up to these lengths count as all CPU time. The driver's are held to
 // less, since the consumer that it wakes often takes its core for a moment.
-constexpr int64_t kSureTaskNanos = 50'000;
-constexpr int64_t kSureDriverNanos = 20'000;
+constexpr int64_t kAllCpuTaskNanos = 50'000;
+constexpr int64_t kAllCpuDriverNanos = 20'000;
 // If a stretch lost the core, a span this long is taken to be where.
-constexpr int64_t kDoubtfulNanos = 500'000;
-constexpr int64_t kLongestStretchNanos = 2'000'000;
+constexpr int64_t kMaybeAsleepNanos = 500'000;
+constexpr int64_t kMaxStretchNanos = 2'000'000;
 // A driver's shorter polls would crowd all else out of a trace.
-constexpr int64_t kShortestTracedPollNanos = 5'000;
+constexpr int64_t kMinTracedPollNanos = 5'000;
 
 struct ThreadClock {
   CpuTimeTracker* tracker = nullptr;
@@ -27,10 +27,10 @@ struct ThreadClock {
 };
 constinit thread_local ThreadClock thread_clock;
 
-int64_t ThreadCpuAt(int64_t now, int64_t sure_nanos) {
+int64_t ThreadCpuAt(int64_t now, int64_t all_cpu_nanos) {
   ThreadClock& clock = thread_clock;
   const int64_t passed = now - std::exchange(clock.wall, now);
-  if (passed <= sure_nanos) return clock.cpu += passed;
+  if (passed <= all_cpu_nanos) return clock.cpu += passed;
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return clock.cpu = time.tv_sec * std::nano::den + time.tv_nsec;
@@ -38,7 +38,7 @@ int64_t ThreadCpuAt(int64_t now, int64_t sure_nanos) {
 
 ThreadRole RoleOfThread(CpuTimeTracker::Work work) {
   if (work == CpuTimeTracker::Work::kDriver) return ThreadRole::kDriver;
-  return work == CpuTimeTracker::Work::kOwnThreadTask ? ThreadRole::kWaiter
+  return work == CpuTimeTracker::Work::kOwnThreadTask ? ThreadRole::kBlocking
                                                       : ThreadRole::kWorker;
 }
 
@@ -68,7 +68,7 @@ CpuTimeTracker::~CpuTimeTracker() {
   const int64_t now = NowNanos();
   Charge(now, false);
   ChargeCpuTime(now, 0);
-  if (may_block_ && off_cpu_ > kSureTaskNanos) NoteBlocked(off_cpu_);
+  if (may_block_ && off_cpu_ > kAllCpuTaskNanos) NoteBlocked(off_cpu_);
   if (TraceLog* trace = profile_->trace(); trace != nullptr && !drives()) {
     trace->Add({began_, now, owner_->index, TraceEvent::Kind::kTask, role_});
   }
@@ -78,30 +78,30 @@ CpuTimeTracker::~CpuTimeTracker() {
 
 void CpuTimeTracker::Restart(int64_t now) {
   start_ = mark_ = now;
-  start_cpu_ = ThreadCpuAt(now, kSureDriverNanos);
+  start_cpu_ = ThreadCpuAt(now, kAllCpuDriverNanos);
 }
 
 void CpuTimeTracker::Charge(int64_t now, bool slept) {
   const int64_t nanos = now - std::exchange(mark_, now);
   if (slept) profile_->idle().Add(nanos);
-  if (slept || nanos > kDoubtfulNanos) return ChargeCpuTime(now, nanos);
+  if (slept || nanos > kMaybeAsleepNanos) return ChargeCpuTime(now, nanos);
   size_t i = 0;
   while (i < used_ && entries_[i].meter != meter_) ++i;
   if (i == used_) entries_[used_++] = {meter_, 0};
   entries_[i].nanos += nanos;
-  if (used_ == entries_.size() || now - start_ > kLongestStretchNanos)
+  if (used_ == entries_.size() || now - start_ > kMaxStretchNanos)
     ChargeCpuTime(now, 0);
 }
 
-void CpuTimeTracker::ChargeCpuTime(int64_t now, int64_t doubtful) {
+void CpuTimeTracker::ChargeCpuTime(int64_t now, int64_t maybe_asleep) {
   const bool driver = drives();
   const int64_t cpu_now =
-      ThreadCpuAt(now, driver ? kSureDriverNanos : kSureTaskNanos);
+      ThreadCpuAt(now, driver ? kAllCpuDriverNanos : kAllCpuTaskNanos);
   const int64_t wall = now - std::exchange(start_, now);
   int64_t cpu = std::clamp<int64_t>(
       cpu_now - std::exchange(start_cpu_, cpu_now), 0, wall);
   off_cpu_ += wall - cpu;
-  const int64_t listed = wall - doubtful;
+  const int64_t listed = wall - maybe_asleep;
   const int64_t shared = std::min(cpu, listed);
   const auto total = driver ? &OpMeter::driver_cpu : &OpMeter::task_cpu;
   for (size_t i = 0; i < used_ && listed > 0; ++i) {
@@ -159,7 +159,7 @@ OpSpan::~OpSpan() {
   TraceLog* trace = tracker_->profile_->trace();
   if (trace == nullptr) return;
   const bool driver = tracker_->drives();
-  if (driver && now - start_ < kShortestTracedPollNanos) return;
+  if (driver && now - start_ < kMinTracedPollNanos) return;
   trace->Add({start_, now, meter->index,
               driver ? TraceEvent::Kind::kDecide : TraceEvent::Kind::kStep,
               tracker_->role_});

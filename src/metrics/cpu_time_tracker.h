@@ -33,7 +33,7 @@ class CpuTimeTracker {
  public:
   enum class Work : uint8_t {
     kDriver,
-    kStandIn,  // The driver's work, on a worker.
+    kSubstitute,  // The driver's work, on a worker.
     kTask,
     kOwnThreadTask,  // On a thread that is there to wait.
   };
@@ -77,14 +77,14 @@ class CpuTimeTracker {
   };
 
   bool drives() const {
-    return work_ == Work::kDriver || work_ == Work::kStandIn;
+    return work_ == Work::kDriver || work_ == Work::kSubstitute;
   }
   static Switches CountSwitches();
   // Gives the time since the last mark to `meter_`.
   void Charge(int64_t now, bool slept);
   // Turns the entries into CPU time. They leave `meter_` the remainder of it if
-  // `doubtful` nanoseconds, which they do not hold, may have been a sleep.
-  void ChargeCpuTime(int64_t now, int64_t doubtful);
+  // `maybe_asleep` nanoseconds, which they do not hold, may have been a sleep.
+  void ChargeCpuTime(int64_t now, int64_t maybe_asleep);
   void Restart(int64_t now);
   void NoteBlocked(int64_t nanos);
 

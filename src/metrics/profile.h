@@ -19,7 +19,7 @@ struct Block;
 class Op;
 
 // A total that many threads add to.
-class Tally {
+class Counter {
  public:
   void Add(int64_t amount) {
     value_.fetch_add(amount, std::memory_order_relaxed);
@@ -40,19 +40,19 @@ struct OpMeter {
   // It counts its rows as it makes them, and not as they are taken.
   bool fusable = false;
 
-  Tally records;
-  Tally bytes;
-  Tally tasks;
-  Tally task_cpu;
-  Tally driver_cpu;
-  Tally blocked;  // It includes `lock`.
-  Tally lock;
-  Tally awaited;
+  Counter records;
+  Counter bytes;
+  Counter tasks;
+  Counter task_cpu;
+  Counter driver_cpu;
+  Counter blocked;  // It includes `lock`.
+  Counter lock;
+  Counter awaited;
   std::atomic<bool> has_stage = false;
-  Tally slots;
-  Tally ready_slots;
-  Tally values;
-  Tally padding;
+  Counter slots;
+  Counter ready_slots;
+  Counter values;
+  Counter padding;
   std::atomic<const OpMeter*> done_by = nullptr;
 };
 
@@ -66,7 +66,7 @@ class Profile : public std::enable_shared_from_this<Profile> {
   // For work that belongs to no op.
   OpMeter& overhead() { return overhead_; }
   // Nanoseconds that the driver has slept, having no task to help with.
-  Tally& idle() { return idle_; }
+  Counter& idle() { return idle_; }
   // Null unless the Loader traces.
   TraceLog* trace() const { return trace_.get(); }
 
@@ -77,7 +77,7 @@ class Profile : public std::enable_shared_from_this<Profile> {
   std::deque<OpMeter> meters_;
   std::unordered_map<const Op*, OpMeter*> by_op_;
   OpMeter overhead_;
-  Tally idle_;
+  Counter idle_;
   std::unique_ptr<TraceLog> trace_;
 };
 

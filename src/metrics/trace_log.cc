@@ -22,12 +22,12 @@ void LengthHistogram::Add(int64_t length) {
   if (bin >= bins_.size()) bins_.resize(bin + 1);
   ++bins_[bin];
   ++count_;
-  least_ = std::min(least_, length);
-  most_ = std::max(most_, length);
+  min_ = std::min(min_, length);
+  max_ = std::max(max_, length);
   sum_ += static_cast<double>(length);
 }
 
-int64_t LengthHistogram::LeastOf(size_t bin) {
+int64_t LengthHistogram::MinOf(size_t bin) {
   const size_t shift = std::max<size_t>(bin / kBinsPerDoubling, 1) - 1;
   return static_cast<int64_t>((bin - shift * kBinsPerDoubling) << shift);
 }

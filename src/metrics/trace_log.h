@@ -17,7 +17,7 @@
 
 namespace pipeline::internal {
 
-enum class ThreadRole : uint8_t { kLoop, kDriver, kWorker, kWaiter };
+enum class ThreadRole : uint8_t { kLoop, kDriver, kWorker, kBlocking };
 
 struct TraceEvent {
   enum class Kind : uint8_t {
@@ -42,18 +42,18 @@ class LengthHistogram {
 
   void Add(int64_t length);
 
-  static int64_t LeastOf(size_t bin);
+  static int64_t MinOf(size_t bin);
   const std::vector<int64_t>& bins() const { return bins_; }
   int64_t count() const { return count_; }
-  int64_t least() const { return least_; }
-  int64_t most() const { return most_; }
+  int64_t min() const { return min_; }
+  int64_t max() const { return max_; }
   double mean() const { return sum_ / static_cast<double>(count_); }
 
  private:
   std::vector<int64_t> bins_;
   int64_t count_ = 0;
-  int64_t least_ = INT64_MAX;
-  int64_t most_ = 0;
+  int64_t min_ = INT64_MAX;
+  int64_t max_ = 0;
   double sum_ = 0;
 };
 

@@ -186,7 +186,7 @@ IndexStore::Result IndexStore::Get(const IndexOptions& options,
   {
     // A source reads its files only as they were when it listed them.
     const std::lock_guard lock(mutex_);
-    if (latest_ && !latest_->IsSpoilt()) result.index = latest_;
+    if (latest_ && !latest_->HasChanged()) result.index = latest_;
   }
   if (result.index && !beside_data) return result;
   const IndexPlaces places(*source_);

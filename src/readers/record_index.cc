@@ -17,7 +17,7 @@ namespace pipeline::internal {
 namespace {
 
 constexpr size_t kIndexNumber = 6;  // Bytes.
-constexpr int64_t kFarthestInFrame = int64_t{4} << 20;
+constexpr int64_t kMaxOffsetInFrame = int64_t{4} << 20;
 
 struct IndexHeader {
   std::array<char, 8> magic = {'i', 'n', 'f', 'e', 'e', 'd', 'i', 'x'};
@@ -38,13 +38,13 @@ void AppendIndexNumber(uint64_t number, std::string& out) {
 void FileIndex::Add(const Bookmark& record, bool compressed) {
   AppendIndexNumber(record.offset, offsets_);
   if (!compressed) return;
-  if (record.offset - record.frame.offset > kFarthestInFrame) {
+  if (record.offset - record.frame.offset > kMaxOffsetInFrame) {
     Fail(Code::kFailedPrecondition,
          "A global shuffle reads records one by one, but this file is "
          "compressed "
          "or encoded in runs of over {} MiB, which can only be read from their "
          "start. Rewrite it with `infeed convert`, or use shuffle().",
-         kFarthestInFrame >> 20);
+         kMaxOffsetInFrame >> 20);
   }
   if (std::exchange(last_frame_, record.frame.offset) == record.frame.offset)
     return;
@@ -118,7 +118,7 @@ int64_t RecordIndex::Number(int64_t index) const {
   return number;
 }
 
-bool RecordIndex::IsSpoilt() const {
+bool RecordIndex::HasChanged() const {
   struct stat now {};
   return file_ && (fstat(file_->descriptor.get(), &now) != 0 ||
                    now.st_size != file_->opened.st_size ||
@@ -144,13 +144,13 @@ std::optional<RecordIndex> RecordIndex::Decode(
 
 std::optional<RecordIndex> RecordIndex::Load(const std::string& path,
                                              uint64_t files, uint64_t stamp,
-                                             size_t most_held) {
+                                             size_t max_held) {
   RecordIndex index;
   index.file_ = std::make_shared<const File>(path);
   if (!S_ISREG(index.file_->opened.st_mode)) return std::nullopt;
   index.size_ = index.file_->opened.st_size;
   try {
-    if (index.size_ <= most_held) {
+    if (index.size_ <= max_held) {
       const auto bytes = std::make_shared<std::string>(index.size_, '\0');
       return Decode(index.Read(0, *bytes), bytes, files, stamp);
     }
@@ -214,7 +214,7 @@ RecordIndex::Entry RecordIndex::Find(int64_t record) const {
       low = middle + 1;
     }
   }
-  if (IsSpoilt()) file_->FailChanged();
+  if (HasChanged()) file_->FailChanged();
   return entry;
 }
 

@@ -47,19 +47,20 @@ class RecordIndex {
                                            std::shared_ptr<const void> owner,
                                            uint64_t files, uint64_t stamp);
 
-  // Also nothing if it cannot be read. A file of over `most_held` bytes is read
+  // Also nothing if it cannot be read. A file of over `max_held` bytes is read
   // as it is needed, and shared by a machine's ranks. None is mapped, since
   // cutting it short would then kill the process.
   static std::optional<RecordIndex> Load(const std::string& path,
                                          uint64_t files, uint64_t stamp,
-                                         size_t most_held = size_t{64} << 20);
+                                         size_t max_held = size_t{64} << 20);
 
   int64_t records() const { return first_records_.back(); }
   size_t size() const { return size_; }  // In bytes.
   void Save(const std::string& path) const;
   // Whether the file that it reads from, if any, has changed.
-  bool IsSpoilt() const;
-  // `record` counts across all files. Throws FailedPrecondition if IsSpoilt().
+  bool HasChanged() const;
+  // `record` counts across all files. Throws FailedPrecondition if
+  // HasChanged().
   Entry Find(int64_t record) const;
 
  private:

@@ -8,10 +8,10 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr int64_t kMaxStrideCount = int64_t{1} << 53;
+constexpr int64_t kMaxSavedCount = int64_t{1} << 53;
 
-int64_t StrideCount(const StageState& state, const char* name) {
-  return state.empty() ? 0 : state.Number(name, kMaxStrideCount);
+int64_t SavedCount(const StageState& state, const char* name) {
+  return state.empty() ? 0 : state.Number(name, kMaxSavedCount);
 }
 
 }  // namespace
@@ -19,9 +19,9 @@ int64_t StrideCount(const StageState& state, const char* name) {
 RecordOrder::RecordOrder(const OpenArgs& args)
     : key_(args.order.global_key),
       repetition_(args.order.repetition),
-      share_(args.sharding.shard),
-      start_(StrideCount(args.state, "start")),
-      given_(StrideCount(args.state, "records")) {
+      shard_(args.sharding.shard),
+      start_(SavedCount(args.state, "start")),
+      given_(SavedCount(args.state, "records")) {
   if (key_ || !args.order.shuffle) return;
   own_key_ = args.order.shuffle->key;
   key_ = args.AssignmentKeyIfAny();
@@ -32,13 +32,13 @@ std::optional<StageState> RecordOrder::Merge(
   for (const StageState& state : states) {
     if (!state.empty() && !state.Has("start")) return std::nullopt;
   }
-  const int64_t start = StrideCount(states[0], "start");
+  const int64_t start = SavedCount(states[0], "start");
   int64_t taken = start;
   int64_t reach = start;
   for (const StageState& state : states) {
-    if (StrideCount(state, "start") != start) return std::nullopt;
-    taken = std::min(taken + StrideCount(state, "records"), kMaxStrideCount);
-    reach = std::max(reach, StrideCount(state, "reach"));
+    if (SavedCount(state, "start") != start) return std::nullopt;
+    taken = std::min(taken + SavedCount(state, "records"), kMaxSavedCount);
+    reach = std::max(reach, SavedCount(state, "reach"));
   }
   if (taken != reach) return std::nullopt;
   return StageState{{{"start", {taken}}, {"records", {0}}, {"reach", {taken}}}};
@@ -47,13 +47,13 @@ std::optional<StageState> RecordOrder::Merge(
 // Dealing goes on round the ranks from one repetition into the next.
 int64_t RecordOrder::First(int64_t total) const {
   const auto turn = static_cast<int64_t>(
-      (__int128_t{repetition_} * total + start_) % share_.world);
-  return start_ + (share_.rank - turn + share_.world) % share_.world;
+      (__int128_t{repetition_} * total + start_) % shard_.world);
+  return start_ + (shard_.rank - turn + shard_.world) % shard_.world;
 }
 
 int64_t RecordOrder::Left(int64_t total) const {
   const int64_t left =
-      ShareOf(total - start_, First(total) - start_, share_.world) - given_;
+      ShareOf(total - start_, First(total) - start_, shard_.world) - given_;
   if (start_ > total || left < 0)
     FailState("a position lies past the last record");
   return left;
@@ -61,7 +61,7 @@ int64_t RecordOrder::Left(int64_t total) const {
 
 std::shared_ptr<const Cursor> RecordOrder::NextCursor(int64_t total) const {
   return MakeCursor([start = start_, given = given_, first = First(total),
-                     world = share_.world](size_t row) {
+                     world = shard_.world](size_t row) {
     const int64_t before = given + static_cast<int64_t>(row);
     return StageState{{{"start", {start}},
                        {"records", {before + 1}},
@@ -69,14 +69,14 @@ std::shared_ptr<const Cursor> RecordOrder::NextCursor(int64_t total) const {
   });
 }
 
-std::vector<int64_t> RecordOrder::Take(int64_t most, int64_t total) {
+std::vector<int64_t> RecordOrder::Take(int64_t max, int64_t total) {
   const int64_t first = First(total);
   const Permutation permute(total, key_.value_or(0));
   const Permutation permute_own(given_ + Left(total), own_key_.value_or(0));
-  std::vector<int64_t> records(std::min(most, Left(total)));
+  std::vector<int64_t> records(std::min(max, Left(total)));
   for (int64_t& record : records) {
     const uint64_t own = own_key_ ? permute_own(given_) : given_;
-    const uint64_t place = first + share_.world * own;
+    const uint64_t place = first + shard_.world * own;
     record = static_cast<int64_t>(key_ ? permute(place) : place);
     ++given_;
   }

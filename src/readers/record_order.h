@@ -26,7 +26,7 @@ class RecordOrder {
   int64_t Left(int64_t total) const;
   // For a block of what Take() gives next.
   std::shared_ptr<const Cursor> NextCursor(int64_t total) const;
-  std::vector<int64_t> Take(int64_t most, int64_t total);
+  std::vector<int64_t> Take(int64_t max, int64_t total);
 
  private:
   // The place in the order of this rank's first record.
@@ -36,7 +36,7 @@ class RecordOrder {
   std::optional<uint64_t>
       own_key_;  // Of the order of this rank's places in it.
   int64_t repetition_;
-  ShardSpec share_;
+  ShardSpec shard_;
   int64_t start_ = 0;  // In the order: what was taken with other ranks.
   int64_t given_ = 0;
 };

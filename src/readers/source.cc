@@ -135,40 +135,41 @@ void SourceOp::OpenFile(Scanner& scanner, int64_t file,
   scanner.Open(Info(file), from);
 }
 
-std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
-  const std::optional<ShuffleRequest>& shuffling = args.order.shuffle;
+std::vector<RotatedSplit> SourceOp::Plan(const OpenArgs& args) const {
+  const std::optional<ShuffleRequest>& shuffle = args.order.shuffle;
   // Where sizes tell, ranks get equal numbers of records, not of bytes.
   const EvenFormat* by_record = can_cut_ ? even() : nullptr;
-  AssignmentInput deal = {
+  AssignmentInput assignment = {
       .unit_bytes = by_record != nullptr ? by_record->stride() : 1,
       .can_cut = can_cut_,
       .exact = format_->IsWholeFile(),
       .key = args.AssignmentKeyIfAny(),
       .rank = args.sharding.shard.rank,
       .world = args.sharding.shard.world};
-  deal.sizes.reserve(files_->size());
+  assignment.sizes.reserve(files_->size());
   for (const FileInfo& file : *files_) {
-    deal.sizes.push_back(deal.exact ? 1
-                         : by_record != nullptr
-                             ? by_record->RecordsIn(file.size).value_or(0)
-                             : file.size);
+    assignment.sizes.push_back(assignment.exact ? 1
+                               : by_record != nullptr
+                                   ? by_record->RecordsIn(file.size).value_or(0)
+                                   : file.size);
   }
   // Whole files are only permuted, as pieces were in version 1.
-  const bool scatters = shuffling && !deal.exact && args.resume.version1 == 0;
-  const bool permutes = shuffling && !scatters;
-  if (scatters) deal.min_piece = MinPieceBytes();
-  if (permutes && deal.world == 1) deal.key = shuffling->key;
-  std::vector<FileSplit> share = AssignSplits(deal);
-  if (shuffling && shuffling->last != nullptr)
-    KeepUpTo(*shuffling->last, this, by_record, can_cut_, share);
-  if (permutes && deal.world > 1) Permute(share, shuffling->key);
+  const bool scatters =
+      shuffle && !assignment.exact && args.resume.version1 == 0;
+  const bool permutes = shuffle && !scatters;
+  if (scatters) assignment.min_piece = MinPieceBytes();
+  if (permutes && assignment.world == 1) assignment.key = shuffle->key;
+  std::vector<FileSplit> share = AssignSplits(assignment);
+  if (shuffle && shuffle->last != nullptr)
+    KeepUpTo(*shuffle->last, this, by_record, can_cut_, share);
+  if (permutes && assignment.world > 1) Permute(share, shuffle->key);
 
-  std::vector<Lap> plan;
+  std::vector<RotatedSplit> plan;
   if (scatters) {
     for (FileSplit& split : share)
-      split.end = std::min(split.end, deal.sizes[split.file]);
-    plan = ShuffleSplits({std::move(share), deal.unit_bytes, can_cut_,
-                          shuffling->key, deal.min_piece});
+      split.end = std::min(split.end, assignment.sizes[split.file]);
+    plan = ShuffleSplits({std::move(share), assignment.unit_bytes, can_cut_,
+                          shuffle->key, assignment.min_piece});
   } else {
     plan.reserve(share.size());
     for (const FileSplit& split : share) plan.push_back({split, split.begin});
@@ -178,12 +179,12 @@ std::vector<Lap> SourceOp::Plan(const OpenArgs& args) const {
       place = by_record->OffsetOf(place);
   };
   for (auto& [split, entry] : plan) {
-    if (scatters && split.end == deal.sizes[split.file])
+    if (scatters && split.end == assignment.sizes[split.file])
       split.end = FileSplit::kEnd;
     to_offset(split.begin);
     to_offset(split.end);
     to_offset(entry);
-    if (!split.portion.whole()) WarnOfSharedFile(split.file, args);
+    if (!split.slice.whole()) WarnOfSharedFile(split.file, args);
   }
   return plan;
 }
@@ -204,12 +205,12 @@ void SourceOp::WarnOfSharedFile(int64_t file, const OpenArgs& args) const {
 
 std::unique_ptr<Stage> SourceOp::Open(const OpenArgs& args) const {
   if (args.order.global_key) return OpenIndexed(*this, args);
-  const std::vector<Lap> laps = Plan(args);
+  const std::vector<RotatedSplit> splits = Plan(args);
   if (args.order.shuffle && !format_->IsWholeFile())
-    return OpenInterleaved(*this, laps, args);
+    return OpenInterleaved(*this, splits, args);
   std::vector<FileSplit> plan;
-  plan.reserve(laps.size());
-  for (const Lap& lap : laps) plan.push_back(lap.split);
+  plan.reserve(splits.size());
+  for (const RotatedSplit& rotated : splits) plan.push_back(rotated.split);
   return OpenSequential(*this, std::move(plan), args);
 }
 

@@ -82,7 +82,7 @@ class SourceOp : public Op, public Origin {
   // Under a shuffle: so that finding the records' starts costs little. 0 unless
   // they are large.
   int64_t MinPieceBytes() const;
-  std::vector<Lap> Plan(const OpenArgs& args) const;
+  std::vector<RotatedSplit> Plan(const OpenArgs& args) const;
   void WarnOfSharedFile(int64_t file, const OpenArgs& args) const;
 
   std::shared_ptr<const std::vector<FileInfo>> files_;
@@ -106,7 +106,7 @@ struct SourceRun {
         context(&args.context),
         budget(args.budget()),
         copy(static_cast<uint32_t>(args.order.branch)),
-        tolerant(args.downstream.skips_errors),
+        skips_errors(args.downstream.skips_errors),
         numbered_bytes(NumberedBytes(op, args)) {}
 
   // How far into a file it is worth reading again, to number an error. For
@@ -131,7 +131,7 @@ struct SourceRun {
   Context* context;
   Budget budget;
   uint32_t copy;  // For its rows' addresses.
-  bool tolerant;
+  bool skips_errors;
   int64_t numbered_bytes;
   // Whether to look for damage around each cut. See cut_damage.h.
   bool checks_cuts = false;
@@ -143,7 +143,7 @@ std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
                                       std::vector<FileSplit> plan,
                                       const OpenArgs& args);
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
-                                       const std::vector<Lap>& laps,
+                                       const std::vector<RotatedSplit>& splits,
                                        const OpenArgs& args);
 std::unique_ptr<Stage> OpenIndexed(const SourceOp& source,
                                    const OpenArgs& args);

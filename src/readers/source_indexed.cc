@@ -56,10 +56,10 @@ class IndexedSource : public TaskStage {
       : TaskStage(args, source.has_urls() ? kDownloadingTasks : 0),
         run_(source, args),
         storage_(run_, 1, kHeadBytes),
-        stride_(args) {
+        order_(args) {
     if (source.NeedsIndex()) return;
     finder_.emplace(source, nullptr);
-    stride_.Left(finder_->records());  // Refuses a damaged state now.
+    order_.Left(finder_->records());  // Refuses a damaged state now.
     found_ = true;
   }
 
@@ -77,11 +77,11 @@ class IndexedSource : public TaskStage {
     }
     if (error_) std::rethrow_exception(error_);
     const int64_t total = finder_->records();
-    exhausted_ = stride_.Left(total) == 0;
+    exhausted_ = order_.Left(total) == 0;
     if (exhausted_) return nullptr;
-    auto cursor = stride_.NextCursor(total);
+    auto cursor = order_.NextCursor(total);
     return [this, cursor = std::move(cursor),
-            records = stride_.Take(RowsPerTask(), total)] {
+            records = order_.Take(RowsPerTask(), total)] {
       Block block = storage_.Run([&] { return Read(records); });
       block.cursor = cursor;
       return block;
@@ -120,22 +120,21 @@ class IndexedSource : public TaskStage {
 
   int64_t RowsPerTask() const {
     // A compressed record costs half a frame's decompression.
-    const int64_t most = run_.source->can_cut() ? 1024 : 32;
+    const int64_t max = run_.source->can_cut() ? 1024 : 32;
     // A task asks for all its records at once.
     const int64_t bytes =
         storage_.remote()
             ? storage_.capacity() / kDownloadingTasks / 4
             : static_cast<int64_t>(budget().BlockBytes(kBlockBytes, 16));
     return std::min(
-        most,
-        bytes / (run_.source->total_bytes() / finder_->records() + 1) + 1);
+        max, bytes / (run_.source->total_bytes() / finder_->records() + 1) + 1);
   }
 
   // Asks for the records' bytes, with one request for those near one another.
   // What it returns keeps them.
-  std::vector<std::unique_ptr<RemoteFile>> Announce(
+  std::vector<std::unique_ptr<RemoteFile>> StartDownloads(
       const std::vector<RecordIndex::Entry>& entries) {
-    constexpr int64_t kLargestGap = int64_t{32} << 10;
+    constexpr int64_t kMaxGap = int64_t{32} << 10;
     // Where a frame ends is not known.
     constexpr int64_t kFrameBytes = int64_t{256} << 10;
     constexpr int64_t kNextHeader = 128;
@@ -153,10 +152,10 @@ class IndexedSource : public TaskStage {
       const int32_t file = entries[i].file;
       auto [begin, end] = range(entries[i]);
       while (++i < entries.size() && entries[i].file == file &&
-             range(entries[i]).first <= end + kLargestGap) {
+             range(entries[i]).first <= end + kMaxGap) {
         end = range(entries[i]).second;
       }
-      if (held.emplace_back(storage_.Announce(file)))
+      if (held.emplace_back(storage_.StartDownloads(file)))
         held.back()->Prefetch(begin, end);
     }
     return held;
@@ -174,7 +173,7 @@ class IndexedSource : public TaskStage {
       entries.push_back(finder_->Find(records[row]));
 
     std::vector<std::unique_ptr<RemoteFile>> held;
-    if (storage_.remote()) held = Announce(entries);
+    if (storage_.remote()) held = StartDownloads(entries);
     const Block sorted = ReadSorted(entries, Checks::kPerFile);
 
     std::vector<uint32_t> places(order.size());
@@ -224,7 +223,7 @@ class IndexedSource : public TaskStage {
 
   SourceRun run_;
   Storage storage_;
-  RecordOrder stride_;
+  RecordOrder order_;
   bool exhausted_ = false;
   std::shared_ptr<Executor> builder_;
   std::atomic<bool> found_ = false;  // Publishes the next two.

@@ -19,22 +19,27 @@ namespace {
 
 // These three decide the order, and so belong to the state format.
 constexpr int64_t kMeanTurn = 4;  // Records, from a piece of the mean size.
-constexpr int64_t kLongestTurn = 64;
+constexpr int64_t kMaxTurn = 64;
 constexpr size_t kLanesOfAllSources = 2048;
 
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
 constexpr size_t kMaxGathered = 2048;
 
 // Whose turn it is. It holds no payload, so that cursors can keep a copy.
-struct Rotation {
+struct RoundRobin {
   struct Lane {
-    Mark last;  // The last record given, if none of `trail`'s has been.
+    SplitPosition
+        last;  // The last record given, if none of `cursor`'s has been.
     size_t quota = 0;
-    std::shared_ptr<const Trail> trail{};
+    std::shared_ptr<const SplitCursor> cursor{};
     size_t row = 0;
 
-    size_t rows_left() const { return trail ? trail->marks.size() - row : 0; }
-    const Mark& Last() const { return row > 0 ? trail->marks[row - 1] : last; }
+    size_t rows_left() const {
+      return cursor ? cursor->positions.size() - row : 0;
+    }
+    const SplitPosition& Last() const {
+      return row > 0 ? cursor->positions[row - 1] : last;
+    }
   };
 
   std::vector<Lane> lanes;
@@ -42,10 +47,10 @@ struct Rotation {
   size_t given = 0;  // In this turn.
   size_t next = 0;   // The first piece that no lane has had.
 
-  // Gives at most `most` of the current lane's rows, and returns how many.
-  size_t Advance(size_t most) {
+  // Gives at most `max` of the current lane's rows, and returns how many.
+  size_t Advance(size_t max) {
     Lane& lane = lanes[turn];
-    const size_t count = std::min({most, lane.quota - given, lane.rows_left()});
+    const size_t count = std::min({max, lane.quota - given, lane.rows_left()});
     lane.row += count;
     given += count;
     if (given == lane.quota) {
@@ -57,77 +62,78 @@ struct Rotation {
 };
 
 // Within a block, no lane changes its trail, so replaying finds any position.
-class RotationCursor : public Cursor {
+class RoundRobinCursor : public Cursor {
  public:
-  explicit RotationCursor(Rotation start) : start_(std::move(start)) {}
+  explicit RoundRobinCursor(RoundRobin start) : start_(std::move(start)) {}
 
-  const Rotation& start() const { return start_; }
+  const RoundRobin& start() const { return start_; }
 
   StageState SaveAfter(size_t row) const override {
-    Rotation rotation = start_;
-    for (size_t left = row + 1; left > 0;) left -= rotation.Advance(left);
-    StageState state = {{{"turn", {static_cast<int64_t>(rotation.turn)}},
-                         {"given", {static_cast<int64_t>(rotation.given)}},
-                         {"next", {static_cast<int64_t>(rotation.next)}}}};
-    for (const Rotation::Lane& lane : rotation.lanes) {
+    RoundRobin turns = start_;
+    for (size_t left = row + 1; left > 0;) left -= turns.Advance(left);
+    StageState state = {{{"turn", {static_cast<int64_t>(turns.turn)}},
+                         {"given", {static_cast<int64_t>(turns.given)}},
+                         {"next", {static_cast<int64_t>(turns.next)}}}};
+    for (const RoundRobin::Lane& lane : turns.lanes) {
       lane.Last().AppendTo(state.values["lanes"]);
     }
     return state;
   }
 
  private:
-  Rotation start_;
+  RoundRobin start_;
 };
 
 class InterleavedSource : public TaskStage {
  public:
-  InterleavedSource(const SourceOp& source, const std::vector<Lap>& laps,
+  InterleavedSource(const SourceOp& source,
+                    const std::vector<RotatedSplit>& splits,
                     const OpenArgs& args)
       : TaskStage(args),
         run_(source, args),
         block_(BlockSize::Within(
             budget(), kLaneBlockBytes,
-            3 * std::max<size_t>(std::min(laps.size(), WidthOf(args)), 6))),
-        storage_(run_, std::min<size_t>(laps.size(), WidthOf(args)) + 1,
+            3 * std::max<size_t>(std::min(splits.size(), WidthOf(args)), 6))),
+        storage_(run_, std::min<size_t>(splits.size(), WidthOf(args)) + 1,
                  kHeadBytesKept) {
     // Not over a network, where it would cost a request for each cut.
-    run_.checks_cuts = !run_.tolerant && !storage_.remote() &&
+    run_.checks_cuts = !run_.skips_errors && !storage_.remote() &&
                        !source.format().AllowsAnyBytes();
-    for (const Lap& lap : laps) AddToPlan(lap);
+    for (const RotatedSplit& rotated : splits) AddToPlan(rotated);
     for (const FileSplit& split : plan_) mean_size_ += SizeOf(split);
     mean_size_ = std::max<int64_t>(
-        mean_size_ / std::max<int64_t>(std::ssize(laps), 1), 1);
+        mean_size_ / std::max<int64_t>(std::ssize(splits), 1), 1);
     if (!args.state.empty()) {
       Restore(args.state);
       return;
     }
     // Lanes get equal numbers of pieces, so that none is left to finish alone.
     const size_t rounds = (pieces() + WidthOf(args) - 1) / WidthOf(args);
-    while (rotation_.next * rounds < pieces()) {
-      AddLane(MarkOf(rotation_.next++));
+    while (turns_.next * rounds < pieces()) {
+      AddLane(StartOf(turns_.next++));
     }
   }
 
  private:
   struct Feed {
-    std::unique_ptr<Piece> piece;
+    std::unique_ptr<SplitPrefetcher> piece;
     BlockPtr block{};
     size_t blocks_per_turn = 1;
-    size_t rows_per_hand = 0;
+    size_t rows_per_selection = 0;
   };
 
   std::function<Block()> PlanTask() override {
     if (!PrepareTurn()) return nullptr;
-    const size_t most = MostRows();
-    if (most < RowSelection::kMinForTask) {
+    const size_t max = MaxRows();
+    if (max < RowSelection::kMinForTask) {
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
-    return TakeTurns(most);
+    return TakeTurns(max);
   }
 
   void Gather() override { ReadAhead(); }
-  bool exhausted() const override { return rotation_.lanes.empty(); }
+  bool exhausted() const override { return turns_.lanes.empty(); }
 
   // In a wide mix a batch has few records of one source anyway, and fewer lanes
   // mean larger reads and fewer decoders.
@@ -141,21 +147,21 @@ class InterleavedSource : public TaskStage {
         lanes);
   }
 
-  void AddToPlan(const Lap& lap) {
-    FileSplit& first = plan_.emplace_back(lap.split);
-    if (lap.entry > first.begin) {
-      first.begin = lap.entry;
-      plan_.emplace_back(lap.split).end = lap.entry;
+  void AddToPlan(const RotatedSplit& rotated) {
+    FileSplit& first = plan_.emplace_back(rotated.split);
+    if (rotated.entry > first.begin) {
+      first.begin = rotated.entry;
+      plan_.emplace_back(rotated.split).end = rotated.entry;
     }
     starts_.push_back(std::ssize(plan_));
   }
 
   size_t pieces() const { return starts_.size() - 1; }
-  Mark MarkOf(size_t piece) const { return {starts_[piece]}; }
+  SplitPosition StartOf(size_t piece) const { return {starts_[piece]}; }
   // In the plan: the extents of the piece that the mark lies in.
-  std::pair<int64_t, int64_t> PieceOf(const Mark& mark) const {
+  std::pair<int64_t, int64_t> PieceOf(const SplitPosition& position) const {
     const auto end =
-        std::upper_bound(starts_.begin(), starts_.end(), mark.split);
+        std::upper_bound(starts_.begin(), starts_.end(), position.split);
     return {end[-1], *end};
   }
 
@@ -163,53 +169,56 @@ class InterleavedSource : public TaskStage {
     const __int128_t bytes =
         std::min(split.end, (*run_.source->files())[split.file].size) -
         split.begin;
-    return static_cast<int64_t>(bytes * split.portion.width() /
-                                Portion::kWhole);
+    return static_cast<int64_t>(bytes * split.slice.width() /
+                                StreamSlice::kWhole);
   }
 
   void Restore(const StageState& state) {
     const std::span<const int64_t> numbers = state.List("lanes");
-    const size_t lanes = numbers.size() / Mark::kNumbers;
+    const size_t lanes = numbers.size() / SplitPosition::kNumbers;
     if (lanes == 0 || lanes > size_t{kMaxInterleavedSplits} ||
-        numbers.size() % Mark::kNumbers != 0) {
+        numbers.size() % SplitPosition::kNumbers != 0) {
       FailState("the number of open files is impossible");
     }
     for (size_t i = 0; i < lanes; ++i) {
-      AddLane(Mark::From(numbers.subspan(i * Mark::kNumbers, Mark::kNumbers),
-                         plan_.size()));
+      AddLane(SplitPosition::From(
+          numbers.subspan(i * SplitPosition::kNumbers, SplitPosition::kNumbers),
+          plan_.size()));
     }
-    rotation_.turn = state.Number("turn", static_cast<int64_t>(lanes) - 1);
-    const size_t quota = rotation_.lanes[rotation_.turn].quota;
-    rotation_.given = state.Number("given", static_cast<int64_t>(quota) - 1);
-    rotation_.next = state.Number("next", static_cast<int64_t>(pieces()));
+    turns_.turn = state.Number("turn", static_cast<int64_t>(lanes) - 1);
+    const size_t quota = turns_.lanes[turns_.turn].quota;
+    turns_.given = state.Number("given", static_cast<int64_t>(quota) - 1);
+    turns_.next = state.Number("next", static_cast<int64_t>(pieces()));
   }
 
   // Turns are in proportion to size, so that uneven pieces end together.
-  Rotation::Lane LaneAt(const Mark& mark) const {
+  RoundRobin::Lane LaneAt(const SplitPosition& position) const {
     int64_t size = 0;
-    for (auto [i, end] = PieceOf(mark); i < end; ++i) size += SizeOf(plan_[i]);
+    for (auto [i, end] = PieceOf(position); i < end; ++i)
+      size += SizeOf(plan_[i]);
     const int64_t quota = (kMeanTurn * size + mean_size_ / 2) / mean_size_;
-    return {mark,
-            static_cast<size_t>(std::clamp<int64_t>(quota, 1, kLongestTurn))};
+    return {position,
+            static_cast<size_t>(std::clamp<int64_t>(quota, 1, kMaxTurn))};
   }
 
-  std::unique_ptr<Piece> PieceAt(const Mark& mark) {
-    Assignment todo = {
-        mark,
-        {plan_.begin() + mark.split, plan_.begin() + PieceOf(mark).second}};
-    return std::make_unique<Piece>(run_, storage_, std::move(todo), block_);
+  std::unique_ptr<SplitPrefetcher> PieceAt(const SplitPosition& position) {
+    ReadRange range = {position,
+                       {plan_.begin() + position.split,
+                        plan_.begin() + PieceOf(position).second}};
+    return std::make_unique<SplitPrefetcher>(run_, storage_, std::move(range),
+                                             block_);
   }
 
-  void AddLane(const Mark& mark) {
-    rotation_.lanes.push_back(LaneAt(mark));
-    feeds_.push_back({PieceAt(mark)});
+  void AddLane(const SplitPosition& position) {
+    turns_.lanes.push_back(LaneAt(position));
+    feeds_.push_back({PieceAt(position)});
   }
 
   // Whether the lane whose turn it is has a row.
   bool PrepareTurn() {
     while (!exhausted()) {
-      Rotation::Lane& lane = rotation_.lanes[rotation_.turn];
-      Feed& feed = feeds_[rotation_.turn];
+      RoundRobin::Lane& lane = turns_.lanes[turns_.turn];
+      Feed& feed = feeds_[turns_.turn];
       if (lane.rows_left() > 0 || TakeBlock(lane, feed)) return true;
       if (!feed.piece->done()) return false;
       ReplaceLane();
@@ -217,30 +226,30 @@ class InterleavedSource : public TaskStage {
     return false;
   }
 
-  bool TakeBlock(Rotation::Lane& lane, Feed& feed) const {
+  bool TakeBlock(RoundRobin::Lane& lane, Feed& feed) const {
     feed.block = feed.piece->Pop();
     if (!feed.block) return false;
     feed.blocks_per_turn = (lane.quota - 1) / feed.block->rows() + 1;
-    feed.rows_per_hand =
+    feed.rows_per_selection =
         2 * block_.bytes * feed.block->rows() / feed.block->bytes() + 1;
     lane = {lane.Last(), lane.quota,
-            std::static_pointer_cast<const Trail>(feed.block->cursor)};
+            std::static_pointer_cast<const SplitCursor>(feed.block->cursor)};
     return true;
   }
 
   void ReplaceLane() {
-    const auto turn = static_cast<ptrdiff_t>(rotation_.turn);
-    rotation_.given = 0;
-    if (rotation_.next < pieces()) {
-      const Mark mark = MarkOf(rotation_.next++);
-      if (upcoming_.empty()) upcoming_.push_back(PieceAt(mark));
-      rotation_.lanes[turn] = LaneAt(mark);
+    const auto turn = static_cast<ptrdiff_t>(turns_.turn);
+    turns_.given = 0;
+    if (turns_.next < pieces()) {
+      const SplitPosition position = StartOf(turns_.next++);
+      if (upcoming_.empty()) upcoming_.push_back(PieceAt(position));
+      turns_.lanes[turn] = LaneAt(position);
       feeds_[turn] = {std::move(upcoming_.front())};
       upcoming_.pop_front();
     } else {
-      rotation_.lanes.erase(rotation_.lanes.begin() + turn);
+      turns_.lanes.erase(turns_.lanes.begin() + turn);
       feeds_.erase(feeds_.begin() + turn);
-      if (rotation_.turn == feeds_.size()) rotation_.turn = 0;
+      if (turns_.turn == feeds_.size()) turns_.turn = 0;
     }
   }
 
@@ -248,19 +257,20 @@ class InterleavedSource : public TaskStage {
   void ReadAhead() {
     const size_t spare =
         2 * run_.context->threads() / std::max<size_t>(feeds_.size(), 1);
-    for (size_t i = 0, at = rotation_.turn; i < feeds_.size(); ++i, ++at) {
+    for (size_t i = 0, at = turns_.turn; i < feeds_.size(); ++i, ++at) {
       Feed& feed = feeds_[at < feeds_.size() ? at : at - feeds_.size()];
       // A lane's next block takes the place of its last, unless rows are large.
-      const bool needed = i == 0 || (!feed.block && feed.rows_per_hand != 1);
+      const bool needed =
+          i == 0 || (!feed.block && feed.rows_per_selection != 1);
       feed.piece->ReadAhead(feed.blocks_per_turn + spare, needed);
     }
     const size_t width = std::min(2 * run_.context->threads(), feeds_.size());
     while (upcoming_.size() < width &&
-           rotation_.next + upcoming_.size() < pieces()) {
-      upcoming_.push_back(PieceAt(MarkOf(rotation_.next + upcoming_.size())));
+           turns_.next + upcoming_.size() < pieces()) {
+      upcoming_.push_back(PieceAt(StartOf(turns_.next + upcoming_.size())));
     }
     const size_t ready =
-        storage_.remote() ? std::min(Announce(), width) : width;
+        storage_.remote() ? std::min(StartDownloads(), width) : width;
     for (size_t i = 0; i < std::min(ready, upcoming_.size()); ++i)
       upcoming_[i]->ReadAhead(1, false);
   }
@@ -268,8 +278,8 @@ class InterleavedSource : public TaskStage {
   // Starts downloads with the room that lanes leave as they near their ends, in
   // equal parts for the pieces that follow those. Returns how many upcoming
   // pieces have all theirs.
-  size_t Announce() {
-    constexpr size_t kMaxAnnounced = 256;
+  size_t StartDownloads() {
+    constexpr size_t kMaxDownloading = 256;
     int64_t room = storage_.capacity();
     int64_t ending = 0;
     for (const Feed& feed : feeds_) {
@@ -278,48 +288,48 @@ class InterleavedSource : public TaskStage {
       if (bytes < storage_.window()) ++ending;
     }
     size_t whole = 0;
-    for (size_t i = 0; i < kMaxAnnounced && rotation_.next + i < pieces();
+    for (size_t i = 0; i < kMaxDownloading && turns_.next + i < pieces();
          ++i, --ending) {
       if (i == upcoming_.size())
-        upcoming_.push_back(PieceAt(MarkOf(rotation_.next + i)));
-      Piece& piece = *upcoming_[i];
+        upcoming_.push_back(PieceAt(StartOf(turns_.next + i)));
+      SplitPrefetcher& piece = *upcoming_[i];
       int64_t part = room / std::max<int64_t>(ending, 1);
       if (piece.footprint() <= part) {
-        if (!piece.Announce()) break;
+        if (!piece.StartDownloads()) break;
         room -= piece.footprint();
         if (whole == i) ++whole;
       } else {
         part -= part % storage_.chunk_bytes();
-        if (part <= 0 || !piece.Announce(part)) break;
+        if (part <= 0 || !piece.StartDownloads(part)) break;
         room -= part;
       }
     }
     return whole;
   }
 
-  size_t MostRows() const {
-    size_t most = kMaxGathered;
+  size_t MaxRows() const {
+    size_t max = kMaxGathered;
     for (const Feed& feed : feeds_) {
-      if (feed.block) most = std::min(most, feed.rows_per_hand);
+      if (feed.block) max = std::min(max, feed.rows_per_selection);
     }
-    return most;
+    return max;
   }
 
   // Until a lane needs another block.
-  RowSelection TakeTurns(size_t most) {
-    const auto cursor = std::make_shared<RotationCursor>(rotation_);
+  RowSelection TakeTurns(size_t max) {
+    const auto cursor = std::make_shared<RoundRobinCursor>(turns_);
     RowSelection selection = {run_.source->schema(), cursor};
-    selection.picks.reserve(most / kMeanTurn + 2);
-    while (most > 0 && rotation_.lanes[rotation_.turn].rows_left() > 0) {
+    selection.picks.reserve(max / kMeanTurn + 2);
+    while (max > 0 && turns_.lanes[turns_.turn].rows_left() > 0) {
       RowSelection::Pick& pick = selection.picks.emplace_back();
-      pick.block = feeds_[rotation_.turn].block.get();
-      pick.row = rotation_.lanes[rotation_.turn].row;
-      most -= pick.count = rotation_.Advance(most);
+      pick.block = feeds_[turns_.turn].block.get();
+      pick.row = turns_.lanes[turns_.turn].row;
+      max -= pick.count = turns_.Advance(max);
     }
     for (size_t i = 0; i < feeds_.size(); ++i) {
-      const size_t rows = rotation_.lanes[i].row - cursor->start().lanes[i].row;
+      const size_t rows = turns_.lanes[i].row - cursor->start().lanes[i].row;
       if (rows > 0) selection.parts.push_back({feeds_[i].block, rows});
-      if (rotation_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
+      if (turns_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
     }
     return selection;
   }
@@ -331,17 +341,18 @@ class InterleavedSource : public TaskStage {
   std::vector<int64_t> starts_ = {0};
   Storage storage_;
   int64_t mean_size_ = 0;
-  Rotation rotation_;
-  std::vector<Feed> feeds_;                      // One per lane.
-  std::deque<std::unique_ptr<Piece>> upcoming_;  // From `rotation_.next` on.
+  RoundRobin turns_;
+  std::vector<Feed> feeds_;  // One per lane.
+  std::deque<std::unique_ptr<SplitPrefetcher>>
+      upcoming_;  // From `turns_.next` on.
 };
 
 }  // namespace
 
 std::unique_ptr<Stage> OpenInterleaved(const SourceOp& source,
-                                       const std::vector<Lap>& laps,
+                                       const std::vector<RotatedSplit>& splits,
                                        const OpenArgs& args) {
-  return std::make_unique<InterleavedSource>(source, laps, args);
+  return std::make_unique<InterleavedSource>(source, splits, args);
 }
 
 }  // namespace pipeline::internal

@@ -24,7 +24,8 @@ class SequentialSource : public Stage {
                           plan_.size() + 1),
                  kHeadBytesKept) {
     if (args.state.empty()) return;
-    const Mark last = Mark::From(args.state.List(Trail::kKey), plan_.size());
+    const SplitPosition last =
+        SplitPosition::From(args.state.List(SplitCursor::kKey), plan_.size());
     next_ = last.split;
     AddPiece({.after = last});
   }
@@ -33,7 +34,7 @@ class SequentialSource : public Stage {
     BlockPtr block;
     // A piece that is resumed at its end is done without any task.
     while (!pieces_.empty()) {
-      Piece& piece = *pieces_.front().piece;
+      SplitPrefetcher& piece = *pieces_.front().piece;
       if (!block) block = piece.Pop();
       if (!piece.done()) break;
       FinishPiece();
@@ -59,7 +60,7 @@ class SequentialSource : public Stage {
   static constexpr size_t kFullDepth = 32;
 
   struct Entry {
-    std::shared_ptr<Piece> piece;
+    std::shared_ptr<SplitPrefetcher> piece;
     int64_t split;  // Its first.
     bool provisional_begin;
     std::optional<int64_t> cut;  // Its end, if that is provisional.
@@ -79,33 +80,34 @@ class SequentialSource : public Stage {
     return cut;
   }
 
-  // `todo` may say where in the next extent it starts.
-  void AddPiece(Assignment todo = {}) {
-    const int64_t split = todo.after.split = next_;
-    FileSplit& first = todo.splits.emplace_back(plan_[next_]);
-    const bool in_parts = todo.provisional_begin = cut_.has_value();
+  // `range` may say where in the next extent it starts.
+  void AddPiece(ReadRange range = {}) {
+    const int64_t split = range.after.split = next_;
+    FileSplit& first = range.splits.emplace_back(plan_[next_]);
+    const bool in_parts = range.provisional_begin = cut_.has_value();
     first.begin = cut_.value_or(first.begin);
-    cut_ = CutAfter(first, todo.after.at ? todo.after.at->offset : first.begin);
-    todo.reach = piece_bytes_ / 4;
+    cut_ =
+        CutAfter(first, range.after.at ? range.after.at->offset : first.begin);
+    range.reach = piece_bytes_ / 4;
     if (cut_) {
       first.end = *cut_;
-      todo.provisional_end = true;
+      range.provisional_end = true;
     } else {
       ++next_;
-      if (!in_parts) AddSmallSplits(todo);
+      if (!in_parts) AddSmallSplits(range);
     }
-    pieces_.push_back(
-        {std::make_shared<Piece>(run_, storage_, std::move(todo), block_),
-         split, in_parts, cut_});
+    pieces_.push_back({std::make_shared<SplitPrefetcher>(
+                           run_, storage_, std::move(range), block_),
+                       split, in_parts, cut_});
   }
 
-  void AddSmallSplits(Assignment& todo) {
+  void AddSmallSplits(ReadRange& range) {
     for (size_t bytes = 0; next_ < std::ssize(plan_);) {
-      bytes +=
-          EndOf(todo.splits.back()) - todo.splits.back().begin + kBytesPerOpen;
+      bytes += EndOf(range.splits.back()) - range.splits.back().begin +
+               kBytesPerOpen;
       if (bytes >= block_.bytes || CutAfter(plan_[next_], plan_[next_].begin))
         break;
-      todo.splits.push_back(plan_[next_++]);
+      range.splits.push_back(plan_[next_++]);
     }
   }
 
@@ -146,18 +148,18 @@ class SequentialSource : public Stage {
   }
 
   // Starts downloads in order, and returns how many pieces have theirs.
-  size_t Announce() {
-    constexpr size_t kMaxAnnounced = 256;
+  size_t StartDownloads() {
+    constexpr size_t kMaxDownloading = 256;
     int64_t bytes = 0;
     for (size_t i = 0;; ++i) {
       if (i == pieces_.size()) {
-        if (i == kMaxAnnounced || next_ == std::ssize(plan_)) return i;
+        if (i == kMaxDownloading || next_ == std::ssize(plan_)) return i;
         AddPiece();
       }
-      Piece& piece = *pieces_[i].piece;
+      SplitPrefetcher& piece = *pieces_[i].piece;
       bytes += piece.footprint();
       if (i > 0 && bytes > storage_.capacity()) return i;
-      if (!piece.Announce()) return std::max<size_t>(i, 1);
+      if (!piece.StartDownloads()) return std::max<size_t>(i, 1);
     }
   }
 
@@ -170,12 +172,12 @@ class SequentialSource : public Stage {
                               slow_disk ? kOpenOnSlowDisk : 1, kMaxOpen);
     // Each open piece has a buffer.
     width = std::min(width, run_.budget.limit() / 8 / block_.bytes + 1);
-    if (storage_.remote()) width = std::min(width, Announce());
+    if (storage_.remote()) width = std::min(width, StartDownloads());
     while (pieces_.size() < width && next_ < std::ssize(plan_)) AddPiece();
     for (size_t i = 0; i < std::min(width, pieces_.size()); ++i) {
       // Among large records most cuts fail, and what lies beyond is then void.
       if (i > 0 && pieces_[i].provisional_begin && !small_records_) continue;
-      Piece& piece = *pieces_[i].piece;
+      SplitPrefetcher& piece = *pieces_[i].piece;
       const bool deep = piece.compressed() ||
                         (starved && (slow_disk || i < run_.context->threads()));
       piece.ReadAhead(deep ? kFullDepth : (i == 0 ? width : 1), i == 0);

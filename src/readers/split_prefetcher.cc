@@ -6,49 +6,49 @@
 namespace pipeline::internal {
 namespace {
 
-size_t FirstBlockBytes(const SourceOp& source, const Assignment& assignment,
+size_t FirstBlockBytes(const SourceOp& source, const ReadRange& range,
                        size_t block_bytes) {
   if (!source.format().IsWholeFile()) return block_bytes;
-  return std::max<size_t>(
-      block_bytes, (*source.files())[assignment.splits.back().file].size);
+  return std::max<size_t>(block_bytes,
+                          (*source.files())[range.splits.back().file].size);
 }
 
 }  // namespace
 
-Piece::Piece(const SourceRun& run, Storage& storage, Assignment assignment,
-             BlockSize block)
+SplitPrefetcher::SplitPrefetcher(const SourceRun& run, Storage& storage,
+                                 ReadRange range, BlockSize block)
     : context_(run.context),
       storage_(&storage),
       lookahead_(*run.context, run.budget, Budget::Use::kReads),
-      expected_bytes_(FirstBlockBytes(*run.source, assignment, block.bytes)),
-      reader_(run, std::move(assignment), block),
+      expected_bytes_(FirstBlockBytes(*run.source, range, block.bytes)),
+      reader_(run, std::move(range), block),
       footprint_(storage.remote() ? reader_.Footprint(storage) : 0) {}
 
-bool Piece::Announce(int64_t most) {
-  if (announced_ < most && storage_->HasRoomToAnnounce() &&
-      reader_.Announce(*storage_, most))
-    announced_ = most;
-  return announced_ >= most;
+bool SplitPrefetcher::StartDownloads(int64_t max) {
+  if (downloading_ < max && storage_->HasRoomToDownload() &&
+      reader_.StartDownloads(*storage_, max))
+    downloading_ = max;
+  return downloading_ >= max;
 }
 
-Block Piece::Read() {
+Block SplitPrefetcher::Read() {
   if (storage_->remote() && reader_.wraps())
-    reader_.Announce(*storage_, INT64_MAX);
+    reader_.StartDownloads(*storage_, INT64_MAX);
   Block block = storage_->Run([this] { return reader_.Read(); });
   if (storage_->remote()) footprint_ = reader_.Footprint(*storage_);
   return block;
 }
 
-void Piece::ReadAhead(size_t depth, bool needed) {
+void SplitPrefetcher::ReadAhead(size_t depth, bool needed) {
   if (lookahead_.busy() || reader_.exhausted() ||
       !lookahead_.HasRoom(depth, expected_bytes_)) {
     return;
   }
   if (needed ||
       lookahead_.budget().HasRoom(Budget::Use::kReads, expected_bytes_)) {
-    if (std::exchange(announced_, INT64_MAX) < INT64_MAX &&
+    if (std::exchange(downloading_, INT64_MAX) < INT64_MAX &&
         storage_->remote()) {
-      reader_.Announce(*storage_, INT64_MAX);
+      reader_.StartDownloads(*storage_, INT64_MAX);
     }
     if (lookahead_.size() == 0 && on_io_threads_ != storage_->slow()) {
       on_io_threads_ = !on_io_threads_;
@@ -60,7 +60,7 @@ void Piece::ReadAhead(size_t depth, bool needed) {
   }
 }
 
-BlockPtr Piece::Pop() {
+BlockPtr SplitPrefetcher::Pop() {
   while (BlockPtr block = lookahead_.Pop()) {
     if (block->rows() == 0) continue;
     expected_bytes_ = block->bytes();

@@ -16,14 +16,14 @@ namespace pipeline::internal {
 inline constexpr size_t kHeadBytesKept = size_t{64} << 10;
 
 // Only the driver calls it.
-class Piece {
+class SplitPrefetcher {
  public:
-  Piece(const SourceRun& run, Storage& storage, Assignment assignment,
-        BlockSize block);
+  SplitPrefetcher(const SourceRun& run, Storage& storage, ReadRange range,
+                  BlockSize block);
 
-  // Starts its downloads, or `most` bytes of them, before its turn. False if
+  // Starts its downloads, or `max` bytes of them, before its turn. False if
   // they lack room so far.
-  bool Announce(int64_t most = INT64_MAX);
+  bool StartDownloads(int64_t max = INT64_MAX);
   // What they will hold at most from now on.
   int64_t footprint() const { return footprint_; }
 
@@ -44,7 +44,7 @@ class Piece {
 
   Context* context_;
   Storage* storage_;
-  int64_t announced_ = 0;
+  int64_t downloading_ = 0;
   bool on_io_threads_ = false;
   Lookahead lookahead_;
   size_t expected_bytes_;

@@ -16,13 +16,14 @@ int64_t StartOfPiece(const Scanner& scanner) {
 
 }  // namespace
 
-void Mark::AppendTo(std::vector<int64_t>& numbers) const {
+void SplitPosition::AppendTo(std::vector<int64_t>& numbers) const {
   const Bookmark b = at.value_or(Bookmark{.record = -1, .offset = -1});
   numbers.insert(numbers.end(), {split, b.record, b.offset,
                                  b.frame.stored_offset, b.frame.offset});
 }
 
-Mark Mark::From(std::span<const int64_t> numbers, size_t splits) {
+SplitPosition SplitPosition::From(std::span<const int64_t> numbers,
+                                  size_t splits) {
   if (numbers.size() != kNumbers || static_cast<size_t>(numbers[0]) >= splits) {
     FailState("a position is in no file");
   }
@@ -34,37 +35,37 @@ Mark Mark::From(std::span<const int64_t> numbers, size_t splits) {
   return {numbers[0], at};
 }
 
-StageState Trail::SaveAfter(size_t row) const {
+StageState SplitCursor::SaveAfter(size_t row) const {
   StageState state;
-  marks[row].AppendTo(state.values[kKey]);
+  positions[row].AppendTo(state.values[kKey]);
   return state;
 }
 
 BlockSize BlockSize::Within(const Budget& budget, size_t usual_bytes,
                             size_t count) {
-  constexpr size_t kRowBytes = sizeof(Address) + sizeof(Cell) + sizeof(Mark);
+  constexpr size_t kRowBytes =
+      sizeof(Address) + sizeof(Cell) + sizeof(SplitPosition);
   return {budget.BlockBytes(usual_bytes, count),
           std::clamp<size_t>(budget.limit() / count / kRowBytes, 32, 8192)};
 }
 
-SplitReader::SplitReader(const SourceRun& run, Assignment assignment,
-                         BlockSize block)
+SplitReader::SplitReader(const SourceRun& run, ReadRange range, BlockSize block)
     : run_(run),
-      todo_(std::move(assignment)),
+      range_(std::move(range)),
       block_(block),
       scanner_(run.source->format(), run.source->options(), run.context->pool(),
                block.bytes) {
   if (run.source->format().IsWholeFile() &&
-      std::exchange(todo_.after.at, std::nullopt)) {
+      std::exchange(range_.after.at, std::nullopt)) {
     next_ = 1;
   }
 }
 
 std::pair<int64_t, int64_t> SplitReader::StoredRange(size_t index) const {
-  const FileSplit& split = todo_.splits[index];
+  const FileSplit& split = range_.splits[index];
   const int64_t end =
       std::min(split.end, (*run_.source->files())[split.file].size);
-  const std::optional<Bookmark>& at = todo_.after.at;
+  const std::optional<Bookmark>& at = range_.after.at;
   if (index > 0 || !at) return {split.begin, end};
   // With no frame, the file may be plain or one long frame. Opening tells.
   const bool plain = run_.source->can_cut() && at->frame.offset == 0;
@@ -80,23 +81,24 @@ int64_t SplitReader::LeftOfOpenSplit() const {
       std::min(end_, scanner_.file_size()) - scanner_.stored_offset(), 0);
 }
 
-bool SplitReader::Announce(Storage& storage, int64_t most) {
-  announced_.resize(todo_.splits.size());
-  if (wraps()) most = std::min(most, storage.window()) - LeftOfOpenSplit();
-  for (size_t i = next_; i < announced_.size() && most > 0; ++i) {
-    if (!announced_[i]) announced_[i] = storage.Announce(todo_.splits[i].file);
+bool SplitReader::StartDownloads(Storage& storage, int64_t max) {
+  downloading_.resize(range_.splits.size());
+  if (wraps()) max = std::min(max, storage.window()) - LeftOfOpenSplit();
+  for (size_t i = next_; i < downloading_.size() && max > 0; ++i) {
+    if (!downloading_[i])
+      downloading_[i] = storage.StartDownloads(range_.splits[i].file);
     const auto [begin, end] = StoredRange(i);
-    if (announced_[i] && !announced_[i]->Prefetch(begin, end, most))
+    if (downloading_[i] && !downloading_[i]->Prefetch(begin, end, max))
       return false;
-    if (wraps()) most -= end - begin;
+    if (wraps()) max -= end - begin;
   }
   return true;
 }
 
 int64_t SplitReader::Footprint(const Storage& storage) const {
   int64_t bytes = scanner_.is_open() ? storage.Footprint(LeftOfOpenSplit()) : 0;
-  for (size_t i = next_; i < todo_.splits.size(); ++i) {
-    bytes += storage.Footprint(StoredRange(i).second - todo_.splits[i].begin);
+  for (size_t i = next_; i < range_.splits.size(); ++i) {
+    bytes += storage.Footprint(StoredRange(i).second - range_.splits[i].begin);
   }
   return wraps() ? std::min(bytes, storage.window()) : bytes;
 }
@@ -104,8 +106,8 @@ int64_t SplitReader::Footprint(const Storage& storage) const {
 Block SplitReader::Read() {
   constexpr size_t kFraming = 32;
   RecordRows rows(run_, expected_rows_);
-  auto trail = std::make_shared<Trail>();
-  trail->marks.reserve(expected_rows_);
+  auto cursor = std::make_shared<SplitCursor>();
+  cursor->positions.reserve(expected_rows_);
   const int64_t bytes_before = scanner_.bytes_read() + probed_bytes_;
 
   size_t passed = 0;
@@ -113,7 +115,7 @@ Block SplitReader::Read() {
   for (size_t records = 1;
        !exhausted() && records <= block_.records && passed < 2 * block_.bytes;
        ++records) {
-    const size_t bytes = ReadRecord(rows, *trail);
+    const size_t bytes = ReadRecord(rows, *cursor);
     passed += bytes;
     // Stop before the next refill, so that a block is checked while the buffer
     // is in this core's cache, and pins no second one. A large record has a
@@ -129,16 +131,16 @@ Block SplitReader::Read() {
   expected_rows_ = rows.rows() + rows.rows() / 8;
   Block block = std::move(rows).Finish(
       scanner_.bytes_read() + probed_bytes_ - bytes_before, passed);
-  block.cursor = std::move(trail);
+  block.cursor = std::move(cursor);
   return block;
 }
 
 void SplitReader::OpenNext() {
-  const std::unique_ptr<RemoteFile> announced =
-      next_ < announced_.size() ? std::move(announced_[next_]) : nullptr;
+  const std::unique_ptr<RemoteFile> download =
+      next_ < downloading_.size() ? std::move(downloading_[next_]) : nullptr;
   ++next_;
   const std::optional<Bookmark> after =
-      std::exchange(todo_.after.at, std::nullopt);
+      std::exchange(range_.after.at, std::nullopt);
   const bool from_cut = !after && split().begin > 0;
   // A piece that was entered in the middle ends where it began.
   end_is_exact_ =
@@ -151,7 +153,7 @@ void SplitReader::OpenNext() {
     run_.source->OpenFile(scanner_, split().file, after.value_or(Bookmark{}));
   } catch (const Error&) {
     // The file's first piece reports it, or did so before the state was saved.
-    if (!(from_cut || (after && after->offset == 0 && run_.tolerant)) ||
+    if (!(from_cut || (after && after->offset == 0 && run_.skips_errors)) ||
         !HandlingDamage())
       throw;
     scanner_.Close();
@@ -169,19 +171,19 @@ void SplitReader::OpenNext() {
                       std::min(end_, FileSplit::kEnd - past) + past);
   }
   if (from_cut) EnterAtCut();
-  if (!after || !todo_.skips_first) return;
+  if (!after || !range_.skips_first) return;
   try {
     scanner_.Next();
   } catch (const Error&) {
     // It was given out, as a tombstone, before the state was saved.
-    if (!run_.tolerant || !HandlingDamage()) throw;
+    if (!run_.skips_errors || !HandlingDamage()) throw;
     PassFault();
   }
 }
 
 void SplitReader::EnterAtCut() {
-  if (todo_.provisional_begin)
-    scanner_.set_barrier(split().begin + todo_.reach);
+  if (range_.provisional_begin)
+    scanner_.set_barrier(split().begin + range_.reach);
   try {
     scanner_.SkipToCut(split().begin);
   } catch (const MetBarrier&) {
@@ -193,11 +195,11 @@ void SplitReader::EnterAtCut() {
   if (!compressed_) CheckCut(entry_->cut, entry_->start);
 }
 
-size_t SplitReader::ReadRecord(RecordRows& rows, Trail& trail) {
+size_t SplitReader::ReadRecord(RecordRows& rows, SplitCursor& cursor) {
   const auto note = [&](const Bookmark& at) {
-    Mark& mark = trail.marks.emplace_back();
-    mark.split = todo_.after.split + static_cast<int64_t>(next_) - 1;
-    mark.at.emplace(at);
+    SplitPosition& position = cursor.positions.emplace_back();
+    position.split = range_.after.split + static_cast<int64_t>(next_) - 1;
+    position.at.emplace(at);
   };
   try {
     if (!scanner_.is_open()) OpenNext();
@@ -212,7 +214,7 @@ size_t SplitReader::ReadRecord(RecordRows& rows, Trail& trail) {
     const std::optional<std::string_view> value = scanner_.Next();
     if (!scanner_.is_open()) ++run_.context->counters().files_completed;
     if (!value) return 0;
-    if (split().portion.Has(at.record)) {
+    if (split().slice.Has(at.record)) {
       rows.Add(split().file, at, *value, scanner_.buffer());
       note(at);
     }
@@ -221,7 +223,7 @@ size_t SplitReader::ReadRecord(RecordRows& rows, Trail& trail) {
     const Bookmark at = scanner_.bookmark();
     const int64_t end_offset = PassFault();
     // Every rank that shares a stream is told if reading cannot go on.
-    if (!scanner_.is_open() || split().portion.Has(at.record)) {
+    if (!scanner_.is_open() || split().slice.Has(at.record)) {
       rows.AddFault(split().file, at, end_offset);
       note(at);
     }
@@ -231,7 +233,7 @@ size_t SplitReader::ReadRecord(RecordRows& rows, Trail& trail) {
 
 bool SplitReader::IsPastEnd(int64_t offset) {
   if (!end_is_exact_) {
-    if (todo_.provisional_end && offset - end_ > todo_.reach) {
+    if (range_.provisional_end && offset - end_ > range_.reach) {
       outcome_ = Outcome::kMissedCut;
       return true;
     }
@@ -250,7 +252,7 @@ bool SplitReader::IsPastEnd(int64_t offset) {
   }
   if (offset < end_) return false;
   outcome_ = offset == end_ ? Outcome::kMetCut : Outcome::kMissedCut;
-  if (offset > end_ && !todo_.provisional_end && !after_damage_) {
+  if (offset > end_ && !range_.provisional_end && !after_damage_) {
     Fail(Code::kFailedPrecondition,
          "The file is read in pieces, but offset {}, where one begins, lies "
          "inside the record before this one, and only looks like a record's "
@@ -271,12 +273,12 @@ void SplitReader::CheckCut(int64_t cut, int64_t start) {
 
 int64_t SplitReader::PassFault() {
   after_damage_ = true;
-  if (run_.tolerant && HandlingDamage() && scanner_.SkipDamage()) {
+  if (run_.skips_errors && HandlingDamage() && scanner_.SkipDamage()) {
     return scanner_.bookmark().offset;
   }
   scanner_.Close();
   outcome_ = Outcome::kFileEnded;
-  return end_ == FileSplit::kEnd || todo_.provisional_end ? -1 : end_;
+  return end_ == FileSplit::kEnd || range_.provisional_end ? -1 : end_;
 }
 
 }  // namespace pipeline::internal

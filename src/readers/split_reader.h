@@ -18,7 +18,7 @@
 namespace pipeline::internal {
 
 // A record's place, as states hold it.
-struct Mark {
+struct SplitPosition {
   static constexpr size_t kNumbers = 5;
 
   int64_t split = 0;             // In the rank's plan.
@@ -26,21 +26,21 @@ struct Mark {
 
   void AppendTo(std::vector<int64_t>& numbers) const;
   // Throws as FailState() does.
-  static Mark From(std::span<const int64_t> numbers, size_t splits);
+  static SplitPosition From(std::span<const int64_t> numbers, size_t splits);
 };
 
 // The cursor of a block of extents.
-struct Trail : Cursor {
+struct SplitCursor : Cursor {
   static constexpr const char* kKey = "last";
 
-  std::vector<Mark> marks;  // One per row.
+  std::vector<SplitPosition> positions;  // One per row.
 
   StageState SaveAfter(size_t row) const override;
 };
 
 // What to read.
-struct Assignment {
-  Mark after{};                     // Where in the first extent to start.
+struct ReadRange {
+  SplitPosition after{};            // Where in the first extent to start.
   std::vector<FileSplit> splits{};  // Consecutive in the plan.
   // If false, reading starts with the record at `after`.
   bool skips_first = true;
@@ -67,17 +67,17 @@ class SplitReader {
   // Of the last extent.
   enum class Outcome : uint8_t { kMetCut, kMissedCut, kNoStart, kFileEnded };
 
-  SplitReader(const SourceRun& run, Assignment assignment, BlockSize block);
+  SplitReader(const SourceRun& run, ReadRange range, BlockSize block);
 
   // Whether it is a piece that is entered in the middle. Its two extents are
-  // downloaded as one, so it needs Announce() again as it goes on.
+  // downloaded as one, so it needs StartDownloads() again as it goes on.
   bool wraps() const {
-    return todo_.splits.size() == 2 &&
-           todo_.splits[0].file == todo_.splits[1].file;
+    return range_.splits.size() == 2 &&
+           range_.splits[0].file == range_.splits[1].file;
   }
-  // Before the first Read(): starts to download up to `most` bytes of each
+  // Before the first Read(): starts to download up to `max` bytes of each
   // extent. False if the budget held some back, which another call asks for.
-  bool Announce(Storage& storage, int64_t most);
+  bool StartDownloads(Storage& storage, int64_t max);
   // What its downloads will hold at most from now on.
   int64_t Footprint(const Storage& storage) const;
 
@@ -85,7 +85,7 @@ class SplitReader {
   Block Read();
 
   bool exhausted() const {
-    return !scanner_.is_open() && next_ == todo_.splits.size();
+    return !scanner_.is_open() && next_ == range_.splits.size();
   }
   Outcome outcome() const { return outcome_; }
   // After it met or missed its cut: the first record that it left.
@@ -93,14 +93,14 @@ class SplitReader {
   bool compressed() const { return compressed_; }
 
  private:
-  const FileSplit& split() const { return todo_.splits[next_ - 1]; }
+  const FileSplit& split() const { return range_.splits[next_ - 1]; }
   // Where reading of that extent begins and ends, in the file as it is stored.
   std::pair<int64_t, int64_t> StoredRange(size_t index) const;
   int64_t LeftOfOpenSplit() const;
   void OpenNext();
   void EnterAtCut();
   // Adds a record, or finds an end. Returns the bytes that it passed.
-  size_t ReadRecord(RecordRows& rows, Trail& trail);
+  size_t ReadRecord(RecordRows& rows, SplitCursor& cursor);
   // Whether the record at `offset` is the next piece's.
   bool IsPastEnd(int64_t offset);
   // Throws the FaultAtCut(), if any, with the scanner's bookmark at its record.
@@ -109,11 +109,11 @@ class SplitReader {
   int64_t PassFault();
 
   const SourceRun run_;
-  Assignment todo_;
+  ReadRange range_;
   const BlockSize block_;
   Scanner scanner_;
   // By extent. They keep what has arrived until the file is open.
-  std::vector<std::unique_ptr<RemoteFile>> announced_;
+  std::vector<std::unique_ptr<RemoteFile>> downloading_;
   size_t next_ = 0;
   // The extent's end, and once reading gets there, the record start after it.
   int64_t end_ = 0;

@@ -71,7 +71,7 @@ class OnIoThreads : public Executor {
 
 // A request holds its memory until its last byte comes. So where memory is the
 // limit, many small ones are faster than a few large ones.
-size_t LargestRequest(int64_t total_bytes, int64_t capacity) {
+size_t MaxRequestBytes(int64_t total_bytes, int64_t capacity) {
   constexpr int64_t kSmall = int64_t{1} << 20;
   constexpr int64_t kLarge = int64_t{4} << 20;
   constexpr int64_t kEnoughRequests = 96;
@@ -96,7 +96,7 @@ Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
   Context& context = *run.context;
   const size_t window = capacity_ / streams;
   downloads_.emplace(
-      window, LargestRequest(run.source->total_bytes(), capacity_),
+      window, MaxRequestBytes(run.source->total_bytes(), capacity_),
       std::clamp(window / 16, kHeadBytes, head_bytes),
       Downloads::LoaderResources{
           context.pool().shared_from_this(),
@@ -134,13 +134,13 @@ Owner Storage::Charge(size_t bytes, bool needed) {
   return std::make_shared<const Held>(*this, bytes);
 }
 
-bool Storage::HasRoomToAnnounce() const {
+bool Storage::HasRoomToDownload() const {
   return run_.budget.HasRoom(
       Budget::Use::kDownloads,
       charged_ / kLeftForOthers + 2 * downloads_->chunk_bytes());
 }
 
-std::unique_ptr<RemoteFile> Storage::Announce(int64_t file) {
+std::unique_ptr<RemoteFile> Storage::StartDownloads(int64_t file) {
   const FileInfo& info = (*run_.source->files())[file];
   if (!remote() || !IsRemote(info.name)) return nullptr;
   try {

@@ -39,9 +39,9 @@ class Storage {
 
   // For asking for a file's bytes before it is opened. Null for a local file,
   // and for one whose opening will fail.
-  std::unique_ptr<RemoteFile> Announce(int64_t file);
+  std::unique_ptr<RemoteFile> StartDownloads(int64_t file);
   // Whether they leave room for the files that are open.
-  bool HasRoomToAnnounce() const;
+  bool HasRoomToDownload() const;
 
   // Surrounds a task.
   Block Run(const std::function<Block()>& read);

@@ -17,7 +17,7 @@ class WaitCounts {
     const double nanoseconds = std::max(seconds * 1e9, 1.0);
     ++counts_[std::lround(std::log(nanoseconds) * kClassesPerE)];
     ++total_;
-    most_ = std::max(most_, seconds);
+    max_ = std::max(max_, seconds);
   }
 
   // The least wait that this share of all do not exceed.
@@ -29,7 +29,7 @@ class WaitCounts {
       if (seen * 100 < total_ * percent) continue;
       return std::exp(static_cast<double>(number) / kClassesPerE) / 1e6;
     }
-    return most_ * 1e3;
+    return max_ * 1e3;
   }
 
  private:
@@ -37,7 +37,7 @@ class WaitCounts {
 
   std::map<int64_t, int64_t> counts_;
   int64_t total_ = 0;
-  double most_ = 0;
+  double max_ = 0;
 };
 
 const BenchmarkOptions& CheckBenchmark(const BenchmarkOptions& options) {

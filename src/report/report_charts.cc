@@ -74,14 +74,14 @@ std::vector<TimelineLane> LayOutLanes(const Trace& trace, int64_t begin,
   for (const std::vector<TraceEvent>& events :
        EventsByThread(trace, begin, end)) {
     const ThreadRole role = events[0].role;
-    const int most = role == ThreadRole::kWaiter ? 4 : 16;
+    const int max = role == ThreadRole::kBlocking ? 4 : 16;
     auto lane = std::find_if(lanes.begin(), lanes.end(), [&](const auto& each) {
       return each.role == role && each.end <= events.back().start;
     });
     if (lane == lanes.end()) {
       const int before = counts[role]++;
-      lane = before < most ? lanes.insert(lane, {role, 0})
-                           : lane - most + before % most;
+      lane = before < max ? lanes.insert(lane, {role, 0})
+                          : lane - max + before % max;
     }
     PaintLane(*lane, events, begin, end);
   }
@@ -231,15 +231,15 @@ std::string HistogramSvg(const LengthHistogram& lengths, int32_t op) {
   constexpr int64_t kMaxBars = 48;
   constexpr double kWidth = 480;
   constexpr double kHeight = 80;
-  const int64_t span = lengths.most() - lengths.least() + 1;
+  const int64_t span = lengths.max() - lengths.min() + 1;
   const int64_t step = (span + kMaxBars - 1) / kMaxBars;
   std::vector<double> bars((span + step - 1) / step);
   // A bin's records are spread evenly over its lengths.
   for (size_t bin = 0; bin < lengths.bins().size(); ++bin) {
     const int64_t from =
-        std::max<int64_t>(LengthHistogram::LeastOf(bin) - lengths.least(), 0);
+        std::max<int64_t>(LengthHistogram::MinOf(bin) - lengths.min(), 0);
     const int64_t to =
-        std::min(LengthHistogram::LeastOf(bin + 1) - lengths.least(), span);
+        std::min(LengthHistogram::MinOf(bin + 1) - lengths.min(), span);
     for (int64_t bar = from / step; from < to && bar * step < to; ++bar) {
       const int64_t overlap =
           std::min(to, (bar + 1) * step) - std::max(from, bar * step);
@@ -254,20 +254,20 @@ std::string HistogramSvg(const LengthHistogram& lengths, int32_t op) {
   for (size_t i = 0; i < bars.size(); ++i) {
     if (bars[i] <= 0) continue;
     const double height = std::max(kHeight * bars[i] / highest, 1.0);
-    const int64_t first = lengths.least() + static_cast<int64_t>(i) * step;
+    const int64_t first = lengths.min() + static_cast<int64_t>(i) * step;
     svg += fmt::format(
         R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}">)"
         "<title>{} to {}: {}{:.0f}</title></rect>",
         static_cast<double>(i) * width, kHeight - height, width - 1, height,
-        first, std::min(first + step - 1, lengths.most()),
-        lengths.most() < LengthHistogram::kExactBelow ? "" : "about ", bars[i]);
+        first, std::min(first + step - 1, lengths.max()),
+        lengths.max() < LengthHistogram::kExactBelow ? "" : "about ", bars[i]);
   }
   return fmt::format(
       R"(<svg viewBox="0 0 {0} {1}"><g fill="{2}">{3}</g><text y="{4}">{5}</text>)"
       R"(<text x="{0}" y="{4}" text-anchor="end">{6}</text></svg>)",
       static_cast<int>(kWidth), static_cast<int>(kHeight) + 18, ColorOfOp(op),
-      svg, static_cast<int>(kHeight) + 14, Grouped(lengths.least()),
-      Grouped(lengths.most()));
+      svg, static_cast<int>(kHeight) + 14, Grouped(lengths.min()),
+      Grouped(lengths.max()));
 }
 
 }  // namespace pipeline::internal

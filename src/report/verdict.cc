@@ -45,12 +45,12 @@ const OpStats* StalledOp(const LoaderStats& stats) {
 
   const OpStats* stalled = nullptr;
   const OpStats* next = stages[stats.ops.back().name];
-  double least = stats.wait_seconds / 4;
+  double min = stats.wait_seconds / 4;
   for (size_t steps = 0; steps < stats.ops.size() && next != nullptr &&
-                         AwaitedSeconds(next) >= least;
+                         AwaitedSeconds(next) >= min;
        ++steps) {
     stalled = next;
-    least = AwaitedSeconds(stalled) / 2;
+    min = AwaitedSeconds(stalled) / 2;
     next = slowest_input(*stalled);
   }
   return stalled;
@@ -170,9 +170,9 @@ Verdict FindCause(const LoaderStats& stats) {
     }
   }
   // Its serial work is then more than a fair share of one thread.
-  const double least = std::min(0.8 / std::max(stats.threads - 1, 1), 0.5);
-  return stats.driver_share() >= least ? ExplainDriver(stats)
-                                       : ExplainCores(stats);
+  const double min = std::min(0.8 / std::max(stats.threads - 1, 1), 0.5);
+  return stats.driver_share() >= min ? ExplainDriver(stats)
+                                     : ExplainCores(stats);
 }
 
 std::string Remarks(const LoaderStats& stats) {

@@ -127,9 +127,9 @@ class SplitAssigner {
       piece.begin += from;
     } else {
       const auto scale = [size](__int128_t place) {
-        return static_cast<int32_t>(place * Portion::kWhole / size);
+        return static_cast<int32_t>(place * StreamSlice::kWhole / size);
       };
-      piece.portion = {scale(from), scale(to)};
+      piece.slice = {scale(from), scale(to)};
     }
     return piece;
   }

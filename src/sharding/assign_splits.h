@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "src/base/portion.h"
+#include "src/base/stream_slice.h"
 
 namespace pipeline::internal {
 
@@ -19,7 +19,7 @@ struct FileSplit {
 
   int32_t file = 0;
   // Less than whole if other ranks read the same, since it cannot be cut.
-  Portion portion{};
+  StreamSlice slice{};
   int64_t begin = 0;
   int64_t end = kEnd;
 };

@@ -61,7 +61,7 @@ void CutEvenly(const FileSplit& split, int64_t count,
                std::vector<FileSplit>& parts) {
   const int64_t size = LengthOfSplit(split);
   for (int64_t i = 0; i < count; ++i) {
-    parts.push_back({split.file, split.portion,
+    parts.push_back({split.file, split.slice,
                      split.begin + ShareBefore(size, i, count),
                      split.begin + ShareBefore(size, i + 1, count)});
   }
@@ -83,7 +83,7 @@ std::vector<size_t> StratifiedOrder(size_t count, uint64_t key) {
   return order;
 }
 
-std::vector<Lap> ShuffleSplits(ShuffleSplitsInput input) {
+std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input) {
   std::sort(input.splits.begin(), input.splits.end(),
             [](const FileSplit& a, const FileSplit& b) {
               return std::tie(a.file, a.begin, a.end) <
@@ -93,10 +93,11 @@ std::vector<Lap> ShuffleSplits(ShuffleSplitsInput input) {
   std::vector<FileSplit> pieces;
   for (size_t i = 0; i < counts.size(); ++i)
     CutEvenly(input.splits[i], counts[i], pieces);
-  std::vector<Lap> laps;
+  std::vector<RotatedSplit> laps;
   laps.reserve(pieces.size());
   for (const size_t i : StratifiedOrder(pieces.size(), input.key)) {
-    Lap& lap = laps.emplace_back(Lap{pieces[i], pieces[i].begin});
+    RotatedSplit& lap =
+        laps.emplace_back(RotatedSplit{pieces[i], pieces[i].begin});
     const int64_t size = LengthOfSplit(lap.split);
     if (input.can_cut && size >= input.min_piece / 4 &&
         (std::ssize(pieces) <= kManyPieces ||

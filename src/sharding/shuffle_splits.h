@@ -14,7 +14,7 @@ namespace pipeline::internal {
 
 // An extent that is read from `entry` to its end, and then from its beginning
 // up to `entry`.
-struct Lap {
+struct RotatedSplit {
   FileSplit split;
   int64_t entry = 0;
 };
@@ -31,7 +31,7 @@ struct ShuffleSplitsInput {
 // Cuts the extents into pieces, a multiple of kMaxInterleavedSplits if they are
 // large enough, and gives them in StratifiedOrder(). Each is entered at a
 // random place, so any record is as likely as any other to come early.
-std::vector<Lap> ShuffleSplits(ShuffleSplitsInput input);
+std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input);
 
 // A random order of 0 to `count` - 1, in which each run of
 // kMaxInterleavedSplits has one from every part of that range. So what is read

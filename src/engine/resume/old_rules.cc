@@ -32,7 +32,7 @@ class ResumedStage : public Stage {
                int64_t rows, int64_t bits)
       : op_(&op),
         context_(&args.context),
-        open_options_(args),
+        options_(args),
         left_(rows),
         bits_(bits) {
     OpenArgs old = args.WithState(start);
@@ -64,7 +64,7 @@ class ResumedStage : public Stage {
     if (left_ != Op::kEndless) left_ -= static_cast<int64_t>(count);
     if (left_ == 0) {
       const StageState state = block->After(count - 1).Save();
-      OpenArgs args(*context_, state, open_options_);
+      OpenArgs args(*context_, state, options_);
       args.wrapped = true;
       input_.emplace(*op_, args);
     }
@@ -76,7 +76,7 @@ class ResumedStage : public Stage {
  private:
   const Op* op_;
   Context* context_;
-  OpenOptions open_options_;
+  PassOptions options_;
   int64_t left_;
   int64_t bits_;
   std::optional<RowFeed> input_;

@@ -32,7 +32,7 @@ class StreamsStage : public Stage {
       : key_(key),
         op_(&op),
         context_(&args.context),
-        open_options_(args),
+        options_(args),
         order_(order),
         streams_(std::move(streams)),
         feeds_(streams_.size()),
@@ -40,7 +40,7 @@ class StreamsStage : public Stage {
                                               : nullptr) {
     for (const OldStream& stream : streams_) Open(stream);  // Refuses damage.
     const auto is_shared = [](const OldStream& stream) {
-      return stream.portion.width() < Portion::kWhole / 2;
+      return stream.slice.width() < StreamSlice::kWhole / 2;
     };
     if (order == StreamOrder::kInTurn && !streams_.empty() &&
         std::all_of(streams_.begin(), streams_.end(), is_shared)) {
@@ -61,9 +61,9 @@ class StreamsStage : public Stage {
     if (!feed.Ready()) return feed.done() ? EndStream() : nullptr;
 
     size_t count = 0;
-    const size_t most = order_ == StreamOrder::kInTurn ? 1 : feed.left();
-    while (count < most &&
-           (count >= feed.good() || stream.portion.Has(stream.passed + count)))
+    const size_t max = order_ == StreamOrder::kInTurn ? 1 : feed.left();
+    while (count < max &&
+           (count >= feed.good() || stream.slice.Has(stream.passed + count)))
       ++count;
     auto block = std::make_shared<Block>(NoFields());
     if (count > 0) {
@@ -94,9 +94,9 @@ class StreamsStage : public Stage {
 
   std::unique_ptr<RowFeed> Open(const OldStream& stream) const {
     const StageState state = stream.position.Save();
-    OpenArgs args(*context_, state, open_options_);
+    OpenArgs args(*context_, state, options_);
     args.order.epoch = stream.round;
-    args.SetShardGivenBy(*op_, stream.share);
+    args.SetShardGivenBy(*op_, stream.shard);
     args.resume.drain = drain_;
     args.wrapped = key_ != kStreamsKey;  // Then the op itself has this stage.
     return std::make_unique<RowFeed>(*op_, args);
@@ -137,7 +137,7 @@ class StreamsStage : public Stage {
   const char* key_;
   const Op* op_;
   Context* context_;
-  OpenOptions open_options_;
+  PassOptions options_;
   StreamOrder order_;
   std::vector<OldStream> streams_;
   std::vector<std::unique_ptr<RowFeed>> feeds_;  // Null until it is read.
@@ -154,7 +154,7 @@ class TakeOverStage : public Stage {
       : op_(&op),
         cycle_(&cycle),
         context_(&args.context),
-        open_options_(args),
+        options_(args),
         frontier_(args.state.Counts(kFrontierKey, cycle.FrontierAt({}).size())),
         old_(kStreamsKey, op,
              DecodeStreams(kStreamsKey, args.state, frontier_.size()),
@@ -166,7 +166,7 @@ class TakeOverStage : public Stage {
     if (!own_) {
       const StageState start =
           HandedOver(cycle_->TakeOver(old_.drained(), frontier_));
-      own_.emplace(*op_, OpenArgs(*context_, start, open_options_));
+      own_.emplace(*op_, OpenArgs(*context_, start, options_));
     }
     return own_->Next();
   }
@@ -177,7 +177,7 @@ class TakeOverStage : public Stage {
   const Op* op_;
   const CycleOp* cycle_;
   Context* context_;
-  OpenOptions open_options_;
+  PassOptions options_;
   Frontier frontier_;
   StreamsStage old_;
   std::optional<Input> own_;
@@ -226,8 +226,8 @@ StageState EncodeStreams(const char* key,
   std::vector<int64_t>& numbers = state.values[key];
   for (const OldStream& stream : streams) {
     numbers.insert(numbers.end(),
-                   {stream.round, stream.share.rank, stream.share.world,
-                    stream.portion.from, stream.portion.to, stream.passed});
+                   {stream.round, stream.shard.rank, stream.shard.world,
+                    stream.slice.from, stream.slice.to, stream.passed});
     numbers.insert(numbers.end(), stream.frontier.begin(),
                    stream.frontier.end());
     state.inputs.push_back(stream.position.Save());
@@ -244,7 +244,7 @@ std::vector<OldStream> DecodeStreams(const char* key, const StageState& state,
   for (size_t i = 0; i < state.inputs.size(); ++i) {
     const int64_t* n = &numbers[i * each];
     if (n[1] >= n[2] || n[2] > INT32_MAX || n[3] >= n[4] ||
-        n[4] > Portion::kWhole) {
+        n[4] > StreamSlice::kWhole) {
       FailState("a stream of another rank is impossible");
     }
     streams.push_back({n[0],

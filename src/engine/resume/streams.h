@@ -15,7 +15,7 @@
 #include <span>
 #include <vector>
 
-#include "src/base/portion.h"
+#include "src/base/stream_slice.h"
 #include "src/engine/op.h"
 #include "src/loader/state.h"
 
@@ -28,8 +28,8 @@ using Frontier = std::vector<int64_t>;
 // What is left of one old rank's pass over the data, or a portion of that.
 struct OldStream {
   int64_t round = 0;
-  ShardSpec share{};
-  Portion portion{};
+  ShardSpec shard{};
+  StreamSlice slice{};
   int64_t passed = 0;  // Elements, since it was first dealt.
   Position position{};
   Frontier frontier{};  // Where it ends, if it is endless.
@@ -63,8 +63,8 @@ std::unique_ptr<Stage> OpenStreams(const char* key, const Op& op,
 std::unique_ptr<Stage> OpenDrained(const OpenArgs& args);
 // What `whole` keeps of `part`, which is some of what its rank had to give.
 // Nothing is added if that is none of it.
-void AddPortion(OldStream part, const OldStream& whole,
-                std::vector<OldStream>& streams);
+void AddSlice(OldStream part, const OldStream& whole,
+              std::vector<OldStream>& streams);
 
 // For the input of a mix, which was opened through WithStreams(): as the two
 // methods of CycleOp. An op that is not endless has an empty frontier.
@@ -73,11 +73,11 @@ StageState TakeOver(const Op& op, bool endless,
                     const std::vector<OldStream>& streams,
                     const Frontier& frontier);
 
-// The state from which the rank `share` goes on. `states` has one for each old
+// The state from which the rank `shard` goes on. `states` has one for each old
 // rank, in order. `endless` is as for Op::cycle().
 LoaderState AssignStreams(const Op& op, bool endless,
                           const std::vector<LoaderState>& states,
-                          ShardSpec share);
+                          ShardSpec shard);
 
 // The same as `op`, but it can also be opened at such a position.
 OpPtr WithStreams(OpPtr op);

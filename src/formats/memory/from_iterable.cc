@@ -57,9 +57,10 @@ class IterableStage : public TaskStage {
     BlockWriter writer(schema_, op_->schema() != nullptr, context().pool());
     const int64_t first = std::max(next_, start_);
     if (ended_) return writer.Finish();
-    pace_.Run(op_->options(), [&] {
+    batcher_.Run(op_->options(), [&] {
       size_t calls = 0;
-      for (; calls < pace_.records() && writer.bytes() < block_bytes && !ended_;
+      for (; calls < batcher_.records() && writer.bytes() < block_bytes &&
+             !ended_;
            ++calls) {
         if (context().stopped() || !AddNext(writer)) {
           generator_ = nullptr;
@@ -106,7 +107,7 @@ class IterableStage : public TaskStage {
   SchemaPtr schema_;
   Generator generator_;
   int64_t next_ = 0;
-  Pace pace_;
+  CallBatcher batcher_;
   std::atomic<bool> ended_ = false;
 };
 

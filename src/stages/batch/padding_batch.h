@@ -11,7 +11,7 @@
 
 namespace pipeline::internal {
 
-// What a batching op opens for OpenOptions' `padding_only`. `frame_for` gives
+// What a batching op opens for PassOptions' `padding_only`. `frame_for` gives
 // the frame of a batch whose records have some length.
 std::unique_ptr<Stage> OpenPaddingBatch(
     const Op& op, const PerSchema<BatchLayout>& layouts,

@@ -10,7 +10,7 @@ namespace pipeline::internal {
 namespace {
 
 constexpr size_t kReadAheadBytes = size_t{256} << 10;
-constexpr int64_t kLargestWindow = INT32_MAX;
+constexpr int64_t kMaxWindow = INT32_MAX;
 
 }  // namespace
 
@@ -53,17 +53,17 @@ std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
 
 WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
                        const OpenArgs& args,
-                       std::optional<ShuffleRequest> shuffling)
+                       std::optional<ShuffleRequest> shuffle)
     : op_(&input),
       kind_(kind),
-      window_(std::min(window, kLargestWindow)),
-      tolerant_(args.downstream.skips_errors),
+      window_(std::min(window, kMaxWindow)),
+      skips_errors_(args.downstream.skips_errors),
       follows_mix_(HasMix(input)),
       budget_(args.budget()),
       charge_(budget_, Budget::Use::kWindows),
-      input_(input, args.ForRereading(
-                        args.state.empty() ? 0 : args.state.Number("size"),
-                        shuffling)),
+      input_(input,
+             args.ForRereading(
+                 args.state.empty() ? 0 : args.state.Number("size"), shuffle)),
       next_{.start = input_.position()} {
   if (args.state.empty()) return;
   const int64_t size = args.state.Number("size", static_cast<int64_t>(window_));
@@ -129,7 +129,7 @@ void WindowFeed::AddRows(size_t count) {
 
 // Returns whether the tombstone joins the window.
 size_t WindowFeed::MeetFault(const Fault& fault) {
-  if (tolerant_ && fault.damage) return 1;
+  if (skips_errors_ && fault.damage) return 1;
   if (saved_) std::rethrow_exception(fault.error);
   if (op_->IsInterruptedBy(fault)) next_ = {.start = input_.position()};
   closed_ = true;

@@ -75,8 +75,7 @@ class WindowFeed {
  public:
   // `kind` is a literal that names the stage in errors: "shuffle".
   WindowFeed(std::string_view kind, const Op& input, int64_t window,
-             const OpenArgs& args,
-             std::optional<ShuffleRequest> shuffling = {});
+             const OpenArgs& args, std::optional<ShuffleRequest> shuffle = {});
 
   // The next window if it is complete; never an empty one. Throws if it is over
   // an explicit memory limit, or is not the one that a restored state saw.
@@ -102,7 +101,7 @@ class WindowFeed {
   const Op* op_;
   std::string_view kind_;
   size_t window_;
-  bool tolerant_;
+  bool skips_errors_;
   bool follows_mix_;
   Budget budget_;
   Budget::Charge charge_;  // For `next_`.

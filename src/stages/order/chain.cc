@@ -28,7 +28,7 @@ struct LinkCursor : Cursor {
 ChainStage::ChainStage(const Op& op, const CommonFields& fields, int64_t links,
                        const StageState& state, const OpenArgs& args)
     : context_(&args.context),
-      open_options_(args),
+      options_(args),
       fields_(fields),
       links_(links),
       follows_mix_(HasMix(op)),
@@ -38,12 +38,11 @@ ChainStage::ChainStage(const Op& op, const CommonFields& fields, int64_t links,
 
 void ChainStage::Start(const StageState& state) {
   if (!done()) OpenLink(state.Input());
-  open_options_.resume.rereading = false;
+  options_.resume.rereading = false;
 }
 
 void ChainStage::OpenLink(const StageState& state) {
-  OpenArgs args =
-      OpenArgs(*context_, state, open_options_).ForBranch(state, link_);
+  OpenArgs args = OpenArgs(*context_, state, options_).ForBranch(state, link_);
   args.order.passes = 1;
   const Op& op = Prepare(link_, args);
   input_.emplace(op, args);

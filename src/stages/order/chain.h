@@ -36,7 +36,7 @@ class ChainStage : public Stage {
   void OpenLink(const StageState& state);
 
   Context* context_;
-  OpenOptions open_options_;
+  PassOptions options_;
   CommonFields fields_;
   int64_t links_;
   bool follows_mix_;

@@ -18,7 +18,7 @@ class DrawStage : public Stage {
   DrawStage(DrawPlan plan, const StageState& state, const OpenArgs& args)
       : plan_(std::move(plan)),
         context_(&args.context),
-        open_options_(args),
+        options_(args),
         lanes_(plan_.lanes.size()),
         drawn_(lanes_.size()),
         members_(lanes_.size()),
@@ -27,7 +27,7 @@ class DrawStage : public Stage {
     if (!state.empty()) Restore(state);
     for (size_t i = 0; i < lanes_.size(); ++i)
       OpenLane(i, state.empty() ? StageState() : state.inputs[i]);
-    open_options_.resume.rereading = false;
+    options_.resume.rereading = false;
   }
 
   BlockPtr Next() override {
@@ -100,10 +100,10 @@ class DrawStage : public Stage {
         return !lane.awaited;
       });
       const size_t polled = awaited_.size();
-      foreseen_ = std::max(foreseen_, draws_);
+      draws_started_ = std::max(draws_started_, draws_);
       while (unstarted_ > 0 && awaited_.size() < kMaxStarting &&
-             foreseen_ < draws_ + kDrawsAhead && !done())
-        Start(plan_.weights.Draw(plan_.key, foreseen_++));
+             draws_started_ < draws_ + kDrawsAhead && !done())
+        Start(plan_.weights.Draw(plan_.key, draws_started_++));
       if (awaited_.size() == polled) return;
     }
   }
@@ -130,8 +130,8 @@ class DrawStage : public Stage {
   void OpenLane(size_t index, const StageState& state) {
     const DrawPlan::Lane& lane = plan_.lanes[index];
     const DrawPlan::Member& member = lane.members[members_[index]];
-    OpenArgs args = OpenArgs(*context_, state, open_options_)
-                        .ForBranch(state, member.branch);
+    OpenArgs args =
+        OpenArgs(*context_, state, options_).ForBranch(state, member.branch);
     args.order.passes = plan_.passes;
     args.budget_part = lanes_[index].budget;
 
@@ -258,13 +258,13 @@ class DrawStage : public Stage {
   const std::shared_ptr<const FinishDrawState> finish_ =
       std::make_shared<FinishDrawState>(plan_.finish);
   Context* context_;
-  OpenOptions open_options_;
+  PassOptions options_;
   SchemaPtr schema_;  // With the field that names the source.
   std::deque<Lane> lanes_;
   size_t unstarted_ = 0;  // Of the lanes that have weight.
   std::vector<size_t> awaited_;
   uint64_t draws_ = 0;
-  uint64_t foreseen_ = 0;  // The draws whose lanes have been started.
+  uint64_t draws_started_ = 0;  // The draws whose lanes have been started.
   // Null if a lane has ended or changed its member since.
   std::shared_ptr<const DrawCursor> last_cursor_;
   std::vector<int64_t> ended_;

@@ -20,7 +20,7 @@ namespace internal {
 namespace {
 
 // How many parts of files all inputs together read in turn, under a shuffle.
-constexpr int64_t kLanesOfAllInputs = 64;
+constexpr int64_t kOpenSplitsOfAllInputs = 64;
 
 bool IsEndlessInput(const Op& op) {
   return op.cycle(false) != nullptr || op.Length() == Op::kEndless;
@@ -55,8 +55,8 @@ class MixOp : public CycleOp {
       const bool repeated = traits().passes.continuous && weights_.Has(i) &&
                             !IsEndlessInput(*input);
       once_.push_back(WithStreams(input));
-      again_.push_back(repeated ? WithStreams(RepeatForMix(of_repeat, input))
-                                : once_.back());
+      repeated_.push_back(repeated ? WithStreams(RepeatForMix(of_repeat, input))
+                                   : once_.back());
     }
   }
 
@@ -93,13 +93,13 @@ class MixOp : public CycleOp {
     return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
   }
 
-  // An endless mix always reads its inputs through `again_`.
+  // An endless mix always reads its inputs through `repeated_`.
   Frontier FrontierAt(const StageState& position) const override {
     const StageState* own = position.Find(kDrawsKey);
     Frontier all;
-    for (size_t i = 0; i < again_.size(); ++i) {
+    for (size_t i = 0; i < repeated_.size(); ++i) {
       const Frontier lane =
-          FrontierOf(again_[i]->input(), false,
+          FrontierOf(repeated_[i]->input(), false,
                      own != nullptr ? LaneOf(*own, i) : StageState());
       all.insert(all.end(), lane.begin(), lane.end());
     }
@@ -114,8 +114,8 @@ class MixOp : public CycleOp {
       olds.push_back(stream.position.Save());
     StageState state = {{{kDrawsKey, {0}}, {kEndedKey, {}}}};
     ptrdiff_t first = 0;
-    for (size_t i = 0; i < again_.size(); ++i) {
-      const Op& input = again_[i]->input();
+    for (size_t i = 0; i < repeated_.size(); ++i) {
+      const Op& input = repeated_[i]->input();
       const ptrdiff_t end = first + std::ssize(FrontierOf(input, false, {}));
       const auto part = [&](const Frontier& all) {
         return Frontier(all.begin() + first, all.begin() + end);
@@ -185,11 +185,11 @@ class MixOp : public CycleOp {
   int64_t PassesAfter(const std::vector<int64_t>& finished) const {
     if (options_.until == Until::kFirst)
       return std::reduce(finished.begin(), finished.end());
-    int64_t least = kEndless;
+    int64_t min = kEndless;
     for (size_t i = 0; i < finished.size(); ++i) {
-      if (weights_.Has(i)) least = std::min(least, finished[i]);
+      if (weights_.Has(i)) min = std::min(min, finished[i]);
     }
-    return least;
+    return min;
   }
 
   void Tally(const std::vector<OpPtr>& lanes, const std::vector<int64_t>& drawn,
@@ -218,7 +218,7 @@ class MixOp : public CycleOp {
   bool some_finite_ = false;
   // Each input as it is, and as one that starts again if the mix can do that.
   std::vector<OpPtr> once_;
-  std::vector<OpPtr> again_;
+  std::vector<OpPtr> repeated_;
 };
 
 std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
@@ -230,7 +230,7 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
   const bool restarts =
       version1 == 0 && traits().passes.continuous &&
       (traits().passes.restarts_inputs || args.order.passes > 1);
-  const std::vector<OpPtr>& lanes = restarts ? again_ : once_;
+  const std::vector<OpPtr>& lanes = restarts ? repeated_ : once_;
 
   DrawPlan plan = {.lanes = {},
                    .weights = weights_,
@@ -245,7 +245,7 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
         options_.names.empty() ? i : HashBytes(options_.names[i]);
     plan.lanes.push_back(
         {{{lanes[i].get(), branch}},
-         std::max<int64_t>(kLanesOfAllInputs / std::ssize(lanes), 1)});
+         std::max<int64_t>(kOpenSplitsOfAllInputs / std::ssize(lanes), 1)});
   }
   if (restarts && args.order.passes != kEndless && !IsEndless()) {
     plan.is_over =

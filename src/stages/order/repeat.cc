@@ -53,8 +53,8 @@ class RepeatOp : public CycleOp {
     return states[0].Has(kSharesKey) ? std::nullopt : MergeAlike(states);
   }
 
-  std::optional<int64_t> LengthFor(ShardSpec share) const override {
-    const std::optional<int64_t> rows = input().LengthFor(share);
+  std::optional<int64_t> LengthFor(ShardSpec shard) const override {
+    const std::optional<int64_t> rows = input().LengthFor(shard);
     if (endless()) return rows == 0 ? 0 : kEndless;
     return Times(rows);
   }
@@ -77,7 +77,7 @@ class RepeatOp : public CycleOp {
       const int64_t link = own.blank() ? 0 : own.Number(ChainStage::kLinkKey);
       if (own.Has(kSharesKey)) {
         for (OldStream& part : DecodeStreams(kSharesKey, own, 0))
-          AddPortion(std::move(part), stream, left);
+          AddSlice(std::move(part), stream, left);
       }
       if (own.blank() || own.Has(kSharesKey)) own = StartOfLink(link);
       const int64_t until = std::exchange(stream.frontier, {})[0];
@@ -120,7 +120,7 @@ class RepeatStage : public ChainStage {
       : ChainStage(op, op.fields(), links, state, args),
         op_(&op),
         passes_(args.order.passes),
-        share_(args.ShardGivenBy(op)) {
+        shard_(args.ShardGivenBy(op)) {
     Start(state);
   }
 
@@ -128,10 +128,10 @@ class RepeatStage : public ChainStage {
   const Op& Prepare(int64_t link, OpenArgs& args) override {
     // A mix that runs on makes all the passes that are left in one opening.
     // But a mix that has an end must see where its inputs' passes do.
-    runs_on_ = op_->input().traits().passes.continuous &&
-               args.resume.version1 == 0 && !HasVersion1(args.state) &&
-               (!op_->for_mix() || passes_ == Op::kEndless);
-    if (runs_on_) {
+    continuous_ = op_->input().traits().passes.continuous &&
+                  args.resume.version1 == 0 && !HasVersion1(args.state) &&
+                  (!op_->for_mix() || passes_ == Op::kEndless);
+    if (continuous_) {
       args.order.passes = static_cast<int64_t>(std::min<__int128_t>(
           op_->endless() ? Op::kEndless
                          : __int128_t{op_->count() - link} * passes_,
@@ -139,18 +139,18 @@ class RepeatStage : public ChainStage {
     }
     if (!op_->for_mix()) {
       if (op_->endless()) args.order.repetition = link;
-    } else if (share_.world > 1) {
+    } else if (shard_.world > 1) {
       args.order.repetition = 0;
       args.SetShardGivenBy(*op_,
-                           {(share_.rank + link) % share_.world, share_.world});
+                           {(shard_.rank + link) % shard_.world, shard_.world});
     }
     return op_->input();
   }
 
   int64_t Follow(int64_t link, int64_t empty) override {
-    if (runs_on_) return Op::kEndless;
+    if (continuous_) return Op::kEndless;
     if (!op_->endless() ||
-        empty < kMaxEmptyPasses + (op_->for_mix() ? share_.world : 0))
+        empty < kMaxEmptyPasses + (op_->for_mix() ? shard_.world : 0))
       return link + 1;
     if (op_->for_mix()) {
       Fail(Code::kFailedPrecondition,
@@ -162,23 +162,23 @@ class RepeatStage : public ChainStage {
          "No record comes from {}{}, so repeating for ever would never give "
          "one.",
          op_->DataName(),
-         share_.world > 1 ? " to this rank, as happens if it has fewer records "
+         shard_.world > 1 ? " to this rank, as happens if it has fewer records "
                             "than there are ranks"
                           : "");
   }
 
   const RepeatOp* op_;
   int64_t passes_;
-  ShardSpec share_;
-  bool runs_on_ = false;
+  ShardSpec shard_;
+  bool continuous_ = false;
 };
 
 // Gives the rows of `first`, with one more value in their positions, and then
 // those of the stage that `second` opens, if there is one.
-class NotingStage : public Stage {
+class AnnotatingStage : public Stage {
  public:
-  NotingStage(std::unique_ptr<Stage> first, const char* key, int64_t value,
-              std::function<std::unique_ptr<Stage>()> second = nullptr)
+  AnnotatingStage(std::unique_ptr<Stage> first, const char* key, int64_t value,
+                  std::function<std::unique_ptr<Stage>()> second = nullptr)
       : first_(std::move(first)),
         key_(key),
         value_(value),
@@ -210,20 +210,20 @@ std::unique_ptr<Stage> RepeatOp::Open(const OpenArgs& args) const {
   if (args.resume.drain) return OpenDrained(args);
   if (state.Has(kUntilKey)) {
     const int64_t until = state.Number(kUntilKey);
-    return std::make_unique<NotingStage>(
+    return std::make_unique<AnnotatingStage>(
         std::make_unique<RepeatStage>(*this, until, state, args), kUntilKey,
         until);
   }
   if (!state.Has(kSharesKey))
     return std::make_unique<RepeatStage>(*this, count_, state, args);
   const int64_t link = state.Number(ChainStage::kLinkKey);
-  return std::make_unique<NotingStage>(
+  return std::make_unique<AnnotatingStage>(
       OpenStreams(kSharesKey, *this, DecodeStreams(kSharesKey, state, 0), args),
       ChainStage::kLinkKey, link,
-      [this, link, context = &args.context, opening = OpenOptions(args)] {
+      [this, link, context = &args.context, options = PassOptions(args)] {
         const StageState start = StartOfLink(link);
         return std::make_unique<RepeatStage>(
-            *this, count_, start, OpenArgs(*context, start, opening));
+            *this, count_, start, OpenArgs(*context, start, options));
       });
 }
 

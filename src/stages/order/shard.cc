@@ -25,10 +25,10 @@ OpenArgs ForEveryRank(const OpenArgs& args) {
 
 class EveryNthStage : public Stage {
  public:
-  EveryNthStage(const Op& input, ShardSpec share, const OpenArgs& args)
-      : share_(share),
-        tolerant_(args.downstream.skips_errors),
-        rules_(share.world == 1 ? Version1Of(args) : 0),
+  EveryNthStage(const Op& input, ShardSpec shard, const OpenArgs& args)
+      : shard_(shard),
+        skips_errors_(args.downstream.skips_errors),
+        rules_(shard.world == 1 ? Version1Of(args) : 0),
         passed_(args.state.empty() ? 0 : args.state.Number("rows")),
         input_(input, ForEveryRank(args)) {}
 
@@ -36,9 +36,9 @@ class EveryNthStage : public Stage {
     if (!input_.Ready()) return nullptr;
     // A fault that ends the stream ends it for all ranks.
     const bool mine =
-        passed_++ % share_.world == share_.rank ||
+        passed_++ % shard_.world == shard_.rank ||
         (input_.good() == 0 &&
-         !(tolerant_ && input_.block()->NextFault(input_.row())->damage));
+         !(skips_errors_ && input_.block()->NextFault(input_.row())->damage));
     auto block = std::make_shared<Block>(NoFields());
     if (mine) {
       *block = Slice(*input_.block(), input_.row(), input_.row() + 1);
@@ -52,8 +52,8 @@ class EveryNthStage : public Stage {
   bool done() const override { return input_.done(); }
 
  private:
-  ShardSpec share_;
-  bool tolerant_;
+  ShardSpec shard_;
+  bool skips_errors_;
   int64_t rules_;
   int64_t passed_;
   RowFeed input_;
@@ -61,62 +61,62 @@ class EveryNthStage : public Stage {
 
 class ShardOp : public Op {
  public:
-  ShardOp(OpInfo info, OpPtr input, ShardSpec share)
-      : Op(std::move(info), std::move(input)), share_(share) {
+  ShardOp(OpInfo info, OpPtr input, ShardSpec shard)
+      : Op(std::move(info), std::move(input)), shard_(shard) {
     constexpr int64_t kMaxRanks = int64_t{1} << 24;
-    if (share.world < 1 || share.world > kMaxRanks) {
-      FailArgument("world is {}, but must be from 1 to {}.", share.world,
+    if (shard.world < 1 || shard.world > kMaxRanks) {
+      FailArgument("world is {}, but must be from 1 to {}.", shard.world,
                    kMaxRanks);
     }
-    if (share.rank < 0 || share.rank >= share.world) {
-      FailArgument("rank is {}, but must be from 0 to {}.", share.rank,
-                   share.world - 1);
+    if (shard.rank < 0 || shard.rank >= shard.world) {
+      FailArgument("rank is {}, but must be from 0 to {}.", shard.rank,
+                   shard.world - 1);
     }
     for (const Op* op : this->input().Lineage()) Examine(*op);
     OpTraits& traits = ChangeTraits();
-    traits.sharding = {.is_shard = true, .shard = share};
+    traits.sharding = {.is_shard = true, .shard = shard};
     if (advice_.empty()) return;
     // It keeps every nth row.
-    traits.order.keeps_addresses_distinct = share.world == 1;
+    traits.order.keeps_addresses_distinct = shard.world == 1;
     traits.passes.cycle = traits.passes.cycle_if_endless = nullptr;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    const ShardSpec share = args.ShardGivenBy(*this);
+    const ShardSpec shard = args.ShardGivenBy(*this);
     // Version 1 counted the rows even for a single rank.
     const bool counts =
-        share.world > 1 || (share_.world == args.sharding.world &&
+        shard.world > 1 || (shard_.world == args.sharding.world &&
                             (Version1Of(args) & kHadShard) != 0);
     if (advice_.empty() || !counts) {
       OpenArgs inner = args;
-      inner.sharding.shard = share;
+      inner.sharding.shard = shard;
       return OpenInputAsOwn(inner);
     }
     // A padding batch is this rank's own.
     if (args.downstream.padding_only != nullptr) return OpenInputAsOwn(args);
-    if (share.world > 1) {
+    if (shard.world > 1) {
       args.context.warnings().Add(
           info().name,
           fmt::format(
               "Each of the {} ranks reads all of {}, and keeps a part. {}",
-              share.world, DataName(), advice_));
+              shard.world, DataName(), advice_));
     }
-    return std::make_unique<EveryNthStage>(input(), share, args);
+    return std::make_unique<EveryNthStage>(input(), shard, args);
   }
 
   // A state has the rank apart from the pipeline, which is the same for all.
   std::string Arguments() const override { return ""; }
   std::optional<int64_t> EstimateLength() const override {
     const std::optional<int64_t> rows = input().EstimateLength();
-    return !rows || rows == kEndless ? rows : *rows / share_.world;
+    return !rows || rows == kEndless ? rows : *rows / shard_.world;
   }
 
   std::optional<int64_t> LengthFor(ShardSpec rank) const override {
     const std::optional<int64_t> rows = input().Length();
-    if (!rows || rows == kEndless || share_.world == 1) return rows;
-    const ShardSpec share = rank.world > 1 ? rank : share_;
-    return advice_.empty() ? input().LengthFor(share)
-                           : ShareOf(*rows, share.rank, share.world);
+    if (!rows || rows == kEndless || shard_.world == 1) return rows;
+    const ShardSpec shard = rank.world > 1 ? rank : shard_;
+    return advice_.empty() ? input().LengthFor(shard)
+                           : ShareOf(*rows, shard.rank, shard.world);
   }
 
   std::optional<StageState> Merge(
@@ -127,7 +127,7 @@ class ShardOp : public Op {
  private:
   void Examine(const Op& op) {
     const std::string& name = op.info().name;
-    if (op.traits().order.is_shuffle && share_.world > 1) {
+    if (op.traits().order.is_shuffle && shard_.world > 1) {
       FailArgument(
           "A shard must come before {}, or every rank would read and "
           "shuffle all the data. It may follow shuffle_global().",
@@ -135,7 +135,7 @@ class ShardOp : public Op {
     }
     if (op.traits().sharding.is_shard)
       FailArgument("The data is sharded already, by {}.", name);
-    if (op.traits().source.is_queue && share_.world > 1) {
+    if (op.traits().source.is_queue && shard_.world > 1) {
       FailArgument(
           "Each rank has its own {}, so a shard would lose records. "
           "Give each rank its own records instead.",
@@ -150,7 +150,7 @@ class ShardOp : public Op {
             : fmt::format("To avoid that, put shard() before {}.", name);
   }
 
-  ShardSpec share_;
+  ShardSpec shard_;
   std::string advice_;  // Empty if the sources can divide the data.
 };
 

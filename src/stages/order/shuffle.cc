@@ -22,9 +22,9 @@ constexpr size_t kMaxShuffledRows = 1024;
 class ShuffleWindow {
  public:
   ShuffleWindow() = default;
-  ShuffleWindow(Window window, uint64_t key, size_t hand_bytes)
+  ShuffleWindow(Window window, uint64_t key, size_t block_bytes)
       : window_(std::move(window)),
-        hand_bytes_(hand_bytes),
+        block_bytes_(block_bytes),
         key_(Hash({key, window_.hash.bits()})),
         drawn_(window_.parts.size()) {
     Draw(window_.resumed.value_or(0));
@@ -35,19 +35,19 @@ class ShuffleWindow {
   size_t given() const { return given_; }
   size_t left() const { return window_.size() - given_; }
   // The rows in the next hand.
-  size_t hand_size() const {
+  size_t next_block_rows() const {
     const auto rows_in = [this](size_t bytes) {
       return bytes * window_.size() / (window_.bytes + 1) + 1;
     };
     // Large rows come several at a time too, which spares the driver.
-    const size_t least = std::min<size_t>(32, rows_in(8 * hand_bytes_));
+    const size_t min = std::min<size_t>(32, rows_in(8 * block_bytes_));
     return std::min(left(),
-                    std::clamp(rows_in(hand_bytes_), least, kMaxShuffledRows));
+                    std::clamp(rows_in(block_bytes_), min, kMaxShuffledRows));
   }
 
-  RowSelection AssignSplits() {
+  RowSelection SelectRows() {
     RowSelection selection = {window_.schema, window_.CursorAfter(given_)};
-    const std::span<const Window::Row> rows = Draw(hand_size());
+    const std::span<const Window::Row> rows = Draw(next_block_rows());
     selection.picks.resize(rows.size());
     std::transform(rows.begin(), rows.end(), selection.picks.begin(),
                    [this](Window::Row row) {
@@ -93,7 +93,7 @@ class ShuffleWindow {
   }
 
   Window window_;
-  size_t hand_bytes_ = 0;
+  size_t block_bytes_ = 0;
   uint64_t key_ = 0;
   std::vector<uint32_t> drawn_;  // Per part, since the last Release().
   std::vector<uint32_t> touched_;
@@ -117,13 +117,13 @@ class ShuffleStage : public TaskStage {
       window_rows_ = ShuffleWindow(*std::move(window), key_,
                                    budget().BlockBytes(kShuffledBlockBytes, 8));
     }
-    if (window_rows_.hand_size() < RowSelection::kMinForTask) {
+    if (window_rows_.next_block_rows() < RowSelection::kMinForTask) {
       // Such rows are large, and dealing them early would only fill the budget.
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
     const bool copies = WouldPinWindow();
-    RowSelection selection = window_rows_.AssignSplits();
+    RowSelection selection = window_rows_.SelectRows();
     input_.ReadAhead(window_rows_.given());
     if (!copies) return selection;
     return [selection = std::move(selection), &pool = context().pool()] {
@@ -142,7 +142,8 @@ class ShuffleStage : public TaskStage {
     return window.bytes > budget().limit() / 4 &&
            window.bytes / window.size() < kLargeRow &&
            !budget().PartIsFull(Budget::Use::kResults) &&
-           window_rows_.left() <= (depth() + 2) * window_rows_.hand_size();
+           window_rows_.left() <=
+               (depth() + 2) * window_rows_.next_block_rows();
   }
 
   bool exhausted() const override {

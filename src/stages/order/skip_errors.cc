@@ -16,7 +16,7 @@ Error ErrorOf(const Fault& damage) {
   }
 }
 
-OpenArgs Tolerant(OpenArgs args) {
+OpenArgs SkippingErrors(OpenArgs args) {
   args.downstream.skips_errors = true;
   return args;
 }
@@ -31,7 +31,8 @@ class SkipErrorsStage : public Stage {
         counts_passes_(args.order.passes > 1 && op.traits().passes.continuous),
         pass_(args.state.Has("pass") ? args.state.Number("pass") : 0),
         dry_run_(args.downstream.dry_run),
-        input_(op.input(), Tolerant(args.WithState(args.state.Input()))) {}
+        input_(op.input(), SkippingErrors(args.WithState(args.state.Input()))) {
+  }
 
   BlockPtr Next() override {
     if (done() || !input_.Ready()) return nullptr;
@@ -127,13 +128,13 @@ class SkipErrorsOp : public Op {
   // The limit is each rank's own, so all go on with the highest count.
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
-    int64_t most = 0;
+    int64_t max = 0;
     for (const StageState& state : states) {
       if (state.empty()) return std::nullopt;
-      most = std::max(most, state.Number("skipped"));
+      max = std::max(max, state.Number("skipped"));
     }
     std::vector<StageState> alike = states;
-    for (StageState& state : alike) state.values["skipped"] = {most};
+    for (StageState& state : alike) state.values["skipped"] = {max};
     return MergeAlike(alike);
   }
 

@@ -31,8 +31,8 @@ struct Head {
 };
 using HeadPtr = std::shared_ptr<const Head>;
 
-bool EndsTheStream(const Fault& fault, bool tolerant) {
-  return !(tolerant && fault.damage);
+bool IsFatal(const Fault& fault, bool skips_errors) {
+  return !(skips_errors && fault.damage);
 }
 
 class RangeOp : public Op {
@@ -98,16 +98,16 @@ class RangeOp : public Op {
   int64_t end() const { return end_; }
   int64_t count() const { return count_; }
   const std::vector<const Origin*>& sources() const { return sources_; }
-  bool spares_queue() const { return reads_queue_ && !skips(); }
+  bool puts_back_rest() const { return reads_queue_ && !skips(); }
 
   // It is the same in every pass. Null if no pass has found it yet.
-  HeadPtr KnownHead(ShardSpec share) const {
+  HeadPtr KnownHead(ShardSpec shard) const {
     const std::lock_guard lock(ProcessMutex());
-    return heads_[{share.rank, share.world}];
+    return heads_[{shard.rank, shard.world}];
   }
-  void NoteHead(ShardSpec share, HeadPtr head) const {
+  void NoteHead(ShardSpec shard, HeadPtr head) const {
     const std::lock_guard lock(ProcessMutex());
-    heads_[{share.rank, share.world}] = std::move(head);
+    heads_[{shard.rank, shard.world}] = std::move(head);
   }
 
  private:
@@ -137,10 +137,10 @@ class RangeStage : public Stage {
   RangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
         undelivered_(&args.context.undelivered()),
-        scope_(op.spares_queue() ? std::make_shared<TakeScope>(
-                                       TakeScope{args.downstream.take_scope})
-                                 : args.downstream.take_scope),
-        tolerant_(args.downstream.skips_errors),
+        scope_(op.puts_back_rest() ? std::make_shared<TakeScope>(
+                                         TakeScope{args.downstream.take_scope})
+                                   : args.downstream.take_scope),
+        skips_errors_(args.downstream.skips_errors),
         passed_(
             args.state.empty()
                 ? 0
@@ -156,7 +156,7 @@ class RangeStage : public Stage {
                          (skipping ? op_->begin() : op_->end()) - passed_);
     const bool fatal =
         input_.good() == 0 &&
-        EndsTheStream(*input_.block()->NextFault(input_.row()), tolerant_);
+        IsFatal(*input_.block()->NextFault(input_.row()), skips_errors_);
     auto block = std::make_shared<Block>(NoFields());
     if (!skipping || fatal) {
       *block = Slice(*input_.block(), input_.row(), input_.row() + count);
@@ -164,7 +164,7 @@ class RangeStage : public Stage {
     }
     input_.Advance(count);
     passed_ += static_cast<int64_t>(count);
-    if (op_->spares_queue()) SpareQueues(*block);
+    if (op_->puts_back_rest()) PutBackRest(*block);
     return block;
   }
 
@@ -177,7 +177,7 @@ class RangeStage : public Stage {
   }
 
   // What was read beyond the range goes back.
-  void SpareQueues(const Block& given) {
+  void PutBackRest(const Block& given) {
     for (const Address& row : given.addresses)
       undelivered_->NotePassed(*scope_, row);
     if (passed_ == op_->end())
@@ -187,7 +187,7 @@ class RangeStage : public Stage {
   const RangeOp* op_;
   UndeliveredRecords* undelivered_;
   TakeScopePtr scope_;
-  bool tolerant_;
+  bool skips_errors_;
   int64_t passed_;
   RowFeed input_;
 };
@@ -201,12 +201,12 @@ class ShuffledRangeStage : public Stage {
   ShuffledRangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
         context_(&args.context),
-        open_options_(ForOnePass(args)),
-        share_(args.ShardGivenBy(op)),
-        head_(args.state.empty() ? op.KnownHead(share_)
+        options_(ForOnePass(args)),
+        shard_(args.ShardGivenBy(op)),
+        head_(args.state.empty() ? op.KnownHead(shard_)
                                  : SavedHead(args.state)),
         kept_(args.state.empty() ? 0 : args.state.Number("kept")) {
-    open_options_.order.repetition = 0;  // Or ranks would get other records.
+    options_.order.repetition = 0;  // Or ranks would get other records.
     if (head_) {
       OpenShuffled(args.state.Input());
       return;
@@ -214,7 +214,7 @@ class ShuffledRangeStage : public Stage {
     // The same in every epoch, so that it does not matter which one finds it.
     const StageState start;
     OpenArgs in_order =
-        OpenArgs(*context_, start, open_options_).WithoutShuffle(start);
+        OpenArgs(*context_, start, options_).WithoutShuffle(start);
     in_order.order.epoch = 0;
     in_order.order.branch = 0;
     in_order.downstream.hook = nullptr;
@@ -235,8 +235,7 @@ class ShuffledRangeStage : public Stage {
       const Fault* fault = block->NextFault(row);
       const bool good = fault == nullptr || fault->row != row;
       if (head_->Has(block->addresses[row]) == op_->skips() &&
-          (good ||
-           !EndsTheStream(*fault, open_options_.downstream.skips_errors)))
+          (good || !IsFatal(*fault, options_.downstream.skips_errors)))
         continue;
       rows.push_back(row);
       counts.push_back(kept_ += good ? 1 : 0);
@@ -274,8 +273,8 @@ class ShuffledRangeStage : public Stage {
       const size_t row = input_->row();
       if (input_->good() > 0) {
         ++found_.records;
-      } else if (EndsTheStream(*block.NextFault(row),
-                               open_options_.downstream.skips_errors)) {
+      } else if (IsFatal(*block.NextFault(row),
+                         options_.downstream.skips_errors)) {
         std::rethrow_exception(block.NextFault(row)->error);
       }
       const Address& address = block.addresses[row];
@@ -284,7 +283,7 @@ class ShuffledRangeStage : public Stage {
     }
     if (passed_ < op_->count() && !input_->done()) return nullptr;
     head_ = std::make_shared<const Head>(std::move(found_));
-    op_->NoteHead(share_, head_);
+    op_->NoteHead(shard_, head_);
     OpenShuffled({});
     return std::make_shared<Block>(NoFields());
   }
@@ -299,18 +298,18 @@ class ShuffledRangeStage : public Stage {
     }
     numbers.push_back(head_->records);
     numbers_ = std::make_shared<const std::vector<int64_t>>(std::move(numbers));
-    OpenArgs args(*context_, state, open_options_);
-    ShuffleRequest shuffling = args.order.shuffle.value_or(ShuffleRequest());
-    shuffling.keeps_assignment = shuffling.since_version2 = true;
-    if (!op_->skips()) shuffling.last = &head_->last;
-    args.order.shuffle = shuffling;
+    OpenArgs args(*context_, state, options_);
+    ShuffleRequest shuffle = args.order.shuffle.value_or(ShuffleRequest());
+    shuffle.keeps_assignment = shuffle.since_version2 = true;
+    if (!op_->skips()) shuffle.last = &head_->last;
+    args.order.shuffle = shuffle;
     input_.emplace(op_->input(), args);
   }
 
   const RangeOp* op_;
   Context* context_;
-  OpenOptions open_options_;
-  ShardSpec share_;
+  PassOptions options_;
+  ShardSpec shard_;
   HeadPtr head_;
   std::shared_ptr<const std::vector<int64_t>> numbers_;  // It, as it is saved.
   int64_t kept_;

@@ -123,7 +123,7 @@ class CallbackStage : public TaskStage {
         op_(&op),
         group_size_(op.callback().group_size),
         key_(key),
-        tolerant_(args.downstream.skips_errors),
+        skips_errors_(args.downstream.skips_errors),
         input_(op.input(),
                args.ForRereading(
                    !args.state.empty() && args.state.Number("given") > 0
@@ -131,7 +131,7 @@ class CallbackStage : public TaskStage {
                        : 0,
                    args.order.shuffle)),
         schema_(op.schema()),
-        settled_(schema_ != nullptr) {
+        schema_known_(schema_ != nullptr) {
     job_.start = input_.position();
     if (!args.state.empty()) job_.given = args.state.Number("given");
   }
@@ -145,7 +145,7 @@ class CallbackStage : public TaskStage {
 
   std::function<Block()> PlanTask() override {
     // The first result, in order, settles the fields of all.
-    if (!settled_ && tasks_ahead() > 0) return nullptr;
+    if (!schema_known_ && tasks_ahead() > 0) return nullptr;
     if (!FillJob()) return nullptr;
     job_.schema = schema_;
     const uint64_t next = job_.number + 1;
@@ -160,7 +160,7 @@ class CallbackStage : public TaskStage {
 
   // A job is one whole group, or whatever groups of one are there.
   bool FillJob() {
-    const size_t wanted = group_size_ > 1 ? group_size_ : pace_.records();
+    const size_t wanted = group_size_ > 1 ? group_size_ : batcher_.records();
     while (!faulted_ && records_ < wanted && input_.Ready()) {
       size_t count = std::min(input_.good(), wanted - records_);
       records_ += count;
@@ -170,7 +170,7 @@ class CallbackStage : public TaskStage {
           if (group_size_ == 1 && !job_.runs.empty()) break;
           std::rethrow_exception(fault.error);
         }
-        faulted_ = !tolerant_ || !fault.damage;
+        faulted_ = !skips_errors_ || !fault.damage;
         count = 1;
       }
       job_.runs.push_back({.block = input_.block(),
@@ -190,7 +190,7 @@ class CallbackStage : public TaskStage {
     const Block rows = Collect(job.runs, fields);
     Output output = {
         BlockWriter(job.schema, op_->schema() != nullptr, context().pool())};
-    pace_.Run(op_->options(), [&] {
+    batcher_.Run(op_->options(), [&] {
       const size_t step = group_size_ > 1 ? rows.rows() : 1;
       size_t row = 0;
       for (; row < rows.rows() && job.number < first_failed_ &&
@@ -211,7 +211,7 @@ class CallbackStage : public TaskStage {
     block.cursor = CursorOf(job, std::move(output.progress));
     if (!job.schema && !block.columns.empty()) {
       schema_ = block.schema;
-      settled_ = true;
+      schema_known_ = true;
     }
     return block;
   }
@@ -275,14 +275,14 @@ class CallbackStage : public TaskStage {
   const CallbackOp* op_;
   const size_t group_size_;
   const uint64_t key_;
-  const bool tolerant_;
+  const bool skips_errors_;
   RowFeed input_;
   Job job_;             // Being filled.
   size_t records_ = 0;  // In it, not counting tombstones.
   bool faulted_ = false;
-  Pace pace_;
-  SchemaPtr schema_;  // Until it is `settled_`, the only task may set it.
-  std::atomic<bool> settled_;
+  CallBatcher batcher_;
+  SchemaPtr schema_;  // Until it is `schema_known_`, the only task may set it.
+  std::atomic<bool> schema_known_;
   std::atomic<uint64_t> first_failed_ = UINT64_MAX;
 };
 

@@ -1,7 +1,7 @@
 // A way for several ranks to share one stream without speaking to each other.
 
-#ifndef PIPELINE_BASE_PORTION_H_
-#define PIPELINE_BASE_PORTION_H_
+#ifndef PIPELINE_BASE_STREAM_SLICE_H_
+#define PIPELINE_BASE_STREAM_SLICE_H_
 
 #include <cstdint>
 
@@ -12,7 +12,7 @@ namespace pipeline::internal {
 // Multiples of the golden ratio spread a stream's items evenly over an
 // interval, of which a portion is a part. So a portion can be divided again at
 // any time.
-struct Portion {
+struct StreamSlice {
   static constexpr int64_t kWhole = int64_t{1} << 30;
 
   int32_t from = 0;
@@ -28,4 +28,4 @@ struct Portion {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_BASE_PORTION_H_
+#endif  // PIPELINE_BASE_STREAM_SLICE_H_
