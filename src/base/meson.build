@@ -12,4 +12,5 @@ units += {'base': files(
   'text.cc',
   'url.cc',
   'wire.cc',
+  'wording.cc',
 )}

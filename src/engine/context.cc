@@ -3,8 +3,6 @@
 #include <new>
 #include <utility>
 
-#include "src/engine/executor.h"
-
 namespace pipeline::internal {
 
 Context::~Context() {

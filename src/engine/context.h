@@ -22,13 +22,22 @@
 #include "pipeline/loader.h"
 #include "src/data/buffer_pool.h"
 #include "src/engine/budget.h"
+#include "src/engine/executor.h"
 #include "src/engine/undelivered_records.h"
 #include "src/engine/warnings.h"
 #include "src/metrics/cpu_time_tracker.h"
 
 namespace pipeline::internal {
 
-class Delivery;
+class Backend;
+class Op;
+
+// Where a Loader's output goes, if that is a GPU.
+struct DeviceTarget {
+  std::shared_ptr<Backend> backend;
+  // The op that makes the values which are handed out. No later op reads them.
+  const Op* producer;
+};
 
 struct Counters {
   std::atomic<int64_t> records_read = 0;
@@ -54,7 +63,7 @@ struct LoaderResources {
   std::shared_ptr<BufferPool> pool;
   Counters counters;
   Warnings warnings;
-  std::shared_ptr<Delivery> delivery;  // To a GPU, or else null.
+  std::optional<DeviceTarget> device;
   // Positive while reads have lately had to wait for a disk.
   std::atomic<int> cold_reads = 0;
 };
@@ -75,7 +84,9 @@ class Context {
   // For a task that shares out its work.
   Executor& executor() const { return resources_->helpers; }
   Profile& profile() const { return *resources_->profile; }
-  Delivery* delivery() const { return resources_->delivery.get(); }
+  const std::optional<DeviceTarget>& device() const {
+    return resources_->device;
+  }
   Counters& counters() const { return resources_->counters; }
   Warnings& warnings() const { return resources_->warnings; }
   UndeliveredRecords& undelivered() { return undelivered_; }
@@ -116,6 +127,11 @@ class Context {
   // `first`, calls `poll` in its place. So "the driver" is whoever has its
   // seat. `poll` does not throw.
   void AllowSubstitutes(std::function<void()> poll);
+
+  // For the driver, which begins a round each time it polls the chain of
+  // stages.
+  void BeginPollRound() { ++poll_round_; }
+  uint64_t poll_round() const { return poll_round_; }
 
   // Whether the consumer is so slow that few tasks need be ahead of it.
   bool relaxed() const { return relaxed_.load(std::memory_order_relaxed); }
@@ -163,6 +179,7 @@ class Context {
   std::atomic<bool> relaxed_ = false;
 
   std::function<void()> poll_;
+  uint64_t poll_round_ = 0;
   std::thread::id driver_;
   std::atomic<DriverRole> role_ = DriverRole::kDriver;
   std::atomic<size_t> waiting_ = 0;  // Tasks in the Loader's executor.

@@ -14,6 +14,7 @@
 #include "src/base/fail.h"
 #include "src/base/system/affinity.h"
 #include "src/base/system/process.h"
+#include "src/metrics/cpu_time_tracker.h"
 
 namespace pipeline {
 namespace {
@@ -199,6 +200,17 @@ bool TbbHasTheUsableCpus() {
 }
 
 }  // namespace
+
+void internal::HelpingExecutor::Submit(std::function<void()> task) {
+  const CpuTimeTracker* tracker = CpuTimeTracker::Current();
+  if (tracker == nullptr) return executor_->Submit(std::move(task));
+  // A helper may start after the Loader has gone.
+  SubmitFirst(*executor_, [profile = tracker->profile().shared_from_this(),
+                           meter = &tracker->meter(), task = std::move(task)] {
+    const CpuTimeTracker own(*profile, *meter, CpuTimeTracker::Work::kTask);
+    task();
+  });
+}
 
 void internal::SubmitFirst(Executor& executor, Task task) {
   auto* own = dynamic_cast<BacklogExecutor*>(&executor);

@@ -12,6 +12,20 @@ namespace pipeline::internal {
 // As Submit(), but ahead of the tasks that wait, if the executor allows that.
 void SubmitFirst(Executor& executor, std::function<void()> task);
 
+// For the parts of a task that other threads help with: charges them to the op
+// that submits them.
+class HelpingExecutor final : public Executor {
+ public:
+  explicit HelpingExecutor(Executor& executor) : executor_(&executor) {}
+
+  int concurrency() const override { return executor_->concurrency(); }
+  void Submit(std::function<void()> task) override;
+  bool RunOne() override { return executor_->RunOne(); }
+
+ private:
+  Executor* executor_;
+};
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_ENGINE_EXECUTOR_H_

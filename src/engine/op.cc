@@ -7,6 +7,7 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
+#include "src/engine/op_metrics.h"
 #include "src/engine/resume/old_rules.h"
 
 namespace pipeline {
@@ -209,11 +210,11 @@ Input::Input(const Op& op, const OpenArgs& args)
     : op_(&op),
       context_(&args.context),
       stage_(OpenStage(op, args)),
-      meter_(&context_->profile().Of(stage_->maker_ != nullptr ? *stage_->maker_
-                                                               : op)) {
+      meter_(&context_->profile().Of(stage_->maker_ != nullptr ? stage_->maker_
+                                                               : &op)) {
   meter_->has_stage = true;
   for (const Op* each = &op;; each = &each->input()) {
-    OpMeter& meter = context_->profile().Of(*each);
+    OpMeter& meter = context_->profile().Of(each);
     if (!meter.fusable && !(args.wrapped && each == &op))
       counted_.push_back(&meter);
     if (stage_->maker_ == nullptr || each == stage_->maker_) break;
@@ -222,10 +223,9 @@ Input::Input(const Op& op, const OpenArgs& args)
 
 BlockPtr Input::Next() {
   if (failed_) return nullptr;
-  const CpuTimeTracker* tracker = CpuTimeTracker::Current();
-  const uint64_t round = tracker != nullptr ? tracker->round() : 0;
+  const uint64_t round = context_->poll_round();
   // Whatever could change its answer brings another round.
-  if (empty_poll_ && round > 0 && round == empty_poll_->second) return nullptr;
+  if (empty_poll_ && round == empty_poll_->second) return nullptr;
   const OpSpan span(meter_);
   // If a round went by without a poll, nobody had room for the rows.
   if (empty_poll_ && round - empty_poll_->second <= 1)
@@ -233,7 +233,7 @@ BlockPtr Input::Next() {
   empty_poll_.reset();
   BlockPtr block = Poll();
   if (block) {
-    for (OpMeter* meter : counted_) meter->Count(*block);
+    for (OpMeter* meter : counted_) CountRows(*block, *meter);
   } else if (!done()) {
     empty_poll_.emplace(context_->profile().idle().get(), round);
   }

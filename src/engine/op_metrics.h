@@ -1,44 +1,27 @@
-// The statistics of mixes' inputs. They come from positions, and so count what
-// the loop has been given, and not what was read ahead.
+// Connects ops and blocks to the meters of src/metrics.
 
 #ifndef PIPELINE_ENGINE_OP_METRICS_H_
 #define PIPELINE_ENGINE_OP_METRICS_H_
 
-#include <algorithm>
-#include <numeric>
+#include <memory>
 #include <vector>
 
 #include "src/engine/op.h"
 
 namespace pipeline::internal {
 
-inline bool HasMix(const Op& last) {
-  return last.FindInLineage([](const OpTraits& op) {
-    return !op.stats.mix_inputs.empty();
-  }) != nullptr;
-}
+// A profile with a meter for each op of the lineage.
+std::shared_ptr<Profile> MakeProfile(const Op& last, bool trace);
+// The op's meter, or null if this thread's time is not being tracked.
+OpMeter* MeterOf(const Op& op);
+// Adds the block's bytes, and its rows that are no tombstones.
+void CountRows(const Block& block, OpMeter& meter);
 
-// `stats` has its ops already.
-inline void ReportMixes(const Op& last, const std::vector<MixTally>& tallies,
-                        LoaderStats& stats) {
-  for (const Op* op : last.Lineage()) {
-    std::vector<MixInputStats> inputs = op->traits().stats.mix_inputs;
-    if (inputs.empty()) continue;
-    for (const MixTally& tally : tallies) {
-      if (tally.op != op) continue;
-      const int64_t total = std::reduce(tally.rows.begin(), tally.rows.end());
-      for (size_t i = 0; i < inputs.size() && total > 0; ++i) {
-        inputs[i].records = tally.rows[i];
-        inputs[i].share =
-            static_cast<double>(tally.rows[i]) / static_cast<double>(total);
-        inputs[i].repeats = std::max<int64_t>(tally.trips[i] - 1, 0);
-      }
-    }
-    for (OpStats& each : stats.ops) {
-      if (each.name == op->info().name) each.mixed = inputs;
-    }
-  }
-}
+bool HasMix(const Op& last);
+// Adds the statistics of each mix's inputs to `stats`, which has its ops. The
+// tallies come from positions, so they count nothing that was only read ahead.
+void ReportMixes(const Op& last, const std::vector<MixTally>& tallies,
+                 LoaderStats& stats);
 
 }  // namespace pipeline::internal
 

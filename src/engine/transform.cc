@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/engine/op_metrics.h"
 #include "src/engine/task_stage.h"
 
 namespace pipeline::internal {
@@ -62,7 +63,7 @@ Transform::Transform(OpInfo info, OpPtr input, Spec spec)
 
 void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
   if (block.columns.empty()) return;  // Only tombstones.
-  OpMeter* meter = OpSpan::MeterOf(*this);
+  OpMeter* meter = MeterOf(*this);
   const OpSpan span(meter);
   try {
     const std::shared_ptr<const Step> step = StepFor(block.schema);
@@ -72,7 +73,7 @@ void Transform::Apply(Block& block, BufferPool& pool, int64_t epoch) const {
     step->Apply(block, ContextFor(pool, epoch));
     block.schema = step->schema();
     if (meter == nullptr) return;
-    meter->Count(block);
+    CountRows(block, *meter);
     if (HasOtherPendingWork(block, before))
       CpuTimeTracker::Current()->NoteDeferred();
   } catch (const std::exception&) {

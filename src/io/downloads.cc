@@ -122,11 +122,6 @@ Downloads::~Downloads() {
   shared_->resources.warn = nullptr;
 }
 
-Downloads*& Downloads::Current() {
-  thread_local Downloads* current = nullptr;
-  return current;
-}
-
 std::shared_ptr<Downloads::Chunk> Downloads::Fetch(
     const std::shared_ptr<const RemoteObject>& object, int64_t begin,
     int64_t end, bool needed) {

@@ -46,9 +46,6 @@ class Downloads {
   Downloads& operator=(const Downloads&) = delete;
   ~Downloads();
 
-  // What files opened on this thread use, or null.
-  static Downloads*& Current();
-
   int64_t window() const { return window_; }
   // The largest request: a power of two.
   int64_t chunk_bytes() const { return chunk_bytes_; }

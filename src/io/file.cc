@@ -107,7 +107,7 @@ std::string VersionOf(const struct stat& file) {
 InputFile::InputFile(std::string path)
     : InputFile(FileInfo{std::move(path), kUnknownSize}) {}
 
-InputFile::InputFile(const FileInfo& info, size_t read_ahead)
+InputFile::InputFile(const FileInfo& info, Downloads* shared, size_t read_ahead)
     : path_(info.name) {
   CheckPath(path_);
   if (!IsRemote(path_)) {
@@ -119,7 +119,6 @@ InputFile::InputFile(const FileInfo& info, size_t read_ahead)
   const std::optional<FileInfo> known =
       info.size == kUnknownSize ? StatUrls({path_})[0] : info;
   if (!known) FailMissingFile(path_);
-  Downloads* shared = Downloads::Current();
   remote_ = shared != nullptr
                 ? std::make_shared<RemoteFile>(*known, *shared)
                 : std::make_shared<RemoteFile>(*known, read_ahead);
@@ -303,7 +302,7 @@ RandomAccessFile::RandomAccessFile(const FileInfo& file,
   internal::CheckNotNegative("read_ahead_bytes", read_ahead_bytes);
   internal::CheckNotNegative("The file's size", file.size);
   file_ = std::make_shared<internal::InputFile>(
-      file, std::min<int64_t>(read_ahead_bytes, INT64_MAX / 2));
+      file, nullptr, std::min<int64_t>(read_ahead_bytes, INT64_MAX / 2));
 }
 
 void RandomAccessFile::Prefetch(int64_t begin, int64_t end) {

@@ -34,6 +34,7 @@ void CheckRegular(std::string_view path, uint32_t mode);
 // which on FUSE mounts changes by itself.
 std::string VersionOf(const struct stat& file);
 
+class Downloads;
 class RemoteFile;
 
 // In a FileInfo that is only a name.
@@ -49,7 +50,10 @@ class InputFile {
   explicit InputFile(std::string path);
   // For a URL this costs no request. A read fails if the file is no longer as
   // `info` says, which for a local one needs a version.
-  explicit InputFile(const FileInfo& info, size_t read_ahead = kReadAhead);
+  // A URL is read through `shared`, which must outlive this. Without that, it
+  // has downloads of its own, which hold up to `read_ahead` bytes.
+  explicit InputFile(const FileInfo& info, Downloads* shared = nullptr,
+                     size_t read_ahead = kReadAhead);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();

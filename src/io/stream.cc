@@ -25,8 +25,8 @@ namespace {
 
 Stream::Stream(const FileInfo& file, const ReadOptions& options,
                const Format& format, Frame frame, BufferPool& pool,
-               size_t input_bytes)
-    : file_(file),
+               Downloads* downloads, size_t input_bytes)
+    : file_(file, downloads),
       pool_(&pool),
       max_window_bytes_(options.source.max_window_bytes),
       offset_(frame.offset),

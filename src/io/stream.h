@@ -32,9 +32,11 @@ class Stream {
   static constexpr size_t kInputBytes = size_t{128} << 10;
 
   // Starts at `frame`, which in a plain file is always the default one. Of a
-  // compressed file it reads `input_bytes` at a time.
+  // compressed file it reads `input_bytes` at a time. `downloads` is as for
+  // InputFile.
   Stream(const FileInfo& file, const ReadOptions& options, const Format& format,
-         Frame frame, BufferPool& pool, size_t input_bytes = kInputBytes);
+         Frame frame, BufferPool& pool, Downloads* downloads = nullptr,
+         size_t input_bytes = kInputBytes);
   Stream(const std::string& path, const ReadOptions& options,
          const Format& format, Frame frame, BufferPool& pool)
       : Stream(FileInfo{path, kUnknownSize}, options, format, frame, pool) {}

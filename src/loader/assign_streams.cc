@@ -1,4 +1,4 @@
-// Which of the old ranks' streams a new rank finishes.
+// Decides which of the old ranks' streams each new rank finishes.
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "src/base/fail.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
-#include "src/loader/stream_state.h"
+#include "src/loader/state.h"
 
 namespace pipeline::internal {
 namespace {
@@ -66,51 +66,6 @@ void CheckBatchSize(const LoaderState& state) {
   }
 }
 
-// The same work, with no stream that is itself finishing others. Those that
-// come from an endless pipeline's own ranks are to end at `frontier`.
-std::vector<OldStream> Flatten(const CycleOp* cycle,
-                               const std::vector<OldStream>& streams,
-                               const Frontier& frontier) {
-  std::vector<OldStream> flat;
-  for (OldStream stream : streams) {
-    StageState position = stream.position.Save();
-    if (position.Has(kStreamsKey)) {
-      const bool drained = cycle != nullptr && position.Has(kFrontierKey);
-      for (OldStream& part : DecodeStreams(kStreamsKey, position,
-                                           drained ? frontier.size() : 0)) {
-        if (!drained && cycle != nullptr) {  // As version 1 left them.
-          StageState old = part.position.Save();
-          MarkRules(old, kBeforeDrain);
-          part.position = Position::Of(std::move(old));
-          part.frontier = frontier;
-        }
-        AddSlice(std::move(part), stream, flat);
-      }
-      if (!drained) continue;
-      position = HandedOver(
-          cycle->TakeOver({}, position.Counts(kFrontierKey, frontier.size())));
-    }
-    if (cycle != nullptr) MarkRules(position, kBeforeDrain);
-    stream.position = Position::Of(std::move(position));
-    stream.frontier = frontier;
-    flat.push_back(std::move(stream));
-  }
-  return flat;
-}
-
-StageState StreamsState(const CycleOp* cycle,
-                        const std::vector<OldStream>& streams,
-                        const Frontier& frontier) {
-  StageState state = EncodeStreams(kStreamsKey, streams);
-  if (cycle != nullptr) state.values[kFrontierKey] = frontier;
-  return state;
-}
-
-void Advance(Frontier& frontier, const Frontier& other) {
-  for (size_t i = 0; i < frontier.size(); ++i)
-    frontier[i] = std::max(frontier[i], other[i]);
-}
-
 // Whether all ranks are in one pass that never ends. A mix of version 1 does
 // not run on.
 bool InOneEndlessPass(const Op& op, bool endless,
@@ -135,40 +90,6 @@ void KeepVersion1(const std::vector<LoaderState>& states, StageState& streams) {
 }
 
 }  // namespace
-
-void AddSlice(OldStream part, const OldStream& whole,
-              std::vector<OldStream>& streams) {
-  const auto scale = [slice = part.slice](int64_t place) {
-    return static_cast<int32_t>(slice.from +
-                                slice.width() * place / StreamSlice::kWhole);
-  };
-  part.slice = {scale(whole.slice.from), scale(whole.slice.to)};
-  if (part.slice.width() > 0) streams.push_back(std::move(part));
-}
-
-Frontier FrontierOf(const Op& op, bool endless, const StageState& position) {
-  const CycleOp* cycle = op.cycle(endless);
-  if (cycle == nullptr) return {};
-  Frontier frontier = cycle->FrontierAt({});
-  if (position.Has(kFrontierKey))
-    return position.Counts(kFrontierKey, frontier.size());
-  if (!position.Has(kStreamsKey)) return cycle->FrontierAt(position);
-  for (const StageState& stream : position.inputs)
-    Advance(frontier, cycle->FrontierAt(stream));
-  return frontier;
-}
-
-StageState TakeOver(const Op& op, bool endless,
-                    const std::vector<OldStream>& streams,
-                    const Frontier& frontier) {
-  const CycleOp* cycle = op.cycle(endless);
-  std::vector<OldStream> flat;
-  for (const OldStream& stream : streams) {
-    for (OldStream& part : Flatten(cycle, {stream}, stream.frontier))
-      flat.push_back(std::move(part));
-  }
-  return StreamsState(cycle, flat, frontier);
-}
 
 LoaderState AssignStreams(const Op& op, bool endless,
                           const std::vector<LoaderState>& states,
@@ -195,8 +116,8 @@ LoaderState AssignStreams(const Op& op, bool endless,
         std::max(result.round, state.round - (state.position.blank() ? 1 : 0));
     if (cycle == nullptr || state.position.blank()) continue;
     // The position of a first window is the start, though it has read on.
-    Advance(frontier, Frontier(frontier.size(), 1));
-    Advance(frontier, FrontierOf(op, endless, state.position));
+    AdvanceFrontier(frontier, Frontier(frontier.size(), 1));
+    AdvanceFrontier(frontier, FrontierOf(op, endless, state.position));
   }
   std::vector<OldStream> old;
   for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
@@ -216,10 +137,10 @@ LoaderState AssignStreams(const Op& op, bool endless,
   if (cycle != nullptr) {
     // Old ranks have equal work left, but the streams within them do not.
     TakeShare(old, shard, mine);
-    mine = Flatten(cycle, mine, frontier);
+    mine = FlattenStreams(cycle, mine, frontier);
   } else {
     std::map<int64_t, std::vector<OldStream>> by_round;
-    for (OldStream& stream : Flatten(cycle, old, frontier))
+    for (OldStream& stream : FlattenStreams(cycle, old, frontier))
       by_round[stream.round].push_back(std::move(stream));
     for (const auto& [round, streams] : by_round)
       TakeShare(streams, shard, mine);

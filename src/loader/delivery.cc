@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/backend.h"
 #include "src/data/tensors.h"
 
 namespace pipeline::internal {
@@ -14,50 +15,8 @@ bool StaysOnHost(const Field& field) {
   return IsString(field.dtype) || field.name.ends_with(kShapesSuffix);
 }
 
-}  // namespace
-
-std::shared_ptr<Delivery> Delivery::To(const Device& device, const Op& last) {
-  if (!device.is_cuda()) return nullptr;
-  return std::make_shared<Delivery>(MakeCudaBackend(device), last);
-}
-
-Delivery::Delivery(std::shared_ptr<Backend> backend, const Op& last)
-    : backend_(std::move(backend)), maker_(&last) {
-  while (maker_->traits().rows == RowMapping::kForwards)
-    maker_ = &maker_->input();
-}
-
-FillContext Delivery::FillFor(const Op& op, const Context& context) {
-  const Delivery* delivery = context.delivery();
-  return {delivery != nullptr && delivery->maker_ == &op ? *delivery->backend_
-                                                         : CpuBackend(),
-          context.pool(), &context.executor()};
-}
-
-BlockPtr Delivery::Send(const Block& block, BufferPool& pool) const {
-  auto sent = std::make_shared<Block>(block);
-  const size_t rows = block.good_rows();  // Nobody gets past a fault.
-  try {
-    for (size_t i = 0; i < block.columns.size() && rows > 0; ++i) {
-      const Field& field = (*block.schema)[i];
-      const Column& column = block.columns[i];
-      if (column.kind() == Column::Kind::kElements && StaysOnHost(field))
-        continue;
-      const auto tensors =
-          std::make_shared<const Tuple>(SendRows(block.view(i), rows, pool));
-      ColumnBuilder on_device(field, column);
-      on_device.SetHandles(Column::Kind::kTensors, tensors->data(),
-                           sizeof(Tensor), rows, tensors, column.value_bytes());
-      sent->columns[i] = on_device.Finish();
-    }
-  } catch (const std::exception&) {
-    sent->FailEveryRow(maker_->info().AnnotateCurrent());
-  }
-  return sent;
-}
-
-Tuple Delivery::SendRows(const ColumnView& column, size_t rows,
-                         BufferPool& pool) const {
+Tuple SendRows(const ColumnView& column, size_t rows, Backend& backend,
+               BufferPool& pool) {
   const Field& field = column.field();
   Tuple tensors;
   if (column.column().kind() == Column::Kind::kStagedTransfers) {
@@ -76,7 +35,7 @@ Tuple Delivery::SendRows(const ColumnView& column, size_t rows,
     firsts.push_back(firsts.back() +
                      (tensors.back().size() + step - 1) / step * step);
   }
-  if (rows == 1) return {backend_->Upload(tensors[0], pool, nullptr)};
+  if (rows == 1) return {backend.Upload(tensors[0], pool, nullptr)};
 
   // A block's records cross in one transfer, and share a buffer.
   Tensor joined = AllocateTensor(field.dtype, {firsts.back()}, &pool);
@@ -86,10 +45,43 @@ Tuple Delivery::SendRows(const ColumnView& column, size_t rows,
                 static_cast<char*>(joined.data()) +
                     firsts[row] * DTypeSize(field.dtype));
   }
-  joined = backend_->Upload(joined, pool, nullptr);
+  joined = backend.Upload(joined, pool, nullptr);
   for (size_t row = 0; row < rows; ++row)
     tensors[row] = joined.View(firsts[row], tensors[row].shape());
   return tensors;
+}
+
+}  // namespace
+
+std::optional<DeviceTarget> TargetFor(const Device& device, const Op& last) {
+  if (!device.is_cuda()) return std::nullopt;
+  const Op* producer = &last;
+  while (producer->traits().rows == RowMapping::kForwards)
+    producer = &producer->input();
+  return DeviceTarget{MakeCudaBackend(device), producer};
+}
+
+BlockPtr SendToDevice(const Block& block, const DeviceTarget& target,
+                      BufferPool& pool) {
+  auto sent = std::make_shared<Block>(block);
+  const size_t rows = block.good_rows();  // Nobody gets past a fault.
+  try {
+    for (size_t i = 0; i < block.columns.size() && rows > 0; ++i) {
+      const Field& field = (*block.schema)[i];
+      const Column& column = block.columns[i];
+      if (column.kind() == Column::Kind::kElements && StaysOnHost(field))
+        continue;
+      const auto tensors = std::make_shared<const Tuple>(
+          SendRows(block.view(i), rows, *target.backend, pool));
+      ColumnBuilder on_device(field, column);
+      on_device.SetHandles(Column::Kind::kTensors, tensors->data(),
+                           sizeof(Tensor), rows, tensors, column.value_bytes());
+      sent->columns[i] = on_device.Finish();
+    }
+  } catch (const std::exception&) {
+    sent->FailEveryRow(target.producer->info().AnnotateCurrent());
+  }
+  return sent;
 }
 
 }  // namespace pipeline::internal

@@ -3,34 +3,19 @@
 #ifndef PIPELINE_LOADER_DELIVERY_H_
 #define PIPELINE_LOADER_DELIVERY_H_
 
-#include <memory>
+#include <optional>
 
-#include "kernels/backend.h"
 #include "src/engine/op.h"
 
 namespace pipeline::internal {
 
-class Delivery {
- public:
-  // Null for the CPU. Throws FailedPrecondition if the GPU cannot be used.
-  static std::shared_ptr<Delivery> To(const Device& device, const Op& last);
+// Nothing for the CPU. Throws FailedPrecondition if the GPU cannot be used.
+std::optional<DeviceTarget> TargetFor(const Device& device, const Op& last);
 
-  Delivery(std::shared_ptr<Backend> backend, const Op& last);
-
-  // How a batching op fills. It makes parcels if no later op reads its values.
-  static FillContext FillFor(const Op& op, const Context& context);
-
-  // The block with its numbers on their way to the device, or with tombstones
-  // if that fails. It comes late, so that little device memory waits to be
-  // used.
-  BlockPtr Send(const Block& block, BufferPool& pool) const;
-
- private:
-  Tuple SendRows(const ColumnView& column, size_t rows, BufferPool& pool) const;
-
-  std::shared_ptr<Backend> backend_;
-  const Op* maker_;  // Of the values that are handed out.
-};
+// Returns the block with its numbers on their way to the device, or with
+// tombstones if that fails. Call it late, so that little device memory is idle.
+BlockPtr SendToDevice(const Block& block, const DeviceTarget& target,
+                      BufferPool& pool);
 
 }  // namespace pipeline::internal
 

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "pipeline/stats.h"
+#include "src/base/wording.h"
 #include "src/metrics/cpu_time_tracker.h"
-#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 

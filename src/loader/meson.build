@@ -3,6 +3,8 @@ units += {'loader': files(
   'assign_streams.cc',
   'delivery.cc',
   'loader.cc',
+  'loader_state.cc',
+  'loader_stats.cc',
   'pass.cc',
   'sharding_report.cc',
   'state.cc',

@@ -14,7 +14,7 @@ Pass::Pass(const Op& op, LoaderResources& resources, const StageState& state,
     : context_(resources),
       input_(std::in_place, op, OpenArgs(context_, state, options)),
       // Finished batches wait on a GPU, whose memory the model needs.
-      prefetch_depth_(/*may_grow=*/context_.delivery() == nullptr),
+      prefetch_depth_(/*may_grow=*/!context_.device()),
       last_(std::make_shared<Block>(Tombstone(nullptr))),
       driver_(StartingThread(
           [&] { return std::thread([this, &op] { Drive(op); }); })) {}
@@ -30,8 +30,7 @@ void Pass::Drive(const Op& op) {
                                         context_.profile().overhead(),
                                         CpuTimeTracker::Work::kDriver);
   // Sending to a GPU may wait, which a worker must not.
-  if (context_.delivery() == nullptr)
-    context_.AllowSubstitutes([this] { Poll(); });
+  if (!context_.device()) context_.AllowSubstitutes([this] { Poll(); });
   while (true) {
     const uint64_t seen = context_.events();
     if (context_.stopped()) break;
@@ -57,7 +56,7 @@ void Pass::Drive(const Op& op) {
 
 void Pass::Poll() noexcept {
   if (context_.stopped()) return;
-  CpuTimeTracker::Current()->set_round(++rounds_);
+  context_.BeginPollRound();
   try {
     Deliver();
   } catch (const std::exception&) {
@@ -84,9 +83,9 @@ void Pass::Deliver() {
   while (HasRoom()) {
     BlockPtr block = input_->Next();
     if (!block || context_.aborted_by()) break;
-    if (const Delivery* delivery = context_.delivery()) {
+    if (const std::optional<DeviceTarget>& device = context_.device()) {
       if (any) ready_.notify_all();  // Sending may wait for the GPU.
-      block = delivery->Send(*block, context_.pool());
+      block = SendToDevice(*block, *device, context_.pool());
     }
     const bool faulted = !block->faults.empty();
     Budget::Charge charge(context_.budget(), Budget::Use::kResults,

@@ -53,7 +53,6 @@ class Pass {
 
   Context context_;
   std::optional<Input> input_;
-  uint64_t rounds_ = 0;
 
   std::mutex mutex_;
   std::condition_variable ready_;

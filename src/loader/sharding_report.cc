@@ -1,8 +1,8 @@
 #include "src/loader/sharding_report.h"
 
 #include "src/base/fail.h"
+#include "src/base/wording.h"
 #include "src/loader/state.h"
-#include "src/report/stats_text.h"
 
 namespace pipeline::internal {
 namespace {

@@ -30,6 +30,12 @@ struct LoaderState {
 // The op as a state has it: in ASCII, and short however many features it has.
 std::string DescribeOp(const Op& op);
 
+// The state from which the rank `shard` continues, given those of another
+// number of ranks, in order. `endless` is as for Op::cycle().
+LoaderState AssignStreams(const Op& op, bool endless,
+                          const std::vector<LoaderState>& states,
+                          ShardSpec shard);
+
 class StateCodec {
  public:
   StateCodec(const Op& last, std::optional<int64_t> steps);

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include "src/engine/executor.h"
-
 namespace pipeline::internal {
 namespace {
 
@@ -138,11 +136,6 @@ void CpuTimeTracker::TakeOverDeferred() {
   deferred_.clear();
 }
 
-OpMeter* OpSpan::MeterOf(const Op& op) {
-  const CpuTimeTracker* tracker = thread_clock.tracker;
-  return tracker != nullptr ? &tracker->profile().Of(op) : nullptr;
-}
-
 OpSpan::OpSpan(OpMeter* meter)
     : tracker_(meter != nullptr ? thread_clock.tracker : nullptr) {
   if (tracker_ == nullptr) return;
@@ -163,17 +156,6 @@ OpSpan::~OpSpan() {
   trace->Add({start_, now, meter->index,
               driver ? TraceEvent::Kind::kDecide : TraceEvent::Kind::kStep,
               tracker_->role_});
-}
-
-void HelpingExecutor::Submit(std::function<void()> task) {
-  const CpuTimeTracker* tracker = thread_clock.tracker;
-  if (tracker == nullptr) return executor_->Submit(std::move(task));
-  // A helper may start after the Loader has gone.
-  SubmitFirst(*executor_, [profile = tracker->profile().shared_from_this(),
-                           meter = &tracker->meter(), task = std::move(task)] {
-    const CpuTimeTracker own(*profile, *meter, CpuTimeTracker::Work::kTask);
-    task();
-  });
 }
 
 void NoteLockWait(int64_t nanos) {

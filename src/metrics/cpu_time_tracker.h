@@ -12,20 +12,19 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "pipeline/executor.h"
 #include "src/metrics/profile.h"
 
 namespace pipeline::internal {
 
-inline int64_t NowNanos() {
-  const std::chrono::nanoseconds now =
-      std::chrono::steady_clock::now().time_since_epoch();
-  return now.count();
+inline int64_t NanosOf(std::chrono::steady_clock::time_point time) {
+  return time.time_since_epoch() / std::chrono::nanoseconds(1);
 }
+inline int64_t NowNanos() { return NanosOf(std::chrono::steady_clock::now()); }
 
 // Surrounds a task, or a driver's whole life. One that is made inside another
 // stops the other's clock.
@@ -49,10 +48,6 @@ class CpuTimeTracker {
   Profile& profile() const { return *profile_; }
   // Who is being charged.
   OpMeter& meter() const { return *meter_; }
-
-  // For the driver, before each poll of the stages.
-  void set_round(uint64_t round) { round_ = round; }
-  uint64_t round() const { return round_; }
 
   // The op being charged has left work pending on a column.
   void NoteDeferred() { deferred_.push_back(meter_); }
@@ -101,7 +96,6 @@ class CpuTimeTracker {
   int64_t mark_ = 0;
   int64_t off_cpu_ = 0;
   Switches switches_;
-  uint64_t round_ = 0;
   std::array<Entry, 16> entries_{};
   size_t used_ = 0;
   std::vector<OpMeter*> deferred_;
@@ -111,13 +105,9 @@ class CpuTimeTracker {
 class OpSpan {
  public:
   explicit OpSpan(OpMeter* meter);
-  explicit OpSpan(const Op& op) : OpSpan(MeterOf(op)) {}
   OpSpan(const OpSpan&) = delete;
   OpSpan& operator=(const OpSpan&) = delete;
   ~OpSpan();
-
-  // In this thread's timesheet, or null.
-  static OpMeter* MeterOf(const Op& op);
 
  private:
   CpuTimeTracker* tracker_;
@@ -139,20 +129,6 @@ class SleepSpan {
 
  private:
   CpuTimeTracker* tracker_ = CpuTimeTracker::Current();
-};
-
-// For the parts of a task that other threads help with: charges them to the op
-// that submits them.
-class HelpingExecutor final : public Executor {
- public:
-  explicit HelpingExecutor(Executor& executor) : executor_(&executor) {}
-
-  int concurrency() const override { return executor_->concurrency(); }
-  void Submit(std::function<void()> task) override;
-  bool RunOne() override { return executor_->RunOne(); }
-
- private:
-  Executor* executor_;
 };
 
 // For the op that this thread is charging, if any.

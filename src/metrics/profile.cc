@@ -3,32 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/engine/transform.h"
-#include "src/report/stats_text.h"
+#include "src/base/wording.h"
 
 namespace pipeline::internal {
 namespace {
-
-OpKind KindOfOp(const Op& op) {
-  if (op.traits().stats.callback_threads > 0) return OpKind::kCallback;
-  if (!op.inputs().empty()) return OpKind::kStage;
-  return !op.traits().source.is_queue ? OpKind::kSource : OpKind::kQueue;
-}
-
-OpStats IdentityOf(const Op& op) {
-  const OpInfo& info = op.info();
-  OpStats stats = {
-      .name = Printable(info.name),
-      .kind = KindOfOp(op),
-      .location = {Printable(info.location.file), info.location.line,
-                   Printable(info.location.function)},
-      .concurrency = op.traits().stats.callback_threads};
-  for (const std::string& input : info.inputs)
-    stats.inputs.push_back(Printable(input));
-  if (op.inputs().empty() && op.DataName() != info.name)
-    stats.data = Printable(op.DataName());
-  return stats;
-}
 
 std::optional<double> ShareIfAny(int64_t part, int64_t whole) {
   if (whole <= 0) return std::nullopt;
@@ -54,28 +32,17 @@ OpStats ReadMeter(const OpMeter& meter) {
 
 }  // namespace
 
-void OpMeter::Count(const Block& block) {
-  records.Add(std::ssize(block.addresses) - std::ssize(block.faults));
-  size_t total = 0;
-  for (const Column& column : block.columns) total += column.value_bytes();
-  bytes.Add(static_cast<int64_t>(total));
+OpMeter& Profile::Add(const void* op, OpStats identity) {
+  OpMeter*& meter = by_op_[op];
+  if (meter != nullptr) return *meter;
+  meter = &meters_.emplace_back();
+  meter->index = static_cast<int32_t>(meters_.size() - 1);
+  meter->identity = std::move(identity);
+  return *meter;
 }
 
-Profile::Profile(const Op& last, bool trace)
-    : trace_(trace ? std::make_unique<TraceLog>() : nullptr) {
-  // An op that feeds two others is listed twice, and gets one meter.
-  for (const Op* op : last.Lineage()) {
-    OpMeter*& meter = by_op_[op];
-    if (meter != nullptr) continue;
-    meter = &meters_.emplace_back();
-    meter->index = static_cast<int32_t>(meters_.size() - 1);
-    meter->identity = IdentityOf(*op);
-    meter->fusable = dynamic_cast<const Transform*>(op) != nullptr;
-  }
-}
-
-OpMeter& Profile::Of(const Op& op) {
-  const auto found = by_op_.find(&op);
+OpMeter& Profile::Of(const void* op) {
+  const auto found = by_op_.find(op);
   return found == by_op_.end() ? overhead_ : *found->second;
 }
 

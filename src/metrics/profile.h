@@ -15,9 +15,6 @@
 
 namespace pipeline::internal {
 
-struct Block;
-class Op;
-
 // A total that many threads add to.
 class Counter {
  public:
@@ -32,9 +29,6 @@ class Counter {
 
 // One op's totals, as OpStats describes them. Times are in nanoseconds.
 struct OpMeter {
-  // Adds the live rows.
-  void Count(const Block& block);
-
   int32_t index = -1;  // In LoaderStats::ops.
   OpStats identity;
   // It counts its rows as it makes them, and not as they are taken.
@@ -58,11 +52,14 @@ struct OpMeter {
 
 class Profile : public std::enable_shared_from_this<Profile> {
  public:
-  // Keeps no reference to the ops.
-  Profile(const Op& last, bool trace);
+  explicit Profile(bool trace)
+      : trace_(trace ? std::make_unique<TraceLog>() : nullptr) {}
 
-  // For an op that is not the Dataset's, it is overhead().
-  OpMeter& Of(const Op& op);
+  // Gives an op its meter, unless it has one. Call it before other threads use
+  // the profile. An op's address only identifies it, and is never followed.
+  OpMeter& Add(const void* op, OpStats identity);
+  // That meter, or overhead() for an op that was not added.
+  OpMeter& Of(const void* op);
   // For work that belongs to no op.
   OpMeter& overhead() { return overhead_; }
   // Nanoseconds that the driver has slept, having no task to help with.
@@ -75,7 +72,7 @@ class Profile : public std::enable_shared_from_this<Profile> {
 
  private:
   std::deque<OpMeter> meters_;
-  std::unordered_map<const Op*, OpMeter*> by_op_;
+  std::unordered_map<const void*, OpMeter*> by_op_;
   OpMeter overhead_;
   Counter idle_;
   std::unique_ptr<TraceLog> trace_;

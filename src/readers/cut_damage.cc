@@ -42,7 +42,7 @@ std::optional<CutFault> FirstFault(const SourceRun& run, int64_t file,
   scanner.set_horizon(0);
   std::optional<CutFault> fault;
   try {
-    run.source->OpenFile(scanner, file);
+    run.OpenFile(scanner, file);
     scanner.SkipToCut(from);
     while (scanner.is_open() && scanner.Locate().offset < to) scanner.Next();
   } catch (const Error&) {

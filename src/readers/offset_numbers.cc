@@ -2,80 +2,100 @@
 
 #include <algorithm>
 #include <iterator>
-#include <memory>
+#include <tuple>
 
 #include "src/readers/source.h"
 
 namespace pipeline::internal {
+namespace {
 
-int64_t RecordNumbers::At(int64_t file, int64_t offset) {
-  constexpr int64_t kFarthest = int64_t{2} << 30;
-  if (const auto* even = dynamic_cast<const EvenFormat*>(&source_->format())) {
-    return (offset - even->OffsetOf(0)) / even->stride();
+class RecordStartReader : public OffsetNumbers::Reader {
+ public:
+  RecordStartReader(const SourceOp& source,
+                    const OffsetNumbers::Checkpoint& from)
+      : scanner_(source.format(), source.options(), *pool_, kPartBytes) {
+    source.OpenFile(scanner_, from.file, {from.marks_before, from.offset});
   }
-  constexpr int64_t kFarthestToDownload = int64_t{64} << 20;
-  if (offset >
-      (IsRemote(source_->FileName(file)) ? kFarthestToDownload : kFarthest))
-    return -1;
-  try {
-    const std::shared_ptr<const Part> part = PartAround(file, offset);
-    const std::vector<int64_t>& offsets = part->offsets;
-    const auto found = std::lower_bound(offsets.begin(), offsets.end(), offset);
-    if (found == offsets.end() || *found != offset) return -1;
-    return part->first_record + (found - offsets.begin());
-  } catch (const Error&) {
-    return -1;  // The error being reported matters more.
+
+  void Read(OffsetNumbers::Part& part) override {
+    while (scanner_.is_open()) {
+      const int64_t offset = scanner_.Locate().offset;
+      if (offset >= part.start.offset + kPartBytes) {
+        part.end = offset;
+        return;
+      }
+      part.marks.push_back(static_cast<uint32_t>(offset - part.start.offset));
+      try {
+        scanner_.Next();
+      } catch (const Error& error) {
+        if (error.code() != Code::kDataLoss || !scanner_.SkipDamage()) return;
+      }
+    }
   }
+
+ private:
+  static constexpr int64_t kPartBytes = int64_t{256} << 10;
+
+  const std::shared_ptr<BufferPool> pool_ =
+      std::make_shared<BufferPool>(4 * kPartBytes);
+  Scanner scanner_;
+};
+
+}  // namespace
+
+OffsetNumbers::Result OffsetNumbers::At(int64_t file, int64_t offset) {
+  const std::shared_ptr<const Part> part = PartAround(file, offset);
+  const std::vector<uint32_t>& marks = part->marks;
+  const int64_t wanted = offset - part->start.offset;
+  const auto found = std::lower_bound(marks.begin(), marks.end(), wanted);
+  return {part->start.marks_before + (found - marks.begin()),
+          found != marks.end() && *found == wanted};
 }
 
-std::shared_ptr<const RecordNumbers::Part> RecordNumbers::PartAround(
+std::shared_ptr<const OffsetNumbers::Part> OffsetNumbers::PartAround(
     int64_t file, int64_t offset) {
-  constexpr size_t kMaxRecent = 64;
+  const auto precedes = [&](const Checkpoint& at) {
+    return at.file == file && at.offset <= offset;
+  };
   std::unique_lock lock(mutex_);
   for (const std::shared_ptr<const Part>& part : recent_) {
-    if (part->file == file && !part->offsets.empty() &&
-        part->offsets.front() <= offset && offset <= part->offsets.back())
-      return part;
+    if (precedes(part->start) && offset < part->end) return part;
+  }
+  marks_before_[{file, 0}] = 0;
+  const auto [place, marks] =
+      *std::prev(marks_before_.upper_bound({file, offset}));
+  Checkpoint at = {file, place.second, marks};
+  std::unique_ptr<Reader> reader;
+  const auto paused =
+      std::find_if(paused_.begin(), paused_.end(),
+                   [&](const auto& each) { return precedes(each.first); });
+  if (paused != paused_.end()) {
+    std::tie(at, reader) = std::move(*paused);
+    paused_.erase(paused);
   }
   lock.unlock();
-  auto part = std::make_shared<const Part>(ReadPart(file, offset));
-  lock.lock();
-  if (recent_.size() == kMaxRecent) recent_.pop_back();
-  recent_.push_front(part);
-  return part;
+  if (!reader) reader = open_(at);
+  while (true) {
+    const auto part = std::make_shared<Part>(Part{at});
+    reader->Read(*part);
+    at = {file, part->end, at.marks_before + std::ssize(part->marks)};
+    const std::lock_guard guard(mutex_);
+    marks_before_[{file, at.offset}] = at.marks_before;
+    if (part->end <= offset) continue;
+    recent_.push_front(part);
+    if (recent_.size() > max_recent_) recent_.pop_back();
+    if (reader->IsWorthKeeping()) paused_.emplace_front(at, std::move(reader));
+    if (paused_.size() > max_recent_) paused_.pop_back();
+    return part;
+  }
 }
 
-RecordNumbers::Part RecordNumbers::ReadPart(int64_t file, int64_t offset) {
-  constexpr int64_t kSpacing = int64_t{256} << 10;
-  Bookmark from;
-  {
-    const std::lock_guard lock(mutex_);
-    const auto after = known_.upper_bound({file, offset});
-    if (after != known_.begin() && std::prev(after)->first.first == file) {
-      from = {std::prev(after)->second, std::prev(after)->first.second};
-    }
-  }
-  const auto pool = std::make_shared<BufferPool>(4 * kSpacing);
-  Scanner scanner(source_->format(), source_->options(), *pool, kSpacing);
-  source_->OpenFile(scanner, file, from);
-  Part part = {file, from.record};
-  while (scanner.is_open()) {
-    const Bookmark at = scanner.Locate();
-    if (at.offset >= from.offset + kSpacing) {
-      from = at;
-      const std::lock_guard lock(mutex_);
-      known_[{file, at.offset}] = at.record;
-      if (at.offset > offset) break;
-      part = {file, at.record};
-    }
-    part.offsets.push_back(at.offset);
-    try {
-      scanner.Next();
-    } catch (const Error& error) {
-      if (error.code() != Code::kDataLoss || !scanner.SkipDamage()) break;
-    }
-  }
-  return part;
+OffsetNumbers RecordNumbers(const SourceOp& source) {
+  constexpr size_t kMaxRecent = 64;
+  return {[&source](const OffsetNumbers::Checkpoint& from) {
+            return std::make_unique<RecordStartReader>(source, from);
+          },
+          kMaxRecent};
 }
 
 }  // namespace pipeline::internal

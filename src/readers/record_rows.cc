@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/io/io_threads.h"
+#include "src/base/url.h"
 
 namespace pipeline::internal {
 
@@ -26,15 +26,11 @@ RecordRows::RecordRows(const SourceRun& run, size_t expected_rows)
 void RecordRows::AddFault(int64_t file, const Bookmark& at,
                           std::optional<int64_t> end_offset) {
   RethrowFailedAllocation();
-  const Address address = run_->AddressOf(file, at);
-  // A server that fails is not asked for the records before, to number this
+  Address address = run_->AddressOf(file, at);
+  // Do not ask a failing server for the earlier records, just to number this
   // one.
-  std::optional<StopScope> no_waiting;
-  if (!HandlingDamage()) {
-    std::stop_source stop;
-    stop.request_stop();
-    no_waiting.emplace(stop.get_token());
-  }
+  if (!HandlingDamage() && IsRemote(run_->source->FileName(file)))
+    address.avoids_rereading = 1;
   values_.AddRow();
   block_.AppendTombstone(
       address, {.error = run_->source->info().AnnotateCurrent(address),

@@ -41,9 +41,11 @@ void Scanner::Open(const std::string& path, const Bookmark& from,
   Begin(from, expected_size);
 }
 
-void Scanner::Open(const FileInfo& file, const Bookmark& from) {
+void Scanner::Open(const FileInfo& file, const Bookmark& from,
+                   Downloads* downloads) {
   Reset(from);
-  stream_.emplace(file, options_, *format_, from.frame, *pool_, input_bytes_);
+  stream_.emplace(file, options_, *format_, from.frame, *pool_, downloads,
+                  input_bytes_);
   if (checks_late_) stream_->DeferChecks();
   Begin(from, file.size);
 }

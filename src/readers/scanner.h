@@ -41,7 +41,7 @@ class Scanner {
   void Open(const std::string& path, const Bookmark& from = {},
             std::optional<int64_t> expected_size = std::nullopt);
   // The same, but a URL costs no request.
-  void Open(const FileInfo& file, const Bookmark& from);
+  void Open(const FileInfo& file, const Bookmark& from, Downloads* downloads);
   // A hint that the open file will be read from `begin`, or from where it is if
   // that is later, to `end`. Both are offsets in the file as it is stored.
   void Prefetch(int64_t begin, int64_t end) {

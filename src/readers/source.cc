@@ -128,11 +128,11 @@ FileInfo SourceOp::Info(int64_t file) const {
   return info;
 }
 
-void SourceOp::OpenFile(Scanner& scanner, int64_t file,
-                        const Bookmark& from) const {
+void SourceOp::OpenFile(Scanner& scanner, int64_t file, const Bookmark& from,
+                        Downloads* downloads) const {
   scanner.Reset(from);
-  scanner.set_format(FormatOf(file));
-  scanner.Open(Info(file), from);
+  scanner.set_format(FormatOf(file, downloads));
+  scanner.Open(Info(file), from, downloads);
 }
 
 std::vector<RotatedSplit> SourceOp::Plan(const OpenArgs& args) const {
@@ -266,10 +266,26 @@ std::optional<int64_t> SourceOp::LengthFor(ShardSpec rank) const {
   return ShareOf(total, rank.rank, rank.world);
 }
 
+int64_t SourceOp::CountRecordsBefore(const Address& address) const {
+  if (const auto* even = dynamic_cast<const EvenFormat*>(format_.get()))
+    return (address.offset - even->OffsetOf(0)) / even->stride();
+  constexpr int64_t kMaxLocal = int64_t{2} << 30;
+  constexpr int64_t kMaxRemote = int64_t{64} << 20;
+  if (address.offset >
+      (IsRemote(FileName(address.file)) ? kMaxRemote : kMaxLocal))
+    return -1;
+  try {
+    const auto [before, is_start] = numbers_.At(address.file, address.offset);
+    return is_start ? before : -1;
+  } catch (const Error&) {
+    return -1;  // The error being reported matters more.
+  }
+}
+
 RecordPlace SourceOp::PlaceOf(const Address& address) const {
   return {RedactUrl(FileName(address.file)),
           address.record == Bookmark::kUnknown && address.avoids_rereading == 0
-              ? numbers_.At(address.file, address.offset)
+              ? CountRecordsBefore(address)
               : address.record,
           address.offset};
 }

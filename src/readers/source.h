@@ -40,7 +40,10 @@ class SourceOp : public Op, public Origin {
   RecordPlace PlaceOf(const Address& address) const override;
   // What reads that file, where files differ as their headers do. It lasts as
   // long as the op. Called from tasks.
-  virtual const Format& FormatOf(int64_t /*file*/) const { return *format_; }
+  virtual const Format& FormatOf(int64_t /*file*/,
+                                 Downloads* /*downloads*/) const {
+    return *format_;
+  }
 
   const std::string& FileName(int64_t file) const {
     return (*files_)[file].name;
@@ -57,8 +60,8 @@ class SourceOp : public Op, public Origin {
   const Format& format() const { return *format_; }
   const ReadOptions& options() const { return options_; }
 
-  void OpenFile(Scanner& scanner, int64_t file,
-                const Bookmark& from = {}) const;
+  void OpenFile(Scanner& scanner, int64_t file, const Bookmark& from = {},
+                Downloads* downloads = nullptr) const;
   Address AddressOf(int64_t file, const Bookmark& at) const {
     return {.origin = this,
             .file = static_cast<int32_t>(file),
@@ -78,6 +81,8 @@ class SourceOp : public Op, public Origin {
 
  private:
   bool LargestIsPlain() const;
+  // Reads the file again. -1 if the record is too far in, or cannot be reached.
+  int64_t CountRecordsBefore(const Address& address) const;
   const FirstRecords& first_records() const;
   // Under a shuffle: so that finding the records' starts costs little. 0 unless
   // they are large.
@@ -96,7 +101,7 @@ class SourceOp : public Op, public Origin {
   mutable std::mutex mutex_;
   mutable std::optional<FirstRecords> first_records_;
   mutable IndexStore indexes_{*this};
-  mutable RecordNumbers numbers_{*this};
+  mutable OffsetNumbers numbers_ = RecordNumbers(*this);
 };
 
 // What a source keeps of its OpenArgs.
@@ -120,6 +125,11 @@ struct SourceRun {
     return in_order ? INT64_MAX : int64_t{2} << 20;
   }
 
+  void OpenFile(Scanner& scanner, int64_t file,
+                const Bookmark& from = {}) const {
+    source->OpenFile(scanner, file, from, downloads);
+  }
+
   Address AddressOf(int64_t file, const Bookmark& at) const {
     Address address = source->AddressOf(file, at);
     address.copy = copy;
@@ -133,6 +143,7 @@ struct SourceRun {
   uint32_t copy;  // For its rows' addresses.
   bool skips_errors;
   int64_t numbered_bytes;
+  Downloads* downloads = nullptr;  // Set by its Storage, if it has URLs.
   // Whether to look for damage around each cut. See cut_damage.h.
   bool checks_cuts = false;
 };

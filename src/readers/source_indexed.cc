@@ -205,7 +205,7 @@ class IndexedSource : public TaskStage {
     try {
       scanner.set_horizon(entry.end);
       if (!scanner.is_open() || !scanner.SkipTo(entry.at)) {
-        run_.source->OpenFile(scanner, entry.file, entry.at);
+        run_.OpenFile(scanner, entry.file, entry.at);
       }
       const std::optional<std::string_view> value = scanner.Next();
       if (!value) {

@@ -150,7 +150,7 @@ void SplitReader::OpenNext() {
   outcome_ = Outcome::kFileEnded;
   scanner_.set_horizon(from_cut ? 0 : end_);
   try {
-    run_.source->OpenFile(scanner_, split().file, after.value_or(Bookmark{}));
+    run_.OpenFile(scanner_, split().file, after.value_or(Bookmark{}));
   } catch (const Error&) {
     // The file's first piece reports it, or did so before the state was saved.
     if (!(from_cut || (after && after->offset == 0 && run_.skips_errors)) ||
@@ -242,7 +242,7 @@ bool SplitReader::IsPastEnd(int64_t offset) {
     Scanner probe(run_.source->format(), run_.source->options(),
                   run_.context->pool(), kProbeBytes);
     probe.set_horizon(0);
-    run_.source->OpenFile(probe, split().file);
+    run_.OpenFile(probe, split().file);
     probe.SkipToCut(end_);
     probed_bytes_ += probe.bytes_read();
     const int64_t cut = std::exchange(end_, StartOfPiece(probe));

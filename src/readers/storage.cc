@@ -87,7 +87,7 @@ rusage UsageOfThread() {
 
 }  // namespace
 
-Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
+Storage::Storage(SourceRun& run, size_t streams, size_t head_bytes)
     : run_(run),
       capacity_(static_cast<int64_t>(run.budget.limit() / 2 /
                                      (kLeftForOthers + 1) * kLeftForOthers)),
@@ -105,6 +105,7 @@ Storage::Storage(const SourceRun& run, size_t streams, size_t head_bytes)
             context.warnings().Add(text, text);
           },
           context.Shared<RequestQueue>()});
+  run.downloads = &*downloads_;
 }
 
 int64_t Storage::Footprint(int64_t bytes) const {
@@ -157,10 +158,6 @@ Block Storage::Run(const std::function<Block()>& read) {
     return task % kWatchEvery == 0 ? RunAndWatchDisk(read) : read();
   }
   const StopScope stop(run_.context->stop_token());
-  const auto reset = [](Downloads** current) { *current = nullptr; };
-  const std::unique_ptr<Downloads*, decltype(reset)> scope(
-      &Downloads::Current(), reset);
-  *scope = &*downloads_;
   return read();
 }
 

@@ -22,7 +22,7 @@ class Storage {
  public:
   // Downloads are shared out between `streams` files, of which up to
   // `head_bytes` at the start are kept.
-  Storage(const SourceRun& run, size_t streams, size_t head_bytes);
+  Storage(SourceRun& run, size_t streams, size_t head_bytes);
 
   // Whether any file is a URL.
   bool remote() const { return downloads_.has_value(); }

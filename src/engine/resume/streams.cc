@@ -9,7 +9,6 @@
 #include "src/base/fail.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/row_feed.h"
-#include "src/loader/stream_state.h"
 
 namespace pipeline::internal {
 namespace {

@@ -1,10 +1,13 @@
-// Going on with another number of ranks. Each old rank's stream of elements is
-// finished from its exact state, by one new rank or by a few that share it.
+// Resuming on another number of ranks.
 //
-// A stream that never ends is drained instead: it gives only what its last
-// stages still hold, as in a window. The mix or repeat that made it endless
-// then takes over from all old ranks' states. Each of its inputs finishes the
-// trips that any old rank has begun, on the old shares, and is then dealt anew.
+// A stream is what is left of one old rank's pass. It is finished from its
+// exact state, by one new rank or by a few that each keep a slice of it.
+//
+// A stream that never ends is drained instead: it gives only the rows that its
+// last stages still hold, such as a shuffle's window. The mix or repeat that
+// made it endless, its cycle, then takes over from the states of all old ranks.
+// Each input of the cycle finishes every repetition that an old rank has begun,
+// with the old shards, and is only then sharded among the new ranks.
 
 #ifndef PIPELINE_ENGINE_RESUME_STREAMS_H_
 #define PIPELINE_ENGINE_RESUME_STREAMS_H_
@@ -12,36 +15,39 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
+#include <utility>
 #include <vector>
 
 #include "src/base/stream_slice.h"
 #include "src/engine/op.h"
-#include "src/loader/state.h"
 
 namespace pipeline::internal {
 
-// For each endless repeat that feeds a CycleOp: the first of its trips through
-// the data that no rank has begun.
+// The keys of a position that holds streams. It has a frontier if they are to
+// be drained, which says where this rank continues afterwards.
+inline constexpr const char* kStreamsKey = "streams";
+inline constexpr const char* kFrontierKey = "frontier";
+
+// For each endless repeat that feeds a cycle: the first repetition that no rank
+// has begun.
 using Frontier = std::vector<int64_t>;
 
-// What is left of one old rank's pass over the data, or a portion of that.
 struct OldStream {
   int64_t round = 0;
-  ShardSpec shard{};
-  StreamSlice slice{};
-  int64_t passed = 0;  // Elements, since it was first dealt.
+  ShardSpec shard{};    // The old rank.
+  StreamSlice slice{};  // Which of its elements this rank keeps.
+  int64_t passed = 0;   // Elements, since it was first assigned to a new rank.
   Position position{};
   Frontier frontier{};  // Where it ends, if it is endless.
 };
 
-// A mix or an endless repeat.
+// A mix or a repeat.
 class CycleOp : public Op {
  public:
-  // Of one rank, at `position`, which is this op's or that of one downstream.
+  // One rank's frontier. `position` is this op's, or that of an op downstream.
   virtual Frontier FrontierAt(const StageState& position) const = 0;
-  // Its state for finishing `streams`, which have its positions, and for then
-  // going on from `frontier`.
+  // The state from which this op finishes `streams`, whose positions are its
+  // own, and then continues from `frontier`.
   virtual StageState TakeOver(const std::vector<OldStream>& streams,
                               const Frontier& frontier) const = 0;
 
@@ -49,38 +55,49 @@ class CycleOp : public Op {
   using Op::Op;
 };
 
-// Streams as part of a state: their numbers under `key`, and their positions as
-// its inputs. Each has a frontier of `width` numbers.
-StageState EncodeStreams(const char* key,
-                         const std::vector<OldStream>& streams);
-std::vector<OldStream> DecodeStreams(const char* key, const StageState& state,
-                                     size_t width);
-// The stage that gives their elements. Its states have no more than that.
-std::unique_ptr<Stage> OpenStreams(const char* key, const Op& op,
-                                   std::vector<OldStream> streams,
-                                   const OpenArgs& args);
-// For a CycleOp under OpenArgs::drain: notes its state, and gives nothing.
-std::unique_ptr<Stage> OpenDrained(const OpenArgs& args);
-// What `whole` keeps of `part`, which is some of what its rank had to give.
-// Nothing is added if that is none of it.
-void AddSlice(OldStream part, const OldStream& whole,
-              std::vector<OldStream>& streams);
-
-// For the input of a mix, which was opened through WithStreams(): as the two
-// methods of CycleOp. An op that is not endless has an empty frontier.
+// An op that gives what `op` does, and also opens at a position with streams.
+OpPtr WithStreams(OpPtr op);
+// CycleOp's two methods, for any op that is opened through WithStreams(). One
+// that has no cycle has an empty frontier. `endless` is as for Op::cycle().
 Frontier FrontierOf(const Op& op, bool endless, const StageState& position);
 StageState TakeOver(const Op& op, bool endless,
                     const std::vector<OldStream>& streams,
                     const Frontier& frontier);
 
-// The state from which the rank `shard` goes on. `states` has one for each old
-// rank, in order. `endless` is as for Op::cycle().
-LoaderState AssignStreams(const Op& op, bool endless,
-                          const std::vector<LoaderState>& states,
-                          ShardSpec shard);
+// The stage that gives the streams' elements. Its states are EncodeStreams().
+std::unique_ptr<Stage> OpenStreams(const char* key, const Op& op,
+                                   std::vector<OldStream> streams,
+                                   const OpenArgs& args);
+// For a cycle that is opened with `resume.drain`: stores its state there, and
+// gives no rows.
+std::unique_ptr<Stage> OpenDrained(const OpenArgs& args);
 
-// The same as `op`, but it can also be opened at such a position.
-OpPtr WithStreams(OpPtr op);
+// A state has the streams' numbers under `key`, and their positions as its
+// inputs. Each stream's frontier has `width` numbers.
+StageState EncodeStreams(const char* key,
+                         const std::vector<OldStream>& streams);
+std::vector<OldStream> DecodeStreams(const char* key, const StageState& state,
+                                     size_t width);
+// The position for WithStreams(). `cycle` is null unless they are endless.
+StageState StreamsState(const CycleOp* cycle,
+                        const std::vector<OldStream>& streams,
+                        const Frontier& frontier);
+// The position at which every stage starts afresh, but the cycle is at `own`.
+inline StageState HandedOver(StageState own) {
+  return {{{StageState::kHandover, {}}}, {std::move(own)}};
+}
+
+// An old rank may itself have been finishing streams. This replaces such a
+// stream with those. Endless streams that have no frontier yet get `frontier`.
+std::vector<OldStream> FlattenStreams(const CycleOp* cycle,
+                                      const std::vector<OldStream>& streams,
+                                      const Frontier& frontier);
+// `part` is a stream within `whole`. Appends what `whole`'s slice keeps of it,
+// if anything.
+void AddSlice(OldStream part, const OldStream& whole,
+              std::vector<OldStream>& streams);
+// Raises each number to at least the other's.
+void AdvanceFrontier(Frontier& frontier, const Frontier& other);
 
 }  // namespace pipeline::internal
 

@@ -80,13 +80,13 @@ Upgrade CsvSource::SinceVersion1() const {
   return upgrade;
 }
 
-CsvLayout CsvSource::ReadLayout(int64_t file) const {
+CsvLayout CsvSource::ReadLayout(int64_t file, Downloads* downloads) const {
   // Fixed sizes, so that the layout does not depend on how reads fall.
   size_t size = size_t{32} << 10;
   const size_t max_bytes = options().source.max_line_bytes;
   std::string head;
   std::optional<CsvLayout> layout;
-  Scan(file, [&](std::string_view part) {
+  Scan(file, downloads, [&](std::string_view part) {
     head += part;
     for (; !layout && head.size() > size; size *= 4) {
       layout = DetectLayout({.bytes = std::string_view{head}.substr(0, size),
@@ -142,12 +142,13 @@ void CsvSource::MatchColumns(File& file) const {
   }
 }
 
-const CsvSource::File& CsvSource::FileAt(int64_t file) const {
+const CsvSource::File& CsvSource::FileAt(int64_t file,
+                                         Downloads* downloads) const {
   const File* known = known_[file].load();
   if (known != nullptr) return *known;
   // Tasks may not wait for each other, so two may both make it.
-  auto made =
-      std::make_unique<File>(csv_, ReadLayout(file), (*files())[file].size);
+  auto made = std::make_unique<File>(csv_, ReadLayout(file, downloads),
+                                     (*files())[file].size);
   MatchColumns(*made);
   return known_[file].compare_exchange_strong(known, made.get())
              ? *made.release()

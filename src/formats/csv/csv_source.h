@@ -38,12 +38,12 @@ class CsvSource : public TextSource {
 
   std::string Arguments() const override;
   Upgrade SinceVersion1() const override;
-  const Format& FormatOf(int64_t file) const override {
-    return FileAt(file).format;
+  const Format& FormatOf(int64_t file, Downloads* downloads) const override {
+    return FileAt(file, downloads).format;
   }
   // The first call for a file reads its head. Throws InvalidArgument if it
   // lacks a field.
-  const File& FileAt(int64_t file) const;
+  const File& FileAt(int64_t file, Downloads* downloads = nullptr) const;
 
   const ReadCsvOptions& csv() const { return csv_; }
   // The fields' names.
@@ -58,7 +58,7 @@ class CsvSource : public TextSource {
                                          std::string_view row) const;
 
  private:
-  CsvLayout ReadLayout(int64_t file) const;
+  CsvLayout ReadLayout(int64_t file, Downloads* downloads = nullptr) const;
   void MatchColumns(File& file) const;
 
   ReadCsvOptions csv_;

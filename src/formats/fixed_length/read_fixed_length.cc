@@ -33,16 +33,17 @@ class FixedLengthSource : public SourceOp {
     }
   }
 
-  const Format& FormatOf(int64_t file) const override {
-    Check(file);
+  const Format& FormatOf(int64_t file, Downloads* downloads) const override {
+    Check(file, downloads);
     return format();
   }
 
  private:
-  void Check(int64_t file) const {
+  void Check(int64_t file, Downloads* downloads = nullptr) const {
     if (!options().source.sniff || checked_[file]) return;
     const auto pool = std::make_shared<BufferPool>(0);
-    Stream stream(Info(file), options(), format(), {}, *pool, 2 * kHeadBytes);
+    Stream stream(Info(file), options(), format(), {}, *pool, downloads,
+                  2 * kHeadBytes);
     const int64_t size = stream.remaining() ? stream.file_size() : -1;
     std::array<char, kSniffedBytes> head{};
     const size_t count = stream.ReadUpToDamage(head);

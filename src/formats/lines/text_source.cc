@@ -57,9 +57,10 @@ bool TextSource::Sample(
 }
 
 bool TextSource::Scan(
-    int64_t file, const std::function<bool(std::string_view)>& visit) const {
+    int64_t file, Downloads* downloads,
+    const std::function<bool(std::string_view)>& visit) const {
   const auto pool = std::make_shared<BufferPool>(0);
-  Stream stream(Info(file), options(), format(), {}, *pool);
+  Stream stream(Info(file), options(), format(), {}, *pool, downloads);
   std::string part(kTextScanBytes, '\0');
   try {
     while (const size_t size = stream.Read(part)) {
@@ -76,8 +77,8 @@ std::string TextSource::Place(const Address& address, std::string_view before,
   if (address.offset > kMaxCountedBytes || address.avoids_rereading != 0) {
     return column > 0 ? fmt::format("Column {}", column) : "In the record";
   }
-  const size_t line =
-      1 + lines_.Before(address.file, address.offset) + CountLineEnds(before);
+  const size_t line = 1 + lines_.At(address.file, address.offset).before +
+                      CountLineEnds(before);
   return column > 0 ? fmt::format("Line {}, column {}", line, column)
                     : fmt::format("Line {}", line);
 }

@@ -30,7 +30,7 @@ class TextSource : public SourceOp {
       const std::function<bool(const Address&, std::string_view)>& visit) const;
   // Calls `visit` with a file's text, a part at a time, until
   // it returns false. Returns true if that was all of it. Damage ends it.
-  bool Scan(int64_t file,
+  bool Scan(int64_t file, Downloads* downloads,
             const std::function<bool(std::string_view)>& visit) const;
 
   // "Line 7, column 3", where `before` is the record's text up to that place.
@@ -39,7 +39,7 @@ class TextSource : public SourceOp {
                     size_t column) const;
 
  private:
-  mutable LineNumbers lines_{*this};
+  mutable OffsetNumbers lines_ = LineNumbers(*this);
 };
 
 // The `columns`, or else the features' names. Throws InvalidArgument if a name

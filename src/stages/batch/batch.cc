@@ -9,7 +9,6 @@
 #include "src/collate/runs.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/transform.h"
-#include "src/loader/delivery.h"
 #include "src/stages/batch/batch_layout.h"
 #include "src/stages/batch/padding_batch.h"
 
@@ -87,7 +86,7 @@ class BatchOp : public Op {
         (rows.faults.empty() || !IsInterruptedBy(rows.faults[0]));
     if (count == size_ || (count > 0 && gives_short)) {
       batch =
-          layout->Fill(rows, count, {size_}, Delivery::FillFor(*this, context));
+          layout->Fill(rows, count, {size_}, FillContextFor(*this, context));
       batch.cursor = CursorAt(AfterRow(runs, count - 1));
       context.undelivered().Join(rows.addresses[0],
                                  {rows.addresses.data(), count});

@@ -6,7 +6,6 @@
 
 #include "src/base/fail.h"
 #include "src/data/tensors.h"
-#include "src/loader/delivery.h"
 #include "src/stages/batch/batch_layout.h"
 
 namespace pipeline::internal {
@@ -221,7 +220,7 @@ Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
   op.deferred().ApplyLazily(gathered, context.pool(), epoch);
   if (gathered.faults.empty()) MarkMisfit(gathered, frame, op.info());
   if (gathered.faults.empty()) {
-    return Fill(gathered, rows.size(), frame, Delivery::FillFor(op, context),
+    return Fill(gathered, rows.size(), frame, FillContextFor(op, context),
                 rows);
   }
   Block failed(schema_);

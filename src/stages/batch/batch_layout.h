@@ -133,6 +133,13 @@ class BatchLayout {
 // Returns `size`. Throws InvalidArgument unless it is positive.
 int64_t CheckedBatchSize(int64_t size);
 
+// A batching op fills for the Loader's GPU, unless a later op reads its values.
+inline FillContext FillContextFor(const Op& op, const Context& context) {
+  const std::optional<DeviceTarget>& device = context.device();
+  return {device && device->producer == &op ? *device->backend : CpuBackend(),
+          context.pool(), &context.executor()};
+}
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_STAGES_BATCH_BATCH_LAYOUT_H_

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "src/engine/op_metrics.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -89,7 +91,7 @@ void ImageTransform::Apply(Block& block, BufferPool& pool,
     std::vector<OpMeter*> meters;
     for (const ImageTransform* member : members_) {
       running = member;
-      OpMeter* meter = OpSpan::MeterOf(*member);
+      OpMeter* meter = MeterOf(*member);
       if (meter != nullptr) meters.push_back(meter);
       const OpSpan span(meter);
       const auto step = std::static_pointer_cast<const ImageStep>(
@@ -98,9 +100,9 @@ void ImageTransform::Apply(Block& block, BufferPool& pool,
       block.schema = step->schema();
       if (!first) first = step;
     }
-    const OpSpan span(*this);
+    const OpSpan span(MeterOf(*this));
     first->Render(block, *block.schema, plans, pool, meters);
-    if (!meters.empty()) meters.back()->Count(block);
+    if (!meters.empty()) CountRows(block, *meters.back());
   } catch (const std::exception&) {
     block.FailEveryRow(running->info().AnnotateCurrent());
   }

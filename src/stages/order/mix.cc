@@ -8,9 +8,9 @@
 #include <set>
 #include <utility>
 
+#include "src/base/wording.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
-#include "src/report/stats_text.h"
 #include "src/stages/order/chain.h"
 #include "src/stages/order/draw.h"
 #include "src/stages/order/repeat.h"
