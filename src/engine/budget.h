@@ -1,4 +1,5 @@
-// The limit on read-ahead. A copy is the same budget. Thread-safe.
+// Limits the memory that read-ahead takes. Copies refer to the same budget.
+// Thread-safe.
 
 #ifndef PIPELINE_ENGINE_BUDGET_H_
 #define PIPELINE_ENGINE_BUDGET_H_
@@ -18,10 +19,10 @@ class Budget {
   struct Account;
 
  public:
-  // Each kind of read-ahead has its own share, so none starves another.
+  // Each kind of read-ahead may use a fixed fraction, so none starves another.
   enum class Use : uint8_t { kReads, kWindows, kResults, kDownloads };
 
-  // Bytes that count against a share for as long as this lives.
+  // Counts bytes against the budget for as long as it lives.
   class Charge {
    public:
     Charge(const Budget& budget, Use use, size_t bytes = 0)
@@ -67,14 +68,14 @@ class Budget {
     return part;
   }
 
-  // The user's `memory`, which binds windows too.
+  // The user's `memory`, if given. Unlike the default, it limits windows too.
   std::optional<size_t> explicit_limit() const { return explicit_limit_; }
   size_t limit() const { return account_->limit; }
   // How many inputs, this one included, the mixes downstream read side by side.
   int64_t open_inputs() const { return open_inputs_; }
 
-  // A size for blocks, of which `count` should fit: `usual`, or less in a small
-  // budget.
+  // A block size such that `count` blocks fit: `usual`, or less if the budget
+  // is small.
   size_t BlockBytes(size_t usual, size_t count) const {
     constexpr size_t kMinBlockBytes = size_t{4} << 10;
     return std::clamp(limit() / count, kMinBlockBytes, usual);
@@ -101,14 +102,15 @@ class Budget {
     }
     bool HasRoom(Use use, size_t bytes) const {
       if (use == Use::kDownloads) return Used(use) + bytes <= limit / 2;
-      // Downloads, if there are any, take half of each of the other shares.
+      // If there are downloads, they take half, and the other uses halve.
       const size_t rest = ahead() / (Used(Use::kDownloads) > 0 ? 2 : 1);
-      // The parts leave most of the results' share to the stages after a mix.
+      // A part leaves most of the room for results to the stages after the mix.
       const bool half = use == Use::kResults && !whole;
       return Used(use) + bytes <= rest / (half ? 2 : 4);
     }
-    // For read-ahead. A part must also hold the blocks that are in use, and a
-    // small one holds only those: in a wide mix, other inputs fill the wait.
+    // The bytes available for read-ahead. A part must also hold the blocks in
+    // use, so a small part reads nothing ahead. In a mix that wide, the other
+    // inputs keep the threads busy.
     size_t ahead() const {
       constexpr size_t kMinForAhead = size_t{512} << 10;
       return !whole ? limit : limit < kMinForAhead ? 0 : limit / 2;

@@ -63,7 +63,8 @@ void Context::Launch(std::function<void()> task, Executor* executor,
   }
 }
 
-// This context can go as soon as the lock and the seat are both free.
+// The context may be destroyed as soon as this holds neither the lock nor the
+// driver's role.
 void Context::Finish(uint64_t ticket, bool urgent) {
   std::unique_lock lock(mutex_);
   unfinished_.erase(ticket);

@@ -1,4 +1,8 @@
-// What a Loader lends to the stages of one pass.
+// What the stages of one pass share: threads, memory, counters and the signal
+// to stop.
+//
+// The driver is the one thread that polls the stages. Methods marked "for the
+// driver" may only be called by it, and the others by any thread.
 
 #ifndef PIPELINE_ENGINE_CONTEXT_H_
 #define PIPELINE_ENGINE_CONTEXT_H_
@@ -46,7 +50,7 @@ struct Counters {
   std::atomic<int64_t> files_completed = 0;
 };
 
-// These last from one pass to the next.
+// What the Loader owns, and keeps from one pass to the next.
 struct LoaderResources {
   LoaderResources(std::shared_ptr<Executor> tasks,
                   std::optional<int64_t> memory,
@@ -64,11 +68,11 @@ struct LoaderResources {
   Counters counters;
   Warnings warnings;
   std::optional<DeviceTarget> device;
-  // Positive while reads have lately had to wait for a disk.
+  // Positive if recent reads had to wait for a disk.
   std::atomic<int> cold_reads = 0;
 };
 
-// Thread-safe.
+// A Pass owns it, and it outlives all of that pass's stages and tasks.
 class Context {
  public:
   explicit Context(LoaderResources& resources) : resources_(&resources) {}
@@ -78,10 +82,10 @@ class Context {
   ~Context();
 
   size_t threads() const { return resources_->executor->concurrency(); }
-  // All of it. A stage goes by OpenArgs::budget().
+  // The whole budget. A stage should use OpenArgs::budget() instead.
   const Budget& budget() const { return resources_->budget; }
   BufferPool& pool() const { return *resources_->pool; }
-  // For a task that shares out its work.
+  // For a task that spreads its work over other threads.
   Executor& executor() const { return resources_->helpers; }
   Profile& profile() const { return *resources_->profile; }
   const std::optional<DeviceTarget>& device() const {
@@ -93,39 +97,42 @@ class Context {
 
   std::atomic<int>& cold_reads() const { return resources_->cold_reads; }
 
-  // For the driver: the pass's one T, which the first caller makes. It is how
-  // sources share threads and limits.
+  // For the driver: the pass's one T, which the first caller creates. Sources
+  // share threads and limits this way.
   template <typename T>
   std::shared_ptr<T> Shared() {
     std::shared_ptr<void>& shared = shared_[typeid(T)];
     if (!shared) shared = std::make_shared<T>();
     return std::static_pointer_cast<T>(shared);
   }
-  // For the driver: this many threads, for a stage whose tasks may block. Once
-  // many stages have asked for that number, later ones share their threads.
+  // For the driver: `count` threads for a stage whose tasks may block. Once
+  // many stages have asked for that count, later ones share the earlier ones'
+  // threads.
   std::shared_ptr<Executor> BlockingThreads(int count);
 
-  // For the driver: has the task run, by `executor` or else the Loader's,
-  // unless the pass stops first. Its end wakes the driver. Its time goes to the
-  // op whose stage is being polled. If `first`, it may overtake others.
+  // For the driver: runs the task on `executor`, or else on the Loader's,
+  // unless the pass stops first. The task's end wakes the driver, and its time
+  // is charged to the op whose stage is being polled. If `first`, it may
+  // overtake waiting tasks.
   void Launch(std::function<void()> task, Executor* executor = nullptr,
               bool first = false);
   // For the driver: destroys a stage once the tasks launched so far have ended.
   void Retire(std::shared_ptr<void> stage) noexcept;
-  // For the driver, in a handler: stops the pass, because of an exception that
-  // no block can carry.
+  // For the driver, in a catch block: stops the pass because of an exception
+  // that no block can carry.
   void Abort() noexcept;
   const std::exception_ptr& aborted_by() const { return aborted_by_; }
 
-  // For the driver, which notes events() before it looks for work.
+  // Counts the tasks that have ended and the calls of Wake(). The driver reads
+  // it before it polls, and passes it to HelpOrSleep() afterwards.
   uint64_t events() const { return events_.load(std::memory_order_acquire); }
   void Wake();
   // Runs a task, or else sleeps until events() is no longer `seen`.
   void HelpOrSleep(uint64_t seen);
-  // For the driver. While HelpOrSleep() has it on a task, which may be long, a
-  // worker that is running out of tasks, or has ended one that was launched
-  // `first`, calls `poll` in its place. So "the driver" is whoever has its
-  // seat. `poll` does not throw.
+  // For the driver. HelpOrSleep() may put it on a long task. Meanwhile a worker
+  // calls `poll` in its place, if it runs short of tasks or has finished one
+  // that was launched `first`. That worker then counts as the driver. `poll`
+  // must not throw.
   void AllowSubstitutes(std::function<void()> poll);
 
   // For the driver, which begins a round each time it polls the chain of
@@ -146,16 +153,17 @@ class Context {
   // After Stop(): returns when no task is left.
   void Drain();
 
-  // Returns how many have been noted.
+  // Records a skipped record, and returns how many there are now.
   size_t NoteSkipped(Skipped skipped);
   std::vector<Skipped> skipped(size_t max);
 
  private:
   enum class DriverRole : uint8_t { kDriver, kEmpty, kSubstitute };
 
-  // If `urgent`, it stands in for a driver that is away.
+  // Ends a task. If `urgent` and the driver is away, this thread polls for it.
   void Finish(uint64_t ticket, bool urgent);
-  // Runs tasks until the seat can be had again. False if there was none.
+  // Gives up the driver's role, and runs tasks until it can have it back. False
+  // if there was no task.
   bool HelpUnattended();
   uint64_t OldestUnfinished();
   void DestroyRetired();
@@ -163,14 +171,13 @@ class Context {
   LoaderResources* resources_;
   UndeliveredRecords undelivered_;
   std::map<std::type_index, std::shared_ptr<void>> shared_;
-  // By their number of threads. Those that were handed out last are at the
-  // back.
+  // By their number of threads. The one handed out last is at the back.
   std::map<int, std::deque<std::weak_ptr<Executor>>> blocking_threads_;
   std::mutex mutex_;
   std::condition_variable woken_;
   std::atomic<uint64_t> events_ = 0;
   uint64_t launched_ = 0;
-  std::set<uint64_t> unfinished_;  // Numbered in the order of launching.
+  std::set<uint64_t> unfinished_;  // Tasks, numbered in launch order.
   std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
   std::vector<Skipped> skipped_;
   std::exception_ptr aborted_by_;

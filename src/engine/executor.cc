@@ -76,8 +76,8 @@ class BacklogExecutor : public Executor {
   std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
 };
 
-// TBB may come to a request for a worker long after the executor has gone, or
-// never if the program ends. So a request owns nothing, and has a number that
+// TBB may start a requested worker long after the executor has gone, or never
+// if the program ends. So a request owns nothing. It holds only a number, which
 // it looks up here.
 class TbbBacklogs {
  public:
@@ -145,7 +145,7 @@ class OnTbb : public BacklogExecutor {
         --backlog->workers;
       });
     } catch (const std::exception&) {
-      // The task has been taken, and is left to RunOne() or the next worker.
+      // The task is in the backlog, so RunOne() or the next worker will run it.
       const std::lock_guard lock(backlog()->mutex);
       --backlog()->workers;
     }
@@ -192,7 +192,7 @@ bool TbbHasTheUsableCpus() {
   static const auto* tbb_cpus = [] {
     const int count = tbb::this_task_arena::max_concurrency();
     auto* cpus = new internal::Cpus(internal::MainThreadAffinity());
-    // Then it has asked Intel's OpenMP for an earlier affinity instead.
+    // Then TBB has taken an earlier affinity from Intel's OpenMP instead.
     if (count > std::ssize(*cpus)) cpus->clear();
     return cpus;
   }();

@@ -1,4 +1,4 @@
-// What the library's own executors can do beyond the public interface.
+// Extensions of the public Executor interface.
 
 #ifndef PIPELINE_ENGINE_EXECUTOR_H_
 #define PIPELINE_ENGINE_EXECUTOR_H_
@@ -12,8 +12,8 @@ namespace pipeline::internal {
 // As Submit(), but ahead of the tasks that wait, if the executor allows that.
 void SubmitFirst(Executor& executor, std::function<void()> task);
 
-// For the parts of a task that other threads help with: charges them to the op
-// that submits them.
+// Wraps an executor for a task that hands parts of its work to other threads.
+// The time of those parts is charged to the op that submits them.
 class HelpingExecutor final : public Executor {
  public:
   explicit HelpingExecutor(Executor& executor) : executor_(&executor) {}

@@ -1,5 +1,6 @@
-// The one parallel primitive: tasks that each make a block, and whose results
-// are taken in the order of launching. Only the driver calls it.
+// The engine's only parallel primitive. Each task makes a block, and the blocks
+// are taken in launch order, so threads cannot change the output. Only the
+// driver calls it.
 
 #ifndef PIPELINE_ENGINE_LOOKAHEAD_H_
 #define PIPELINE_ENGINE_LOOKAHEAD_H_
@@ -25,8 +26,8 @@ class Lookahead {
         use_(use),
         executor_(std::move(executor)) {}
 
-  // Whether another task, expected to make `bytes`, is within the budget and
-  // `depth`. The oldest needed task always is.
+  // Whether another task, expected to make `bytes`, fits within the budget and
+  // within `depth` tasks. There is always room for one.
   bool HasRoom(size_t depth, size_t bytes) const {
     return slots_.empty() ||
            (slots_.size() < depth && budget_.HasRoom(use_, bytes));

@@ -47,8 +47,8 @@ class Stage {
   const Op* maker_ = nullptr;
 };
 
-// How an op's Arguments() may differ from those that a state of version 1 has
-// for it, because of the upgrade steps in CHANGELOG.md.
+// How an op's Arguments() may differ from those in a state of format version 1,
+// because the user followed the upgrade steps in CHANGELOG.md.
 struct Upgrade {
   // Options that a step adds or changes. None gives a position another meaning.
   std::vector<std::string_view> options{};

@@ -1,4 +1,4 @@
-// Something that an op works out from its input's fields. That happens when the
+// Caches what an op computes from its input's fields. It is computed when the
 // Dataset is built or, if a callback decides the fields, when rows arrive.
 
 #ifndef PIPELINE_ENGINE_PER_SCHEMA_H_

@@ -1,5 +1,6 @@
-// What fields mean, beyond their dtypes and shapes. Roles go by name, so they
-// are known even where a callback decides the fields, and they follow rename.
+// What fields mean, beyond their dtypes and shapes. Roles are kept by field
+// name, so they are known even where a callback decides the fields. Rename
+// carries them along.
 
 #ifndef PIPELINE_ENGINE_ROLES_H_
 #define PIPELINE_ENGINE_ROLES_H_
@@ -19,7 +20,8 @@ namespace pipeline::internal {
 struct ImageRole {
   std::optional<ImageLayout> layout{};
   bool levels = false;  // Floats that were cast from uint8, and so reach 255.
-  // Whether a stage has moved it, and the boxes and masks that moved with it.
+  // Whether a stage has cropped, resized or flipped it, and the fields of boxes
+  // and masks that were changed to match.
   bool moved = false;
   std::set<std::string> annotations{};
 };
@@ -34,11 +36,11 @@ struct Role {
   FieldRole kind = FieldRole::kValues;
   // What an earlier stage padded it with.
   std::optional<Scalar> padding{};
-  // Along which its length is, if the shape does not tell.
+  // The axis that gives its length, if the shape does not tell.
   std::optional<int64_t> length_axis{};
   ImageRole image{};
   std::optional<AudioRole> audio{};
-  // The type and seed of each stage that has moved it by chance.
+  // The type and seed of each stage that has cropped or flipped it at random.
   std::set<std::pair<std::string, uint64_t>> draws{};
 };
 
@@ -56,10 +58,10 @@ class Roles {
   auto end() { return by_name_.end(); }
 
   void Rename(const std::map<std::string, std::string>& names);
-  // For what follows a callback, which may have changed the values.
+  // Drops what a callback may have made untrue by changing the values.
   void ForgetValues();
-  // For rows that may be either input's. Throws InvalidArgument if a field
-  // would mean two things.
+  // Combines the roles of two inputs whose rows are mixed. Throws
+  // InvalidArgument if a field would mean two things.
   void Unite(const Roles& other);
 
  private:

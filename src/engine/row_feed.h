@@ -14,7 +14,7 @@ class RowFeed {
   RowFeed(const Op& op, const OpenArgs& args)
       : input_(op, args), position_(Position::Of(args.state)) {}
 
-  // Whether there is a row now. The next four need there to be.
+  // Whether a row is available now. The next four methods need one.
   bool Ready() {
     while (!block_ || block_->rows() == 0) {
       block_ = input_.Next();
@@ -25,13 +25,13 @@ class RowFeed {
   const BlockPtr& block() const { return block_; }
   size_t row() const { return row_; }
   size_t left() const { return block_->rows() - row_; }
-  // How many rows are left before a tombstone.
+  // How many rows are left before the next tombstone, or the block's end.
   size_t good() const {
     const Fault* fault = block_->NextFault(row_);
     return fault != nullptr ? fault->row - row_ : left();
   }
 
-  // Passes over at most left() rows.
+  // Consumes `count` rows, which is at most left().
   void Advance(size_t count) {
     if (count == 0) return;
     row_ += count;
@@ -41,7 +41,7 @@ class RowFeed {
     row_ = 0;
   }
 
-  // After the last row passed over.
+  // After the last row consumed.
   const Position& position() const { return position_; }
   bool done() const { return !block_ && input_.done(); }
 

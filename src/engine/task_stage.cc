@@ -92,29 +92,29 @@ bool TaskStage::HasRoom(size_t bytes) const {
   const size_t tasks = lookahead_.size();
   if (context_->relaxed() && tasks >= kRelaxedDepth && reserved_bytes_ == 0)
     return false;
-  // Enough to last while the driver itself fills a batch.
+  // Reserved room allows more tasks, to last while the driver fills a batch.
   return lookahead_.HasRoom(depth_, bytes) ||
          (tasks < 4 * depth_ && (tasks + 1) * bytes < reserved_bytes_);
 }
 
 void TaskStage::Refill(bool awaited) {
   const size_t bytes = std::max(result_bytes_.value_or(0), task_bytes_);
-  // There is always room for one task, but a mix may have thousands of stages.
+  // A single task is normally allowed over the budget, but a mix may have
+  // thousands of stages.
   if (!awaited && budget().PartLacksRoom(Budget::Use::kResults, bytes)) return;
   while (!failed_ && HasRoom(bytes)) {
     std::function<Block()> task;
     try {
       task = PlanTask();
     } catch (const std::exception&) {
-      // It must not overtake the tasks planned before.
+      // The error must not overtake the tasks that were planned before it.
       task = [error = std::current_exception()]() -> Block {
         std::rethrow_exception(error);
       };
       failed_ = true;
     }
     if (!task) break;
-    // A result that is needed now goes before what upstream is making for
-    // later.
+    // A result that is needed now goes ahead of upstream's read-ahead.
     using enum Lookahead::When;
     const auto when = lookahead_.size() == 0 ? kFirst : kInTurn;
     lookahead_.Launch(bytes, std::move(task),

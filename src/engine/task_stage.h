@@ -1,4 +1,5 @@
-// Stages whose blocks are made by tasks, which they plan in order.
+// The base of stages whose blocks are made by tasks. The driver plans the tasks
+// in order, and their results come out in that order.
 
 #ifndef PIPELINE_ENGINE_TASK_STAGE_H_
 #define PIPELINE_ENGINE_TASK_STAGE_H_
@@ -19,29 +20,32 @@ class TaskStage : public Stage {
   bool done() const final { return exhausted() && lookahead_.size() == 0; }
 
  protected:
-  // With `threads`, the tasks may block, and run on that many of their own.
+  // If `threads` is given, the tasks may block, and get that many threads of
+  // their own.
   explicit TaskStage(const OpenArgs& args, int threads = 0);
 
-  // The next task, or an empty function if its input is not there.
+  // Returns the next task, or an empty function if its input is not ready.
   virtual std::function<Block()> PlanTask() = 0;
-  // Called even when there is no room for a task: keeps the input at work.
+  // Called on every poll, even if there is no room for a task, so that the
+  // stage can keep its input working.
   virtual void Gather() {}
-  // Whether it will plan no more.
+  // Whether it will plan no more tasks.
   virtual bool exhausted() const = 0;
 
-  // From PlanTask(), for a task that is too small to be worth launching.
+  // Call this from PlanTask() if the task is too small to be worth launching.
+  // The driver then runs it.
   void RunAtOnce() { at_once_ = true; }
 
-  // For tasks whose rows are costly. They may then fill an eighth of the budget
-  // whatever else does, or a few large batches would leave all cores but one
-  // idle.
+  // For a stage whose rows are costly. Its results may then take an eighth of
+  // the budget, however full that is. Otherwise a few large batches would leave
+  // all cores but one idle.
   void ReserveRoom();
   // For such a stage: how many of the block's rows should make a task.
   size_t RowsPerTask(const Block& input) const;
 
   Context& context() const { return *context_; }
   const Budget& budget() const { return lookahead_.budget(); }
-  // The most tasks that it keeps ahead, unless it has reserved room.
+  // The limit on tasks ahead, unless it has reserved room.
   size_t depth() const { return depth_; }
   int64_t epoch() const { return epoch_; }
   size_t tasks_ahead() const { return lookahead_.size(); }
@@ -57,14 +61,14 @@ class TaskStage : public Stage {
   bool failed_ = false;
   bool at_once_ = false;
   Lookahead lookahead_;
-  std::optional<size_t> result_bytes_;  // The latest one's.
+  std::optional<size_t> result_bytes_;  // Of the latest result.
   size_t result_rows_ = 0;
   size_t reserved_bytes_ = 0;
   size_t task_bytes_ = 0;  // What RowsPerTask() aims at.
 };
 
-// A task per block, which runs the transforms that end at `last`, and then
-// `finish` if that is not empty.
+// A stage with one task per block. The task runs the transforms that end at
+// `last`, and then `finish` if that is not empty.
 std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,
                                  std::function<void(Block&)> finish);
 

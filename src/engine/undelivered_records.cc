@@ -22,7 +22,8 @@ void UndeliveredRecords::Take(const Address& record, TakeScopePtr scope,
       KeyOf(record), Record{taken_++, std::move(put_back), std::move(scope)});
 }
 
-// A row often has the address of its first part, which may be joined itself.
+// A row often has the address of its first part, and that part may itself be a
+// joined row.
 void UndeliveredRecords::Join(const Address& row,
                               std::span<const Address> parts) {
   if (!used()) return;
@@ -39,7 +40,7 @@ void UndeliveredRecords::Join(const Address& row,
 
 void UndeliveredRecords::Expand(const Key& row, bool forget,
                                 std::vector<Key>& records) {
-  // It is taken out meanwhile, so that no row can lead back to itself.
+  // The entry is removed during the recursion, so that no row leads to itself.
   auto joined = joined_.extract(row);
   if (!joined || joined.mapped().has_itself) records.push_back(row);
   if (!joined) return;

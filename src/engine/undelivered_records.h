@@ -1,6 +1,7 @@
-// The records that a pass has taken from queues, until they are handed out.
-// What is left when the pass ends goes back, so that reading ahead loses
-// nothing. Thread-safe, and free of cost for a pass that has no queue.
+// Tracks each record that a pass takes from a queue, until the Loader hands it
+// out. Those left when the pass ends go back into their queues, so reading
+// ahead loses nothing. Thread-safe, and costs nothing in a pass that reads no
+// queue.
 
 #ifndef PIPELINE_ENGINE_UNDELIVERED_RECORDS_H_
 #define PIPELINE_ENGINE_UNDELIVERED_RECORDS_H_
@@ -19,7 +20,8 @@
 
 namespace pipeline::internal {
 
-// One opening of a stage that ends before its input does, such as a take.
+// Stands for one stage that ends before its input does, such as a take. Records
+// that have not passed that stage when it ends go back at once.
 struct TakeScope {
   std::shared_ptr<const TakeScope> outer;  // The next downstream, or null.
 };
@@ -30,45 +32,48 @@ class UndeliveredRecords {
   // Whether any record has been taken.
   bool used() const { return used_.load(std::memory_order_relaxed); }
 
-  // `scope` is the first that it must pass, or null.
+  // Starts to track a record. `scope` is the first one downstream, or null.
   void Take(const Address& record, TakeScopePtr scope,
             std::function<void()> put_back);
-  // The row with the address `row` is made of rows with these.
+  // Notes that the row at `row`, such as a batch, is made of the rows at
+  // `parts`.
   void Join(const Address& row, std::span<const Address> parts);
 
-  // The row is handed out, or everything before the position is done with.
+  // Stops tracking the records of one row, those before a position, or all.
   void MarkDelivered(const Address& row);
   void MarkDelivered(const StageState& position);
   void MarkAllDelivered();
 
-  // For the stage of a scope: the same two, for what it has passed on, and
-  // putting back what it was given beyond that.
+  // For a scope's stage: notes that it has passed on a row. At its end, puts
+  // back the records that it has neither passed on nor consumed before
+  // `position`.
   void NotePassed(const TakeScope& scope, const Address& row);
   void PutBackRest(const TakeScope& scope, const StageState& position);
 
   void PutBackAll() noexcept;
 
  private:
-  // One opening's records are together, and in order.
+  // Sorts the records of one source stage together, and in order.
   using Key = std::tuple<const Origin*, uint32_t, int32_t, int64_t>;
   struct Record {
     uint64_t number;  // In the order of taking.
     std::function<void()> put_back;
-    TakeScopePtr scope;  // The next that it must pass.
+    TakeScopePtr scope;  // The next scope on its way.
 
     bool IsBefore(const TakeScope& wanted) const;
     void Pass(const TakeScope& passed);
   };
   struct Joined {
     std::vector<Key> parts;
-    bool has_itself = false;  // The record of the row's own address.
+    bool has_itself = false;  // Whether one part has the row's own address.
   };
   using Records = std::map<Key, Record>;
 
   static Key KeyOf(const Address& address) {
     return {address.origin, address.copy, address.file, address.offset};
   }
-  // Appends the keys of the records that make a row. If `forget`, only once.
+  // Appends the keys of the records that make up a row. If `forget`, it also
+  // drops what Join() noted about them.
   void Expand(const Key& row, bool forget, std::vector<Key>& records);
   // Calls `visit(begin, end)` for the records before a position.
   void ForEachBefore(

@@ -21,13 +21,13 @@ inline std::string DescribeOptions(const CallbackOptions& options) {
                                 : "fields=" + Join(options.fields, FieldString);
 }
 
-// Sizes runs of calls: long enough to pay for a task, and short enough that a
-// slow function's first results come soon. Thread-safe.
+// Chooses how many calls make one task: enough to pay for launching it, and few
+// enough that a slow function's first results come soon. Thread-safe.
 class CallBatcher {
  public:
   size_t records() const { return records_.load(std::memory_order_relaxed); }
 
-  // `calls` returns how many records it dealt with.
+  // Runs and times `calls`, which returns how many records it handled.
   void Run(const CallbackOptions& options,
            const std::function<size_t()>& calls) {
     constexpr std::chrono::nanoseconds kTarget = std::chrono::milliseconds(2);

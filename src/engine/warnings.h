@@ -1,4 +1,5 @@
-// What a Loader has to say that is no error. Thread-safe.
+// Collects a Loader's warnings until the consumer's thread takes them.
+// Thread-safe.
 
 #ifndef PIPELINE_ENGINE_WARNINGS_H_
 #define PIPELINE_ENGINE_WARNINGS_H_

@@ -11,14 +11,14 @@
 namespace pipeline::internal {
 namespace {
 
-// Values fit in 32 bits, for JAX. This one also stands for "no such rank".
+// Values must fit in 32 bits, for JAX. This one also means "no rank set it".
 constexpr int64_t kMaxReduced = INT32_MAX;
-// The last of them stands for all further ops too.
+// The last hash covers all further ops too.
 constexpr size_t kOpsCompared = 12;
 
-// Each goes with its negative, so that maxima give its least and its most.
+// Each is sent along with its negative, so the maxima give its min and its max.
 enum Quantity : uint8_t {
-  kOne,  // Shows up an all-reduce that adds.
+  kOne,  // Detects an all-reduce that adds.
   kPolicy,
   kWorldSize,
   kOwnRank,

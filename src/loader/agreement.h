@@ -1,5 +1,5 @@
-// What ranks tell each other so as to end on the same step, in a form that one
-// all-reduce of maxima can carry.
+// The messages by which ranks agree to end on the same step. They are encoded
+// so that one all-reduce with max can combine them.
 
 #ifndef PIPELINE_LOADER_AGREEMENT_H_
 #define PIPELINE_LOADER_AGREEMENT_H_
@@ -16,7 +16,7 @@
 
 namespace pipeline::internal {
 
-// How a rank's data goes on after the elements that it holds.
+// What follows the elements that a rank holds.
 enum class DataStatus : uint8_t { kMore, kEnd, kFault };
 
 struct RankReport {
@@ -28,10 +28,10 @@ struct RankReport {
 
 // The same on every rank.
 struct StepDecision {
-  int64_t steps = 0;  // That all may take.
+  int64_t steps = 0;  // That every rank may take.
   DataStatus then = DataStatus::kMore;
-  std::exception_ptr
-      error{};  // With kFault, for ranks that have none to throw.
+  // With kFault: the error for ranks that have none of their own.
+  std::exception_ptr error{};
 };
 
 class Agreement {
@@ -41,7 +41,7 @@ class Agreement {
             std::vector<std::string> pipeline);
 
   std::vector<int64_t> Encode(const RankReport& report) const;
-  // From the maxima of all ranks' Encode(), where this rank's was `own`.
+  // `own` is this rank's Encode(), and `maxima` its reduction over all ranks.
   StepDecision Decide(std::span<const int64_t> own,
                       std::span<const int64_t> maxima) const;
 
@@ -52,12 +52,13 @@ class Agreement {
   Even even_;
   std::optional<ShardSpec> shard_;  // Nothing unless a shard divides the data.
   std::string unsharded_;
-  // Differs between processes, and so shows whether there are several.
+  // A random number. If the ranks' differ, there are several processes.
   uint64_t nonce_;
   std::vector<std::string> pipeline_;
 };
 
-// Every rank's `text`, in order. Processes of one rank must have the same.
+// Returns every rank's `text`, in order. Processes that have the same rank must
+// give the same text.
 std::vector<std::string> GatherTexts(const std::string& text, ShardSpec shard,
                                      const AllReduce& all_reduce);
 

@@ -13,7 +13,7 @@
 namespace pipeline::internal {
 namespace {
 
-// With the streams' portions laid end to end, each rank takes an equal length.
+// Lays the streams' slices end to end, and gives each rank an equal length.
 void TakeShare(const std::vector<OldStream>& streams, ShardSpec shard,
                std::vector<OldStream>& mine) {
   __int128_t total = 0;
@@ -66,8 +66,8 @@ void CheckBatchSize(const LoaderState& state) {
   }
 }
 
-// Whether all ranks are in one pass that never ends. A mix of version 1 does
-// not run on.
+// Whether all ranks are in the same endless pass. A mix of version 1 is not
+// continuous.
 bool InOneEndlessPass(const Op& op, bool endless,
                       const std::vector<LoaderState>& states) {
   return op.cycle(endless) != nullptr &&
@@ -78,7 +78,8 @@ bool InOneEndlessPass(const Op& op, bool endless,
          });
 }
 
-// If the ranks began their rounds in version 1, so must those that lag behind.
+// If the ranks began their rounds in the order of version 1, those that lag
+// behind must do so too.
 void KeepVersion1(const std::vector<LoaderState>& states, StageState& streams) {
   int64_t bits = 0;
   for (const LoaderState& state : states) {
@@ -109,13 +110,14 @@ LoaderState AssignStreams(const Op& op, bool endless,
   const CycleOp* cycle =
       InOneEndlessPass(op, endless, states) ? op.cycle(endless) : nullptr;
   Frontier frontier = cycle != nullptr ? cycle->FrontierAt({}) : Frontier();
-  // A round that any old rank has begun must be finished as they dealt it.
+  // A round that any old rank has begun must be finished with the old shards.
   for (const LoaderState& state : states) {
     CheckBatchSize(state);
     result.round =
         std::max(result.round, state.round - (state.position.blank() ? 1 : 0));
     if (cycle == nullptr || state.position.blank()) continue;
-    // The position of a first window is the start, though it has read on.
+    // Within a shuffle's first window, the source's position is still the
+    // start, although it has begun a repetition.
     AdvanceFrontier(frontier, Frontier(frontier.size(), 1));
     AdvanceFrontier(frontier, FrontierOf(op, endless, state.position));
   }
@@ -135,7 +137,8 @@ LoaderState AssignStreams(const Op& op, bool endless,
   }
   std::vector<OldStream> mine;
   if (cycle != nullptr) {
-    // Old ranks have equal work left, but the streams within them do not.
+    // Old ranks have equal work left, but the streams within them do not. So
+    // divide first, and flatten afterwards.
     TakeShare(old, shard, mine);
     mine = FlattenStreams(cycle, mine, frontier);
   } else {

@@ -64,7 +64,7 @@ std::optional<DeviceTarget> TargetFor(const Device& device, const Op& last) {
 BlockPtr SendToDevice(const Block& block, const DeviceTarget& target,
                       BufferPool& pool) {
   auto sent = std::make_shared<Block>(block);
-  const size_t rows = block.good_rows();  // Nobody gets past a fault.
+  const size_t rows = block.good_rows();  // No row after a fault is handed out.
   try {
     for (size_t i = 0; i < block.columns.size() && rows > 0; ++i) {
       const Field& field = (*block.schema)[i];

@@ -58,7 +58,7 @@ LoaderImpl::~LoaderImpl() {
   try {
     MarkQueuesDelivered();
   } catch (const std::exception&) {
-    return;  // Then a queue only gets back more than it must.
+    return;  // At worst, a queue gets back records already delivered.
   }
 }
 
@@ -81,7 +81,8 @@ std::optional<Element> LoaderImpl::Next() {
     EndPass();
   }
   if (phase == Phase::kEnded) return std::nullopt;
-  // Before the position moves, since these can run out of memory.
+  // These can run out of memory, so they come before the position moves. A loop
+  // that ends before kRerunCheckStep is only a look at the data.
   constexpr int64_t kRerunCheckStep = 15;
   if (step == kRerunCheckStep) CheckRerun();
   if (row == 0) MarkQueuesDelivered();

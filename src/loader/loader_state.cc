@@ -10,7 +10,7 @@ namespace pipeline {
 namespace internal {
 
 void LoaderImpl::MoveTo(LoaderState state) {
-  // First, since they alone can fail.
+  // These come first, since nothing after them can fail.
   MarkQueuesDelivered();
   std::vector<MixTally> mixed = MixTallies();
   position = state.position.blank() ? Position()

@@ -31,7 +31,7 @@ std::vector<Skipped> Loader::skipped() const {
   const Impl::Lock lock = impl_->Acquire();
   std::vector<Skipped> all = impl_->skipped;
   if (!impl_->pass) return all;
-  // After a fault, nothing is read-ahead any more.
+  // Leave out what was skipped during read-ahead, unless the pass has failed.
   const bool faulted = impl_->block && impl_->block->good_rows() == impl_->row;
   for (Skipped& one : impl_->pass->context().skipped(
            faulted ? SIZE_MAX : impl_->position.Save().SkipsPassed())) {

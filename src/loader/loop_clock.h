@@ -26,14 +26,15 @@ class LoopClock {
     first_ = cold;
   }
 
-  // The loop is handed this row of a block. Most rows read no clock.
+  // Called when the loop gets this row of a block. For most rows it reads no
+  // clock.
   void Took(size_t row) {
     constexpr size_t kEvery = 64;
     if (row % kEvery == 0 || (row & (row - 1)) == 0) Tick();
     first_ = false;
   }
 
-  // Only the part that lies in this pass counts.
+  // Counts a wait, or the part of it that lies in this pass.
   void Waited(int64_t start, int64_t end = INT64_MAX) {
     Tick();
     start = std::max(start, pass_start_);

@@ -42,8 +42,9 @@ void Pass::Drive(const Op& op) {
   input_.reset();
   context_.Drain();
   tracker.reset();
-  // Only now, so that whoever sees the end can join this thread without waiting
-  // for a callback, which may need a lock that the consumer holds.
+  // The end is announced only after all tasks have finished. Whoever sees it
+  // can then join this thread without waiting for a callback, which may need a
+  // lock that the consumer holds.
   {
     const std::lock_guard lock(mutex_);
     ended_ = true;
@@ -95,7 +96,7 @@ void Pass::Deliver() {
       finished_.push_back({std::move(block), std::move(charge)});
     }
     any = true;
-    if (faulted) context_.Stop();  // Nobody gets past a fault.
+    if (faulted) context_.Stop();  // No row after a fault is needed.
     if (context_.stopped()) break;
   }
   if (any && IsAwaited()) ready_.notify_all();
@@ -129,8 +130,9 @@ bool Pass::exhausted() {
   return ended_ && finished_.empty() && !last_;
 }
 
-// A wake-up costs the driver as much as deciding a small batch does. So while
-// blocks come quickly, the consumer naps, and finds several.
+// Waking the consumer costs the driver as much as planning a small batch. So
+// while blocks come fast, the consumer sleeps briefly instead, and finds
+// several.
 bool Pass::WaitUntil(std::chrono::steady_clock::time_point deadline) {
   constexpr std::chrono::microseconds kNap(250);
   const auto ready = [this] { return ended_ || !finished_.empty(); };

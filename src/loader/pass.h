@@ -1,5 +1,5 @@
-// One pass over a Dataset: a driver thread that pulls the chain of stages, and
-// the few finished blocks that wait for the consumer. Thread-safe.
+// One pass over a Dataset. It owns the driver thread, which polls the chain of
+// stages, and the few finished blocks that wait for the consumer. Thread-safe.
 
 #ifndef PIPELINE_LOADER_PASS_H_
 #define PIPELINE_LOADER_PASS_H_
@@ -30,7 +30,8 @@ class Pass {
   // Whether TryTake() would give a block, and whether it would give null.
   bool has_block();
   bool exhausted();
-  // Until TryTake() would give something. False if `deadline` comes first.
+  // Waits until TryTake() would give something. False if `deadline` comes
+  // first.
   bool WaitUntil(std::chrono::steady_clock::time_point deadline);
   // Ends the pass early, without waiting.
   void Stop() { context_.Stop(); }
@@ -58,13 +59,12 @@ class Pass {
   std::condition_variable ready_;
   std::deque<Finished> finished_;
   PrefetchDepth prefetch_depth_;
-  bool full_ = false;  // The driver wants waking when there is room.
+  bool full_ = false;  // The driver must be woken when there is room.
   bool ended_ = false;
-  int waiters_ = 0;  // Who want waking for one block.
-  bool blocks_come_fast_ =
-      false;  // Blocks have lately come in quick succession.
-  // A tombstone that is made beforehand, for when there is no memory for one.
-  // It is the last block if the pass is aborted.
+  int waiters_ = 0;  // Consumers to wake as soon as there is one block.
+  bool blocks_come_fast_ = false;  // See WaitUntil().
+  // The last block, if the pass is aborted. It is allocated beforehand, since
+  // the cause may be a lack of memory.
   std::shared_ptr<Block> last_;
 
   std::thread driver_;

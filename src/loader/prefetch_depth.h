@@ -1,6 +1,6 @@
-// How far a pass works ahead of its consumer: further for one that takes
-// batches in bursts, and less for one that is steady and slow, which saves
-// memory. The budget bounds it either way. Not thread-safe.
+// Decides how many finished blocks a pass keeps ready: more for a consumer that
+// takes them in bursts, and fewer for one that is steady and slow, which saves
+// memory. The budget limits them either way. Not thread-safe.
 
 #ifndef PIPELINE_LOADER_PREFETCH_DEPTH_H_
 #define PIPELINE_LOADER_PREFETCH_DEPTH_H_
@@ -16,20 +16,21 @@ class PrefetchDepth {
   explicit PrefetchDepth(bool may_grow = true)
       : max_(may_grow ? kMaxHigh : kMinHigh) {}
 
-  // The driver sleeps when this many blocks are finished. It is woken at the
-  // second mark, so that one wake-up of the pool serves several.
+  // The driver sleeps once high_water() blocks are ready, and is woken at
+  // low_water(), so that one wake-up makes several blocks.
   size_t high_water() const { return high_; }
   size_t low_water() const { return high_ / 2; }
   // Whether stages may keep fewer tasks ahead than the cores could run.
   bool relaxed() const { return relaxed_; }
 
-  // There is no room for more than these finished blocks.
+  // The driver has stopped with this many blocks ready.
   void NoteFull(size_t blocks) {
     full_ = blocks;
     filled_ = true;
   }
 
-  // The consumer found nothing. If there had been no room, more would help.
+  // The consumer found no block. If the buffer was full before, a larger one
+  // would have helped.
   void NoteEmpty() {
     StopShrinking();
     if (std::exchange(filled_, false)) high_ = std::min(2 * high_, max_);
@@ -52,7 +53,7 @@ class PrefetchDepth {
   static constexpr size_t kMinHigh = 4;
   static constexpr size_t kMaxHigh = 64;
 
-  // Having eased too soon, it waits twice as long the next time.
+  // If the depth was lowered too soon, wait twice as long the next time.
   void StopShrinking() {
     if (std::exchange(shrunk_, false)) shrink_delay_ *= 2;
     relaxed_ = false;
@@ -61,9 +62,10 @@ class PrefetchDepth {
 
   size_t max_;
   size_t high_ = kMinHigh;
-  size_t full_ = 0;          // The blocks that there last was room for.
-  bool filled_ = false;      // Since it was last empty.
-  size_t steady_takes_ = 0;  // Takes in a row that left half of `full_`.
+  size_t full_ = 0;      // The blocks that were ready when it was last full.
+  bool filled_ = false;  // Whether it has been full since it was last empty.
+  // Takes in a row that left at least half of `full_`.
+  size_t steady_takes_ = 0;
   size_t shrink_delay_ = 4;
   bool shrunk_ = false;
   bool relaxed_ = false;

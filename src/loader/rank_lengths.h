@@ -16,7 +16,7 @@ struct RankLengths {
   int64_t max;
 };
 
-// Nothing unless every rank's is known.
+// Nothing unless every rank's length is known.
 inline std::optional<RankLengths> LengthsOfRanks(const Op& op) {
   const int64_t world = op.shard().world;
   RankLengths lengths = {Op::kEndless, 0};

@@ -7,7 +7,7 @@
 namespace pipeline::internal {
 namespace {
 
-// What the shard downstream of an op does with its rows.
+// What assigns an op's rows to ranks, which depends on the shard downstream.
 enum class AssignedBy : uint8_t { kNoShard, kUser, kSources, kEveryNthRow };
 
 void Examine(const Op& op, AssignedBy assigned_by, Sharding& sharding) {
@@ -23,8 +23,8 @@ void Examine(const Op& op, AssignedBy assigned_by, Sharding& sharding) {
   if (assigned_by == AssignedBy::kEveryNthRow ||
       (divided && op.traits().sharding.decides_assignment))
     sharding.deal.push_back(DescribeOp(op));
-  else if (divided &&
-           op.traits().order.is_shuffle)  // Whose window and seed may differ.
+  // Its window and seed may differ.
+  else if (divided && op.traits().order.is_shuffle)
     sharding.deal.push_back(op.info().type);
   // Each rank has a queue of its own.
   if (assigned_by == AssignedBy::kNoShard && op.inputs().empty() &&

@@ -1,4 +1,4 @@
-// How a pipeline divides its data among ranks.
+// Works out Loader::sharding(): how a pipeline divides its data among ranks.
 
 #ifndef PIPELINE_LOADER_SHARDING_REPORT_H_
 #define PIPELINE_LOADER_SHARDING_REPORT_H_

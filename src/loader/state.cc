@@ -16,8 +16,8 @@
 namespace pipeline::internal {
 namespace {
 
-// Not a tree whose destructor allocates, which would end a process that is
-// short of memory just when it saves its state.
+// simdjson's tree allocates nothing in its destructor. One that did could end a
+// process that is short of memory.
 using Json = simdjson::dom::element;
 
 constexpr int kVersion = 2;
@@ -183,8 +183,8 @@ std::string StateCodec::Encode(const LoaderState& state) const {
       json += JsonString(step) + ",";
   }
   json.back() = ']';
-  // torch.distributed.checkpoint fills in a fresh state key by key. It would
-  // pass over {} in silence, and so lose the saved position.
+  // The start is null, not {}. torch.distributed.checkpoint fills in a fresh
+  // state key by key, so it would silently skip {} and lose the saved position.
   json += R"(,"position":)";
   json += state.position.blank() ? "null" : PositionJson(state.position);
   const auto add = [&](const char* name, int64_t number) {
@@ -249,7 +249,7 @@ std::vector<LoaderState> StateCodec::DecodeAll(
 LoaderState StateCodec::Parse(std::string_view text) const {
   try {
     simdjson::dom::parser parser;
-    // A stage is an object and a list.
+    // Each stage nests two levels: an object and a list.
     if (parser.allocate(std::min(text.size(), parser.max_capacity()),
                         2 * kMaxDepth + 4) != simdjson::SUCCESS) {
       throw std::bad_alloc();

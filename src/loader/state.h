@@ -16,18 +16,19 @@ namespace pipeline::internal {
 
 struct LoaderState {
   int64_t epoch = 0;
-  // How many times the data has been gone through, and how many elements of the
-  // epoch have been handed out. Without `steps`, the first is the epoch.
+  // `round` counts passes over the data, and `step` the elements handed out in
+  // this epoch. Without the Loader's `steps`, the round equals the epoch.
   int64_t round = 0;
   int64_t step = 0;
   StageState position{};
-  // Whose it is. Encode() goes by the pipeline's own.
+  // The rank that saved it. Encode() ignores this, and uses the pipeline's.
   ShardSpec shard{};
   bool other_batch_size = false;
   bool sharded = false;  // Whether its pipeline had a shard at all.
 };
 
-// The op as a state has it: in ASCII, and short however many features it has.
+// Describes an op for a saved state. The text is ASCII, and stays short however
+// many features the op has.
 std::string DescribeOp(const Op& op);
 
 // The state from which the rank `shard` continues, given those of another
@@ -41,12 +42,13 @@ class StateCodec {
   StateCodec(const Op& last, std::optional<int64_t> steps);
 
   std::string Encode(const LoaderState& state) const;
-  // Throws InvalidArgument if it is not a state, and FailedPrecondition if it
-  // is that of other data, another pipeline, another rank or a later version.
-  // One that had no shard is any rank's.
+  // Throws InvalidArgument if the text is no state, and FailedPrecondition if
+  // it is for other data, another pipeline, another rank or a later version.
+  // Any rank may load the state of a pipeline that had no shard.
   LoaderState Decode(std::string_view text) const;
-  // Every rank's state, which it puts in order. Throws likewise, and if a rank
-  // is missing. With another number of ranks, batches may have another size.
+  // Decodes the states of all ranks, and sorts them by rank. Throws as Decode()
+  // does, and if a rank is missing. If the number of ranks has changed, the
+  // batch size may have too.
   std::vector<LoaderState> DecodeAll(
       const std::vector<std::string>& texts) const;
 
@@ -58,8 +60,9 @@ class StateCodec {
 
  private:
   LoaderState Parse(std::string_view text) const;
-  // Returns whether the size of the last batches differs, as it may if the
-  // state is of another number of ranks than `world`, or 0 if it had no shard.
+  // Throws unless `saved` describes this pipeline. `world` is the state's
+  // number of ranks, or 0 if it had no shard. If that has changed, the last
+  // batch size may differ, and this returns whether it does.
   bool CheckPipeline(std::vector<std::string> saved, int64_t version,
                      int64_t world) const;
 
@@ -69,7 +72,7 @@ class StateCodec {
   std::optional<ShardSpec> shard_;
   std::optional<int64_t> steps_;
   std::vector<std::string> pipeline_;  // From the source on.
-  // Those of all sources, each with its op.
+  // The content samples of all sources, each with its op.
   std::vector<std::pair<int64_t, const Op*>> samples_;
   std::string shard_step_;  // Empty if there is no shard.
 };

@@ -64,13 +64,13 @@ bool IsUpgradeOf(std::string_view was, const Op& op) {
         return before == after ||
                (upgrade.infers_lists && WasInferredAsJson(before, after));
       });
-  // Beyond a cut there is no telling.
+  // What follows the cut in a shortened text cannot be compared.
   const bool now_ended = b == now.kept.end();
   return (a == old.kept.end() && (now_ended || old.cut)) ||
          (now_ended && now.cut);
 }
 
-// Whether the step moved a field that the op moves through masks=.
+// Whether the saved step transformed a field that the op now takes in masks=.
 bool IsNowAMask(std::string_view step, const Op& op) {
   if (TypeOfStep(step) != op.info().type) return false;
   const std::string is = DescribeOp(op);

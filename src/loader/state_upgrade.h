@@ -12,13 +12,13 @@
 
 namespace pipeline::internal {
 
-// Rewrites each saved step that an upgrade has made one of `ops`, and removes
-// those that an upgrade has joined to another.
+// Rewrites each saved step that an upgrade turned into one of `ops`, and
+// removes the steps that an upgrade merged into another.
 void UpgradeSteps(const std::vector<const Op*>& ops,
                   std::vector<std::string>& saved);
 
-// If the steps differ because a default has changed: a sentence, after a space,
-// that names the argument which continues the saved run.
+// If the steps differ because a default has changed, returns a space and a
+// sentence that names the argument needed to continue the saved run.
 std::string HowToContinue(std::string_view was, const Op& op);
 
 }  // namespace pipeline::internal

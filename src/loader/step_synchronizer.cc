@@ -15,8 +15,8 @@ using EvenClock = std::chrono::steady_clock;
 // A rank holds at most this many blocks, or a quarter of the Loader's memory.
 constexpr size_t kMaxHeld = 64;
 constexpr size_t kMinHeld = 2;
-// It waits for enough steps to be worth a round trip, but not for long: its
-// source may itself be waiting for the trainer.
+// It waits until it holds enough steps to be worth an all-reduce, but not for
+// long, since its source may itself be waiting for the trainer.
 constexpr int64_t kStepsPerAllReduce = 16;
 constexpr std::chrono::milliseconds kMaxFirstWait(20);
 constexpr std::chrono::milliseconds kMaxLaterWait(500);
@@ -46,7 +46,7 @@ void CheckGivesEachOnce(const Op& last) {
   }
 }
 
-// The real rows of a batch, or 1 for an element that is none.
+// The number of real records in a batch, or 1 if the element is no batch.
 int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
   const Op* op = &last;
   while (!op->traits().regroups() && !op->inputs().empty()) op = &op->input();
@@ -111,7 +111,7 @@ StepSynchronizer::StepSynchronizer(const Op& op, const LoaderOptions& options,
 }
 
 std::optional<int64_t> StepSynchronizer::Length() const {
-  // Without a shard, there is no telling what the other ranks read.
+  // Without a shard, what the other ranks read is unknown.
   if (op_->shard().world == 1 && all_reduce_) return std::nullopt;
   const std::optional<RankLengths> lengths = LengthsOfRanks(*op_);
   if (!lengths) return std::nullopt;
@@ -124,8 +124,8 @@ bool EvenPass::full() const {
           bytes_ >= synchronizer_->resources_->budget.limit() / 4);
 }
 
-// The fewest that it must hold are not charged, or large batches would leave
-// the stages no room to work in parallel.
+// The first kMinHeld blocks are not charged, or large batches would leave the
+// stages no room to work in parallel.
 void EvenPass::Charge() { charge_.Set(held_.size() > kMinHeld ? bytes_ : 0); }
 
 void EvenPass::Hold() {
@@ -197,8 +197,9 @@ std::optional<BlockPtr> EvenPass::TryTake(size_t& row) {
   return std::nullopt;
 }
 
-// A pass of its own takes it through the stages after batching. Always the same
-// pass, so that it does not depend on where a run was resumed.
+// A padding batch gets a Pass of its own, which takes it through the stages
+// after batching. That is always epoch 0, so the batch does not depend on where
+// a run was resumed.
 std::optional<BlockPtr> EvenPass::TryPaddingBatch() {
   if (!padding_pass_) {
     padding_pass_ = std::make_shared<Pass>(
@@ -259,8 +260,8 @@ bool EvenPass::Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
     if (!steps_ran_out_at_) steps_ran_out_at_ = now;
     const EvenClock::time_point due =
         *steps_ran_out_at_ + (step_ == 0 ? kMaxFirstWait : kMaxLaterWait);
-    // To count early, the last step must be known as the last. So a row is
-    // offered only once something is seen to follow it.
+    // To count early, the last step must be recognised when it is agreed on. So
+    // a row is offered only once something is known to follow it.
     const bool unsure = synchronizer_->counts_early_ &&
                         status_ == DataStatus::kMore && !pass_->has_block();
     const int64_t offer = ready_ - (unsure ? 1 : 0);

@@ -1,9 +1,11 @@
-// LoaderOptions::even: a Pass that ends on the same step on every rank.
+// Implements LoaderOptions::even, which ends a pass on the same step on every
+// rank.
 //
 // Each rank holds some finished elements. When the steps last agreed on are
-// spent, all ranks say how many they hold and what follows those. That happens
-// on the consumer's thread, and so in one order with the trainer's collectives.
-// A state needs to know none of this: after a restore, ranks just count again.
+// used up, all ranks report how many they hold and what follows. That
+// all-reduce runs on the consumer's thread, so it has a fixed order among the
+// trainer's own collectives. Saved states know nothing of this: after a
+// restore, the ranks simply count again.
 
 #ifndef PIPELINE_LOADER_STEP_SYNCHRONIZER_H_
 #define PIPELINE_LOADER_STEP_SYNCHRONIZER_H_
@@ -25,7 +27,7 @@
 
 namespace pipeline::internal {
 
-// What lasts from one pass to the next. The Loader's lock guards it.
+// The part that lasts from one pass to the next. The Loader's lock guards it.
 class StepSynchronizer {
  public:
   // Throws InvalidArgument if the options do not fit the op.
@@ -46,14 +48,15 @@ class StepSynchronizer {
   LoaderResources* resources_;
   LoaderStats* stats_;
   PaddingSamples samples_;
-  // A trainer that knows the length never asks beyond the last step, so what
-  // Even::kStop leaves is counted before that step.
+  // A trainer that knows the length never asks for an element after the last.
+  // So the records that Even::kStop leaves out are counted before the last
+  // step.
   bool counts_early_ = false;
   bool reducing_ = false;
   std::condition_variable reduced_;
 };
 
-// All methods need the Loader's lock.
+// Wraps one Pass. All methods need the Loader's lock.
 class EvenPass {
  public:
   // `pass` starts from `position`.
@@ -66,8 +69,9 @@ class EvenPass {
 
   // As Pass::TryTake(), but only the block's row `row` is handed over.
   std::optional<BlockPtr> TryTake(size_t& row);
-  // Once that has given nothing: agrees with the other ranks, or else waits for
-  // data, without the lock. False if it has waited until `deadline`.
+  // Call this when TryTake() gives nothing. It releases the lock, and either
+  // agrees with the other ranks or waits for data. False if `deadline` has
+  // come.
   bool Advance(std::unique_lock<std::mutex>& lock, int64_t epoch,
                std::chrono::steady_clock::time_point deadline);
 
@@ -77,7 +81,7 @@ class EvenPass {
   void Hold();
   BlockPtr Release(size_t& row);
   std::optional<BlockPtr> TryPaddingBatch();
-  // True when all that this rank leaves has been counted.
+  // Counts the elements that this rank leaves out. True once all are counted.
   bool CountLeft();
   void Agree(std::unique_lock<std::mutex>& lock, const RankReport& own);
 
@@ -88,10 +92,10 @@ class EvenPass {
 
   std::deque<BlockPtr> held_;
   size_t row_ = 0;     // In the first of them.
-  int64_t ready_ = 0;  // Their rows that are left, up to a fault.
+  int64_t ready_ = 0;  // Their remaining rows, up to a fault.
   size_t bytes_ = 0;
   Budget::Charge charge_;
-  BlockPtr last_;  // The last step's, while what follows it is counted.
+  BlockPtr last_;  // The last step's block, held while the rest is counted.
   size_t last_row_ = 0;
   DataStatus status_ = DataStatus::kMore;
   std::exception_ptr fault_;

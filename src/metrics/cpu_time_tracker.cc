@@ -8,11 +8,12 @@
 namespace pipeline::internal {
 namespace {
 
-// Stretches up to these lengths count as all CPU time. The driver's are held to
-// less, since the consumer that it wakes often takes its core for a moment.
+// Stretches up to these lengths count entirely as CPU time. The driver's limit
+// is lower, since the consumer that it wakes often takes its core for a moment.
 constexpr int64_t kAllCpuTaskNanos = 50'000;
 constexpr int64_t kAllCpuDriverNanos = 20'000;
-// If a stretch lost the core, a span this long is taken to be where.
+// If the thread was off the CPU during a stretch, assume that it was in a span
+// at least this long.
 constexpr int64_t kMaybeAsleepNanos = 500'000;
 constexpr int64_t kMaxStretchNanos = 2'000'000;
 // A driver's shorter polls would crowd all else out of a trace.
@@ -119,7 +120,8 @@ CpuTimeTracker::Switches CpuTimeTracker::CountSwitches() {
   return {usage.ru_nvcsw, usage.ru_nivcsw};
 }
 
-// On a busy machine, a task is also off the CPU because others took it.
+// On a busy machine a task is also off the CPU when it is preempted. Only the
+// voluntary switches' part of the time counts as blocked.
 void CpuTimeTracker::NoteBlocked(int64_t nanos) {
   const Switches now = CountSwitches();
   const int64_t voluntary = now.voluntary - switches_.voluntary;

@@ -1,9 +1,9 @@
-// Splits a thread's CPU time between ops.
+// Divides a thread's CPU time among ops.
 //
-// The thread's CPU clock is a system call, some thirty times as dear as the
-// steady clock. So ops are timed with the steady clock, and the CPU time of a
-// whole stretch is shared out in proportion. A stretch that is too short to
-// hide a sleep counts as all CPU time.
+// Reading a thread's CPU clock is a system call, which costs about thirty times
+// as much as reading the steady clock. So ops are timed with the steady clock,
+// and the CPU time of a longer stretch is divided among them in proportion. A
+// stretch that is too short to hide a sleep counts entirely as CPU time.
 
 #ifndef PIPELINE_METRICS_CPU_TIME_TRACKER_H_
 #define PIPELINE_METRICS_CPU_TIME_TRACKER_H_
@@ -26,15 +26,15 @@ inline int64_t NanosOf(std::chrono::steady_clock::time_point time) {
 }
 inline int64_t NowNanos() { return NanosOf(std::chrono::steady_clock::now()); }
 
-// Surrounds a task, or a driver's whole life. One that is made inside another
-// stops the other's clock.
+// Lives on the stack for the length of a task, or of a driver thread. One that
+// is created inside another pauses the outer one.
 class CpuTimeTracker {
  public:
   enum class Work : uint8_t {
     kDriver,
     kSubstitute,  // The driver's work, on a worker.
     kTask,
-    kOwnThreadTask,  // On a thread that is there to wait.
+    kOwnThreadTask,  // On a thread that is meant to block.
   };
 
   CpuTimeTracker(Profile& profile, OpMeter& meter, Work work);
@@ -42,20 +42,20 @@ class CpuTimeTracker {
   CpuTimeTracker& operator=(const CpuTimeTracker&) = delete;
   ~CpuTimeTracker();
 
-  // This thread's, or null.
+  // The innermost on this thread, or null.
   static CpuTimeTracker* Current();
 
   Profile& profile() const { return *profile_; }
-  // Who is being charged.
+  // The meter of the op that is being charged.
   OpMeter& meter() const { return *meter_; }
 
-  // The op being charged has left work pending on a column.
+  // Notes that the op being charged has deferred work on a column.
   void NoteDeferred() { deferred_.push_back(meter_); }
-  // The last that did, if its work is still to be done, or else null.
+  // The last op whose deferred work is still to be done, or null.
   OpMeter* last_deferred() const {
     return deferred_.empty() ? nullptr : deferred_.back();
   }
-  // The op being charged does all that was put off.
+  // Notes that the op being charged does all the deferred work.
   void TakeOverDeferred();
 
  private:
@@ -77,8 +77,9 @@ class CpuTimeTracker {
   static Switches CountSwitches();
   // Gives the time since the last mark to `meter_`.
   void Charge(int64_t now, bool slept);
-  // Turns the entries into CPU time. They leave `meter_` the remainder of it if
-  // `maybe_asleep` nanoseconds, which they do not hold, may have been a sleep.
+  // Ends the stretch, and divides its CPU time among the entries. The last
+  // `maybe_asleep` nanoseconds are in no entry, and may have been a sleep. Any
+  // CPU time that the entries cannot account for goes to `meter_`.
   void ChargeCpuTime(int64_t now, int64_t maybe_asleep);
   void Restart(int64_t now);
   void NoteBlocked(int64_t nanos);
@@ -101,7 +102,8 @@ class CpuTimeTracker {
   std::vector<OpMeter*> deferred_;
 };
 
-// Charges an op while it lives. Without a timesheet or a meter it does nothing.
+// Charges this thread's time to an op while it lives. It does nothing if the
+// meter is null or the thread has no CpuTimeTracker.
 class OpSpan {
  public:
   explicit OpSpan(OpMeter* meter);
@@ -131,7 +133,7 @@ class SleepSpan {
   CpuTimeTracker* tracker_ = CpuTimeTracker::Current();
 };
 
-// For the op that this thread is charging, if any.
+// These add to the op that this thread is charging, if there is one.
 void NoteLockWait(int64_t nanos);
 void NotePadding(int64_t values, int64_t real_values);
 // As TraceLog::AddLengths(), if TracesLengths().

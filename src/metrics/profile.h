@@ -31,7 +31,8 @@ class Counter {
 struct OpMeter {
   int32_t index = -1;  // In LoaderStats::ops.
   OpStats identity;
-  // It counts its rows as it makes them, and not as they are taken.
+  // A transform, which counts its rows when it makes them, not when an Input
+  // takes them.
   bool fusable = false;
 
   Counter records;
@@ -67,7 +68,7 @@ class Profile : public std::enable_shared_from_this<Profile> {
   // Null unless the Loader traces.
   TraceLog* trace() const { return trace_.get(); }
 
-  // Sets the ops, and the totals that come from them.
+  // Fills in `stats.ops`, and the totals that are sums over the ops.
   void Report(LoaderStats& stats) const;
 
  private:

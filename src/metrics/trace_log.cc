@@ -44,7 +44,7 @@ void TraceLog::Add(TraceEvent event) {
   try {
     trace_.events.push_back(event);
   } catch (const std::bad_alloc&) {
-    ++trace_.dropped;  // A destructor is calling.
+    ++trace_.dropped;  // The caller is a destructor.
   }
 }
 

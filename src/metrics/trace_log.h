@@ -1,4 +1,4 @@
-// What a Loader notes only if it traces: the latest spans of time, and the
+// What a Loader records only when it traces: the latest spans of time, and the
 // lengths of records. Its memory is bounded. Thread-safe.
 
 #ifndef PIPELINE_METRICS_TRACE_LOG_H_
@@ -24,7 +24,7 @@ struct TraceEvent {
     kTask,
     kStep,    // Of a fused op, inside a task.
     kDecide,  // The driver's own work.
-    kWait,    // The loop's, for an element.
+    kWait,    // The training loop waits for an element.
   };
 
   int64_t start = 0;  // Nanoseconds of the steady clock.
@@ -37,7 +37,7 @@ struct TraceEvent {
 
 class LengthHistogram {
  public:
-  // From here on, each doubling has 32 bins.
+  // Smaller lengths have a bin each. Above, each doubling has 32 bins.
   static constexpr int64_t kExactBelow = 64;
 
   void Add(int64_t length);

@@ -33,9 +33,9 @@ int64_t BytesInField(std::string_view text, std::string_view name) {
   return KernelNumber(KernelField(text, name)).value_or(0) * 1024;
 }
 
-// Their folders in /proc, parents first.
+// The descendants' folders in /proc, parents first.
 std::vector<std::string> Descendants() {
-  // Saves a look at each thread. It neither waits nor reaps.
+  // A quick test for having no children. It neither waits nor reaps.
   siginfo_t ignored{};
   if (waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) != 0) return {};
   std::vector<std::string> folders = {"/proc/self"};
@@ -71,8 +71,9 @@ double CpuSecondsOfTree() {
          static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
-// Alone, the resident size. Workers share most of theirs, so then each process
-// adds its proportion of what is not a file's, and files count once.
+// For a single process, its resident size. Worker processes share most of their
+// memory, so with those it is the sum of the proportional sizes, in which
+// mapped files count once.
 int64_t MemoryOfTree(std::vector<std::string> descendants) {
   const std::string status = ReadKernelFile("/proc/self/status");
   const int64_t resident = BytesInField(status, "VmRSS");
@@ -130,7 +131,7 @@ struct UsageWatch::Sampler {
     wake.notify_one();
   }
 
-  // The thread's, while it runs.
+  // Only the sampling thread uses these two while it runs.
   TreeUsage usage;
   double cpu_seconds = 0;
 

@@ -24,9 +24,9 @@ class UsageWatch {
   UsageWatch& operator=(const UsageWatch&) = delete;
   ~UsageWatch();
 
-  // Has a sample taken now, in the background.
+  // Asks the sampling thread to take a sample now.
   void Prompt();
-  // Ends the stretch.
+  // Stops sampling, and returns the usage since the constructor.
   TreeUsage Finish();
 
   static double CpuSecondsOfThread();

@@ -33,7 +33,7 @@ bool PassedOverHeader(const SourceRun& run, int64_t file, int64_t cut,
   return false;
 }
 
-// Among the records from the cut `from` up to the offset `to`.
+// The first fault among the records from the cut `from` to the offset `to`.
 std::optional<CutFault> FirstFault(const SourceRun& run, int64_t file,
                                    int64_t from, int64_t to,
                                    int64_t& bytes_read) {

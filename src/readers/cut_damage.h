@@ -1,7 +1,8 @@
-// A piece begins at the first sound records after its cut, so damage there
-// moves its start. Once the file is mended the start moves back, and a state
-// saved in between would lose or repeat the records on the way. So the pieces
-// on both sides of such a cut must fail before they give any of those.
+// A piece begins at the first intact record after its cut, so damage near the
+// cut moves its start. If the file is repaired, the start moves back, and a
+// state saved in between would lose or repeat the records between the two
+// starts. So the pieces on both sides of such a cut must fail before they give
+// those records.
 
 #ifndef PIPELINE_READERS_CUT_DAMAGE_H_
 #define PIPELINE_READERS_CUT_DAMAGE_H_
@@ -21,9 +22,8 @@ struct CutFault {
   bool is_damage;
 };
 
-// The first record that cannot be read, if there is one shortly before `cut`,
-// or between that and `start`, where the piece was found to begin. Adds to
-// `bytes_read`.
+// The first unreadable record that lies shortly before `cut`, or between `cut`
+// and `start`, where the piece was found to begin. Adds to `bytes_read`.
 std::optional<CutFault> FaultAtCut(const SourceRun& run, int64_t file,
                                    int64_t cut, int64_t start,
                                    int64_t& bytes_read);

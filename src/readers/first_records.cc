@@ -24,7 +24,7 @@ FirstRecords FirstRecords::Of(const SourceOp& source, int64_t file) {
   const auto pool = std::make_shared<BufferPool>(0);
   Scanner scanner(source.format(), options, *pool, kSampledBytes);
   FirstRecords first;
-  // A damaged record counts too, so that mending it changes no cut.
+  // A damaged record counts too, so that repairing it moves no cut.
   const auto pass_record = [&scanner] {
     try {
       return scanner.Next().has_value();

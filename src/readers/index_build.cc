@@ -59,7 +59,8 @@ class IndexBuilder {
  private:
   static constexpr size_t kReadBytes = size_t{256} << 10;
 
-  // After an error the files before it are finished, so that it is the first.
+  // After an error, the earlier files are still finished, so that the error
+  // reported is always the first.
   void Work() {
     const StopScope scope(stop_.get_token());
     const auto pool = std::make_shared<BufferPool>(4 * kReadBytes);
@@ -77,7 +78,7 @@ class IndexBuilder {
     }
   }
 
-  // Damage gets an entry as a record does, so that reading meets it too.
+  // Damage gets an entry like a record, so that a reader meets it too.
   void Scan(Scanner& scanner, int64_t file) {
     int64_t reported = scanner.bytes_read();
     scanner.Close();

@@ -24,8 +24,8 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// Only spares ranks from all doing the same work. Without it they are still
-// safe, since an index gets its name when it is complete.
+// Keeps ranks from all building the same index. It is not needed for safety,
+// since an index gets its name only when it is complete.
 class BuildLock {
  public:
   explicit BuildLock(const std::filesystem::path& path) {
@@ -71,7 +71,8 @@ uint64_t StampOf(const SourceOp& source) {
   return stamp;
 }
 
-// One whose change would not show, so that a kept index could be stale.
+// A file whose change could not be noticed, so that a stored index might be
+// stale. Null if there is none.
 const FileInfo* FileWithoutVersion(const SourceOp& source) {
   for (const FileInfo& file : *source.files()) {
     if (IsRemote(file.name) && file.size > 0 && file.version.empty())
@@ -87,8 +88,8 @@ class IndexPlaces {
 
   explicit IndexPlaces(const SourceOp& source)
       : files_(source.files()->size()), stamp_(StampOf(source)) {
-    // A wrong compression finds only damage, and must not speak for the right
-    // one.
+    // The compression is part of the name. An index built with the wrong one
+    // holds only damage, and must not be used with the right one.
     const Compression compression = source.options().compression;
     const uint64_t name = HashBytes(
         fmt::format("{}({}) {}", source.format().Name(),
@@ -129,7 +130,7 @@ class IndexPlaces {
   uint64_t stamp_;
 };
 
-// Empty, or else why it could not.
+// Saves the index. Returns why that failed, or an empty string.
 std::string KeepIndex(const std::string& path, const RecordIndex& index) {
   try {
     index.Save(path);
@@ -173,7 +174,7 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
   if (!beside_data || !KeepBeside(places, *result.index)) {
     result.not_kept = KeepIndex(places.cached, *result.index);
   }
-  // A large one then takes no memory of this process.
+  // Prefer the stored copy, since a large one is not held in memory.
   if (auto stored = places.Find()) result.index = std::move(stored);
   return result;
 }

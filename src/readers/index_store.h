@@ -26,7 +26,8 @@ class IndexStore {
 
   explicit IndexStore(const SourceOp& source) : source_(&source) {}
 
-  // A new index goes to the user's cache folder, or `beside_data` if it can.
+  // A new index is stored beside the data if `beside_data` and that is
+  // possible, and otherwise in the user's cache folder.
   Result Get(const IndexOptions& options, bool beside_data);
 
  private:
@@ -35,7 +36,7 @@ class IndexStore {
   std::shared_ptr<const RecordIndex> latest_;
 };
 
-// Reads all of the source's files.
+// Reads all of the source's files, and returns the bytes of their index.
 std::string EncodeIndex(const SourceOp& source, const IndexOptions& options,
                         uint64_t stamp);
 

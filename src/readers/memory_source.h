@@ -14,7 +14,7 @@ namespace pipeline::internal {
 
 class MemorySource : public Op, public Origin {
  public:
-  // The op's name stands where a file's would.
+  // The op's name takes the place of a file name.
   RecordPlace PlaceOf(const Address& address) const override {
     return {info().name, address.record, 0};
   }

@@ -19,8 +19,8 @@ namespace pipeline::internal {
 // One file's part of an index, while it is being built.
 class FileIndex {
  public:
-  // In order. Throws FailedPrecondition if reaching the record would take
-  // decompressing too much.
+  // Call this for each record in order. Throws FailedPrecondition if reaching
+  // the record would mean decompressing too much.
   void Add(const Bookmark& record, bool compressed);
 
  private:
@@ -40,16 +40,16 @@ class RecordIndex {
     int64_t end = 0;  // Where the next record begins, or INT64_MAX.
   };
 
-  // `stamp` stands for the files' contents.
+  // `stamp` is a hash that changes whenever the files do.
   static std::string Encode(std::vector<FileIndex> files, uint64_t stamp);
   // Nothing if the bytes are damaged, of another version, or stale.
   static std::optional<RecordIndex> Decode(std::string_view bytes,
                                            std::shared_ptr<const void> owner,
                                            uint64_t files, uint64_t stamp);
 
-  // Also nothing if it cannot be read. A file of over `max_held` bytes is read
-  // as it is needed, and shared by a machine's ranks. None is mapped, since
-  // cutting it short would then kill the process.
+  // Also nothing if the file cannot be read. One larger than `max_held` bytes
+  // is read on demand, so a machine's ranks share it in the page cache. It is
+  // never mapped, since truncating it would then kill the process.
   static std::optional<RecordIndex> Load(const std::string& path,
                                          uint64_t files, uint64_t stamp,
                                          size_t max_held = size_t{64} << 20);
@@ -73,12 +73,13 @@ class RecordIndex {
   // Calls `visit` with all bytes from `offset` on, a part at a time.
   template <typename Visit>
   void Scan(size_t offset, const Visit& visit) const;
-  // Counting from the header's end.
+  // The number at this index, counted from the end of the header.
   int64_t Number(int64_t index) const;
 
   std::shared_ptr<const void> owner_;
   std::string_view bytes_;
-  std::shared_ptr<const File> file_;  // In place of those two.
+  // Used instead of those two for a large index.
+  std::shared_ptr<const File> file_;
   size_t size_ = 0;
   std::vector<int64_t> first_records_;  // Per file, and then the total.
   std::vector<int64_t> first_frames_;

@@ -44,7 +44,7 @@ std::optional<StageState> RecordOrder::Merge(
   return StageState{{{"start", {taken}}, {"records", {0}}, {"reach", {taken}}}};
 }
 
-// Dealing goes on round the ranks from one repetition into the next.
+// The round-robin carries on from one repetition into the next.
 int64_t RecordOrder::First(int64_t total) const {
   const auto turn = static_cast<int64_t>(
       (__int128_t{repetition_} * total + start_) % shard_.world);

@@ -1,5 +1,5 @@
-// The order of a source that can reach any record: perhaps permuted, and then
-// dealt to the ranks one by one. Its state is a count.
+// The order of a source that can reach any record. The records are perhaps
+// permuted, and then assigned to the ranks round-robin. Its state is a count.
 
 #ifndef PIPELINE_READERS_RECORD_ORDER_H_
 #define PIPELINE_READERS_RECORD_ORDER_H_
@@ -18,11 +18,12 @@ class RecordOrder {
   // Under a shuffle the order is a full permutation, whatever the window.
   explicit RecordOrder(const OpenArgs& args);
 
-  // Op::Merge(). There is such a state if the ranks have taken, between them,
-  // the beginning of the order.
+  // Implements Op::Merge(). It succeeds if the records that the ranks have
+  // taken together form a prefix of the order.
   static std::optional<StageState> Merge(const std::vector<StageState>& states);
 
-  // The rest need the number of records, which may be known only later.
+  // These take the total number of records, which may not be known when the
+  // source is opened.
   int64_t Left(int64_t total) const;
   // For a block of what Take() gives next.
   std::shared_ptr<const Cursor> NextCursor(int64_t total) const;
@@ -32,12 +33,13 @@ class RecordOrder {
   // The place in the order of this rank's first record.
   int64_t First(int64_t total) const;
 
-  std::optional<uint64_t> key_;  // Of the order, which all ranks share.
-  std::optional<uint64_t>
-      own_key_;  // Of the order of this rank's places in it.
+  // Permutes all records, the same on every rank.
+  std::optional<uint64_t> key_;
+  std::optional<uint64_t> own_key_;  // Then permutes this rank's records.
   int64_t repetition_;
   ShardSpec shard_;
-  int64_t start_ = 0;  // In the order: what was taken with other ranks.
+  // The prefix of the order that an earlier set of ranks took.
+  int64_t start_ = 0;
   int64_t given_ = 0;
 };
 

@@ -10,7 +10,7 @@
 
 namespace pipeline::internal {
 
-// In a handler: whether the data is at fault.
+// Call this in a catch block. True if the exception is about damaged data.
 bool HandlingDamage();
 
 class RecordRows {
@@ -23,7 +23,7 @@ class RecordRows {
     values_.SetBytes(values_.AddRow(), value);
     values_.Keep(buffer);
   }
-  // In a handler.
+  // Call this in a catch block. Adds a tombstone for the exception.
   void AddFault(int64_t file, const Bookmark& at,
                 std::optional<int64_t> end_offset);
 

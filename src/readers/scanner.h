@@ -1,5 +1,5 @@
-// The reader base: steps through one file after another in any Format. Both
-// the public Readers and a Dataset's source are built on it. Not thread-safe.
+// Steps through the records of one file after another, in any Format. Both the
+// public Readers and a Dataset's source are built on it. Not thread-safe.
 
 #ifndef PIPELINE_READERS_SCANNER_H_
 #define PIPELINE_READERS_SCANNER_H_
@@ -40,7 +40,8 @@ class Scanner {
   // If the file's size is not `expected_size`, that is a FailedPrecondition.
   void Open(const std::string& path, const Bookmark& from = {},
             std::optional<int64_t> expected_size = std::nullopt);
-  // The same, but a URL costs no request.
+  // Likewise, but needs no request to learn a URL's size. `downloads` is as for
+  // InputFile.
   void Open(const FileInfo& file, const Bookmark& from, Downloads* downloads);
   // A hint that the open file will be read from `begin`, or from where it is if
   // that is later, to `end`. Both are offsets in the file as it is stored.
@@ -59,26 +60,28 @@ class Scanner {
   void set_horizon(int64_t offset) { reader_.set_horizon(offset); }
   // Reading on beyond this offset throws MetBarrier.
   void set_barrier(int64_t offset) { reader_.set_barrier(offset); }
-  // For many small reads: checks that a file is unchanged only on closing it.
-  // All that was read is void if saw_change() after the last Close().
+  // For many small reads: checks that a file is unchanged only when it is
+  // closed. If saw_change() after the last Close(), discard everything that was
+  // read.
   void DeferChecks() { checks_late_ = true; }
   bool saw_change() const { return saw_change_; }
   bool is_open() const { return stream_.has_value(); }
 
-  // From a file's start: goes to the first record of the piece that begins at
-  // `cut`. Closes the file if there is none, as there is not in a compressed
-  // one.
+  // Moves from the file's start to the first record of the piece that begins at
+  // `cut`. If there is none, as in any compressed file, it closes the file.
   void SkipToCut(int64_t cut);
-  // False if opening the file there would be quicker.
+  // Moves forward to a record. False if reopening the file there would be
+  // quicker.
   bool SkipTo(const Bookmark& to);
 
-  // Passes what lies before the next record, and returns its bookmark().
+  // Skips what lies before the next record, and returns that record's bookmark.
   const Bookmark& Locate();
-  // The next record, in buffer(). At the file's end it closes the file, and a
-  // whole file's only record is also its end.
+  // The next record, as a view into buffer(). It closes the file at its end,
+  // which for a whole-file format is right after the only record.
   std::optional<std::string_view> Next();
 
-  // After Next() has thrown DataLoss. False if the rest of the file is lost.
+  // Call this after Next() has thrown DataLoss. False if the rest of the file
+  // is lost.
   bool SkipDamage();
 
   // Of the next record, or of the one that failed.
@@ -112,7 +115,7 @@ class Scanner {
   bool located_ = false;
   bool checks_late_ = false;
   bool saw_change_ = false;
-  int64_t bytes_read_ = 0;  // Less the open file's present offset.
+  int64_t bytes_read_ = 0;  // Does not include the open file's current offset.
 };
 
 }  // namespace pipeline::internal

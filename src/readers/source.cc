@@ -38,8 +38,8 @@ int64_t LargestOf(const std::vector<FileInfo>& files) {
          files.begin();
 }
 
-// Leaves out most of what follows the source's last wanted record. The extents
-// count records if there is `by_record`.
+// Drops most of what follows the last record that is wanted of this source.
+// With `by_record`, the splits count records rather than bytes.
 void KeepUpTo(const SourcePlaces& wanted, const Origin* source,
               const EvenFormat* by_record, bool can_cut,
               std::vector<FileSplit>& splits) {
@@ -218,7 +218,8 @@ uint64_t SourceOp::HashContent(const Block& block, size_t row) const {
   return HashContents(block.view(block.columns.size() - 1).bytes(row));
 }
 
-// Those of the largest file. The lock is not held while a server is awaited.
+// Samples the largest file. The lock is released meanwhile, since that may wait
+// for a server.
 const FirstRecords& SourceOp::first_records() const {
   std::unique_lock lock(mutex_);
   if (first_records_) return *first_records_;
@@ -228,7 +229,7 @@ const FirstRecords& SourceOp::first_records() const {
   return first_records_ ? *first_records_ : first_records_.emplace(first);
 }
 
-// From a cut, half a record is read in vain, on each side of it.
+// On each side of a cut, half a record on average is read and thrown away.
 int64_t SourceOp::MinPieceBytes() const {
   constexpr int64_t kLargeRecord = int64_t{256} << 10;
   constexpr int64_t kRecordsPerPiece = 32;
@@ -301,7 +302,8 @@ std::string SourceOp::Arguments() const {
   const std::string settings = format_->Settings();
   if (!settings.empty()) arguments += ", " + settings;
   if (!options_.source.split_files) arguments += ", not split";
-  // Only here does the choice change the records, rather than refuse the file.
+  // Only for such a format does the choice change the records. Others refuse a
+  // file for which it is wrong.
   if (format_->AllowsAnyBytes() && options_.compression == Compression::kNone) {
     arguments += ", as stored";
   }

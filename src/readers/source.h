@@ -1,4 +1,8 @@
 // The op behind every Dataset that reads files, in any Format.
+//
+// Each pass plans a list of splits for its rank. A split is a range of one file
+// between two cuts, and has the records that start in that range. A piece is
+// one or more splits that a single SplitReader reads.
 
 #ifndef PIPELINE_READERS_SOURCE_H_
 #define PIPELINE_READERS_SOURCE_H_
@@ -38,8 +42,9 @@ class SourceOp : public Op, public Origin {
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override;
   RecordPlace PlaceOf(const Address& address) const override;
-  // What reads that file, where files differ as their headers do. It lasts as
-  // long as the op. Called from tasks.
+  // The format for one file, where files can differ, as CSV headers do. It
+  // lives as long as the op. Called from tasks, with the pass's downloads or
+  // null.
   virtual const Format& FormatOf(int64_t /*file*/,
                                  Downloads* /*downloads*/) const {
     return *format_;
@@ -53,7 +58,7 @@ class SourceOp : public Op, public Origin {
   }
   int64_t total_bytes() const { return total_bytes_; }
   bool has_urls() const { return has_urls_; }
-  // As it was when the op was built.
+  // Resolves a name against the folder that was current when the op was built.
   std::string Absolute(const std::string& name) const;
   std::string Path(int64_t file) const { return Absolute(FileName(file)); }
   FileInfo Info(int64_t file) const;
@@ -69,10 +74,11 @@ class SourceOp : public Op, public Origin {
             .offset = at.offset};
   }
 
-  // Whether files are read in pieces, which the largest decides for all. If
-  // another turns out to be compressed, its first piece is all of it.
+  // Whether files may be cut into splits. The largest file decides for all. If
+  // another turns out to be compressed, its first split has all its records.
   bool can_cut() const { return can_cut_; }
-  // The format, if it puts records at known offsets of these files.
+  // The format, if a record's offset in these files follows from its number.
+  // Otherwise null.
   const EvenFormat* even() const;
   bool NeedsIndex() const {
     return !format_->IsWholeFile() && even() == nullptr;
@@ -84,8 +90,8 @@ class SourceOp : public Op, public Origin {
   // Reads the file again. -1 if the record is too far in, or cannot be reached.
   int64_t CountRecordsBefore(const Address& address) const;
   const FirstRecords& first_records() const;
-  // Under a shuffle: so that finding the records' starts costs little. 0 unless
-  // they are large.
+  // The smallest piece under a shuffle for which finding the first record costs
+  // little. 0 unless records are large.
   int64_t MinPieceBytes() const;
   std::vector<RotatedSplit> Plan(const OpenArgs& args) const;
   void WarnOfSharedFile(int64_t file, const OpenArgs& args) const;
@@ -104,7 +110,7 @@ class SourceOp : public Op, public Origin {
   mutable OffsetNumbers numbers_ = RecordNumbers(*this);
 };
 
-// What a source keeps of its OpenArgs.
+// What a source's stage and tasks need from its OpenArgs.
 struct SourceRun {
   SourceRun(const SourceOp& op, const OpenArgs& args)
       : source(&op),
@@ -114,9 +120,9 @@ struct SourceRun {
         skips_errors(args.downstream.skips_errors),
         numbered_bytes(NumberedBytes(op, args)) {}
 
-  // How far into a file it is worth reading again, to number an error. For
-  // those that are skipped, that would download a URL twice, and a shuffle or a
-  // rank would read far more of a file than it needs.
+  // Up to which offset it is worth reading a file again to number the record in
+  // an error. For skipped errors that would download a URL twice, and a
+  // shuffled or sharded source would read far more of a file than it needs.
   static int64_t NumberedBytes(const SourceOp& op, const OpenArgs& args) {
     if (!args.downstream.skips_errors) return INT64_MAX;
     if (op.has_urls()) return 0;
@@ -148,8 +154,8 @@ struct SourceRun {
   bool checks_cuts = false;
 };
 
-// The three ways to read: extents one after another, several in turn, or single
-// records in any order.
+// The three ways to read: splits one after another, several splits in turn, or
+// single records in any order.
 std::unique_ptr<Stage> OpenSequential(const SourceOp& source,
                                       std::vector<FileSplit> plan,
                                       const OpenArgs& args);

@@ -16,7 +16,7 @@
 namespace pipeline::internal {
 namespace {
 
-// Where records are: by an index, or by the files' sizes alone.
+// Finds a record by its number, through an index or from the files' sizes.
 class RecordFinder {
  public:
   RecordFinder(const SourceOp& source, std::shared_ptr<const RecordIndex> index)
@@ -64,7 +64,7 @@ class IndexedSource : public TaskStage {
   }
 
  private:
-  // How often it makes sure that a file has not changed.
+  // How often to check that a file has not changed.
   enum class Checks : bool { kPerFile, kPerRead };
 
   static constexpr int64_t kBlockBytes = int64_t{256} << 10;
@@ -130,8 +130,8 @@ class IndexedSource : public TaskStage {
         max, bytes / (run_.source->total_bytes() / finder_->records() + 1) + 1);
   }
 
-  // Asks for the records' bytes, with one request for those near one another.
-  // What it returns keeps them.
+  // Starts to download the records, with one request for those that are near
+  // each other. The result keeps the bytes alive.
   std::vector<std::unique_ptr<RemoteFile>> StartDownloads(
       const std::vector<RecordIndex::Entry>& entries) {
     constexpr int64_t kMaxGap = int64_t{32} << 10;
@@ -195,7 +195,7 @@ class IndexedSource : public TaskStage {
       ReadOne(entries[i], scanner, rows);
     }
     scanner.Close();
-    // Again, so that the records of a changed file each get its error.
+    // Read again, so that each record of a changed file gets the error.
     if (scanner.saw_change()) return ReadSorted(entries, Checks::kPerRead);
     return std::move(rows).Finish(scanner.bytes_read());
   }
@@ -226,7 +226,7 @@ class IndexedSource : public TaskStage {
   RecordOrder order_;
   bool exhausted_ = false;
   std::shared_ptr<Executor> builder_;
-  std::atomic<bool> found_ = false;  // Publishes the next two.
+  std::atomic<bool> found_ = false;  // Set once the next two may be read.
   std::optional<RecordFinder> finder_;
   std::exception_ptr error_;
 };

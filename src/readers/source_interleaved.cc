@@ -1,7 +1,7 @@
-// Several pieces in turn, for a shuffle downstream. Each lane reads one at a
-// time, and gives a few records when its turn comes. A lane whose piece has
-// ended takes the next, or closes if there is none. A piece that is entered in
-// the middle is two extents of the plan.
+// Reads several pieces round-robin, for a shuffle downstream. Each lane reads
+// one piece at a time, and gives a few records on its turn. When its piece
+// ends, the lane takes the next one, or closes if none is left. A piece that
+// starts in the middle and wraps around is two splits of the plan.
 
 #include <algorithm>
 #include <bit>
@@ -25,11 +25,10 @@ constexpr size_t kLanesOfAllSources = 2048;
 constexpr size_t kLaneBlockBytes = size_t{128} << 10;
 constexpr size_t kMaxGathered = 2048;
 
-// Whose turn it is. It holds no payload, so that cursors can keep a copy.
+// The state of the round-robin. It holds no payload, so cursors can copy it.
 struct RoundRobin {
   struct Lane {
-    SplitPosition
-        last;  // The last record given, if none of `cursor`'s has been.
+    SplitPosition last;  // Before `cursor`'s first row.
     size_t quota = 0;
     std::shared_ptr<const SplitCursor> cursor{};
     size_t row = 0;
@@ -61,7 +60,8 @@ struct RoundRobin {
   }
 };
 
-// Within a block, no lane changes its trail, so replaying finds any position.
+// No lane changes its cursor within a block, so replaying the turns finds the
+// position after any row.
 class RoundRobinCursor : public Cursor {
  public:
   explicit RoundRobinCursor(RoundRobin start) : start_(std::move(start)) {}
@@ -135,8 +135,8 @@ class InterleavedSource : public TaskStage {
   void Gather() override { ReadAhead(); }
   bool exhausted() const override { return turns_.lanes.empty(); }
 
-  // In a wide mix a batch has few records of one source anyway, and fewer lanes
-  // mean larger reads and fewer decoders.
+  // The number of lanes. In a wide mix a batch has few records of any one
+  // source, and fewer lanes mean larger reads and fewer decoders.
   static size_t WidthOf(const OpenArgs& args) {
     const size_t lanes =
         std::min(kMaxInterleavedSplits,
@@ -158,7 +158,7 @@ class InterleavedSource : public TaskStage {
 
   size_t pieces() const { return starts_.size() - 1; }
   SplitPosition StartOf(size_t piece) const { return {starts_[piece]}; }
-  // In the plan: the extents of the piece that the mark lies in.
+  // The range of the plan's splits that make up the piece with this position.
   std::pair<int64_t, int64_t> PieceOf(const SplitPosition& position) const {
     const auto end =
         std::upper_bound(starts_.begin(), starts_.end(), position.split);
@@ -253,13 +253,14 @@ class InterleavedSource : public TaskStage {
     }
   }
 
-  // A lane is read by one core at a time, so it needs a whole turn in store.
+  // Only one core at a time reads a lane, so each needs a whole turn's records
+  // ready.
   void ReadAhead() {
     const size_t spare =
         2 * run_.context->threads() / std::max<size_t>(feeds_.size(), 1);
     for (size_t i = 0, at = turns_.turn; i < feeds_.size(); ++i, ++at) {
       Feed& feed = feeds_[at < feeds_.size() ? at : at - feeds_.size()];
-      // A lane's next block takes the place of its last, unless rows are large.
+      // A lane that has used up its block needs another, unless rows are large.
       const bool needed =
           i == 0 || (!feed.block && feed.rows_per_selection != 1);
       feed.piece->ReadAhead(feed.blocks_per_turn + spare, needed);
@@ -275,9 +276,9 @@ class InterleavedSource : public TaskStage {
       upcoming_[i]->ReadAhead(1, false);
   }
 
-  // Starts downloads with the room that lanes leave as they near their ends, in
-  // equal parts for the pieces that follow those. Returns how many upcoming
-  // pieces have all theirs.
+  // Lanes that are near their ends need less room for downloads. This divides
+  // that room equally among the pieces that will follow them. Returns how many
+  // upcoming pieces have started all their downloads.
   size_t StartDownloads() {
     constexpr size_t kMaxDownloading = 256;
     int64_t room = storage_.capacity();
@@ -315,7 +316,7 @@ class InterleavedSource : public TaskStage {
     return max;
   }
 
-  // Until a lane needs another block.
+  // Takes turns for `max` rows, or until a lane needs another block.
   RowSelection TakeTurns(size_t max) {
     const auto cursor = std::make_shared<RoundRobinCursor>(turns_);
     RowSelection selection = {run_.source->schema(), cursor};
@@ -337,7 +338,7 @@ class InterleavedSource : public TaskStage {
   SourceRun run_;
   const BlockSize block_;
   std::vector<FileSplit> plan_;
-  // Of each piece in the plan, and then its size.
+  // Where each piece starts in `plan_`, followed by the plan's size.
   std::vector<int64_t> starts_ = {0};
   Storage storage_;
   int64_t mean_size_ = 0;

@@ -1,5 +1,5 @@
-// Extents one after another. How they are grouped and cut into pieces is only
-// tuning: it does not show in the order.
+// Reads splits one after another. To use several cores it groups small splits
+// into one piece, and cuts large ones provisionally. Neither changes the order.
 
 #include <algorithm>
 #include <deque>
@@ -55,13 +55,13 @@ class SequentialSource : public Stage {
   static constexpr int64_t kMaxPieceBytes = int64_t{1} << 40;
   // Opening a file costs about as much as reading this many bytes of it.
   static constexpr size_t kBytesPerOpen = size_t{4} << 10;
-  // A piece is read by one core. For others to help, they must get well into
-  // the pieces that follow.
+  // One core reads a piece. Other cores can only help by reading far into the
+  // pieces that follow.
   static constexpr size_t kFullDepth = 32;
 
   struct Entry {
     std::shared_ptr<SplitPrefetcher> piece;
-    int64_t split;  // Its first.
+    int64_t split;  // Its first split, in `plan_`.
     bool provisional_begin;
     std::optional<int64_t> cut;  // Its end, if that is provisional.
   };
@@ -80,7 +80,7 @@ class SequentialSource : public Stage {
     return cut;
   }
 
-  // `range` may say where in the next extent it starts.
+  // Adds the next piece. `range` may say where in its first split it starts.
   void AddPiece(ReadRange range = {}) {
     const int64_t split = range.after.split = next_;
     FileSplit& first = range.splits.emplace_back(plan_[next_]);
@@ -111,7 +111,8 @@ class SequentialSource : public Stage {
     }
   }
 
-  // Unless it ended where the next piece began, what was read beyond is void.
+  // Drops the first piece. Unless it ended where the next one began, the later
+  // pieces are discarded and read again.
   void FinishPiece() {
     const Entry front = std::move(pieces_.front());
     pieces_.pop_front();
@@ -147,7 +148,7 @@ class SequentialSource : public Stage {
         kUsualPieceBytes, kMaxPieceBytes);
   }
 
-  // Starts downloads in order, and returns how many pieces have theirs.
+  // Starts downloads in order, and returns for how many pieces it did.
   size_t StartDownloads() {
     constexpr size_t kMaxDownloading = 256;
     int64_t bytes = 0;
@@ -163,7 +164,8 @@ class SequentialSource : public Stage {
     }
   }
 
-  // Reading far ahead wastes the cache, so plain files are only if `starved`.
+  // Reading far ahead wastes the CPU's cache, so for plain files it is done
+  // only if the consumer is `starved`.
   void ReadAhead(bool starved) {
     constexpr size_t kMaxOpen = 64;
     constexpr size_t kOpenOnSlowDisk = 16;
@@ -175,7 +177,7 @@ class SequentialSource : public Stage {
     if (storage_.remote()) width = std::min(width, StartDownloads());
     while (pieces_.size() < width && next_ < std::ssize(plan_)) AddPiece();
     for (size_t i = 0; i < std::min(width, pieces_.size()); ++i) {
-      // Among large records most cuts fail, and what lies beyond is then void.
+      // Among large records most cuts fail, and the read would be discarded.
       if (i > 0 && pieces_[i].provisional_begin && !small_records_) continue;
       SplitPrefetcher& piece = *pieces_[i].piece;
       const bool deep = piece.compressed() ||
@@ -188,9 +190,10 @@ class SequentialSource : public Stage {
   const BlockSize block_;
   std::vector<FileSplit> plan_;
   Storage storage_;
-  int64_t next_ = 0;  // In `plan_`: the first extent that is not all in pieces.
-  std::optional<int64_t>
-      cut_;  // Where its next piece begins, if it has had one.
+  // The first split of `plan_` that is not yet fully covered by pieces.
+  int64_t next_ = 0;
+  // Where that split's next piece begins, if it already has one.
+  std::optional<int64_t> cut_;
   int64_t piece_bytes_ = kUsualPieceBytes;
   Bookmark stopped_at_;         // The record after the last finished piece.
   bool small_records_ = false;  // In the latest block.

@@ -1,5 +1,5 @@
-// Some extents that are read by a chain of tasks, each of which makes a block.
-// A source reads several pieces at once.
+// Reads one piece ahead of its consumer, with a chain of tasks that each make a
+// block. A source has several of these at work at once.
 
 #ifndef PIPELINE_READERS_SPLIT_PREFETCHER_H_
 #define PIPELINE_READERS_SPLIT_PREFETCHER_H_
@@ -21,19 +21,19 @@ class SplitPrefetcher {
   SplitPrefetcher(const SourceRun& run, Storage& storage, ReadRange range,
                   BlockSize block);
 
-  // Starts its downloads, or `max` bytes of them, before its turn. False if
-  // they lack room so far.
+  // Starts to download the piece, or `max` bytes of it, before it is read.
+  // False if the budget has no room yet.
   bool StartDownloads(int64_t max = INT64_MAX);
-  // What they will hold at most from now on.
+  // The most memory that its downloads will hold from now on.
   int64_t footprint() const { return footprint_; }
 
   // Starts the next read, unless one is running or `depth` blocks are waiting.
-  // A piece that is not `needed` yet also keeps to the budget with its first.
+  // Only a piece that is `needed` now may exceed the budget, by one block.
   void ReadAhead(size_t depth, bool needed);
   // The next block that has rows, or null.
   BlockPtr Pop();
   bool done() const { return lookahead_.size() == 0 && reader_.exhausted(); }
-  // Once it is done.
+  // These two are valid once done().
   SplitReader::Outcome outcome() const { return reader_.outcome(); }
   const Bookmark& stopped_at() const { return reader_.stopped_at(); }
   // False until it is known.
@@ -48,7 +48,7 @@ class SplitPrefetcher {
   bool on_io_threads_ = false;
   Lookahead lookahead_;
   size_t expected_bytes_;
-  SplitReader reader_;  // It belongs to the running task, if there is one.
+  SplitReader reader_;  // While a task runs, only that task may use it.
   std::atomic<int64_t> footprint_;
 };
 

@@ -67,7 +67,8 @@ std::pair<int64_t, int64_t> SplitReader::StoredRange(size_t index) const {
       std::min(split.end, (*run_.source->files())[split.file].size);
   const std::optional<Bookmark>& at = range_.after.at;
   if (index > 0 || !at) return {split.begin, end};
-  // With no frame, the file may be plain or one long frame. Opening tells.
+  // With no frame, the file may be plain or one long frame. That is known only
+  // once it is open.
   const bool plain = run_.source->can_cut() && at->frame.offset == 0;
   return {plain                  ? at->offset
           : at->frame.offset > 0 ? at->frame.stored_offset
@@ -222,7 +223,7 @@ size_t SplitReader::ReadRecord(RecordRows& rows, SplitCursor& cursor) {
   } catch (const std::exception&) {
     const Bookmark at = scanner_.bookmark();
     const int64_t end_offset = PassFault();
-    // Every rank that shares a stream is told if reading cannot go on.
+    // If reading cannot go on, all ranks that share the file get the error.
     if (!scanner_.is_open() || split().slice.Has(at.record)) {
       rows.AddFault(split().file, at, end_offset);
       note(at);

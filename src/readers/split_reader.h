@@ -1,4 +1,4 @@
-// Reads some extents one after another, a block at a time. Not thread-safe.
+// Reads some splits one after another, a block at a time. Not thread-safe.
 
 #ifndef PIPELINE_READERS_SPLIT_READER_H_
 #define PIPELINE_READERS_SPLIT_READER_H_
@@ -17,19 +17,19 @@
 
 namespace pipeline::internal {
 
-// A record's place, as states hold it.
+// A record's position, as a state holds it.
 struct SplitPosition {
   static constexpr size_t kNumbers = 5;
 
   int64_t split = 0;             // In the rank's plan.
-  std::optional<Bookmark> at{};  // Nothing before the extent's first record.
+  std::optional<Bookmark> at{};  // Nothing before the split's first record.
 
   void AppendTo(std::vector<int64_t>& numbers) const;
   // Throws as FailState() does.
   static SplitPosition From(std::span<const int64_t> numbers, size_t splits);
 };
 
-// The cursor of a block of extents.
+// The cursor of a block that a SplitReader made.
 struct SplitCursor : Cursor {
   static constexpr const char* kKey = "last";
 
@@ -40,12 +40,13 @@ struct SplitCursor : Cursor {
 
 // What to read.
 struct ReadRange {
-  SplitPosition after{};            // Where in the first extent to start.
+  SplitPosition after{};            // Where in the first split to start.
   std::vector<FileSplit> splits{};  // Consecutive in the plan.
   // If false, reading starts with the record at `after`.
   bool skips_first = true;
-  // The only extent is a part of the plan's, cut only to share out the work.
-  // Whoever made the cuts is told the outcome, so a bad one is no error.
+  // Set if the only split is a part of one in the plan, and was cut there just
+  // to spread the work. A bad provisional cut is no error: outcome() reports
+  // it.
   bool provisional_begin = false;
   bool provisional_end = false;
   // A provisional cut is bad if no record starts within this many bytes.
@@ -64,58 +65,59 @@ struct BlockSize {
 
 class SplitReader {
  public:
-  // Of the last extent.
+  // How the last split ended.
   enum class Outcome : uint8_t { kMetCut, kMissedCut, kNoStart, kFileEnded };
 
   SplitReader(const SourceRun& run, ReadRange range, BlockSize block);
 
-  // Whether it is a piece that is entered in the middle. Its two extents are
-  // downloaded as one, so it needs StartDownloads() again as it goes on.
+  // Whether the piece starts in the middle and wraps around. Its two splits
+  // share one window of downloads, so StartDownloads() must be called again as
+  // it goes.
   bool wraps() const {
     return range_.splits.size() == 2 &&
            range_.splits[0].file == range_.splits[1].file;
   }
-  // Before the first Read(): starts to download up to `max` bytes of each
-  // extent. False if the budget held some back, which another call asks for.
+  // Starts to download up to `max` bytes of each split. False if the budget
+  // held some back, in which case it can be called again.
   bool StartDownloads(Storage& storage, int64_t max);
-  // What its downloads will hold at most from now on.
+  // The most memory that its downloads will hold from now on.
   int64_t Footprint(const Storage& storage) const;
 
-  // It may have no rows.
+  // The next block, which may have no rows.
   Block Read();
 
   bool exhausted() const {
     return !scanner_.is_open() && next_ == range_.splits.size();
   }
   Outcome outcome() const { return outcome_; }
-  // After it met or missed its cut: the first record that it left.
+  // After kMetCut or kMissedCut: the first record that it did not read.
   const Bookmark& stopped_at() const { return stopped_at_; }
   bool compressed() const { return compressed_; }
 
  private:
   const FileSplit& split() const { return range_.splits[next_ - 1]; }
-  // Where reading of that extent begins and ends, in the file as it is stored.
+  // Where reading of that split begins and ends, in the file's stored bytes.
   std::pair<int64_t, int64_t> StoredRange(size_t index) const;
   int64_t LeftOfOpenSplit() const;
   void OpenNext();
   void EnterAtCut();
-  // Adds a record, or finds an end. Returns the bytes that it passed.
+  // Adds a record, or reaches the end of a split. Returns the record's size.
   size_t ReadRecord(RecordRows& rows, SplitCursor& cursor);
   // Whether the record at `offset` is the next piece's.
   bool IsPastEnd(int64_t offset);
   // Throws the FaultAtCut(), if any, with the scanner's bookmark at its record.
   void CheckCut(int64_t cut, int64_t start);
-  // In a handler: moves past the fault, and returns Fault::end_offset.
+  // In a catch block: skips the fault, and returns Fault::end_offset.
   int64_t PassFault();
 
   const SourceRun run_;
   ReadRange range_;
   const BlockSize block_;
   Scanner scanner_;
-  // By extent. They keep what has arrived until the file is open.
+  // By split. They hold the downloaded bytes until the file is opened.
   std::vector<std::unique_ptr<RemoteFile>> downloading_;
   size_t next_ = 0;
-  // The extent's end, and once reading gets there, the record start after it.
+  // The split's end. Once reading gets there, the first record start after it.
   int64_t end_ = 0;
   bool end_is_exact_ = false;
   // The last cut from which it read, and the record start after that.

@@ -15,10 +15,10 @@
 namespace pipeline::internal {
 namespace {
 
-// A source leaves free this fraction of what it holds, for the next source or
-// pass to begin with.
+// A source leaves this fraction of what it holds free, so that the next source
+// or pass can start.
 constexpr size_t kLeftForOthers = 16;
-// What a request counts as at least, which bounds their number.
+// The minimum that a request is charged, which limits their number.
 constexpr int64_t kMinFootprint = int64_t{16} << 10;
 
 // Runs a limited number of tasks at once, however many sources there are.

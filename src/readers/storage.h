@@ -1,6 +1,6 @@
-// How one source reaches its files in one pass. Tasks that wait for a server or
-// a disk run on I/O threads, so that they hold up none of the Loader's. None of
-// this shows in the output. Thread-safe.
+// How one source reaches its files during one pass. Tasks that wait for a
+// server or a disk run on I/O threads, so that they block none of the Loader's.
+// None of this changes the output. Thread-safe.
 
 #ifndef PIPELINE_READERS_STORAGE_H_
 #define PIPELINE_READERS_STORAGE_H_
@@ -20,8 +20,8 @@ namespace pipeline::internal {
 
 class Storage {
  public:
-  // Downloads are shared out between `streams` files, of which up to
-  // `head_bytes` at the start are kept.
+  // The room for downloads is divided among `streams` open files, and the first
+  // `head_bytes` of each file are cached. Sets `run.downloads`.
   Storage(SourceRun& run, size_t streams, size_t head_bytes);
 
   // Whether any file is a URL.
@@ -31,19 +31,21 @@ class Storage {
   // All sources of the pass share it.
   const std::shared_ptr<Executor>& io_executor() const { return io_executor_; }
 
-  // What all downloads may hold, and what one stream of `bytes` does.
+  // The memory that all downloads may hold, and that one stream of `bytes`
+  // holds.
   int64_t capacity() const { return capacity_; }
   int64_t Footprint(int64_t bytes) const;
   int64_t window() const { return downloads_->window(); }
   int64_t chunk_bytes() const { return downloads_->chunk_bytes(); }
 
-  // For asking for a file's bytes before it is opened. Null for a local file,
-  // and for one whose opening will fail.
+  // Returns a handle with which to request a file's bytes before it is opened.
+  // Null for a local file, and for one that will fail to open.
   std::unique_ptr<RemoteFile> StartDownloads(int64_t file);
-  // Whether they leave room for the files that are open.
+  // Whether doing so would leave enough room for the files that are open.
   bool HasRoomToDownload() const;
 
-  // Surrounds a task.
+  // Runs a task's read, so that it stops with the pass and a slow disk is
+  // noticed.
   Block Run(const std::function<Block()>& read);
 
  private:

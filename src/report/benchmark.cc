@@ -10,7 +10,7 @@
 namespace pipeline {
 namespace {
 
-// Waits in classes that are 1% wide, so that an endless run needs no more room.
+// A histogram of waits in bins that are 1% wide, so that its size is bounded.
 class WaitCounts {
  public:
   void Add(double seconds) {
@@ -20,7 +20,7 @@ class WaitCounts {
     max_ = std::max(max_, seconds);
   }
 
-  // The least wait that this share of all do not exceed.
+  // The smallest wait that this percentage of all waits do not exceed.
   double PercentileMs(int64_t percent) const {
     int64_t seen = 0;
     for (const auto& [number, count] : counts_) {

@@ -20,7 +20,8 @@ constexpr int kTimelineColumns = 920;
 struct TimelineLane {
   ThreadRole role;
   int64_t end;
-  // For each column: the part that each op fills, less the spans within.
+  // For each column of pixels: the fraction that each op fills, not counting
+  // spans nested inside its own.
   std::vector<std::map<int32_t, double>> columns{kTimelineColumns};
 };
 
@@ -65,8 +66,8 @@ void PaintLane(TimelineLane& lane, const std::vector<TraceEvent>& events,
   lane.end = std::max(lane.end, events[0].end);
 }
 
-// Threads that follow one another, as each pass's do, share a lane. So do those
-// for which there are too few.
+// Threads that do not overlap in time, such as the drivers of successive
+// passes, share a lane. So do others, once the lanes run out.
 std::vector<TimelineLane> LayOutLanes(const Trace& trace, int64_t begin,
                                       int64_t end) {
   std::vector<TimelineLane> lanes;

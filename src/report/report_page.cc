@@ -111,7 +111,8 @@ std::string TimelineHtml(const LoaderStats& stats, const Trace& trace) {
   int64_t begin = INT64_MAX;
   int64_t end = 0;
   for (const TraceEvent& event : trace.events) {
-    // Once some are dropped, a long span begins before the others are known.
+    // If events were dropped, a long span may begin in the period that is
+    // missing.
     begin = std::min(begin, trace.dropped > 0 ? event.end : event.start);
     end = std::max(end, event.end);
   }

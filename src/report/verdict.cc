@@ -1,7 +1,7 @@
-// Says what limits the loop. From the last op, it follows the waiting upstream
-// to the op that was awaited while its own input was not. If that op's tasks
-// were asleep, they are the cause. Otherwise the cores are, and the op that
-// takes most of them.
+// Says what limits the training loop. Starting at the last op, it follows the
+// waiting upstream, to the op that was awaited while its own input was not. If
+// that op's tasks were asleep, they are the cause. Otherwise the cores are the
+// limit, and it names the op that uses them most.
 
 #include <algorithm>
 #include <map>
@@ -82,7 +82,7 @@ Verdict ExplainStorage(const LoaderStats& stats, const OpStats& op) {
 }
 
 Verdict ExplainCallback(const OpStats& op) {
-  // Calls that take turns with a lock are asleep for the others' CPU time.
+  // Calls that share a lock sleep while the others compute, so leave that out.
   const double asleep = op.blocked_seconds + op.lock_seconds -
                         (op.concurrency - 1) * op.cpu_seconds;
   std::string advice;
@@ -169,7 +169,7 @@ Verdict FindCause(const LoaderStats& stats) {
                           NameAndPlace(*op), SecondsText(AwaitedSeconds(op)))};
     }
   }
-  // Its serial work is then more than a fair share of one thread.
+  // Above this, the driver's serial work is more than one thread's fair part.
   const double min = std::min(0.8 / std::max(stats.threads - 1, 1), 0.5);
   return stats.driver_share() >= min ? ExplainDriver(stats)
                                      : ExplainCores(stats);

@@ -9,7 +9,7 @@
 namespace pipeline::internal {
 namespace {
 
-// Its numbers are how many rows still come by the old rules, and their bits.
+// Holds two numbers: how many rows still come by the old rules, and the mark.
 constexpr const char* kRereadKey = "reread";
 constexpr int64_t kVersion1Bits = kVersion1 | kHadShard;
 
@@ -24,8 +24,8 @@ StageState Rereading(StageState input, int64_t rows, int64_t bits) {
   return {{{kRereadKey, {rows, bits}}}, {std::move(input)}};
 }
 
-// Gives some rows by the old rules. Then it opens the op again where they end,
-// so that what was read ahead by those rules does not count.
+// Gives some rows by the old rules. Then it reopens the op at that position, to
+// discard whatever was read ahead by those rules.
 class ResumedStage : public Stage {
  public:
   ResumedStage(const Op& op, const OpenArgs& args, const StageState& start,
@@ -130,7 +130,8 @@ std::unique_ptr<Stage> OpenResumed(const Op& op, const OpenArgs& args) {
         op, args, args.state.Input(), numbers[0],
         numbers[1] & (kVersion1Bits | kBeforeDrain));
   }
-  // An op that repeats has later trips. Its inputs' marks see to this one.
+  // Later repetitions use the new order, so leave the current one to the marks
+  // upstream of the repeat.
   const auto repeats = [](const OpTraits& each) { return each.passes.repeats; };
   const int64_t bits = Version1Of(args);
   if (bits == 0 || args.resume.version1 != 0 ||

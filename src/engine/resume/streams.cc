@@ -1,4 +1,5 @@
-// Running old ranks' streams. stream_deal.cc decides who gets which.
+// The stages that run old ranks' streams. AssignStreams() decides which new
+// rank gets which.
 
 #include "src/engine/resume/streams.h"
 
@@ -16,11 +17,11 @@ namespace {
 constexpr size_t kStreamNumbers = 6;
 
 enum class StreamOrder : uint8_t {
-  // Which takes no more memory than one stream.
+  // This takes no more memory than a single stream.
   kOneAfterAnother,
-  // An element each, since they may never end.
+  // One element from each in turn, since they may never end.
   kInTurn,
-  // One after another. They stay in the state, for their cycle to take over.
+  // One after another, and each stays in the state for its cycle to take over.
   kDrained,
 };
 
@@ -82,7 +83,7 @@ class StreamsStage : public Stage {
 
   bool done() const override { return current_ == streams_.size(); }
 
-  // Once it is done: the drained streams, with their cycle's positions.
+  // Once done(): the drained streams, each with the position of its cycle.
   const std::vector<OldStream>& drained() const { return drained_; }
 
  private:
@@ -97,7 +98,8 @@ class StreamsStage : public Stage {
     args.order.epoch = stream.round;
     args.SetShardGivenBy(*op_, stream.shard);
     args.resume.drain = drain_;
-    args.wrapped = key_ != kStreamsKey;  // Then the op itself has this stage.
+    // A repeat's streams run within that repeat's own stage.
+    args.wrapped = key_ != kStreamsKey;
     return std::make_unique<RowFeed>(*op_, args);
   }
 
@@ -146,7 +148,8 @@ class StreamsStage : public Stage {
   size_t skips_passed_ = 0;
 };
 
-// Drains the streams, and then runs the op from what its cycle makes of them.
+// Drains the streams, and then runs the op from the state that its cycle makes
+// of them.
 class TakeOverStage : public Stage {
  public:
   TakeOverStage(const Op& op, const CycleOp& cycle, const OpenArgs& args)

@@ -18,7 +18,7 @@ std::vector<OldStream> FlattenStreams(const CycleOp* cycle,
       const bool drained = cycle != nullptr && position.Has(kFrontierKey);
       for (OldStream& part : DecodeStreams(kStreamsKey, position,
                                            drained ? frontier.size() : 0)) {
-        if (!drained && cycle != nullptr) {  // As version 1 left them.
+        if (!drained && cycle != nullptr) {  // Version 1 left such streams.
           StageState old = part.position.Save();
           MarkRules(old, kBeforeDrain);
           part.position = Position::Of(std::move(old));

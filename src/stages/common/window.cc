@@ -127,7 +127,7 @@ void WindowFeed::AddRows(size_t count) {
   next_.Add(std::make_shared<const Block>(std::move(rows)), 0, count);
 }
 
-// Returns whether the tombstone joins the window.
+// Returns how many rows join the window: 1 for the tombstone, or 0.
 size_t WindowFeed::MeetFault(const Fault& fault) {
   if (skips_errors_ && fault.damage) return 1;
   if (saved_) std::rethrow_exception(fault.error);

@@ -1,6 +1,6 @@
-// Reading an input one window of rows after another. A window can be read
-// again, so the state of a stage that reorders within it is only where it began
-// and how much of it is given out.
+// Reads an input one window of rows at a time. A window can be read again, so a
+// stage that reorders rows within it saves only where the window began and how
+// much of it has been given out.
 
 #ifndef PIPELINE_STAGES_COMMON_WINDOW_H_
 #define PIPELINE_STAGES_COMMON_WINDOW_H_
@@ -18,10 +18,11 @@
 
 namespace pipeline::internal {
 
-// Of the addresses of some rows, to tell whether a second reading gave others.
+// A hash of some rows' addresses, to check that a second reading gave the same
+// rows.
 class AddressHash {
  public:
-  // So that a state survives JSON readers whose numbers are doubles.
+  // 48 bits, so that a state survives JSON readers whose numbers are doubles.
   static constexpr int64_t kMaxSaved = (int64_t{1} << 48) - 1;
 
   void Add(const Address& address) {
@@ -80,9 +81,9 @@ class WindowFeed {
   // The next window if it is complete; never an empty one. Throws if it is over
   // an explicit memory limit, or is not the one that a restored state saw.
   std::optional<Window> Take();
-  // Reads until the next window has `rows`, if the budget allows. Reading at
-  // the pace of giving avoids both a stall between windows and the memory of
-  // two.
+  // Reads until the next window has `rows`, if the budget allows. Reading one
+  // row for each that is given out avoids both a stall between windows and the
+  // memory for two.
   void ReadAhead(size_t rows);
   bool done() const { return next_.size() == 0 && !saved_ && input_.done(); }
 

@@ -70,7 +70,7 @@ BlockPtr ChainStage::Next() {
   empty_links_ = std::exchange(gave_, false) ? 0 : empty_links_ + 1;
   link_ = Follow(link_, empty_links_);
   if (!done()) OpenLink({});
-  // To be asked again, once the driver has seen to others.
+  // Have the driver poll again, after it has served the other stages.
   context_->Wake();
   return nullptr;
 }

@@ -1,4 +1,5 @@
-// Inputs that are opened one after another: what Repeat and Concatenate share.
+// The base of the stages of Repeat and Concatenate, which open one input after
+// another. Each opening is called a link.
 
 #ifndef PIPELINE_STAGES_ORDER_CHAIN_H_
 #define PIPELINE_STAGES_ORDER_CHAIN_H_
@@ -12,7 +13,6 @@
 
 namespace pipeline::internal {
 
-// Each opening is a link.
 class ChainStage : public Stage {
  public:
   static constexpr const char* kLinkKey = "link";
@@ -21,15 +21,15 @@ class ChainStage : public Stage {
   bool done() const final { return link_ >= links_; }
 
  protected:
-  // `state` is the op's own. Start() must follow.
+  // `state` is the op's own. The derived class's constructor must call Start().
   ChainStage(const Op& op, const CommonFields& fields, int64_t links,
              const StageState& state, const OpenArgs& args);
   void Start(const StageState& state);
 
   // May change the link's arguments, and returns its op.
   virtual const Op& Prepare(int64_t link, OpenArgs& args) = 0;
-  // After a link. `empty` is how many in a row have given nothing. Returns the
-  // next link.
+  // Called when a link ends, and returns the next one. `empty` is how many
+  // links in a row have given no row.
   virtual int64_t Follow(int64_t link, int64_t /*empty*/) { return link + 1; }
 
  private:
@@ -40,15 +40,16 @@ class ChainStage : public Stage {
   CommonFields fields_;
   int64_t links_;
   bool follows_mix_;
-  bool gave_;                // Any row, from this link.
+  bool gave_;                // Whether this link has given a row.
   int64_t empty_links_ = 0;  // In a row.
   int64_t link_ = 0;
   std::optional<Input> input_;
-  Position last_;                                         // In this link.
-  std::shared_ptr<const std::vector<MixTally>> earlier_;  // In those before.
+  Position last_;  // In this link.
+  // Of the earlier links.
+  std::shared_ptr<const std::vector<MixTally>> earlier_;
 };
 
-// The link that the block's rows are of, if it is straight from a ChainStage.
+// Which link gave the block, if the block comes straight from a ChainStage.
 std::optional<int64_t> LinkOf(const Block& block);
 
 }  // namespace pipeline::internal

@@ -1,5 +1,5 @@
-// Its inputs one after another. Under a shuffle they take turns instead, in
-// proportion to their sizes, as the files of one source do.
+// Gives its inputs one after another. Under a shuffle it interleaves them
+// instead, in proportion to their sizes, as a source does with its files.
 
 #include <algorithm>
 #include <numeric>
@@ -13,7 +13,8 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// They are only estimates, so a state keeps those that it was saved with.
+// The sizes are only estimates, so a state keeps the ones that it was saved
+// with.
 constexpr const char* kSizesKey = "sizes";
 
 class ConcatenateStage : public ChainStage {
@@ -91,7 +92,8 @@ class ConcatenateOp : public Op {
   }
 
  private:
-  // Whoever fills queues may wait for the first to be drained.
+  // Queues are never interleaved: their producer may wait for the first to
+  // empty.
   bool CanInterleave() const {
     return inputs().size() > 1 && FindQueue() == nullptr &&
            inputs().back()->Length() != kEndless &&
@@ -114,8 +116,8 @@ class ConcatenateOp : public Op {
     return sizes;
   }
 
-  // Of many inputs only some are open at once: a large one has a lane to
-  // itself, and small neighbours share one, in random order.
+  // With many inputs, only some are open at once. A large one has its own lane.
+  // Small neighbours share a lane, which reads them in random order.
   DrawPlan Interleaved(const std::vector<int64_t>& sizes, uint64_t key) const {
     constexpr int64_t kLanes = 16;
     double total = 0;

@@ -11,8 +11,8 @@
 namespace pipeline::internal {
 namespace {
 
-// Within one of its blocks, every lane's rows come from a single block, and no
-// lane ends. A block costs nothing for the lanes that are not in it.
+// Within one output block, each lane's rows come from a single input block, and
+// no lane ends. Lanes that are not drawn add nothing to a block's cost.
 class DrawStage : public Stage {
  public:
   DrawStage(DrawPlan plan, const StageState& state, const OpenArgs& args)
@@ -62,7 +62,7 @@ class DrawStage : public Stage {
     bool started = false;
     bool awaited = false;
     std::optional<Block> rows;  // The feed's block, with the common fields.
-    SchemaPtr schema;  // The last that was conformed, and so will be again.
+    SchemaPtr schema;  // The last input schema that was found to match.
     size_t row_bytes = 0;
     size_t drawn = 0;  // For the block being gathered.
   };
@@ -77,7 +77,7 @@ class DrawStage : public Stage {
                                      std::ssize(lanes_));
   }
 
-  // Has ReadAhead() poll the lane until it has a block.
+  // Makes ReadAhead() poll the lane until it has a block.
   void Await(size_t index) {
     if (!std::exchange(lanes_[index].awaited, true)) awaited_.push_back(index);
   }
@@ -153,7 +153,7 @@ class DrawStage : public Stage {
     return LinkOf(*lanes_[index].feed->block()).value_or(finished_[index]);
   }
 
-  // Whether the lane's next row is of a trip that lies beyond the end.
+  // Whether the lane's next row begins a repetition that ends the pass.
   bool BeginsLastTrip(size_t index) {
     if (!plan_.is_over) return false;
     const int64_t trip = TripOf(index);
@@ -161,8 +161,9 @@ class DrawStage : public Stage {
     return over_ = plan_.is_over(finished_);
   }
 
-  // Has the lane's `rows` be its feed's block, if it has one. Unless the lane
-  // is drawn `first`, a new trip and an error wait for the rows already drawn.
+  // Sets the lane's `rows` to its feed's block, if there is one. If that might
+  // begin a repetition or throw, it is done only for the `first` draw of an
+  // output block, so that the rows already drawn come out before.
   bool TakeBlock(size_t index, bool first) {
     Lane& lane = lanes_[index];
     const BlockPtr& block = lane.feed->block();
@@ -264,12 +265,12 @@ class DrawStage : public Stage {
   size_t unstarted_ = 0;  // Of the lanes that have weight.
   std::vector<size_t> awaited_;
   uint64_t draws_ = 0;
-  uint64_t draws_started_ = 0;  // The draws whose lanes have been started.
+  uint64_t draws_started_ = 0;  // Lanes have been started up to this draw.
   // Null if a lane has ended or changed its member since.
   std::shared_ptr<const DrawCursor> last_cursor_;
   std::vector<int64_t> ended_;
   bool over_ = false;
-  // By lane: its rows so far, which member it is at, and its finished trips.
+  // By lane: the rows given, the current member, and the finished repetitions.
   std::vector<int64_t> drawn_;
   std::vector<int64_t> members_;
   std::vector<int64_t> finished_;

@@ -1,5 +1,5 @@
-// The stage that draws each row from one of several lanes, by weight. It is
-// behind a mix, and behind a concatenate under a shuffle.
+// The stage that draws each row from one of several lanes, by weight. It runs a
+// mix, and a concatenate under a shuffle.
 
 #ifndef PIPELINE_STAGES_ORDER_DRAW_H_
 #define PIPELINE_STAGES_ORDER_DRAW_H_
@@ -33,8 +33,8 @@ struct DrawPlan {
   uint64_t key = 0;
   bool ends_with_first = false;
   int64_t passes = 1;  // For each lane's OpenArgs.
-  // If set, the lanes are endless repeats. It is asked whenever one begins a
-  // trip, and gets how many each has finished.
+  // If set, the lanes are endless repeats. Whenever one begins a repetition,
+  // this gets how many each has finished, and says whether the pass is over.
   std::function<bool(const std::vector<int64_t>&)> is_over{};
   // If not empty, a new int64 field of this name holds the lane's index.
   std::string source{};
@@ -45,7 +45,7 @@ struct DrawPlan {
 std::unique_ptr<Stage> OpenDraws(DrawPlan plan, const StageState& state,
                                  const OpenArgs& args);
 
-// `schema`, with DrawPlan::source.
+// Adds the field for DrawPlan::source to `schema`.
 SchemaPtr WithSourceField(const SchemaPtr& schema, const std::string& source);
 
 }  // namespace pipeline::internal

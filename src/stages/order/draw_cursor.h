@@ -1,6 +1,6 @@
-// The positions of a stage that draws from lanes. A cursor holds only what its
-// block changed, and a link to the one before, so that making it costs nothing
-// for the lanes that were not drawn.
+// The cursor of a stage that draws from lanes. It holds only what its block
+// changed, and points to the previous cursor, so lanes that were not drawn add
+// nothing to its cost.
 
 #ifndef PIPELINE_STAGES_ORDER_DRAW_CURSOR_H_
 #define PIPELINE_STAGES_ORDER_DRAW_CURSOR_H_
@@ -16,13 +16,13 @@
 
 namespace pipeline::internal {
 
-// What a position has, beside its lanes' as its inputs.
+// The keys of its position. The lanes' positions are the inputs.
 inline constexpr const char* kDrawsKey = "draws";
 inline constexpr const char* kEndedKey = "ended";
 inline constexpr const char* kDrawnKey = "drawn";
 inline constexpr const char* kMembersKey = "members";
 
-// Adds to a position. It gets how many rows each lane has given.
+// Adds the op's own values to a position, given how many rows each lane gave.
 using FinishDrawState =
     std::function<void(StageState&, const std::vector<int64_t>&)>;
 
@@ -39,7 +39,7 @@ struct DrawSnapshot {
 struct DrawCursor : Cursor {
   StageState SaveAfter(size_t row) const override;
 
-  // Whether the next block's cursor had better start from a new snapshot.
+  // Whether the next block's cursor should start from a new snapshot.
   bool IsLongChain() const {
     constexpr size_t kMaxLinks = 256;  // They are destroyed by recursion.
     return links == kMaxLinks || rows >= snapshot->positions.size();
@@ -51,8 +51,8 @@ struct DrawCursor : Cursor {
   size_t rows = 0;   // Their rows.
   // Each row's lane.
   std::shared_ptr<const std::vector<int64_t>> picks;
-  // Those lanes, with their positions after their first row. Each lane's rows
-  // come from a single block.
+  // The lanes that were drawn, each with the position after its first row. A
+  // lane's rows all come from one block.
   std::vector<std::pair<size_t, Position>> firsts;
 };
 

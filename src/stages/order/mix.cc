@@ -1,5 +1,5 @@
-// Draws from its inputs by weight. An input that must start again is read
-// through an endless repeat of the mix's own, and so keeps its own place and
+// Draws from its inputs by weight. An input that must restart is read through
+// an endless repeat that the mix adds, so each input has its own position and
 // epoch.
 
 #include <algorithm>
@@ -19,7 +19,7 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// How many parts of files all inputs together read in turn, under a shuffle.
+// How many splits all inputs together may interleave, under a shuffle.
 constexpr int64_t kOpenSplitsOfAllInputs = 64;
 
 bool IsEndlessInput(const Op& op) {
@@ -49,7 +49,7 @@ class MixOp : public CycleOp {
     for (size_t i = 0; i < count; ++i) ExamineInput(i);
     SetTraits();
     OpInfo of_repeat = this->info();
-    of_repeat.inputs.clear();  // Or each would hold the names of all.
+    of_repeat.inputs.clear();  // Or each repeat would list all inputs.
     for (size_t i = 0; i < count; ++i) {
       const OpPtr& input = this->inputs()[i];
       const bool repeated = traits().passes.continuous && weights_.Has(i) &&
@@ -79,7 +79,7 @@ class MixOp : public CycleOp {
   }
 
   std::optional<int64_t> LengthFor(ShardSpec rank) const override {
-    // A shard downstream is not told how the inputs divide.
+    // With a shard downstream, the length is left unknown.
     if (rank.world > 1 && !traits().sharding.shard) return std::nullopt;
     if (IsEndless()) return kEndless;
     if (options_.until != Until::kAll) return std::nullopt;
@@ -181,7 +181,7 @@ class MixOp : public CycleOp {
     return own.inputs[index];
   }
 
-  // How many passes are over, once the inputs have finished so many trips.
+  // How many passes are over, given each input's finished repetitions.
   int64_t PassesAfter(const std::vector<int64_t>& finished) const {
     if (options_.until == Until::kFirst)
       return std::reduce(finished.begin(), finished.end());
@@ -214,17 +214,18 @@ class MixOp : public CycleOp {
   MixOptions options_;
   CommonFields fields_;
   bool can_restart_ = true;
-  bool some_endless_ = false;  // These two are of the inputs that have weight.
+  // These two consider only inputs that have weight.
+  bool some_endless_ = false;
   bool some_finite_ = false;
-  // Each input as it is, and as one that starts again if the mix can do that.
+  // Each input as it is, and wrapped in an endless repeat if it can restart.
   std::vector<OpPtr> once_;
   std::vector<OpPtr> repeated_;
 };
 
 std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
   if (args.resume.drain) return OpenDrained(args);
-  // In version 1 no input started again, and all ranks drew alike. A pass of
-  // that kind is finished so, unless it has no end.
+  // In version 1 no input restarted, and all ranks drew the same sequence. A
+  // pass that began that way finishes that way, unless it is endless.
   const int64_t version1 =
       IsEndless() ? args.resume.version1 : Version1Of(args);
   const bool restarts =

@@ -13,10 +13,10 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// After a change of ranks, the state of an endless repeat has the old ranks'
-// streams under this key, and as its link the one that follows them...
+// After the number of ranks changes, an endless repeat's state holds the old
+// ranks' streams under this key. Its link is then the one that follows them.
 constexpr const char* kSharesKey = "shares";
-// ...and each stream's position says before which link it ends.
+// Each of those streams ends before the link under this key of its position.
 constexpr const char* kUntilKey = "until";
 
 class RepeatOp : public CycleOp {
@@ -126,8 +126,9 @@ class RepeatStage : public ChainStage {
 
  private:
   const Op& Prepare(int64_t link, OpenArgs& args) override {
-    // A mix that runs on makes all the passes that are left in one opening.
-    // But a mix that has an end must see where its inputs' passes do.
+    // A continuous mix gives all remaining passes in one opening. The exception
+    // is inside a finite mix, which must see where each pass of its inputs
+    // ends.
     continuous_ = op_->input().traits().passes.continuous &&
                   args.resume.version1 == 0 && !HasVersion1(args.state) &&
                   (!op_->for_mix() || passes_ == Op::kEndless);

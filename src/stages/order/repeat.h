@@ -7,8 +7,9 @@
 
 namespace pipeline::internal {
 
-// `input` again and again, on behalf of `mix`. Ranks swap shares from one trip
-// to the next, so that each has some of an input with fewer records than ranks.
+// Repeats `input` endlessly on behalf of `mix`. Ranks rotate their shards from
+// one repetition to the next, so that each gets some records even of an input
+// that has fewer records than there are ranks.
 OpPtr RepeatForMix(const OpInfo& mix, OpPtr input);
 
 }  // namespace pipeline::internal

@@ -1,5 +1,6 @@
-// A shard tells the sources which rank they read for. Only where a stage or a
-// source does not allow that, it reads everything and keeps some.
+// A shard normally has no stage: it tells the sources which rank they read for.
+// If an op upstream does not support that, every rank reads everything and
+// keeps every nth row.
 
 #include <utility>
 
@@ -83,7 +84,7 @@ class ShardOp : public Op {
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
     const ShardSpec shard = args.ShardGivenBy(*this);
-    // Version 1 counted the rows even for a single rank.
+    // Version 1 kept a count of rows even for a single rank.
     const bool counts =
         shard.world > 1 || (shard_.world == args.sharding.world &&
                             (Version1Of(args) & kHadShard) != 0);
@@ -92,7 +93,7 @@ class ShardOp : public Op {
       inner.sharding.shard = shard;
       return OpenInputAsOwn(inner);
     }
-    // A padding batch is this rank's own.
+    // A padding batch is made for this rank, and must not be dropped.
     if (args.downstream.padding_only != nullptr) return OpenInputAsOwn(args);
     if (shard.world > 1) {
       args.context.warnings().Add(
@@ -104,7 +105,8 @@ class ShardOp : public Op {
     return std::make_unique<EveryNthStage>(input(), shard, args);
   }
 
-  // A state has the rank apart from the pipeline, which is the same for all.
+  // A state stores the rank separately, so that all ranks describe one
+  // pipeline.
   std::string Arguments() const override { return ""; }
   std::optional<int64_t> EstimateLength() const override {
     const std::optional<int64_t> rows = input().EstimateLength();

@@ -1,4 +1,4 @@
-// Permutes one window of rows after another. Unlike a sliding buffer, that
+// Permutes one window of rows after another. Unlike a sliding buffer, this
 // needs no payload in its state.
 
 #include <algorithm>
@@ -34,12 +34,12 @@ class ShuffleWindow {
   const Window& window() const { return window_; }
   size_t given() const { return given_; }
   size_t left() const { return window_.size() - given_; }
-  // The rows in the next hand.
+  // How many rows the next block gets.
   size_t next_block_rows() const {
     const auto rows_in = [this](size_t bytes) {
       return bytes * window_.size() / (window_.bytes + 1) + 1;
     };
-    // Large rows come several at a time too, which spares the driver.
+    // Even large rows come several at a time, which saves the driver work.
     const size_t min = std::min<size_t>(32, rows_in(8 * block_bytes_));
     return std::min(left(),
                     std::clamp(rows_in(block_bytes_), min, kMaxShuffledRows));
@@ -78,7 +78,8 @@ class ShuffleWindow {
     return drawn;
   }
 
-  // Returns the blocks of the drawn rows, and lets go of those that are empty.
+  // Returns the blocks of the rows just drawn, and releases those that have no
+  // rows left.
   std::vector<RowSelection::Part> Release() {
     std::vector<RowSelection::Part> parts;
     parts.reserve(touched_.size());
@@ -118,7 +119,8 @@ class ShuffleStage : public TaskStage {
                                    budget().BlockBytes(kShuffledBlockBytes, 8));
     }
     if (window_rows_.next_block_rows() < RowSelection::kMinForTask) {
-      // Such rows are large, and dealing them early would only fill the budget.
+      // Such rows are large, and selecting them early would only fill the
+      // budget.
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
@@ -133,9 +135,9 @@ class ShuffleStage : public TaskStage {
     };
   }
 
-  // A hand of small rows has views into nearly all of the window's buffers, and
-  // the last hands are still waiting while the next window is read. That
-  // matters if the budget could not hold a second window.
+  // A block of small rows has views into nearly all of the window's buffers,
+  // and the last blocks are still waiting while the next window is read. They
+  // must be copied if the budget cannot hold two windows.
   bool WouldPinWindow() const {
     constexpr size_t kLargeRow = size_t{32} << 10;
     const Window& window = window_rows_.window();

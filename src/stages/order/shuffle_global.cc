@@ -1,4 +1,5 @@
-// The source does the work: this only hands it a key.
+// A global shuffle has no stage. It gives the source a key, and the source
+// reads in that order.
 
 #include <utility>
 

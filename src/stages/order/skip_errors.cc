@@ -74,7 +74,8 @@ class SkipErrorsStage : public Stage {
     return block;
   }
 
-  // The limit is for each pass of a mix that runs on. Its tally is the first.
+  // A continuous mix gives many passes as one, but the limit applies to each.
+  // The first tally is that mix's.
   void NoticePass() {
     const std::vector<MixTally> tallies =
         input_.block()->After(input_.row()).Save().Tallies();
@@ -125,7 +126,7 @@ class SkipErrorsOp : public Op {
     return std::make_unique<SkipErrorsStage>(*this, limit_, args);
   }
 
-  // The limit is each rank's own, so all go on with the highest count.
+  // Each rank has its own limit, so all continue with the highest count.
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {
     int64_t max = 0;
@@ -138,8 +139,8 @@ class SkipErrorsOp : public Op {
     return MergeAlike(alike);
   }
 
-  // Without the limit, so that a run that reached it can go on with a higher
-  // one.
+  // The limit is left out, so that a run that reached it can resume with a
+  // higher one.
   std::string Arguments() const override { return ""; }
 
  private:

@@ -1,5 +1,5 @@
-// A record's part follows from a hash: of its content, of a field or of its
-// place.
+// Splits a Dataset into parts. A record's part follows from a hash of its
+// content, of one field, or of its position.
 
 #include <map>
 #include <utility>
@@ -96,8 +96,9 @@ class SplitOp : public RowOp {
  private:
   struct Source {
     uint64_t number = 0;
-    // How many splits of the same seed and kind its records have been through.
-    // Without that, a split of a part would not split it.
+    // How many splits with the same seed and kind its records have passed. It
+    // goes into the hash, or splitting a part again would put all records in
+    // one part.
     uint64_t depth = 0;
   };
   using Sources = std::map<const Origin*, Source>;
@@ -147,7 +148,8 @@ class SplitOp : public RowOp {
   int bit_ = 0;          // Of Address::left_out.
 };
 
-// Has the sources' rows judged while they are as the sources gave them.
+// A split by content hashes each row right after its source, before any op
+// changes it. The hook marks the rows there, and this stage drops them.
 class SplitStage : public Stage, public SourceHook {
  public:
   SplitStage(const SplitOp& op, const OpenArgs& args)

@@ -1,8 +1,9 @@
-// Take and Skip: the rows of a range of indices.
+// Take and Skip, which give the rows in a range of indices.
 //
-// Under a shuffle they must keep the same rows in every epoch, and yet let the
-// sources change their order. So they first find where the range ends in the
-// sources, by reading in order, and then judge each row by its place.
+// Under a shuffle they must keep the same rows in every epoch, yet let the
+// sources change their order. So they first read in order, to find the last
+// record of the range in each source. After that they keep or drop each row by
+// its address.
 
 #include <algorithm>
 #include <map>
@@ -18,7 +19,7 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// The first rows of an input that is read in order.
+// The first `count` rows of an input, when it is read in order.
 struct Head {
   SourcePlaces last;
   int64_t records = 0;  // Its rows, less the tombstones.
@@ -100,7 +101,7 @@ class RangeOp : public Op {
   const std::vector<const Origin*>& sources() const { return sources_; }
   bool puts_back_rest() const { return reads_queue_ && !skips(); }
 
-  // It is the same in every pass. Null if no pass has found it yet.
+  // The head is the same in every pass. Null until a pass has found it.
   HeadPtr KnownHead(ShardSpec shard) const {
     const std::lock_guard lock(ProcessMutex());
     return heads_[{shard.rank, shard.world}];
@@ -123,7 +124,7 @@ class RangeOp : public Op {
   std::vector<const Origin*> sources_;
   bool reads_queue_ = FindQueue() != nullptr;
   bool can_shuffle_ = true;
-  const Op* obstacle_ = nullptr;  // To judging rows by their places.
+  const Op* obstacle_ = nullptr;  // Keeps addresses from identifying rows.
   mutable std::map<std::pair<int64_t, int64_t>, HeadPtr> heads_;
 };
 
@@ -176,7 +177,7 @@ class RangeStage : public Stage {
     return args;
   }
 
-  // What was read beyond the range goes back.
+  // Puts the records that were read beyond the range back into their queues.
   void PutBackRest(const Block& given) {
     for (const Address& row : given.addresses)
       undelivered_->NotePassed(*scope_, row);
@@ -194,8 +195,8 @@ class RangeStage : public Stage {
 
 class ShuffledRangeStage : public Stage {
  public:
-  // For each source, the head's last file plus one, or 0, and its last offset.
-  // Then the head's records.
+  // Two numbers for each source: the head's last file plus one (0 for none) and
+  // its last offset. Then the head's number of records.
   static constexpr const char* kHeadKey = "head";
 
   ShuffledRangeStage(const RangeOp& op, const OpenArgs& args)
@@ -211,7 +212,8 @@ class ShuffledRangeStage : public Stage {
       OpenShuffled(args.state.Input());
       return;
     }
-    // The same in every epoch, so that it does not matter which one finds it.
+    // Read the same way in every epoch, so it does not matter which finds the
+    // head.
     const StageState start;
     OpenArgs in_order =
         OpenArgs(*context_, start, options_).WithoutShuffle(start);
@@ -311,16 +313,17 @@ class ShuffledRangeStage : public Stage {
   PassOptions options_;
   ShardSpec shard_;
   HeadPtr head_;
-  std::shared_ptr<const std::vector<int64_t>> numbers_;  // It, as it is saved.
+  // The head, as it is saved.
+  std::shared_ptr<const std::vector<int64_t>> numbers_;
   int64_t kept_;
-  Head found_;  // Until there is `head_`: what its first `passed_` rows make.
+  Head found_;  // While the head is being found: its first `passed_` rows.
   int64_t passed_ = 0;
   std::optional<RowFeed> input_;
 };
 
 std::unique_ptr<Stage> RangeOp::Open(const OpenArgs& args) const {
   if (args.downstream.padding_only != nullptr) return OpenInputAsOwn(args);
-  // One window can shuffle a short take by itself.
+  // A take that fits in one window is fully shuffled by that window.
   const bool shuffled = args.order.shuffle && can_shuffle_ &&
                         obstacle_ == nullptr &&
                         (skips() || count_ > args.order.shuffle->window) &&

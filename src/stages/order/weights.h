@@ -37,7 +37,7 @@ class Weights {
   bool Has(size_t index) const { return WidthOf(index) > 0; }
   bool empty() const { return ends_.back() == 0; }
   double ShareOf(size_t index) const { return given_[index] / sum_; }
-  // It is not drawn again.
+  // Keeps it from being drawn again.
   void Remove(size_t index) {
     const uint64_t width = WidthOf(index);
     for (size_t i = index; i < ends_.size(); ++i) ends_[i] -= width;

@@ -1,6 +1,6 @@
-// All five callbacks are one stage, which hands a function a group of records
-// and gets any number back. Its state is where a group began, and how many of
-// that group's results have been given.
+// All five kinds of callback share one stage, which gives a function a group of
+// records and gets any number back. Its state is where the current group began,
+// and how many of that group's results have been given.
 
 #include <atomic>
 #include <utility>
@@ -85,14 +85,15 @@ class CallbackOp : public Op {
 struct Job {
   Runs runs;
   Position start;
-  size_t given = 0;  // Of the first group's results, before a restore.
+  // The first group's results that were given before a restore.
+  size_t given = 0;
   SchemaPtr schema;
   uint64_t number = 0;
 };
 
 // Where the stage stands after one result.
 struct Progress {
-  size_t rows = 0;   // Of the job's, in finished groups.
+  size_t rows = 0;   // The job's rows that are in finished groups.
   size_t given = 0;  // Of the next group's results.
 };
 
@@ -144,7 +145,7 @@ class CallbackStage : public TaskStage {
   };
 
   std::function<Block()> PlanTask() override {
-    // The first result, in order, settles the fields of all.
+    // The first result decides the fields of all, so it must be made alone.
     if (!schema_known_ && tasks_ahead() > 0) return nullptr;
     if (!FillJob()) return nullptr;
     job_.schema = schema_;
@@ -158,7 +159,8 @@ class CallbackStage : public TaskStage {
     return job_.runs.empty() && (faulted_ || input_.done());
   }
 
-  // A job is one whole group, or whatever groups of one are there.
+  // Adds rows to the job, and returns whether it can start. A job is one whole
+  // group, or if groups are single records, as many as are available.
   bool FillJob() {
     const size_t wanted = group_size_ > 1 ? group_size_ : batcher_.records();
     while (!faulted_ && records_ < wanted && input_.Ready()) {
@@ -205,7 +207,7 @@ class CallbackStage : public TaskStage {
       output.group.clear();
       return row;
     });
-    // Whoever waits for this block must not mistake a cut job for a whole one.
+    // A job that was cut short must not pass for a complete one.
     if (context().stopped()) Fail(Code::kCancelled, "The pass was abandoned.");
     Block block = output.writer.Finish();
     block.cursor = CursorOf(job, std::move(output.progress));
@@ -216,8 +218,8 @@ class CallbackStage : public TaskStage {
     return block;
   }
 
-  // Adds the group's results and then its tombstones, less the first `given`.
-  // False if the stream ends here.
+  // Adds the group's results and then its tombstones, except for the first
+  // `given`. False if the pass ends here.
   bool RunGroup(const Block& rows, size_t begin, size_t end, size_t given,
                 Output& output) const {
     Elements& group = output.group;
@@ -281,7 +283,8 @@ class CallbackStage : public TaskStage {
   size_t records_ = 0;  // In it, not counting tombstones.
   bool faulted_ = false;
   CallBatcher batcher_;
-  SchemaPtr schema_;  // Until it is `schema_known_`, the only task may set it.
+  // Until `schema_known_`, one task runs at a time, and it may set this.
+  SchemaPtr schema_;
   std::atomic<bool> schema_known_;
   std::atomic<uint64_t> first_failed_ = UINT64_MAX;
 };
