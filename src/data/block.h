@@ -59,6 +59,9 @@ struct Fault {
   // The data is at fault, rather than the storage or the program.
   bool damage = false;
   std::optional<int64_t> end_offset{};  // As in Skipped.
+
+  // Whether it ends the pass, given whether a stage downstream skips errors.
+  bool IsFatal(bool skips_errors) const { return !(skips_errors && damage); }
 };
 
 struct Block {

@@ -49,6 +49,10 @@ struct StageState {
   // These throw as FailState() does if the value is absent or out of range.
   const std::vector<int64_t>& List(const std::string& name) const;
   int64_t Number(const std::string& name, int64_t most = INT64_MAX / 2) const;
+  // Number(), or 0 at the start.
+  int64_t Count(const std::string& name, int64_t max = INT64_MAX / 2) const {
+    return empty() ? 0 : Number(name, max);
+  }
   // `size` numbers, none of them negative.
   const std::vector<int64_t>& Counts(const std::string& name,
                                      size_t size) const;

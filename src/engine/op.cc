@@ -124,11 +124,16 @@ std::optional<int64_t> Op::LengthFor(ShardSpec rank) const {
 std::optional<int64_t> Op::EstimateLength() const {
   if (const std::optional<int64_t> rows = Length()) return rows;
   if (inputs_.empty()) return std::nullopt;
+  return SumOverInputs([&](size_t i) { return inputs_[i]->EstimateLength(); });
+}
+
+std::optional<int64_t> Op::SumOverInputs(
+    const std::function<std::optional<int64_t>(size_t)>& rows) const {
   __int128_t total = 0;
-  for (const OpPtr& input : inputs_) {
-    const std::optional<int64_t> rows = input->EstimateLength();
-    if (!rows) return std::nullopt;
-    total += *rows;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const std::optional<int64_t> count = rows(i);
+    if (!count) return std::nullopt;
+    total += *count;
   }
   return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
 }

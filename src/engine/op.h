@@ -156,6 +156,10 @@ class Op {
   // It fails unless those values are the same on all ranks.
   std::optional<StageState> MergeAlike(
       const std::vector<StageState>& states) const;
+  // Adds up `rows(i)` over the inputs, up to kEndless. Nothing if one is
+  // unknown.
+  std::optional<int64_t> SumOverInputs(
+      const std::function<std::optional<int64_t>(size_t)>& rows) const;
   // Whether the fields of all inputs are known.
   bool InputsKnown() const;
   // The number of random draws upstream.
@@ -173,9 +177,9 @@ class Op {
   int depth_ = 1;  // Ops on the longest path from a source to here.
 };
 
-// An op that filters or changes each row by itself and has no state. So it
-// makes no difference whether rows are sharded and permuted before it or after
-// it.
+// An op that filters or changes rows without regard to their order, so that
+// rows can be sharded and permuted before it or after it. One that has a state
+// of its own overrides Merge().
 class RowOp : public Op {
  public:
   std::optional<StageState> Merge(

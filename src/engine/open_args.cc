@@ -6,6 +6,11 @@
 
 namespace pipeline::internal {
 
+OpenArgs OpenArgs::ForLater() const {
+  static const auto& start = *new StageState;
+  return WithState(start);
+}
+
 OpenArgs OpenArgs::WithoutShuffle(const StageState& input_state) const {
   OpenArgs args = WithState(input_state);
   args.order.shuffle.reset();

@@ -62,8 +62,7 @@ struct PaddingSample {
 using PaddingSamples = std::map<const Op*, PaddingSample>;
 
 // The part of OpenArgs that flows upstream: an op passes all of it on to its
-// inputs, but for what it changes. A stage that opens an input later in the
-// pass keeps a copy.
+// inputs, but for what it changes.
 struct PassOptions {
   // Which order to give the rows in.
   struct Order {
@@ -142,7 +141,10 @@ struct OpenArgs : PassOptions {
   OpenArgs WithState(const StageState& input_state) const {
     return {context, input_state, *this};
   }
-  // Likewise, for an input whose order a shuffle downstream must not change.
+  // A copy with no state, for a stage that opens inputs later in the pass.
+  OpenArgs ForLater() const;
+  // As WithState(), for an input whose order a shuffle downstream must not
+  // change.
   OpenArgs WithoutShuffle(const StageState& input_state) const;
   // For one of several inputs or repetitions, each with its own random order.
   OpenArgs ForBranch(const StageState& input_state, uint64_t branch) const;

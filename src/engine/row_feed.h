@@ -31,7 +31,16 @@ class RowFeed {
     return fault != nullptr ? fault->row - row_ : left();
   }
 
-  // Consumes `count` rows, which is at most left().
+  // The tombstone at row(), if good() is 0.
+  const Fault& fault() const { return *block_->NextFault(row_); }
+
+  // Consumes `count` rows, at most left(), and returns them as a block.
+  std::shared_ptr<Block> Take(size_t count) {
+    auto rows = std::make_shared<Block>(Slice(*block_, row_, row_ + count));
+    Advance(count);
+    return rows;
+  }
+  // Likewise, but drops them.
   void Advance(size_t count) {
     if (count == 0) return;
     row_ += count;

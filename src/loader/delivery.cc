@@ -1,7 +1,6 @@
 #include "src/loader/delivery.h"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "kernels/backend.h"

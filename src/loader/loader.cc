@@ -10,7 +10,6 @@
 #include "src/base/text.h"
 #include "src/loader/delivery.h"
 #include "src/loader/loader_impl.h"
-#include "src/loader/rank_lengths.h"
 #include "src/loader/sharding_report.h"
 
 namespace pipeline {
@@ -86,12 +85,11 @@ std::optional<Element> LoaderImpl::Next() {
   constexpr int64_t kRerunCheckStep = 15;
   if (step == kRerunCheckStep) CheckRerun();
   if (row == 0) MarkQueuesDelivered();
-  const Fault* fault = block->NextFault(row);
+
   if (reads_queue && !is_preview)
     pass->context().undelivered().MarkDelivered(block->addresses[row]);
-  if (fault != nullptr && fault->row == row) {
+  if (const Fault* fault = block->FaultAt(row))
     std::rethrow_exception(fault->error);
-  }
   Element element = block->ToElement(row);
   position = block->After(row);
   clock.Took(row);

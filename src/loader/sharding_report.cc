@@ -1,5 +1,7 @@
 #include "src/loader/sharding_report.h"
 
+#include <algorithm>
+
 #include "src/base/fail.h"
 #include "src/base/wording.h"
 #include "src/loader/state.h"
@@ -21,11 +23,11 @@ void Examine(const Op& op, AssignedBy assigned_by, Sharding& sharding) {
   const bool divided =
       assigned_by == AssignedBy::kSources || op.shard().world > 1;
   if (assigned_by == AssignedBy::kEveryNthRow ||
-      (divided && op.traits().sharding.decides_assignment))
+      (divided && op.traits().sharding.decides_assignment)) {
     sharding.deal.push_back(DescribeOp(op));
-  // Its window and seed may differ.
-  else if (divided && op.traits().order.is_shuffle)
-    sharding.deal.push_back(op.info().type);
+  } else if (divided && op.traits().order.is_shuffle) {
+    sharding.deal.push_back(op.info().type);  // Window and seed may differ.
+  }
   // Each rank has a queue of its own.
   if (assigned_by == AssignedBy::kNoShard && op.inputs().empty() &&
       !op.traits().source.is_queue && sharding.unsharded.empty()) {
@@ -49,6 +51,17 @@ Sharding ShardingOf(const Op& last) {
         shard.world, sharding.unsharded);
   }
   return sharding;
+}
+
+std::optional<RankLengths> LengthsOfRanks(const Op& op) {
+  const int64_t world = op.shard().world;
+  RankLengths lengths = {Op::kEndless, 0};
+  for (int64_t rank = 0; rank < world; ++rank) {
+    const std::optional<int64_t> length = op.LengthFor({rank, world});
+    if (!length) return std::nullopt;
+    lengths = {std::min(lengths.min, *length), std::max(lengths.max, *length)};
+  }
+  return lengths;
 }
 
 }  // namespace pipeline::internal

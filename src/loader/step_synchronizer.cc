@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/loader/rank_lengths.h"
 #include "src/loader/sharding_report.h"
 
 namespace pipeline::internal {

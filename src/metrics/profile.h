@@ -4,7 +4,6 @@
 #define PIPELINE_METRICS_PROFILE_H_
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>

@@ -4,7 +4,6 @@
 #ifndef PIPELINE_METRICS_TRACE_LOG_H_
 #define PIPELINE_METRICS_TRACE_LOG_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>

@@ -91,7 +91,7 @@ class QueueStage : public TaskStage {
         op_(&op),
         stream_(args.order.branch),
         scope_(args.downstream.take_scope),
-        given_(QueueOp::RecordsGiven(args.state)),
+        given_(args.state.Count("records")),
         schema_(op.schema()) {}
 
  private:

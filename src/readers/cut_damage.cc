@@ -57,7 +57,7 @@ std::optional<CutFault> FirstFault(const SourceRun& run, int64_t file,
 std::optional<CutFault> FaultAtCut(const SourceRun& run, int64_t file,
                                    int64_t cut, int64_t start,
                                    int64_t& bytes_read) {
-  if ((*run.source->files())[file].size > kMaxAlwaysCheckedBytes &&
+  if (run.source->FileSize(file) > kMaxAlwaysCheckedBytes &&
       !PassedOverHeader(run, file, cut, start, bytes_read))
     return std::nullopt;
   const int64_t from = std::max<int64_t>(cut - kLookBackBytes, 0);

@@ -17,7 +17,7 @@ FirstRecords FirstRecords::Of(const SourceOp& source, int64_t file) {
   constexpr int64_t kSampledBytes = int64_t{64} << 10;
   constexpr int64_t kAlwaysRead = int64_t{1} << 20;
   constexpr double kUsualCompression = 3;
-  const int64_t size = (*source.files())[file].size;
+  const int64_t size = source.FileSize(file);
   ReadOptions options = source.options();
   options.source.max_record_bytes = options.source.max_line_bytes =
       std::max(size / 8, kAlwaysRead);

@@ -7,11 +7,9 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <functional>
 #include <set>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "src/base/fail.h"
 #include "src/base/random.h"

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <utility>
 
 #include "src/engine/op.h"
@@ -26,9 +25,6 @@ class MemorySource : public Op, public Origin {
             .offset = record};
   }
 
-  static int64_t RecordsGiven(const StageState& state) {
-    return state.empty() ? 0 : state.Number("records");
-  }
   // For a block that follows `given` records.
   static std::shared_ptr<const Cursor> CursorAfter(int64_t given) {
     return MakeCursor([given](size_t row) {

@@ -10,18 +10,14 @@ namespace {
 
 constexpr int64_t kMaxSavedCount = int64_t{1} << 53;
 
-int64_t SavedCount(const StageState& state, const char* name) {
-  return state.empty() ? 0 : state.Number(name, kMaxSavedCount);
-}
-
 }  // namespace
 
 RecordOrder::RecordOrder(const OpenArgs& args)
     : key_(args.order.global_key),
       repetition_(args.order.repetition),
       shard_(args.sharding.shard),
-      start_(SavedCount(args.state, "start")),
-      given_(SavedCount(args.state, "records")) {
+      start_(args.state.Count("start", kMaxSavedCount)),
+      given_(args.state.Count("records", kMaxSavedCount)) {
   if (key_ || !args.order.shuffle) return;
   own_key_ = args.order.shuffle->key;
   key_ = args.AssignmentKeyIfAny();
@@ -32,13 +28,14 @@ std::optional<StageState> RecordOrder::Merge(
   for (const StageState& state : states) {
     if (!state.empty() && !state.Has("start")) return std::nullopt;
   }
-  const int64_t start = SavedCount(states[0], "start");
+  const int64_t start = states[0].Count("start", kMaxSavedCount);
   int64_t taken = start;
   int64_t reach = start;
   for (const StageState& state : states) {
-    if (SavedCount(state, "start") != start) return std::nullopt;
-    taken = std::min(taken + SavedCount(state, "records"), kMaxSavedCount);
-    reach = std::max(reach, SavedCount(state, "reach"));
+    if (state.Count("start", kMaxSavedCount) != start) return std::nullopt;
+    taken = std::min(taken + state.Count("records", kMaxSavedCount),
+                     kMaxSavedCount);
+    reach = std::max(reach, state.Count("reach", kMaxSavedCount));
   }
   if (taken != reach) return std::nullopt;
   return StageState{{{"start", {taken}}, {"records", {0}}, {"reach", {taken}}}};

@@ -7,6 +7,7 @@
 #ifndef PIPELINE_READERS_SOURCE_H_
 #define PIPELINE_READERS_SOURCE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -35,7 +36,7 @@ class SourceOp : public Op, public Origin {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
   Upgrade SinceVersion1() const override;
-  std::optional<int64_t> LengthFor(ShardSpec share) const override;
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override;
   std::optional<int64_t> EstimateLength() const override;
   void PrepareForShuffle() const override { MinPieceBytes(); }
   uint64_t HashContent(const Block& block, size_t row) const override;
@@ -52,6 +53,10 @@ class SourceOp : public Op, public Origin {
 
   const std::string& FileName(int64_t file) const {
     return (*files_)[file].name;
+  }
+  int64_t FileSize(int64_t file) const { return (*files_)[file].size; }
+  int64_t EndOf(const FileSplit& split) const {
+    return std::min(split.end, FileSize(split.file));
   }
   const std::shared_ptr<const std::vector<FileInfo>>& files() const {
     return files_;

@@ -139,7 +139,7 @@ class IndexedSource : public TaskStage {
     constexpr int64_t kFrameBytes = int64_t{256} << 10;
     constexpr int64_t kNextHeader = 128;
     const auto range = [&](const RecordIndex::Entry& entry) {
-      const int64_t size = (*run_.source->files())[entry.file].size;
+      const int64_t size = run_.source->FileSize(entry.file);
       const int64_t frame = entry.at.frame.stored_offset;
       if (frame == 0 && (run_.source->can_cut() || entry.at.offset == 0)) {
         return std::pair(entry.at.offset,

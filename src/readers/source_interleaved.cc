@@ -166,9 +166,7 @@ class InterleavedSource : public TaskStage {
   }
 
   int64_t SizeOf(const FileSplit& split) const {
-    const __int128_t bytes =
-        std::min(split.end, (*run_.source->files())[split.file].size) -
-        split.begin;
+    const __int128_t bytes = run_.source->EndOf(split) - split.begin;
     return static_cast<int64_t>(bytes * split.slice.width() /
                                 StreamSlice::kWhole);
   }

@@ -66,16 +66,13 @@ class SequentialSource : public Stage {
     std::optional<int64_t> cut;  // Its end, if that is provisional.
   };
 
-  int64_t EndOf(const FileSplit& split) const {
-    return std::min(split.end, (*run_.source->files())[split.file].size);
-  }
-
   // The next cut after `offset`, if it leaves enough for another piece.
   std::optional<int64_t> CutAfter(const FileSplit& split,
                                   int64_t offset) const {
     const int64_t cut =
         (offset + piece_bytes_) / kUsualPieceBytes * kUsualPieceBytes;
-    if (!run_.source->can_cut() || cut + piece_bytes_ / 2 > EndOf(split))
+    if (!run_.source->can_cut() ||
+        cut + piece_bytes_ / 2 > run_.source->EndOf(split))
       return std::nullopt;
     return cut;
   }
@@ -103,8 +100,8 @@ class SequentialSource : public Stage {
 
   void AddSmallSplits(ReadRange& range) {
     for (size_t bytes = 0; next_ < std::ssize(plan_);) {
-      bytes += EndOf(range.splits.back()) - range.splits.back().begin +
-               kBytesPerOpen;
+      bytes += run_.source->EndOf(range.splits.back()) -
+               range.splits.back().begin + kBytesPerOpen;
       if (bytes >= block_.bytes || CutAfter(plan_[next_], plan_[next_].begin))
         break;
       range.splits.push_back(plan_[next_++]);

@@ -10,7 +10,7 @@ size_t FirstBlockBytes(const SourceOp& source, const ReadRange& range,
                        size_t block_bytes) {
   if (!source.format().IsWholeFile()) return block_bytes;
   return std::max<size_t>(block_bytes,
-                          (*source.files())[range.splits.back().file].size);
+                          source.FileSize(range.splits.back().file));
 }
 
 }  // namespace

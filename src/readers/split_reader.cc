@@ -63,8 +63,7 @@ SplitReader::SplitReader(const SourceRun& run, ReadRange range, BlockSize block)
 
 std::pair<int64_t, int64_t> SplitReader::StoredRange(size_t index) const {
   const FileSplit& split = range_.splits[index];
-  const int64_t end =
-      std::min(split.end, (*run_.source->files())[split.file].size);
+  const int64_t end = run_.source->EndOf(split);
   const std::optional<Bookmark>& at = range_.after.at;
   if (index > 0 || !at) return {split.begin, end};
   // With no frame, the file may be plain or one long frame. That is known only

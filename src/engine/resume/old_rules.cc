@@ -30,11 +30,7 @@ class ResumedStage : public Stage {
  public:
   ResumedStage(const Op& op, const OpenArgs& args, const StageState& start,
                int64_t rows, int64_t bits)
-      : op_(&op),
-        context_(&args.context),
-        options_(args),
-        left_(rows),
-        bits_(bits) {
+      : op_(&op), args_(args.ForLater()), left_(rows), bits_(bits) {
     OpenArgs old = args.WithState(start);
     old.wrapped = true;
     old.resume.version1 |= bits & kVersion1Bits;
@@ -49,9 +45,7 @@ class ResumedStage : public Stage {
     if (!input_->Ready()) return nullptr;
     const size_t count =
         left_ > 0 ? std::min<size_t>(input_->left(), left_) : input_->left();
-    auto block = std::make_shared<Block>(
-        Slice(*input_->block(), input_->row(), input_->row() + count));
-    input_->Advance(count);
+    const std::shared_ptr<Block> block = input_->Take(count);
     if (left_ == 0) return block;
     block->cursor = MakeCursor(
         [cursor = block->cursor, left = left_, bits = bits_](size_t row) {
@@ -64,7 +58,7 @@ class ResumedStage : public Stage {
     if (left_ != Op::kEndless) left_ -= static_cast<int64_t>(count);
     if (left_ == 0) {
       const StageState state = block->After(count - 1).Save();
-      OpenArgs args(*context_, state, options_);
+      OpenArgs args = args_.WithState(state);
       args.wrapped = true;
       input_.emplace(*op_, args);
     }
@@ -75,8 +69,7 @@ class ResumedStage : public Stage {
 
  private:
   const Op* op_;
-  Context* context_;
-  PassOptions options_;
+  OpenArgs args_;
   int64_t left_;
   int64_t bits_;
   std::optional<RowFeed> input_;

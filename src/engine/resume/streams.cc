@@ -31,8 +31,7 @@ class StreamsStage : public Stage {
                StreamOrder order, const OpenArgs& args)
       : key_(key),
         op_(&op),
-        context_(&args.context),
-        options_(args),
+        args_(args.ForLater()),
         order_(order),
         streams_(std::move(streams)),
         feeds_(streams_.size()),
@@ -44,7 +43,7 @@ class StreamsStage : public Stage {
     };
     if (order == StreamOrder::kInTurn && !streams_.empty() &&
         std::all_of(streams_.begin(), streams_.end(), is_shared)) {
-      context_->warnings().Add(
+      args_.context.warnings().Add(
           kStreamsKey,
           "The state is of fewer ranks, whose streams may never end, so this "
           "rank will go on making elements that it leaves to others. That ends "
@@ -94,7 +93,7 @@ class StreamsStage : public Stage {
 
   std::unique_ptr<RowFeed> Open(const OldStream& stream) const {
     const StageState state = stream.position.Save();
-    OpenArgs args(*context_, state, options_);
+    OpenArgs args = args_.WithState(state);
     args.order.epoch = stream.round;
     args.SetShardGivenBy(*op_, stream.shard);
     args.resume.drain = drain_;
@@ -137,8 +136,7 @@ class StreamsStage : public Stage {
 
   const char* key_;
   const Op* op_;
-  Context* context_;
-  PassOptions options_;
+  OpenArgs args_;
   StreamOrder order_;
   std::vector<OldStream> streams_;
   std::vector<std::unique_ptr<RowFeed>> feeds_;  // Null until it is read.
@@ -155,8 +153,7 @@ class TakeOverStage : public Stage {
   TakeOverStage(const Op& op, const CycleOp& cycle, const OpenArgs& args)
       : op_(&op),
         cycle_(&cycle),
-        context_(&args.context),
-        options_(args),
+        args_(args.ForLater()),
         frontier_(args.state.Counts(kFrontierKey, cycle.FrontierAt({}).size())),
         old_(kStreamsKey, op,
              DecodeStreams(kStreamsKey, args.state, frontier_.size()),
@@ -168,7 +165,7 @@ class TakeOverStage : public Stage {
     if (!own_) {
       const StageState start =
           HandedOver(cycle_->TakeOver(old_.drained(), frontier_));
-      own_.emplace(*op_, OpenArgs(*context_, start, options_));
+      own_.emplace(*op_, args_.WithState(start));
     }
     return own_->Next();
   }
@@ -178,8 +175,7 @@ class TakeOverStage : public Stage {
  private:
   const Op* op_;
   const CycleOp* cycle_;
-  Context* context_;
-  PassOptions options_;
+  OpenArgs args_;
   Frontier frontier_;
   StreamsStage old_;
   std::optional<Input> own_;

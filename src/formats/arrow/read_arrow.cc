@@ -91,8 +91,8 @@ Upgrade ArrowOp::SinceVersion1() const {
   return has_new_fields_ ? Upgrade{.options = {"fields"}} : Upgrade{};
 }
 
-std::optional<int64_t> ArrowOp::LengthFor(ShardSpec share) const {
-  return ShareOf(rows_, share.rank, share.world);
+std::optional<int64_t> ArrowOp::LengthFor(ShardSpec rank) const {
+  return ShareOf(rows_, rank.rank, rank.world);
 }
 
 std::vector<RowSpan> ArrowOp::Groups() const {

@@ -43,7 +43,7 @@ class ArrowOp : public Op, public Origin {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override;
   Upgrade SinceVersion1() const override;
-  std::optional<int64_t> LengthFor(ShardSpec share) const override;
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override;
   RecordPlace PlaceOf(const Address& address) const override;
 
   // Each whole, in the order of the files.

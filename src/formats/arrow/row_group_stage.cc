@@ -31,7 +31,7 @@ class ArrowStage : public Stage {
         budget_(args.budget()),
         copy_(static_cast<uint32_t>(args.order.branch)),
         open_inputs_(args.budget().open_inputs()),
-        given_(MemorySource::RecordsGiven(args.state)),
+        given_(args.state.Count("records")),
         rounds_(PlanRounds(op, args)) {
     int64_t skip = given_;
     for (; !done(); ++round_index_) {

@@ -1,10 +1,11 @@
-#include "src/formats/lines/line_numbers.h"
+
+// Finds where lines end, for an error's message.
 
 #include <algorithm>
 #include <bit>
 #include <string>
 
-#include "src/readers/source.h"
+#include "src/formats/lines/text_source.h"
 #include "src/text/text_scan.h"
 
 namespace pipeline::internal {

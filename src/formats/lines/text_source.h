@@ -13,11 +13,13 @@
 #include <vector>
 
 #include "pipeline/file_format.h"
-#include "src/formats/lines/line_numbers.h"
 #include "src/readers/source.h"
 #include "src/text/table_builder.h"
 
 namespace pipeline::internal {
+
+// Its marks are where the source's lines end.
+OffsetNumbers LineNumbers(const SourceOp& source);
 
 class TextSource : public SourceOp {
  public:

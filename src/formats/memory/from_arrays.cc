@@ -155,8 +155,8 @@ class ArraysOp : public MemorySource {
       : ArraysOp(std::move(info), ViewsOf(arrays)) {}
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  std::optional<int64_t> LengthFor(ShardSpec share) const override {
-    return ShareOf(records(), share.rank, share.world);
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
+    return ShareOf(records(), rank.rank, rank.world);
   }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override {

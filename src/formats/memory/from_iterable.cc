@@ -41,7 +41,7 @@ class IterableStage : public TaskStage {
       : TaskStage(args, 1),
         op_(&op),
         stream_(args.order.branch),
-        start_(IterableOp::RecordsGiven(args.state)),
+        start_(args.state.Count("records")),
         schema_(op.schema()) {}
 
  private:

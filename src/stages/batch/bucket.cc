@@ -113,8 +113,7 @@ class BucketStage : public RegroupStage {
       : RegroupStage(op, args),
         op_(&op),
         input_(op.deferred().input(),
-               args.ForRereading(
-                   args.state.empty() ? 0 : args.state.Number("seen"))),
+               args.ForRereading(args.state.Count("seen"))),
         buckets_(op.sizes_.size()) {
     if (args.state.empty()) return;
     saved_ = {args.state.Number("seen", op.max_wait_),

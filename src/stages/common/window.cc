@@ -61,9 +61,7 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
       follows_mix_(HasMix(input)),
       budget_(args.budget()),
       charge_(budget_, Budget::Use::kWindows),
-      input_(input,
-             args.ForRereading(
-                 args.state.empty() ? 0 : args.state.Number("size"), shuffle)),
+      input_(input, args.ForRereading(args.state.Count("size"), shuffle)),
       next_{.start = input_.position()} {
   if (args.state.empty()) return;
   const int64_t size = args.state.Number("size", static_cast<int64_t>(window_));
@@ -108,7 +106,7 @@ bool WindowFeed::Fill(size_t rows, bool early) {
       return input_.done();
     }
     size_t count = std::min(input_.good(), size - next_.size());
-    if (count == 0) count = MeetFault(*input_.block()->NextFault(input_.row()));
+    if (count == 0) count = MeetFault(input_.fault());
     if (count > 0) AddRows(count);
     input_.Advance(count);
     if (!early) CheckMemory();
@@ -129,7 +127,7 @@ void WindowFeed::AddRows(size_t count) {
 
 // Returns how many rows join the window: 1 for the tombstone, or 0.
 size_t WindowFeed::MeetFault(const Fault& fault) {
-  if (skips_errors_ && fault.damage) return 1;
+  if (!fault.IsFatal(skips_errors_)) return 1;
   if (saved_) std::rethrow_exception(fault.error);
   if (op_->IsInterruptedBy(fault)) next_ = {.start = input_.position()};
   closed_ = true;

@@ -27,8 +27,7 @@ struct LinkCursor : Cursor {
 
 ChainStage::ChainStage(const Op& op, const CommonFields& fields, int64_t links,
                        const StageState& state, const OpenArgs& args)
-    : context_(&args.context),
-      options_(args),
+    : args_(args.ForLater()),
       fields_(fields),
       links_(links),
       follows_mix_(HasMix(op)),
@@ -38,11 +37,11 @@ ChainStage::ChainStage(const Op& op, const CommonFields& fields, int64_t links,
 
 void ChainStage::Start(const StageState& state) {
   if (!done()) OpenLink(state.Input());
-  options_.resume.rereading = false;
+  args_.resume.rereading = false;
 }
 
 void ChainStage::OpenLink(const StageState& state) {
-  OpenArgs args = OpenArgs(*context_, state, options_).ForBranch(state, link_);
+  OpenArgs args = args_.ForBranch(state, link_);
   args.order.passes = 1;
   const Op& op = Prepare(link_, args);
   input_.emplace(op, args);
@@ -71,7 +70,7 @@ BlockPtr ChainStage::Next() {
   link_ = Follow(link_, empty_links_);
   if (!done()) OpenLink({});
   // Have the driver poll again, after it has served the other stages.
-  context_->Wake();
+  args_.context.Wake();
   return nullptr;
 }
 

@@ -35,8 +35,7 @@ class ChainStage : public Stage {
  private:
   void OpenLink(const StageState& state);
 
-  Context* context_;
-  PassOptions options_;
+  OpenArgs args_;
   CommonFields fields_;
   int64_t links_;
   bool follows_mix_;
@@ -51,6 +50,11 @@ class ChainStage : public Stage {
 
 // Which link gave the block, if the block comes straight from a ChainStage.
 std::optional<int64_t> LinkOf(const Block& block);
+
+// Repeats `input` endlessly on behalf of `mix`. Ranks rotate their shards from
+// one repetition to the next, so that each gets some records even of an input
+// that has fewer records than there are ranks.
+OpPtr RepeatForMix(const OpInfo& mix, OpPtr input);
 
 }  // namespace pipeline::internal
 

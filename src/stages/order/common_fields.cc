@@ -1,6 +1,5 @@
 #include "src/stages/order/common_fields.h"
 
-#include <algorithm>
 #include <string_view>
 #include <unordered_map>
 #include <utility>

@@ -81,14 +81,9 @@ class ConcatenateOp : public Op {
     return inputs().size() == 1 ? MergeAlike(states) : std::nullopt;
   }
 
-  std::optional<int64_t> LengthFor(ShardSpec share) const override {
-    __int128_t total = 0;
-    for (const OpPtr& input : inputs()) {
-      const std::optional<int64_t> rows = input->LengthFor(share);
-      if (!rows) return std::nullopt;
-      total += *rows;
-    }
-    return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
+    return SumOverInputs(
+        [&](size_t i) { return inputs()[i]->LengthFor(rank); });
   }
 
  private:

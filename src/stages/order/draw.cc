@@ -17,8 +17,7 @@ class DrawStage : public Stage {
  public:
   DrawStage(DrawPlan plan, const StageState& state, const OpenArgs& args)
       : plan_(std::move(plan)),
-        context_(&args.context),
-        options_(args),
+        args_(args.ForLater()),
         lanes_(plan_.lanes.size()),
         drawn_(lanes_.size()),
         members_(lanes_.size()),
@@ -27,7 +26,7 @@ class DrawStage : public Stage {
     if (!state.empty()) Restore(state);
     for (size_t i = 0; i < lanes_.size(); ++i)
       OpenLane(i, state.empty() ? StageState() : state.inputs[i]);
-    options_.resume.rereading = false;
+    args_.resume.rereading = false;
   }
 
   BlockPtr Next() override {
@@ -130,8 +129,7 @@ class DrawStage : public Stage {
   void OpenLane(size_t index, const StageState& state) {
     const DrawPlan::Lane& lane = plan_.lanes[index];
     const DrawPlan::Member& member = lane.members[members_[index]];
-    OpenArgs args =
-        OpenArgs(*context_, state, options_).ForBranch(state, member.branch);
+    OpenArgs args = args_.ForBranch(state, member.branch);
     args.order.passes = plan_.passes;
     args.budget_part = lanes_[index].budget;
 
@@ -258,8 +256,7 @@ class DrawStage : public Stage {
   // Shared, since every cursor needs it.
   const std::shared_ptr<const FinishDrawState> finish_ =
       std::make_shared<FinishDrawState>(plan_.finish);
-  Context* context_;
-  PassOptions options_;
+  OpenArgs args_;
   SchemaPtr schema_;  // With the field that names the source.
   std::deque<Lane> lanes_;
   size_t unstarted_ = 0;  // Of the lanes that have weight.

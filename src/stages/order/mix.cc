@@ -13,7 +13,6 @@
 #include "src/engine/resume/streams.h"
 #include "src/stages/order/chain.h"
 #include "src/stages/order/draw.h"
-#include "src/stages/order/repeat.h"
 
 namespace pipeline {
 namespace internal {
@@ -83,14 +82,9 @@ class MixOp : public CycleOp {
     if (rank.world > 1 && !traits().sharding.shard) return std::nullopt;
     if (IsEndless()) return kEndless;
     if (options_.until != Until::kAll) return std::nullopt;
-    __int128_t total = 0;
-    for (size_t i = 0; i < inputs().size(); ++i) {
-      const std::optional<int64_t> rows =
-          weights_.Has(i) ? inputs()[i]->LengthFor(rank) : 0;
-      if (!rows) return std::nullopt;
-      total += *rows;
-    }
-    return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+    return SumOverInputs([&](size_t i) {
+      return weights_.Has(i) ? inputs()[i]->LengthFor(rank) : 0;
+    });
   }
 
   // An endless mix always reads its inputs through `repeated_`.

@@ -1,4 +1,4 @@
-#include "src/stages/order/repeat.h"
+
 
 #include <algorithm>
 #include <utility>
@@ -53,8 +53,8 @@ class RepeatOp : public CycleOp {
     return states[0].Has(kSharesKey) ? std::nullopt : MergeAlike(states);
   }
 
-  std::optional<int64_t> LengthFor(ShardSpec shard) const override {
-    const std::optional<int64_t> rows = input().LengthFor(shard);
+  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
+    const std::optional<int64_t> rows = input().LengthFor(rank);
     if (endless()) return rows == 0 ? 0 : kEndless;
     return Times(rows);
   }
@@ -220,11 +220,10 @@ std::unique_ptr<Stage> RepeatOp::Open(const OpenArgs& args) const {
   const int64_t link = state.Number(ChainStage::kLinkKey);
   return std::make_unique<AnnotatingStage>(
       OpenStreams(kSharesKey, *this, DecodeStreams(kSharesKey, state, 0), args),
-      ChainStage::kLinkKey, link,
-      [this, link, context = &args.context, options = PassOptions(args)] {
+      ChainStage::kLinkKey, link, [this, link, later = args.ForLater()] {
         const StageState start = StartOfLink(link);
-        return std::make_unique<RepeatStage>(
-            *this, count_, start, OpenArgs(*context, start, options));
+        return std::make_unique<RepeatStage>(*this, count_, start,
+                                             later.WithState(start));
       });
 }
 

@@ -30,7 +30,7 @@ class EveryNthStage : public Stage {
       : shard_(shard),
         skips_errors_(args.downstream.skips_errors),
         rules_(shard.world == 1 ? Version1Of(args) : 0),
-        passed_(args.state.empty() ? 0 : args.state.Number("rows")),
+        passed_(args.state.Count("rows")),
         input_(input, ForEveryRank(args)) {}
 
   BlockPtr Next() override {
@@ -38,14 +38,13 @@ class EveryNthStage : public Stage {
     // A fault that ends the stream ends it for all ranks.
     const bool mine =
         passed_++ % shard_.world == shard_.rank ||
-        (input_.good() == 0 &&
-         !(skips_errors_ && input_.block()->NextFault(input_.row())->damage));
-    auto block = std::make_shared<Block>(NoFields());
-    if (mine) {
-      *block = Slice(*input_.block(), input_.row(), input_.row() + 1);
-      block->cursor = CountingCursor(block->cursor, "rows", passed_, 0);
+        (input_.good() == 0 && input_.fault().IsFatal(skips_errors_));
+    if (!mine) {
+      input_.Advance(1);
+      return std::make_shared<Block>(NoFields());
     }
-    input_.Advance(1);
+    const std::shared_ptr<Block> block = input_.Take(1);
+    block->cursor = CountingCursor(block->cursor, "rows", passed_, 0);
     if (rules_ != 0) return WithStateValue(block, kRulesKey, {rules_});
     return block;
   }

@@ -27,7 +27,7 @@ class SkipErrorsStage : public Stage {
       : op_(&op),
         context_(&args.context),
         limit_(limit),
-        skipped_(args.state.empty() ? 0 : args.state.Number("skipped")),
+        skipped_(args.state.Count("skipped")),
         counts_passes_(args.order.passes > 1 && op.traits().passes.continuous),
         pass_(args.state.Has("pass") ? args.state.Number("pass") : 0),
         dry_run_(args.downstream.dry_run),
@@ -37,10 +37,7 @@ class SkipErrorsStage : public Stage {
   BlockPtr Next() override {
     if (done() || !input_.Ready()) return nullptr;
     if (input_.good() == 0) return MeetFault();
-    const size_t count = input_.good();
-    auto block = std::make_shared<Block>(
-        Slice(*input_.block(), input_.row(), input_.row() + count));
-    input_.Advance(count);
+    const std::shared_ptr<Block> block = input_.Take(input_.good());
     block->cursor = MakeCursor(
         [cursor = CountingCursor(block->cursor, "skipped", skipped_, 0),
          noted = noted_, pass = pass_](size_t row) {
@@ -56,7 +53,7 @@ class SkipErrorsStage : public Stage {
 
  private:
   BlockPtr MeetFault() {
-    Fault fault = *input_.block()->NextFault(input_.row());
+    Fault fault = input_.fault();
     auto block = std::make_shared<Block>(NoFields());
     if (counts_passes_) NoticePass();
     if (fault.damage && skipped_ < limit_) {
@@ -105,10 +102,11 @@ class SkipErrorsStage : public Stage {
   RowFeed input_;
 };
 
-class SkipErrorsOp : public Op {
+class SkipErrorsOp : public RowOp {
  public:
   SkipErrorsOp(OpInfo info, OpPtr input, int64_t limit)
-      : Op(std::move(info), std::move(input)), limit_(limit) {
+      : RowOp(std::move(info), std::move(input), RowMapping::kSubset),
+        limit_(limit) {
     if (limit < 0)
       FailArgument("The limit is {}, but must be at least 0.", limit);
     if (const Op* op = FindInLineage(&OpTraits::collates)) {
@@ -117,9 +115,7 @@ class SkipErrorsOp : public Op {
           "its own.",
           op->info().name);
     }
-    ChangeTraits().sharding.supported = InputsSupportSharding();
-    ChangeTraits().order.random_access =
-        this->input().traits().order.random_access;
+    ChangeTraits().resume.counts_rows = true;
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {

@@ -64,8 +64,7 @@ class SplitOp : public RowOp {
   void Judge(const Op& source, Block& block) const {
     Sources::const_iterator known = sources_.end();
     for (size_t row = 0; row < block.rows(); ++row) {
-      const Fault* fault = block.NextFault(row);
-      if (fault != nullptr && fault->row == row) continue;
+      if (block.FaultAt(row) != nullptr) continue;
       Address& address = block.addresses[row];
       if (known == sources_.end()) known = sources_.find(address.origin);
       if (!Keeps(known->second, source.HashContent(block, row)))

@@ -32,10 +32,6 @@ struct Head {
 };
 using HeadPtr = std::shared_ptr<const Head>;
 
-bool IsFatal(const Fault& fault, bool skips_errors) {
-  return !(skips_errors && fault.damage);
-}
-
 class RangeOp : public Op {
  public:
   RangeOp(OpInfo info, OpPtr input, int64_t count,
@@ -128,11 +124,6 @@ class RangeOp : public Op {
   mutable std::map<std::pair<int64_t, int64_t>, HeadPtr> heads_;
 };
 
-OpenArgs ForOnePass(OpenArgs args) {
-  args.order.passes = 1;
-  return args;
-}
-
 class RangeStage : public Stage {
  public:
   RangeStage(const RangeOp& op, const OpenArgs& args)
@@ -142,12 +133,8 @@ class RangeStage : public Stage {
                                          TakeScope{args.downstream.take_scope})
                                    : args.downstream.take_scope),
         skips_errors_(args.downstream.skips_errors),
-        passed_(
-            args.state.empty()
-                ? 0
-                : args.state.Number("rows", std::min(op.end(), INT64_MAX / 2))),
-        input_(op.input(),
-               Scoped(ForOnePass(args.WithoutShuffle(args.state.Input())))) {}
+        passed_(args.state.Count("rows", std::min(op.end(), INT64_MAX / 2))),
+        input_(op.input(), ArgsForInput(args)) {}
 
   BlockPtr Next() override {
     if (passed_ == op_->end() || !input_.Ready()) return nullptr;
@@ -156,8 +143,7 @@ class RangeStage : public Stage {
         std::min<size_t>(std::max<size_t>(input_.good(), 1),
                          (skipping ? op_->begin() : op_->end()) - passed_);
     const bool fatal =
-        input_.good() == 0 &&
-        IsFatal(*input_.block()->NextFault(input_.row()), skips_errors_);
+        input_.good() == 0 && input_.fault().IsFatal(skips_errors_);
     auto block = std::make_shared<Block>(NoFields());
     if (!skipping || fatal) {
       *block = Slice(*input_.block(), input_.row(), input_.row() + count);
@@ -172,7 +158,9 @@ class RangeStage : public Stage {
   bool done() const override { return passed_ == op_->end() || input_.done(); }
 
  private:
-  OpenArgs Scoped(OpenArgs args) const {
+  OpenArgs ArgsForInput(const OpenArgs& own) const {
+    OpenArgs args = own.WithoutShuffle(own.state.Input());
+    args.order.passes = 1;
     args.downstream.take_scope = scope_;
     return args;
   }
@@ -201,22 +189,20 @@ class ShuffledRangeStage : public Stage {
 
   ShuffledRangeStage(const RangeOp& op, const OpenArgs& args)
       : op_(&op),
-        context_(&args.context),
-        options_(ForOnePass(args)),
+        args_(args.ForLater()),
         shard_(args.ShardGivenBy(op)),
         head_(args.state.empty() ? op.KnownHead(shard_)
                                  : SavedHead(args.state)),
-        kept_(args.state.empty() ? 0 : args.state.Number("kept")) {
-    options_.order.repetition = 0;  // Or ranks would get other records.
+        kept_(args.state.Count("kept")) {
+    args_.order.passes = 1;
+    args_.order.repetition = 0;  // Or ranks would get other records.
     if (head_) {
       OpenShuffled(args.state.Input());
       return;
     }
     // Read the same way in every epoch, so it does not matter which finds the
     // head.
-    const StageState start;
-    OpenArgs in_order =
-        OpenArgs(*context_, start, options_).WithoutShuffle(start);
+    OpenArgs in_order = args_.WithoutShuffle(args_.state);
     in_order.order.epoch = 0;
     in_order.order.branch = 0;
     in_order.downstream.hook = nullptr;
@@ -234,15 +220,15 @@ class ShuffledRangeStage : public Stage {
     std::vector<uint32_t> rows;
     std::vector<int64_t> counts;  // Of the records kept, after each.
     for (uint32_t row = 0; row < block->rows() && !Complete(); ++row) {
-      const Fault* fault = block->NextFault(row);
-      const bool good = fault == nullptr || fault->row != row;
+      const Fault* fault = block->FaultAt(row);
+      const bool good = fault == nullptr;
       if (head_->Has(block->addresses[row]) == op_->skips() &&
-          (good || !IsFatal(*fault, options_.downstream.skips_errors)))
+          (good || !fault->IsFatal(args_.downstream.skips_errors)))
         continue;
       rows.push_back(row);
       counts.push_back(kept_ += good ? 1 : 0);
     }
-    KeepRows(*block, std::move(rows), context_->pool());
+    KeepRows(*block, std::move(rows), args_.context.pool());
     block->cursor = MakeCursor([cursor = block->cursor, head = numbers_,
                                 counts = std::move(counts)](size_t row) {
       return StageState{{{kHeadKey, *head}, {"kept", {counts[row]}}},
@@ -271,15 +257,12 @@ class ShuffledRangeStage : public Stage {
 
   BlockPtr FindHead() {
     for (; passed_ < op_->count() && input_->Ready(); ++passed_) {
-      const Block& block = *input_->block();
-      const size_t row = input_->row();
       if (input_->good() > 0) {
         ++found_.records;
-      } else if (IsFatal(*block.NextFault(row),
-                         options_.downstream.skips_errors)) {
-        std::rethrow_exception(block.NextFault(row)->error);
+      } else if (input_->fault().IsFatal(args_.downstream.skips_errors)) {
+        std::rethrow_exception(input_->fault().error);
       }
-      const Address& address = block.addresses[row];
+      const Address& address = input_->block()->addresses[input_->row()];
       found_.last[address.origin] = {address.file, address.offset};
       input_->Advance(1);
     }
@@ -300,7 +283,7 @@ class ShuffledRangeStage : public Stage {
     }
     numbers.push_back(head_->records);
     numbers_ = std::make_shared<const std::vector<int64_t>>(std::move(numbers));
-    OpenArgs args(*context_, state, options_);
+    OpenArgs args = args_.WithState(state);
     ShuffleRequest shuffle = args.order.shuffle.value_or(ShuffleRequest());
     shuffle.keeps_assignment = shuffle.since_version2 = true;
     if (!op_->skips()) shuffle.last = &head_->last;
@@ -309,8 +292,7 @@ class ShuffledRangeStage : public Stage {
   }
 
   const RangeOp* op_;
-  Context* context_;
-  PassOptions options_;
+  OpenArgs args_;
   ShardSpec shard_;
   HeadPtr head_;
   // The head, as it is saved.

@@ -26,11 +26,12 @@ struct Callback {
   std::optional<uint64_t> seed{};
 };
 
-class CallbackOp : public Op {
+class CallbackOp : public RowOp {
  public:
   CallbackOp(OpInfo info, OpPtr input, Callback callback,
              CallbackOptions options)
-      : Op(std::move(info), std::move(input)),
+      : RowOp(std::move(info), std::move(input),
+              callback.group_size > 1 ? RowMapping::kGroups : callback.rows),
         callback_(std::move(callback)),
         options_(std::move(options)) {
     constexpr int kMaxThreads = 1024;
@@ -41,11 +42,8 @@ class CallbackOp : public Op {
     if (callback_.group_size < 1)
       FailArgument("size is {}, but must be at least 1.", callback_.group_size);
     OpTraits& traits = ChangeTraits();
-    traits.rows =
-        callback_.group_size > 1 ? RowMapping::kGroups : callback_.rows;
     traits.order.random_draws = callback_.seed ? 1 : 0;
-    traits.order.random_access = this->input().traits().order.random_access;
-    traits.sharding.supported = InputsSupportSharding();
+
     traits.resume.counts_rows = callback_.rows == RowMapping::kOneToMany;
     traits.source.gives_records = options_.is_source;
     traits.stats.callback_threads = options_.concurrency;
@@ -127,14 +125,12 @@ class CallbackStage : public TaskStage {
         skips_errors_(args.downstream.skips_errors),
         input_(op.input(),
                args.ForRereading(
-                   !args.state.empty() && args.state.Number("given") > 0
-                       ? op.callback().group_size
-                       : 0,
+                   args.state.Count("given") > 0 ? op.callback().group_size : 0,
                    args.order.shuffle)),
         schema_(op.schema()),
         schema_known_(schema_ != nullptr) {
     job_.start = input_.position();
-    if (!args.state.empty()) job_.given = args.state.Number("given");
+    job_.given = args.state.Count("given");
   }
 
  private:
@@ -167,12 +163,12 @@ class CallbackStage : public TaskStage {
       size_t count = std::min(input_.good(), wanted - records_);
       records_ += count;
       if (count == 0) {
-        const Fault& fault = *input_.block()->NextFault(input_.row());
+        const Fault& fault = input_.fault();
         if (op_->IsInterruptedBy(fault)) {
           if (group_size_ == 1 && !job_.runs.empty()) break;
           std::rethrow_exception(fault.error);
         }
-        faulted_ = !skips_errors_ || !fault.damage;
+        faulted_ = fault.IsFatal(skips_errors_);
         count = 1;
       }
       job_.runs.push_back({.block = input_.block(),
