@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -33,6 +34,17 @@ template <typename... Args>
 
 // `words`, marked as a MessagePart of the kind kOp.
 std::string MarkAsOp(std::string_view words);
+
+// These throw InvalidArgument, naming the option, if its value is too small.
+inline int64_t CheckPositive(std::string_view option, int64_t value) {
+  if (value < 1)
+    FailArgument("{} is {}, but must be at least 1.", option, value);
+  return value;
+}
+inline void CheckNotNegative(std::string_view option, int64_t value) {
+  if (value < 0)
+    FailArgument("{} is {}, but must be at least 0.", option, value);
+}
 
 // In a handler that would go on filling a block, which a failed allocation may
 // have left with part of a row.

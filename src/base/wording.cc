@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "pipeline/printable.h"
 #include "src/base/fail.h"
 #include "src/base/secrets.h"
-#include "src/base/text.h"
 #include "src/base/url.h"
 
 namespace pipeline::internal {

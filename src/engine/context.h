@@ -18,8 +18,10 @@
 #include <mutex>
 #include <set>
 #include <stop_token>
+#include <string>
 #include <thread>
 #include <typeindex>
+#include <utility>
 #include <vector>
 
 #include "pipeline/executor.h"
@@ -28,7 +30,6 @@
 #include "src/engine/budget.h"
 #include "src/engine/executor.h"
 #include "src/engine/undelivered_records.h"
-#include "src/engine/warnings.h"
 #include "src/metrics/cpu_time_tracker.h"
 
 namespace pipeline::internal {
@@ -50,24 +51,43 @@ struct Counters {
   std::atomic<int64_t> files_completed = 0;
 };
 
+// Collects a Loader's warnings until the consumer's thread takes them.
+// Thread-safe.
+class Warnings {
+ public:
+  // Only the first about each `topic` counts.
+  void Add(std::string topic, std::string message) {
+    const std::lock_guard lock(mutex_);
+    if (!topics_.insert(std::move(topic)).second) return;
+    pending_.push_back(std::move(message));
+    any_ = true;
+  }
+
+  std::vector<std::string> Take() {
+    if (!any_) return {};
+    const std::lock_guard lock(mutex_);
+    any_ = false;
+    return std::exchange(pending_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> topics_;
+  std::vector<std::string> pending_;
+  std::atomic<bool> any_ = false;
+};
+
 // What the Loader owns, and keeps from one pass to the next.
 struct LoaderResources {
-  LoaderResources(std::shared_ptr<Executor> tasks,
-                  std::optional<int64_t> memory,
-                  std::shared_ptr<Profile> meters)
-      : executor(std::move(tasks)),
-        profile(std::move(meters)),
-        budget(memory),
-        pool(std::make_shared<BufferPool>(budget.limit())) {}
-
   std::shared_ptr<Executor> executor;
-  HelpingExecutor helpers{*executor};
-  std::shared_ptr<Profile> profile;
   Budget budget;
-  std::shared_ptr<BufferPool> pool;
-  Counters counters;
-  Warnings warnings;
+  std::shared_ptr<Profile> profile;
   std::optional<DeviceTarget> device;
+  HelpingExecutor helpers{*executor};
+  std::shared_ptr<BufferPool> pool =
+      std::make_shared<BufferPool>(budget.limit());
+  Counters counters{};
+  Warnings warnings{};
   // Positive if recent reads had to wait for a disk.
   std::atomic<int> cold_reads = 0;
 };

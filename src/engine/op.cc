@@ -78,7 +78,7 @@ RowOp::RowOp(OpInfo info, OpPtr input, RowMapping rows)
   traits.rows = rows;
   traits.order.random_access = this->input().traits().order.random_access;
   traits.sharding.supported = InputsSupportSharding();
-  traits.resume.counts_rows = false;
+  traits.resume = {.stateless = true, .counts_rows = false};
 }
 
 const std::string& Op::DataName() const {
@@ -136,6 +136,11 @@ std::optional<int64_t> Op::SumOverInputs(
     total += *count;
   }
   return static_cast<int64_t>(std::min<__int128_t>(total, kEndless));
+}
+
+std::optional<StageState> Op::Merge(
+    const std::vector<StageState>& states) const {
+  return traits_.resume.stateless ? input().Merge(states) : std::nullopt;
 }
 
 // A sum, so that the order of the fields does not matter.

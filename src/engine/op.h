@@ -91,11 +91,10 @@ class Op {
   // if that shuffle could not do its job.
   virtual void PrepareForShuffle() const {}
   // Merges the states of all ranks, given in order, into one from which any
-  // number of ranks can continue. Nothing if there is no such state.
+  // number of ranks can continue. Nothing if there is no such state. By
+  // default there is one only if the op is stateless, and its input has one.
   virtual std::optional<StageState> Merge(
-      const std::vector<StageState>& /*states*/) const {
-    return std::nullopt;
-  }
+      const std::vector<StageState>& states) const;
   // For an op that gives records: a hash of one, without its names and paths.
   // Saved states depend on it. Called from tasks.
   virtual uint64_t HashContent(const Block& block, size_t row) const;
@@ -178,15 +177,9 @@ class Op {
 };
 
 // An op that filters or changes rows without regard to their order, so that
-// rows can be sharded and permuted before it or after it. One that has a state
-// of its own overrides Merge().
+// rows can be sharded and permuted before it or after it. It is stateless by
+// default.
 class RowOp : public Op {
- public:
-  std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override {
-    return input().Merge(states);
-  }
-
  protected:
   RowOp(OpInfo info, OpPtr input, RowMapping rows);
 };

@@ -94,6 +94,8 @@ struct OpTraits {
 
   // About loading a state on another number of ranks, with another batch size.
   struct Resume {
+    // Its state is its input's, with nothing added.
+    bool stateless = false;
     // Its state counts its input's rows, so their size must not change.
     bool counts_rows = true;
     // Its first argument is the batch size, which may change.

@@ -330,10 +330,7 @@ void SetDiskCache(const std::string& folder, int64_t max_bytes) {
     internal::FailArgument("The disk cache is {}, but must be a local folder.",
                            internal::Quote(folder));
   }
-  if (max_bytes <= 0) {
-    internal::FailArgument("max_bytes is {}, but must be at least 1.",
-                           max_bytes);
-  }
+  internal::CheckPositive("max_bytes", max_bytes);
   auto cache = folder.empty()
                    ? nullptr
                    : std::make_shared<internal::DiskCache>(folder, max_bytes);

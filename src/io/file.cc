@@ -33,10 +33,6 @@ bool TooManyAreOpen() {
          (open > kNeverTooMany && open > DescriptorLimit() / 4);
 }
 
-void CheckNotNegative(std::string_view name, int64_t value) {
-  if (value < 0) FailArgument("{} is {}, but must be at least 0.", name, value);
-}
-
 Code CodeOfErrno(int number) {
   switch (number) {
     case ENOENT:

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/printable.h"
+
 #include "src/base/fail.h"
 #include "src/base/forever.h"
-#include "src/base/text.h"
+
 #include "src/loader/delivery.h"
 #include "src/loader/loader_impl.h"
 #include "src/loader/sharding_report.h"
@@ -21,9 +23,7 @@ std::shared_ptr<Executor> ChooseExecutor(const LoaderOptions& options) {
     FailArgument("memory is {}, but must be a number of bytes above 0.",
                  *options.memory);
   }
-  if (options.steps && *options.steps <= 0) {
-    FailArgument("steps is {}, but must be at least 1.", *options.steps);
-  }
+  if (options.steps) CheckPositive("steps", *options.steps);
   if (options.executor) return options.executor;
   return TbbExecutor(options.threads.value_or(DefaultThreads()));
 }
@@ -37,20 +37,11 @@ LoaderImpl::LoaderImpl(OpPtr last, const LoaderOptions& options)
       steps(options.steps),
       on_warning(options.on_warning),
       codec(*op, steps),
-      resources(ChooseExecutor(options), options.memory,
-                MakeProfile(*op, options.trace)),
+      resources{ChooseExecutor(options), Budget(options.memory),
+                MakeProfile(*op, options.trace), TargetFor(device, *op)},
       all_reduce(options.all_reduce) {
-  resources.device = TargetFor(options.device, *op);
-  if (!options.even) return;
-  LoaderOptions timed = options;
-  if (all_reduce) {
-    timed.all_reduce = [this](std::span<int64_t> values) {
-      const int64_t start = NowNanos();
-      all_reduce(values);
-      ranks_wait.Add(NowNanos() - start);
-    };
-  }
-  synchronizer.emplace(*op, timed, codec.pipeline(), resources, stats);
+  if (options.even)
+    synchronizer.emplace(*op, options, codec.pipeline(), resources, stats);
 }
 
 LoaderImpl::~LoaderImpl() {

@@ -98,7 +98,6 @@ struct LoaderImpl {
   bool may_rerun = false;
   LoaderStats stats;
   LoopClock clock{stats, resources.profile->trace()};
-  Counter ranks_wait;  // Nanoseconds in all_reduce.
 };
 
 }  // namespace pipeline::internal

@@ -47,7 +47,6 @@ LoaderStats Loader::stats() const {
   stats.records_dropped = impl_->resources.counters.records_dropped;
   stats.bytes_read = impl_->resources.counters.bytes_read;
   stats.files_completed = impl_->resources.counters.files_completed;
-  stats.ranks_wait_seconds = internal::ToSeconds(impl_->ranks_wait.get());
   stats.threads = impl_->resources.executor->concurrency();
   impl_->resources.profile->Report(stats);
   internal::ReportMixes(*impl_->op, impl_->MixTallies(), stats);

@@ -11,7 +11,6 @@
 #include "src/base/random.h"
 #include "src/base/text.h"
 #include "src/engine/resume/old_rules.h"
-#include "src/loader/state_upgrade.h"
 
 namespace pipeline::internal {
 namespace {

@@ -31,6 +31,15 @@ struct LoaderState {
 // many features the op has.
 std::string DescribeOp(const Op& op);
 
+// For a state of version 1: rewrites each saved step that an upgrade turned
+// into one of `ops`, and removes the steps that an upgrade merged into another.
+void UpgradeSteps(const std::vector<const Op*>& ops,
+                  std::vector<std::string>& saved);
+
+// If the steps differ because a default has changed, returns a space and a
+// sentence that names the argument needed to continue the saved run.
+std::string HowToContinue(std::string_view was, const Op& op);
+
 // The state from which the rank `shard` continues, given those of another
 // number of ranks, in order. `endless` is as for Op::cycle().
 LoaderState AssignStreams(const Op& op, bool endless,

@@ -1,4 +1,5 @@
-#include "src/loader/state_upgrade.h"
+// Matches the steps of a version 1 state with a pipeline that has been through
+// the upgrade steps of CHANGELOG.md. A step is an op's type and arguments.
 
 #include <algorithm>
 #include <span>

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/wording.h"
 #include "src/loader/sharding_report.h"
 
 namespace pipeline::internal {
@@ -285,12 +286,15 @@ void EvenPass::Agree(std::unique_lock<std::mutex>& lock,
   std::exception_ptr error;
   synchronizer_->reducing_ = true;
   lock.unlock();  // A signal's handler may want the state meanwhile.
+  const int64_t start = NowNanos();
   try {
     if (synchronizer_->all_reduce_) synchronizer_->all_reduce_(maxima);
   } catch (const std::exception&) {
     error = std::current_exception();
   }
+  const int64_t waited = synchronizer_->all_reduce_ ? NowNanos() - start : 0;
   lock.lock();
+  synchronizer_->stats_->ranks_wait_seconds += ToSeconds(waited);
   synchronizer_->reducing_ = false;
   synchronizer_->reduced_.notify_all();
   if (error) std::rethrow_exception(error);

@@ -1,10 +1,14 @@
-#include "src/readers/cut_damage.h"
+// A piece begins at the first intact record after its cut, so damage near the
+// cut moves its start. If the file is repaired, the start moves back, and a
+// state saved in between would lose or repeat the records between the two
+// starts. So the pieces on both sides of such a cut must fail before they give
+// those records.
 
 #include <algorithm>
 #include <string>
 
 #include "src/io/file.h"
-#include "src/readers/record_rows.h"
+#include "src/readers/split_reader.h"
 
 namespace pipeline::internal {
 namespace {

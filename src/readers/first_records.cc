@@ -1,4 +1,4 @@
-#include "src/readers/first_records.h"
+// Measures a file's first records.
 
 #include <algorithm>
 #include <memory>

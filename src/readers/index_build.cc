@@ -25,8 +25,7 @@ class IndexBuilder {
 
   std::vector<FileIndex> Build(const IndexOptions& options) && {
     const int threads = options.threads.value_or(DefaultThreads());
-    if (threads < 1)
-      FailArgument("threads is {}, but must be at least 1.", threads);
+    CheckPositive("threads", threads);
     const auto report = [&](int64_t done) {
       if (options.on_progress)
         options.on_progress(done, source_->total_bytes());

@@ -20,13 +20,9 @@ namespace internal {
 namespace {
 
 const ReadOptions& CheckedLimits(const ReadOptions& options) {
-  for (const auto& [name, limit] :
-       {std::pair{"max_record_bytes", options.source.max_record_bytes},
-        {"max_line_bytes", options.source.max_line_bytes},
-        {"max_window_bytes", options.source.max_window_bytes}}) {
-    if (limit < 1)
-      FailArgument("{} is {}, but must be at least 1.", name, limit);
-  }
+  CheckPositive("max_record_bytes", options.source.max_record_bytes);
+  CheckPositive("max_line_bytes", options.source.max_line_bytes);
+  CheckPositive("max_window_bytes", options.source.max_window_bytes);
   return options;
 }
 

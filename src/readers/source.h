@@ -19,13 +19,31 @@
 #include "pipeline/format.h"
 #include "src/engine/op.h"
 #include "src/readers/even_format.h"
-#include "src/readers/first_records.h"
 #include "src/readers/index_store.h"
 #include "src/readers/offset_numbers.h"
 #include "src/readers/scanner.h"
 #include "src/sharding/shuffle_splits.h"
 
 namespace pipeline::internal {
+
+class SourceOp;
+
+// The sizes of a file's first records, from which a source estimates the rest.
+// They decide how a shuffle cuts files, so saved states depend on them.
+struct FirstRecords {
+  // Measures the records that begin in the first 64 KiB. It stops at one that
+  // is larger than an eighth of the file, and counts that as large as the file.
+  static FirstRecords Of(const SourceOp& source, int64_t file);
+
+  int64_t count = 0;
+  double stored_bytes = 0;  // Roughly how much of the file they take.
+  int64_t largest = 0;      // With its framing.
+};
+
+// Whether whoever reads that file will meet the error too, so that it can be
+// ignored for now. Other errors may hit only this rank, and must not make it
+// plan differently from the others.
+bool IsFaultOfContents(const Error& error);
 
 class SourceOp : public Op, public Origin {
  public:
@@ -155,7 +173,7 @@ struct SourceRun {
   bool skips_errors;
   int64_t numbered_bytes;
   Downloads* downloads = nullptr;  // Set by its Storage, if it has URLs.
-  // Whether to look for damage around each cut. See cut_damage.h.
+  // Whether to look for damage around each cut. See cut_damage.cc.
   bool checks_cuts = false;
 };
 

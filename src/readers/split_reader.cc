@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/readers/cut_damage.h"
 
 namespace pipeline::internal {
 namespace {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -134,6 +135,19 @@ class SplitReader {
   size_t expected_rows_ = 0;
   bool compressed_ = false;
 };
+
+struct CutFault {
+  Bookmark at;
+  std::exception_ptr error;
+  bool is_damage;
+};
+
+// The first unreadable record that lies shortly before `cut`, or between `cut`
+// and `start`, where the piece was found to begin. Adds to `bytes_read`. See
+// cut_damage.cc.
+std::optional<CutFault> FaultAtCut(const SourceRun& run, int64_t file,
+                                   int64_t cut, int64_t start,
+                                   int64_t& bytes_read);
 
 }  // namespace pipeline::internal
 

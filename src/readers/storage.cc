@@ -113,26 +113,18 @@ int64_t Storage::Footprint(int64_t bytes) const {
 }
 
 Owner Storage::Charge(size_t bytes, bool needed) {
-  struct Held {
-    Held(Storage& owner, size_t size)
-        : storage(&owner),
-          bytes(size),
-          charge(owner.run_.budget, Budget::Use::kDownloads, size) {
-      storage->charged_ += bytes;
-    }
-    Held(const Held&) = delete;
-    Held& operator=(const Held&) = delete;
-    ~Held() { storage->charged_ -= bytes; }
-
-    Storage* storage;
-    size_t bytes;
-    Budget::Charge charge;
-  };
   if (!needed && !run_.budget.HasRoom(Budget::Use::kDownloads,
                                       bytes + charged_ / kLeftForOthers)) {
     return nullptr;
   }
-  return std::make_shared<const Held>(*this, bytes);
+  const auto release = [this, bytes](const Budget::Charge* charge) {
+    charged_ -= bytes;
+    delete charge;
+  };
+  const auto* charge =
+      new Budget::Charge(run_.budget, Budget::Use::kDownloads, bytes);
+  charged_ += bytes;
+  return Owner(charge, release);
 }
 
 bool Storage::HasRoomToDownload() const {

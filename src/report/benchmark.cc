@@ -41,19 +41,15 @@ class WaitCounts {
 };
 
 const BenchmarkOptions& CheckBenchmark(const BenchmarkOptions& options) {
+  using internal::CheckPositive;
   using internal::FailArgument;
   constexpr double kHourMs = 3.6e6;
   if (!(options.step_ms >= 0) || options.step_ms > kHourMs) {
     FailArgument("step_ms is {}, but must be from 0 to an hour.",
                  options.step_ms);
   }
-  if (options.passes < 1) {
-    FailArgument("passes is {}, but must be at least 1.", options.passes);
-  }
-  if (options.max_batches && *options.max_batches < 1) {
-    FailArgument("max_batches is {}, but must be at least 1.",
-                 *options.max_batches);
-  }
+  CheckPositive("passes", options.passes);
+  CheckPositive("max_batches", options.max_batches.value_or(1));
   if (options.max_seconds && !(*options.max_seconds > 0)) {
     FailArgument("max_seconds is {}, but must be more than 0.",
                  *options.max_seconds);

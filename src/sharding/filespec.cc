@@ -302,9 +302,7 @@ class Expander {
 std::vector<FileInfo> ExpandSpecs(const Files& files, int64_t max_shards,
                                   Folders folders) {
   if (files.specs().empty()) FailArgument("The list of files is empty.");
-  if (max_shards < 1) {
-    FailArgument("max_shards is {}, but must be at least 1.", max_shards);
-  }
+  CheckPositive("max_shards", max_shards);
   return Expander(max_shards, folders).ExpandAll(files.specs());
 }
 

@@ -118,9 +118,7 @@ QueueRunner FilenameProducer(const Files& files, const FilenameOptions& options,
                         at);
   std::vector<std::string> names;
   internal::ResourceOf(queue)->info().Annotating([&] {
-    if (options.epochs.value_or(1) < 1) {
-      FailArgument("epochs is {}, but must be at least 1.", *options.epochs);
-    }
+    internal::CheckPositive("epochs", options.epochs.value_or(1));
     if (options.capacity == 0 || (options.capacity < 0 && !options.epochs)) {
       FailArgument(
           "capacity is {}, but must be at least 1. It may be negative, for no "

@@ -4,7 +4,6 @@
 #include "src/base/fail.h"
 #include "src/engine/transform.h"
 #include "src/media/media.h"
-#include "src/stages/common/check_positive.h"
 #include "src/stages/common/first_record.h"
 
 namespace pipeline {

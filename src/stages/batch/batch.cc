@@ -35,13 +35,14 @@ class BatchOp : public Op {
   BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
       : Op(std::move(info), std::move(input)),
         chain_(this->input(), TransformChain::Reach::kCheap),
-        arguments_(fmt::format("size={}{}", CheckedBatchSize(size),
+        arguments_(fmt::format("size={}{}",
+                               CheckPositive("A batch's size", size),
                                BatchLayout::Describe(options))),
         layouts_(BatchLayout::For(this->input(), {options, size})),
         size_(size),
         drop_remainder_(options.drop_remainder) {
     ChangeTraits().rows = RowMapping::kBatches;
-    ChangeTraits().resume.resizable = true;
+    ChangeTraits().resume = {.stateless = true, .resizable = true};
     if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
     BatchLayout::UpdateRoles(this->input(), options, ChangeRoles());
   }
@@ -49,10 +50,6 @@ class BatchOp : public Op {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
   std::string Arguments() const override { return arguments_; }
   Upgrade SinceVersion1() const override { return {.options = {"pad"}}; }
-  std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override {
-    return input().Merge(states);
-  }
 
   std::optional<int64_t> LengthFor(ShardSpec rank) const override {
     const std::optional<int64_t> rows = input().LengthFor(rank);

@@ -16,18 +16,13 @@ constexpr std::string_view kKind = "batch_by_length";
 
 std::string Describe(const std::vector<std::string>& fields, int64_t budget,
                      const BatchByLengthOptions& options) {
-  if (budget < 1) {
-    FailArgument("The budget is {}, but must be at least 1.", budget);
-  }
-  CheckWindow(kKind, options.window);
+  CheckPositive("The budget", budget);
+  CheckPositive(fmt::format("A {}'s window", kKind), options.window);
   std::string text = fmt::format("{}, budget={}, window={}, seed={}",
                                  BatchLayout::DescribeFields(fields), budget,
                                  options.window, options.seed);
   if (options.max_size) {
-    if (*options.max_size < 1) {
-      FailArgument("max_size is {}, but must be at least 1.",
-                   *options.max_size);
-    }
+    CheckPositive("max_size", *options.max_size);
     text += fmt::format(", max_size={}", *options.max_size);
   }
   if (options.too_long == TooLong::kDrop) text += ", too_long=drop";

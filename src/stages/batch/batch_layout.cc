@@ -63,13 +63,6 @@ void CheckDistinct(const std::vector<std::string>& names,
 
 }  // namespace
 
-int64_t CheckedBatchSize(int64_t size) {
-  if (size < 1) {
-    FailArgument("A batch's size is {}, but must be at least 1.", size);
-  }
-  return size;
-}
-
 std::string BatchLayout::DescribeFields(
     const std::vector<std::string>& fields) {
   if (fields.empty()) FailArgument("fields must name at least one field.");
@@ -82,10 +75,7 @@ std::string BatchLayout::Describe(const BatchOptions& options) {
     FailArgument(
         "valid fills a short batch and drop_remainder drops it: choose one.");
   }
-  if (options.max_batch_bytes < 1) {
-    FailArgument("max_batch_bytes is {}, but must be at least 1.",
-                 options.max_batch_bytes);
-  }
+  CheckPositive("max_batch_bytes", options.max_batch_bytes);
   std::string text;
   const auto add_each = [&](const char* option, const auto& map,
                             const auto& show) {

@@ -130,9 +130,6 @@ class BatchLayout {
   SchemaPtr schema_;
 };
 
-// Returns `size`. Throws InvalidArgument unless it is positive.
-int64_t CheckedBatchSize(int64_t size);
-
 // A batching op fills for the Loader's GPU, unless a later op reads its values.
 inline FillContext FillContextFor(const Op& op, const Context& context) {
   const std::optional<DeviceTarget>& device = context.device();

@@ -37,7 +37,7 @@ int64_t CheckBuckets(const Numbers& boundaries, const Numbers& sizes,
   if (pad_to_boundary && boundaries.empty()) {
     FailArgument("pad_to_boundary needs at least one boundary.");
   }
-  for (const int64_t size : sizes) CheckedBatchSize(size);
+  for (const int64_t size : sizes) CheckPositive("A batch's size", size);
   const bool same =
       std::all_of(sizes.begin(), sizes.end() - (pad_to_boundary ? 1 : 0),
                   [&](int64_t size) { return size == sizes[0]; });
@@ -50,9 +50,7 @@ int64_t MaxWait(const Numbers& sizes, const BucketOptions& options) {
     for (const int64_t size : sizes) rows += std::min<int64_t>(size, INT32_MAX);
     return std::max(kMinDefaultWait, kDefaultWaitPerRow * rows);
   }
-  if (*options.max_wait < 1) {
-    FailArgument("max_wait is {}, but must be at least 1.", *options.max_wait);
-  }
+  CheckPositive("max_wait", *options.max_wait);
   return *options.max_wait;
 }
 

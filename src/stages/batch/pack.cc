@@ -16,7 +16,7 @@ std::string Describe(const std::vector<std::string>& fields, int64_t length,
     FailArgument("A packed row's length is {}, but must be from 1 to {}.",
                  length, INT32_MAX);
   }
-  CheckWindow("pack", options.window);
+  CheckPositive("A pack's window", options.window);
   std::string text = fmt::format(
       "{}, length={}, {}, pad={}", BatchLayout::DescribeFields(fields), length,
       split == PackSplit::kYes ? "split"

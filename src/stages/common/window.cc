@@ -20,12 +20,6 @@ void FailOtherRecords() {
        "the state was saved.");
 }
 
-void CheckWindow(std::string_view kind, int64_t window) {
-  if (window < 1) {
-    FailArgument("A {}'s window is {}, but must be at least 1.", kind, window);
-  }
-}
-
 void Window::Add(const BlockPtr& block, size_t begin, size_t end) {
   const auto part = static_cast<uint32_t>(parts.size());
   parts.push_back({block, end - begin});

@@ -66,9 +66,6 @@ struct Window {
   std::shared_ptr<const Cursor> CursorAfter(size_t given) const;
 };
 
-// Throws InvalidArgument unless `window` is positive. `kind` is as below.
-void CheckWindow(std::string_view kind, int64_t window);
-
 // A tombstone that ends the stream is a window by itself, so that it comes
 // after the rows before it.
 class WindowFeed {

@@ -1,7 +1,6 @@
 #include <array>
 #include <utility>
 
-#include "src/stages/common/check_positive.h"
 #include "src/stages/common/first_record.h"
 #include "src/stages/image/image_transform.h"
 

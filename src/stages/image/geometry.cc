@@ -5,7 +5,6 @@
 #include <cmath>
 #include <utility>
 
-#include "src/stages/common/check_positive.h"
 #include "src/stages/image/annotations.h"
 #include "src/stages/image/image_transform.h"
 #include "src/stages/image/pixels.h"

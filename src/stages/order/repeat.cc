@@ -26,8 +26,7 @@ class RepeatOp : public CycleOp {
         count_(count),
         for_mix_(for_mix),
         fields_(inputs()) {
-    if (count < 0)
-      FailArgument("The count is {}, but must be at least 0.", count);
+    CheckNotNegative("The count", count);
     OpTraits& traits = ChangeTraits();
     traits.rows = RowMapping::kForwards;
     traits.order.keeps_addresses_distinct = false;

@@ -75,6 +75,7 @@ class ShardOp : public Op {
     for (const Op* op : this->input().Lineage()) Examine(*op);
     OpTraits& traits = ChangeTraits();
     traits.sharding = {.is_shard = true, .shard = shard};
+    traits.resume.stateless = advice_.empty();
     if (advice_.empty()) return;
     // It keeps every nth row.
     traits.order.keeps_addresses_distinct = shard.world == 1;
@@ -118,11 +119,6 @@ class ShardOp : public Op {
     const ShardSpec shard = rank.world > 1 ? rank : shard_;
     return advice_.empty() ? input().LengthFor(shard)
                            : ShareOf(*rows, shard.rank, shard.world);
-  }
-
-  std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override {
-    return advice_.empty() ? input().Merge(states) : std::nullopt;
   }
 
  private:

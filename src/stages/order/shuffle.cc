@@ -161,7 +161,7 @@ class ShuffleOp : public Op {
  public:
   ShuffleOp(OpInfo info, OpPtr input, int64_t window, uint64_t seed)
       : Op(std::move(info), std::move(input)), window_(window), seed_(seed) {
-    CheckWindow("shuffle", window);
+    CheckPositive("A shuffle's window", window);
     ChangeTraits().rows = RowMapping::kOneToOne;
     ChangeTraits().order = {
         .random_draws = 1, .reorders = true, .is_shuffle = true};

@@ -107,15 +107,14 @@ class SkipErrorsOp : public RowOp {
   SkipErrorsOp(OpInfo info, OpPtr input, int64_t limit)
       : RowOp(std::move(info), std::move(input), RowMapping::kSubset),
         limit_(limit) {
-    if (limit < 0)
-      FailArgument("The limit is {}, but must be at least 0.", limit);
+    CheckNotNegative("The limit", limit);
     if (const Op* op = FindInLineage(&OpTraits::collates)) {
       FailArgument(
           "Errors must be skipped before {}, while each record is a row of "
           "its own.",
           op->info().name);
     }
-    ChangeTraits().resume.counts_rows = true;
+    ChangeTraits().resume = {};
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {

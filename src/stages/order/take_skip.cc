@@ -41,8 +41,7 @@ class RangeOp : public Op {
         end_(skip ? kEndless : count),
         count_(count),
         holds_out_(skip && count > 0 && !skip->allow_shuffled) {
-    if (count < 0)
-      FailArgument("The count is {}, but must be at least 0.", count);
+    CheckNotNegative("The count", count);
     ChangeTraits().rows = RowMapping::kForwards;
     ChangeTraits().passes = {};
     const Op* random =

@@ -33,7 +33,6 @@ class Weights {
     }
   }
 
-  size_t size() const { return ends_.size(); }
   bool Has(size_t index) const { return WidthOf(index) > 0; }
   bool empty() const { return ends_.back() == 0; }
   double ShareOf(size_t index) const { return given_[index] / sum_; }

@@ -39,12 +39,11 @@ class CallbackOp : public RowOp {
       FailArgument("concurrency is {}, but must be from 1 to {}.",
                    options_.concurrency, kMaxThreads);
     }
-    if (callback_.group_size < 1)
-      FailArgument("size is {}, but must be at least 1.", callback_.group_size);
+    CheckPositive("size", callback_.group_size);
     OpTraits& traits = ChangeTraits();
     traits.order.random_draws = callback_.seed ? 1 : 0;
 
-    traits.resume.counts_rows = callback_.rows == RowMapping::kOneToMany;
+    traits.resume = {.counts_rows = callback_.rows == RowMapping::kOneToMany};
     traits.source.gives_records = options_.is_source;
     traits.stats.callback_threads = options_.concurrency;
     if (callback_.rows == RowMapping::kSubset) return;
