@@ -1,4 +1,4 @@
-// Letter case, whatever the host program's locale.
+// ASCII letters, whatever the host program's locale.
 
 #ifndef PIPELINE_BASE_ASCII_H_
 #define PIPELINE_BASE_ASCII_H_
@@ -11,6 +11,11 @@ namespace pipeline::internal {
 
 constexpr char LowerAscii(char c) {
   return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+}
+
+constexpr bool IsAsciiAlnum(char c) {
+  return (LowerAscii(c) >= 'a' && LowerAscii(c) <= 'z') ||
+         (c >= '0' && c <= '9');
 }
 
 inline std::string Lowered(std::string_view text) {

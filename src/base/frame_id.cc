@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdint>
 
+#include "src/base/parse.h"
 #include "src/base/text.h"
 
 namespace pipeline::internal {
@@ -26,19 +27,6 @@ std::string Escape(std::string_view file) {
   return escaped;
 }
 
-std::string Unescape(std::string_view escaped) {
-  std::string file;
-  for (size_t i = 0; i < escaped.size(); ++i) {
-    auto byte = static_cast<uint8_t>(escaped[i]);
-    if (byte == '%' && i + 2 < escaped.size()) {
-      std::from_chars(escaped.data() + i + 1, escaped.data() + i + 3, byte, 16);
-      i += 2;
-    }
-    file += static_cast<char>(byte);
-  }
-  return file;
-}
-
 }  // namespace
 
 std::string FrameId(const Location& location) {
@@ -50,7 +38,7 @@ std::optional<Location> ParseFrameId(std::string_view id) {
   const size_t first = id.find(':');
   const size_t second = id.find(':', first + 1);
   if (second == std::string_view::npos) return std::nullopt;
-  Location location = {Unescape(id.substr(0, first)), 0,
+  Location location = {PercentDecode(id.substr(0, first)), 0,
                        std::string(id.substr(second + 1))};
   std::from_chars(id.data() + first + 1, id.data() + second, location.line);
   if (FrameId(location) != id) return std::nullopt;

@@ -2,6 +2,7 @@ units += {'base': files(
   'error.cc',
   'frame_id.cc',
   'op_names.cc',
+  'parse.cc',
   'secrets.cc',
   'system/affinity.cc',
   'system/cgroups.cc',

@@ -1,25 +1,22 @@
 #include "src/base/url.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <initializer_list>
 #include <vector>
 
 #include "pipeline/filespec.h"
+#include "src/base/ascii.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
 bool IsSchemeCharacter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-         (c >= '0' && c <= '9') || c == '+' || c == '-' || c == '.';
+  return IsAsciiAlnum(c) || c == '+' || c == '-' || c == '.';
 }
 
 bool BeginsInAnyCase(std::string_view url, std::string_view start) {
-  return url.size() >= start.size() &&
-         strncasecmp(url.data(), start.data(), start.size()) == 0;
+  return EqualsLowered(url.substr(0, start.size()), start);
 }
 
 // Where the credentials end, if a password holds an unescaped '/', '?' or '#'.

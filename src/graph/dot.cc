@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "pipeline/dataset.h"
 #include "pipeline/graph.h"
 #include "src/base/text.h"
 
@@ -66,5 +67,7 @@ std::string ToDot(const std::vector<GraphOpCreation>& ops,
   }
   return dot + "}\n";
 }
+
+std::string Dataset::ToDot() const { return pipeline::ToDot(Graph()); }
 
 }  // namespace pipeline

@@ -5,10 +5,12 @@
 #include <set>
 #include <utility>
 
+#include "pipeline/dataset.h"
 #include "pipeline/files.h"
 #include "pipeline/graph.h"
 #include "pipeline/tfrecord.h"
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/secrets.h"
 #include "src/base/text.h"
 #include "src/base/url.h"
@@ -45,8 +47,7 @@ void AddLines(const std::string& path, pbf_writer& source) {
     return;  // Such as "<stdin>", or a program built on another machine.
   }
   for (std::string_view rest = text; !rest.empty();) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    std::string_view line = TakeUntil(rest, '\n');
     if (line.ends_with('\r')) line.remove_suffix(1);
     source.add_string(SourceFileTag::kLines, line.data(), line.size());
   }
@@ -183,6 +184,10 @@ void DumpGraph(const std::vector<GraphOpCreation>& ops,
   dump::DumpWriter writer;
   for (const GraphOpCreation& op : ops) writer.Add(op, frames);
   writer.Write(folder + name);
+}
+
+void Dataset::DumpGraph(const std::string& folder) const {
+  pipeline::DumpGraph(Graph(), folder);
 }
 
 }  // namespace pipeline

@@ -4,6 +4,5 @@ units += {'graph': files(
   'dump_reader.cc',
   'dump_writer.cc',
   'graph_op_creation.cc',
-  'of_dataset.cc',
   'stack_trace.cc',
 )}

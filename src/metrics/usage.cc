@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/system/process.h"
 #include "src/base/system/procfs.h"
 
@@ -30,7 +31,7 @@ double SecondsOnClock(clockid_t clock) {
 }
 
 int64_t BytesInField(std::string_view text, std::string_view name) {
-  return KernelNumber(KernelField(text, name)).value_or(0) * 1024;
+  return ParseLeadingInt(KernelField(text, name)).value_or(0) * 1024;
 }
 
 // The descendants' folders in /proc, parents first.
@@ -62,9 +63,9 @@ double CpuSecondsOfTree() {
     const std::string stat = ReadKernelFile(folder + "/stat");
     // After the name, which may hold anything: utime, stime, cutime, cstime.
     const std::string figures = stat.substr(stat.rfind(')') + 1);
-    const auto words = KernelWords(figures, " ");
+    const auto words = SplitAny(figures, " ");
     for (size_t i = 11; i < 15 && i < words.size(); ++i) {
-      ticks += KernelNumber(words[i]).value_or(0);
+      ticks += ParseLeadingInt(words[i]).value_or(0);
     }
   }
   return seconds + SecondsOnClock(CLOCK_PROCESS_CPUTIME_ID) +

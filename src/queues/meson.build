@@ -1,5 +1,6 @@
 units += {'queues': files(
   'async_call.cc',
+  'attrs.cc',
   'blocking.cc',
   'from_queue.cc',
   'queue.cc',
@@ -8,7 +9,6 @@ units += {'queues': files(
   'queue_resource.cc',
   'queue_spec.cc',
   'reader.cc',
-  'reader_attrs.cc',
   'reader_resource.cc',
   'reader_state.cc',
   'resource_manager.cc',

@@ -1,9 +1,8 @@
-// The four kinds' constructors and attributes.
+// The constructors of the four kinds of queue.
 
 #include <utility>
 
 #include "pipeline/queue.h"
-#include "src/base/with.h"
 #include "src/queues/queue_resource.h"
 
 namespace pipeline {
@@ -11,9 +10,6 @@ namespace {
 
 using internal::QueueResource;
 using internal::QueueSpec;
-using ShuffleAttrs = RandomShuffleQueueAttrs;
-
-using internal::With;
 
 template <typename Attrs>
 QueueSpec SpecOf(QueueSpec::Kind kind, std::vector<DType> dtypes,
@@ -25,7 +21,7 @@ QueueSpec SpecOf(QueueSpec::Kind kind, std::vector<DType> dtypes,
                     attrs.container,
                     attrs.shared_name,
                     std::move(padding_values)};
-  if constexpr (std::is_same_v<Attrs, ShuffleAttrs>) {
+  if constexpr (std::is_same_v<Attrs, RandomShuffleQueueAttrs>) {
     spec.min_after_dequeue = attrs.min_after_dequeue;
     spec.seed = attrs.seed;
     spec.seed2 = attrs.seed2;
@@ -34,41 +30,6 @@ QueueSpec SpecOf(QueueSpec::Kind kind, std::vector<DType> dtypes,
 }
 
 }  // namespace
-
-QueueAttrs QueueAttrs::Capacity(int64_t value) const {
-  return With(*this, &QueueAttrs::capacity, value);
-}
-QueueAttrs QueueAttrs::Shapes(std::vector<Shape> value) const {
-  return With(*this, &QueueAttrs::shapes, std::move(value));
-}
-QueueAttrs QueueAttrs::Container(std::string value) const {
-  return With(*this, &QueueAttrs::container, std::move(value));
-}
-QueueAttrs QueueAttrs::SharedName(std::string value) const {
-  return With(*this, &QueueAttrs::shared_name, std::move(value));
-}
-
-ShuffleAttrs ShuffleAttrs::Capacity(int64_t value) const {
-  return With(*this, &Self::capacity, value);
-}
-ShuffleAttrs ShuffleAttrs::Shapes(std::vector<Shape> value) const {
-  return With(*this, &Self::shapes, std::move(value));
-}
-ShuffleAttrs ShuffleAttrs::MinAfterDequeue(int64_t value) const {
-  return With(*this, &Self::min_after_dequeue, value);
-}
-ShuffleAttrs ShuffleAttrs::Seed(int64_t value) const {
-  return With(*this, &Self::seed, value);
-}
-ShuffleAttrs ShuffleAttrs::Seed2(int64_t value) const {
-  return With(*this, &Self::seed2, value);
-}
-ShuffleAttrs ShuffleAttrs::Container(std::string value) const {
-  return With(*this, &Self::container, std::move(value));
-}
-ShuffleAttrs ShuffleAttrs::SharedName(std::string value) const {
-  return With(*this, &Self::shared_name, std::move(value));
-}
 
 FIFOQueue::FIFOQueue(std::vector<DType> dtypes, const Attrs& attrs,
                      const Location& at)

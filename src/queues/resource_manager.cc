@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/resources.h"
+#include "src/base/ascii.h"
 #include "src/base/fail.h"
 #include "src/base/system/process.h"
 
@@ -35,8 +36,7 @@ std::string ContainerOrDefault(std::string_view container) {
 
 bool IsContainerName(std::string_view name) {
   const auto allowed = [](char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') ||
-           (c >= 'A' && c <= 'Z') || c == '.' || c == '-' || c == '/';
+    return IsAsciiAlnum(c) || c == '.' || c == '-' || c == '/';
   };
   return !name.starts_with('-') && !name.starts_with('/') &&
          std::all_of(name.begin(), name.end(), allowed);

@@ -4,8 +4,8 @@
 
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/url.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -31,14 +31,13 @@ bool LooksAsStored(const FileInfo& file, const HttpResponse& response) {
 void AddHeaderLine(std::string_view line, HttpResponse& response) {
   constexpr size_t kMaxHeaders = 256;
   if (line.starts_with("HTTP/")) {
-    const std::string_view status =
-        WithoutSpace(line.substr(line.find(' ') + 1));
+    const std::string_view status = TrimSpace(line.substr(line.find(' ') + 1));
     response = {};
     std::from_chars(status.begin(), status.end(), response.status);
   } else if (const size_t colon = line.find(':');
              colon < line.size() && response.headers.size() < kMaxHeaders) {
     response.headers[Lowered(line.substr(0, colon))] =
-        WithoutSpace(line.substr(colon + 1));
+        TrimSpace(line.substr(colon + 1));
   }
 }
 
@@ -67,6 +66,12 @@ BodyExtent ExtentOf(const HttpResponse& response) {
     if (!all && (!length || *length - 1 == steps)) return range;
   }
   return {.first = 0, .size = length};
+}
+
+std::string BareETag(std::string_view tag) {
+  std::string bare(tag.substr(tag.starts_with("W/") ? 2 : 0));
+  std::erase(bare, '"');
+  return bare;
 }
 
 std::string VersionOf(std::string_view url, const HttpResponse& response) {

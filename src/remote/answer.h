@@ -30,7 +30,9 @@ struct BodyExtent {
 BodyExtent ExtentOf(const HttpResponse& response);
 // Nothing if only the end of the body will tell.
 std::optional<int64_t> BodyLength(const HttpResponse& response);
-// Empty if there is none.
+// An ETag without its quotes and "W/", in which listings and headers differ.
+std::string BareETag(std::string_view tag);
+// Identifies the file's contents, by its ETag or date. Empty if it has neither.
 std::string VersionOf(std::string_view url, const HttpResponse& response);
 
 // True unless both have a version, and those differ.

@@ -11,13 +11,14 @@
 
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/secrets.h"
+#include "src/base/system/process.h"
 #include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/remote/retry_after.h"
 #include "src/remote/s3/s3_xml.h"
 #include "src/remote/s3/sigv4.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -128,10 +129,10 @@ HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {
     ca_file = std::filesystem::absolute(ca_file);
     return;
   }
-  ca_file = Variable("SSL_CERT_FILE");
-  if (ca_file.empty()) ca_file = Variable("CURL_CA_BUNDLE");
+  ca_file = GetEnv("SSL_CERT_FILE");
+  if (ca_file.empty()) ca_file = GetEnv("CURL_CA_BUNDLE");
   if (ca_file.empty()) ca_file = SystemCertificates();
-  ca_folder_ = Variable("SSL_CERT_DIR");
+  ca_folder_ = GetEnv("SSL_CERT_DIR");
 }
 
 HttpRequest HttpClient::Complete(HttpRequest request) const {
@@ -155,7 +156,7 @@ HttpRequest HttpClient::Complete(HttpRequest request) const {
   for (const auto& [name, value] : options_.headers) {
     const std::string lower = Lowered(name);
     if (sign && (lower == "host" || lower.starts_with("x-amz-"))) {
-      if (!WithoutSpace(value).empty()) to_sign[lower] = value;
+      if (!TrimSpace(value).empty()) to_sign[lower] = value;
     } else {
       secrets.headers.push_back(fmt::format("{}: {}", name, value));
     }

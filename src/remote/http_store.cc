@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/url.h"
 #include "src/remote/answer.h"
-#include "src/remote/text.h"
 
 namespace pipeline {
 namespace internal {

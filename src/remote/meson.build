@@ -13,7 +13,6 @@ units += {'remote': files(
   'retry_after.cc',
   'routes.cc',
   'spool.cc',
-  'text.cc',
   'transfer.cc',
   's3/aws_ini.cc',
   's3/aws_settings.cc',

@@ -4,8 +4,8 @@
 #include <ctime>
 #include <string>
 
+#include "src/base/parse.h"
 #include "src/remote/libcurl.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -38,9 +38,9 @@ std::optional<double> RateLimitSeconds(const HttpResponse& response) {
     std::optional<int64_t> reset;
     for (std::string_view quota = TakeUntil(quotas, ','); !quota.empty();) {
       std::string_view value = TakeUntil(quota, ';');
-      const std::string_view name = WithoutSpace(TakeUntil(value, '='));
-      if (name == "r") remaining = ParseDigits(WithoutSpace(value));
-      if (name == "t") reset = ParseDigits(WithoutSpace(value));
+      const std::string_view name = TrimSpace(TakeUntil(value, '='));
+      if (name == "r") remaining = ParseDigits(TrimSpace(value));
+      if (name == "t") reset = ParseDigits(TrimSpace(value));
     }
     if (remaining != 0 || !reset) continue;
     longest = std::max(longest.value_or(0), static_cast<double>(*reset));

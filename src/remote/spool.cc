@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/system/process.h"
 #include "src/io/file.h"
 #include "src/remote/answer.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -39,7 +39,7 @@ struct KeptSpools {
 
 // It has no name, so nothing is left behind.
 int OpenTemporary() {
-  std::string folder = Variable("TMPDIR");
+  std::string folder = GetEnv("TMPDIR");
   if (folder.empty()) folder = "/tmp";
   std::string path = folder + "/infeed-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/url.h"
 #include "src/remote/answer.h"
 #include "src/remote/libcurl.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -133,8 +133,7 @@ size_t CurlTransfer::OnBody(char* data, size_t /*size*/, size_t count,
 void CurlTransfer::NoteFailure(CURLcode result) {
   const char* text =
       detail_[0] != 0 ? detail_.data() : Curl().easy_strerror(result);
-  response_.failure.emplace(CodeOfCurl(result),
-                            RedactUrlsIn(WithoutSpace(text)));
+  response_.failure.emplace(CodeOfCurl(result), RedactUrlsIn(TrimSpace(text)));
   response_.unreachable = result == CURLE_COULDNT_RESOLVE_HOST ||
                           result == CURLE_COULDNT_RESOLVE_PROXY ||
                           result == CURLE_COULDNT_CONNECT ||

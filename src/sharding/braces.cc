@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
+
+#include "src/base/parse.h"
 
 namespace pipeline::internal {
 namespace {
@@ -23,13 +24,9 @@ size_t FindOutsideBraces(std::string_view text, char wanted) {
 }  // namespace
 
 std::optional<int32_t> ParseCount(std::string_view digits) {
-  int32_t count = 0;
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, count);
-  if (result.ec != std::errc() || result.ptr != end || digits[0] == '-') {
-    return std::nullopt;
-  }
-  return count;
+  const std::optional<int64_t> count = ParseDigits(digits);
+  if (!count || *count > INT32_MAX) return std::nullopt;
+  return static_cast<int32_t>(*count);
 }
 
 std::optional<Braces> Braces::Parse(std::string_view spec, size_t from) {

@@ -13,6 +13,7 @@
 #include <set>
 #include <utility>
 
+#include "src/base/parse.h"
 #include "src/base/system/folder.h"
 #include "src/base/url.h"
 #include "src/io/file.h"
@@ -107,21 +108,14 @@ bool Exists(const std::string& path) {
   return false;
 }
 
-// Removes and returns what precedes the first slash, and removes that too.
-std::string TakePart(std::string_view& path) {
-  std::string part(path.substr(0, path.find('/')));
-  path.remove_prefix(std::min(part.size() + 1, path.size()));
-  return part;
-}
-
 // By the rules that Glob() follows through folders.
 bool MatchesPath(std::string_view pattern, std::string_view path, Dots dots) {
   if (pattern.empty() || path.empty()) return pattern.empty() && path.empty();
   const bool hide = dots == Dots::kHidden;
   const std::string_view whole_pattern = pattern;
   const std::string_view whole_path = path;
-  const std::string part = TakePart(pattern);
-  const std::string name = TakePart(path);
+  const std::string part(TakeUntil(pattern, '/'));
+  const std::string name(TakeUntil(path, '/'));
   const bool matches =
       !(hide && HasWildcard(part) && IsJunkFile(name)) &&
       fnmatch(part.c_str(), name.c_str(), hide ? FNM_PERIOD : 0) == 0;

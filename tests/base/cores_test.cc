@@ -44,9 +44,9 @@ class DefaultThreadsTest : public ::testing::Test {
   }
 
   int Threads(int affinity, const Variables& variables = {}) const {
-    const auto variable = [&](const char* name) -> std::string_view {
+    const auto variable = [&](const char* name) {
       const auto found = variables.find(name);
-      return found == variables.end() ? std::string_view() : found->second;
+      return std::string(found == variables.end() ? "" : found->second);
     };
     return internal::ThreadsIn({affinity, variable, root_ / "."});
   }

@@ -9,6 +9,7 @@
 #include "pipeline/pipeline.h"
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/url.h"
 #include "src/remote/answer.h"
 #include "src/remote/client.h"
@@ -17,7 +18,6 @@
 #include "src/remote/s3/aws_settings.h"
 #include "src/remote/s3/s3_xml.h"
 #include "src/remote/s3/sigv4.h"
-#include "src/remote/text.h"
 #include "src/sharding/glob.h"
 #include "tests/fuzz/harness.h"
 

@@ -5,13 +5,14 @@
 #include <optional>
 #include <string_view>
 
+#include "src/base/parse.h"
 #include "src/base/system/procfs.h"
 
 namespace pipeline::internal {
 namespace {
 
 bool ListsCpuController(std::string_view list) {
-  const auto names = KernelWords(list, ",");
+  const auto names = SplitAny(list, ",");
   return std::find(names.begin(), names.end(), "cpu") != names.end();
 }
 
@@ -27,7 +28,7 @@ bool IsInGroup(const std::string& path, const std::string& group) {
 
 // From lines such as "4:cpu,cpuacct:/a/b" and, in version 2, "0::/a/b".
 std::optional<std::string> GroupAmong(std::string_view lines, bool version2) {
-  for (std::string_view line : KernelWords(lines, "\n")) {
+  for (std::string_view line : SplitAny(lines, "\n")) {
     line.remove_prefix(line.find(':') + 1);
     const size_t colon = line.find(':');
     if (colon == std::string_view::npos) continue;
@@ -58,10 +59,10 @@ double QuotaIn(const std::string& folder, bool version2) {
       version2 ? ReadKernelFile(folder + "/cpu.max")
                : ReadKernelFile(folder + "/cpu.cfs_quota_us") +
                      ReadKernelFile(folder + "/cpu.cfs_period_us");
-  const auto words = KernelWords(text, " \n");
+  const auto words = SplitAny(text, " \n");
   if (words.size() != 2) return 0;
-  const int64_t quota = KernelNumber(words[0]).value_or(0);
-  const int64_t period = KernelNumber(words[1]).value_or(0);
+  const int64_t quota = ParseLeadingInt(words[0]).value_or(0);
+  const int64_t period = ParseLeadingInt(words[1]).value_or(0);
   if (quota <= 0 || period <= 0) return 0;
   return static_cast<double>(quota) / static_cast<double>(period);
 }
@@ -75,11 +76,11 @@ std::vector<CpuQuota> CpuQuotas(const std::string& root,
       other.empty() ? "" : ReadKernelFile(other + "/cgroup");
   const std::string mounts = ReadKernelFile(root + "/proc/self/mountinfo");
   std::vector<CpuQuota> quotas;
-  for (const std::string_view mount : KernelWords(mounts, "\n")) {
+  for (const std::string_view mount : SplitAny(mounts, "\n")) {
     const size_t dash = mount.find(" - cgroup");
     if (dash == std::string_view::npos) continue;
-    const auto place = KernelWords(mount.substr(0, dash), " ");
-    const auto kind = KernelWords(mount.substr(dash + 2), " ");
+    const auto place = SplitAny(mount.substr(0, dash), " ");
+    const auto kind = SplitAny(mount.substr(dash + 2), " ");
     const bool version2 = kind[0] == "cgroup2";
     if (place.size() < 5 || !(version2 || ListsCpuController(kind.back()))) {
       continue;

@@ -4,11 +4,12 @@
 #include <array>
 #include <atomic>
 #include <cmath>
-#include <cstdlib>
 #include <thread>
 
 #include "pipeline/executor.h"
+#include "src/base/parse.h"
 #include "src/base/system/cgroups.h"
+#include "src/base/system/process.h"
 #include "src/base/system/procfs.h"
 
 namespace pipeline {
@@ -26,16 +27,16 @@ int CpusInAffinity() {
 // "0-3,8" has 5.
 int64_t CpusInList(std::string_view list) {
   int64_t count = 0;
-  for (const std::string_view range : KernelWords(list, ",")) {
-    const auto first = KernelNumber(range);
-    const auto last = KernelNumber(range.substr(range.find('-') + 1));
+  for (const std::string_view range : SplitAny(list, ",")) {
+    const auto first = ParseLeadingInt(range);
+    const auto last = ParseLeadingInt(range.substr(range.find('-') + 1));
     if (first && last) count += *last - *first + 1;
   }
   return count;
 }
 
 int64_t NumberIn(const Surroundings& around, const char* variable) {
-  return KernelNumber(around.variable(variable)).value_or(0);
+  return ParseLeadingInt(around.variable(variable)).value_or(0);
 }
 
 // This node's entry in a list such as "4(x2),3". Only a step has the variable:
@@ -43,14 +44,15 @@ int64_t NumberIn(const Surroundings& around, const char* variable) {
 int64_t SlurmTasksHere(const Surroundings& around) {
   int64_t node = NumberIn(around, "SLURM_NODEID");
   if (around.variable("SLURM_PROCID").empty()) return 0;
-  for (const std::string_view run :
-       KernelWords(around.variable("SLURM_STEP_TASKS_PER_NODE"), ",")) {
+  const std::string tasks = around.variable("SLURM_STEP_TASKS_PER_NODE");
+  for (const std::string_view run : SplitAny(tasks, ",")) {
     const size_t times = run.find('x');
-    const int64_t nodes = times == std::string_view::npos
-                              ? 1
-                              : KernelNumber(run.substr(times + 1)).value_or(1);
+    const int64_t nodes =
+        times == std::string_view::npos
+            ? 1
+            : ParseLeadingInt(run.substr(times + 1)).value_or(1);
     if (nodes < 1) break;
-    if (node < nodes) return KernelNumber(run).value_or(0);
+    if (node < nodes) return ParseLeadingInt(run).value_or(0);
     node -= nodes;
   }
   return 0;
@@ -83,7 +85,7 @@ LocalRanks FindLocalRanks(const Surroundings& around) {
   // Lightning gives only the total, but ranks that meet on the loopback
   // interface are all here. Kubeflow gives that address to the first of many
   // hosts too, but no local rank.
-  const std::string_view master = around.variable("MASTER_ADDR");
+  const std::string master = around.variable("MASTER_ADDR");
   if (NumberIn(around, "WORLD_SIZE") > 1 &&
       !around.variable("LOCAL_RANK").empty() &&
       (master == "localhost" || master == "::1" || master == "127.0.0.1")) {
@@ -107,7 +109,7 @@ Launcher FindLauncher(const Surroundings& around, int64_t ranks) {
   std::string status = ReadKernelFile(around.root + "/proc/self/status");
   for (int i = 0; i < kMaxAncestors; ++i) {
     const std::string parent(KernelField(status, "PPid"));
-    if (KernelNumber(parent).value_or(0) < 1) break;
+    if (ParseLeadingInt(parent).value_or(0) < 1) break;
     const std::string folder = around.root + "/proc/" + parent;
     status = ReadKernelFile(folder + "/status");
     const int64_t cpus = CpusInList(KernelField(status, "Cpus_allowed_list"));
@@ -150,13 +152,8 @@ int RecentDefaultThreads() {
 }  // namespace internal
 
 int DefaultThreads() {
-  const int threads = internal::ThreadsIn({
-      .affinity = internal::CpusInAffinity(),
-      .variable = [](const char* name) -> std::string_view {
-        const char* value = std::getenv(name);
-        return value != nullptr ? value : "";
-      },
-  });
+  const int threads =
+      internal::ThreadsIn({internal::CpusInAffinity(), internal::GetEnv});
   internal::recent_default_threads.store(threads, std::memory_order_relaxed);
   return threads;
 }

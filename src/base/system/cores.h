@@ -5,7 +5,6 @@
 
 #include <functional>
 #include <string>
-#include <string_view>
 
 namespace pipeline::internal {
 
@@ -13,7 +12,7 @@ namespace pipeline::internal {
 struct Surroundings {
   int affinity = 1;  // The CPUs that this thread may run on.
   // An environment variable, or nothing.
-  std::function<std::string_view(const char*)> variable;
+  std::function<std::string(const char*)> variable;
   std::string root{};  // Stands before /proc and /sys.
 };
 

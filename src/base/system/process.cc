@@ -39,8 +39,7 @@ Simd BestSimd() {
 }
 
 Simd AllowedSimd() {
-  const char* variable = std::getenv("INFEED_SIMD");
-  const std::string_view name = variable != nullptr ? variable : "";
+  const std::string name = GetEnv("INFEED_SIMD");
   if (name == "portable") return Simd::kPortable;
   if (name == "avx2") return Simd::kAvx2;
   if (name == "avx512" || name.empty()) return Simd::kAvx512;
@@ -55,6 +54,11 @@ uint32_t ForkGeneration() {
 }
 
 std::mutex& ProcessMutex() { return process_mutex; }
+
+std::string GetEnv(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 Simd SimdLevel() {
   // Not a guarded static: a fork during its initialisation would hang a child.

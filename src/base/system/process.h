@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <string>
 
 namespace pipeline::internal {
 
@@ -14,6 +15,9 @@ uint32_t ForkGeneration();
 
 // Guards process-wide tables. fork() waits for it, so a child finds it free.
 std::mutex& ProcessMutex();
+
+// An environment variable, or "" if it is not set.
+std::string GetEnv(const char* name);
 
 enum class Simd : uint8_t { kPortable, kAvx2, kAvx512 };
 

@@ -4,8 +4,6 @@
 #ifndef PIPELINE_BASE_SYSTEM_PROCFS_H_
 #define PIPELINE_BASE_SYSTEM_PROCFS_H_
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,11 +12,6 @@ namespace pipeline::internal {
 
 std::string ReadKernelFile(const std::string& path);
 
-// The parts between any of `separators`, without empty ones.
-std::vector<std::string_view> KernelWords(std::string_view text,
-                                          std::string_view separators);
-// The whole number that `text` begins with.
-std::optional<int64_t> KernelNumber(std::string_view text);
 // What follows "name:" and blanks on a line, as in /proc/self/status.
 std::string_view KernelField(std::string_view text, std::string_view name);
 

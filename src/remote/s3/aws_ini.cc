@@ -9,8 +9,8 @@
 
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/text.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -37,18 +37,18 @@ char* GiveIniLine(char* buffer, int size, void* user) {
   const std::string_view raw = TakeUntil(parse.unread, '\n');
   // inih would take each indented line for more of the value before it. AWS's
   // tools allow indented settings, and no value that is used has more lines.
-  std::string_view line = WithoutSpace(raw);
+  std::string_view line = TrimSpace(raw);
   parse.indent = line.data() - raw.data();
   if (line.starts_with('[') && line.find(']') < line.size()) {
-    parse.section = WithoutSpace(line.substr(1, line.find(']') - 1));
+    parse.section = TrimSpace(line.substr(1, line.find(']') - 1));
     parse.parent.clear();
     line = "[]";
   } else if (parse.indent > 0 && line.find_first_of("=:") >= line.size()) {
     line = "";
   }
   // To inih, but not to AWS's tools, a ';' within a line may begin a comment.
-  const std::string_view head = WithoutSpace(
-      line.substr(0, std::min<size_t>(size - 2, line.find(';', 1))));
+  const std::string_view head =
+      TrimSpace(line.substr(0, std::min<size_t>(size - 2, line.find(';', 1))));
   parse.tail = line.substr(head.size());
   buffer[head.copy(buffer, head.size())] = '\0';
   return buffer;
@@ -57,7 +57,7 @@ char* GiveIniLine(char* buffer, int size, void* user) {
 void AddIniSetting(IniParse& parse, const char* name, const char* head) {
   if (parse.section.empty()) return;
   const std::string key = Lowered(name);
-  const std::string value(WithoutSpace(std::string(head).append(parse.tail)));
+  const std::string value(TrimSpace(std::string(head).append(parse.tail)));
   if (parse.indent <= parse.parent_indent) parse.parent.clear();
   parse.file[std::string(parse.section)][parse.parent + key] = value;
   if (parse.parent.empty() && value.empty()) {

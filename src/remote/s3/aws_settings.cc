@@ -7,10 +7,11 @@
 #include "pipeline/files.h"
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/secrets.h"
+#include "src/base/system/process.h"
 #include "src/base/url.h"
 #include "src/remote/s3/aws_ini.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -37,8 +38,8 @@ bool LacksHost(std::string_view url) {
 }
 
 std::string AwsFile(const char* variable, const std::string& usual) {
-  const std::string path = FirstGiven({Variable(variable), "~/.aws/" + usual});
-  return path.starts_with("~/") ? Variable("HOME") + path.substr(1) : path;
+  const std::string path = FirstGiven({GetEnv(variable), "~/.aws/" + usual});
+  return path.starts_with("~/") ? GetEnv("HOME") + path.substr(1) : path;
 }
 
 // Both files' settings, with those of the profile's `services` section.
@@ -59,7 +60,7 @@ AwsKeys CheckKeys(AwsKeys keys, std::string_view source) {
                  source);
   }
   for (std::string* part : {&keys.id, &keys.secret, &keys.token}) {
-    *part = WithoutSpace(*part);
+    *part = TrimSpace(*part);
     NoteSecret(*part);
     if (part->find_first_of("\r\n") != std::string::npos) {
       FailArgument("{} must give keys without line breaks.", source);
@@ -97,8 +98,8 @@ AwsKeys AwsProfile::ReadKeys() const {
 
 AwsSettings ResolveAwsSettings(const S3Options& options) {
   const AwsProfile profile = {
-      FirstGiven({options.profile, Variable("AWS_PROFILE"),
-                  Variable("AWS_DEFAULT_PROFILE"), "default"}),
+      FirstGiven({options.profile, GetEnv("AWS_PROFILE"),
+                  GetEnv("AWS_DEFAULT_PROFILE"), "default"}),
       AwsFile("AWS_SHARED_CREDENTIALS_FILE", "credentials"),
       AwsFile("AWS_CONFIG_FILE", "config")};
   IniSection stored = ReadProfile(profile);
@@ -110,20 +111,20 @@ AwsSettings ResolveAwsSettings(const S3Options& options) {
 
   AwsSettings settings = {
       .endpoint = options.endpoint,
-      .region = FirstGiven({options.region, Variable("AWS_REGION"),
-                            Variable("AWS_DEFAULT_REGION"), stored["region"],
+      .region = FirstGiven({options.region, GetEnv("AWS_REGION"),
+                            GetEnv("AWS_DEFAULT_REGION"), stored["region"],
                             "us-east-1"}),
       .addressing_style = FirstGiven(
           {options.addressing_style, stored["s3.addressing_style"], "auto"}),
       .http = options.http};
   settings.http.ca_file = FirstGiven(
-      {options.http.ca_file, Variable("AWS_CA_BUNDLE"), stored["ca_bundle"]});
-  if (Lowered(FirstGiven({Variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
+      {options.http.ca_file, GetEnv("AWS_CA_BUNDLE"), stored["ca_bundle"]});
+  if (Lowered(FirstGiven({GetEnv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
                           stored["ignore_configured_endpoint_urls"]})) !=
       "true") {
     settings.endpoint =
-        FirstGiven({options.endpoint, Variable("AWS_ENDPOINT_URL_S3"),
-                    Variable("AWS_ENDPOINT_URL"), stored["s3.endpoint_url"],
+        FirstGiven({options.endpoint, GetEnv("AWS_ENDPOINT_URL_S3"),
+                    GetEnv("AWS_ENDPOINT_URL"), stored["s3.endpoint_url"],
                     stored["endpoint_url"]});
   }
   if (!settings.endpoint.empty() &&
@@ -151,10 +152,10 @@ AwsSettings ResolveAwsSettings(const S3Options& options) {
       {options.access_key_id, options.secret_access_key, options.session_token},
       "The options");
   if (settings.keys.id.empty() && options.profile.empty()) {
-    settings.keys = CheckKeys(
-        {Variable("AWS_ACCESS_KEY_ID"), Variable("AWS_SECRET_ACCESS_KEY"),
-         Variable("AWS_SESSION_TOKEN")},
-        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+    settings.keys =
+        CheckKeys({GetEnv("AWS_ACCESS_KEY_ID"), GetEnv("AWS_SECRET_ACCESS_KEY"),
+                   GetEnv("AWS_SESSION_TOKEN")},
+                  "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
   }
   if (settings.keys.id.empty()) {
     settings.keys = profile.ReadKeys();

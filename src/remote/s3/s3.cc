@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/system/process.h"
 #include "src/remote/http_store.h"
 #include "src/remote/s3/aws_settings.h"
 #include "src/remote/s3/s3_xml.h"
-#include "src/remote/text.h"
 
 namespace pipeline {
 namespace internal {

@@ -5,7 +5,8 @@
 #include <pugixml.hpp>
 
 #include "src/base/fail.h"
-#include "src/remote/text.h"
+#include "src/base/parse.h"
+#include "src/remote/answer.h"
 
 namespace pipeline::internal {
 namespace {
@@ -50,11 +51,11 @@ std::string ParseListing(std::string_view page, std::string_view prefix,
       std::replace(key.begin(), key.end(), '+', ' ');
       key = PercentDecode(key);
     }
-    const auto size = ParseDigits(WithoutSpace(ChildText(object, "Size")));
+    const auto size = ParseDigits(TrimSpace(ChildText(object, "Size")));
     if (key.empty() || !size) FailListing(prefix, "lacks a key or a size");
     files.push_back({root + key, *size, BareETag(ChildText(object, "ETag"))});
   }
-  if (WithoutSpace(ChildText(listing, "IsTruncated")) != "true") return "";
+  if (TrimSpace(ChildText(listing, "IsTruncated")) != "true") return "";
   std::string token(ChildText(listing, "NextContinuationToken"));
   if (token.empty()) FailListing(prefix, "stops with no way to go on");
   return token;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "src/base/ascii.h"
+#include "src/base/parse.h"
 #include "src/remote/s3/sha256.h"
-#include "src/remote/text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -64,7 +64,7 @@ std::string CanonicalQuery(std::string_view query) {
 // Trimmed, with each run of spaces made one.
 std::string CanonicalValue(std::string_view value) {
   std::string canonical;
-  for (const char c : WithoutSpace(value)) {
+  for (const char c : TrimSpace(value)) {
     if (c != ' ' || !canonical.ends_with(' ')) canonical += c;
   }
   return canonical;

@@ -1,14 +1,15 @@
-#include "src/remote/text.h"
+#include "src/base/parse.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
+
+#include "src/base/ascii.h"
 
 namespace pipeline::internal {
 
-std::string_view WithoutSpace(std::string_view text) {
+std::string_view TrimSpace(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
@@ -20,26 +21,34 @@ std::string_view TakeUntil(std::string_view& text, char separator) {
   return taken;
 }
 
-std::optional<int64_t> ParseDigits(std::string_view text) {
-  int64_t value = 0;
-  const auto result = std::from_chars(text.begin(), text.end(), value);
-  if (result.ec != std::errc() || result.ptr != text.end() || value < 0) {
-    return std::nullopt;
+std::vector<std::string_view> SplitAny(std::string_view text,
+                                       std::string_view separators) {
+  std::vector<std::string_view> words;
+  while (!text.empty()) {
+    const size_t size = std::min(text.find_first_of(separators), text.size());
+    if (size > 0) words.push_back(text.substr(0, size));
+    text.remove_prefix(std::min(size + 1, text.size()));
   }
-  return value;
+  return words;
 }
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+std::optional<int64_t> ParseLeadingInt(std::string_view text) {
+  int64_t number = 0;
+  const auto read =
+      std::from_chars(text.data(), text.data() + text.size(), number);
+  return read.ec == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<int64_t> ParseDigits(std::string_view text) {
+  if (text.find_first_not_of("0123456789") != text.npos) return std::nullopt;
+  return ParseLeadingInt(text);
 }
 
 std::string PercentEncode(std::string_view text, std::string_view keep) {
   std::string encoded;
   for (const char c : text) {
-    if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-        (c >= '0' && c <= '9') || c == '-' || c == '.' || c == '_' ||
-        c == '~' || keep.find(c) != std::string_view::npos) {
+    if (IsAsciiAlnum(c) || c == '-' || c == '.' || c == '_' || c == '~' ||
+        keep.find(c) != keep.npos) {
       encoded += c;
     } else {
       encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
@@ -63,12 +72,6 @@ std::string PercentDecode(std::string_view text) {
     }
   }
   return decoded;
-}
-
-std::string BareETag(std::string_view tag) {
-  std::string bare(tag.substr(tag.starts_with("W/") ? 2 : 0));
-  std::erase(bare, '"');
-  return bare;
 }
 
 }  // namespace pipeline::internal

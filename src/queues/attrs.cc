@@ -1,13 +1,58 @@
-// The chainable setters of the readers' attributes.
+// TensorFlow's chainable setters of the attributes of queues and readers.
 
 #include <utility>
 
+#include "pipeline/queue.h"
 #include "pipeline/reader.h"
-#include "src/base/with.h"
 
 namespace pipeline {
+namespace {
 
-using internal::With;
+using ShuffleAttrs = RandomShuffleQueueAttrs;
+
+// A copy of `attrs` with one field changed.
+template <typename Attrs, typename T>
+Attrs With(Attrs attrs, T Attrs::*field, T value) {
+  attrs.*field = std::move(value);
+  return attrs;
+}
+
+}  // namespace
+
+QueueAttrs QueueAttrs::Capacity(int64_t value) const {
+  return With(*this, &QueueAttrs::capacity, value);
+}
+QueueAttrs QueueAttrs::Shapes(std::vector<Shape> value) const {
+  return With(*this, &QueueAttrs::shapes, std::move(value));
+}
+QueueAttrs QueueAttrs::Container(std::string value) const {
+  return With(*this, &QueueAttrs::container, std::move(value));
+}
+QueueAttrs QueueAttrs::SharedName(std::string value) const {
+  return With(*this, &QueueAttrs::shared_name, std::move(value));
+}
+
+ShuffleAttrs ShuffleAttrs::Capacity(int64_t value) const {
+  return With(*this, &Self::capacity, value);
+}
+ShuffleAttrs ShuffleAttrs::Shapes(std::vector<Shape> value) const {
+  return With(*this, &Self::shapes, std::move(value));
+}
+ShuffleAttrs ShuffleAttrs::MinAfterDequeue(int64_t value) const {
+  return With(*this, &Self::min_after_dequeue, value);
+}
+ShuffleAttrs ShuffleAttrs::Seed(int64_t value) const {
+  return With(*this, &Self::seed, value);
+}
+ShuffleAttrs ShuffleAttrs::Seed2(int64_t value) const {
+  return With(*this, &Self::seed2, value);
+}
+ShuffleAttrs ShuffleAttrs::Container(std::string value) const {
+  return With(*this, &Self::container, std::move(value));
+}
+ShuffleAttrs ShuffleAttrs::SharedName(std::string value) const {
+  return With(*this, &Self::shared_name, std::move(value));
+}
 
 ReaderAttrs ReaderAttrs::Container(std::string value) const {
   return With(*this, &Self::container, std::move(value));
