@@ -44,8 +44,8 @@ struct SharedParts {
 
 }  // namespace
 
-void ShareParts(Executor& executor, size_t rows, size_t bytes,
-                const PartFunction& work) {
+void RunPartsInParallel(Executor& executor, size_t rows, size_t bytes,
+                        const PartFunction& work) {
   constexpr size_t kPartBytes = size_t{1} << 20;
   constexpr size_t kMaxThreads = 8;  // Memory is no faster with more.
   const size_t parts = std::min(rows, bytes / kPartBytes);

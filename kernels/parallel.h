@@ -13,18 +13,18 @@ namespace pipeline::internal {
 using PartFunction = std::function<void(size_t begin, size_t end)>;
 
 // Below this, waking a thread costs more than it saves.
-inline constexpr size_t kMinSharedBytes = size_t{6} << 20;
+inline constexpr size_t kMinParallelBytes = size_t{6} << 20;
 
-void ShareParts(Executor& executor, size_t rows, size_t bytes,
-                const PartFunction& work);
+void RunPartsInParallel(Executor& executor, size_t rows, size_t bytes,
+                        const PartFunction& work);
 
 // Calls `work(begin, end)` on ranges that cover the rows. The caller does all
 // that no idle thread takes, so a task may call this.
 template <typename Work>
 void ForEachPart(Executor* executor, size_t rows, size_t bytes,
                  const Work& work) {
-  if (executor == nullptr || bytes < kMinSharedBytes) return work(0, rows);
-  ShareParts(*executor, rows, bytes, work);
+  if (executor == nullptr || bytes < kMinParallelBytes) return work(0, rows);
+  RunPartsInParallel(*executor, rows, bytes, work);
 }
 
 }  // namespace pipeline::internal

@@ -33,7 +33,7 @@ class Prefetcher {
 
  private:
   static constexpr int64_t kLine = 64;
-  static constexpr int64_t kLead = 16 << 10;
+  static constexpr int64_t kPrefetchBytes = 16 << 10;
   static constexpr int64_t kMaxPerRow = 4096;
 
   static int64_t Cost(std::string_view bytes) {
@@ -44,7 +44,8 @@ class Prefetcher {
   size_t count_;
   BytesOf bytes_of_;
   size_t next_ = 0;
-  int64_t wanted_ = kLead;  // Bytes to fetch before the next row is read.
+  int64_t wanted_ =
+      kPrefetchBytes;  // Bytes to fetch before the next row is read.
 };
 
 }  // namespace pipeline::internal

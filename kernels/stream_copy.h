@@ -36,12 +36,12 @@ inline void StreamCopy(char* to, const char* from, size_t bytes) {
 #ifdef __x86_64__
   constexpr size_t kLine = 64;
   constexpr size_t kMinWorthIt = 1024;
-  constexpr size_t kLead = 1024;
+  constexpr size_t kPrefetchBytes = 1024;
   if (bytes >= kMinWorthIt) {
     done = -reinterpret_cast<uintptr_t>(to) % kLine;
     std::memcpy(to, from, done);
     for (; done + kLine <= bytes; done += kLine) {
-      __builtin_prefetch(from + std::min(done + kLead, bytes));
+      __builtin_prefetch(from + std::min(done + kPrefetchBytes, bytes));
       const auto* in = reinterpret_cast<const __m128i*>(from + done);
       auto* out = reinterpret_cast<__m128i*>(to + done);
 #pragma GCC unroll 4

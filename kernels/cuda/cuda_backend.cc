@@ -39,7 +39,7 @@ class CudaMemory final : public DeviceMemory {
   void UseOnStream(void* handle) override {
     auto* stream = static_cast<CUstream>(handle);
     const Gpu::Scope scope(*gpu_);
-    ready_.Hold(stream);
+    ready_.MakeStreamWait(stream);
     // The last handle may go on another thread, whose own default stream is
     // another. The legacy stream waits for those of all threads.
     if (stream == CU_STREAM_PER_THREAD) stream = CU_STREAM_LEGACY;
@@ -122,7 +122,7 @@ class CudaStagedTransfer final : public StagedTransfer {
 
   Fence Expand(CudaPool::Lease& batch) {
     const LeasePtr input = on_device_->Take(bytes_);
-    Transfer(*input).Hold(gpu_->fill_stream());
+    Transfer(*input).MakeStreamWait(gpu_->fill_stream());
     return Use(gpu_->fill_stream(), *input, batch, [&] {
       gpu_->LaunchFill(job_, blocks_, input->address(), batch.address(),
                        gpu_->fill_stream());

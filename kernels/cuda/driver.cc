@@ -183,7 +183,7 @@ Fence::Fence(const Gpu& gpu, CUstream stream) {
   PIPELINE_CUDA(cuEventRecord, event, stream);
 }
 
-bool Fence::Passed() const {
+bool Fence::IsDone() const {
   const CUresult status = Cuda().cuEventQuery(event_.get());
   if (status == CUDA_ERROR_NOT_READY) return false;
   CheckCuda(status, "cuEventQuery");
@@ -192,7 +192,7 @@ bool Fence::Passed() const {
 
 void Fence::Wait() const { PIPELINE_CUDA(cuEventSynchronize, event_.get()); }
 
-void Fence::Hold(CUstream stream) const {
+void Fence::MakeStreamWait(CUstream stream) const {
   PIPELINE_CUDA(cuStreamWaitEvent, stream, event_.get(), 0);
 }
 

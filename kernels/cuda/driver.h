@@ -119,10 +119,10 @@ class Fence {
  public:
   Fence(const Gpu& gpu, CUstream stream);
 
-  bool Passed() const;
+  bool IsDone() const;
   void Wait() const;
   // Makes the stream wait, and not the host.
-  void Hold(CUstream stream) const;
+  void MakeStreamWait(CUstream stream) const;
 
  private:
   std::shared_ptr<CUevent_st> event_;

@@ -62,7 +62,7 @@ std::optional<CudaPool::Slab> CudaPool::TakeSpare(size_t size) {
   bool found = false;
   for (auto slab = spares_.begin(); slab != spares_.end() && !found; ++slab) {
     if (slab->capacity < size || slab->capacity / 2 > size) continue;
-    std::erase_if(slab->fences, [](const Fence& f) { return f.Passed(); });
+    std::erase_if(slab->fences, [](const Fence& f) { return f.IsDone(); });
     if (slab->fences.empty() || busy == 0) chosen = slab;
     found = slab->fences.empty() ||
             IsRingFull(++busy, busy_bytes += slab->capacity);
@@ -108,9 +108,9 @@ CudaPool::Slab CudaPool::Allocate(size_t size) {
   return slab;
 }
 
-void CudaPool::Trim(size_t most_bytes) {
+void CudaPool::Trim(size_t max_bytes) {
   std::unique_lock lock(mutex_);
-  while (spare_bytes_ > most_bytes) {
+  while (spare_bytes_ > max_bytes) {
     const Slab oldest = std::move(spares_.front());
     spares_.pop_front();
     spare_bytes_ -= oldest.capacity;

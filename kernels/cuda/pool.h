@@ -41,7 +41,7 @@ class CudaPool : public std::enable_shared_from_this<CudaPool> {
   static void Free(const Gpu& gpu, Kind kind, const Slab& slab) noexcept;
   std::optional<Slab> TakeSpare(size_t size);
   Slab Allocate(size_t size);
-  void Trim(size_t most_bytes);
+  void Trim(size_t max_bytes);
 
   const Gpu* gpu_;
   const Kind kind_;

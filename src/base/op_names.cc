@@ -23,7 +23,7 @@ std::string WithSuffix(const std::string& base, int64_t suffix) {
 
 class Table {
  public:
-  OpName Take(const std::string& base, bool picked) {
+  OpName Take(const std::string& base, bool user_named) {
     Sweep();
     Counter& counter = counters_[base];
     OpName name = {"", counter.lease.lock()};
@@ -31,7 +31,7 @@ class Table {
       name.lease = std::make_shared<char>();
       counter = {0, name.lease, nullptr};
     }
-    if (!picked) counter.kept = name.lease;
+    if (!user_named) counter.kept = name.lease;
     // "Batch_1" can come about in two ways: as a base, or from "Batch".
     while (counter.next == 0 ? IsSpentAsSuffix(base)
                              : Spent(WithSuffix(base, counter.next)) > 0) {
@@ -66,12 +66,12 @@ class Table {
     if (counters_.size() < sweep_at_) return;
     std::erase_if(counters_,
                   [](const auto& item) { return item.second.lease.expired(); });
-    sweep_at_ = 2 * counters_.size() + kFewest;
+    sweep_at_ = 2 * counters_.size() + kMinSweepSize;
   }
 
-  static constexpr size_t kFewest = 64;
+  static constexpr size_t kMinSweepSize = 64;
   std::map<std::string, Counter> counters_;
-  size_t sweep_at_ = kFewest;
+  size_t sweep_at_ = kMinSweepSize;
 };
 
 // Needs ProcessMutex(). Never destroyed: threads may use it during exit.
@@ -82,9 +82,9 @@ Table& GetTable() {
 
 }  // namespace
 
-OpName TakeOpName(const std::string& base, bool picked) {
+OpName TakeOpName(const std::string& base, bool user_named) {
   const std::lock_guard lock(ProcessMutex());
-  return GetTable().Take(base, picked);
+  return GetTable().Take(base, user_named);
 }
 
 size_t OpNameTableSize() {

@@ -17,8 +17,8 @@ struct OpName {
 
 // The first free one of `base`, `base_1`, `base_2`, ... The table has a counter
 // per base and nothing per op. An op type's counter stays for good; that of a
-// name which the user `picked` goes with its last lease.
-OpName TakeOpName(const std::string& base, bool picked);
+// name which the user `user_named` goes with its last lease.
+OpName TakeOpName(const std::string& base, bool user_named);
 
 // For tests.
 size_t OpNameTableSize();

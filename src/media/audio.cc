@@ -151,9 +151,9 @@ class SoundFile {
     return at_ = base + offset;
   }
 
-  sf_count_t Read(void* out, sf_count_t most) {
+  sf_count_t Read(void* out, sf_count_t max_count) {
     const auto count = static_cast<sf_count_t>(
-        BytesAt(bytes_, at_).copy(static_cast<char*>(out), most));
+        BytesAt(bytes_, at_).copy(static_cast<char*>(out), max_count));
     at_ += count;
     return count;
   }
@@ -206,21 +206,21 @@ Samples DecodeSamples(std::string_view bytes, const DecodeAudioOptions& options,
   // The header may lie, so room is made as samples really arrive.
   constexpr int64_t kGrowth = 4;
   const size_t frame_bytes = info.channels * sizeof(float);
-  const int64_t most =
+  const int64_t max_count =
       known ? info.frames
             : std::min(options.max_samples, INT64_MAX / 2) / info.channels + 1;
   int64_t room =
       kGrowth * static_cast<int64_t>(bytes.size()) / info.channels + 1;
   Samples samples = {{}, 0, {info.samplerate, info.channels}};
   for (;; room *= kGrowth) {
-    room = std::min(room, most);
+    room = std::min(room, max_count);
     Buffer larger = pool.Allocate(room * frame_bytes);
     const size_t filled = samples.frames * frame_bytes;
     if (filled > 0) std::memcpy(larger.data, samples.floats.data, filled);
     samples.floats = std::move(larger);
     samples.frames +=
         file.ReadFrames(samples.floats.data + filled, room - samples.frames);
-    if (samples.frames < room || room == most) break;
+    if (samples.frames < room || room == max_count) break;
   }
   check_length(samples.frames);
   if (known && samples.frames != info.frames) {

@@ -34,9 +34,9 @@ Interval Centred(int64_t image, int64_t size) {
   return {RoundToEven(static_cast<double>(image - size) / 2), size};
 }
 
-class CropDraws {
+class CropSampler {
  public:
-  explicit CropDraws(uint64_t key) : key_(key) {}
+  explicit CropSampler(uint64_t key) : key_(key) {}
 
   double Between(double low, double high) {
     const uint64_t bits = RandomBelow(key_, counter_++, uint64_t{1} << 53);
@@ -136,7 +136,7 @@ Cut RandomCut(ImageSize image, ImageSize size,
   const auto height = static_cast<double>(image.height);
   const auto width = static_cast<double>(image.width);
   const auto [narrowest, widest] = options.ratio;
-  CropDraws draws(key);
+  CropSampler draws(key);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const double area =
         height * width *
@@ -154,8 +154,9 @@ Cut RandomCut(ImageSize image, ImageSize size,
     }
   }
   // The largest central part of an allowed shape.
-  const auto central = [](double most, int64_t side) {
-    const int64_t length = std::clamp<int64_t>(RoundToEven(most), 1, side);
+  const auto central = [](double max_length, int64_t side) {
+    const int64_t length =
+        std::clamp<int64_t>(RoundToEven(max_length), 1, side);
     return Interval{(side - length) / 2, length};
   };
   return {image,

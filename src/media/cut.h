@@ -10,8 +10,8 @@
 
 namespace pipeline::internal {
 
-// A region of an image, resized. Only one that keeps its size may reach beyond
-// the image, where there are zeros.
+// A region of an image, and the size to resize it to. If it is not resized, the
+// region may reach beyond the image, where there are zeros.
 struct Cut {
   ImageSize image;
   Region region;

@@ -9,8 +9,8 @@ constexpr int kLastCoefficient = 63;
 constexpr uint8_t kEndOfBlock = 64;
 
 // A leap holds its bits, and above them its advance.
-constexpr int kLeapShift = 6;
-constexpr unsigned kLeapEnds = 512;  // Added to the advance by an end of block.
+constexpr int kSkipShift = 6;
+constexpr unsigned kSkipEnds = 512;  // Added to the advance by an end of block.
 
 // Where each coefficient goes. A run beyond the last lands on it, as in
 // libjpeg.
@@ -31,7 +31,7 @@ constexpr std::array<uint8_t, 128> kZigzag = [] {
 
 HuffmanTable::HuffmanTable(std::span<const uint8_t, 16> counts,
                            const uint8_t* symbols, bool ac) {
-  steps_.fill({});
+  codes_.fill({});
   limits_[0] = ends_[0] = 0;
   for (int length = 1; length <= 16; ++length) {
     uint32_t& code = limits_[length] = limits_[length - 1];
@@ -39,36 +39,36 @@ HuffmanTable::HuffmanTable(std::span<const uint8_t, 16> counts,
     for (int i = 0; i < counts[length - 1]; ++i, ++index) {
       const int zeros = symbols[index] / 16;
       const int size = symbols[index] % 16;
-      const Step step = by_code_[index] = {
+      const Code entry = by_code_[index] = {
           static_cast<uint8_t>(length + size),
           static_cast<uint8_t>(size == 0 && zeros != 15 ? kEndOfBlock
                                                         : zeros + 1),
           static_cast<uint8_t>(length), static_cast<uint8_t>(size)};
-      if (length <= kStepBits) {
-        std::fill_n(&steps_[code >> (16 - kStepBits)],
-                    1 << (kStepBits - length), step);
+      if (length <= kCodeBits) {
+        std::fill_n(&codes_[code >> (16 - kCodeBits)],
+                    1 << (kCodeBits - length), entry);
       }
       code += 1 << (16 - length);
     }
   }
   if (!ac) return;
   BuildPairs();
-  BuildLeaps();
+  BuildSkips();
 }
 
 template <typename Visit>
 void HuffmanTable::ForEachValue(int width, const Visit& visit) const {
   int prefix = 0;
   for (size_t index = 0; index < ends_[width]; ++index) {
-    const Step step = by_code_[index];
+    const Code entry = by_code_[index];
     const int count =
-        step.bits <= width && step.value_bits < 8 ? 1 << step.value_bits : 0;
+        entry.bits <= width && entry.value_bits < 8 ? 1 << entry.value_bits : 0;
     for (int i = 0; i < count; ++i) {
       const int value = i < count / 2 ? i - count + 1 : i;
-      visit(step, static_cast<int8_t>(value),
-            prefix + (i << (width - step.bits)));
+      visit(entry, static_cast<int8_t>(value),
+            prefix + (i << (width - entry.bits)));
     }
-    prefix += 1 << (width - step.code_bits);
+    prefix += 1 << (width - entry.code_bits);
   }
 }
 
@@ -81,11 +81,11 @@ void HuffmanTable::BuildPairs() {
       pair_bits_[i] = bits;
     }
   };
-  ForEachValue(kPairBits, [&](Step one, int8_t value, int prefix) {
+  ForEachValue(kPairBits, [&](Code one, int8_t value, int prefix) {
     if (one.advance == kEndOfBlock)
       return fill(prefix, one.bits, {1, kEndOfBlock, 0, 0});
     fill(prefix, one.bits, {one.advance, one.advance, value, value});
-    ForEachValue(kPairBits - one.bits, [&](Step two, int8_t next, int rest) {
+    ForEachValue(kPairBits - one.bits, [&](Code two, int8_t next, int rest) {
       const uint8_t both =
           std::min<int>(one.advance + two.advance, kEndOfBlock);
       fill(prefix + rest, one.bits + two.bits,
@@ -94,32 +94,32 @@ void HuffmanTable::BuildPairs() {
   });
 }
 
-void HuffmanTable::BuildLeaps() {
-  for (int width = 1; width <= kLeapBits; ++width) {
-    uint16_t* out = &leaps_[1 << width];
+void HuffmanTable::BuildSkips() {
+  for (int width = 1; width <= kSkipBits; ++width) {
+    uint16_t* out = &skips_[1 << width];
     for (size_t index = 0; index < ends_[width]; ++index) {
-      const Step step = by_code_[index];
-      const bool ends = step.advance == kEndOfBlock;
-      const uint16_t leap = step.bits | (ends ? kLeapEnds : step.advance)
-                                            << kLeapShift;
-      if (ends || step.bits >= width) {
-        out = std::fill_n(out, 1 << (width - step.code_bits), leap);
+      const Code entry = by_code_[index];
+      const bool ends = entry.advance == kEndOfBlock;
+      const uint16_t skip = entry.bits | (ends ? kSkipEnds : entry.advance)
+                                             << kSkipShift;
+      if (ends || entry.bits >= width) {
+        out = std::fill_n(out, 1 << (width - entry.code_bits), skip);
         continue;
       }
-      const int count = 1 << (width - step.bits);
-      const uint16_t* rest = &leaps_[count];
-      for (int value = 0; value < 1 << step.value_bits; ++value) {
-        for (int i = 0; i < count; ++i) *out++ = leap + rest[i];
+      const int count = 1 << (width - entry.bits);
+      const uint16_t* rest = &skips_[count];
+      for (int value = 0; value < 1 << entry.value_bits; ++value) {
+        for (int i = 0; i < count; ++i) *out++ = skip + rest[i];
       }
     }
     // A longer code adds nothing to a leap, and as the first it prevents one.
-    std::fill(out, leaps_.data() + (2 << width),
-              width < kLeapBits ? 0 : kEndOfBlock << kLeapShift);
+    std::fill(out, skips_.data() + (2 << width),
+              width < kSkipBits ? 0 : kEndOfBlock << kSkipShift);
   }
 }
 
 // A leading zero means a negative number, whose bits are inverted.
-inline int HuffmanTable::Step::ValueIn(uint64_t window) const {
+inline int HuffmanTable::Code::ValueIn(uint64_t window) const {
   window <<= code_bits;
   const uint64_t negative = (window >> 63) - 1;
   const uint64_t magnitude = (window ^ negative) >> 1 >> (63 - value_bits);
@@ -127,10 +127,10 @@ inline int HuffmanTable::Step::ValueIn(uint64_t window) const {
 }
 
 // Not inlined, so that the loops keep their state in registers.
-[[gnu::noinline]] HuffmanTable::Step HuffmanTable::LongStepAt(
+[[gnu::noinline]] HuffmanTable::Code HuffmanTable::LongCodeAt(
     uint64_t window) const {
   const uint32_t code = window >> 48;
-  for (int length = kStepBits + 1; length <= 16; ++length) {
+  for (int length = kCodeBits + 1; length <= 16; ++length) {
     if (code >= limits_[length]) continue;
     return by_code_[ends_[length - 1] +
                     ((code - limits_[length - 1]) >> (16 - length))];
@@ -138,21 +138,21 @@ inline int HuffmanTable::Step::ValueIn(uint64_t window) const {
   return {0, kEndOfBlock, 0, 0};
 }
 
-[[gnu::always_inline]] inline HuffmanTable::Step HuffmanTable::StepAt(
+[[gnu::always_inline]] inline HuffmanTable::Code HuffmanTable::CodeAt(
     uint64_t window, bool& bad_code) const {
-  Step step = steps_[window >> (64 - kStepBits)];
-  if (step.bits == 0) [[unlikely]] {
-    step = LongStepAt(window);
-    bad_code |= step.bits == 0;
+  Code entry = codes_[window >> (64 - kCodeBits)];
+  if (entry.bits == 0) [[unlikely]] {
+    entry = LongCodeAt(window);
+    bad_code |= entry.bits == 0;
   }
-  return step;
+  return entry;
 }
 
 int HuffmanTable::ReadDc(BitCursor& bits) const {
   const uint64_t window = bits.Window();
-  const Step step = StepAt(window, bits.bad_code);
-  bits.at += step.bits;
-  return step.ValueIn(window);
+  const Code entry = CodeAt(window, bits.bad_code);
+  bits.at += entry.bits;
+  return entry.ValueIn(window);
 }
 
 // Each lookup uses what is left of the window before it, and so need not wait
@@ -171,10 +171,10 @@ void HuffmanTable::ReadAc(BitCursor& bits, int16_t* block) const {
       done += pair.second;
       block[kZigzag[done]] = int16_t{pair.second_value};
     } else {
-      const Step step = StepAt(ahead, bits.bad_code);
-      used = step.bits;
-      done += step.advance;
-      block[kZigzag[done]] = static_cast<int16_t>(step.ValueIn(window));
+      const Code entry = CodeAt(ahead, bits.bad_code);
+      used = entry.bits;
+      done += entry.advance;
+      block[kZigzag[done]] = static_cast<int16_t>(entry.ValueIn(window));
     }
     ahead = window << used;
     local.at += used;
@@ -184,17 +184,17 @@ void HuffmanTable::ReadAc(BitCursor& bits, int16_t* block) const {
 
 void HuffmanTable::SkipAc(BitCursor& bits) const {
   BitCursor local = bits;
-  const uint16_t* leaps = &leaps_[1 << kLeapBits];
+  const uint16_t* skips = &skips_[1 << kSkipBits];
   uint64_t ahead = local.Window();
   for (size_t done = 0; done < kLastCoefficient;) {
     const uint64_t window = local.Window();
-    const unsigned leap = leaps[ahead >> (64 - kLeapBits)];
-    unsigned used = leap % (1 << kLeapShift);
-    unsigned advance = leap >> kLeapShift;
-    if (done + advance % kLeapEnds >= kLastCoefficient) [[unlikely]] {
-      const Step step = StepAt(ahead, bits.bad_code);
-      used = step.bits;
-      advance = step.advance;
+    const unsigned skip = skips[ahead >> (64 - kSkipBits)];
+    unsigned used = skip % (1 << kSkipShift);
+    unsigned advance = skip >> kSkipShift;
+    if (done + advance % kSkipEnds >= kLastCoefficient) [[unlikely]] {
+      const Code entry = CodeAt(ahead, bits.bad_code);
+      used = entry.bits;
+      advance = entry.advance;
     }
     ahead = window << used;
     local.at += used;

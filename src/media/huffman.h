@@ -45,12 +45,12 @@ class HuffmanTable {
   void SkipAc(BitCursor& bits) const;
 
  private:
-  static constexpr int kStepBits = 10;
+  static constexpr int kCodeBits = 10;
   static constexpr int kPairBits = 11;
-  static constexpr int kLeapBits = 12;
+  static constexpr int kSkipBits = 12;
 
   // A code and the value that follows it.
-  struct Step {
+  struct Code {
     uint8_t bits;     // Of both, or 0 if the code is not in the table.
     uint8_t advance;  // In coefficients; 64 at the end of a block.
     uint8_t code_bits;
@@ -73,21 +73,21 @@ class HuffmanTable {
   template <typename Visit>
   void ForEachValue(int width, const Visit& visit) const;
   void BuildPairs();
-  Step StepAt(uint64_t window, bool& bad_code) const;
-  Step LongStepAt(uint64_t window) const;
-  void BuildLeaps();
+  Code CodeAt(uint64_t window, bool& bad_code) const;
+  Code LongCodeAt(uint64_t window) const;
+  void BuildSkips();
 
-  std::array<Step, 256> by_code_;
+  std::array<Code, 256> by_code_;
   // By length: the first code that is longer, as 16 bits, and its index.
   std::array<uint32_t, 17> limits_;
   std::array<uint32_t, 17> ends_;
-  std::array<Step, 1 << kStepBits> steps_;
+  std::array<Code, 1 << kCodeBits> codes_;
   std::array<Pair, 1 << kPairBits> pairs_;
   // Apart, so that what the next lookup waits for stays in the nearest cache.
   std::array<uint8_t, 1 << kPairBits> pair_bits_;
   // The sum of all the steps whose codes lie within some bits. Those for a
   // width start at 1 << width, and each is made from narrower ones.
-  std::array<uint16_t, 2 << kLeapBits> leaps_;
+  std::array<uint16_t, 2 << kSkipBits> skips_;
 };
 
 }  // namespace pipeline::internal

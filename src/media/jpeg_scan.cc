@@ -38,15 +38,14 @@ std::unique_ptr<JpegScan> JpegScan::TakeOver(jpeg_decompress_struct& info,
     return nullptr;
 
   auto scan = std::make_unique<JpegScan>();
-  const int64_t groups = int64_t{info.MCUs_per_row} * info.MCU_rows_in_scan;
-  const int64_t each =
-      info.restart_interval > 0 ? info.restart_interval : groups;
+  const int64_t mcus = int64_t{info.MCUs_per_row} * info.MCU_rows_in_scan;
+  const int64_t each = info.restart_interval > 0 ? info.restart_interval : mcus;
   if (!scan->Unstuff(bytes, pool) ||
-      static_cast<int64_t>(scan->ends_.size()) != (groups + each - 1) / each) {
+      static_cast<int64_t>(scan->ends_.size()) != (mcus + each - 1) / each) {
     return nullptr;
   }
-  scan->groups_per_interval_ = scan->groups_left_ = each;
-  scan->groups_per_row_ = info.MCUs_per_row;
+  scan->mcus_per_interval_ = scan->mcus_left_ = each;
+  scan->mcus_per_row_ = info.MCUs_per_row;
   const int64_t width =
       DCTSIZE * (info.comps_in_scan > 1 ? info.max_h_samp_factor : 1);
   const int64_t first = columns.begin / width;
@@ -100,16 +99,16 @@ void JpegScan::MakeTables(const jpeg_decompress_struct& info) {
 }
 
 bool JpegScan::Read(JBLOCKROW* blocks) {
-  if (groups_left_ == 0) {
+  if (mcus_left_ == 0) {
     if (interval_ + 1 == ends_.size()) return false;
     bits_.at = ends_[interval_++];
-    groups_left_ = groups_per_interval_;
+    mcus_left_ = mcus_per_interval_;
     last_dc_ = {};
   }
-  --groups_left_;
+  --mcus_left_;
   const bool wanted =
       blocks != nullptr && column_ >= wanted_.begin && column_ < wanted_.end();
-  if (++column_ == groups_per_row_) column_ = 0;
+  if (++column_ == mcus_per_row_) column_ = 0;
 
   for (size_t i = 0; i < codes_.size(); ++i) {
     const BlockCode& code = codes_[i];

@@ -52,10 +52,10 @@ class JpegScan {
   BitCursor bits_;
   std::vector<size_t> ends_;  // Of each restart interval, in bits.
   size_t interval_ = 0;
-  int64_t groups_per_interval_ = 0;
-  int64_t groups_left_ = 0;  // In this interval.
+  int64_t mcus_per_interval_ = 0;
+  int64_t mcus_left_ = 0;  // In this interval.
 
-  int64_t groups_per_row_ = 0;
+  int64_t mcus_per_row_ = 0;
   int64_t column_ = 0;
   Interval wanted_;  // Columns of groups.
 

@@ -79,11 +79,11 @@ bool PassesJpegTrial() {
 
 // With no lock, which a fork() could leave held. Several threads may try.
 bool JpegScanWorks() {
-  enum class Verdict : uint8_t { kUntried, kWorks, kFails };
-  static std::atomic<Verdict> verdict = Verdict::kUntried;
-  if (verdict == Verdict::kUntried)
-    verdict = PassesJpegTrial() ? Verdict::kWorks : Verdict::kFails;
-  return verdict == Verdict::kWorks;
+  enum class Trial : uint8_t { kUntried, kWorks, kFails };
+  static std::atomic<Trial> trial = Trial::kUntried;
+  if (trial == Trial::kUntried)
+    trial = PassesJpegTrial() ? Trial::kWorks : Trial::kFails;
+  return trial == Trial::kWorks;
 }
 
 }  // namespace pipeline::internal

@@ -113,7 +113,7 @@ class PngImage : public StoredImage {
 
   // Refuses values that are ids, depths or fewer bits, and so no picture.
   static Pixels HighBytes(const Pixels& in, bool grey, BufferPool& pool) {
-    const int least_peak = grey ? 1 << 14 : 1 << 8;
+    const int min_peak = grey ? 1 << 14 : 1 << 8;
     Pixels out = Pixels::Allocate(in.size, in.channels / 2, pool);
     int peak = 0;
     for (size_t i = 0; i < out.size.height * out.stride; ++i) {
@@ -121,7 +121,7 @@ class PngImage : public StoredImage {
       if (i % out.channels < 3)
         peak = std::max(peak, out.data[i] << 8 | in.data[2 * i]);
     }
-    if (peak > 0 && peak < least_peak) {
+    if (peak > 0 && peak < min_peak) {
       FailArgument(
           "The PNG image has 16 bits, but no value above {}, so little or "
           "nothing would be left of it in 8. Give mode='unchanged' for its "

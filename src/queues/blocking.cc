@@ -45,7 +45,7 @@ Waiter::Waiter(const Wait& wait) : wait_(&wait) {
   if (wait.poll) next_poll_ = Clock::now() + kPollInterval;
 }
 
-Clock::time_point Waiter::NextLook() const {
+Clock::time_point Waiter::NextWakeTime() const {
   const Clock::time_point end = deadline_.value_or(Clock::now() + kForever);
   return wait_->poll ? std::min(end, next_poll_) : end;
 }
@@ -80,7 +80,7 @@ void Waiter::Await(QueueCore& core, const RequestPtr& request,
   const std::stop_callback on_host_stop(scope.stop_token(), give_up);
 
   std::exception_ptr interrupt;
-  while (!latch->WaitUntil(NextLook())) {
+  while (!latch->WaitUntil(NextWakeTime())) {
     try {
       if (!GivesUp()) continue;
     } catch (const std::exception&) {

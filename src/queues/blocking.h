@@ -26,9 +26,9 @@ class Waiter {
   // Throws likewise, if a wait would give up now.
   void Check(const QueueCore& core, const OpInfo& op) const;
 
-  // For waits of other kinds: sleep until NextLook() or a stop, then ask
+  // For waits of other kinds: sleep until NextWakeTime() or a stop, then ask
   // GivesUp(), which calls the poll function when that is due.
-  std::chrono::steady_clock::time_point NextLook() const;
+  std::chrono::steady_clock::time_point NextWakeTime() const;
   const std::stop_token& stop_token() const { return wait_->stop; }
   bool GivesUp() const;
 

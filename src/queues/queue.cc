@@ -54,18 +54,19 @@ std::optional<Tuple> TakeMany(QueueResource& queue, int64_t n, bool allow_fewer,
 
 // Empty if too few are there. It reads the error first: if there is one, the
 // queue was closed before the attempt, and no more will come.
-Runs TryTake(QueueResource& queue, size_t least, size_t most) {
+Runs TryTake(QueueResource& queue, size_t min_count, size_t max_count) {
   const std::exception_ptr error = queue.core().error();
-  Runs runs = queue.core().TryDequeue(least, most);
-  if (runs.empty() && error && most > 0) std::rethrow_exception(error);
+  Runs runs = queue.core().TryDequeue(min_count, max_count);
+  if (runs.empty() && error && max_count > 0) std::rethrow_exception(error);
   return runs;
 }
 
-std::optional<Tuple> TryTakeMany(QueueResource& queue, int64_t least,
-                                 int64_t most, const DequeueOptions& options) {
-  queue.CheckDequeueMany(most, options);
-  Runs runs = TryTake(queue, least, most);
-  if (runs.empty() && most > 0) return std::nullopt;
+std::optional<Tuple> TryTakeMany(QueueResource& queue, int64_t min_count,
+                                 int64_t max_count,
+                                 const DequeueOptions& options) {
+  queue.CheckDequeueMany(max_count, options);
+  Runs runs = TryTake(queue, min_count, max_count);
+  if (runs.empty() && max_count > 0) return std::nullopt;
   return queue.Stack(std::move(runs), options);
 }
 

@@ -66,15 +66,15 @@ std::optional<Run> QueueCore::TryDequeue() {
   return run;
 }
 
-Runs QueueCore::TryDequeue(size_t least, size_t most) {
+Runs QueueCore::TryDequeue(size_t min_count, size_t max_count) {
   Lock lock(mutex_);
-  if (!consumers_.empty() || Available() < least) return {};
-  Runs runs = Pop(std::min(most, Available()));
+  if (!consumers_.empty() || Available() < min_count) return {};
+  Runs runs = Pop(std::min(max_count, Available()));
   ServeIfAny(lock);
   return runs;
 }
 
-QueueCore::Line& QueueCore::LineOf(const Request& request) {
+QueueCore::WaitList& QueueCore::WaitListOf(const Request& request) {
   if (request.kind == Kind::kWatch) return watchers_;
   return request.kind == Kind::kDequeue ? consumers_ : producers_;
 }
@@ -82,14 +82,14 @@ QueueCore::Line& QueueCore::LineOf(const Request& request) {
 void QueueCore::Start(const RequestPtr& request) {
   Lock lock(mutex_);
   request->run.ticket = ++tickets_;
-  LineOf(*request).push_back(request);
+  WaitListOf(*request).push_back(request);
   ++waiting_;
   Serve(lock);
 }
 
 void QueueCore::GiveUp(const RequestPtr& request) {
   Lock lock(mutex_);
-  if (std::erase(LineOf(*request), request) == 0) return;
+  if (std::erase(WaitListOf(*request), request) == 0) return;
   --waiting_;
   request->result = Result::kGaveUp;
   if (request->entered > 0) {
@@ -152,11 +152,11 @@ bool QueueCore::Advance(Request& request) {
 }
 
 void QueueCore::Serve(Lock& lock, std::vector<RequestPtr> finished) {
-  const auto serve = [&](Line& line) {
+  const auto serve = [&](WaitList& wait_list) {
     bool any = false;
-    for (; !line.empty() && Advance(*line.front()); any = true) {
-      finished.push_back(std::move(line.front()));
-      line.pop_front();
+    for (; !wait_list.empty() && Advance(*wait_list.front()); any = true) {
+      finished.push_back(std::move(wait_list.front()));
+      wait_list.pop_front();
       --waiting_;
     }
     return any;

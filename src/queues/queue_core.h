@@ -54,8 +54,8 @@ class QueueCore {
   // from only on success.
   bool TryEnqueue(Run& run);
   std::optional<Run> TryDequeue();
-  // Takes from `least` to `most` elements, or none.
-  Runs TryDequeue(size_t least, size_t most);
+  // Takes from `min_count` to `max_count` elements, or none.
+  Runs TryDequeue(size_t min_count, size_t max_count);
 
   // The request may finish before this returns.
   void Start(const RequestPtr& request);
@@ -77,7 +77,7 @@ class QueueCore {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  using Line = std::deque<RequestPtr>;
+  using WaitList = std::deque<RequestPtr>;
 
   size_t Claim() const;
   size_t Room() const;
@@ -85,7 +85,7 @@ class QueueCore {
   void Push(Run&& run);
   Runs Pop(size_t count);
   bool Advance(Request& request);
-  Line& LineOf(const Request& request);
+  WaitList& WaitListOf(const Request& request);
   // Serves the requests that can be served, and unlocks.
   void Serve(Lock& lock, std::vector<RequestPtr> finished = {});
   void ServeIfAny(Lock& lock) {
@@ -102,9 +102,9 @@ class QueueCore {
   std::exception_ptr error_;
   uint64_t tickets_ = 0;
   uint64_t dequeues_ = 0;
-  Line producers_;
-  Line consumers_;
-  Line watchers_;
+  WaitList producers_;
+  WaitList consumers_;
+  WaitList watchers_;
   size_t waiting_ = 0;  // In all three.
 };
 

@@ -13,7 +13,7 @@
 #include "pipeline/queue.h"
 #include "src/collate/fill.h"
 #include "src/data/op_info.h"
-#include "src/queues/endless_names.h"
+#include "src/queues/empty_file_tracker.h"
 #include "src/queues/queue_core.h"
 #include "src/queues/resource_manager.h"
 
@@ -53,7 +53,7 @@ class QueueResource : public Resource {
   const OpInfo& info() const { return info_; }
   QueueCore& core() { return core_; }
   // Set, if at all, before anyone else has the queue.
-  std::optional<EndlessNames>& endless_names() { return endless_names_; }
+  std::optional<EmptyFileTracker>& empty_files() { return empty_files_; }
 
   // Check what is to be enqueued.
   Run ElementRun(Tuple&& element) const;
@@ -82,7 +82,7 @@ class QueueResource : public Resource {
   // By the device's index. ProcessMutex() guards it.
   std::map<int, std::shared_ptr<Backend>> gpus_;
   QueueCore core_;
-  std::optional<EndlessNames> endless_names_;
+  std::optional<EmptyFileTracker> empty_files_;
 };
 
 }  // namespace pipeline::internal

@@ -64,9 +64,9 @@ void QueueSpec::Check() const {
                  shapes.size());
   }
   for (const Shape& shape : shapes) {
-    const int64_t least = kind == Kind::kPadding ? -1 : 0;
+    const int64_t min_size = kind == Kind::kPadding ? -1 : 0;
     if (std::any_of(shape.begin(), shape.end(),
-                    [least](int64_t size) { return size < least; })) {
+                    [min_size](int64_t size) { return size < min_size; })) {
       FailArgument(
           "The shape {} has a negative size. Only a PaddingFIFOQueue takes -1, "
           "for a size that varies.",

@@ -74,14 +74,14 @@ std::string ReaderResource::Describe() const {
 
 std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
                                                 std::optional<int64_t> n) {
-  const auto most = static_cast<size_t>(n.value_or(1));
+  const auto max_count = static_cast<size_t>(n.value_or(1));
   const std::lock_guard lock(mutex_);
-  if (held_error_ && most > 0) {
+  if (held_error_ && max_count > 0) {
     state_before_error_.reset();
     std::rethrow_exception(std::exchange(held_error_, nullptr));
   }
   Records records;
-  for (int files = 0; records.keys.size() < most;) {
+  for (int files = 0; records.keys.size() < max_count;) {
     if (!state_.in_progress) {
       if (!records.keys.empty()) break;
       if (++files > kMaxFilesPerTry || !TakeWork(filenames))
@@ -169,9 +169,9 @@ void ReaderResource::ReadRecord(QueueResource& filenames, Records& records) {
   if (state_.in_progress) return;
   ++state_.work_completed;
   if (state_.next.record == 0 && records.keys.empty() &&
-      filenames.endless_names()) {
+      filenames.empty_files()) {
     info_.Annotating(
-        [&] { filenames.endless_names()->NoteNoRecords(state_.work); });
+        [&] { filenames.empty_files()->NoteNoRecords(state_.work); });
   }
 }
 

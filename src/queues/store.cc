@@ -44,8 +44,9 @@ class FifoStore : public StoreOf<std::deque<Run>> {
  public:
   void Push(Run&& run) override { runs().push_back(std::move(run)); }
 
-  Run Pop(size_t most) override {
-    if (runs().front().size() > most) return runs().front().TakeFront(most);
+  Run Pop(size_t max_count) override {
+    if (runs().front().size() > max_count)
+      return runs().front().TakeFront(max_count);
     Run run = std::move(runs().front());
     runs().pop_front();
     return run;
@@ -73,7 +74,7 @@ class ShuffleStore : public StoreOf<std::vector<Run>> {
     while (run.size() > 0) runs().push_back(run.TakeFront(1));
   }
 
-  Run Pop(size_t /*most*/) override {
+  Run Pop(size_t /*max_count*/) override {
     std::swap(runs()[RandomBelow(key_, draws_++, runs().size())],
               runs().back());
     Run run = std::move(runs().back());
@@ -97,7 +98,7 @@ class PriorityStore : public StoreOf<std::multimap<int64_t, Run>> {
     }
   }
 
-  Run Pop(size_t /*most*/) override {
+  Run Pop(size_t /*max_count*/) override {
     return std::move(runs().extract(runs().begin()).mapped());
   }
 

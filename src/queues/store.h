@@ -16,8 +16,8 @@ class Store {
   virtual ~Store() = default;
 
   virtual void Push(Run&& run) = 0;
-  // The next 1 to `most` elements. The store must not be empty.
-  virtual Run Pop(size_t most) = 0;
+  // The next 1 to `max_count` elements. The store must not be empty.
+  virtual Run Pop(size_t max_count) = 0;
   // Appends the next `count` elements, which must be there.
   virtual void PopMany(size_t count, Runs& runs);
   // Undoes the latest Pop().

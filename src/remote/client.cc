@@ -34,11 +34,11 @@ std::string SystemCertificates() {
   return "";
 }
 
-void CheckSeconds(std::string_view name, double seconds, double least) {
+void CheckSeconds(std::string_view name, double seconds, double min) {
   constexpr double kMax = 1e8;
-  if (seconds >= least && seconds <= kMax) return;
+  if (seconds >= min && seconds <= kMax) return;
   FailArgument("{} is {:g}, but must be from {:g} to {:.0f}.", name, seconds,
-               least, kMax);
+               min, kMax);
 }
 
 // The scheme, host and port.

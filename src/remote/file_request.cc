@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "src/base/url.h"
-#include "src/remote/answer.h"
+#include "src/remote/response.h"
 #include "src/remote/s3/sha256.h"
 
 namespace pipeline::internal {
@@ -98,9 +98,9 @@ HttpResponse FileRequest::SendBy(const RoutePtr& known,
     };
     HttpResponse response = client_->Send(
         sent,
-        [&](const HttpResponse& answer, std::string_view bytes) {
-          if (!begun) begin(answer);
-          return !ask_again && sink(answer, bytes);
+        [&](const HttpResponse& head, std::string_view bytes) {
+          if (!begun) begin(head);
+          return !ask_again && sink(head, bytes);
         },
         stop_);
     if (!begun && response.ok()) begin(response);

@@ -6,7 +6,7 @@
 #include "src/base/fail.h"
 #include "src/base/parse.h"
 #include "src/base/url.h"
-#include "src/remote/answer.h"
+#include "src/remote/response.h"
 
 namespace pipeline {
 namespace internal {
@@ -41,20 +41,20 @@ class BodyCursor {
  private:
   void BeginBody(const HttpResponse& response) {
     CheckUnchanged(*file_, response);
-    const BodyExtent extent = ExtentOf(response);
-    const std::string range = Quote(response.Header("content-range"));
-    at_ = extent.first.value_or(INT64_MAX);
+    const BodyRange range = RangeOf(response);
+    const std::string header = Quote(response.Header("content-range"));
+    at_ = range.first.value_or(INT64_MAX);
     if (at_ > next_) {
       Fail(
           Code::kFailedPrecondition,
           "Cannot read {}. Asked for byte {} on, the server sent the range {}.",
-          Quote(file_->name), next_, range);
+          Quote(file_->name), next_, header);
     }
     const std::optional<int64_t> length = BodyLength(response);
-    if (length && extent.last && *length - 1 > *extent.last - at_) {
+    if (length && range.last && *length - 1 > *range.last - at_) {
       Fail(Code::kFailedPrecondition,
            "Cannot read {}. The server sent {} bytes as the range {}.",
-           Quote(file_->name), *length, range);
+           Quote(file_->name), *length, header);
     }
   }
 
@@ -143,22 +143,22 @@ std::optional<FileInfo> HttpStore::Stat(const std::string& url,
         request.range = "0-0";
         return request;
       },
-      [](const HttpResponse& answer, std::string_view /*bytes*/) {
-        return ExtentOf(answer).partial;
+      [](const HttpResponse& head, std::string_view /*bytes*/) {
+        return RangeOf(head).partial;
       },
       backoff, stop);
   if (response.status == 404 || response.status == 410) {
     if (!Advice(response).empty()) Refuse(url, response);
     return std::nullopt;
   }
-  const BodyExtent extent = ExtentOf(response);
-  FileInfo file{url, extent.size.value_or(-1), VersionOf(url, response)};
+  const BodyRange range = RangeOf(response);
+  FileInfo file{url, range.size.value_or(-1), VersionOf(url, response)};
   if (response.status == kRangeNotSatisfiable) {
     if (file.size == 0) return FileInfo{url};
     file = {url, -1};  // It is empty, or the server refuses all ranges.
   } else if (!response.ok() || response.failure) {
     Refuse(url, response);
-  } else if (!extent.partial && file.size == 1) {
+  } else if (!range.partial && file.size == 1) {
     file.size = -1;  // That may be the range, unmarked.
   }
   // With no version, an earlier copy may be out of date.
@@ -190,10 +190,10 @@ size_t HttpStore::Read(const FileInfo& file, int64_t offset,
               fmt::format("{}-{}", std::min(cursor.next(), end - 1), end - 1);
           return request;
         },
-        [&](const HttpResponse& answer, std::string_view bytes) {
-          if (!whole && !ExtentOf(answer).partial) return false;
+        [&](const HttpResponse& head, std::string_view bytes) {
+          if (!whole && !RangeOf(head).partial) return false;
           const int64_t at = std::min(cursor.next(), end);
-          cursor.Take(answer, bytes).copy(out.data() + (at - offset), end - at);
+          cursor.Take(head, bytes).copy(out.data() + (at - offset), end - at);
           return cursor.next() <= end;
         },
         backoff, stop);
@@ -201,7 +201,7 @@ size_t HttpStore::Read(const FileInfo& file, int64_t offset,
       CheckUnchanged(file, response);
     }
     if (!response.ok() || response.failure) Refuse(file.name, response);
-    if (!whole && !ExtentOf(response).partial) {
+    if (!whole && !RangeOf(response).partial) {
       return Spool::Keep(file, MakeSpool(file), false)->Read(offset, out, stop);
     }
     if (whole && cursor.next() > end) FailGrown(file);
@@ -231,8 +231,8 @@ void HttpStore::ReadWhole(const FileInfo& file, int64_t offset,
           cursor.BeginAttempt();
           return RequestFor(file.name);
         },
-        [&](const HttpResponse& answer, std::string_view bytes) {
-          cursor.Take(answer, bytes);
+        [&](const HttpResponse& head, std::string_view bytes) {
+          cursor.Take(head, bytes);
           if (file.size >= 0 && cursor.next() > file.size) FailGrown(file);
           return wanted = sink(cursor.reached() - std::ssize(bytes), bytes);
         },

@@ -37,18 +37,18 @@ constexpr int kMaxLoops = 8;
 // A loop holds its gate while it is inside libcurl. fork() and exit() take them
 // all, since OpenSSL has locks that a child would find held, and state that
 // exit() frees.
-constinit std::array<std::mutex, kMaxLoops> loop_gates;
+constinit std::array<std::mutex, kMaxLoops> loop_mutexes;
 
-void CloseGates() {
-  for (std::mutex& gate : loop_gates) gate.lock();
+void LockLoops() {
+  for (std::mutex& curl_mutex : loop_mutexes) curl_mutex.lock();
 }
 
-void OpenGates() {
-  for (std::mutex& gate : loop_gates) gate.unlock();
+void UnlockLoops() {
+  for (std::mutex& curl_mutex : loop_mutexes) curl_mutex.unlock();
 }
 
 [[gnu::constructor]] void GuardLoopsFromFork() {
-  pthread_atfork(CloseGates, OpenGates, OpenGates);
+  pthread_atfork(LockLoops, UnlockLoops, UnlockLoops);
 }
 
 // With the first gate.
@@ -57,7 +57,7 @@ void StartCurl() {
   if (started) return;
   Curl().global_init(CURL_GLOBAL_DEFAULT);
   started = true;
-  std::ignore = std::atexit(CloseGates);  // Runs before OpenSSL's handler.
+  std::ignore = std::atexit(LockLoops);  // Runs before OpenSSL's handler.
 }
 
 // What is left undone shows as a stall, after which the request is made again.
@@ -73,14 +73,14 @@ void DespiteFailedAllocation(const Work& work) {
 // Never destroyed.
 class Loop {
  public:
-  Loop(std::mutex& gate, int64_t most_sockets)
-      : gate_(&gate), multi_(Curl().multi_init()) {
+  Loop(std::mutex& curl_mutex, int64_t max_sockets)
+      : curl_mutex_(&curl_mutex), multi_(Curl().multi_init()) {
     Curl().multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocket);
     Curl().multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
     Curl().multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimer);
     Curl().multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
     Curl().multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 128L);
-    Curl().multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, most_sockets);
+    Curl().multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, max_sockets);
     StartingThread([this] { std::thread([this] { Run(); }).detach(); });
   }
 
@@ -115,7 +115,7 @@ class Loop {
 
   void Post(std::function<void()> work) {
     asio::post(context_, [this, work = std::move(work)] {
-      const std::lock_guard lock(*gate_);
+      const std::lock_guard lock(*curl_mutex_);
       work();
     });
   }
@@ -150,7 +150,7 @@ class Loop {
   }
 
   void Act(curl_socket_t socket, int events) {
-    const std::lock_guard lock(*gate_);
+    const std::lock_guard lock(*curl_mutex_);
     int count = 0;
     Curl().multi_socket_action(multi_, socket, events, &count);
     while (const CURLMsg* message = Curl().multi_info_read(multi_, &count)) {
@@ -229,7 +229,7 @@ class Loop {
     return 0;
   }
 
-  std::mutex* gate_;
+  std::mutex* curl_mutex_;
   asio::io_context context_{1};
   asio::steady_timer timer_{context_};
   CURLM* multi_;
@@ -241,28 +241,29 @@ class Loop {
 // A forked child leaves its parent's loops, and their connections, alone.
 class Loops {
  public:
-  Loop& Idlest() {
+  Loop& LeastLoaded() {
     constexpr int kBusy = 4;
     const std::lock_guard lock(mutex_);
     const auto idlest = std::min_element(
         loops_.begin(), loops_.end(),
         [](const Loop* a, const Loop* b) { return a->load() < b->load(); });
     if (idlest != loops_.end() &&
-        ((*idlest)->load() < kBusy || loops_.size() == most_)) {
+        ((*idlest)->load() < kBusy || loops_.size() == max_loops_)) {
       return **idlest;
     }
-    const std::lock_guard gate(loop_gates[0]);
+    const std::lock_guard curl_mutex(loop_mutexes[0]);
     StartCurl();
-    loops_.reserve(most_);
-    const int64_t sockets = DescriptorLimit() / 2 / static_cast<int64_t>(most_);
-    return *loops_.emplace_back(
-        new Loop(loop_gates.at(loops_.size()), std::max<int64_t>(sockets, 1)));
+    loops_.reserve(max_loops_);
+    const int64_t sockets =
+        DescriptorLimit() / 2 / static_cast<int64_t>(max_loops_);
+    return *loops_.emplace_back(new Loop(loop_mutexes.at(loops_.size()),
+                                         std::max<int64_t>(sockets, 1)));
   }
 
  private:
   std::mutex mutex_;
   std::vector<Loop*> loops_;
-  size_t most_ =
+  size_t max_loops_ =
       std::clamp(RecentDefaultThreads() / kCoresPerLoop, 1, kMaxLoops);
 };
 
@@ -271,7 +272,7 @@ class Loops {
 HttpResponse Exchange(const HttpRequest& request, const BodySink& sink,
                       const std::stop_token& stop) {
   if (stop.stop_requested()) Fail(Code::kCancelled, "Reading was stopped.");
-  return PerProcess<Loops>().Idlest().Perform(
+  return PerProcess<Loops>().LeastLoaded().Perform(
       std::make_shared<CurlTransfer>(request, sink), stop);
 }
 

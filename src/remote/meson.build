@@ -5,11 +5,11 @@ endif
 
 separate_sources += files('libcurl_linked.cc')
 units += {'remote': files(
-  'answer.cc',
   'client.cc',
   'file_request.cc',
   'http_store.cc',
   'loop.cc',
+  'response.cc',
   'retry_after.cc',
   'routes.cc',
   'spool.cc',

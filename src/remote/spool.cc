@@ -10,7 +10,7 @@
 #include "src/base/fail.h"
 #include "src/base/system/process.h"
 #include "src/io/file.h"
-#include "src/remote/answer.h"
+#include "src/remote/response.h"
 
 namespace pipeline::internal {
 namespace {
@@ -66,7 +66,7 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
                                    std::shared_ptr<Spool> spool, bool replace) {
   // A shuffle reads this many in turn, however large they are.
   constexpr size_t kAlwaysKept = 20;
-  const auto most_kept = static_cast<size_t>(
+  const auto max_kept = static_cast<size_t>(
       std::clamp<int64_t>(DescriptorLimit() / 8, kAlwaysKept, 128));
   constexpr int64_t kMaxBytes = int64_t{1} << 30;
   auto& kept = PerProcess<KeptSpools>();
@@ -80,7 +80,7 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
   int64_t bytes = 0;
   kept.entries.remove_if([&](const KeptSpools::Entry& entry) {
     bytes += entry.file.size;
-    return ++count > (bytes > kMaxBytes ? kAlwaysKept : most_kept);
+    return ++count > (bytes > kMaxBytes ? kAlwaysKept : max_kept);
   });
   return spool;
 }

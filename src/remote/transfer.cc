@@ -7,8 +7,8 @@
 #include "src/base/fail.h"
 #include "src/base/parse.h"
 #include "src/base/url.h"
-#include "src/remote/answer.h"
 #include "src/remote/libcurl.h"
+#include "src/remote/response.h"
 
 namespace pipeline::internal {
 namespace {
@@ -100,7 +100,7 @@ size_t CurlTransfer::OnHeader(char* data, size_t /*size*/, size_t count,
   auto& transfer = *static_cast<CurlTransfer*>(self);
   const std::lock_guard lock(transfer.mutex_);
   if (transfer.sink_ == nullptr) return 0;
-  transfer.heard_ = std::chrono::steady_clock::now();
+  transfer.last_activity_ = std::chrono::steady_clock::now();
   try {
     AddHeaderLine({data, count}, transfer.response_);
     return count;
@@ -115,7 +115,7 @@ size_t CurlTransfer::OnBody(char* data, size_t /*size*/, size_t count,
   auto& transfer = *static_cast<CurlTransfer*>(self);
   const std::lock_guard lock(transfer.mutex_);
   if (transfer.sink_ == nullptr || count == 0) return 0;
-  transfer.heard_ = std::chrono::steady_clock::now();
+  transfer.last_activity_ = std::chrono::steady_clock::now();
   HttpResponse& response = transfer.response_;
   try {
     if (response.ok()) {
@@ -169,8 +169,10 @@ HttpResponse CurlTransfer::Wait(const std::stop_token& stop,
   };
   try {
     const auto done = [this] { return done_; };
-    while (!WaitForStorage(ended_, lock, stop, done, heard_ + patience)) {
-      if (std::chrono::steady_clock::now() < heard_ + patience) continue;
+    while (
+        !WaitForStorage(ended_, lock, stop, done, last_activity_ + patience)) {
+      if (std::chrono::steady_clock::now() < last_activity_ + patience)
+        continue;
       abandon();
       response_.failure.emplace(Code::kUnavailable,
                                 fmt::format("The server was silent for {:g} s",

@@ -46,7 +46,7 @@ class CurlTransfer {
   const BodySink* sink_;  // Null when nobody waits.
   HttpResponse response_;
   std::exception_ptr sink_error_;
-  SteadyTime heard_ = std::chrono::steady_clock::now();
+  SteadyTime last_activity_ = std::chrono::steady_clock::now();
   bool enough_ = false;  // The body was cut off on purpose.
   bool done_ = false;
 };

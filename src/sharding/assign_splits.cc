@@ -67,16 +67,16 @@ class SplitAssigner {
     std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
     for (int64_t rank = 0; rank < in_->world; ++rank) loads.emplace(0, rank);
     std::vector<FileSplit> mine;
-    int64_t most = 0;
+    int64_t max_load = 0;
     for (const FileSplit& piece : pieces_) {
       const auto [bytes, rank] = loads.top();
       loads.pop();
       loads.emplace(bytes + SizeOf(piece), rank);
-      most = std::max(most, bytes + SizeOf(piece));
+      max_load = std::max(max_load, bytes + SizeOf(piece));
       if (rank == in_->rank) mine.push_back(piece);
     }
     const int64_t share = total_ / in_->world;
-    if (most > share + share / 5 || loads.top().first < share - share / 5) {
+    if (max_load > share + share / 5 || loads.top().first < share - share / 5) {
       return std::nullopt;
     }
     return mine;

@@ -11,8 +11,8 @@
 #include "src/base/fail.h"
 #include "src/base/parse.h"
 #include "src/base/url.h"
-#include "src/remote/answer.h"
 #include "src/remote/client.h"
+#include "src/remote/response.h"
 #include "src/remote/retry_after.h"
 #include "src/remote/s3/aws_ini.h"
 #include "src/remote/s3/aws_settings.h"
@@ -137,7 +137,7 @@ void CheckAnswer(const std::string& bytes) {
     internal::AddHeaderLine(line, response);
   }
   response.error_body = bytes;
-  const internal::BodyExtent extent = internal::ExtentOf(response);
+  const internal::BodyRange extent = internal::RangeOf(response);
   for (const auto& number : {extent.first, extent.last, extent.size}) {
     Require(number.value_or(0) >= 0, "no offset is negative");
   }

@@ -35,16 +35,16 @@ int64_t CpusInList(std::string_view list) {
   return count;
 }
 
-int64_t NumberIn(const Surroundings& around, const char* variable) {
-  return ParseLeadingInt(around.variable(variable)).value_or(0);
+int64_t NumberIn(const CpuEnvironment& environment, const char* variable) {
+  return ParseLeadingInt(environment.variable(variable)).value_or(0);
 }
 
 // This node's entry in a list such as "4(x2),3". Only a step has the variable:
 // the script that sbatch runs is alone, whatever the job's tasks.
-int64_t SlurmTasksHere(const Surroundings& around) {
-  int64_t node = NumberIn(around, "SLURM_NODEID");
-  if (around.variable("SLURM_PROCID").empty()) return 0;
-  const std::string tasks = around.variable("SLURM_STEP_TASKS_PER_NODE");
+int64_t SlurmTasksHere(const CpuEnvironment& environment) {
+  int64_t node = NumberIn(environment, "SLURM_NODEID");
+  if (environment.variable("SLURM_PROCID").empty()) return 0;
+  const std::string tasks = environment.variable("SLURM_STEP_TASKS_PER_NODE");
   for (const std::string_view run : SplitAny(tasks, ",")) {
     const size_t times = run.find('x');
     const int64_t nodes =
@@ -63,7 +63,7 @@ struct LocalRanks {
   int64_t cpus = 0;  // That they have between them, if the launcher says.
 };
 
-LocalRanks FindLocalRanks(const Surroundings& around) {
+LocalRanks FindLocalRanks(const CpuEnvironment& environment) {
   // Innermost first: torchrun is often itself started by mpirun or Slurm.
   constexpr std::array kVariables = {
       "LOCAL_WORLD_SIZE",            // torchrun, Accelerate, Ray Train
@@ -75,25 +75,26 @@ LocalRanks FindLocalRanks(const Surroundings& around) {
       "PMI_LOCAL_SIZE",
   };
   for (const char* name : kVariables) {
-    if (const int64_t count = NumberIn(around, name); count > 0) return {count};
+    if (const int64_t count = NumberIn(environment, name); count > 0)
+      return {count};
   }
   // DeepSpeed's. Its name alone could be anybody's.
-  if (NumberIn(around, "CROSS_SIZE") > 0 &&
-      NumberIn(around, "LOCAL_SIZE") > 0) {
-    return {NumberIn(around, "LOCAL_SIZE")};
+  if (NumberIn(environment, "CROSS_SIZE") > 0 &&
+      NumberIn(environment, "LOCAL_SIZE") > 0) {
+    return {NumberIn(environment, "LOCAL_SIZE")};
   }
   // Lightning gives only the total, but ranks that meet on the loopback
   // interface are all here. Kubeflow gives that address to the first of many
   // hosts too, but no local rank.
-  const std::string master = around.variable("MASTER_ADDR");
-  if (NumberIn(around, "WORLD_SIZE") > 1 &&
-      !around.variable("LOCAL_RANK").empty() &&
+  const std::string master = environment.variable("MASTER_ADDR");
+  if (NumberIn(environment, "WORLD_SIZE") > 1 &&
+      !environment.variable("LOCAL_RANK").empty() &&
       (master == "localhost" || master == "::1" || master == "127.0.0.1")) {
-    return {NumberIn(around, "WORLD_SIZE")};
+    return {NumberIn(environment, "WORLD_SIZE")};
   }
-  const int64_t tasks = SlurmTasksHere(around);
+  const int64_t tasks = SlurmTasksHere(environment);
   if (tasks < 1) return {};
-  return {tasks, NumberIn(around, "SLURM_CPUS_ON_NODE")};
+  return {tasks, NumberIn(environment, "SLURM_CPUS_ON_NODE")};
 }
 
 struct Launcher {
@@ -103,19 +104,19 @@ struct Launcher {
 
 // The nearest ancestor with a child for each rank. Those in between are
 // wrappers, which may be pinned as this rank is.
-Launcher FindLauncher(const Surroundings& around, int64_t ranks) {
+Launcher FindLauncher(const CpuEnvironment& environment, int64_t ranks) {
   constexpr int kMaxAncestors = 64;
-  Launcher launcher = {"", around.affinity};
-  std::string status = ReadKernelFile(around.root + "/proc/self/status");
+  Launcher launcher = {"", environment.affinity};
+  std::string status = ReadKernelFile(environment.root + "/proc/self/status");
   for (int i = 0; i < kMaxAncestors; ++i) {
     const std::string parent(KernelField(status, "PPid"));
     if (ParseLeadingInt(parent).value_or(0) < 1) break;
-    const std::string folder = around.root + "/proc/" + parent;
+    const std::string folder = environment.root + "/proc/" + parent;
     status = ReadKernelFile(folder + "/status");
     const int64_t cpus = CpusInList(KernelField(status, "Cpus_allowed_list"));
     launcher.cpus = std::max(launcher.cpus, cpus);
     // One that is pinned more narrowly than its rank tells nothing.
-    if (cpus >= around.affinity &&
+    if (cpus >= environment.affinity &&
         std::ssize(ChildProcesses(folder)) >= ranks) {
       return {folder, cpus};
     }
@@ -125,20 +126,20 @@ Launcher FindLauncher(const Surroundings& around, int64_t ranks) {
 
 }  // namespace
 
-int ThreadsIn(const Surroundings& surroundings) {
+int ThreadsIn(const CpuEnvironment& environment) {
   constexpr double kMaxThreads = 4096;  // That an executor takes.
-  const LocalRanks ranks = FindLocalRanks(surroundings);
+  const LocalRanks ranks = FindLocalRanks(environment);
   const auto count = static_cast<double>(ranks.count);
-  double cores = surroundings.affinity;
+  double cores = environment.affinity;
   Launcher launcher;
   if (ranks.count > 1) {
     // What is divided is what the ranks have between them, and never what this
     // one was given, which may be its share already.
-    launcher = FindLauncher(surroundings, ranks.count);
+    launcher = FindLauncher(environment, ranks.count);
     const int64_t together = ranks.cpus > 0 ? ranks.cpus : launcher.cpus;
     cores = std::min(cores, static_cast<double>(together) / count);
   }
-  for (const CpuQuota& quota : CpuQuotas(surroundings.root, launcher.folder)) {
+  for (const CpuQuota& quota : CpuQuotas(environment.root, launcher.folder)) {
     cores = std::min(cores, quota.shared ? quota.cores / count : quota.cores);
   }
   return static_cast<int>(std::clamp(std::ceil(cores), 1.0, kMaxThreads));

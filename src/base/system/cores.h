@@ -9,14 +9,14 @@
 namespace pipeline::internal {
 
 // What the answer depends on, which tests make up.
-struct Surroundings {
+struct CpuEnvironment {
   int affinity = 1;  // The CPUs that this thread may run on.
   // An environment variable, or nothing.
   std::function<std::string(const char*)> variable;
   std::string root{};  // Stands before /proc and /sys.
 };
 
-int ThreadsIn(const Surroundings& surroundings);
+int ThreadsIn(const CpuEnvironment& environment);
 
 // What DefaultThreads() last gave, for callers that cannot afford to read files
 // or, on a background thread, the environment.

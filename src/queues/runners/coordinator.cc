@@ -27,14 +27,14 @@ void CoordinatorImpl::Start(std::shared_ptr<QueueResource> queue,
   {
     Lock lock(mutex_);
     runners_.push_back(runner);
-    if (halted_ || (stopping_ && !DrawsFromFailure(*runner)))
+    if (halted_ || (stopping_ && !ReadsFailedQueue(*runner)))
       Halt(lock, {runner});
   }
   for (auto& task : tasks) scheduler_->Post(std::move(task));
 }
 
 // A runner that starts after an error is spared like one that started before.
-bool CoordinatorImpl::DrawsFromFailure(const Runner& runner) const {
+bool CoordinatorImpl::ReadsFailedQueue(const Runner& runner) const {
   return std::any_of(
       runner.inputs.begin(), runner.inputs.end(), [this](const auto& input) {
         return input->core().error() ||
@@ -67,11 +67,11 @@ CoordinatorImpl::Runners CoordinatorImpl::NotFedBy(const Runner& failed) const {
   for (size_t i = 0; i < fed.size(); ++i) {
     std::erase_if(rest, [&](const std::shared_ptr<Runner>& runner) {
       if (runner.get() == &failed) return true;
-      const bool draws =
+      const bool reads =
           std::any_of(runner->inputs.begin(), runner->inputs.end(),
                       [&](const auto& input) { return input.get() == fed[i]; });
-      if (draws) fed.push_back(runner->queue.get());
-      return draws;
+      if (reads) fed.push_back(runner->queue.get());
+      return reads;
     });
   }
   return rest;
@@ -116,7 +116,7 @@ void CoordinatorImpl::OnEnd(const std::shared_ptr<Runner>& runner) {
 template <typename Condition>
 bool CoordinatorImpl::WaitUntil(Lock& lock, const Waiter& waiter,
                                 const Condition& condition) {
-  while (!changed_.wait_until(lock, waiter.stop_token(), waiter.NextLook(),
+  while (!changed_.wait_until(lock, waiter.stop_token(), waiter.NextWakeTime(),
                               condition)) {
     lock.unlock();
     const bool gives_up = waiter.GivesUp();
@@ -162,7 +162,7 @@ void CoordinatorImpl::Join(const Wait& wait) {
   if (error_) std::rethrow_exception(error_);
 }
 
-void CoordinatorImpl::Dismiss() {
+void CoordinatorImpl::Shutdown() {
   RequestStop(nullptr);
   Lock lock(mutex_);
   changed_.wait(lock, [this] { return runners_.empty(); });

@@ -42,9 +42,9 @@ class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
   bool WaitForStop(const Wait& wait);
   void Join(const Wait& wait);
   // Stops, joins, and ends the threads.
-  void Dismiss();
+  void Shutdown();
   // In place of that: has it live for ever.
-  void Abandon() { self_ = shared_from_this(); }
+  void Leak() { self_ = shared_from_this(); }
 
   std::stop_token stop_token() const { return stop_.get_token(); }
   bool inherited() const { return generation_ != ForkGeneration(); }
@@ -52,7 +52,7 @@ class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
   bool IsCaller() const;
 
   // For the producers.
-  FifoScheduler& turns() { return *scheduler_; }
+  FifoScheduler& scheduler() { return *scheduler_; }
   void OnError(Runner& runner, const std::exception_ptr& error);
   void OnEnd(const std::shared_ptr<Runner>& runner);
 
@@ -60,7 +60,7 @@ class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
   using Lock = std::unique_lock<std::mutex>;
   using Runners = std::vector<std::shared_ptr<Runner>>;
 
-  bool DrawsFromFailure(const Runner& runner) const;
+  bool ReadsFailedQueue(const Runner& runner) const;
   Runners NotFedBy(const Runner& failed) const;
   // Unlocks, tells of the stop, and closes these runners' queues.
   void Halt(Lock& lock, const Runners& runners);

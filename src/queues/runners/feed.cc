@@ -20,7 +20,7 @@ class FromFunction : public Feed {
   explicit FromFunction(std::function<std::optional<Tuple>()> next)
       : next_(std::move(next)) {}
 
-  Step Next(const QueueResource& output, Request* /*answer*/) override {
+  Action Next(const QueueResource& output, Request* /*answer*/) override {
     std::optional<Tuple> element = next_();
     if (!element) return End{};
     return output.ElementRun(*std::move(element));
@@ -42,7 +42,7 @@ class FromReader : public Feed {
     return ResourceOf(filenames_);
   }
 
-  Step Next(const QueueResource& output, Request* answer) override {
+  Action Next(const QueueResource& output, Request* answer) override {
     // Even after the close, since a shared reader may have had the last name.
     if (std::optional<KeyValue> record = ResourceOf(reader_)->TryRead(
             *ResourceOf(filenames_), std::nullopt)) {
@@ -71,7 +71,7 @@ class FromQueue : public Feed {
     return ResourceOf(input_);
   }
 
-  Step Next(const QueueResource& output, Request* answer) override {
+  Action Next(const QueueResource& output, Request* answer) override {
     QueueResource& input = *ResourceOf(input_);
     if (FoundClosed(answer)) {
       input.ThrowIfClosed(*answer);
@@ -96,13 +96,13 @@ class FromNames : public Feed {
       : names_(std::move(names)), options_(options) {}
 
   // Many names at a time: they enter as room appears, with no turn needed.
-  Step Next(const QueueResource& output, Request* /*answer*/) override {
-    constexpr size_t kNamesPerStep = 1024;
+  Action Next(const QueueResource& output, Request* /*answer*/) override {
+    constexpr size_t kNamesPerCall = 1024;
     if (given_ == order_.size()) {
       if (epoch_ == options_.epochs) return End{};
       StartEpoch();
     }
-    const size_t count = std::min(kNamesPerStep, order_.size() - given_);
+    const size_t count = std::min(kNamesPerCall, order_.size() - given_);
     const auto names = std::span(order_).subspan(given_, count);
     given_ += count;
     return output.StackRun({Tensor::OfStrings(names, {std::ssize(names)})});

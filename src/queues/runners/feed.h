@@ -22,14 +22,14 @@ class Feed {
  public:
   struct End {};
   // Elements to enqueue, a request to make of input(), or the end.
-  using Step = std::variant<Run, Request, End>;
+  using Action = std::variant<Run, Request, End>;
 
   virtual ~Feed() = default;
 
   // The queue that it draws from, or null.
   virtual std::shared_ptr<QueueResource> input() const { return nullptr; }
   // `answer` is the finished request that the last step asked for, or null.
-  virtual Step Next(const QueueResource& output, Request* answer) = 0;
+  virtual Action Next(const QueueResource& output, Request* answer) = 0;
 };
 
 std::unique_ptr<Feed> FunctionFeed(std::function<std::optional<Tuple>()> next);

@@ -9,7 +9,7 @@ namespace pipeline::internal {
 
 FifoScheduler::FifoScheduler(std::shared_ptr<Executor> executor)
     : executor_(std::move(executor)),
-      most_submitted_(std::max(executor_->concurrency(), 1) - 1) {}
+      max_submitted_(std::max(executor_->concurrency(), 1) - 1) {}
 
 void FifoScheduler::Open() {
   const Lock lock(mutex_);
@@ -45,8 +45,7 @@ void FifoScheduler::Dispatch(Lock& lock) {
   if (ready_.empty()) return;
   const size_t own = OwnThreadMayStart() ? 1 : 0;
   if (own > 0) work_.notify_one();
-  if (ready_.size() <= own + unstarted_ || submitted_ == most_submitted_)
-    return;
+  if (ready_.size() <= own + unstarted_ || submitted_ == max_submitted_) return;
   ++submitted_;
   ++unstarted_;
   ++submitting_;

@@ -51,7 +51,7 @@ class FifoScheduler : public std::enable_shared_from_this<FifoScheduler> {
   void Dispatch(Lock& lock);
 
   std::shared_ptr<Executor> executor_;
-  const size_t most_submitted_;
+  const size_t max_submitted_;
 
   std::mutex mutex_;
   std::condition_variable work_;

@@ -48,11 +48,12 @@ ProducerTask::Outcome ProducerTask::Produce() {
   }
   const Clock::time_point end = Clock::now() + kTurnTime;
   for (int i = 0; i < kElementsPerTurn; ++i) {
-    Feed::Step step = feed_->Next(output, std::exchange(answer, nullptr).get());
-    if (auto* request = std::get_if<Request>(&step)) {
+    Feed::Action action =
+        feed_->Next(output, std::exchange(answer, nullptr).get());
+    if (auto* request = std::get_if<Request>(&action)) {
       return Park(feed_->input(), std::move(*request), stop_token());
     }
-    Run* run = std::get_if<Run>(&step);
+    Run* run = std::get_if<Run>(&action);
     if (run == nullptr) return Outcome::kEnded;
     if (!output.core().TryEnqueue(*run)) {
       // Only closing the queue cancels this: a sibling's error loses nothing.
@@ -71,7 +72,7 @@ ProducerTask::Outcome ProducerTask::Park(std::shared_ptr<QueueResource> queue,
   StartStoppable(std::move(queue), std::move(request), stop,
                  [self = shared_from_this()](RequestPtr finished) {
                    self->answer_ = std::move(finished);
-                   self->impl_->turns().Post(self);
+                   self->impl_->scheduler().Post(self);
                  });
   return Outcome::kParked;
 }

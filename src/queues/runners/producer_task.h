@@ -22,8 +22,8 @@ class ProducerTask final : public FifoScheduler::Task,
 
   bool TakeTurn() noexcept override;
 
-  void BeginWait() override { impl_->turns().BeginWait(); }
-  void EndWait() override { impl_->turns().EndWait(); }
+  void BeginWait() override { impl_->scheduler().BeginWait(); }
+  void EndWait() override { impl_->scheduler().EndWait(); }
   std::stop_token stop_token() const override {
     return runner_->stop.get_token();
   }

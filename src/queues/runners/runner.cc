@@ -7,7 +7,7 @@
 
 #include "src/base/access.h"
 #include "src/base/fail.h"
-#include "src/queues/endless_names.h"
+#include "src/queues/empty_file_tracker.h"
 #include "src/queues/runners/coordinator.h"
 
 namespace pipeline {
@@ -35,12 +35,12 @@ Coordinator::Coordinator(std::shared_ptr<Executor> executor) {
 
 Coordinator::~Coordinator() {
   if (!impl_->inherited() && !impl_->IsCaller()) {
-    impl_->Dismiss();
+    impl_->Shutdown();
     return;
   }
   // A thread cannot join itself, nor a child its parent's, so they are left.
   RequestStop();
-  impl_->Abandon();
+  impl_->Leak();
 }
 
 void Coordinator::RequestStop(std::exception_ptr error) {
@@ -133,7 +133,7 @@ QueueRunner FilenameProducer(const Files& files, const FilenameOptions& options,
   if (!options.epochs) {
     const std::unordered_set<std::string_view> distinct(names.begin(),
                                                         names.end());
-    internal::ResourceOf(queue)->endless_names().emplace(distinct.size());
+    internal::ResourceOf(queue)->empty_files().emplace(distinct.size());
   }
   return {internal::FilenameFeed(std::move(names), options), queue};
 }

@@ -6,7 +6,7 @@
 
 #include "src/base/fail.h"
 #include "src/base/parse.h"
-#include "src/remote/answer.h"
+#include "src/remote/response.h"
 
 namespace pipeline::internal {
 namespace {

@@ -1,7 +1,7 @@
 // What a response's headers say about the file that its body is from.
 
-#ifndef PIPELINE_REMOTE_ANSWER_H_
-#define PIPELINE_REMOTE_ANSWER_H_
+#ifndef PIPELINE_REMOTE_RESPONSE_H_
+#define PIPELINE_REMOTE_RESPONSE_H_
 
 #include <cstdint>
 #include <optional>
@@ -18,7 +18,7 @@ inline constexpr int kRangeNotSatisfiable = 416;
 // A status line begins the response anew.
 void AddHeaderLine(std::string_view line, HttpResponse& response);
 
-struct BodyExtent {
+struct BodyRange {
   // Whether it answers with a range, which some servers do with status 200.
   bool partial = false;
   // Where the body lies in the file, and the file's size.
@@ -27,7 +27,7 @@ struct BodyExtent {
   std::optional<int64_t> size{};
 };
 
-BodyExtent ExtentOf(const HttpResponse& response);
+BodyRange RangeOf(const HttpResponse& response);
 // Nothing if only the end of the body will tell.
 std::optional<int64_t> BodyLength(const HttpResponse& response);
 // An ETag without its quotes and "W/", in which listings and headers differ.
@@ -51,4 +51,4 @@ void CheckUnchanged(const FileInfo& file, const HttpResponse& response);
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_REMOTE_ANSWER_H_
+#endif  // PIPELINE_REMOTE_RESPONSE_H_

@@ -1,4 +1,4 @@
-#include "src/remote/answer.h"
+#include "src/remote/response.h"
 
 #include <charconv>
 
@@ -22,8 +22,8 @@ bool IsStoredAsGzip(const HttpResponse& response) {
 
 // Whether it has a range, or the expected size, as no transcoded body does.
 bool LooksAsStored(const FileInfo& file, const HttpResponse& response) {
-  const BodyExtent extent = ExtentOf(response);
-  return extent.partial || extent.size == file.size;
+  const BodyRange range = RangeOf(response);
+  return range.partial || range.size == file.size;
 }
 
 }  // namespace
@@ -46,15 +46,15 @@ std::optional<int64_t> BodyLength(const HttpResponse& response) {
   return ParseDigits(response.Header("content-length"));
 }
 
-BodyExtent ExtentOf(const HttpResponse& response) {
+BodyRange RangeOf(const HttpResponse& response) {
   constexpr int kPartialContent = 206;
   // "bytes 0-99/1000", where either part may be "*".
   std::string_view text = response.Header("content-range");
   text.remove_prefix(text.find_first_of(" =") + 1);
   const std::string_view span = text.substr(0, text.find('/'));
-  const BodyExtent range = {true, ParseDigits(span.substr(0, span.find('-'))),
-                            ParseDigits(span.substr(span.find('-') + 1)),
-                            ParseDigits(text.substr(text.find('/') + 1))};
+  const BodyRange range = {true, ParseDigits(span.substr(0, span.find('-'))),
+                           ParseDigits(span.substr(span.find('-') + 1)),
+                           ParseDigits(text.substr(text.find('/') + 1))};
   if (response.status == kPartialContent ||
       response.status == kRangeNotSatisfiable) {
     return range;
@@ -119,7 +119,7 @@ void FailChanged(std::string_view url, std::string_view how) {
 }
 
 void CheckUnchanged(const FileInfo& file, const HttpResponse& response) {
-  const std::optional<int64_t> size = ExtentOf(response).size;
+  const std::optional<int64_t> size = RangeOf(response).size;
   if (size && file.size >= 0 && *size != file.size) {
     FailChanged(file.name,
                 fmt::format("it had {} bytes, and has {}", file.size, *size));

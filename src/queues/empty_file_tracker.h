@@ -1,7 +1,7 @@
 // Notices that a queue which repeats file names for ever can give no record.
 
-#ifndef PIPELINE_QUEUES_ENDLESS_NAMES_H_
-#define PIPELINE_QUEUES_ENDLESS_NAMES_H_
+#ifndef PIPELINE_QUEUES_EMPTY_FILE_TRACKER_H_
+#define PIPELINE_QUEUES_EMPTY_FILE_TRACKER_H_
 
 #include <cstddef>
 #include <mutex>
@@ -13,9 +13,9 @@
 namespace pipeline::internal {
 
 // Belongs to the queue, since no one reader need see every name. Thread-safe.
-class EndlessNames {
+class EmptyFileTracker {
  public:
-  explicit EndlessNames(size_t distinct_names) : count_(distinct_names) {}
+  explicit EmptyFileTracker(size_t distinct_names) : count_(distinct_names) {}
 
   // Throws FailedPrecondition once that is known of all the files.
   void NoteNoRecords(const std::string& file) {
@@ -36,4 +36,4 @@ class EndlessNames {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_QUEUES_ENDLESS_NAMES_H_
+#endif  // PIPELINE_QUEUES_EMPTY_FILE_TRACKER_H_
