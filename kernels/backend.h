@@ -22,9 +22,9 @@ namespace pipeline::internal {
 struct Conversion {
   DType from = DType::kUInt8;
   // What each byte becomes, as [channels, 256] or [1, 256] of the batch's type.
-  // A one-byte type that changes has one; any other is cast.
+  // One-byte values are converted by this table, and wider ones by a cast.
   std::optional<Tensor> table{};
-  // If set, the table is what these give, and so can be done without.
+  // If set, the table holds these moments' results, and need not be read.
   std::optional<RgbMoments> moments{};
   // Rows are stored as [H, W, C], and their shapes say [C, H, W].
   bool channels_first = false;
@@ -61,7 +61,7 @@ class StagedTransfer {
   virtual size_t host_bytes() const = 0;
 };
 
-// A tensor, or a parcel that will become one.
+// A tensor, or a staged transfer that will become one.
 struct Filled {
   Tensor tensor{};
   std::shared_ptr<StagedTransfer> staged{};
@@ -87,7 +87,7 @@ Backend& CpuBackend();
 // GPU cannot be used.
 std::shared_ptr<Backend> MakeCudaBackend(const Device& device);
 
-// What a fill is lent.
+// What a fill borrows from its caller.
 struct FillContext {
   Backend& backend;
   BufferPool& pool;

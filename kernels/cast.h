@@ -10,11 +10,11 @@
 namespace pipeline::internal {
 
 // Floats round to nearest, ties to even, or towards zero if they become
-// integers; any number but zero is true. `in` may be unaligned. Throws
-// InvalidArgument, naming the value, if `to` has no place for one.
+// integers. Any number but zero is true. `in` may be unaligned. Throws
+// InvalidArgument, naming the value, if one is outside the range of `to`.
 void CastValues(DType from, const char* in, size_t count, DType to, char* out);
 
-// Whether `to` has a place for every value of `from`, if perhaps a rounded one.
+// Whether every value of `from` is in the range of `to`. It may be rounded.
 bool NeverOverflows(DType from, DType to);
 
 }  // namespace pipeline::internal

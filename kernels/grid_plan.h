@@ -1,4 +1,4 @@
-// Turns a fill into what crosses the bus, and the launch that expands it.
+// Plans a fill on a GPU: the bytes to copy there, and the kernel's launch.
 
 #ifndef PIPELINE_KERNELS_GRID_PLAN_H_
 #define PIPELINE_KERNELS_GRID_PLAN_H_

@@ -1,4 +1,4 @@
-// Shares out the rows of a large batch.
+// Fills the rows of a large batch on several threads.
 
 #ifndef PIPELINE_KERNELS_PARALLEL_H_
 #define PIPELINE_KERNELS_PARALLEL_H_
@@ -18,8 +18,8 @@ inline constexpr size_t kMinParallelBytes = size_t{6} << 20;
 void RunPartsInParallel(Executor& executor, size_t rows, size_t bytes,
                         const PartFunction& work);
 
-// Calls `work(begin, end)` on ranges that cover the rows. The caller does all
-// that no idle thread takes, so a task may call this.
+// Calls `work(begin, end)` on ranges that cover the rows. The calling thread
+// does those that no idle thread takes, so a task may call this safely.
 template <typename Work>
 void ForEachPart(Executor* executor, size_t rows, size_t bytes,
                  const Work& work) {

@@ -1,5 +1,5 @@
-// Rows that were sorted or packed lie all over a window that no cache holds,
-// and each is too short for the CPU to notice that it is being read.
+// Software prefetching. Sorted or packed rows are scattered over a window
+// larger than the cache, and each is too short for the CPU's own prefetcher.
 
 #ifndef PIPELINE_KERNELS_PREFETCH_H_
 #define PIPELINE_KERNELS_PREFETCH_H_

@@ -1,5 +1,5 @@
-// Writing around the cache. An ordinary store first reads its line from memory,
-// which is wasted on a batch that is too large to stay in the cache.
+// Non-temporal stores, which bypass the cache. An ordinary store first reads
+// its line from memory, which is wasted on a batch too large to stay cached.
 
 #ifndef PIPELINE_KERNELS_STREAM_COPY_H_
 #define PIPELINE_KERNELS_STREAM_COPY_H_

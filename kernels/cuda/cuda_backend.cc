@@ -40,8 +40,8 @@ class CudaMemory final : public DeviceMemory {
     auto* stream = static_cast<CUstream>(handle);
     const Gpu::Scope scope(*gpu_);
     ready_.MakeStreamWait(stream);
-    // The last handle may go on another thread, whose own default stream is
-    // another. The legacy stream waits for those of all threads.
+    // The last handle may be released on a thread with another default stream.
+    // The legacy stream waits for those of all threads.
     if (stream == CU_STREAM_PER_THREAD) stream = CU_STREAM_LEGACY;
     const std::lock_guard lock(mutex_);
     if (std::count(consumers_.begin(), consumers_.end(), stream) > 0) return;

@@ -65,7 +65,7 @@ void CheckCuda(CUresult status, const char* function);
 // kernel. It lasts as long as the process. Thread-safe.
 class Gpu {
  public:
-  // Every driver call needs one on its thread.
+  // Makes the context current on this thread. Every driver call needs one.
   class Scope {
    public:
     explicit Scope(const Gpu& gpu);
@@ -113,8 +113,8 @@ class Gpu {
   CUstream fill_stream_ = nullptr;
 };
 
-// The end of the work that a stream has been given so far. All of its methods
-// need a Scope.
+// A CUDA event that marks the end of the work given to a stream so far. All of
+// its methods need a Scope.
 class Fence {
  public:
   Fence(const Gpu& gpu, CUstream stream);

@@ -11,7 +11,7 @@ namespace pipeline::internal {
 namespace {
 
 constexpr size_t kMinSlabBytes = 4096;
-// A pool keeps this much that nobody holds, or so many of its largest buffer.
+// A pool keeps this many bytes of free buffers, or so many of its largest.
 constexpr size_t kSpareSlabBytes = size_t{256} << 20;
 constexpr size_t kSpareSlabs = 8;
 

@@ -1,5 +1,4 @@
-// Buffers that streams may still be using when the host is done with them.
-// Allocating and freeing them stalls the whole GPU, so they go round.
+// Allocating and freeing them stalls the whole GPU, so they are reused.
 
 #ifndef PIPELINE_KERNELS_CUDA_POOL_H_
 #define PIPELINE_KERNELS_CUDA_POOL_H_

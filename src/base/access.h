@@ -1,4 +1,5 @@
-// The way into the public handles, which show nothing of what they hold.
+// Gives the library the private objects behind its public handles. These are
+// templates so that this layer need not include the handles' headers.
 
 #ifndef PIPELINE_BASE_ACCESS_H_
 #define PIPELINE_BASE_ACCESS_H_

@@ -1,5 +1,5 @@
-// What a state remembers of one file's contents: a short hash of each of a few
-// spots, in one number.
+// A state records a sample of a file's contents: a 16-bit hash of each of three
+// spots, packed into one number.
 
 #ifndef PIPELINE_BASE_CONTENT_SAMPLE_H_
 #define PIPELINE_BASE_CONTENT_SAMPLE_H_

@@ -46,12 +46,12 @@ inline void CheckNotNegative(std::string_view option, int64_t value) {
     FailArgument("{} is {}, but must be at least 0.", option, value);
 }
 
-// In a handler that would go on filling a block, which a failed allocation may
-// have left with part of a row.
+// Call it in a catch block that would go on filling a block. It rethrows
+// std::bad_alloc, which may have left half a row there.
 void RethrowFailedAllocation();
 
-// Returns what `start` does, which starts a thread. That thread runs on all the
-// usable CPUs, even if OpenMP has bound the caller to one.
+// Calls `start`, which starts a thread, and returns its result. The thread may
+// use all of the process's CPUs, even if OpenMP has bound the caller to one.
 template <typename Start>
 decltype(auto) StartingThread(const Start& start) {
   const ScopedUnbind unbound;

@@ -1,4 +1,4 @@
-// What stands in for "never".
+// Finite values that are used in place of "for ever".
 
 #ifndef PIPELINE_BASE_FOREVER_H_
 #define PIPELINE_BASE_FOREVER_H_

@@ -1,5 +1,5 @@
-// A stack frame's id is the frame itself, "file:line:function", so that a
-// record needs no table beside it, even after a trip through its bytes.
+// A stack frame's id spells out the frame, as "file:line:function". So an op's
+// record needs no table of frames, even after it is serialized and parsed.
 
 #ifndef PIPELINE_BASE_FRAME_ID_H_
 #define PIPELINE_BASE_FRAME_ID_H_

@@ -12,7 +12,7 @@ namespace pipeline::internal {
 namespace {
 
 struct Counter {
-  int64_t next = 0;  // Suffixes below this are spent; 0 is the bare base.
+  int64_t next = 0;  // The next unused suffix; 0 is the base alone.
   std::weak_ptr<const void> lease;
   std::shared_ptr<const void> kept;
 };
@@ -61,7 +61,7 @@ class Table {
            suffix < Spent(base);
   }
 
-  // Not done by a lease's destructor, which may run under ProcessMutex().
+  // A lease's destructor cannot do this, since it may run under ProcessMutex().
   void Sweep() {
     if (counters_.size() < sweep_at_) return;
     std::erase_if(counters_,

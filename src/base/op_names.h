@@ -15,9 +15,9 @@ struct OpName {
   std::shared_ptr<const void> lease;
 };
 
-// The first free one of `base`, `base_1`, `base_2`, ... The table has a counter
-// per base and nothing per op. An op type's counter stays for good; that of a
-// name which the user `user_named` goes with its last lease.
+// Returns the first free name of `base`, `base_1`, `base_2`, ... The table has
+// one counter for each base. The counter of an op type lasts for the whole
+// process. That of a `user_named` op is freed with its last lease.
 OpName TakeOpName(const std::string& base, bool user_named);
 
 // For tests.

@@ -9,7 +9,7 @@
 namespace pipeline::internal {
 namespace {
 
-// A secret comes before any that it begins with.
+// In descending order, so a secret is hidden before any that is a prefix of it.
 using SecretSet = std::set<std::string, std::greater<>>;
 
 // Under ProcessMutex().

@@ -1,4 +1,4 @@
-// Lets a call that waits tell the pool, if any, whose thread it is holding.
+// Lets a call that blocks tell the thread pool that runs it, if there is one.
 
 #ifndef PIPELINE_BASE_TASK_HOST_H_
 #define PIPELINE_BASE_TASK_HOST_H_
@@ -8,10 +8,10 @@
 
 namespace pipeline::internal {
 
-// Whoever runs a user's function on a thread that other tasks need.
+// Implemented by whatever runs a user's function on a thread that is shared.
 class TaskHost {
  public:
-  // Of the task on this thread, or null.
+  // The host of the task that this thread is running, or null.
   static TaskHost*& Current() {
     thread_local TaskHost* host = nullptr;
     return host;
@@ -19,7 +19,7 @@ class TaskHost {
 
   virtual void BeginWait() = 0;
   virtual void EndWait() = 0;
-  // When the task's waits must give up.
+  // After a stop is requested, the task's waits must give up.
   virtual std::stop_token stop_token() const = 0;
 
  protected:
@@ -39,7 +39,7 @@ class HostScope {
   TaskHost* outer_;
 };
 
-// Surrounds a wait.
+// Tells the current host, if any, that this thread is blocked while it lives.
 class WaitScope {
  public:
   WaitScope() {

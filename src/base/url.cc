@@ -19,8 +19,8 @@ bool BeginsInAnyCase(std::string_view url, std::string_view start) {
   return EqualsLowered(url.substr(0, start.size()), start);
 }
 
-// Where the credentials end, if a password holds an unescaped '/', '?' or '#'.
-// What follows the colon is then no port. Otherwise 0.
+// Returns where the credentials end if the password holds an unescaped '/', '?'
+// or '#', and otherwise 0. The sign of that is a port that is not a number.
 size_t EndOfLoosePassword(std::string_view rest) {
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
   const size_t colon = authority.find(':');
@@ -62,7 +62,8 @@ std::string WithoutSignature(std::string_view url) {
     parts.push_back(url.substr(0, url.find('&', 1)).substr(1));
     url.remove_prefix(parts.back().size() + 1);
   }
-  // A name such as "st" may choose the file, unless its signature is there.
+  // Drops these parameters only if the first, the signature, is present. In
+  // other URLs, a name such as "st" may select the file.
   const auto drop = [&parts](std::initializer_list<std::string_view> names) {
     const auto has = [](std::string_view name) {
       return
@@ -99,7 +100,7 @@ std::string RedactUrlsIn(std::string_view text) {
 
 std::string RedactUrl(std::string_view name) {
   if (!internal::IsRemote(name)) {
-    // A path type makes "https:/host" of a URL.
+    // pathlib and the like turn "https://host" into "https:/host".
     const size_t slash = name.find(":/") + 1;
     if (slash == 0) return std::string(name);
     const std::string whole = std::string(name).insert(slash, 1, '/');

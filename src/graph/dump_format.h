@@ -16,7 +16,7 @@ inline constexpr const char* kMetadata = ".metadata";
 inline constexpr const char* kSourceFiles = ".source_files";
 inline constexpr const char* kStackFrames = ".stack_frames";
 inline constexpr const char* kGraphs = ".graphs";
-// About running ops rather than making them.
+// The files that record the running of ops. Ours are empty.
 inline constexpr std::array kRunSuffixes = {".execution",
                                             ".graph_execution_traces"};
 
@@ -42,7 +42,7 @@ struct GraphTag {
 };
 
 inline constexpr std::string_view kDumpVersion = "debug.Event:1";
-// In our dumps, what stands for TensorFlow's version.
+// Our dumps have this in place of TensorFlow's version.
 inline constexpr const char* kWriter = "infeed";
 
 // Our dumps' run id is a digest of their events. It shows what checksums

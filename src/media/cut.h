@@ -22,7 +22,7 @@ struct Cut {
   // That part of the result, from the pixels that it Needs().
   Pixels Make(const Pixels& needed, const Region& wanted,
               BufferPool& pool) const;
-  // Moves x1, y1, x2, y2 along, and clips them to the result if `clip`.
+  // Maps boxes of x1, y1, x2, y2 into the result, and clips them if `clip`.
   void Move(std::span<float> boxes, bool clip) const;
 };
 

@@ -8,7 +8,7 @@ namespace {
 constexpr int kLastCoefficient = 63;
 constexpr uint8_t kEndOfBlock = 64;
 
-// A leap holds its bits, and above them its advance.
+// An entry of skips_ holds a number of bits, and above that an advance.
 constexpr int kSkipShift = 6;
 constexpr unsigned kSkipEnds = 512;  // Added to the advance by an end of block.
 
@@ -112,7 +112,7 @@ void HuffmanTable::BuildSkips() {
         for (int i = 0; i < count; ++i) *out++ = skip + rest[i];
       }
     }
-    // A longer code adds nothing to a leap, and as the first it prevents one.
+    // A skip stops before a code that does not fit, so it may be empty.
     std::fill(out, skips_.data() + (2 << width),
               width < kSkipBits ? 0 : kEndOfBlock << kSkipShift);
   }

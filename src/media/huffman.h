@@ -1,4 +1,4 @@
-// Decoding the blocks of a baseline JPEG's scan, and passing over them.
+// Decodes the blocks of a baseline JPEG's scan, or skips them.
 
 #ifndef PIPELINE_MEDIA_HUFFMAN_H_
 #define PIPELINE_MEDIA_HUFFMAN_H_
@@ -12,8 +12,8 @@
 
 namespace pipeline::internal {
 
-// A place in bits that hold no stuffing. Nothing checks for their end, so there
-// must be kMaxBlockBytes to read for each block.
+// A position in a scan whose stuffed zeros were removed. Nothing checks for the
+// end, so kMaxBlockBytes must be readable for each block.
 struct BitCursor {
   static constexpr size_t kMaxBlockBytes = 64 * 4 + 8;
 
@@ -59,8 +59,8 @@ class HuffmanTable {
     int ValueIn(uint64_t window) const;
   };
 
-  // One or two coefficients whose codes and values lie within kPairBits. The
-  // places count from the coefficient before, and a lone one fills both.
+  // One or two coefficients whose codes and values fit in kPairBits. Their
+  // positions are relative to the previous coefficient. A lone one fills both.
   struct Pair {
     uint8_t first;
     uint8_t second;
@@ -68,8 +68,8 @@ class HuffmanTable {
     int8_t second_value;
   };
 
-  // Calls `visit(step, value, prefix)` for each that fits `width` bits and a
-  // Pair.
+  // Calls `visit(code, value, prefix)` for each code and value that fit in
+  // `width` bits and in a Pair.
   template <typename Visit>
   void ForEachValue(int width, const Visit& visit) const;
   void BuildPairs();
@@ -83,10 +83,10 @@ class HuffmanTable {
   std::array<uint32_t, 17> ends_;
   std::array<Code, 1 << kCodeBits> codes_;
   std::array<Pair, 1 << kPairBits> pairs_;
-  // Apart, so that what the next lookup waits for stays in the nearest cache.
+  // Kept out of Pair, so that what the next lookup depends on stays in L1.
   std::array<uint8_t, 1 << kPairBits> pair_bits_;
-  // The sum of all the steps whose codes lie within some bits. Those for a
-  // width start at 1 << width, and each is made from narrower ones.
+  // For SkipAc(): the total bits and advance of all the codes in a window. The
+  // entries for a width start at 1 << width, and are built from narrower ones.
   std::array<uint16_t, 2 << kSkipBits> skips_;
 };
 

@@ -1,7 +1,7 @@
 // Huffman decoding is most of libjpeg's work, and a crop spares none of it
-// above its last row. This stands in for that one module, for a baseline file
-// that is framed as usual: it is faster, and passes over the blocks that no
-// pixel needs several codes at a time. The coefficients are the same.
+// above its last row. This replaces that one module for an ordinary baseline
+// file. It decodes faster, and skips the blocks outside the crop several codes
+// at a time. The coefficients are the same. docs/performance.md has the gain.
 
 #ifndef PIPELINE_MEDIA_JPEG_SCAN_H_
 #define PIPELINE_MEDIA_JPEG_SCAN_H_
@@ -27,15 +27,15 @@ class JpegScan {
  public:
   using ReadMcu = boolean (*)(j_decompress_ptr, JBLOCKROW*);
 
-  // For a file of one scan, right after jpeg_start_decompress(). Has libjpeg
-  // call `read`, which must call Read(). Null if it is left to libjpeg: then
-  // the file may also be cut short.
+  // Call it right after jpeg_start_decompress(), for a file of one scan.
+  // libjpeg will then call `read`, which must call Read(). Returns null if
+  // libjpeg must decode the file itself, as when it is cut short.
   static std::unique_ptr<JpegScan> TakeOver(jpeg_decompress_struct& info,
                                             Interval columns, ReadMcu read,
                                             BufferPool& pool);
 
-  // The next group of blocks, which only passes if `blocks` is null. False if
-  // the data is damaged.
+  // Decodes the next MCU (minimum coded unit), or skips it if `blocks` is null.
+  // Returns false if the data is damaged.
   bool Read(JBLOCKROW* blocks);
 
  private:
@@ -57,10 +57,10 @@ class JpegScan {
 
   int64_t mcus_per_row_ = 0;
   int64_t column_ = 0;
-  Interval wanted_;  // Columns of groups.
+  Interval wanted_;  // Columns of MCUs.
 
   std::array<std::unique_ptr<HuffmanTable>, 2 * NUM_HUFF_TBLS> tables_;
-  std::vector<BlockCode> codes_;  // One per block of a group.
+  std::vector<BlockCode> codes_;  // One per block of an MCU.
   std::array<int16_t, MAX_COMPS_IN_SCAN> last_dc_{};
 };
 

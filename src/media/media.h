@@ -33,8 +33,8 @@ class EncodedImage {
 
   virtual ImageSize size() const = 0;
   virtual PixelFormat format() const { return {}; }
-  // The same whatever the region, with a channel for each byte of a pixel. Call
-  // it once.
+  // Call it once. A pixel's value does not depend on the region. Each byte of a
+  // pixel counts as a channel.
   virtual Pixels Decode(const Region& region, BufferPool& pool) = 0;
 };
 

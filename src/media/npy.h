@@ -16,7 +16,7 @@ struct NpyArray {
 
   // Whether `data` is laid out as a tensor's elements are.
   bool IsNative() const { return !big_endian && !fortran_order; }
-  // Writes data.size() bytes that are.
+  // Writes the data.size() bytes in that layout.
   void ToNative(char* out) const;
 
   DType dtype = DType::kUInt8;

@@ -30,7 +30,7 @@ struct Pixels {
   size_t channels = 0;
   size_t stride = 0;
   Owner owner{};
-  bool whole = false;  // They are all that their buffer was allocated for.
+  bool whole = false;  // The view covers all of its buffer.
 
   // Not initialised.
   static Pixels Allocate(ImageSize size, size_t channels, BufferPool& pool);

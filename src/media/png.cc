@@ -111,7 +111,7 @@ class PngImage : public StoredImage {
     return pixels.Part({{0, region.rows.size}, region.columns});
   }
 
-  // Refuses values that are ids, depths or fewer bits, and so no picture.
+  // Refuses an image whose values are all low, such as ids or depths.
   static Pixels HighBytes(const Pixels& in, bool grey, BufferPool& pool) {
     const int min_peak = grey ? 1 << 14 : 1 << 8;
     Pixels out = Pixels::Allocate(in.size, in.channels / 2, pool);

@@ -60,7 +60,7 @@ std::optional<Tuple> AsyncResult::Take(std::exception_ptr& error) {
 
 namespace {
 
-// The request that the call has to make. If it needs none, this is the call.
+// Returns the request that the call needs, or else completes the call itself.
 std::optional<Request> RequestFor(AsyncCall& call) {
   QueueResource& queue = *ResourceOf(call.queue);
   if (call.method == Method::kClose) {

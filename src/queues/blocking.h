@@ -13,7 +13,7 @@
 
 namespace pipeline::internal {
 
-// A Wait whose clock has started. It may span several requests.
+// A Wait whose timeout has begun to run. It may cover several requests.
 class Waiter {
  public:
   explicit Waiter(const Wait& wait);
@@ -26,8 +26,8 @@ class Waiter {
   // Throws likewise, if a wait would give up now.
   void Check(const QueueCore& core, const OpInfo& op) const;
 
-  // For waits of other kinds: sleep until NextWakeTime() or a stop, then ask
-  // GivesUp(), which calls the poll function when that is due.
+  // To wait for something else, sleep until NextWakeTime() or a stop, and then
+  // call GivesUp(). That also runs the poll function when it is due.
   std::chrono::steady_clock::time_point NextWakeTime() const;
   const std::stop_token& stop_token() const { return wait_->stop; }
   bool GivesUp() const;

@@ -12,12 +12,12 @@
 
 namespace pipeline::internal {
 
-// Belongs to the queue, since no one reader need see every name. Thread-safe.
+// The queue owns it, since one reader may not see every name. Thread-safe.
 class EmptyFileTracker {
  public:
   explicit EmptyFileTracker(size_t distinct_names) : count_(distinct_names) {}
 
-  // Throws FailedPrecondition once that is known of all the files.
+  // Throws FailedPrecondition once every file has been found empty.
   void NoteNoRecords(const std::string& file) {
     const std::lock_guard lock(mutex_);
     empty_.insert(file);

@@ -43,7 +43,7 @@ class QueueOp : public MemorySource {
   SchemaPtr names_;
 };
 
-// Wakes the driver when the queue has something to say.
+// Wakes the driver when the queue has an element, or is closed.
 class Watch {
  public:
   Watch(QueueCore& core, Context& context)

@@ -14,7 +14,7 @@ using internal::Request;
 using internal::Run;
 using internal::Runs;
 
-// The request's plan, which is empty if the queue was closed.
+// Returns what the request dequeued, which is nothing if the queue was closed.
 Runs Await(QueueResource& queue, Request&& wanted, const Wait& wait) {
   const auto request = std::make_shared<Request>(std::move(wanted));
   internal::Waiter(wait).Await(queue.core(), request, queue.info());

@@ -15,9 +15,9 @@ QueueCore::QueueCore(std::unique_ptr<Store> store, int64_t capacity,
       capacity_(capacity < 0 ? std::numeric_limits<int64_t>::max() : capacity),
       keep_(keep) {}
 
-// A waiting dequeue takes nothing until it can have everything, so that giving
-// up is free. Instead the queue makes room for it, and so a batch may be larger
-// than the capacity.
+// How much extra room the first waiting dequeue gets. It takes nothing until it
+// can take everything, so it has nothing to undo if it gives up. The extra room
+// lets a batch be larger than the capacity.
 size_t QueueCore::Claim() const {
   return consumers_.empty() || !store_->AllowsClaims()
              ? 0
@@ -120,7 +120,7 @@ void QueueCore::Cancel(std::exception_ptr error) {
   Serve(lock);
 }
 
-// Does what can be done for the first request of a line. True if it finished.
+// Serves the first request of a list as far as it can. True if it finished.
 bool QueueCore::Advance(Request& request) {
   const auto finish_closed = [&] {
     request.result = Result::kClosed;

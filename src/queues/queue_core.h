@@ -30,10 +30,10 @@ struct Request {
 
   Kind kind = Kind::kWatch;
   Run run{};                 // To enqueue: what has not entered yet.
-  size_t entered = 0;        // And how many have.
+  size_t entered = 0;        // How many elements have entered.
   size_t count = 1;          // To dequeue.
   bool allow_fewer = false;  // Once the queue is closed.
-  // A watch also ends once dequeues() differs from this; at once without it.
+  // A watch also ends once dequeues() differs from this, or at once if unset.
   std::optional<uint64_t> dequeues{};
   // Called once, with no lock held, when the results below are set.
   std::function<void()> on_finish{};
@@ -50,8 +50,8 @@ class QueueCore {
   explicit QueueCore(std::unique_ptr<Store> store, int64_t capacity = -1,
                      size_t keep = 0);
 
-  // These succeed only at once, and never overtake a request. `run` is moved
-  // from only on success.
+  // These never wait, and never overtake a waiting request. `run` is moved from
+  // only on success.
   bool TryEnqueue(Run& run);
   std::optional<Run> TryDequeue();
   // Takes from `min_count` to `max_count` elements, or none.
@@ -62,7 +62,7 @@ class QueueCore {
   // Finishes the request now, if it has not finished, and undoes its effects.
   // An enqueue that consumers have begun to take is completed instead.
   void GiveUp(const RequestPtr& request);
-  // Returns a plan's elements to the front.
+  // Puts dequeued elements back at the front.
   void PutBack(Runs runs);
 
   // Closes at once, ahead of waiting enqueues.
@@ -105,7 +105,7 @@ class QueueCore {
   WaitList producers_;
   WaitList consumers_;
   WaitList watchers_;
-  size_t waiting_ = 0;  // In all three.
+  size_t waiting_ = 0;  // The length of all three lists.
 };
 
 }  // namespace pipeline::internal

@@ -55,12 +55,12 @@ class QueueResource : public Resource {
   // Set, if at all, before anyone else has the queue.
   std::optional<EmptyFileTracker>& empty_files() { return empty_files_; }
 
-  // Check what is to be enqueued.
+  // These check the tuples, and wrap them to be enqueued.
   Run ElementRun(Tuple&& element) const;
   Run StackRun(const Tuple& elements) const;
   void CheckDequeueMany(int64_t n, const DequeueOptions& options);
 
-  // Make a dequeue's result. If they throw, the elements are put back.
+  // These make a dequeue's result. If they throw, the elements are put back.
   Tuple Single(Run&& run);
   Tuple Stack(Runs runs, const DequeueOptions& options);
 

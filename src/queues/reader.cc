@@ -24,7 +24,7 @@ std::optional<KeyValue> ReadWaiting(ReaderResource& reader, const Queue& queue,
   const internal::Waiter waiter(wait);
   for (bool first = true;; first = false) {
     if (auto records = reader.TryRead(filenames, n)) return records;
-    // Among endless empty files, the wait below would never get to look.
+    // With endless empty files, Await() would never check the timeout or stop.
     if (!first) waiter.Check(filenames.core(), reader.info());
     const auto watch = std::make_shared<Request>(reader.Watch(filenames));
     waiter.Await(filenames.core(), watch, reader.info());

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kReaderBlockBytes = size_t{128} << 10;
 constexpr size_t kReaderSpareBytes = size_t{16} << 20;
-// Then the caller gets to see whether it should give up.
+// After this many it returns, so that the caller can check its timeout.
 constexpr int kMaxFilesPerTry = 64;
 
 }  // namespace
@@ -103,7 +103,7 @@ std::optional<KeyValue> ReaderResource::TryRead(QueueResource& filenames,
   return KeyValue{Tensor::Of(records.keys, shape), Values(records, shape)};
 }
 
-// Copies, unless that would free little: a view pins all of its buffer.
+// A view pins its whole buffer, so this copies unless that would free little.
 Tensor ReaderResource::Values(Records& records, const Shape& shape) const {
   if (records.values.size() != 1 || !scanner_ ||
       records.owners[0] != scanner_->buffer().owner ||

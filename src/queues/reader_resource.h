@@ -32,8 +32,8 @@ class ReaderResource : public Resource {
   ReaderResource(std::shared_ptr<const Format> format, Compression compression,
                  OpInfo info);
 
-  // One record as scalars, or up to `n` as vectors. Nothing if that needs a
-  // name and the queue has none now, or after a long row of empty files.
+  // Returns one record as scalars, or up to `n` as vectors. Returns nothing if
+  // the queue has no name ready, or after many empty files in a row.
   std::optional<KeyValue> TryRead(QueueResource& filenames,
                                   std::optional<int64_t> n);
 
@@ -69,7 +69,7 @@ class ReaderResource : public Resource {
   std::optional<Scanner> scanner_;
   ReaderState state_;
   std::string shown_name_;  // Of the open file.
-  // Met after some records of a ReadUpTo, and owed to the next call.
+  // If a ReadUpTo fails after some records, the next call throws the error.
   std::exception_ptr held_error_;
   std::optional<ReaderState> state_before_error_;
 };

@@ -31,14 +31,13 @@ struct ResourceKey {
 void CheckResourceNames(const std::string& container,
                         const std::string& shared_name);
 
-// The resource of that name, which `fresh` becomes if there is none. It stays
-// until its container is reset.
+// Returns the resource of that name. If there is none, `fresh` becomes it. The
+// table owns it until its container is reset.
 std::shared_ptr<Resource> ShareResource(ResourceKey key,
                                         std::shared_ptr<Resource> fresh);
 
-// Lets others find `resource` for as long as it has handles. If one does, it
-// stays like a shared one. Nobody chose its name, so keeping it regardless
-// would be a leak.
+// Lists a resource whose name was generated, without owning it, which would be
+// a leak. If ShareResource() finds it, the table owns it from then on.
 void OfferResource(ResourceKey key, const std::shared_ptr<Resource>& resource);
 
 // For `asker`, who wanted other attributes than `maker` gave the resource.

@@ -26,7 +26,7 @@ void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
     if (const auto alive = weak.lock()) alive->queue->core().GiveUp(alive);
   });
   request->queue->core().Start(request);
-  // Before the start, the callback had nothing to give up.
+  // If the stop came before Start(), the callback found nothing to cancel.
   if (stop.stop_requested()) request->queue->core().GiveUp(request);
 }
 

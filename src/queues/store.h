@@ -1,4 +1,4 @@
-// What a queue holds, and the order in which it lets go. Not thread-safe.
+// A queue's elements, and the order in which they leave. Not thread-safe.
 
 #ifndef PIPELINE_QUEUES_STORE_H_
 #define PIPELINE_QUEUES_STORE_H_
@@ -22,7 +22,7 @@ class Store {
   virtual void PopMany(size_t count, Runs& runs);
   // Undoes the latest Pop().
   virtual void Unpop(Run&& run) = 0;
-  // How many elements have `ticket`, and removing them.
+  // These count and remove the elements of the enqueue that has `ticket`.
   virtual size_t Count(uint64_t ticket) const = 0;
   virtual void Erase(uint64_t ticket) = 0;
   // Whether elements stop counting towards the capacity once a dequeue waits

@@ -234,8 +234,8 @@ void Backoff::Pause(const HttpResponse& response, const std::stop_token& stop) {
       (first_contact_ ? std::min(seconds_, kUnreachableSeconds) : seconds_) -
       spent;
   ++failures_;
-  // A quota's window may be longer than a fault is borne: the Hugging Face
-  // Hub's is 300 s. So waiting for its end counts only in part.
+  // A rate limit's window may be longer than retry_seconds: the Hugging Face
+  // Hub's is 300 s. So only a part of that wait counts against the time left.
   constexpr double kQuotaPatience = 5;
   const std::optional<double> quota_reset = RateLimitSeconds(response);
   const double asked =

@@ -1,4 +1,4 @@
-// Requests that outlast faults: redirects, certificates and back-off.
+// HTTP requests with redirects, certificates, signing and back-off.
 
 #ifndef PIPELINE_REMOTE_CLIENT_H_
 #define PIPELINE_REMOTE_CLIENT_H_
@@ -35,15 +35,15 @@ class HttpClient {
   std::string ca_folder_;
 };
 
-// Whether it is a broken exchange, or a status, that may pass.
+// Whether the failure or the status is one that a retry may cure.
 bool IsTransient(const HttpResponse& response);
 
-// Throws what fits a response that is no success. `advice` may be empty.
+// Throws the error for a failed response. `advice` may be empty.
 [[noreturn]] void FailResponse(std::string_view name,
                                const HttpResponse& response,
                                std::string_view advice);
 
-// Paces the attempts at one thing.
+// Exponential back-off between the attempts at one request.
 class Backoff {
  public:
   // At `first_contact`, a server that cannot be reached is more likely a
@@ -55,7 +55,7 @@ class Backoff {
   void NoteProgress();
   // Allows this much more time.
   void Extend(SteadyTime::duration time) { since_ += time; }
-  // How many there have been since the last progress.
+  // The failures since the last progress.
   int failures() const { return failures_; }
   // Sleeps after a transient failure. Throws Unavailable if time is up, or
   // would be before the wait that the server asks for ends.

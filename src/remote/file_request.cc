@@ -43,7 +43,7 @@ HttpResponse FileRequest::Send(const HttpRequest& request,
                                const BodySink& sink) {
   if (purpose_ == Purpose::kStat) return SendBy(nullptr, request, sink);
   if (!lookup_) OpenLookup(request, file_->version);
-  // The second refusal is of a new URL, so this server's serve only once.
+  // Two refusals mean that this server's signed URLs work only once.
   for (int refusals = 0; refusals < 2; ++refusals) {
     const SteadyTime before = std::chrono::steady_clock::now();
     const RoutePtr known = lookup_->Find();
@@ -69,7 +69,7 @@ HttpResponse FileRequest::SendBy(const RoutePtr& known,
   HttpRequest sent = request;
   if (known) {
     if (!known->url.empty()) sent.url = known->url;
-    // From a URL that has expired, a redirect may lead to a page for people.
+    // An expired URL may redirect to a web page, which is not the file.
     sent.follow_redirects = known->url.empty();
     sent.left_origin = known->left_origin;
     sent.accept_gzip = known->accept_gzip;
@@ -86,7 +86,7 @@ HttpResponse FileRequest::SendBy(const RoutePtr& known,
   for (bool first = true;; first = false) {
     bool begun = false;
     bool ask_again = false;
-    // At the body's first bytes, since other requests may wait for the route.
+    // Runs at the first bytes, since other requests may wait for the route.
     const auto begin = [&](const HttpResponse& response) {
       begun = true;
       ask_again = sent.accept_gzip ? WasCompressedInTransit(*file_, response)

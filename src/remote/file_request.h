@@ -1,4 +1,4 @@
-// A request for some of a file, made by the route that earlier ones found.
+// A request for part of a file. It reuses the Route that earlier ones found.
 
 #ifndef PIPELINE_REMOTE_FILE_REQUEST_H_
 #define PIPELINE_REMOTE_FILE_REQUEST_H_

@@ -159,7 +159,7 @@ std::optional<FileInfo> HttpStore::Stat(const std::string& url,
   } else if (!response.ok() || response.failure) {
     Refuse(url, response);
   } else if (!range.partial && file.size == 1) {
-    file.size = -1;  // That may be the range, unmarked.
+    file.size = -1;  // It may be our one-byte range, sent as a 200.
   }
   // With no version, an earlier copy may be out of date.
   if (file.size < 0 || (file.version.empty() && Spool::Find(file))) {
@@ -245,8 +245,8 @@ void HttpStore::ReadWhole(const FileInfo& file, int64_t offset,
       backoff.Pause(EndedEarly(end), {});
       continue;
     }
-    // Where closing the connection ends the body, a cut looks the same. So the
-    // end is believed when two downloads agree on it.
+    // If the body ends when the connection closes, a truncated one looks whole.
+    // So the size is trusted only when two downloads agree on it.
     if (BodyLength(response) || !response.Header("transfer-encoding").empty() ||
         std::exchange(likely_size, end) == end) {
       return;

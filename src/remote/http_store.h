@@ -26,8 +26,8 @@ class HttpStore : public FileSystem,
               const std::stop_token& stop) override;
 
  protected:
-  // Makes the requests that `prepare` returns, until one has no transient
-  // failure. `prepare` is where an attempt forgets the one before.
+  // Sends what `prepare` returns, again and again until there is no transient
+  // failure. `prepare` must also discard what the last attempt received.
   HttpResponse Get(const std::string& url,
                    const std::function<HttpRequest()>& prepare,
                    const BodySink& sink, Backoff& backoff,
@@ -41,7 +41,7 @@ class HttpStore : public FileSystem,
   }
 
   virtual HttpRequest RequestFor(const std::string& url);
-  // Learns from a refusal, and returns whether `sent` would now be different.
+  // Reacts to a refusal. Returns whether the request would now be different.
   virtual bool Recover(const std::string& /*url*/, const HttpRequest& /*sent*/,
                        const HttpResponse& /*response*/) {
     return false;

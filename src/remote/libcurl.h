@@ -1,6 +1,5 @@
-// libcurl is called through a table, so that the Python package can put off
-// loading it. With the thirty libraries that it needs, that takes half as long
-// as all the rest of the import.
+// libcurl is called through a table, so that the Python package can load it on
+// first use. It and its thirty libraries would add half to the import time.
 
 #ifndef PIPELINE_REMOTE_LIBCURL_H_
 #define PIPELINE_REMOTE_LIBCURL_H_

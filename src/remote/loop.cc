@@ -34,9 +34,9 @@ using TransferPtr = std::shared_ptr<CurlTransfer>;
 constexpr int kCoresPerLoop = 4;
 constexpr int kMaxLoops = 8;
 
-// A loop holds its gate while it is inside libcurl. fork() and exit() take them
-// all, since OpenSSL has locks that a child would find held, and state that
-// exit() frees.
+// A loop holds its mutex while it is inside libcurl. fork() and exit() take
+// them all, since OpenSSL has locks that a child would find held, and state
+// that exit() frees.
 constinit std::array<std::mutex, kMaxLoops> loop_mutexes;
 
 void LockLoops() {
@@ -51,7 +51,7 @@ void UnlockLoops() {
   pthread_atfork(LockLoops, UnlockLoops, UnlockLoops);
 }
 
-// With the first gate.
+// The caller holds the first mutex.
 void StartCurl() {
   static constinit bool started = false;
   if (started) return;
@@ -60,7 +60,7 @@ void StartCurl() {
   std::ignore = std::atexit(LockLoops);  // Runs before OpenSSL's handler.
 }
 
-// What is left undone shows as a stall, after which the request is made again.
+// If memory runs out, the transfer stalls, and the request is then retried.
 template <typename Work>
 void DespiteFailedAllocation(const Work& work) {
   try {

@@ -37,8 +37,8 @@ struct HttpRequest {
   // Otherwise it asks for no encoding. The body is never decoded.
   bool accept_gzip = false;
   HttpSecrets secrets{};
-  // For HttpClient: whether a redirect has changed the scheme, host or port,
-  // after which no secrets are sent, and whether it is to follow one at all.
+  // For HttpClient. `left_origin` says that a redirect has changed the scheme,
+  // host or port, after which no secrets are sent.
   bool left_origin = false;
   bool follow_redirects = true;
   std::string ca_file{};

@@ -20,7 +20,7 @@ bool IsStoredAsGzip(const HttpResponse& response) {
                        "gzip");
 }
 
-// Whether it has a range, or the expected size, as no transcoded body does.
+// Whether it has a range or the expected size. A transcoded body has neither.
 bool LooksAsStored(const FileInfo& file, const HttpResponse& response) {
   const BodyRange range = RangeOf(response);
   return range.partial || range.size == file.size;

@@ -15,7 +15,7 @@ namespace pipeline::internal {
 
 inline constexpr int kRangeNotSatisfiable = 416;
 
-// A status line begins the response anew.
+// Adds a header. A status line resets the response.
 void AddHeaderLine(std::string_view line, HttpResponse& response);
 
 struct BodyRange {
@@ -45,7 +45,7 @@ bool HasVersion(const FileInfo& file, const HttpResponse& response);
 bool WasDecompressed(const FileInfo& file, const HttpResponse& response);
 bool WasCompressedInTransit(const FileInfo& file, const HttpResponse& response);
 
-// These throw FailedPrecondition: DataLoss is what skip_errors passes over.
+// These throw FailedPrecondition, since skip_errors would pass over a DataLoss.
 [[noreturn]] void FailChanged(std::string_view url, std::string_view how);
 void CheckUnchanged(const FileInfo& file, const HttpResponse& response);
 

@@ -107,7 +107,7 @@ void RouteLookup::Forget(const RoutePtr& route) {
   if (table_->Use(key_) == route) table_->Erase(key_);
 }
 
-// With the mutex.
+// The caller holds the table's mutex.
 void RouteLookup::EndSearch(RoutePtr found) {
   search_->done = true;
   search_->cancelled = stop_.stop_requested();

@@ -21,7 +21,7 @@ struct KeptSpools {
     std::shared_ptr<Spool> spool;
   };
 
-  // With the lock. It becomes the first.
+  // Finds an entry, and moves it to the front. The caller holds the mutex.
   Entry* Use(const FileInfo& file) {
     const auto found =
         std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {

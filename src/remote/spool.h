@@ -30,9 +30,9 @@ class Spool : public std::enable_shared_from_this<Spool> {
 
   Spool(std::string name, Source source);
 
-  // The process keeps a few, by name and version. Null if it has not this one.
+  // The process caches a few, by name and version. Null if this is not cached.
   static std::shared_ptr<Spool> Find(const FileInfo& file);
-  // Returns the one that is kept, which is an earlier one unless `replace`.
+  // Caches `spool`, and returns it. Without `replace`, one already cached wins.
   static std::shared_ptr<Spool> Keep(const FileInfo& file,
                                      std::shared_ptr<Spool> spool,
                                      bool replace);
@@ -43,7 +43,7 @@ class Spool : public std::enable_shared_from_this<Spool> {
   size_t Read(int64_t offset, std::span<char> out, const std::stop_token& stop);
 
  private:
-  // Returns how much there is.
+  // Returns how many bytes have been downloaded.
   int64_t WaitFor(int64_t end, const std::stop_token& stop);
   void Download(int64_t offset);
   void End(bool complete, std::exception_ptr error);

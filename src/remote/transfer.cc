@@ -183,7 +183,7 @@ HttpResponse CurlTransfer::Wait(const std::stop_token& stop,
     abandon();
     throw;
   }
-  // Taken, so that the loop is not left to destroy what the caller is reading.
+  // Moved out, so that the loop does not destroy what the caller is reading.
   if (sink_error_) std::rethrow_exception(std::exchange(sink_error_, nullptr));
   return std::move(response_);
 }

@@ -22,12 +22,12 @@ class CurlTransfer {
  public:
   CurlTransfer(HttpRequest request, const BodySink& sink);
 
-  // For the loop. Null if it cannot begin.
+  // For the loop's thread. Begin() returns null if it fails.
   CURL* Begin();
   void End(CURLcode result);
 
-  // For the caller. Once it has returned or thrown, the sink is left alone, and
-  // if that was before End(), `cancel` has been called.
+  // For the requesting thread. Once it has returned or thrown, the sink is
+  // never called again. If that is before End(), it has called `cancel`.
   HttpResponse Wait(const std::stop_token& stop,
                     const std::function<void()>& cancel);
 

@@ -60,7 +60,7 @@ class SplitAssigner {
     if (in_->key) Permute(pieces_, *in_->key);
   }
 
-  // Each to the rank that has least. Nothing if that is not even enough.
+  // Gives each file to the least loaded rank. Nothing if the result is uneven.
   std::optional<std::vector<FileSplit>> AssignWholeFiles() const {
     using Load = std::pair<int64_t, int64_t>;  // Bytes and rank.
     if (std::ssize(pieces_) < in_->world) return std::nullopt;
@@ -103,7 +103,8 @@ class SplitAssigner {
     return mine;
   }
 
-  // A cut that cannot be made moves to a file's edge, if one is near.
+  // Where this rank's share begins. If files cannot be cut, that moves to the
+  // edge of a file when one is near.
   int64_t CutBefore(int64_t rank) const {
     const int64_t share = total_ / in_->world;
     const int64_t cut = ShareBefore(total_, rank, in_->world);

@@ -15,14 +15,14 @@ namespace pipeline::internal {
 // Nothing unless all of `digits` is a number from 0 to INT32_MAX.
 std::optional<int32_t> ParseCount(std::string_view digits);
 
-// A spec, and the names that its first braces stand for. It views the spec.
+// The names that a spec's first braces stand for. The spec must outlive it.
 class Braces {
  public:
   // Nothing if there are none from `from` on. Others, such as `{a}`, are text.
   static std::optional<Braces> Parse(std::string_view spec, size_t from = 0);
 
   int64_t count() const;
-  // It may have more braces.
+  // The name may have further braces.
   std::string Name(int64_t index) const;
 
  private:

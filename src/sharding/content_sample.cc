@@ -27,7 +27,7 @@ struct SampledFile {
   // Nothing for a spot that cannot be read, which the pass will report.
   std::array<std::optional<uint64_t>, kSpotsPerSample> hashes{};
 
-  // The middle of one of the span's equal parts. A URL goes past the disk
+  // Reads the middle of one of the span's equal parts. It bypasses the disk
   // cache, which would fetch a whole block.
   void ReadSpot(int64_t spot, const std::stop_token& stop) {
     const int64_t span = std::min(info.size, kSampledSpan);

@@ -1,5 +1,5 @@
-// A few bytes of a few files, by which a state knows data that was written anew
-// under the same names and sizes. It is part of the state's format.
+// Hashes a few bytes of a few files, so that a state detects data that was
+// rewritten with the same names and sizes. This is part of the state's format.
 
 #ifndef PIPELINE_SHARDING_CONTENT_SAMPLE_H_
 #define PIPELINE_SHARDING_CONTENT_SAMPLE_H_
@@ -12,8 +12,8 @@
 
 namespace pipeline::internal {
 
-// For OpTraits::Source, of up to four of so many files. `locate` gives one,
-// with the name under which it can be opened.
+// Samples up to four of `files` files. `locate` returns the file at an index,
+// with a name that can be opened.
 std::vector<int64_t> SampleContents(
     int64_t files, const std::function<FileInfo(int64_t)>& locate);
 

@@ -12,11 +12,11 @@
 
 namespace pipeline::internal {
 
-// With its last slash, or empty.
+// The folder that holds all the files, with its final slash. It may be empty.
 std::string CommonFolder(const std::vector<FileInfo>& files);
-// Of the names below that folder.
+// A hash of the files' names, relative to that folder.
 uint64_t HashNames(const std::vector<FileInfo>& files);
-// Counts, that hash, and a hash of the sizes.
+// The numbers of files and bytes, and hashes of the names and sizes, as text.
 std::string DescribeFiles(const std::vector<FileInfo>& files);
 
 }  // namespace pipeline::internal

@@ -15,9 +15,9 @@ bool HasWildcard(std::string_view pattern);
 // A pattern that matches only `text`.
 std::string EscapeGlob(std::string_view text);
 
-// Leading dots are hidden as in a shell, where ** also spans any number of
-// folders, or matched as in TensorFlow, where it does not. Litter goes with
-// them.
+// kHidden is a shell's rule: wildcards skip leading dots and junk files, and **
+// spans any number of folders. kMatched is TensorFlow's: wildcards match
+// everything, and ** is the same as *.
 enum class Dots : bool { kHidden, kMatched };
 
 // The matching files and folders, sorted, each once. A folder that cannot be

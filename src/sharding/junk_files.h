@@ -7,10 +7,10 @@
 
 namespace pipeline::internal {
 
-// Of one file's or folder's own name, such as "Thumbs.db" or "__MACOSX".
+// `name` has no folder: "Thumbs.db" or "__MACOSX", for example.
 bool IsJunkFile(std::string_view name);
 
-// Whether a listed path is of a hidden file, of litter, or inside litter. Other
+// Whether the path is of a hidden file, of junk, or inside a junk folder. Other
 // hidden folders do not count: data is often packed from one, such as .cache.
 bool IsJunkPath(std::string_view path);
 

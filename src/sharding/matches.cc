@@ -28,7 +28,7 @@ constexpr const char* kToReadAnyway =
 constexpr auto kUnfinishedSuffixes = std::to_array<std::string_view>(
     {".part", ".partial", ".filepart", ".crdownload", ".download", ".aria2",
      ".incomplete", ".inprogress", ".gstmp", ".tmp", "._copying_", ".!qb"});
-// What makes a copy of the file that has the name without it.
+// A name with one of these is a copy, if the name without it exists too.
 constexpr auto kCopySuffixes = std::to_array<std::string_view>(
     {".bak", ".orig", ".old", "~", ".gz", ".zst", ".xz", ".bz2"});
 
@@ -84,10 +84,10 @@ struct NumberedName {
   }
 
   std::string_view name;
-  std::string_view before;  // The index.
+  std::string_view before;  // The text before the index.
   size_t width = 0;
   int64_t index = 0;
-  std::string_view after;  // The index.
+  std::string_view after;  // The text after the index.
   int64_t count = 0;
   std::string_view rest;  // After the count.
 };
@@ -197,7 +197,7 @@ void CheckMatches(std::string_view pattern, std::span<const FileInfo> files) {
   std::map<std::pair<std::string_view, std::string>, ShardSetCheck> sets;
   for (const FileInfo& file : files) {
     const std::string_view name = file.name;
-    // Spark's _temporary/ and the like are its own affair, and no table's data.
+    // Folders such as Spark's _temporary/ hold no data, and are not checked.
     if (name.find("/_", std::max<size_t>(literal, 1) - 1) != name.npos ||
         (literal == 0 && name.starts_with('_')))
       continue;

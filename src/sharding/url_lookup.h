@@ -1,5 +1,5 @@
-// What is known of some URLs, so that expanding a spec asks about many at once,
-// and about none twice.
+// Caches the sizes and versions of URLs while a spec is expanded, so that many
+// are requested at once and none twice.
 
 #ifndef PIPELINE_SHARDING_URL_LOOKUP_H_
 #define PIPELINE_SHARDING_URL_LOOKUP_H_
@@ -20,7 +20,7 @@ class UrlLookup {
   void TryListing(const std::string& pattern);
   std::vector<FileInfo> Glob(const std::string& pattern);
 
-  // Servers refuse a pattern in many ways, which all mean that it is no name.
+  // With `maybe_pattern`, any refusal by the server counts as "no such file".
   std::optional<FileInfo> Find(const std::string& url, bool maybe_pattern);
 
  private:

@@ -96,8 +96,8 @@ class OpenMpRuntime {
     return cpus;
   }
 
-  // LLVM's and Intel's runtimes bind at their first use, which a question about
-  // places would be. Until then, the first call here fails and does nothing.
+  // LLVM's and Intel's runtimes bind at their first use, and asking about
+  // places is a use. Until then, the first call here fails harmlessly.
   OpenMpBinding BindingOfLlvm() const {
     const Cpus own = AffinityOf(0);
     if (Call(kRestoreAffinity) != 0) return {};
@@ -108,8 +108,8 @@ class OpenMpRuntime {
     return {Place(place), before};
   }
 
-  // GNU's binds to its first place when it is loaded. Of the affinity that it
-  // found, it tells only the size, and the CPUs that are in some place.
+  // GNU's runtime binds to its first place when it is loaded. Of the earlier
+  // affinity it reports only the size, and the CPUs that are in some place.
   OpenMpBinding BindingOfGnu() const {
     const int places = Call("omp_get_num_places");
     if (places == 0) return {};

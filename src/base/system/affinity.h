@@ -17,9 +17,9 @@ namespace pipeline::internal {
 
 using Cpus = std::vector<int>;  // Their numbers, ascending.
 
-// Asks the OpenMP runtimes that are loaded, and keeps the answer for the rest
-// of this file. It reads the environment, so the library's threads must not
-// call it.
+// Asks the loaded OpenMP runtimes for their binding, and stores it for the
+// other functions here. It reads the environment, so the library's threads must
+// not call it.
 void LookForBinding();
 
 // As the kernel has it, bound or not. Empty if the kernel does not say.
@@ -41,7 +41,7 @@ class ScopedUnbind {
   ~ScopedUnbind();
 
  private:
-  const Cpus* place_ = nullptr;  // To go back to.
+  const Cpus* place_ = nullptr;  // The binding to restore, or null.
 };
 
 }  // namespace pipeline::internal

@@ -10,12 +10,12 @@ namespace pipeline::internal {
 
 struct CpuQuota {
   double cores = 0;
-  // Whether the other process is under it too, or may be.
+  // Whether the `other` process is, or may be, under the same quota.
   bool shared = true;
 };
 
-// Those of this process's group and of each visible group above it. `root`
-// stands before every path; `other` is a process's folder in /proc, or empty.
+// Returns the quotas of this process's group and of its visible ancestors.
+// `root` prefixes every path. `other` is a process's folder in /proc, or empty.
 std::vector<CpuQuota> CpuQuotas(const std::string& root,
                                 const std::string& other);
 

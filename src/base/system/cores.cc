@@ -60,7 +60,7 @@ int64_t SlurmTasksHere(const CpuEnvironment& environment) {
 
 struct LocalRanks {
   int64_t count = 1;
-  int64_t cpus = 0;  // That they have between them, if the launcher says.
+  int64_t cpus = 0;  // Their total, if the launcher gives it.
 };
 
 LocalRanks FindLocalRanks(const CpuEnvironment& environment) {
@@ -78,7 +78,7 @@ LocalRanks FindLocalRanks(const CpuEnvironment& environment) {
     if (const int64_t count = NumberIn(environment, name); count > 0)
       return {count};
   }
-  // DeepSpeed's. Its name alone could be anybody's.
+  // DeepSpeed sets both. LOCAL_SIZE alone is too common a name to trust.
   if (NumberIn(environment, "CROSS_SIZE") > 0 &&
       NumberIn(environment, "LOCAL_SIZE") > 0) {
     return {NumberIn(environment, "LOCAL_SIZE")};
@@ -127,14 +127,14 @@ Launcher FindLauncher(const CpuEnvironment& environment, int64_t ranks) {
 }  // namespace
 
 int ThreadsIn(const CpuEnvironment& environment) {
-  constexpr double kMaxThreads = 4096;  // That an executor takes.
+  constexpr double kMaxThreads = 4096;  // An executor's limit.
   const LocalRanks ranks = FindLocalRanks(environment);
   const auto count = static_cast<double>(ranks.count);
   double cores = environment.affinity;
   Launcher launcher;
   if (ranks.count > 1) {
-    // What is divided is what the ranks have between them, and never what this
-    // one was given, which may be its share already.
+    // Divide the CPUs of all the ranks together. This rank's own affinity may
+    // be its share already.
     launcher = FindLauncher(environment, ranks.count);
     const int64_t together = ranks.cpus > 0 ? ranks.cpus : launcher.cpus;
     cores = std::min(cores, static_cast<double>(together) / count);

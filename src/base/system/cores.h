@@ -8,12 +8,12 @@
 
 namespace pipeline::internal {
 
-// What the answer depends on, which tests make up.
+// What the number of threads depends on. Tests supply their own.
 struct CpuEnvironment {
   int affinity = 1;  // The CPUs that this thread may run on.
-  // An environment variable, or nothing.
+  // Returns an environment variable, or "".
   std::function<std::string(const char*)> variable;
-  std::string root{};  // Stands before /proc and /sys.
+  std::string root{};  // A prefix for /proc and /sys.
 };
 
 int ThreadsIn(const CpuEnvironment& environment);

@@ -33,7 +33,8 @@ void CoordinatorImpl::Start(std::shared_ptr<QueueResource> queue,
   for (auto& task : tasks) scheduler_->Post(std::move(task));
 }
 
-// A runner that starts after an error is spared like one that started before.
+// Such a runner is left running so that it passes the error on, even if it
+// starts after the error.
 bool CoordinatorImpl::ReadsFailedQueue(const Runner& runner) const {
   return std::any_of(
       runner.inputs.begin(), runner.inputs.end(), [this](const auto& input) {
@@ -53,7 +54,7 @@ void CoordinatorImpl::RequestStop(std::exception_ptr error) {
 
 void CoordinatorImpl::OnError(Runner& runner, const std::exception_ptr& error) {
   Lock lock(mutex_);
-  // After a stop, an error is most likely its echo.
+  // An error after a stop is most likely caused by the stop.
   if (halted_ || runner.stop.stop_requested()) return;
   if (!error_) error_ = error;
   if (!runner.error) runner.error = error;

@@ -23,9 +23,9 @@ namespace pipeline::internal {
 struct Runner {
   std::shared_ptr<QueueResource> queue;
   std::vector<std::shared_ptr<QueueResource>> inputs;
-  // Has the producers make no more elements.
+  // Tells the producers to make no more elements.
   std::stop_source stop;
-  // Under the crew's mutex:
+  // The coordinator's mutex guards these.
   size_t producers = 0;
   std::exception_ptr error;
 };
@@ -43,12 +43,12 @@ class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
   void Join(const Wait& wait);
   // Stops, joins, and ends the threads.
   void Shutdown();
-  // In place of that: has it live for ever.
+  // Keeps it alive for ever, where Shutdown() could not join the threads.
   void Leak() { self_ = shared_from_this(); }
 
   std::stop_token stop_token() const { return stop_.get_token(); }
   bool inherited() const { return generation_ != ForkGeneration(); }
-  // Whether this thread is running one of the crew's producers.
+  // Whether this thread is running one of this coordinator's producers.
   bool IsCaller() const;
 
   // For the producers.
@@ -62,7 +62,7 @@ class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
 
   bool ReadsFailedQueue(const Runner& runner) const;
   Runners NotFedBy(const Runner& failed) const;
-  // Unlocks, tells of the stop, and closes these runners' queues.
+  // Unlocks, signals the stop, and closes these runners' queues.
   void Halt(Lock& lock, const Runners& runners);
   template <typename Condition>
   bool WaitUntil(Lock& lock, const Waiter& waiter, const Condition& condition);
@@ -76,7 +76,7 @@ class CoordinatorImpl : public std::enable_shared_from_this<CoordinatorImpl> {
   std::condition_variable_any changed_;
   Runners runners_;  // Until they have closed their queues.
   bool stopping_ = false;
-  bool halted_ = false;  // All runners, even those that pass an error on.
+  bool halted_ = false;  // All runners were told to stop.
   std::exception_ptr error_;
 };
 

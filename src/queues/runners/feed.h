@@ -1,5 +1,5 @@
-// What a producer makes its elements from. A Feed never waits for its input: it
-// names the request to wait for, and is called again when that has finished.
+// The source of a producer's elements. A Feed never blocks on its input. It
+// returns a request, and is called again when that has finished.
 
 #ifndef PIPELINE_QUEUES_RUNNERS_FEED_H_
 #define PIPELINE_QUEUES_RUNNERS_FEED_H_
@@ -28,7 +28,7 @@ class Feed {
 
   // The queue that it draws from, or null.
   virtual std::shared_ptr<QueueResource> input() const { return nullptr; }
-  // `answer` is the finished request that the last step asked for, or null.
+  // `answer` is the finished request that the last call returned, or null.
   virtual Action Next(const QueueResource& output, Request* answer) = 0;
 };
 

@@ -1,7 +1,7 @@
-// Gives tasks turns, first come first served, on an executor's threads and on
-// threads of its own. One of those stands in for the caller of RunOne() that an
-// executor expects, so there is progress even if the executor has no worker to
-// spare. One more stands in for each task that waits in mid-turn.
+// Runs tasks in turns, first come first served, on an executor's threads and on
+// its own. It has one thread of its own, so that there is progress even if the
+// executor has no worker to spare, and one more for each task that is blocked.
+// Thread-safe.
 
 #ifndef PIPELINE_QUEUES_RUNNERS_FIFO_SCHEDULER_H_
 #define PIPELINE_QUEUES_RUNNERS_FIFO_SCHEDULER_H_

@@ -56,7 +56,7 @@ ProducerTask::Outcome ProducerTask::Produce() {
     Run* run = std::get_if<Run>(&action);
     if (run == nullptr) return Outcome::kEnded;
     if (!output.core().TryEnqueue(*run)) {
-      // Only closing the queue cancels this: a sibling's error loses nothing.
+      // With no stop token, another producer's error cannot lose this element.
       return Park(runner_->queue,
                   {.kind = Request::Kind::kEnqueue, .run = std::move(*run)},
                   {});

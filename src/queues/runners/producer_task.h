@@ -1,5 +1,5 @@
-// One producer at work: moves a Feed's elements into its runner's queue, a turn
-// at a time. Where it would wait, it leaves a request that posts it again.
+// Moves a Feed's elements into its runner's queue, a turn at a time. Instead of
+// blocking, it leaves a request that schedules it again when it finishes.
 
 #ifndef PIPELINE_QUEUES_RUNNERS_PRODUCER_TASK_H_
 #define PIPELINE_QUEUES_RUNNERS_PRODUCER_TASK_H_
@@ -34,7 +34,7 @@ class ProducerTask final : public FifoScheduler::Task,
   enum class Outcome : uint8_t { kMore, kParked, kEnded };
 
   Outcome Produce();
-  // From here on, another thread may be running the task.
+  // Once this is called, another thread may be running the task.
   Outcome Park(std::shared_ptr<QueueResource> queue, Request&& request,
                const std::stop_token& stop);
 

@@ -38,7 +38,7 @@ Coordinator::~Coordinator() {
     impl_->Shutdown();
     return;
   }
-  // A thread cannot join itself, nor a child its parent's, so they are left.
+  // A thread cannot join itself, and a forked child cannot join its parent's.
   RequestStop();
   impl_->Leak();
 }
