@@ -14,7 +14,7 @@ namespace {
 
 // A file's name can be any bytes, and must come back exactly to be opened.
 std::string Escape(std::string_view file) {
-  const bool is_text = ToUtf8(file) == file;
+  const bool is_text = IsUtf8(file);
   std::string escaped;
   for (const char c : file) {
     const auto byte = static_cast<uint8_t>(c);

@@ -1,11 +1,11 @@
 #include "src/base/op_names.h"
 
-#include <charconv>
 #include <cstdint>
 #include <map>
 #include <mutex>
 #include <string_view>
 
+#include "src/base/parse.h"
 #include "src/base/system/process.h"
 
 namespace pipeline::internal {
@@ -55,8 +55,7 @@ class Table {
     const size_t bar = name.rfind('_');
     if (bar == std::string::npos) return false;
     const std::string base = name.substr(0, bar);
-    int64_t suffix = 0;
-    std::from_chars(name.data() + bar + 1, name.data() + name.size(), suffix);
+    const int64_t suffix = ParseDigits(name.substr(bar + 1)).value_or(0);
     return suffix > 0 && WithSuffix(base, suffix) == name &&
            suffix < Spent(base);
   }

@@ -40,7 +40,7 @@ void Replace(std::string& value, const std::string& other) {
 }
 
 void CheckText(std::string_view field, std::string_view text) {
-  if (internal::ToUtf8(text) == text) return;
+  if (internal::IsUtf8(text)) return;
   internal::FailArgument("A GraphOpCreation's {} must be UTF-8, but is {}.",
                          field, internal::Quote(internal::ToUtf8(text)));
 }

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <optional>
 #include <random>
@@ -15,6 +14,7 @@
 #include <vector>
 
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/random.h"
 #include "src/base/system/folder.h"
 #include "src/base/system/process.h"
@@ -138,13 +138,11 @@ void ChooseFromEnvironment() {
   const char* limit = std::getenv("INFEED_DISK_CACHE_BYTES");
   if (folder == nullptr) return SetDiskCache("");
   if (limit == nullptr) return SetDiskCache(folder);
-  const std::string_view text = limit;
-  int64_t bytes = 0;
-  if (std::from_chars(text.begin(), text.end(), bytes).ptr != text.end() ||
-      bytes <= 0) {
+  const int64_t bytes = ParseDigits(limit).value_or(0);
+  if (bytes == 0) {
     FailArgument(
         "INFEED_DISK_CACHE_BYTES is {}, but must be a number of bytes.",
-        Quote(text));
+        Quote(limit));
   }
   SetDiskCache(folder, bytes);
 }

@@ -13,15 +13,13 @@
 namespace pipeline::internal {
 namespace {
 
+JpegScan::ReadMcu* EntropyDecoderOf([[maybe_unused]] j_decompress_ptr info) {
 #ifdef INFEED_HAS_JPEG_MODULES
-JpegScan::ReadMcu* EntropyDecoderOf(jpeg_decompress_struct& info) {
-  return &info.entropy->decode_mcu;
-}
+  return &info->entropy->decode_mcu;
 #else
-JpegScan::ReadMcu* EntropyDecoderOf(jpeg_decompress_struct& /*info*/) {
   return nullptr;
-}
 #endif
+}
 
 }  // namespace
 
@@ -32,7 +30,7 @@ std::unique_ptr<JpegScan> JpegScan::TakeOver(jpeg_decompress_struct& info,
   const std::string_view bytes(
       reinterpret_cast<const char*>(info.src->next_input_byte),
       info.src->bytes_in_buffer);
-  ReadMcu* decoder = EntropyDecoderOf(info);
+  ReadMcu* decoder = EntropyDecoderOf(&info);
   if (decoder == nullptr || info.arith_code != FALSE ||
       bytes.size() < kWorthTheTables)
     return nullptr;
