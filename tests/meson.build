@@ -44,6 +44,7 @@ programs = {
   'loader': {
     'suite': 'threads',
     'sources': [
+      'engine/transform_test.cc',
       'formats/arrow/arrow_test.cc',
       'io/file_system_test.cc',
       has_media or has_remote or has_cuda ? [] : 'loader/absent_test.cc',

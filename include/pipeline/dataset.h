@@ -36,6 +36,7 @@ namespace pipeline {
 namespace internal {
 class Op;
 struct Access;
+struct Call;
 }  // namespace internal
 
 // How to read one feature of an Example, or one column of a table.
@@ -99,7 +100,8 @@ struct LengthBounds {
   std::optional<int64_t> axis{};  // As in TruncateOptions.
 };
 
-class Dataset {
+// A stage leaves its input as it is, so its result must be used.
+class [[nodiscard]] Dataset {
  public:
   // Empty if they are known only once a callback has run. Mistakes in the
   // stages that follow are then reported by the Loader.
@@ -127,9 +129,9 @@ class Dataset {
 
   // Parts that hold the given shares of the records, as near as chance has it.
   // A record is in the same part in every epoch, and equal records in one.
-  std::vector<Dataset> Split(const std::vector<double>& weights,
-                             const SplitOptions& options = {},
-                             const Location& at = Location::Current()) const;
+  [[nodiscard]] std::vector<Dataset> Split(
+      const std::vector<double>& weights, const SplitOptions& options = {},
+      const Location& at = Location::Current()) const;
   // `n` times, or for ever. Each repetition is shuffled anew.
   Dataset Repeat(std::optional<int64_t> n = std::nullopt,
                  const Location& at = Location::Current()) const;
@@ -270,6 +272,7 @@ class Dataset {
       : op_(std::move(op)) {}
 
   std::shared_ptr<const internal::Op> op_;
+  std::shared_ptr<const internal::Call> call_;  // If a binding made it.
 };
 
 // Sources list their files at once, as ExpandFiles() does. Without a shuffle,

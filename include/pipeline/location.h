@@ -12,6 +12,9 @@ struct Location {
   std::string file;
   int line = 0;
   std::string function;
+  // What that line called, which is how errors name the op. By default it is
+  // the C++ function that was given this.
+  std::string callee{};
 
   // As a default argument, gives the caller's line.
 #ifdef __cpp_lib_source_location

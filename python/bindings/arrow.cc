@@ -2,15 +2,13 @@
 
 #include "pipeline/arrow.h"
 
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <utility>
 
 #include "pipeline/error.h"
-#include "python/bindings/bindings.h"
+#include "python/bindings/call.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
@@ -48,8 +46,9 @@ OpenRowGroup ToOpenRowGroup(nb::handle open) {
 }
 
 // `describe.function()` lists the files, so that unpickling lists them again.
-Dataset ReadRowGroups(nb::handle describe, const nb::dict& given,
-                      const Location& at) {
+Dataset ReadParquet(CallReader& call) {
+  const WithGil locked;
+  const nb::object describe = HeldArgument(call, "describe");
   using Counts = std::vector<int64_t>;
   using Listing = std::vector<
       std::tuple<std::string, int64_t, Counts, Counts, std::string>>;
@@ -64,19 +63,16 @@ Dataset ReadRowGroups(nb::handle describe, const nb::dict& given,
   const void* schema = PyCapsule_GetPointer(capsule.ptr(), "arrow_schema");
   if (schema == nullptr) throw nb::python_error();
   ReadArrowOptions options;
-  Take(given, "columns", options.columns);
-  Take(given, "defaults", options.defaults);
-  Take(given, "shapes", options.shapes);
+  call.Read("columns", options.columns);
+  call.Read("defaults", options.defaults);
+  call.Read("shapes", options.shapes);
   const OpenRowGroup open = ToOpenRowGroup(described[2]);
   const WithoutGil unlocked;  // It samples the files.
   return ReadArrow(std::move(files), *static_cast<const ArrowSchema*>(schema),
-                   open, options, at);
+                   open, options, call.at());
 }
+
+const Factory kReadParquet("read_parquet", ReadParquet);
 
 }  // namespace
-
-void BindArrow(nb::module_& module) {
-  module.def("read_arrow", &ReadRowGroups);
-}
-
 }  // namespace pipeline::python

@@ -15,12 +15,10 @@ namespace pipeline::python {
 
 namespace nb = nanobind;
 
-void BindArrow(nb::module_& module);
 void BindAsyncCall(nb::module_& module);
 void BindBenchmark(nb::module_& module);
-void BindCallbacks(nb::module_& module);
+void BindCall(nb::module_& module);
 void BindDataset(nb::module_& module);
-void BindSources(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindErrors();
 void BindExample(nb::module_& module);
@@ -28,12 +26,9 @@ void BindFiles(nb::module_& module);
 void BindFileSystem(nb::module_& module);
 void BindGraph(nb::module_& module);
 void BindLoader(nb::module_& module);
-void BindMedia(nb::module_& module);
 void BindQueue(nb::module_& module);
 void BindReader(nb::module_& module);
 void BindRunner(nb::module_& module);
-void BindStages(nb::module_& module);
-void BindTables(nb::module_& module);
 void BindTensors(nb::module_& module);
 
 // A new reference, or null. Bytes that are not UTF-8 become lone surrogates, as

@@ -9,7 +9,7 @@
 
 #include "pipeline/dataset.h"
 #include "pipeline/error.h"
-#include "python/bindings/bindings.h"
+#include "python/bindings/call.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
@@ -158,53 +158,60 @@ class Function {
   ResultReader results_;
 };
 
-template <typename Method>
-auto Bound(Method method, nb::handle callback) {
-  return std::bind_front(method, std::make_shared<Function>(callback));
-}
+// What a call says of its function.
+struct GivenFunction {
+  explicit GivenFunction(CallReader& call) {
+    const WithGil locked;
+    const nb::object callback = HeldArgument(call, "fn");
+    function = std::make_shared<Function>(callback);
+    options = Options(callback);
+  }
 
-Dataset Iterable(nb::handle callback, const Location& at) {
+  auto Bind(auto method) const { return std::bind_front(method, function); }
+
+  std::shared_ptr<Function> function;
+  CallbackOptions options;
+};
+
+const Factory kMap("map", [](CallReader& call) {
+  const GivenFunction fn(call);
+  return call.input().Map(fn.Bind(&Function::Map), fn.options, call.at());
+});
+
+const Factory kFlatMap("flat_map", [](CallReader& call) {
+  const GivenFunction fn(call);
+  return call.input().FlatMap(fn.Bind(&Function::FlatMap), fn.options,
+                              call.at());
+});
+
+const Factory kFilter("filter", [](CallReader& call) {
+  const GivenFunction fn(call);
+  return call.input().Filter(fn.Bind(&Function::Filter), fn.options, call.at());
+});
+
+const Factory kRandomMap("random_map", [](CallReader& call) {
+  const GivenFunction fn(call);
+  return call.input().RandomMap(fn.Bind(&Function::RandomMap),
+                                {call.Get<uint64_t>("seed"), fn.options},
+                                call.at());
+});
+
+const Factory kMapMany("map_many", [](CallReader& call) {
+  const GivenFunction fn(call);
+  return call.input().MapMany(fn.Bind(&Function::MapMany),
+                              call.Get<int64_t>("size"), fn.options, call.at());
+});
+
+const Factory kFromIterable("from_iterable", [](CallReader& call) {
+  const GivenFunction fn(call);
   return FromIterable(
-      [function = std::make_shared<Function>(callback)]() -> Generator {
+      [function = fn.function]() -> Generator {
         return [function, iterator = function->Start()] {
           return function->Advance(iterator.get());
         };
       },
-      Options(callback), at);
-}
+      fn.options, call.at());
+});
 
 }  // namespace
-
-void BindCallbacks(nb::module_& module) {
-  PrepareForForeignThreads();
-  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
-      .def("map",
-           [](const Dataset& self, nb::handle callback, const Location& at) {
-             return self.Map(Bound(&Function::Map, callback), Options(callback),
-                             at);
-           })
-      .def("flat_map",
-           [](const Dataset& self, nb::handle callback, const Location& at) {
-             return self.FlatMap(Bound(&Function::FlatMap, callback),
-                                 Options(callback), at);
-           })
-      .def("filter",
-           [](const Dataset& self, nb::handle callback, const Location& at) {
-             return self.Filter(Bound(&Function::Filter, callback),
-                                Options(callback), at);
-           })
-      .def("random_map",
-           [](const Dataset& self, nb::handle callback, uint64_t seed,
-              const Location& at) {
-             return self.RandomMap(Bound(&Function::RandomMap, callback),
-                                   {seed, Options(callback)}, at);
-           })
-      .def("map_many", [](const Dataset& self, nb::handle callback,
-                          int64_t size, const Location& at) {
-        return self.MapMany(Bound(&Function::MapMany, callback), size,
-                            Options(callback), at);
-      });
-  module.def("from_iterable", &Iterable);
-}
-
 }  // namespace pipeline::python

@@ -42,27 +42,6 @@ nb::object Export(const DeviceArray& self, std::optional<intptr_t> stream,
   return ToCapsule(self.tensor, stream.value_or(0));
 }
 
-void BindPixelStages() {
-  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
-      .def("random_flip",
-           [](const Dataset& self, const std::string& field, double p,
-              uint64_t seed, const std::string& boxes,
-              const std::vector<std::string>& masks, const Location& at) {
-             return self.RandomFlip(field, {p, seed, boxes, masks}, at);
-           })
-      .def(
-          "normalize",
-          [](const Dataset& self, const std::string& field,
-             const std::vector<double>& mean, const std::vector<double>& stddev,
-             bool planar, std::optional<double> scale, const Location& at) {
-            return self.Normalize(
-                field, mean, stddev,
-                {planar ? ImageLayout::kCHW : ImageLayout::kHWC, scale}, at);
-          },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-          nb::arg());
-}
-
 }  // namespace
 
 void BindDevice(nb::module_& module) {
@@ -102,7 +81,6 @@ void BindDevice(nb::module_& module) {
     const Device device(name);
     return device.is_cuda() ? std::optional(device.index()) : std::nullopt;
   });
-  BindPixelStages();
 }
 
 }  // namespace pipeline::python

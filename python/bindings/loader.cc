@@ -13,11 +13,11 @@
 #include <utility>
 
 #include "pipeline/error.h"
-#include "python/bindings/batching.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
+#include "python/bindings/ragged.h"
 #include "python/bindings/ranks.h"
 #include "python/bindings/records.h"
 #include "python/bindings/tensors.h"

@@ -1,6 +1,7 @@
 #include "python/bindings/bindings.h"
 #include "python/bindings/command.h"
 #include "python/bindings/device.h"
+#include "python/bindings/foreign_threads.h"
 #include "python/bindings/ranks.h"
 
 NB_MODULE(_core, module) {
@@ -16,13 +17,9 @@ NB_MODULE(_core, module) {
   BindFileSystem(module);
   BindExample(module);
   BindDataset(module);
-  BindSources(module);
-  BindTables(module);
-  BindArrow(module);
-  BindStages(module);
-  BindMedia(module);
+  BindCall(module);
   BindDevice(module);
-  BindCallbacks(module);
+  PrepareForForeignThreads();
   BindRanks(module);
   BindLoader(module);
   BindGraph(module);

@@ -51,12 +51,6 @@ void BindRanks(nb::module_& module) {
   nb::enum_<Even>(module, "Even")
       .value("stop", Even::kStop)
       .value("pad", Even::kPad);
-  nb::borrow<nb::class_<Dataset>>(nb::type<Dataset>())
-      .def("shard", &Dataset::Shard)
-      .def("shuffle_global",
-           [](const Dataset& self, uint64_t seed, const Location& at) {
-             return self.ShuffleGlobal({seed}, at);
-           });
   module.def("build_index", &BuildIndexes, nb::arg(), nb::arg().none(),
              nb::arg().none());
 }

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "python/bindings/arrays.h"
-#include "python/bindings/batching.h"
 #include "python/bindings/gil.h"
+#include "python/bindings/ragged.h"
 #include "python/bindings/tensors.h"
 
 namespace pipeline::python {

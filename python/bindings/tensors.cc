@@ -166,17 +166,6 @@ Tuple ToTuple(const nb::list& packed) {
   return tuple;
 }
 
-Features ToFeatures(const nb::dict& described) {
-  Features features;
-  for (const auto [name, parts] : described) {
-    Feature feature{ParseDType(nb::cast<std::string>(parts[0])),
-                    nb::cast<Shape>(parts[1])};
-    if (!parts[2].is_none()) feature.default_value = ToTensor(parts[2]);
-    features.emplace_back(nb::cast<std::string>(name), std::move(feature));
-  }
-  return features;
-}
-
 void BindTensors(nb::module_& module) {
   ImportNumPy();
   Cache().find_dtype =

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "pipeline/dataset.h"
+#include "pipeline/element.h"
 #include "pipeline/tensor.h"
 #include "python/bindings/bindings.h"
 
@@ -28,8 +28,6 @@ Tensor ToTensor(nb::handle packed);
 Tuple ToTuple(const nb::list& packed);
 // Without a copy of numbers, so nobody else may have their array.
 Tensor ShareTensor(nb::handle packed);
-// From {name: (dtype, shape, packed default or None)}.
-Features ToFeatures(const nb::dict& described);
 
 }  // namespace pipeline::python
 

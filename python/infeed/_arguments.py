@@ -27,6 +27,17 @@ Location: TypeAlias = tuple[str, int, str]
 T = TypeVar("T")
 
 
+class Held:
+    """An argument that is not plain data, and so stays in Python."""
+
+
+class HeldValue(Held):
+    """Passes any object as such an argument."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 def caller() -> Location:
     """The innermost line outside this package."""
     frame: FrameType = sys._getframe(1)
@@ -35,8 +46,13 @@ def caller() -> Location:
     return frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name
 
 
-def optional_integer(name: str, value: object) -> int | None:
-    return None if value is None else integer(name, value)
+def optional(name: str, value: Any, check: Callable[[str, Any], T]) -> T | None:
+    """`check`, for an argument that may be None."""
+    return None if value is None else check(name, value)
+
+
+def seed(value: object) -> int:
+    return integer("seed", value, signed=False)
 
 
 def warn(message: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from infeed import _arguments as check
+from infeed import _core
 from infeed._dataset import Dataset
 from infeed._error import invalid
 from infeed._loader import Loader
@@ -24,7 +25,7 @@ def record_counter(source: object, records: object) -> Callable[[Any], int]:
         return lambda batch: size
     if isinstance(source, Loader | Dataset):
         dataset = source._dataset if isinstance(source, Loader) else source
-        if not dataset._is_batched():
+        if not _core.is_batched(dataset._native):
             return lambda batch: 1
         guess, joined = _Guess(dataset._named("row_mask")), dataset._named("cumulative_lengths")
         # That field has no axis of rows.

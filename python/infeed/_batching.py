@@ -1,54 +1,50 @@
 """The stages that put several records into one element."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from infeed import _arguments as check
 from infeed._arguments import Names, Scalar, ShapeLike
 from infeed._stages import Stages
 
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
-
 Pad: TypeAlias = Scalar | Mapping[str, Scalar] | None
 Side: TypeAlias = Literal["right", "left"]
-
-
-def _if_given(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
-    """An option, unless it is None."""
-    return {} if value is None else {name: convert(name, value)}
 
 
 def _one_or_by_field(name: str, value: Any, convert: Callable[[str, Any], Any]) -> dict[str, Any]:
     """An option that may also be a dict by field."""
     if isinstance(value, Mapping):
         return {f"{name}_by_field": check.by_name(name, value, convert)}
-    return _if_given(name, value, convert)
+    return {name: check.optional(name, value, convert)}
 
 
-def _options(
+def _padding(
     pad: Pad,
     shapes: Mapping[str, ShapeLike] | None,
     multiple_of: int | Mapping[str, int],
     side: Side,
     lengths: Mapping[str, str] | None,
     masks: Mapping[str, str] | None,
-    drop_remainder: bool,
-    valid: str | None,
-    ragged: Names,
-    max_batch_bytes: int,
 ) -> dict[str, Any]:
-    """The options that all three batching stages take."""
+    """The options of all three batching stages that say how fields are padded."""
     return {
         **_one_or_by_field("pad", pad, check.scalar),
         **_one_or_by_field("multiple_of", multiple_of, check.integer),
         "shapes": check.by_name("shapes", shapes, check.shape),
-        "left": check.choice("side", side, "right", "left") == "left",
+        "side": check.choice("side", side, "right", "left"),
         "lengths": check.by_name("lengths", lengths, check.text),
         "masks": check.by_name("masks", masks, check.text),
+    }
+
+
+def _stacking(
+    drop_remainder: bool, valid: str | None, ragged: Names, max_batch_bytes: int
+) -> dict[str, Any]:
+    """The other options that they share."""
+    return {
         "drop_remainder": bool(drop_remainder),
-        **_if_given("valid", valid, check.text),
-        **_if_given("ragged", ragged, check.names),
+        "valid": check.optional("valid", valid, check.text),
+        "ragged": check.optional("ragged", ragged, check.names),
         "max_batch_bytes": check.integer("max_batch_bytes", max_batch_bytes),
     }
 
@@ -72,7 +68,7 @@ class BatchingStages(Stages):
         valid: str | None = None,
         ragged: Names = (),
         max_batch_bytes: int = 8 << 30,
-    ) -> "Dataset":
+    ) -> Self:
         """Stacks each `size` records, padding the axes that vary.
 
         Args:
@@ -92,19 +88,12 @@ class BatchingStages(Stages):
             ragged: Fields to leave unpadded, each as a list of arrays that share one buffer.
             max_batch_bytes: A batch whose padded fields would take more is a ResourceExhausted.
         """
-        options = _options(
-            pad,
-            shapes,
-            multiple_of,
-            side,
-            lengths,
-            masks,
-            drop_remainder,
-            valid,
-            ragged,
-            max_batch_bytes,
+        return self._then(
+            "batch",
+            size=check.integer("size", size),
+            **_padding(pad, shapes, multiple_of, side, lengths, masks),
+            **_stacking(drop_remainder, valid, ragged, max_batch_bytes),
         )
-        return self._then("batch", check.integer("size", size), options)
 
     def bucket(
         self,
@@ -125,7 +114,7 @@ class BatchingStages(Stages):
         valid: str | None = None,
         ragged: Names = (),
         max_batch_bytes: int = 8 << 30,
-    ) -> "Dataset":
+    ) -> Self:
         """Batches records of similar length. The options not listed here are those of `batch`.
 
         Args:
@@ -140,26 +129,20 @@ class BatchingStages(Stages):
             max_wait: A bucket leaves short once this many records have been read, counting from
                 its oldest. By default 10,000, or 8 times the sum of `sizes` if that is more.
         """
-        options = _options(
-            pad,
-            shapes,
-            multiple_of,
-            side,
-            lengths,
-            masks,
-            drop_remainder,
-            valid,
-            ragged,
-            max_batch_bytes,
-        )
-        options["pad_to_boundary"] = bool(pad_to_boundary)
-        options |= _if_given("max_wait", max_wait, check.integer)
-        options |= _if_given("axis", axis, check.integer)
         edges = check.listed("boundaries", boundaries, check.integer)
         if not isinstance(sizes, Iterable):
             sizes = [sizes] * (len(edges) + 1)
-        counts = check.listed("sizes", sizes, check.integer)
-        return self._then("bucket", check.names("fields", fields), edges, counts, options)
+        return self._then(
+            "bucket",
+            fields=check.names("fields", fields),
+            boundaries=edges,
+            sizes=check.listed("sizes", sizes, check.integer),
+            pad_to_boundary=bool(pad_to_boundary),
+            max_wait=check.optional("max_wait", max_wait, check.integer),
+            axis=check.optional("axis", axis, check.integer),
+            **_padding(pad, shapes, multiple_of, side, lengths, masks),
+            **_stacking(drop_remainder, valid, ragged, max_batch_bytes),
+        )
 
     def batch_by_length(
         self,
@@ -181,7 +164,7 @@ class BatchingStages(Stages):
         valid: str | None = None,
         ragged: Names = (),
         max_batch_bytes: int = 8 << 30,
-    ) -> "Dataset":
+    ) -> Self:
         """Sorts each window by length, cuts it into batches, and gives those in random order.
 
         The options not listed here are those of `batch`. For `drop_remainder` and `valid`, a
@@ -197,27 +180,18 @@ class BatchingStages(Stages):
             too_long: What becomes of a record that is over the budget by itself: an error,
                 dropped and counted, or a batch of its own.
         """
-        options = _options(
-            pad,
-            shapes,
-            multiple_of,
-            side,
-            lengths,
-            masks,
-            drop_remainder,
-            valid,
-            ragged,
-            max_batch_bytes,
+        return self._then(
+            "batch_by_length",
+            fields=check.names("fields", fields),
+            budget=check.integer("budget", budget),
+            window=check.integer("window", window),
+            seed=check.seed(seed),
+            too_long=check.choice("too_long", too_long, "error", "drop", "alone"),
+            max_size=check.optional("max_size", max_size, check.integer),
+            axis=check.optional("axis", axis, check.integer),
+            **_padding(pad, shapes, multiple_of, side, lengths, masks),
+            **_stacking(drop_remainder, valid, ragged, max_batch_bytes),
         )
-        options |= {
-            "window": check.integer("window", window),
-            "seed": check.integer("seed", seed, signed=False),
-            "too_long": check.choice("too_long", too_long, "error", "drop", "alone"),
-            **_if_given("max_size", max_size, check.integer),
-            **_if_given("axis", axis, check.integer),
-        }
-        names = check.names("fields", fields)
-        return self._then("batch_by_length", names, check.integer("budget", budget), options)
 
     def pack(
         self,
@@ -231,7 +205,7 @@ class BatchingStages(Stages):
         first: Mapping[str, Scalar] | None = None,
         cumulative_lengths: str | None = None,
         window: int = 10_000,
-    ) -> "Dataset":
+    ) -> Self:
         """Joins records along their first axis into rows of `length`, padding what is left.
 
         A segment is a record, or the part of one that is in a row.
@@ -251,14 +225,15 @@ class BatchingStages(Stages):
                 vector that variable-length attention takes.
             window: Without `split`, how many records are fitted together.
         """
-        check.flag("split", split)
-        options = {
+        return self._then(
+            "pack",
+            fields=check.names("fields", fields),
+            length=check.integer("length", length),
+            split=check.flag("split", split),
             **_one_or_by_field("pad", pad, check.scalar),
-            **_if_given("positions", positions, check.text),
-            **_if_given("segments", segments, check.text),
-            **_if_given("cumulative_lengths", cumulative_lengths, check.text),
-            "first": check.by_name("first", first, check.scalar),
-            "window": check.integer("window", window),
-        }
-        names = check.names("fields", fields)
-        return self._then("pack", names, check.integer("length", length), split, options)
+            positions=check.optional("positions", positions, check.text),
+            segments=check.optional("segments", segments, check.text),
+            cumulative_lengths=check.optional("cumulative_lengths", cumulative_lengths, check.text),
+            first=check.by_name("first", first, check.scalar),
+            window=check.integer("window", window),
+        )

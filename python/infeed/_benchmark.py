@@ -102,8 +102,8 @@ def benchmark(
     timer = _core.BenchmarkTimer(
         step_ms,
         passes,
-        None if max_batches is None else check.integer("max_batches", max_batches),
-        None if max_seconds is None else check.number("max_seconds", max_seconds),
+        check.optional("max_batches", max_batches, check.integer),
+        check.optional("max_seconds", max_seconds, check.number),
     )
     try:
         source = Loader(batches) if isinstance(batches, Dataset) else batches

@@ -1,7 +1,7 @@
 """The stages that run the user's own functions."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,9 +9,6 @@ from infeed import _arguments as check
 from infeed import _callbacks
 from infeed._callbacks import Fields, Record, Result
 from infeed._stages import Stages
-
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
 
 
 class CallbackStages(Stages):
@@ -25,7 +22,7 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
-    ) -> "Dataset":
+    ) -> Self:
         """Replaces each record with the dict that `fn` returns for it.
 
         `fn` runs on a background thread, ahead of the loop. It may be called again for a record
@@ -43,7 +40,7 @@ class CallbackStages(Stages):
                 built. Without it, the first result settles names, dtypes and ranks, and every
                 size counts as one that varies.
         """
-        return self._then("map", _callbacks.Map(fn, concurrency, fields))
+        return self._then("map", fn=_callbacks.Map(fn, concurrency, fields))
 
     def flat_map(
         self,
@@ -51,13 +48,13 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
-    ) -> "Dataset":
+    ) -> Self:
         """Like `map`, but `fn` returns or yields any finite number of records."""
-        return self._then("flat_map", _callbacks.FlatMap(fn, concurrency, fields))
+        return self._then("flat_map", fn=_callbacks.FlatMap(fn, concurrency, fields))
 
-    def filter(self, fn: Callable[[Record], object], *, concurrency: int = 1) -> "Dataset":
+    def filter(self, fn: Callable[[Record], object], *, concurrency: int = 1) -> Self:
         """Keeps the records for which `fn` is true. It runs as in `map`."""
-        return self._then("filter", _callbacks.Filter(fn, concurrency))
+        return self._then("filter", fn=_callbacks.Filter(fn, concurrency))
 
     def random_map(
         self,
@@ -66,10 +63,10 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
-    ) -> "Dataset":
+    ) -> Self:
         """Like `map`, but `fn` also gets a generator, seeded by `seed`, epoch and record."""
         callback = _callbacks.RandomMap(fn, concurrency, fields)
-        return self._then("random_map", callback, check.integer("seed", seed, signed=False))
+        return self._then("random_map", fn=callback, seed=check.seed(seed))
 
     def map_many(
         self,
@@ -78,7 +75,7 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
-    ) -> "Dataset":
+    ) -> Self:
         """Like `map`, for a function that is faster on many records, such as a tokenizer.
 
         `fn` gets a dict of unpadded lists of `size` values, or fewer in the last call. It returns
@@ -86,4 +83,4 @@ class CallbackStages(Stages):
         describes one of those.
         """
         callback = _callbacks.MapMany(fn, concurrency, fields)
-        return self._then("map_many", callback, check.integer("size", size))
+        return self._then("map_many", fn=callback, size=check.integer("size", size))

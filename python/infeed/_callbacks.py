@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from infeed import _arguments as check
-from infeed._arguments import DTypeLike, ShapeLike
+from infeed._arguments import DTypeLike, Held, ShapeLike
 from infeed._error import Error, invalid
 from infeed._tensors import STRING_TYPES, Packed, pack
 from infeed._values import pack_as_is, pack_ragged
@@ -26,7 +26,7 @@ def _kind(value: object) -> str:
     return "None" if value is None else f"a value of type {type(value).__name__}"
 
 
-class Callback:
+class Callback(Held):
     """Checks and converts what a function returns. The extension calls the attribute `call`."""
 
     stage: str

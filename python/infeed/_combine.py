@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from infeed import _arguments as check
-from infeed._dataset import Dataset, Inputs, Step, build
+from infeed._dataset import Dataset, make
 from infeed._error import invalid
 
 
@@ -14,10 +14,10 @@ def _dataset(name: str, value: object) -> Dataset:
     return value
 
 
-def _inputs(datasets: Iterable[Dataset]) -> Inputs:
+def _inputs(datasets: Iterable[Dataset]) -> tuple[Dataset, ...]:
     if isinstance(datasets, Dataset):
         raise check.wrong_type("datasets", "a list", datasets)
-    return Inputs(check.listed("datasets", datasets, _dataset))
+    return check.listed("datasets", datasets, _dataset)
 
 
 def concatenate(datasets: Iterable[Dataset]) -> Dataset:
@@ -26,7 +26,7 @@ def concatenate(datasets: Iterable[Dataset]) -> Dataset:
     They must have the same names, dtypes and ranks. A size in which they differ becomes one that
     varies. Under a `shuffle` they take turns instead, as the files of one source do.
     """
-    return build((Step("concatenate", (_inputs(datasets),), check.caller()),))
+    return make("concatenate", _inputs(datasets))
 
 
 def mix(
@@ -63,12 +63,12 @@ def mix(
                 + (f"are {names}." if names else "have no names. Give them as a dict too.")
             )
         weights = [weights[name] for name in names]
-    arguments = (
+    return make(
+        "mix",
         _inputs(datasets),
-        check.listed("weights", weights, check.number),
-        check.integer("seed", seed, signed=False),
-        check.choice("until", until, "all_seen", "all", "first"),
-        "" if source is None else check.text("source", source),
-        names,
+        weights=check.listed("weights", weights, check.number),
+        seed=check.seed(seed),
+        until=check.choice("until", until, "all_seen", "all", "first"),
+        source=check.optional("source", source, check.text),
+        names=names,
     )
-    return build((Step("mix", arguments, check.caller()),))

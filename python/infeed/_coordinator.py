@@ -93,7 +93,7 @@ class Coordinator:
 
         With an error, their consumers and `join` raise it. The first error stays.
         """
-        self._crew.stop(None if error is None else check.exception("error", error))
+        self._crew.stop(check.optional("error", error, check.exception))
 
     def should_stop(self) -> bool:
         """Whether a stop was requested, or a producer has failed."""

@@ -10,9 +10,6 @@ from infeed._wait import Limits
 
 __version__: str
 
-_Features: TypeAlias = dict[str, tuple[str, tuple[int, ...], Packed | None]]
-_Read: TypeAlias = tuple[str, bool, int, int, int, int]
-_Sides: TypeAlias = tuple[int, int]
 _Tuple: TypeAlias = tuple[Any, ...] | None
 
 # tensors.cc
@@ -72,175 +69,22 @@ def run_command(
     arguments: list[str], readers: dict[str, tuple[Callable[..., Any], Callable[..., Any]]], /
 ) -> int: ...
 
-# sources.cc
+# dataset.cc
 def find_classes(files: list[bytes], /) -> list[str]: ...
-def read_tfrecord(files: list[bytes], common: _Read, at: Location, /) -> Dataset: ...
-def read_lines(files: list[bytes], common: _Read, encoding: str, at: Location, /) -> Dataset: ...
-def read_files(
-    files: list[bytes], common: _Read, label: str, classes: Sequence[str], at: Location, /
-) -> Dataset: ...
-def read_tar(
-    files: list[bytes],
-    common: _Read,
-    fields: Sequence[str],
-    defaults: dict[str, bytes | str],
-    dtypes: dict[str, str],
-    at: Location,
-    /,
-) -> Dataset: ...
-def read_fixed_length(
-    files: list[bytes],
-    common: _Read,
-    record_bytes: int,
-    header_bytes: int,
-    footer_bytes: int,
-    drop: bool,
-    at: Location,
-    /,
-) -> Dataset: ...
 
-# tables.cc
-def read_csv(
-    files: list[bytes], common: _Read, options: dict[str, Any], at: Location, /
-) -> Dataset: ...
-def read_jsonl(
-    files: list[bytes], common: _Read, options: dict[str, Any], at: Location, /
-) -> Dataset: ...
-
-# arrow.cc
-def read_arrow(describe: Callback, options: dict[str, Any], at: Location, /) -> Dataset: ...
-
-# stages.cc and callbacks.cc
-def from_arrays(columns: dict[str, tuple[Packed, list[Packed]]], at: Location, /) -> Dataset: ...
-def from_iterable(callback: Callback, at: Location, /) -> Dataset: ...
-def from_queue(queue: Queue, names: Sequence[str], at: Location, /) -> Dataset: ...
-def concatenate(datasets: list[Dataset], at: Location, /) -> Dataset: ...
-def mix(
-    datasets: list[Dataset],
-    weights: Sequence[float],
-    seed: int,
-    until: str,
-    source: str,
-    names: Sequence[str],
-    at: Location,
-    /,
-) -> Dataset: ...
-
-# dataset.cc, with methods from the files of the stages
 @final
 class Dataset:
-    def map(self, callback: Callback, at: Location, /) -> Dataset: ...
-    def flat_map(self, callback: Callback, at: Location, /) -> Dataset: ...
-    def filter(self, callback: Callback, at: Location, /) -> Dataset: ...
-    def random_map(self, callback: Callback, seed: int, at: Location, /) -> Dataset: ...
-    def map_many(self, callback: Callback, size: int, at: Location, /) -> Dataset: ...
-    def split(
-        self,
-        weights: Sequence[float],
-        seed: int,
-        field: str,
-        by_position: bool,
-        part: int,
-        at: Location,
-        /,
-    ) -> Dataset: ...
-    def repeat(self, n: int | None, at: Location, /) -> Dataset: ...
-    def take(self, n: int, at: Location, /) -> Dataset: ...
-    def skip(self, n: int, allow_shuffled: bool, at: Location, /) -> Dataset: ...
-    def skip_errors(self, limit: int, at: Location, /) -> Dataset: ...
-    def filter_length(
-        self, field: str, min: int, max: int | None, axis: int | None, at: Location, /
-    ) -> Dataset: ...
-    def truncate(
-        self, fields: Sequence[str], n: int, axis: int | None, at: Location, /
-    ) -> Dataset: ...
-    def cast(self, field: str, dtype: str, at: Location, /) -> Dataset: ...
-    def decode_image(
-        self, field: str, exif: bool, max_pixels: int, mode: int, at: Location, /
-    ) -> Dataset: ...
-    def decode_audio(
-        self, field: str, rate: int | None, channels: int | None, max_samples: int, at: Location, /
-    ) -> Dataset: ...
-    def decode_npy(
-        self, field: str, dtype: str | None, shape: Sequence[int] | None, at: Location, /
-    ) -> Dataset: ...
-    def resize(
-        self,
-        field: str,
-        size: _Sides | None,
-        shorter: int | None,
-        max_longer: int | None,
-        boxes: str,
-        masks: Sequence[str],
-        max_pixels: int,
-        at: Location,
-        /,
-    ) -> Dataset: ...
-    def center_crop(
-        self, field: str, size: _Sides, boxes: str, masks: Sequence[str], at: Location, /
-    ) -> Dataset: ...
-    def random_resized_crop(
-        self,
-        field: str,
-        size: _Sides,
-        scale: tuple[float, float],
-        ratio: tuple[float, float],
-        seed: int,
-        boxes: str,
-        masks: Sequence[str],
-        at: Location,
-        /,
-    ) -> Dataset: ...
-    def random_flip(
-        self, field: str, p: float, seed: int, boxes: str, masks: Sequence[str], at: Location, /
-    ) -> Dataset: ...
-    def normalize(
-        self,
-        field: str,
-        mean: Sequence[float],
-        std: Sequence[float],
-        planar: bool,
-        scale: float | None,
-        at: Location,
-        /,
-    ) -> Dataset: ...
-    def select(self, fields: Sequence[str], at: Location, /) -> Dataset: ...
-    def rename(self, names: dict[str, str], at: Location, /) -> Dataset: ...
-    def shard(self, rank: int, world: int, at: Location, /) -> Dataset: ...
-    def shuffle_global(self, seed: int, at: Location, /) -> Dataset: ...
     def roles(self) -> dict[str, str]: ...
     def graph(self) -> list[bytes]: ...
     def fields(self) -> list[tuple[str, str, list[int]]]: ...
-    def shuffle(self, window: int, seed: int, at: Location, /) -> Dataset: ...
-    def parse_example(self, features: _Features, at: Location, /) -> Dataset: ...
-    def parse_sequence_example(
-        self,
-        context: _Features,
-        sequences: _Features,
-        allow_missing: bool,
-        step_lengths: dict[str, str],
-        at: Location,
-        /,
-    ) -> Dataset: ...
-    def decode_raw(
-        self, field: str, dtype: str, shape: Sequence[int], at: Location, /
-    ) -> Dataset: ...
-    def batch(self, size: int, options: dict[str, Any], at: Location, /) -> Dataset: ...
-    def bucket(
-        self,
-        fields: list[str],
-        boundaries: list[int],
-        sizes: list[int],
-        options: dict[str, Any],
-        at: Location,
-        /,
-    ) -> Dataset: ...
-    def batch_by_length(
-        self, fields: list[str], budget: int, options: dict[str, Any], at: Location, /
-    ) -> Dataset: ...
-    def pack(
-        self, fields: list[str], length: int, split: bool, options: dict[str, Any], at: Location, /
-    ) -> Dataset: ...
+
+# call.cc
+def build(
+    name: str, inputs: list[Dataset], arguments: dict[str, Any], at: Location, /
+) -> Dataset: ...
+def calls(dataset: Dataset, /) -> list[tuple[str, list[int], dict[str, Any], Location]]: ...
+def call_names(dataset: Dataset, /) -> list[str]: ...
+def is_batched(dataset: Dataset, /) -> bool: ...
 
 # device.cc
 def cuda_device_count() -> int: ...

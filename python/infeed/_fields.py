@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from infeed import _arguments as check
 from infeed._arguments import DTypeLike, ShapeLike
-from infeed._tensors import Packed, pack
+from infeed._tensors import pack
 
 
 class Field(NamedTuple):
@@ -37,12 +37,13 @@ class Feature:
         object.__setattr__(self, "default", copy.deepcopy(default))
 
 
-def plain_feature(name: str, feature: Feature) -> tuple[str, tuple[int, ...], Packed | None]:
+def plain_feature(name: str, feature: Feature) -> tuple[str, tuple[int, ...], Any]:
     """A Feature, as the extension takes it."""
     if not isinstance(feature, Feature):
         raise check.wrong_type(name, "a Feature", feature)
     if feature.default is None:
         return feature.dtype, feature.shape, None
     rank = len(feature.shape) if isinstance(feature.default, list | tuple) else 0
-    default = pack(f"The default of {name}", feature.default, feature.dtype, rank)
+    dtype, shape, values = pack(f"The default of {name}", feature.default, feature.dtype, rank)
+    default = dtype, shape, values if isinstance(values, list) else values.tobytes()
     return feature.dtype, feature.shape, default

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from infeed import _arguments as check
 from infeed._arguments import Files
-from infeed._dataset import Dataset, Step, build
+from infeed._dataset import Dataset, make
 
 
 class SourceOptions(TypedDict, total=False):
@@ -49,14 +49,15 @@ def encoding_name(name: str | None) -> str:
 
 
 def file_source(
-    name: str, files: Files, compression: str, options: SourceOptions, *arguments: Any
+    name: str, files: Files, compression: str, options: SourceOptions, /, **arguments: Any
 ) -> Dataset:
-    """Calls the extension's `name` with the files, the common options, and `arguments`."""
+    """The source `name`, with the arguments that all have and then its own."""
     given: dict[str, Any] = dict(options)
-    split = bool(given.pop("split_files", True))
-    sniff = bool(given.pop("sniff", True))
-    limits = [check.integer(limit, given.pop(limit, usual)) for limit, usual in _LIMITS.items()]
+    for flag in "split_files", "sniff":
+        arguments[flag] = bool(given.pop(flag, True))
+    for limit, usual in _LIMITS.items():
+        arguments[limit] = check.integer(limit, given.pop(limit, usual))
     for unknown in given:
         raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
-    common = (check.text("compression", compression), split, *limits, sniff)
-    return build((Step(name, (check.paths(files), common, *arguments), check.caller()),))
+    compression = check.text("compression", compression)
+    return make(name, files=check.paths(files), compression=compression, **arguments)

@@ -15,7 +15,6 @@ from infeed._launcher import data_loader_workers, distributed, framework_rank, i
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._rank_errors import check_divided, uneven
 from infeed._rank_watch import RankWatch, name_loader
-from infeed._sharding import GroupWorld
 
 if TYPE_CHECKING:
     from infeed._stats import LoaderStats
@@ -87,9 +86,9 @@ class Loader:
         if even is not None and even is not False and even not in ("stop", "pad"):
             raise invalid(f"even is {even!r}, but must be None, False, 'stop' or 'pad'.")
         self._dataset = dataset
-        self._worlds = dataset._worlds()
-        self._world = int(max(self._worlds, default=1))
-        self._group = next((w.group for w in self._worlds if isinstance(w, GroupWorld)), None)
+        self._shards = dataset._shards()
+        self._world = max((shard.world for shard in self._shards), default=1)
+        self._group = next((each.group for each in self._shards if each.group is not None), None)
         self._steps = steps
         self._has_all_reduce = all_reduce is not None
         self._even = even
@@ -101,8 +100,8 @@ class Loader:
         self._native = _core.Loader(
             dataset._native,
             None if threads is None else check.integer("threads", threads, bits=32),
-            None if memory is None else check.integer("memory", memory),
-            None if steps is None else check.integer("steps", steps),
+            check.optional("memory", memory, check.integer),
+            check.optional("steps", steps, check.integer),
             dataset._functions(),
             framework == "numpy",
             even=getattr(_core.Even, even) if even else None,
@@ -110,7 +109,7 @@ class Loader:
             device=where,
             trace=bool(trace),
         )
-        check_divided(self._native, self._worlds)
+        check_divided(self._native, self._shards)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
@@ -119,7 +118,7 @@ class Loader:
                 "Lightning drops iterators, fetches ahead and saves one rank's state, so with a "
                 "bare Loader it would skip records. Give it infeed.lightning.DataModule(loader)."
             )
-        check_divided(self._native, self._worlds)
+        check_divided(self._native, self._shards)
         if self._world == 1 or data_loader_workers() or (framework_rank() or (0, 1))[1] == 1:
             return self._start_pass(self._native)
         unguarded = self._even is None and self._steps is None

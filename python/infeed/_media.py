@@ -1,20 +1,16 @@
 """The stages that decode images, audio and arrays, and resize and crop images."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from infeed import _arguments as check
 from infeed._arguments import DTypeLike, Names, ShapeLike
 from infeed._error import invalid
 from infeed._stages import Stages
 
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
-
 Size: TypeAlias = int | Iterable[int]
 T = TypeVar("T")
 
-_MODES = "RGB", "L", "RGBA", "unchanged"  # In the order of ImageMode.
 _ANY = -1
 
 
@@ -35,15 +31,18 @@ def _wanted(name: str, value: int | str | None) -> int | None:
     if isinstance(value, str):
         check.choice(name, value, "any")
         return _ANY
-    number = check.optional_integer(name, value)
+    number = check.optional(name, value, check.integer)
     if number == _ANY:
         raise invalid(f"{name} is {number}, but must be at least 1.")
     return number
 
 
-def followers(boxes: str | None, masks: Names) -> tuple[str, list[str]]:
-    """The fields that move with an image, as the extension takes them."""
-    return "" if boxes is None else check.text("boxes", boxes), check.names("masks", masks)
+def annotations(boxes: str | None, masks: Names) -> dict[str, Any]:
+    """The arguments that name the fields which move with an image."""
+    return {
+        "boxes": check.optional("boxes", boxes, check.text),
+        "masks": check.names("masks", masks),
+    }
 
 
 class MediaStages(Stages):
@@ -58,7 +57,7 @@ class MediaStages(Stages):
         *,
         mode: Literal["RGB", "L", "RGBA", "unchanged"] = "RGB",
         max_pixels: int = 2**28,
-    ) -> "Dataset":
+    ) -> Self:
         """Reads a bytes field as JPEG, PNG or WebP: by default uint8, height by width by RGB.
 
         Of a JPEG, only what the crops and resizes right after this need is decoded.
@@ -73,10 +72,10 @@ class MediaStages(Stages):
         """
         return self._then(
             "decode_image",
-            check.text("field", field),
-            bool(exif),
-            check.integer("max_pixels", max_pixels),
-            _MODES.index(check.choice("mode", mode, *_MODES)),
+            field=check.text("field", field),
+            exif=bool(exif),
+            mode=check.choice("mode", mode, "RGB", "L", "RGBA", "unchanged"),
+            max_pixels=check.integer("max_pixels", max_pixels),
         )
 
     def decode_audio(
@@ -86,7 +85,7 @@ class MediaStages(Stages):
         *,
         channels: int | Literal["any"] | None = None,
         max_samples: int = 2**31,
-    ) -> "Dataset":
+    ) -> Self:
         """Reads a bytes field as WAV, FLAC or Ogg: float32 from -1 to 1, frames by channels.
 
         Nothing is converted. A clip with another `rate` or number of `channels` than was given, or
@@ -95,15 +94,15 @@ class MediaStages(Stages):
         """
         return self._then(
             "decode_audio",
-            check.text("field", field),
-            _wanted("rate", rate),
-            _wanted("channels", channels),
-            check.integer("max_samples", max_samples),
+            field=check.text("field", field),
+            rate=_wanted("rate", rate),
+            channels=_wanted("channels", channels),
+            max_samples=check.integer("max_samples", max_samples),
         )
 
     def decode_npy(
         self, field: str, dtype: DTypeLike | None = None, shape: ShapeLike | None = None
-    ) -> "Dataset":
+    ) -> Self:
         """Reads a bytes field as a .npy array of bools, integers or floats.
 
         Every array must have `dtype` and `shape`, in which -1 is a size that varies. Unless both
@@ -111,9 +110,9 @@ class MediaStages(Stages):
         """
         return self._then(
             "decode_npy",
-            check.text("field", field),
-            None if dtype is None else check.dtype(dtype),
-            None if shape is None else check.shape("shape", shape),
+            field=check.text("field", field),
+            dtype=None if dtype is None else check.dtype(dtype),
+            shape=check.optional("shape", shape, check.shape),
         )
 
     def resize(
@@ -126,7 +125,7 @@ class MediaStages(Stages):
         boxes: str | None = None,
         masks: Names = (),
         max_pixels: int = 2**28,
-    ) -> "Dataset":
+    ) -> Self:
         """Resizes a uint8 image, with an antialiased bilinear filter.
 
         Args:
@@ -147,24 +146,28 @@ class MediaStages(Stages):
             )
         return self._then(
             "resize",
-            check.text("field", field),
-            None if size is None else _size(size),
-            check.optional_integer("shorter", shorter),
-            check.optional_integer("max_longer", max_longer),
-            *followers(boxes, masks),
-            check.integer("max_pixels", max_pixels),
+            field=check.text("field", field),
+            size=None if size is None else _size(size),
+            shorter=check.optional("shorter", shorter, check.integer),
+            max_longer=check.optional("max_longer", max_longer, check.integer),
+            max_pixels=check.integer("max_pixels", max_pixels),
+            **annotations(boxes, masks),
         )
 
     def center_crop(
         self, field: str, size: Size, *, boxes: str | None = None, masks: Names = ()
-    ) -> "Dataset":
+    ) -> Self:
         """Keeps the middle of a uint8 image, and pads a smaller one with zeros.
 
         `size` is the height and width, or one number for both. `boxes` and `masks` are as in
         `resize`. Boxes are clipped to the crop, and none is dropped.
         """
-        name = check.text("field", field)
-        return self._then("center_crop", name, _size(size), *followers(boxes, masks))
+        return self._then(
+            "center_crop",
+            field=check.text("field", field),
+            size=_size(size),
+            **annotations(boxes, masks),
+        )
 
     def random_resized_crop(
         self,
@@ -176,7 +179,7 @@ class MediaStages(Stages):
         seed: int = 0,
         boxes: str | None = None,
         masks: Names = (),
-    ) -> "Dataset":
+    ) -> Self:
         """Resizes a random part of a uint8 image, drawn as torchvision draws it.
 
         `scale` bounds the part's share of the area, and `ratio` its width over its height. It is
@@ -184,10 +187,10 @@ class MediaStages(Stages):
         """
         return self._then(
             "random_resized_crop",
-            check.text("field", field),
-            _size(size),
-            _pair("scale", scale, check.number),
-            _pair("ratio", ratio, check.number),
-            check.integer("seed", seed, signed=False),
-            *followers(boxes, masks),
+            field=check.text("field", field),
+            size=_size(size),
+            scale=_pair("scale", scale, check.number),
+            ratio=_pair("ratio", ratio, check.number),
+            seed=check.seed(seed),
+            **annotations(boxes, masks),
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from infeed import _arguments as check
 from infeed._arguments import Files, Location, Scalar, ShapeLike
 from infeed._callbacks import Callback
-from infeed._dataset import Dataset, Step, build
+from infeed._dataset import Dataset
 from infeed._error import Error
 from infeed._parquet_files import TableFile, list_table
 
@@ -81,4 +81,4 @@ def read_table(
     }
     # As a Callback, it tells the Loader that its threads run Python.
     describe = Callback(functools.partial(_describe, open_table, names, list(values)))
-    return build((Step("read_arrow", (describe, options), at),))
+    return Dataset._build("read_parquet", [], {"describe": describe, **options}, at)

@@ -1,15 +1,12 @@
 """The stages that read Examples and raw numbers from bytes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Self
 
 from infeed import _arguments as check
 from infeed._arguments import DTypeLike, ShapeLike
 from infeed._fields import Feature, plain_feature
 from infeed._stages import Stages
-
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
 
 
 class ParsingStages(Stages):
@@ -17,9 +14,11 @@ class ParsingStages(Stages):
 
     __slots__ = ()
 
-    def parse_example(self, features: Mapping[str, Feature]) -> "Dataset":
+    def parse_example(self, features: Mapping[str, Feature]) -> Self:
         """Replaces the field `value`, a serialised Example, with the features."""
-        return self._then("parse_example", check.by_name("features", features, plain_feature))
+        return self._then(
+            "parse_example", context=check.by_name("features", features, plain_feature)
+        )
 
     def parse_sequence_example(
         self,
@@ -28,7 +27,7 @@ class ParsingStages(Stages):
         *,
         allow_missing: bool = False,
         step_lengths: Mapping[str, str] | None = None,
-    ) -> "Dataset":
+    ) -> Self:
         """Replaces the field `value`, a serialised SequenceExample, with the features.
 
         Args:
@@ -40,17 +39,17 @@ class ParsingStages(Stages):
         """
         return self._then(
             "parse_sequence_example",
-            check.by_name("context", context, plain_feature),
-            check.by_name("sequences", sequences, plain_feature),
-            bool(allow_missing),
-            check.by_name("step_lengths", step_lengths, check.text),
+            context=check.by_name("context", context, plain_feature),
+            sequences=check.by_name("sequences", sequences, plain_feature),
+            allow_missing=bool(allow_missing),
+            step_lengths=check.by_name("step_lengths", step_lengths, check.text),
         )
 
-    def decode_raw(self, field: str, dtype: DTypeLike, shape: ShapeLike = (-1,)) -> "Dataset":
+    def decode_raw(self, field: str, dtype: DTypeLike, shape: ShapeLike = (-1,)) -> Self:
         """Reads a bytes field as little-endian numbers. One size may be -1."""
         return self._then(
             "decode_raw",
-            check.text("field", field),
-            check.dtype(dtype),
-            check.shape("shape", shape),
+            field=check.text("field", field),
+            dtype=check.dtype(dtype),
+            shape=check.shape("shape", shape),
         )

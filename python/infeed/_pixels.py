@@ -2,15 +2,12 @@
 
 import numbers
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Self
 
 from infeed import _arguments as check
 from infeed._arguments import Names
-from infeed._media import followers
+from infeed._media import annotations
 from infeed._stages import Stages
-
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
 
 
 def _per_channel(name: str, values: Any) -> tuple[float, ...]:
@@ -34,7 +31,7 @@ class PixelStages(Stages):
         seed: int = 0,
         boxes: str | None = None,
         masks: Names = (),
-    ) -> "Dataset":
+    ) -> Self:
         """Mirrors a uint8 image, [H, W, C] or [H, W], from left to right, with the chance `p`.
 
         The seed, the epoch and the record's place decide. `boxes` names a float32 [N, 4] field of
@@ -43,10 +40,10 @@ class PixelStages(Stages):
         """
         return self._then(
             "random_flip",
-            check.text("field", field),
-            check.number("p", p),
-            check.integer("seed", seed, signed=False),
-            *followers(boxes, masks),
+            field=check.text("field", field),
+            p=check.number("p", p),
+            seed=check.seed(seed),
+            **annotations(boxes, masks),
         )
 
     def normalize(
@@ -57,7 +54,7 @@ class PixelStages(Stages):
         layout: Literal["HWC", "CHW"] = "HWC",
         *,
         scale: float | None = None,
-    ) -> "Dataset":
+    ) -> Self:
         """Makes a uint8 image, [H, W, C] or [H, W], the float32 `(value / 255 - mean) / std`.
 
         `mean` and `std` have a value per channel, or one for all. `layout` is the result's.
@@ -69,12 +66,11 @@ class PixelStages(Stages):
         Just before a batching stage, this, `random_flip` and a `cast` that widens are done as the
         batch is filled, on the Loader's device.
         """
-        check.choice("layout", check.text("layout", layout), "HWC", "CHW")
         return self._then(
             "normalize",
-            check.text("field", field),
-            _per_channel("mean", mean),
-            _per_channel("std", std),
-            layout == "CHW",
-            None if scale is None else check.number("scale", scale),
+            field=check.text("field", field),
+            mean=_per_channel("mean", mean),
+            std=_per_channel("std", std),
+            layout=check.choice("layout", check.text("layout", layout), "HWC", "CHW"),
+            scale=check.optional("scale", scale, check.number),
         )

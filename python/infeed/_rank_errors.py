@@ -3,20 +3,17 @@
 from infeed import _core
 from infeed._error import Error
 from infeed._launcher import data_loader_workers, find_rank, framework_rank
-from infeed._sharding import FoundWorld
+from infeed._sharding import Shard
 
 
 def refuse(message: str) -> Error:
     return Error("FailedPrecondition", message)
 
 
-def check_divided(loader: _core.Loader, worlds: list[int]) -> None:
-    """Refuses to give several processes the same records, unless the user has said so.
-
-    `worlds` are those of the Dataset's shards.
-    """
+def check_divided(loader: _core.Loader, shards: list[Shard]) -> None:
+    """Refuses to give several processes the same records, unless the user has said so."""
     rank, world, unsharded, _ = loader.sharding()
-    found = any(isinstance(each, FoundWorld) for each in worlds)
+    found = any(shard.found for shard in shards)
     if (workers := data_loader_workers()) > 1 and (unsharded or found or 1 < world < workers):
         raise refuse(
             f"Each of the DataLoader's {workers} workers would give the same records. A Loader "

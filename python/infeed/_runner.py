@@ -131,9 +131,9 @@ def filename_producer(
     """
     native = _core.filename_producer(
         check.paths(files),
-        None if epochs is None else check.integer("epochs", epochs),
+        check.optional("epochs", epochs, check.integer),
         bool(shuffle),
-        check.integer("seed", seed, signed=False),
+        check.seed(seed),
         check.integer("capacity", capacity),
         check.caller(),
     )

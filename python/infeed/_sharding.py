@@ -1,30 +1,28 @@
 """The stages that divide records among ranks, or shuffle all of them."""
 
-from typing import TYPE_CHECKING, Any
+import dataclasses
+from typing import Any, Self
 
 from infeed import _arguments as check
+from infeed._arguments import Held
 from infeed._error import invalid
 from infeed._launcher import distributed, find_rank
 from infeed._stages import Stages
 
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
 
+@dataclasses.dataclass(eq=False)
+class Shard(Held):
+    """What a Loader must know of a call of `shard`."""
 
-class FoundWorld(int):
-    """The world of a shard() that looked for a launcher."""
-
-
-class GroupWorld(int):
-    """The world of a shard() that was given a process group. A pickle leaves that out."""
-
-    group: Any
+    world: int
+    found: bool = False  # It looked for a launcher.
+    group: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return int, (int(self),)
+        return Shard, (self.world, self.found)  # A group belongs to its process.
 
 
-def _share_in(group: Any) -> tuple[int, GroupWorld]:
+def _shard_in(group: Any) -> tuple[int, Shard]:
     if hasattr(group, "get_group"):
         if group.ndim != 1:
             raise invalid(
@@ -35,9 +33,7 @@ def _share_in(group: Any) -> tuple[int, GroupWorld]:
     dist = distributed()
     if dist is None or not isinstance(group, dist.ProcessGroup):
         raise check.wrong_type("group", "a process group of this process, or a DeviceMesh", group)
-    world = GroupWorld(dist.get_world_size(group))
-    world.group = group
-    return dist.get_rank(group), world
+    return dist.get_rank(group), Shard(dist.get_world_size(group), group=group)
 
 
 class Sharding(Stages):
@@ -45,9 +41,7 @@ class Sharding(Stages):
 
     __slots__ = ()
 
-    def shard(
-        self, rank: int | None = None, world: int | None = None, group: Any = None
-    ) -> "Dataset":
+    def shard(self, rank: int | None = None, world: int | None = None, group: Any = None) -> Self:
         """This rank's records: each goes to exactly one of `world` ranks.
 
         Ranks read about equal shares of the bytes. It must come before `shuffle`, or after
@@ -63,20 +57,23 @@ class Sharding(Stages):
         if group is not None:
             if rank is not None or world is not None:
                 raise invalid("shard() takes a group, or a rank and a world, but not both.")
-            return self._then("shard", *_share_in(group))
+            return self._shard(*_shard_in(group))
         if rank is None and world is None:
             rank, world = find_rank() or (0, 1)
             if world == 1:
-                self._then("shard", 0, 2)  # What would fail under a launcher fails here too.
-            return self._then("shard", rank, FoundWorld(world))
+                self._shard(0, Shard(2))  # What would fail under a launcher fails here too.
+            return self._shard(rank, Shard(world, found=True))
         if rank is None or world is None:
             raise invalid("shard() takes both rank and world, or neither.")
-        return self._then("shard", check.integer("rank", rank), check.integer("world", world))
+        return self._shard(check.integer("rank", rank), Shard(check.integer("world", world)))
 
-    def shuffle_global(self, seed: int = 0) -> "Dataset":
+    def _shard(self, rank: int, shard: Shard) -> Self:
+        return self._then("shard", rank=rank, world=shard.world, shard=shard)
+
+    def shuffle_global(self, seed: int = 0) -> Self:
         """Permutes all of a source's records, differently in every epoch.
 
         Only stages that take each record by itself may come between the source and this. Files are
         indexed on first use, or by `build_index`. All ranks must give it the same seed.
         """
-        return self._then("shuffle_global", check.integer("seed", seed, signed=False))
+        return self._then("shuffle_global", seed=check.seed(seed))

@@ -5,9 +5,9 @@ from typing import Any, Literal, Unpack
 
 from infeed import _arguments as check
 from infeed import _core
-from infeed._arguments import DTypeLike, Files
+from infeed._arguments import DTypeLike, Files, HeldValue
 from infeed._callbacks import Fields, FromIterable, Result
-from infeed._dataset import Dataset, Step, build
+from infeed._dataset import Dataset, make
 from infeed._file_source import SourceOptions, encoding_name, file_source
 from infeed._queue import Queue
 from infeed._values import pack_column
@@ -42,9 +42,13 @@ def read_files(
         classes: In place of those. The nearest such folder above a file is then its class.
         compression: As in `read_tfrecord`.
     """
-    field = "" if label is None else check.text("label", label)
     return file_source(
-        "read_files", files, compression, options, field, check.some_names("classes", classes)
+        "read_files",
+        files,
+        compression,
+        options,
+        label=check.optional("label", label, check.text),
+        classes=check.some_names("classes", classes),
     )
 
 
@@ -76,10 +80,15 @@ def read_tar(
         dtypes: By field, for members that hold text: a number's type, "str" or "json".
         compression: As in `read_tfrecord`.
     """
-    names = check.some_names("fields", fields)
-    values = check.by_name("defaults", defaults, _member)
-    types = check.by_name("dtypes", dtypes, lambda _, dtype: check.dtype(dtype))
-    return file_source("read_tar", files, compression, options, names, values, types)
+    return file_source(
+        "read_tar",
+        files,
+        compression,
+        options,
+        fields=check.some_names("fields", fields),
+        defaults=check.by_name("defaults", defaults, _member),
+        dtypes=check.by_name("dtypes", dtypes, lambda _, dtype: check.dtype(dtype)),
+    )
 
 
 def _member(name: str, value: object) -> bytes | str:
@@ -102,7 +111,7 @@ def read_lines(
             overrides it, and is left out. With neither, the bytes stay as they are.
         compression: As in `read_tfrecord`.
     """
-    return file_source("read_lines", files, compression, options, encoding_name(encoding))
+    return file_source("read_lines", files, compression, options, encoding=encoding_name(encoding))
 
 
 def read_fixed_length(
@@ -130,7 +139,7 @@ def read_fixed_length(
         record_bytes=record_bytes, header_bytes=header_bytes, footer_bytes=footer_bytes
     )
     return file_source(
-        "read_fixed_length", files, compression, options, *sizes.values(), remainder == "drop"
+        "read_fixed_length", files, compression, options, **sizes, remainder=remainder
     )
 
 
@@ -140,9 +149,7 @@ def from_arrays(arrays: Mapping[str, Any]) -> Dataset:
     They are copied, except for an `np.memmap` or a view of one, whose file must then not change.
     A field may also be a list: of numbers, bytes or str, or of arrays or lists that vary in size.
     """
-    return build(
-        (Step("from_arrays", (check.by_name("arrays", arrays, pack_column),), check.caller()),)
-    )
+    return make("from_arrays", arrays=HeldValue(check.by_name("arrays", arrays, pack_column)))
 
 
 def from_iterable(
@@ -157,9 +164,7 @@ def from_iterable(
     if not callable(make_iterator):
         wanted = "a function that makes an iterator for each pass, such as `lambda: records`"
         raise check.wrong_type("make_iterator", wanted, make_iterator)
-    return build(
-        (Step("from_iterable", (FromIterable(make_iterator, 1, fields),), check.caller()),)
-    )
+    return make("from_iterable", fn=FromIterable(make_iterator, 1, fields))
 
 
 def from_queue(queue: Queue, names: str | Iterable[str]) -> Dataset:
@@ -170,6 +175,4 @@ def from_queue(queue: Queue, names: str | Iterable[str]) -> Dataset:
     """
     if not isinstance(queue, Queue):
         raise check.wrong_type("queue", "an infeed Queue", queue)
-    return build(
-        (Step("from_queue", (queue._native, check.names("names", names)), check.caller()),)
-    )
+    return make("from_queue", queue=HeldValue(queue._native), names=check.names("names", names))

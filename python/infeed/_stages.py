@@ -1,16 +1,31 @@
 """The base of the classes that each hold some of `Dataset`'s methods."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from infeed._dataset import Dataset
+from infeed import _arguments as check
+from infeed import _core
+from infeed._arguments import Held, Location
 
 
 class Stages:
-    """Each of its methods adds a stage, through `_then`."""
+    """A native Dataset. Each method of a subclass adds a stage to it, through `_then`."""
 
-    __slots__ = ()
+    __slots__ = ("_held", "_native")
 
-    if TYPE_CHECKING:
+    _native: _core.Dataset
+    _held: tuple[Held, ...]  # Of all its calls. The native Dataset refers to them weakly.
 
-        def _then(self, name: str, *arguments: Any) -> "Dataset": ...
+    @classmethod
+    def _build(
+        cls, name: str, inputs: Sequence["Stages"], arguments: dict[str, Any], at: Location
+    ) -> Self:
+        """Calls the library's factory of this name. An argument that is None has its default."""
+        dataset = object.__new__(cls)
+        dataset._native = _core.build(name, [each._native for each in inputs], arguments, at)
+        own = (value for value in arguments.values() if isinstance(value, Held))
+        dataset._held = (*(held for each in inputs for held in each._held), *own)
+        return dataset
+
+    def _then(self, name: str, /, **arguments: Any) -> Self:
+        return self._build(name, [self], arguments, check.caller())

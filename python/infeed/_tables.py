@@ -82,23 +82,23 @@ def read_csv(
         max_json_depth: How deep lists and objects may nest.
         compression: As in `read_tfrecord`.
     """
-    given = _common(features, columns, encoding, max_json_depth)
-    given["names"] = check.some_names("names", names)
-    for name, value, convert in (
-        ("separator", separator, _mark),
-        ("decimal", decimal, _mark),
-        ("thousands", thousands, _mark),
-        ("header", header, check.flag),
-        ("quoting", quoting, check.flag),
-        ("trim", trim, check.flag),
-        ("skip_empty_rows", skip_empty_rows, check.flag),
-        ("skip_lines", skip_lines, check.integer),
-    ):
-        if value is not None:
-            given[name] = convert(name, value)
-    if missing is not None:
-        given["missing"] = check.names("missing", missing)
-    return file_source("read_csv", files, compression, options, given)
+    return file_source(
+        "read_csv",
+        files,
+        compression,
+        options,
+        **_common(features, columns, encoding, max_json_depth),
+        names=check.some_names("names", names),
+        separator=check.optional("separator", separator, _mark),
+        decimal=check.optional("decimal", decimal, _mark),
+        thousands=check.optional("thousands", thousands, _mark),
+        header=check.optional("header", header, check.flag),
+        quoting=check.optional("quoting", quoting, check.flag),
+        trim=check.optional("trim", trim, check.flag),
+        skip_empty_rows=check.optional("skip_empty_rows", skip_empty_rows, check.flag),
+        skip_lines=check.optional("skip_lines", skip_lines, check.integer),
+        missing=check.optional("missing", missing, check.names),
+    )
 
 
 def read_jsonl(
@@ -124,4 +124,4 @@ def read_jsonl(
         compression: As in `read_tfrecord`.
     """
     given = _common(features, columns, encoding, max_json_depth)
-    return file_source("read_jsonl", files, compression, options, given)
+    return file_source("read_jsonl", files, compression, options, **given)

@@ -89,7 +89,8 @@ package += [
     cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
     include_directories: private_includes,
     dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
-    link_whole: on_demand,
+    # Nothing refers to the ops' factories, so the linker must be told to keep them.
+    link_whole: [on_demand, infeed_lib],
     # Our symbols must not meet those of other extensions.
     link_args: ['-Wl,--version-script=' + module_symbols] + bundle_link_args,
     link_depends: module_symbols,

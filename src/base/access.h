@@ -11,6 +11,7 @@ namespace pipeline::internal {
 // Templates, so that this layer need not know the handles.
 struct Access {
   static const auto& Op(const auto& dataset) { return dataset.op_; }
+  static auto& Call(auto& dataset) { return dataset.call_; }
   static const auto& Resource(const auto& handle) { return handle.resource_; }
 
   template <typename Handle, typename Inside>

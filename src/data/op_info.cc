@@ -84,7 +84,7 @@ GraphOpCreation OpInfo::Creation() const {
 Error OpInfo::Annotate(const Error& error) const {
   const std::string message =
       std::string(error.marked_message()) +
-      MarkAsOp(fmt::format(" [{}, made at {}:{}]", name, location.file,
+      MarkAsOp(fmt::format(" [{}, made at {}:{}]", label(), location.file,
                            location.line));
   return error.place() != nullptr ? Error(error.code(), message, *error.place())
                                   : Error(error.code(), message);

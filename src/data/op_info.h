@@ -32,8 +32,13 @@ struct OpInfo {
                        const std::string& wanted_name = "");
 
   GraphOpCreation Creation() const;
+  // What messages call it. For an op of a Dataset that is what the user wrote,
+  // such as "read_parquet", whichever ops the call was made into.
+  const std::string& label() const {
+    return location.callee.empty() ? name : location.callee;
+  }
 
-  // The same error, ending in this op's name and line.
+  // The same error, ending in this op's label and line.
   Error Annotate(const Error& error) const;
   // Also beginning with the record's place.
   Error Annotate(const Error& error, RecordPlace place) const;

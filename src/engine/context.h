@@ -30,6 +30,7 @@
 #include "src/engine/budget.h"
 #include "src/engine/executor.h"
 #include "src/engine/undelivered_records.h"
+#include "src/engine/worker_states.h"
 #include "src/metrics/cpu_time_tracker.h"
 
 namespace pipeline::internal {
@@ -114,6 +115,7 @@ class Context {
   Counters& counters() const { return resources_->counters; }
   Warnings& warnings() const { return resources_->warnings; }
   UndeliveredRecords& undelivered() { return undelivered_; }
+  WorkerStates& worker_states() { return worker_states_; }
 
   std::atomic<int>& cold_reads() const { return resources_->cold_reads; }
 
@@ -190,6 +192,7 @@ class Context {
 
   LoaderResources* resources_;
   UndeliveredRecords undelivered_;
+  WorkerStates worker_states_;
   std::map<std::type_index, std::shared_ptr<void>> shared_;
   // By their number of threads. The one handed out last is at the back.
   std::map<int, std::deque<std::weak_ptr<Executor>>> blocking_threads_;

@@ -1,4 +1,5 @@
 units += {'engine': files(
+  'call.cc',
   'context.cc',
   'executor.cc',
   'lookahead.cc',
@@ -11,5 +12,7 @@ units += {'engine': files(
   'roles.cc',
   'task_stage.cc',
   'transform.cc',
+  'transform_op.cc',
+  'transform_stage.cc',
   'undelivered_records.cc',
 )}

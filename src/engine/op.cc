@@ -83,7 +83,7 @@ RowOp::RowOp(OpInfo info, OpPtr input, RowMapping rows)
 
 const std::string& Op::DataName() const {
   if (!inputs_.empty()) return input().DataName();
-  return traits_.source.data_name.empty() ? info_.name
+  return traits_.source.data_name.empty() ? info_.label()
                                           : traits_.source.data_name;
 }
 

@@ -190,10 +190,11 @@ std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args);
 
 inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }
 
-// Makes a `T(info, args...)`, blaming it for what its constructor throws.
+// Makes a `T(info, args...)`, and names it in what its constructor throws.
 template <typename T, typename... Args>
-Dataset MakeDataset(std::string type, const Location& at, Args&&... args) {
-  const OpInfo info = OpInfo::Create(std::move(type), at);
+Dataset MakeDataset(std::string type, Location at, Args&&... args) {
+  if (at.callee.empty()) at.callee = type;
+  const OpInfo info = OpInfo::Create(std::move(type), std::move(at));
   return info.Annotating([&] {
     return Access::Wrap<Dataset>(
         std::make_shared<const T>(info, std::forward<Args>(args)...));

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "src/base/wording.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 
 namespace pipeline::internal {
 namespace {
@@ -25,7 +25,7 @@ OpStats IdentityOf(const Op& op) {
       .concurrency = op.traits().stats.callback_threads};
   for (const std::string& input : info.inputs)
     stats.inputs.push_back(Printable(input));
-  if (op.inputs().empty() && op.DataName() != info.name)
+  if (op.inputs().empty() && op.DataName() != info.label())
     stats.data = Printable(op.DataName());
   return stats;
 }
@@ -36,7 +36,7 @@ std::shared_ptr<Profile> MakeProfile(const Op& last, bool trace) {
   auto profile = std::make_shared<Profile>(trace);
   for (const Op* op : last.Lineage()) {
     profile->Add(op, IdentityOf(*op)).fusable =
-        dynamic_cast<const Transform*>(op) != nullptr;
+        TransformOp::IfFusable(*op) != nullptr;
   }
   return profile;
 }

@@ -3,52 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/engine/row_feed.h"
-#include "src/engine/transform.h"
-
 namespace pipeline::internal {
-namespace {
-
-class FusedStage : public TaskStage {
- public:
-  FusedStage(const Op& last, const OpenArgs& args,
-             std::function<void(Block&)> finish)
-      : TaskStage(args),
-        chain_(last),
-        finish_(std::move(finish)),
-        input_(chain_.input(), args),
-        costly_(chain_.IsCostly()) {
-    if (costly_) ReserveRoom();
-  }
-
- private:
-  std::function<Block()> PlanTask() override {
-    if (!input_.Ready()) return nullptr;
-    BlockPtr rows = input_.block();
-    const size_t begin = input_.row();
-    const size_t count =
-        std::min(input_.left(), costly_ ? RowsPerTask(*rows) : SIZE_MAX);
-    input_.Advance(count);
-    return [this, rows = std::move(rows), begin, count] {
-      Block block = Slice(*rows, begin, begin + count);
-      const size_t input_bytes = block.bytes();
-      chain_.Apply(block, context().pool(), epoch());
-      // A caption that is a view of its sample would pin the image too.
-      if (block.bytes() < input_bytes / 4) Compact(block, context().pool());
-      if (finish_) finish_(block);
-      return block;
-    };
-  }
-
-  bool exhausted() const override { return input_.done(); }
-
-  TransformChain chain_;
-  std::function<void(Block&)> finish_;
-  RowFeed input_;
-  bool costly_;
-};
-
-}  // namespace
 
 TaskStage::TaskStage(const OpenArgs& args, int threads)
     : context_(&args.context),
@@ -121,11 +76,6 @@ void TaskStage::Refill(bool awaited) {
                       std::exchange(at_once_, false) ? kNow : when);
   }
   if (!failed_) Gather();
-}
-
-std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,
-                                 std::function<void(Block&)> finish) {
-  return std::make_unique<FusedStage>(last, args, std::move(finish));
 }
 
 }  // namespace pipeline::internal

@@ -67,11 +67,6 @@ class TaskStage : public Stage {
   size_t task_bytes_ = 0;  // What RowsPerTask() aims at.
 };
 
-// A stage with one task per block. The task runs the transforms that end at
-// `last`, and then `finish` if that is not empty.
-std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,
-                                 std::function<void(Block&)> finish);
-
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_ENGINE_TASK_STAGE_H_

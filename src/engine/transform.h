@@ -1,42 +1,98 @@
-// Ops that work on each record by itself. A run of them is fused into one task
-// per block, so that the data stays in the cache.
+// The interface of every stage that works on each record by itself.
+//
+// Such a stage has no position to save. The engine runs it in parallel, fuses
+// it with its neighbours into one task, keeps its errors in order, profiles it,
+// and resumes it. stages/fields/decode_raw.cc is a short example.
+//
+// A transform is a class derived from Transform that also has:
+//
+//   kType      The op's type in graphs and states, such as "DecodeRaw".
+//   Arguments  A struct. Its `void Visit(auto& arg)` names each member once, as
+//              arguments.h explains. That gives Python's binding, and the text
+//              by which a saved state knows the op.
+//   Declare    Optional: `static void Declare(const Arguments&, Declaration&)`.
+//              It runs once, when the Dataset is built, and checks all that can
+//              be checked without the input's fields.
+//   Describe   Optional: `static std::string Describe(const Arguments&)`, for
+//              a state's text other than the one that Visit() gives.
+//   A constructor from `(const Arguments&, TransformSetup&)`. It runs as soon
+//              as the input's fields are known, which after a callback is only
+//              when rows arrive. It checks them, and changes them into its own.
+//
+// MakeTransform() in transform_op.h makes a Dataset of it.
 
 #ifndef PIPELINE_ENGINE_TRANSFORM_H_
 #define PIPELINE_ENGINE_TRANSFORM_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
 #include <string>
-#include <utility>
-#include <vector>
+#include <string_view>
 
 #include "src/base/random.h"
 #include "src/engine/op.h"
-#include "src/engine/per_schema.h"
+#include "src/engine/worker_states.h"
 
 namespace pipeline::internal {
 
-// What a step is lent.
-struct StepContext {
-  BufferPool& pool;
-  uint64_t key = 0;  // Of the op and the epoch.
+class TransformOp;
 
-  // For a random step: a key for RandomBelow(), fixed by the row's address.
-  uint64_t RowKey(uint64_t seed, const Address& address) const {
-    return Hash({seed, key, static_cast<uint64_t>(address.file), address.copy,
-                 static_cast<uint64_t>(address.offset)});
-  }
+// What the engine and later stages must know of a transform.
+struct Declaration {
+  const Op& input;
+  // The input's, to be changed into its own.
+  Roles& roles;
+  // kSubset if it calls FilterRows(), and kOneToMany if it calls RepeatRows().
+  RowMapping rows = RowMapping::kOneToOne;
+  // One row can take milliseconds, and become megabytes.
+  bool costly = false;
+  // As in OpTraits. A transform that calls RowKey() needs at least one.
+  int random_draws = 0;
+  // Whether the first good record of a pass supplies what the arguments leave
+  // open, and if so, whether the output's fields depend on that.
+  enum class Infers : uint8_t { kNothing, kSettings, kFields };
+  Infers infers = Infers::kNothing;
+  // The field that holds that record's bytes, or an ImageTransform's image.
+  std::string field{};
+  Upgrade upgrade{};
 };
 
-// Does the work that is pending on the block's columns.
-void MaterializeColumns(Block& block, BufferPool& pool);
+struct TransformSetup {
+  // The input's fields, to be changed into the output's.
+  Schema fields;
+  const Roles& roles;  // The input's.
+  // If it infers: the bytes to go by. The constructor throws if they are bad,
+  // and is then given the next record's. Without any, the transform will see
+  // only records that it refuses.
+  std::optional<std::string_view> first_record{};
+};
 
-// Goes through rows on behalf of an op.
-class RowVisitor {
- protected:
-  explicit RowVisitor(OpInfo op) : op_(std::move(op)) {}
+// What the engine lends to one call of Transform::Apply().
+class TransformContext {
+ public:
+  // `start` is the input's position before the block. Only RepeatRows() needs
+  // it.
+  TransformContext(const TransformOp& op, Context& pass, int64_t epoch,
+                   Position start = {});
 
-  // Calls `visit(row)` for each live row. One that throws becomes a tombstone.
+  BufferPool& pool() const { return pass_->pool(); }
+  // Stops when the pass is abandoned. ForEachRow() looks at it between rows, so
+  // only a transform whose single rows take long needs it.
+  std::stop_token stop_token() const { return pass_->stop_token(); }
+
+  // A key for RandomBelow() that is fixed by the seed, the op, the epoch and
+  // the row's address.
+  uint64_t RowKey(uint64_t seed, const Address& address) const {
+    return Hash({seed, key_, static_cast<uint64_t>(address.file), address.copy,
+                 static_cast<uint64_t>(address.offset)});
+  }
+
+  // Calls `visit(row)` for each row that has not failed. If that throws an
+  // Error, the row fails with it, and the other rows go on.
   template <typename Visit>
   void ForEachRow(Block& block, const Visit& visit) const {
     size_t faults = 0;
@@ -45,6 +101,7 @@ class RowVisitor {
         ++faults;
         continue;
       }
+      if (costly_) ThrowIfStopped();
       try {
         visit(row);
       } catch (const Error& error) {
@@ -53,135 +110,65 @@ class RowVisitor {
     }
   }
 
+  // A State, made from `arguments` if need be, that no other thread uses during
+  // this call and that later calls of the pass get again: a cache, a plan or
+  // scratch memory. Which call gets which is chance, so the output must not
+  // depend on it. A transform has one type of state.
+  template <typename State>
+  State& WorkerState(const auto&... arguments) {
+    if (!state_) state_.emplace(pass_->worker_states(), op_);
+    if (!state_->value())
+      state_->value() = std::make_shared<State>(arguments...);
+    return *static_cast<State*>(state_->value().get());
+  }
+
+  // Replaces row i by `counts[i]` views of it, which may be none. A failed row
+  // stays one row. The transform then replaces the columns in which the copies
+  // differ. Each copy gets an address and a position of its own, so a pass can
+  // be resumed between them. Call it once.
+  void RepeatRows(Block& block, std::span<const uint32_t> counts);
+  // How many rows the block's first became, if RepeatRows() has been called.
+  std::optional<uint32_t> first_count() const { return first_count_; }
+
  private:
+  void ThrowIfStopped() const;
   void MarkRowFailed(Block& block, size_t index, size_t row,
                      const Error& error) const;
 
-  OpInfo op_;
+  const TransformOp* op_;
+  Context* pass_;
+  uint64_t key_;
+  bool costly_;
+  Position start_;
+  std::optional<uint32_t> first_count_;
+  std::optional<WorkerStates::Lease> state_;
 };
 
-// What a transform does to rows that have certain fields.
-class Step : protected RowVisitor {
+// Immutable once it is made, since many tasks call it at once.
+class Transform {
  public:
-  virtual ~Step() = default;
+  // A family of transforms that fuse more closely has an op of its own.
+  using OpClass = TransformOp;
 
-  // Replaces the block's columns with those of schema(). Called from tasks.
-  virtual void Apply(Block& block, const StepContext& context) const = 0;
-  // Whether Apply() can be given columns that have pending work.
-  virtual bool TakesPending() const { return false; }
-  // Whether it leaves its work pending, and can refuse no row. Then a stage
-  // that groups rows by their lengths may do so first.
+  virtual ~Transform() = default;
+
+  // Changes the block's columns into those of fields(). The block keeps the
+  // input's schema until this returns. An exception fails every row.
+  virtual void Apply(Block& block, TransformContext& context) const = 0;
+  // Whether Apply() can be given columns that have deferred work.
+  virtual bool AcceptsDeferred() const { return false; }
+  // Whether it only defers work, and can refuse no row. Then a stage that
+  // groups rows by their lengths may do so first.
   virtual bool IsDeferrable() const { return false; }
+
+  // The output's. Not for the constructor, which decides them.
+  const Schema& fields() const { return *schema_; }
   const SchemaPtr& schema() const { return schema_; }
 
- protected:
-  explicit Step(OpInfo op) : RowVisitor(std::move(op)) {}
-
-  void SetSchema(Schema schema) { schema_ = MakeSchema(std::move(schema)); }
-
  private:
+  friend class TransformOp;
+
   SchemaPtr schema_;
-};
-
-// It keeps every row in its place, and so has no state.
-class Transform : public RowOp {
- public:
-  using Bind =
-      std::function<std::shared_ptr<const Step>(const OpInfo&, const Schema&)>;
-
-  struct Spec {
-    // Gives Arguments(), and throws if they could fit no fields.
-    std::function<std::string(const OpInfo&)> describe;
-    Bind bind;
-    int draws = 0;  // For the traits. A step that calls RowKey() needs some.
-    // If set, changes the input's roles into its own. It may throw too.
-    std::function<void(Roles&)> annotate{};
-    Upgrade upgrade{};
-  };
-
-  Transform(OpInfo info, OpPtr input, Spec spec);
-
-  // Takes rows of feeder(). May leave work pending.
-  virtual void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
-  // Its input, unless it also does the work of the transforms just before it.
-  virtual const Op& feeder() const { return input(); }
-  // Whether one row can take milliseconds, and become megabytes.
-  virtual bool IsCostly() const { return false; }
-  bool IsDeferrable() const {
-    return steps_.known() != nullptr && steps_.known()->IsDeferrable();
-  }
-
-  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  std::string Arguments() const override { return arguments_; }
-  Upgrade SinceVersion1() const override { return upgrade_; }
-
- protected:
-  std::shared_ptr<const Step> StepFor(const SchemaPtr& fields) const {
-    return steps_.For(fields);
-  }
-  StepContext ContextFor(BufferPool& pool, int64_t epoch) const {
-    return {pool, Hash({ordinal_, static_cast<uint64_t>(epoch)})};
-  }
-
- private:
-  Upgrade upgrade_;
-  uint64_t ordinal_;
-  std::string arguments_;
-  PerSchema<Step> steps_;
-};
-
-class CostlyTransform : public Transform {
- public:
-  using Transform::Transform;
-
-  bool IsCostly() const override { return true; }
-};
-
-// For a step that is an `S(op, input_schema, args...)`, and whose arguments are
-// `S::Describe(op, args...)`. If it has `S::UpdateRoles(roles, args...)`, that
-// says what it does to the roles. It may have Op's SinceVersion1() too. The
-// result must not outlive `args`.
-template <typename S, typename... Args>
-Transform::Spec SpecOf(const Args&... args) {
-  Transform::Spec spec = {
-      [&](const OpInfo& op) { return S::Describe(op, args...); },
-      [args...](const OpInfo& op, const Schema& schema) {
-        return std::make_shared<const S>(op, schema, args...);
-      }};
-  if constexpr (requires(Roles & roles) { S::UpdateRoles(roles, args...); })
-    spec.annotate = [&](Roles& roles) { S::UpdateRoles(roles, args...); };
-  if constexpr (requires { S::SinceVersion1(); })
-    spec.upgrade = S::SinceVersion1();
-  return spec;
-}
-
-template <typename S, typename T = Transform, typename... Args>
-Dataset MakeTransform(std::string type, const Location& at, const OpPtr& input,
-                      const Args&... args) {
-  return MakeDataset<T>(std::move(type), at, input, SpecOf<S>(args...));
-}
-
-// The transforms that end at an op, perhaps none.
-class TransformChain {
- public:
-  // A batch's task leaves out the costly ones, and all before them: they would
-  // keep one core at work on a batch while the others wait.
-  enum class Reach : uint8_t { kAll, kCheap, kDeferrable };
-
-  explicit TransformChain(const Op& last, Reach reach = Reach::kAll);
-
-  bool IsCostly() const;
-
-  // The op that feeds the first of them.
-  const Op& input() const { return *input_; }
-  bool empty() const { return transforms_.empty(); }
-  void Apply(Block& block, BufferPool& pool, int64_t epoch) const;
-  // For a caller that fills a batch, and does the pending work then.
-  void ApplyLazily(Block& block, BufferPool& pool, int64_t epoch) const;
-
- private:
-  const Op* input_;
-  std::vector<const Transform*> transforms_;
 };
 
 }  // namespace pipeline::internal

@@ -61,7 +61,7 @@ void LoaderImpl::CheckRerun() {
           "This pass repeats the order of {} that the one before had, since "
           "a new Loader, like a loop over a Dataset, starts at epoch 0. Make "
           "one Loader and loop over it in each epoch, or call set_epoch().",
-          random->info().name));
+          random->info().label()));
 }
 
 }  // namespace internal

@@ -31,7 +31,7 @@ void Examine(const Op& op, AssignedBy assigned_by, Sharding& sharding) {
   // Each rank has a queue of its own.
   if (assigned_by == AssignedBy::kNoShard && op.inputs().empty() &&
       !op.traits().source.is_queue && sharding.unsharded.empty()) {
-    sharding.unsharded = fmt::format("{} at {}:{}", op.info().name,
+    sharding.unsharded = fmt::format("{} at {}:{}", op.info().label(),
                                      Printable(op.info().location.file),
                                      op.info().location.line);
   }

@@ -96,7 +96,7 @@ void CheckMeaning(const Op& op, std::span<const std::string> steps_so_far) {
   if (!differs || steps_so_far.back() != DescribeOp(op)) return;
   Fail(Code::kFailedPrecondition,
        "The state is of a run in which {} gave other records.{}",
-       op.info().name, HowToContinue(steps_so_far.back(), op));
+       op.info().label(), HowToContinue(steps_so_far.back(), op));
 }
 
 }  // namespace

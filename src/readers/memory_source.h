@@ -15,7 +15,7 @@ class MemorySource : public Op, public Origin {
  public:
   // The op's name takes the place of a file name.
   RecordPlace PlaceOf(const Address& address) const override {
-    return {info().name, address.record, 0};
+    return {info().label(), address.record, 0};
   }
 
   Address AddressOf(int64_t record, uint64_t stream) const {

@@ -9,6 +9,7 @@ from pipelines import Composer
 from support import plain
 
 import infeed
+from infeed import _core
 
 END = "The end of a pass"
 EPOCHS = 3
@@ -65,6 +66,6 @@ def test_a_random_pipeline(seed, tmp_path):
     if all(a != END or b != END for a, b in zip([END, *unbroken], unbroken, strict=False)):
         steps = chance.randint(1, len(stream) // EPOCHS)
         expected = [e for n in range(EPOCHS) for e in (*stream[n * steps :][:steps], END)]
-        if any(step.name == "mix" and step.arguments[3] != "all" for step in ds._lineage()):
+        if any(given.get("until", "all") != "all" for _, _, given, _ in _core.calls(ds._native)):
             expected = list(events(infeed.Loader(ds, steps=steps)))  # Its inputs go on.
         assert with_resumes(ds, chance, steps / 3, steps=steps) == expected, ds

@@ -2,10 +2,11 @@
 #include <memory>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "pipeline/tables.h"
 #include "src/base/fail.h"
 #include "src/base/text.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/formats/csv/csv_source.h"
 #include "src/formats/registry/registry.h"
 #include "src/text/json_parser.h"
@@ -234,31 +235,34 @@ class CsvRowParser {
   size_t position_ = 0;
 };
 
-class CsvStep : public Step {
+class CsvTransform final : public Transform {
  public:
-  using Source = std::shared_ptr<const CsvSource>;
+  static constexpr const char* kType = "ParseCsv";
 
-  static std::string Describe(const OpInfo& /*op*/, const Source& /*source*/,
-                              const ColumnSpecs& specs) {
-    return DescribeSpecs(specs);
+  struct Arguments {
+    std::shared_ptr<const CsvSource> source;
+    ColumnSpecs specs;
+  };
+
+  static std::string Describe(const Arguments& args) {
+    return DescribeSpecs(args.specs);
   }
 
-  CsvStep(const OpInfo& op, const Schema& /*input*/, Source source,
-          ColumnSpecs specs)
-      : Step(op), source_(std::move(source)), specs_(std::move(specs)) {
-    SetSchema(SchemaOf(specs_));
+  CsvTransform(const Arguments& args, TransformSetup& setup)
+      : source_(args.source), specs_(args.specs) {
+    setup.fields = SchemaOf(specs_);
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
-    TableBuilder table(specs_, block.view(0), context.pool);
+  void Apply(Block& block, TransformContext& context) const override {
+    TableBuilder table(specs_, block.view(0), context.pool());
     CsvRowParser parser(*source_, table);
-    ForEachRow(block,
-               [&](size_t row) { parser.Parse(row, block.addresses[row]); });
+    context.ForEachRow(
+        block, [&](size_t row) { parser.Parse(row, block.addresses[row]); });
     block.columns = table.Finish();
   }
 
  private:
-  Source source_;
+  std::shared_ptr<const CsvSource> source_;
   ColumnSpecs specs_;
 };
 
@@ -314,8 +318,32 @@ Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
       std::static_pointer_cast<const CsvSource>(internal::OpOf(rows));
   const internal::ColumnSpecs specs =
       source->info().Annotating([&] { return source->InferSpecs(); });
-  return internal::MakeTransform<internal::CsvStep>(
-      "ParseCsv", at, internal::OpOf(rows), source, specs);
+  return internal::MakeTransform<internal::CsvTransform>(
+      rows, {source, specs}, source->info().location);
 }
 
+namespace internal {
+namespace {
+
+const Factory kReadCsvFactory("read_csv", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadCsvOptions>();
+  call.Read("features", options.features);
+  call.Read("columns", options.columns);
+  call.Read("separator", options.separator);
+  call.Read("header", options.header);
+  call.Read("names", options.names);
+  call.Read("skip_lines", options.skip_lines);
+  call.Read("skip_empty_rows", options.skip_empty_rows);
+  call.Read("quoting", options.quoting);
+  call.Read("trim", options.trim);
+  call.Read("decimal", options.decimal);
+  call.Read("thousands", options.thousands);
+  call.Read("missing", options.missing);
+  call.Read("encoding", options.encoding);
+  call.Read("max_json_depth", options.max_json_depth);
+  return ReadCsv(call.files(), options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -6,7 +6,7 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/default_value.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/formats/example/feature_column.h"
 
 namespace pipeline {
@@ -94,35 +94,48 @@ std::string DescribeSpec(const FeatureSpec& spec) {
 }
 
 // The new fields are the context's, the sequences', then the step lengths.
-class ParseStep : public Step {
+class ParseExampleTransform : public Transform {
  public:
-  static std::string Describe(const OpInfo& op, const Features& context,
-                              const Features& sequences,
-                              const SequenceOptions& options) {
-    return ParseStep(op, {{"value"}}, context, sequences, options).Arguments();
+  static constexpr const char* kType = "ParseExample";
+
+  struct Arguments {
+    Features context;
+    Features sequences;
+    SequenceOptions options;
+
+    void Visit(auto& arg) {
+      arg("context", context);
+      arg("sequences", sequences);
+      arg("allow_missing", options.allow_missing);
+      arg("step_lengths", options.step_lengths);
+    }
+  };
+
+  static std::string Describe(const Arguments& args) {
+    const Roles roles;
+    TransformSetup setup = {{{"value"}}, roles};
+    return ParseExampleTransform(args, setup).DescribeFeatures();
   }
 
   // A sequence's length is its steps, even if those vary in size.
-  static void UpdateRoles(Roles& roles, const Features& /*context*/,
-                          const Features& sequences,
-                          const SequenceOptions& /*options*/) {
-    for (const auto& [name, feature] : sequences) roles[name].length_axis = 0;
+  static void Declare(const Arguments& args, Declaration& op) {
+    for (const auto& [name, feature] : args.sequences)
+      op.roles[name].length_axis = 0;
   }
 
-  ParseStep(const OpInfo& op, Schema fields, const Features& context,
-            const Features& sequences, const SequenceOptions& options)
-      : Step(op),
-        value_(BytesFieldIndex(fields, "value")),
-        context_(kFeaturesField, context),
-        sequences_(kSequencesField, sequences),
-        allow_missing_(options.allow_missing) {
-    if (context.empty() && sequences.empty()) {
+  ParseExampleTransform(const Arguments& args, TransformSetup& setup)
+      : value_(BytesFieldIndex(setup.fields, "value")),
+        context_(kFeaturesField, args.context),
+        sequences_(kSequencesField, args.sequences),
+        allow_missing_(args.options.allow_missing) {
+    Schema& fields = setup.fields;
+    if (args.context.empty() && args.sequences.empty()) {
       FailArgument("There are no features to parse.");
     }
     fields.erase(fields.begin() + static_cast<ptrdiff_t>(value_));
     for (const FeatureSpec& spec : context_.specs())
       fields.push_back(spec.field);
-    auto unused = options.step_lengths;
+    auto unused = args.options.step_lengths;
     for (const FeatureSpec& spec : sequences_.specs()) {
       Shape& shape = fields.emplace_back(spec.field).shape;
       shape.insert(shape.begin(), -1);
@@ -142,11 +155,10 @@ class ParseStep : public Step {
           Quote(unused.begin()->first));
     }
     for (const FeatureSpec& spec : lengths_) fields.push_back(spec.field);
-    SetSchema(std::move(fields));
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
-    BufferPool& pool = context.pool;
+  void Apply(Block& block, TransformContext& context) const override {
+    BufferPool& pool = context.pool();
     const Column values = std::move(block.columns[value_]);
     const ColumnView records((*block.schema)[value_], values);
     block.columns.erase(block.columns.begin() + static_cast<ptrdiff_t>(value_));
@@ -154,7 +166,7 @@ class ParseStep : public Step {
     Wanted::Search in_context;
     Wanted::Search in_sequences;
     FeatureView view;
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       if (row + 4 < values.rows()) Prefetch(records.bytes(row + 4));
       const std::string_view record = records.bytes(row);
       context_.Find(record, in_context);
@@ -177,7 +189,7 @@ class ParseStep : public Step {
   }
 
  private:
-  std::string Arguments() const {
+  std::string DescribeFeatures() const {
     std::string text = Join(context_.specs(), DescribeSpec);
     if (sequences_.specs().empty()) return text;
     return fmt::format(
@@ -198,11 +210,11 @@ class ParseStep : public Step {
                                          BufferPool& pool) const {
     const size_t first = block.columns.size();
     std::vector<FeatureColumn> columns;
-    columns.reserve(schema()->size() - first);
+    columns.reserve(fields().size() - first);
     for (const auto* specs :
          {&context_.specs(), &sequences_.specs(), &lengths_}) {
       for (const FeatureSpec& spec : *specs) {
-        columns.emplace_back(spec, (*schema())[first + columns.size()], records,
+        columns.emplace_back(spec, fields()[first + columns.size()], records,
                              pool);
       }
     }
@@ -232,21 +244,31 @@ class ParseStep : public Step {
   bool allow_missing_;
 };
 
+struct ParseSequenceExampleTransform final : ParseExampleTransform {
+  static constexpr const char* kType = "ParseSequenceExample";
+  using ParseExampleTransform::ParseExampleTransform;
+};
+
+const Factory kParseExampleFactory("parse_example",
+                                   TransformFromCall<ParseExampleTransform>);
+const Factory kParseSequenceExampleFactory(
+    "parse_sequence_example", TransformFromCall<ParseSequenceExampleTransform>);
+
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::ParseExample(const Features& features,
                               const Location& at) const {
-  return internal::MakeTransform<internal::ParseStep>(
-      "ParseExample", at, op_, features, Features(), SequenceOptions());
+  return internal::MakeTransform<internal::ParseExampleTransform>(
+      *this, {features, {}, {}}, at);
 }
 
 Dataset Dataset::ParseSequenceExample(const Features& context,
                                       const Features& sequences,
                                       const SequenceOptions& options,
                                       const Location& at) const {
-  return internal::MakeTransform<internal::ParseStep>(
-      "ParseSequenceExample", at, op_, context, sequences, options);
+  return internal::MakeTransform<internal::ParseSequenceExampleTransform>(
+      *this, {context, sequences, options}, at);
 }
 
 }  // namespace pipeline

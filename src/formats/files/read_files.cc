@@ -2,9 +2,10 @@
 
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/random.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/formats/files/class_folders.h"
 #include "src/formats/files/whole_file.h"
 #include "src/formats/registry/registry.h"
@@ -15,26 +16,30 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-class LabelStep : public Step {
+class LabelTransform final : public Transform {
  public:
   using Labels = std::shared_ptr<const std::vector<int64_t>>;  // By file.
 
-  static std::string Describe(const OpInfo& /*op*/, const std::string& field,
-                              const Labels& labels) {
+  static constexpr const char* kType = "Label";
+
+  struct Arguments {
+    std::string field;
+    Labels labels;
+  };
+
+  static std::string Describe(const Arguments& args) {
     uint64_t hash = 0;
-    for (const uint64_t label : *labels) hash = Hash({hash, label});
-    return fmt::format("{}, labels={:016x}", Quote(field), hash);
+    for (const uint64_t label : *args.labels) hash = Hash({hash, label});
+    return fmt::format("{}, labels={:016x}", Quote(args.field), hash);
   }
 
-  LabelStep(const OpInfo& op, Schema fields, const std::string& field,
-            Labels labels)
-      : Step(op), labels_(std::move(labels)) {
-    fields.push_back({field, DType::kInt64});
-    SetSchema(std::move(fields));
+  LabelTransform(const Arguments& args, TransformSetup& setup)
+      : labels_(args.labels) {
+    setup.fields.push_back({args.field, DType::kInt64});
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
-    ColumnBuilder column(schema()->back(), block.rows(), &context.pool);
+  void Apply(Block& block, TransformContext& context) const override {
+    ColumnBuilder column(schema()->back(), block.rows(), &context.pool());
     auto* out = reinterpret_cast<int64_t*>(column.AllocateRows());
     for (const Address& address : block.addresses)
       *out++ = (*labels_)[address.file];
@@ -88,8 +93,20 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
     return std::make_shared<const std::vector<int64_t>>(folders.Labels(
         options.classes.empty() ? folders.Names() : options.classes));
   });
-  return internal::MakeTransform<internal::LabelStep>(
-      "Label", at, internal::OpOf(whole), options.label, labels);
+  return internal::MakeTransform<internal::LabelTransform>(
+      whole, {options.label, labels}, source.info().location);
 }
 
+namespace internal {
+namespace {
+
+const Factory kReadFilesFactory("read_files", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadFilesOptions>();
+  call.Read("label", options.label);
+  call.Read("classes", options.classes);
+  return ReadFiles(call.files(), options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

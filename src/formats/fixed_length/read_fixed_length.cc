@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/formats/fixed_length/fixed_length.h"
 #include "src/formats/registry/registry.h"
@@ -106,4 +107,23 @@ Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
       ReadOptions{options.compression, options.source});
 }
 
+namespace internal {
+
+template <>
+constexpr auto kChoices<Remainder> = std::array{"error", "drop"};
+
+namespace {
+
+const Factory kReadFixedLengthFactory(
+    "read_fixed_length", [](CallReader& call) {
+      auto options = call.SourceOptions<ReadFixedLengthOptions>();
+      call.Read("remainder", options.remainder);
+      call.Read("header_bytes", options.header_bytes);
+      call.Read("footer_bytes", options.footer_bytes);
+      return ReadFixedLength(call.files(), call.Get<int64_t>("record_bytes"),
+                             options, call.at());
+    });
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

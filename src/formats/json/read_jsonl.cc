@@ -3,10 +3,11 @@
 #include <memory>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "pipeline/tables.h"
 #include "src/base/fail.h"
 #include "src/base/text.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/formats/json/json_framing.h"
 #include "src/formats/lines/text_source.h"
 #include "src/text/json_parser.h"
@@ -223,19 +224,22 @@ struct JsonlPlan {
   int64_t max_depth = 0;
 };
 
-class JsonlStep : public Step {
+class JsonlTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const JsonlPlan& plan) {
+  using Arguments = JsonlPlan;
+
+  static std::string Describe(const JsonlPlan& plan) {
     return DescribeSpecs(plan.specs);
   }
 
-  static Upgrade SinceVersion1() { return {.infers_lists = true}; }
+  static void Declare(const JsonlPlan& /*plan*/, Declaration& op) {
+    op.upgrade.infers_lists = true;
+  }
 
-  JsonlStep(const OpInfo& op, const Schema& /*input*/, JsonlPlan plan)
-      : Step(op),
-        plan_(std::move(plan)),
+  JsonlTransform(JsonlPlan plan, TransformSetup& setup)
+      : plan_(std::move(plan)),
         paths_(NamesOfSpecs(plan_.specs), !plan_.all_keys) {
-    SetSchema(SchemaOf(plan_.specs));
+    setup.fields = SchemaOf(plan_.specs);
     for (const ColumnSpec& spec : plan_.specs) {
       const Field& field = spec.field;
       if (!paths_.root().Find(field.name)->is_leaf() &&
@@ -246,10 +250,10 @@ class JsonlStep : public Step {
     }
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
-    TableBuilder table(plan_.specs, block.view(0), context.pool);
+  void Apply(Block& block, TransformContext& context) const override {
+    TableBuilder table(plan_.specs, block.view(0), context.pool());
     JsonParser parser(plan_.max_depth);
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       // Files that were joined end to end have marks in the middle.
       const std::string_view line = WithoutByteOrderMark(table.Record(row));
       try {
@@ -289,8 +293,8 @@ Dataset ReadJsonObjects(const Files& files,
     return JsonlPlan{source, survey.Specs(), survey.open(),
                      options.max_json_depth};
   });
-  return MakeTransform<JsonlStep>("Parse" + format->Name(), at, OpOf(texts),
-                                  plan);
+  return MakeTransform<JsonlTransform>(texts, plan, source->info().location,
+                                       "Parse" + format->Name());
 }
 
 }  // namespace
@@ -308,4 +312,18 @@ Dataset ReadJson(const Files& files, const ReadJsonlOptions& options,
       files, internal::JsonListFormat(options.encoding), options, at);
 }
 
+namespace internal {
+namespace {
+
+const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadJsonlOptions>();
+  call.Read("features", options.features);
+  call.Read("columns", options.columns);
+  call.Read("encoding", options.encoding);
+  call.Read("max_json_depth", options.max_json_depth);
+  return ReadJsonl(call.files(), options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -1,6 +1,7 @@
 #include "src/formats/lines/lines.h"
 
 #include "pipeline/dataset.h"
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/formats/registry/registry.h"
 
@@ -78,4 +79,15 @@ Dataset ReadLines(const Files& files, const ReadLinesOptions& options,
                      {options.compression, options.source}, at);
 }
 
+namespace internal {
+namespace {
+
+const Factory kReadLinesFactory("read_lines", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadLinesOptions>();
+  call.Read("encoding", options.encoding);
+  return ReadLines(call.files(), options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -5,31 +5,34 @@
 
 #include "src/base/fail.h"
 #include "src/base/text.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/text/number_text.h"
 
 namespace pipeline::internal {
 namespace {
 
 template <typename T>
-class ParseNumberStep : public Step {
+class ParseNumberTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const std::string& name) {
+  static constexpr const char* kType = "ParseNumber";
+
+  using Arguments = std::string;  // The field.
+
+  static std::string Describe(const std::string& name) {
     return FieldString({name, DTypeOf<T>()});
   }
 
-  ParseNumberStep(const OpInfo& op, Schema fields, const std::string& name)
-      : Step(op), index_(BytesFieldIndex(fields, name)) {
-    fields[index_].dtype = DTypeOf<T>();
-    SetSchema(std::move(fields));
+  ParseNumberTransform(const std::string& name, TransformSetup& setup)
+      : index_(BytesFieldIndex(setup.fields, name)) {
+    setup.fields[index_].dtype = DTypeOf<T>();
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
+  void Apply(Block& block, TransformContext& context) const override {
     constexpr std::string_view kBlanks = " \t\r\n";
     constexpr size_t kMaxShown = 40;
-    ColumnBuilder column((*schema())[index_], block.rows(), &context.pool);
+    ColumnBuilder column(fields()[index_], block.rows(), &context.pool());
     auto* numbers = reinterpret_cast<T*>(column.AllocateRows());
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       std::string_view text =
           WithoutByteOrderMark(block.view(index_).bytes(row));
       text.remove_prefix(
@@ -38,7 +41,7 @@ class ParseNumberStep : public Step {
       if (!ParseNumber(text, numbers[row])) {
         FailArgument(
             "The field {} holds {}{}, which is not {}.",
-            Quote((*schema())[index_].name), Quote(text.substr(0, kMaxShown)),
+            Quote(fields()[index_].name), Quote(text.substr(0, kMaxShown)),
             text.size() > kMaxShown ? "..." : "",
             std::is_integral_v<T> ? "an integer of its type" : "a number");
       }
@@ -53,8 +56,7 @@ class ParseNumberStep : public Step {
 template <typename T>
 Dataset ParseThrough(const Dataset& input, const std::string& field,
                      DType dtype, const Location& at) {
-  const Dataset wide =
-      MakeTransform<ParseNumberStep<T>>("ParseNumber", at, OpOf(input), field);
+  const Dataset wide = MakeTransform<ParseNumberTransform<T>>(input, field, at);
   return dtype == DTypeOf<T>() ? wide : wide.Cast(field, dtype, at);
 }
 

@@ -7,12 +7,13 @@
 #include <set>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "pipeline/tar.h"
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/formats/registry/registry.h"
 #include "src/formats/tar/parse_text.h"
 #include "src/formats/tar/tar_samples.h"
@@ -133,10 +134,13 @@ TarLayout MakeTarLayout(const ReadTarOptions& options,
   return layout;
 }
 
-class TarFieldsStep : public Step {
+class TarFieldsTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/,
-                              const TarLayoutPtr& layout) {
+  static constexpr const char* kType = "TarFields";
+
+  using Arguments = TarLayoutPtr;
+
+  static std::string Describe(const TarLayoutPtr& layout) {
     return Join(layout->fields,
                 [](const MemberField& field) {
                   std::string text = Quote(field.name) + " from " +
@@ -148,23 +152,21 @@ class TarFieldsStep : public Step {
            (layout->inferred ? ", inferred" : "");
   }
 
-  TarFieldsStep(const OpInfo& op, const Schema& /*input*/, TarLayoutPtr layout)
-      : Step(op), layout_(std::move(layout)) {
-    Schema fields = {{"__key__", DType::kText}};
-    for (const MemberField& field : layout_->fields) {
-      fields.push_back({field.name, DType::kString});
-    }
-    SetSchema(std::move(fields));
+  TarFieldsTransform(TarLayoutPtr layout, TransformSetup& setup)
+      : layout_(std::move(layout)) {
+    setup.fields = {{"__key__", DType::kText}};
+    for (const MemberField& field : layout_->fields)
+      setup.fields.push_back({field.name, DType::kString});
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
+  void Apply(Block& block, TransformContext& context) const override {
     const ColumnView samples = block.view(0);
     std::vector<ColumnBuilder> columns;
-    columns.reserve(schema()->size());
+    columns.reserve(fields().size());
     for (const Field& field : *schema())
-      columns.emplace_back(field, block.rows(), &context.pool);
+      columns.emplace_back(field, block.rows(), &context.pool());
     std::vector<Match> matches(layout_->fields.size());
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       const std::string_view sample = samples.bytes(row);
       std::fill(matches.begin(), matches.end(), Match());
       std::string_view key;
@@ -311,12 +313,25 @@ Dataset ReadTar(const Files& files, const ReadTarOptions& options,
     return std::make_shared<const internal::TarLayout>(
         internal::MakeTarLayout(options, inferred));
   });
-  Dataset fields = internal::MakeTransform<internal::TarFieldsStep>(
-      "TarFields", at, internal::OpOf(samples), layout);
+  Dataset fields = internal::MakeTransform<internal::TarFieldsTransform>(
+      samples, layout, source.info().location);
   for (const auto& [name, dtype] : options.dtypes) {
-    fields = internal::ParseText(fields, name, dtype, at);
+    fields = internal::ParseText(fields, name, dtype, source.info().location);
   }
   return fields;
 }
 
+namespace internal {
+namespace {
+
+const Factory kReadTarFactory("read_tar", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadTarOptions>();
+  call.Read("fields", options.fields);
+  call.Read("defaults", options.defaults);
+  call.Read("dtypes", options.dtypes);
+  return ReadTar(call.files(), options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pipeline/dataset.h"
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/formats/registry/registry.h"
 #include "src/formats/tfrecord/tfrecord.h"
@@ -210,4 +211,14 @@ Compression DetectCompression(const std::string& path) {
                        internal::kTFRecordFiles);
 }
 
+namespace internal {
+namespace {
+
+const Factory kReadTfrecordFactory("read_tfrecord", [](CallReader& call) {
+  const auto options = call.SourceOptions<ReadOptions>();
+  return ReadTFRecord(call.files(), options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -1,10 +1,8 @@
 #include <array>
-#include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/media/media.h"
-#include "src/stages/common/first_record.h"
 
 namespace pipeline {
 namespace internal {
@@ -17,42 +15,54 @@ std::string DescribeAudioOption(const char* name,
   return fmt::format(", {}={}", name, CheckPositive(name, *value));
 }
 
-class DecodeAudioStep : public Step {
+class DecodeAudioTransform final : public Transform {
  public:
+  static constexpr const char* kType = "DecodeAudio";
+
+  struct Arguments {
+    std::string field;
+    DecodeAudioOptions options;
+
+    void Visit(auto& arg) {
+      arg("field", field);
+      arg("rate", options.rate);
+      arg("channels", options.channels);
+      arg("max_samples", options.max_samples);
+    }
+  };
+
   // Without the limit, so that a run that met it can go on with a higher one.
-  static std::string Describe(const OpInfo& /*op*/, const std::string& name,
-                              const DecodeAudioOptions& options) {
+  static std::string Describe(const Arguments& args) {
+    return Quote(args.field) + DescribeAudioOption("rate", args.options.rate) +
+           DescribeAudioOption("channels", args.options.channels);
+  }
+
+  static void Declare(const Arguments& args, Declaration& op) {
+    const auto& [rate, channels, max_samples] = args.options;
     RequireCodecs();
-    CheckPositive("max_samples", options.max_samples);
-    return Quote(name) + DescribeAudioOption("rate", options.rate) +
-           DescribeAudioOption("channels", options.channels);
+    CheckPositive("max_samples", max_samples);
+    op.roles[args.field] = {.length_axis = 0,
+                            .audio = AudioRole{rate, channels}};
+    op.costly = true;
+    if (!rate || !channels) op.infers = Declaration::Infers::kSettings;
+    op.field = args.field;
+    op.upgrade.options = {"rate", "channels"};
   }
 
-  static Upgrade SinceVersion1() { return {.options = {"rate", "channels"}}; }
-
-  static void UpdateRoles(Roles& roles, const std::string& name,
-                          const DecodeAudioOptions& options) {
-    roles[name] = {.length_axis = 0,
-                   .audio = AudioRole{options.rate, options.channels}};
+  DecodeAudioTransform(const Arguments& args, TransformSetup& setup)
+      : index_(BytesFieldIndex(setup.fields, args.field)),
+        options_(args.options) {
+    if (setup.first_record)
+      first_ = ReadAudioFormat(*setup.first_record, options_);
+    setup.fields[index_] = {
+        args.field, DType::kFloat32, {-1, options_.channels.value_or(-1)}};
   }
 
-  // `first` stands in for what the options leave out.
-  DecodeAudioStep(const OpInfo& op, Schema fields, const std::string& name,
-                  const DecodeAudioOptions& options, AudioFormat first = {})
-      : Step(op),
-        index_(BytesFieldIndex(fields, name)),
-        options_(options),
-        first_(first) {
-    fields[index_] = {
-        name, DType::kFloat32, {-1, options.channels.value_or(-1)}};
-    SetSchema(std::move(fields));
-  }
-
-  void Apply(Block& block, const StepContext& context) const override {
-    ColumnBuilder column((*schema())[index_], block.rows());
-    ForEachRow(block, [&](size_t row) {
-      const Samples samples =
-          DecodeSamples(block.view(index_).bytes(row), options_, context.pool);
+  void Apply(Block& block, TransformContext& context) const override {
+    ColumnBuilder column(fields()[index_], block.rows());
+    context.ForEachRow(block, [&](size_t row) {
+      const Samples samples = DecodeSamples(block.view(index_).bytes(row),
+                                            options_, context.pool());
       Check("rate", options_.rate, samples.format.rate, first_.rate);
       Check("channels", options_.channels, samples.format.channels,
             first_.channels);
@@ -77,8 +87,11 @@ class DecodeAudioStep : public Step {
 
   size_t index_;
   DecodeAudioOptions options_;
-  AudioFormat first_;
+  AudioFormat first_{};  // It stands in for what the options leave out.
 };
+
+const Factory kDecodeAudioFactory("decode_audio",
+                                  TransformFromCall<DecodeAudioTransform>);
 
 }  // namespace
 }  // namespace internal
@@ -86,22 +99,8 @@ class DecodeAudioStep : public Step {
 Dataset Dataset::DecodeAudio(const std::string& field,
                              const DecodeAudioOptions& options,
                              const Location& at) const {
-  using internal::DecodeAudioStep;
-  if (options.rate && options.channels) {
-    return internal::MakeTransform<DecodeAudioStep, internal::CostlyTransform>(
-        "DecodeAudio", at, op_, field, options);
-  }
-  const auto infer = [field, options](const internal::OpInfo& op,
-                                      const internal::Schema& fields,
-                                      std::optional<std::string_view> first) {
-    return std::make_shared<const DecodeAudioStep>(
-        op, fields, field, options,
-        first ? internal::ReadAudioFormat(*first, options)
-              : internal::AudioFormat());
-  };
-  return internal::MakeDataset<internal::FirstRecordOp>(
-      "DecodeAudio", at, op_, field,
-      internal::SpecOf<DecodeAudioStep>(field, options), infer, true);
+  return internal::MakeTransform<internal::DecodeAudioTransform>(
+      *this, {field, options}, at);
 }
 
 }  // namespace pipeline

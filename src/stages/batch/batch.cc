@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/collate/runs.h"
 #include "src/engine/task_stage.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/stages/batch/batch_layout.h"
 #include "src/stages/batch/padding_batch.h"
 
@@ -25,7 +26,7 @@ Position AfterRow(const Runs& runs, size_t row) {
 bool FollowsCostly(const Op& op) {
   const std::vector<const Op*> ops = op.Lineage();
   return std::any_of(ops.begin(), ops.end(), [](const Op* upstream) {
-    const auto* transform = dynamic_cast<const Transform*>(upstream);
+    const TransformOp* transform = TransformOp::IfFusable(*upstream);
     return transform != nullptr && transform->IsCostly();
   });
 }
@@ -69,7 +70,7 @@ class BatchOp : public Op {
   // The batch of the rows before the first fault, and then that fault.
   Block Fill(const Runs& runs, Context& context, int64_t epoch) const {
     Block rows = Collect(runs, runs[0].block->schema);
-    chain_.ApplyLazily(rows, context.pool(), epoch);
+    chain_.ApplyLazily(rows, context, epoch);
     if (rows.good_rows() == 0) {
       rows.FailEveryRow(rows.faults[0].error);
       return rows;
@@ -174,4 +175,14 @@ Dataset Dataset::Batch(int64_t size, const BatchOptions& options,
                                                   options);
 }
 
+namespace internal {
+namespace {
+
+const Factory kBatchFactory("batch", [](CallReader& call) {
+  return call.input().Batch(call.Get<int64_t>("size"), ReadBatchOptions(call),
+                            call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

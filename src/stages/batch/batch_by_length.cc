@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/stages/batch/batch_layout.h"
 #include "src/stages/batch/padding_batch.h"
@@ -171,4 +172,25 @@ Dataset Dataset::BatchByLength(const std::vector<std::string>& fields,
       "BatchByLength", at, op_, fields, budget, options);
 }
 
+namespace internal {
+
+template <>
+constexpr auto kChoices<TooLong> = std::array{"error", "drop", "alone"};
+
+namespace {
+
+const Factory kBatchByLengthFactory("batch_by_length", [](CallReader& call) {
+  BatchByLengthOptions options = {.batch = ReadBatchOptions(call)};
+  call.Read("window", options.window);
+  call.Read("seed", options.seed);
+  call.Read("max_size", options.max_size);
+  call.Read("too_long", options.too_long);
+  call.Read("axis", options.axis);
+  return call.input().BatchByLength(
+      call.Get<std::vector<std::string>>("fields"), call.Get<int64_t>("budget"),
+      options, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

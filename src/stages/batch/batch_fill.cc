@@ -217,7 +217,7 @@ Block BatchLayout::Gather(std::span<const RowRef> rows, const BatchFrame& frame,
       ViewsOf(rows, has_shapes_ || frame.length || !op.deferred().empty() ||
                         undelivered.used());
   undelivered.Join(gathered.addresses[0], gathered.addresses);
-  op.deferred().ApplyLazily(gathered, context.pool(), epoch);
+  op.deferred().ApplyLazily(gathered, context, epoch);
   if (gathered.faults.empty()) MarkMisfit(gathered, frame, op.info());
   if (gathered.faults.empty()) {
     return Fill(gathered, rows.size(), frame, FillContextFor(op, context),

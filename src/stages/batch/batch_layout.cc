@@ -318,4 +318,24 @@ void BatchLayout::ChooseSchema(const Schema& input, const Spec& spec) {
   schema_ = MakeSchema(std::move(fields));
 }
 
+template <>
+constexpr auto kChoices<Side> = std::array{"right", "left"};
+
+BatchOptions ReadBatchOptions(CallReader& call) {
+  BatchOptions options;
+  call.Read("pad", options.pad);
+  call.Read("pad_by_field", options.pad_by_field);
+  call.Read("shapes", options.shapes);
+  call.Read("multiple_of", options.multiple_of);
+  call.Read("multiple_of_by_field", options.multiple_of_by_field);
+  call.Read("side", options.side);
+  call.Read("lengths", options.lengths);
+  call.Read("masks", options.masks);
+  call.Read("drop_remainder", options.drop_remainder);
+  call.Read("valid", options.valid);
+  call.Read("ragged", options.ragged);
+  call.Read("max_batch_bytes", options.max_batch_bytes);
+  return options;
+}
+
 }  // namespace pipeline::internal

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "pipeline/batching.h"
+#include "pipeline/internal/call_reader.h"
 #include "src/collate/fill.h"
 #include "src/data/op_info.h"
 #include "src/engine/per_schema.h"
@@ -136,6 +137,9 @@ inline FillContext FillContextFor(const Op& op, const Context& context) {
   return {device && device->producer == &op ? *device->backend : CpuBackend(),
           context.pool(), &context.executor()};
 }
+
+// For the factories of the batching stages.
+BatchOptions ReadBatchOptions(CallReader& call);
 
 }  // namespace pipeline::internal
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/stages/batch/batch_layout.h"
 #include "src/stages/batch/padding_batch.h"
@@ -340,4 +341,20 @@ Dataset Dataset::Bucket(const std::vector<std::string>& fields,
                                                    boundaries, sizes, options);
 }
 
+namespace internal {
+namespace {
+
+const Factory kBucketFactory("bucket", [](CallReader& call) {
+  BucketOptions options = {.batch = ReadBatchOptions(call)};
+  call.Read("pad_to_boundary", options.pad_to_boundary);
+  call.Read("max_wait", options.max_wait);
+  call.Read("axis", options.axis);
+  return call.input().Bucket(call.Get<std::vector<std::string>>("fields"),
+                             call.Get<std::vector<int64_t>>("boundaries"),
+                             call.Get<std::vector<int64_t>>("sizes"), options,
+                             call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/data/tensors.h"
 #include "src/stages/batch/batch_layout.h"
@@ -75,4 +76,24 @@ Dataset Dataset::Pack(const std::vector<std::string>& fields, int64_t length,
                                                  length, split, options);
 }
 
+namespace internal {
+namespace {
+
+const Factory kPackFactory("pack", [](CallReader& call) {
+  PackOptions options;
+  call.Read("pad", options.pad);
+  call.Read("pad_by_field", options.pad_by_field);
+  call.Read("positions", options.positions);
+  call.Read("segments", options.segments);
+  call.Read("first", options.first);
+  call.Read("cumulative_lengths", options.cumulative_lengths);
+  call.Read("window", options.window);
+  const auto split = static_cast<PackSplit>(call.Get<bool>("split"));
+  return call.input().Pack(call.Get<std::vector<std::string>>("fields"),
+                           call.Get<int64_t>("length"), split, options,
+                           call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "src/engine/task_stage.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/stages/common/window.h"
 
 namespace pipeline::internal {

@@ -1,1 +1,1 @@
-units += {'stages_common': files('first_record.cc', 'window.cc')}
+units += {'stages_common': files('window.cc')}

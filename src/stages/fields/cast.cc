@@ -7,7 +7,7 @@
 #include "src/base/text.h"
 #include "src/collate/deferred_conversion.h"
 #include "src/data/tensors.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/text/json_parser.h"
 #include "src/text/json_syntax.h"
 
@@ -15,48 +15,58 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-class CastStep : public Step {
+class CastTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const std::string& name,
-                              DType dtype, bool /*of_bytes*/) {
-    return fmt::format("{} to {}", Quote(name), DTypeName(dtype));
-  }
+  static constexpr const char* kType = "Cast";
 
-  static void UpdateRoles(Roles& roles, const std::string& name,
-                          DType /*dtype*/, bool of_bytes) {
-    if (of_bytes) roles[name].image.levels = true;
-  }
+  struct Arguments {
+    std::string field;
+    DType dtype;
 
-  CastStep(const OpInfo& op, Schema fields, const std::string& name,
-           DType dtype, bool /*of_bytes*/)
-      : Step(op),
-        index_(FieldIndex(fields, name)),
-        from_(fields[index_]),
-        to_(dtype) {
-    if (IsString(from_.dtype) != IsString(dtype)) {
-      FailArgument("Cannot cast {} to {}: strings and numbers do not convert.",
-                   FieldString(from_), DTypeName(dtype));
+    void Visit(auto& arg) {
+      arg("field", field);
+      arg("dtype", dtype);
     }
-    fields[index_].dtype = dtype;
-    SetSchema(std::move(fields));
+  };
+
+  static std::string Describe(const Arguments& args) {
+    return fmt::format("{} to {}", Quote(args.field), DTypeName(args.dtype));
+  }
+
+  static void Declare(const Arguments& args, Declaration& op) {
+    const SchemaPtr& input = op.input.schema();
+    if (input &&
+        (*input)[FieldIndex(*input, args.field)].dtype == DType::kUInt8)
+      op.roles[args.field].image.levels = true;
+  }
+
+  CastTransform(const Arguments& args, TransformSetup& setup)
+      : index_(FieldIndex(setup.fields, args.field)),
+        from_(setup.fields[index_]),
+        to_(args.dtype) {
+    if (IsString(from_.dtype) != IsString(to_)) {
+      FailArgument("Cannot cast {} to {}: strings and numbers do not convert.",
+                   FieldString(from_), DTypeName(to_));
+    }
+    setup.fields[index_].dtype = to_;
     widens_ = !IsString(to_) && to_ != from_.dtype &&
               DTypeSize(to_) >= DTypeSize(from_.dtype) &&
               NeverOverflows(from_.dtype, to_);
     if (widens_ && DTypeSize(from_.dtype) == 1) table_ = CastTable(EveryByte());
   }
 
-  bool TakesPending() const override { return true; }
+  bool AcceptsDeferred() const override { return true; }
   bool IsDeferrable() const override { return widens_; }
 
-  void Apply(Block& block, const StepContext& context) const override {
-    BufferPool& pool = context.pool;
+  void Apply(Block& block, TransformContext& context) const override {
+    BufferPool& pool = context.pool();
     if (to_ == from_.dtype || to_ == DType::kString) return;
     if (TryDefer(block, pool)) return;
     const ColumnView in = block.view(index_);
-    if (IsString(to_)) return CheckTexts(block, in, pool);
-    ColumnBuilder out((*schema())[index_], block.rows(), &pool);
+    if (IsString(to_)) return CheckTexts(block, in, context);
+    ColumnBuilder out(fields()[index_], block.rows(), &pool);
     Shape shape(from_.shape.size());
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       in.GetShape(row, shape.data());
       char* room = out.Allocate(row, shape);
       try {
@@ -110,9 +120,10 @@ class CastStep : public Step {
   }
 
   // A row with lone surrogates gets a mended copy, since others may share it.
-  void CheckTexts(Block& block, const ColumnView& in, BufferPool& pool) const {
+  void CheckTexts(Block& block, const ColumnView& in,
+                  TransformContext& context) const {
     std::optional<ColumnBuilder> out;
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       const std::string_view scalar = in.bytes(row);
       const std::span texts(
           from_.shape.empty()
@@ -130,7 +141,7 @@ class CastStep : public Step {
       std::vector<std::string> mended(texts.begin(), texts.end());
       for (std::string& text : mended) ReplaceLoneSurrogates(text);
       const std::vector<std::string_view> views(mended.begin(), mended.end());
-      if (!out) out.emplace(from_, in.column(), &pool);
+      if (!out) out.emplace(from_, in.column(), &context.pool());
       out->Copy(row, views.data(), in.shape(row));
     });
     if (out) block.columns[index_] = out->Finish();
@@ -144,17 +155,15 @@ class CastStep : public Step {
   std::optional<Tensor> table_;  // If it widens single bytes.
 };
 
+const Factory kCastFactory("cast", TransformFromCall<CastTransform>);
+
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::Cast(const std::string& field, DType dtype,
                       const Location& at) const {
-  const bool of_bytes =
-      std::any_of(fields().begin(), fields().end(), [&](const Field& each) {
-        return each.name == field && each.dtype == DType::kUInt8;
-      });
-  return internal::MakeTransform<internal::CastStep>("Cast", at, op_, field,
-                                                     dtype, of_bytes);
+  return internal::MakeTransform<internal::CastTransform>(*this, {field, dtype},
+                                                          at);
 }
 
 }  // namespace pipeline

@@ -1,13 +1,7 @@
-// With a dtype and a shape it is a transform. Otherwise the first array of each
-// pass settles them, as a callback's first result does.
-
-#include <utility>
-
 #include "src/base/fail.h"
 #include "src/data/tensors.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/media/npy.h"
-#include "src/stages/common/first_record.h"
 
 namespace pipeline {
 namespace internal {
@@ -26,42 +20,50 @@ NpyArray ParseNpyAs(std::string_view bytes, const DecodeNpyOptions& options) {
   return array;
 }
 
-class DecodeNpyStep : public Step {
+class DecodeNpyTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const Field& decoded,
-                              const DecodeNpyOptions& options) {
-    std::string text = Quote(decoded.name);
-    if (const std::optional<DType> dtype = options.dtype) {
-      if (IsString(*dtype) || *dtype == DType::kBFloat16) {
-        FailArgument("A .npy array cannot be decoded as {}.",
-                     DTypeName(*dtype));
-      }
-      text += fmt::format(", dtype={}", DTypeName(*dtype));
+  static constexpr const char* kType = "DecodeNpy";
+
+  struct Arguments {
+    std::string field;
+    DecodeNpyOptions options;
+
+    void Visit(auto& arg) {
+      arg("field", field, Shown::kValueOnly);
+      arg("dtype", options.dtype);
+      arg("shape", options.shape);
     }
-    if (options.shape) {
-      for (const int64_t size : *options.shape) {
-        if (size < -1)
-          FailArgument("shape has the size {}, but the least is -1.", size);
-      }
-      text += ", shape=" + ShapeString(*options.shape);
+  };
+
+  static void Declare(const Arguments& args, Declaration& op) {
+    const auto& [dtype, shape] = args.options;
+    if (dtype && (IsString(*dtype) || *dtype == DType::kBFloat16))
+      FailArgument("A .npy array cannot be decoded as {}.", DTypeName(*dtype));
+    for (const int64_t size : shape.value_or(Shape())) {
+      if (size < -1)
+        FailArgument("shape has the size {}, but the least is -1.", size);
     }
-    return text;
+    if (!dtype || !shape) op.infers = Declaration::Infers::kFields;
+    op.field = args.field;
   }
 
-  DecodeNpyStep(const OpInfo& op, Schema fields, const Field& decoded,
-                DecodeNpyOptions options)
-      : Step(op),
-        index_(BytesFieldIndex(fields, decoded.name)),
-        options_(std::move(options)) {
-    fields[index_] = decoded;
-    SetSchema(std::move(fields));
+  DecodeNpyTransform(const Arguments& args, TransformSetup& setup)
+      : index_(BytesFieldIndex(setup.fields, args.field)),
+        options_(args.options) {
+    Field& field = setup.fields[index_];
+    if (setup.first_record) {
+      const NpyArray first = ParseNpyAs(*setup.first_record, options_);
+      field = {field.name, first.dtype, Shape(first.shape.size(), -1)};
+    }
+    field.dtype = options_.dtype.value_or(field.dtype);
+    field.shape = options_.shape.value_or(field.shape);
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
-    const Field& field = (*schema())[index_];
+  void Apply(Block& block, TransformContext& context) const override {
+    const Field& field = fields()[index_];
     const ColumnView in = block.view(index_);
-    ColumnBuilder out(field, block.rows(), &context.pool);
-    ForEachRow(block, [&](size_t row) {
+    ColumnBuilder out(field, block.rows(), &context.pool());
+    context.ForEachRow(block, [&](size_t row) {
       const NpyArray array = ParseNpyAs(in.bytes(row), options_);
       if (array.dtype != field.dtype ||
           array.shape.size() != field.shape.size()) {
@@ -86,33 +88,17 @@ class DecodeNpyStep : public Step {
   DecodeNpyOptions options_;
 };
 
+const Factory kDecodeNpyFactory("decode_npy",
+                                TransformFromCall<DecodeNpyTransform>);
+
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::DecodeNpy(const std::string& field,
                            const DecodeNpyOptions& options,
                            const Location& at) const {
-  if (!options.dtype || !options.shape) {
-    const auto infer = [field, options](const internal::OpInfo& op,
-                                        const internal::Schema& fields,
-                                        std::optional<std::string_view> first) {
-      Field decoded = {field};
-      if (first) {
-        const internal::NpyArray array = internal::ParseNpyAs(*first, options);
-        decoded = {field, array.dtype,
-                   options.shape.value_or(Shape(array.shape.size(), -1))};
-      }
-      return std::make_shared<const internal::DecodeNpyStep>(op, fields,
-                                                             decoded, options);
-    };
-    return internal::MakeDataset<internal::FirstRecordOp>(
-        "DecodeNpy", at, op_, field,
-        internal::SpecOf<internal::DecodeNpyStep>(Field{field}, options), infer,
-        false);
-  }
-  return internal::MakeTransform<internal::DecodeNpyStep>(
-      "DecodeNpy", at, op_, Field{field, *options.dtype, *options.shape},
-      options);
+  return internal::MakeTransform<internal::DecodeNpyTransform>(
+      *this, {field, options}, at);
 }
 
 }  // namespace pipeline

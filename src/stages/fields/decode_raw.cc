@@ -1,40 +1,51 @@
-// Moves no payload: the cells go on pointing at the same bytes.
-
-#include <utility>
+// Reads bytes as numbers. Nothing is copied: the rows keep their memory.
 
 #include "src/base/fail.h"
 #include "src/data/flat_shape.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-class DecodeRawStep : public Step {
+class DecodeRawTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const Field& decoded) {
-    if (IsString(decoded.dtype)) {
-      FailArgument("Raw bytes decode to numbers, not to {}.",
-                   DTypeName(decoded.dtype));
+  static constexpr const char* kType = "DecodeRaw";
+
+  struct Arguments {
+    Field field;
+
+    void Visit(auto& arg) {
+      arg("field", field.name);
+      arg("dtype", field.dtype);
+      arg("shape", field.shape);
     }
-    const FlatShape checked(decoded.shape);
-    return FieldString(decoded);
+  };
+
+  static std::string Describe(const Arguments& args) {
+    return FieldString(args.field);
   }
 
-  DecodeRawStep(const OpInfo& op, Schema fields, const Field& decoded)
-      : Step(op),
-        index_(BytesFieldIndex(fields, decoded.name)),
-        shape_(decoded.shape) {
-    fields[index_] = decoded;
-    SetSchema(std::move(fields));
+  static void Declare(const Arguments& args, Declaration& /*op*/) {
+    if (IsString(args.field.dtype)) {
+      FailArgument("Raw bytes decode to numbers, not to {}.",
+                   DTypeName(args.field.dtype));
+    }
+    const FlatShape checked(args.field.shape);
   }
 
-  void Apply(Block& block, const StepContext& /*context*/) const override {
-    const Field& field = (*schema())[index_];
+  DecodeRawTransform(const Arguments& args, TransformSetup& setup)
+      : index_(BytesFieldIndex(setup.fields, args.field.name)),
+        shape_(args.field.shape) {
+    setup.fields[index_] = args.field;
+  }
+
+  void Apply(Block& block, TransformContext& context) const override {
+    const Field& field = fields()[index_];
     const size_t size = DTypeSize(field.dtype);
     const ColumnView in = block.view(index_);
     ColumnBuilder out(field, in.column());
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       const std::string_view bytes = in.bytes(row);
       const std::optional<int64_t> length =
           shape_.LengthFor(bytes.size() / size);
@@ -57,13 +68,16 @@ class DecodeRawStep : public Step {
   FlatShape shape_;
 };
 
+const Factory kDecodeRawFactory("decode_raw",
+                                TransformFromCall<DecodeRawTransform>);
+
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::DecodeRaw(const std::string& field, DType dtype,
                            const Shape& shape, const Location& at) const {
-  return internal::MakeTransform<internal::DecodeRawStep>(
-      "DecodeRaw", at, op_, Field{field, dtype, shape});
+  return internal::MakeTransform<internal::DecodeRawTransform>(
+      *this, {{field, dtype, shape}}, at);
 }
 
 }  // namespace pipeline

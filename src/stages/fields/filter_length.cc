@@ -1,88 +1,81 @@
-#include <utility>
-
 #include "src/base/fail.h"
 #include "src/data/filter_rows.h"
-#include "src/engine/per_schema.h"
-#include "src/engine/task_stage.h"
+#include "src/engine/transform_op.h"
 #include "src/stages/common/length_axis.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-class FilterLengthOp : public RowOp {
+class FilterLengthTransform final : public Transform {
  public:
-  FilterLengthOp(OpInfo info, OpPtr input, std::string field,
-                 const LengthBounds& bounds)
-      : RowOp(std::move(info), std::move(input), RowMapping::kSubset),
-        field_(std::move(field)),
-        min_(bounds.min),
-        max_(bounds.max.value_or(INT64_MAX)),
-        axis_(bounds.axis),
-        lengths_(schema(), [this](const Schema& fields) {
-          return std::make_shared<const Lengths>(LengthsIn(fields));
-        }) {
-    if (min_ < 0 || max_ < min_)
-      FailArgument("No length is from {} to {}.", min_, max_);
-  }
+  static constexpr const char* kType = "FilterLength";
 
-  std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
-    return OpenFused(
-        input(), args, [this, pool = &args.context.pool()](Block& block) {
-          if (block.columns.empty()) return;
-          const Lengths lengths = *lengths_.For(block.schema);
-          FilterRows(block, *pool, [&](size_t row) {
-            const int64_t length =
-                block.view(lengths.index).length(row, lengths.axis);
-            return length >= min_ && length <= max_;
-          });
-        });
-  }
+  struct Arguments {
+    std::string field;
+    int64_t min = 0;
+    int64_t max = INT64_MAX;
+    std::optional<int64_t> axis;
 
-  // It went by the first axis, or by the bytes of json.
-  Upgrade SinceVersion1() const override {
-    if (axis_) return {.options = {"axis"}};
-    const Field* field =
-        schema() ? &(*schema())[FieldIndex(*schema(), field_)] : nullptr;
-    return {
+    void Visit(auto& arg) {
+      arg("field", field, Shown::kValueOnly);
+      arg("min", min);
+      arg("max", max);
+      arg("axis", axis);
+    }
+  };
+
+  static void Declare(const Arguments& args, Declaration& op) {
+    if (args.min < 0 || args.max < args.min)
+      FailArgument("No length is from {} to {}.", args.min, args.max);
+    op.rows = RowMapping::kSubset;
+    op.upgrade.options = {"axis"};
+    if (args.axis) return;
+    // A state of version 1 went by the first axis, or by the bytes of json.
+    const SchemaPtr& input = op.input.schema();
+    op.upgrade = {
         .advice =
             "filter_length axis=0, and a list of JSON Lines Feature(\"json\")",
-        .differs = field != nullptr && !field->shape.empty() &&
-                   LengthAxis(*field, roles(), axis_) != 0,
-        .differs_for_list = field_};
+        .differs = input && AxisOf((*input)[FieldIndex(*input, args.field)],
+                                   op.roles, args.axis) != 0,
+        .differs_for_list = args.field};
   }
-  std::string Arguments() const override {
-    return fmt::format("{}, min={}, max={}{}", Quote(field_), min_, max_,
-                       DescribeAxis(axis_));
+
+  FilterLengthTransform(const Arguments& args, TransformSetup& setup)
+      : args_(args),
+        index_(FieldIndex(setup.fields, args.field)),
+        axis_(AxisOf(setup.fields[index_], setup.roles, args.axis)) {}
+
+  void Apply(Block& block, TransformContext& context) const override {
+    const ColumnView in = block.view(index_);
+    FilterRows(block, context.pool(), [&](size_t row) {
+      const int64_t length = in.length(row, axis_);
+      return length >= args_.min && length <= args_.max;
+    });
   }
 
  private:
-  struct Lengths {
-    size_t index;
-    size_t axis;
-  };
-
-  Lengths LengthsIn(const Schema& fields) const {
-    const size_t index = FieldIndex(fields, field_);
-    const Field& field = fields[index];
-    if (!field.shape.empty()) return {index, LengthAxis(field, roles(), axis_)};
-    if (field.dtype == DType::kJson && axis_ != 0) {
+  static size_t AxisOf(const Field& field, const Roles& roles,
+                       std::optional<int64_t> given) {
+    if (!field.shape.empty()) return LengthAxis(field, roles, given);
+    if (field.dtype == DType::kJson && given != 0) {
       FailArgument(
           "The field {} is json, so its length would be that of its text. Read "
           "it with a feature or a shape, or give axis=0 to count bytes.",
           Quote(field.name));
     }
-    if (!IsString(field.dtype) || axis_.value_or(0) != 0)
+    if (!IsString(field.dtype) || given.value_or(0) != 0)
       FailArgument("The field {} has no length.", FieldString(field));
-    return {index, 0};
+    return 0;
   }
 
-  std::string field_;
-  int64_t min_;
-  int64_t max_;
-  std::optional<int64_t> axis_;
-  PerSchema<Lengths> lengths_;
+  Arguments args_;
+  size_t index_;
+  size_t axis_;
 };
+
+const Factory kFilterLengthFactory("filter_length",
+                                   TransformFromCall<FilterLengthTransform>);
 
 }  // namespace
 }  // namespace internal
@@ -90,8 +83,9 @@ class FilterLengthOp : public RowOp {
 Dataset Dataset::FilterLength(const std::string& field,
                               const LengthBounds& bounds,
                               const Location& at) const {
-  return internal::MakeDataset<internal::FilterLengthOp>("FilterLength", at,
-                                                         op_, field, bounds);
+  return internal::MakeTransform<internal::FilterLengthTransform>(
+      *this, {field, bounds.min, bounds.max.value_or(INT64_MAX), bounds.axis},
+      at);
 }
 
 }  // namespace pipeline

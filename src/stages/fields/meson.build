@@ -2,6 +2,8 @@ units += {'stages_fields': files(
   'cast.cc',
   'decode_npy.cc',
   'decode_raw.cc',
-  'fields.cc',
   'filter_length.cc',
+  'rename.cc',
+  'select.cc',
+  'truncate.cc',
 )}

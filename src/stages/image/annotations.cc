@@ -25,11 +25,12 @@ std::set<std::string> NamesOfAnnotations(const MovedImage& image) {
   return names;
 }
 
-void CheckNoneLeftBehind(const MovedImage& image, const Schema& fields) {
+void CheckNoneLeftBehind(const MovedImage& image, const TransformSetup& setup) {
+  const Role& role = setup.roles.Of(image.name);
   const std::set<std::string> now = NamesOfAnnotations(image);
-  const ImageRole& before = image.role.image;
+  const ImageRole& before = role.image;
   for (const std::string& name : before.annotations) {
-    if (now.contains(name) || !HasField(fields, name)) continue;
+    if (now.contains(name) || !HasField(setup.fields, name)) continue;
     FailArgument(
         "{} has moved with {} so far, and would no longer fit it. Give it to "
         "this stage's boxes= or masks= too, or drop it first.",
@@ -38,7 +39,7 @@ void CheckNoneLeftBehind(const MovedImage& image, const Schema& fields) {
   for (const std::string& name : now) {
     // An image may be resized to its mask's size, which is then checked.
     const bool missed =
-        name == image.boxes ? before.moved : !image.role.draws.empty();
+        name == image.boxes ? before.moved : !role.draws.empty();
     if (!missed || before.annotations.contains(name) || !before.moved) continue;
     FailArgument(
         "An earlier stage has moved {} without {}, so they no longer fit. Give "
@@ -94,19 +95,14 @@ void GatherPixels(const char* row, const std::vector<int64_t>& columns,
 
 }  // namespace
 
-std::string MovedImage::Describe() const {
-  if (NamesOfAnnotations(*this).size() !=
-          masks.size() + (boxes.empty() ? 0 : 1) ||
-      NamesOfAnnotations(*this).contains(name)) {
+void MovedImage::Declare(
+    Declaration& op,
+    std::optional<std::pair<std::string, uint64_t>> draw) const {
+  const std::set<std::string> others = NamesOfAnnotations(*this);
+  if (others.size() != masks.size() + (boxes.empty() ? 0 : 1) ||
+      others.contains(name))
     FailArgument("The image, boxes and masks must all be different fields.");
-  }
-  std::string text = boxes.empty() ? "" : ", boxes=" + Quote(boxes);
-  for (const std::string& mask : masks) text += ", masks=" + Quote(mask);
-  return text;
-}
-
-void MovedImage::UpdateRoles(Roles& roles) const {
-  for (const auto& [other, known] : roles) {
+  for (const auto& [other, known] : op.roles) {
     if (!draw || other == name || !known.draws.contains(*draw)) continue;
     FailArgument(
         "Each random stage draws its own numbers, so {0} would not move as {1} "
@@ -114,19 +110,25 @@ void MovedImage::UpdateRoles(Roles& roles) const {
         "of {1} masks={0}. For independent views, give each its own seed.",
         Quote(name), Quote(other));
   }
-  Role& own = roles[name];
+  Role& own = op.roles[name];
   if (draw) own.draws.insert(*draw);
   own.image.layout = ImageLayout::kHWC;
   own.image.moved = true;
-  own.image.annotations = NamesOfAnnotations(*this);
+  own.image.annotations = others;
+  // A mask counts like the stage of its own that it had in a state of version
+  // 1, so that the later stages keep their numbers.
+  if (draw) op.random_draws = 1 + static_cast<int>(masks.size());
+  op.field = name;
+  op.upgrade.options = {"boxes", "masks", "seed"};
 }
 
-ImageAnnotations::ImageAnnotations(const OpInfo& op, const MovedImage& image,
+ImageAnnotations::ImageAnnotations(const MovedImage& image,
                                    std::optional<ImageSize> size, bool crops,
-                                   Schema& fields)
-    : RowVisitor(op),
-      crops_(crops),
-      boxes_are_new_(!image.role.image.annotations.contains(image.boxes)) {
+                                   TransformSetup& setup)
+    : crops_(crops),
+      boxes_are_new_(
+          !setup.roles.Of(image.name).image.annotations.contains(image.boxes)) {
+  Schema& fields = setup.fields;
   if (!image.boxes.empty()) {
     const size_t index = FieldIndex(fields, image.boxes);
     const Field& field = fields[index];
@@ -155,23 +157,23 @@ ImageAnnotations::ImageAnnotations(const OpInfo& op, const MovedImage& image,
     }
     masks_.push_back({index, from, fields[index]});
   }
-  CheckNoneLeftBehind(image, fields);
+  CheckNoneLeftBehind(image, setup);
 }
 
 void ImageAnnotations::Move(Block& block, const std::vector<Motion>& motions,
-                            BufferPool& pool) const {
-  if (boxes_) MoveBoxes(block, *boxes_, motions, pool);
+                            TransformContext& context) const {
+  if (boxes_) MoveBoxes(block, *boxes_, motions, context);
   for (const AnnotationField& mask : masks_)
-    MoveMask(block, mask, motions, pool);
+    MoveMask(block, mask, motions, context);
 }
 
 void ImageAnnotations::MoveBoxes(Block& block, const AnnotationField& boxes,
                                  const std::vector<Motion>& motions,
-                                 BufferPool& pool) const {
-  block.Materialize(boxes.index, pool);
+                                 TransformContext& context) const {
+  block.Materialize(boxes.index, context.pool());
   const ColumnView in(boxes.from, block.columns[boxes.index]);
-  ColumnBuilder moved(boxes.to, block.rows(), &pool);
-  ForEachRow(block, [&](size_t row) {
+  ColumnBuilder moved(boxes.to, block.rows(), &context.pool());
+  context.ForEachRow(block, [&](size_t row) {
     std::array<int64_t, 2> shape{};
     in.GetShape(row, shape.data());
     if (shape[0] > 0 && shape[1] != 4) {
@@ -197,11 +199,11 @@ void ImageAnnotations::MoveBoxes(Block& block, const AnnotationField& boxes,
 
 void ImageAnnotations::MoveMask(Block& block, const AnnotationField& mask,
                                 const std::vector<Motion>& motions,
-                                BufferPool& pool) const {
-  block.Materialize(mask.index, pool);
+                                TransformContext& context) const {
+  block.Materialize(mask.index, context.pool());
   const ColumnView in(mask.from, block.columns[mask.index]);
-  ColumnBuilder out(mask.to, block.rows(), &pool);
-  ForEachRow(block, [&](size_t row) {
+  ColumnBuilder out(mask.to, block.rows(), &context.pool());
+  context.ForEachRow(block, [&](size_t row) {
     const auto& [cut, mirrored] = motions[row];
     std::array<int64_t, 3> sizes = {0, 0, 1};
     in.GetShape(row, sizes.data());

@@ -9,28 +9,27 @@
 #include <string>
 #include <vector>
 
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/media/cut.h"
 
 namespace pipeline::internal {
 
-// What a stage that moves an image was told, and what is known of that image.
+// The fields that a stage moves together.
 struct MovedImage {
+  // From arguments that have a `field`, and `options` with the other two.
+  static MovedImage Of(const auto& args) {
+    return {args.field, args.options.boxes, args.options.masks};
+  }
+
+  // Declares the move. `draw` is the stage's type and seed, if it moves the
+  // image by chance. Throws InvalidArgument if another field has had the same
+  // draw, as a mask has that was meant to move alike.
+  void Declare(Declaration& op,
+               std::optional<std::pair<std::string, uint64_t>> draw = {}) const;
+
   std::string name;
   std::string boxes;
   std::vector<std::string> masks;
-  Role role;  // Before the stage.
-  // If the stage moves it by chance: the stage's type and seed.
-  std::optional<std::pair<std::string, uint64_t>> draw{};
-
-  // The end of an op's arguments.
-  std::string Describe() const;
-  // Throws InvalidArgument if another field has had the same draw, as a mask
-  // has that was meant to move alike.
-  void UpdateRoles(Roles& roles) const;
-  // For OpTraits::Order. A mask counts like the stage of its own that it had
-  // in format version 1, so that the later stages keep their numbers.
-  int draws() const { return draw ? 1 + static_cast<int>(masks.size()) : 0; }
 };
 
 // What happens to one row's image.
@@ -39,19 +38,19 @@ struct Motion {
   bool mirrored = false;  // If so, the cut changes nothing.
 };
 
-class ImageAnnotations : private RowVisitor {
+class ImageAnnotations {
  public:
   // Throws InvalidArgument if they do not fit the fields, or if any would be
-  // left behind. Gives the masks in `fields` the `size` that the image gets, if
+  // left behind. Gives the masks' fields the `size` that the image gets, if
   // that changes; -1 by -1 if it varies. If the stage `crops`, boxes are
   // clipped.
-  ImageAnnotations(const OpInfo& op, const MovedImage& image,
-                   std::optional<ImageSize> size, bool crops, Schema& fields);
+  ImageAnnotations(const MovedImage& image, std::optional<ImageSize> size,
+                   bool crops, TransformSetup& setup);
 
   bool empty() const { return !boxes_ && masks_.empty(); }
   // `motions` has one for each row that is not a tombstone, at its index.
   void Move(Block& block, const std::vector<Motion>& motions,
-            BufferPool& pool) const;
+            TransformContext& context) const;
 
  private:
   struct AnnotationField {
@@ -61,9 +60,11 @@ class ImageAnnotations : private RowVisitor {
   };
 
   void MoveBoxes(Block& block, const AnnotationField& boxes,
-                 const std::vector<Motion>& motions, BufferPool& pool) const;
+                 const std::vector<Motion>& motions,
+                 TransformContext& context) const;
   void MoveMask(Block& block, const AnnotationField& mask,
-                const std::vector<Motion>& motions, BufferPool& pool) const;
+                const std::vector<Motion>& motions,
+                TransformContext& context) const;
 
   bool crops_;
   bool boxes_are_new_;  // No stage has checked them.

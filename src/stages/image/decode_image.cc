@@ -1,50 +1,61 @@
 #include <array>
-#include <utility>
 
-#include "src/stages/common/first_record.h"
 #include "src/stages/image/image_transform.h"
 
 namespace pipeline {
 namespace internal {
+
+template <>
+constexpr auto kChoices<ImageMode> =
+    std::array{"RGB", "L", "RGBA", "unchanged"};
+
 namespace {
 
-class DecodeImageStep : public ImageStep {
+class DecodeImageTransform final : public ImageTransform {
  public:
-  // Without the limit, so that a run that met it can go on with a higher one.
-  static std::string Describe(const OpInfo& /*op*/, const std::string& name,
-                              const DecodeImageOptions& options) {
-    static constexpr std::array kModes = {"", ", mode=L", ", mode=RGBA",
-                                          ", mode=unchanged"};
+  static constexpr const char* kType = "DecodeImage";
+
+  struct Arguments {
+    std::string field;
+    DecodeImageOptions options;
+
+    void Visit(auto& arg) {
+      arg("field", field, Shown::kValueOnly);
+      arg("exif", options.exif);
+      arg("mode", options.mode,
+          options.mode == ImageMode::kRgb ? Shown::kNever : Shown::kByName);
+      arg("max_pixels", options.max_pixels, Shown::kNever);
+    }
+  };
+
+  static void Declare(const Arguments& args, Declaration& op) {
     RequireCodecs();
-    CheckPositive("max_pixels", options.max_pixels);
-    return Quote(name) + (options.exif ? ", exif" : "") +
-           kModes.at(static_cast<size_t>(options.mode));
+    CheckPositive("max_pixels", args.options.max_pixels);
+    op.roles[args.field] = {.length_axis = 0,
+                            .image = {.layout = ImageLayout::kHWC}};
+    op.costly = true;
+    if (args.options.mode == ImageMode::kUnchanged)
+      op.infers = Declaration::Infers::kFields;
+    op.field = args.field;
+    op.upgrade.options = {"mode"};
   }
 
-  static Upgrade SinceVersion1() { return {.options = {"mode"}}; }
-
-  static void UpdateRoles(Roles& roles, const std::string& name,
-                          const DecodeImageOptions& /*options*/) {
-    roles[name] = {.length_axis = 0, .image = {.layout = ImageLayout::kHWC}};
+  DecodeImageTransform(const Arguments& args, TransformSetup& setup)
+      : ImageTransform(BytesFieldIndex(setup.fields, args.field)),
+        options_(args.options) {
+    if (setup.first_record)
+      format_ = OpenImage(*setup.first_record, options_)->format();
+    if (options_.mode == ImageMode::kGrey) format_.channels = 1;
+    if (options_.mode == ImageMode::kRgba) format_.channels = 4;
+    Field& field = setup.fields[index()];
+    field = {args.field, format_.dtype, {-1, -1, format_.channels}};
+    if (format_.channels == 1) field.shape.pop_back();
   }
 
-  // `stored` is the first image's format, for ImageMode::kUnchanged.
-  DecodeImageStep(const OpInfo& op, Schema fields, const std::string& name,
-                  const DecodeImageOptions& options, PixelFormat stored = {})
-      : ImageStep(op, BytesFieldIndex(fields, name)),
-        options_(options),
-        format_(stored) {
-    if (options.mode == ImageMode::kGrey) format_.channels = 1;
-    if (options.mode == ImageMode::kRgba) format_.channels = 4;
-    fields[index()] = {name, format_.dtype, {-1, -1, format_.channels}};
-    if (format_.channels == 1) fields[index()].shape.pop_back();
-    SetSchema(std::move(fields));
-  }
-
-  void Plan(Block& block, const StepContext& /*context*/,
+  void Plan(Block& block, TransformContext& context,
             std::vector<ImagePlan>& plans) const override {
     plans.resize(block.rows());
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       plans[row].encoded = OpenImage(block.view(index()).bytes(row), options_);
       const PixelFormat format = plans[row].encoded->format();
       if (format == format_) return;
@@ -60,8 +71,11 @@ class DecodeImageStep : public ImageStep {
 
  private:
   DecodeImageOptions options_;
-  PixelFormat format_;
+  PixelFormat format_{};
 };
+
+const Factory kDecodeImageFactory("decode_image",
+                                  TransformFromCall<DecodeImageTransform>);
 
 }  // namespace
 }  // namespace internal
@@ -69,22 +83,8 @@ class DecodeImageStep : public ImageStep {
 Dataset Dataset::DecodeImage(const std::string& field,
                              const DecodeImageOptions& options,
                              const Location& at) const {
-  using internal::DecodeImageStep;
-  const auto spec = internal::SpecOf<DecodeImageStep>(field, options);
-  if (options.mode != ImageMode::kUnchanged) {
-    return internal::MakeDataset<internal::ImageTransform>(
-        "DecodeImage", at, op_, field, false, spec);
-  }
-  const auto infer = [field, options](const internal::OpInfo& op,
-                                      const internal::Schema& fields,
-                                      std::optional<std::string_view> first) {
-    return std::make_shared<const DecodeImageStep>(
-        op, fields, field, options,
-        first ? internal::OpenImage(*first, options)->format()
-              : internal::PixelFormat());
-  };
-  return internal::MakeDataset<internal::FirstRecordOp>(
-      "DecodeImage", at, op_, field, spec, infer, false);
+  return internal::MakeTransform<internal::DecodeImageTransform>(
+      *this, {field, options}, at);
 }
 
 }  // namespace pipeline

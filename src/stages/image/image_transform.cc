@@ -46,13 +46,15 @@ Pixels MakePixels(ImagePlan plan, BufferPool& pool,
 
 }  // namespace
 
-void ImageStep::Render(Block& block, const Schema& fields,
-                       std::vector<ImagePlan>& plans, BufferPool& pool,
-                       std::span<OpMeter* const> meters) const {
-  const Field& field = fields[index_];
+void ImageTransform::Render(Block& block, const Schema& output,
+                            std::vector<ImagePlan>& plans,
+                            TransformContext& context,
+                            std::span<OpMeter* const> meters) const {
+  const Field& field = output[index_];
   ColumnBuilder column(field, block.rows());
-  ForEachRow(block, [&](size_t row) {
-    const Pixels pixels = MakePixels(std::move(plans[row]), pool, meters);
+  context.ForEachRow(block, [&](size_t row) {
+    const Pixels pixels =
+        MakePixels(std::move(plans[row]), context.pool(), meters);
     const std::array shape = {
         pixels.size.height, pixels.size.width,
         static_cast<int64_t>(pixels.channels / DTypeSize(field.dtype))};
@@ -62,46 +64,44 @@ void ImageStep::Render(Block& block, const Schema& fields,
   block.columns[index_] = column.Finish();
 }
 
-void ImageStep::Apply(Block& block, const StepContext& context) const {
+void ImageTransform::Apply(Block& block, TransformContext& context) const {
   std::vector<ImagePlan> plans;
   Plan(block, context, plans);
-  Render(block, *schema(), plans, context.pool);
+  Render(block, fields(), plans, context);
 }
 
-ImageTransform::ImageTransform(OpInfo info, OpPtr input, std::string field,
-                               bool continues, Spec spec)
-    : CostlyTransform(std::move(info), std::move(input), std::move(spec)),
-      field_(std::move(field)) {
-  const auto* before = dynamic_cast<const ImageTransform*>(&this->input());
-  if (continues && before != nullptr && before->field_ == field_) {
+ImageOp::ImageOp(OpInfo info, OpPtr input, TransformSpec spec)
+    : TransformOp(std::move(info), std::move(input), std::move(spec)) {
+  const auto* before = dynamic_cast<const ImageOp*>(IfFusable(this->input()));
+  if (before != nullptr && before->field() == field())
     members_ = before->members_;
-  }
   members_.push_back(this);
 }
 
-void ImageTransform::Apply(Block& block, BufferPool& pool,
-                           int64_t epoch) const {
-  if (members_.size() == 1) return Transform::Apply(block, pool, epoch);
+void ImageOp::Apply(Block& block, Context& pass, int64_t epoch) const {
+  if (members_.size() == 1) return TransformOp::Apply(block, pass, epoch);
   if (block.columns.empty()) return;  // Only tombstones.
-  const ImageTransform* running = this;
+  const ImageOp* running = this;
   try {
-    MaterializeColumns(block, pool);
+    MaterializeColumns(block, pass.pool());
     std::vector<ImagePlan> plans;
-    std::shared_ptr<const ImageStep> first;
+    std::shared_ptr<const ImageTransform> first;
     std::vector<OpMeter*> meters;
-    for (const ImageTransform* member : members_) {
+    for (const ImageOp* member : members_) {
       running = member;
       OpMeter* meter = MeterOf(*member);
       if (meter != nullptr) meters.push_back(meter);
       const OpSpan span(meter);
-      const auto step = std::static_pointer_cast<const ImageStep>(
-          member->StepFor(block.schema));
-      step->Plan(block, member->ContextFor(pool, epoch), plans);
-      block.schema = step->schema();
-      if (!first) first = step;
+      const auto transform = std::static_pointer_cast<const ImageTransform>(
+          member->TransformFor(block.schema));
+      TransformContext context(*member, pass, epoch);
+      transform->Plan(block, context, plans);
+      block.schema = transform->schema();
+      if (!first) first = transform;
     }
     const OpSpan span(MeterOf(*this));
-    first->Render(block, *block.schema, plans, pool, meters);
+    TransformContext context(*members_.front(), pass, epoch);
+    first->Render(block, *block.schema, plans, context, meters);
     if (!meters.empty()) CountRows(block, *meters.back());
   } catch (const std::exception&) {
     block.FailEveryRow(running->info().AnnotateCurrent());

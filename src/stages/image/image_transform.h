@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "src/base/fail.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/media/cut.h"
 #include "src/media/media.h"
 
@@ -31,40 +31,41 @@ struct ImagePlan {
   }
 };
 
-class ImageStep : public Step {
+// The op of an ImageTransform. It joins those of its field just before it.
+class ImageOp final : public TransformOp {
  public:
-  // Adds to the rows' plans, or starts them if there are none.
-  virtual void Plan(Block& block, const StepContext& context,
-                    std::vector<ImagePlan>& plans) const = 0;
-  // For the step that started them: makes the images, which fit `fields`.
-  // `meters` are those of the ops that planned them, if there are several.
-  void Render(Block& block, const Schema& fields, std::vector<ImagePlan>& plans,
-              BufferPool& pool, std::span<OpMeter* const> meters = {}) const;
+  ImageOp(OpInfo info, OpPtr input, TransformSpec spec);
 
-  void Apply(Block& block, const StepContext& context) const final;
+  void Apply(Block& block, Context& pass, int64_t epoch) const override;
+  const Op& feeder() const override { return members_.front()->input(); }
+
+ private:
+  std::vector<const ImageOp*> members_;  // The last is itself.
+};
+
+// It must declare its image as Declaration::field.
+class ImageTransform : public Transform {
+ public:
+  using OpClass = ImageOp;
+
+  // Adds to the rows' plans, or starts them if there are none.
+  virtual void Plan(Block& block, TransformContext& context,
+                    std::vector<ImagePlan>& plans) const = 0;
+  // For the transform that started them: makes the images, which fit `output`.
+  // `meters` are those of the ops that planned them, if there are several.
+  void Render(Block& block, const Schema& output, std::vector<ImagePlan>& plans,
+              TransformContext& context,
+              std::span<OpMeter* const> meters = {}) const;
+
+  void Apply(Block& block, TransformContext& context) const final;
 
  protected:
-  ImageStep(const OpInfo& op, size_t index) : Step(op), index_(index) {}
+  explicit ImageTransform(size_t index) : index_(index) {}
 
   size_t index() const { return index_; }
 
  private:
   size_t index_;
-};
-
-// Its steps are ImageSteps.
-class ImageTransform : public CostlyTransform {
- public:
-  // If it `continues`, it joins an image transform of `field` just before it.
-  ImageTransform(OpInfo info, OpPtr input, std::string field, bool continues,
-                 Spec spec);
-
-  void Apply(Block& block, BufferPool& pool, int64_t epoch) const override;
-  const Op& feeder() const override { return members_.front()->input(); }
-
- private:
-  std::string field_;
-  std::vector<const ImageTransform*> members_;  // The last is itself.
 };
 
 }  // namespace pipeline::internal

@@ -1,8 +1,11 @@
 units += {'stages_image': files(
   'annotations.cc',
+  'center_crop.cc',
   'decode_image.cc',
   'geometry.cc',
   'image_transform.cc',
   'normalize.cc',
   'random_flip.cc',
+  'random_resized_crop.cc',
+  'resize.cc',
 )}

@@ -10,11 +10,15 @@
 #include "src/base/fail.h"
 #include "src/collate/deferred_conversion.h"
 #include "src/data/tensors.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/stages/image/pixels.h"
 
 namespace pipeline {
 namespace internal {
+
+template <>
+constexpr auto kChoices<ImageLayout> = std::array{"HWC", "CHW"};
+
 namespace {
 
 using Values = std::vector<double>;
@@ -37,13 +41,28 @@ ValueRange RangeOfMoments(const Values& mean, const Values& stddev) {
                   : ValueRange::kUnclear;
 }
 
-class NormalizeStep : public Step {
+class NormalizeTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const std::string& batching,
-                              const Role& /*role*/, const std::string& name,
-                              const Values& mean, const Values& stddev,
-                              const NormalizeOptions& options) {
-    RefuseBatches(batching);
+  static constexpr const char* kType = "Normalize";
+
+  struct Arguments {
+    std::string field;
+    Values mean;
+    Values stddev;
+    NormalizeOptions options;
+
+    void Visit(auto& arg) {
+      arg("field", field, Shown::kValueOnly);
+      arg("mean", mean);
+      arg("std", stddev);
+      arg("layout", options.layout);
+      arg("scale", options.scale);
+    }
+  };
+
+  static void Declare(const Arguments& args, Declaration& op) {
+    const auto& [name, mean, stddev, options] = args;
+    RefuseBatches(op.input);
     if (mean.empty() || stddev.empty() ||
         (mean.size() != stddev.size() && mean.size() > 1 &&
          stddev.size() > 1)) {
@@ -69,38 +88,22 @@ class NormalizeStep : public Step {
       FailArgument("scale is {}, but must be finite and above 0.",
                    *options.scale);
     }
-    const auto show = [](double value) { return fmt::format("{}", value); };
-    return fmt::format("{}, mean=[{}], std=[{}], layout={}{}", Quote(name),
-                       Join(mean, show), Join(stddev, show),
-                       options.layout == ImageLayout::kCHW ? "CHW" : "HWC",
-                       options.scale ? ", scale=" + show(*options.scale) : "");
-  }
-
-  static Upgrade SinceVersion1() { return {.options = {"scale"}}; }
-
-  static void UpdateRoles(Roles& roles, const std::string& /*batching*/,
-                          const Role& /*role*/, const std::string& name,
-                          const Values& /*mean*/, const Values& /*stddev*/,
-                          const NormalizeOptions& options) {
-    Role& role = roles[name];
+    op.upgrade.options = {"scale"};
+    Role& role = op.roles[name];
     role.image.layout = options.layout;
     role.image.levels = false;
     if (role.length_axis && options.layout == ImageLayout::kCHW)
       role.length_axis = 1;
   }
 
-  NormalizeStep(const OpInfo& op, Schema fields,
-                const std::string& /*batching*/, Role role,
-                const std::string& name, const Values& mean,
-                const Values& stddev, const NormalizeOptions& options)
-      : Step(op),
-        index_(FieldIndex(fields, name)),
-        from_(fields[index_]),
-        role_(std::move(role)),
-        mean_(mean.begin(), mean.end()),
-        stddev_(stddev.begin(), stddev.end()),
-        channels_(std::max(std::ssize(mean), std::ssize(stddev))),
-        planar_(options.layout == ImageLayout::kCHW) {
+  NormalizeTransform(const Arguments& args, TransformSetup& setup)
+      : index_(FieldIndex(setup.fields, args.field)),
+        from_(setup.fields[index_]),
+        role_(setup.roles.Of(args.field)),
+        mean_(args.mean.begin(), args.mean.end()),
+        stddev_(args.stddev.begin(), args.stddev.end()),
+        channels_(std::max(std::ssize(mean_), std::ssize(stddev_))),
+        planar_(args.options.layout == ImageLayout::kCHW) {
     if ((from_.dtype != DType::kUInt8 && from_.dtype != DType::kFloat32) ||
         !HasImageRank(from_)) {
       FailArgument(
@@ -108,45 +111,44 @@ class NormalizeStep : public Step {
           "field is {}.",
           FieldString(from_));
     }
-    RefuseChannelsFirst(name, from_.shape, role_);
-    ChooseScale(RangeOfMoments(mean, stddev), options.scale);
+    RefuseChannelsFirst(from_.name, from_.shape, role_);
+    ChooseScale(RangeOfMoments(args.mean, args.stddev), args.options.scale);
     Shape shape = from_.shape;
     if (ChannelsOf(shape) >= 0) {
       CheckChannels(shape);
     } else if (channels_ > 1) {
       shape[2] = channels_;
     }
-    fields[index_] = {name, DType::kFloat32, Arranged(shape)};
-    SetSchema(std::move(fields));
+    setup.fields[index_] = {from_.name, DType::kFloat32, Arranged(shape)};
     if (from_.dtype == DType::kUInt8) table_ = MakeTable();
   }
 
-  bool TakesPending() const override { return true; }
+  bool AcceptsDeferred() const override { return true; }
   bool IsDeferrable() const override {
     return table_ && ChannelsOf(from_.shape) >= 0 &&
            !MayHaveChannelsFirst(from_.shape, role_);
   }
 
-  void Apply(Block& block, const StepContext& context) const override {
+  void Apply(Block& block, TransformContext& context) const override {
     Column& column = block.columns[index_];
     const ColumnView in(from_, column);
     Shape shape(from_.shape.size());
     if (ChannelsOf(from_.shape) < 0 ||
         MayHaveChannelsFirst(from_.shape, role_)) {
-      ForEachRow(block, [&](size_t row) {
+      context.ForEachRow(block, [&](size_t row) {
         in.GetShape(row, shape.data());
         RefuseChannelsFirst(from_.name, shape, role_);
         CheckChannels(shape);
       });
     }
-    if (!table_) return ApplyToFloats(block, context.pool);
-    Conversion conversion = ConversionOfPixels(block, index_, context.pool);
+    if (!table_) return ApplyToFloats(block, context);
+    Conversion conversion = ConversionOfPixels(block, index_, context.pool());
     conversion.table = table_;
     if (scale_ == kMaxLevel) conversion.moments = MomentsOfRgb();
     conversion.channels_first = planar_;
     Defer(column, std::move(conversion));
     if (ChannelsOf(from_.shape) >= 0) return;  // The same axes vary, in order.
-    ColumnBuilder arranged((*schema())[index_], column);
+    ColumnBuilder arranged(fields()[index_], column);
     for (size_t row = 0; row < block.rows(); ++row)
       arranged.SetShape(row, Arranged(in.shape(row)));
     column = arranged.Finish();
@@ -227,13 +229,13 @@ class NormalizeStep : public Step {
   }
 
   // At once, since floats would cross the bus no narrower.
-  void ApplyToFloats(Block& block, BufferPool& pool) const {
-    block.Materialize(index_, pool);
+  void ApplyToFloats(Block& block, TransformContext& context) const {
+    block.Materialize(index_, context.pool());
     const ColumnView column(from_, block.columns[index_]);
-    ColumnBuilder out((*schema())[index_], block.rows(), &pool);
-    std::vector<float> scaled;
+    ColumnBuilder out(fields()[index_], block.rows(), &context.pool());
+    auto& scaled = context.WorkerState<std::vector<float>>();
     Shape shape(from_.shape.size());
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       column.GetShape(row, shape.data());
       const size_t bytes = ElementCount(shape) * sizeof(float);
       const char* in = column.data(row);
@@ -265,6 +267,9 @@ class NormalizeStep : public Step {
   std::optional<Tensor> table_;                 // For uint8.
 };
 
+const Factory kNormalizeFactory("normalize",
+                                TransformFromCall<NormalizeTransform>);
+
 }  // namespace
 }  // namespace internal
 
@@ -273,9 +278,8 @@ Dataset Dataset::Normalize(const std::string& field,
                            const std::vector<double>& stddev,
                            const NormalizeOptions& options,
                            const Location& at) const {
-  return internal::MakeTransform<internal::NormalizeStep>(
-      "Normalize", at, op_, internal::BatchingBefore(*op_),
-      op_->roles().Of(field), field, mean, stddev, options);
+  return internal::MakeTransform<internal::NormalizeTransform>(
+      *this, {field, mean, stddev, options}, at);
 }
 
 }  // namespace pipeline

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "src/base/fail.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 
 namespace pipeline::internal {
 
@@ -38,21 +38,17 @@ inline void RefuseChannelsFirst(const std::string& name,
       Quote(name), ShapeString({shape.begin(), shape.end()}));
 }
 
-// The name of the op that made the input's rows batches, or nothing.
-inline std::string BatchingBefore(const Op& input) {
+// Throws InvalidArgument if the op's rows are batches. A batch of grey images
+// would pass for one image in colour.
+inline void RefuseBatches(const Op& input) {
   const Op* op = &input;
   while (op->traits().rows == RowMapping::kForwards ||
-         dynamic_cast<const Transform*>(op) != nullptr) {
+         TransformOp::IfFusable(*op) != nullptr) {
     op = &op->input();
   }
-  return op->traits().collates() ? op->info().name : "";
-}
-
-// A batch of grey images would pass for one image in colour.
-inline void RefuseBatches(const std::string& batching) {
-  if (batching.empty()) return;
+  if (!op->traits().collates()) return;
   FailArgument("This works on single images, so it must come before {}.",
-               batching);
+               op->info().label());
 }
 
 }  // namespace pipeline::internal

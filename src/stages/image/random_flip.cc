@@ -5,7 +5,7 @@
 
 #include "src/base/fail.h"
 #include "src/collate/deferred_conversion.h"
-#include "src/engine/transform.h"
+#include "src/engine/transform_op.h"
 #include "src/stages/image/annotations.h"
 #include "src/stages/image/pixels.h"
 
@@ -13,31 +13,36 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-class FlipStep : public Step {
+class RandomFlipTransform final : public Transform {
  public:
-  static std::string Describe(const OpInfo& /*op*/, const std::string& batching,
-                              const MovedImage& image,
-                              const RandomFlipOptions& options) {
-    RefuseBatches(batching);
-    if (!(options.p >= 0 && options.p <= 1)) {
-      FailArgument("p is {}, but must be from 0 to 1.", options.p);
+  static constexpr const char* kType = "RandomFlip";
+
+  struct Arguments {
+    std::string field;
+    RandomFlipOptions options;
+
+    void Visit(auto& arg) {
+      arg("field", field, Shown::kValueOnly);
+      arg("p", options.p);
+      arg("seed", options.seed);
+      arg("boxes", options.boxes);
+      arg("masks", options.masks);
     }
-    return fmt::format("{}, p={}, seed={}{}", Quote(image.name), options.p,
-                       options.seed, image.Describe());
+  };
+
+  static void Declare(const Arguments& args, Declaration& op) {
+    RefuseBatches(op.input);
+    if (const double p = args.options.p; !(p >= 0 && p <= 1))
+      FailArgument("p is {}, but must be from 0 to 1.", p);
+    MovedImage::Of(args).Declare(op, std::pair(kType, args.options.seed));
   }
 
-  static Upgrade SinceVersion1() {
-    return {.options = {"boxes", "masks", "seed"}};
-  }
-
-  FlipStep(const OpInfo& op, Schema fields, const std::string& /*batching*/,
-           const MovedImage& image, RandomFlipOptions options)
-      : Step(op),
-        index_(FieldIndex(fields, image.name)),
-        role_(image.role),
-        options_(std::move(options)),
-        annotations_(op, image, std::nullopt, false, fields) {
-    const Field& field = fields[index_];
+  RandomFlipTransform(const Arguments& args, TransformSetup& setup)
+      : index_(FieldIndex(setup.fields, args.field)),
+        role_(setup.roles.Of(args.field)),
+        options_(args.options),
+        annotations_(MovedImage::Of(args), std::nullopt, false, setup) {
+    const Field& field = setup.fields[index_];
     if (field.dtype != DType::kUInt8 || !HasImageRank(field)) {
       FailArgument(
           "This needs a uint8 image, [H, W, C] or [H, W], but the field is {}. "
@@ -47,20 +52,19 @@ class FlipStep : public Step {
     RefuseChannelsFirst(field.name, field.shape, role_);
     looks_at_rows_ =
         !annotations_.empty() || MayHaveChannelsFirst(field.shape, role_);
-    SetSchema(std::move(fields));
   }
 
-  bool TakesPending() const override { return true; }
+  bool AcceptsDeferred() const override { return true; }
   bool IsDeferrable() const override { return !looks_at_rows_; }
 
-  void Apply(Block& block, const StepContext& context) const override {
+  void Apply(Block& block, TransformContext& context) const override {
     constexpr uint64_t kChances = uint64_t{1} << 53;
     const auto threshold = static_cast<uint64_t>(options_.p * kChances);
-    const Field& field = (*schema())[index_];
-    Conversion conversion = ConversionOfPixels(block, index_, context.pool);
+    const Field& field = fields()[index_];
+    Conversion conversion = ConversionOfPixels(block, index_, context.pool());
     conversion.flips.resize(block.rows());
     std::vector<Motion> motions(looks_at_rows_ ? block.rows() : 0);
-    ForEachRow(block, [&](size_t row) {
+    context.ForEachRow(block, [&](size_t row) {
       const uint64_t key = context.RowKey(options_.seed, block.addresses[row]);
       const bool flips = RandomBelow(key, 0, kChances) < threshold;
       conversion.flips[row] ^= flips ? 1 : 0;
@@ -72,7 +76,7 @@ class FlipStep : public Step {
       const ImageSize size = {shape[0], shape[1]};
       motions[row] = {{size, Region::All(size), size}, flips};
     });
-    annotations_.Move(block, motions, context.pool);
+    annotations_.Move(block, motions, context);
     Defer(block.columns[index_], std::move(conversion));
   }
 
@@ -84,21 +88,17 @@ class FlipStep : public Step {
   bool looks_at_rows_;  // Then it may refuse one.
 };
 
+const Factory kRandomFlipFactory("random_flip",
+                                 TransformFromCall<RandomFlipTransform>);
+
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::RandomFlip(const std::string& field,
                             const RandomFlipOptions& options,
                             const Location& at) const {
-  const std::string batching = internal::BatchingBefore(*op_);
-  const internal::MovedImage image = {field, options.boxes, options.masks,
-                                      op_->roles().Of(field),
-                                      std::pair("RandomFlip", options.seed)};
-  auto spec = internal::SpecOf<internal::FlipStep>(batching, image, options);
-  spec.draws = image.draws();
-  spec.annotate = [&](internal::Roles& roles) { image.UpdateRoles(roles); };
-  return internal::MakeDataset<internal::Transform>("RandomFlip", at, op_,
-                                                    spec);
+  return internal::MakeTransform<internal::RandomFlipTransform>(
+      *this, {field, options}, at);
 }
 
 }  // namespace pipeline

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/stages/order/chain.h"
 #include "src/stages/order/draw.h"
@@ -40,8 +41,10 @@ class ConcatenateOp : public Op {
       : Op(std::move(info), std::move(inputs)), fields_(this->inputs()) {
     for (const OpPtr& input : this->inputs()) {
       if (input != this->inputs().back() && input->Length() == kEndless) {
-        FailArgument("{} never ends, so nothing can follow it.",
-                     input->info().name);
+        const OpInfo& endless = input->info();
+        FailArgument("The {} at {}:{} never ends, so nothing can follow it.",
+                     endless.label(), endless.location.file,
+                     endless.location.line);
       }
     }
     SetSchema(InputsKnown() ? fields_.schema() : nullptr);
@@ -157,4 +160,13 @@ Dataset Concatenate(const std::vector<Dataset>& datasets, const Location& at) {
       "Concatenate", at, internal::OpsOf(datasets));
 }
 
+namespace internal {
+namespace {
+
+const Factory kConcatenateFactory("concatenate", [](CallReader& call) {
+  return Concatenate(call.inputs(), call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

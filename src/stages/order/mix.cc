@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/wording.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
@@ -141,7 +142,7 @@ class MixOp : public CycleOp {
           "To keep its weights, a mix starts an input again when it ends, "
           "which {} cannot do. Give until='first' to end with the first input, "
           "or until='all' to go on with the others.",
-          queue->info().name);
+          queue->info().label());
     }
   }
 
@@ -271,4 +272,23 @@ Dataset Mix(const std::vector<Dataset>& datasets,
       "Mix", at, internal::OpsOf(datasets), weights, options);
 }
 
+namespace internal {
+
+template <>
+constexpr auto kChoices<Until> = std::array{"all_seen", "all", "first"};
+
+namespace {
+
+const Factory kMixFactory("mix", [](CallReader& call) {
+  MixOptions options;
+  call.Read("seed", options.seed);
+  call.Read("until", options.until);
+  call.Read("source", options.source);
+  call.Read("names", options.names);
+  return Mix(call.inputs(), call.Get<std::vector<double>>("weights"), options,
+             call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

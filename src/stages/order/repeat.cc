@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/forever.h"
 #include "src/engine/resume/old_rules.h"
@@ -240,4 +241,13 @@ Dataset Dataset::Repeat(std::optional<int64_t> n, const Location& at) const {
       "Repeat", at, op_, n.value_or(internal::Op::kEndless), false);
 }
 
+namespace internal {
+namespace {
+
+const Factory kRepeatFactory("repeat", [](CallReader& call) {
+  return call.input().Repeat(call.Get<std::optional<int64_t>>("n"), call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/row_feed.h"
@@ -123,7 +124,7 @@ class ShardOp : public Op {
 
  private:
   void Examine(const Op& op) {
-    const std::string& name = op.info().name;
+    const std::string& name = op.info().label();
     if (op.traits().order.is_shuffle && shard_.world > 1) {
       FailArgument(
           "A shard must come before {}, or every rank would read and "
@@ -159,4 +160,14 @@ Dataset Dataset::Shard(int64_t rank, int64_t world, const Location& at) const {
       "Shard", at, op_, internal::ShardSpec{rank, world});
 }
 
+namespace internal {
+namespace {
+
+const Factory kShardFactory("shard", [](CallReader& call) {
+  return call.input().Shard(call.Get<int64_t>("rank"),
+                            call.Get<int64_t>("world"), call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

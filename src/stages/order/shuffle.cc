@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/row_selection.h"
@@ -191,4 +192,14 @@ Dataset Dataset::Shuffle(int64_t window, const ShuffleOptions& options,
                                                     options.seed);
 }
 
+namespace internal {
+namespace {
+
+const Factory kShuffleFactory("shuffle", [](CallReader& call) {
+  return call.input().Shuffle(call.Get<int64_t>("window"),
+                              {call.Get<uint64_t>("seed")}, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/engine/op.h"
 
@@ -24,12 +25,12 @@ class ShuffleGlobalOp : public RowOp {
       FailArgument(
           "A global shuffle needs a source that can give any record at "
           "once, which {} cannot. Use shuffle().",
-          obstacle->info().name);
+          obstacle->info().label());
     }
     FailArgument(
         "A global shuffle decides the order in which the source is read, "
         "so it must come before {}.",
-        obstacle->info().name);
+        obstacle->info().label());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override {
@@ -55,4 +56,13 @@ Dataset Dataset::ShuffleGlobal(const ShuffleOptions& options,
                                                           op_, options.seed);
 }
 
+namespace internal {
+namespace {
+
+const Factory kShuffleGlobalFactory("shuffle_global", [](CallReader& call) {
+  return call.input().ShuffleGlobal({call.Get<uint64_t>("seed")}, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/engine/row_feed.h"
 
@@ -112,7 +113,7 @@ class SkipErrorsOp : public RowOp {
       FailArgument(
           "Errors must be skipped before {}, while each record is a row of "
           "its own.",
-          op->info().name);
+          op->info().label());
     }
     ChangeTraits().resume = {};
   }
@@ -150,4 +151,13 @@ Dataset Dataset::SkipErrors(int64_t limit, const Location& at) const {
                                                        limit);
 }
 
+namespace internal {
+namespace {
+
+const Factory kSkipErrorsFactory("skip_errors", [](CallReader& call) {
+  return call.input().SkipErrors(call.Get<int64_t>("limit"), call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -4,12 +4,13 @@
 #include <map>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/data/filter_rows.h"
 #include "src/engine/per_schema.h"
-#include "src/engine/task_stage.h"
+#include "src/engine/transform_op.h"
 #include "src/stages/order/weights.h"
 
 namespace pipeline {
@@ -124,7 +125,7 @@ class SplitOp : public RowOp {
       FailArgument(
           "A split must come before {}, whose rows may differ from epoch to "
           "epoch.",
-          op.info().name);
+          op.info().label());
     }
     if (const std::string& why = op.traits().source.why_no_content_hash;
         by_content() && !why.empty()) {
@@ -132,7 +133,7 @@ class SplitOp : public RowOp {
           "A split cannot go by the content of the records of {}, since {}. "
           "Give by= the name of a field that identifies a record or its group, "
           "or infeed.POSITION if the files will never change.",
-          op.info().name, why);
+          op.info().label(), why);
     }
     if (const auto* origin = dynamic_cast<const Origin*>(&op))
       sources_.try_emplace(origin, Source{sources_.size(), depth});
@@ -198,4 +199,21 @@ std::vector<Dataset> Dataset::Split(const std::vector<double>& weights,
   return parts;
 }
 
+namespace internal {
+namespace {
+
+// A call makes one of the parts.
+const Factory kSplitFactory("split", [](CallReader& call) {
+  SplitOptions options = {.seed = call.Get<uint64_t>("seed")};
+  if (const auto by = call.Get<std::optional<std::string>>("by"))
+    options.by = *by;
+  if (call.Get<bool>("by_position")) options.by = kPosition;
+  const auto weights = call.Get<std::vector<double>>("weights");
+  return call.input()
+      .Split(weights, options, call.at())
+      .at(call.Get<int64_t>("part"));
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

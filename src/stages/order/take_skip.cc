@@ -10,6 +10,7 @@
 #include <mutex>
 #include <utility>
 
+#include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/system/process.h"
 #include "src/data/filter_rows.h"
@@ -51,7 +52,7 @@ class RangeOp : public Op {
           "After {}, skip leaves out other records in every epoch, so they are "
           "not held out. Use split for parts that stay disjoint. If any "
           "records will do, give allow_shuffled=True.",
-          random->info().name);
+          random->info().label());
     }
     for (const Op* op : this->input().Lineage()) {
       const auto* origin = dynamic_cast<const Origin*>(op);
@@ -75,7 +76,7 @@ class RangeOp : public Op {
         "before that stage, or use split to hold records out. To accept an "
         "order that changes only within the window, give it "
         "allow_shuffled=True.",
-        info().name, obstacle_->info().name);
+        info().label(), obstacle_->info().label());
   }
 
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
@@ -326,4 +327,18 @@ Dataset Dataset::Skip(int64_t n, const SkipOptions& options,
   return internal::MakeDataset<internal::RangeOp>("Skip", at, op_, n, options);
 }
 
+namespace internal {
+namespace {
+
+const Factory kTakeFactory("take", [](CallReader& call) {
+  return call.input().Take(call.Get<int64_t>("n"), call.at());
+});
+
+const Factory kSkipFactory("skip", [](CallReader& call) {
+  return call.input().Skip(call.Get<int64_t>("n"),
+                           {call.Get<bool>("allow_shuffled")}, call.at());
+});
+
+}  // namespace
+}  // namespace internal
 }  // namespace pipeline

@@ -142,7 +142,7 @@ def test_a_cut_and_an_empty_jpeg_among_100(tmp_path, crop):
     if crop:
         ds = ds.random_resized_crop("value", 8)
     taken = []
-    with raises("DataLoss", rf"40\.jpg.*cut short.*DecodeImage.*:{line}\]"):
+    with raises("DataLoss", rf"40\.jpg.*cut short.*decode_image.*:{line}\]"):
         for record in ds:
             taken.append(record)
     assert len(taken) == 40

@@ -206,8 +206,8 @@ def test_an_image_with_other_channels_is_damage():
         (lambda ds: ds.normalize("x", 0, 1, "CHW").random_flip("x"), "before normalising"),
         (lambda ds: ds.random_flip("x", p=1.5), "p is 1.5"),
         (lambda ds: ds.random_flip("x", boxes="id"), r"float32\[N, 4\]"),
-        (lambda ds: ds.batch(2).random_flip("x"), "must come before Batch"),
-        (lambda ds: ds.batch(2).take(1).normalize("x", 0, 1), "must come before Batch"),
+        (lambda ds: ds.batch(2).random_flip("x"), "must come before batch"),
+        (lambda ds: ds.batch(2).take(1).normalize("x", 0, 1), "must come before batch"),
     ],
 )
 def test_mistakes_are_refused_when_built(stage, words):

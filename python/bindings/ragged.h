@@ -1,7 +1,7 @@
-// The methods of Dataset that batch and pack, and their ragged fields.
+// A batch's ragged fields, which Python gets as lists of arrays.
 
-#ifndef PIPELINE_PYTHON_BINDINGS_BATCHING_H_
-#define PIPELINE_PYTHON_BINDINGS_BATCHING_H_
+#ifndef PIPELINE_PYTHON_BINDINGS_RAGGED_H_
+#define PIPELINE_PYTHON_BINDINGS_RAGGED_H_
 
 #include <functional>
 
@@ -9,8 +9,6 @@
 #include "python/bindings/bindings.h"
 
 namespace pipeline::python {
-
-void BindBatching(nb::class_<Dataset>& dataset);
 
 using Convert = std::function<nb::object(const Tensor&)>;
 
@@ -21,4 +19,4 @@ void ListRaggedRows(const Element& element, nb::dict& fields,
 
 }  // namespace pipeline::python
 
-#endif  // PIPELINE_PYTHON_BINDINGS_BATCHING_H_
+#endif  // PIPELINE_PYTHON_BINDINGS_RAGGED_H_
