@@ -19,6 +19,7 @@ programs = {
       'base/cores_test.cc',
       'base/error_test.cc',
       has_dlpack ? 'data/dlpack_test.cc' : [],
+      'data/column_test.cc',
       'data/tensor_test.cc',
       'engine/executor_test.cc',
       'formats/example/example_test.cc',
