@@ -50,7 +50,24 @@ struct RowGroupReader::Batch {
   std::vector<Owner> owners;
 };
 
-Block RowGroupReader::Read(int64_t begin, int64_t end) {
+Block DecodedRows::Take(const SchemaPtr& schema, size_t begin,
+                        size_t end) const {
+  Block block(schema);
+  block.addresses.reserve(end - begin);
+  for (size_t row = begin; row < end; ++row) {
+    Address& address = block.addresses.emplace_back(first);
+    address.record = address.offset = first.offset + static_cast<int64_t>(row);
+  }
+  for (size_t i = 0; i < columns.size(); ++i)
+    block.columns[i] = columns[i].Slice(begin, end);
+  for (const Fault& fault : faults) {
+    if (fault.row >= begin && fault.row < end)
+      block.faults.emplace_back(fault).row -= begin;
+  }
+  return block;
+}
+
+DecodedRows RowGroupReader::Read(int64_t begin, int64_t end) {
   try {
     if (!failure_) return Decode(begin, end);
   } catch (...) {
@@ -94,7 +111,7 @@ void RowGroupReader::NextBatch() {
                                      FractionOf(file.size, first, rows);
 }
 
-Block RowGroupReader::Decode(int64_t begin, int64_t end) {
+DecodedRows RowGroupReader::Decode(int64_t begin, int64_t end) {
   // A row group can only be decoded from its start.
   while (decoded_ <= begin) NextBatch();
   const int64_t first = decoded_ - batch_->array.length;
@@ -105,28 +122,25 @@ Block RowGroupReader::Decode(int64_t begin, int64_t end) {
   const ArrowRows rows = {
       {batch->type, batch->array}, batch->owners, begin - first, end - first};
 
-  Block block(op_->schema());
+  DecodedRows decoded = {AddressOf(begin), static_cast<size_t>(end - begin)};
+  decoded.columns.reserve(op_->fields().size());
   ArrowProblems problems;
-  for (size_t i = 0; i < block.columns.size(); ++i) {
-    block.columns[i] =
-        MakeArrowColumn(op_->fields()[i], rows, context_->pool(), problems);
+  for (const ArrowField& field : op_->fields()) {
+    decoded.columns.push_back(
+        MakeArrowColumn(field, rows, context_->pool(), problems));
   }
-  block.addresses.assign(end - begin, AddressOf(0));
-  int64_t next = begin;
-  for (Address& address : block.addresses)
-    address.record = address.offset = next++;
   for (const auto& [row, problem] : problems) {
     const Error error(Code::kInvalidArgument, problem);
-    block.faults.push_back(
+    decoded.faults.push_back(
         {.row = row,
-         .error = std::make_exception_ptr(
-             op_->info().Annotate(error, block.addresses[row])),
+         .error = std::make_exception_ptr(op_->info().Annotate(
+             error, AddressOf(begin + static_cast<int64_t>(row)))),
          .damage = true});
   }
-  return block;
+  return decoded;
 }
 
-Block RowGroupReader::Tombstones(int64_t begin, int64_t end) const {
+DecodedRows RowGroupReader::Tombstones(int64_t begin, int64_t end) const {
   constexpr int64_t kMaxRows = 256;
   Block block(op_->schema());
   for (int64_t row = begin; row < std::min(end, begin + kMaxRows); ++row) {
@@ -142,7 +156,8 @@ Block RowGroupReader::Tombstones(int64_t begin, int64_t end) const {
                             {.error = op_->info().AnnotateCurrent(address)});
     }
   }
-  return block;
+  return {AddressOf(begin), block.rows(), std::move(block.columns),
+          std::move(block.faults)};
 }
 
 }  // namespace pipeline::internal

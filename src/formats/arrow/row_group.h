@@ -71,6 +71,18 @@ inline int64_t FractionOf(int64_t total, int64_t part, int64_t parts) {
   return static_cast<int64_t>(static_cast<__int128_t>(total) * part / parts);
 }
 
+// Consecutive rows of a row group. An address is larger than many a row of
+// numbers, so the rows get theirs only as they are taken.
+struct DecodedRows {
+  Address first;
+  size_t count = 0;
+  std::vector<Column> columns{};
+  std::vector<Fault> faults{};
+
+  // Some of the rows, without a cursor.
+  Block Take(const SchemaPtr& schema, size_t begin, size_t end) const;
+};
+
 // One decoding of a row group, from its start. After a failure it gives each
 // row as a tombstone. Its calls may block, and must not overlap.
 class RowGroupReader {
@@ -84,8 +96,8 @@ class RowGroupReader {
         decoded_(group.group_begin) {}
 
   // At least one row from `begin` on, which is not before the last call's rows,
-  // and none from `end` on. They have no cursor.
-  Block Read(int64_t begin, int64_t end);
+  // and none from `end` on.
+  DecodedRows Read(int64_t begin, int64_t end);
   // Whether the last call's rows were all of those in their buffers.
   bool read_whole_batch() const { return whole_batch_; }
   // Frees the decoder.
@@ -95,8 +107,8 @@ class RowGroupReader {
   struct Batch;
 
   void NextBatch();
-  Block Decode(int64_t begin, int64_t end);
-  Block Tombstones(int64_t begin, int64_t end) const;
+  DecodedRows Decode(int64_t begin, int64_t end);
+  DecodedRows Tombstones(int64_t begin, int64_t end) const;
   Address AddressOf(int64_t row) const {
     return {.origin = op_,
             .file = group_.file,

@@ -28,12 +28,11 @@ double WeightOfSample(int64_t rows) {
   return std::min(static_cast<double>(rows) / kRowsToJudgeBy, 1.0);
 }
 
-// From 1 to `max_rows` of the block's rows, from `begin` on.
-std::shared_ptr<Block> RowsFrom(const Block& block, size_t begin,
-                                size_t max_rows) {
-  constexpr size_t kMaxRows = 1024;
-  const size_t count = std::min({max_rows, kMaxRows, block.rows() - begin});
-  return std::make_shared<Block>(Slice(block, begin, begin + count));
+// How many of the `left` rows to give as one block. Their addresses and views
+// should still be in the cache when they are used.
+size_t RowsToTake(size_t left, size_t wanted) {
+  constexpr size_t kMaxRows = 2048;
+  return std::min({left, wanted, kMaxRows});
 }
 
 // Decodes one span as its rows are taken, and so keeps the decoder open.
@@ -59,12 +58,15 @@ class StreamedRowGroup : public RowGroupCache {
     if (row == first) {
       block_bytes_ = block_->bytes();
       if (!expansion_) {
-        expansion_ = sizes_.ExpansionOf(span_, *block_) *
-                     WeightOfSample(std::ssize(block_->addresses));
+        expansion_ =
+            sizes_.ExpansionOf(span_, block_->columns, block_->rows()) *
+            WeightOfSample(std::ssize(block_->addresses));
       }
     }
-    auto rows = RowsFrom(*block_, row - first, most);
-    if (row - first + rows->rows() == block_->rows()) block_ = nullptr;
+    const size_t begin = row - first;
+    const size_t end = begin + RowsToTake(block_->rows() - begin, most);
+    auto rows = std::make_shared<Block>(Slice(*block_, begin, end));
+    if (end == block_->rows()) block_ = nullptr;
     return rows;
   }
 
@@ -78,10 +80,10 @@ class StreamedRowGroup : public RowGroupCache {
     awaited_ = false;
     lookahead_.Launch(block_bytes_, [this, stop = context_->stop_token()] {
       const StopScope scope(stop);
-      Block block = reader_.Read(unread_.begin, unread_.end);
-      unread_.begin += std::ssize(block.addresses);
+      const DecodedRows rows = reader_.Read(unread_.begin, unread_.end);
+      unread_.begin += static_cast<int64_t>(rows.count);
       if (unread_.rows() == 0) reader_.Close();
-      return block;
+      return rows.Take(sizes_.op().schema(), 0, rows.count);
     });
   }
 
@@ -127,11 +129,13 @@ class HeldRowGroup : public RowGroupCache {
     if (!decoded_) return nullptr;
     const auto found = std::prev(runs_.upper_bound(row));
     Run& run = found->second;
-    const int64_t skipped = row - found->first;
-    auto rows = RowsFrom(run.block, skipped, most);
-    run.taken += rows->rows();
-    if (run.taken == run.block.rows()) {
-      rows_held_ -= std::ssize(run.block.addresses);
+    const size_t begin = row - found->first;
+    const size_t count = RowsToTake(run.rows.count - begin, most);
+    auto rows = std::make_shared<Block>(
+        run.rows.Take(sizes_.op().schema(), begin, begin + count));
+    run.taken += count;
+    if (run.taken == run.rows.count) {
+      rows_held_ -= static_cast<int64_t>(run.rows.count);
       runs_.erase(found);
     }
     return rows;
@@ -154,9 +158,8 @@ class HeldRowGroup : public RowGroupCache {
   }
 
  private:
-  // Rows that follow one another in the file.
   struct Run {
-    Block block;
+    DecodedRows rows;
     size_t taken = 0;
   };
 
@@ -188,16 +191,11 @@ class HeldRowGroup : public RowGroupCache {
       for (int64_t row = span.begin; row < span.end;) {
         if (context_->stopped())
           Fail(Code::kCancelled, "The pass has stopped.");
-        Block block = reader_.Read(row, span.end);
-        const int64_t rows = std::ssize(block.addresses);
-        expanded_rows +=
-            sizes_.ExpansionOf(span, block) * static_cast<double>(rows);
-        if (reader_.read_whole_batch() && !IsOversized(block)) {
-          runs_.emplace(row, Run{std::move(block)});
-        } else {
-          Copy(block);
-        }
-        row += rows;
+        DecodedRows rows = reader_.Read(row, span.end);
+        row += static_cast<int64_t>(rows.count);
+        expanded_rows += sizes_.ExpansionOf(span, rows.columns, rows.count) *
+                         static_cast<double>(rows.count);
+        Hold(std::move(rows));
       }
     }
     reader_.Close();
@@ -206,25 +204,31 @@ class HeldRowGroup : public RowGroupCache {
         expanded_rows / static_cast<double>(rows) * WeightOfSample(rows);
   }
 
-  // Whether one of its rows would keep too much else alive.
-  static bool IsOversized(const Block& block) {
-    return block.rows() > 1 &&
-           std::any_of(block.columns.begin(), block.columns.end(),
-                       [](const Column& column) {
-                         return column.value_bytes() > 8 * kRowGroupBlockBytes;
-                       });
-  }
-
-  // Holds copies of the rows, in blocks of the usual size.
-  void Copy(const Block& block) {
+  // Rows are copied, in blocks of the usual size, if they share their buffers
+  // with rows that are not wanted, or if one row would keep too much alive.
+  void Hold(DecodedRows rows) {
+    size_t total = 1;
+    bool oversized = false;
+    for (const Column& column : rows.columns) {
+      total += column.value_bytes();
+      oversized |= column.value_bytes() > 8 * kRowGroupBlockBytes;
+    }
+    if (reader_.read_whole_batch() && (!oversized || rows.count == 1)) {
+      const int64_t first = rows.first.offset;
+      runs_[first] = {std::move(rows)};
+      return;
+    }
     // A block takes some room for each column, however few its rows.
     const size_t bytes =
-        std::max(kRowGroupBlockBytes, block.columns.size() << 12);
-    const size_t step = bytes * block.rows() / block.bytes() + 1;
-    for (size_t row = 0; row < block.rows(); row += step) {
-      Block copy = Slice(block, row, std::min(row + step, block.rows()));
+        std::max(kRowGroupBlockBytes, rows.columns.size() << 12);
+    const size_t step = bytes * rows.count / total + 1;
+    for (size_t row = 0; row < rows.count; row += step) {
+      Block copy = rows.Take(sizes_.op().schema(), row,
+                             std::min(row + step, rows.count));
       Compact(copy, context_->pool());
-      runs_.emplace(block.addresses[row].offset, Run{std::move(copy)});
+      runs_[copy.addresses[0].offset] = {{copy.addresses[0], copy.rows(),
+                                          std::move(copy.columns),
+                                          std::move(copy.faults)}};
     }
   }
 

@@ -37,12 +37,24 @@ RowGroupSizes::RowGroupSizes(const ArrowOp& op, double expansion)
 }
 
 double RowGroupSizes::ExpansionOf(const RowSpan& span,
-                                  const Block& block) const {
+                                  const std::vector<Column>& columns,
+                                  size_t rows) const {
   size_t bytes = 0;
-  for (const Column& column : block.columns) bytes += column.value_bytes();
-  return static_cast<double>(bytes) / static_cast<double>(block.rows()) /
+  for (const Column& column : columns) bytes += column.value_bytes();
+  return static_cast<double>(bytes) / static_cast<double>(rows) /
          (static_cast<double>(op_->RowBytes(span)) +
           static_cast<double>(view_bytes_));
+}
+
+bool RowGroupSizes::IsFooterReliable(const RowSpan& span) const {
+  double row_bytes = 0;
+  for (const Field& field : *op_->schema()) {
+    if (IsString(field.dtype) || VariableAxes(field) > 0) return false;
+    auto bytes = static_cast<double>(DTypeSize(field.dtype));
+    for (const int64_t size : field.shape) bytes *= static_cast<double>(size);
+    row_bytes += bytes;
+  }
+  return row_bytes < 2 * static_cast<double>(BytesOfRows(span, 1));
 }
 
 int64_t RowGroupSizes::BytesOfRows(const RowSpan& span, int64_t rows) const {

@@ -21,8 +21,12 @@ class RowGroupSizes {
   const ArrowOp& op() const { return *op_; }
   double expansion() const { return expansion_; }
 
-  // The expansion that a decoded block of the span's row group shows.
-  double ExpansionOf(const RowSpan& span, const Block& block) const;
+  // The expansion that so many decoded rows of the span's row group show.
+  double ExpansionOf(const RowSpan& span, const std::vector<Column>& columns,
+                     size_t rows) const;
+  // Whether the fields alone show that the span is not much larger than its
+  // footer says, as they can if they are all numbers of a fixed shape.
+  bool IsFooterReliable(const RowSpan& span) const;
 
   // Of so many decoded rows of the span's row group.
   int64_t BytesOfRows(const RowSpan& span, int64_t rows) const;

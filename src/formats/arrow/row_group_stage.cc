@@ -216,7 +216,7 @@ class ArrowStage : public Stage {
       // into those that follow, unless many take turns.
       const size_t depth = leg.groups.size() * open_inputs_ < 4 ? 64 : 1;
       // One row group shows how large they are, before many are started.
-      if (!has_decoded_)
+      if (!has_decoded_ && !sizes_->IsFooterReliable(rounds_[round_index_][0]))
         return leg.groups[leg.lanes[round_->lane()].group]->ReadAhead(depth);
       for (const auto& group : leg.groups) {
         bytes += group->BytesBy(*sizes_);

@@ -9,7 +9,7 @@ import pytest
 from remote_support import register
 
 import infeed
-from infeed import _parquet_remote
+from infeed import _parquet_remote, _parquet_table
 
 __all__ = ["register"]
 
@@ -73,3 +73,22 @@ def test_any_read_may_fail(contents, register, monkeypatch, columns, error):
     assert (len(ids), formatted) == (ROWS, [])
     assert reads_left >= 0 and good_reads > 2
     assert all(source.failure is None for source in sources)
+
+
+def test_damage_costs_the_same_rows_when_numbers_are_decoded_at_once(tmp_path, monkeypatch):
+    path, rows = tmp_path / "numbers.parquet", 40_000
+    table = pa.table({"a": np.arange(rows), "b": np.arange(rows) / 2})
+    options = {"data_page_size": 4096, "write_page_checksum": True, "use_dictionary": False}
+    pq.write_table(table, path, compression="none", **options)
+    damaged = bytearray(path.read_bytes())
+    damaged[damaged.index(np.float64(15_000.5).tobytes())] ^= 1
+    path.write_bytes(damaged)
+
+    def read():
+        batches = infeed.Loader(infeed.read_parquet(path).skip_errors(rows).batch(rows))
+        return np.concatenate([batch["a"] for batch in batches]).tolist()
+
+    at_once = read()
+    monkeypatch.setattr(_parquet_table, "_WHOLE_GROUP_BYTES", 0)
+    assert at_once == read() == list(range(len(at_once)))
+    assert 20_000 < len(at_once) <= 30_001
