@@ -11,15 +11,15 @@
 
 namespace pipeline::internal {
 
-// The same names, dtypes and ranks, with every size one that varies.
+// The same names, dtypes and ranks, with every axis variable.
 Schema Loosened(Schema schema);
 // The user's own description of fields, or null if there is none.
 SchemaPtr DeclaredSchema(const std::vector<Field>& fields);
 
 class BlockWriter {
  public:
-  // Without a schema, the first element settles it. Numbers are converted to
-  // the dtypes of one that is `declared`.
+  // Without a schema, the first element decides the fields. If the user
+  // `declared` the schema, numbers are converted to its dtypes.
   BlockWriter(SchemaPtr schema, bool declared, BufferPool& pool);
 
   // Throws InvalidArgument, and adds nothing, if the element does not fit.

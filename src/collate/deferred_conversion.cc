@@ -39,8 +39,8 @@ void Defer(Column& column, Conversion conversion) {
 }
 
 Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool) {
-  const Conversion* pending = DeferredConversion(block.columns[index]);
-  if (pending != nullptr && !pending->table) return *pending;
+  const Conversion* deferred = DeferredConversion(block.columns[index]);
+  if (deferred != nullptr && !deferred->table) return *deferred;
   block.Materialize(index, pool);
   return {};
 }

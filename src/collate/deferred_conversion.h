@@ -1,5 +1,5 @@
-// Casts, flips and normalisations that wait for the fill, where they cost no
-// pass of their own, and can be done by a GPU.
+// Casts, flips and normalisations that are deferred until a batch is filled.
+// There they need no pass over the values of their own, and a GPU can do them.
 
 #ifndef PIPELINE_COLLATE_DEFERRED_CONVERSION_H_
 #define PIPELINE_COLLATE_DEFERRED_CONVERSION_H_
@@ -11,13 +11,14 @@
 
 namespace pipeline::internal {
 
-// The column's pending conversion, or null.
+// The column's deferred conversion, or null.
 const Conversion* DeferredConversion(const Column& column);
-// Replaces it.
+// Replaces the column's deferred conversion.
 void Defer(Column& column, Conversion conversion);
 
-// For a uint8 column: a conversion to add to, which so far at most flips. Any
-// other is done first.
+// Returns a conversion of a uint8 column for the caller to add to. Deferred
+// flips are kept in it, and any other deferred conversion is materialized
+// first.
 Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool);
 
 }  // namespace pipeline::internal

@@ -110,8 +110,9 @@ Filled FieldFill::Values(size_t batch_rows, const FillContext& context,
        DeferredConversion(column_.column())});
 }
 
-// Pads the views, then copies their bytes, so that a batch pins no input. Large
-// batches of records as they were read, which pin little else, are not copied.
+// Pads the views and then copies their bytes, so that the batch keeps no input
+// alive. A large batch shares the column's buffers instead, if it uses half of
+// them or more.
 Tensor FieldFill::Strings(Shape shape, BufferPool& pool) const {
   const auto batch_rows = static_cast<size_t>(shape[0]);
   Tensor padded = AllocateTensor(field_.dtype, shape, &pool);

@@ -1,5 +1,6 @@
-// The second step of a dequeue, taken with no lock held: stacking and padding
-// the planned rows.
+// Stacks and pads one field of a batch, for the batching stages and for the
+// queues' DequeueMany(). It runs in a task or with no lock held, since it
+// copies the values.
 
 #ifndef PIPELINE_COLLATE_FILL_H_
 #define PIPELINE_COLLATE_FILL_H_
@@ -19,23 +20,24 @@ namespace pipeline::internal {
 
 // How one field is padded.
 struct Padding {
-  Shape shape;  // The field's rank; -1 is the batch's largest.
+  Shape shape;  // -1 pads that axis to the batch's largest size.
   Tensor value;
   int64_t multiple_of = 1;
   Side side = Side::kRight;
 
-  // To the batch's largest, with zeros or empty strings.
+  // Pads to the batch's largest sizes, with zeros or empty strings.
   static Padding Default(const Field& field);
 };
 
-// One field of a batch.
+// Makes the tensors of one field of a batch.
 class FieldFill {
  public:
-  // Of the first `rows` rows. The column and the padding must outlive it.
+  // The batch is the first `rows` rows. The column and the padding must outlive
+  // it.
   FieldFill(const ColumnView& column, size_t rows, const Padding& padding);
 
   // The first row that is larger than the padding's fixed sizes, if any. The
-  // methods below need there to be none.
+  // methods below require that there is none.
   std::optional<size_t> FirstMisfit() const;
   Shape RowShape(size_t row) const;
   // What every row is padded to.
@@ -49,8 +51,8 @@ class FieldFill {
   double CheckedBytes(double before, size_t batch_rows, int64_t limit,
                       const std::function<std::string(size_t)>& name_row) const;
 
-  // Rows beyond the block's, up to `batch_rows`, are padding.
-  // `scattered` is as in PadJob. Only this does the column's pending work.
+  // The padded values. Rows beyond `rows`, up to `batch_rows`, are all padding.
+  // `scattered` is as in PadJob. Only this method does deferred conversions.
   Filled Values(size_t batch_rows, const FillContext& context,
                 bool scattered = false) const;
   Tensor Lengths(size_t batch_rows) const;
@@ -65,7 +67,7 @@ class FieldFill {
 
  private:
   Tensor Strings(Shape shape, BufferPool& pool) const;
-  // Of a list with `rank` sizes per row, those on the variable axes.
+  // `sizes` has a shape for each row. Returns the sizes of the variable axes.
   std::vector<int64_t> OnVariableAxes(const std::vector<int64_t>& sizes) const;
 
   const Field& field_;

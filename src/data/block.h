@@ -1,5 +1,6 @@
-// The unit that moves between stages: some hundred kilobytes of rows, as
-// columns of views. Reordering rows moves views and never payload.
+// The unit that moves between stages: some hundred kilobytes of rows, stored as
+// one Column for each field. A block is not changed once another thread can see
+// it. Reordering rows copies no value that is larger than a pointer and a size.
 
 #ifndef PIPELINE_DATA_BLOCK_H_
 #define PIPELINE_DATA_BLOCK_H_
@@ -28,11 +29,12 @@ inline constexpr bool kVerifiesBlocks = true;
 
 struct Address;
 
-// A source, as far as an error needs it. It outlives its rows.
+// The source of some rows, which can say where a row is for an error. It
+// outlives its rows.
 class Origin {
  public:
   virtual ~Origin() = default;
-  // For an error's message, so it may be slow.
+  // It is called only for an error's message, so it may be slow.
   virtual RecordPlace PlaceOf(const Address& address) const = 0;
 };
 
@@ -41,17 +43,17 @@ class Origin {
 struct Address {
   const Origin* origin = nullptr;
   int32_t file = 0;
-  // Tells apart rows from one record: its repetitions, and a callback's parts.
+  // Tells apart the rows that come from one record, by repeat or flat_map.
   uint32_t copy = 0;
   int64_t record : 47 = 0;  // Negative if its piece began in mid-file.
   // A bit for each split by content downstream: set if it leaves the row out.
   uint64_t left_out : 16 = 0;
-  // Set if an error about it is numbered only where that costs no reading.
+  // If set, an error gives the record's number only if that needs no reading.
   uint64_t avoids_rereading : 1 = 0;
   int64_t offset = 0;
 };
 
-// Marks a row as a tombstone: its cells mean nothing, and whoever reaches it
+// Marks a row as a tombstone: it has no values, and whoever reaches it
 // gets the error. That keeps errors in order with the rows around them.
 struct Fault {
   size_t row = 0;
@@ -78,9 +80,9 @@ struct Block {
   ColumnView view(size_t field) const {
     return {(*schema)[field], columns[field]};
   }
-  // Those before the first fault.
+  // The number of rows before the first fault.
   size_t good_rows() const { return faults.empty() ? rows() : faults[0].row; }
-  // Roughly, of payload and views.
+  // Roughly, the memory of its values, cells and addresses.
   size_t bytes() const;
   // The first fault at or after `row`, or null.
   const Fault* NextFault(size_t row) const;
@@ -93,9 +95,9 @@ struct Block {
 
   Element ToElement(size_t row) const;
 
-  // Sets the fault's row.
+  // Adds a failed row, and sets the fault's `row` to it.
   void AppendTombstone(const Address& address, Fault fault);
-  // Leaves only tombstones, with `error` in the rows that had none.
+  // Drops the fields. Rows that had not failed yet fail with `error`.
   void FailEveryRow(const std::exception_ptr& error);
   // Does the deferred work of one column, if it has any.
   void Materialize(size_t field, BufferPool& pool);
@@ -105,10 +107,10 @@ struct Block {
 };
 using BlockPtr = std::shared_ptr<const Block>;
 
-// One row, which has no fields and no address.
+// A block of one failed row, which has no fields and no address.
 Block Tombstone(std::exception_ptr error);
 
-// Some of a block's rows, with their positions.
+// Some of a block's rows, with their positions. It copies no values.
 Block Slice(const Block& block, size_t begin, size_t end);
 
 // Copies each column's values into a buffer of just their size, so that a few

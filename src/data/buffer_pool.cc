@@ -35,8 +35,9 @@ char* AllocateAligned(size_t size) {
   return static_cast<char*>(data);
 }
 
-// One call costs less than a fault for each small page, which shows in the time
-// to the first batch. Kernels before Linux 5.14 refuse, which does no harm.
+// Maps the pages in one call, which is quicker than a page fault for each and
+// so brings the first batch sooner. Kernels before Linux 5.14 refuse, which
+// does no harm.
 void Populate([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
 #ifdef MADV_POPULATE_WRITE
   constexpr size_t kPage = 4096;
@@ -60,8 +61,8 @@ Buffer AllocateBuffer(size_t size, BufferPool* pool) {
     char* data = AllocateAligned(size);
     return {data, size, Owner(data, std::free)};
   }
-  // One allocation, shared with the reference count, and aligned by hand.
-  // However small it is: JAX copies what is not aligned.
+  // The bytes share one allocation with their reference count. Even a small
+  // buffer is aligned, because JAX copies an array that is not.
   size_t room = size + kBufferAlignment;
   auto storage = std::make_shared_for_overwrite<char[]>(room);  // NOLINT
   void* data = storage.get();
@@ -115,7 +116,7 @@ void BufferPool::Release(Spare spare) {
   try {
     spares_.push_back(spare);
   } catch (const std::bad_alloc&) {
-    return std::free(spare.data);  // A destructor is calling.
+    return std::free(spare.data);  // A destructor must not throw.
   }
   spare_bytes_ += spare.capacity;
   while (spare_bytes_ > spare_limit_) {

@@ -1,4 +1,4 @@
-// Memory for payloads. Reusing a buffer saves the page faults of a fresh one,
+// Memory for values. Reusing a buffer saves the page faults of a fresh one,
 // which cost more than filling it.
 
 #ifndef PIPELINE_DATA_BUFFER_POOL_H_
@@ -15,7 +15,7 @@ namespace pipeline::internal {
 // Keeps some memory alive.
 using Owner = std::shared_ptr<const void>;
 
-// One owner that stands for all of them.
+// One owner that keeps all of them alive.
 Owner MergeOwners(std::vector<Owner> owners);
 
 inline constexpr size_t kBufferAlignment = 64;
@@ -35,7 +35,7 @@ Buffer AllocateBuffer(size_t size, BufferPool* pool = nullptr);
 // Thread-safe. Buffers may outlive it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  // Keeps at most `spare_limit` bytes that nobody uses.
+  // It keeps free buffers for reuse, up to `spare_limit` bytes.
   explicit BufferPool(size_t spare_limit);
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
@@ -54,7 +54,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   const size_t spare_limit_;
   std::mutex mutex_;
-  std::deque<Spare> spares_;  // The warmest is last.
+  std::deque<Spare> spares_;  // The most recently freed is last.
   size_t spare_bytes_ = 0;
 };
 

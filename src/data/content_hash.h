@@ -1,5 +1,5 @@
-// Hashes of what records hold. They decide a record's part in a split, so none
-// may ever change.
+// Hashes of records' contents. Dataset::Split() assigns records by them, so
+// they must never change.
 
 #ifndef PIPELINE_DATA_CONTENT_HASH_H_
 #define PIPELINE_DATA_CONTENT_HASH_H_
@@ -14,8 +14,8 @@ namespace pipeline::internal {
 
 uint64_t HashContents(std::string_view bytes);
 
-// Of one row's value. Equal numbers agree whatever their dtypes, and a string
-// agrees with HashContents().
+// Hashes one row's value. Equal numbers agree whatever their dtypes, and a
+// string agrees with HashContents().
 uint64_t HashValue(const ColumnView& column, size_t row);
 
 }  // namespace pipeline::internal

@@ -17,7 +17,7 @@ class DeviceMemory {
   virtual ~DeviceMemory() = default;
 
   virtual Device device() const = 0;
-  // As in Tensor.
+  // See Tensor::UseOnStream().
   virtual void UseOnStream(void* stream) = 0;
   // Waits for the elements to arrive, and copies some to the host.
   virtual void Read(const void* from, size_t bytes, void* to) = 0;
@@ -30,7 +30,8 @@ class DeviceMemory {
   }
 };
 
-// For whoever is about to read a user's tensor. Throws InvalidArgument.
+// Throws InvalidArgument if the tensor is on a GPU. Call it before reading a
+// tensor that the user gave.
 void RequireHost(const Tensor& tensor);
 
 }  // namespace pipeline::internal

@@ -1,4 +1,5 @@
-// A shape with at most one variable size, which a count of values settles.
+// A shape with at most one variable size, which follows from the number of
+// values.
 
 #ifndef PIPELINE_DATA_FLAT_SHAPE_H_
 #define PIPELINE_DATA_FLAT_SHAPE_H_
@@ -40,7 +41,7 @@ class FlatShape {
                               : std::nullopt;
   }
 
-  // "80" or "a multiple of 80", for `scale` 1.
+  // For an error: "80" or "a multiple of 80", where 80 is unit() * `scale`.
   std::string Needs(size_t scale) const {
     return (variable_ ? "a multiple of " : "") + std::to_string(unit_ * scale);
   }

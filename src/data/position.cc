@@ -48,10 +48,10 @@ const std::vector<int64_t>& StageState::List(const std::string& name) const {
   return found->second;
 }
 
-int64_t StageState::Number(const std::string& name, int64_t most) const {
+int64_t StageState::Number(const std::string& name, int64_t max) const {
   const std::vector<int64_t>& list = List(name);
-  if (list.size() != 1 || list[0] < 0 || list[0] > most) {
-    FailState(fmt::format("{} is not one number in 0..{}", Quote(name), most));
+  if (list.size() != 1 || list[0] < 0 || list[0] > max) {
+    FailState(fmt::format("{} is not one number in 0..{}", Quote(name), max));
   }
   return list[0];
 }
@@ -94,10 +94,10 @@ const StageState& StageState::Input() const {
 }
 
 size_t StageState::SkipsPassed() const {
-  size_t most = skips_passed;
+  size_t passed = skips_passed;
   for (const StageState& input : inputs)
-    most = std::max(most, input.SkipsPassed());
-  return most;
+    passed = std::max(passed, input.SkipsPassed());
+  return passed;
 }
 
 Position Position::Of(StageState state) {

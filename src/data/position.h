@@ -16,29 +16,31 @@ namespace pipeline::internal {
 
 struct Address;
 
-// What a mix has given since it was opened. The vectors go by input.
+// What a mix has given since it was opened. The vectors have an entry per
+// input.
 struct MixTally {
   const void* op = nullptr;
-  int64_t passes = 0;  // That it has finished, if it runs on.
+  int64_t passes = 0;  // Finished, if it runs on into the next.
   std::vector<int64_t> rows{};
-  std::vector<int64_t> trips{};  // That it has begun.
+  std::vector<int64_t> trips{};  // The passes over the input that have begun.
 };
 // Adds to the tallies of the same ops.
 void AddTallies(const std::vector<MixTally>& more, std::vector<MixTally>& sums);
 
 // What a stage needs to continue. Empty means the start.
 struct StageState {
-  // Marks a state that is the start for every stage but the first mix or
-  // endless repeat upstream, whose own state is its input. See streams.h.
+  // A state with this key is the start for every stage, except the first mix or
+  // endless repeat upstream. That one continues from the state in `inputs`. See
+  // src/loader/streams.h.
   static constexpr const char* kHandover = "handover";
 
   std::map<std::string, std::vector<int64_t>> values{};
   std::vector<StageState> inputs{};
 
-  // The rest is not stored.
-  // How many of the pass's skipped records lie before it.
+  // The members below are not saved.
+  // How many records the pass had skipped before this position.
   size_t skips_passed = 0;
-  // Of all mixes upstream. If there are none here, the inputs have them.
+  // The tallies of all mixes upstream. If it is empty, the inputs have them.
   std::vector<MixTally> tallies{};
   // For a queue: the address of the last record given.
   std::shared_ptr<const Address> dequeued{};
@@ -48,7 +50,7 @@ struct StageState {
   bool Has(const std::string& name) const { return values.contains(name); }
   // These throw as FailState() does if the value is absent or out of range.
   const std::vector<int64_t>& List(const std::string& name) const;
-  int64_t Number(const std::string& name, int64_t most = INT64_MAX / 2) const;
+  int64_t Number(const std::string& name, int64_t max = INT64_MAX / 2) const;
   // Number(), or 0 at the start.
   int64_t Count(const std::string& name, int64_t max = INT64_MAX / 2) const {
     return empty() ? 0 : Number(name, max);
@@ -56,13 +58,13 @@ struct StageState {
   // `size` numbers, none of them negative.
   const std::vector<int64_t>& Counts(const std::string& name,
                                      size_t size) const;
-  // The state of a stage's only input. At the start, the start.
+  // The state of a stage's only input. An empty state returns itself.
   const StageState& Input() const;
   // For a mix or an endless repeat: what was handed over, or else itself.
   const StageState& Own() const;
-  // Itself or the nearest of its first inputs that has the value, or null.
+  // Follows first inputs from itself to a state that has the value, or null.
   const StageState* Find(const std::string& name) const;
-  // The most that it or any input has passed.
+  // The largest `skips_passed` of itself and all inputs.
   size_t SkipsPassed() const;
   std::vector<MixTally> Tallies() const;
 };
@@ -70,7 +72,8 @@ struct StageState {
 // Throws InvalidArgument about a damaged state.
 [[noreturn]] void FailState(const std::string& what);
 
-// The saving half of a stage: one per block, immutable, and holding no payload.
+// Works out a stage's state after any row of one block. It is immutable, so any
+// thread may use it. It outlives the block, so it must keep no values alive.
 class Cursor {
  public:
   virtual ~Cursor() = default;
@@ -89,7 +92,7 @@ struct Position {
   }
 };
 
-// `save_after(row)` must hold no payload.
+// `save_after(row)` must keep no block's values alive.
 std::shared_ptr<const Cursor> MakeCursor(
     std::function<StageState(size_t row)> save_after);
 // For a stage whose state is its input's and one number: `first` after row 0,

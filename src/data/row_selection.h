@@ -1,5 +1,4 @@
-// Rows that a stage has picked from several blocks. Fetching their views misses
-// the cache at each step, so the driver leaves that to a task.
+// Choosing some rows of blocks: for a shuffle, and for a filter.
 
 #ifndef PIPELINE_DATA_ROW_SELECTION_H_
 #define PIPELINE_DATA_ROW_SELECTION_H_
@@ -7,12 +6,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "src/data/block.h"
 
 namespace pipeline::internal {
 
+// Rows that a stage has picked from several blocks. Gathering them misses the
+// cache at each row, so the driver only picks them, and a task makes the block.
 struct RowSelection {
   // With fewer rows, a task would cost more than it saves.
   static constexpr size_t kMinForTask = 64;
@@ -30,6 +32,19 @@ struct RowSelection {
 
   Block operator()() const;
 };
+
+// `kept` lists rows in ascending order. The rows keep their positions.
+void KeepRows(Block& block, std::vector<uint32_t> kept, BufferPool& pool);
+
+// Keeps the rows for which `keep(row)` is true, and all tombstones.
+template <typename Keep>
+void FilterRows(Block& block, BufferPool& pool, const Keep& keep) {
+  std::vector<uint32_t> kept;
+  for (uint32_t row = 0; row < block.rows(); ++row) {
+    if (block.FaultAt(row) != nullptr || keep(row)) kept.push_back(row);
+  }
+  KeepRows(block, std::move(kept), pool);
+}
 
 }  // namespace pipeline::internal
 

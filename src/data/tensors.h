@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "pipeline/element.h"
 #include "pipeline/tensor.h"
 #include "src/data/buffer_pool.h"
 
@@ -33,6 +34,12 @@ Tensor CopyToTensor(DType dtype, Shape shape, const void* elements,
 // Throws InvalidArgument if `dtype` cannot hold the value. Floats may round.
 Tensor ScalarToTensor(const Scalar& value, DType dtype);
 std::string ScalarString(const Scalar& value);
+
+// A Feature's default, in the type and shape of its field. A scalar fills a
+// fixed shape. Throws InvalidArgument if it does not fit.
+Tensor ConvertDefault(const Tensor& given, const Field& field);
+// How a saved state describes the default: " or ", then a hash of it.
+std::string DescribeDefault(const Tensor& value);
 
 }  // namespace pipeline::internal
 

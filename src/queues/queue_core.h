@@ -1,5 +1,5 @@
 // The one implementation of capacity, waiting and closing, behind every kind of
-// queue and the batch stage. It never blocks, and never touches payload: a call
+// queue. It never blocks, and never touches payload: a call
 // that cannot finish becomes a Request, which a later call completes.
 
 #ifndef PIPELINE_QUEUES_QUEUE_CORE_H_
@@ -47,8 +47,7 @@ using RequestPtr = std::shared_ptr<Request>;
 class QueueCore {
  public:
   // `keep` elements stay behind until the queue is closed.
-  explicit QueueCore(std::unique_ptr<Store> store, int64_t capacity = -1,
-                     size_t keep = 0);
+  QueueCore(std::unique_ptr<Store> store, int64_t capacity, size_t keep);
 
   // These never wait, and never overtake a waiting request. `run` is moved from
   // only on success.

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/data/default_value.h"
 #include "src/data/tensors.h"
 #include "src/text/json_parser.h"
 #include "src/text/number_text.h"

@@ -6,6 +6,7 @@
 
 #include "src/base/fail.h"
 #include "src/formats/arrow/arrow_column.h"
+#include "src/readers/record_rows.h"
 
 namespace pipeline::internal {
 
@@ -147,13 +148,10 @@ DecodedRows RowGroupReader::Tombstones(int64_t begin, int64_t end) const {
     const Address address = AddressOf(row);
     try {
       std::rethrow_exception(failure_);
-    } catch (const Error& error) {
-      block.AppendTombstone(address,
-                            {.error = op_->info().AnnotateCurrent(address),
-                             .damage = error.code() == Code::kDataLoss});
     } catch (...) {
       block.AppendTombstone(address,
-                            {.error = op_->info().AnnotateCurrent(address)});
+                            {.error = op_->info().AnnotateCurrent(address),
+                             .damage = HandlingDamage()});
     }
   }
   return {AddressOf(begin), block.rows(), std::move(block.columns),

@@ -9,7 +9,7 @@
 #include "kernels/pad.h"
 #include "src/base/fail.h"
 #include "src/base/text.h"
-#include "src/data/default_value.h"
+#include "src/data/tensors.h"
 #include "src/text/json_parser.h"
 #include "src/text/json_syntax.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "src/base/fail.h"
-#include "src/data/default_value.h"
+#include "src/data/tensors.h"
 #include "src/readers/scanner.h"
 #include "src/text/text_scan.h"
 

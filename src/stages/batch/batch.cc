@@ -11,7 +11,6 @@
 #include "src/engine/task_stage.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/batch/batch_layout.h"
-#include "src/stages/batch/padding_batch.h"
 
 namespace pipeline {
 namespace internal {

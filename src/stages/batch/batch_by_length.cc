@@ -7,7 +7,6 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/stages/batch/batch_layout.h"
-#include "src/stages/batch/padding_batch.h"
 
 namespace pipeline {
 namespace internal {
@@ -108,7 +107,7 @@ class BatchByLengthStage : public WindowGroupStage {
     return grouping;
   }
 
-  // The padded lengths of the rows, up to one that is an error.
+  // The padded lengths of the rows, up to the first that is refused.
   std::vector<int64_t> Measure(const Window& window,
                                std::exception_ptr& error) const {
     std::vector<int64_t> lengths;
@@ -150,8 +149,8 @@ class BatchByLengthStage : public WindowGroupStage {
 
 std::unique_ptr<Stage> BatchByLengthOp::Open(const OpenArgs& args) const {
   if (args.downstream.padding_only != nullptr) {
-    // Short rows that filled the budget could be very many. Two are the fewest
-    // that batch normalisation takes.
+    // A padding batch has two rows, the fewest that batch normalisation takes.
+    // To fill the budget with short rows could take very many.
     const auto frame_for = [this](int64_t length) {
       return BatchFrame{std::min<size_t>(SizeFor(length), 2)};
     };

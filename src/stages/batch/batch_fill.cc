@@ -15,8 +15,8 @@ int64_t RoundUp(int64_t size, int64_t multiple) {
   return multiple == 1 ? size : (size + multiple - 1) / multiple * multiple;
 }
 
-// A column at a time, in loops so short that their cache misses overlap.
-// Only an error or a random step needs any address but the first.
+// The rows as a block that keeps nothing alive. Only errors and random steps
+// need each row's address, so unless it is `addressed` only the first has one.
 Block ViewsOf(std::span<const RowRef> rows, bool addressed) {
   Block block(rows[0].block->schema);
   block.addresses.resize(rows.size());
@@ -53,7 +53,8 @@ Column ColumnOf(const Field& field, const Filled& filled) {
   return column.Finish();
 }
 
-// For the statistics. A ragged field has no `padded_rows`.
+// Reports lengths and padding to the statistics. `padded_rows` is 0 for a
+// ragged field.
 void NoteFill(const Field& field, const FieldFill& fill, size_t padded_rows) {
   const auto axis = std::find(field.shape.begin(), field.shape.end(), -1);
   const std::span<const int64_t> sizes = fill.row_shapes();

@@ -207,7 +207,8 @@ void BatchLayout::ChoosePadding(const Schema& input, const Roles& roles,
         TrySetPadding(*earlier, field, value))
       continue;
     if (!varies) {
-      // Only the rows that `valid` adds have it. A negative one is for labels.
+      // This field is padded only in the rows that `valid` adds. A negative
+      // value is meant for labels.
       if (IsLabels(field) && !field.shape.empty() && !options.valid.empty() &&
           options.pad && !negative)
         FailLabelsPadding(field);

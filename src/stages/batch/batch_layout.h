@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,7 +25,7 @@ namespace pipeline::internal {
 
 // What may differ from one batch of a stage to the next.
 struct BatchFrame {
-  size_t size = 0;  // The rows that `valid` fills it to.
+  size_t size = 0;  // With `valid`, rows of padding fill it to this size.
   // What its variable axes are padded to, in place of their largest.
   std::optional<int64_t> length{};
 };
@@ -33,8 +34,8 @@ class BatchLayout {
  public:
   struct Spec {
     BatchOptions options;
-    int64_t size = -1;  // Of every full batch, or -1 if that varies.
-    // Those that give a record its length.
+    int64_t size = -1;  // The rows of a full batch, or -1 if that varies.
+    // The fields that give a record its length.
     std::vector<std::string> length_fields{};
     std::optional<int64_t> axis{};
   };
@@ -48,8 +49,9 @@ class BatchLayout {
   // The layouts for the rows of `input`.
   static PerSchema<BatchLayout> For(const Op& input, Spec spec);
 
-  // Throws InvalidArgument if the options do not fit the fields. Those that are
-  // `inferred` from a callback's result may vary less than they say.
+  // Throws InvalidArgument if the options do not fit the fields. Fields that
+  // are `inferred` from a callback's result have only variable axes, though
+  // their sizes may never vary.
   BatchLayout(const Schema& input, bool inferred, const Roles& roles,
               const Spec& spec);
 
@@ -68,7 +70,7 @@ class BatchLayout {
     }
     return length;
   }
-  // The same, in a batch where it is the longest.
+  // What a batch is padded to if this is its longest row.
   int64_t PaddedLength(RowRef row) const;
 
   // Makes the first row that is too large for a fixed shape a tombstone.
@@ -78,13 +80,15 @@ class BatchLayout {
   Block Fill(Block& rows, size_t count, const BatchFrame& frame,
              const FillContext& context,
              std::span<const RowRef> scattered = {}) const;
-  // Both, for rows out of their order. A misfit leaves only its tombstone,
-  // since no position lies inside such a batch. The rows come from the input of
-  // the op's deferred() transforms.
+  // MarkMisfit() and Fill(), for rows that are out of their order. If one does
+  // not fit, the result is only its tombstone, since a state cannot point
+  // inside such a batch. The op's deferred() transforms are applied to the rows
+  // first.
   Block Gather(std::span<const RowRef> rows, const BatchFrame& frame,
                const RegroupOp& op, Context& context, int64_t epoch) const;
 
-  // A batch with no valid row, for records of these shapes. See blank.h.
+  // The batch with no valid row that Even::kPad sends, for records of these
+  // shapes.
   Block PaddingBatch(const SchemaPtr& input, std::span<const Shape> shapes,
                      const std::function<BatchFrame(int64_t)>& frame_for,
                      BufferPool& pool) const;
@@ -108,8 +112,8 @@ class BatchLayout {
                      const std::vector<FieldFill>& fills) const;
   void ChoosePadding(const Schema& input, const Roles& roles,
                      const BatchOptions& options);
-  // Of the fields that `varies`, the integers must not share a default padding,
-  // and labels need their own.
+  // Looks at the fields for which `varies` is true. Throws if several integer
+  // fields would share the default padding, or labels lack their own.
   void CheckAmbiguity(const Schema& input,
                       const std::function<bool(size_t)>& varies) const;
   void ChooseShapes(const Schema& input, const BatchOptions& options);
@@ -120,7 +124,7 @@ class BatchLayout {
   bool has_shapes_;
   bool valid_;
   int64_t max_batch_bytes_;
-  std::vector<Form> forms_;  // One per input field, as the paddings are.
+  std::vector<Form> forms_;  // These two have one entry per input field.
   std::vector<Padding> paddings_;
   std::vector<Measure> measures_;
   std::vector<size_t> ragged_;  // Indices of input fields.
@@ -140,6 +144,12 @@ inline FillContext FillContextFor(const Op& op, const Context& context) {
 
 // For the factories of the batching stages.
 BatchOptions ReadBatchOptions(CallReader& call);
+
+// What a batching op opens for PassOptions' `padding_only`. `frame_for` gives
+// the frame of a batch whose records have some length.
+std::unique_ptr<Stage> OpenPaddingBatch(
+    const Op& op, const PerSchema<BatchLayout>& layouts,
+    std::function<BatchFrame(int64_t length)> frame_for, const OpenArgs& args);
 
 }  // namespace pipeline::internal
 

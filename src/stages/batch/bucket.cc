@@ -10,7 +10,6 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/stages/batch/batch_layout.h"
-#include "src/stages/batch/padding_batch.h"
 
 namespace pipeline {
 namespace internal {
@@ -132,11 +131,11 @@ class BucketStage : public RegroupStage {
     std::vector<RowRef> rows;
     std::vector<BlockPtr> blocks;
     int64_t start = 0;  // How many rows were seen before its first.
-    Position before;    // The input's, at that point.
+    Position before;    // The input's position at that point.
     AddressHash hash;
     size_t bytes = 0;
   };
-  // Counting from the oldest row that waits.
+  // A restored state. It counts rows from the oldest one that waits.
   struct Saved {
     int64_t seen;
     int64_t hash;
@@ -312,7 +311,7 @@ class BucketStage : public RegroupStage {
   int64_t seen_ = 0;
   size_t bytes_ = 0;  // Counted only under an explicit limit.
   std::optional<Saved> saved_;
-  std::exception_ptr error_;  // It follows the rows that wait.
+  std::exception_ptr error_;  // It is given after the rows that wait.
 };
 
 std::unique_ptr<Stage> BucketOp::Open(const OpenArgs& args) const {

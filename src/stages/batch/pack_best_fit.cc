@@ -16,9 +16,10 @@ constexpr uint32_t kNoRow = UINT32_MAX;
 // is empty.
 std::vector<uint32_t> BestFit(std::span<const int64_t> lengths,
                               int64_t row_length) {
-  using Row = std::pair<int64_t, uint32_t>;  // Its room, and its opener.
-  // Lengths only fall, so a row that comes to have enough room has less than
-  // those that had enough already: the best fit is the top of a stack.
+  using Row = std::pair<int64_t, uint32_t>;  // Its room, and its first record.
+  // Records get shorter, so a row that now has enough room for the first time
+  // has less than the rows that had enough before. The rows with enough room
+  // are therefore a stack, with the best fit on top.
   std::vector<Row> roomy;
   std::priority_queue<Row> tight;
   std::vector<uint32_t> openers(lengths.size(), kNoRow);
@@ -47,14 +48,14 @@ class BestFitPack : public WindowGroupStage {
         op_(&op) {}
 
  private:
-  // Rows come in the order of their openers, which unlike the order of opening
-  // does not run from long to short. A row's records keep their order.
+  // Rows are given in the input order of the records that opened them, so that
+  // they do not run from long to short. A row's records keep their input order.
   Grouping Group(const Window& window) override {
     if (!layout_) layout_ = op_->layouts().For(window.schema);
     Grouping grouping;
     const std::vector<uint32_t> openers =
         BestFit(Measure(window, grouping.error), op_->length());
-    std::vector<uint32_t> places(openers.size());  // First, rows' sizes.
+    std::vector<uint32_t> places(openers.size());  // At first, counts.
     for (const uint32_t opener : openers) {
       if (opener != kNoRow) ++places[opener];
     }
@@ -75,7 +76,7 @@ class BestFitPack : public WindowGroupStage {
     return grouping;
   }
 
-  // The lengths of the records, up to one that is an error.
+  // The lengths of the records, up to the first that is refused.
   std::vector<int64_t> Measure(const Window& window,
                                std::exception_ptr& error) const {
     std::vector<int64_t> lengths;

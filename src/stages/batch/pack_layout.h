@@ -16,7 +16,7 @@
 
 namespace pipeline::internal {
 
-// Some steps along a record's first axis; at least one.
+// A part of a record along its first axis. It is never empty.
 struct Segment {
   RowRef record;
   int64_t begin = 0;
@@ -34,8 +34,8 @@ struct PackPlan {
   }
 };
 
-// The field's own padding value, or else that of all, or else what an earlier
-// stage padded it with. Nothing if it has none of those.
+// The field's own padding value, or else the one for all fields, or else what
+// an earlier stage padded it with. Nothing if it has none of those.
 std::optional<Scalar> PackPadding(const PackOptions& options,
                                   const Roles& roles, const std::string& name);
 
@@ -57,7 +57,7 @@ class PackLayout {
     }
     return length;
   }
-  // What is wrong with such a record.
+  // The error's message for a record whose fields disagree.
   std::string Disagreement(RowRef record) const;
 
   // How many rows make a block of a good size.
@@ -76,7 +76,8 @@ class PackLayout {
   static int64_t LengthOf(RowRef record, size_t i) {
     return record.block->view(i).length(record.row);
   }
-  // Which records end in the row, so that a queue does not get them back.
+  // Notes which records end in the row. Once it is delivered, they are no
+  // longer put back into a queue.
   void NoteEnded(const Address& address, std::span<const Segment> row,
                  UndeliveredRecords& undelivered) const;
   // The record's shape, with the length of a row on its first axis.

@@ -137,12 +137,12 @@ class SplittingPack : public RegroupStage {
   std::shared_ptr<const PackLayout> layout_;
   size_t rows_per_block_ = 1;
   PackPlan plan_;
-  std::vector<BlockPtr> blocks_;  // That the plan refers to.
+  std::vector<BlockPtr> blocks_;  // Keeps alive what `plan_` refers to.
   std::vector<Cut> cuts_;         // One per finished row.
   int64_t room_;                  // In the unfinished row.
   int64_t given_ = 0;             // Of the next record.
   std::optional<int64_t> saved_hash_;
-  std::exception_ptr error_;  // It follows the planned rows.
+  std::exception_ptr error_;  // It is given after the planned rows.
 };
 
 }  // namespace

@@ -1,9 +1,10 @@
-#include "src/stages/batch/padding_batch.h"
+// The batch with no valid row that Even::kPad sends.
 
 #include <algorithm>
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/stages/batch/batch_layout.h"
 
 namespace pipeline::internal {
 namespace {
@@ -25,7 +26,8 @@ class PaddingBatchStage : public Stage {
       }
       return;
     }
-    // Only a record can tell, and this rank may have none of its own.
+    // Only a record can show the fields. This rank may have none of its own, so
+    // it reads the data as if it were the only rank.
     OpenArgs whole = args.WithoutShuffle(args.state);
     whole.downstream.padding_only = nullptr;
     whole.sharding.acting_as = ShardSpec();

@@ -21,7 +21,7 @@
 
 namespace pipeline::internal {
 
-// Somebody else keeps the block alive.
+// One row. Whoever makes it keeps the block alive.
 struct RowRef {
   const Block* block = nullptr;
   size_t row = 0;
@@ -37,8 +37,9 @@ class RegroupOp : public Op {
                                                : std::nullopt;
   }
 
-  // The transforms just upstream that a batch's fill can do. They change no
-  // length, so rows can be grouped, and can wait, in their narrow form.
+  // The transforms just upstream that can be deferred until a batch is filled.
+  // They change no length, so rows are grouped first, and take less memory
+  // while they wait.
   const TransformChain& deferred() const { return deferred_; }
 
  protected:
@@ -51,7 +52,8 @@ class RegroupOp : public Op {
   TransformChain deferred_{input(), TransformChain::Reach::kDeferrable};
 };
 
-// It ends at the first tombstone, or at a record that it refuses.
+// The stage of a RegroupOp. It ends at the first tombstone, or at a record that
+// it refuses.
 class RegroupStage : public TaskStage {
  protected:
   using Task = std::function<Block()>;
@@ -59,13 +61,14 @@ class RegroupStage : public TaskStage {
   RegroupStage(const Op& op, const OpenArgs& args)
       : TaskStage(args), op_(&op) {}
 
-  // As PlanTask() and exhausted().
+  // These stand for TaskStage's PlanTask() and exhausted().
   virtual Task Plan() = 0;
   virtual bool planned_all() const = 0;
 
-  // The last task.
+  // Returns a last task, which gives the error.
   Task EndWith(const std::exception_ptr& error);
-  // The error that follows the rows that wait. Throws one that must not.
+  // Returns the tombstone's error, to be given after the rows that wait. An
+  // error that interrupts the stage is thrown at once instead.
   std::exception_ptr ErrorAt(RowRef tombstone) const;
   // An InvalidArgument that names the record and the op.
   std::exception_ptr Refuse(RowRef row, const std::string& message) const;
@@ -89,9 +92,10 @@ struct Grouping {
   };
 
   std::vector<RowRef> rows;
-  std::vector<Group> groups;  // In the order of giving.
+  std::vector<Group> groups;  // In the order in which they are given.
   size_t dropped = 0;
-  // About the row at which grouping stopped. It follows the groups.
+  // The error of the row at which grouping stopped. It is given after the
+  // groups.
   std::exception_ptr error;
 
   std::span<const RowRef> Rows(size_t group) const {
@@ -102,7 +106,7 @@ struct Grouping {
 // Groups the rows of one window after another.
 class WindowGroupStage : public RegroupStage {
  protected:
-  // It keeps the rows alive.
+  // The pointer also keeps the rows alive.
   using GroupingPtr = std::shared_ptr<const Grouping>;
 
   WindowGroupStage(std::string_view kind, const Op& op, const Op& feeder,
@@ -128,7 +132,7 @@ class WindowGroupStage : public RegroupStage {
 
   WindowFeed input_;
   std::shared_ptr<const Grouped> current_;
-  size_t given_ = 0;  // Of its groups.
+  size_t given_ = 0;  // How many of its groups have been given.
 };
 
 // The indices of `lengths`, longest first, and in order where they are equal.

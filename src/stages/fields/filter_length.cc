@@ -1,5 +1,5 @@
 #include "src/base/fail.h"
-#include "src/data/filter_rows.h"
+#include "src/data/row_selection.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/common/length_axis.h"
 

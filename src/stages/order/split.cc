@@ -8,7 +8,7 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
-#include "src/data/filter_rows.h"
+#include "src/data/row_selection.h"
 #include "src/engine/per_schema.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/order/weights.h"

@@ -13,7 +13,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/system/process.h"
-#include "src/data/filter_rows.h"
+#include "src/data/row_selection.h"
 #include "src/engine/row_feed.h"
 
 namespace pipeline {
