@@ -61,6 +61,20 @@ def test_cpp_blocks_are_excerpts_of_examples(page):
         assert found, f"{page.name}:{line} is not part of any file in examples/"
 
 
+@pytest.mark.parametrize("page", pages_with(r"cpp from=\S+"))
+def test_cpp_blocks_about_the_library_are_excerpts_of_it(page):
+    for file in set(re.findall(r"^```cpp from=(.*)$", page.read_text(), re.MULTILINE)):
+        source = squeeze((ROOT / file).read_text())
+        for line, code in blocks(page, f"cpp from={re.escape(file)}"):
+            assert squeeze(code) in source, f"{page.name}:{line} is not part of {file}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_files_that_the_docs_name_exist(page):
+    named = re.findall(r"`((?:src|kernels|include|python|tests)/[\w./]+)`", page.read_text())
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
 @pytest.mark.parametrize("page", pages_with(r"python from=\S+"))
 def test_python_blocks_that_need_a_framework_are_excerpts(page):
     """Their files are run by tests/integrations."""

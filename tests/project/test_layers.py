@@ -1,6 +1,9 @@
 """The includes, against the table of layers in docs/architecture.md."""
 
+import ast
+import graphlib
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -52,10 +55,32 @@ def test_a_layer_includes_what_it_may_and_needs_all_that(layer):
     assert [a for a in LAYERS[layer] if not any(name.startswith(a) for _, name in ours)] == []
 
 
+@pytest.mark.parametrize(
+    ("parent", "shared"),
+    [("src/stages/", {"common"}), ("src/formats/", {"registry", "lines"})],
+)
+def test_sibling_folders_are_independent(parent, shared):
+    """The registry sniffs with the formats' own code, so it may include them."""
+    uses = {
+        (file, name)
+        for file in FILES
+        if file.startswith(parent) and "/registry/" not in file
+        for name in includes(file)
+        if name.startswith(parent) and name.split("/")[2] not in {file.split("/")[2], *shared}
+    }
+    assert uses == set()
+
+
+def test_no_folder_is_crowded():
+    sizes = Counter(str(Path(file).parent) for file in FILES if file.startswith("src/"))
+    assert {folder: size for folder, size in sizes.items() if size > 32} == {}
+
+
 def test_the_lower_layers_know_no_dataset():
-    folders = "src/core/", "kernels/", "src/io/", "src/remote/", "src/sharding/", "src/queues/"
+    folders = "base", "data", "io", "remote", "sharding", "media", "collate", "metrics"
+    lower = ("kernels/", *(f"src/{folder}/" for folder in folders))
     upper = {"include/pipeline/dataset.h", "include/pipeline/loader.h"}
-    assert [f for f in FILES if f.startswith(folders) and upper & set(includes(f))] == []
+    assert [f for f in FILES if f.startswith(lower) and upper & set(includes(f))] == []
 
 
 @pytest.mark.parametrize("file", [file for file in FILES if file.startswith("include/")])
@@ -75,15 +100,29 @@ def test_one_header_gives_all_the_others():
 
 
 def test_users_of_the_public_api_name_nothing_internal():
-    """But for the asyncio calls, which share the part of asio.h that needs no Boost."""
+    """But for the two headers that are there for bindings: calls as data, and asyncio's calls."""
     users = [file for file in FILES if not file.startswith(("include/", "src/", "kernels/"))]
     found = [file for file in users if re.search(r"\binternal(::|/)", FILES[file])]
-    assert found == ["python/bindings/async_call.cc"]
+    assert found == [f"python/bindings/{name}" for name in ("async_call.cc", "call.cc", "call.h")]
 
 
-def test_the_runtime_knows_no_concrete_stage():
-    above = "".join(FILES[f] for f in FILES if f.startswith(("src/stages/", "src/sources/")))
-    types = set(re.findall(r'Make(?:Dataset|Transform)<[^"]*?>\(\s*"(\w+)"', above))
+def test_the_engine_and_the_loader_know_no_concrete_stage():
+    above = "".join(FILES[f] for f in FILES if f.startswith(("src/stages/", "src/formats/")))
+    types = set(re.findall(r'(?:MakeDataset<[^"]*?>\(\s*|kType = )"(\w+)"', above))
     assert {"Batch", "Shuffle", "ReadCsv", "ParseExample"} <= types
     named = re.compile(rf'"({"|".join(types)})[("]')
-    assert [f for f in FILES if f.startswith("src/runtime/") and named.search(FILES[f])] == []
+    code = {f: re.sub("//.*", "", FILES[f]) for f in FILES}
+    assert [
+        f for f in code if f.startswith(("src/engine/", "src/loader/")) and named.search(code[f])
+    ] == []
+
+
+def test_the_python_modules_import_each_other_in_no_circle():
+    """Even for types alone, or inside a function."""
+    imported = {}
+    for file in (ROOT / "python/infeed").glob("*.py"):
+        nodes = [n for n in ast.walk(ast.parse(file.read_text())) if isinstance(n, ast.ImportFrom)]
+        names = [f"{node.module}.{alias.name}" for node in nodes for alias in node.names]
+        imported[file.stem] = {name.split(".")[1] for name in names if name.startswith("infeed.")}
+    order = list(graphlib.TopologicalSorter(imported).static_order())
+    assert order.index("_batching") < order.index("_dataset") < order.index("_loader")
