@@ -109,7 +109,7 @@ def block(scope, text, public):
 
 def parse(source):
     source = re.sub(r"^#else.*?^#endif", "", source, flags=re.DOTALL | re.MULTILINE)
-    source = re.sub(r"^#.*|(?<!:)//.*|/\*|\*/", "", source, flags=re.MULTILINE)
+    source = re.sub(r"^#.*|\[\[nodiscard\]\]|(?<!:)//.*|/\*|\*/", "", source, flags=re.MULTILINE)
     return list(block("", re.sub(r"(?<=[(<{])(?<!<<) ", "", " ".join(source.split())), True))
 
 
