@@ -3,7 +3,6 @@
 #ifndef PIPELINE_CLI_READING_H_
 #define PIPELINE_CLI_READING_H_
 
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>

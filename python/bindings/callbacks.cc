@@ -5,7 +5,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
-#include <utility>
 
 #include "pipeline/dataset.h"
 #include "pipeline/error.h"

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
-#include <string_view>
 
 #include "src/base/parse.h"
 #include "src/base/system/process.h"

@@ -4,7 +4,6 @@
 #define PIPELINE_DATA_ROW_SELECTION_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>

@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <string_view>
 
 #include "pipeline/format.h"
 #include "src/data/buffer_pool.h"

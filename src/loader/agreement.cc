@@ -1,7 +1,6 @@
 #include "src/loader/agreement.h"
 
 #include <algorithm>
-#include <functional>
 #include <random>
 #include <utility>
 

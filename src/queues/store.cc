@@ -1,6 +1,5 @@
 #include "src/queues/store.h"
 
-#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <map>

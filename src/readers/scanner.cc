@@ -1,7 +1,5 @@
 #include "src/readers/scanner.h"
 
-#include <functional>
-
 #include "src/base/fail.h"
 
 namespace pipeline::internal {

@@ -4,7 +4,6 @@
 #ifndef PIPELINE_REMOTE_LOOP_H_
 #define PIPELINE_REMOTE_LOOP_H_
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>

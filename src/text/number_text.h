@@ -4,7 +4,6 @@
 #define PIPELINE_TEXT_NUMBER_TEXT_H_
 
 #include <charconv>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -1,6 +1,5 @@
 #include "src/base/system/procfs.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <memory>

@@ -5,7 +5,6 @@
 #include "src/formats/arrow/row_group_plan.h"
 
 #include <algorithm>
-#include <span>
 #include <tuple>
 #include <utility>
 

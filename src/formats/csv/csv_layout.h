@@ -5,7 +5,6 @@
 #define PIPELINE_FORMATS_CSV_CSV_LAYOUT_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

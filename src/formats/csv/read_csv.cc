@@ -288,6 +288,25 @@ bool LooksLikeTable(std::string_view text, char separator) {
          std::equal(counts.begin() + 1, counts.end(), counts.begin());
 }
 
+const Factory kReadCsvFactory("read_csv", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadCsvOptions>();
+  call.Read("features", options.features);
+  call.Read("columns", options.columns);
+  call.Read("separator", options.separator);
+  call.Read("header", options.header);
+  call.Read("names", options.names);
+  call.Read("skip_lines", options.skip_lines);
+  call.Read("skip_empty_rows", options.skip_empty_rows);
+  call.Read("quoting", options.quoting);
+  call.Read("trim", options.trim);
+  call.Read("decimal", options.decimal);
+  call.Read("thousands", options.thousands);
+  call.Read("missing", options.missing);
+  call.Read("encoding", options.encoding);
+  call.Read("max_json_depth", options.max_json_depth);
+  return ReadCsv(call.files(), options, call.at());
+});
+
 }  // namespace
 
 constinit const FileFormat kCsvFiles = {
@@ -322,28 +341,4 @@ Dataset ReadCsv(const Files& files, const ReadCsvOptions& options,
       rows, {source, specs}, source->info().location);
 }
 
-namespace internal {
-namespace {
-
-const Factory kReadCsvFactory("read_csv", [](CallReader& call) {
-  auto options = call.SourceOptions<ReadCsvOptions>();
-  call.Read("features", options.features);
-  call.Read("columns", options.columns);
-  call.Read("separator", options.separator);
-  call.Read("header", options.header);
-  call.Read("names", options.names);
-  call.Read("skip_lines", options.skip_lines);
-  call.Read("skip_empty_rows", options.skip_empty_rows);
-  call.Read("quoting", options.quoting);
-  call.Read("trim", options.trim);
-  call.Read("decimal", options.decimal);
-  call.Read("thousands", options.thousands);
-  call.Read("missing", options.missing);
-  call.Read("encoding", options.encoding);
-  call.Read("max_json_depth", options.max_json_depth);
-  return ReadCsv(call.files(), options, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

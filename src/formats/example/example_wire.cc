@@ -1,7 +1,6 @@
 #include "src/formats/example/example_wire.h"
 
 #include <array>
-#include <memory>
 
 #include "kernels/varint.h"
 

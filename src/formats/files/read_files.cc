@@ -1,7 +1,5 @@
 // A record per file, and the number of the class folder that it lies in.
 
-#include <utility>
-
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/random.h"
@@ -50,6 +48,13 @@ class LabelTransform final : public Transform {
   Labels labels_;
 };
 
+const Factory kReadFilesFactory("read_files", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadFilesOptions>();
+  call.Read("label", options.label);
+  call.Read("classes", options.classes);
+  return ReadFiles(call.files(), options, call.at());
+});
+
 }  // namespace
 
 constinit const FileFormat kWholeFiles = {
@@ -97,16 +102,4 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
       whole, {options.label, labels}, source.info().location);
 }
 
-namespace internal {
-namespace {
-
-const Factory kReadFilesFactory("read_files", [](CallReader& call) {
-  auto options = call.SourceOptions<ReadFilesOptions>();
-  call.Read("label", options.label);
-  call.Read("classes", options.classes);
-  return ReadFiles(call.files(), options, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

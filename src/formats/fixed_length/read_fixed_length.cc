@@ -15,6 +15,10 @@
 
 namespace pipeline {
 namespace internal {
+
+template <>
+constexpr auto kChoices<Remainder> = std::array{"error", "drop"};
+
 namespace {
 
 class FixedLengthSource : public SourceOp {
@@ -77,6 +81,16 @@ class FixedLengthSource : public SourceOp {
   mutable std::vector<std::atomic<bool>> checked_;  // By file.
 };
 
+const Factory kReadFixedLengthFactory(
+    "read_fixed_length", [](CallReader& call) {
+      auto options = call.SourceOptions<ReadFixedLengthOptions>();
+      call.Read("remainder", options.remainder);
+      call.Read("header_bytes", options.header_bytes);
+      call.Read("footer_bytes", options.footer_bytes);
+      return ReadFixedLength(call.files(), call.Get<int64_t>("record_bytes"),
+                             options, call.at());
+    });
+
 }  // namespace
 
 constinit const FileFormat kFixedLengthFiles = {
@@ -107,23 +121,4 @@ Dataset ReadFixedLength(const Files& files, int64_t record_bytes,
       ReadOptions{options.compression, options.source});
 }
 
-namespace internal {
-
-template <>
-constexpr auto kChoices<Remainder> = std::array{"error", "drop"};
-
-namespace {
-
-const Factory kReadFixedLengthFactory(
-    "read_fixed_length", [](CallReader& call) {
-      auto options = call.SourceOptions<ReadFixedLengthOptions>();
-      call.Read("remainder", options.remainder);
-      call.Read("header_bytes", options.header_bytes);
-      call.Read("footer_bytes", options.footer_bytes);
-      return ReadFixedLength(call.files(), call.Get<int64_t>("record_bytes"),
-                             options, call.at());
-    });
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

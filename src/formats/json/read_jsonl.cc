@@ -297,6 +297,15 @@ Dataset ReadJsonObjects(const Files& files,
                                        "Parse" + format->Name());
 }
 
+const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadJsonlOptions>();
+  call.Read("features", options.features);
+  call.Read("columns", options.columns);
+  call.Read("encoding", options.encoding);
+  call.Read("max_json_depth", options.max_json_depth);
+  return ReadJsonl(call.files(), options, call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -312,18 +321,4 @@ Dataset ReadJson(const Files& files, const ReadJsonlOptions& options,
       files, internal::JsonListFormat(options.encoding), options, at);
 }
 
-namespace internal {
-namespace {
-
-const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
-  auto options = call.SourceOptions<ReadJsonlOptions>();
-  call.Read("features", options.features);
-  call.Read("columns", options.columns);
-  call.Read("encoding", options.encoding);
-  call.Read("max_json_depth", options.max_json_depth);
-  return ReadJsonl(call.files(), options, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

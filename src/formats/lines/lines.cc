@@ -45,6 +45,12 @@ class TextLine : public Format {
   int64_t header_lines_;
 };
 
+const Factory kReadLinesFactory("read_lines", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadLinesOptions>();
+  call.Read("encoding", options.encoding);
+  return ReadLines(call.files(), options, call.at());
+});
+
 }  // namespace
 
 std::shared_ptr<const Format> TextLineFormat(int64_t skip_header_lines) {
@@ -79,15 +85,4 @@ Dataset ReadLines(const Files& files, const ReadLinesOptions& options,
                      {options.compression, options.source}, at);
 }
 
-namespace internal {
-namespace {
-
-const Factory kReadLinesFactory("read_lines", [](CallReader& call) {
-  auto options = call.SourceOptions<ReadLinesOptions>();
-  call.Read("encoding", options.encoding);
-  return ReadLines(call.files(), options, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

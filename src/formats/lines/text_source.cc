@@ -1,6 +1,5 @@
 #include "src/formats/lines/text_source.h"
 
-#include <algorithm>
 #include <map>
 #include <memory>
 #include <set>

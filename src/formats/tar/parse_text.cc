@@ -1,7 +1,6 @@
 #include "src/formats/tar/parse_text.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "src/base/fail.h"
 #include "src/base/text.h"

@@ -275,6 +275,14 @@ class TarSource : public SourceOp {
   }
 };
 
+const Factory kReadTarFactory("read_tar", [](CallReader& call) {
+  auto options = call.SourceOptions<ReadTarOptions>();
+  call.Read("fields", options.fields);
+  call.Read("defaults", options.defaults);
+  call.Read("dtypes", options.dtypes);
+  return ReadTar(call.files(), options, call.at());
+});
+
 }  // namespace
 
 constinit const FileFormat kTarFiles = {
@@ -321,17 +329,4 @@ Dataset ReadTar(const Files& files, const ReadTarOptions& options,
   return fields;
 }
 
-namespace internal {
-namespace {
-
-const Factory kReadTarFactory("read_tar", [](CallReader& call) {
-  auto options = call.SourceOptions<ReadTarOptions>();
-  call.Read("fields", options.fields);
-  call.Read("defaults", options.defaults);
-  call.Read("dtypes", options.dtypes);
-  return ReadTar(call.files(), options, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

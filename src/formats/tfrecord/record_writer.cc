@@ -1,5 +1,4 @@
 #include <optional>
-#include <utility>
 
 #include "pipeline/tfrecord.h"
 #include "src/base/fail.h"

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstring>
-#include <utility>
 
 #include "pipeline/dataset.h"
 #include "pipeline/internal/call_reader.h"
@@ -179,6 +178,11 @@ class TFRecord : public Format {
   Simd simd_ = SimdLevel();
 };
 
+const Factory kReadTfrecordFactory("read_tfrecord", [](CallReader& call) {
+  const auto options = call.SourceOptions<ReadOptions>();
+  return ReadTFRecord(call.files(), options, call.at());
+});
+
 }  // namespace
 
 std::shared_ptr<const Format> TFRecordFormat() {
@@ -211,14 +215,4 @@ Compression DetectCompression(const std::string& path) {
                        internal::kTFRecordFiles);
 }
 
-namespace internal {
-namespace {
-
-const Factory kReadTfrecordFactory("read_tfrecord", [](CallReader& call) {
-  const auto options = call.SourceOptions<ReadOptions>();
-  return ReadTFRecord(call.files(), options, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

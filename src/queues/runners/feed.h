@@ -4,7 +4,6 @@
 #ifndef PIPELINE_QUEUES_RUNNERS_FEED_H_
 #define PIPELINE_QUEUES_RUNNERS_FEED_H_
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>

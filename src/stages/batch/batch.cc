@@ -165,6 +165,11 @@ std::unique_ptr<Stage> BatchOp::Open(const OpenArgs& args) const {
   return std::make_unique<BatchStage>(*this, args);
 }
 
+const Factory kBatchFactory("batch", [](CallReader& call) {
+  return call.input().Batch(call.Get<int64_t>("size"), ReadBatchOptions(call),
+                            call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -174,14 +179,4 @@ Dataset Dataset::Batch(int64_t size, const BatchOptions& options,
                                                   options);
 }
 
-namespace internal {
-namespace {
-
-const Factory kBatchFactory("batch", [](CallReader& call) {
-  return call.input().Batch(call.Get<int64_t>("size"), ReadBatchOptions(call),
-                            call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

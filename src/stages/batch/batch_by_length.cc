@@ -10,6 +10,10 @@
 
 namespace pipeline {
 namespace internal {
+
+template <>
+constexpr auto kChoices<TooLong> = std::array{"error", "drop", "alone"};
+
 namespace {
 
 constexpr std::string_view kKind = "batch_by_length";
@@ -160,24 +164,6 @@ std::unique_ptr<Stage> BatchByLengthOp::Open(const OpenArgs& args) const {
       *this, RandomKey(options_.seed, args), args);
 }
 
-}  // namespace
-}  // namespace internal
-
-Dataset Dataset::BatchByLength(const std::vector<std::string>& fields,
-                               int64_t budget,
-                               const BatchByLengthOptions& options,
-                               const Location& at) const {
-  return internal::MakeDataset<internal::BatchByLengthOp>(
-      "BatchByLength", at, op_, fields, budget, options);
-}
-
-namespace internal {
-
-template <>
-constexpr auto kChoices<TooLong> = std::array{"error", "drop", "alone"};
-
-namespace {
-
 const Factory kBatchByLengthFactory("batch_by_length", [](CallReader& call) {
   BatchByLengthOptions options = {.batch = ReadBatchOptions(call)};
   call.Read("window", options.window);
@@ -192,4 +178,13 @@ const Factory kBatchByLengthFactory("batch_by_length", [](CallReader& call) {
 
 }  // namespace
 }  // namespace internal
+
+Dataset Dataset::BatchByLength(const std::vector<std::string>& fields,
+                               int64_t budget,
+                               const BatchByLengthOptions& options,
+                               const Location& at) const {
+  return internal::MakeDataset<internal::BatchByLengthOp>(
+      "BatchByLength", at, op_, fields, budget, options);
+}
+
 }  // namespace pipeline

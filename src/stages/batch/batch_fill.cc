@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include "src/base/fail.h"
 #include "src/data/tensors.h"

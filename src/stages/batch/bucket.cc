@@ -328,21 +328,6 @@ std::unique_ptr<Stage> BucketOp::Open(const OpenArgs& args) const {
   return std::make_unique<BucketStage>(*this, args);
 }
 
-}  // namespace
-}  // namespace internal
-
-Dataset Dataset::Bucket(const std::vector<std::string>& fields,
-                        const std::vector<int64_t>& boundaries,
-                        const std::vector<int64_t>& sizes,
-                        const BucketOptions& options,
-                        const Location& at) const {
-  return internal::MakeDataset<internal::BucketOp>("Bucket", at, op_, fields,
-                                                   boundaries, sizes, options);
-}
-
-namespace internal {
-namespace {
-
 const Factory kBucketFactory("bucket", [](CallReader& call) {
   BucketOptions options = {.batch = ReadBatchOptions(call)};
   call.Read("pad_to_boundary", options.pad_to_boundary);
@@ -356,4 +341,14 @@ const Factory kBucketFactory("bucket", [](CallReader& call) {
 
 }  // namespace
 }  // namespace internal
+
+Dataset Dataset::Bucket(const std::vector<std::string>& fields,
+                        const std::vector<int64_t>& boundaries,
+                        const std::vector<int64_t>& sizes,
+                        const BucketOptions& options,
+                        const Location& at) const {
+  return internal::MakeDataset<internal::BucketOp>("Bucket", at, op_, fields,
+                                                   boundaries, sizes, options);
+}
+
 }  // namespace pipeline

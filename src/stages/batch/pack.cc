@@ -38,6 +38,21 @@ std::string Describe(const std::vector<std::string>& fields, int64_t length,
   return text;
 }
 
+const Factory kPackFactory("pack", [](CallReader& call) {
+  PackOptions options;
+  call.Read("pad", options.pad);
+  call.Read("pad_by_field", options.pad_by_field);
+  call.Read("positions", options.positions);
+  call.Read("segments", options.segments);
+  call.Read("first", options.first);
+  call.Read("cumulative_lengths", options.cumulative_lengths);
+  call.Read("window", options.window);
+  const auto split = static_cast<PackSplit>(call.Get<bool>("split"));
+  return call.input().Pack(call.Get<std::vector<std::string>>("fields"),
+                           call.Get<int64_t>("length"), split, options,
+                           call.at());
+});
+
 }  // namespace
 
 PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
@@ -76,24 +91,4 @@ Dataset Dataset::Pack(const std::vector<std::string>& fields, int64_t length,
                                                  length, split, options);
 }
 
-namespace internal {
-namespace {
-
-const Factory kPackFactory("pack", [](CallReader& call) {
-  PackOptions options;
-  call.Read("pad", options.pad);
-  call.Read("pad_by_field", options.pad_by_field);
-  call.Read("positions", options.positions);
-  call.Read("segments", options.segments);
-  call.Read("first", options.first);
-  call.Read("cumulative_lengths", options.cumulative_lengths);
-  call.Read("window", options.window);
-  const auto split = static_cast<PackSplit>(call.Get<bool>("split"));
-  return call.input().Pack(call.Get<std::vector<std::string>>("fields"),
-                           call.Get<int64_t>("length"), split, options,
-                           call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

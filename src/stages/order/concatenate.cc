@@ -152,6 +152,10 @@ class ConcatenateOp : public Op {
   CommonFields fields_;
 };
 
+const Factory kConcatenateFactory("concatenate", [](CallReader& call) {
+  return Concatenate(call.inputs(), call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -160,13 +164,4 @@ Dataset Concatenate(const std::vector<Dataset>& datasets, const Location& at) {
       "Concatenate", at, internal::OpsOf(datasets));
 }
 
-namespace internal {
-namespace {
-
-const Factory kConcatenateFactory("concatenate", [](CallReader& call) {
-  return Concatenate(call.inputs(), call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

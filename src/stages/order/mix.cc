@@ -17,6 +17,10 @@
 
 namespace pipeline {
 namespace internal {
+
+template <>
+constexpr auto kChoices<Until> = std::array{"all_seen", "all", "first"};
+
 namespace {
 
 // How many splits all inputs together may interleave, under a shuffle.
@@ -262,23 +266,6 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
   return OpenDraws(std::move(plan), args.state.Own(), inner);
 }
 
-}  // namespace
-}  // namespace internal
-
-Dataset Mix(const std::vector<Dataset>& datasets,
-            const std::vector<double>& weights, const MixOptions& options,
-            const Location& at) {
-  return internal::MakeDataset<internal::MixOp>(
-      "Mix", at, internal::OpsOf(datasets), weights, options);
-}
-
-namespace internal {
-
-template <>
-constexpr auto kChoices<Until> = std::array{"all_seen", "all", "first"};
-
-namespace {
-
 const Factory kMixFactory("mix", [](CallReader& call) {
   MixOptions options;
   call.Read("seed", options.seed);
@@ -291,4 +278,12 @@ const Factory kMixFactory("mix", [](CallReader& call) {
 
 }  // namespace
 }  // namespace internal
+
+Dataset Mix(const std::vector<Dataset>& datasets,
+            const std::vector<double>& weights, const MixOptions& options,
+            const Location& at) {
+  return internal::MakeDataset<internal::MixOp>(
+      "Mix", at, internal::OpsOf(datasets), weights, options);
+}
+
 }  // namespace pipeline

@@ -1,5 +1,3 @@
-
-
 #include <algorithm>
 #include <utility>
 
@@ -227,6 +225,10 @@ std::unique_ptr<Stage> RepeatOp::Open(const OpenArgs& args) const {
       });
 }
 
+const Factory kRepeatFactory("repeat", [](CallReader& call) {
+  return call.input().Repeat(call.Get<std::optional<int64_t>>("n"), call.at());
+});
+
 }  // namespace
 
 OpPtr RepeatForMix(const OpInfo& mix, OpPtr input) {
@@ -241,13 +243,4 @@ Dataset Dataset::Repeat(std::optional<int64_t> n, const Location& at) const {
       "Repeat", at, op_, n.value_or(internal::Op::kEndless), false);
 }
 
-namespace internal {
-namespace {
-
-const Factory kRepeatFactory("repeat", [](CallReader& call) {
-  return call.input().Repeat(call.Get<std::optional<int64_t>>("n"), call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

@@ -152,6 +152,11 @@ class ShardOp : public Op {
   std::string advice_;  // Empty if the sources can divide the data.
 };
 
+const Factory kShardFactory("shard", [](CallReader& call) {
+  return call.input().Shard(call.Get<int64_t>("rank"),
+                            call.Get<int64_t>("world"), call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -160,14 +165,4 @@ Dataset Dataset::Shard(int64_t rank, int64_t world, const Location& at) const {
       "Shard", at, op_, internal::ShardSpec{rank, world});
 }
 
-namespace internal {
-namespace {
-
-const Factory kShardFactory("shard", [](CallReader& call) {
-  return call.input().Shard(call.Get<int64_t>("rank"),
-                            call.Get<int64_t>("world"), call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

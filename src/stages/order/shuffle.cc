@@ -183,6 +183,11 @@ class ShuffleOp : public Op {
   uint64_t seed_;
 };
 
+const Factory kShuffleFactory("shuffle", [](CallReader& call) {
+  return call.input().Shuffle(call.Get<int64_t>("window"),
+                              {call.Get<uint64_t>("seed")}, call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -192,14 +197,4 @@ Dataset Dataset::Shuffle(int64_t window, const ShuffleOptions& options,
                                                     options.seed);
 }
 
-namespace internal {
-namespace {
-
-const Factory kShuffleFactory("shuffle", [](CallReader& call) {
-  return call.input().Shuffle(call.Get<int64_t>("window"),
-                              {call.Get<uint64_t>("seed")}, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

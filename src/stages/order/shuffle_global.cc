@@ -47,6 +47,10 @@ class ShuffleGlobalOp : public RowOp {
   uint64_t seed_;
 };
 
+const Factory kShuffleGlobalFactory("shuffle_global", [](CallReader& call) {
+  return call.input().ShuffleGlobal({call.Get<uint64_t>("seed")}, call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -56,13 +60,4 @@ Dataset Dataset::ShuffleGlobal(const ShuffleOptions& options,
                                                           op_, options.seed);
 }
 
-namespace internal {
-namespace {
-
-const Factory kShuffleGlobalFactory("shuffle_global", [](CallReader& call) {
-  return call.input().ShuffleGlobal({call.Get<uint64_t>("seed")}, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

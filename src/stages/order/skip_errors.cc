@@ -143,6 +143,10 @@ class SkipErrorsOp : public RowOp {
   int64_t limit_;
 };
 
+const Factory kSkipErrorsFactory("skip_errors", [](CallReader& call) {
+  return call.input().SkipErrors(call.Get<int64_t>("limit"), call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -151,13 +155,4 @@ Dataset Dataset::SkipErrors(int64_t limit, const Location& at) const {
                                                        limit);
 }
 
-namespace internal {
-namespace {
-
-const Factory kSkipErrorsFactory("skip_errors", [](CallReader& call) {
-  return call.input().SkipErrors(call.Get<int64_t>("limit"), call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline

@@ -185,23 +185,6 @@ std::unique_ptr<Stage> SplitOp::Open(const OpenArgs& args) const {
   return std::make_unique<SplitStage>(*this, args);
 }
 
-}  // namespace
-}  // namespace internal
-
-std::vector<Dataset> Dataset::Split(const std::vector<double>& weights,
-                                    const SplitOptions& options,
-                                    const Location& at) const {
-  std::vector<Dataset> parts;
-  do {  // At least once, so that no weights at all are refused too.
-    parts.push_back(internal::MakeDataset<internal::SplitOp>(
-        "Split", at, op_, weights, parts.size(), options));
-  } while (parts.size() < weights.size());
-  return parts;
-}
-
-namespace internal {
-namespace {
-
 // A call makes one of the parts.
 const Factory kSplitFactory("split", [](CallReader& call) {
   SplitOptions options = {.seed = call.Get<uint64_t>("seed")};
@@ -216,4 +199,16 @@ const Factory kSplitFactory("split", [](CallReader& call) {
 
 }  // namespace
 }  // namespace internal
+
+std::vector<Dataset> Dataset::Split(const std::vector<double>& weights,
+                                    const SplitOptions& options,
+                                    const Location& at) const {
+  std::vector<Dataset> parts;
+  do {  // At least once, so that no weights at all are refused too.
+    parts.push_back(internal::MakeDataset<internal::SplitOp>(
+        "Split", at, op_, weights, parts.size(), options));
+  } while (parts.size() < weights.size());
+  return parts;
+}
+
 }  // namespace pipeline

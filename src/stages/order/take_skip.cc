@@ -314,6 +314,15 @@ std::unique_ptr<Stage> RangeOp::Open(const OpenArgs& args) const {
   return std::make_unique<RangeStage>(*this, args);
 }
 
+const Factory kTakeFactory("take", [](CallReader& call) {
+  return call.input().Take(call.Get<int64_t>("n"), call.at());
+});
+
+const Factory kSkipFactory("skip", [](CallReader& call) {
+  return call.input().Skip(call.Get<int64_t>("n"),
+                           {call.Get<bool>("allow_shuffled")}, call.at());
+});
+
 }  // namespace
 }  // namespace internal
 
@@ -327,18 +336,4 @@ Dataset Dataset::Skip(int64_t n, const SkipOptions& options,
   return internal::MakeDataset<internal::RangeOp>("Skip", at, op_, n, options);
 }
 
-namespace internal {
-namespace {
-
-const Factory kTakeFactory("take", [](CallReader& call) {
-  return call.input().Take(call.Get<int64_t>("n"), call.at());
-});
-
-const Factory kSkipFactory("skip", [](CallReader& call) {
-  return call.input().Skip(call.Get<int64_t>("n"),
-                           {call.Get<bool>("allow_shuffled")}, call.at());
-});
-
-}  // namespace
-}  // namespace internal
 }  // namespace pipeline
