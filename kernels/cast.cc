@@ -118,8 +118,8 @@ std::pair<long double, long double> FiniteRange(DType dtype) {
 bool NeverOverflows(DType from, DType to) {
   if (to == DType::kBool) return true;
   if (from >= DType::kFloat16 && IsInteger(to)) return false;  // For NaNs.
-  const auto [least, greatest] = FiniteRange(from);
-  return least >= FiniteRange(to).first && greatest <= FiniteRange(to).second;
+  const auto [lowest, greatest] = FiniteRange(from);
+  return lowest >= FiniteRange(to).first && greatest <= FiniteRange(to).second;
 }
 
 void CastValues(DType from, const char* in, size_t count, DType to, char* out) {

@@ -10,7 +10,7 @@
 namespace pipeline::internal {
 
 // Multiples of the golden ratio spread a stream's items evenly over an
-// interval, of which a portion is a part. So a portion can be divided again at
+// interval. A slice is a part of that interval, so it can be divided again at
 // any time.
 struct StreamSlice {
   static constexpr int64_t kWhole = int64_t{1} << 30;

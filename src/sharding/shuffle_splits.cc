@@ -22,19 +22,19 @@ int64_t LengthOfSplit(const FileSplit& split) {
   return split.end - split.begin;
 }
 
-// How many pieces each extent makes.
+// How many pieces each split makes.
 std::vector<int64_t> CountPieces(const ShuffleSplitsInput& input) {
   const std::vector<FileSplit>& splits = input.splits;
   std::vector<int64_t> counts(splits.size(), 1);
   if (!input.can_cut) return counts;
   int64_t total = 0;
   for (const FileSplit& split : splits) total += LengthOfSplit(split);
-  const int64_t least = std::max(
+  const int64_t min_size = std::max(
       {kMinScatteredBytes / input.unit_bytes, input.min_piece, int64_t{1}});
   const int64_t target =
       std::max({std::min(total / kMaxInterleavedSplits,
                          kMaxScatteredBytes / input.unit_bytes),
-                least, total / kMaxScatteredPieces});
+                min_size, total / kMaxScatteredPieces});
   for (size_t i = 0; i < splits.size(); ++i)
     counts[i] = std::max<int64_t>(LengthOfSplit(splits[i]) / target, 1);
   // So that no lane is empty in the last round.
@@ -48,7 +48,8 @@ std::vector<int64_t> CountPieces(const ShuffleSplitsInput& input) {
     for (size_t i = 1; i < splits.size(); ++i) {
       if (size_of(i) > size_of(largest)) largest = i;
     }
-    if (LengthOfSplit(splits[largest]) / (counts[largest] + 1) < least) break;
+    if (LengthOfSplit(splits[largest]) / (counts[largest] + 1) < min_size)
+      break;
     ++counts[largest];
   }
   return counts;
@@ -92,23 +93,23 @@ std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input) {
   std::vector<FileSplit> pieces;
   for (size_t i = 0; i < counts.size(); ++i)
     CutEvenly(input.splits[i], counts[i], pieces);
-  std::vector<RotatedSplit> laps;
-  laps.reserve(pieces.size());
+  std::vector<RotatedSplit> order;
+  order.reserve(pieces.size());
   for (const size_t i : StratifiedOrder(pieces.size(), input.key)) {
-    RotatedSplit& lap =
-        laps.emplace_back(RotatedSplit{pieces[i], pieces[i].begin});
-    const int64_t size = LengthOfSplit(lap.split);
+    RotatedSplit& piece =
+        order.emplace_back(RotatedSplit{pieces[i], pieces[i].begin});
+    const int64_t size = LengthOfSplit(piece.split);
     if (input.can_cut && size >= input.min_piece / 4 &&
         (std::ssize(pieces) <= kManyPieces ||
          size >= kCheapToEnterBytes / input.unit_bytes)) {
       // By its place, so that ranks with one seed do not all enter alike.
       const uint64_t key =
-          Hash({input.key, 2, static_cast<uint64_t>(lap.split.file)});
-      lap.entry +=
-          static_cast<int64_t>(RandomBelow(key, lap.split.begin, size));
+          Hash({input.key, 2, static_cast<uint64_t>(piece.split.file)});
+      piece.entry +=
+          static_cast<int64_t>(RandomBelow(key, piece.split.begin, size));
     }
   }
-  return laps;
+  return order;
 }
 
 }  // namespace pipeline::internal

@@ -12,7 +12,7 @@
 
 namespace pipeline::internal {
 
-// An extent that is read from `entry` to its end, and then from its beginning
+// A split that is read from `entry` to its end, and then from its beginning
 // up to `entry`.
 struct RotatedSplit {
   FileSplit split;
@@ -28,7 +28,7 @@ struct ShuffleSplitsInput {
   int64_t min_piece = 0;  // As in AssignmentInput.
 };
 
-// Cuts the extents into pieces, a multiple of kMaxInterleavedSplits if they are
+// Cuts the splits into pieces, a multiple of kMaxInterleavedSplits if they are
 // large enough, and gives them in StratifiedOrder(). Each is entered at a
 // random place, so any record is as likely as any other to come early.
 std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input);
@@ -38,7 +38,7 @@ std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input);
 // together spans sorted data.
 std::vector<size_t> StratifiedOrder(size_t count, uint64_t key);
 
-// Appends `count` parts of the extent, of equal size.
+// Appends `count` parts of the split, of equal size.
 void CutEvenly(const FileSplit& split, int64_t count,
                std::vector<FileSplit>& parts);
 
