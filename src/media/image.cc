@@ -3,8 +3,8 @@
 
 #include "src/base/fail.h"
 #include "src/media/bytes.h"
-#include "src/media/cut.h"
 #include "src/media/image_formats.h"
+#include "src/media/resized_crop.h"
 
 namespace pipeline::internal {
 namespace {

@@ -180,16 +180,16 @@ void ImageAnnotations::MoveBoxes(Block& block, const AnnotationField& boxes,
       FailArgument("The boxes {} have {} numbers each, and not 4.",
                    Quote(boxes.from.name), shape[1]);
     }
-    const auto& [cut, mirrored] = motions[row];
-    const auto width = static_cast<float>(cut.image.width);
+    const auto& [crop, mirrored] = motions[row];
+    const auto width = static_cast<float>(crop.image.width);
     char* out = moved.Allocate(row, shape);
     for (int64_t i = 0; i < shape[0]; ++i) {
       Box box = in.value<Box>(row, i);
-      if (boxes_are_new_) CheckCorners(box, cut.image, boxes.from.name);
+      if (boxes_are_new_) CheckCorners(box, crop.image, boxes.from.name);
       if (mirrored) {
         box = {width - box[2], box[1], width - box[0], box[3]};
       } else {
-        cut.Move(box, crops_);
+        crop.Move(box, crops_);
       }
       std::memcpy(out + i * sizeof box, box.data(), sizeof box);
     }
@@ -204,33 +204,33 @@ void ImageAnnotations::MoveMask(Block& block, const AnnotationField& mask,
   const ColumnView in(mask.from, block.columns[mask.index]);
   ColumnBuilder out(mask.to, block.rows(), &context.pool());
   context.ForEachRow(block, [&](size_t row) {
-    const auto& [cut, mirrored] = motions[row];
+    const auto& [crop, mirrored] = motions[row];
     std::array<int64_t, 3> sizes = {0, 0, 1};
     in.GetShape(row, sizes.data());
     const std::span shape(sizes.data(), mask.from.shape.size());
-    if (ImageSize{sizes[0], sizes[1]} != cut.image) {
+    if (ImageSize{sizes[0], sizes[1]} != crop.image) {
       FailArgument("The mask {} has the shape {}, but the image is {} by {}.",
                    Quote(mask.from.name),
-                   ShapeString({shape.begin(), shape.end()}), cut.image.height,
-                   cut.image.width);
+                   ShapeString({shape.begin(), shape.end()}), crop.image.height,
+                   crop.image.width);
     }
     const size_t bytes = sizes[2] * DTypeSize(mask.from.dtype);
     std::vector<int64_t> columns =
-        NearestPixels(cut.region.columns, cut.size.width, cut.image.width);
+        NearestPixels(crop.region.columns, crop.size.width, crop.image.width);
     if (mirrored) std::reverse(columns.begin(), columns.end());
     const size_t row_bytes = columns.size() * bytes;
-    sizes[0] = cut.size.height;
-    sizes[1] = cut.size.width;
+    sizes[0] = crop.size.height;
+    sizes[1] = crop.size.width;
     char* next = out.Allocate(row, shape);
     for (const int64_t y :
-         NearestPixels(cut.region.rows, cut.size.height, cut.image.height)) {
+         NearestPixels(crop.region.rows, crop.size.height, crop.image.height)) {
       if (row_bytes == 0) break;
       if (y < 0) {
         std::memset(next, 0, row_bytes);
       } else {
         (bytes == 1
              ? GatherPixels<1>
-             : GatherPixels<0>)(in.data(row) + y * cut.image.width * bytes,
+             : GatherPixels<0>)(in.data(row) + y * crop.image.width * bytes,
                                 columns, bytes, next);
       }
       next += row_bytes;

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "src/engine/transform_op.h"
-#include "src/media/cut.h"
+#include "src/media/resized_crop.h"
 
 namespace pipeline::internal {
 
@@ -34,8 +34,8 @@ struct MovedImage {
 
 // What happens to one row's image.
 struct Motion {
-  Cut cut;
-  bool mirrored = false;  // If so, the cut changes nothing.
+  ResizedCrop crop;
+  bool mirrored = false;  // If so, the crop changes nothing.
 };
 
 class ImageAnnotations {

@@ -33,9 +33,9 @@ class CenterCropTransform final : public GeometryTransform {
         args_(args) {}
 
  private:
-  Cut Choose(ImageSize image, const TransformContext& /*context*/,
-             const Address& /*address*/) const override {
-    return CenterCut(image, args_.size);
+  ResizedCrop Choose(ImageSize image, const TransformContext& /*context*/,
+                     const Address& /*address*/) const override {
+    return PlanCenterCrop(image, args_.size);
   }
 
   Arguments args_;

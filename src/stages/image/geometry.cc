@@ -53,9 +53,9 @@ void GeometryTransform::Plan(Block& block, TransformContext& context,
   if (plans.empty()) Start(block, context, plans);
   std::vector<Motion> motions(annotations_.empty() ? 0 : block.rows());
   context.ForEachRow(block, [&](size_t row) {
-    plans[row].cuts.push_back(
+    plans[row].crops.push_back(
         Choose(plans[row].size(), context, block.addresses[row]));
-    if (!motions.empty()) motions[row] = {plans[row].cuts.back()};
+    if (!motions.empty()) motions[row] = {plans[row].crops.back()};
   });
   annotations_.Move(block, motions, context);
 }

@@ -1,5 +1,5 @@
 // The base of the stages that resize and crop images. They differ only in the
-// Cut that they choose.
+// ResizedCrop that they choose.
 
 #ifndef PIPELINE_STAGES_IMAGE_GEOMETRY_H_
 #define PIPELINE_STAGES_IMAGE_GEOMETRY_H_
@@ -25,8 +25,8 @@ class GeometryTransform : public ImageTransform {
                     TransformSetup& setup);
 
  private:
-  virtual Cut Choose(ImageSize image, const TransformContext& context,
-                     const Address& address) const = 0;
+  virtual ResizedCrop Choose(ImageSize image, const TransformContext& context,
+                             const Address& address) const = 0;
   // Starts the plans from pixels that are there.
   void Start(Block& block, TransformContext& context,
              std::vector<ImagePlan>& plans) const;

@@ -21,22 +21,23 @@ Pixels MakeFor(std::span<OpMeter* const> meters, size_t op, const Make& make) {
   return pixels;
 }
 
-// In a buffer of their own. Each op but a decode has planned one cut.
+// In a buffer of their own. Each op but a decode has planned one crop.
 Pixels MakePixels(ImagePlan plan, BufferPool& pool,
                   std::span<OpMeter* const> meters) {
-  const std::vector<Cut>& cuts = plan.cuts;
-  std::vector<Region> wanted(cuts.size() + 1, Region::All(plan.size()));
-  for (size_t i = cuts.size(); i-- > 0;)
-    wanted[i] = cuts[i].Needs(wanted[i + 1]);
+  const std::vector<ResizedCrop>& crops = plan.crops;
+  std::vector<Region> wanted(crops.size() + 1, Region::All(plan.size()));
+  for (size_t i = crops.size(); i-- > 0;)
+    wanted[i] = crops[i].Needs(wanted[i + 1]);
 
   const auto decode = [&] { return plan.encoded->Decode(wanted[0], pool); };
   Pixels pixels =
       plan.encoded ? MakeFor(meters, 0, decode) : plan.pixels.Part(wanted[0]);
   const size_t first_cut = plan.encoded ? 1 : 0;
   plan.encoded = nullptr;
-  for (size_t i = 0; i < cuts.size(); ++i) {
-    pixels = MakeFor(meters, first_cut + i,
-                     [&] { return cuts[i].Make(pixels, wanted[i + 1], pool); });
+  for (size_t i = 0; i < crops.size(); ++i) {
+    pixels = MakeFor(meters, first_cut + i, [&] {
+      return crops[i].Make(pixels, wanted[i + 1], pool);
+    });
   }
   if (pixels.whole) return pixels;
   Pixels copy = Pixels::Allocate(pixels.size, pixels.channels, pool);

@@ -12,8 +12,8 @@
 
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
-#include "src/media/cut.h"
 #include "src/media/media.h"
+#include "src/media/resized_crop.h"
 
 namespace pipeline::internal {
 
@@ -21,10 +21,10 @@ namespace pipeline::internal {
 struct ImagePlan {
   std::unique_ptr<EncodedImage> encoded;
   Pixels pixels;  // If it is not encoded.
-  std::vector<Cut> cuts;
+  std::vector<ResizedCrop> crops;
 
   ImageSize size() const {
-    if (!cuts.empty()) return cuts.back().size;
+    if (!crops.empty()) return crops.back().size;
     return encoded ? encoded->size() : pixels.size;
   }
 };

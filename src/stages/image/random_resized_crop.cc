@@ -48,10 +48,10 @@ class RandomResizedCropTransform final : public GeometryTransform {
         args_(args) {}
 
  private:
-  Cut Choose(ImageSize image, const TransformContext& context,
-             const Address& address) const override {
-    return RandomCut(image, args_.size, args_.options,
-                     context.RowKey(args_.options.seed, address));
+  ResizedCrop Choose(ImageSize image, const TransformContext& context,
+                     const Address& address) const override {
+    return PlanRandomCrop(image, args_.size, args_.options,
+                          context.RowKey(args_.options.seed, address));
   }
 
   Arguments args_;

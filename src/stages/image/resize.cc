@@ -48,9 +48,9 @@ class ResizeTransform final : public GeometryTransform {
         args_(args) {}
 
  private:
-  Cut Choose(ImageSize image, const TransformContext& /*context*/,
-             const Address& /*address*/) const override {
-    return ResizeCut(image, args_.options);
+  ResizedCrop Choose(ImageSize image, const TransformContext& /*context*/,
+                     const Address& /*address*/) const override {
+    return PlanResize(image, args_.options);
   }
 
   Arguments args_;

@@ -1,7 +1,7 @@
 // What a geometric stage does to one image.
 
-#ifndef PIPELINE_MEDIA_CUT_H_
-#define PIPELINE_MEDIA_CUT_H_
+#ifndef PIPELINE_MEDIA_RESIZED_CROP_H_
+#define PIPELINE_MEDIA_RESIZED_CROP_H_
 
 #include <cstdint>
 #include <span>
@@ -12,7 +12,7 @@ namespace pipeline::internal {
 
 // A region of an image, and the size to resize it to. If it is not resized, the
 // region may reach beyond the image, where there are zeros.
-struct Cut {
+struct ResizedCrop {
   ImageSize image;
   Region region;
   ImageSize size;
@@ -27,10 +27,11 @@ struct Cut {
 };
 
 // Each throws InvalidArgument if the options cannot be met.
-Cut ResizeCut(ImageSize image, const ResizeOptions& options);
-Cut CenterCut(ImageSize image, ImageSize size);
-Cut RandomCut(ImageSize image, ImageSize size,
-              const RandomResizedCropOptions& options, uint64_t key);
+ResizedCrop PlanResize(ImageSize image, const ResizeOptions& options);
+ResizedCrop PlanCenterCrop(ImageSize image, ImageSize size);
+ResizedCrop PlanRandomCrop(ImageSize image, ImageSize size,
+                           const RandomResizedCropOptions& options,
+                           uint64_t key);
 
 // Throws InvalidArgument, naming `stage`'s option, if `what` is too large.
 void CheckPixels(const char* what, ImageSize size, int64_t max_pixels,
@@ -38,4 +39,4 @@ void CheckPixels(const char* what, ImageSize size, int64_t max_pixels,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_MEDIA_CUT_H_
+#endif  // PIPELINE_MEDIA_RESIZED_CROP_H_

@@ -1,7 +1,7 @@
 // Sizes and offsets are rounded as torchvision rounds them, so that a model
 // sees the crops that it was trained on.
 
-#include "src/media/cut.h"
+#include "src/media/resized_crop.h"
 
 #include <algorithm>
 #include <cmath>
@@ -55,7 +55,7 @@ class CropSampler {
 
 }  // namespace
 
-Region Cut::Needs(const Region& wanted) const {
+Region ResizedCrop::Needs(const Region& wanted) const {
   Region needed = wanted;
   if (size != region.size()) {
     needed = {Taps::Support(region.rows.size, size.height, wanted.rows),
@@ -66,8 +66,8 @@ Region Cut::Needs(const Region& wanted) const {
           ClipInterval(needed.columns, image.width)};
 }
 
-Pixels Cut::Make(const Pixels& needed, const Region& wanted,
-                 BufferPool& pool) const {
+Pixels ResizedCrop::Make(const Pixels& needed, const Region& wanted,
+                         BufferPool& pool) const {
   if (size != region.size()) {
     Pixels made = Pixels::Allocate(wanted.size(), needed.channels, pool);
     ResizePixels(
@@ -91,7 +91,7 @@ Pixels Cut::Make(const Pixels& needed, const Region& wanted,
   return made;
 }
 
-void Cut::Move(std::span<float> boxes, bool clip) const {
+void ResizedCrop::Move(std::span<float> boxes, bool clip) const {
   for (size_t i = 0; i < boxes.size(); ++i) {
     const Interval from = i % 2 == 0 ? region.columns : region.rows;
     const auto to = static_cast<double>(i % 2 == 0 ? size.width : size.height);
@@ -101,7 +101,7 @@ void Cut::Move(std::span<float> boxes, bool clip) const {
   }
 }
 
-Cut ResizeCut(ImageSize image, const ResizeOptions& options) {
+ResizedCrop PlanResize(ImageSize image, const ResizeOptions& options) {
   if (!options.shorter) {
     return {image, Region::All(image), options.size.value_or(image)};
   }
@@ -123,15 +123,16 @@ Cut ResizeCut(ImageSize image, const ResizeOptions& options) {
   return {image, Region::All(image), size};
 }
 
-Cut CenterCut(ImageSize image, ImageSize size) {
+ResizedCrop PlanCenterCrop(ImageSize image, ImageSize size) {
   return {
       image,
       {Centred(image.height, size.height), Centred(image.width, size.width)},
       size};
 }
 
-Cut RandomCut(ImageSize image, ImageSize size,
-              const RandomResizedCropOptions& options, uint64_t key) {
+ResizedCrop PlanRandomCrop(ImageSize image, ImageSize size,
+                           const RandomResizedCropOptions& options,
+                           uint64_t key) {
   constexpr int kAttempts = 10;
   const auto height = static_cast<double>(image.height);
   const auto width = static_cast<double>(image.width);
