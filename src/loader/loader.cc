@@ -6,10 +6,8 @@
 #include <utility>
 
 #include "pipeline/printable.h"
-
 #include "src/base/fail.h"
 #include "src/base/forever.h"
-
 #include "src/loader/delivery.h"
 #include "src/loader/loader_impl.h"
 #include "src/loader/sharding_report.h"
