@@ -144,9 +144,8 @@ class Op {
   explicit Op(OpInfo info) : Op(std::move(info), std::vector<OpPtr>()) {}
 
   void SetSchema(SchemaPtr schema) { schema_ = std::move(schema); }
-  // It starts with its inputs' roles. Only for a constructor.
+  // These two are only for a constructor. The roles start as the inputs'.
   Roles& ChangeRoles();
-  // Only for a constructor.
   OpTraits& ChangeTraits() { return traits_; }
   // Implements Open() for an op that needs no stage of its own.
   std::unique_ptr<Stage> OpenInputAsOwn(const OpenArgs& args) const;
@@ -155,8 +154,7 @@ class Op {
   // It fails unless those values are the same on all ranks.
   std::optional<StageState> MergeAlike(
       const std::vector<StageState>& states) const;
-  // Adds up `rows(i)` over the inputs, up to kEndless. Nothing if one is
-  // unknown.
+  // The sum of `rows(i)` over the inputs, up to kEndless, if all are known.
   std::optional<int64_t> SumOverInputs(
       const std::function<std::optional<int64_t>(size_t)>& rows) const;
   // Whether the fields of all inputs are known.
@@ -184,8 +182,7 @@ class RowOp : public Op {
   RowOp(OpInfo info, OpPtr input, RowMapping rows);
 };
 
-// Calls Op::Open(), and wraps the stage if the state or a SourceHook needs
-// that.
+// Calls Op::Open(), and wraps the stage as the state or a SourceHook needs.
 std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args);
 
 inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }

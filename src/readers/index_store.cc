@@ -80,12 +80,11 @@ const FileInfo* FileWithoutVersion(const SourceOp& source) {
 }
 
 // The two places where a source's index can be.
-class IndexPlaces {
- public:
+struct IndexPlaces {
   using Index = std::shared_ptr<const RecordIndex>;
 
   explicit IndexPlaces(const SourceOp& source)
-      : files_(source.files()->size()), stamp_(StampOf(source)) {
+      : files(source.files()->size()), stamp(StampOf(source)) {
     // The compression is part of the name. An index built with the wrong one
     // holds only damage, and must not be used with the right one.
     const Compression compression = source.options().compression;
@@ -101,31 +100,26 @@ class IndexPlaces {
     }
   }
 
-  uint64_t stamp() const { return stamp_; }
-
+  static Index Shared(std::optional<RecordIndex> index) {
+    return index ? std::make_shared<const RecordIndex>(*std::move(index))
+                 : nullptr;
+  }
   Index Decode(std::string_view bytes,
                std::shared_ptr<const void> owner) const {
-    return Shared(RecordIndex::Decode(bytes, std::move(owner), files_, stamp_));
+    return Shared(RecordIndex::Decode(bytes, std::move(owner), files, stamp));
   }
   Index Load(const std::string& path) const {
-    return Shared(RecordIndex::Load(path, files_, stamp_));
+    return Shared(RecordIndex::Load(path, files, stamp));
   }
   Index Find() const {
     Index index = Load(beside);
     return index ? index : Load(cached);
   }
 
+  uint64_t files;
+  uint64_t stamp;
   std::string beside;  // Empty if the files have no folder of their own.
   std::string cached;
-
- private:
-  static Index Shared(std::optional<RecordIndex> index) {
-    return index ? std::make_shared<const RecordIndex>(*std::move(index))
-                 : nullptr;
-  }
-
-  uint64_t files_;
-  uint64_t stamp_;
 };
 
 // Saves the index. Returns why that failed, or an empty string.
@@ -151,7 +145,7 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
                                const IndexOptions& options, bool beside_data) {
   const auto build = [&] {
     const auto bytes = std::make_shared<const std::string>(
-        EncodeIndex(source, options, places.stamp()));
+        EncodeIndex(source, options, places.stamp));
     return places.Decode(*bytes, bytes);
   };
   if (const FileInfo* file = FileWithoutVersion(source)) {

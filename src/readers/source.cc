@@ -10,7 +10,6 @@
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/io/file.h"
-#include "src/readers/record_order.h"
 #include "src/sharding/content_sample.h"
 #include "src/sharding/filespec.h"
 #include "src/sharding/fingerprint.h"
@@ -18,13 +17,6 @@
 namespace pipeline {
 namespace internal {
 namespace {
-
-const ReadOptions& CheckedLimits(const ReadOptions& options) {
-  CheckPositive("max_record_bytes", options.source.max_record_bytes);
-  CheckPositive("max_line_bytes", options.source.max_line_bytes);
-  CheckPositive("max_window_bytes", options.source.max_window_bytes);
-  return options;
-}
 
 int64_t LargestOf(const std::vector<FileInfo>& files) {
   return std::max_element(files.begin(), files.end(),
@@ -65,7 +57,10 @@ SourceOp::SourceOp(OpInfo info, const Files& files,
           files, options.source.max_shards,
           format->IsWholeFile() ? Folders::kOpened : Folders::kRefused))),
       format_(std::move(format)),
-      options_(CheckedLimits(options)) {
+      options_(options) {
+  CheckPositive("max_record_bytes", options.source.max_record_bytes);
+  CheckPositive("max_line_bytes", options.source.max_line_bytes);
+  CheckPositive("max_window_bytes", options.source.max_window_bytes);
   std::error_code ignored;  // Without a current folder, no name is relative.
   folder_ = JoinPath(std::filesystem::current_path(ignored), "");
   Schema schema = {{"value", DType::kString}};
@@ -240,11 +235,6 @@ std::optional<int64_t> SourceOp::EstimateLength() const {
   const FirstRecords& first = first_records();
   return std::llround(static_cast<double>(total_bytes_) *
                       static_cast<double>(first.count) / first.stored_bytes);
-}
-
-std::optional<StageState> SourceOp::Merge(
-    const std::vector<StageState>& states) const {
-  return RecordOrder::Merge(states);
 }
 
 std::optional<int64_t> SourceOp::LengthFor(ShardSpec rank) const {

@@ -21,6 +21,7 @@
 #include "src/readers/even_format.h"
 #include "src/readers/index_store.h"
 #include "src/readers/offset_numbers.h"
+#include "src/readers/record_order.h"
 #include "src/readers/scanner.h"
 #include "src/sharding/shuffle_splits.h"
 
@@ -59,7 +60,9 @@ class SourceOp : public Op, public Origin {
   void PrepareForShuffle() const override { MinPieceBytes(); }
   uint64_t HashContent(const Block& block, size_t row) const override;
   std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override;
+      const std::vector<StageState>& states) const override {
+    return RecordOrder::Merge(states);
+  }
   RecordPlace PlaceOf(const Address& address) const override;
   // The format for one file, where files can differ, as CSV headers do. It
   // lives as long as the op. Called from tasks, with the pass's downloads or

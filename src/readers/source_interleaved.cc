@@ -62,14 +62,11 @@ struct RoundRobin {
 
 // No lane changes its cursor within a block, so replaying the turns finds the
 // position after any row.
-class RoundRobinCursor : public Cursor {
- public:
-  explicit RoundRobinCursor(RoundRobin start) : start_(std::move(start)) {}
-
-  const RoundRobin& start() const { return start_; }
+struct RoundRobinCursor : Cursor {
+  explicit RoundRobinCursor(RoundRobin turns) : start(std::move(turns)) {}
 
   StageState SaveAfter(size_t row) const override {
-    RoundRobin turns = start_;
+    RoundRobin turns = start;
     for (size_t left = row + 1; left > 0;) left -= turns.Advance(left);
     StageState state = {{{"turn", {static_cast<int64_t>(turns.turn)}},
                          {"given", {static_cast<int64_t>(turns.given)}},
@@ -80,8 +77,7 @@ class RoundRobinCursor : public Cursor {
     return state;
   }
 
- private:
-  RoundRobin start_;
+  RoundRobin start;
 };
 
 class InterleavedSource : public TaskStage {
@@ -326,7 +322,7 @@ class InterleavedSource : public TaskStage {
       max -= pick.count = turns_.Advance(max);
     }
     for (size_t i = 0; i < feeds_.size(); ++i) {
-      const size_t rows = turns_.lanes[i].row - cursor->start().lanes[i].row;
+      const size_t rows = turns_.lanes[i].row - cursor->start.lanes[i].row;
       if (rows > 0) selection.parts.push_back({feeds_[i].block, rows});
       if (turns_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
     }
