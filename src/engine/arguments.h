@@ -13,6 +13,8 @@
 #ifndef PIPELINE_ENGINE_ARGUMENTS_H_
 #define PIPELINE_ENGINE_ARGUMENTS_H_
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
