@@ -6,11 +6,11 @@
 //            and a stride. Slicing it costs nothing for each row.
 //
 // Code reads a column through a ColumnView and makes one with a ColumnBuilder,
-// and works with either layout. This replaces texts by their bytes:
+// and works with either layout. This makes texts into a field of uint8[-1]:
 //
 //   const ColumnView text = block.view(index);
-//   ColumnBuilder ids(ids_field, block.rows(), &pool);  // uint8[-1]
-//   ForEachRow(block, [&](size_t row) {
+//   ColumnBuilder ids(ids_field, block.rows(), &context.pool());
+//   context.ForEachRow(block, [&](size_t row) {
 //     const std::string_view in = text.bytes(row);
 //     in.copy(ids.Allocate(row, std::array{std::ssize(in)}), in.size());
 //   });

@@ -223,9 +223,15 @@ void ColumnBuilder::Gather(size_t index, std::span<const RowRange> ranges,
     if (unit_bytes_ == 8) return GatherValues<8>(index, ranges);
     return GatherValues<0>(index, ranges);
   }
+  column_.MakeCells();
+  Cell* const cells = column_.cells_.data();
   size_t row = 0;
   for (const auto [block, first, count] : ranges) {
-    if (block != nullptr) SetViews(row, block->columns[index], first, count);
+    if (block != nullptr && count == 1 && more_ == 0) {
+      cells[row] = block->columns[index].cell(first);
+    } else if (block != nullptr) {
+      SetViews(row, block->columns[index], first, count);
+    }
     row += count;
   }
   for (const RowRange& source : sources) {

@@ -82,6 +82,26 @@ class RecordArray {
       }
       return column.Finish();
     }
+    // Scattered small values are copied here, where their cache misses overlap.
+    const size_t row_bytes = row_size_ * element_bytes_;
+    if (!step && !strings() && row_bytes > 0 && row_bytes <= sizeof(Cell)) {
+      char* out = column.AllocateRows();
+      const auto copy = [&, first = data()](auto bytes) {
+        for (const int64_t record : records) {
+          std::memcpy(out, first + record * stride, bytes);
+          out += bytes;
+        }
+      };
+      // A size that the compiler knows needs no call.
+      if (row_bytes == 4) {
+        copy(std::integral_constant<size_t, 4>());
+      } else if (row_bytes == 8) {
+        copy(std::integral_constant<size_t, 8>());
+      } else {
+        copy(row_bytes);
+      }
+      return column.Finish();
+    }
     column.Keep(view_.owner);
     if (step) {
       column.SetStrided(data() + records[0] * stride, *step * stride,
