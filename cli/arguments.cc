@@ -4,7 +4,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "cli/feature_spec.h"
+#include <fmt/core.h>
+#include <algorithm>
 #include "cli/flags.h"
 #include "cli/messages.h"
 
@@ -26,6 +27,53 @@ auto Assign(std::string& value) {
 
 auto Append(std::vector<std::string>& list) {
   return [&list](std::string text) { list.push_back(std::move(text)); };
+}
+
+// "[-1,3]", or nothing for a scalar.
+std::optional<Shape> ParseShape(std::string_view text) {
+  Shape shape;
+  if (text.empty()) return shape;
+  if (!text.ends_with(']')) return std::nullopt;
+  while (text != "]") {
+    text.remove_prefix(text.find_first_not_of(' ', 1));
+    const size_t end = text.find_first_of(",]");
+    const std::optional<int64_t> size =
+        ParseNumber<int64_t>(text.substr(0, end));
+    if (!size || *size < -1) return std::nullopt;
+    shape.push_back(*size);
+    text.remove_prefix(end);
+  }
+  return shape;
+}
+
+// "NAME=VALUE", split at the first equals sign.
+std::pair<std::string, std::string> SplitAssignment(const std::string& flag,
+                                                    const std::string& text) {
+  const size_t at = text.find('=');
+  if (at == 0 || at == std::string::npos) {
+    throw UsageError(
+        fmt::format("{}: '{}' must begin with a name and '='.", flag, text));
+  }
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
+// "tokens=int64[-1]".
+std::pair<std::string, Feature> ParseFeature(const std::string& text) {
+  constexpr std::array kTypes = {
+      DType::kInt64, DType::kFloat32, DType::kFloat64, DType::kBool,
+      DType::kText,  DType::kString,  DType::kJson};
+  const auto [name, type] = SplitAssignment("--feature", text);
+  const size_t open = std::min(type.find('['), type.size());
+  const std::optional<Shape> shape = ParseShape(type.substr(open));
+  for (const DType dtype : kTypes) {
+    if (shape && DTypeName(dtype) == type.substr(0, open)) {
+      return {name, {dtype, *shape}};
+    }
+  }
+  throw UsageError(fmt::format(
+      "--feature: '{}' is not int64, float32, float64, bool, str, bytes or "
+      "json, with or without a shape such as [-1] or [2,3].",
+      type));
 }
 
 [[noreturn]] void RefuseRepeat(const std::string& flag,

@@ -7,12 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "cli/bench.h"
-#include "cli/convert.h"
-#include "cli/index.h"
 #include "cli/input.h"
-#include "cli/inspect.h"
-#include "cli/verify.h"
+#include "cli/subcommands.h"
 
 namespace pipeline::cli {
 

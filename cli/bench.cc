@@ -1,4 +1,4 @@
-#include "cli/bench.h"
+#include "cli/subcommands.h"
 
 #include <fmt/core.h>
 #include <malloc.h>

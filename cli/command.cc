@@ -12,7 +12,6 @@
 #include "cli/interrupt.h"
 #include "cli/messages.h"
 #include "cli/report.h"
-#include "cli/text.h"
 
 namespace pipeline::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/convert.h"
+#include "cli/subcommands.h"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,6 @@
 #include "cli/reading.h"
 #include "cli/shard_set.h"
 #include "cli/spool.h"
-#include "cli/text.h"
 
 namespace pipeline::cli {
 namespace {

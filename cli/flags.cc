@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "cli/messages.h"
-#include "cli/text.h"
 
 namespace pipeline::cli {
 namespace {

@@ -4,6 +4,7 @@
 #ifndef PIPELINE_CLI_FLAGS_H_
 #define PIPELINE_CLI_FLAGS_H_
 
+#include <charconv>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -18,6 +19,16 @@ class App;
 }  // namespace CLI
 
 namespace pipeline::cli {
+
+// Nothing unless all of `text` is one number.
+template <typename T>
+std::optional<T> ParseNumber(std::string_view text) {
+  T number{};
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, number);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return number;
+}
 
 // A command's flags. Names are as "-n,--limit". A value that does not fit is a
 // UsageError that names the flag.

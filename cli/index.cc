@@ -1,7 +1,7 @@
-#include "cli/index.h"
+#include "cli/subcommands.h"
 
 #include "cli/interrupt.h"
-#include "cli/progress.h"
+#include "cli/reading.h"
 
 namespace pipeline::cli {
 

@@ -6,11 +6,48 @@
 #include <set>
 #include <utility>
 
-#include "cli/feature_spec.h"
+#include "cli/flags.h"
 #include "cli/messages.h"
 
 namespace pipeline::cli {
 namespace {
+
+template <typename T>
+std::optional<Tensor> NumberTensor(std::string_view text) {
+  const std::optional<T> number = ParseNumber<T>(text);
+  return number ? std::optional(Tensor::Of(*number)) : std::nullopt;
+}
+
+std::optional<Tensor> ParseValue(std::string_view text, DType dtype) {
+  if (IsString(dtype)) return Tensor::OfStrings({&text, 1}, {}, dtype);
+  if (dtype == DType::kInt64) return NumberTensor<int64_t>(text);
+  if (dtype == DType::kFloat32) return NumberTensor<float>(text);
+  if (dtype == DType::kFloat64) return NumberTensor<double>(text);
+  if (text != "true" && text != "false") return std::nullopt;
+  return Tensor::Of(text == "true");
+}
+
+// Reads each --default as a value of its feature's type.
+Features WithDefaults(Features features,
+                      const std::map<std::string, std::string>& defaults) {
+  for (const auto& entry : defaults) {
+    const auto& [name, text] = entry;
+    const auto found =
+        std::find_if(features.begin(), features.end(),
+                     [&](const auto& f) { return f.first == entry.first; });
+    if (found == features.end()) {
+      throw UsageError(
+          fmt::format("--default {0}=... needs --feature {0}=TYPE.", name));
+    }
+    Feature& feature = found->second;
+    feature.default_value = ParseValue(text, feature.dtype);
+    if (!feature.default_value) {
+      throw UsageError(fmt::format("--default: '{}' is no {}, as '{}' is.",
+                                   text, DTypeName(feature.dtype), name));
+    }
+  }
+  return features;
+}
 
 bool HasDottedName(const Features& features) {
   return std::any_of(features.begin(), features.end(), [](const auto& feature) {

@@ -2,7 +2,6 @@
 
 #include "cli/messages.h"
 #include "cli/report.h"
-#include "cli/text.h"
 
 namespace pipeline::cli {
 namespace {

@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <utility>
 
-#include "cli/text.h"
 #include "pipeline/filespec.h"
 
 namespace pipeline::cli {
@@ -38,6 +37,12 @@ std::string FlagOf(const MessagePart& part) {
 
 bool IsInWord(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
+
+// In characters.
+size_t Width(std::string_view text) {
+  return std::count_if(text.begin(), text.end(),
+                       [](char c) { return (c & 0xc0) != 0x80; });
 }
 
 }  // namespace
@@ -73,6 +78,38 @@ std::string WithoutSecrets(std::string text,
 
 void Say(std::string_view text) {
   std::fprintf(stderr, "infeed: %s\n", Escaped(text).c_str());
+}
+
+std::string ByteCount(int64_t bytes) {
+  if (bytes < 1000) return Counted(bytes, "byte");
+  double value = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; value >= 999.95; value /= 1000) prefixes.remove_prefix(1);
+  return fmt::format("{:.1f} {}B", value, prefixes[0]);
+}
+
+std::string Table(Rows rows) {
+  // One very long cell should not push all the other rows apart.
+  constexpr size_t kWidest = 60;
+  std::vector<size_t> widths;
+  for (std::vector<std::string>& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+      row[i] = Escaped(row[i]);
+      widths[i] = std::max(widths[i], std::min(Width(row[i]), kWidest));
+    }
+  }
+  std::string table;
+  for (const std::vector<std::string>& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      line += row[i];
+      line.append(2 + widths[i] - std::min(widths[i], Width(row[i])), ' ');
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    table.append(line).append("\n");
+  }
+  return table;
 }
 
 }  // namespace pipeline::cli

@@ -1,4 +1,4 @@
-// Errors and warnings, in the terms of someone who typed a command.
+// Text for someone who typed a command: errors, warnings, sizes and tables.
 
 #ifndef PIPELINE_CLI_MESSAGES_H_
 #define PIPELINE_CLI_MESSAGES_H_
@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include <cstdint>
 #include "pipeline/error.h"
+#include "pipeline/printable.h"
 
 namespace pipeline::cli {
 
@@ -30,6 +32,13 @@ std::string WithoutSecrets(std::string text,
 
 // Writes a line to standard error, escaped.
 void Say(std::string_view text);
+
+// "12.3 MB".
+std::string ByteCount(int64_t bytes);
+
+// Lines of left-aligned columns. The cells are made printable.
+using Rows = std::vector<std::vector<std::string>>;
+std::string Table(Rows rows);
 
 }  // namespace pipeline::cli
 

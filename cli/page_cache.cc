@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "cli/text.h"
+#include "cli/messages.h"
 
 namespace pipeline::cli {
 namespace {

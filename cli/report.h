@@ -6,11 +6,7 @@
 
 #include <string>
 
-#include "cli/bench.h"
-#include "cli/convert.h"
-#include "cli/index.h"
-#include "cli/inspect.h"
-#include "cli/verify.h"
+#include "cli/subcommands.h"
 #include "pipeline/graph.h"
 
 namespace pipeline::cli {

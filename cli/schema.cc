@@ -108,6 +108,19 @@ Features Choose(const FeatureSummaries& summaries, const Features& taken,
 
 }  // namespace
 
+Dataset Decode(const Dataset& records, const std::string& field, Media media,
+               const DecodeOptions& options) {
+  if (media == Media::kImage) {
+    return records.DecodeImage(field, {.max_pixels = options.max_pixels},
+                               NoLine());
+  }
+  if (media == Media::kAudio) {
+    return records.DecodeAudio(field, {.max_samples = options.max_samples},
+                               NoLine());
+  }
+  return records.DecodeNpy(field, {}, NoLine());
+}
+
 std::string UnusedName(std::string name, std::set<std::string>& names) {
   while (!names.insert(name).second) name += "_length";
   return name;

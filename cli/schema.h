@@ -10,10 +10,19 @@
 #include <vector>
 
 #include "cli/input.h"
-#include "cli/media.h"
+#include "cli/survey.h"
 #include "pipeline/dataset.h"
 
 namespace pipeline::cli {
+
+struct DecodeOptions {
+  bool raw = false;  // Neither parse Examples nor decode.
+  int64_t max_pixels = DecodeImageOptions{}.max_pixels;
+  int64_t max_samples = DecodeAudioOptions{}.max_samples;
+};
+
+Dataset Decode(const Dataset& records, const std::string& field, Media media,
+               const DecodeOptions& options);
 
 struct Schema {
   // The features of Examples. Every size may vary, since the sample cannot show

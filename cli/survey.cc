@@ -4,6 +4,8 @@
 #include <optional>
 #include <variant>
 
+#include <array>
+#include <bit>
 #include "pipeline/error.h"
 
 namespace pipeline::cli {
@@ -64,6 +66,49 @@ void AddValues(const FeatureValues& values, FeatureSummary& summary) {
 }
 
 }  // namespace
+
+std::string_view MediaName(Media media) {
+  constexpr std::array<std::string_view, 3> kNames = {"image", "audio",
+                                                      "array"};
+  return kNames.at(static_cast<size_t>(media));
+}
+
+std::optional<Media> MediaOfKind(FileKind kind) {
+  if (kind == FileKind::kImage) return Media::kImage;
+  if (kind == FileKind::kAudio) return Media::kAudio;
+  if (kind == FileKind::kArray) return Media::kArray;
+  return std::nullopt;
+}
+
+std::optional<Media> MediaOfBytes(std::string_view bytes) {
+  const FileType type = SniffFile(bytes.substr(0, kSniffedBytes));
+  return type.decodable && type.sure ? MediaOfKind(type.kind) : std::nullopt;
+}
+
+std::optional<Media> MediaOfName(const std::string& file) {
+  const FileType type = TypeOfName(file);
+  return type.decodable ? MediaOfKind(type.kind) : std::nullopt;
+}
+
+void Histogram::Add(int64_t length) {
+  constexpr int kBitsKept = 10;
+  const int bits = 64 - std::countl_zero(static_cast<uint64_t>(length));
+  const int dropped = std::max(0, bits - kBitsKept);
+  ++buckets_[length >> dropped << dropped];
+  ++count_;
+  total_ += length;
+  min_ = std::min(min_, length);
+  max_ = std::max(max_, length);
+}
+
+int64_t Histogram::Percentile(int percent) const {
+  int64_t seen = 0;
+  for (const auto& [length, count] : buckets_) {
+    seen += count;
+    if (seen * 100 >= count_ * percent) return std::max(length, min_);
+  }
+  return max_;
+}
 
 std::string TypeName(const FeatureSummary& feature) {
   std::string name;

@@ -10,14 +10,50 @@
 #include <string>
 #include <string_view>
 
-#include "cli/histogram.h"
-#include "cli/media.h"
 #include "pipeline/dtype.h"
 #include "pipeline/element.h"
 #include "pipeline/example.h"
 #include "pipeline/file_format.h"
+#include "pipeline/sniff.h"
 
 namespace pipeline::cli {
+
+// What some bytes can be decoded as.
+enum class Media : uint8_t { kImage, kAudio, kArray };
+
+// "image", "audio" or "array".
+std::string_view MediaName(Media media);
+
+std::optional<Media> MediaOfKind(FileKind kind);
+// These two know only the formats that can be decoded.
+std::optional<Media> MediaOfBytes(std::string_view bytes);
+std::optional<Media> MediaOfName(const std::string& file);
+
+// The distribution of any number of lengths, in bounded memory.
+class Histogram {
+ public:
+  void Add(int64_t length);
+
+  int64_t count() const { return count_; }
+  int64_t total() const { return total_; }
+
+  // These need count() > 0.
+  int64_t min() const { return min_; }
+  int64_t max() const { return max_; }
+  double mean() const {
+    return static_cast<double>(total_) / static_cast<double>(count_);
+  }
+  // The least length that `percent` of the lengths do not exceed. Exact up to
+  // 1,024, and at most 0.2% too low beyond.
+  int64_t Percentile(int percent) const;
+
+ private:
+  std::map<int64_t, int64_t> buckets_;  // Counts, by smallest length.
+  int64_t count_ = 0;
+  int64_t total_ = 0;
+  int64_t min_ = INT64_MAX;
+  int64_t max_ = 0;
+};
 
 struct FeatureSummary {
   int64_t present = 0;             // Records that name it.

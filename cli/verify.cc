@@ -1,4 +1,4 @@
-#include "cli/verify.h"
+#include "cli/subcommands.h"
 
 #include <fmt/core.h>
 
