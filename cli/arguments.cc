@@ -16,11 +16,6 @@ constexpr int kMaxThreads = 4096;
 constexpr std::array<std::string_view, 5> kCodecs = {"auto", "none", "gzip",
                                                      "zlib", "zstd"};
 
-template <typename T>
-auto Set(T& value, T to) {
-  return [&value, to] { value = to; };
-}
-
 auto Assign(std::string& value) {
   return [&value](std::string text) { value = std::move(text); };
 }
@@ -119,23 +114,19 @@ void AddCsv(const Flags& flags, InputOptions& input) {
   Flags csv = For(flags, "CSV (each is detected if not given)", input, "csv");
   ReadCsvOptions& dialect = input.open.csv;
   csv.Character("--separator", "Between cells, or 'tab'", dialect.separator);
-  csv.Switch("--header", "The first row has the names",
-             Set(dialect.header, {true}));
-  csv.Switch("--no-header", "The first row is data",
-             Set(dialect.header, {false}));
+  csv.Switch("--header", "The first row has the names", dialect.header);
+  csv.Switch("--no-header", "The first row is data", dialect.header, false);
   csv.List("--names", "The names of all columns", Append(dialect.names));
   csv.Count("--skip-lines", "Lines above the table", dialect.skip_lines, 0);
   csv.Switch("--skip-empty-rows", "Leave out rows that have only separators",
-             Set(dialect.skip_empty_rows, std::optional(true)));
+             dialect.skip_empty_rows);
   csv.Switch("--keep-empty-rows", "Take such rows for records of empty cells",
-             Set(dialect.skip_empty_rows, std::optional(false)));
-  csv.Switch("--quoting", "Quotation marks enclose cells",
-             Set(dialect.quoting, {true}));
+             dialect.skip_empty_rows, false);
+  csv.Switch("--quoting", "Quotation marks enclose cells", dialect.quoting);
   csv.Switch("--no-quoting", "A quotation mark is a character like any other",
-             Set(dialect.quoting, {false}));
-  csv.Switch("--trim", "Drop the spaces around text",
-             Set(dialect.trim, {true}));
-  csv.Switch("--no-trim", "Keep them", Set(dialect.trim, {false}));
+             dialect.quoting, false);
+  csv.Switch("--trim", "Drop the spaces around text", dialect.trim);
+  csv.Switch("--no-trim", "Keep them", dialect.trim, false);
   csv.Character("--decimal", "The decimal mark", dialect.decimal);
   csv.Character("--thousands", "The mark between thousands", dialect.thousands);
   csv.List("--missing", "Cells that count as empty",
@@ -153,7 +144,7 @@ void AddFixedLength(const Flags& flags, InputOptions& input) {
   fixed.Size("--footer-bytes", "To leave out at its end",
              input.open.fixed.footer_bytes, 0);
   fixed.Switch("--drop-remainder", "Drop last bytes that make no whole record",
-               Set(input.open.fixed.remainder, Remainder::kDrop));
+               input.open.fixed.remainder, Remainder::kDrop);
 }
 
 // After a command's own flags, so that its help begins with those.
@@ -161,7 +152,7 @@ void AddInput(Flags& flags, Request& request) {
   InputOptions& input = request.input;
   flags.Operands("FILES", "Paths, folders, URLs, globs, name@N or {000..127}",
                  input.files);
-  flags.Switch("--json", "Print JSON, for scripts", Set(request.json, true));
+  flags.Switch("--json", "Print JSON, for scripts", request.json);
   Flags found = flags.Under("Input (each is detected if not given)");
   std::vector<std::string_view> formats;
   for (const FileFormat* format : FileFormats())
@@ -188,14 +179,14 @@ void AddInput(Flags& flags, Request& request) {
   limits.Count("--max-shards", "Files in one spec (default: 10000000)",
                source.max_shards);
   limits.Switch("--no-split-files", "Read each file in one piece",
-                Set(source.split_files, false));
+                source.split_files, false);
   limits.Switch("--no-sniff", "Read a file that looks like another kind",
-                Set(source.sniff, false));
+                source.sniff, false);
 }
 
 void AddDecoding(Flags& flags, DecodeOptions& decode) {
   flags.Switch("--raw", "Neither parse Examples nor decode images and audio",
-               Set(decode.raw, true));
+               decode.raw);
   Flags limits = flags.Under("Limits");
   limits.Count("--max-pixels", "An image (default: 268435456)",
                decode.max_pixels);
@@ -231,7 +222,7 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
   flags.Count("-s,--shuffle", "Shuffle in windows of N records",
               options.shuffle, 0, INT32_MAX);
   flags.Switch("--shuffle-global", "Shuffle all records, through an index",
-               Set(options.shuffle_global, true));
+               options.shuffle_global);
   flags.Count("--crop", "The side that images are cropped to (default: 224)",
               options.crop, 1, 1 << 14);
   flags.Counts("-t,--threads",
@@ -239,9 +230,9 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
                "this process's cores)",
                options.threads, kMaxThreads);
   flags.Switch("--sweep", "Run on 1, 2, 4 and so on, up to all those cores",
-               Set(options.sweep, true));
+               options.sweep);
   flags.Switch("--cold", "Drop the files from the page cache before each pass",
-               Set(options.cold, true));
+               options.cold);
   flags.Size("-m,--memory", "Limit on read-ahead (default: 256MiB)",
              options.memory);
   flags.Count("-p,--passes", "Passes over the files (default: 1)",
@@ -277,12 +268,12 @@ void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
                [&options, codecs](size_t i) {
                  options.compression = ParseCompression(codecs[i]);
                });
-  flags.Switch("--shuffle", "Shuffle all records", Set(options.shuffle, true));
+  flags.Switch("--shuffle", "Shuffle all records", options.shuffle);
   flags.Count("--seed", "Of the shuffle (default: 0)", options.seed, 0);
   flags.Switch("--overwrite", "Replace all shards of that name",
-               Set(options.overwrite, true));
+               options.overwrite);
   flags.Switch("--round", "Let float32 change whole numbers, or overflow",
-               Set(options.round, true));
+               options.round);
   flags.Count("--skip-errors", "Drop and list up to N damaged records",
               options.skip_errors, 0);
   Flags folders = For(flags, "Options", request.input, "label");
@@ -304,9 +295,8 @@ void AddIndex(Flags flags, Request& request, IndexingOptions& options) {
 
 void AddGraph(Flags flags, Request& request, GraphOptions& options) {
   flags.Operand("FOLDER", "The dump's folder", options.folder);
-  flags.Switch("--json", "Print JSON, for scripts", Set(request.json, true));
-  flags.Switch("--dot", "Print a drawing, for Graphviz",
-               Set(options.dot, true));
+  flags.Switch("--json", "Print JSON, for scripts", request.json);
+  flags.Switch("--dot", "Print a drawing, for Graphviz", options.dot);
 }
 
 // The same for every spelling of a name, whether or not its file exists.

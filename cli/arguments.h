@@ -7,11 +7,18 @@
 #include <variant>
 #include <vector>
 
+#include <optional>
 #include "cli/input.h"
 #include "cli/subcommands.h"
 
 namespace pipeline::cli {
 
+// `infeed index`: builds ahead of time what a global shuffle reads through.
+struct IndexingOptions {
+  std::optional<int> threads;
+};
+
+// `infeed graph`: the ops in a tfdbg2 dump.
 struct GraphOptions {
   std::string folder;
   bool dot = false;

@@ -11,6 +11,7 @@
 #include "cli/arguments.h"
 #include "cli/interrupt.h"
 #include "cli/messages.h"
+#include "cli/reading.h"
 #include "cli/report.h"
 
 namespace pipeline::cli {
@@ -66,8 +67,21 @@ int Perform(const Request& request, const ConvertOptions& options) {
   return 0;
 }
 
+IndexSummary Index(const Dataset& shuffled, std::optional<int> threads) {
+  const InterruptGuard guard;
+  ProgressBar progress(1);
+  const auto show = [&progress](int64_t done, int64_t total) {
+    CheckInterrupt();
+    progress.SetTotal(static_cast<double>(total));
+    if (progress.Due()) progress.Draw(done);
+  };
+  return BuildIndex(shuffled, {.threads = threads, .on_progress = show});
+}
+
 int Perform(const Request& request, const IndexingOptions& options) {
-  Report(request, Index(Input(request.input), options));
+  // This refuses, with the reason, a source that allows no global shuffle.
+  const Dataset shuffled = Input(request.input).Read().ShuffleGlobal();
+  Report(request, Index(shuffled, options.threads));
   return 0;
 }
 

@@ -32,8 +32,7 @@ Feature FeatureOf(const Field& field) {
   if (IsInteger(field.dtype) || field.dtype == DType::kBool)
     dtype = DType::kInt64;
   if (IsString(field.dtype)) dtype = field.dtype;
-  const bool parsable =
-      std::count(field.shape.begin(), field.shape.end(), -1) < 2;
+  const bool parsable = std::ranges::count(field.shape, -1) < 2;
   return {dtype, parsable ? field.shape : Shape{-1}};
 }
 

@@ -1,6 +1,6 @@
 #include "cli/flags.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -98,8 +98,8 @@ void Flags::Operands(const std::string& name, const std::string& help,
   command_->add_option(name, values, help)->option_text(" ")->required();
 }
 
-void Flags::Switch(const std::string& names, const std::string& help,
-                   const std::function<void()>& take) {
+void Flags::OnSwitch(const std::string& names, const std::string& help,
+                     const std::function<void()>& take) {
   const auto use = [names, take, given = given_] {
     if (given) given(LongName(names));
     take();
@@ -130,11 +130,9 @@ void Flags::List(const std::string& names, const std::string& help,
 void Flags::Choice(const std::string& names, const std::string& help,
                    std::span<const std::string_view> choices,
                    const Take<size_t>& take) {
-  std::string listed;
-  for (const std::string_view& choice : choices) {
-    if (!listed.empty()) listed += &choice == &choices.back() ? " or " : ", ";
-    listed += choice;
-  }
+  const std::string listed = fmt::format(
+      "{} or {}", fmt::join(choices.first(choices.size() - 1), ", "),
+      choices.back());
   const std::vector<std::string> kept(choices.begin(), choices.end());
   Text(names, "NAME", help + ": " + listed, [=](const std::string& text) {
     const auto found = std::find(kept.begin(), kept.end(), text);
@@ -174,11 +172,8 @@ void Flags::Counts(const std::string& names, const std::string& help,
 void Flags::Real(const std::string& names, const std::string& help, double min,
                  double max, const Take<double>& take) {
   Text(names, "X", help, [=](const std::string& text) {
-    double number = 0;
-    const char* last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data(), last, number);
-    const bool fits = number >= min && number <= max;
-    if (error != std::errc() || end != last || !fits) {
+    const double number = ParseNumber<double>(text).value_or(NAN);
+    if (std::isnan(number) || number < min || number > max) {
       Refuse(names, text,
              fmt::format("a number from {} to {}", min,
                          Grouped(std::llround(max))));

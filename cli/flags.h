@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -50,8 +51,12 @@ class Flags {
                std::string& value);
   void Operands(const std::string& name, const std::string& help,
                 std::vector<std::string>& values);
-  void Switch(const std::string& names, const std::string& help,
-              const std::function<void()>& take);
+  // A flag with no value. It sets `value` to `to`.
+  template <typename T>
+  void Switch(const std::string& names, const std::string& help, T& value,
+              std::type_identity_t<T> to = true) {
+    OnSwitch(names, help, [&value, to] { value = to; });
+  }
   // `take` is called for each use, and the last use wins.
   void Text(const std::string& names, const std::string& kind,
             const std::string& help, const Take<std::string>& take);
@@ -93,6 +98,8 @@ class Flags {
   static Take<int64_t> Setter(T& value) {
     return [&value](int64_t number) { value = static_cast<T>(number); };
   }
+  void OnSwitch(const std::string& names, const std::string& help,
+                const std::function<void()>& take);
   void Number(const std::string& names, const std::string& help, bool is_size,
               int64_t min, int64_t max, const Take<int64_t>& take);
 

@@ -30,11 +30,9 @@ std::optional<Tensor> ParseValue(std::string_view text, DType dtype) {
 // Reads each --default as a value of its feature's type.
 Features WithDefaults(Features features,
                       const std::map<std::string, std::string>& defaults) {
-  for (const auto& entry : defaults) {
-    const auto& [name, text] = entry;
+  for (const auto& [name, text] : defaults) {
     const auto found =
-        std::find_if(features.begin(), features.end(),
-                     [&](const auto& f) { return f.first == entry.first; });
+        std::ranges::find(features, name, &Features::value_type::first);
     if (found == features.end()) {
       throw UsageError(
           fmt::format("--default {0}=... needs --feature {0}=TYPE.", name));
@@ -62,8 +60,7 @@ std::vector<std::string> KeysAndPaths(const Dataset& inferred,
   for (const Field& field : inferred.fields()) names.push_back(field.name);
   const size_t keys = names.size();
   for (const auto& [name, feature] : features) {
-    if (std::count(names.begin(), names.end(), name) == 0)
-      names.push_back(name);
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
   if (names.size() == keys) return {"*"};
   return names;

@@ -14,7 +14,6 @@ cli_front_end = static_library(
   'arguments.cc',
   'command.cc',
   'flags.cc',
-  'index.cc',
   'input.cc',
   'json_report.cc',
   'messages.cc',

@@ -8,6 +8,7 @@
 
 #include "cli/subcommands.h"
 #include "pipeline/graph.h"
+#include "pipeline/index.h"
 
 namespace pipeline::cli {
 

@@ -82,11 +82,7 @@ Schema SchemaOfWholeFiles(const std::vector<FileInfo>& files) {
 Features Choose(const FeatureSummaries& summaries, const Features& taken,
                 std::vector<std::string>& notes) {
   Features chosen;
-  for (const auto& entry : summaries) {
-    const auto& [name, summary] = entry;
-    const auto same_name = [&](const auto& f) {
-      return f.first == entry.first;
-    };
+  for (const auto& [name, summary] : summaries) {
     const char* problem = nullptr;
     if (summary.types.empty()) {
       problem = "it has no type in any record sampled";
@@ -94,7 +90,8 @@ Features Choose(const FeatureSummaries& summaries, const Features& taken,
       problem = "its type differs from record to record";
     } else if (name.empty()) {
       problem = "a field needs a name";
-    } else if (std::any_of(taken.begin(), taken.end(), same_name)) {
+    } else if (std::ranges::count(taken, name, &Features::value_type::first) >
+               0) {
       problem = "this sequence has the name of a context feature";
     }
     if (problem != nullptr) {

@@ -1,4 +1,4 @@
-// For each subcommand: its options, its result, and the function that runs it.
+// The options, result and function of each subcommand that reads records.
 
 #ifndef PIPELINE_CLI_SUBCOMMANDS_H_
 #define PIPELINE_CLI_SUBCOMMANDS_H_
@@ -16,7 +16,6 @@
 #include "pipeline/benchmark.h"
 #include "pipeline/compression.h"
 #include "pipeline/error.h"
-#include "pipeline/index.h"
 #include "pipeline/loader.h"
 
 namespace pipeline::cli {
@@ -157,13 +156,6 @@ struct Conversion {
 };
 
 Conversion Convert(const Input& input, const ConvertOptions& options);
-
-// `infeed index`: builds ahead of time what a global shuffle reads through.
-struct IndexingOptions {
-  std::optional<int> threads;
-};
-
-IndexSummary Index(const Input& input, const IndexingOptions& options);
 
 }  // namespace pipeline::cli
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -43,8 +43,7 @@ std::string Compressions(const Inspection& inspection) {
 
 std::string FormatAndPayload(const Inspection& inspection) {
   const Survey& survey = inspection.survey;
-  if (std::none_of(inspection.files.begin(), inspection.files.end(),
-                   [](const auto& file) { return file.HasFormat(); })) {
+  if (std::ranges::none_of(inspection.files, &InspectedFile::HasFormat)) {
     return "unknown";
   }
   if (survey.records() == 0 ||
@@ -108,10 +107,9 @@ std::string FaultLines(const std::vector<Skipped>& faults) {
 template <typename Show>
 std::string Spread(const std::vector<WrittenShard>& shards,
                    int64_t WrittenShard::*member, const Show& show) {
-  Histogram all;
-  for (const WrittenShard& shard : shards) all.Add(shard.*member);
-  const std::string min = show(all.min());
-  const std::string max = show(all.max());
+  const auto [low, high] = std::ranges::minmax(shards, {}, member);
+  const std::string min = show(low.*member);
+  const std::string max = show(high.*member);
   return min == max ? min : min + " to " + max;
 }
 
@@ -178,10 +176,7 @@ std::string SweepTable(const BenchResult& result) {
 
 std::vector<std::string> RowOf(const GraphOpCreation& op,
                                const StackFrames& frames) {
-  std::string inputs;
-  for (const std::string& input : op.input_names()) {
-    inputs += (inputs.empty() ? "" : " ") + input;
-  }
+  const std::string inputs = fmt::to_string(fmt::join(op.input_names(), " "));
   const std::optional<Location> at = MadeAt(op, frames);
   return {op.op_name(), op.op_type(), inputs.empty() ? "-" : inputs,
           at ? fmt::format("{}:{}", at->file, at->line) : "-"};

@@ -25,9 +25,7 @@ std::optional<std::string> GlobBehind(std::vector<std::string> names) {
   std::string head = names[0];
   std::string tail = names[0];
   for (const std::string& name : names) {
-    head.erase(
-        std::mismatch(head.begin(), head.end(), name.begin(), name.end()).first,
-        head.end());
+    head.erase(std::ranges::mismatch(head, name).in1, head.end());
     tail.erase(tail.begin(), std::mismatch(tail.rbegin(), tail.rend(),
                                            name.rbegin(), name.rend())
                                  .first.base());
