@@ -7,35 +7,22 @@
 
 #include <utility>
 
-#include "pipeline/error.h"
 #include "python/bindings/call.h"
 #include "python/bindings/errors.h"
-#include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
 
 namespace pipeline::python {
 namespace {
 
-template <typename Body>
-auto WithPyarrow(const Body& body) {
-  const WithGil locked;
-  const UserCall call;
-  try {
-    return body();
-  } catch (const nb::python_error& error) {
-    RethrowFromPython(error);
-  }
-}
-
 // `open(file, group)` gives a function that exports a batch to two addresses.
 OpenRowGroup ToOpenRowGroup(nb::handle open) {
   return [open = KeepAlive(open)](int64_t file, int64_t group) -> ArrowBatches {
-    return [next = WithPyarrow([&] {
+    return [next = InPython([&] {
               // Decoders that were left in mid-group hold pages and a file.
               ReleaseDropped();
               return KeepAlive(Call(open.get(), nb::make_tuple(file, group)));
             })](ArrowSchema* schema, ArrowArray* batch) {
-      return WithPyarrow([&] {
+      return InPython([&] {
         return Call(next.get(),
                     nb::make_tuple(reinterpret_cast<uintptr_t>(schema),
                                    reinterpret_cast<uintptr_t>(batch)))

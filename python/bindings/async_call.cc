@@ -84,10 +84,8 @@ class PendingCall {
 
   nb::object Take() {
     std::exception_ptr error;
-    const std::optional<Tuple> result = [&] {
-      const WithoutGil unlocked;
-      return mailbox_->Take().Take(error);
-    }();
+    const std::optional<Tuple> result =
+        Unlocked([&] { return mailbox_->Take().Take(error); });
     if (error) std::rethrow_exception(error);
     return ToPython(result);
   }

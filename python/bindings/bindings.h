@@ -18,6 +18,7 @@ namespace nb = nanobind;
 void BindAsyncCall(nb::module_& module);
 void BindBenchmark(nb::module_& module);
 void BindCall(nb::module_& module);
+void BindCommand(nb::module_& module);
 void BindDataset(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindErrors();
@@ -87,6 +88,14 @@ struct type_caster<std::string> {
   }
 };
 
+// False unless `source` is a tuple with a value for each of `parts`.
+bool UnpackTuple(handle source, auto&... parts) noexcept {
+  PyObject* items = source.ptr();
+  Py_ssize_t next = 0;
+  return PyTuple_Check(items) && PyTuple_Size(items) == sizeof...(parts) &&
+         (try_cast(handle(PyTuple_GetItem(items, next++)), parts) && ...);
+}
+
 // As (file, line, function).
 template <>
 struct type_caster<pipeline::Location> {
@@ -94,11 +103,7 @@ struct type_caster<pipeline::Location> {
 
   bool from_python(handle source, uint32_t /*flags*/,
                    cleanup_list* /*cleanup*/) noexcept {
-    PyObject* parts = source.ptr();
-    return PyTuple_Check(parts) && PyTuple_Size(parts) == 3 &&
-           try_cast(handle(PyTuple_GetItem(parts, 0)), value.file) &&
-           try_cast(handle(PyTuple_GetItem(parts, 1)), value.line) &&
-           try_cast(handle(PyTuple_GetItem(parts, 2)), value.function);
+    return UnpackTuple(source, value.file, value.line, value.function);
   }
 
   static handle from_cpp(const pipeline::Location& at, rv_policy /*policy*/,

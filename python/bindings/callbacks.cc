@@ -10,7 +10,6 @@
 #include "pipeline/error.h"
 #include "python/bindings/call.h"
 #include "python/bindings/errors.h"
-#include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/records.h"
 #include "python/bindings/tensors.h"

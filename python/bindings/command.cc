@@ -1,4 +1,4 @@
-#include "python/bindings/command.h"
+// The infeed command, for `python -m infeed`.
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/vector.h>
@@ -12,12 +12,7 @@ namespace {
 
 template <typename Result, typename... Arguments>
 Result CallForCommand(nb::handle function, const Arguments&... arguments) {
-  const nb::gil_scoped_acquire locked;
-  try {
-    return nb::cast<Result>(function(arguments...));
-  } catch (const nb::python_error& error) {
-    RethrowFromPython(error);
-  }
+  return InPython([&] { return nb::cast<Result>(function(arguments...)); });
 }
 
 // `readers` has, by a format's name, the functions that list and open its

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include <nanobind/stl/optional.h>
+#include "pipeline/index.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
 
@@ -36,6 +38,23 @@ nb::list Graph(const Dataset& dataset) {
   return ops;
 }
 
+nb::tuple BuildIndexes(const Dataset& dataset, std::optional<int> threads,
+                       nb::handle on_progress) {
+  IndexSummary summary;
+  {
+    const WithoutGil unlocked;
+    const auto report = [&](int64_t done, int64_t total) {
+      unlocked.CheckSignals();
+      const WithGil locked;
+      if (!on_progress.is_none())
+        Call(on_progress, nb::make_tuple(done, total));
+    };
+    summary = BuildIndex(dataset, {.threads = threads, .on_progress = report});
+  }
+  return nb::make_tuple(summary.files, summary.files_indexed, summary.records,
+                        summary.index_bytes);
+}
+
 }  // namespace
 
 void BindDataset(nb::module_& module) {
@@ -47,6 +66,9 @@ void BindDataset(nb::module_& module) {
       "find_classes",
       [](const std::vector<std::string>& files) { return FindClasses(files); },
       ReleaseGil());
+
+  module.def("build_index", &BuildIndexes, nb::arg(), nb::arg().none(),
+             nb::arg().none());
 }
 
 }  // namespace pipeline::python

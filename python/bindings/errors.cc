@@ -82,6 +82,15 @@ void Translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
+// The inverse of CodeName(), and kUnknown for any other name.
+Code CodeNamed(nb::handle name) {
+  const auto text = nb::cast<std::string>(name);
+  for (int i = 1; i <= static_cast<int>(Code::kDataLoss); ++i) {
+    if (CodeName(static_cast<Code>(i)) == text) return static_cast<Code>(i);
+  }
+  return Code::kUnknown;
+}
+
 }  // namespace
 
 nb::object ToPython(const Error& error) {
@@ -96,14 +105,6 @@ nb::object ToPython(const Error& error) {
                                                 if_known(place->record),
                                                 if_known(place->offset))
                                : nb::make_tuple(code, message));
-}
-
-Code CodeNamed(nb::handle name) {
-  const auto text = nb::cast<std::string>(name);
-  for (int i = 1; i <= static_cast<int>(Code::kDataLoss); ++i) {
-    if (CodeName(static_cast<Code>(i)) == text) return static_cast<Code>(i);
-  }
-  return Code::kUnknown;
 }
 
 void RethrowFromPython(const nb::python_error& error) {

@@ -7,17 +7,29 @@
 
 #include "pipeline/error.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/gil.h"
 
 namespace pipeline::python {
 
 // An infeed.Error.
 nb::object ToPython(const Error& error);
 
-// The inverse of CodeName(), and kUnknown for any other name.
-Code CodeNamed(nb::handle name);
 // An infeed.Error becomes the library's again, so that it can gain a record's
 // place and be skipped as damage. Any other exception is carried.
 [[noreturn]] void RethrowFromPython(const nb::python_error& error);
+
+// Runs `body`, which calls Python code, on any thread. It takes the GIL, and
+// throws what Python raises as RethrowFromPython() does.
+template <typename Body>
+auto InPython(const Body& body) {
+  const WithGil locked;
+  const UserCall call;
+  try {
+    return body();
+  } catch (const nb::python_error& error) {
+    RethrowFromPython(error);
+  }
+}
 
 // Carries a Python exception through the library. Each time that it is thrown
 // into Python, it arrives as the same object.

@@ -10,26 +10,37 @@
 #include <tuple>
 #include <utility>
 
+#include "pipeline/filespec.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
-#include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
+
+namespace nanobind::detail {
+
+// As (name, size, version).
+template <>
+struct type_caster<pipeline::FileInfo> {
+  NB_TYPE_CASTER(pipeline::FileInfo, const_name("tuple[str, int, str]"))
+
+  bool from_python(handle source, uint32_t /*flags*/,
+                   cleanup_list* /*cleanup*/) noexcept {
+    return UnpackTuple(source, value.name, value.size, value.version);
+  }
+
+  static handle from_cpp(const pipeline::FileInfo& file, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return Py_BuildValue("(NLN)", pipeline::python::NewStr(file.name),
+                         file.size, pipeline::python::NewStr(file.version));
+  }
+};
+
+}  // namespace nanobind::detail
 
 namespace pipeline::python {
 namespace {
 
-using FileTuple = std::tuple<std::string, int64_t, std::string>;
 using HttpTuple =
     std::tuple<std::map<std::string, std::string>, std::string, double, double>;
-
-FileInfo ToFileInfo(FileTuple file) {
-  auto& [name, size, version] = file;
-  return {std::move(name), size, std::move(version)};
-}
-
-FileTuple ToFileTuple(const FileInfo& file) {
-  return {file.name, file.size, file.version};
-}
 
 HttpOptions ToHttpOptions(const HttpTuple& http) {
   const auto& [headers, ca_file, retry_seconds, stall_seconds] = http;
@@ -44,44 +55,29 @@ class PythonFileSystem : public FileSystem {
 
   std::optional<FileInfo> Stat(const std::string& url,
                                const std::stop_token& /*stop*/) override {
-    const WithGil locked;
-    const nb::object file = Ask("stat", nb::make_tuple(url));
-    if (file.is_none()) return std::nullopt;
-    return ToFileInfo(nb::cast<FileTuple>(file));
+    return Ask<std::optional<FileInfo>>("stat", url);
   }
 
   std::vector<FileInfo> List(const std::string& prefix, bool recursive,
                              const std::stop_token& /*stop*/) override {
-    const WithGil locked;
-    std::vector<FileInfo> files;
-    for (const nb::handle file :
-         Ask("list", nb::make_tuple(prefix, recursive))) {
-      files.push_back(ToFileInfo(nb::cast<FileTuple>(file)));
-    }
-    return files;
+    return Ask<std::vector<FileInfo>>("list", prefix, recursive);
   }
 
   size_t Read(const FileInfo& file, int64_t offset, std::span<char> out,
               const std::stop_token& /*stop*/) override {
-    const WithGil locked;
-    const auto bytes = nb::cast<nb::bytes>(
-        Ask("read", nb::make_tuple(ToFileTuple(file), offset, out.size())));
+    const WithGil locked;  // Also to free the bytes.
+    const auto bytes = Ask<nb::bytes>("read", file, offset, out.size());
     View(bytes).copy(out.data(), out.size());
     return bytes.size();
   }
 
  private:
-  // The answer is a result, or an infeed.Error's code and message.
-  nb::object Ask(const char* method, const nb::tuple& arguments) const {
-    nb::object answer;
-    try {
-      const UserCall call;
-      answer = Call(nb::getattr(adapter_.get(), method), arguments);
-    } catch (const nb::python_error& error) {
-      std::rethrow_exception(CarryException(error.value()));
-    }
-    if (nb::len(answer) == 1) return answer[0];
-    throw Error(CodeNamed(answer[0]), nb::cast<std::string>(answer[1]));
+  template <typename Result>
+  Result Ask(const char* method, const auto&... arguments) const {
+    return InPython([&] {
+      return nb::cast<Result>(Call(nb::getattr(adapter_.get(), method),
+                                   nb::make_tuple(arguments...)));
+    });
   }
 
   std::shared_ptr<PyObject> adapter_;
@@ -106,17 +102,14 @@ nb::object ReadBytes(size_t size, const Read& read) {
   nb::object bytes =
       Own(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
   const std::span out(PyBytes_AsString(bytes.ptr()), size);
-  {
-    const WithoutGil unlocked;
-    size = read(out);
-  }
+  size = Unlocked([&] { return read(out); });
   return size == out.size() ? bytes : ToBytes({out.data(), size});
 }
 
 // Python's threads may share it.
 struct LockedFile {
-  LockedFile(FileTuple info, int64_t read_ahead)
-      : file(ToFileInfo(std::move(info)), read_ahead) {}
+  LockedFile(FileInfo info, int64_t read_ahead)
+      : file(std::move(info), read_ahead) {}
 
   RandomAccessFile file;
   std::mutex mutex;
@@ -124,7 +117,7 @@ struct LockedFile {
 
 void BindRandomAccess(nb::module_& module) {
   nb::class_<LockedFile>(module, "RandomAccessFile")
-      .def(nb::init<FileTuple, int64_t>())
+      .def(nb::init<FileInfo, int64_t>())
       .def(
           "prefetch",
           [](LockedFile& self, int64_t begin, int64_t end) {
@@ -145,25 +138,18 @@ void BindNative(nb::module_& module) {
       .def(
           "stat",
           [](const NativeFileSystem& self, const std::string& url) {
-            const std::optional<FileInfo> file = self.get->Stat(url, {});
-            return file ? std::optional(ToFileTuple(*file)) : std::nullopt;
+            return self.get->Stat(url, {});
           },
           ReleaseGil())
       .def(
           "list",
           [](const NativeFileSystem& self, const std::string& prefix,
-             bool recursive) {
-            std::vector<FileTuple> files;
-            for (const FileInfo& file : self.get->List(prefix, recursive, {})) {
-              files.push_back(ToFileTuple(file));
-            }
-            return files;
-          },
+             bool recursive) { return self.get->List(prefix, recursive, {}); },
           ReleaseGil())
-      .def("read", [](const NativeFileSystem& self, FileTuple file,
+      .def("read", [](const NativeFileSystem& self, const FileInfo& file,
                       int64_t offset, size_t size) {
         return ReadBytes(size, [&](std::span<char> out) {
-          return self.get->Read(ToFileInfo(std::move(file)), offset, out, {});
+          return self.get->Read(file, offset, out, {});
         });
       });
 }
@@ -174,6 +160,12 @@ void BindFileSystem(nb::module_& module) {
   SetInterruptCheck(CheckSignalsOnMainThread);
   BindNative(module);
   BindRandomAccess(module);
+  module.def(
+      "expand_files",
+      [](const std::vector<std::string>& specs, int64_t max_shards) {
+        return ExpandFiles(specs, max_shards);
+      },
+      ReleaseGil());
   module.def("python_file_system", [](nb::handle adapter) {
     return NativeFileSystem{std::make_shared<PythonFileSystem>(adapter)};
   });

@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <tuple>
-#include <utility>
 #include <vector>
 
 #include "pipeline/filespec.h"
@@ -15,27 +14,6 @@
 
 namespace pipeline::python {
 namespace {
-
-using Specs = std::vector<std::string>;
-
-std::vector<std::tuple<std::string, int64_t, std::string>> Expand(
-    const Specs& specs, int64_t max_shards) {
-  std::vector<std::tuple<std::string, int64_t, std::string>> files;
-  for (FileInfo& file : ExpandFiles(specs, max_shards)) {
-    files.emplace_back(std::move(file.name), file.size,
-                       std::move(file.version));
-  }
-  return files;
-}
-
-nb::bytes Read(const std::string& path) {
-  std::string contents;
-  {
-    const WithoutGil unlocked;
-    contents = ReadFile(path);
-  }
-  return ToBytes(contents);
-}
 
 void BindWriter(nb::module_& module) {
   nb::class_<RecordWriter>(module, "RecordWriter")
@@ -81,13 +59,17 @@ void BindFiles(nb::module_& module) {
                return ShardedFilespec(basename, shards);
              });
   module.def(
-      "matching_files", [](const Specs& specs) { return MatchingFiles(specs); },
+      "matching_files",
+      [](const std::vector<std::string>& specs) {
+        return MatchingFiles(specs);
+      },
       ReleaseGil());
-  module.def("expand_files", &Expand, ReleaseGil());
   module.def("redact_url",
              [](const std::string& name) { return RedactUrl(name); });
   module.def("sniff", &Sniff);
-  module.def("read_file", &Read);
+  module.def("read_file", [](const std::string& path) {
+    return ToBytes(Unlocked([&] { return ReadFile(path); }));
+  });
   module.def("write_file", [](const std::string& path, const nb::bytes& bytes) {
     const std::string_view view = View(bytes);
     const WithoutGil unlocked;

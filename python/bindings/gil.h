@@ -1,4 +1,5 @@
-// Giving up the GIL, in a way that survives the interpreter's exit.
+// Taking and releasing the GIL on any thread, in ways that survive the
+// interpreter's exit.
 //
 // Before 3.14, Python ends a daemon thread that asks for the GIL during exit
 // with pthread_exit(), and unwinding through C++ frames then aborts the
@@ -42,11 +43,6 @@ template <typename Body>
   guard.Disarm();
 }
 
-// Whether this thread does.
-bool HoldsGil();
-
-void TakeGil(PyThreadState* state);
-
 // Other Python threads run while it lives.
 class WithoutGil {
  public:
@@ -62,6 +58,13 @@ class WithoutGil {
   PyThreadState* state_;
 };
 
+// Returns `body()`, which runs without the GIL.
+template <typename Body>
+auto Unlocked(const Body& body) {
+  const WithoutGil unlocked;
+  return body();
+}
+
 // For functions that neither take nor make Python objects.
 using ReleaseGil = nb::call_guard<WithoutGil>;
 
@@ -73,6 +76,36 @@ nb::object Call(nb::handle function, const nb::tuple& arguments);
 std::shared_ptr<PyObject> KeepAlive(nb::handle object);
 // Frees now what was dropped without the GIL, which else the main thread does.
 void ReleaseDropped();
+
+// Registers what must happen at a fork and at exit.
+void PrepareForForeignThreads();
+
+// Whether the interpreter is past its exit handlers.
+bool IsFinalizing();
+
+// Holds the GIL, on any thread; it may be held already. A thread keeps its
+// Python state, and so its threading.local values, until it ends.
+class WithGil {
+ public:
+  WithGil();
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil();
+
+ private:
+  bool taken_ = false;
+};
+
+// Marks a call of the user's code, with the GIL held. The interpreter's exit
+// waits briefly for those under way and holds back new ones, because extensions
+// such as PyTorch abort if Python ends a thread that is inside them.
+class UserCall {
+ public:
+  UserCall();
+  UserCall(const UserCall&) = delete;
+  UserCall& operator=(const UserCall&) = delete;
+  ~UserCall();
+};
 
 }  // namespace pipeline::python
 

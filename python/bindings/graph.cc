@@ -58,10 +58,7 @@ nb::bytes SerializeOp(const nb::tuple& fields) {
 }
 
 nb::tuple ReadDump(const std::string& folder) {
-  const GraphDump dump = [&] {
-    const WithoutGil unlocked;
-    return ReadGraphDump(folder);
-  }();
+  const GraphDump dump = Unlocked([&] { return ReadGraphDump(folder); });
   nb::list ops;
   for (const GraphOpCreation& op : dump.ops)
     ops.append(ToBytes(op.Serialize()));

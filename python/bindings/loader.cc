@@ -12,13 +12,12 @@
 #include <thread>
 #include <utility>
 
+#include <nanobind/stl/pair.h>
+#include <algorithm>
 #include "pipeline/error.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
-#include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
-#include "python/bindings/ragged.h"
-#include "python/bindings/ranks.h"
 #include "python/bindings/records.h"
 #include "python/bindings/tensors.h"
 
@@ -47,6 +46,21 @@ void DestroyWithoutHanging(std::unique_ptr<Loader> loader) {
     return;  // With no thread to be had, a leak is the lesser evil.
   }
   ReleaseDropped();
+}
+
+// `function` maps a list of ints to another. It must outlive the result.
+AllReduce ToAllReduce(nb::handle function) {
+  return [function](std::span<int64_t> values) {
+    const WithGil locked;
+    try {
+      const auto maxima = nb::cast<std::vector<int64_t>>(Call(
+          function, nb::make_tuple(std::vector(values.begin(), values.end()))));
+      std::copy_n(maxima.begin(), std::min(maxima.size(), values.size()),
+                  values.begin());
+    } catch (const nb::python_error& error) {
+      std::rethrow_exception(CarryCallbackException(error));
+    }
+  };
 }
 
 // A Loader that numbers its passes, so that an iterator knows whether the one
@@ -135,13 +149,7 @@ class PyLoader {
     }
     if (!warnings_.empty()) Warn(element);
     if (!element) return {};
-    nb::dict fields;
-    for (size_t i = 0; i < element->tensors().size(); ++i) {
-      fields[keys_.Get(element->fields(), i)] = Deliver(element->tensors()[i]);
-    }
-    ListRaggedRows(*element, fields,
-                   [this](const Tensor& row) { return Deliver(row); });
-    return fields;
+    return ToDict(*element, keys_, numpy_);
   }
 
  private:
@@ -160,14 +168,6 @@ class PyLoader {
    private:
     int* count_;
   };
-
-  // Other frameworks get a _core.Tensor, which the package converts.
-  nb::object Deliver(const Tensor& tensor) const {
-    if (numpy_ || IsString(tensor.dtype()) || tensor.device().is_cuda()) {
-      return ToPython(tensor);
-    }
-    return nb::cast(tensor, nb::rv_policy::copy);
-  }
 
   // A warning may have been turned into an exception, which costs no element.
   void Warn(std::optional<Element>& element) {
@@ -287,33 +287,31 @@ PyObject* NextOfPass(PyObject* self) noexcept {
 }
 
 nb::list SkippedRecords(const PyLoader& self) {
-  std::vector<Skipped> all;
-  {
-    const WithoutGil unlocked;
-    all = self.loader().skipped();
-  }
   nb::list listed;
-  for (const Skipped& one : all) {
+  for (const Skipped& one : Unlocked([&] { return self.loader().skipped(); })) {
     listed.append(nb::make_tuple(ToPython(one.error), one.end_offset));
   }
   return listed;
 }
 
-nb::tuple Stats(const PyLoader& self) {
-  std::string json;
-  std::string table;
-  {
-    const WithoutGil unlocked;
-    const LoaderStats stats = self.loader().stats();
-    json = stats.ToJson();
-    table = stats.ToString();
-  }
-  return nb::make_tuple(json, table);
+std::pair<std::string, std::string> Stats(const PyLoader& self) {
+  const LoaderStats stats = self.loader().stats();
+  return {stats.ToJson(), stats.ToString()};
+}
+
+// Binds a const method of the Loader.
+template <auto kMethod>
+auto Get(const PyLoader& self) {
+  return (self.loader().*kMethod)();
 }
 
 }  // namespace
 
 void BindLoader(nb::module_& module) {
+  nb::enum_<Even>(module, "Even")
+      .value("stop", Even::kStop)
+      .value("pad", Even::kPad);
+
   static const std::array<PyType_Slot, 4> kSlots = {
       {{Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
        {Py_tp_iternext, reinterpret_cast<void*>(NextOfPass)},
@@ -356,33 +354,15 @@ void BindLoader(nb::module_& module) {
            [](PyLoader& self, const std::vector<std::string>& states) {
              self.Abandon([&states](Loader& it) { it.RestoreStates(states); });
            })
-      .def(
-          "epoch", [](const PyLoader& self) { return self.loader().epoch(); },
-          ReleaseGil())
-      .def(
-          "save_state",
-          [](const PyLoader& self) { return self.loader().SaveState(); },
-          ReleaseGil())
-      .def(
-          "gather_states",
-          [](const PyLoader& self) { return self.loader().GatherStates(); },
-          ReleaseGil())
-      .def(
-          "steps_may_differ",
-          [](const PyLoader& self) { return self.loader().StepsMayDiffer(); },
-          ReleaseGil())
-      .def("length",
-           [](const PyLoader& self) { return self.loader().Length(); })
+      .def("epoch", &Get<&Loader::epoch>, ReleaseGil())
+      .def("save_state", &Get<&Loader::SaveState>, ReleaseGil())
+      .def("gather_states", &Get<&Loader::GatherStates>, ReleaseGil())
+      .def("steps_may_differ", &Get<&Loader::StepsMayDiffer>, ReleaseGil())
+      .def("length", &Get<&Loader::Length>)
       .def("skipped", &SkippedRecords)
-      .def(
-          "trace_json",
-          [](const PyLoader& self) { return self.loader().TraceJson(); },
-          ReleaseGil())
-      .def(
-          "report_html",
-          [](const PyLoader& self) { return self.loader().ReportHtml(); },
-          ReleaseGil())
-      .def("stats", &Stats);
+      .def("trace_json", &Get<&Loader::TraceJson>, ReleaseGil())
+      .def("report_html", &Get<&Loader::ReportHtml>, ReleaseGil())
+      .def("stats", &Stats, ReleaseGil());
 }
 
 }  // namespace pipeline::python

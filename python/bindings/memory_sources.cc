@@ -8,7 +8,6 @@
 #include "pipeline/array_view.h"
 #include "pipeline/dataset.h"
 #include "python/bindings/call.h"
-#include "python/bindings/foreign_threads.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
 
@@ -24,15 +23,10 @@ ArrayView ToArrayView(std::string name, nb::handle packed) {
             strings.owner()};
   }
   const nb::object array = packed[2];
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0)
-    throw nb::python_error();
-  const void* data = buffer.buf;
-  PyBuffer_Release(&buffer);
   return {std::move(name),
           dtype,
           nb::cast<Shape>(packed[1]),
-          data,
+          ArrayData(array),
           KeepAlive(array),
           nb::cast<std::vector<int64_t>>(array.attr("strides"))};
 }

@@ -1,8 +1,5 @@
 #include "python/bindings/bindings.h"
-#include "python/bindings/command.h"
-#include "python/bindings/device.h"
-#include "python/bindings/foreign_threads.h"
-#include "python/bindings/ranks.h"
+#include "python/bindings/gil.h"
 
 NB_MODULE(_core, module) {
   using namespace pipeline::python;  // NOLINT(google-build-using-namespace)
@@ -18,9 +15,7 @@ NB_MODULE(_core, module) {
   BindExample(module);
   BindDataset(module);
   BindCall(module);
-  BindDevice(module);
   PrepareForForeignThreads();
-  BindRanks(module);
   BindLoader(module);
   BindGraph(module);
   BindQueue(module);

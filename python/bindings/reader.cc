@@ -73,10 +73,7 @@ void BindReader(nb::module_& module) {
       .def("reset", &Reader::Reset, ReleaseGil())
       .def("serialize_state",
            [](const Reader& self) {
-             return ToBytes([&] {
-               const WithoutGil unlocked;
-               return self.SerializeState();
-             }());
+             return ToBytes(Unlocked([&] { return self.SerializeState(); }));
            })
       .def(
           "restore_state",

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "python/bindings/arrays.h"
+#include "pipeline/dataset.h"
 #include "python/bindings/gil.h"
-#include "python/bindings/ragged.h"
 #include "python/bindings/tensors.h"
 
 namespace pipeline::python {
@@ -50,20 +49,13 @@ std::optional<Tensor> PlainTensor(PyObject* value, bool copy) {
   return FromPlainArray(value, copy);
 }
 
-bool HasFieldNamed(std::span<const Field> fields, std::string_view name) {
-  return std::any_of(fields.begin(), fields.end(),
-                     [&](const Field& field) { return field.name == name; });
-}
-
 // The field of that name, or null. It is `likely` at that index, which spares a
 // search for each of thousands of fields.
 const Field* FieldNamed(std::span<const Field> fields, std::string_view name,
-                        size_t likely) {
+                        size_t likely = 0) {
   if (likely < fields.size() && fields[likely].name == name)
     return &fields[likely];
-  const auto found =
-      std::find_if(fields.begin(), fields.end(),
-                   [&](const Field& field) { return field.name == name; });
+  const auto found = std::ranges::find(fields, name, &Field::name);
   return found != fields.end() ? &*found : nullptr;
 }
 
@@ -74,6 +66,46 @@ int JsonRank(std::span<const Field> fields, std::string_view name,
   return field != nullptr && field->dtype == DType::kJson
              ? static_cast<int>(field->shape.size())
              : -1;
+}
+
+nb::object Deliver(const Tensor& tensor, bool numpy) {
+  if (numpy || IsString(tensor.dtype()) || tensor.device().is_cuda()) {
+    return ToPython(tensor);
+  }
+  return nb::cast(tensor, nb::rv_policy::copy);
+}
+
+// Views of consecutive parts of `values`. Null if the shapes do not add up.
+nb::object ToRows(const Tensor& values, const Tensor& shapes, bool numpy) {
+  if (shapes.dtype() != DType::kInt64 || shapes.rank() != 2) return {};
+  const int64_t* sizes = shapes.flat<int64_t>().data();
+  int64_t first = 0;
+  nb::list rows;
+  for (int64_t i = 0; i < shapes.dim(0); ++i, sizes += shapes.dim(1)) {
+    const Tensor like(values.dtype(), Shape(sizes, sizes + shapes.dim(1)),
+                      nullptr, nullptr);
+    if (like.size() > values.size() - first) return {};
+    rows.append(Deliver(values.View(first, like.shape()), numpy));
+    first += like.size();
+  }
+  return first == values.size() ? nb::object(std::move(rows)) : nb::object();
+}
+
+// In `fields`, which holds the element's, makes each ragged one a list of its
+// rows and removes its shapes.
+void ListRaggedRows(const Element& element, nb::dict& fields, bool numpy) {
+  const std::vector<Field>& all = element.fields();
+  for (size_t i = 0; i < all.size(); ++i) {
+    const std::string& name = all[i].name;
+    if (!name.ends_with(kShapesSuffix)) continue;
+    const std::string owner =
+        name.substr(0, name.size() - kShapesSuffix.size());
+    if (!fields.contains(nb::cast(owner))) continue;
+    const nb::object rows = ToRows(element[owner], element.tensors()[i], numpy);
+    if (!rows.is_valid()) continue;
+    fields[nb::cast(owner)] = rows;
+    nb::del(fields[nb::cast(name)]);
+  }
 }
 
 }  // namespace
@@ -90,13 +122,12 @@ nb::object Keys::Get(const std::vector<Field>& fields, size_t index) {
   return nb::borrow(key.object.get());
 }
 
-nb::dict ToDict(const Element& element, Keys& keys) {
+nb::dict ToDict(const Element& element, Keys& keys, bool numpy) {
   nb::dict dict;
   for (size_t i = 0; i < element.tensors().size(); ++i) {
-    dict[keys.Get(element.fields(), i)] = ToPython(element.tensors()[i]);
+    dict[keys.Get(element.fields(), i)] = Deliver(element.tensors()[i], numpy);
   }
-  ListRaggedRows(element, dict,
-                 [](const Tensor& row) { return ToPython(row); });
+  ListRaggedRows(element, dict, numpy);
   return dict;
 }
 
@@ -154,8 +185,9 @@ Element ResultReader::Read(nb::handle result, nb::handle callback,
     auto name = nb::cast<std::string>(item[0]);
     const nb::object value = item[1];
     const std::string shapes = name + std::string(kShapesSuffix);
-    if (PyList_CheckExact(value.ptr()) && HasFieldNamed(input, shapes) &&
-        (declared_.empty() || HasFieldNamed(declared_, shapes))) {
+    if (PyList_CheckExact(value.ptr()) &&
+        FieldNamed(input, shapes) != nullptr &&
+        (declared_.empty() || FieldNamed(declared_, shapes) != nullptr)) {
       const nb::object rows =
           Call(callback.attr("pack_ragged"), nb::make_tuple(item[0], value));
       add(name, ToTensor(rows[0]));

@@ -28,7 +28,9 @@ class Keys {
   std::vector<Key> keys_;
 };
 
-nb::dict ToDict(const Element& element, Keys& keys);
+// A ragged field becomes a list of its rows. Without `numpy`, numbers on the
+// CPU become a _core.Tensor, which the package hands to another framework.
+nb::dict ToDict(const Element& element, Keys& keys, bool numpy = true);
 
 // Reads what a callback returned. Any thread may destroy it.
 class ResultReader {

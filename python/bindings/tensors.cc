@@ -2,14 +2,18 @@
 
 #include <nanobind/stl/vector.h>
 
+// NumPy's C interface, for the conversions that are made once per record.
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
 #include <array>
 #include <cstring>
 #include <span>
 #include <vector>
 
+#include <bit>
+#include <utility>
 #include "pipeline/error.h"
-#include "python/bindings/arrays.h"
-#include "python/bindings/device.h"
 #include "python/bindings/gil.h"
 
 namespace pipeline::python {
@@ -60,10 +64,22 @@ nb::tuple MapToTuple(const Items& items, const Convert& convert) {
   return nb::borrow<nb::tuple>(tuple);
 }
 
+// A writable array over the tensor's memory, which its base keeps alive.
 nb::object ToArray(const Tensor& tensor) {
-  return NewArray(
-      tensor, NumPyDType(tensor.dtype()),
-      nb::cast(Memory{tensor.owner(), tensor.data(), tensor.byte_size()}));
+  nb::object base =
+      nb::cast(Memory{tensor.owner(), tensor.data(), tensor.byte_size()});
+  nb::object array = Own(PyArray_NewFromDescr(
+      &PyArray_Type,
+      reinterpret_cast<PyArray_Descr*>(
+          NumPyDType(tensor.dtype()).inc_ref().ptr()),
+      tensor.rank(), reinterpret_cast<const npy_intp*>(tensor.shape().data()),
+      nullptr, const_cast<void*>(tensor.data()),
+      tensor.data() != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
+                            base.release().ptr()) != 0) {
+    throw nb::python_error();
+  }
+  return array;
 }
 
 // Takes the strings of one sub-tensor from `next`.
@@ -109,6 +125,21 @@ void CopyNumbers(nb::handle array, Tensor& tensor) {
   if (!fits) throw Error(Code::kInternal, "An array does not fill its shape.");
 }
 
+static_assert(sizeof(npy_intp) == sizeof(int64_t));
+
+std::optional<DType> NumberType(PyArrayObject* array) {
+  const int type = PyArray_TYPE(array);
+  if (type == NPY_BOOL) return DType::kBool;
+  if (type == NPY_HALF) return DType::kFloat16;
+  if (type == NPY_FLOAT) return DType::kFloat32;
+  if (type == NPY_DOUBLE) return DType::kFloat64;
+  if (!PyTypeNum_ISINTEGER(type)) return std::nullopt;
+  const DType first = PyTypeNum_ISSIGNED(type) ? DType::kInt8 : DType::kUInt8;
+  return static_cast<DType>(
+      static_cast<int>(first) +
+      std::countr_zero(static_cast<size_t>(PyArray_ITEMSIZE(array))));
+}
+
 }  // namespace
 
 void RequireDType(DType dtype) {
@@ -147,17 +178,17 @@ Tensor ToTensor(nb::handle packed) {
   return tensor;
 }
 
+void* ArrayData(nb::handle array) {
+  if (!PyArray_Check(array.ptr())) throw nb::type_error("Not a NumPy array.");
+  return PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr()));
+}
+
 Tensor ShareTensor(nb::handle packed) {
   const DType dtype = ParseDType(nb::cast<std::string>(packed[0]));
   if (IsString(dtype)) return ToTensor(packed);
   const nb::object array = packed[2];
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_SIMPLE) != 0) {
-    throw nb::python_error();
-  }
-  void* data = view.buf;
-  PyBuffer_Release(&view);
-  return {dtype, nb::cast<Shape>(packed[1]), data, KeepAlive(array)};
+  return {dtype, nb::cast<Shape>(packed[1]), ArrayData(array),
+          KeepAlive(array)};
 }
 
 Tuple ToTuple(const nb::list& packed) {
@@ -167,7 +198,7 @@ Tuple ToTuple(const nb::list& packed) {
 }
 
 void BindTensors(nb::module_& module) {
-  ImportNumPy();
+  if (_import_array() < 0) throw nb::python_error();
   Cache().find_dtype =
       nb::getattr(nb::module_::import_("infeed._tensors"), "numpy_dtype")
           .release();
@@ -182,6 +213,29 @@ void BindTensors(nb::module_& module) {
   module.def("canonical_dtype", [](const std::string& name) {
     return std::string(DTypeName(ParseDType(name)));
   });
+}
+
+std::optional<Tensor> FromPlainArray(nb::handle value, bool copy) {
+  nb::object made;
+  if (!PyArray_CheckExact(value.ptr())) {
+    if (!PyArray_IsScalar(value.ptr(), Generic)) return std::nullopt;
+    made = Own(PyArray_FromScalar(value.ptr(), nullptr));
+    value = made;
+  }
+  auto* array = reinterpret_cast<PyArrayObject*>(value.ptr());
+  const std::optional<DType> dtype = NumberType(array);
+  if (!dtype || !PyArray_ISCARRAY_RO(array)) return std::nullopt;
+  const npy_intp* sizes = PyArray_DIMS(array);
+  Shape shape(sizes, sizes + PyArray_NDIM(array));
+  if (!copy) {
+    return Tensor(*dtype, std::move(shape), PyArray_DATA(array),
+                  KeepAlive(value));
+  }
+  Tensor tensor(*dtype, std::move(shape));
+  if (tensor.size() > 0) {
+    std::memcpy(tensor.data(), PyArray_DATA(array), tensor.byte_size());
+  }
+  return tensor;
 }
 
 }  // namespace pipeline::python

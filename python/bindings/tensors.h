@@ -11,6 +11,11 @@
 
 namespace pipeline::python {
 
+// infeed.DeviceArray: a tensor on a GPU.
+struct DeviceArray {
+  Tensor tensor;
+};
+
 // Throws if NumPy lacks the type. Call it early, so that no element is taken
 // and then lost in ToPython().
 void RequireDType(DType dtype);
@@ -28,6 +33,12 @@ Tensor ToTensor(nb::handle packed);
 Tuple ToTuple(const nb::list& packed);
 // Without a copy of numbers, so nobody else may have their array.
 Tensor ShareTensor(nb::handle packed);
+// The address of a NumPy array's first element.
+void* ArrayData(nb::handle array);
+
+// A plain NumPy array or scalar of NumPy's own number types, copied or shared.
+// Nothing for other values, and for arrays not laid out as tensors are.
+std::optional<Tensor> FromPlainArray(nb::handle value, bool copy);
 
 }  // namespace pipeline::python
 

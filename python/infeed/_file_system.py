@@ -2,7 +2,7 @@
 
 import abc
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from infeed import _arguments as check
@@ -142,29 +142,20 @@ class S3FileSystem(_BuiltIn):
         )
 
 
-def _answer(call: Callable[[], object]) -> tuple[object, ...]:
-    try:
-        return (call(),)
-    except Error as error:
-        return error.code, error.message
-
-
 class _Adapter:
     """A user's FileSystem, as the extension calls it."""
 
     def __init__(self, system: FileSystem) -> None:
         self._system = system
 
-    def stat(self, url: str) -> tuple[object, ...]:
-        return _answer(lambda: None if (file := self._system.stat(url)) is None else _plain(file))
+    def stat(self, url: str) -> tuple[str, int, str] | None:
+        return None if (file := self._system.stat(url)) is None else _plain(file)
 
-    def list(self, prefix: str, recursive: bool) -> tuple[object, ...]:
-        return _answer(lambda: [_plain(file) for file in self._system.list(prefix, recursive)])
+    def list(self, prefix: str, recursive: bool) -> Sequence[tuple[str, int, str]]:
+        return [_plain(file) for file in self._system.list(prefix, recursive)]
 
-    def read(self, file: tuple[str, int, str], offset: int, size: int) -> tuple[object, ...]:
-        return _answer(
-            lambda: check.data("read()'s result", self._system.read(FileInfo(*file), offset, size))
-        )
+    def read(self, file: tuple[str, int, str], offset: int, size: int) -> bytes:
+        return check.data("read()'s result", self._system.read(FileInfo(*file), offset, size))
 
 
 class RandomAccessFile:
