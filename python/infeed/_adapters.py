@@ -22,8 +22,7 @@ def check_version(name: str, saved: Mapping[str, Any]) -> None:
 
 def torch_loader(name: str, loader: object) -> Loader:
     """`loader`, if it is a Loader of PyTorch tensors."""
-    if not isinstance(loader, Loader):
-        raise check.wrong_type(name, "a Loader", loader)
+    loader = check.instance(name, loader, Loader)
     if loader._framework != "torch":
         raise invalid(f"{name} must be a Loader with framework='torch', not {loader._framework!r}.")
     return loader
@@ -44,11 +43,6 @@ def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: 
     by_rank = {state.get("rank"): state for state in states}
     loader.load_state_dict(list(by_rank.values()))
     return len(by_rank) != loader._world
-
-
-def length_of(loader: Loader) -> int | None:
-    """Its len(), if it has one."""
-    return loader._length()
 
 
 class Evaluation:

@@ -68,6 +68,13 @@ def wrong_type(name: str, wanted: str, value: object) -> TypeError:
     return TypeError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
+def instance(name: str, value: object, kind: type[T], wanted: str = "") -> T:
+    """`value`, if it is of that class. `wanted` says what it must be, if not "a Kind"."""
+    if not isinstance(value, kind):
+        raise wrong_type(name, wanted or f"a {kind.__name__}", value)
+    return value
+
+
 def integer(name: str, value: Any, bits: int = 64, signed: bool = True) -> int:
     """An int that fits the C++ type. The library checks the narrower range that it takes."""
     try:
@@ -97,9 +104,7 @@ def text(name: str, value: object) -> str:
 
 def flag(name: str, value: object) -> bool:
     """`value`, if it is a bool: for options where 0 or 1 could mean something else."""
-    if not isinstance(value, bool):
-        raise wrong_type(name, "True or False", value)
-    return value
+    return instance(name, value, bool, "True or False")
 
 
 def choice(name: str, value: str, *choices: str) -> str:
@@ -172,9 +177,7 @@ def scalar(name: str, value: object) -> int | float | str | bytes:
 
 def exception(name: str, value: object) -> BaseException:
     """`value`, if it is an exception."""
-    if not isinstance(value, BaseException):
-        raise wrong_type(name, "an exception", value)
-    return value
+    return instance(name, value, BaseException, "an exception")
 
 
 def integers(**values: Any) -> dict[str, int]:

@@ -9,9 +9,7 @@ from infeed._error import invalid
 
 
 def _dataset(name: str, value: object) -> Dataset:
-    if not isinstance(value, Dataset):
-        raise check.wrong_type(name, "a Dataset", value)
-    return value
+    return check.instance(name, value, Dataset)
 
 
 def _inputs(datasets: Iterable[Dataset]) -> tuple[Dataset, ...]:

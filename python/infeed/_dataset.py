@@ -15,7 +15,6 @@ from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._media import MediaStages
 from infeed._parsing import ParsingStages
-from infeed._pixels import PixelStages
 from infeed._rank_errors import check_divided
 from infeed._sharding import Shard, Sharding
 
@@ -51,7 +50,7 @@ def make(name: str, inputs: Sequence["Dataset"] = (), /, **arguments: Any) -> "D
     return Dataset._build(name, inputs, arguments, check.caller())
 
 
-class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, PixelStages, Sharding):
+class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, Sharding):
     """An immutable description of a stream of records or batches, which a `Loader` runs.
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking

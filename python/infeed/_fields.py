@@ -39,8 +39,7 @@ class Feature:
 
 def plain_feature(name: str, feature: Feature) -> tuple[str, tuple[int, ...], Any]:
     """A Feature, as the extension takes it."""
-    if not isinstance(feature, Feature):
-        raise check.wrong_type(name, "a Feature", feature)
+    check.instance(name, feature, Feature)
     if feature.default is None:
         return feature.dtype, feature.shape, None
     rank = len(feature.shape) if isinstance(feature.default, list | tuple) else 0

@@ -27,10 +27,9 @@ def prepare(
     Imports the framework.
     """
     name = device_name(device)
-    if check.text("framework", framework) == "numpy":
+    check.choice("framework", check.text("framework", framework), "numpy", "torch", "jax")
+    if framework == "numpy":
         return _core.Loader.start_pass, name
-    if framework not in ("torch", "jax"):
-        raise invalid(f"framework is {framework!r}, but must be 'numpy', 'torch' or 'jax'.")
     try:
         module = importlib.import_module(framework)
     except ModuleNotFoundError as error:

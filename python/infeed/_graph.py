@@ -139,12 +139,7 @@ class GraphDump:
 
 
 def _serialize(ops: Iterable[GraphOpCreation]) -> list[bytes]:
-    serialized = []
-    for op in ops:
-        if not isinstance(op, GraphOpCreation):
-            raise check.wrong_type("An op", "a GraphOpCreation", op)
-        serialized.append(op.serialize())
-    return serialized
+    return [check.instance("An op", op, GraphOpCreation).serialize() for op in ops]
 
 
 def to_dot(ops: Iterable[GraphOpCreation], frames: Mapping[str, Location] | None = None) -> str:

@@ -38,8 +38,7 @@ def build_index(
         threads: How many work at once; by default, `default_threads()`.
         on_progress: Gets the bytes that are done, and all the bytes, a few times a second.
     """
-    if not isinstance(dataset, Dataset):
-        raise check.wrong_type("dataset", "a Dataset", dataset)
+    check.instance("dataset", dataset, Dataset)
     if on_progress is not None and not callable(on_progress):
         raise check.wrong_type("on_progress", "a function", on_progress)
     threads = None if threads is None else check.integer("threads", threads, bits=32)

@@ -81,8 +81,7 @@ class Loader:
         all_reduce: AllReduce | None = None,
         trace: bool = False,
     ) -> None:
-        if not isinstance(dataset, Dataset):
-            raise check.wrong_type("dataset", "a Dataset", dataset)
+        check.instance("dataset", dataset, Dataset)
         if even is not None and even is not False and even not in ("stop", "pad"):
             raise invalid(f"even is {even!r}, but must be None, False, 'stop' or 'pad'.")
         self._dataset = dataset

@@ -1,5 +1,6 @@
-"""The stages that decode images, audio and arrays, and resize and crop images."""
+"""The stages that decode images, audio and arrays, and those that change images."""
 
+import numbers
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
@@ -37,7 +38,15 @@ def _wanted(name: str, value: int | str | None) -> int | None:
     return number
 
 
-def annotations(boxes: str | None, masks: Names) -> dict[str, Any]:
+def _per_channel(name: str, values: Any) -> tuple[float, ...]:
+    if hasattr(values, "tolist"):  # An array, of any framework.
+        values = values.tolist()
+    return check.listed(
+        name, [values] if isinstance(values, numbers.Real) else values, check.number
+    )
+
+
+def _annotations(boxes: str | None, masks: Names) -> dict[str, Any]:
     """The arguments that name the fields which move with an image."""
     return {
         "boxes": check.optional("boxes", boxes, check.text),
@@ -151,7 +160,7 @@ class MediaStages(Stages):
             shorter=check.optional("shorter", shorter, check.integer),
             max_longer=check.optional("max_longer", max_longer, check.integer),
             max_pixels=check.integer("max_pixels", max_pixels),
-            **annotations(boxes, masks),
+            **_annotations(boxes, masks),
         )
 
     def center_crop(
@@ -166,7 +175,7 @@ class MediaStages(Stages):
             "center_crop",
             field=check.text("field", field),
             size=_size(size),
-            **annotations(boxes, masks),
+            **_annotations(boxes, masks),
         )
 
     def random_resized_crop(
@@ -192,5 +201,57 @@ class MediaStages(Stages):
             scale=_pair("scale", scale, check.number),
             ratio=_pair("ratio", ratio, check.number),
             seed=check.seed(seed),
-            **annotations(boxes, masks),
+            **_annotations(boxes, masks),
+        )
+
+    def random_flip(
+        self,
+        field: str,
+        *,
+        p: float = 0.5,
+        seed: int = 0,
+        boxes: str | None = None,
+        masks: Names = (),
+    ) -> Self:
+        """Mirrors a uint8 image, [H, W, C] or [H, W], from left to right, with the chance `p`.
+
+        The seed, the epoch and the record's place decide. `boxes` names a float32 [N, 4] field of
+        (x1, y1, x2, y2) in pixels, and `masks` fields of the image's height and width. They are
+        flipped with the image.
+        """
+        return self._then(
+            "random_flip",
+            field=check.text("field", field),
+            p=check.number("p", p),
+            seed=check.seed(seed),
+            **_annotations(boxes, masks),
+        )
+
+    def normalize(
+        self,
+        field: str,
+        mean: float | Iterable[float],
+        std: float | Iterable[float],
+        layout: Literal["HWC", "CHW"] = "HWC",
+        *,
+        scale: float | None = None,
+    ) -> Self:
+        """Makes a uint8 image, [H, W, C] or [H, W], the float32 `(value / 255 - mean) / std`.
+
+        `mean` and `std` have a value per channel, or one for all. `layout` is the result's.
+
+        `scale` is what the values are divided by first. By default it is 255 for uint8, and for
+        float32 that was cast from that, unless `mean` is plainly of such levels itself, as 123.675
+        is. It is 1 for other float32. A doubtful case is an error.
+
+        Just before a batching stage, this, `random_flip` and a `cast` that widens are done as the
+        batch is filled, on the Loader's device.
+        """
+        return self._then(
+            "normalize",
+            field=check.text("field", field),
+            mean=_per_channel("mean", mean),
+            std=_per_channel("std", std),
+            layout=check.choice("layout", check.text("layout", layout), "HWC", "CHW"),
+            scale=check.optional("scale", scale, check.number),
         )

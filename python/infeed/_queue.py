@@ -11,9 +11,11 @@ from infeed._tensors import Packed, pack
 from infeed._wait import StopToken, limits
 
 Element: TypeAlias = tuple[Any, ...]
+_Batch: TypeAlias = tuple[int, bool, str, int]
+_NO_BATCH = 1, False, "cpu", 8 << 30  # For the calls that do not stack elements.
 
 
-def _batch(n: int, lengths: bool, device: object, max_bytes: int) -> tuple[int, bool, str, int]:
+def _batch(n: int, lengths: bool, device: object, max_bytes: int) -> _Batch:
     limit = check.integer("max_batch_bytes", max_bytes)
     return check.integer("n", n), bool(lengths), device_name(device), limit
 
@@ -109,11 +111,8 @@ class Queue:
         padded on that GPU, and come as `DeviceArray`s. A batch that would take over
         `max_batch_bytes` is a ResourceExhausted, and its elements stay in the queue.
         """
-        return self._unless_drained(
-            self._native.dequeue_many(
-                *_batch(n, lengths, device, max_batch_bytes), limits(timeout, stop)
-            )
-        )
+        batch = _batch(n, lengths, device, max_batch_bytes)
+        return self._unless_drained(self._native.dequeue_many(*batch, limits(timeout, stop)))
 
     def dequeue_up_to(
         self,
@@ -126,11 +125,8 @@ class Queue:
         stop: StopToken | None = None,
     ) -> Element:
         """Like `dequeue_many`, but a closed queue gives its last few."""
-        return self._unless_drained(
-            self._native.dequeue_up_to(
-                *_batch(n, lengths, device, max_batch_bytes), limits(timeout, stop)
-            )
-        )
+        batch = _batch(n, lengths, device, max_batch_bytes)
+        return self._unless_drained(self._native.dequeue_up_to(*batch, limits(timeout, stop)))
 
     def close(
         self,
@@ -210,9 +206,8 @@ class Queue:
         max_batch_bytes: int = 8 << 30,
     ) -> Element:
         """`dequeue_many`, awaited."""
-        return self._unless_drained(
-            await self._call(_core.Method.DEQUEUE_MANY, [], n, lengths, device, max_batch_bytes)
-        )
+        batch = _batch(n, lengths, device, max_batch_bytes)
+        return self._unless_drained(await self._call(_core.Method.DEQUEUE_MANY, [], batch))
 
     async def async_dequeue_up_to(
         self,
@@ -223,32 +218,20 @@ class Queue:
         max_batch_bytes: int = 8 << 30,
     ) -> Element:
         """`dequeue_up_to`, awaited."""
-        return self._unless_drained(
-            await self._call(_core.Method.DEQUEUE_UP_TO, [], n, lengths, device, max_batch_bytes)
-        )
+        batch = _batch(n, lengths, device, max_batch_bytes)
+        return self._unless_drained(await self._call(_core.Method.DEQUEUE_UP_TO, [], batch))
 
     async def async_close(self) -> None:
         """`close` without cancelling, awaited. The other ways to close never wait."""
         await self._call(_core.Method.CLOSE, [])
 
     async def _call(
-        self,
-        method: _core.Method,
-        elements: list[Packed],
-        n: int = 1,
-        lengths: bool = False,
-        device: object = "cpu",
-        max_batch_bytes: int = 8 << 30,
+        self, method: _core.Method, elements: list[Packed], batch: _Batch = _NO_BATCH
     ) -> Element | None:
         import asyncio  # Here, because it is slow to import and few need it.
 
         loop, finished = asyncio.get_running_loop(), asyncio.Event()
-        call = _core.PendingCall(
-            self._native,
-            method,
-            elements,
-            *_batch(n, lengths, device, max_batch_bytes),
-        )
+        call = _core.PendingCall(self._native, method, elements, *batch)
         loop.add_reader(call.fileno(), finished.set)
         try:
             await finished.wait()

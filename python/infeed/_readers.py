@@ -23,9 +23,7 @@ def _make(kind: str, container: str, shared_name: str, name: str, **more: Any) -
 
 
 def _native(queue: Queue) -> _core.Queue:
-    if not isinstance(queue, Queue):
-        raise check.wrong_type("queue", "a queue of file names", queue)
-    return queue._native
+    return check.instance("queue", queue, Queue, "a queue of file names")._native
 
 
 def _unless_drained(read: T | None, queue: Queue) -> T:

@@ -42,8 +42,7 @@ class QueueRunner:
     """
 
     def __init__(self, queue: Queue, producers: Iterable[Producer]) -> None:
-        if not isinstance(queue, Queue):
-            raise check.wrong_type("queue", "a queue", queue)
+        check.instance("queue", queue, Queue, "a queue")
         functions = check.listed("producers", producers, _as_function)
         if not functions:
             raise invalid("A QueueRunner needs at least one producer.")
@@ -64,8 +63,7 @@ class QueueRunner:
 
     def start(self, coordinator: Coordinator) -> Queue:
         """Starts the producers, once only, and returns the queue. Keep the coordinator."""
-        if not isinstance(coordinator, Coordinator):
-            raise check.wrong_type("coordinator", "a Coordinator", coordinator)
+        check.instance("coordinator", coordinator, Coordinator)
         crew = coordinator._own_crew()
         with self._lock:
             jobs, self._jobs = self._jobs, []

@@ -173,6 +173,5 @@ def from_queue(queue: Queue, names: str | Iterable[str]) -> Dataset:
     What a Loader has read ahead and not handed out goes back to the queue's front when the pass
     ends. It is in no saved state. The Dataset cannot be pickled.
     """
-    if not isinstance(queue, Queue):
-        raise check.wrong_type("queue", "an infeed Queue", queue)
+    check.instance("queue", queue, Queue, "an infeed Queue")
     return make("from_queue", queue=HeldValue(queue._native), names=check.names("names", names))

@@ -63,6 +63,12 @@ def pack(name: str, value: Any, dtype: str, rank: int = 0) -> Packed:
     return dtype, array.shape, array
 
 
+def is_masked(value: Any) -> bool:
+    """Whether it has masked values. Only a subclass is asked, since numpy.ma is slow to import."""
+    is_subclass = type(value) is not np.ndarray and isinstance(value, np.ndarray)
+    return is_subclass and np.ma.is_masked(value)
+
+
 def _misfit(name: str, element: Any, dtype: object) -> Error:
     return invalid(f"{name} must be {dtype}, which cannot hold {element!r:.80}.")
 
@@ -116,8 +122,7 @@ def _to_numbers(name: str, value: Any, dtype: np.dtype[Any]) -> Array:
         source = np.asarray(value, order="C")
     except ValueError as error:
         raise invalid(f"{name} is not an array: {error}") from None
-    # Only for subclasses, because numpy.ma is slow to import.
-    if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
+    if is_masked(value):
         raise _misfit(name, np.ma.masked, dtype)
     if source.dtype == dtype:
         return source

@@ -11,19 +11,13 @@ import numpy as np
 
 from infeed import _core
 from infeed._error import Error, invalid
-from infeed._tensors import STRING_TYPES, Packed, flatten, pack
+from infeed._tensors import STRING_TYPES, Packed, flatten, is_masked, pack
 
 
 def _refusal(name: str, what: str) -> Error:
     return invalid(
         f"{name} is {what}, but must be a number, bytes, a str, a dict, or an array or list of "
         "those. A field that is declared as json may also be None."
-    )
-
-
-def _is_masked(value: Any) -> bool:
-    return (
-        type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value)
     )
 
 
@@ -55,7 +49,7 @@ def pack_as_is(name: str, value: Any) -> Packed:
         return pack(name, value, "json")
     if isinstance(first, STRING_TYPES):  # NumPy would drop their trailing null bytes.
         return pack(name, value, _dtype_of_objects(name, value))
-    if _is_masked(value):
+    if is_masked(value):
         raise _refusal(name, "an array with masked values")
     try:
         array = np.asarray(value)

@@ -22,14 +22,7 @@ from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_pt_utils import find_batch_size
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from infeed._adapters import (
-    VERSION,
-    Evaluation,
-    check_version,
-    length_of,
-    load_states,
-    torch_loader,
-)
+from infeed._adapters import VERSION, Evaluation, check_version, load_states, torch_loader
 from infeed._error import Error, invalid
 from infeed._loader import Loader
 
@@ -233,7 +226,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 # Each old rank may have a short batch, and the estimate is rounded twice.
                 self._spare_steps = math.ceil(first["world"] / world) + 2
         self._spare_steps = max(self._spare_steps, first.get("spare_steps", 0))
-        if self._spare_steps and loader._steps is None and length_of(loader):
+        if self._spare_steps and loader._steps is None and loader._length():
             file = os.path.join(checkpoint, TRAINER_STATE_NAME)
             self._saved_progress = transformers.TrainerState.load_from_json(file)
         return True

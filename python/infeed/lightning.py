@@ -8,14 +8,7 @@ from typing import Any, TypeAlias
 
 import torch
 
-from infeed._adapters import (
-    VERSION,
-    Evaluation,
-    check_version,
-    length_of,
-    load_states,
-    torch_loader,
-)
+from infeed._adapters import VERSION, Evaluation, check_version, load_states, torch_loader
 from infeed._error import Error, invalid
 from infeed._lightning_base import DataModuleBase
 from infeed._loader import Loader
@@ -164,7 +157,7 @@ class _Feed:
         self._exhausted = False
         self._states = collections.deque([self._start.loader])
         pairs: Iterator[Any] = ((batch, self._loader.state_dict()) for batch in batches)
-        if self._start.resharded and length_of(self._loader) == self.trainer.num_training_batches:
+        if self._start.resharded and self._loader._length() == self.trainer.num_training_batches:
             pairs = self._moving_limits(pairs)
         for batch, state in pairs:
             self._fetched += 1
@@ -236,7 +229,7 @@ class _Feed:
         self._progress = None
         if self.trainer.fit_loop.restarting:
             _align_counters(self.trainer.fit_loop, position)
-        length = length_of(self._loader)
+        length = self._loader._length()
         if self._start.resharded and length and position.batches >= length:
             # Lightning would take the epoch for finished.
             step = self.trainer.accumulate_grad_batches

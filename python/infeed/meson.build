@@ -34,7 +34,6 @@ package_files = [
   '_parquet_table.py',
   '_parquet_tensors.py',
   '_parsing.py',
-  '_pixels.py',
   '_queue.py',
   '_queue_kinds.py',
   '_rank_errors.py',
