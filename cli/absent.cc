@@ -1,7 +1,6 @@
 // Stands in for the command in a Python package that is built without it.
 
 #include "cli/command.h"
-
 #include "pipeline/error.h"
 
 namespace pipeline::cli {

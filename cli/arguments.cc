@@ -1,11 +1,12 @@
 #include "cli/arguments.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <utility>
 
-#include <fmt/core.h>
-#include <algorithm>
 #include "cli/flags.h"
 #include "cli/messages.h"
 
@@ -77,15 +78,15 @@ std::pair<std::string, Feature> ParseFeature(const std::string& text) {
 }
 
 // Flags that are an error with a format that does not take the `option`.
-Flags For(const Flags& flags, const std::string& heading, InputOptions& input,
-          const char* option) {
+Flags ForFormats(const Flags& flags, const std::string& heading,
+                 InputOptions& input, const char* option) {
   return flags.Under(heading, [&input, option](const std::string& flag) {
-    input.narrow_flags[flag] = option;
+    input.format_flags[flag] = option;
   });
 }
 
 void AddFields(const Flags& flags, InputOptions& input) {
-  Flags named = For(flags, "Fields", input, "columns");
+  Flags named = ForFormats(flags, "Fields", input, "columns");
   named.List("--columns", "Only these columns, keys or extensions",
              Append(input.open.columns));
   named.Text("--default", "NAME=VALUE", "Stands in for a missing value",
@@ -95,7 +96,7 @@ void AddFields(const Flags& flags, InputOptions& input) {
                  RefuseRepeat("--default", name);
                }
              });
-  Flags typed = For(flags, "Fields", input, "features");
+  Flags typed = ForFormats(flags, "Fields", input, "features");
   typed.Text("--feature", "NAME=TYPE",
              "A CSV or JSON field's type, such as str or int64[-1]",
              [&input](const std::string& text) {
@@ -105,13 +106,14 @@ void AddFields(const Flags& flags, InputOptions& input) {
                }
                input.open.features.push_back(std::move(feature));
              });
-  Flags text = For(flags, "Fields", input, "encoding");
+  Flags text = ForFormats(flags, "Fields", input, "encoding");
   text.Text("--encoding", "NAME", "Of text that has no byte-order mark",
             Assign(input.open.encoding));
 }
 
 void AddCsv(const Flags& flags, InputOptions& input) {
-  Flags csv = For(flags, "CSV (each is detected if not given)", input, "csv");
+  Flags csv =
+      ForFormats(flags, "CSV (each is detected if not given)", input, "csv");
   ReadCsvOptions& dialect = input.open.csv;
   csv.Character("--separator", "Between cells, or 'tab'", dialect.separator);
   csv.Switch("--header", "The first row has the names", dialect.header);
@@ -137,7 +139,7 @@ void AddCsv(const Flags& flags, InputOptions& input) {
 }
 
 void AddFixedLength(const Flags& flags, InputOptions& input) {
-  Flags fixed = For(flags, "Fixed-length records", input, "fixed");
+  Flags fixed = ForFormats(flags, "Fixed-length records", input, "fixed");
   fixed.Size("--record-bytes", "Each record's size", input.open.record_bytes);
   fixed.Size("--header-bytes", "To leave out at a file's start",
              input.open.fixed.header_bytes, 0);
@@ -276,7 +278,7 @@ void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
                options.round);
   flags.Count("--skip-errors", "Drop and list up to N damaged records",
               options.skip_errors, 0);
-  Flags folders = For(flags, "Options", request.input, "label");
+  Flags folders = ForFormats(flags, "Options", request.input, "label");
   folders.Text("--label", "NAME",
                "A feature for the number of each file's folder",
                Assign(request.input.open.label));

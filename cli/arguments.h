@@ -3,11 +3,11 @@
 #ifndef PIPELINE_CLI_ARGUMENTS_H_
 #define PIPELINE_CLI_ARGUMENTS_H_
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include <optional>
 #include "cli/input.h"
 #include "cli/subcommands.h"
 

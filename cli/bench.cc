@@ -1,5 +1,3 @@
-#include "cli/subcommands.h"
-
 #include <fmt/core.h>
 #include <malloc.h>
 
@@ -13,6 +11,7 @@
 
 #include "cli/messages.h"
 #include "cli/reading.h"
+#include "cli/subcommands.h"
 #include "pipeline/dataset.h"
 #include "pipeline/files.h"
 #include "pipeline/loader.h"
@@ -48,9 +47,9 @@ std::vector<Field> FieldsOf(const Dataset& records) {
 Workload Build(const Input& input, const BenchOptions& options,
                const Schema& schema) {
   Dataset records = input.Read();
-  if (options.shuffle_global) records = records.ShuffleGlobal({}, NoLine());
+  if (options.shuffle_global) records = records.ShuffleGlobal({}, NoLocation());
   if (options.shuffle > 0)
-    records = records.Shuffle(options.shuffle, {}, NoLine());
+    records = records.Shuffle(options.shuffle, {}, NoLocation());
   std::vector<PaddedField> padded;
   records = schema.Parse(records);
   for (const auto& [name, lengths] : schema.StepLengths()) {
@@ -60,7 +59,7 @@ Workload Build(const Input& input, const BenchOptions& options,
     records = Decode(records, field, media, options.decode);
     if (media != Media::kImage) continue;
     records = records.RandomResizedCrop(field, {options.crop, options.crop}, {},
-                                        NoLine());
+                                        NoLocation());
   }
 
   const std::vector<Field> fields = FieldsOf(records);
@@ -82,7 +81,7 @@ Workload Build(const Input& input, const BenchOptions& options,
         UnusedName(field.name, names);
     padded.push_back(sizes);
   }
-  return {records.Batch(options.batch_size, batching, NoLine()),
+  return {records.Batch(options.batch_size, batching, NoLocation()),
           std::move(padded)};
 }
 
@@ -119,7 +118,7 @@ void EvictFor(const Input& input, BenchResult& result) {
 }
 
 // False if a limit ended it.
-bool TimePass(Reading& reading, const Workload& workload,
+bool TimePass(ProgressLoader& reading, const Workload& workload,
               const BenchmarkOptions& timing, BenchmarkTimer& timer,
               ProgressBar& progress, BenchRun& run) {
   const std::chrono::duration<double, std::milli> step(timing.step_ms);
@@ -146,11 +145,12 @@ void AddRun(const Input& input, const Workload& workload, int threads,
   malloc_trim(0);  // So that an earlier run's memory is not counted.
 #endif
   BenchmarkTimer timer(timing);
-  Reading reading(workload.batches,
-                  {.threads = threads,
-                   .memory = options.memory,
-                   .trace = !options.trace.empty() || !options.report.empty()},
-                  progress);
+  ProgressLoader reading(
+      workload.batches,
+      {.threads = threads,
+       .memory = options.memory,
+       .trace = !options.trace.empty() || !options.report.empty()},
+      progress);
   try {
     while (TimePass(reading, workload, timing, timer, progress, run) &&
            timer.EndPass()) {
@@ -230,14 +230,14 @@ BenchResult Bench(const Input& input, const BenchOptions& options) {
   CheckProfileName(input, "--report", options.report);
   if (options.decode.raw) return Measure(input, options, {});
   BenchResult result = Measure(input, options, InferSchema(input));
-  const bool misjudged = result.error && !result.schema.empty() &&
-                         result.schema.media.empty() &&
-                         result.error->code() == Code::kInvalidArgument;
-  if (!misjudged) return result;
+  const bool schema_failed = result.error && !result.schema.empty() &&
+                             result.schema.media.empty() &&
+                             result.error->code() == Code::kInvalidArgument;
+  if (!schema_failed) return result;
   Schema bytes;
   bytes.notes.push_back(fmt::format(
       "A record is unlike those sampled, so the run began again unparsed. {}",
-      Reword(*result.error)));
+      MessageWithFlags(*result.error)));
   return Measure(input, options, std::move(bytes));
 }
 

@@ -33,15 +33,15 @@ void Report(const Request& request, const Result& result) {
   Print(request.json ? JsonReport(result) : TextReport(result));
 }
 
-int Complain(const Error& error) {
-  Say(Explain(error));
+int ReportError(const Error& error) {
+  PrintError(ErrorText(error));
   return kFailure;
 }
 
 int Perform(const Request& request, const BenchOptions& options) {
   const BenchResult result = Bench(Input(request.input), options);
   Report(request, result);
-  const int status = result.error ? Complain(*result.error) : 0;
+  const int status = result.error ? ReportError(*result.error) : 0;
   WriteProfiles(result);
   return status;
 }
@@ -51,7 +51,7 @@ int Perform(const Request& request, const InspectOptions& options) {
   Report(request, result);
   int status = 0;
   for (const InspectedFile& file : result.files) {
-    if (file.error) status = Complain(*file.error);
+    if (file.error) status = ReportError(*file.error);
   }
   return status;
 }
@@ -59,7 +59,7 @@ int Perform(const Request& request, const InspectOptions& options) {
 int Perform(const Request& request, const VerifyOptions& options) {
   const Verification result = Verify(Input(request.input), options);
   Report(request, result);
-  return result.faults.empty() ? 0 : kFailure;
+  return result.errors.empty() ? 0 : kFailure;
 }
 
 int Perform(const Request& request, const ConvertOptions& options) {
@@ -119,13 +119,13 @@ int RunCommand(const std::vector<std::string>& arguments,
     std::raise(interrupted.signal);
     return 128 + interrupted.signal;
   } catch (const UsageError& error) {
-    Say(WithoutSecrets(error.what(), arguments));
+    PrintError(WithoutSecrets(error.what(), arguments));
     std::fputs("Run with --help for the options.\n", stderr);
     return kBadUsage;
   } catch (const Error& error) {
-    Say(WithoutSecrets(Explain(error), arguments));
+    PrintError(WithoutSecrets(ErrorText(error), arguments));
   } catch (const std::exception& error) {
-    Say(WithoutSecrets(error.what(), arguments));
+    PrintError(WithoutSecrets(error.what(), arguments));
   }
   return kFailure;
 }

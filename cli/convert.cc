@@ -1,5 +1,3 @@
-#include "cli/subcommands.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include "cli/reading.h"
 #include "cli/shard_set.h"
 #include "cli/spool.h"
+#include "cli/subcommands.h"
 
 namespace pipeline::cli {
 namespace {
@@ -60,7 +59,7 @@ class ShardWriter {
     CheckInterrupt();
     Close();
     room_ = bytes_left_ / unopened();
-    writer_.emplace(set_->DraftPath(opened(), count_), compression_);
+    writer_.emplace(set_->TempPath(opened(), count_), compression_);
     shards_.push_back({set_->FinalPath(opened(), count_)});
   }
 
@@ -68,7 +67,7 @@ class ShardWriter {
     if (!writer_) return;
     writer_->Close();
     shards_.back().bytes = static_cast<int64_t>(
-        std::filesystem::file_size(set_->DraftPath(opened() - 1, count_)));
+        std::filesystem::file_size(set_->TempPath(opened() - 1, count_)));
   }
 
   const ShardSet* set_;
@@ -88,7 +87,7 @@ int64_t Collect(const Input& input, Dataset records,
   if (options.skip_errors > 0)
     records = records.SkipErrors(options.skip_errors);
   ProgressBar progress(static_cast<double>(input.bytes()), "reading");
-  Reading reading(records, {.threads = options.threads}, progress);
+  ProgressLoader reading(records, {.threads = options.threads}, progress);
   ExampleEncoder encoder(options.round);
   int64_t bytes = 0;
   const auto add = [&](std::string_view record) {

@@ -38,13 +38,13 @@ class Flags {
   template <typename T>
   using Take = std::function<void(T)>;
 
-  // Those of the program itself.
+  // The flags of the program itself.
   Flags(const std::string& summary, const std::string& footer);
   // Calls `chosen` after the subcommand's flags have been taken.
   Flags Subcommand(const std::string& name, const std::string& summary,
                    const std::string& footer, std::function<void()> chosen);
-  // The same command's, listed under `heading`. `given` gets the long name of
-  // each such flag that is used.
+  // Adds to the same command, under `heading` in its help. `given` gets the
+  // long name of each such flag that is used.
   Flags Under(std::string heading, Take<std::string> given = nullptr) const;
 
   void Operand(const std::string& name, const std::string& help,

@@ -78,7 +78,7 @@ const FileFormat* ChooseFormat(const std::vector<FileInfo>& files,
   if (!options.label.empty()) return FormatTaking("label");
   const auto [format, unanimous] = DetectFormat(files, in_folder, options);
   if (!unanimous) {
-    Say(fmt::format(
+    PrintError(fmt::format(
         "warning: The files seem to differ in format, and all are read as {}. "
         "Name only those of one format, or give --format.",
         format->title));
@@ -103,7 +103,7 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
   open.compression =
       options_.compression.value_or(format().default_compression);
 
-  for (const auto& [flag, option] : options_.narrow_flags) {
+  for (const auto& [flag, option] : options_.format_flags) {
     if (format().Takes(option)) continue;
     throw UsageError(
         fmt::format("{} is not for {}, which the files are read as. --format "
@@ -163,18 +163,18 @@ Dataset Input::ReadSpecs(const std::vector<std::string>& specs) const {
         options_.files, specs == specs_ ? std::vector<std::string>() : specs,
         open);
   }
-  // Some of the files would have other classes by themselves.
+  // Classes come from all files, since a subset would be numbered differently.
   if (!open.label.empty()) open.classes = Classes();
   if (format().Takes("features")) {
     const Features features = std::exchange(open.features, {});
-    // To give one field's type is not to ask for that field alone.
+    // A --feature sets one field's type, and leaves the other fields in.
     if (open.columns.empty() && !features.empty()) open.columns = {"*"};
     if (MayMissKeys())
       open.columns =
-          KeysAndPaths(format().open(specs, open, NoLine()), features);
+          KeysAndPaths(format().open(specs, open, NoLocation()), features);
     open.features = WithDefaults(features, open.defaults);
   }
-  return format().open(specs, open, NoLine());
+  return format().open(specs, open, NoLocation());
 }
 
 }  // namespace pipeline::cli

@@ -15,8 +15,8 @@
 
 namespace pipeline::cli {
 
-// Where the command's ops are made. Its own lines would mean nothing to a user.
-inline Location NoLine() { return {}; }
+// The location of the command's ops. Its own lines would mean nothing to users.
+inline Location NoLocation() { return {}; }
 
 struct InputOptions {
   std::vector<std::string> files;
@@ -24,7 +24,7 @@ struct InputOptions {
   std::optional<Compression> compression;  // By default, the format's own.
   FormatOptions open;
   // The flags given that fit only some formats, each with the option it sets.
-  std::map<std::string, std::string> narrow_flags;
+  std::map<std::string, std::string> format_flags;
   PythonFormats python_formats;
 };
 
@@ -40,7 +40,7 @@ class Input {
   int64_t bytes() const;
 
   Dataset Read() const;
-  // Of only these among files().
+  // Reads only these, which are among files().
   Dataset Read(std::span<const FileInfo> files) const;
   // Whether a JSON key that first appears late may go unread and unreported.
   bool MayMissKeys() const;

@@ -1,8 +1,7 @@
-#include "cli/subcommands.h"
-
 #include <utility>
 
 #include "cli/reading.h"
+#include "cli/subcommands.h"
 
 namespace pipeline::cli {
 namespace {
@@ -64,7 +63,7 @@ class Inspector {
   }
 
   void Read(FileSpan files) {
-    Reading reading(input_->Read(files), {}, progress_);
+    ProgressLoader reading(input_->Read(files), {}, progress_);
     const FileInfo* file = files.data();
     EntryOf(*file);
     while (const std::optional<Element> record = reading.Next()) {

@@ -18,7 +18,8 @@ std::string Dump(const Json& json) {
 
 Json ErrorJson(const std::optional<Error>& error) {
   if (!error) return nullptr;
-  Json json = {{"code", CodeName(error->code())}, {"message", Reword(*error)}};
+  Json json = {{"code", CodeName(error->code())},
+               {"message", MessageWithFlags(*error)}};
   if (const RecordPlace* place = error->place()) {
     json["file"] = ValidUtf8(place->file);
     json["record"] = place->record < 0 ? Json() : Json(place->record);
@@ -27,9 +28,9 @@ Json ErrorJson(const std::optional<Error>& error) {
   return json;
 }
 
-Json SkippedJson(const std::vector<Skipped>& faults) {
+Json SkippedJson(const std::vector<Skipped>& errors) {
   Json list = Json::array();
-  for (const Skipped& fault : faults) {
+  for (const Skipped& fault : errors) {
     Json json = ErrorJson(fault.error);
     json["end_offset"] = fault.end_offset ? Json(*fault.end_offset) : Json();
     list.push_back(json);
@@ -170,7 +171,7 @@ std::string JsonReport(const Verification& result) {
       {"file_bytes", result.file_bytes},
       {"decoded", MediaJson(result.decoded)},
       {"records", result.records},
-      {"errors", SkippedJson(result.faults)},
+      {"errors", SkippedJson(result.errors)},
       {"complete", result.complete},
       {"notes", TextsJson(result.notes)},
   });

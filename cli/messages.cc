@@ -47,7 +47,7 @@ size_t Width(std::string_view text) {
 
 }  // namespace
 
-std::string Reword(const Error& error) {
+std::string MessageWithFlags(const Error& error) {
   std::string text;
   for (const MessagePart& part : error.parts()) {
     if (part.kind == MessagePart::Kind::kText) text += part.text;
@@ -56,8 +56,8 @@ std::string Reword(const Error& error) {
   return text;
 }
 
-std::string Explain(const Error& error) {
-  return fmt::format("{}: {}", CodeName(error.code()), Reword(error));
+std::string ErrorText(const Error& error) {
+  return fmt::format("{}: {}", CodeName(error.code()), MessageWithFlags(error));
 }
 
 std::string WithoutSecrets(std::string text,
@@ -76,7 +76,7 @@ std::string WithoutSecrets(std::string text,
   return text;
 }
 
-void Say(std::string_view text) {
+void PrintError(std::string_view text) {
   std::fprintf(stderr, "infeed: %s\n", Escaped(text).c_str());
 }
 

@@ -3,12 +3,12 @@
 #ifndef PIPELINE_CLI_MESSAGES_H_
 #define PIPELINE_CLI_MESSAGES_H_
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <cstdint>
 #include "pipeline/error.h"
 #include "pipeline/printable.h"
 
@@ -22,16 +22,16 @@ class UsageError : public std::runtime_error {
 
 // The error's message, with flags in place of the options that it names, and
 // without the line of this program that made the op.
-std::string Reword(const Error& error);
+std::string MessageWithFlags(const Error& error);
 // The code and the reworded message.
-std::string Explain(const Error& error);
+std::string ErrorText(const Error& error);
 
 // `text`, less the passwords and queries of the URLs among `arguments`.
 std::string WithoutSecrets(std::string text,
                            const std::vector<std::string>& arguments);
 
 // Writes a line to standard error, escaped.
-void Say(std::string_view text);
+void PrintError(std::string_view text);
 
 // "12.3 MB".
 std::string ByteCount(int64_t bytes);

@@ -14,7 +14,7 @@
 namespace pipeline::cli {
 namespace {
 
-// Mapping a file reads none of it.
+// How much of the file is in the cache. Mapping it reads none of it.
 std::optional<int64_t> CachedBytes(int descriptor, int64_t size) {
   constexpr int64_t kWindow = int64_t{1} << 30;
   const int64_t page = sysconf(_SC_PAGESIZE);
@@ -25,9 +25,9 @@ std::optional<int64_t> CachedBytes(int descriptor, int64_t size) {
     void* map = mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor, start);
     if (map == MAP_FAILED) return std::nullopt;
     pages.resize((length + page - 1) / page);
-    const bool told = mincore(map, length, pages.data()) == 0;
+    const bool known = mincore(map, length, pages.data()) == 0;
     munmap(map, length);
-    if (!told) return std::nullopt;
+    if (!known) return std::nullopt;
     for (const unsigned char flags : pages) bytes += (flags & 1) * page;
   }
   return std::min(bytes, size);
@@ -46,7 +46,7 @@ std::optional<int64_t> EvictOpenFile(int descriptor, const std::string& path) {
   fdatasync(descriptor);
   posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
   cached = CachedBytes(descriptor, status.st_size);
-  // To anybody else, Linux says that every page is there.
+  // Linux tells anybody but these that every page is cached.
   const bool trusted = geteuid() == 0 || geteuid() == status.st_uid ||
                        faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
   return trusted || cached != status.st_size ? cached : std::nullopt;

@@ -1,15 +1,16 @@
 #include "cli/reading.h"
 
-#include <algorithm>
-#include <utility>
-
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <utility>
+
 #include "cli/interrupt.h"
 #include "cli/messages.h"
 
@@ -33,7 +34,7 @@ size_t Columns() {
 LoaderOptions WithWarnings(LoaderOptions options, ProgressBar& progress) {
   options.on_warning = [&progress](const std::string& warning) {
     progress.Erase();
-    Say("warning: " + warning);
+    PrintError("warning: " + warning);
   };
   return options;
 }
@@ -54,8 +55,8 @@ struct FileWalker {
       try {
         read(files);
         return;
-      } catch (const Unopened& unopened) {
-        return InHalves(files, unopened.error);
+      } catch (const OpenFailure& failure) {
+        return InHalves(files, failure.error);
       } catch (const Error& error) {
         const auto at_fault = [&](const FileInfo& file) {
           return files.size() == 1 ||
@@ -108,16 +109,18 @@ void ProgressBar::Draw(int64_t more_bytes) {
   std::fputs((kEraseLine + line).c_str(), stderr);
 }
 
-Reading::Reading(const Dataset& dataset, LoaderOptions options,
-                 ProgressBar& progress)
+ProgressLoader::ProgressLoader(const Dataset& dataset, LoaderOptions options,
+                               ProgressBar& progress)
     : progress_(&progress),
       loader_(dataset, WithWarnings(std::move(options), progress)) {
   loader_.StartPass();
 }
 
-Reading::~Reading() { progress_->AddBytes(loader_.stats().bytes_read); }
+ProgressLoader::~ProgressLoader() {
+  progress_->AddBytes(loader_.stats().bytes_read);
+}
 
-std::optional<Element> Reading::Next() {
+std::optional<Element> ProgressLoader::Next() {
   do {
     CheckInterrupt();
     if (progress_->Due()) progress_->Draw(loader_.stats().bytes_read);

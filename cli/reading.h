@@ -1,15 +1,15 @@
-// Running a Dataset as a command does: with a progress bar, heeding Ctrl-C.
+// Running a Dataset as a command does: with a progress bar, until Ctrl-C.
 
 #ifndef PIPELINE_CLI_READING_H_
 #define PIPELINE_CLI_READING_H_
 
+#include <chrono>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
-
-#include <chrono>
-#include <cstdint>
 #include <string_view>
+
 #include "pipeline/loader.h"
 
 namespace pipeline::cli {
@@ -31,7 +31,7 @@ class ProgressBar {
 
   // Whether it is time to draw. Cheap enough to ask for every record.
   bool Due() const { return enabled_ && Clock::now() >= next_; }
-  // With `more_bytes` done than have been added.
+  // Counts `more_bytes` as done, on top of those that have been added.
   void Draw(int64_t more_bytes = 0);
   void Erase() const;
 
@@ -48,14 +48,15 @@ class ProgressBar {
 };
 
 // A Loader that updates the progress bar, and erases it to print a warning.
-class Reading {
+class ProgressLoader {
  public:
   // It starts the first pass.
-  Reading(const Dataset& dataset, LoaderOptions options, ProgressBar& progress);
-  Reading(const Reading&) = delete;
-  Reading& operator=(const Reading&) = delete;
+  ProgressLoader(const Dataset& dataset, LoaderOptions options,
+                 ProgressBar& progress);
+  ProgressLoader(const ProgressLoader&) = delete;
+  ProgressLoader& operator=(const ProgressLoader&) = delete;
   // Adds the bytes that it read to the bar's.
-  ~Reading();
+  ~ProgressLoader();
 
   std::optional<Element> Next();
   Loader& loader() { return loader_; }
@@ -75,7 +76,7 @@ void ReadPastErrors(
 
 // `read` throws this if it cannot even open the files together. Each half of
 // them is then tried by itself.
-struct Unopened {
+struct OpenFailure {
   Error error;
 };
 

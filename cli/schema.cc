@@ -44,12 +44,13 @@ Survey Sample(const Input& input) {
 void ChooseMedia(const Survey& survey, RecordKind kind, Outliers outliers,
                  Schema& schema) {
   const int64_t records = survey.records() - survey.others;
-  const int64_t may_lack = outliers == Outliers::kExpose ? records / 10 : 0;
+  const int64_t may_lack = outliers == Outliers::kReject ? records / 10 : 0;
   for (const auto& [name, summary] : survey.features) {
     std::optional<Media> media = summary.MainMedia();
-    // A shard of error pages is still one of images.
+    // A member named as an image is decoded as one, even if it is an error
+    // page.
     if (!media && kind == RecordKind::kMembers &&
-        outliers == Outliers::kExpose &&
+        outliers == Outliers::kReject &&
         name.ends_with(Extension("." + name))) {  // Not so if compressed.
       media = MediaOfName("." + name);
     }
@@ -109,13 +110,13 @@ Dataset Decode(const Dataset& records, const std::string& field, Media media,
                const DecodeOptions& options) {
   if (media == Media::kImage) {
     return records.DecodeImage(field, {.max_pixels = options.max_pixels},
-                               NoLine());
+                               NoLocation());
   }
   if (media == Media::kAudio) {
     return records.DecodeAudio(field, {.max_samples = options.max_samples},
-                               NoLine());
+                               NoLocation());
   }
-  return records.DecodeNpy(field, {}, NoLine());
+  return records.DecodeNpy(field, {}, NoLocation());
 }
 
 std::string UnusedName(std::string name, std::set<std::string>& names) {
@@ -136,10 +137,10 @@ std::map<std::string, std::string> Schema::StepLengths() const {
 
 Dataset Schema::Parse(const Dataset& records) const {
   if (empty()) return records;
-  if (sequences.empty()) return records.ParseExample(features, NoLine());
+  if (sequences.empty()) return records.ParseExample(features, NoLocation());
   return records.ParseSequenceExample(
       features, sequences,
-      {.allow_missing = true, .step_lengths = StepLengths()}, NoLine());
+      {.allow_missing = true, .step_lengths = StepLengths()}, NoLocation());
 }
 
 Schema InferSchema(const Input& input, Outliers outliers) {
@@ -151,7 +152,7 @@ Schema InferSchema(const Input& input, Outliers outliers) {
   }
   if (kind != RecordKind::kSerialized) return schema;
   const Survey survey = Sample(input);
-  const int64_t odd = outliers == Outliers::kExpose ? survey.records() / 10 : 0;
+  const int64_t odd = outliers == Outliers::kReject ? survey.records() / 10 : 0;
   if (survey.others > odd) {
     schema.notes.push_back(
         fmt::format("{} of the {} records sampled are not Examples.",

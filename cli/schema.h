@@ -41,14 +41,14 @@ struct Schema {
 
 // What to make of a few sampled records that are unlike the rest.
 enum class Outliers : uint8_t {
-  kAllowFor,  // The schema fits them too.
-  kExpose,    // It fits the rest, so that they fail.
+  kAccept,  // The schema fits them too.
+  kReject,  // It fits the rest, so that they fail.
 };
 
 // `name`, lengthened until it is not among `names`, to which it is added.
 std::string UnusedName(std::string name, std::set<std::string>& names);
 
-Schema InferSchema(const Input& input, Outliers outliers = Outliers::kAllowFor);
+Schema InferSchema(const Input& input, Outliers outliers = Outliers::kAccept);
 
 }  // namespace pipeline::cli
 

@@ -35,7 +35,7 @@ namespace fs = std::filesystem;
                                 std::generic_category().message(number)));
 }
 
-// Never over another file. Returns 0 or errno.
+// Never replaces another file. Returns 0 or errno.
 int MoveFile(const fs::path& from, const fs::path& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
                 RENAME_NOREPLACE) == 0) {
@@ -133,7 +133,7 @@ std::string ShardSet::FinalPath(int32_t shard, int32_t count) const {
   return ShardedFilename(base_, shard, count) + extension_;
 }
 
-std::string ShardSet::DraftPath(int32_t shard, int32_t count) const {
+std::string ShardSet::TempPath(int32_t shard, int32_t count) const {
   return work_ / fs::path(FinalPath(shard, count)).filename();
 }
 
@@ -200,7 +200,7 @@ void ShardSet::Publish(int32_t count) {
     moves.emplace_back(old, work_ / ("old." + old.filename().string()));
   }
   for (int32_t shard = 0; shard < count; ++shard) {
-    moves.emplace_back(DraftPath(shard, count), FinalPath(shard, count));
+    moves.emplace_back(TempPath(shard, count), FinalPath(shard, count));
   }
   for (size_t i = 0; i < moves.size(); ++i) {
     const int error = MoveFile(moves[i].first, moves[i].second);
@@ -210,7 +210,7 @@ void ShardSet::Publish(int32_t count) {
       if (MoveFile(moves[j].second, moves[j].first) != 0) work_.clear();
     }
     if (work_.empty())
-      Say(fmt::format("Shards remain in '{}'.", work.string()));
+      PrintError(fmt::format("Shards remain in '{}'.", work.string()));
     FailWith(error, "move a shard to", moves[i].second);
   }
 }

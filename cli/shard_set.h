@@ -31,7 +31,7 @@ class ShardSet {
   // The file spec that names `count` shards.
   std::string Spec(int32_t count) const;
   std::string FinalPath(int32_t shard, int32_t count) const;
-  std::string DraftPath(int32_t shard, int32_t count) const;
+  std::string TempPath(int32_t shard, int32_t count) const;
   std::string ScratchPrefix() const { return work_ / "scratch"; }
 
   // Throws unless the inputs are apart from the old shards, or are exactly

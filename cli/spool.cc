@@ -14,10 +14,10 @@ namespace pipeline::cli {
 namespace {
 
 constexpr int kPartBits = 6;
-constexpr int64_t kHoldingCost = 64;  // Bytes per record, beyond its own.
+constexpr int64_t kRecordOverhead = 64;  // Bytes per record, beyond its own.
 
 // SplitMix64's finaliser. It is one to one, so no two records share a key.
-uint64_t Scramble(uint64_t x) {
+uint64_t Mix64(uint64_t x) {
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
   x = (x ^ x >> 27) * 0x94d049bb133111eb;
   return x ^ x >> 31;
@@ -27,14 +27,14 @@ uint64_t Scramble(uint64_t x) {
 
 void Spool::Add(std::string_view record) {
   constexpr uint64_t kOddStep = 0x9e3779b97f4a7c15;
-  const uint64_t start = Scramble(options_.seed.value_or(0));
-  AddKeyed(Scramble(start + ++count_ * kOddStep), record);
+  const uint64_t start = Mix64(options_.seed.value_or(0));
+  AddKeyed(Mix64(start + ++count_ * kOddStep), record);
 }
 
 void Spool::AddKeyed(uint64_t key, std::string_view record) {
   if (!parts_.empty()) return WriteOut(key, record);
   held_.emplace_back(key, record);
-  bytes_ += std::ssize(record) + kHoldingCost;
+  bytes_ += std::ssize(record) + kRecordOverhead;
   if (bytes_ > options_.memory && held_.size() > 1) Spill();
 }
 

@@ -19,7 +19,7 @@ namespace pipeline::cli {
 class Spool {
  public:
   struct Options {
-    std::string prefix;  // Of its files' names.
+    std::string prefix;  // What its files' names begin with.
     int64_t memory = 0;
     Compression compression = Compression::kNone;
     // Records are then sorted by a key that is drawn from this and their

@@ -4,11 +4,11 @@
 #define PIPELINE_CLI_SUBCOMMANDS_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "cli/input.h"
 #include "cli/page_cache.h"
 #include "cli/schema.h"
@@ -60,9 +60,9 @@ struct Verification {
   int64_t records = 0;  // Those without damage.
   // The fields that were decoded, and as what.
   std::multimap<std::string, Media> decoded;
-  // In the order of reading. An end_offset of -1 also marks an error that is no
-  // damage but ended a file.
-  std::vector<Skipped> faults;
+  // In the order of reading. An end_offset of -1 also marks an error other
+  // than damage that ended a file.
+  std::vector<Skipped> errors;
   std::vector<std::string> notes;  // What was not checked, and why.
   bool complete = true;            // False if the reading had to stop.
 };
@@ -121,7 +121,7 @@ struct BenchResult {
 };
 
 BenchResult Bench(const Input& input, const BenchOptions& options);
-// Apart from Bench(), so that a failure to write loses no figures.
+// Separate from Bench(), so that a failure to write loses no figures.
 void WriteProfiles(const BenchResult& result);
 
 // `infeed convert`: any source as evenly sized TFRecord shards.

@@ -1,11 +1,11 @@
 #include "cli/survey.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <optional>
 #include <variant>
 
-#include <array>
-#include <bit>
 #include "pipeline/error.h"
 
 namespace pipeline::cli {

@@ -11,7 +11,7 @@
 namespace pipeline::cli {
 namespace {
 
-// Never rounds to all or to none.
+// Never rounds to 100% or to 0%.
 std::string Percentage(int64_t part, int64_t whole) {
   if (part == whole) return "100%";
   const double percent = 100 * static_cast<double>(part) / whole;
@@ -90,23 +90,23 @@ std::string FeatureTable(const FeatureSummaries& features, int64_t records,
 }
 
 // A line for each.
-std::string FaultLines(const std::vector<Skipped>& faults) {
+std::string ErrorLines(const std::vector<Skipped>& errors) {
   std::string lines;
-  for (const auto& [error, end] : faults) {
-    lines += Escaped(Explain(error));
+  for (const auto& [error, end] : errors) {
+    lines += Escaped(ErrorText(error));
     if (end && *end >= 0)
       lines += fmt::format(" Reading went on at offset {}.", *end);
     if (end == -1 && error.place() != nullptr)
       lines += " The file was read no further.";
     lines += '\n';
   }
-  return faults.empty() ? "" : lines + "\n";
+  return errors.empty() ? "" : lines + "\n";
 }
 
 // "10 to 12", or "10".
 template <typename Show>
-std::string Spread(const std::vector<WrittenShard>& shards,
-                   int64_t WrittenShard::*member, const Show& show) {
+std::string RangeText(const std::vector<WrittenShard>& shards,
+                      int64_t WrittenShard::*member, const Show& show) {
   const auto [low, high] = std::ranges::minmax(shards, {}, member);
   const std::string min = show(low.*member);
   const std::string max = show(high.*member);
@@ -231,22 +231,22 @@ std::string TextReport(const Verification& result) {
   }
   rows.push_back({"sound", Counted(result.records, "record")});
   rows.push_back(
-      {"errors", Grouped(std::ssize(result.faults)) +
+      {"errors", Grouped(std::ssize(result.errors)) +
                      (result.complete ? "" : ", and then reading stopped")});
   for (const std::string& note : result.notes) rows.push_back({"note", note});
-  return FaultLines(result.faults) + Table(std::move(rows));
+  return ErrorLines(result.errors) + Table(std::move(rows));
 }
 
 std::string TextReport(const Conversion& result) {
   const std::string counts =
-      Spread(result.shards, &WrittenShard::records, Grouped);
+      RangeText(result.shards, &WrittenShard::records, Grouped);
   Rows rows = {
       {"read", fmt::format("{}, from {}", Counted(result.records, "record"),
                            result.format->title)},
       {"wrote", result.spec},
       {"each shard",
        fmt::format("{} record{}, {}", counts, counts == "1" ? "" : "s",
-                   Spread(result.shards, &WrittenShard::bytes, ByteCount))},
+                   RangeText(result.shards, &WrittenShard::bytes, ByteCount))},
   };
   if (!result.skipped.empty()) {
     rows.push_back({"skipped", Grouped(std::ssize(result.skipped))});
@@ -263,7 +263,7 @@ std::string TextReport(const Conversion& result) {
     features.push_back({name, std::string(DTypeName(feature.dtype)),
                         ShapeString(feature.shape)});
   }
-  return FaultLines(result.skipped) + Table(std::move(rows)) +
+  return ErrorLines(result.skipped) + Table(std::move(rows)) +
          (result.features.empty() ? "" : "\n" + Table(std::move(features)));
 }
 

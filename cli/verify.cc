@@ -1,5 +1,3 @@
-#include "cli/subcommands.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "cli/interrupt.h"
 #include "cli/reading.h"
 #include "cli/schema.h"
+#include "cli/subcommands.h"
 
 namespace pipeline::cli {
 namespace {
@@ -19,7 +18,7 @@ bool IsSidecar(const std::string& name) {
 }
 
 // The glob that matches just these names, if it has one wildcard.
-std::optional<std::string> GlobBehind(std::vector<std::string> names) {
+std::optional<std::string> GlobMatching(std::vector<std::string> names) {
   if (names.size() < 2) return std::nullopt;
   std::sort(names.begin(), names.end());
   std::string head = names[0];
@@ -59,7 +58,7 @@ class Verifier {
     } else if (input_->format().records == RecordKind::kWholeFile) {
       CheckEachKind();
     } else {
-      const Schema schema = InferSchema(*input_, Outliers::kExpose);
+      const Schema schema = InferSchema(*input_, Outliers::kReject);
       result_.notes = schema.notes;
       Check(input_->files(), schema);
     }
@@ -67,16 +66,18 @@ class Verifier {
   }
 
  private:
-  // A shell gives a list in place of its glob, and a list is taken as it is.
+  // A shell expands a glob to a list, which skips the checks that a glob gets,
+  // such as for a missing shard. So this finds the glob again and checks it.
   void CheckShellGlob() {
-    const std::optional<std::string> glob = GlobBehind(input_->options().files);
+    const std::optional<std::string> glob =
+        GlobMatching(input_->options().files);
     if (!glob) return;
     try {
       ExpandFiles(*glob);
       if (input_->format().open == nullptr)
         input_->python_format().list({*glob}, input_->options().open);
     } catch (const Error& error) {
-      result_.faults.push_back({error, -1});
+      result_.errors.push_back({error, -1});
     }
   }
 
@@ -130,21 +131,21 @@ class Verifier {
         files, [&](FileSpan some) { Read(some, schema); },
         [this](const Error& error, const FileInfo* file) {
           const bool full = errors_left() == 0;
-          if (!full) result_.faults.push_back({error, -1});
+          if (!full) result_.errors.push_back({error, -1});
           if (full || file == nullptr) result_.complete = false;
           return !full;
         });
   }
 
   int64_t errors_left() const {
-    return options_->max_errors - std::ssize(result_.faults);
+    return options_->max_errors - std::ssize(result_.errors);
   }
 
   Dataset Open(FileSpan files) const {
     try {
       return input_->Read(files);
     } catch (const Error& error) {
-      throw Unopened{error};
+      throw OpenFailure{error};
     }
   }
 
@@ -153,11 +154,11 @@ class Verifier {
     for (const auto& [field, media] : schema.media) {
       records = Decode(records, field, media, options_->decode);
     }
-    Reading reading(records.SkipErrors(errors_left()),
-                    {.threads = options_->threads}, progress_);
+    ProgressLoader reading(records.SkipErrors(errors_left()),
+                           {.threads = options_->threads}, progress_);
     const auto note_skipped = [&] {
       for (Skipped& skipped : reading.loader().skipped()) {
-        result_.faults.push_back(std::move(skipped));
+        result_.errors.push_back(std::move(skipped));
       }
     };
     try {

@@ -6,7 +6,6 @@
 
 #include "pipeline/executor.h"
 #include "python/bindings/bindings.h"
-#include "python/bindings/gil.h"
 
 namespace pipeline::python {
 namespace {

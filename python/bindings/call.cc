@@ -37,8 +37,8 @@ Value ToValue(nb::handle object) {
     return {std::move(items)};
   }
   // Python's collector cannot see a reference from here, and a function often
-  // leads back to its Dataset. So that holds the object, and this only finds
-  // it.
+  // leads back to its Dataset. So the Python Dataset owns the object, and this
+  // reference is weak.
   return {Value::Object(KeepAlive(nb::weakref(object)))};
 }
 
@@ -49,7 +49,8 @@ Value::Dict ToArguments(const nb::dict& items) {
   return values;
 }
 
-// The way back. A string does not know whether it was bytes, nor need it.
+// The reverse of ToValue(). Bytes come back as str, which ToValue() treats
+// alike.
 struct FromValue {
   nb::object operator()(std::monostate /*none*/) const { return nb::none(); }
   nb::object operator()(const auto& plain) const { return nb::cast(plain); }

@@ -1,10 +1,10 @@
 #include "pipeline/dataset.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
 
-#include <nanobind/stl/optional.h>
 #include "pipeline/index.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"

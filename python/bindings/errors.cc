@@ -17,16 +17,17 @@ class CarriedException : public std::runtime_error {
         exception_(KeepAlive(exception)),
         traceback_(KeepAlive(nb::getattr(exception, "__traceback__"))) {}
 
-  // Until it is raised, `callback` keeps it, where the collector sees it. It
-  // may never be, and its traceback often leads back to the Loader.
-  void LeaveWith(nb::handle callback) {
+  // Has `callback` own the exception until it is raised, so that the collector
+  // sees it. It may never be raised, and its traceback often leads to the
+  // Loader.
+  void StoreIn(nb::handle callback) {
     const nb::tuple both = nb::make_tuple(nb::handle(exception_.get()),
                                           nb::handle(traceback_.get()));
     held_ = KeepAlive(Call(callback.attr("hold"), nb::make_tuple(both)));
     exception_ = traceback_ = nullptr;
   }
 
-  // From the first traceback, or each consumer would add its frames to it.
+  // Restores the first traceback, or each consumer would add its frames to it.
   void Raise() const {
     if (!exception_) {
       const nb::object both =
@@ -67,7 +68,7 @@ nb::handle& ErrorType() {
   return type;
 }
 
-// Throws on what is not ours.
+// Rethrows any other exception, for nanobind's own translators.
 void Translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     try {
@@ -130,7 +131,7 @@ std::exception_ptr CarryCallbackException(const nb::python_error& error,
     exception.attr("__cause__") = cause;
   }
   CallbackException carried(exception);
-  if (callback.is_valid()) carried.LeaveWith(callback);
+  if (callback.is_valid()) carried.StoreIn(callback);
   return std::make_exception_ptr(std::move(carried));
 }
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <unistd.h>
+
 #include <atomic>
 #include <chrono>
 #include <mutex>
@@ -56,13 +57,13 @@ void DropLater(PyObject* object) {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kWaitAtExit(500);
-// Not for ever: a later exit handler may be using a Loader.
+// How long new calls are held back: a later exit handler may need a Loader.
 constexpr std::chrono::seconds kHoldAtExit(2);
 
 struct Calls {
   // Held while a thread state is made or deleted, which takes no GIL, so that
   // neither a fork nor the interpreter's end can fall in the middle.
-  std::mutex entrance;
+  std::mutex state_mutex;
   PyInterpreterState* interpreter = PyInterpreterState_Get();
   // The GIL guards these.
   int under_way = 0;
@@ -77,7 +78,7 @@ Calls& AllCalls() {
 class OwnThreadState {
  public:
   OwnThreadState() {
-    std::unique_lock lock(AllCalls().entrance);
+    std::unique_lock lock(AllCalls().state_mutex);
     if (IsFinalizing()) {
       lock.unlock();
       while (true) pause();
@@ -92,7 +93,7 @@ class OwnThreadState {
     TakeGil(state_);
     GuardedFromExit([this] { PyThreadState_Clear(state_); });
     PyEval_SaveThread();
-    const std::lock_guard lock(AllCalls().entrance);
+    const std::lock_guard lock(AllCalls().state_mutex);
     if (!IsFinalizing()) PyThreadState_Delete(state_);
   }
 
@@ -159,10 +160,10 @@ bool IsFinalizing() { return Py_IsInitialized() == 0; }
 
 void PrepareForForeignThreads() {
   AllCalls();
-  pthread_atfork([] { AllCalls().entrance.lock(); },
-                 [] { AllCalls().entrance.unlock(); },
+  pthread_atfork([] { AllCalls().state_mutex.lock(); },
+                 [] { AllCalls().state_mutex.unlock(); },
                  [] {
-                   AllCalls().entrance.unlock();
+                   AllCalls().state_mutex.unlock();
                    AllCalls().under_way = 0;
                  });
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(AwaitCalls));
@@ -170,7 +171,7 @@ void PrepareForForeignThreads() {
   // interpreter is freed.
   nb::handle(PyInterpreterState_GetDict(AllCalls().interpreter))["infeed"] =
       nb::capsule(&AllCalls(), [](void* /*calls*/) noexcept {
-        const std::lock_guard lock(AllCalls().entrance);
+        const std::lock_guard lock(AllCalls().state_mutex);
       });
 }
 

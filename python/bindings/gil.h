@@ -74,7 +74,8 @@ nb::object Call(nb::handle function, const nb::tuple& arguments);
 // A reference that any thread may drop at any time. It never waits for the GIL,
 // whose holder may be waiting for a lock that the thread has.
 std::shared_ptr<PyObject> KeepAlive(nb::handle object);
-// Frees now what was dropped without the GIL, which else the main thread does.
+// Frees the references that were dropped without the GIL. Otherwise the main
+// thread frees them later.
 void ReleaseDropped();
 
 // Registers what must happen at a fork and at exit.

@@ -11,7 +11,7 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-// Records cross serialised.
+// Op records pass between the languages in wire format.
 std::vector<GraphOpCreation> ParseAll(const Strings& serialized) {
   std::vector<GraphOpCreation> ops;
   ops.reserve(serialized.size());
@@ -36,7 +36,7 @@ nb::tuple ParseOp(const nb::bytes& serialized) {
                         ToBytes(op.unknown_fields()));
 }
 
-// The reverse.
+// The reverse of ParseOp().
 nb::bytes SerializeOp(const nb::tuple& fields) {
   const auto text = [](nb::handle field) {
     return nb::cast<std::string>(field);

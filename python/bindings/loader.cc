@@ -1,9 +1,11 @@
 #include "pipeline/loader.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <future>
@@ -12,8 +14,6 @@
 #include <thread>
 #include <utility>
 
-#include <nanobind/stl/pair.h>
-#include <algorithm>
 #include "pipeline/error.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
@@ -30,20 +30,20 @@ constexpr std::chrono::milliseconds kSignalInterval(50);
 // way. One may never return, or may be what is destroying the Loader, so that
 // is left to another thread.
 void DestroyWithoutHanging(std::unique_ptr<Loader> loader) {
-  constexpr std::chrono::milliseconds kPatience(100);
-  Loader* const doomed = loader.release();
+  constexpr std::chrono::milliseconds kMaxWait(100);
+  Loader* const released = loader.release();
   if (IsFinalizing()) return;  // Its threads will never get the GIL again.
   try {
     const WithoutGil unlocked;
-    std::packaged_task<void()> destroy([doomed] {
+    std::packaged_task<void()> destroy([released] {
       pthread_setname_np(pthread_self(), "infeed-drop");
-      delete doomed;
+      delete released;
     });
     const std::future<void> done = destroy.get_future();
     std::thread(std::move(destroy)).detach();
-    done.wait_for(kPatience);
+    done.wait_for(kMaxWait);
   } catch (const std::system_error&) {
-    return;  // With no thread to be had, a leak is the lesser evil.
+    return;  // No thread could be started. A leak is better than a hang.
   }
   ReleaseDropped();
 }
@@ -114,7 +114,7 @@ class PyLoader {
   int Visit(visitproc visit, void* arg) const {
     Py_VISIT(functions_.ptr());
     Py_VISIT(all_reduce_.ptr());
-    return VisitCallbackException(fault_, visit, arg);
+    return VisitCallbackException(error_, visit, arg);
   }
 
   const Loader& loader() const { return *loader_; }
@@ -123,28 +123,28 @@ class PyLoader {
   // using that pass. Returns the number of the pass that follows.
   template <typename Move>
   uint64_t Abandon(const Move& move) {
-    const Count moving(moving_);
+    const ScopedIncrement abandoning(abandoning_);
     while (busy_ > 0) LetOthersRun();
     {
-      const Count busy(busy_);
+      const ScopedIncrement busy(busy_);
       const WithoutGil unlocked;
       move(*loader_);
     }
-    fault_ = nullptr;
+    error_ = nullptr;
     undelivered_.reset();
     ReleaseDropped();
-    return ++pass_;  // Not if it was refused: then the old pass goes on.
+    return ++pass_;  // Not reached if `move` throws, so the old pass goes on.
   }
 
   // The next element of pass number `pass`, or a null object at its end.
   nb::object Next(uint64_t pass) {
     std::optional<Element> element;
     while (!TryNext(pass, element)) {
-      if (moving_ > 0) {
+      if (abandoning_ > 0) {
         LetOthersRun();
       } else {
-        const Count busy(busy_);
-        LendingGil([this] { return loader_->WaitFor(kSignalInterval); });
+        const ScopedIncrement busy(busy_);
+        RunWithoutGil([this] { return loader_->WaitFor(kSignalInterval); });
       }
     }
     if (!warnings_.empty()) Warn(element);
@@ -158,18 +158,19 @@ class PyLoader {
     std::chrono::steady_clock::time_point end;
   };
 
-  class Count {
+  class ScopedIncrement {
    public:
-    explicit Count(int& count) : count_(&count) { ++*count_; }
-    Count(const Count&) = delete;
-    Count& operator=(const Count&) = delete;
-    ~Count() { --*count_; }
+    explicit ScopedIncrement(int& count) : count_(&count) { ++*count_; }
+    ScopedIncrement(const ScopedIncrement&) = delete;
+    ScopedIncrement& operator=(const ScopedIncrement&) = delete;
+    ~ScopedIncrement() { --*count_; }
 
    private:
     int* count_;
   };
 
-  // A warning may have been turned into an exception, which costs no element.
+  // A warning may have been turned into an exception, and the element is then
+  // kept for the next call.
   void Warn(std::optional<Element>& element) {
     try {
       const nb::object warn =
@@ -183,31 +184,32 @@ class PyLoader {
     }
   }
 
-  // Not a lock, which a fork could leave held.
+  // Sleeps briefly. A lock will not do, since a fork could leave it held.
   void LetOthersRun() const {
     const WithoutGil unlocked;
     loader_->epoch();  // Throws after a fork, when nobody is left to finish.
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
-  // Runs `body` without the GIL. Callbacks may then keep that from the loop,
-  // which is a wait for input too. The Loader is told on the next call, since
-  // its lock must not be taken with the GIL.
+  // Runs `body` without the GIL. Callbacks may then be slow to give the GIL
+  // back, which counts as waiting for input. That wait is reported on the next
+  // call, since the Loader's lock must not be taken with the GIL.
   template <typename Body>
-  bool LendingGil(const Body& body) {
-    constexpr std::chrono::microseconds kNoticeable(50);
-    const std::optional<Interval> untold = std::exchange(untold_, std::nullopt);
+  bool RunWithoutGil(const Body& body) {
+    constexpr std::chrono::microseconds kMinWait(50);
+    const std::optional<Interval> unreported =
+        std::exchange(unreported_wait_, std::nullopt);
     bool result = false;
     Interval retaking;
     {
       const WithoutGil unlocked;
-      if (untold) loader_->CountWait(untold->start, untold->end);
+      if (unreported) loader_->CountWait(unreported->start, unreported->end);
       result = body();
       retaking.start = std::chrono::steady_clock::now();
     }
     retaking.end = std::chrono::steady_clock::now();
-    if (!functions_.empty() && retaking.end - retaking.start > kNoticeable)
-      untold_ = retaking;
+    if (!functions_.empty() && retaking.end - retaking.start > kMinWait)
+      unreported_wait_ = retaking;
     return result;
   }
 
@@ -219,22 +221,22 @@ class PyLoader {
                   "This iterator's pass was abandoned by a later iter(), "
                   "set_epoch() or load_state_dict() on its Loader.");
     }
-    if (moving_ > 0) return false;
+    if (abandoning_ > 0) return false;
     if (undelivered_) {
       element = std::exchange(undelivered_, std::nullopt);
       return true;
     }
     try {
-      const Count busy(busy_);
+      const ScopedIncrement busy(busy_);
       const auto take = [&] {
         if (!loader_->WaitFor({})) return false;
         element = loader_->Next();
         return true;
       };
       // The end of the data joins threads, which may be waiting for the GIL.
-      return calls_python_ ? LendingGil(take) : take();
+      return calls_python_ ? RunWithoutGil(take) : take();
     } catch (const std::exception&) {
-      fault_ = std::current_exception();
+      error_ = std::current_exception();
       throw;
     }
   }
@@ -245,13 +247,13 @@ class PyLoader {
   const nb::object all_reduce_;
   std::unique_ptr<Loader> loader_;
   Keys keys_;
-  std::exception_ptr fault_;  // What the pass under way has thrown.
+  std::exception_ptr error_;  // What the pass under way has thrown.
   std::vector<std::string> warnings_;
   std::optional<Element> undelivered_;
-  std::optional<Interval> untold_;  // The last wait for the GIL.
+  std::optional<Interval> unreported_wait_;  // The last wait for the GIL.
   uint64_t pass_ = 0;
-  int moving_ = 0;  // Threads in Abandon().
-  int busy_ = 0;    // Threads that use the pass without the GIL.
+  int abandoning_ = 0;  // Threads in Abandon().
+  int busy_ = 0;        // Threads that use the pass without the GIL.
 };
 
 struct Pass {

@@ -14,7 +14,7 @@
 namespace pipeline::python {
 namespace {
 
-// Of a packed tensor, whose array of numbers may have any strides.
+// A view of a packed tensor, whose array of numbers may have any strides.
 ArrayView ToArrayView(std::string name, nb::handle packed) {
   const DType dtype = ParseDType(nb::cast<std::string>(packed[0]));
   if (IsString(dtype)) {
@@ -26,7 +26,7 @@ ArrayView ToArrayView(std::string name, nb::handle packed) {
   return {std::move(name),
           dtype,
           nb::cast<Shape>(packed[1]),
-          ArrayData(array),
+          ArrayData(array, PyBUF_STRIDES),
           KeepAlive(array),
           nb::cast<std::vector<int64_t>>(array.attr("strides"))};
 }

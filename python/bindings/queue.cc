@@ -59,14 +59,14 @@ Queue MakeQueue(const std::string& kind, const std::vector<std::string>& names,
 void Enqueue(Queue& queue, const nb::list& packed, const nb::tuple& limits) {
   const Tuple element = ToTuple(packed);
   if (queue.TryEnqueue(element)) return;
-  Waiting(limits, [&](const Wait& wait) { queue.Enqueue(element, wait); });
+  RunBlocking(limits, [&](const Wait& wait) { queue.Enqueue(element, wait); });
 }
 
 nb::object Dequeue(Queue& queue, const nb::tuple& limits) {
   std::optional<Tuple> element = queue.TryDequeue();
   if (!element) {
-    element =
-        Waiting(limits, [&](const Wait& wait) { return queue.Dequeue(wait); });
+    element = RunBlocking(
+        limits, [&](const Wait& wait) { return queue.Dequeue(wait); });
   }
   return ToPython(element);
 }
@@ -74,14 +74,15 @@ nb::object Dequeue(Queue& queue, const nb::tuple& limits) {
 void EnqueueMany(Queue& queue, const nb::list& packed,
                  const nb::tuple& limits) {
   const Tuple elements = ToTuple(packed);
-  Waiting(limits, [&](const Wait& wait) { queue.EnqueueMany(elements, wait); });
+  RunBlocking(limits,
+              [&](const Wait& wait) { queue.EnqueueMany(elements, wait); });
 }
 
 template <auto kMethod>
 nb::object DequeueBatch(Queue& queue, int64_t n, bool lengths,
                         const std::string& device, int64_t max_batch_bytes,
                         const nb::tuple& limits) {
-  return ToPython(Waiting(limits, [&](const Wait& wait) {
+  return ToPython(RunBlocking(limits, [&](const Wait& wait) {
     return (queue.*kMethod)(n, wait, {lengths, device, max_batch_bytes});
   }));
 }
@@ -96,7 +97,7 @@ nb::object TryDequeueBatch(Queue& queue, int64_t n, bool lengths,
 }
 
 void Close(Queue& queue, bool cancel, const nb::tuple& limits) {
-  Waiting(limits, [&](const Wait& wait) { queue.Close({cancel}, wait); });
+  RunBlocking(limits, [&](const Wait& wait) { queue.Close({cancel}, wait); });
 }
 
 }  // namespace

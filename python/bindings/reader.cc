@@ -56,14 +56,14 @@ void BindReader(nb::module_& module) {
   nb::class_<Reader>(module, "Reader")
       .def("read",
            [](Reader& self, const Queue& queue, const nb::tuple& limits) {
-             return ToPair(Waiting(limits, [&](const Wait& wait) {
+             return ToPair(RunBlocking(limits, [&](const Wait& wait) {
                return self.Read(queue, wait);
              }));
            })
       .def("read_up_to",
            [](Reader& self, const Queue& queue, int64_t n,
               const nb::tuple& limits) {
-             return ToPair(Waiting(limits, [&](const Wait& wait) {
+             return ToPair(RunBlocking(limits, [&](const Wait& wait) {
                return self.ReadUpTo(queue, n, wait);
              }));
            })

@@ -19,7 +19,7 @@ std::optional<std::string_view> Utf8(PyObject* object) {
   return std::nullopt;
 }
 
-// Of a list's items, or of the one value.
+// An int64 tensor of one int or a list of ints, or nothing for other items.
 std::optional<Tensor> Integers(PyObject* value) {
   const bool listed = PyList_CheckExact(value);
   Tensor tensor(DType::kInt64, listed ? Shape{PyList_Size(value)} : Shape{});
@@ -68,7 +68,7 @@ int JsonRank(std::span<const Field> fields, std::string_view name,
              : -1;
 }
 
-nb::object Deliver(const Tensor& tensor, bool numpy) {
+nb::object ToFramework(const Tensor& tensor, bool numpy) {
   if (numpy || IsString(tensor.dtype()) || tensor.device().is_cuda()) {
     return ToPython(tensor);
   }
@@ -85,7 +85,7 @@ nb::object ToRows(const Tensor& values, const Tensor& shapes, bool numpy) {
     const Tensor like(values.dtype(), Shape(sizes, sizes + shapes.dim(1)),
                       nullptr, nullptr);
     if (like.size() > values.size() - first) return {};
-    rows.append(Deliver(values.View(first, like.shape()), numpy));
+    rows.append(ToFramework(values.View(first, like.shape()), numpy));
     first += like.size();
   }
   return first == values.size() ? nb::object(std::move(rows)) : nb::object();
@@ -125,7 +125,8 @@ nb::object Keys::Get(const std::vector<Field>& fields, size_t index) {
 nb::dict ToDict(const Element& element, Keys& keys, bool numpy) {
   nb::dict dict;
   for (size_t i = 0; i < element.tensors().size(); ++i) {
-    dict[keys.Get(element.fields(), i)] = Deliver(element.tensors()[i], numpy);
+    dict[keys.Get(element.fields(), i)] =
+        ToFramework(element.tensors()[i], numpy);
   }
   ListRaggedRows(element, dict, numpy);
   return dict;

@@ -7,12 +7,12 @@
 #include <numpy/arrayobject.h>
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include <bit>
-#include <utility>
 #include "pipeline/error.h"
 #include "python/bindings/gil.h"
 
@@ -178,16 +178,21 @@ Tensor ToTensor(nb::handle packed) {
   return tensor;
 }
 
-void* ArrayData(nb::handle array) {
-  if (!PyArray_Check(array.ptr())) throw nb::type_error("Not a NumPy array.");
-  return PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr()));
+void* ArrayData(nb::handle array, int buffer_flags) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, buffer_flags) != 0) {
+    throw nb::python_error();
+  }
+  void* data = view.buf;
+  PyBuffer_Release(&view);
+  return data;
 }
 
 Tensor ShareTensor(nb::handle packed) {
   const DType dtype = ParseDType(nb::cast<std::string>(packed[0]));
   if (IsString(dtype)) return ToTensor(packed);
   const nb::object array = packed[2];
-  return {dtype, nb::cast<Shape>(packed[1]), ArrayData(array),
+  return {dtype, nb::cast<Shape>(packed[1]), ArrayData(array, PyBUF_SIMPLE),
           KeepAlive(array)};
 }
 

@@ -31,10 +31,11 @@ nb::object ToPython(const std::optional<Tuple>& tuple);
 // the elements in a contiguous array or a flat list of bytes.
 Tensor ToTensor(nb::handle packed);
 Tuple ToTuple(const nb::list& packed);
-// Without a copy of numbers, so nobody else may have their array.
+// Like ToTensor(), but shares the array of numbers, which must be private.
 Tensor ShareTensor(nb::handle packed);
-// The address of a NumPy array's first element.
-void* ArrayData(nb::handle array);
+// The address of an array's first element. Throws unless the array is laid out
+// as the PyBUF_ flags ask.
+void* ArrayData(nb::handle array, int buffer_flags);
 
 // A plain NumPy array or scalar of NumPy's own number types, copied or shared.
 // Nothing for other values, and for arrays not laid out as tensors are.

@@ -15,7 +15,7 @@ namespace pipeline::python {
 // Runs `call(wait)` without the GIL. `limits` is what infeed._wait.limits()
 // made: nanoseconds or None, and a stop source or None.
 template <typename Blocking>
-auto Waiting(const nb::tuple& limits, const Blocking& call) {
+auto RunBlocking(const nb::tuple& limits, const Blocking& call) {
   Wait wait;
   if (!limits[0].is_none()) {
     wait.timeout = std::chrono::nanoseconds(nb::cast<int64_t>(limits[0]));

@@ -16,7 +16,7 @@ from infeed._parquet_files import TableFile, list_table
 if TYPE_CHECKING:
     from infeed._parquet_table import ParquetTable
 
-_NO_LINE = ("", 0, "")  # Where its ops are made.
+_NO_LOCATION = ("", 0, "")  # For the command's ops: its own lines would mean nothing to a user.
 
 
 def _scalar(text: str) -> Any:
@@ -46,16 +46,16 @@ def _is_readable(file: TableFile) -> bool:
 
 
 @functools.cache
-def _sound_table(
+def _readable_table(
     specs: tuple[str, ...], max_shards: int, columns: tuple[str, ...], defaults: tuple[str, ...]
 ) -> tuple["ParquetTable | None", dict[str, int]]:
     """The files that can be read, if they fit together, and the index of each."""
     files = _files(specs, max_shards)
     for some in files, filter(_is_readable, files):
         with contextlib.suppress(infeed.Error):
-            sound = list(some)
-            table = table_of(sound, list(columns), list(defaults))
-            return table, {file.info.name: index for index, file in enumerate(sound)}
+            readable = list(some)
+            table = table_of(readable, list(columns), list(defaults))
+            return table, {file.info.name: index for index, file in enumerate(readable)}
     return None, {}
 
 
@@ -69,17 +69,17 @@ def _read_parquet(
     def open_table(names: list[str], _: list[str]) -> "ParquetTable":
         wanted = only or [file.info.name for file in _files(tuple(specs), max_shards)]
         # A file by itself may lack columns, or their types, that the table has.
-        table, indices = _sound_table(tuple(specs), max_shards, tuple(names), tuple(defaults))
+        table, indices = _readable_table(tuple(specs), max_shards, tuple(names), tuple(defaults))
         if table is not None and all(name in indices for name in wanted):
             return table.part([indices[name] for name in wanted])
         files = _files_by_name(tuple(specs), max_shards)
         return table_of([files[name] for name in wanted], names, list(defaults))
 
-    dataset = read_table(_NO_LINE, open_table, columns or None)
+    dataset = read_table(_NO_LOCATION, open_table, columns or None)
     if defaults:
         texts = {n for n, field in dataset.fields.items() if field.dtype in ("str", "bytes")}
         values = {n: text if n in texts else _scalar(text) for n, text in defaults.items()}
-        dataset = read_table(_NO_LINE, open_table, columns or None, values)
+        dataset = read_table(_NO_LOCATION, open_table, columns or None, values)
     return dataset._native
 
 

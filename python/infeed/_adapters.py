@@ -7,7 +7,7 @@ from infeed import _arguments as check
 from infeed._error import Error, invalid
 from infeed._loader import Loader, saved_world
 
-# Of what the adapters put in checkpoints, around the Loaders' states.
+# The format version of what the adapters put in checkpoints, around the Loaders' states.
 VERSION = 1
 
 
@@ -29,7 +29,7 @@ def torch_loader(name: str, loader: object) -> Loader:
 
 
 def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: int) -> bool:
-    """Loads from the states of all processes. True if they sharded another number of ways."""
+    """Loads from the states of all processes. True if the number of shards has changed."""
     if loader._world == 1 and saved_world(states[0]) == 1:
         if len(states) != world:
             raise Error(

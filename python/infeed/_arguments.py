@@ -81,8 +81,8 @@ def integer(name: str, value: Any, bits: int = 64, signed: bool = True) -> int:
         number = operator.index(value)
     except TypeError:
         raise wrong_type(name, "an integer", value) from None
-    least = -(1 << bits - 1) if signed else 0
-    if not least <= number < least + (1 << bits):
+    low = -(1 << bits - 1) if signed else 0
+    if not low <= number < low + (1 << bits):
         kind = "a signed" if signed else "an unsigned"
         raise invalid(f"{name} is {number}, which does not fit {kind} {bits}-bit integer.")
     return number

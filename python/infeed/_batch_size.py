@@ -12,7 +12,7 @@ from infeed._error import invalid
 from infeed._loader import Loader
 
 # A longer list is taken for a list of records, and not for a batch's fields.
-_MOST_FIELDS = 7
+_MAX_FIELDS = 7
 _SCALARS = str, bytes, numbers.Number
 
 
@@ -27,11 +27,12 @@ def record_counter(source: object, records: object) -> Callable[[Any], int]:
         dataset = source._dataset if isinstance(source, Loader) else source
         if not _core.is_batched(dataset._native):
             return lambda batch: 1
-        guess, joined = _Guess(dataset._named("row_mask")), dataset._named("cumulative_lengths")
-        # That field has no axis of rows.
-        return lambda batch: guess({name: batch[name] for name in batch if name != joined})
+        count = _ShapeCounter(dataset._named("row_mask"))
+        joined = dataset._named("cumulative_lengths")
+        # The cumulative lengths of a batch are one vector, with no axis of rows.
+        return lambda batch: count({name: batch[name] for name in batch if name != joined})
     stated = getattr(source, "batch_size", None)
-    return _Guess(stated=stated if isinstance(stated, int) and stated > 0 else None)
+    return _ShapeCounter(stated=stated if isinstance(stated, int) and stated > 0 else None)
 
 
 def _count(name: str, value: object) -> int:
@@ -41,7 +42,7 @@ def _count(name: str, value: object) -> int:
     return count
 
 
-class _Guess:
+class _ShapeCounter:
     """Counts from a batch's shapes, helped by a row mask or the loader's own batch size."""
 
     def __init__(self, valid: str | None = None, stated: int | None = None) -> None:
@@ -93,7 +94,7 @@ def _holds_rows(items: list[Any] | tuple[Any, ...], outermost: bool) -> bool:
     if isinstance(items, tuple):
         # PyTorch collates strings into a tuple.
         return not outermost and bool(items) and isinstance(items[0], _SCALARS)
-    if not outermost or len(items) > _MOST_FIELDS:
+    if not outermost or len(items) > _MAX_FIELDS:
         return True
     sizes = {size for item in items for size in _sizes(item)}
     return len(sizes) != 1 or None in sizes

@@ -45,8 +45,8 @@ class Callback(Held):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "held": {}}
 
-    def hold(self, value: Any) -> "_Held":
-        return _Held(self, value)
+    def hold(self, value: Any) -> "_StoredValue":
+        return _StoredValue(self, value)
 
     def _wrong(self, problem: str) -> Error:
         file, line, _ = self._at
@@ -87,7 +87,7 @@ class Callback(Held):
             raise self._wrong(f"gave a bad field: {error.message}") from None
 
     def pack_ragged(self, name: str, rows: list[Any]) -> tuple[Packed, Packed]:
-        """Likewise, a list for a field that the function was given as a ragged one."""
+        """Like `pack`, for the list of rows in a field that was ragged in the function's input."""
         if not rows:
             raise self._wrong(f"gave no rows for the ragged field {name!r}.")
         try:
@@ -101,7 +101,7 @@ class Map(Callback):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.call = self.function  # With no frame in between.
+        self.call = self.function  # Directly, to spare a Python call for each record.
 
 
 class Filter(Callback):
@@ -149,11 +149,11 @@ class FromIterable(Callback):
     stage = "from_iterable"
 
     def call(self) -> Iterator[Any]:
-        return _Running(self, self._iterate(self.function()))
+        return _StoredIterator(self, self._iterate(self.function()))
 
 
-class _Held:
-    """What the extension has of an object, which stays where the collector can see it."""
+class _StoredValue:
+    """The extension's handle on a value. The Callback owns the value, so the collector sees it."""
 
     def __init__(self, callback: Callback, value: Any) -> None:
         self._callback = weakref.ref(callback)
@@ -167,7 +167,7 @@ class _Held:
         self.take()
 
 
-class _Running(_Held, Iterator[Any]):
+class _StoredIterator(_StoredValue, Iterator[Any]):
     def __next__(self) -> Any:
         source = self._callback()
         assert source is not None  # The extension holds it during a call.

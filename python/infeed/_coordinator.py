@@ -15,7 +15,7 @@ from infeed._threads import start_thread
 from infeed._wait import StopToken, seconds
 
 
-class Crew:
+class CoordinatorState:
     """The part of a Coordinator that its threads hold, so that the rest can be collected."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Crew:
                 self.changed.notify_all()
 
     def report(self, error: BaseException | None) -> None:
-        """Has the Coordinator say that it should stop, and keeps the first error."""
+        """Makes `should_stop` true, and keeps the first error."""
         with self.changed:
             if self.error is None:
                 self.error = error
@@ -58,7 +58,7 @@ class Crew:
             self.changed.notify_all()
 
     def stop(self, error: BaseException | None) -> None:
-        """Also closes every runner's queue."""
+        """Reports as `report` does, and closes every runner's queue."""
         if self.inherited():
             return
         with self.changed:
@@ -80,57 +80,57 @@ class Coordinator:
     """
 
     def __init__(self) -> None:
-        self._crew = Crew()
-        weakref.finalize(self, _abandon, self._crew).atexit = False
+        self._state = CoordinatorState()
+        weakref.finalize(self, _abandon, self._state).atexit = False
 
     @property
     def stop_token(self) -> StopToken:
         """For `stop=` in waits of your own: requested once `should_stop`."""
-        return self._crew.token
+        return self._state.token
 
     def request_stop(self, error: BaseException | None = None) -> None:
         """Closes the runners' queues, cancelling pending enqueues.
 
         With an error, their consumers and `join` raise it. The first error stays.
         """
-        self._crew.stop(check.optional("error", error, check.exception))
+        self._state.stop(check.optional("error", error, check.exception))
 
     def should_stop(self) -> bool:
         """Whether a stop was requested, or a producer has failed."""
-        return self._crew.inherited() or self._crew.token.stop_requested()
+        return self._state.inherited() or self._state.token.stop_requested()
 
     def wait_for_stop(self, timeout: float | None = None) -> bool:
         """Waits until `should_stop`. False if `timeout` seconds pass first."""
         if self.should_stop():
             return True
-        with self._crew.changed:
-            return self._crew.changed.wait_for(self.should_stop, seconds(timeout))
+        with self._state.changed:
+            return self._state.changed.wait_for(self.should_stop, seconds(timeout))
 
     def join(self, timeout: float | None = None) -> None:
         """Waits until every producer has ended, then raises the first error, if any.
 
         After an error it stops them all. After `timeout` seconds it raises DeadlineExceeded.
         """
-        crew, start, limit = self._own_crew(), time.monotonic(), seconds(timeout)
-        with crew.changed:
-            crew.changed.wait_for(lambda: crew.running == 0 or self.should_stop(), limit)
+        state, start, limit = self._own_state(), time.monotonic(), seconds(timeout)
+        with state.changed:
+            state.changed.wait_for(lambda: state.running == 0 or self.should_stop(), limit)
             if self.should_stop():
-                crew.stop(None)
+                state.stop(None)
             left = None if limit is None else start + limit - time.monotonic()
-            if not crew.changed.wait_for(lambda: crew.running == 0, left):
-                message = f"{crew.running} producers are still running after {timeout} s."
-                raise Error("DeadlineExceeded", message) from crew.error
-        if crew.error is not None:
-            raise crew.error
+            if not state.changed.wait_for(lambda: state.running == 0, left):
+                message = f"{state.running} producers are still running after {timeout} s."
+                raise Error("DeadlineExceeded", message) from state.error
+        if state.error is not None:
+            raise state.error
 
-    def _own_crew(self) -> Crew:
-        if self._crew.inherited():
+    def _own_state(self) -> CoordinatorState:
+        if self._state.inherited():
             raise Error(
                 "FailedPrecondition",
                 "This Coordinator was made before a fork(), and its threads stayed with the "
                 "parent. Make a new one.",
             )
-        return self._crew
+        return self._state
 
     def __enter__(self) -> Self:
         return self
@@ -143,11 +143,11 @@ class Coordinator:
     ) -> None:
         self.request_stop()
         # A producer may be stuck in its own code, and Ctrl-C must not wait for it.
-        if self._crew.inherited() or not isinstance(error, Exception | None):
+        if self._state.inherited() or not isinstance(error, Exception | None):
             return
         self.join()
 
 
-def _abandon(crew: Crew) -> None:
-    if crew.running > 0 and not crew.stopped:
-        crew.stop(Error("Cancelled", "The Coordinator was dropped while its producers ran."))
+def _abandon(state: CoordinatorState) -> None:
+    if state.running > 0 and not state.stopped:
+        state.stop(Error("Cancelled", "The Coordinator was dropped while its producers ran."))

@@ -73,7 +73,7 @@ def _is_slurm_script() -> bool:
 
 
 def _is_slurm_shell() -> bool:
-    """So is what a user starts from `srun --pty bash`, since only task 0 has the terminal."""
+    """What a user starts from `srun --pty bash` is one process: only task 0 has the terminal."""
     if os.environ.get("SLURM_STEP_ID") == _INTERACTIVE_STEP:
         return True
     if "SLURM_PTY_PORT" not in os.environ or os.environ.get("SLURM_PROCID") != "0":

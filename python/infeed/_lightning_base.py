@@ -17,7 +17,7 @@ _PIP_NAMES = {"lightning.pytorch": "lightning", "pytorch_lightning": "pytorch-li
 
 
 def _import_packages() -> list[ModuleType]:
-    """Those that can be imported. It fails unless one has a version that works."""
+    """The packages that can be imported. It fails unless one has a version that works."""
     packages, failures = [], []
     for name in _PIP_NAMES:
         try:

@@ -14,7 +14,7 @@ from infeed._parquet_files import TableFile, list_table
 if TYPE_CHECKING:
     from infeed._parquet_table import ParquetTable
 
-# From the columns, and the names that have a default.
+# Opens a table, given the columns to read and the names that have a default.
 OpenTable = Callable[[list[str], list[str]], "ParquetTable"]
 
 

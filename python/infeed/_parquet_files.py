@@ -30,12 +30,12 @@ class TableFile(NamedTuple):
 class _Match(NamedTuple):
     info: FileInfo
     parts: list[str]  # Of its name.
-    given: int  # How many of those the spec spells out, without the last.
+    given: int  # How many of its leading folders the spec spells out.
     in_folder: bool = False
 
 
 def _parts(name: str) -> list[str]:
-    """Without a URL's query."""
+    """The folders and file name in a path or URL, without a URL's query."""
     if name.startswith(("http://", "https://")):
         name = name.partition("?")[0]
     return [part for part in name.split("/") if part]

@@ -1,4 +1,4 @@
-"""What a folder or a glob may hold beside one table's rows: papers, dead files and other splits.
+"""What a folder or a glob may hold beside one table's rows: documents, dead files, other splits.
 
 A path here is the list of its parts below the folder, or from the glob's first wildcard on.
 """
@@ -14,8 +14,8 @@ from infeed._error import Error, invalid
 from infeed._file_system import RandomAccessFile
 from infeed._files import FileInfo, expand_files
 
-_BOOKS = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)|.*_\$folder\$")
-_PAPERS = re.compile(
+_WRITER_MARKERS = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)|.*_\$folder\$")
+_DOCUMENTS = re.compile(
     r"(readme|licen[cs]e|notice|citation|changelog|copying|(md5|sha\d+)sums)(\.\w+)?"
     r"|(tokenizer|vocab|merges|dataset_infos?)\.\w+"
     r"|.*\.(md|rst|html?|pdf|cff|bib|crc|md5|sha\d*|log|lock|ya?ml|toml|py|ipynb|sh|sql|metadata)"
@@ -41,7 +41,7 @@ _SPLIT = re.compile(
     r"(?<![a-z])(train(?:ing)?|val(?:id|idation)?|dev|test(?:ing)?|eval(?:uation)?)(?![a-z])"
 )
 _SHARD = re.compile(r"(.*)-\d{5}-of-\d{5}.*")
-_LARGEST_PAPER = 1 << 20  # Of those whose name does not tell.
+_MAX_DOCUMENT_BYTES = 1 << 20  # A larger file whose name says nothing may hold data.
 _LOOKUPS_AT_ONCE = 16
 
 # By table format: what its root holds, and what lists its live files.
@@ -59,15 +59,15 @@ def shown(name: str) -> str:
 
 def _is_no_data(path: list[str], in_folder: bool) -> bool:
     *folders, name = path
-    # Writers keep their own books in _SUCCESS, _temporary/ and the like. In a folder, other readers
-    # pass over all such names, but a glob has asked for them.
+    # Writers leave markers such as _SUCCESS and _temporary/. In a folder, other readers skip every
+    # name that begins with an underscore. With a glob, only the known ones are skipped.
     hidden = any(
         folder.startswith("_")
         and "=" not in folder
         and (in_folder or _WRITERS_FOLDER.match(folder))
         for folder in folders
     )
-    return bool(hidden or _BOOKS.fullmatch(name) or _PAPERS.fullmatch(name))
+    return bool(hidden or _WRITER_MARKERS.fullmatch(name) or _DOCUMENTS.fullmatch(name))
 
 
 def _refuse(info: FileInfo, why: str) -> Error:
@@ -102,7 +102,7 @@ def choose_parquet(files: list[tuple[FileInfo, list[str]]], in_folder: bool) -> 
         if is_read or _is_no_data(path, in_folder) or name.startswith("_"):
             continue
         like_the_others = "." in name and os.path.splitext(name)[1] in extensions
-        if like_the_others or _OTHER_DATA.fullmatch(name) or info.size > _LARGEST_PAPER:
+        if like_the_others or _OTHER_DATA.fullmatch(name) or info.size > _MAX_DOCUMENT_BYTES:
             raise _refuse(info, "may hold data, but is not Parquet")
     return chosen
 
@@ -121,7 +121,7 @@ def _holds(folder: str, pattern: str) -> bool:
 
 
 def _folders_above(names: list[str]) -> list[str]:
-    """Those that may be a table's root, each with its last slash."""
+    """The folders above these files that may be a table's root, each with its last slash."""
     above: dict[str, None] = {}
     for folder in {name.rpartition("/")[0]: None for name in names}:
         remote = "://" in folder

@@ -8,12 +8,12 @@ from typing import Any
 from infeed._file_system import RandomAccessFile
 from infeed._files import FileInfo
 
-_LARGEST_GAP = 32 << 10
-_LARGEST_MERGED = 1 << 20
+_MAX_GAP = 32 << 10
+_MAX_MERGED = 1 << 20
 
 
 class _Part:
-    """A large part is one column's, and is read in order. Columns take turns in a small one."""
+    """A byte range. A large one is one column's, read in order. A small one is kept whole."""
 
     def __init__(self, file: FileInfo, begin: int, end: int, read_ahead: int) -> None:
         self.begin, self.end = begin, end
@@ -22,7 +22,7 @@ class _Part:
         self._whole: bytes | None = None
 
     def read(self, offset: int, size: int) -> bytes:
-        if self.end - self.begin > _LARGEST_MERGED:
+        if self.end - self.begin > _MAX_MERGED:
             return self._file.read(offset, size)
         if self._whole is None:
             self._whole = self._file.read(self.begin, self.end - self.begin)
@@ -33,7 +33,7 @@ class RemoteSource(io.RawIOBase):
     """A read outside the expected ranges opens the file anew, or waits for a request."""
 
     def __init__(self, file: FileInfo) -> None:
-        self.failure: BaseException | None = None  # Which pyarrow would pass off as damage.
+        self.failure: BaseException | None = None  # Kept from pyarrow, which would call it damage.
         self._file = file
         self._offset = 0
         self._parts: list[_Part] = []
@@ -46,8 +46,8 @@ class RemoteSource(io.RawIOBase):
             begin, end = max(begin, 0), min(end, file.size)
             if begin >= end:
                 continue
-            near = merged and begin - merged[-1][1] <= _LARGEST_GAP
-            if near and end - merged[-1][0] <= _LARGEST_MERGED:
+            near = merged and begin - merged[-1][1] <= _MAX_GAP
+            if near and end - merged[-1][0] <= _MAX_MERGED:
                 begin = merged.pop()[0]
             merged.append((begin, end))
         total = sum(end - begin for begin, end in merged)

@@ -16,7 +16,7 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def by_name(fields: Any) -> dict[str, Any]:
-    """Those of a schema or of a struct."""
+    """The fields of a schema or of a struct, by name."""
     return {field.name: field for field in fields}
 
 

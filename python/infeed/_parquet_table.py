@@ -23,7 +23,7 @@ from infeed._parquet_tensors import with_tensors_as_lists
 _BATCH_BYTES = 1 << 20
 # A batch costs something for each column, which enough rows must share.
 _BATCH_BYTES_PER_COLUMN = 2 << 10
-_MOST_ROWS = 8192
+_MAX_ROWS = 8192
 _SNIFFED_BYTES = 512
 _FOOTERS_AT_ONCE = 32
 # pyarrow reads this much of the end, in the hope that it holds the footer.
@@ -36,7 +36,7 @@ _CODES = {errno.ENOENT: "NotFound", errno.EACCES: "PermissionDenied"}
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
 
 # These limits are for the process, however many tables it reads.
-_MOST_DESCRIPTORS = 32
+_MAX_DESCRIPTORS = 32
 _DOWNLOAD_AHEAD_BYTES = 64 << 20
 _FOOTER_BYTES = 8 << 20  # As they are stored. Parsed, they take several times as much.
 _FOOTERS_ALWAYS_KEPT = 16
@@ -45,7 +45,7 @@ _open_sources: set[object] = set()
 
 
 @contextlib.contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _as_errors(what: str) -> Iterator[None]:
     """Tells damage, which may be skipped, from other failures."""
     try:
         yield
@@ -63,7 +63,7 @@ def _explained(what: str) -> Iterator[None]:
 
 
 def _download(file: TableFile) -> RemoteSource | None:
-    """Starts on a URL's footer."""
+    """Starts to download a URL's footer. None for a local file."""
     if file.path is not None:
         return None
     remote = RemoteSource(file.info)
@@ -79,7 +79,7 @@ def _counted(file: TableFile) -> Iterator[RemoteSource | None]:
     try:
         if file.path is None:
             yield RemoteSource(file.info)
-        elif len(_open_sources) > _MOST_DESCRIPTORS:
+        elif len(_open_sources) > _MAX_DESCRIPTORS:
             yield RemoteSource(FileInfo(file.path, file.info.size, file.info.version))
         else:
             yield None
@@ -104,19 +104,19 @@ def _check_unchanged(file: TableFile, source: Any) -> None:
 def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator[Any]:
     if remote is not None:
         try:
-            with _explained(what), remote:
+            with _as_errors(what), remote:
                 yield pa.PythonFile(remote, "r")
         finally:
             remote.raise_failure()
         return
-    with _explained(what), pa.OSFile(os.fsencode(file.path or "")) as source:
+    with _as_errors(what), pa.OSFile(os.fsencode(file.path or "")) as source:
         _check_unchanged(file, source)
         try:
             yield source
         except (OSError, pa.ArrowException):
-            _check_unchanged(file, source)  # That is no damage.
+            _check_unchanged(file, source)  # A file that has changed is not reported as damaged.
             raise
-        _check_unchanged(file, source)  # Nor is an early end.
+        _check_unchanged(file, source)  # A change may also have ended the reading early.
 
 
 def _read_footer(file: TableFile, started: RemoteSource | None) -> Any:
@@ -218,7 +218,7 @@ class ParquetTable:
             rows = [group.num_rows for group in groups]
             sizes = self._sizes(footer, groups)
             self._listing.append((file.info.name, file.info.size, rows, sizes, file.info.version))
-            with _explained(f"The columns of {file} cannot be read"):
+            with _as_errors(f"The columns of {file} cannot be read"):
                 builder.add(index, footer)
         self.schema: Any = builder.finish(columns, defaults)
 
@@ -238,7 +238,7 @@ class ParquetTable:
         return _footers.get(self._key, index, lambda: _read_footer(self._files[index], started))
 
     def _sizes(self, footer: Any, groups: list[Any]) -> list[int]:
-        """Of the columns that are read, once decoded."""
+        """For each row group, the decoded bytes of the columns that are read."""
         if not self._columns:
             if not groups:
                 return []
@@ -278,7 +278,7 @@ class ParquetTable:
                 page_checksum_verification=True,
             )
             stored = by_name(reader.schema_arrow)
-            names, fit = self._fitting(stored, file, footer, group)
+            names, fit = self._plan_row_group(stored, file, footer, group)
             about = footer.row_group(group)
             if remote is None and _are_few_numbers(stored, names, about.num_rows):
                 whole = None
@@ -295,7 +295,7 @@ class ParquetTable:
             batch_bytes = max(_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN * about.num_columns)
             rows = batch_bytes * about.num_rows // max(about.total_byte_size, 1)
             for batch in reader.iter_batches(
-                min(rows + 1, _MOST_ROWS), [group], names, use_threads=False
+                min(rows + 1, _MAX_ROWS), [group], names, use_threads=False
             ):
                 if remote is not None and remote.failure is not None:
                     return  # The batch may be cut short. _opened() raises the failure.
@@ -303,7 +303,7 @@ class ParquetTable:
                     _check_unchanged(file, source)
                 yield fit(batch)
 
-    def _fitting(
+    def _plan_row_group(
         self, stored: dict[str, Any], file: TableFile, footer: Any, group: int
     ) -> tuple[list[str], Callable[[Any], Any]]:
         """What to read of a row group, and what gives each batch the table's columns and types."""

@@ -94,7 +94,7 @@ class _TorchReducer:
 
 
 class _Group:
-    """Waits in ways that Ctrl-C can end, and that the next call takes up again."""
+    """A gloo group. Ctrl-C can interrupt its waits, and the next call then resumes them."""
 
     def __init__(self, dist: Any, members: Any) -> None:
         self._dist = dist
@@ -142,7 +142,7 @@ class _Group:
     def _finish(self, tensor: Any, work: Any) -> list[int]:
         try:
             while not work.is_completed():
-                with contextlib.suppress(RuntimeError):  # A real one comes again below.
+                with contextlib.suppress(RuntimeError):  # A real failure is raised below.
                     work.wait(_SIGNAL_INTERVAL)
         except BaseException:
             atexit.register(self.close)
@@ -157,7 +157,7 @@ class _Group:
             # Freeing it would wait for a peer, or for threads that a fork left behind.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._made))
         elif isinstance(self._made, self._dist.ProcessGroup) and distributed():
-            with contextlib.suppress(ValueError):  # It went with its parent.
+            with contextlib.suppress(ValueError):  # It was destroyed with its parent.
                 self._dist.destroy_process_group(self._made)
 
 

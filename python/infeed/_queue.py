@@ -243,7 +243,7 @@ class Queue:
     def _pack(self, element: Any, stacked: bool = False) -> list[Packed]:
         values = element if isinstance(element, tuple | list) else (element,)
         if len(values) != len(self._dtypes):
-            raise self._blame(
+            raise self._annotate(
                 invalid(
                     f"The queue takes {len(self._dtypes)} components, but was given {len(values)}."
                 )
@@ -254,16 +254,16 @@ class Queue:
                 for i, dtype in enumerate(self._dtypes)
             ]
         except Error as error:
-            raise self._blame(error) from None
+            raise self._annotate(error) from None
 
-    def _blame(self, error: Error) -> Error:
+    def _annotate(self, error: Error) -> Error:
         at = self.creation.stack_trace()[-1]
         return Error(error.code, f"{error.message} [{self.name}, made at {at.file}:{at.line}]")
 
     def _unless_drained(self, taken: Element | None) -> Element:
         if taken is None:
             left = f"The queue is closed, and has only {self.size()} elements left."
-            raise self._blame(Error("OutOfRange", left))
+            raise self._annotate(Error("OutOfRange", left))
         return taken
 
     # `closed` must be from before the attempt, or elements could have come in between.

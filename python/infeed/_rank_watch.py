@@ -15,10 +15,10 @@ from typing import Any
 
 from infeed._rank_errors import refuse
 
-_POLLS = 2, 4, 8, 16, 32, 64  # The steps at which ranks look at each other.
+_POLLS = 2, 4, 8, 16, 32, 64  # The steps at which ranks compare their progress.
 _LOCKSTEP_POLLS = 3
-_MEETING_SECONDS = 2.0
-_AFTER_A_LOOK_SECONDS = 15.0
+_RENDEZVOUS_SECONDS = 2.0
+_WAIT_AFTER_ONE_STEP_SECONDS = 15.0
 _PEEK = "To look at a batch on one rank, use Loader.peek(), which moves nothing."
 
 _made: collections.Counter[int] = collections.Counter()
@@ -53,12 +53,12 @@ class RankWatch:
     def __init__(self, store: Any, processes: int, sharding: tuple[Any, ...], even: object) -> None:
         self._store = store
         self._processes = processes
-        self._rank, self._world, _, self._deal = sharding
+        self._rank, self._world, _, self._assignment = sharding
         self._even = even
         self._passes = 0
-        self._last_steps = 0  # Of the pass before, if it was abandoned.
-        self._left_at = 0  # The same, once this pass has begun.
-        self._epochs: list[int] = []  # That it has trained in.
+        self._last_steps = 0  # Steps taken in the latest pass, or 0 once it has reached its end.
+        self._left_at = 0  # The step at which the pass before this one was abandoned, or 0.
+        self._epochs: list[int] = []  # The epochs that this rank has trained in.
         self._lockstep = 0
 
     def watch(self, elements: Iterator[dict[str, Any]], epoch: int) -> Iterator[dict[str, Any]]:
@@ -73,11 +73,11 @@ class RankWatch:
             self._await_others(self._left_at == 1)
             return
         if self._passes == 1:
-            self._meet()
+            self._rendezvous()
         self._lockstep = 0
-        self._heed_verdict()
+        self._raise_published()
 
-    def took(self, steps: int) -> None:
+    def record_steps(self, steps: int) -> None:
         """After each element, and with 0 at the end."""
         self._last_steps = steps
 
@@ -85,23 +85,23 @@ class RankWatch:
         """After `step` elements, or at the end."""
         if self._even:
             return
-        self._heed_verdict(step)
+        self._raise_published(step)
         if self._epochs[-1:] != [epoch]:
             self._epochs.append(epoch)
             self._compare_epoch(epoch, self._first(f"epoch/{len(self._epochs)}", epoch), step)
         if step is None:
-            self._heed_verdict()
+            self._raise_published()
         elif self._even is not False:
             self._compare_progress(epoch, step)
 
     def _first(self, key: str, value: Any) -> Any:
-        """What the first rank to get here gave."""
+        """Stores `value` unless another rank has set the key first, and returns what is stored."""
         return json.loads(self._store.compare_set(key, "", json.dumps(value)))
 
-    def _condemn(self, message: str, step: int | None = None) -> None:
+    def _publish_error(self, message: str, step: int | None = None) -> None:
         self._first("verdict", [step or 0, message])
 
-    def _heed_verdict(self, step: int | None = None) -> None:
+    def _raise_published(self, step: int | None = None) -> None:
         """All ranks raise at the next poll, so none is left in a collective."""
         if self._store.check(["verdict"]):
             found_at, message = json.loads(self._store.get("verdict"))
@@ -117,17 +117,17 @@ class RankWatch:
             time.sleep(pause := min(2 * pause, 0.1))
         return True
 
-    def _meet(self) -> None:
-        world, deal = self._first("deal", [self._world, self._deal])
+    def _rendezvous(self) -> None:
+        world, assignment = self._first("deal", [self._world, self._assignment])
         if world != self._world:
-            self._condemn(
+            self._publish_error(
                 f"The ranks disagree on their number: some shard {world} ways, and others "
                 f"{self._world} ways."
             )
-        elif deal != self._deal:
-            pairs = zip([*deal, "absent"], [*self._deal, "absent"], strict=False)
+        elif assignment != self._assignment:
+            pairs = zip([*assignment, "absent"], [*self._assignment, "absent"], strict=False)
             theirs, ours = next(pair for pair in pairs if pair[0] != pair[1])
-            self._condemn(
+            self._publish_error(
                 f"The ranks disagree on a step that decides who gets which record: it is "
                 f"{theirs!r} on one, and {ours!r} on another. All must have the same files, and "
                 "the same seeds in shuffle_global and split."
@@ -137,18 +137,18 @@ class RankWatch:
         if self._store.add("arrived", 1) == self._processes and not complete:
             complete = True
             if (shares := self._store.add("shares", 0)) < self._world:
-                self._condemn(
+                self._publish_error(
                     f"The data is sharded {self._world} ways, but the processes have only {shares} "
                     "of those ranks, so records would be lost. Give shard() each one's global "
                     "rank, not its local one."
                 )
         if complete:
             self._store.set("met", "")
-        self._wait("met", _MEETING_SECONDS)
+        self._wait("met", _RENDEZVOUS_SECONDS)
 
     def _compare_epoch(self, epoch: int, theirs: int, step: int | None) -> None:
         if theirs != epoch:
-            self._condemn(
+            self._publish_error(
                 f"The ranks disagree on the epoch: they are in epochs {min(epoch, theirs)} and "
                 f"{max(epoch, theirs)}, so some records would never be seen. Each iter() starts "
                 f"the next epoch, and all ranks must make the same passes. {_PEEK}",
@@ -169,12 +169,12 @@ class RankWatch:
         if self._lockstep >= _LOCKSTEP_POLLS - left:
             self._compare_epoch(epoch, theirs, step)
 
-    def _await_others(self, looked: bool) -> None:
-        """The others would never come to agree, if this rank alone has left its pass."""
+    def _await_others(self, left_after_one_step: bool) -> None:
+        """Raises if this rank alone has left its pass, since the all-reduce would then hang."""
         key = f"pass/{self._passes}"
         if self._store.add(key, 1) == self._processes:
             self._store.set(key + "/all", "")
-        if looked and not self._wait(key + "/all", _AFTER_A_LOOK_SECONDS):
+        if left_after_one_step and not self._wait(key + "/all", _WAIT_AFTER_ONE_STEP_SECONDS):
             raise refuse(
                 "This rank has left its pass after one step, but the others have not, and with "
                 f"even= all must make the same passes. {_PEEK}"
@@ -202,10 +202,10 @@ class _WatchedPass(Iterator[dict[str, Any]]):
             element = next(self._elements)
         except StopIteration:
             if not self._ended:
-                self._watch.took(0)
+                self._watch.record_steps(0)
                 self._watch.poll(self._epoch, None)
                 self._ended = True
             raise
         self._steps += 1
-        self._watch.took(self._steps)
+        self._watch.record_steps(self._steps)
         return element

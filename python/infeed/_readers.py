@@ -28,7 +28,8 @@ def _native(queue: Queue) -> _core.Queue:
 
 def _unless_drained(read: T | None, queue: Queue) -> T:
     if read is None:
-        raise queue._blame(Error("OutOfRange", "The queue is closed, and its files are all read."))
+        problem = "The queue is closed, and its files are all read."
+        raise queue._annotate(Error("OutOfRange", problem))
     return read
 
 

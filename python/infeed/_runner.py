@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from infeed import _arguments as check
 from infeed import _core
 from infeed._arguments import Files
-from infeed._coordinator import Coordinator, Crew
+from infeed._coordinator import Coordinator, CoordinatorState
 from infeed._error import Error, invalid
 from infeed._queue import Queue
-from infeed._wait import StopToken, ambient
+from infeed._wait import StopToken, thread_default
 
 Producer: TypeAlias = Callable[[], Any] | Iterable[Any]
 
@@ -64,16 +64,16 @@ class QueueRunner:
     def start(self, coordinator: Coordinator) -> Queue:
         """Starts the producers, once only, and returns the queue. Keep the coordinator."""
         check.instance("coordinator", coordinator, Coordinator)
-        crew = coordinator._own_crew()
+        state = coordinator._own_state()
         with self._lock:
             jobs, self._jobs = self._jobs, []
         if not jobs:
             raise Error("FailedPrecondition", "This QueueRunner has been started already.")
-        crew.start(self._queue, self._stop, [functools.partial(self._run, j, crew) for j in jobs])
+        state.start(self._queue, self._stop, [functools.partial(self._run, j, state) for j in jobs])
         return self._queue
 
     def _feed(self, produce: Callable[[], Any]) -> None:
-        ambient.stop = self._stop
+        thread_default.stop = self._stop
         never = StopToken()  # What has been made is delivered, unless the queue is closed.
         while not self._stop.stop_requested():
             try:
@@ -90,7 +90,7 @@ class QueueRunner:
                     raise
                 self._stop.request_stop()
 
-    def _run(self, job: Callable[[], None], crew: Crew) -> None:
+    def _run(self, job: Callable[[], None], state: CoordinatorState) -> None:
         try:
             job()
         except BaseException as error:
@@ -98,7 +98,7 @@ class QueueRunner:
                 if self._error is None:
                     self._error = error
             self._stop.request_stop()
-            crew.report(error)
+            state.report(error)
         with self._lock:
             self._running -= 1
             if self._running > 0:
@@ -106,7 +106,7 @@ class QueueRunner:
         try:
             self._queue.close(error=self._error)
         except Error as error:
-            if error.code != "Cancelled":  # Which says that it was closed already.
+            if error.code != "Cancelled":  # Cancelled means that it was closed already.
                 raise
 
 

@@ -15,7 +15,7 @@ class Shard(Held):
     """What a Loader must know of a call of `shard`."""
 
     world: int
-    found: bool = False  # It looked for a launcher.
+    found: bool = False  # The rank came from a framework or a launcher, not from the user.
     group: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,7 +14,7 @@ class Stages:
     __slots__ = ("_held", "_native")
 
     _native: _core.Dataset
-    _held: tuple[Held, ...]  # Of all its calls. The native Dataset refers to them weakly.
+    _held: tuple[Held, ...]  # The Held arguments of all its calls, to which C++ refers only weakly.
 
     @classmethod
     def _build(

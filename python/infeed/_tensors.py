@@ -69,7 +69,7 @@ def is_masked(value: Any) -> bool:
     return is_subclass and np.ma.is_masked(value)
 
 
-def _misfit(name: str, element: Any, dtype: object) -> Error:
+def _cannot_hold(name: str, element: Any, dtype: object) -> Error:
     return invalid(f"{name} must be {dtype}, which cannot hold {element!r:.80}.")
 
 
@@ -111,10 +111,10 @@ def _to_bytes(name: str, element: Any, dtype: str) -> bytes:
         try:
             return element.encode("utf-8", "surrogateescape")
         except UnicodeEncodeError:
-            raise _misfit(name, element, dtype) from None
+            raise _cannot_hold(name, element, dtype) from None
     if dtype == "bytes" and isinstance(element, bytes | bytearray | memoryview):
         return bytes(element)
-    raise _misfit(name, element, dtype)
+    raise _cannot_hold(name, element, dtype)
 
 
 def _to_numbers(name: str, value: Any, dtype: np.dtype[Any]) -> Array:
@@ -123,13 +123,13 @@ def _to_numbers(name: str, value: Any, dtype: np.dtype[Any]) -> Array:
     except ValueError as error:
         raise invalid(f"{name} is not an array: {error}") from None
     if is_masked(value):
-        raise _misfit(name, np.ma.masked, dtype)
+        raise _cannot_hold(name, np.ma.masked, dtype)
     if source.dtype == dtype:
         return source
     if source.dtype.name == "bfloat16":
         source = source.astype(np.float32)
     if source.dtype.kind not in "biufO":
-        raise _misfit(name, source.dtype, dtype)
+        raise _cannot_hold(name, source.dtype, dtype)
     whole = dtype.kind in "biu"
     # To make one array of a list's mixed numbers, NumPy may have rounded its large integers.
     rounded = whole and source.dtype.kind == "f" and not isinstance(value, np.ndarray)
@@ -137,14 +137,14 @@ def _to_numbers(name: str, value: Any, dtype: np.dtype[Any]) -> Array:
         elements = flatten(name, value)[1]
         for element in elements:
             if not isinstance(element, numbers.Real):
-                raise _misfit(name, element, dtype)
+                raise _cannot_hold(name, element, dtype)
         source = np.array(elements, dtype=object).reshape(source.shape)
     with np.errstate(all="ignore"):
         return (_to_integers if whole else _to_floats)(name, source, dtype)
 
 
 def _to_integers(name: str, source: Array, dtype: np.dtype[Any]) -> Array:
-    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if source.dtype.kind == "O" or source.size == 0:
         suspects = source.ravel().tolist()
     else:  # As Python numbers, which compare exactly.
@@ -152,8 +152,8 @@ def _to_integers(name: str, source: Array, dtype: np.dtype[Any]) -> Array:
         if source.dtype.kind == "f":
             suspects += source[source != np.trunc(source)][:1].tolist()
     for number in suspects:
-        if not least <= number <= most or number != int(number):
-            raise _misfit(name, number, dtype)
+        if not low <= number <= high or number != int(number):
+            raise _cannot_hold(name, number, dtype)
     return source.astype(dtype)
 
 
@@ -161,10 +161,10 @@ def _to_floats(name: str, source: Array, dtype: np.dtype[Any]) -> Array:
     if source.dtype.kind == "O":
         for number in source.flat:
             if np.finfo(np.float64).max.item() < abs(number) < math.inf:
-                raise _misfit(name, number, dtype)
+                raise _cannot_hold(name, number, dtype)
         source = source.astype(np.float64)
     result = source.astype(dtype)
     overflowed = np.isinf(result) & np.isfinite(source)
     if overflowed.any():
-        raise _misfit(name, source[overflowed][0].item(), dtype)
+        raise _cannot_hold(name, source[overflowed][0].item(), dtype)
     return result

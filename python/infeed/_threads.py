@@ -14,7 +14,7 @@ def start_thread(name: str, target: Callable[..., object], *args: Any) -> thread
     cpus = set(_core.usable_cpus())
 
     def run() -> None:
-        with contextlib.suppress(OSError):  # It can still work where it is.
+        with contextlib.suppress(OSError):  # The thread still works on the CPUs that it has.
             if os.sched_getaffinity(0) != cpus:
                 os.sched_setaffinity(0, cpus)
         target(*args)

@@ -78,8 +78,8 @@ def _is_mapped(value: Any) -> bool:
     return value is not None
 
 
-def _private(packed: Packed) -> Packed:
-    """With elements that the caller cannot change, unless they are a file's."""
+def _own_copy(packed: Packed) -> Packed:
+    """Copies the elements, so that the caller cannot change them, unless they map a file."""
     dtype, shape, elements = packed
     return dtype, shape, elements if _is_mapped(elements) else elements.copy()
 
@@ -104,20 +104,22 @@ def pack_column(name: str, column: Any) -> tuple[Packed, list[Packed]]:
     if isinstance(column, range):
         column = list(column)
     if not isinstance(column, list | tuple) or not column or _is_scalar(column[0]):
-        return _private(pack_as_is(name, column)), []
+        return _own_copy(pack_as_is(name, column)), []
     if any(isinstance(_first(row), dict) for row in column):
         return pack(name, column, "json", 1), []
     rows = [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)]
-    rows = _alike(name, column, rows)
+    rows = _unify_rows(name, column, rows)
     if len({shape for _, shape, _ in rows}) == 1:
-        return _private(pack(name, column, rows[0][0])), []
-    rows = list(map(_private, rows))
+        return _own_copy(pack(name, column, rows[0][0])), []
+    rows = list(map(_own_copy, rows))
     return pack(name, list(enumerate(map(_checksum, rows))), "int64"), rows
 
 
 def pack_ragged(name: str, column: list[Any]) -> tuple[Packed, Packed]:
     """The rows of a ragged field, as their elements end to end and their shapes."""
-    rows = _alike(name, column, [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)])
+    rows = _unify_rows(
+        name, column, [pack_as_is(f"{name}[{i}]", row) for i, row in enumerate(column)]
+    )
     parts = [elements for _, _, elements in rows]
     flat: Any = (
         [text for part in parts for text in part]
@@ -129,8 +131,8 @@ def pack_ragged(name: str, column: list[Any]) -> tuple[Packed, Packed]:
     return (rows[0][0], (count,), flat), pack(name, sizes, "int64")
 
 
-def _alike(name: str, column: Sequence[Any], rows: list[Packed]) -> list[Packed]:
-    """With one dtype and number of axes. An empty list shows neither, and takes the others'."""
+def _unify_rows(name: str, column: Sequence[Any], rows: list[Packed]) -> list[Packed]:
+    """Gives all rows one dtype and number of axes. An empty list takes those of the others."""
     shapes = [tuple(shape) for _, shape, _ in rows]
     first = next((i for i, shape in enumerate(shapes) if shape != (0,)), 0)
     for i, shape in enumerate(shapes):

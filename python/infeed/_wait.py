@@ -29,12 +29,12 @@ class StopToken:
         return self._native.stop_requested()
 
 
-class _Ambient(threading.local):
+class _ThreadDefault(threading.local):
     stop: StopToken | None = None
 
 
 # A producer's thread has its runner's token here, for calls that name none.
-ambient = _Ambient()
+thread_default = _ThreadDefault()
 
 
 def seconds(timeout: float | None) -> float | None:
@@ -51,7 +51,7 @@ def seconds(timeout: float | None) -> float | None:
 def limits(timeout: float | None, stop: StopToken | None) -> Limits:
     """The arguments `timeout` and `stop`, as the extension takes them."""
     if stop is None:
-        stop = ambient.stop
+        stop = thread_default.stop
     elif not isinstance(stop, StopToken):
         raise check.wrong_type("stop", "a StopToken", stop)
     limit = seconds(timeout)

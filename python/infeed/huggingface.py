@@ -189,7 +189,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             batch["labels"][~valid] = _IGNORED_LABEL
         elif not batch.keys().isdisjoint(["labels", *self.label_names]):
             if type(self).compute_loss is not transformers.Trainer.compute_loss:
-                return valid  # It needs the field.
+                return valid  # The user's compute_loss() needs the field.
             if name not in inspect.signature(self.model.forward).parameters and not valid.all():
                 raise invalid(
                     "Rows of padding would count in the loss, since only integer `labels` can be "

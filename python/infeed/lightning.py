@@ -115,8 +115,8 @@ class DataModule(DataModuleBase):
 
 @dataclasses.dataclass
 class _Position:
-    loader: dict[str, Any]  # Its state.
-    batches: int = 0  # Of the pass, up to that state.
+    loader: dict[str, Any]  # The Loader's state.
+    batches: int = 0  # How many the pass had given, up to that state.
     finished: bool = False  # The pass is over.
     undone: int = 0  # Later batches that Lightning has counted, but whose gradients are lost.
     resharded: bool = False  # Other ranks began the pass, so len() does not say where it ends.
@@ -134,10 +134,10 @@ class _Feed:
         self._progress: Any = None  # Lightning's batch counters, once a pass has started.
         self._start = _Position(loader.state_dict())
         self._counted = 0  # Lightning's total when the pass started.
-        self._fetched = 0  # Since then.
+        self._fetched = 0  # Batches fetched since the pass started.
         self._exhausted = False
         self._states: collections.deque[dict[str, Any]] = collections.deque()  # The latest.
-        self._limits: tuple[Any, Any] | None = None  # Lightning's, while ours stand in.
+        self._limits: tuple[Any, Any] | None = None  # Lightning's own, while ours replace them.
 
     def __len__(self) -> int:
         return len(self._loader)

@@ -213,7 +213,7 @@ def two(tmp_path_factory):
 
     @case
     def last_a_look_on_one_rank_with_even():
-        infeed._rank_watch._AFTER_A_LOOK_SECONDS = 1
+        infeed._rank_watch._WAIT_AFTER_ONE_STEP_SECONDS = 1
         loader = infeed.Loader(numbers.shard().batch(4), even="stop")
         if rank == 0:
             next(iter(loader))

@@ -104,7 +104,7 @@ def test_the_sources_of_a_mix_share_threads_and_descriptors(tmp_path, shuffled):
 
 
 def test_a_file_that_is_opened_for_each_read_is_read_alike(tmp_path, monkeypatch):
-    monkeypatch.setattr("infeed._parquet_table._MOST_DESCRIPTORS", 0)
+    monkeypatch.setattr("infeed._parquet_table._MAX_DESCRIPTORS", 0)
     ds = infeed.read_parquet(save(tmp_path / "a", {"id": np.arange(100_000)})).batch(10_000)
     assert ids_of(ds) == list(range(100_000))
     save(tmp_path / "a", {"id": np.arange(100_001)})
