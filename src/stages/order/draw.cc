@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "src/engine/row_feed.h"
@@ -10,6 +11,69 @@
 
 namespace pipeline::internal {
 namespace {
+
+// Where all lanes stand.
+struct DrawSnapshot {
+  int64_t draws = 0;
+  std::vector<Position> positions{};
+  std::vector<int64_t> drawn{};
+  std::vector<int64_t> members{};
+  std::vector<int64_t> ended{};
+  std::shared_ptr<const FinishDrawState> finish{};
+};
+
+// It holds only what its block changed, and points to the previous cursor, so
+// lanes that were not drawn add nothing to its cost.
+struct DrawCursor : Cursor {
+  StageState SaveAfter(size_t row) const override {
+    std::vector<const DrawCursor*> chain;
+    for (const DrawCursor* link = this; link != nullptr;
+         link = link->previous.get())
+      chain.push_back(link);
+    std::ranges::reverse(chain);
+
+    DrawSnapshot now = *snapshot;
+    std::vector<size_t> taken(now.drawn.size());
+    for (const DrawCursor* link : chain) {
+      const size_t count = link == this ? row + 1 : link->picks->size();
+      for (const int64_t lane : std::span(*link->picks).first(count)) {
+        ++taken[lane];
+        ++now.drawn[lane];
+        ++now.draws;
+      }
+      for (const auto& [lane, first] : link->firsts) {
+        if (const size_t given = std::exchange(taken[lane], 0); given > 0)
+          now.positions[lane] = {first.cursor, first.row + given - 1};
+      }
+    }
+
+    StageState state = {{{kDrawsKey, {now.draws}},
+                         {kEndedKey, now.ended},
+                         {kDrawnKey, now.drawn}}};
+    if (*std::ranges::max_element(now.members) > 0)
+      state.values[kMembersKey] = now.members;
+    for (const Position& position : now.positions)
+      state.inputs.push_back(position.Save());
+    (*now.finish)(state, now.drawn);
+    return state;
+  }
+
+  // Whether the next block's cursor should start from a new snapshot.
+  bool IsLongChain() const {
+    constexpr size_t kMaxLinks = 256;  // They are destroyed by recursion.
+    return links == kMaxLinks || rows >= snapshot->positions.size();
+  }
+
+  std::shared_ptr<const DrawSnapshot> snapshot;
+  std::shared_ptr<const DrawCursor> previous;  // Null just after the snapshot.
+  size_t links = 0;  // The blocks since the snapshot, with this one.
+  size_t rows = 0;   // Their rows.
+  // Each row's lane.
+  std::shared_ptr<const std::vector<int64_t>> picks;
+  // The lanes that were drawn, each with the position after its first row. A
+  // lane's rows all come from one block.
+  std::vector<std::pair<size_t, Position>> firsts;
+};
 
 // Within one output block, each lane's rows come from a single input block, and
 // no lane ends. Lanes that are not drawn add nothing to a block's cost.

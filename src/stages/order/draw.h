@@ -12,10 +12,19 @@
 
 #include "src/engine/op.h"
 #include "src/stages/order/common_fields.h"
-#include "src/stages/order/draw_cursor.h"
 #include "src/stages/order/weights.h"
 
 namespace pipeline::internal {
+
+// The keys of its position. The lanes' positions are the inputs.
+inline constexpr const char* kDrawsKey = "draws";
+inline constexpr const char* kEndedKey = "ended";
+inline constexpr const char* kDrawnKey = "drawn";
+inline constexpr const char* kMembersKey = "members";
+
+// Adds the op's own values to a position, given how many rows each lane gave.
+using FinishDrawState =
+    std::function<void(StageState&, const std::vector<int64_t>&)>;
 
 struct DrawPlan {
   struct Member {

@@ -3,7 +3,6 @@ units += {'stages_order': files(
   'common_fields.cc',
   'concatenate.cc',
   'draw.cc',
-  'draw_cursor.cc',
   'mix.cc',
   'repeat.cc',
   'shard.cc',
