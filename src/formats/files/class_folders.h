@@ -3,10 +3,7 @@
 #ifndef PIPELINE_FORMATS_FILES_CLASS_FOLDERS_H_
 #define PIPELINE_FORMATS_FILES_CLASS_FOLDERS_H_
 
-#include <cstddef>
 #include <cstdint>
-#include <filesystem>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -14,31 +11,12 @@
 
 namespace pipeline::internal {
 
-class ClassFolders {
- public:
-  // `specs` are what the files were named by.
-  ClassFolders(const Files& specs, const std::vector<FileInfo>& files);
-
-  // Sorted. Refuses layouts whose numbers would be wrong without anyone
-  // noticing.
-  std::vector<std::string> Names() const;
-  // For each file, the index of the nearest folder above it that is a class.
-  std::vector<int64_t> Labels(const std::vector<std::string>& classes) const;
-
- private:
-  struct Folder {
-    std::filesystem::path path;
-    std::string first_file;
-    std::set<std::string_view> contents{};  // Such as "images".
-  };
-
-  void CheckSiblings() const;
-  void CheckContents() const;
-
-  std::set<std::filesystem::path> roots_;  // Where the specs begin to search.
-  std::vector<Folder> folders_;
-  std::vector<size_t> of_file_;
-};
+// For each file, the index of the nearest folder above it that is one of
+// `classes`, or of FindClasses() if there are none. `specs` are what the files
+// were named by.
+std::vector<int64_t> ClassLabels(const Files& specs,
+                                 const std::vector<FileInfo>& files,
+                                 const std::vector<std::string>& classes);
 
 }  // namespace pipeline::internal
 

@@ -1,1 +1,1 @@
-units += {'formats_files': files('class_folders.cc', 'read_files.cc', 'whole_file.cc')}
+units += {'formats_files': files('class_folders.cc', 'read_files.cc')}

@@ -7,12 +7,44 @@
 #include "src/formats/files/class_folders.h"
 #include "src/formats/files/whole_file.h"
 #include "src/formats/registry/registry.h"
+#include "src/io/wrong_file.h"
 #include "src/readers/source.h"
-#include "src/sharding/filespec.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
+
+class WholeFile : public Format {
+ public:
+  explicit WholeFile(bool sniff) : sniff_(sniff) {}
+
+  std::string Name() const override { return "WholeFile"; }
+
+  std::optional<std::string_view> Next(ByteReader& in) const override {
+    const std::string_view contents = in.Peek(SIZE_MAX);
+    if (sniff_) RefusePlaceholder(contents);
+    in.Skip(contents.size());
+    return contents;
+  }
+
+  std::string Key(const std::string& file, int64_t /*record*/,
+                  int64_t /*offset*/) const override {
+    return file;
+  }
+
+  bool IsWholeFile() const override { return true; }
+
+ private:
+  static void RefusePlaceholder(std::string_view contents) {
+    constexpr size_t kMaxPlaceholderBytes = 1024;
+    if (contents.size() > kMaxPlaceholderBytes) return;
+    const FileType type = SniffFile(contents);
+    if (type.kind == FileKind::kPlaceholder)
+      Fail(Code::kDataLoss, "{}", DescribeWrongFile(type, "the data"));
+  }
+
+  bool sniff_;
+};
 
 class LabelTransform final : public Transform {
  public:
@@ -57,6 +89,10 @@ const Factory kReadFilesFactory("read_files", [](CallReader& call) {
 
 }  // namespace
 
+std::shared_ptr<const Format> WholeFileFormat(bool sniff) {
+  return std::make_shared<WholeFile>(sniff);
+}
+
 constinit const FileFormat kWholeFiles = {
     .name = "files",
     .title = "whole files",
@@ -74,13 +110,6 @@ constinit const FileFormat kWholeFiles = {
 
 }  // namespace internal
 
-std::vector<std::string> FindClasses(const Files& files) {
-  return internal::ClassFolders(
-             files, internal::ExpandSpecs(files, SourceOptions{}.max_shards,
-                                          internal::Folders::kOpened))
-      .Names();
-}
-
 Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
                   const Location& at) {
   if (options.label.empty() && !options.classes.empty()) {
@@ -94,9 +123,8 @@ Dataset ReadFiles(const Files& files, const ReadFilesOptions& options,
   const auto& source =
       static_cast<const internal::SourceOp&>(*internal::OpOf(whole));
   const auto labels = source.info().Annotating([&] {
-    const internal::ClassFolders folders(files, *source.files());
-    return std::make_shared<const std::vector<int64_t>>(folders.Labels(
-        options.classes.empty() ? folders.Names() : options.classes));
+    return std::make_shared<const std::vector<int64_t>>(
+        internal::ClassLabels(files, *source.files(), options.classes));
   });
   return internal::MakeTransform<internal::LabelTransform>(
       whole, {options.label, labels}, source.info().location);

@@ -10,8 +10,10 @@
 #include "src/engine/transform_op.h"
 #include "src/formats/json/json_framing.h"
 #include "src/formats/lines/text_source.h"
+#include "src/formats/registry/registry.h"
 #include "src/text/json_parser.h"
 #include "src/text/number_text.h"
+#include "src/text/text_scan.h"
 
 namespace pipeline {
 namespace internal {
@@ -25,8 +27,8 @@ std::string PlaceInLine(const TextSource& source, const Address& address,
     return fmt::format("{}: {}", source.Place(address, before, 0),
                        fault.what());
   }
-  const auto letters = std::count_if(before.begin(), before.end(),
-                                     [](char c) { return (c & 0xc0) != 0x80; });
+  const auto letters =
+      std::ranges::count_if(before, [](char c) { return (c & 0xc0) != 0x80; });
   return fmt::format("{}: {}", source.Place(address, "", letters + 1),
                      fault.what());
 }
@@ -42,9 +44,7 @@ class JsonEvidence {
       ++bools_;
     } else if (text[0] == '[') {
       AddList(text.substr(1, text.size() - 2));
-    } else if (text[0] == '{' || text == "null") {
-      return;
-    } else {
+    } else if (text[0] != '{' && text != "null") {
       AddNumber(text);
     }
   }
@@ -197,8 +197,8 @@ class JsonSurvey {
   // Whether more records could tell nothing more.
   bool KnowsEnough() const {
     return names_.size() == options_->features.size() &&
-           std::all_of(evidence_.begin(), evidence_.end(),
-                       [](const JsonEvidence& e) { return e.count() > 0; });
+           std::ranges::all_of(
+               evidence_, [](const JsonEvidence& e) { return e.count() > 0; });
   }
 
   const ReadJsonlOptions* options_;
@@ -217,30 +217,28 @@ std::vector<std::string> NamesOfSpecs(const ColumnSpecs& specs) {
   return names;
 }
 
-struct JsonlPlan {
-  std::shared_ptr<const TextSource> source;
-  ColumnSpecs specs;
-  bool all_keys = false;
-  int64_t max_depth = 0;
-};
-
 class JsonlTransform final : public Transform {
  public:
-  using Arguments = JsonlPlan;
+  struct Arguments {
+    std::shared_ptr<const TextSource> source;
+    ColumnSpecs specs;
+    bool all_keys = false;
+    int64_t max_depth = 0;
+  };
 
-  static std::string Describe(const JsonlPlan& plan) {
-    return DescribeSpecs(plan.specs);
+  static std::string Describe(const Arguments& args) {
+    return DescribeSpecs(args.specs);
   }
 
-  static void Declare(const JsonlPlan& /*plan*/, Declaration& op) {
+  static void Declare(const Arguments& /*args*/, Declaration& op) {
     op.upgrade.infers_lists = true;
   }
 
-  JsonlTransform(JsonlPlan plan, TransformSetup& setup)
-      : plan_(std::move(plan)),
-        paths_(NamesOfSpecs(plan_.specs), !plan_.all_keys) {
-    setup.fields = SchemaOf(plan_.specs);
-    for (const ColumnSpec& spec : plan_.specs) {
+  JsonlTransform(Arguments args, TransformSetup& setup)
+      : args_(std::move(args)),
+        paths_(NamesOfSpecs(args_.specs), !args_.all_keys) {
+    setup.fields = SchemaOf(args_.specs);
+    for (const ColumnSpec& spec : args_.specs) {
       const Field& field = spec.field;
       if (!paths_.root().Find(field.name)->is_leaf() &&
           (field.dtype != DType::kJson || !field.shape.empty())) {
@@ -251,13 +249,13 @@ class JsonlTransform final : public Transform {
   }
 
   void Apply(Block& block, TransformContext& context) const override {
-    TableBuilder table(plan_.specs, block.view(0), context.pool());
-    JsonParser parser(plan_.max_depth);
+    TableBuilder table(args_.specs, block.view(0), context.pool());
+    JsonParser parser(args_.max_depth);
     context.ForEachRow(block, [&](size_t row) {
       // Files that were joined end to end have marks in the middle.
       const std::string_view line = WithoutByteOrderMark(table.Record(row));
       try {
-        parser.ReadObject(line, paths_, plan_.all_keys, table.columns(), row);
+        parser.ReadObject(line, paths_, args_.all_keys, table.columns(), row);
         for (TableColumn& column : table.columns()) {
           if (column.Has(row) || column.SetFallback(row)) continue;
           throw TextFault(
@@ -267,7 +265,7 @@ class JsonlTransform final : public Transform {
                      Option("a feature that has a default", "default_value")));
         }
       } catch (const TextFault& fault) {
-        FailArgument("{}", PlaceInLine(*plan_.source, block.addresses[row],
+        FailArgument("{}", PlaceInLine(*args_.source, block.addresses[row],
                                        line, fault));
       }
     });
@@ -275,7 +273,7 @@ class JsonlTransform final : public Transform {
   }
 
  private:
-  JsonlPlan plan_;
+  Arguments args_;
   JsonPaths paths_;
 };
 
@@ -287,14 +285,33 @@ Dataset ReadJsonObjects(const Files& files,
       MakeDataset<TextSource>("Read" + format->Name(), at, files, format,
                               ReadOptions{options.compression, options.source});
   const auto source = std::static_pointer_cast<const TextSource>(OpOf(texts));
-  const JsonlPlan plan = source->info().Annotating([&] {
+  const auto args = source->info().Annotating([&] {
     CheckJsonDepth(options.max_json_depth);
     const JsonSurvey survey(*source, options);
-    return JsonlPlan{source, survey.Specs(), survey.open(),
-                     options.max_json_depth};
+    return JsonlTransform::Arguments{source, survey.Specs(), survey.open(),
+                                     options.max_json_depth};
   });
-  return MakeTransform<JsonlTransform>(texts, plan, source->info().location,
+  return MakeTransform<JsonlTransform>(texts, args, source->info().location,
                                        "Parse" + format->Name());
+}
+
+bool BeginsJsonLines(std::string_view text) {
+  if (!text.starts_with('{')) return false;
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  const size_t second = line.find_first_not_of(kJsonSpace, 1);
+  if (second == line.npos || (line[second] != '"' && line[second] != '}'))
+    return false;
+  return line.size() == text.size() ||
+         line[line.find_last_not_of(kJsonSpace)] == '}';
+}
+
+bool BeginsJsonList(std::string_view text) {
+  for (const char wanted : {'[', '{', '"'}) {
+    const size_t next = text.find_first_not_of(kJsonSpace);
+    if (next == text.npos || text[next] != wanted) return false;
+    text.remove_prefix(next + 1);
+  }
+  return true;
 }
 
 const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
@@ -307,6 +324,34 @@ const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
 });
 
 }  // namespace
+
+constinit const FileFormat kJsonlFiles = {
+    .name = "jsonl",
+    .title = "JSON Lines",
+    .type = {FileKind::kJsonl, "JSON Lines", "Read it with read_jsonl."},
+    .extensions = "jsonl ndjson",
+    .has_signature = BeginsJsonLines,
+    .options = "columns features defaults encoding max_json_depth",
+    .has_paths = true,
+    .open = [](const Files& files, const FormatOptions& options,
+               const Location& at) {
+      return ReadJsonl(files, WithTableOptions(ReadJsonlOptions(), options),
+                       at);
+    }};
+
+constinit const FileFormat kJsonFiles = {
+    .name = "json",
+    .title = "JSON",
+    .type = {FileKind::kJsonList, "one JSON list",
+             "`infeed convert` makes records of it."},
+    .has_signature = BeginsJsonList,
+    .options = "columns features defaults encoding max_json_depth",
+    .has_paths = true,
+    .open = [](const Files& files, const FormatOptions& options,
+               const Location& at) {
+      return ReadJson(files, WithTableOptions(ReadJsonlOptions(), options), at);
+    }};
+
 }  // namespace internal
 
 Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options,
