@@ -21,6 +21,12 @@ constexpr size_t kLookBackBlockBytes = size_t{16} << 10;
 constexpr int64_t kMaxAlwaysCheckedBytes = int64_t{64} << 10;
 constexpr int64_t kMaxConfirmedOffset = int64_t{2} << 30;
 
+struct CutFault {
+  Bookmark at;
+  std::exception_ptr error;
+  bool is_damage;
+};
+
 // Whether something that looks like a record lies shortly before `start`.
 bool PassedOverHeader(const SourceRun& run, int64_t file, int64_t cut,
                       int64_t start, int64_t& bytes_read) {
@@ -58,19 +64,23 @@ std::optional<CutFault> FirstFault(const SourceRun& run, int64_t file,
 
 }  // namespace
 
-std::optional<CutFault> FaultAtCut(const SourceRun& run, int64_t file,
-                                   int64_t cut, int64_t start,
-                                   int64_t& bytes_read) {
-  if (run.source->FileSize(file) > kMaxAlwaysCheckedBytes &&
-      !PassedOverHeader(run, file, cut, start, bytes_read))
-    return std::nullopt;
+void SplitReader::CheckCut(int64_t cut, int64_t start) {
+  if (!run_.checks_cuts) return;
+  const int64_t file = split().file;
+  if (run_.source->FileSize(file) > kMaxAlwaysCheckedBytes &&
+      !PassedOverHeader(run_, file, cut, start, probed_bytes_))
+    return;
   const int64_t from = std::max<int64_t>(cut - kLookBackBytes, 0);
   std::optional<CutFault> fault =
-      FirstFault(run, file, from, start, bytes_read);
-  if (!fault || !fault->is_damage) return fault;
-  if (cut > kMaxConfirmedOffset) return std::nullopt;
-  // What was found may be part of a payload that only looks like records.
-  return FirstFault(run, file, 0, start, bytes_read);
+      FirstFault(run_, file, from, start, probed_bytes_);
+  if (fault && fault->is_damage) {
+    if (cut > kMaxConfirmedOffset) return;
+    // What was found may be part of a payload that only looks like records.
+    fault = FirstFault(run_, file, 0, start, probed_bytes_);
+  }
+  if (!fault) return;
+  scanner_.Reset(fault->at);
+  std::rethrow_exception(fault->error);
 }
 
 }  // namespace pipeline::internal

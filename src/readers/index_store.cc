@@ -81,8 +81,6 @@ const FileInfo* FileWithoutVersion(const SourceOp& source) {
 
 // The two places where a source's index can be.
 struct IndexPlaces {
-  using Index = std::shared_ptr<const RecordIndex>;
-
   explicit IndexPlaces(const SourceOp& source)
       : files(source.files()->size()), stamp(StampOf(source)) {
     // The compression is part of the name. An index built with the wrong one
@@ -100,19 +98,11 @@ struct IndexPlaces {
     }
   }
 
-  static Index Shared(std::optional<RecordIndex> index) {
-    return index ? std::make_shared<const RecordIndex>(*std::move(index))
-                 : nullptr;
+  RecordIndex::Ptr Load(const std::string& path) const {
+    return RecordIndex::Load(path, files, stamp);
   }
-  Index Decode(std::string_view bytes,
-               std::shared_ptr<const void> owner) const {
-    return Shared(RecordIndex::Decode(bytes, std::move(owner), files, stamp));
-  }
-  Index Load(const std::string& path) const {
-    return Shared(RecordIndex::Load(path, files, stamp));
-  }
-  Index Find() const {
-    Index index = Load(beside);
+  RecordIndex::Ptr Find() const {
+    RecordIndex::Ptr index = Load(beside);
     return index ? index : Load(cached);
   }
 
@@ -144,9 +134,8 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
                                const IndexPlaces& places,
                                const IndexOptions& options, bool beside_data) {
   const auto build = [&] {
-    const auto bytes = std::make_shared<const std::string>(
-        EncodeIndex(source, options, places.stamp));
-    return places.Decode(*bytes, bytes);
+    return RecordIndex::Decode(EncodeIndex(source, options, places.stamp),
+                               places.files, places.stamp);
   };
   if (const FileInfo* file = FileWithoutVersion(source)) {
     return {build(), true,

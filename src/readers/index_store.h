@@ -4,7 +4,6 @@
 #define PIPELINE_READERS_INDEX_STORE_H_
 
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <string>
 
@@ -19,7 +18,7 @@ class SourceOp;
 class IndexStore {
  public:
   struct Result {
-    std::shared_ptr<const RecordIndex> index;
+    RecordIndex::Ptr index;
     bool built = false;
     std::string not_kept{};  // Why it could not be written, if so.
   };
@@ -33,7 +32,7 @@ class IndexStore {
  private:
   const SourceOp* source_;
   std::mutex mutex_;
-  std::shared_ptr<const RecordIndex> latest_;
+  RecordIndex::Ptr latest_;
 };
 
 // Reads all of the source's files, and returns the bytes of their index.

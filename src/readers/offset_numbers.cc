@@ -47,7 +47,7 @@ OffsetNumbers::Result OffsetNumbers::At(int64_t file, int64_t offset) {
   const std::shared_ptr<const Part> part = PartAround(file, offset);
   const std::vector<uint32_t>& marks = part->marks;
   const int64_t wanted = offset - part->start.offset;
-  const auto found = std::lower_bound(marks.begin(), marks.end(), wanted);
+  const auto found = std::ranges::lower_bound(marks, wanted);
   return {part->start.marks_before + (found - marks.begin()),
           found != marks.end() && *found == wanted};
 }
@@ -66,9 +66,8 @@ std::shared_ptr<const OffsetNumbers::Part> OffsetNumbers::PartAround(
       *std::prev(marks_before_.upper_bound({file, offset}));
   Checkpoint at = {file, place.second, marks};
   std::unique_ptr<Reader> reader;
-  const auto paused =
-      std::find_if(paused_.begin(), paused_.end(),
-                   [&](const auto& each) { return precedes(each.first); });
+  const auto paused = std::ranges::find_if(
+      paused_, [&](const auto& each) { return precedes(each.first); });
   if (paused != paused_.end()) {
     std::tie(at, reader) = std::move(*paused);
     paused_.erase(paused);

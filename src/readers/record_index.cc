@@ -39,12 +39,12 @@ void FileIndex::Add(const Bookmark& record, bool compressed) {
   AppendIndexNumber(record.offset, offsets_);
   if (!compressed) return;
   if (record.offset - record.frame.offset > kMaxOffsetInFrame) {
-    Fail(Code::kFailedPrecondition,
-         "A global shuffle reads records one by one, but this file is "
-         "compressed "
-         "or encoded in runs of over {} MiB, which can only be read from their "
-         "start. Rewrite it with `infeed convert`, or use shuffle().",
-         kMaxOffsetInFrame >> 20);
+    Fail(
+        Code::kFailedPrecondition,
+        "A global shuffle reads records one by one, but this file is "
+        "compressed or encoded in runs of over {} MiB, which can only be read "
+        "from their start. Rewrite it with `infeed convert`, or use shuffle().",
+        kMaxOffsetInFrame >> 20);
   }
   if (std::exchange(last_frame_, record.frame.offset) == record.frame.offset)
     return;
@@ -92,7 +92,7 @@ struct RecordIndex::File {
 
 std::string_view RecordIndex::Read(size_t offset,
                                    std::span<char> scratch) const {
-  if (!file_) return bytes_.substr(offset, scratch.size());
+  if (!file_) return std::string_view{bytes_}.substr(offset, scratch.size());
   if (!file_->descriptor.ReadAll(static_cast<int64_t>(offset), scratch)) {
     file_->FailChanged();
   }
@@ -101,7 +101,7 @@ std::string_view RecordIndex::Read(size_t offset,
 
 template <typename Visit>
 void RecordIndex::Scan(size_t offset, const Visit& visit) const {
-  if (!file_) return visit(bytes_.substr(offset));
+  if (!file_) return visit(std::string_view{bytes_}.substr(offset));
   std::string part(size_t{256} << 10, '\0');
   for (; offset < size_; offset += part.size()) {
     part.resize(std::min(part.size(), size_ - offset));
@@ -131,33 +131,31 @@ void RecordIndex::Save(const std::string& path) const {
   file.Commit();
 }
 
-std::optional<RecordIndex> RecordIndex::Decode(
-    std::string_view bytes, std::shared_ptr<const void> owner, uint64_t files,
-    uint64_t stamp) {
+RecordIndex::Ptr RecordIndex::Decode(std::string bytes, uint64_t files,
+                                     uint64_t stamp) {
   RecordIndex index;
-  index.owner_ = std::move(owner);
-  index.bytes_ = bytes;
   index.size_ = bytes.size();
-  if (!index.Check(files, stamp)) return std::nullopt;
-  return index;
+  index.bytes_ = std::move(bytes);
+  if (!index.Check(files, stamp)) return nullptr;
+  return std::make_shared<const RecordIndex>(std::move(index));
 }
 
-std::optional<RecordIndex> RecordIndex::Load(const std::string& path,
-                                             uint64_t files, uint64_t stamp,
-                                             size_t max_held) {
+RecordIndex::Ptr RecordIndex::Load(const std::string& path, uint64_t files,
+                                   uint64_t stamp, size_t max_held) {
   RecordIndex index;
   index.file_ = std::make_shared<const File>(path);
-  if (!S_ISREG(index.file_->opened.st_mode)) return std::nullopt;
+  if (!S_ISREG(index.file_->opened.st_mode)) return nullptr;
   index.size_ = index.file_->opened.st_size;
   try {
     if (index.size_ <= max_held) {
-      const auto bytes = std::make_shared<std::string>(index.size_, '\0');
-      return Decode(index.Read(0, *bytes), bytes, files, stamp);
+      std::string bytes(index.size_, '\0');
+      index.Read(0, bytes);
+      return Decode(std::move(bytes), files, stamp);
     }
-    if (index.Check(files, stamp)) return index;
-    return std::nullopt;
+    if (!index.Check(files, stamp)) return nullptr;
+    return std::make_shared<const RecordIndex>(std::move(index));
   } catch (const Error&) {
-    return std::nullopt;
+    return nullptr;
   }
 }
 
@@ -193,9 +191,8 @@ bool RecordIndex::Check(uint64_t files, uint64_t stamp) {
 }
 
 RecordIndex::Entry RecordIndex::Find(int64_t record) const {
-  const ptrdiff_t file =
-      std::upper_bound(first_records_.begin(), first_records_.end(), record) -
-      first_records_.begin() - 1;
+  const ptrdiff_t file = std::ranges::upper_bound(first_records_, record) -
+                         first_records_.begin() - 1;
   Entry entry = {static_cast<int32_t>(file),
                  {record - first_records_[file], Number(offsets_ + record)},
                  record + 1 < first_records_[file + 1]

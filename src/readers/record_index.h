@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +33,8 @@ class FileIndex {
 // Immutable.
 class RecordIndex {
  public:
+  using Ptr = std::shared_ptr<const RecordIndex>;
+
   struct Entry {
     int32_t file = 0;
     Bookmark at{};
@@ -42,17 +43,14 @@ class RecordIndex {
 
   // `stamp` is a hash that changes whenever the files do.
   static std::string Encode(std::vector<FileIndex> files, uint64_t stamp);
-  // Nothing if the bytes are damaged, of another version, or stale.
-  static std::optional<RecordIndex> Decode(std::string_view bytes,
-                                           std::shared_ptr<const void> owner,
-                                           uint64_t files, uint64_t stamp);
+  // Null if the bytes are damaged, of another version, or stale.
+  static Ptr Decode(std::string bytes, uint64_t files, uint64_t stamp);
 
-  // Also nothing if the file cannot be read. One larger than `max_held` bytes
+  // Also null if the file cannot be read. One larger than `max_held` bytes
   // is read on demand, so a machine's ranks share it in the page cache. It is
   // never mapped, since truncating it would then kill the process.
-  static std::optional<RecordIndex> Load(const std::string& path,
-                                         uint64_t files, uint64_t stamp,
-                                         size_t max_held = size_t{64} << 20);
+  static Ptr Load(const std::string& path, uint64_t files, uint64_t stamp,
+                  size_t max_held = size_t{64} << 20);
 
   int64_t records() const { return first_records_.back(); }
   size_t size() const { return size_; }  // In bytes.
@@ -76,10 +74,8 @@ class RecordIndex {
   // The number at this index, counted from the end of the header.
   int64_t Number(int64_t index) const;
 
-  std::shared_ptr<const void> owner_;
-  std::string_view bytes_;
-  // Used instead of those two for a large index.
-  std::shared_ptr<const File> file_;
+  std::string bytes_;
+  std::shared_ptr<const File> file_;  // Used instead for a large index.
   size_t size_ = 0;
   std::vector<int64_t> first_records_;  // Per file, and then the total.
   std::vector<int64_t> first_frames_;

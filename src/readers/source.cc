@@ -19,11 +19,7 @@ namespace internal {
 namespace {
 
 int64_t LargestOf(const std::vector<FileInfo>& files) {
-  return std::max_element(files.begin(), files.end(),
-                          [](const FileInfo& a, const FileInfo& b) {
-                            return a.size < b.size;
-                          }) -
-         files.begin();
+  return std::ranges::max_element(files, {}, &FileInfo::size) - files.begin();
 }
 
 // Drops most of what follows the last record that is wanted of this source.
@@ -115,7 +111,7 @@ std::string SourceOp::Absolute(const std::string& name) const {
 
 FileInfo SourceOp::Info(int64_t file) const {
   FileInfo info = (*files_)[file];
-  info.name = Path(file);
+  info.name = Absolute(info.name);
   return info;
 }
 
@@ -298,15 +294,12 @@ std::string SourceOp::Arguments() const {
 
 }  // namespace internal
 
-using internal::MakeDataset;
-using internal::SourceOp;
-
 Dataset ReadRecords(const Files& files, std::shared_ptr<const Format> format,
                     const ReadOptions& options, const Location& at) {
   if (!format) internal::FailArgument("The format of ReadRecords is null.");
   std::string type = "Read" + format->Name();
-  return MakeDataset<SourceOp>(std::move(type), at, files, std::move(format),
-                               options);
+  return internal::MakeDataset<internal::SourceOp>(std::move(type), at, files,
+                                                   std::move(format), options);
 }
 
 }  // namespace pipeline

@@ -18,7 +18,6 @@
 #include "pipeline/filespec.h"
 #include "pipeline/format.h"
 #include "src/engine/op.h"
-#include "src/readers/even_format.h"
 #include "src/readers/index_store.h"
 #include "src/readers/offset_numbers.h"
 #include "src/readers/record_order.h"
@@ -28,6 +27,16 @@
 namespace pipeline::internal {
 
 class SourceOp;
+
+// A format whose records lie at equal distances.
+class EvenFormat : public Format {
+ public:
+  virtual int64_t OffsetOf(int64_t record) const = 0;
+  // RecordsIn(), and one more if reading on from there would find damage.
+  virtual int64_t EntriesIn(int64_t bytes) const = 0;
+
+  int64_t stride() const { return OffsetOf(1) - OffsetOf(0); }
+};
 
 // The sizes of a file's first records, from which a source estimates the rest.
 // They decide how a shuffle cuts files, so saved states depend on them.
@@ -86,7 +95,6 @@ class SourceOp : public Op, public Origin {
   bool has_urls() const { return has_urls_; }
   // Resolves a name against the folder that was current when the op was built.
   std::string Absolute(const std::string& name) const;
-  std::string Path(int64_t file) const { return Absolute(FileName(file)); }
   FileInfo Info(int64_t file) const;
   const Format& format() const { return *format_; }
   const ReadOptions& options() const { return options_; }

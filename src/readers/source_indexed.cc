@@ -19,7 +19,7 @@ namespace {
 // Finds a record by its number, through an index or from the files' sizes.
 class RecordFinder {
  public:
-  RecordFinder(const SourceOp& source, std::shared_ptr<const RecordIndex> index)
+  RecordFinder(const SourceOp& source, RecordIndex::Ptr index)
       : index_(std::move(index)), even_(source.even()) {
     if (index_) return;
     for (const FileInfo& file : *source.files()) {
@@ -36,8 +36,7 @@ class RecordFinder {
     if (index_) return index_->Find(record);
     if (even_ == nullptr)
       return {static_cast<int32_t>(record), {}, FileSplit::kEnd};
-    const auto first =
-        std::upper_bound(firsts_.begin(), firsts_.end(), record) - 1;
+    const auto first = std::ranges::upper_bound(firsts_, record) - 1;
     record -= *first;
     return {static_cast<int32_t>(first - firsts_.begin()),
             {record, even_->OffsetOf(record)},
@@ -45,7 +44,7 @@ class RecordFinder {
   }
 
  private:
-  std::shared_ptr<const RecordIndex> index_;
+  RecordIndex::Ptr index_;
   const EvenFormat* even_;
   std::vector<int64_t> firsts_ = {0};
 };
@@ -164,8 +163,8 @@ class IndexedSource : public TaskStage {
   Block Read(const std::vector<int64_t>& records) {
     std::vector<uint32_t> order(records.size());
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(),
-              [&](uint32_t a, uint32_t b) { return records[a] < records[b]; });
+    std::ranges::sort(
+        order, [&](uint32_t a, uint32_t b) { return records[a] < records[b]; });
     // All at once, so that the index's cache misses overlap.
     std::vector<RecordIndex::Entry> entries;
     entries.reserve(order.size());

@@ -156,8 +156,7 @@ class InterleavedSource : public TaskStage {
   SplitPosition StartOf(size_t piece) const { return {starts_[piece]}; }
   // The range of the plan's splits that make up the piece with this position.
   std::pair<int64_t, int64_t> PieceOf(const SplitPosition& position) const {
-    const auto end =
-        std::upper_bound(starts_.begin(), starts_.end(), position.split);
+    const auto end = std::ranges::upper_bound(starts_, position.split);
     return {end[-1], *end};
   }
 

@@ -261,15 +261,6 @@ bool SplitReader::IsPastEnd(int64_t offset) {
   return true;
 }
 
-void SplitReader::CheckCut(int64_t cut, int64_t start) {
-  if (!run_.checks_cuts) return;
-  if (const auto fault =
-          FaultAtCut(run_, split().file, cut, start, probed_bytes_)) {
-    scanner_.Reset(fault->at);
-    std::rethrow_exception(fault->error);
-  }
-}
-
 int64_t SplitReader::PassFault() {
   after_damage_ = true;
   if (run_.skips_errors && HandlingDamage() && scanner_.SkipDamage()) {

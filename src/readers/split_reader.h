@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -106,7 +105,9 @@ class SplitReader {
   size_t ReadRecord(RecordRows& rows, SplitCursor& cursor);
   // Whether the record at `offset` is the next piece's.
   bool IsPastEnd(int64_t offset);
-  // Throws the FaultAtCut(), if any, with the scanner's bookmark at its record.
+  // Throws for the first unreadable record that lies shortly before `cut`, or
+  // between `cut` and `start`, where the piece was found to begin. The
+  // scanner's bookmark is then at that record. See cut_damage.cc.
   void CheckCut(int64_t cut, int64_t start);
   // In a catch block: skips the fault, and returns Fault::end_offset.
   int64_t PassFault();
@@ -135,19 +136,6 @@ class SplitReader {
   size_t expected_rows_ = 0;
   bool compressed_ = false;
 };
-
-struct CutFault {
-  Bookmark at;
-  std::exception_ptr error;
-  bool is_damage;
-};
-
-// The first unreadable record that lies shortly before `cut`, or between `cut`
-// and `start`, where the piece was found to begin. Adds to `bytes_read`. See
-// cut_damage.cc.
-std::optional<CutFault> FaultAtCut(const SourceRun& run, int64_t file,
-                                   int64_t cut, int64_t start,
-                                   int64_t& bytes_read);
 
 }  // namespace pipeline::internal
 

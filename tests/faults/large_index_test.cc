@@ -20,8 +20,8 @@ TEST(LargeIndex, AnswersAsAHeldOneUntilItsFileChanges) {
   const std::string path = folder / "index";
   WriteFile(path, RecordIndex::Encode(files, 7));
   EXPECT_FALSE(RecordIndex::Load(path, 2, 8, 0));
-  const RecordIndex held = RecordIndex::Load(path, 2, 7).value();
-  const RecordIndex large = RecordIndex::Load(path, 2, 7, 0).value();
+  const RecordIndex held = *RecordIndex::Load(path, 2, 7);
+  const RecordIndex large = *RecordIndex::Load(path, 2, 7, 0);
   const auto find = [](const RecordIndex& index, int64_t record) {
     const auto [file, at, end] = index.Find(record);
     return std::vector<int64_t>{file, at.record, at.offset, at.frame.offset,
@@ -33,9 +33,9 @@ TEST(LargeIndex, AnswersAsAHeldOneUntilItsFileChanges) {
   large.Save(folder / "copy");
   EXPECT_EQ(ReadFile(folder / "copy"), ReadFile(path));
 
-  EXPECT_FALSE(large.IsSpoilt());
+  EXPECT_FALSE(large.HasChanged());
   std::filesystem::resize_file(path, 100);
-  EXPECT_TRUE(large.IsSpoilt());
+  EXPECT_TRUE(large.HasChanged());
   for (const int64_t record : {int64_t{0}, kRecords - 1}) {
     EXPECT_TRUE(Fails([&] { large.Find(record); }, Code::kFailedPrecondition));
   }

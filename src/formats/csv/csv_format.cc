@@ -94,8 +94,7 @@ bool CsvFormat::SkipsEmptyRows(const ReadCsvOptions& options) {
   const bool infers =
       features.empty() || options.columns.size() > features.size() ||
       (options.columns.size() == 1 && options.columns[0] == "*");
-  return infers ||
-         std::any_of(features.begin(), features.end(), [](const auto& named) {
+  return infers || std::ranges::any_of(features, [](const auto& named) {
            const Feature& feature = named.second;
            return !feature.default_value && feature.shape.empty() &&
                   feature.dtype != DType::kJson;

@@ -53,8 +53,7 @@ class CsvEvidence {
  private:
   void AddNumber(std::string_view plain, double number) {
     const std::string_view digits = plain.substr(IsDigit(plain[0]) ? 0 : 1);
-    if (plain[0] == '.' ||
-        !std::all_of(digits.begin(), digits.end(), IsDigit)) {
+    if (plain[0] == '.' || !std::ranges::all_of(digits, IsDigit)) {
       ++floats_;
       return;
     }
@@ -99,9 +98,8 @@ ColumnSpecs CsvSource::InferSpecs() const {
   Sample([&](const Address& address, std::string_view row) {
     const File& file = FileAt(address.file);
     const CsvLayout& layout = file.format.layout();
-    doubt = DoubtQuotes(address, row);
-    if (doubt) {
-      doubt = fmt::format("{}: {}", Quote(FileName(address.file)), *doubt);
+    if (const auto quote = DoubtQuotes(address, row)) {
+      doubt = fmt::format("{}: {}", Quote(FileName(address.file)), *quote);
       return false;
     }
     if (csv_.features.size() == names_.size()) {
@@ -127,10 +125,9 @@ ColumnSpecs CsvSource::InferSpecs() const {
     return true;
   });
   if (doubt) FailArgument("{}", *doubt);
-  sample_has_empty_row_ =
-      std::any_of(known_.begin(), known_.end(), [](const File* file) {
-        return file != nullptr && file->format.met_empty_row();
-      });
+  sample_has_empty_row_ = std::ranges::any_of(known_, [](const File* file) {
+    return file != nullptr && file->format.met_empty_row();
+  });
   ColumnSpecs specs;
   for (size_t i = 0; i < names_.size(); ++i) {
     const Feature* given = features_[i];

@@ -105,31 +105,26 @@ class LayoutDetector {
       layout.data_offset = header.next;
       spaced = header.spaced;
       if (header.cells.size() > 1) layout.header = header.text;
-      layout.checks_quotes &=
-          std::none_of(header.cells.begin(), header.cells.end(), IsQuotedCell);
+      layout.checks_quotes &= std::ranges::none_of(header.cells, IsQuotedCell);
     } else {
       if (names.empty() && options_->columns.empty()) names = *wanted_;
       if (names.empty()) names.resize(preview.width());
       // One column's texts may well all begin with a space.
       spaced = preview.width() > 2 && rows.size() > 1 &&
-               std::all_of(rows.begin(), rows.end(),
-                           [](const PreviewRow& row) { return row.spaced; });
+               std::ranges::all_of(rows, &PreviewRow::spaced);
     }
     layout.dialect.trim = options_->trim.value_or(spaced);
-    layout.has_line_breaks =
-        std::any_of(rows.begin(), rows.end(),
-                    [](const PreviewRow& row) { return row.broken; });
+    layout.has_line_breaks = std::ranges::any_of(rows, &PreviewRow::broken);
     layout.numbers = ChooseStyle(preview, first);
     layout.columns = Headings(std::move(names));
-    NoteQuotes(std::span(rows).subspan(first), layout);
+    const auto data = std::span(rows).subspan(first);
+    NoteQuotes(data, layout);
     for (size_t i = 0; has_header_ && i < layout.columns.size(); ++i) {
       layout.columns[i].unused =
           layout.columns[i].unnamed &&
-          std::all_of(rows.begin() + static_cast<ptrdiff_t>(first), rows.end(),
-                      [i](const PreviewRow& row) {
-                        return row.cells.size() <= i ||
-                               row.cells[i].text.empty();
-                      });
+          std::ranges::all_of(data, [i](const PreviewRow& row) {
+            return row.cells.size() <= i || row.cells[i].text.empty();
+          });
     }
     return layout;
   }
@@ -172,8 +167,8 @@ class LayoutDetector {
       for (auto& heading : Headings(NamesIn(preview.rows()[row]))) {
         names.insert(std::move(heading.name));
       }
-      if (std::all_of(wanted_->begin(), wanted_->end(),
-                      [&](auto& name) { return names.contains(name); }) &&
+      if (std::ranges::all_of(
+              *wanted_, [&](auto& name) { return names.contains(name); }) &&
           !preview.ContinuesTable(row)) {
         return row;
       }

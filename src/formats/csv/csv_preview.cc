@@ -37,8 +37,7 @@ using Texts = std::vector<std::string_view>;
 
 template <typename Test>
 bool MostPass(const Texts& values, const Test& test) {
-  return 2 * std::count_if(values.begin(), values.end(), test) >
-         std::ssize(values);
+  return 2 * std::ranges::count_if(values, test) > std::ssize(values);
 }
 
 // ".jpg" for "a.jpg", or empty.
@@ -82,7 +81,7 @@ std::string DigitPattern(std::string_view text) {
 // Such as "id_12", a date or a hash.
 bool IsIdLike(std::string_view text, const Texts& below) {
   constexpr size_t kShortestHash = 16;
-  if (std::none_of(text.begin(), text.end(), IsDigit)) return false;
+  if (std::ranges::none_of(text, IsDigit)) return false;
   const std::string pattern = DigitPattern(text);
   return MostPass(below, [&](std::string_view value) {
     return (text.size() >= kShortestHash && value.size() == text.size()) ||
@@ -103,7 +102,7 @@ bool IsSentence(std::string_view text) {
   constexpr ptrdiff_t kManySpaces = 5;
   return text.ends_with('.') || text.ends_with('!') || text.ends_with('?') ||
          text.ends_with("\u3002") ||
-         std::count(text.begin(), text.end(), ' ') >= kManySpaces;
+         std::ranges::count(text, ' ') >= kManySpaces;
 }
 
 // Whether the commas of a number in kPointStyle cannot be those of a list, as
@@ -138,9 +137,8 @@ CsvPreview::CsvPreview(std::string_view bytes, bool whole, size_t from,
 
 void CsvPreview::Measure() {
   // What stands above a gap may be longer than a small table below it.
-  const auto gap = std::find_if(rows_.begin(), rows_.end(), [](auto& row) {
-    return row.after_gap && row.filled > 1;
-  });
+  const auto gap = std::ranges::find_if(
+      rows_, [](auto& row) { return row.after_gap && row.filled > 1; });
   const bool captioned = gap != rows_.end() && gap + 1 != rows_.end() &&
                          std::all_of(rows_.begin(), gap, [&](auto& row) {
                            return row.filled < gap->filled;
@@ -161,9 +159,8 @@ void CsvPreview::Measure() {
   }
 }
 
-std::vector<std::string_view> CsvPreview::ValuesFrom(size_t row,
-                                                     size_t column) const {
-  std::vector<std::string_view> values;
+Texts CsvPreview::ValuesFrom(size_t row, size_t column) const {
+  Texts values;
   for (; row < rows_.size(); ++row) {
     const std::vector<CsvCell>& cells = rows_[row].cells;
     if (column < cells.size() && !StandsForNoNumber(cells[column].text)) {
@@ -174,9 +171,8 @@ std::vector<std::string_view> CsvPreview::ValuesFrom(size_t row,
 }
 
 bool CsvPreview::HasNumbersBelow(size_t row, size_t column) const {
-  const std::vector<std::string_view> values = ValuesFrom(row + 1, column);
-  return !values.empty() &&
-         std::all_of(values.begin(), values.end(), IsNumberInSomeStyle);
+  const Texts values = ValuesFrom(row + 1, column);
+  return !values.empty() && std::ranges::all_of(values, IsNumberInSomeStyle);
 }
 
 bool CsvPreview::HasNameAboveNumbers(size_t row) const {
@@ -196,8 +192,7 @@ bool CsvPreview::LooksLikeData(size_t row) const {
   for (size_t column = 0; column < cells.size(); ++column) {
     const std::string_view text = cells[column].text;
     // A column may be called "inf" or "nan".
-    if (std::any_of(text.begin(), text.end(), IsDigit) &&
-        IsNumberInSomeStyle(text) &&
+    if (std::ranges::any_of(text, IsDigit) && IsNumberInSomeStyle(text) &&
         (row + 1 == rows_.size() || HasNumbersBelow(row, column))) {
       return !HasNameAboveNumbers(row);
     }
@@ -264,7 +259,7 @@ bool CsvPreview::ContinuesTable(size_t row) const {
   // One line above a single column may be its title.
   if (row == 1 && own.cells.size() == 1) return false;
   const auto above = std::span(rows_).first(row);
-  return std::any_of(above.begin(), above.end(), [&](const PreviewRow& other) {
+  return std::ranges::any_of(above, [&](const PreviewRow& other) {
     return other.cells.size() == own.cells.size() &&
            other.filled >= own.filled && !other.cells[0].text.starts_with('#');
   });
@@ -276,7 +271,7 @@ NumberStyle CsvPreview::StyleFrom(size_t row) const {
   bool grouped = false;
   bool thousands = false;
   for (size_t column = 0; column < width_; ++column) {
-    std::vector<std::string_view> values = ValuesFrom(row, column);
+    Texts values = ValuesFrom(row, column);
     const size_t all = values.size();
     std::erase_if(values, [](auto v) { return !IsNumberInSomeStyle(v); });
     if (2 * values.size() <= all) continue;

@@ -1,9 +1,10 @@
-#include "src/formats/csv/csv_quotes.h"
+// Finds quotes that may be text rather than CSV's quoting. Much tab-separated
+// data is written with no quoting, and has sentences that begin with a quote.
 
 #include <algorithm>
 #include <vector>
 
-#include "src/base/fail.h"
+#include "src/formats/csv/csv_source.h"
 
 namespace pipeline::internal {
 namespace {
@@ -17,7 +18,7 @@ bool HasLineEnd(std::string_view text) {
 
 // Whether it would be a whole row if quotes were text.
 bool IsRowWithoutQuoting(std::string_view line, const CsvLayout& layout) {
-  return 1 + std::count(line.begin(), line.end(), layout.dialect.separator) ==
+  return 1 + std::ranges::count(line, layout.dialect.separator) ==
          std::ssize(layout.columns);
 }
 
@@ -31,7 +32,7 @@ bool ShareNumberColumn(const std::vector<std::string_view>& rows,
       count += IsNumberInSomeStyle(Trimmed(cells.Next().text)) ? 1 : 0;
     }
   }
-  return std::count(numbers.begin(), numbers.end(), rows.size()) > 0;
+  return std::ranges::count(numbers, rows.size()) > 0;
 }
 
 // The number of lines in `row`, if they could as well be rows that lie between
@@ -64,8 +65,9 @@ size_t CountSwallowedRows(std::string_view row, const CsvLayout& layout) {
 
 }  // namespace
 
-std::optional<DoubtfulQuote> FindDoubtfulQuote(std::string_view row,
-                                               const CsvLayout& layout) {
+std::optional<std::string> CsvSource::DoubtQuotes(const Address& address,
+                                                  std::string_view row) const {
+  const CsvLayout& layout = FileAt(address.file).format.layout();
   // With commas, RFC 4180 gives quotes their meaning.
   const bool may_be_text =
       layout.dialect.separator != ',' && !layout.shows_quoting;
@@ -99,11 +101,11 @@ std::optional<DoubtfulQuote> FindDoubtfulQuote(std::string_view row,
       }
     }
     if (problem.empty()) continue;
-    return DoubtfulQuote{
-        position, column,
-        problem + fmt::format(" If quotes have no meaning in this file, give "
-                              "{}, and otherwise {}.",
-                              Option("quoting=False"), Option("quoting=True"))};
+    return fmt::format(
+        "{}: {} If quotes have no meaning in this file, give {}, and otherwise "
+        "{}.",
+        Place(address, row.substr(0, position), column), problem,
+        Option("quoting=False"), Option("quoting=True"));
   }
   return std::nullopt;
 }

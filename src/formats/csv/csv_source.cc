@@ -6,19 +6,9 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/formats/csv/csv_quotes.h"
 #include "src/text/json_parser.h"
 
 namespace pipeline::internal {
-namespace {
-
-std::string HeadingList(const CsvLayout& layout) {
-  return Join(layout.columns, [](const CsvLayout::Heading& heading) {
-    return Quote(heading.name);
-  });
-}
-
-}  // namespace
 
 CsvSource::CsvSource(OpInfo info, const Files& files,
                      const ReadCsvOptions& options)
@@ -30,14 +20,13 @@ CsvSource::CsvSource(OpInfo info, const Files& files,
       known_(this->files()->size()) {
   CheckCsvOptions(options);
   CheckJsonDepth(options.max_json_depth);
-  for (size_t file = 0; names_.empty() && file < known_.size(); ++file) {
-    const auto index = static_cast<int64_t>(file);
+  for (int64_t file = 0; names_.empty() && file < std::ssize(known_); ++file) {
     try {
-      for (const CsvLayout::Heading& heading : ReadLayout(index).columns) {
+      for (const CsvLayout::Heading& heading : ReadLayout(file).columns) {
         if (!heading.unused) names_.push_back(heading.name);
       }
     } catch (const Error& error) {
-      FailInFile(FileName(index), error);
+      FailInFile(FileName(file), error);
     }
   }
   AddFeatureNames(options.features, names_);
@@ -127,7 +116,7 @@ void CsvSource::MatchColumns(File& file) const {
                                                      : kUnwanted);
     }
   }
-  const bool none = std::find(found.begin(), found.end(), true) == found.end();
+  const bool none = std::ranges::find(found, true) == found.end();
   for (size_t i = 0; i < names_.size(); ++i) {
     if (found[i]) continue;
     const Feature* feature = features_[i];
@@ -135,8 +124,10 @@ void CsvSource::MatchColumns(File& file) const {
       FailArgument(
           "There is no column {}. The columns are {}. If those are not the "
           "header's names, give {}, {} or {}.",
-          Quote(names_[i]), HeadingList(layout), Option("separator"),
-          Option("skip_lines"), Option("names"));
+          Quote(names_[i]),
+          Join(layout.columns,
+               [](const auto& each) { return Quote(each.name); }),
+          Option("separator"), Option("skip_lines"), Option("names"));
     }
     file.absent_fields.push_back(i);
   }
@@ -158,20 +149,9 @@ const CsvSource::File& CsvSource::FileAt(int64_t file,
 bool CsvSource::IsMissing(std::string_view text, bool among_numbers) const {
   if (text.empty()) return true;
   if (csv_.missing) {
-    return std::find(csv_.missing->begin(), csv_.missing->end(), text) !=
-           csv_.missing->end();
+    return std::ranges::find(*csv_.missing, text) != csv_.missing->end();
   }
   return among_numbers && StandsForNoNumber(Trimmed(text));
-}
-
-std::optional<std::string> CsvSource::DoubtQuotes(const Address& address,
-                                                  std::string_view row) const {
-  const std::optional<DoubtfulQuote> quote =
-      FindDoubtfulQuote(row, FileAt(address.file).format.layout());
-  if (!quote) return std::nullopt;
-  return fmt::format(
-      "{}: {}", Place(address, row.substr(0, quote->position), quote->column),
-      quote->problem);
 }
 
 }  // namespace pipeline::internal

@@ -52,7 +52,9 @@ class CsvSource : public TextSource {
   ColumnSpecs InferSpecs() const;
   // Whether a cell stands for no value.
   bool IsMissing(std::string_view text, bool among_numbers) const;
-  // What FindDoubtfulQuote() finds, with its place.
+  // Describes the row's first quote that puts the whole file's quoting in
+  // doubt. Dropping that row is no cure, since others may have lost quotes that
+  // were text.
   std::optional<std::string> DoubtQuotes(const Address& address,
                                          std::string_view row) const;
 

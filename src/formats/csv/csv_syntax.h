@@ -24,8 +24,8 @@ struct CsvDialect {
     return (c == ' ' || c == '\t') && c != separator;
   }
   bool IsEmptyRow(std::string_view row) const {
-    return std::all_of(row.begin(), row.end(),
-                       [&](char c) { return c == separator || IsSpace(c); });
+    return std::ranges::all_of(
+        row, [&](char c) { return c == separator || IsSpace(c); });
   }
 };
 

@@ -21,8 +21,7 @@ bool LosesDigits(std::string_view text, const ColumnSpec& spec) {
   const bool padded = text.size() > 1 && text[0] == '0' && IsDigit(text[1]);
   const bool large = text.size() > 15 && spec.field.dtype == DType::kFloat64;
   return (padded || large) && spec.inferred &&
-         std::all_of(text.begin(), text.end(), IsDigit) &&
-         (padded || IsWideInteger(text));
+         std::ranges::all_of(text, IsDigit) && (padded || IsWideInteger(text));
 }
 
 // Puts the cells of a block's rows into its columns.
@@ -134,7 +133,7 @@ class CsvRowParser {
         "The cell is {}, {}but {}{}{}", Excerpt(cell),
         plain && LosesDigits(*plain, spec) ? "which would lose digits, " : "",
         spec.Expectation(),
-        std::any_of(text.begin(), text.end(), IsDigit) && !text.starts_with('#')
+        std::ranges::any_of(text, IsDigit) && !text.starts_with('#')
             ? ""
             : " If it stands for no value, list it in missing.",
         address_->record == 0 && !layout_->header.empty()

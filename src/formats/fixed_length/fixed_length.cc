@@ -4,7 +4,7 @@
 
 #include "src/base/fail.h"
 #include "src/formats/fixed_length/fixed_length.h"
-#include "src/readers/even_format.h"
+#include "src/readers/source.h"
 
 namespace pipeline::internal {
 namespace {
