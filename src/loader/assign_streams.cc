@@ -43,11 +43,7 @@ std::optional<StageState> MergePositions(
       return std::nullopt;
     positions.push_back(state.position);
   }
-  const auto is_start = [](const StageState& position) {
-    return position.blank();
-  };
-  if (std::all_of(positions.begin(), positions.end(), is_start))
-    return StageState();
+  if (std::ranges::all_of(positions, &StageState::blank)) return StageState();
   return op.Merge(positions);
 }
 
@@ -71,7 +67,7 @@ void CheckBatchSize(const LoaderState& state) {
 bool InOneEndlessPass(const Op& op, bool endless,
                       const std::vector<LoaderState>& states) {
   return op.cycle(endless) != nullptr &&
-         std::all_of(states.begin(), states.end(), [&](const LoaderState& s) {
+         std::ranges::all_of(states, [&](const LoaderState& s) {
            return s.round == states[0].round &&
                   !(op.cycle(endless)->traits().passes.continuous &&
                     HasVersion1(s.position));
@@ -95,11 +91,8 @@ void KeepVersion1(const std::vector<LoaderState>& states, StageState& streams) {
 LoaderState AssignStreams(const Op& op, bool endless,
                           const std::vector<LoaderState>& states,
                           ShardSpec shard) {
-  const auto earlier = [](const LoaderState& a, const LoaderState& b) {
-    return std::pair(a.epoch, a.step) < std::pair(b.epoch, b.step);
-  };
-  const LoaderState& slowest =
-      *std::min_element(states.begin(), states.end(), earlier);
+  const LoaderState& slowest = *std::ranges::min_element(
+      states, {}, [](const auto& s) { return std::pair(s.epoch, s.step); });
   LoaderState result = {
       .epoch = slowest.epoch, .round = slowest.round, .step = slowest.step};
   if (std::optional<StageState> merged = MergePositions(op, states)) {

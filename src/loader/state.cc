@@ -54,20 +54,24 @@ int64_t ToInteger(Json json) {
   return json.get_int64();
 }
 
+std::vector<int64_t> ToIntegers(Json json) {
+  std::vector<int64_t> numbers;
+  for (const Json element : json.get_array())
+    numbers.push_back(ToInteger(element));
+  return numbers;
+}
+
 StageState FromJson(Json json) {
   if (!json.is_object()) FailState("a position is not an object");
   StageState state;
   for (const auto [key, list] : json.get_object()) {
     if (!list.is_array()) FailState(Quote(key) + " is no list");
-    std::vector<int64_t> numbers;
-    for (const Json element : list.get_array()) {
-      if (key == kInputs) {
-        state.inputs.push_back(FromJson(element));
-      } else {
-        numbers.push_back(ToInteger(element));
-      }
+    if (key == kInputs) {
+      for (const Json input : list.get_array())
+        state.inputs.push_back(FromJson(input));
+    } else {
+      state.values[std::string(key)] = ToIntegers(list);
     }
-    if (key != kInputs) state.values[std::string(key)] = std::move(numbers);
   }
   return state;
 }
@@ -78,13 +82,6 @@ std::vector<std::string> ToStrings(Json json) {
     strings.emplace_back(std::string_view{element});
   }
   return strings;
-}
-
-std::vector<int64_t> ToIntegers(Json json) {
-  std::vector<int64_t> numbers;
-  for (const Json element : json.get_array())
-    numbers.push_back(ToInteger(element));
-  return numbers;
 }
 
 // "Name(a=8, b=1)" becomes "Name(, b=1)".
@@ -101,9 +98,8 @@ std::string DescribeOp(const Op& op) {
   constexpr size_t kMaxShown = 200;
   const std::string arguments = op.Arguments();
   std::string shown = arguments.substr(0, kMaxShown);
-  std::replace_if(
-      shown.begin(), shown.end(),
-      [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
+  std::ranges::replace_if(
+      shown, [](char c) { return static_cast<uint8_t>(c) >= 0x80; }, '?');
   if (shown != arguments) {
     shown += fmt::format("... {:016x}", HashBytes(arguments));
   }
@@ -114,7 +110,7 @@ StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
     : ops_(last.Lineage()),
       shard_(last.traits().sharding.shard),
       steps_(steps) {
-  if (const auto shard = std::find_if(ops_.begin(), ops_.end(), IsShard);
+  if (const auto shard = std::ranges::find_if(ops_, IsShard);
       shard != ops_.end())
     shard_step_ = DescribeOp(**shard);
   std::erase_if(ops_, [this](const Op* op) {
@@ -148,8 +144,7 @@ bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
       saved[batch] != own[batch] &&
       WithoutFirstArgument(saved[batch]) == WithoutFirstArgument(own[batch]);
   if (other_size) saved[batch] = own[batch];
-  const auto [was, is] =
-      std::mismatch(saved.begin(), saved.end(), own.begin(), own.end());
+  const auto [was, is] = std::ranges::mismatch(saved, own);
   if (was == saved.end() && is == own.end()) return other_size;
   const size_t step = was - saved.begin();
   const bool source = step < ops.size() && ops[step]->inputs().empty();
@@ -222,17 +217,14 @@ std::vector<LoaderState> StateCodec::DecodeAll(
   states.reserve(texts.size());
   for (const std::string& text : texts) states.push_back(Parse(text));
   const auto divided = [](const LoaderState& s) { return s.shard.world > 1; };
-  if (std::none_of(states.begin(), states.end(), divided)) {
-    if (std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts))
+  if (std::ranges::none_of(states, divided)) {
+    if (std::ranges::count(texts, texts[0]) == std::ssize(texts))
       return {states[0]};
     Fail(Code::kFailedPrecondition,
          "The states differ, and with no shard to divide the data nothing "
          "tells whose is whose. Load this rank's own state.");
   }
-  std::sort(states.begin(), states.end(),
-            [](const LoaderState& a, const LoaderState& b) {
-              return a.shard.rank < b.shard.rank;
-            });
+  std::ranges::sort(states, {}, [](const auto& s) { return s.shard.rank; });
   for (int64_t rank = 0; rank < std::ssize(states); ++rank) {
     if (states[rank].shard == ShardSpec{rank, std::ssize(states)}) continue;
     Fail(

@@ -31,8 +31,7 @@ struct KeptArguments {
       const std::string_view name =
           argument.substr(0, argument.find_first_of("=["));
       const bool may_change =
-          in_list ||
-          std::count(upgrade.options.begin(), upgrade.options.end(), name) > 0;
+          in_list || std::ranges::count(upgrade.options, name) > 0;
       (may_change ? changeable : kept).push_back(argument);
       in_list = may_change && !argument.ends_with(']') &&
                 (in_list || argument.substr(name.size()).starts_with("=['"));
@@ -59,9 +58,8 @@ bool IsUpgradeOf(std::string_view was, const Op& op) {
   const std::string is = DescribeOp(op);
   const KeptArguments old(was, upgrade);
   const KeptArguments now(is, upgrade);
-  const auto [a, b] = std::mismatch(
-      old.kept.begin(), old.kept.end(), now.kept.begin(), now.kept.end(),
-      [&](std::string_view before, std::string_view after) {
+  const auto [a, b] = std::ranges::mismatch(
+      old.kept, now.kept, [&](std::string_view before, std::string_view after) {
         return before == after ||
                (upgrade.infers_lists && WasInferredAsJson(before, after));
       });
@@ -78,8 +76,8 @@ bool IsNowAMask(std::string_view step, const Op& op) {
   const KeptArguments old(step, {});
   const KeptArguments now(is, {.options = {"masks"}});
   return !old.kept.empty() &&
-         std::count(now.changeable.begin(), now.changeable.end(),
-                    "masks=" + std::string(old.kept[0])) > 0;
+         std::ranges::count(now.changeable,
+                            "masks=" + std::string(old.kept[0])) > 0;
 }
 
 // Throws if the op has the saved text, but would not do what it did then.
@@ -90,9 +88,8 @@ void CheckMeaning(const Op& op, std::span<const std::string> steps_so_far) {
            std::string::npos;
   };
   const bool differs =
-      upgrade.differs ||
-      (!upgrade.differs_for_list.empty() &&
-       std::any_of(steps_so_far.begin(), steps_so_far.end(), has_list));
+      upgrade.differs || (!upgrade.differs_for_list.empty() &&
+                          std::ranges::any_of(steps_so_far, has_list));
   if (!differs || steps_so_far.back() != DescribeOp(op)) return;
   Fail(Code::kFailedPrecondition,
        "The state is of a run in which {} gave other records.{}",

@@ -53,14 +53,13 @@ int64_t RowsOfElement(const Op& last, const Block& block, size_t row) {
   if (op->traits().rows != RowMapping::kBatches) return 1;
   const Element element = block.ToElement(row);
   const auto find = [&](const std::string& name) {
-    return std::find_if(block.schema->begin(), block.schema->end(),
-                        [&](const Field& field) { return field.name == name; });
+    return std::ranges::find(*block.schema, name, &Field::name);
   };
   if (const auto field = find(last.roles().NameOf(FieldRole::kRowMask));
       field != block.schema->end() && field->dtype == DType::kBool) {
     const Tensor marks = element[field->name].ToHost();
     const std::span<const bool> flags = marks.flat<bool>();
-    return std::count(flags.begin(), flags.end(), true);
+    return std::ranges::count(flags, true);
   }
   for (const Field& field : *block.schema) {
     const bool has_no_rows =

@@ -63,7 +63,7 @@ class JsonParser::Walker : public JsonDocument {
     }
     shape_ = column.spec().field.shape;
     ReadAxis(value, column, 0, depth);
-    std::replace(shape_.begin(), shape_.end(), int64_t{-1}, int64_t{0});
+    std::ranges::replace(shape_, int64_t{-1}, int64_t{0});
     column.End(shape_);
   }
 

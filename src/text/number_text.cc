@@ -15,7 +15,7 @@ size_t GroupMarkSize(std::string_view text, char thousands) {
 }
 
 size_t LeadingDigits(std::string_view text) {
-  return std::find_if_not(text.begin(), text.end(), IsDigit) - text.begin();
+  return std::ranges::find_if_not(text, IsDigit) - text.begin();
 }
 
 // The first two bytes of U+FF00 to U+FF3F, which are the full-width forms of
@@ -117,16 +117,13 @@ bool StandsForNoNumber(std::string_view text) {
   static constexpr std::array<std::string_view, 11> kUsual = {
       "NA",   "N/A",  "n/a",  "na",  "#N/A", "<NA>",
       "NULL", "null", "None", "\\N", "?"};
-  return text.empty() ||
-         std::find(kUsual.begin(), kUsual.end(), text) != kUsual.end();
+  return text.empty() || std::ranges::find(kUsual, text) != kUsual.end();
 }
 
 bool IsSpoiledNumber(std::string_view text) {
   static constexpr std::array<std::string_view, 9> kUsual = {
       "-", "--", ".", "..", "\u2013", "\u2014", "#N/A", "#NV", "#NA"};
-  if (std::find(kUsual.begin(), kUsual.end(), text) != kUsual.end()) {
-    return true;
-  }
+  if (std::ranges::find(kUsual, text) != kUsual.end()) return true;
   // Excel translates its errors, but keeps their first and last characters.
   if (text.starts_with('#')) {
     return text.ends_with('!') || text.ends_with('?') || text.ends_with("##");
@@ -173,7 +170,7 @@ bool IsWideInteger(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   return (text.size() > kLastExact.size() ||
           (text.size() == kLastExact.size() && text > kLastExact)) &&
-         std::all_of(text.begin(), text.end(), IsDigit);
+         std::ranges::all_of(text, IsDigit);
 }
 
 }  // namespace pipeline::internal

@@ -24,7 +24,7 @@ ColumnSpec::ColumnSpec(const std::string& name, const Feature& feature,
                        bool inferred)
     : field{name, feature.dtype, feature.shape}, inferred(inferred) {
   Shape least = field.shape;
-  std::replace(least.begin(), least.end(), int64_t{-1}, int64_t{0});
+  std::ranges::replace(least, int64_t{-1}, int64_t{0});
   ElementCount(least);
   if (feature.default_value) {
     fallback = ConvertDefault(*feature.default_value, field);
@@ -81,8 +81,8 @@ bool TableColumn::PushIntegers(std::span<const int64_t> numbers) {
     next_ = scratch_.data() + used + numbers.size_bytes();
     return true;
   }
-  if (std::all_of(numbers.begin(), numbers.end(),
-                  [this](int64_t number) { return PushNarrowed(number); }))
+  if (std::ranges::all_of(
+          numbers, [this](int64_t number) { return PushNarrowed(number); }))
     return true;
   next_ = scratch_.data() + used;
   return false;

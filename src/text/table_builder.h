@@ -33,8 +33,6 @@ class TextFault : public std::runtime_error {
 struct ColumnSpec {
   ColumnSpec(const std::string& name, const Feature& feature, bool inferred);
 
-  // Whether a row may lack it.
-  bool optional() const { return fallback.has_value(); }
   // "'x' is int64", and how to change that if it was inferred.
   std::string Expectation() const;
 

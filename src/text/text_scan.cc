@@ -63,9 +63,7 @@ std::string Excerpt(std::string_view text) {
 
 size_t FirstNonUtf8(std::string_view text) {
   const std::string mended = ToUtf8(text);
-  return std::mismatch(text.begin(), text.end(), mended.begin(), mended.end())
-             .first -
-         text.begin();
+  return std::ranges::mismatch(text, mended).in1 - text.begin();
 }
 
 std::string NotUtf8() {

@@ -7,6 +7,7 @@
 namespace pipeline {
 namespace {
 
+using internal::FeatureKind;
 using internal::FeatureView;
 
 // protozero's nested writers drop an empty message, which here has a meaning.
@@ -16,20 +17,20 @@ void AddField(std::string& message, uint32_t field, std::string_view bytes) {
 
 std::string EncodeFeature(const FeatureValues& values) {
   std::string list;
-  FeatureView::Kind kind = FeatureView::Kind::kNone;
+  FeatureKind kind = FeatureKind::kNone;
   if (const auto* ints = std::get_if<Int64List>(&values)) {
-    kind = FeatureView::Kind::kInt64;
+    kind = FeatureKind::kInt64;
     protozero::pbf_writer(list).add_packed_int64(1, ints->begin(), ints->end());
   } else if (const auto* floats = std::get_if<FloatList>(&values)) {
-    kind = FeatureView::Kind::kFloat;
+    kind = FeatureKind::kFloat;
     protozero::pbf_writer(list).add_packed_float(1, floats->begin(),
                                                  floats->end());
   } else if (const auto* strings = std::get_if<BytesList>(&values)) {
-    kind = FeatureView::Kind::kBytes;
+    kind = FeatureKind::kBytes;
     for (const std::string& string : *strings) AddField(list, 1, string);
   }
   std::string feature;
-  if (kind != FeatureView::Kind::kNone)
+  if (kind != FeatureKind::kNone)
     AddField(feature, static_cast<uint32_t>(kind), list);
   return feature;
 }
@@ -62,9 +63,9 @@ std::vector<T> DecodeAs(const FeatureView& view) {
 }
 
 FeatureValues DecodeFeature(const FeatureView& view) {
-  if (view.kind() == FeatureView::Kind::kInt64) return DecodeAs<int64_t>(view);
-  if (view.kind() == FeatureView::Kind::kFloat) return DecodeAs<float>(view);
-  if (view.kind() == FeatureView::Kind::kNone) return {};
+  if (view.kind() == FeatureKind::kInt64) return DecodeAs<int64_t>(view);
+  if (view.kind() == FeatureKind::kFloat) return DecodeAs<float>(view);
+  if (view.kind() == FeatureKind::kNone) return {};
   const auto views = DecodeAs<std::string_view>(view);
   return BytesList(views.begin(), views.end());
 }

@@ -99,10 +99,8 @@ void ForEachEntry(std::string_view example, uint32_t field,
 // The values of one Feature message. Reused, to save allocations.
 class FeatureView {
  public:
-  using Kind = FeatureKind;
-
-  static Kind KindOf(DType dtype);
-  static std::string_view KindName(Kind kind);
+  static FeatureKind KindOf(DType dtype);
+  static std::string_view KindName(FeatureKind kind);
 
   void SetToEntry(const MapEntry& entry);
   // Sets itself to each step of a sequence's entry, and calls `visit()`.
@@ -119,11 +117,11 @@ class FeatureView {
     }
   }
 
-  Kind kind() const { return kind_; }
+  FeatureKind kind() const { return kind_; }
   // The floats as the message holds them, if they are in one run; else null.
   const char* floats_in_place() const {
-    return kind_ == Kind::kFloat && parts_.size() == 1 ? parts_[0].data()
-                                                       : nullptr;
+    return kind_ == FeatureKind::kFloat && parts_.size() == 1 ? parts_[0].data()
+                                                              : nullptr;
   }
   // How many elements Decode() may write to.
   size_t room() const;
@@ -136,7 +134,7 @@ class FeatureView {
   void AddList(std::string_view list);
   void AddPart(std::string_view part);
 
-  Kind kind_ = Kind::kNone;
+  FeatureKind kind_ = FeatureKind::kNone;
   // Strings, or runs of packed numbers; an unpacked number is a run of one.
   std::vector<std::string_view> parts_;
   size_t bytes_ = 0;

@@ -19,11 +19,10 @@ FeatureSpec::FeatureSpec(const std::string& name, const Feature& feature)
     : field{name, feature.dtype, feature.shape},
       shape(feature.shape),
       kind(FeatureView::KindOf(feature.dtype)) {
-  if (kind == FeatureView::Kind::kNone) {
+  if (kind == FeatureKind::kNone) {
     FailArgument(
         "The feature {} cannot be {}: an Example holds int64, float32, and "
-        "bytes "
-        "or str.",
+        "bytes or str.",
         Quote(name), DTypeName(feature.dtype));
   }
   if (feature.default_value) {
@@ -67,7 +66,7 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
     step_shapes.insert(step_shapes.end(), shape_.begin(), shape_.end());
   });
   Shape padded = spec_->field.shape;
-  std::replace(padded.begin(), padded.end(), int64_t{-1}, widest);
+  std::ranges::replace(padded, int64_t{-1}, widest);
   // One long step among many short ones takes the square of the record's size.
   constexpr size_t kMaxPaddedBytes = size_t{2} << 30;
   const size_t step_bytes = ElementCount(padded) * element_size_;
@@ -94,7 +93,7 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
 }
 
 Cell FeatureColumn::Decode(const FeatureView& view, size_t record_bytes) {
-  if (view.kind() == FeatureView::Kind::kNone) return Missing();
+  if (view.kind() == FeatureKind::kNone) return Missing();
   if (view.kind() != spec_->kind) {
     FailArgument("The feature {} holds {}, but {} was asked for.",
                  Quote(spec_->field.name), FeatureView::KindName(view.kind()),
@@ -104,7 +103,7 @@ Cell FeatureColumn::Decode(const FeatureView& view, size_t record_bytes) {
       floats != nullptr && Borrow(view.room() * sizeof(float), record_bytes)) {
     return Measure(floats, view.room());
   }
-  if (spec_->kind == FeatureView::Kind::kBytes) {
+  if (spec_->kind == FeatureKind::kBytes) {
     strings_.resize(view.room());
     Cell values = Measure(strings_.data(), view.Decode(strings_.data()));
     Adopt(strings_, record_bytes);

@@ -24,7 +24,7 @@ struct FeatureSpec {
 
   Field field;
   FlatShape shape;
-  FeatureView::Kind kind;
+  FeatureKind kind;
   std::optional<Tensor> default_value;  // In the field's type and shape.
 };
 

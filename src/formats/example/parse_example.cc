@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/base/random.h"
 #include "src/data/tensors.h"
 #include "src/engine/transform_op.h"
 #include "src/formats/example/feature_column.h"

@@ -114,10 +114,7 @@ std::vector<const Feature*> FindFeatures(
   for (const auto& [name, feature] : features) by_name.emplace(name, &feature);
   std::vector<const Feature*> found;
   found.reserve(names.size());
-  for (const std::string& name : names) {
-    const auto entry = by_name.find(name);
-    found.push_back(entry == by_name.end() ? nullptr : entry->second);
-  }
+  for (const std::string& name : names) found.push_back(by_name[name]);
   return found;
 }
 

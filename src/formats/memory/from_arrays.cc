@@ -238,16 +238,16 @@ class ArraysStage : public Stage {
       : op_(&op),
         pool_(&args.context.pool()),
         stream_(args.order.branch),
-        stride_(args),
+        order_(args),
         total_(RecordsWanted(op, args)),
-        done_(stride_.Left(total_) == 0) {}
+        done_(order_.Left(total_) == 0) {}
 
   BlockPtr Next() override {
     if (done_) return nullptr;
     auto block = std::make_shared<Block>(op_->schema());
-    block->cursor = stride_.NextCursor(total_);
-    op_->Fill(stride_.Take(op_->BlockRows(), total_), stream_, *pool_, *block);
-    done_ = stride_.Left(total_) == 0;
+    block->cursor = order_.NextCursor(total_);
+    op_->Fill(order_.Take(op_->BlockRows(), total_), stream_, *pool_, *block);
+    done_ = order_.Left(total_) == 0;
     return block;
   }
 
@@ -257,7 +257,7 @@ class ArraysStage : public Stage {
   const ArraysOp* op_;
   BufferPool* pool_;
   uint64_t stream_;
-  RecordOrder stride_;
+  RecordOrder order_;
   int64_t total_;
   bool done_;
 };

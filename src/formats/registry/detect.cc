@@ -68,17 +68,6 @@ const FileFormat* FormatOfName(const FileInfo& file) {
   return FormatOfType(TypeOfName(file.name));
 }
 
-// The first format of text, or else the first binary one, that `head`
-// resembles.
-const FileFormat* FormatResembling(std::string_view head, bool is_text) {
-  for (const FileFormat* format : kFileFormats) {
-    if (format->type.is_text() == is_text && format->resembles != nullptr &&
-        format->resembles(head))
-      return format;
-  }
-  return nullptr;
-}
-
 // Null if there is no telling. A name counts for more than the mere look of
 // text, so that an error page saved as "train.tfrecord" does not pass as lines.
 const FileFormat* Classify(const FileInfo& file, std::string head,
@@ -86,7 +75,8 @@ const FileFormat* Classify(const FileInfo& file, std::string head,
   FileType type = SniffFile(head);
   const FileFormat* format =
       type.sure && !type.is_text() ? FormatOfType(type) : nullptr;
-  if (format == nullptr) format = FormatResembling(head, /*is_text=*/false);
+  if (format == nullptr)
+    format = FindFormat(&FileFormat::resembles, head, /*is_text=*/false);
   if (format != nullptr) return format;
 
   // Names such as .csv and .txt are loosely used, so a signature overrules
@@ -107,7 +97,9 @@ const FileFormat* Classify(const FileInfo& file, std::string head,
   }
   format = type.is_text() ? FormatOfType(type) : nullptr;
   if (format != nullptr && format->has_signature != nullptr) return format;
-  return named != nullptr ? named : FormatResembling(head, /*is_text=*/true);
+  return named != nullptr
+             ? named
+             : FindFormat(&FileFormat::resembles, head, /*is_text=*/true);
 }
 
 // What the names alone say of a folder, or null. A few probes could all meet
@@ -116,8 +108,7 @@ const FileFormat* FormatOfFolder(const std::vector<FileInfo>& files) {
   const auto is_media = [](const FileInfo& file) {
     return FormatOfName(file) == &kWholeFiles;
   };
-  if (4 * std::count_if(files.begin(), files.end(), is_media) >=
-      std::ssize(files))
+  if (4 * std::ranges::count_if(files, is_media) >= std::ssize(files))
     return &kWholeFiles;
   for (const FileFormat* format : kFileFormats) {
     const auto has_usual_extension = [format](const FileInfo& file) {
@@ -125,7 +116,7 @@ const FileFormat* FormatOfFolder(const std::vector<FileInfo>& files) {
              format->extensions.substr(0, format->extensions.find(' '));
     };
     if (format->claims_folder &&
-        std::any_of(files.begin(), files.end(), has_usual_extension))
+        std::ranges::any_of(files, has_usual_extension))
       return format;
   }
   return nullptr;
@@ -180,13 +171,9 @@ DetectedFormat VoteOnFormat(const std::vector<const FileInfo*>& files,
     return {&kTFRecordFiles};
   }
   const auto votes_for = [&votes](const FileFormat* format) {
-    return std::count(votes.begin(), votes.end(), format);
+    return std::ranges::count(votes, format);
   };
-  const FileFormat* winner =
-      *std::max_element(kFileFormats.begin(), kFileFormats.end(),
-                        [&](const FileFormat* a, const FileFormat* b) {
-                          return votes_for(a) < votes_for(b);
-                        });
+  const FileFormat* winner = std::ranges::max(kFileFormats, {}, votes_for);
   return {winner, votes_for(winner) == std::ssize(votes)};
 }
 

@@ -5,6 +5,7 @@
 #define PIPELINE_FORMATS_REGISTRY_REGISTRY_H_
 
 #include <array>
+#include <string_view>
 
 #include "pipeline/file_format.h"
 
@@ -19,6 +20,18 @@ inline constexpr std::array kFileFormats = {
     &kWholeFiles,    &kJsonlFiles, &kJsonFiles,
     &kCsvFiles,      &kLineFiles,  &kFixedLengthFiles,
 };
+
+// The first format of text, or else the first binary one, for which `head`
+// passes the `test`: has_signature or resembles. Null if there is none.
+inline const FileFormat* FindFormat(auto FileFormat::*test,
+                                    std::string_view head, bool is_text) {
+  for (const FileFormat* format : kFileFormats) {
+    if (format->type.is_text() == is_text && format->*test != nullptr &&
+        (format->*test)(head))
+      return format;
+  }
+  return nullptr;
+}
 
 }  // namespace pipeline::internal
 

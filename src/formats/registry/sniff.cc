@@ -7,6 +7,7 @@
 
 #include "pipeline/filespec.h"
 #include "src/base/ascii.h"
+#include "src/base/parse.h"
 #include "src/base/text.h"
 #include "src/formats/registry/registry.h"
 #include "src/io/codec.h"
@@ -114,21 +115,9 @@ constexpr auto kCodecExtensions =
 
 bool HasWord(std::string_view words, std::string_view wanted) {
   while (!words.empty()) {
-    const std::string_view word = words.substr(0, words.find(' '));
-    if (word == wanted) return true;
-    words.remove_prefix(std::min(word.size() + 1, words.size()));
+    if (TakeUntil(words, ' ') == wanted) return true;
   }
   return false;
-}
-
-// The format of text, or else the binary one, whose signature `head` has.
-const FileFormat* FormatBySignature(std::string_view head, bool is_text) {
-  for (const FileFormat* format : kFileFormats) {
-    if (format->type.is_text() == is_text && format->has_signature != nullptr &&
-        format->has_signature(head))
-      return format;
-  }
-  return nullptr;
 }
 
 bool HasSignature(std::string_view head, const KnownType& known) {
@@ -189,7 +178,8 @@ FileType SniffText(std::string_view text) {
   for (const std::string_view tag : {"<!doctype html", "<html"}) {
     if (EqualsLowered(text.substr(0, tag.size()), tag)) return kWebPageType;
   }
-  const FileFormat* format = FormatBySignature(text, /*is_text=*/true);
+  const FileFormat* format =
+      FindFormat(&FileFormat::has_signature, text, /*is_text=*/true);
   return format != nullptr ? format->type : kLineFiles.type;
 }
 
@@ -211,16 +201,16 @@ bool FileFormat::Takes(std::string_view option) const {
 
 FileType SniffFile(std::string_view head, int64_t size) {
   if (head.empty()) return {};
-  if (const auto* format = internal::FormatBySignature(head, /*is_text=*/false))
+  if (const auto* format = internal::FindFormat(&FileFormat::has_signature,
+                                                head, /*is_text=*/false))
     return format->type;
   // Binary formats have a NUL early on, so a word such as GIF89a is just text.
   const bool has_nul = head.find('\0') != head.npos;
   for (const internal::KnownType& known : internal::kKnownTypes) {
     if (!internal::HasSignature(head, known)) continue;
     FileType type = known.type;
-    const bool is_word =
-        std::all_of(known.signature.begin(), known.signature.end(),
-                    [](char c) { return c >= ' ' && c <= '~'; });
+    const bool is_word = std::ranges::all_of(
+        known.signature, [](char c) { return c >= ' ' && c <= '~'; });
     if (is_word && !has_nul && type.kind != FileKind::kPlaceholder &&
         type.kind != FileKind::kCompressed)
       type.sure = false;
@@ -247,8 +237,8 @@ std::string Extension(std::string_view name) {
 
 bool IsNamedCompressed(std::string_view name) {
   const std::string base = internal::LoweredBaseName(name);
-  return std::any_of(
-      internal::kCodecExtensions.begin(), internal::kCodecExtensions.end(),
+  return std::ranges::any_of(
+      internal::kCodecExtensions,
       [&base](std::string_view codec) { return base.ends_with(codec); });
 }
 

@@ -1,8 +1,7 @@
 #include "src/formats/tar/parse_text.h"
 
-#include <algorithm>
-
 #include "src/base/fail.h"
+#include "src/base/parse.h"
 #include "src/base/text.h"
 #include "src/engine/transform_op.h"
 #include "src/text/number_text.h"
@@ -27,16 +26,12 @@ class ParseNumberTransform final : public Transform {
   }
 
   void Apply(Block& block, TransformContext& context) const override {
-    constexpr std::string_view kBlanks = " \t\r\n";
     constexpr size_t kMaxShown = 40;
     ColumnBuilder column(fields()[index_], block.rows(), &context.pool());
     auto* numbers = reinterpret_cast<T*>(column.AllocateRows());
     context.ForEachRow(block, [&](size_t row) {
-      std::string_view text =
-          WithoutByteOrderMark(block.view(index_).bytes(row));
-      text.remove_prefix(
-          std::min(text.find_first_not_of(kBlanks), text.size()));
-      text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
+      const std::string_view text =
+          TrimSpace(WithoutByteOrderMark(block.view(index_).bytes(row)));
       if (!ParseNumber(text, numbers[row])) {
         FailArgument(
             "The field {} holds {}{}, which is not {}.",

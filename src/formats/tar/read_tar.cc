@@ -102,11 +102,11 @@ std::set<std::string> InferExtensions(const SourceOp& source) {
                           "fields cannot be inferred. Give them as {}.",
                           source.DataName(), Option("`fields`")))));
   }
-  return std::max_element(counts.begin(), counts.end(),
-                          [](const auto& a, const auto& b) {
-                            return std::pair(a.second, a.first.size()) <
-                                   std::pair(b.second, b.first.size());
-                          })
+  return std::ranges::max_element(counts, {},
+                                  [](const auto& each) {
+                                    return std::pair(each.second,
+                                                     each.first.size());
+                                  })
       ->first;
 }
 
@@ -119,9 +119,8 @@ TarLayout MakeTarLayout(const ReadTarOptions& options,
   for (const std::string& name : inferred)
     layout.fields.push_back({name, {name}});
   for (const auto& entry : options.defaults) {
-    auto field = std::find_if(
-        layout.fields.begin(), layout.fields.end(),
-        [&](const MemberField& known) { return known.name == entry.first; });
+    auto field =
+        std::ranges::find(layout.fields, entry.first, &MemberField::name);
     if (field == layout.fields.end()) {
       if (!layout.inferred) {
         FailArgument("There is a default for {}, which is not among {}.",
@@ -168,7 +167,7 @@ class TarFieldsTransform final : public Transform {
     std::vector<Match> matches(layout_->fields.size());
     context.ForEachRow(block, [&](size_t row) {
       const std::string_view sample = samples.bytes(row);
-      std::fill(matches.begin(), matches.end(), Match());
+      std::ranges::fill(matches, Match());
       std::string_view key;
       ForEachTarMember(sample, layout_->bare(),
                        [&](const TarMember& member, std::string_view contents) {

@@ -31,7 +31,7 @@ inline size_t LengthAxis(const Field& field, const Roles& roles,
         "declare a shape in which only that one varies.",
         FieldString(field));
   }
-  return std::find(shape.begin(), shape.end(), -1) - shape.begin();
+  return std::ranges::find(shape, -1) - shape.begin();
 }
 
 // The option as the end of an op's arguments.

@@ -52,9 +52,9 @@ class ConcatenateOp : public Op {
     if (this->inputs().size() == 1) traits.rows = RowMapping::kForwards;
     // A source that is here twice gives each address twice.
     std::vector<const Op*> ops = Lineage();
-    std::sort(ops.begin(), ops.end());
+    std::ranges::sort(ops);
     traits.order.keeps_addresses_distinct =
-        std::adjacent_find(ops.begin(), ops.end()) == ops.end();
+        std::ranges::adjacent_find(ops) == ops.end();
     traits.sharding.supported = InputsSupportSharding();
     traits.passes = {};
     traits.resume.counts_rows = false;
@@ -109,8 +109,7 @@ class ConcatenateOp : public Op {
       known += rows ? 1 : 0;
     }
     const int64_t total = std::reduce(sizes.begin(), sizes.end());
-    std::replace(sizes.begin(), sizes.end(), int64_t{0},
-                 known > 0 ? total / known : 1);
+    std::ranges::replace(sizes, int64_t{0}, known > 0 ? total / known : 1);
     return sizes;
   }
 

@@ -72,10 +72,9 @@ class MixOp : public CycleOp {
   }
 
   std::string Arguments() const override {
-    static constexpr std::array kUntil = {"all_seen", "all", "first"};
     return fmt::format("weights={}, seed={}, until={}, source={}{}",
                        weights_.ToString(), options_.seed,
-                       kUntil.at(static_cast<size_t>(options_.until)),
+                       kChoices<Until>.at(static_cast<size_t>(options_.until)),
                        Quote(options_.source),
                        options_.names.empty()
                            ? ""

@@ -4,6 +4,8 @@
 #ifndef PIPELINE_STAGES_ORDER_WEIGHTS_H_
 #define PIPELINE_STAGES_ORDER_WEIGHTS_H_
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -45,13 +47,11 @@ class Weights {
   // There must be some weight left.
   size_t Draw(uint64_t key, uint64_t counter) const {
     const uint64_t point = RandomBelow(key, counter, ends_.back());
-    return std::upper_bound(ends_.begin(), ends_.end(), point) - ends_.begin();
+    return std::ranges::upper_bound(ends_, point) - ends_.begin();
   }
 
   std::string ToString() const {
-    return fmt::format("[{}]", Join(given_, [](double weight) {
-                         return fmt::format("{}", weight);
-                       }));
+    return fmt::format("[{}]", fmt::join(given_, ", "));
   }
 
  private:

@@ -55,12 +55,11 @@ class CallbackOp : public RowOp {
 
   std::string Arguments() const override {
     std::string text = DescribeOptions(options_);
-    if (callback_.seed)
-      text +=
-          fmt::format("{}seed={}", text.empty() ? "" : ", ", *callback_.seed);
-    if (callback_.group_size > 1)
-      text += fmt::format("{}size={}", text.empty() ? "" : ", ",
-                          callback_.group_size);
+    const auto add = [&](const char* name, auto number) {
+      text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, number);
+    };
+    if (callback_.seed) add("seed", *callback_.seed);
+    if (callback_.group_size > 1) add("size", callback_.group_size);
     return text;
   }
 
