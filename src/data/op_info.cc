@@ -106,7 +106,7 @@ std::exception_ptr OpInfo::AnnotateCurrent(const Address& address) const {
   try {
     throw;
   } catch (const Error& error) {
-    // One that has a place comes from upstream, and is blamed already.
+    // One that has a place comes from upstream, and is annotated already.
     if (error.place() != nullptr) return std::current_exception();
     return std::make_exception_ptr(Annotate(error, address));
   } catch (const std::bad_alloc&) {

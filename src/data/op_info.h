@@ -43,13 +43,14 @@ struct OpInfo {
   Error Annotate(const Error& error, RecordPlace place) const;
   Error Annotate(const Error& error, const Address& address) const;
 
-  // In a handler: the exception, with an Error or a failed allocation blamed.
+  // For a catch block: the current exception, annotated if it is an Error or a
+  // failed allocation.
   std::exception_ptr AnnotateCurrent(const Address& address = {}) const;
   // Likewise for `error`, which may be null, if there is memory for that.
   std::exception_ptr AnnotateIfPossible(
       const std::exception_ptr& error) const noexcept;
 
-  // Returns `work()`, blaming this op for any Error.
+  // Returns `work()`, and annotates any Error that it throws.
   template <typename Work>
   auto Annotating(const Work& work) const {
     try {

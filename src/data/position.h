@@ -45,8 +45,8 @@ struct StageState {
   // For a queue: the address of the last record given.
   std::shared_ptr<const Address> dequeued{};
 
-  bool blank() const { return values.empty() && inputs.empty(); }
-  bool empty() const { return blank() || Has(kHandover); }
+  bool has_nothing() const { return values.empty() && inputs.empty(); }
+  bool empty() const { return has_nothing() || Has(kHandover); }
   bool Has(const std::string& name) const { return values.contains(name); }
   // These throw as FailState() does if the value is absent or out of range.
   const std::vector<int64_t>& List(const std::string& name) const;

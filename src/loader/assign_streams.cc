@@ -79,7 +79,7 @@ bool InOneEndlessPass(const Op& op, bool endless,
 void KeepVersion1(const std::vector<LoaderState>& states, StageState& streams) {
   int64_t bits = 0;
   for (const LoaderState& state : states) {
-    if (state.position.blank()) continue;
+    if (state.position.has_nothing()) continue;
     bits = Version1Of(state.position);
     if (bits == 0) return;
   }
@@ -106,9 +106,9 @@ LoaderState AssignStreams(const Op& op, bool endless,
   // A round that any old rank has begun must be finished with the old shards.
   for (const LoaderState& state : states) {
     CheckBatchSize(state);
-    result.round =
-        std::max(result.round, state.round - (state.position.blank() ? 1 : 0));
-    if (cycle == nullptr || state.position.blank()) continue;
+    result.round = std::max(
+        result.round, state.round - (state.position.has_nothing() ? 1 : 0));
+    if (cycle == nullptr || state.position.has_nothing()) continue;
     // Within a shuffle's first window, the source's position is still the
     // start, although it has begun a repetition.
     AdvanceFrontier(frontier, Frontier(frontier.size(), 1));

@@ -13,8 +13,9 @@ void LoaderImpl::MoveTo(LoaderState state) {
   // These come first, since nothing after them can fail.
   MarkQueuesDelivered();
   std::vector<MixTally> mixed = MixTallies();
-  position = state.position.blank() ? Position()
-                                    : Position::Of(std::move(state.position));
+  position = state.position.has_nothing()
+                 ? Position()
+                 : Position::Of(std::move(state.position));
   earlier_tallies = std::move(mixed);
   if (pass) pass->Stop();  // Other threads may be waiting on it.
   pass = nullptr;

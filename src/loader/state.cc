@@ -180,7 +180,7 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   // The start is null, not {}. torch.distributed.checkpoint fills in a fresh
   // state key by key, so it would silently skip {} and lose the saved position.
   json += R"(,"position":)";
-  json += state.position.blank() ? "null" : PositionJson(state.position);
+  json += state.position.has_nothing() ? "null" : PositionJson(state.position);
   const auto add = [&](const char* name, int64_t number) {
     json += fmt::format(R"(,"{}":{})", name, number);
   };

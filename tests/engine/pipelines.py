@@ -249,7 +249,7 @@ class Composer:
         try:
             p.ds.split([1])
         except infeed.Error as error:
-            assert "must come before MapMany" in str(error)
+            assert "must come before map_many" in str(error)
             return p
         parts = [p.then(ds, same_records=False) for ds in p.ds.split([3, 1], self.seed())]
         p.holds(parts[0].output + parts[1].output)

@@ -71,7 +71,7 @@ def test_a_source_that_nobody_shards_is_refused_under_a_launcher(launch, options
     early = infeed.Loader(numbers(), **options)
     launch({"RANK": "1", "WORLD_SIZE": "2"})
     for start in lambda: infeed.Loader(numbers(), **options), early.__iter__, numbers().__iter__:
-        with raises("FailedPrecondition", r"FromArrays.*test_launchers.py.*shard\(0, 1\)"):
+        with raises("FailedPrecondition", r"from_arrays.*test_launchers.py.*shard\(0, 1\)"):
             start()
     assert all_ids(infeed.Loader(numbers().shard(0, 1), **options))[:5] == [0, 1, 2, 3, 4]
 
@@ -129,7 +129,7 @@ def test_a_shard_of_one_fits_anywhere_and_need_not_match_a_state():
 
 
 def test_a_shard_that_looks_for_a_launcher_is_as_strict_without_one():
-    with raises("InvalidArgument", "must come before Shuffle"):
+    with raises("InvalidArgument", "must come before shuffle"):
         numbers().shuffle(4).shard()
 
 

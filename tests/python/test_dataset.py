@@ -153,6 +153,37 @@ def test_a_pickle_gives_the_same_batches(tokens):
     infeed.Loader(again).load_state_dict(infeed.Loader(ds).state_dict())
 
 
+def test_a_pickle_of_the_longest_chain_needs_no_deep_recursion(ids):
+    ds = ids(4)
+    for _ in range(390):
+        ds = ds.select("id")
+    assert column(pickle.loads(pickle.dumps(ds)), "id") == [0, 1, 2, 3]
+
+
+def test_a_pickle_keeps_inputs_that_are_shared(ids):
+    first = ids(4).take(2)
+    ds = infeed.concatenate([first, ids(8).skip(7), first]).rename({"id": "\udcff"})
+    again = pickle.loads(pickle.dumps(ds))
+    assert column(again, "\udcff") == [0, 1, 7, 0, 1]
+    assert (repr(again), len(again.graph())) == (repr(ds), len(ds.graph()))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("read_csv", "n\n1\nx\n"), ("read_jsonl", '{"n": 1}\n{"n": "x"}\n')]
+)
+def test_an_error_names_the_call_and_not_the_ops_that_it_became(tmp_path, name, text):
+    (tmp_path / "rows").write_text(text)
+    ds = getattr(infeed, name)(tmp_path / "rows", {"n": Feature("int64")})
+    assert len(ds.graph()) == 2
+    with raises("InvalidArgument", rf"\[{name}, made at {__file__}"):
+        list(ds)
+
+
+def test_an_argument_that_the_library_does_not_read_is_never_ignored(ids):
+    with raises("Internal", "shuffle has no argument 'sede'"):
+        ids(4)._then("shuffle", window=2, sede=1)
+
+
 def test_reusing_a_shuffled_dataset_warns(ids):
     ordered, shuffled = ids(20), ids(20).shuffle(20).batch(20)
     with warnings.catch_warnings(action="error"):

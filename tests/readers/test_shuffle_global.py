@@ -139,7 +139,7 @@ def test_damage_is_met_in_its_turn(write):
 def test_what_cannot_be_permuted_is_refused_with_the_remedy(tmp_path, ids):
     with raises("FailedPrecondition", "part-0.*infeed convert"):
         run(make(tmp_path, "gzip", [1200], most=10_000).shuffle_global())
-    for ds, name in (ids(8).shard(0, 2), "Shard"), (ids(8).batch(2), "Batch"):
+    for ds, name in (ids(8).shard(0, 2), "shard"), (ids(8).batch(2), "batch"):
         with raises("InvalidArgument", f"must come before {name}"):
             ds.shuffle_global()
     with raises("InvalidArgument", r"Use shuffle\(\)"):

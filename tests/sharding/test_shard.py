@@ -83,7 +83,7 @@ def test_a_shard_reaches_the_sources_through_other_stages(tmp_path):
 
 
 def test_what_cannot_be_divided_is_read_by_all_with_advice(ids):
-    with pytest.warns(match=r"put shard\(\) before Take"):
+    with pytest.warns(match=r"put shard\(\) before take"):
         assert shares(ids(20).take(7), 2) == [[0, 2, 4, 6], [1, 3, 5]]
     with pytest.warns(match="have the source give only this rank's records"):
         ds = infeed.from_iterable(lambda: ({"id": n} for n in range(5)))
@@ -95,7 +95,7 @@ def test_mistakes_are_refused(ids):
     for rank, world, message in (2, 2, "from 0 to 1"), (-1, 2, "rank is -1"), (0, 0, "world is 0"):
         with raises("InvalidArgument", message):
             ds.shard(rank, world)
-    with raises("InvalidArgument", "must come before Shuffle"):
+    with raises("InvalidArgument", "must come before shuffle"):
         ds.shuffle(4).select("id").shard(0, 2)
     with raises("InvalidArgument", "sharded already"):
         ds.shard(0, 2).shard(0, 2)

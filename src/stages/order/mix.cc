@@ -173,7 +173,7 @@ class MixOp : public CycleOp {
   }
 
   StageState LaneOf(const StageState& own, size_t index) const {
-    if (own.blank()) return own;
+    if (own.has_nothing()) return own;
     if (own.inputs.size() != inputs().size())
       FailState("a mix has other inputs");
     return own.inputs[index];

@@ -63,7 +63,7 @@ class RepeatOp : public CycleOp {
   Frontier FrontierAt(const StageState& position) const override {
     const StageState* own = position.Find(ChainStage::kLinkKey);
     if (own == nullptr) return {0};
-    const bool begun = !own->Has(kSharesKey) && !own->Input().blank();
+    const bool begun = !own->Has(kSharesKey) && !own->Input().has_nothing();
     return {own->Number(ChainStage::kLinkKey) + (begun ? 1 : 0)};
   }
 
@@ -72,12 +72,13 @@ class RepeatOp : public CycleOp {
     std::vector<OldStream> left;
     for (OldStream stream : streams) {
       StageState own = stream.position.Save();
-      const int64_t link = own.blank() ? 0 : own.Number(ChainStage::kLinkKey);
+      const int64_t link =
+          own.has_nothing() ? 0 : own.Number(ChainStage::kLinkKey);
       if (own.Has(kSharesKey)) {
         for (OldStream& part : DecodeStreams(kSharesKey, own, 0))
           AddSlice(std::move(part), stream, left);
       }
-      if (own.blank() || own.Has(kSharesKey)) own = StartOfLink(link);
+      if (own.has_nothing() || own.Has(kSharesKey)) own = StartOfLink(link);
       const int64_t until = std::exchange(stream.frontier, {})[0];
       if (link >= until) continue;
       own.values[kUntilKey] = {until};
