@@ -5,7 +5,6 @@ units += {'base': files(
   'parse.cc',
   'secrets.cc',
   'system/affinity.cc',
-  'system/cgroups.cc',
   'system/cores.cc',
   'system/folder.cc',
   'system/process.cc',

@@ -8,7 +8,6 @@ units += {'io': files(
   'file.cc',
   'file_systems.cc',
   'io_threads.cc',
-  'regular_files.cc',
   'remote_file.cc',
   'request_queue.cc',
   'stream.cc',

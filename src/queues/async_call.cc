@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "src/base/access.h"
-#include "src/queues/stoppable.h"
+#include "src/queues/queue_resource.h"
 
 namespace pipeline::internal {
 

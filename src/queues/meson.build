@@ -5,7 +5,6 @@ units += {'queues': files(
   'from_queue.cc',
   'queue.cc',
   'queue_core.cc',
-  'queue_kinds.cc',
   'queue_resource.cc',
   'queue_spec.cc',
   'reader.cc',
@@ -15,8 +14,6 @@ units += {'queues': files(
   'runners/coordinator.cc',
   'runners/feed.cc',
   'runners/fifo_scheduler.cc',
-  'runners/producer_task.cc',
   'runners/runner.cc',
-  'stoppable.cc',
   'store.cc',
 )}

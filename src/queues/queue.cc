@@ -10,6 +10,7 @@ namespace pipeline {
 namespace {
 
 using internal::QueueResource;
+using internal::QueueSpec;
 using internal::Request;
 using internal::Run;
 using internal::Runs;
@@ -68,6 +69,24 @@ std::optional<Tuple> TryTakeMany(QueueResource& queue, int64_t min_count,
   Runs runs = TryTake(queue, min_count, max_count);
   if (runs.empty() && max_count > 0) return std::nullopt;
   return queue.Stack(std::move(runs), options);
+}
+
+template <typename Attrs>
+QueueSpec SpecOf(QueueSpec::Kind kind, std::vector<DType> dtypes,
+                 const Attrs& attrs, std::vector<Scalar> padding_values = {}) {
+  QueueSpec spec = {kind,
+                    std::move(dtypes),
+                    attrs.capacity,
+                    attrs.shapes,
+                    attrs.container,
+                    attrs.shared_name,
+                    std::move(padding_values)};
+  if constexpr (std::is_same_v<Attrs, RandomShuffleQueueAttrs>) {
+    spec.min_after_dequeue = attrs.min_after_dequeue;
+    spec.seed = attrs.seed;
+    spec.seed2 = attrs.seed2;
+  }
+  return spec;
 }
 
 }  // namespace
@@ -149,5 +168,29 @@ const std::vector<Shape>& Queue::shapes() const {
 const std::string& Queue::name() const { return resource_->info().name; }
 
 GraphOpCreation Queue::creation() const { return resource_->info().Creation(); }
+
+FIFOQueue::FIFOQueue(std::vector<DType> dtypes, const Attrs& attrs,
+                     const Location& at)
+    : QueueWith(QueueResource::Get(
+          SpecOf(QueueSpec::Kind::kFifo, std::move(dtypes), attrs), at)) {}
+
+PaddingFIFOQueue::PaddingFIFOQueue(std::vector<DType> dtypes,
+                                   const Attrs& attrs,
+                                   std::vector<Scalar> padding_values,
+                                   const Location& at)
+    : QueueWith(QueueResource::Get(
+          SpecOf(QueueSpec::Kind::kPadding, std::move(dtypes), attrs,
+                 std::move(padding_values)),
+          at)) {}
+
+PriorityQueue::PriorityQueue(std::vector<DType> dtypes, const Attrs& attrs,
+                             const Location& at)
+    : QueueWith(QueueResource::Get(
+          SpecOf(QueueSpec::Kind::kPriority, std::move(dtypes), attrs), at)) {}
+
+RandomShuffleQueue::RandomShuffleQueue(std::vector<DType> dtypes,
+                                       const Attrs& attrs, const Location& at)
+    : QueueWith(QueueResource::Get(
+          SpecOf(QueueSpec::Kind::kShuffle, std::move(dtypes), attrs), at)) {}
 
 }  // namespace pipeline

@@ -47,6 +47,11 @@ void AddPriority(QueueSpec& spec) {
   spec.dtypes.insert(spec.dtypes.begin(), DType::kInt64);
 }
 
+struct StoppableRequest : Request {
+  std::shared_ptr<QueueResource> queue;
+  std::optional<std::stop_callback<std::function<void()>>> on_stop;
+};
+
 }  // namespace
 
 std::shared_ptr<QueueResource> QueueResource::Get(QueueSpec spec,
@@ -241,6 +246,23 @@ void QueueResource::ThrowIfClosed(const Request& request) const {
           : fmt::format("The queue was closed after {} of {} elements entered.",
                         request.entered,
                         request.entered + request.run.size())));
+}
+
+void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
+                    const std::stop_token& stop,
+                    std::function<void(RequestPtr)> on_finish) {
+  const auto request = std::make_shared<StoppableRequest>();
+  static_cast<Request&>(*request) = std::move(wanted);
+  request->queue = std::move(queue);
+  request->on_finish = [request, finish = std::move(on_finish)] {
+    finish(request);
+  };
+  request->on_stop.emplace(stop, [weak = std::weak_ptr(request)] {
+    if (const auto alive = weak.lock()) alive->queue->core().GiveUp(alive);
+  });
+  request->queue->core().Start(request);
+  // If the stop came before Start(), the callback found nothing to cancel.
+  if (stop.stop_requested()) request->queue->core().GiveUp(request);
 }
 
 }  // namespace pipeline::internal

@@ -3,17 +3,22 @@
 #ifndef PIPELINE_QUEUES_QUEUE_RESOURCE_H_
 #define PIPELINE_QUEUES_QUEUE_RESOURCE_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "pipeline/queue.h"
+#include "src/base/fail.h"
 #include "src/collate/fill.h"
 #include "src/data/op_info.h"
-#include "src/queues/empty_file_tracker.h"
 #include "src/queues/queue_core.h"
 #include "src/queues/resource_manager.h"
 
@@ -39,6 +44,29 @@ struct QueueSpec {
   void Check() const;
   // Whether asking for `asked` may be answered with this queue.
   bool Satisfies(const QueueSpec& asked) const;
+};
+
+// Notices that a queue which repeats file names for ever can give no record.
+// The queue owns it, since one reader may not see every name. Thread-safe.
+class EmptyFileTracker {
+ public:
+  explicit EmptyFileTracker(size_t distinct_names) : count_(distinct_names) {}
+
+  // Throws FailedPrecondition once every file has been found empty.
+  void NoteNoRecords(const std::string& file) {
+    const std::lock_guard lock(mutex_);
+    empty_.insert(file);
+    if (empty_.size() < count_) return;
+    Fail(Code::kFailedPrecondition,
+         "{} holds no record{}, so repeating for ever would never give one.",
+         Quote(*empty_.begin()),
+         count_ > 1 ? ", nor does any other file in the list" : "");
+  }
+
+ private:
+  const size_t count_;
+  std::mutex mutex_;
+  std::set<std::string> empty_;
 };
 
 // Thread-safe. Its errors name the op.
@@ -84,6 +112,13 @@ class QueueResource : public Resource {
   QueueCore core_;
   std::optional<EmptyFileTracker> empty_files_;
 };
+
+// Starts a request that holds no thread, and gives up after `stop`. `on_finish`
+// is called once, perhaps before this returns, on whichever thread finishes the
+// request. It must not throw.
+void StartStoppable(std::shared_ptr<QueueResource> queue, Request&& wanted,
+                    const std::stop_token& stop,
+                    std::function<void(RequestPtr)> on_finish);
 
 }  // namespace pipeline::internal
 

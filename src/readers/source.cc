@@ -10,7 +10,6 @@
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/io/file.h"
-#include "src/sharding/content_sample.h"
 #include "src/sharding/filespec.h"
 #include "src/sharding/fingerprint.h"
 

@@ -16,7 +16,7 @@
 #include "src/base/system/process.h"
 #include "src/base/url.h"
 #include "src/io/file.h"
-#include "src/remote/retry_after.h"
+#include "src/remote/response.h"
 #include "src/remote/s3/s3_xml.h"
 #include "src/remote/s3/sigv4.h"
 

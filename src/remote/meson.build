@@ -10,7 +10,6 @@ units += {'remote': files(
   'http_store.cc',
   'loop.cc',
   'response.cc',
-  'retry_after.cc',
   'routes.cc',
   'spool.cc',
   'transfer.cc',

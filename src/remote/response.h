@@ -1,4 +1,5 @@
-// What a response's headers say about the file that its body is from.
+// What a response's headers say about the file that its body is from, and about
+// how long to wait before the next request.
 
 #ifndef PIPELINE_REMOTE_RESPONSE_H_
 #define PIPELINE_REMOTE_RESPONSE_H_
@@ -48,6 +49,13 @@ bool WasCompressedInTransit(const FileInfo& file, const HttpResponse& response);
 // These throw FailedPrecondition, since skip_errors would pass over a DataLoss.
 [[noreturn]] void FailChanged(std::string_view url, std::string_view how);
 void CheckUnchanged(const FileInfo& file, const HttpResponse& response);
+
+// From `Retry-After`, which holds seconds or a date. 0 if it asks for no wait.
+double RetryAfterSeconds(const HttpResponse& response);
+
+// From `RateLimit`, such as `"resolvers";r=0;t=55`: the time until each quota
+// that is used up starts anew. Nothing if none is used up.
+std::optional<double> RateLimitSeconds(const HttpResponse& response);
 
 }  // namespace pipeline::internal
 

@@ -1,6 +1,5 @@
 units += {'report': files(
   'benchmark.cc',
-  'benchmark_text.cc',
   'report_charts.cc',
   'report_page.cc',
   'stats_json.cc',

@@ -12,11 +12,10 @@
 #include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
-#include "src/io/regular_files.h"
 #include "src/sharding/braces.h"
+#include "src/sharding/file_lookup.h"
 #include "src/sharding/glob.h"
 #include "src/sharding/matches.h"
-#include "src/sharding/url_lookup.h"
 
 namespace pipeline {
 namespace internal {

@@ -4,6 +4,7 @@
 #define PIPELINE_SHARDING_FINGERPRINT_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,13 @@ std::string CommonFolder(const std::vector<FileInfo>& files);
 uint64_t HashNames(const std::vector<FileInfo>& files);
 // The numbers of files and bytes, and hashes of the names and sizes, as text.
 std::string DescribeFiles(const std::vector<FileInfo>& files);
+
+// Hashes a few bytes of up to four of `files` files, so that a state detects
+// data that was rewritten with the same names and sizes. This is part of the
+// state's format. `locate` returns the file at an index, with a name that can
+// be opened.
+std::vector<int64_t> SampleContents(
+    int64_t files, const std::function<FileInfo(int64_t)>& locate);
 
 }  // namespace pipeline::internal
 

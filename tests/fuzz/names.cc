@@ -13,7 +13,6 @@
 #include "src/base/url.h"
 #include "src/remote/client.h"
 #include "src/remote/response.h"
-#include "src/remote/retry_after.h"
 #include "src/remote/s3/aws_ini.h"
 #include "src/remote/s3/aws_settings.h"
 #include "src/remote/s3/s3_xml.h"

@@ -8,7 +8,6 @@
 #include "src/data/tensors.h"
 #include "src/formats/arrow/row_group.h"
 #include "src/sharding/assign_splits.h"
-#include "src/sharding/content_sample.h"
 #include "src/sharding/fingerprint.h"
 
 namespace pipeline {

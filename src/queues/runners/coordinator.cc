@@ -1,13 +1,106 @@
 #include "src/queues/runners/coordinator.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "src/base/fail.h"
 #include "src/base/task_host.h"
-#include "src/queues/runners/producer_task.h"
 
 namespace pipeline::internal {
+namespace {
+
+// A turn ends at whichever comes first.
+constexpr int kElementsPerTurn = 64;
+constexpr std::chrono::milliseconds kTurnTime(1);
+
+// Moves a Feed's elements into its runner's queue, a turn at a time. Instead of
+// blocking, it leaves a request that schedules it again when it finishes.
+class ProducerTask final : public FifoScheduler::Task,
+                           public TaskHost,
+                           public std::enable_shared_from_this<ProducerTask> {
+ public:
+  ProducerTask(std::shared_ptr<CoordinatorImpl> impl,
+               std::shared_ptr<Runner> runner, std::unique_ptr<Feed> feed)
+      : impl_(std::move(impl)),
+        runner_(std::move(runner)),
+        feed_(std::move(feed)) {}
+
+  bool TakeTurn() noexcept override {
+    const HostScope scope(*this);
+    try {
+      const Outcome outcome = Produce();
+      if (outcome != Outcome::kEnded) return outcome == Outcome::kMore;
+    } catch (...) {
+      impl_->OnError(*runner_, std::current_exception());
+    }
+    feed_.reset();
+    impl_->OnEnd(runner_);
+    return false;
+  }
+
+  void BeginWait() override { impl_->scheduler().BeginWait(); }
+  void EndWait() override { impl_->scheduler().EndWait(); }
+  std::stop_token stop_token() const override {
+    return runner_->stop.get_token();
+  }
+
+  const CoordinatorImpl& impl() const { return *impl_; }
+
+ private:
+  enum class Outcome : uint8_t { kMore, kParked, kEnded };
+
+  Outcome Produce() {
+    QueueResource& output = *runner_->queue;
+    RequestPtr answer = std::move(answer_);
+    if (answer && answer->kind == Request::Kind::kEnqueue) answer.reset();
+    if (runner_->stop.stop_requested() || output.core().closed()) {
+      if (answer && !answer->runs.empty()) {
+        feed_->input()->core().PutBack(std::move(answer->runs));
+      }
+      return Outcome::kEnded;
+    }
+    const auto end = std::chrono::steady_clock::now() + kTurnTime;
+    for (int i = 0; i < kElementsPerTurn; ++i) {
+      Feed::Action action =
+          feed_->Next(output, std::exchange(answer, nullptr).get());
+      if (auto* request = std::get_if<Request>(&action)) {
+        return Park(feed_->input(), std::move(*request), stop_token());
+      }
+      Run* run = std::get_if<Run>(&action);
+      if (run == nullptr) return Outcome::kEnded;
+      if (!output.core().TryEnqueue(*run)) {
+        // With no stop token, another producer's error cannot lose this
+        // element.
+        return Park(runner_->queue,
+                    {.kind = Request::Kind::kEnqueue, .run = std::move(*run)},
+                    {});
+      }
+      if (runner_->stop.stop_requested() ||
+          std::chrono::steady_clock::now() >= end)
+        break;
+    }
+    return Outcome::kMore;
+  }
+
+  // Once this is called, another thread may be running the task.
+  Outcome Park(std::shared_ptr<QueueResource> queue, Request&& request,
+               const std::stop_token& stop) {
+    StartStoppable(std::move(queue), std::move(request), stop,
+                   [self = shared_from_this()](RequestPtr finished) {
+                     self->answer_ = std::move(finished);
+                     self->impl_->scheduler().Post(self);
+                   });
+    return Outcome::kParked;
+  }
+
+  const std::shared_ptr<CoordinatorImpl> impl_;
+  const std::shared_ptr<Runner> runner_;
+  std::unique_ptr<Feed> feed_;
+  RequestPtr answer_;  // The request that it parked for.
+};
+
+}  // namespace
 
 CoordinatorImpl::CoordinatorImpl(std::shared_ptr<Executor> executor)
     : scheduler_(std::make_shared<FifoScheduler>(std::move(executor))) {}

@@ -7,7 +7,6 @@
 
 #include "src/base/access.h"
 #include "src/base/fail.h"
-#include "src/queues/empty_file_tracker.h"
 #include "src/queues/runners/coordinator.h"
 
 namespace pipeline {

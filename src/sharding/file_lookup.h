@@ -1,8 +1,7 @@
-// Caches the sizes and versions of URLs while a spec is expanded, so that many
-// are requested at once and none twice.
+// Finds the sizes and versions of the many files that a spec stands for.
 
-#ifndef PIPELINE_SHARDING_URL_LOOKUP_H_
-#define PIPELINE_SHARDING_URL_LOOKUP_H_
+#ifndef PIPELINE_SHARDING_FILE_LOOKUP_H_
+#define PIPELINE_SHARDING_FILE_LOOKUP_H_
 
 #include <optional>
 #include <string>
@@ -13,6 +12,8 @@
 
 namespace pipeline::internal {
 
+// Caches what is known of URLs while a spec is expanded, so that many are
+// requested at once and none twice.
 class UrlLookup {
  public:
   void AskAbout(std::vector<std::string> urls);
@@ -27,6 +28,10 @@ class UrlLookup {
   std::unordered_map<std::string, std::optional<FileInfo>> known_;
 };
 
+// One for each name, in order. What is not plainly a local regular file gets
+// kUnknownSize, and is left to the caller to look into.
+std::vector<FileInfo> FindRegularFiles(std::vector<std::string> names);
+
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_SHARDING_URL_LOOKUP_H_
+#endif  // PIPELINE_SHARDING_FILE_LOOKUP_H_
