@@ -8,7 +8,6 @@
 
 namespace pipeline::internal {
 
-// Templates, so that this layer need not know the handles.
 struct Access {
   static const auto& Op(const auto& dataset) { return dataset.op_; }
   static auto& Call(auto& dataset) { return dataset.call_; }

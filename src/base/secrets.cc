@@ -14,9 +14,8 @@ using SecretSet = std::set<std::string, std::greater<>>;
 
 // Under ProcessMutex().
 SecretSet& KnownSecrets() {
-  static constinit SecretSet* secrets = nullptr;
-  if (secrets == nullptr) secrets = new SecretSet;
-  return *secrets;
+  static auto& secrets = *new SecretSet;
+  return secrets;
 }
 
 }  // namespace

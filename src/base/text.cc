@@ -36,8 +36,7 @@ bool IsUtf8(std::string_view text) {
   // For a few ASCII letters, a loop is quicker than setting up SIMD.
   constexpr size_t kShort = 16;
   const auto is_ascii = [](char c) { return (c & 0x80) == 0; };
-  return (text.size() <= kShort &&
-          std::all_of(text.begin(), text.end(), is_ascii)) ||
+  return (text.size() <= kShort && std::ranges::all_of(text, is_ascii)) ||
          simdjson::validate_utf8(text);
 }
 

@@ -12,9 +12,9 @@ void FailWire(std::string_view what) {
 
 void WireReader::FailCut() { FailWire("a field runs past the end"); }
 
-uint64_t WireReader::ReadLongVarint() {
+uint64_t TakeVarint(const char*& next, const char* end) {
   try {
-    return protozero::decode_varint(&next_, end_);
+    return protozero::decode_varint(&next, end);
   } catch (const protozero::exception&) {
     FailWire("a varint does not end");
   }

@@ -18,6 +18,11 @@ enum class WireType : uint8_t {
   kFixed32 = 5,
 };
 
+[[noreturn]] void FailWire(std::string_view what);
+
+// Reads a varint and moves `next` past it, or throws InvalidArgument.
+uint64_t TakeVarint(const char*& next, const char* end);
+
 // Steps through a message's fields. Throws InvalidArgument if it is malformed.
 class WireReader {
  public:
@@ -31,7 +36,7 @@ class WireReader {
     if (tag_ < 0x80) {
       ++next_;
     } else {
-      tag_ = ReadLongVarint();
+      tag_ = TakeVarint(next_, end_);
     }
     if ((tag_ & 7) == static_cast<int>(WireType::kBytes) && tag_ >= 8) {
       Take(ReadVarint());
@@ -63,14 +68,13 @@ class WireReader {
         return (low & 0x7f) | (high << 7) * more;
       }
     }
-    return ReadLongVarint();
+    return TakeVarint(next_, end_);
   }
   void Take(uint64_t size) {
     if (size > static_cast<uint64_t>(end_ - next_)) FailCut();
     bytes_ = {next_, size};
     next_ += size;
   }
-  uint64_t ReadLongVarint();
   void ReadOther(int depth);
   void SkipGroup(int depth);
   [[noreturn]] static void FailCut();
@@ -82,8 +86,6 @@ class WireReader {
   uint64_t number_ = 0;
   std::string_view bytes_;
 };
-
-[[noreturn]] void FailWire(std::string_view what);
 
 }  // namespace pipeline::internal
 

@@ -1,7 +1,6 @@
 // The GraphOpCreation message: its builder and its wire format.
 
 #include <protozero/pbf_writer.hpp>
-#include <protozero/varint.hpp>
 #include <utility>
 
 #include "pipeline/graph.h"
@@ -73,15 +72,9 @@ void ParseLocation(std::string_view bytes, CodeLocation& location) {
 }
 
 void ParsePacked(std::string_view bytes, std::vector<int32_t>& numbers) {
-  const char* next = bytes.data();
-  const char* end = next + bytes.size();
-  try {
-    while (next != end) {
-      numbers.push_back(
-          static_cast<int32_t>(protozero::decode_varint(&next, end)));
-    }
-  } catch (const protozero::exception&) {
-    internal::FailWire("a varint does not end");
+  const char* end = bytes.data() + bytes.size();
+  for (const char* next = bytes.data(); next != end;) {
+    numbers.push_back(static_cast<int32_t>(internal::TakeVarint(next, end)));
   }
 }
 

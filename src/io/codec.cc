@@ -21,13 +21,11 @@ std::string_view CompressionName(Compression compression) {
 
 Compression ParseCompression(std::string_view name) {
   if (name.empty()) return Compression::kNone;
-  const auto* found =
-      std::find(kNames.begin(), kNames.end(), internal::Lowered(name));
+  const auto* found = std::ranges::find(kNames, internal::Lowered(name));
   if (found == kNames.end()) {
-    internal::FailArgument(
-        "There is no compression {}. The choices are {}.",
-        internal::Quote(name),
-        internal::Join(kNames, [](std::string_view n) { return n; }));
+    internal::FailArgument("There is no compression {}. The choices are {}.",
+                           internal::Quote(name),
+                           internal::Join(kNames, std::identity()));
   }
   return static_cast<Compression>(found - kNames.begin());
 }

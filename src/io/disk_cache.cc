@@ -128,9 +128,8 @@ bool RenameBlock(const fs::path& folder, const fs::path& from,
 
 // Guarded by ProcessMutex(). Empty until SetDiskCache() is called.
 std::optional<std::shared_ptr<DiskCache>>& ChosenCache() {
-  static constinit std::optional<std::shared_ptr<DiskCache>>* chosen = nullptr;
-  if (chosen == nullptr) chosen = new std::optional<std::shared_ptr<DiskCache>>;
-  return *chosen;
+  static auto& chosen = *new std::optional<std::shared_ptr<DiskCache>>;
+  return chosen;
 }
 
 void ChooseFromEnvironment() {

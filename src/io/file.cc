@@ -115,9 +115,7 @@ InputFile::InputFile(const FileInfo& info, Downloads* shared, size_t read_ahead)
   const std::optional<FileInfo> known =
       info.size == kUnknownSize ? StatUrls({path_})[0] : info;
   if (!known) FailMissingFile(path_);
-  remote_ = shared != nullptr
-                ? std::make_shared<RemoteFile>(*known, *shared)
-                : std::make_shared<RemoteFile>(*known, read_ahead);
+  remote_ = std::make_shared<RemoteFile>(*known, shared, read_ahead);
   size_ = end_ = known->size;
 }
 

@@ -22,9 +22,8 @@ struct Registry {
 };
 
 Registry& TheRegistry() {
-  static constinit Registry* registry = nullptr;
-  if (registry == nullptr) registry = new Registry;
-  return *registry;
+  static auto& registry = *new Registry;
+  return registry;
 }
 
 void ForgetEnvironment() {

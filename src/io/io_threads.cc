@@ -88,8 +88,8 @@ class IoThreads {
   }
 
   std::mutex mutex_;
-  Sleeper* sleepers_ =
-      nullptr;  // A stack, whose nodes are their threads' locals.
+  // A stack, whose nodes are their threads' locals.
+  Sleeper* sleepers_ = nullptr;
   std::deque<std::function<void()>> tasks_;
   size_t idle_ = 0;
 };

@@ -20,6 +20,11 @@ namespace pipeline::internal {
 
 using SteadyTime = std::chrono::steady_clock::time_point;
 
+inline SteadyTime::duration SteadySeconds(double seconds) {
+  return std::chrono::duration_cast<SteadyTime::duration>(
+      std::chrono::duration<double>(seconds));
+}
+
 // The process's one T. It is never destroyed, since threads may outlast main(),
 // and a forked child, which lacks those threads, gets a new one.
 template <typename T>

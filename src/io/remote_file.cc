@@ -18,17 +18,12 @@ constexpr int64_t kKeepBehind = int64_t{8} << 10;
 
 }  // namespace
 
-RemoteFile::RemoteFile(const FileInfo& info, Downloads* downloads)
+RemoteFile::RemoteFile(const FileInfo& info, Downloads* shared, size_t window)
     : object_(std::make_shared<const RemoteObject>(
           RemoteObject{info, FileSystemFor(info.name)})),
-      downloads_(downloads),
-      generation_(ForkGeneration()) {}
-
-RemoteFile::RemoteFile(const FileInfo& info, Downloads& downloads)
-    : RemoteFile(info, &downloads) {}
-
-RemoteFile::RemoteFile(const FileInfo& info, size_t window)
-    : RemoteFile(info, nullptr) {
+      downloads_(shared),
+      generation_(ForkGeneration()) {
+  if (shared != nullptr) return;
   state_->own = std::make_unique<Downloads>(
       window, kOwnLargestRequest, kMinRequest, Downloads::LoaderResources{});
   downloads_ = state_->own.get();
@@ -90,9 +85,9 @@ RemoteFile::ChunkPtr RemoteFile::ChunkAt(int64_t offset, int64_t wanted_end) {
     chunks.push_back(downloads_->Fetch(object_, offset, end, true));
   }
   Extend(offset, horizon, end);
-  return *std::find_if(
-      chunks.begin(), chunks.end(),
-      [offset](const ChunkPtr& chunk) { return offset < chunk->end(); });
+  return *std::ranges::find_if(chunks, [offset](const ChunkPtr& chunk) {
+    return offset < chunk->end();
+  });
 }
 
 size_t RemoteFile::ReadAt(int64_t offset, std::span<char> out) {

@@ -15,10 +15,9 @@ namespace pipeline::internal {
 
 class RemoteFile {
  public:
-  // `downloads` must outlive it.
-  RemoteFile(const FileInfo& info, Downloads& downloads);
-  // With downloads of its own.
-  RemoteFile(const FileInfo& info, size_t window);
+  // Reads through `shared`, which must outlive it. If that is null, it has
+  // downloads of its own, which hold up to `window` bytes.
+  RemoteFile(const FileInfo& info, Downloads* shared, size_t window = 0);
   RemoteFile(const RemoteFile&) = delete;
   RemoteFile& operator=(const RemoteFile&) = delete;
   ~RemoteFile();
@@ -38,8 +37,6 @@ class RemoteFile {
     std::unique_ptr<Downloads> own;
     std::deque<ChunkPtr> chunks;  // Without gaps.
   };
-
-  RemoteFile(const FileInfo& info, Downloads* downloads);
 
   ChunkPtr ChunkAt(int64_t offset, int64_t wanted_end);
   bool Extend(int64_t from, int64_t horizon, int64_t end);

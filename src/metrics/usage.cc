@@ -8,6 +8,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <ctime>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -106,15 +107,15 @@ struct UsageWatch::Sampler {
         std::max(usage.peak_memory, MemoryOfTree(std::move(descendants)));
   }
 
-  void Run() {
+  void Run(const std::stop_token& stop) {
     // Reading large processes' maps is slow, and must not slow what is timed.
     constexpr double kMinPause = 0.02;
     constexpr double kPausePerWork = 30;
     std::chrono::duration<double> pause(kMinPause);
     std::unique_lock lock(mutex);
     while (true) {
-      wake.wait_for(lock, pause, [this] { return prompted || stopped; });
-      if (stopped) break;
+      wake.wait_for(lock, stop, pause, [this] { return prompted; });
+      if (stop.stop_requested()) break;
       prompted = false;
       lock.unlock();
       const double before = CpuSecondsOfThread();
@@ -126,21 +127,14 @@ struct UsageWatch::Sampler {
     cpu_seconds = CpuSecondsOfThread();
   }
 
-  void Raise(bool& flag) {
-    const std::lock_guard lock(mutex);
-    flag = true;
-    wake.notify_one();
-  }
-
   // Only the sampling thread uses these two while it runs.
   TreeUsage usage;
   double cpu_seconds = 0;
 
   std::mutex mutex;
-  std::condition_variable wake;
+  std::condition_variable_any wake;
   bool prompted = false;
-  bool stopped = false;
-  std::thread thread;
+  std::jthread thread;  // Last, so that it is joined first.
 };
 
 UsageWatch::UsageWatch()
@@ -150,29 +144,24 @@ UsageWatch::UsageWatch()
   sampler_->Sample();
   sampler_->usage.start_memory = sampler_->usage.peak_memory;
   sampler_->thread = StartingThread([sampler = sampler_.get()] {
-    return std::thread([sampler] { sampler->Run(); });
+    return std::jthread(std::bind_front(&Sampler::Run, sampler));
   });
   cpu_before_ = CpuSecondsOfTree();
 }
 
 UsageWatch::~UsageWatch() {
   // A forked child has no such thread to wait for.
-  if (generation_ != ForkGeneration()) {
-    std::ignore = sampler_.release();
-  } else {
-    Stop();
-  }
+  if (generation_ != ForkGeneration()) std::ignore = sampler_.release();
 }
 
-void UsageWatch::Prompt() { sampler_->Raise(sampler_->prompted); }
-
-void UsageWatch::Stop() {
-  sampler_->Raise(sampler_->stopped);
-  if (sampler_->thread.joinable()) sampler_->thread.join();
+void UsageWatch::Prompt() {
+  const std::lock_guard lock(sampler_->mutex);
+  sampler_->prompted = true;
+  sampler_->wake.notify_one();
 }
 
 TreeUsage UsageWatch::Finish() {
-  Stop();
+  sampler_->thread = {};  // Stops and joins it.
   const double cpu = CpuSecondsOfTree() - cpu_before_ - sampler_->cpu_seconds;
   sampler_->Sample();
   TreeUsage usage = sampler_->usage;

@@ -34,8 +34,6 @@ class UsageWatch {
  private:
   struct Sampler;
 
-  void Stop();
-
   uint32_t generation_;
   std::unique_ptr<Sampler> sampler_;
   int64_t high_water_ = 0;

@@ -1,8 +1,7 @@
 #include "src/queues/blocking.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
+#include <future>
 
 #include "src/base/fail.h"
 #include "src/base/forever.h"
@@ -14,27 +13,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kPollInterval(50);
-
-class Latch {
- public:
-  void Open() {
-    {
-      const std::lock_guard lock(mutex_);
-      open_ = true;
-    }
-    opened_.notify_one();
-  }
-
-  bool WaitUntil(Clock::time_point time) {
-    std::unique_lock lock(mutex_);
-    return opened_.wait_until(lock, time, [this] { return open_; });
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable opened_;
-  bool open_ = false;
-};
 
 }  // namespace
 
@@ -72,22 +50,23 @@ void Waiter::Check(const QueueCore& core, const OpInfo& op) const {
 void Waiter::Await(QueueCore& core, const RequestPtr& request,
                    const OpInfo& op) const {
   const WaitScope scope;
-  const auto latch = std::make_shared<Latch>();
-  request->on_finish = [latch] { latch->Open(); };
+  const auto finish = std::make_shared<std::promise<void>>();
+  const std::future<void> finished = finish->get_future();
+  request->on_finish = [finish] { finish->set_value(); };
   core.Start(request);
   const auto give_up = [&] { core.GiveUp(request); };
   const std::stop_callback on_stop(wait_->stop, give_up);
   const std::stop_callback on_host_stop(scope.stop_token(), give_up);
 
   std::exception_ptr interrupt;
-  while (!latch->WaitUntil(NextWakeTime())) {
+  while (finished.wait_until(NextWakeTime()) != std::future_status::ready) {
     try {
       if (!GivesUp()) continue;
     } catch (const std::exception&) {
       interrupt = std::current_exception();
     }
     give_up();
-    latch->WaitUntil(Clock::now() + kForever);
+    finished.wait();
     break;
   }
 

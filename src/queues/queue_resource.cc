@@ -1,10 +1,8 @@
 #include "src/queues/queue_resource.h"
 
-#include <random>
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/base/random.h"
 #include "src/base/system/cores.h"
 #include "src/base/system/process.h"
 #include "src/data/device_memory.h"
@@ -14,17 +12,6 @@ namespace pipeline::internal {
 namespace {
 
 constexpr size_t kSpareBytes = size_t{128} << 20;
-
-std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
-  if (spec.kind == QueueSpec::Kind::kPriority) return MakePriorityStore();
-  if (spec.kind != QueueSpec::Kind::kShuffle) return MakeFifoStore();
-  if (spec.seed != 0 || spec.seed2 != 0) {
-    return MakeShuffleStore(Hash(
-        {static_cast<uint64_t>(spec.seed), static_cast<uint64_t>(spec.seed2)}));
-  }
-  std::random_device entropy;
-  return MakeShuffleStore(Hash({entropy(), entropy()}));
-}
 
 // Starts no thread unless a batch is large enough to be shared out.
 class ExecutorOnDemand final : public Executor {

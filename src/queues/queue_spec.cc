@@ -15,9 +15,8 @@ int64_t CanonicalCapacity(int64_t capacity) {
 }
 
 bool Compatible(const Shape& a, const Shape& b) {
-  return std::equal(
-      a.begin(), a.end(), b.begin(), b.end(),
-      [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; });
+  return std::ranges::equal(
+      a, b, [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; });
 }
 
 bool SamePadding(const QueueSpec& a, const QueueSpec& b) {
@@ -63,10 +62,9 @@ void QueueSpec::Check() const {
     FailArgument("There are {} dtypes but {} shapes.", dtypes.size(),
                  shapes.size());
   }
+  const int64_t min_size = kind == Kind::kPadding ? -1 : 0;
   for (const Shape& shape : shapes) {
-    const int64_t min_size = kind == Kind::kPadding ? -1 : 0;
-    if (std::any_of(shape.begin(), shape.end(),
-                    [min_size](int64_t size) { return size < min_size; })) {
+    if (!shape.empty() && std::ranges::min(shape) < min_size) {
       FailArgument(
           "The shape {} has a negative size. Only a PaddingFIFOQueue takes -1, "
           "for a size that varies.",
@@ -94,8 +92,7 @@ bool QueueSpec::Satisfies(const QueueSpec& asked) const {
   const bool any_seed = asked.seed == 0 && asked.seed2 == 0;
   return kind == asked.kind && dtypes == asked.dtypes &&
          CanonicalCapacity(capacity) == CanonicalCapacity(asked.capacity) &&
-         std::equal(shapes.begin(), shapes.end(), asked.shapes.begin(),
-                    asked.shapes.end(), Compatible) &&
+         std::ranges::equal(shapes, asked.shapes, Compatible) &&
          SamePadding(*this, asked) &&
          min_after_dequeue == asked.min_after_dequeue &&
          (any_seed || (seed == asked.seed && seed2 == asked.seed2));

@@ -39,7 +39,7 @@ bool IsContainerName(std::string_view name) {
     return IsAsciiAlnum(c) || c == '.' || c == '-' || c == '/';
   };
   return !name.starts_with('-') && !name.starts_with('/') &&
-         std::all_of(name.begin(), name.end(), allowed);
+         std::ranges::all_of(name, allowed);
 }
 
 }  // namespace

@@ -3,9 +3,11 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <random>
 #include <utility>
 
 #include "src/base/random.h"
+#include "src/queues/queue_resource.h"
 
 namespace pipeline::internal {
 namespace {
@@ -88,6 +90,7 @@ class ShuffleStore : public StoreOf<std::vector<Run>> {
   uint64_t draws_ = 0;
 };
 
+// Ordered by the first component, an int64 scalar.
 class PriorityStore : public StoreOf<std::multimap<int64_t, Run>> {
  public:
   void Push(Run&& run) override {
@@ -126,14 +129,17 @@ void Store::PopMany(size_t count, Runs& taken) {
   for (; count > 0; count -= taken.back().size()) taken.push_back(Pop(count));
 }
 
-std::unique_ptr<Store> MakeFifoStore() { return std::make_unique<FifoStore>(); }
-
-std::unique_ptr<Store> MakeShuffleStore(uint64_t key) {
-  return std::make_unique<ShuffleStore>(key);
-}
-
-std::unique_ptr<Store> MakePriorityStore() {
-  return std::make_unique<PriorityStore>();
+std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
+  if (spec.kind == QueueSpec::Kind::kPriority)
+    return std::make_unique<PriorityStore>();
+  if (spec.kind != QueueSpec::Kind::kShuffle)
+    return std::make_unique<FifoStore>();
+  if (spec.seed != 0 || spec.seed2 != 0) {
+    return std::make_unique<ShuffleStore>(Hash(
+        {static_cast<uint64_t>(spec.seed), static_cast<uint64_t>(spec.seed2)}));
+  }
+  std::random_device entropy;
+  return std::make_unique<ShuffleStore>(Hash({entropy(), entropy()}));
 }
 
 }  // namespace pipeline::internal

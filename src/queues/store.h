@@ -30,10 +30,8 @@ class Store {
   virtual bool AllowsClaims() const { return true; }
 };
 
-std::unique_ptr<Store> MakeFifoStore();
-std::unique_ptr<Store> MakeShuffleStore(uint64_t key);
-// Ordered by the first component, an int64 scalar.
-std::unique_ptr<Store> MakePriorityStore();
+struct QueueSpec;
+std::unique_ptr<Store> MakeStore(const QueueSpec& spec);
 
 }  // namespace pipeline::internal
 

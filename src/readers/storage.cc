@@ -137,7 +137,7 @@ std::unique_ptr<RemoteFile> Storage::StartDownloads(int64_t file) {
   const FileInfo& info = (*run_.source->files())[file];
   if (!remote() || !IsRemote(info.name)) return nullptr;
   try {
-    return std::make_unique<RemoteFile>(info, *downloads_);
+    return std::make_unique<RemoteFile>(info, &*downloads_);
   } catch (const Error&) {
     return nullptr;
   }

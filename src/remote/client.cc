@@ -104,11 +104,6 @@ bool NamesAnotherRegion(const HttpRequest& sent, const HttpResponse& response) {
          region != sent.secrets.aws_region;
 }
 
-SteadyTime::duration SteadySeconds(double seconds) {
-  return std::chrono::duration_cast<SteadyTime::duration>(
-      std::chrono::duration<double>(seconds));
-}
-
 }  // namespace
 
 HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {
@@ -146,10 +141,9 @@ HttpRequest HttpClient::Complete(HttpRequest request) const {
   }
   const bool sign =
       !secrets.aws_keys.id.empty() &&
-      std::none_of(options_.headers.begin(), options_.headers.end(),
-                   [](const auto& header) {
-                     return EqualsLowered(header.first, "authorization");
-                   });
+      std::ranges::none_of(options_.headers, [](const auto& header) {
+        return EqualsLowered(header.first, "authorization");
+      });
   // Only the headers that S3 requires to be signed are, since proxies rewrite
   // others. libcurl does not send an empty one.
   HttpHeaders to_sign;

@@ -94,8 +94,7 @@ HttpRequest HttpStore::RequestFor(const std::string& url) {
   return request;
 }
 
-HttpResponse HttpStore::Get(const std::string& url,
-                            const std::function<HttpRequest()>& prepare,
+HttpResponse HttpStore::Get(const std::string& url, const Prepare& prepare,
                             const BodySink& sink, Backoff& backoff,
                             const std::stop_token& stop) {
   return Retry(
@@ -106,9 +105,8 @@ HttpResponse HttpStore::Get(const std::string& url,
 
 HttpResponse HttpStore::GetFile(const FileInfo& file,
                                 FileRequest::Purpose purpose,
-                                const std::function<HttpRequest()>& prepare,
-                                const BodySink& sink, Backoff& backoff,
-                                const std::stop_token& stop) {
+                                const Prepare& prepare, const BodySink& sink,
+                                Backoff& backoff, const std::stop_token& stop) {
   FileRequest routed(client_, file, purpose, backoff, stop);
   return Retry(
       file.name, prepare,
@@ -117,7 +115,7 @@ HttpResponse HttpStore::GetFile(const FileInfo& file,
 }
 
 HttpResponse HttpStore::Retry(
-    const std::string& url, const std::function<HttpRequest()>& prepare,
+    const std::string& url, const Prepare& prepare,
     const std::function<HttpResponse(HttpRequest)>& send, Backoff& backoff,
     const std::stop_token& stop) {
   for (int recoveries = 2;;) {

@@ -26,10 +26,11 @@ class HttpStore : public FileSystem,
               const std::stop_token& stop) override;
 
  protected:
-  // Sends what `prepare` returns, again and again until there is no transient
-  // failure. `prepare` must also discard what the last attempt received.
-  HttpResponse Get(const std::string& url,
-                   const std::function<HttpRequest()>& prepare,
+  // Makes the request for an attempt, and discards what the last one received.
+  using Prepare = std::function<HttpRequest()>;
+
+  // Sends the request again and again, until there is no transient failure.
+  HttpResponse Get(const std::string& url, const Prepare& prepare,
                    const BodySink& sink, Backoff& backoff,
                    const std::stop_token& stop);
   Backoff MakeBackoff(const std::string& url, bool first_contact) const {
@@ -53,11 +54,9 @@ class HttpStore : public FileSystem,
  private:
   // The same for a file, by the route that earlier requests found.
   HttpResponse GetFile(const FileInfo& file, FileRequest::Purpose purpose,
-                       const std::function<HttpRequest()>& prepare,
-                       const BodySink& sink, Backoff& backoff,
-                       const std::stop_token& stop);
-  HttpResponse Retry(const std::string& url,
-                     const std::function<HttpRequest()>& prepare,
+                       const Prepare& prepare, const BodySink& sink,
+                       Backoff& backoff, const std::stop_token& stop);
+  HttpResponse Retry(const std::string& url, const Prepare& prepare,
                      const std::function<HttpResponse(HttpRequest)>& send,
                      Backoff& backoff, const std::stop_token& stop);
   // A negative size is unknown.

@@ -244,9 +244,7 @@ class Loops {
   Loop& LeastLoaded() {
     constexpr int kBusy = 4;
     const std::lock_guard lock(mutex_);
-    const auto idlest = std::min_element(
-        loops_.begin(), loops_.end(),
-        [](const Loop* a, const Loop* b) { return a->load() < b->load(); });
+    const auto idlest = std::ranges::min_element(loops_, {}, &Loop::load);
     if (idlest != loops_.end() &&
         ((*idlest)->load() < kBusy || loops_.size() == max_loops_)) {
       return **idlest;

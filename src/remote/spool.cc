@@ -23,11 +23,10 @@ struct KeptSpools {
 
   // Finds an entry, and moves it to the front. The caller holds the mutex.
   Entry* Use(const FileInfo& file) {
-    const auto found =
-        std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
-          return entry.file.name == file.name && entry.file.size == file.size &&
-                 entry.file.version == file.version;
-        });
+    const auto found = std::ranges::find_if(entries, [&](const Entry& entry) {
+      return entry.file.name == file.name && entry.file.size == file.size &&
+             entry.file.version == file.version;
+    });
     if (found == entries.end()) return nullptr;
     entries.splice(entries.begin(), entries, found);
     return &*found;
@@ -85,11 +84,8 @@ std::shared_ptr<Spool> Spool::Keep(const FileInfo& file,
   return spool;
 }
 
-bool Spool::IdleFor(std::chrono::seconds time) const {
-  return std::chrono::steady_clock::now() - used_ > time;
-}
-
 void Spool::Download(int64_t offset) {
+  constexpr std::chrono::seconds kMaxIdle(30);
   bool wanted = true;
   std::exception_ptr error;
   try {
@@ -107,7 +103,7 @@ void Spool::Download(int64_t offset) {
       const std::lock_guard lock(mutex_);
       filled_ = offset;
       grown_.notify_all();
-      return wanted = !IdleFor(std::chrono::seconds(30));
+      return wanted = std::chrono::steady_clock::now() - used_ <= kMaxIdle;
     });
   } catch (...) {
     error = std::current_exception();

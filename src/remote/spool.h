@@ -47,7 +47,6 @@ class Spool : public std::enable_shared_from_this<Spool> {
   int64_t WaitFor(int64_t end, const std::stop_token& stop);
   void Download(int64_t offset);
   void End(bool complete, std::exception_ptr error);
-  bool IdleFor(std::chrono::seconds time) const;
 
   const std::string name_;
   const Source source_;

@@ -159,8 +159,7 @@ void CurlTransfer::End(CURLcode result) {
 
 HttpResponse CurlTransfer::Wait(const std::stop_token& stop,
                                 const std::function<void()>& cancel) {
-  const auto patience = std::chrono::duration_cast<SteadyTime::duration>(
-      std::chrono::duration<double>(request_.stall_seconds));
+  const auto patience = SteadySeconds(request_.stall_seconds);
   std::unique_lock lock(mutex_);
   const auto abandon = [&] {
     if (!lock) lock.lock();

@@ -37,9 +37,8 @@ std::vector<std::vector<TraceEvent>> EventsByThread(const Trace& trace,
   std::vector<std::vector<TraceEvent>> threads;
   threads.reserve(found.size());
   for (auto& [key, events] : found) threads.push_back(std::move(events));
-  std::sort(threads.begin(), threads.end(), [](const auto& a, const auto& b) {
-    return std::pair(a[0].role, a.back().start) <
-           std::pair(b[0].role, b.back().start);
+  std::ranges::sort(threads, {}, [](const auto& events) {
+    return std::pair(events[0].role, events.back().start);
   });
   return threads;
 }

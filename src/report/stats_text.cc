@@ -9,8 +9,7 @@ namespace internal {
 namespace {
 
 size_t CharactersIn(std::string_view text) {
-  return std::count_if(text.begin(), text.end(),
-                       [](char c) { return (c & 0xc0) != 0x80; });
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
 }
 
 std::string Wrapped(std::string_view text) {

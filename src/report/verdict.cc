@@ -57,10 +57,7 @@ const OpStats* StalledOp(const LoaderStats& stats) {
 }
 
 const OpStats& OpWithMost(const LoaderStats& stats, double OpStats::*seconds) {
-  return *std::max_element(stats.ops.begin(), stats.ops.end(),
-                           [&](const OpStats& a, const OpStats& b) {
-                             return a.*seconds < b.*seconds;
-                           });
+  return *std::ranges::max_element(stats.ops, {}, seconds);
 }
 
 std::string NameAndPlace(const OpStats& op) {

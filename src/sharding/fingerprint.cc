@@ -56,10 +56,7 @@ std::string CommonFolder(const std::vector<FileInfo>& files) {
   std::string common = RedactUrl(files[0].name);
   for (const FileInfo& file : files) {
     const std::string name = RedactUrl(file.name);
-    common.erase(
-        std::mismatch(common.begin(), common.end(), name.begin(), name.end())
-            .first,
-        common.end());
+    common.erase(std::ranges::mismatch(common, name).in1, common.end());
   }
   return common.substr(0, common.rfind('/') + 1);
 }

@@ -146,20 +146,16 @@ std::vector<FileInfo> GlobUrls(std::string_view pattern, Dots dots) {
     return file ? std::vector{*file} : std::vector<FileInfo>();
   }
   const std::string prefix = LiteralPrefix(pattern);
-  const size_t folders = std::count(prefix.begin(), prefix.end(), '/');
   const bool deep =
       pattern.find("**") != std::string_view::npos ||
-      std::cmp_greater(std::count(pattern.begin(), pattern.end(), '/'),
-                       folders);
+      std::ranges::count(pattern, '/') > std::ranges::count(prefix, '/');
   std::vector<FileInfo> files = ListUrls(prefix, deep);
   const ScopedCLocale locale;
   // A name that ends in a slash stands for a folder.
   std::erase_if(files, [&](const FileInfo& file) {
     return file.name.ends_with('/') || !MatchesPath(pattern, file.name, dots);
   });
-  std::sort(
-      files.begin(), files.end(),
-      [](const FileInfo& a, const FileInfo& b) { return a.name < b.name; });
+  std::ranges::sort(files, {}, &FileInfo::name);
   // Listings may overlap where their pages meet.
   files.erase(std::unique(files.begin(), files.end(),
                           [](const FileInfo& a, const FileInfo& b) {
@@ -222,8 +218,7 @@ std::vector<std::string> Glob(std::string_view pattern, Dots dots) {
   if (!listed) {
     std::erase_if(paths, [](const std::string& path) { return !Exists(path); });
   }
-  if (!std::is_sorted(paths.begin(), paths.end()))
-    std::sort(paths.begin(), paths.end());
+  if (!std::ranges::is_sorted(paths)) std::ranges::sort(paths);
   // Two ** can reach a file in several ways.
   paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
   return paths;

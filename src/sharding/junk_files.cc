@@ -37,10 +37,9 @@ constexpr auto kJunkNames = std::to_array<std::string_view>({
 bool IsJunkFile(std::string_view name) {
   return name.starts_with("._") || name.starts_with(".Trash-") ||
          name.ends_with(":Zone.Identifier") ||
-         std::any_of(kJunkNames.begin(), kJunkNames.end(),
-                     [name](std::string_view junk) {
-                       return EqualsLowered(name, junk);
-                     });
+         std::ranges::any_of(kJunkNames, [name](std::string_view junk) {
+           return EqualsLowered(name, junk);
+         });
 }
 
 bool IsJunkPath(std::string_view path) {

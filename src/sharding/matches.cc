@@ -61,10 +61,7 @@ void CheckNoCopy(std::string_view name, std::span<const FileInfo> files) {
   for (const std::string_view suffix : kCopySuffixes) {
     if (!name.ends_with(suffix)) continue;
     const std::string_view stem = name.substr(0, name.size() - suffix.size());
-    const auto found = std::partition_point(
-        files.begin(), files.end(),
-        [stem](const FileInfo& file) { return file.name < stem; });
-    if (found == files.end() || found->name != stem) continue;
+    if (!std::ranges::binary_search(files, stem, {}, &FileInfo::name)) continue;
     Fail(Code::kFailedPrecondition,
          "{} looks like a copy of {}, so its records would come twice. {}",
          Quote(name), Quote(stem), kToReadAnyway);

@@ -84,11 +84,9 @@ std::vector<size_t> StratifiedOrder(size_t count, uint64_t key) {
 }
 
 std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input) {
-  std::sort(input.splits.begin(), input.splits.end(),
-            [](const FileSplit& a, const FileSplit& b) {
-              return std::tie(a.file, a.begin, a.end) <
-                     std::tie(b.file, b.begin, b.end);
-            });
+  std::ranges::sort(input.splits, {}, [](const FileSplit& split) {
+    return std::tie(split.file, split.begin, split.end);
+  });
   const std::vector<int64_t> counts = CountPieces(input);
   std::vector<FileSplit> pieces;
   for (size_t i = 0; i < counts.size(); ++i)

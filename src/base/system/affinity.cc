@@ -165,7 +165,7 @@ void LookForBinding() {
     return std::getenv(name) != nullptr;
   };
   if (known_binding.load() != nullptr ||
-      std::none_of(kVariables.begin(), kVariables.end(), is_set)) {
+      std::ranges::none_of(kVariables, is_set)) {
     return;
   }
   for (const std::string& path : LoadedOpenMpRuntimes()) {

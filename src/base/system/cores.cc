@@ -135,8 +135,7 @@ struct CpuQuota {
 };
 
 bool ListsCpuController(std::string_view list) {
-  const auto names = SplitAny(list, ",");
-  return std::find(names.begin(), names.end(), "cpu") != names.end();
+  return std::ranges::count(SplitAny(list, ","), std::string_view("cpu")) > 0;
 }
 
 // Without a last slash, so that the top is empty.

@@ -48,6 +48,7 @@ class ProducerTask final : public FifoScheduler::Task,
   const CoordinatorImpl& impl() const { return *impl_; }
 
  private:
+  using Clock = std::chrono::steady_clock;
   enum class Outcome : uint8_t { kMore, kParked, kEnded };
 
   Outcome Produce() {
@@ -60,7 +61,7 @@ class ProducerTask final : public FifoScheduler::Task,
       }
       return Outcome::kEnded;
     }
-    const auto end = std::chrono::steady_clock::now() + kTurnTime;
+    const auto end = Clock::now() + kTurnTime;
     for (int i = 0; i < kElementsPerTurn; ++i) {
       Feed::Action action =
           feed_->Next(output, std::exchange(answer, nullptr).get());
@@ -70,15 +71,12 @@ class ProducerTask final : public FifoScheduler::Task,
       Run* run = std::get_if<Run>(&action);
       if (run == nullptr) return Outcome::kEnded;
       if (!output.core().TryEnqueue(*run)) {
-        // With no stop token, another producer's error cannot lose this
-        // element.
+        // With no stop token, another producer's error cannot lose it.
         return Park(runner_->queue,
                     {.kind = Request::Kind::kEnqueue, .run = std::move(*run)},
                     {});
       }
-      if (runner_->stop.stop_requested() ||
-          std::chrono::steady_clock::now() >= end)
-        break;
+      if (runner_->stop.stop_requested() || Clock::now() >= end) break;
     }
     return Outcome::kMore;
   }
@@ -129,13 +127,10 @@ void CoordinatorImpl::Start(std::shared_ptr<QueueResource> queue,
 // Such a runner is left running so that it passes the error on, even if it
 // starts after the error.
 bool CoordinatorImpl::ReadsFailedQueue(const Runner& runner) const {
-  return std::any_of(
-      runner.inputs.begin(), runner.inputs.end(), [this](const auto& input) {
-        return input->core().error() ||
-               std::any_of(
-                   runners_.begin(), runners_.end(),
-                   [&](const auto& other) { return other->queue == input; });
-      });
+  return std::ranges::any_of(runner.inputs, [this](const auto& input) {
+    return input->core().error() ||
+           std::ranges::count(runners_, input, &Runner::queue) > 0;
+  });
 }
 
 void CoordinatorImpl::RequestStop(std::exception_ptr error) {
@@ -161,9 +156,9 @@ CoordinatorImpl::Runners CoordinatorImpl::NotFedBy(const Runner& failed) const {
   for (size_t i = 0; i < fed.size(); ++i) {
     std::erase_if(rest, [&](const std::shared_ptr<Runner>& runner) {
       if (runner.get() == &failed) return true;
-      const bool reads =
-          std::any_of(runner->inputs.begin(), runner->inputs.end(),
-                      [&](const auto& input) { return input.get() == fed[i]; });
+      const bool reads = std::ranges::any_of(
+          runner->inputs,
+          [&](const auto& input) { return input.get() == fed[i]; });
       if (reads) fed.push_back(runner->queue.get());
       return reads;
     });

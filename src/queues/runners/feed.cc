@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "src/base/access.h"
+#include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/queues/reader_resource.h"
 
-namespace pipeline::internal {
+namespace pipeline {
+namespace internal {
 namespace {
 
 bool FoundClosed(const Request* answer) {
@@ -43,16 +45,15 @@ class FromReader : public Feed {
   }
 
   Action Next(const QueueResource& output, Request* answer) override {
+    ReaderResource& reader = *ResourceOf(reader_);
+    QueueResource& filenames = *ResourceOf(filenames_);
     // Even after the close, since a shared reader may have had the last name.
-    if (std::optional<KeyValue> record = ResourceOf(reader_)->TryRead(
-            *ResourceOf(filenames_), std::nullopt)) {
+    if (auto record = reader.TryRead(filenames, std::nullopt)) {
       return output.ElementRun(convert_ ? convert_(*std::move(record))
                                         : Tuple{record->key, record->value});
     }
-    if (!FoundClosed(answer)) {
-      return ResourceOf(reader_)->Watch(*ResourceOf(filenames_));
-    }
-    ResourceOf(filenames_)->ThrowIfClosed(*answer);
+    if (!FoundClosed(answer)) return reader.Watch(filenames);
+    filenames.ThrowIfClosed(*answer);
     return End{};
   }
 
@@ -125,24 +126,31 @@ class FromNames : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> FunctionFeed(std::function<std::optional<Tuple>()> next) {
-  return std::make_unique<FromFunction>(std::move(next));
-}
-
-std::unique_ptr<Feed> ReaderFeed(Reader reader, Queue filenames,
-                                 std::function<Tuple(KeyValue)> convert) {
-  return std::make_unique<FromReader>(std::move(reader), std::move(filenames),
-                                      std::move(convert));
-}
-
-std::unique_ptr<Feed> QueueFeed(Queue input,
-                                std::function<Tuple(Tuple)> convert) {
-  return std::make_unique<FromQueue>(std::move(input), std::move(convert));
-}
-
 std::unique_ptr<Feed> FilenameFeed(std::vector<std::string> names,
                                    const FilenameOptions& options) {
   return std::make_unique<FromNames>(std::move(names), options);
 }
 
-}  // namespace pipeline::internal
+}  // namespace internal
+
+Producer::Producer(std::function<std::optional<Tuple>()> next) {
+  if (!next) internal::FailArgument("A Producer's function is null.");
+  make_feed_ = [next = std::move(next)] {
+    return std::make_unique<internal::FromFunction>(next);
+  };
+}
+
+Producer::Producer(Reader reader, Queue filenames,
+                   std::function<Tuple(KeyValue)> convert)
+    : make_feed_([reader = std::move(reader), filenames = std::move(filenames),
+                  convert = std::move(convert)] {
+        return std::make_unique<internal::FromReader>(reader, filenames,
+                                                      convert);
+      }) {}
+
+Producer::Producer(Queue input, std::function<Tuple(Tuple)> convert)
+    : make_feed_([input = std::move(input), convert = std::move(convert)] {
+        return std::make_unique<internal::FromQueue>(input, convert);
+      }) {}
+
+}  // namespace pipeline

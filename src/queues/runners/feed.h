@@ -4,9 +4,7 @@
 #ifndef PIPELINE_QUEUES_RUNNERS_FEED_H_
 #define PIPELINE_QUEUES_RUNNERS_FEED_H_
 
-#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -31,11 +29,7 @@ class Feed {
   virtual Action Next(const QueueResource& output, Request* answer) = 0;
 };
 
-std::unique_ptr<Feed> FunctionFeed(std::function<std::optional<Tuple>()> next);
-std::unique_ptr<Feed> ReaderFeed(Reader reader, Queue filenames,
-                                 std::function<Tuple(KeyValue)> convert);
-std::unique_ptr<Feed> QueueFeed(Queue input,
-                                std::function<Tuple(Tuple)> convert);
+// The other kinds are made by the constructors of Producer.
 std::unique_ptr<Feed> FilenameFeed(std::vector<std::string> names,
                                    const FilenameOptions& options);
 

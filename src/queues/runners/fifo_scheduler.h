@@ -1,7 +1,6 @@
 // Runs tasks in turns, first come first served, on an executor's threads and on
 // its own. It has one thread of its own, so that there is progress even if the
 // executor has no worker to spare, and one more for each task that is blocked.
-// Thread-safe.
 
 #ifndef PIPELINE_QUEUES_RUNNERS_FIFO_SCHEDULER_H_
 #define PIPELINE_QUEUES_RUNNERS_FIFO_SCHEDULER_H_

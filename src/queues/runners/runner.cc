@@ -63,25 +63,6 @@ bool Coordinator::WaitForStop(const Wait& wait) const {
 
 void Coordinator::Join(const Wait& wait) { Usable(*impl_).Join(wait); }
 
-Producer::Producer(std::function<std::optional<Tuple>()> next) {
-  if (!next) FailArgument("A Producer's function is null.");
-  make_feed_ = [next = std::move(next)] {
-    return internal::FunctionFeed(next);
-  };
-}
-
-Producer::Producer(Reader reader, Queue filenames,
-                   std::function<Tuple(KeyValue)> convert)
-    : make_feed_([reader = std::move(reader), filenames = std::move(filenames),
-                  convert = std::move(convert)] {
-        return internal::ReaderFeed(reader, filenames, convert);
-      }) {}
-
-Producer::Producer(Queue input, std::function<Tuple(Tuple)> convert)
-    : make_feed_([input = std::move(input), convert = std::move(convert)] {
-        return internal::QueueFeed(input, convert);
-      }) {}
-
 QueueRunner::QueueRunner(Queue queue, const std::vector<Producer>& producers)
     : queue_(std::move(queue)) {
   if (producers.empty()) {
