@@ -1,4 +1,4 @@
-media_sources = files('bytes.cc', 'npy.cc', 'pixels.cc', 'resized_crop.cc')
+media_sources = files('bytes.cc', 'npy.cc', 'resized_crop.cc')
 
 if has_media
   media_sources += files(

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <utility>
 
 #include "kernels/resize.h"
 #include "pipeline/media.h"
@@ -33,14 +35,35 @@ struct Pixels {
   bool whole = false;  // The view covers all of its buffer.
 
   // Not initialised.
-  static Pixels Allocate(ImageSize size, size_t channels, BufferPool& pool);
+  static Pixels Allocate(ImageSize size, size_t channels, BufferPool& pool) {
+    const size_t stride = size.width * channels;
+    Buffer buffer = pool.Allocate(size.height * stride);
+    return {reinterpret_cast<uint8_t*>(buffer.data),
+            size,
+            channels,
+            stride,
+            std::move(buffer.owner),
+            true};
+  }
 
   size_t row_bytes() const { return size.width * channels; }
   uint8_t* row(int64_t y) const { return data + y * stride; }
 
-  Pixels Part(const Region& region) const;
+  Pixels Part(const Region& region) const {
+    return {row(region.rows.begin) + region.columns.begin * channels,
+            region.size(),
+            channels,
+            stride,
+            owner,
+            whole && region.size() == size};
+  }
+
   // `to` has the same size.
-  void CopyTo(const Pixels& to) const;
+  void CopyTo(const Pixels& to) const {
+    for (int64_t y = 0; y < size.height; ++y) {
+      std::memcpy(to.row(y), row(y), row_bytes());
+    }
+  }
 };
 
 }  // namespace pipeline::internal

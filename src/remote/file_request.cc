@@ -7,7 +7,7 @@
 
 #include "src/base/url.h"
 #include "src/remote/response.h"
-#include "src/remote/s3/sha256.h"
+#include "src/remote/s3/sigv4.h"
 
 namespace pipeline::internal {
 namespace {

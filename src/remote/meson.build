@@ -17,6 +17,5 @@ units += {'remote': files(
   's3/aws_settings.cc',
   's3/s3.cc',
   's3/s3_xml.cc',
-  's3/sha256.cc',
   's3/sigv4.cc',
 )}

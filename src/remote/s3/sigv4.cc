@@ -1,17 +1,53 @@
 #include "src/remote/s3/sigv4.h"
 
-#include <fmt/core.h>
+#include <sodium/core.h>
+#include <sodium/crypto_auth_hmacsha256.h>
+#include <sodium/crypto_hash_sha256.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <utility>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "src/base/ascii.h"
+#include "src/base/fail.h"
 #include "src/base/parse.h"
-#include "src/remote/s3/sha256.h"
+#include "src/base/system/process.h"
 
 namespace pipeline::internal {
 namespace {
+
+// Unlike OpenSSL's, libsodium's hashes take no lock that fork() could leave
+// held, and use no state that exit() frees.
+void StartSodium() {
+  static constinit std::atomic<bool> started = false;
+  if (started) return;
+  // It takes a lock of its own, which a forked child must not find held.
+  const std::lock_guard lock(ProcessMutex());
+  if (sodium_init() < 0) Fail(Code::kInternal, "libsodium did not start.");
+  started = true;
+}
+
+const unsigned char* SodiumInput(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes.data());
+}
+
+unsigned char* SodiumOutput(std::string& bytes) {
+  return reinterpret_cast<unsigned char*>(bytes.data());
+}
+
+std::string HmacSha256(std::string_view key, std::string_view data) {
+  StartSodium();
+  std::string digest(crypto_auth_hmacsha256_BYTES, '\0');
+  crypto_auth_hmacsha256_state state;
+  crypto_auth_hmacsha256_init(&state, SodiumInput(key), key.size());
+  crypto_auth_hmacsha256_update(&state, SodiumInput(data), data.size());
+  crypto_auth_hmacsha256_final(&state, SodiumOutput(digest));
+  return digest;
+}
 
 std::string HexDigest(std::string_view digest) {
   constexpr std::string_view kDigits = "0123456789abcdef";
@@ -113,6 +149,13 @@ HttpHeaders SignS3Request(std::string_view url, HttpHeaders headers,
       "AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
       keys.id, scope, names, signature);
   return headers;
+}
+
+std::string Sha256(std::string_view data) {
+  StartSodium();
+  std::string digest(crypto_hash_sha256_BYTES, '\0');
+  crypto_hash_sha256(SodiumOutput(digest), SodiumInput(data), data.size());
+  return digest;
 }
 
 }  // namespace pipeline::internal

@@ -28,6 +28,9 @@ HttpHeaders SignS3Request(std::string_view url, HttpHeaders headers,
                           const AwsKeys& keys, std::string_view region,
                           std::chrono::system_clock::time_point time);
 
+// The 32 bytes of a hash. Neither function may be called under ProcessMutex().
+std::string Sha256(std::string_view data);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_REMOTE_S3_SIGV4_H_
