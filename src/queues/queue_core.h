@@ -1,6 +1,6 @@
 // The one implementation of capacity, waiting and closing, behind every kind of
-// queue. It never blocks, and never touches payload: a call
-// that cannot finish becomes a Request, which a later call completes.
+// queue. It never blocks, and never touches payload: a call that cannot finish
+// becomes a Request, which a later call completes.
 
 #ifndef PIPELINE_QUEUES_QUEUE_CORE_H_
 #define PIPELINE_QUEUES_QUEUE_CORE_H_
