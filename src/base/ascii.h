@@ -1,4 +1,4 @@
-// ASCII letters, whatever the host program's locale.
+// ASCII letters and white space, whatever the host program's locale.
 
 #ifndef PIPELINE_BASE_ASCII_H_
 #define PIPELINE_BASE_ASCII_H_
@@ -8,6 +8,8 @@
 #include <string_view>
 
 namespace pipeline::internal {
+
+inline constexpr std::string_view kWhiteSpace = " \t\r\n";
 
 constexpr char LowerAscii(char c) {
   return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;

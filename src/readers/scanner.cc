@@ -1,15 +1,13 @@
 #include "src/readers/scanner.h"
 
+#include "src/base/bytes.h"
 #include "src/base/fail.h"
 
 namespace pipeline::internal {
 namespace {
 
 bool LiesIn(std::string_view bytes, const Buffer& buffer) {
-  const std::less_equal<> at_most;
-  return bytes.empty() ||
-         (at_most(buffer.data, bytes.data()) &&
-          at_most(bytes.data() + bytes.size(), buffer.data + buffer.capacity));
+  return bytes.empty() || IsPartOf(bytes, {buffer.data, buffer.capacity});
 }
 
 RecordLimit LimitOf(const Format& format, const SourceOptions& options) {

@@ -53,7 +53,7 @@ class JsonDocument {
   // Calls `read(key, value)` for each member of the text's one object.
   template <typename Read>
   void ParseObject(std::string_view text, const Read& read) {
-    const size_t first = text.find_first_not_of(kJsonSpace);
+    const size_t first = text.find_first_not_of(kWhiteSpace);
     if (first == std::string_view::npos || text[first] != '{') {
       throw TextFault(0, fmt::format("Each record must be one JSON object, but "
                                      "this one begins with {}.",

@@ -54,7 +54,7 @@ class JsonParser::Walker : public JsonDocument {
             int64_t depth) {
     const bool takes_null = column.scalar() && column.dtype() == DType::kJson;
     if (!takes_null && First(value) == 'n' && Token(value) == "null") {
-      return column.Forget();
+      return column.Unset();
     }
     column.Begin(row_);
     if (column.scalar()) {

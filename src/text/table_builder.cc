@@ -4,28 +4,20 @@
 #include <cmath>
 #include <utility>
 
+#include "src/base/bytes.h"
 #include "src/base/fail.h"
 #include "src/data/tensors.h"
 #include "src/text/json_parser.h"
 #include "src/text/number_text.h"
 
 namespace pipeline::internal {
-namespace {
-
-bool IsPartOf(std::string_view part, std::string_view whole) {
-  const std::less_equal<> at_most;
-  return at_most(whole.data(), part.data()) &&
-         at_most(part.data() + part.size(), whole.data() + whole.size());
-}
-
-}  // namespace
 
 ColumnSpec::ColumnSpec(const std::string& name, const Feature& feature,
                        bool inferred)
     : field{name, feature.dtype, feature.shape}, inferred(inferred) {
-  Shape least = field.shape;
-  std::ranges::replace(least, int64_t{-1}, int64_t{0});
-  ElementCount(least);
+  Shape empty_shape = field.shape;
+  std::ranges::replace(empty_shape, int64_t{-1}, int64_t{0});
+  ElementCount(empty_shape);
   if (feature.default_value) {
     fallback = ConvertDefault(*feature.default_value, field);
     if (field.dtype == DType::kJson) {
@@ -33,7 +25,7 @@ ColumnSpec::ColumnSpec(const std::string& name, const Feature& feature,
         CheckJson(name, text);
     }
   } else if (VariableAxes(field) > 0 && !inferred) {
-    fallback = Tensor(field.dtype, least);
+    fallback = Tensor(field.dtype, empty_shape);
   } else if (field.dtype == DType::kJson && field.shape.empty()) {
     const std::string_view null = "null";
     fallback = Tensor::OfStrings({&null, 1}, {}, DType::kJson);

@@ -18,7 +18,8 @@
 
 namespace pipeline::internal {
 
-// What is wrong at some byte of a text. Whoever knows its line says so.
+// An error at some byte of a text. The caller, who knows the line, turns it
+// into an Error.
 class TextFault : public std::runtime_error {
  public:
   TextFault(size_t position, const std::string& message)
@@ -67,14 +68,14 @@ class TableColumn {
   bool PushInteger(int64_t number) {
     return dtype_ == DType::kInt64 ? Push(number) : PushNarrowed(number);
   }
-  // All or none, to a list.
+  // Appends all of them to a list, or none if one does not fit.
   bool PushIntegers(std::span<const int64_t> numbers);
   bool PushFloat(double number);
   // As ParseNumber() or ParseBool() takes it.
   bool PushNumber(std::string_view text);
   void PushString(std::string_view text);
   // Spares a copy: write a string to this room, and then push what was written.
-  char* StringRoom(size_t most) { return column_.Reserve(most); }
+  char* StringRoom(size_t max_bytes) { return column_.Reserve(max_bytes); }
   void PushWritten(std::string_view text) {
     column_.Commit(text.size());
     PushKept(text);
@@ -86,8 +87,8 @@ class TableColumn {
   }
 
   bool Has(size_t row) const { return done_ == row; }
-  void Forget() { done_ = SIZE_MAX; }
-  // False if it has none.
+  void Unset() { done_ = SIZE_MAX; }
+  // Gives the row the spec's fallback. False if the spec has none.
   bool SetFallback(size_t row);
 
   Column Finish() { return column_.Finish(); }

@@ -40,7 +40,7 @@ size_t AfterJsonSpace(ByteReader& in, size_t from) {
   while (true) {
     const std::string_view bytes = in.PeekBeforeDamage(from + 1);
     if (bytes.size() <= from) return from;
-    from = bytes.find_first_not_of(kJsonSpace, from);
+    from = bytes.find_first_not_of(kWhiteSpace, from);
     if (from != kNotFound) return from;
     from = bytes.size();
   }

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "pipeline/format.h"
+#include "src/base/ascii.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -89,7 +90,6 @@ void SkipLine(ByteReader& in);
 // tabs. The `separator` never counts as one of those.
 size_t AfterBlankLines(ByteReader& in, size_t from, char separator = ',');
 
-inline constexpr std::string_view kJsonSpace = " \t\r\n";
 // The first byte from `from` on that is not white space. If there is none,
 // where the file ends or damage begins.
 size_t AfterJsonSpace(ByteReader& in, size_t from);

@@ -225,7 +225,7 @@ class ArrowTensorColumn {
   std::vector<std::string_view> strings_;
 
   ColumnBuilder column_;
-  Shape shape_;  // Of the row in hand.
+  Shape shape_;  // Of the current row.
   std::string problem_;
 };
 

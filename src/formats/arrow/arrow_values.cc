@@ -3,6 +3,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 namespace pipeline::internal {
 namespace {
@@ -95,10 +97,8 @@ bool HasArrowMetadata(const ArrowSchema& schema, std::string_view key) {
   const char* next = schema.metadata;
   if (next == nullptr) return false;
   const auto read_count = [&next] {
-    int32_t count = 0;
-    std::memcpy(&count, next, sizeof count);
-    next += sizeof count;
-    return static_cast<size_t>(count);
+    return static_cast<size_t>(
+        LoadUnaligned<int32_t>(std::exchange(next, next + sizeof(int32_t))));
   };
   const size_t texts = 2 * read_count();
   for (size_t i = 0; i < texts; ++i) {
@@ -145,9 +145,9 @@ int64_t ArrowValues::Integer(int64_t i) const {
 // Two's complement in 32-bit words, the least significant first.
 double ArrowValues::Decimal(int64_t i) const {
   const char* bytes = Address(i);
-  long double number = Read<int32_t>(bytes + type_->width - 4);
+  long double number = LoadUnaligned<int32_t>(bytes + type_->width - 4);
   for (int64_t at = type_->width - 8; at >= 0; at -= 4) {
-    number = number * 0x1p32L + Read<uint32_t>(bytes + at);
+    number = number * 0x1p32L + LoadUnaligned<uint32_t>(bytes + at);
   }
   return static_cast<double>(number) / type_->divisor;
 }
@@ -166,8 +166,8 @@ bool ArrowValues::Overflows(int64_t i) const {
 }
 
 int64_t ArrowValues::WholeDecimal(int64_t i) const {
-  return type_->width == 4 ? Read<int32_t>(Address(i))
-                           : Read<int64_t>(Address(i));
+  return type_->width == 4 ? LoadUnaligned<int32_t>(Address(i))
+                           : LoadUnaligned<int64_t>(Address(i));
 }
 
 std::string_view ArrowValues::Bytes(int64_t i) const {
@@ -175,9 +175,10 @@ std::string_view ArrowValues::Bytes(int64_t i) const {
     // Its length, and then the bytes, or a prefix, a buffer and an offset.
     constexpr size_t kLongestInline = 12;
     const char* view = Buffer(1) + (i + array_->offset) * 16;
-    const size_t size = Read<uint32_t>(view);
+    const size_t size = LoadUnaligned<uint32_t>(view);
     if (size <= kLongestInline) return {view + 4, size};
-    return {Buffer(2 + Read<int32_t>(view + 8)) + Read<int32_t>(view + 12),
+    return {Buffer(2 + LoadUnaligned<int32_t>(view + 8)) +
+                LoadUnaligned<int32_t>(view + 12),
             size};
   }
   const int64_t begin = Begin(i);

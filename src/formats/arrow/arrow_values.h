@@ -5,7 +5,6 @@
 #define PIPELINE_FORMATS_ARROW_ARROW_VALUES_H_
 
 #include <cstdint>
-#include <cstring>
 #include <functional>
 #include <map>
 #include <string>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "pipeline/dtype.h"
+#include "src/base/bytes.h"
 #include "src/formats/arrow/arrow_abi.h"
 
 namespace pipeline::internal {
@@ -86,7 +86,7 @@ class ArrowValues {
   }
   template <typename T>
   T At(int64_t i) const {
-    return Read<T>(Buffer(1) + (i + array_->offset) * sizeof(T));
+    return LoadUnaligned<T>(Buffer(1) + (i + array_->offset) * sizeof(T));
   }
   // Of any integer type; the largest unsigned ones wrap.
   int64_t Integer(int64_t i) const;
@@ -101,12 +101,6 @@ class ArrowValues {
   void Load(int64_t i, char* out) const;
 
  private:
-  template <typename T>
-  static T Read(const char* bytes) {
-    T value{};
-    std::memcpy(&value, bytes, sizeof value);
-    return value;
-  }
   const char* Buffer(int64_t index) const {
     return static_cast<const char*>(array_->buffers[index]);
   }

@@ -16,14 +16,15 @@
 
 namespace pipeline::internal {
 
-// Some rows of one row group. All three places count rows of the file.
+// Some rows of one row group. `group_begin`, `begin` and `end` count rows from
+// the file's start.
 struct RowSpan {
   int32_t file = 0;
   int64_t group = 0;
   int64_t group_begin = 0;
   int64_t begin = 0;
   int64_t end = 0;
-  // They are given from this many rows in, and those before them last.
+  // Reading starts this many rows into the span, and wraps around to its start.
   int64_t entry = 0;
 
   int64_t rows() const { return end - begin; }
@@ -46,9 +47,10 @@ class ArrowOp : public Op, public Origin {
   std::optional<int64_t> LengthFor(ShardSpec rank) const override;
   RecordPlace PlaceOf(const Address& address) const override;
 
-  // Each whole, in the order of the files.
+  // A span for each whole row group, in the order of the files.
   std::vector<RowSpan> Groups() const;
-  // Of a row group once it is decoded, for each of its rows. At least 1.
+  // The footer's mean size of a decoded row in the span's row group. At
+  // least 1.
   int64_t RowBytes(const RowSpan& span) const;
 
   const ArrowFile& file(int32_t index) const { return files_[index]; }
@@ -95,10 +97,11 @@ class RowGroupReader {
         group_(group),
         decoded_(group.group_begin) {}
 
-  // At least one row from `begin` on, which is not before the last call's rows,
-  // and none from `end` on.
+  // Returns at least one of the rows from `begin` to `end`, starting at
+  // `begin`. Calls must move forward through the row group.
   DecodedRows Read(int64_t begin, int64_t end);
-  // Whether the last call's rows were all of those in their buffers.
+  // Whether the last call returned a whole record batch, so that its rows
+  // keep no other rows alive.
   bool read_whole_batch() const { return whole_batch_; }
   // Frees the decoder.
   void Close();

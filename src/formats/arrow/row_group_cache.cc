@@ -14,18 +14,19 @@ namespace {
 
 constexpr size_t kRowGroupBlockBytes = size_t{1} << 20;
 
-std::shared_ptr<Executor> KeptThreads(std::weak_ptr<Executor>& known,
-                                      size_t count) {
+std::shared_ptr<Executor> SharedThreads(std::weak_ptr<Executor>& known,
+                                        size_t count) {
   std::shared_ptr<Executor> threads = known.lock();
   // An executor counts the thread that calls it as one of its own.
   if (!threads) known = threads = ThreadExecutor(static_cast<int>(count) + 1);
   return threads;
 }
 
-// A few rows may well be far larger than the mean.
+// A sample of few rows counts for less, since they may be far larger than the
+// mean.
 double WeightOfSample(int64_t rows) {
-  constexpr double kRowsToJudgeBy = 64;
-  return std::min(static_cast<double>(rows) / kRowsToJudgeBy, 1.0);
+  constexpr double kFullWeightRows = 64;
+  return std::min(static_cast<double>(rows) / kFullWeightRows, 1.0);
 }
 
 // How many of the `left` rows to give as one block. Their addresses and views
@@ -48,7 +49,7 @@ class StreamedRowGroup : public RowGroupCache {
         lookahead_(context, budget, Budget::Use::kReads,
                    RowGroupDecoders::Threads(context)) {}
 
-  std::shared_ptr<Block> Take(int64_t row, int64_t most) override {
+  std::shared_ptr<Block> Take(int64_t row, int64_t max_rows) override {
     if (!block_) block_ = lookahead_.Pop();
     if (!block_) {
       awaited_ = true;
@@ -64,7 +65,7 @@ class StreamedRowGroup : public RowGroupCache {
       }
     }
     const size_t begin = row - first;
-    const size_t end = begin + RowsToTake(block_->rows() - begin, most);
+    const size_t end = begin + RowsToTake(block_->rows() - begin, max_rows);
     auto rows = std::make_shared<Block>(Slice(*block_, begin, end));
     if (end == block_->rows()) block_ = nullptr;
     return rows;
@@ -87,7 +88,7 @@ class StreamedRowGroup : public RowGroupCache {
     });
   }
 
-  int64_t BytesBy(const RowGroupSizes& sizes) const override {
+  int64_t BytesNeeded(const RowGroupSizes& sizes) const override {
     const bool closed = !lookahead_.busy() && unread_.rows() == 0;
     return closed ? 0 : sizes.DecoderBytes(span_);
   }
@@ -109,10 +110,10 @@ class StreamedRowGroup : public RowGroupCache {
 };
 
 // Decodes all that is wanted in one task, and keeps the rows but no decoder.
-class HeldRowGroup : public RowGroupCache {
+class BufferedRowGroup : public RowGroupCache {
  public:
-  HeldRowGroup(const RowGroupSizes& sizes, std::vector<RowSpan> wanted,
-               Context& context, const Budget& budget, uint32_t copy)
+  BufferedRowGroup(const RowGroupSizes& sizes, std::vector<RowSpan> wanted,
+                   Context& context, const Budget& budget, uint32_t copy)
       : sizes_(sizes),
         context_(&context),
         decoders_(context.Shared<RowGroupDecoders>()),
@@ -124,13 +125,13 @@ class HeldRowGroup : public RowGroupCache {
                   ? RowGroupDecoders::ThreadForLarge(context)
                   : RowGroupDecoders::Threads(context)) {}
 
-  std::shared_ptr<Block> Take(int64_t row, int64_t most) override {
+  std::shared_ptr<Block> Take(int64_t row, int64_t max_rows) override {
     decoded_ = decoded_ || task_.Pop();
     if (!decoded_) return nullptr;
     const auto found = std::prev(runs_.upper_bound(row));
     Run& run = found->second;
     const size_t begin = row - found->first;
-    const size_t count = RowsToTake(run.rows.count - begin, most);
+    const size_t count = RowsToTake(run.rows.count - begin, max_rows);
     auto rows = std::make_shared<Block>(
         run.rows.Take(sizes_.op().schema(), begin, begin + count));
     run.taken += count;
@@ -150,7 +151,7 @@ class HeldRowGroup : public RowGroupCache {
     });
   }
 
-  int64_t BytesBy(const RowGroupSizes& sizes) const override {
+  int64_t BytesNeeded(const RowGroupSizes& sizes) const override {
     return sizes.BytesOfRows(wanted_[0], rows_held_);
   }
   std::optional<double> expansion() const override {
@@ -163,7 +164,7 @@ class HeldRowGroup : public RowGroupCache {
     size_t taken = 0;
   };
 
-  // In order, and with those that touch as one.
+  // Sorts the spans, and joins those that are adjacent.
   static std::vector<RowSpan> Merged(std::vector<RowSpan> spans) {
     std::sort(
         spans.begin(), spans.end(),
@@ -255,12 +256,13 @@ size_t RowGroupDecoders::ThreadCount(const Context& context) {
 }
 
 std::shared_ptr<Executor> RowGroupDecoders::Threads(Context& context) {
-  return KeptThreads(context.Shared<RowGroupDecoders>()->threads_,
-                     ThreadCount(context));
+  return SharedThreads(context.Shared<RowGroupDecoders>()->threads_,
+                       ThreadCount(context));
 }
 
 std::shared_ptr<Executor> RowGroupDecoders::ThreadForLarge(Context& context) {
-  return KeptThreads(context.Shared<RowGroupDecoders>()->thread_for_large_, 1);
+  return SharedThreads(context.Shared<RowGroupDecoders>()->thread_for_large_,
+                       1);
 }
 
 RowGroupDecoders::Reservation::Reservation(RowGroupDecoders& decoders,
@@ -287,8 +289,8 @@ std::unique_ptr<RowGroupCache> MakeRowGroupCache(const RowGroupSizes& sizes,
   if (sizes.ShouldStream(wanted))
     return std::make_unique<StreamedRowGroup>(sizes, wanted[0], context, budget,
                                               copy);
-  return std::make_unique<HeldRowGroup>(sizes, std::move(wanted), context,
-                                        budget, copy);
+  return std::make_unique<BufferedRowGroup>(sizes, std::move(wanted), context,
+                                            budget, copy);
 }
 
 }  // namespace pipeline::internal

@@ -34,7 +34,8 @@ class RowGroupDecoders {
   };
 
   static size_t ThreadCount(const Context& context);
-  // For the driver. The threads last while somebody holds them.
+  // Only the driver calls this. The threads end with the last copy of the
+  // pointer.
   static std::shared_ptr<Executor> Threads(Context& context);
   // Likewise, one thread for decoders so large that no two run at once. An
   // allocator keeps what a thread frees for that thread.
@@ -48,19 +49,21 @@ class RowGroupDecoders {
   std::weak_ptr<Executor> thread_for_large_;
 };
 
-// Only the driver calls it. It must outlive its tasks, which have ended once
-// every wanted row is taken.
+// Decodes the wanted rows of one row group in tasks, and holds them until they
+// are taken. Only the driver calls it. It must outlive its tasks, which have
+// all ended once every wanted row is taken.
 class RowGroupCache {
  public:
   virtual ~RowGroupCache() = default;
 
-  // From 1 to `most` rows, from `row` on, or null if that is not decoded yet.
-  virtual std::shared_ptr<Block> Take(int64_t row, int64_t most) = 0;
+  // From 1 to `max_rows` rows, from `row` on, or null if that is not decoded
+  // yet.
+  virtual std::shared_ptr<Block> Take(int64_t row, int64_t max_rows) = 0;
   // Starts to decode, or goes on. It may get `depth` blocks ahead.
   virtual void ReadAhead(size_t depth) = 0;
   // The memory that it needs from now on.
-  virtual int64_t BytesBy(const RowGroupSizes& sizes) const = 0;
-  // As RowGroupSizes has it, for the rows that were decoded, once some are.
+  virtual int64_t BytesNeeded(const RowGroupSizes& sizes) const = 0;
+  // RowGroupSizes::ExpansionOf() the rows decoded so far, if there are any.
   virtual std::optional<double> expansion() const = 0;
 };
 

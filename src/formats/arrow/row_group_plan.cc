@@ -64,8 +64,8 @@ void AppendRows(const Spans& spans, int64_t begin, int64_t end, Spans& rows) {
   }
 }
 
-// For each row group that this rank has rows of: those. With the row groups
-// laid end to end, each rank takes an equal number.
+// This rank's rows, as a list of spans for each row group. The row groups are
+// laid end to end, and each rank takes an equal number of rows.
 Rounds AssignRowGroups(const ArrowOp& op, const OpenArgs& args) {
   const Spans groups = op.Groups();
   const auto [rank, world] = args.sharding.shard;
@@ -73,7 +73,7 @@ Rounds AssignRowGroups(const ArrowOp& op, const OpenArgs& args) {
   const std::optional<uint64_t> key = args.AssignmentKeyIfAny();
   const bool mixes_rows = key && args.resume.version1 == 0 &&
                           std::ssize(groups) < kFewGroupsPerRank * world;
-  // Counted from the start of the group in hand.
+  // Counted from the start of the current group.
   int64_t begin = ShareBefore(total, rank, world);
   int64_t end = ShareBefore(total, rank + 1, world);
   const Permutation order(groups.size(), key.value_or(0));
@@ -96,7 +96,7 @@ Rounds AssignRowGroups(const ArrowOp& op, const OpenArgs& args) {
   return mine;
 }
 
-// For a take, under which each group is one span.
+// Drops the rows after the last that a take wants. Each group is one span then.
 void KeepUpTo(const ArrowOp& op, const SourcePlaces& wanted, Rounds& groups) {
   const auto last = wanted.find(&op);
   if (last == wanted.end()) return groups.clear();
@@ -124,11 +124,11 @@ Rounds Streamed(const Rounds& groups, int64_t lanes, const Order& order) {
 }
 
 int64_t LanesToStream(const RowGroupSizes& sizes, const Rounds& groups,
-                      int64_t room, int64_t most) {
+                      int64_t room, int64_t max_lanes) {
   int64_t largest = 1;
   for (const Spans& group : groups)
     largest = std::max(largest, sizes.BytesToRead(group));
-  return std::clamp<int64_t>(room / largest, 1, most);
+  return std::clamp<int64_t>(room / largest, 1, max_lanes);
 }
 
 Spans Scattered(const ArrowOp& op, const Spans& spans, uint64_t key) {
@@ -148,8 +148,8 @@ Spans Scattered(const ArrowOp& op, const Spans& spans, uint64_t key) {
   return lanes;
 }
 
-Rounds Held(const RowGroupSizes& sizes, const Rounds& groups, int64_t room,
-            uint64_t key) {
+Rounds Buffered(const RowGroupSizes& sizes, const Rounds& groups, int64_t room,
+                uint64_t key) {
   const int64_t size = std::ssize(groups);
   int64_t total = 0;
   for (const Spans& group : groups) total += sizes.BytesToHold(group);
@@ -195,18 +195,19 @@ Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   // By the default budget, since the Loader's must not change the order.
   const RowGroupSizes sizes(op);
   const int64_t room =
-      sizes.AllowanceOf(Budget::kDefault, args.budget().open_inputs()).usual;
+      sizes.LimitsFor(Budget::kDefault, args.budget().open_inputs()).usual;
   const int64_t lanes =
       LanesToStream(sizes, groups, room,
                     std::min(shuffling.max_open_splits, kMaxInterleavedSplits));
-  // A row group with no other to take turns with is better mixed in itself.
+  // If only one row group can be streamed at a time, buffering it shuffles
+  // better.
   const bool alone =
       lanes == 1 &&
       std::all_of(groups.begin(), groups.end(), [&](const Spans& group) {
         return sizes.BytesToHold(group) <= room;
       });
   if (alone || std::ssize(groups) < kRoundsToStream * lanes)
-    return Held(sizes, groups, room, shuffling.key);
+    return Buffered(sizes, groups, room, shuffling.key);
   const std::vector<size_t> order =
       StratifiedOrder(groups.size(), shuffling.key);
   return Streamed(groups, lanes, [&](size_t i) { return order[i]; });

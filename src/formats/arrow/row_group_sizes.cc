@@ -18,7 +18,7 @@ constexpr int64_t kCopiesOfAPage = 3;
 // A larger row group is never held whole, unless the budget has room for it.
 constexpr int64_t kOrdinaryGroupBytes = int64_t{512} << 20;
 // However small the budget, this much is held rather than decoded again.
-constexpr int64_t kMinAllowance = int64_t{32} << 20;
+constexpr int64_t kMinMemoryLimit = int64_t{32} << 20;
 // So that sums of what damaged footers claim cannot overflow.
 constexpr double kMaxEstimate = 0x1p40;
 
@@ -80,8 +80,8 @@ int64_t RowGroupSizes::BytesToRead(const std::vector<RowSpan>& spans) const {
   return ShouldStream(spans) ? DecoderBytes(spans[0]) : BytesToHold(spans);
 }
 
-RowGroupSizes::Allowance RowGroupSizes::AllowanceOf(size_t budget,
-                                                    int64_t open_inputs) const {
+RowGroupSizes::MemoryLimits RowGroupSizes::LimitsFor(
+    size_t budget, int64_t open_inputs) const {
   int64_t largest = 0;
   int64_t decoder = 0;
   for (const RowSpan& group : op_->Groups()) {
@@ -92,7 +92,7 @@ RowGroupSizes::Allowance RowGroupSizes::AllowanceOf(size_t budget,
                         std::min(whole, DecoderBytes(group))});
   }
   const int64_t half =
-      std::max(static_cast<int64_t>(budget / 2), kMinAllowance);
+      std::max(static_cast<int64_t>(budget / 2), kMinMemoryLimit);
   const int64_t excess = std::clamp<int64_t>(decoder - half, 0, half);
   return {(half + largest) / open_inputs,
           (half + largest - excess) / open_inputs};

@@ -28,7 +28,7 @@ class RowGroupSizes {
   // footer says, as they can if they are all numbers of a fixed shape.
   bool IsFooterReliable(const RowSpan& span) const;
 
-  // Of so many decoded rows of the span's row group.
+  // The size of so many decoded rows of the span's row group.
   int64_t BytesOfRows(const RowSpan& span, int64_t rows) const;
   int64_t BytesToHold(const std::vector<RowSpan>& spans) const {
     return BytesOfRows(spans[0], RowsOfSpans(spans));
@@ -40,13 +40,14 @@ class RowGroupSizes {
   bool ShouldStream(const std::vector<RowSpan>& spans) const;
   int64_t BytesToRead(const std::vector<RowSpan>& spans) const;
 
-  // For one of the sources that are read side by side, which share half of the
-  // budget and room for one row group.
-  struct Allowance {
-    int64_t most;   // What it may take rather than decode anything again.
-    int64_t usual;  // Less, by what a decoder takes beyond the other half.
+  // The memory for one source. The sources that are open at once share half of
+  // the budget, plus room for one row group.
+  struct MemoryLimits {
+    int64_t max;    // Beyond this, it decodes row groups again instead.
+    int64_t usual;  // `max`, less what a decoder needs beyond the budget's
+                    // other half.
   };
-  Allowance AllowanceOf(size_t budget, int64_t open_inputs) const;
+  MemoryLimits LimitsFor(size_t budget, int64_t open_inputs) const;
 
  private:
   const ArrowOp* op_;

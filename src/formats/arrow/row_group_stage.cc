@@ -1,6 +1,6 @@
-// Gives a table's rows. Every row group's size is known beforehand. So their
-// order is a function of the key alone, and a state is only how many have been
-// given.
+// The stage that delivers a table's rows. Every row group's size is known
+// beforehand, so the order depends only on the shuffle's key, and a state is
+// just the number of rows delivered.
 
 #include <algorithm>
 #include <deque>
@@ -20,9 +20,9 @@
 namespace pipeline::internal {
 namespace {
 
-// A round is read in one leg if its row groups fit in memory. Otherwise each
-// leg holds the rows of some turns, and decodes their row groups again. Legs do
-// not show in the order.
+// A round is read in one phase if its row groups fit in memory. Otherwise each
+// phase holds the rows of some turns, and decodes their row groups again.
+// Phases do not show in the order.
 class ArrowStage : public Stage {
  public:
   ArrowStage(const ArrowOp& op, const OpenArgs& args)
@@ -31,9 +31,9 @@ class ArrowStage : public Stage {
         budget_(args.budget()),
         copy_(static_cast<uint32_t>(args.order.branch)),
         open_inputs_(args.budget().open_inputs()),
-        given_(args.state.Count("records")),
+        delivered_(args.state.Count("records")),
         rounds_(PlanRounds(op, args)) {
-    int64_t skip = given_;
+    int64_t skip = delivered_;
     for (; !done(); ++round_index_) {
       const int64_t rows = RowsOfSpans(rounds_[round_index_]);
       if (skip < rows) break;
@@ -45,25 +45,26 @@ class ArrowStage : public Stage {
       FailState("it is past the last row");
     }
     unplanned_ = {round_index_, skip};
-    Measure(1);
+    EstimateSizes(1);
   }
 
   BlockPtr Next() override {
     if (done()) return nullptr;
-    if (legs_.empty()) ReadAhead();
-    std::shared_ptr<Block> block = round_->lanes() == 1 ? PassOn() : Gather();
+    if (phases_.empty()) ReadAhead();
+    std::shared_ptr<Block> block =
+        round_->lanes() == 1 ? NextFromOneLane() : NextInterleaved();
     if (block) {
-      block->cursor = MemorySource::CursorAfter(given_);
-      given_ += std::ssize(block->addresses);
-      legs_.front().rows_left -= std::ssize(block->addresses);
+      block->cursor = MemorySource::CursorAfter(delivered_);
+      delivered_ += std::ssize(block->addresses);
+      phases_.front().rows_left -= std::ssize(block->addresses);
     }
     const std::optional<double> expansion = LargestExpansion();
-    if (legs_.front().rows_left == 0) legs_.pop_front();
+    if (phases_.front().rows_left == 0) phases_.pop_front();
     if (round_->done()) {
       if (++round_index_ == rounds_.size()) return block;
       round_.emplace(rounds_[round_index_], 0);
     }
-    if (expansion) HeedDecodedSizes(*expansion);
+    if (expansion) ReplanForDecodedSizes(*expansion);
     ReadAhead();
     return block;
   }
@@ -77,12 +78,12 @@ class ArrowStage : public Stage {
     std::shared_ptr<Block> block{};
     size_t row = 0;
   };
-  // The rows that a leg wants.
-  struct LegPlan {
+  // The rows that a phase wants.
+  struct PhasePlan {
     std::vector<Lane> lanes;
     std::vector<std::vector<RowSpan>> groups;
   };
-  struct Leg {
+  struct Phase {
     int64_t rows_left = 0;
     std::vector<Lane> lanes;
     std::vector<std::unique_ptr<RowGroupCache>> groups{};
@@ -107,21 +108,21 @@ class ArrowStage : public Stage {
     return parts;
   }
 
-  void Measure(double expansion) {
+  void EstimateSizes(double expansion) {
     sizes_.emplace(*op_, expansion);
-    allowance_ = sizes_->AllowanceOf(context_->budget().limit(), open_inputs_);
+    limits_ = sizes_->LimitsFor(context_->budget().limit(), open_inputs_);
   }
 
   // For so many rows from `unplanned_` on.
-  LegPlan PlanLeg(int64_t rows) const {
+  PhasePlan PlanPhase(int64_t rows) const {
     const std::vector<RowSpan>& spans = rounds_[unplanned_.round];
     const RowGroupRound from(spans, unplanned_.rows);
     const RowGroupRound to(spans, unplanned_.rows + rows);
-    LegPlan plan;
+    PhasePlan plan;
     std::map<std::pair<int32_t, int64_t>, size_t> numbers;
     for (size_t i = 0; i < spans.size(); ++i) {
       Lane& lane = plan.lanes.emplace_back(
-          Lane{PartOf(spans[i], from.given(i), to.given(i))});
+          Lane{PartOf(spans[i], from.delivered(i), to.delivered(i))});
       if (lane.left.empty()) continue;
       lane.group =
           numbers.try_emplace({spans[i].file, spans[i].group}, numbers.size())
@@ -133,32 +134,32 @@ class ArrowStage : public Stage {
     return plan;
   }
 
-  bool Fits(const LegPlan& plan) const {
+  bool Fits(const PhasePlan& plan) const {
     int64_t bytes = 0;
     for (const std::vector<RowSpan>& wanted : plan.groups)
       bytes += sizes_->BytesToRead(wanted);
-    return bytes <= allowance_.most;
+    return bytes <= limits_.max;
   }
 
   // The rest of its round, or as many rows as fit, and at least one.
-  void AddLeg() {
+  void AddPhase() {
     const int64_t rest =
         RowsOfSpans(rounds_[unplanned_.round]) - unplanned_.rows;
     int64_t rows = rest;
-    LegPlan plan = PlanLeg(rows);
+    PhasePlan plan = PlanPhase(rows);
     if (!Fits(plan)) {
       rows = 1;
       for (int64_t too_many = rest; too_many - rows > 1;) {
         const int64_t middle = std::midpoint(rows, too_many);
-        (Fits(PlanLeg(middle)) ? rows : too_many) = middle;
+        (Fits(PlanPhase(middle)) ? rows : too_many) = middle;
       }
-      plan = PlanLeg(rows);
+      plan = PlanPhase(rows);
       WarnOfDecodingAgain(rest / rows);
     }
-    Leg& leg = legs_.emplace_back(Leg{rows, std::move(plan.lanes)});
+    Phase& phase = phases_.emplace_back(Phase{rows, std::move(plan.lanes)});
     for (std::vector<RowSpan>& wanted : plan.groups) {
-      leg.groups.push_back(MakeRowGroupCache(*sizes_, std::move(wanted),
-                                             *context_, budget_, copy_));
+      phase.groups.push_back(MakeRowGroupCache(*sizes_, std::move(wanted),
+                                               *context_, budget_, copy_));
     }
     unplanned_.rows += rows;
     if (rows == rest) unplanned_ = {unplanned_.round + 1, 0};
@@ -172,55 +173,57 @@ class ArrowStage : public Stage {
         fmt::format("Row groups of {} are decoded about {} times each, since "
                     "the source may hold only {} bytes of them. For speed, "
                     "give the Loader more memory, or write smaller row groups.",
-                    op_->DataName(), times, allowance_.most));
+                    op_->DataName(), times, limits_.max));
   }
 
   std::optional<double> LargestExpansion() const {
     std::optional<double> largest;
-    for (const auto& group : legs_.front().groups)
+    for (const auto& group : phases_.front().groups)
       largest = std::max(largest, group->expansion());
     return largest;
   }
 
   // A footer cannot tell what a column of repeated values takes once decoded.
-  // If that is far more than was thought, the legs are planned again.
-  void HeedDecodedSizes(double expansion) {
+  // If that is far more than was thought, the phases are planned again.
+  void ReplanForDecodedSizes(double expansion) {
     has_decoded_ = true;
     if (expansion < 2 * sizes_->expansion()) return;
-    Measure(expansion);
-    const auto fits = [this](const Leg& leg) {
+    EstimateSizes(expansion);
+    const auto fits = [this](const Phase& phase) {
       int64_t bytes = 0;
-      for (const auto& group : leg.groups) bytes += group->BytesBy(*sizes_);
-      return bytes <= allowance_.most;
+      for (const auto& group : phase.groups)
+        bytes += group->BytesNeeded(*sizes_);
+      return bytes <= limits_.max;
     };
-    if (std::all_of(legs_.begin(), legs_.end(), fits)) return;
+    if (std::all_of(phases_.begin(), phases_.end(), fits)) return;
     context_->Retire(
-        std::make_shared<std::deque<Leg>>(std::exchange(legs_, {})));
+        std::make_shared<std::deque<Phase>>(std::exchange(phases_, {})));
     unplanned_ = {round_index_,
                   RowsOfSpans(rounds_[round_index_]) - round_->rows_left()};
   }
 
-  // The leg's row groups and, as far as they fit, some for the other cores.
+  // The phase's row groups and, as far as they fit, some for the other cores.
   void ReadAhead() {
     if (!threads_) threads_ = RowGroupDecoders::Threads(*context_);
     const size_t cores = RowGroupDecoders::ThreadCount(*context_);
     int64_t bytes = 0;
     size_t ahead = 0;
     for (size_t index = 0; ahead < cores; ++index) {
-      if (index == legs_.size()) {
+      if (index == phases_.size()) {
         if (unplanned_.round == rounds_.size()) return;
-        AddLeg();
+        AddPhase();
       }
-      Leg& leg = legs_[index];
+      Phase& phase = phases_[index];
       // A row group decodes on one core. For others to help, they must get well
       // into those that follow, unless many take turns.
-      const size_t depth = leg.groups.size() * open_inputs_ < 4 ? 64 : 1;
+      const size_t depth = phase.groups.size() * open_inputs_ < 4 ? 64 : 1;
       // One row group shows how large they are, before many are started.
       if (!has_decoded_ && !sizes_->IsFooterReliable(rounds_[round_index_][0]))
-        return leg.groups[leg.lanes[round_->lane()].group]->ReadAhead(depth);
-      for (const auto& group : leg.groups) {
-        bytes += group->BytesBy(*sizes_);
-        if (index > 0 && (bytes > allowance_.usual || ++ahead > cores)) return;
+        return phase.groups[phase.lanes[round_->lane()].group]->ReadAhead(
+            depth);
+      for (const auto& group : phase.groups) {
+        bytes += group->BytesNeeded(*sizes_);
+        if (index > 0 && (bytes > limits_.usual || ++ahead > cores)) return;
         group->ReadAhead(depth);
       }
     }
@@ -230,7 +233,7 @@ class ArrowStage : public Stage {
     if (lane.left.empty()) return nullptr;
     RowSpan& next = lane.left.back();
     std::shared_ptr<Block> block =
-        legs_.front().groups[lane.group]->Take(next.begin, next.rows());
+        phases_.front().groups[lane.group]->Take(next.begin, next.rows());
     if (!block) return nullptr;
     next.begin += std::ssize(block->addresses);
     Counters& counters = context_->counters();
@@ -241,36 +244,36 @@ class ArrowStage : public Stage {
     return block;
   }
 
-  // When nothing takes turns.
-  std::shared_ptr<Block> PassOn() {
-    std::shared_ptr<Block> block = Pop(legs_.front().lanes[0]);
+  // For a round of one span.
+  std::shared_ptr<Block> NextFromOneLane() {
+    std::shared_ptr<Block> block = Pop(phases_.front().lanes[0]);
     if (block) round_->Advance(std::ssize(block->addresses));
     return block;
   }
 
   // Takes turns until a lane needs another block.
-  std::shared_ptr<Block> Gather() {
+  std::shared_ptr<Block> NextInterleaved() {
     constexpr size_t kMaxRows = 2048;
     // A block costs something for each column, which many rows must share.
-    const size_t most_bytes =
+    const size_t max_bytes =
         std::max(size_t{512} << 10, op_->fields().size() << 10);
-    std::vector<Lane>& lanes = legs_.front().lanes;
+    std::vector<Lane>& lanes = phases_.front().lanes;
     std::vector<size_t> first_rows;
-    size_t most = kMaxRows;
+    size_t max_rows = kMaxRows;
     for (Lane& lane : lanes) {
       if (!lane.block) lane.block = Pop(lane);
       first_rows.push_back(lane.row);
       if (!lane.block) continue;
-      most = std::min(
-          most, most_bytes * lane.block->rows() / lane.block->bytes() + 1);
+      max_rows = std::min(
+          max_rows, max_bytes * lane.block->rows() / lane.block->bytes() + 1);
     }
     if (!lanes[round_->lane()].block) return nullptr;
-    BlockBuilder builder(op_->schema(), most);
-    while (builder.rows() < most && !round_->done()) {
+    BlockBuilder builder(op_->schema(), max_rows);
+    while (builder.rows() < max_rows && !round_->done()) {
       Lane& lane = lanes[round_->lane()];
       if (!lane.block || lane.row == lane.block->rows()) break;
       const size_t count =
-          std::min<size_t>(round_->due(), lane.block->rows() - lane.row);
+          std::min<size_t>(round_->rows_due(), lane.block->rows() - lane.row);
       builder.Append(*lane.block, lane.row, lane.row + count);
       lane.row += count;
       round_->Advance(static_cast<int64_t>(count));
@@ -293,17 +296,17 @@ class ArrowStage : public Stage {
   Budget budget_;  // For blocks that are read ahead.
   uint32_t copy_;
   int64_t open_inputs_;
-  int64_t given_;
+  int64_t delivered_;
   std::vector<std::vector<RowSpan>> rounds_;
   size_t round_index_ = 0;
   std::optional<RowGroupRound> round_;
 
   std::optional<RowGroupSizes> sizes_;
-  RowGroupSizes::Allowance allowance_{};
+  RowGroupSizes::MemoryLimits limits_{};
   bool has_decoded_ = false;
-  std::shared_ptr<Executor> threads_;  // Kept from one leg to the next.
-  std::deque<Leg> legs_;  // This one, and some that are read ahead.
-  Place unplanned_;       // After those.
+  std::shared_ptr<Executor> threads_;  // Kept from one phase to the next.
+  std::deque<Phase> phases_;  // This one, and some that are read ahead.
+  Place unplanned_;           // After those.
 };
 
 }  // namespace

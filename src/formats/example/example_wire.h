@@ -26,8 +26,9 @@ enum class FeatureKind : uint8_t { kNone, kBytes, kFloat, kInt64 };
 // One of a map's entries. It has no data if it is missing.
 struct MapEntry {
   std::string_view bytes{};
-  // If it is a Feature of one string, or one run of packed numbers, as nearly
-  // all are: those. Otherwise kNone, and `bytes` must be parsed.
+  // Nearly every Feature is one string or one run of packed numbers. These two
+  // then give its kind and those bytes. Otherwise the kind is kNone, and
+  // `bytes` must be parsed.
   FeatureKind kind = FeatureKind::kNone;
   std::string_view run{};
 };
@@ -53,7 +54,7 @@ struct MapEntry {
   return 0;
 }
 
-// Returns the entry's key, and sees whether its value is plain.
+// Returns the entry's key, and sets its `kind` and `run` if it can.
 inline std::string_view OpenEntry(MapEntry& entry) {
   constexpr uint8_t kFirst = 0x0a;  // The tags of fields of bytes.
   constexpr uint8_t kSecond = 0x12;

@@ -67,7 +67,8 @@ void FeatureColumn::SetSequence(size_t row, std::string_view entry,
   });
   Shape padded = spec_->field.shape;
   std::ranges::replace(padded, int64_t{-1}, widest);
-  // One long step among many short ones takes the square of the record's size.
+  // Padding one long step among many short ones takes memory in the square of
+  // the record's size.
   constexpr size_t kMaxPaddedBytes = size_t{2} << 30;
   const size_t step_bytes = ElementCount(padded) * element_size_;
   if (lengths != nullptr && !steps.empty() &&

@@ -27,17 +27,18 @@ bool IsSameKey(std::string_view a, std::string_view b) {
 }
 
 // The features that are wanted from one of a message's maps.
-class Wanted {
+class WantedFeatures {
  public:
-  Wanted(uint32_t map, const Features& features) : map_(map) {
+  WantedFeatures(uint32_t map, const Features& features) : map_(map) {
     for (const auto& [name, feature] : features)
       specs_.emplace_back(name, feature);
     for (const FeatureSpec& spec : specs_) {
       indices_.emplace(spec.field.name, indices_.size());
     }
   }
-  Wanted(const Wanted&) = delete;  // `indices_` points into `specs_`.
-  Wanted& operator=(const Wanted&) = delete;
+  WantedFeatures(const WantedFeatures&) =
+      delete;  // `indices_` points into `specs_`.
+  WantedFeatures& operator=(const WantedFeatures&) = delete;
 
   const std::vector<FeatureSpec>& specs() const { return specs_; }
 
@@ -62,7 +63,8 @@ class Wanted {
       Search::Key& known = search.keys[place++];
       if (!IsSameKey(known.text, key)) known = {key, IndexOf(key)};
       if (known.index == specs_.size()) return;
-      // By member: a wider copy would wait for the stores that made them.
+      // Member by member: one wide copy would stall on the narrow stores just
+      // before it.
       MapEntry& found = search.entries[known.index];
       found.bytes = {entry.bytes.data(), entry.bytes.size()};
       found.kind = entry.kind;
@@ -162,8 +164,8 @@ class ParseExampleTransform : public Transform {
     const ColumnView records((*block.schema)[value_], values);
     block.columns.erase(block.columns.begin() + static_cast<ptrdiff_t>(value_));
     std::vector<FeatureColumn> columns = MakeColumns(block, values, pool);
-    Wanted::Search in_context;
-    Wanted::Search in_sequences;
+    WantedFeatures::Search in_context;
+    WantedFeatures::Search in_sequences;
     FeatureView view;
     context.ForEachRow(block, [&](size_t row) {
       if (row + 4 < values.rows()) Prefetch(records.bytes(row + 4));
@@ -237,8 +239,8 @@ class ParseExampleTransform : public Transform {
   }
 
   size_t value_;
-  Wanted context_;
-  Wanted sequences_;
+  WantedFeatures context_;
+  WantedFeatures sequences_;
   std::vector<FeatureSpec> lengths_;
   bool allow_missing_;
 };

@@ -9,11 +9,11 @@
 namespace pipeline::internal {
 namespace {
 
-size_t LayoutSize(int64_t least, std::string_view name, int64_t value) {
+size_t LayoutSize(int64_t min, std::string_view name, int64_t value) {
   // So that offsets cannot overflow.
   constexpr int64_t kMax = int64_t{1} << 60;
-  if (value < least) {
-    FailArgument("{} is {}, but must be at least {}.", name, value, least);
+  if (value < min) {
+    FailArgument("{} is {}, but must be at least {}.", name, value, min);
   }
   if (value > kMax) {
     FailArgument("{} is {}, but must be at most {}.", name, value, kMax);

@@ -21,8 +21,8 @@ bool IsOneJsonList(ByteReader& in) {
   const std::string_view text =
       in.PeekBeforeDamage(start + kChecked).substr(start, kChecked);
   const std::string_view line = text.substr(0, FindAny(text, 0, '\n', '\r'));
-  return line[line.find_last_not_of(kJsonSpace)] != ']' ||
-         text.find_first_not_of(kJsonSpace, line.size()) == kNotFound;
+  return line[line.find_last_not_of(kWhiteSpace)] != ']' ||
+         text.find_first_not_of(kWhiteSpace, line.size()) == kNotFound;
 }
 
 class JsonLines : public LinesFormat {

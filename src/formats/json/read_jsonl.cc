@@ -298,16 +298,16 @@ Dataset ReadJsonObjects(const Files& files,
 bool BeginsJsonLines(std::string_view text) {
   if (!text.starts_with('{')) return false;
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  const size_t second = line.find_first_not_of(kJsonSpace, 1);
+  const size_t second = line.find_first_not_of(kWhiteSpace, 1);
   if (second == line.npos || (line[second] != '"' && line[second] != '}'))
     return false;
   return line.size() == text.size() ||
-         line[line.find_last_not_of(kJsonSpace)] == '}';
+         line[line.find_last_not_of(kWhiteSpace)] == '}';
 }
 
 bool BeginsJsonList(std::string_view text) {
   for (const char wanted : {'[', '{', '"'}) {
-    const size_t next = text.find_first_not_of(kJsonSpace);
+    const size_t next = text.find_first_not_of(kWhiteSpace);
     if (next == text.npos || text[next] != wanted) return false;
     text.remove_prefix(next + 1);
   }

@@ -50,7 +50,7 @@ class RecordArray {
             Shape(view_.shape.begin() + 1, view_.shape.end())};
   }
 
-  // Of a few evenly spread parts, so that it is quick at any size.
+  // Hashes only a few evenly spread parts, so that it is quick at any size.
   uint64_t HashSample(uint64_t hash) const {
     constexpr int64_t kParts = 256;
     constexpr int64_t kPartBytes = 64;

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <optional>
 
 #include "pipeline/filespec.h"
 #include "src/base/ascii.h"
+#include "src/base/bytes.h"
 #include "src/base/parse.h"
 #include "src/base/text.h"
 #include "src/formats/registry/registry.h"
 #include "src/io/codec.h"
-#include "src/text/text_scan.h"
 
 namespace pipeline {
 namespace internal {
@@ -129,10 +128,7 @@ bool HasSignature(std::string_view head, const KnownType& known) {
 
 // Little-endian, or 0 if it is not all there.
 uint32_t WordOfHead(std::string_view head, size_t offset) {
-  uint32_t word = 0;
-  if (head.size() >= offset + sizeof word)
-    std::memcpy(&word, &head[offset], sizeof word);
-  return word;
+  return head.size() < offset + 4 ? 0 : LoadUnaligned<uint32_t>(&head[offset]);
 }
 
 int64_t NpyHeaderBytes(std::string_view head) {
@@ -171,7 +167,8 @@ std::optional<FileType> SniffArrayHeader(std::string_view head, int64_t size) {
 
 FileType SniffText(std::string_view text) {
   text = WithoutByteOrderMark(text);
-  text.remove_prefix(std::min(text.find_first_not_of(kJsonSpace), text.size()));
+  text.remove_prefix(
+      std::min(text.find_first_not_of(kWhiteSpace), text.size()));
   if (text.starts_with("<?xml") &&
       text.substr(0, 128).find("<Error><Code>") != text.npos)
     return {kPlaceholder, "a store's error message", kDownload};

@@ -1,10 +1,10 @@
 #include "pipeline/tfrecord.h"
 
 #include <bit>
-#include <cstring>
 
 #include "pipeline/dataset.h"
 #include "pipeline/internal/call_reader.h"
+#include "src/base/bytes.h"
 #include "src/base/fail.h"
 #include "src/formats/registry/registry.h"
 #include "src/formats/tfrecord/tfrecord.h"
@@ -18,18 +18,15 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-template <typename T>
-T Load(const char* bytes) {
-  T value{};
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
+// The length that a record's header begins with.
+uint64_t PayloadLength(std::string_view header) {
+  return LoadUnaligned<uint64_t>(header.data());
 }
 
 // A length below 2^40, and its checksum.
 bool BeginsTFRecord(std::string_view head) {
-  return head.size() >= kTFRecordHeader &&
-         Load<uint64_t>(head.data()) >> 40 == 0 &&
-         MaskedCrc32c(head.substr(0, 8)) == Load<uint32_t>(&head[8]);
+  return head.size() >= kTFRecordHeader && PayloadLength(head) >> 40 == 0 &&
+         MaskedCrc32c(head.substr(0, 8)) == LoadUnaligned<uint32_t>(&head[8]);
 }
 
 // The first record may be the damaged one.
@@ -58,7 +55,7 @@ class TFRecord : public Format {
                : ExplainBadStart(in, kTFRecordFiles.type.title,
                                  cause + " Is this a TFRecord file?"));
     }
-    const size_t length = std::min(Load<uint64_t>(bytes.data()), SIZE_MAX / 2);
+    const size_t length = std::min(PayloadLength(bytes), SIZE_MAX / 2);
     const size_t total = kTFRecordHeader + length + kTFRecordFooter;
     bytes = in.Peek(total);
     if (bytes.size() < total) {
@@ -76,8 +73,7 @@ class TFRecord : public Format {
   bool SkipDamage(ByteReader& in) const override {
     if (const std::string_view header = in.Peek(kTFRecordHeader);
         IsPlain(header)) {
-      const size_t length =
-          std::min(Load<uint64_t>(header.data()), SIZE_MAX / 4);
+      const size_t length = std::min(PayloadLength(header), SIZE_MAX / 4);
       const size_t total = kTFRecordHeader + length + kTFRecordFooter;
       // If bytes went missing, the next record begins sooner than it says.
       if (in.Peek(total + kTFRecordHeader).size() == total ||
@@ -132,7 +128,7 @@ class TFRecord : public Format {
     std::string_view bytes = in.Peek(2 * kTFRecordHeader);
     const std::string_view rest = bytes.substr(kTFRecordHeader);
     if (!rest.empty() && !IsPlain(rest)) return true;
-    const auto length = Load<uint64_t>(bytes.data());
+    const auto length = PayloadLength(bytes);
     if (at_payload || length > kMaxToCheck) return false;
     const size_t total = kTFRecordHeader + length + kTFRecordFooter;
     bytes = in.Peek(total);
@@ -141,7 +137,7 @@ class TFRecord : public Format {
   }
 
   bool IsLikelyHeader(std::string_view bytes) const {
-    return Load<uint64_t>(bytes.data()) >> 40 == 0 && IsPlain(bytes);
+    return PayloadLength(bytes) >> 40 == 0 && IsPlain(bytes);
   }
 
   // Whether the next few records are sound. That rules out a TFRecord file
@@ -153,7 +149,7 @@ class TFRecord : public Format {
     for (size_t at = 0; at < bytes.size();) {
       const std::string_view rest = bytes.substr(at);
       if (!IsPlain(rest)) return false;
-      const uint64_t length = Load<uint64_t>(rest.data());
+      const uint64_t length = PayloadLength(rest);
       const std::string_view payload = rest.substr(kTFRecordHeader);
       if (length > kReach ||
           at + kTFRecordHeader + length + kTFRecordFooter > kReach) {
@@ -172,7 +168,7 @@ class TFRecord : public Format {
 
   bool IsFollowedByItsChecksum(std::string_view bytes) const {
     return MaskedCrc32c(bytes, simd_) ==
-           Load<uint32_t>(bytes.data() + bytes.size());
+           LoadUnaligned<uint32_t>(bytes.data() + bytes.size());
   }
 
   Simd simd_ = SimdLevel();
