@@ -1,9 +1,8 @@
 #include "src/io/file_systems.h"
 
-#include <strings.h>
-
 #include <utility>
 
+#include "src/base/ascii.h"
 #include "src/base/fail.h"
 #include "src/base/url.h"
 #include "src/io/io_threads.h"
@@ -50,7 +49,7 @@ FileSystemPtr FileSystemFor(const std::string& url) {
   }
   if (chosen) return chosen;
   const bool http = IsHttp(url);
-  if (!http && strncasecmp(url.c_str(), "s3://", 5) != 0) {
+  if (!http && !EqualsLowered(url.substr(0, 5), "s3://")) {
     Fail(Code::kUnimplemented,
          "{} cannot be read: no file system is registered for {}. Those for "
          "http://, https:// and s3:// are built in.",

@@ -84,6 +84,13 @@ size_t Stream::ReadUpToDamage(std::span<char> out) {
   return size;
 }
 
+void Stream::ReadHead(size_t size, std::string& head) {
+  size_t done = head.size();
+  head.resize(size);
+  if (done == 0) done = Read(head);
+  head.resize(done + ReadUpToDamage(std::span(head).subspan(done)));
+}
+
 size_t Stream::Read(std::span<char> out) {
   return text_ ? text_->Read(out) : ReadEncoded(out);
 }

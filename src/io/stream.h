@@ -50,6 +50,9 @@ class Stream {
   // Fills `out`, unless the file ends or is damaged first. Returns the size
   // read.
   size_t ReadUpToDamage(std::span<char> out);
+  // Extends `head`, which holds all that has been read, to `size` bytes in the
+  // same way. But damage before the first byte is an error.
+  void ReadHead(size_t size, std::string& head);
   // Returns how far it went, which is less than `count` only at the end.
   size_t Skip(size_t count);
 

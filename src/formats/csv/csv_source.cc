@@ -70,23 +70,19 @@ Upgrade CsvSource::SinceVersion1() const {
 }
 
 CsvLayout CsvSource::ReadLayout(int64_t file, Downloads* downloads) const {
+  const auto pool = std::make_shared<BufferPool>(0);
+  Stream stream(Info(file), options(), format(), {}, *pool, downloads);
   // Fixed sizes, so that the layout does not depend on how reads fall.
-  size_t size = size_t{32} << 10;
-  const size_t max_bytes = options().source.max_line_bytes;
   std::string head;
-  std::optional<CsvLayout> layout;
-  Scan(file, downloads, [&](std::string_view part) {
-    head += part;
-    for (; !layout && head.size() > size; size *= 4) {
-      layout = DetectLayout({.bytes = std::string_view{head}.substr(0, size),
-                             .final = size > max_bytes},
-                            csv_, wanted_);
-    }
-    return !layout;
-  });
-  if (!layout)
-    layout = DetectLayout({.bytes = head, .whole = true}, csv_, wanted_);
-  return std::move(layout).value();
+  for (size_t size = size_t{32} << 10;; size *= 4) {
+    stream.ReadHead(size + 1, head);
+    const CsvHead part = {
+        .bytes = std::string_view{head}.substr(0, size),
+        .whole = head.size() <= size,
+        .final = std::cmp_greater(size, options().source.max_line_bytes)};
+    if (auto layout = DetectLayout(part, csv_, wanted_))
+      return std::move(*layout);
+  }
 }
 
 void CsvSource::MatchColumns(File& file) const {

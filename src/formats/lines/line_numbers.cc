@@ -26,9 +26,14 @@ class LineEndReader : public OffsetNumbers::Reader {
                 *pool_),
         remote_(source.has_urls()) {
     if (offset == 0) return;
-    // From a byte earlier, to know an LF that belongs to a CR.
-    Tolerating([&] { stream_.Skip(offset - 1); });
-    Tolerating([&] { stream_.Read({&previous_, 1}); });
+    try {
+      // From a byte earlier, to know an LF that belongs to a CR.
+      stream_.Skip(offset - 1);
+      stream_.Read({&previous_, 1});
+    } catch (const Error& error) {
+      if (error.code() != Code::kDataLoss) throw;
+      ended_ = true;
+    }
   }
 
   void Read(OffsetNumbers::Part& part) override {
@@ -36,11 +41,8 @@ class LineEndReader : public OffsetNumbers::Reader {
     const int64_t size = LinePartSize(part.start.offset);
     std::string chunk(kChunkBytes, '\0');
     for (int64_t at = 0; at < size && !ended_;) {
-      size_t count = 0;
-      Tolerating([&] {
-        count = stream_.Read(
-            std::span(chunk).first(std::min(kChunkBytes, size - at)));
-      });
+      const size_t count = stream_.ReadUpToDamage(
+          std::span(chunk).first(std::min(kChunkBytes, size - at)));
       ended_ = count == 0;
       const std::string_view text(chunk.data(), count);
       for (size_t i = FindAny(text, 0, '\n', '\r'); i != kNotFound;
@@ -60,16 +62,6 @@ class LineEndReader : public OffsetNumbers::Reader {
   }
 
  private:
-  template <typename Work>
-  void Tolerating(const Work& work) {
-    try {
-      work();
-    } catch (const Error& error) {
-      if (error.code() != Code::kDataLoss) throw;
-      ended_ = true;
-    }
-  }
-
   const std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>(0);
   Stream stream_;
   bool remote_;

@@ -55,22 +55,6 @@ bool TextSource::Sample(
   return true;
 }
 
-bool TextSource::Scan(
-    int64_t file, Downloads* downloads,
-    const std::function<bool(std::string_view)>& visit) const {
-  const auto pool = std::make_shared<BufferPool>(0);
-  Stream stream(Info(file), options(), format(), {}, *pool, downloads);
-  std::string part(kTextScanBytes, '\0');
-  try {
-    while (const size_t size = stream.Read(part)) {
-      if (!visit({part.data(), size})) return false;
-    }
-  } catch (const Error& error) {
-    if (error.code() != Code::kDataLoss || stream.offset() == 0) throw;
-  }
-  return true;
-}
-
 std::string TextSource::Place(const Address& address, std::string_view before,
                               size_t column) const {
   if (address.offset > kMaxCountedBytes || address.avoids_rereading != 0) {

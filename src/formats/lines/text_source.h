@@ -29,10 +29,6 @@ class TextSource : public SourceOp {
   // are.
   bool Sample(
       const std::function<bool(const Address&, std::string_view)>& visit) const;
-  // Calls `visit` with a file's text, a part at a time, until
-  // it returns false. Returns true if that was all of it. Damage ends it.
-  bool Scan(int64_t file, Downloads* downloads,
-            const std::function<bool(std::string_view)>& visit) const;
 
   // "Line 7, column 3", where `before` is the record's text up to that place.
   // A `column` of 0 is left out.

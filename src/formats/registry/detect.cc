@@ -35,15 +35,14 @@ std::string HeadOf(const FileInfo& file, const FormatOptions& options,
                    const Format& format = UnknownFormat()) {
   constexpr size_t kProbedBytes = size_t{64} << 10;
   const auto pool = std::make_shared<BufferPool>(0);
-  std::string head(kProbedBytes, '\0');
+  std::string head;
   try {
     Stream stream(
         file,
         {options.compression,
          {.max_window_bytes = options.source.max_window_bytes, .sniff = false}},
         format, {}, *pool);
-    const size_t first = stream.Read(head);
-    head.resize(first + stream.ReadUpToDamage(std::span(head).subspan(first)));
+    stream.ReadHead(kProbedBytes, head);
   } catch (const Error& error) {
     FailInFile(file.name, error);
   }
