@@ -7,7 +7,7 @@
 #include "src/base/fail.h"
 #include "src/data/column_builder.h"
 #include "src/data/tensors.h"
-#include "src/formats/arrow/arrow_json.h"
+#include "src/formats/arrow/arrow_values.h"
 
 namespace pipeline::internal {
 namespace {

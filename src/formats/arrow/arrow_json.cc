@@ -1,4 +1,6 @@
-#include "src/formats/arrow/arrow_json.h"
+// Nested Arrow values as the text of JSON.
+
+#include "src/formats/arrow/arrow_values.h"
 
 #include <array>
 #include <charconv>

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -112,6 +113,12 @@ class ArrowValues {
   const ArrowType* type_;
   const ArrowArray* array_;
 };
+
+// Appends item `i` as JSON. Of the structs on `route`, which has a child's
+// index for each level, only that member is written. There must be no binary
+// values.
+void AppendArrowJson(const ArrowValues& values, int64_t i,
+                     std::span<const size_t> route, std::string& out);
 
 }  // namespace pipeline::internal
 

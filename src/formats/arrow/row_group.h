@@ -131,6 +131,13 @@ class RowGroupReader {
   std::exception_ptr failure_;
 };
 
+// Which rows a rank reads in a pass, as a list of rounds. It follows from the
+// footers and the number of a mix's inputs, and saved states depend on it. A
+// round's spans take turns, and those of one row group share its decoding. No
+// span and no round is empty.
+std::vector<std::vector<RowSpan>> PlanRounds(const ArrowOp& op,
+                                             const OpenArgs& args);
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_FORMATS_ARROW_ROW_GROUP_H_

@@ -2,7 +2,7 @@
 // streams several at a time, and their order is enough. If it has few, they are
 // decoded and held, and read in pieces as a plain file is.
 
-#include "src/formats/arrow/row_group_plan.h"
+#include "src/formats/arrow/row_group.h"
 
 #include <algorithm>
 #include <tuple>

@@ -12,7 +12,6 @@
 #include "src/base/fail.h"
 #include "src/formats/arrow/row_group.h"
 #include "src/formats/arrow/row_group_cache.h"
-#include "src/formats/arrow/row_group_plan.h"
 #include "src/formats/arrow/row_group_round.h"
 #include "src/formats/arrow/row_group_sizes.h"
 #include "src/readers/memory_source.h"
