@@ -43,7 +43,8 @@ std::optional<StageState> MergePositions(
       return std::nullopt;
     positions.push_back(state.position);
   }
-  if (std::ranges::all_of(positions, &StageState::blank)) return StageState();
+  if (std::ranges::all_of(positions, &StageState::has_nothing))
+    return StageState();
   return op.Merge(positions);
 }
 
