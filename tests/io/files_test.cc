@@ -88,7 +88,7 @@ TEST_F(FilesTest, SpecsExpandInOrder) {
 TEST_F(FilesTest, WhatIsMissingIsNamedBeforeAnyReading) {
   Touch({"d-00000-of-00004", "d-00001-of-00004", "d-00003-of-00004", "n1"});
   const auto missing = [&](const std::string& spec, const std::string& name) {
-    return Fails([&] { ReadTFRecord(Path(spec)); }, Code::kNotFound,
+    return Fails([&] { return ReadTFRecord(Path(spec)); }, Code::kNotFound,
                  {name, "files_test.cc:"});
   };
   EXPECT_TRUE(missing("d@4", "d-00002-of-00004"));

@@ -186,9 +186,9 @@ TEST_F(FixedLength, ImpossibleSizesAreRefused) {
                     {"record_bytes is 0"}));
   EXPECT_TRUE(Fails([] { FixedLengthRecordReader(1, {.hop_bytes = -1}); },
                     Code::kInvalidArgument, {"hop_bytes is -1"}));
-  EXPECT_TRUE(
-      Fails([&] { ReadFixedLength(Write("f", "a"), 1, {.footer_bytes = -2}); },
-            Code::kInvalidArgument, {"footer_bytes is -2"}));
+  EXPECT_TRUE(Fails(
+      [&] { return ReadFixedLength(Write("f", "a"), 1, {.footer_bytes = -2}); },
+      Code::kInvalidArgument, {"footer_bytes is -2"}));
 }
 
 TEST_F(FixedLength, AShortHeaderIsNotTheEndOfInput) {

@@ -125,7 +125,8 @@ TEST(Callbacks, ResultsMustAgreeAndLaterMistakesAreReported) {
       Ids(3).Map(fickle, {.fields = {{"id", DType::kFloat32}}});
   EXPECT_EQ(RunPass(declared.Batch(3)).elements.at(0)[0],
             Tensor::Of(FloatList{0, 1, 0.5}));
-  EXPECT_TRUE(Fails([&] { declared.Select({"x"}); }, Code::kInvalidArgument));
+  EXPECT_TRUE(
+      Fails([&] { return declared.Select({"x"}); }, Code::kInvalidArgument));
   EXPECT_TRUE(IsError(
       RunPass(Ids(2).Map(fickle).Select({"x"}).SkipErrors(9).Batch(2)).error,
       Code::kInvalidArgument, {"no field 'x'", "[Select"}));
@@ -191,7 +192,7 @@ TEST(Order, TakeSkipRepeatAndConcatenate) {
   EXPECT_EQ(Sorted(Resumable(Ids(50).Take(10).Shuffle(4))), Iota(10));
   EXPECT_TRUE(Fails(
       [] {
-        Concatenate({Ids(1), Ids(1).Rename({{"id", "x"}})});
+        return Concatenate({Ids(1), Ids(1).Rename({{"id", "x"}})});
       },
       Code::kInvalidArgument, {"'id'", "'x'"}));
 }
@@ -230,12 +231,12 @@ TEST(Order, SplitsStayDisjointInEveryEpoch) {
   EXPECT_NEAR(RunPass(parts[1].Split({0.8, 0.2})[0]).elements.size(), 160, 40);
   EXPECT_TRUE(Fails(
       [] {
-        Ids(9).Batch(2).Split({1, 1});
+        return Ids(9).Batch(2).Split({1, 1});
       },
       Code::kInvalidArgument, {"Batch"}));
   EXPECT_TRUE(Fails(
       [] {
-        Ids(9).Split({2, -1});
+        return Ids(9).Split({2, -1});
       },
       Code::kInvalidArgument, {"weights"}));
 }
@@ -279,8 +280,8 @@ TEST(Order, SplitFollowsTheRecordUnlessToldOtherwise) {
   EXPECT_EQ(held_out(0, {}), held_out(1, {}));
   EXPECT_EQ(held_out(0, {.by = "id"}), held_out(1, {.by = "id"}));
   EXPECT_NE(held_out(0, {.by = kPosition}), held_out(1, {.by = kPosition}));
-  EXPECT_TRUE(Fails([] { Ids(9).Shuffle(4).Skip(2); }, Code::kInvalidArgument,
-                    {"split"}));
+  EXPECT_TRUE(Fails([] { return Ids(9).Shuffle(4).Skip(2); },
+                    Code::kInvalidArgument, {"split"}));
 }
 
 TEST(Order, PeekMovesNothing) {
@@ -385,8 +386,8 @@ TEST(SkipErrors, DropsAndListsDamageUpToItsLimit) {
   }
   std::remove(path.c_str());
   EXPECT_TRUE(IsError(RunPass(records.SkipErrors(9)).error, Code::kNotFound));
-  EXPECT_TRUE(
-      Fails([&] { records.Batch(2).SkipErrors(1); }, Code::kInvalidArgument));
+  EXPECT_TRUE(Fails([&] { return records.Batch(2).SkipErrors(1); },
+                    Code::kInvalidArgument));
 }
 
 }  // namespace

@@ -23,46 +23,49 @@ TEST_F(StagesTest, MistakesAreReportedWhenTheDatasetIsBuilt) {
   const Dataset records = Records({});
   const Dataset rows = Rows({});
   const std::vector<std::pair<std::function<void()>, std::string>> mistakes = {
-      {[&] { records.Shuffle(0); }, "window"},
-      {[&] { records.Batch(0); }, "size"},
-      {[&] { records.ParseExample({}); }, "no features"},
+      {[&] { return records.Shuffle(0); }, "window"},
+      {[&] { return records.Batch(0); }, "size"},
+      {[&] { return records.ParseExample({}); }, "no features"},
       {[&] {
-         records.ParseExample({{"a", {DType::kInt8}}});
+         return records.ParseExample({{"a", {DType::kInt8}}});
        },
        "int8"},
       {[&] {
-         records.ParseExample({{"a", {DType::kInt64, {-1, -1}}}});
+         return records.ParseExample({{"a", {DType::kInt64, {-1, -1}}}});
        },
        "[-1, -1]"},
       {[&] {
-         records.ParseExample({{"a", {DType::kInt64, {}, Tensor::Of(0.5)}}});
+         return records.ParseExample(
+             {{"a", {DType::kInt64, {}, Tensor::Of(0.5)}}});
        },
        "0.5"},
       {[&] {
-         records.ParseExample({{"a", {}}, {"a", {}}});
+         return records.ParseExample({{"a", {}}, {"a", {}}});
        },
        "Two fields"},
       {[&] {
-         records.Batch(2).ParseExample({{"a", {}}});
+         return records.Batch(2).ParseExample({{"a", {}}});
        },
        "follow a batch"},
-      {[&] { records.DecodeRaw("x", DType::kInt8); }, "fields are 'value'"},
+      {[&] { return records.DecodeRaw("x", DType::kInt8); },
+       "fields are 'value'"},
       {[&] {
-         records.Batch(2, {.masks = {{"value", "m"}}});
+         return records.Batch(2, {.masks = {{"value", "m"}}});
        },
        "does not vary"},
       {[&] {
-         records.DecodeRaw("value", DType::kUInt8).Batch(2, {.pad = -100});
+         return records.DecodeRaw("value", DType::kUInt8)
+             .Batch(2, {.pad = -100});
        },
        "uint8"},
-      {[&] { rows.Batch(2, {.pad = "x"}); }, "string"},
+      {[&] { return rows.Batch(2, {.pad = "x"}); }, "string"},
       {[&] {
-         rows.Batch(2, {.shapes = {{"x", {2, 2}}}});
+         return rows.Batch(2, {.shapes = {{"x", {2, 2}}}});
        },
        "[2, 2]"},
-      {[&] { rows.Batch(2, {.multiple_of = 0}); }, "multiple_of"},
+      {[&] { return rows.Batch(2, {.multiple_of = 0}); }, "multiple_of"},
       {[&] {
-         rows.Batch(2, {.lengths = {{"x", "x"}}});
+         return rows.Batch(2, {.lengths = {{"x", "x"}}});
        },
        "Two fields"},
   };

@@ -51,7 +51,9 @@ class Weights {
   }
 
   std::string ToString() const {
-    return fmt::format("[{}]", fmt::join(given_, ", "));
+    return "[" +
+           Join(given_, [](double weight) { return fmt::to_string(weight); }) +
+           "]";
   }
 
  private:

@@ -103,8 +103,8 @@ TEST_F(ArrowTest, ReportsRowGroupsOfAnotherSize) {
                       {"more than the 2"}));
   EXPECT_TRUE(IsError(RunPass(Read({3}, 2)).error, Code::kDataLoss,
                       {"more than the 3"}));
-  EXPECT_TRUE(
-      Fails([&] { Read({-1}, 1); }, Code::kDataLoss, {"declares -1 rows"}));
+  EXPECT_TRUE(Fails([&] { return Read({-1}, 1); }, Code::kDataLoss,
+                    {"declares -1 rows"}));
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ TEST_F(StagesTest, SequencesStackTheirSteps) {
           {{"id", {}}}, sequences, {.step_lengths = {{"ragged", "sizes"}}})),
       ElementsAre(Ints({3}, {}), Ints({1, 0, 2, 3}, {2, 2}),
                   Tensor::Of(BytesList{"a", "b"}), Ints({1, 2}, {2})));
-  EXPECT_TRUE(Fails([&] { records.ParseSequenceExample({}, sequences); },
+  EXPECT_TRUE(Fails([&] { return records.ParseSequenceExample({}, sequences); },
                     Code::kInvalidArgument, {"step_lengths"}));
 }
 

@@ -233,7 +233,7 @@ TEST(DeviceTest, TheHostCannotReadADeviceTensorByMistake) {
     return Fails(action, Code::kInvalidArgument, {"cuda:0", "ToHost()"});
   };
   EXPECT_TRUE(refused([&] { tensor.flat<int32_t>(); }));
-  EXPECT_TRUE(refused([&] { FromArrays({{"x", tensor}}); }));
+  EXPECT_TRUE(refused([&] { return FromArrays({{"x", tensor}}); }));
   EXPECT_TRUE(refused([&] { FIFOQueue({DType::kInt32}).Enqueue({tensor}); }));
   EXPECT_TRUE(refused([&] {
     Loader(FromArrays({{"x", host}}).Map([&](const Element&) {

@@ -22,7 +22,8 @@ TEST_F(BatchingTest, RaggedFieldsAreFlatValuesAndShapes) {
   const Dataset moved = dataset.Rename({{"x", "z"}}).Select({"z"});
   EXPECT_EQ(moved.fields().at(1).name, "z:shapes");
   EXPECT_EQ(RunPass(moved).elements.at(0), (Tuple{batch[0], batch[2]}));
-  EXPECT_TRUE(Fails([&] { dataset.Truncate({"x"}, 1); }, kInvalid, {"ragged"}));
+  EXPECT_TRUE(
+      Fails([&] { return dataset.Truncate({"x"}, 1); }, kInvalid, {"ragged"}));
 }
 
 // Record i has an image of the size sizes[i], filled with i + 1, and i boxes.
@@ -144,43 +145,48 @@ TEST_F(BatchingTest, MistakesAreReportedWhenBuilt) {
   const Dataset alone = Fields({1});
   constexpr PackSplit kYes = PackSplit::kYes;
   const std::vector<std::pair<std::function<void()>, std::string>> mistakes = {
-      {[&] { rows.Bucket({}, {}, {1}); }, "at least one field"},
-      {[&] { rows.Bucket({"z"}, {}, {1}); }, "no field 'z'"},
-      {[&] { rows.Bucket({"id"}, {}, {1}); }, "does not vary"},
+      {[&] { return rows.Bucket({}, {}, {1}); }, "at least one field"},
+      {[&] { return rows.Bucket({"z"}, {}, {1}); }, "no field 'z'"},
+      {[&] { return rows.Bucket({"id"}, {}, {1}); }, "does not vary"},
       {[&] {
-         rows.Bucket({"x"}, {5, 3}, {1, 1, 1});
+         return rows.Bucket({"x"}, {5, 3}, {1, 1, 1});
        },
        "must rise"},
-      {[&] { rows.Bucket({"x"}, {3}, {1}); }, "2 buckets"},
+      {[&] { return rows.Bucket({"x"}, {3}, {1}); }, "2 buckets"},
       {[&] {
-         rows.Bucket({"x"}, {3}, {1, 0});
+         return rows.Bucket({"x"}, {3}, {1, 0});
        },
        "size is 0"},
-      {[&] { rows.Bucket({"x"}, {}, {1}, {.max_wait = 0}); }, "max_wait"},
-      {[&] { rows.Bucket({"x"}, {}, {1}, {.pad_to_boundary = true}); },
+      {[&] { return rows.Bucket({"x"}, {}, {1}, {.max_wait = 0}); },
+       "max_wait"},
+      {[&] { return rows.Bucket({"x"}, {}, {1}, {.pad_to_boundary = true}); },
        "one boundary"},
-      {[&] { rows.BatchByLength({"x"}, 0); }, "budget is 0"},
+      {[&] { return rows.BatchByLength({"x"}, 0); }, "budget is 0"},
       {[&] {
-         rows.BatchByLength({"x", "x"}, 1);
+         return rows.BatchByLength({"x", "x"}, 1);
        },
        "twice"},
-      {[&] { rows.BatchByLength({"x"}, 1, {.window = 0}); }, "window is 0"},
-      {[&] { rows.BatchByLength({"x"}, 1, {.max_size = 0}); }, "max_size"},
-      {[&] { rows.Batch(1, {.ragged = {"id"}}); }, "not an array"},
+      {[&] { return rows.BatchByLength({"x"}, 1, {.window = 0}); },
+       "window is 0"},
+      {[&] { return rows.BatchByLength({"x"}, 1, {.max_size = 0}); },
+       "max_size"},
+      {[&] { return rows.Batch(1, {.ragged = {"id"}}); }, "not an array"},
       {[&] {
-         rows.Batch(1, {.masks = {{"x", "m"}}, .ragged = {"x"}});
+         return rows.Batch(1, {.masks = {{"x", "m"}}, .ragged = {"x"}});
        },
        "is ragged"},
-      {[&] { rows.Pack({"x"}, 4, kYes); }, "'id' is not among"},
+      {[&] { return rows.Pack({"x"}, 4, kYes); }, "'id' is not among"},
       {[&] {
-         rows.Pack({"x", "id"}, 4, kYes);
+         return rows.Pack({"x", "id"}, 4, kYes);
        },
        "Only arrays"},
-      {[&] { alone.Pack({"x"}, 0, kYes); }, "length is 0"},
-      {[&] { alone.Pack({"x"}, 4, kYes, {.pad = 0.5}); }, "does not fit"},
-      {[&] { alone.Pack({"x"}, 4, kYes, {.positions = "x"}); }, "Two fields"},
+      {[&] { return alone.Pack({"x"}, 0, kYes); }, "length is 0"},
+      {[&] { return alone.Pack({"x"}, 4, kYes, {.pad = 0.5}); },
+       "does not fit"},
+      {[&] { return alone.Pack({"x"}, 4, kYes, {.positions = "x"}); },
+       "Two fields"},
       {[&] {
-         alone.Pack({"x"}, 4, kYes, {.first = {{"z", 1.0}}});
+         return alone.Pack({"x"}, 4, kYes, {.first = {{"z", 1.0}}});
        },
        "no field 'z'"},
   };

@@ -20,7 +20,7 @@ TEST_F(StagesTest, EachFieldHasItsOwnPaddingAndTrueLengths) {
                   Ints({2, 0}, {2}), Bools({true, false}, {2, 1})));
   EXPECT_TRUE(Fails(
       [&] {
-        dataset.Batch(2, {.pad_by_field = {{"tokens", 0}}});
+        return dataset.Batch(2, {.pad_by_field = {{"tokens", 0}}});
       },
       Code::kInvalidArgument, {"'labels'"}));
 }
