@@ -64,11 +64,11 @@ separate_lib = static_library(
 )
 
 is_shared = get_option('default_library') != 'static'
-library_objects = [separate_lib.extract_all_objects(recursive: false)]
+unit_objects = []
 # These are on no hot path, and compile much faster with less optimisation.
 cold_units = get_option('optimization') in ['2', '3'] ? ['graph', 'remote', 'report'] : []
 foreach name, sources : units
-  library_objects += static_library(
+  unit_objects += static_library(
     name,
     sources,
     include_directories: [public_includes, private_includes],
@@ -83,7 +83,7 @@ endforeach
 # Whatever default_library says, the project's own programs link to this one.
 infeed_lib = static_library(
   'infeed',
-  objects: library_objects,
+  objects: unit_objects + separate_lib.extract_all_objects(recursive: false),
   dependencies: library_deps,
   pic: true,
   install: get_option('default_library') != 'shared' and not meson.is_subproject(),

@@ -88,8 +88,9 @@ package += [
     cpp_args: '-DINFEED_VERSION="@0@"'.format(meson.project_version()),
     include_directories: private_includes,
     dependencies: [infeed_dep, cli_dep, nanobind_dep, numpy_dep],
-    # Nothing refers to the ops' factories, so the linker must be told to keep them.
-    link_whole: [on_demand, infeed_lib],
+    # Nothing refers to the ops' factories, so the linker would leave them in the archive.
+    objects: unit_objects,
+    link_whole: on_demand,
     # Our symbols must not meet those of other extensions.
     link_args: ['-Wl,--version-script=' + module_symbols] + bundle_link_args,
     link_depends: module_symbols,

@@ -82,7 +82,9 @@ class ArgumentWriter {
   }
   template <typename T>
   void Write(const std::vector<T>& numbers) {
-    Add(fmt::format("[{}]", fmt::join(numbers, ", ")));
+    Add(fmt::format("[{}]", Join(numbers, [](T number) {
+                      return fmt::to_string(number);
+                    })));
   }
   template <typename T>
   void Write(const std::optional<T>& value) {

@@ -51,9 +51,9 @@ class Weights {
   }
 
   std::string ToString() const {
-    return "[" +
-           Join(given_, [](double weight) { return fmt::to_string(weight); }) +
-           "]";
+    return fmt::format("[{}]", Join(given_, [](double weight) {
+                         return fmt::to_string(weight);
+                       }));
   }
 
  private:
