@@ -67,7 +67,7 @@ test_paths() {
   done
   if ((${#python_tests[@]})); then
     say "Testing Python"
-    PYTHONPATH=build/python pytest_on_all_cores "$VENV" "${python_tests[@]}"
+    PYTHONPATH=$PWD/build/python pytest_on_all_cores "$VENV" "${python_tests[@]}"
   fi
 }
 
@@ -79,7 +79,7 @@ run_test() {
     say "Testing C++"
     meson_test build
     say "Testing Python and the infeed command"
-    PYTHONPATH=build/python pytest_on_all_cores "$VENV"
+    PYTHONPATH=$PWD/build/python pytest_on_all_cores "$VENV"
     have_cuda || say "Skipped CUDA: there is no nvcc that compiles for sm_90"
   fi
   say "The tests passed"

@@ -93,9 +93,9 @@ class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, Shardi
                 can move. Otherwise a field, such as an id or a speaker, or `infeed.POSITION`.
         """
         shares = check.listed("weights", weights, check.number)
-        if by == "":
-            raise invalid("by is '', but must name a field.")
         field = None if by is POSITION else check.optional("by", by, check.text)
+        if field == "":
+            raise invalid("by is '', but must name a field.")
         common = {"weights": shares, "seed": check.seed(seed), "by": field}
         return [
             self._then("split", **common, by_position=by is POSITION, part=part)

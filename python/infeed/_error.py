@@ -7,12 +7,13 @@ _UNPRINTABLE = re.compile(
     r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 # What option() and the C++ library put around a part of a message.
-_MARK = re.compile("\x01[^\x01-\x03]*\x02([^\x01-\x03]*)\x03")
+_TAG = "\x01infeed-mark:"
+_MARK = re.compile(_TAG + "[^\x01-\x03]*\x02([^\x01-\x03]*)\x03")
 
 
 def option(name: str) -> str:
     """For an Error's message: an option in backticks, which the command words as its flag."""
-    return f"\x01{name}\x02`{name}`\x03"
+    return f"{_TAG}{name}\x02`{name}`\x03"
 
 
 def _escape(match: re.Match[str]) -> str:

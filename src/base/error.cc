@@ -13,27 +13,29 @@ namespace pipeline {
 namespace {
 
 // Marks travel inside a message's text, so they survive being formatted into a
-// longer one. Quote() escapes these characters, so a file cannot forge a mark.
-// An op's mark has no setting. python/infeed/_error.py reads marks too.
+// longer one. They begin with a tag that no other text has, so that a user's
+// own control characters stay text. An op's mark has no setting.
+// python/infeed/_error.py reads marks too.
+constexpr std::string_view kMarkTag = "\1infeed-mark:";
+
 std::string Mark(std::string_view setting, std::string_view words) {
-  return fmt::format("\1{}\2{}\3", Escaped(setting), Escaped(words));
+  return fmt::format("{}{}\2{}\3", kMarkTag, Escaped(setting), Escaped(words));
 }
 
 std::vector<MessagePart> SplitAtMarks(std::string_view message) {
   using enum MessagePart::Kind;
   std::vector<MessagePart> parts;
   while (true) {
-    const size_t end =
-        message.find('\3', message.find('\2', message.find('\1')));
-    const size_t middle = message.rfind('\2', end);
-    const size_t begin =
-        end == message.npos ? end : message.rfind('\1', middle);
+    const size_t tag = message.find(kMarkTag);
+    const size_t middle = message.find('\2', tag);
+    const size_t end = message.find('\3', middle);
+    const size_t begin = end == message.npos ? end : tag;
     if (!message.empty() && begin > 0)
       parts.push_back(
           {kText, Escaped(message.substr(0, begin), KeepControls::kLineFeeds)});
     if (end == message.npos) return parts;
     const std::string setting =
-        Escaped(message.substr(begin + 1, middle - begin - 1));
+        Escaped(message.substr(0, middle).substr(tag + kMarkTag.size()));
     const size_t equals = setting.find('=');
     parts.push_back({setting.empty() ? kOp : kOption,
                      Escaped(message.substr(middle + 1, end - middle - 1)),
@@ -71,7 +73,7 @@ Error::Error(Code code, std::string_view message)
     : std::runtime_error(
           fmt::format("{}: {}", CodeName(code), WithoutMarks(message))),
       code_(code) {
-  if (message.find('\1') != message.npos)
+  if (message.find(kMarkTag) != message.npos)
     marked_ = std::make_shared<const std::string>(message);
 }
 

@@ -64,7 +64,7 @@ void ColumnBuilder::SetView(size_t row, const void* elements, Sizes shape) {
   const auto* strings = static_cast<const std::string_view*>(elements);
   if (IsScalarString(*field_)) return SetBytes(row, *strings);
   const size_t bytes = Place(row, elements, shape);
-  for (size_t i = 0; slack_ > 0 && i < bytes / sizeof *strings; ++i)
+  for (size_t i = 0; slack_ > 0 && i < bytes / sizeof(std::string_view); ++i)
     column_.value_bytes_ += strings[i].size();
 }
 

@@ -19,7 +19,7 @@ class Store {
   // The next 1 to `max_count` elements. The store must not be empty.
   virtual Run Pop(size_t max_count) = 0;
   // Appends the next `count` elements, which must be there.
-  virtual void PopMany(size_t count, Runs& runs);
+  virtual void PopMany(size_t count, Runs& taken);
   // Undoes the latest Pop().
   virtual void Unpop(Run&& run) = 0;
   // These count and remove the elements of the enqueue that has `ticket`.

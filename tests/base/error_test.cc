@@ -27,6 +27,7 @@ TEST(ErrorParts, StrayControlCharactersAreOnlyEscaped) {
   EXPECT_EQ(Error(Code::kUnknown, "\3a\2b\1").message(), R"(\x03a\x02b\x01)");
   EXPECT_EQ(Error(Code::kUnknown, "\1" + Option("x") + "\3").message(),
             R"(\x01x\x03)");
+  EXPECT_EQ(Error(Code::kUnknown, "\1x\2y\3").message(), R"(\x01x\x02y\x03)");
   EXPECT_TRUE(Error(Code::kUnknown, "").parts().empty());
 }
 

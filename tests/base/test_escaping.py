@@ -44,6 +44,10 @@ def test_an_error_that_python_words_is_escaped_alike():
     check(str(infeed.Error("NotFound", FILE + "\ud83d")), FILE_SHOWN + r"\xed\xa0\xbd")
 
 
+def test_control_characters_are_never_taken_for_the_marks_around_an_option():
+    assert infeed.Error("DataLoss", "a\x01b\x02c\x03d").message == r"a\x01b\x02c\x03d"
+
+
 def test_skipped_records_keep_a_name_that_opens():
     loader = infeed.Loader(infeed.read_jsonl(put(FILE, '{"a": 1}\n{')).skip_errors(1))
     list(loader)

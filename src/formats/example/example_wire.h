@@ -82,10 +82,11 @@ inline std::string_view OpenEntry(MapEntry& entry) {
   return key;
 }
 
-// Calls `visit(key, entry)` for each entry of the map in `field`.
+// Calls `visit(key, entry)` for each entry of the map in `field`. It runs for
+// every feature of every record, so all that it calls is inlined.
 template <typename Visit>
-void ForEachEntry(std::string_view example, uint32_t field,
-                  const Visit& visit) {
+[[gnu::flatten]] void ForEachEntry(std::string_view example, uint32_t field,
+                                   const Visit& visit) {
   for (WireReader top(example); top.Next();) {
     if (!top.Is(field)) continue;
     for (WireReader map(top.bytes()); map.Next();) {

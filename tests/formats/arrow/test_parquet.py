@@ -323,7 +323,7 @@ def test_resuming_on_other_ranks(ids):
         loader.load_state_dict(states)
         seen += column(loader, "id")
     assert sorted(seen) == list(range(155))
-    with raises("InvalidArgument", r"\[read_parquet, made at"):
+    with raises("InvalidArgument", "which read_parquet cannot"):
         ds.shuffle_global()
 
 

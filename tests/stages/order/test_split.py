@@ -139,3 +139,5 @@ def test_parquet_must_be_told(tmp_path):
         ds.split([9, 1])
     assert held_out(ds, by="id") == held_out(infeed.from_arrays({"id": np.arange(500)}), by="id")
     assert 25 < len(held_out(ds, by=infeed.POSITION)) < 75
+    with pytest.raises(TypeError, match="by must be a str"):
+        held_out(ds, by=np.array(["id", "x"]))
