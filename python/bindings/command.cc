@@ -22,13 +22,14 @@ int RunCommand(const std::vector<std::string>& arguments,
   using Names = cli::PythonFormat::Names;
   cli::PythonFormats formats;
   for (const auto [name, functions] : readers) {
+    const nb::handle list = functions[0];
+    const nb::handle open = functions[1];
     formats[nb::cast<std::string>(name)] = {
-        [list = nb::handle(functions[0])](const Names& specs,
-                                          const FormatOptions& options) {
+        [list](const Names& specs, const FormatOptions& options) {
           return CallForCommand<Names>(list, specs, options.source.max_shards);
         },
-        [open = nb::handle(functions[1])](const Names& specs, const Names& only,
-                                          const FormatOptions& options) {
+        [open](const Names& specs, const Names& only,
+               const FormatOptions& options) {
           return CallForCommand<Dataset>(open, specs, only, options.columns,
                                          options.defaults,
                                          options.source.max_shards);

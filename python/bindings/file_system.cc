@@ -108,8 +108,8 @@ nb::object ReadBytes(size_t size, const Read& read) {
 
 // Python's threads may share it.
 struct LockedFile {
-  LockedFile(FileInfo info, int64_t read_ahead)
-      : file(std::move(info), read_ahead) {}
+  LockedFile(const FileInfo& info, int64_t read_ahead)
+      : file(info, read_ahead) {}
 
   RandomAccessFile file;
   std::mutex mutex;

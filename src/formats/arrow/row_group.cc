@@ -54,11 +54,10 @@ struct RowGroupReader::Batch {
 Block DecodedRows::Take(const SchemaPtr& schema, size_t begin,
                         size_t end) const {
   Block block(schema);
-  block.addresses.reserve(end - begin);
-  for (size_t row = begin; row < end; ++row) {
-    Address& address = block.addresses.emplace_back(first);
-    address.record = address.offset = first.offset + static_cast<int64_t>(row);
-  }
+  block.addresses.assign(end - begin, first);
+  int64_t record = first.offset + static_cast<int64_t>(begin);
+  for (Address& address : block.addresses)
+    address.record = address.offset = record++;
   for (size_t i = 0; i < columns.size(); ++i)
     block.columns[i] = columns[i].Slice(begin, end);
   for (const Fault& fault : faults) {
