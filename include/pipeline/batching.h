@@ -1,6 +1,6 @@
 // The options of the stages that put several records into one element:
-// Dataset::Batch(), Bucket(), BatchByLength() and Pack(). Maps' keys are field
-// names.
+// Dataset::Batch(), Bucket(), BatchByLength() and Pack(), and of Segment() and
+// NextToken(), which work on such rows of tokens. Maps' keys are field names.
 
 #ifndef PIPELINE_BATCHING_H_
 #define PIPELINE_BATCHING_H_
@@ -82,6 +82,14 @@ struct BatchByLengthOptions {
 // Whether Pack() may cut a record.
 enum class PackSplit : uint8_t { kNo, kYes };
 
+// With PackSplit::kNo, what becomes of a record that is longer than a row.
+enum class PackTooLong : uint8_t {
+  kError,
+  kTruncate,  // Only as much as fills a row is kept.
+  kSplit,     // It fills whole rows, and the rest is fitted like any record.
+  kDrop,      // It counts in Stats::records_dropped.
+};
+
 // A segment is a record, or the part of one that is in a row.
 struct PackOptions {
   std::optional<Scalar> pad{};  // As in BatchOptions.
@@ -98,6 +106,31 @@ struct PackOptions {
   std::string cumulative_lengths{};
   // With PackSplit::kNo, how many records are fitted together.
   int64_t window = 10'000;
+  PackTooLong too_long = PackTooLong::kError;
+};
+
+// A segment ends after each separator, and where its record does.
+struct SegmentOptions {
+  // Names for new fields, as in PackOptions.
+  std::string positions{};
+  std::string segments{};
+  std::string cumulative_lengths{};
+  bool leading = false;  // A separator begins its segment instead.
+};
+
+// The label that losses leave out.
+inline constexpr int64_t kIgnoredLabel = -100;
+
+struct NextTokenOptions {
+  std::string inputs = "input_ids";
+  std::string targets = "targets";
+  // If there are positions, segments or cumulative lengths, a segment's first
+  // token is not a target, unless this is set.
+  bool across_segments = false;
+  // Other fields with a value for each token, to be cut as the inputs are, or
+  // as the targets. A packed field of the caller's own must be in one of them.
+  std::vector<std::string> with_inputs{};
+  std::vector<std::string> with_targets{};
 };
 
 }  // namespace pipeline

@@ -86,6 +86,7 @@ enum class FieldRole : uint8_t {
   kPacked,  // A row holds several records.
   kRowMask,
   kCumulativeLengths,
+  kTargets,  // Labels that NextToken() has shifted.
 };
 
 // A field's length is the size of its only axis, or of its one axis that
@@ -254,10 +255,22 @@ class [[nodiscard]] Dataset {
                         const Location& at = Location::Current()) const;
   // Joins records along their first axis into rows of `length`: in order if it
   // may cut them, and otherwise by best fit within a window, a longer record
-  // being an error. `fields` must name every field.
+  // being an error by default. `fields` must name every field. A scalar is
+  // repeated for each value of its record.
   Dataset Pack(const std::vector<std::string>& fields, int64_t length,
                PackSplit split, const PackOptions& options = {},
                const Location& at = Location::Current()) const;
+  // Adds the positions, segments or cumulative lengths of the documents in a
+  // row of tokens, which the token `separator` divides.
+  Dataset Segment(const std::string& field, int64_t separator,
+                  const SegmentOptions& options,
+                  const Location& at = Location::Current()) const;
+  // Replaces a row of tokens by the inputs, which lack the last, and the
+  // targets, which lack the first. A target is kIgnoredLabel in padding. If
+  // there is a field `labels`, the targets are made of that, and replace it.
+  Dataset NextToken(const std::string& field,
+                    const NextTokenOptions& options = {},
+                    const Location& at = Location::Current()) const;
 
   // The records of its ops, from the source on; and what the functions of the
   // same names in <pipeline/graph.h> make of them.

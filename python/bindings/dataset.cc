@@ -23,7 +23,7 @@ nb::list Fields(const Dataset& dataset) {
 
 nb::dict RolesByName(const Dataset& dataset) {
   static constexpr std::array kNames = {"values", "packed", "row_mask",
-                                        "cumulative_lengths"};
+                                        "cumulative_lengths", "targets"};
   nb::dict roles;
   for (const auto& [name, role] : dataset.roles())
     roles[nb::cast(name)] = kNames.at(static_cast<size_t>(role));

@@ -205,17 +205,18 @@ class BatchingStages(Stages):
         first: Mapping[str, Scalar] | None = None,
         cumulative_lengths: str | None = None,
         window: int = 10_000,
+        too_long: Literal["error", "truncate", "split", "drop"] = "error",
     ) -> Self:
         """Joins records along their first axis into rows of `length`, padding what is left.
 
         A segment is a record, or the part of one that is in a row.
 
         Args:
-            fields: Every field. In a record, they must all have one length.
+            fields: Every field. In a record, its arrays must all have one length. A scalar, such
+                as the `source` of a mix, is repeated for each value, and padded with -1.
             length: The size of a row.
             split: Whether a record may be cut. If so, records keep their order and only the last
-                row has padding. If not, they are placed by best fit within a window, and one
-                that is longer than a row is an error.
+                row has padding. If not, they are placed by best fit within a window.
             pad: The padding value, or a dict by field, as in `batch`.
             positions: The name of a new int64 field of each value's index in its segment.
             segments: The name of a new int64 field of segment numbers: from 1, and 0 for padding.
@@ -224,6 +225,8 @@ class BatchingStages(Stages):
                 ends, the padding being one more. A batch joins those of its rows into the one
                 vector that variable-length attention takes.
             window: Without `split`, how many records are fitted together.
+            too_long: Without `split`, what becomes of a record that is longer than a row: an
+                error; cut to a row; cut into whole rows and a rest; or dropped and counted.
         """
         return self._then(
             "pack",
@@ -236,4 +239,5 @@ class BatchingStages(Stages):
             cumulative_lengths=check.optional("cumulative_lengths", cumulative_lengths, check.text),
             first=check.by_name("first", first, check.scalar),
             window=check.integer("window", window),
+            too_long=check.choice("too_long", too_long, "error", "truncate", "split", "drop"),
         )

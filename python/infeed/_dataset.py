@@ -17,6 +17,7 @@ from infeed._media import MediaStages
 from infeed._parsing import ParsingStages
 from infeed._rank_errors import check_divided
 from infeed._sharding import Shard, Sharding
+from infeed._token_rows import TokenRowStages
 
 
 class _By(enum.Enum):
@@ -50,7 +51,7 @@ def make(name: str, inputs: Sequence["Dataset"] = (), /, **arguments: Any) -> "D
     return Dataset._build(name, inputs, arguments, check.caller())
 
 
-class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, Sharding):
+class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, Sharding, TokenRowStages):
     """An immutable description of a stream of records or batches, which a `Loader` runs.
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking

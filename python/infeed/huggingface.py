@@ -176,6 +176,11 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _ignore_invalid_rows(self, loader: Loader, batch: dict[str, Any]) -> Any:
         """Keeps rows that hold only padding out of the loss. Returns the `valid` field, or None."""
         _check_attention(loader, batch)
+        if loader._dataset._named("targets") == "labels" and self._shifts_labels():
+            raise invalid(
+                "next_token has shifted the labels, and this model would shift them again. Leave "
+                "next_token out, and give the model labels that equal its input_ids."
+            )
         name = loader._dataset._named("row_mask")
         if not name:
             return None
@@ -199,6 +204,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if self.args.remove_unused_columns and not _takes(self.model, name):
             del batch[name]
         return valid
+
+    def _shifts_labels(self) -> bool:
+        """Whether the loss is that of one of transformers' own causal language models."""
+        return (
+            getattr(self.model, "loss_type", None) == "ForCausalLM"
+            and type(self).compute_loss is transformers.Trainer.compute_loss
+            and self.compute_loss_func is None
+        )
 
     def _save_checkpoint(self, model: Any, trial: Any, *args: Any, **kwargs: Any) -> None:
         # Ours comes first, so that it is there before older checkpoints are deleted.

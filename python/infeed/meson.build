@@ -47,6 +47,7 @@ package_files = [
   '_tables.py',
   '_tensors.py',
   '_threads.py',
+  '_token_rows.py',
   '_values.py',
   '_versions.py',
   '_wait.py',

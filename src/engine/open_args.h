@@ -16,6 +16,7 @@
 #include "src/data/block.h"
 #include "src/engine/context.h"
 #include "src/engine/op_traits.h"
+#include "src/engine/roles.h"
 
 namespace pipeline::internal {
 
@@ -114,6 +115,8 @@ struct PassOptions {
     const SourceHook* hook = nullptr;
     // The nearest take, which puts back the records of a queue that it leaves.
     TakeScopePtr take_scope{};
+    // From next_token: these are to be padded with kIgnoredLabel.
+    PackedFields marked_padding{};
   } downstream{};
 
   // From a mix: this input's part of the Loader's budget.

@@ -35,6 +35,16 @@ std::string Roles::NameOf(FieldRole kind) const {
   return "";
 }
 
+void Roles::AddSegmentFields(const std::string& positions,
+                             const std::string& segments,
+                             const std::string& cumulative_lengths) {
+  if (!positions.empty())
+    by_name_[positions] = {.token = TokenRole::kPositions};
+  if (!segments.empty()) by_name_[segments] = {.token = TokenRole::kSegments};
+  if (!cumulative_lengths.empty())
+    by_name_[cumulative_lengths] = {FieldRole::kCumulativeLengths};
+}
+
 void Roles::Rename(const std::map<std::string, std::string>& names) {
   std::map<std::string, Role> moved;
   for (const auto& [from, to] : names) moved[to] = Of(from);
@@ -56,6 +66,15 @@ void Roles::ForgetValues() {
     role.length_axis.reset();
     role.image = ImageRole();
     role.audio.reset();
+    if (role.token == TokenRole::kPerRecord && role.kind != FieldRole::kPacked)
+      role.token = TokenRole::kNone;
+  }
+}
+
+void Roles::HidePadding() {
+  for (auto& [name, role] : by_name_) {
+    if (!role.padded_by.empty()) role.padding_hidden = true;
+    role.padded_by.clear();
   }
 }
 
@@ -77,6 +96,10 @@ void Roles::Unite(const Roles& other) {
   }
   for (const auto& [name, role] : other.by_name_) {
     by_name_.try_emplace(name, Role{role.kind, role.padding});
+    Role& ours = by_name_[name];
+    if (ours.token == TokenRole::kNone) ours.token = role.token;
+    ours.padded_by.insert(role.padded_by.begin(), role.padded_by.end());
+    ours.padding_hidden = ours.padding_hidden || role.padding_hidden;
   }
 }
 

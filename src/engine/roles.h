@@ -16,6 +16,20 @@
 
 namespace pipeline::internal {
 
+class Op;
+
+// What a field with a value for each token says of that token.
+enum class TokenRole : uint8_t {
+  kNone,
+  kPositions,
+  kSegments,
+  kPerRecord,  // One value for all of a record, which a pack repeats.
+  kLabels,     // The token itself, or kIgnoredLabel.
+};
+
+// Packs, each with the name that a field has there.
+using PackedFields = std::set<std::pair<const Op*, std::string>>;
+
 // What is known of an image. A callback may change any of it.
 struct ImageRole {
   std::optional<ImageLayout> layout{};
@@ -42,6 +56,17 @@ struct Role {
   std::optional<AudioRole> audio{};
   // The type and seed of each stage that has cropped or flipped it at random.
   std::set<std::pair<std::string, uint64_t>> draws{};
+  TokenRole token = TokenRole::kNone;
+  // The packs that padded it, and that can be asked to mark the padding. See
+  // OpenArgs::downstream.marked_padding.
+  PackedFields padded_by{};
+  // It has padding that cannot be marked in that way.
+  bool padding_hidden = false;
+
+  // Whether its padding must stay kIgnoredLabel, whatever other fields get.
+  bool is_predicted() const {
+    return kind == FieldRole::kTargets || token == TokenRole::kLabels;
+  }
 };
 
 // A field that has been dropped keeps its entry.
@@ -57,9 +82,16 @@ class Roles {
   auto begin() { return by_name_.begin(); }
   auto end() { return by_name_.end(); }
 
+  // Gives their roles to new fields. An empty name stands for no field.
+  void AddSegmentFields(const std::string& positions,
+                        const std::string& segments,
+                        const std::string& cumulative_lengths);
   void Rename(const std::map<std::string, std::string>& names);
   // Drops what a callback may have made untrue by changing the values.
   void ForgetValues();
+  // For a stage that shows the values to a callback, which must see the padding
+  // that it expects.
+  void HidePadding();
   // Combines the roles of two inputs whose rows are mixed. Throws
   // InvalidArgument if a field would mean two things.
   void Unite(const Roles& other);

@@ -59,6 +59,8 @@ struct Declaration {
   // The field that holds that record's bytes, or an ImageTransform's image.
   std::string field{};
   Upgrade upgrade{};
+  // What it asks for in OpenArgs. Only for a transform that is kOneToOne.
+  PackedFields marked_padding{};
 };
 
 struct TransformSetup {

@@ -130,6 +130,14 @@ bool TransformChain::IsCostly() const {
   return std::ranges::any_of(ops_, &TransformOp::IsCostly);
 }
 
+OpenArgs TransformChain::ForInput(OpenArgs args) const {
+  for (const TransformOp* op : ops_) {
+    args.downstream.marked_padding.insert(op->marked_padding().begin(),
+                                          op->marked_padding().end());
+  }
+  return args;
+}
+
 void TransformChain::Apply(Block& block, Context& pass, int64_t epoch) const {
   ApplyLazily(block, pass, epoch);
   try {

@@ -52,6 +52,9 @@ class TransformOp : public RowOp {
     return declared_.infers != Declaration::Infers::kNothing;
   }
   bool IsCostly() const { return declared_.costly; }
+  const PackedFields& marked_padding() const {
+    return declared_.marked_padding;
+  }
   bool IsDeferrable() const {
     return made_->known() != nullptr && made_->known()->IsDeferrable();
   }
@@ -120,6 +123,8 @@ class TransformChain {
 
   // The op that feeds the first of them.
   const Op& input() const { return *input_; }
+  // The arguments to open it with: `args`, and what the transforms ask for.
+  OpenArgs ForInput(OpenArgs args) const;
   bool empty() const { return ops_.empty(); }
   void Apply(Block& block, Context& pass, int64_t epoch) const;
   // For a caller that fills a batch, and does the deferred work then.

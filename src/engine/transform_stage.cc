@@ -20,7 +20,7 @@ class FusedStage : public TaskStage {
              const OpenArgs& input_args, Finish finish = {})
       : TaskStage(args),
         chain_(std::move(chain)),
-        input_(chain_.input(), input_args),
+        input_(chain_.input(), chain_.ForInput(input_args)),
         costly_(costly || chain_.IsCostly()),
         finish_(std::move(finish)) {
     if (costly_) ReserveRoom();

@@ -102,6 +102,8 @@ def cases(folder):
         "batch_by_length": records.batch_by_length("tokens", 12, window=11, seed=4).select("id"),
         "pack_split": texts.pack("tokens", 8, split=True),
         "pack_whole": texts.pack("tokens", 8, split=False, window=12),
+        "pack_pieces": texts.pack("tokens", 4, split=False, window=12, too_long="split"),
+        "next_token": texts.segment("tokens", 3, positions="p").next_token("tokens"),
     }
     return {name: (ds, None) for name, ds in datasets.items()} | {"steps": (arrays.shuffle(5), 8)}
 

@@ -64,7 +64,7 @@ class BatchOp : public Op {
   }
 
   size_t size() const { return size_; }
-  const Op& first_input() const { return chain_.input(); }
+  const TransformChain& chain() const { return chain_; }
 
   // The batch of the rows before the first fault, and then that fault.
   Block Fill(const Runs& runs, Context& context, int64_t epoch) const {
@@ -110,7 +110,8 @@ class BatchStage : public TaskStage {
   BatchStage(const BatchOp& op, const OpenArgs& args)
       : TaskStage(args),
         op_(&op),
-        input_(op.first_input(), args.WithoutShuffle(args.state)),
+        input_(op.chain().input(),
+               op.chain().ForInput(args.WithoutShuffle(args.state))),
         eager_(FollowsCostly(op)) {}
 
  private:

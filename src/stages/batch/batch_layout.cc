@@ -119,6 +119,8 @@ void BatchLayout::UpdateRoles(const Op& input, const BatchOptions& options,
   }
   for (const auto& [name, value] : options.pad_by_field)
     roles[name].padding = value;
+  for (const auto& item : options.shapes)
+    roles[item.first].padding_hidden = true;
   if (!options.valid.empty()) roles[options.valid] = {FieldRole::kRowMask};
 }
 
@@ -202,9 +204,10 @@ void BatchLayout::ChoosePadding(const Schema& input, const Roles& roles,
     if (forms_[i] != Form::kPadded || options.pad_by_field.contains(field.name))
       continue;
     const bool varies = VariableAxes(field) > 0;
-    const std::optional<Scalar>& earlier = roles.Of(field.name).padding;
-    if (earlier && (!options.pad || !varies || IsLabels(field)) &&
-        TrySetPadding(*earlier, field, value))
+    const Role& role = roles.Of(field.name);
+    if (role.padding &&
+        (!options.pad || !varies || IsLabels(field) || role.is_predicted()) &&
+        TrySetPadding(*role.padding, field, value))
       continue;
     if (!varies) {
       // This field is padded only in the rows that `valid` adds. A negative

@@ -1,5 +1,6 @@
 #include "src/stages/batch/pack.h"
 
+#include <array>
 #include <utility>
 
 #include "pipeline/internal/call_reader.h"
@@ -9,6 +10,11 @@
 
 namespace pipeline {
 namespace internal {
+
+template <>
+constexpr auto kChoices<PackTooLong> =
+    std::array{"error", "truncate", "split", "drop"};
+
 namespace {
 
 std::string Describe(const std::vector<std::string>& fields, int64_t length,
@@ -35,6 +41,17 @@ std::string Describe(const std::vector<std::string>& fields, int64_t length,
   add_name("positions", options.positions);
   add_name("segments", options.segments);
   add_name("cumulative_lengths", options.cumulative_lengths);
+  if (options.too_long == PackTooLong::kError) return text;
+  const std::string choice =
+      kChoices<PackTooLong>.at(static_cast<size_t>(options.too_long));
+  if (split == PackSplit::kNo) return text + ", too_long=" + choice;
+  if (options.too_long != PackTooLong::kSplit) {
+    FailArgument(
+        "With {} no record is too long, since any may be cut. For {}, give {}, "
+        "or use truncate or filter_length before pack.",
+        Option("split=True"), Option("too_long=" + Quote(choice)),
+        Option("split=False"));
+  }
   return text;
 }
 
@@ -47,6 +64,7 @@ const Factory kPackFactory("pack", [](CallReader& call) {
   call.Read("first", options.first);
   call.Read("cumulative_lengths", options.cumulative_lengths);
   call.Read("window", options.window);
+  call.Read("too_long", options.too_long);
   const auto split = static_cast<PackSplit>(call.Get<bool>("split"));
   return call.input().Pack(call.Get<std::vector<std::string>>("fields"),
                            call.Get<int64_t>("length"), split, options,
@@ -69,12 +87,29 @@ PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
   if (layouts_.known() != nullptr) SetSchema(layouts_.known()->schema());
   Roles& roles = ChangeRoles();
   for (const std::string& name : fields) {
-    roles[name] = {.kind = FieldRole::kPacked,
-                   .padding = PackPadding(options, this->input().roles(), name),
-                   .length_axis = 0};
+    const Role role =
+        RoleToPack(this->input().schema().get(), this->input().roles(), name);
+    // Positions and segments that were made before would not describe a row.
+    const bool keeps_token =
+        role.token == TokenRole::kLabels || role.token == TokenRole::kPerRecord;
+    roles[name] = {.kind = role.kind == FieldRole::kTargets
+                               ? role.kind
+                               : FieldRole::kPacked,
+                   .padding = PackPadding(options, role, name),
+                   .length_axis = 0,
+                   .token = keeps_token ? role.token : TokenRole::kNone,
+                   .padded_by = {{this, name}}};
   }
-  if (!options.cumulative_lengths.empty())
-    roles[options.cumulative_lengths] = {FieldRole::kCumulativeLengths};
+  roles.AddSegmentFields(options.positions, options.segments,
+                         options.cumulative_lengths);
+}
+
+std::vector<std::string> PackOp::MarkedFields(const OpenArgs& args) const {
+  std::vector<std::string> names;
+  for (const auto& [op, name] : args.downstream.marked_padding) {
+    if (op == this) names.push_back(name);
+  }
+  return names;
 }
 
 std::unique_ptr<Stage> PackOp::Open(const OpenArgs& args) const {

@@ -25,6 +25,8 @@ class PackOp : public RegroupOp {
   int64_t length() const { return length_; }
   const PackOptions& options() const { return options_; }
   const PerSchema<PackLayout>& layouts() const { return layouts_; }
+  // The fields whose padding a stage downstream wants marked.
+  std::vector<std::string> MarkedFields(const OpenArgs& args) const;
 
  private:
   std::string arguments_;

@@ -1,6 +1,7 @@
 // Packs whole records, a window at a time: longest first, each goes to the row
 // with the least room that holds it.
 
+#include <algorithm>
 #include <queue>
 #include <utility>
 
@@ -44,17 +45,27 @@ std::vector<uint32_t> BestFit(std::span<const int64_t> lengths,
 class BestFitPack : public WindowGroupStage {
  public:
   BestFitPack(const PackOp& op, const OpenArgs& args)
-      : WindowGroupStage("pack", op, op.input(), op.options().window, args),
-        op_(&op) {}
+      : WindowGroupStage("pack", op, op.input(), op.options().window, args,
+                         op.options().too_long == PackTooLong::kSplit),
+        op_(&op),
+        marked_(op.MarkedFields(args)) {}
 
  private:
+  // What is to be fitted: a piece for each record, or more for one that is cut.
+  struct Pieces {
+    std::vector<int64_t> lengths;
+    std::vector<uint32_t> records;  // Indices in the window.
+    bool any_cut = false;
+  };
+
   // Rows are given in the input order of the records that opened them, so that
   // they do not run from long to short. A row's records keep their input order.
   Grouping Group(const Window& window) override {
     if (!layout_) layout_ = op_->layouts().For(window.schema);
     Grouping grouping;
+    const Pieces pieces = Measure(window, grouping.error);
     const std::vector<uint32_t> openers =
-        BestFit(Measure(window, grouping.error), op_->length());
+        BestFit(pieces.lengths, op_->length());
     std::vector<uint32_t> places(openers.size());  // At first, counts.
     for (const uint32_t opener : openers) {
       if (opener != kNoRow) ++places[opener];
@@ -67,37 +78,64 @@ class BestFitPack : public WindowGroupStage {
     }
     grouping.dropped = openers.size() - total;
     grouping.rows.resize(total);
+    if (pieces.any_cut) grouping.parts.resize(total);
+    int64_t begin = 0;
+    uint32_t latest = 0;  // Of the places of the record's pieces so far.
     for (size_t i = 0; i < openers.size(); ++i) {
       if (openers[i] == kNoRow) continue;
-      const auto [part, row] = window.rows[i];
-      grouping.rows[places[openers[i]]++] = {window.parts[part].block.get(),
-                                             row};
+      const auto [part, row] = window.rows[pieces.records[i]];
+      const uint32_t place = places[openers[i]]++;
+      grouping.rows[place] = {window.parts[part].block.get(), row};
+      if (!pieces.any_cut) continue;
+      const bool continues =
+          i > 0 && pieces.records[i - 1] == pieces.records[i];
+      begin = continues ? begin + op_->length() : 0;
+      grouping.parts[place].begin = begin;
+      if (continues) grouping.parts[std::min(latest, place)].last = false;
+      latest = continues ? std::max(latest, place) : place;
     }
     return grouping;
   }
 
-  // The lengths of the records, up to the first that is refused.
-  std::vector<int64_t> Measure(const Window& window,
-                               std::exception_ptr& error) const {
-    std::vector<int64_t> lengths;
-    lengths.reserve(window.size());
-    for (const auto [part, row] : window.rows) {
+  // The pieces of the records, up to the first that is refused. A record that
+  // is dropped has an empty one.
+  Pieces Measure(const Window& window, std::exception_ptr& error) const {
+    const int64_t row_length = op_->length();
+    const PackTooLong too_long = op_->options().too_long;
+    Pieces pieces;
+    pieces.lengths.reserve(window.size());
+    pieces.records.reserve(window.size());
+    for (uint32_t i = 0; i < window.rows.size(); ++i) {
+      const auto [part, row] = window.rows[i];
       const RowRef record = {window.parts[part].block.get(), row};
-      const int64_t length = layout_->Length(record);
-      if (length < 0 || length > op_->length()) {
+      int64_t length = layout_->Length(record);
+      if (length < 0) {
+        error = Refuse(record, layout_->Disagreement(record));
+      } else if (length > row_length && too_long == PackTooLong::kError) {
         error = Refuse(
             record,
-            length < 0
-                ? layout_->Disagreement(record)
-                : fmt::format("The record's length is {}, but a packed row's "
-                              "is {}. Let pack split it, or use truncate or "
-                              "filter_length.",
-                              length, op_->length()));
-        break;
+            fmt::format(
+                "The record's length is {}, but a packed row's is {}. "
+                "Give {}, 'split' or 'drop', or let pack cut any record.",
+                length, row_length, Option("too_long='truncate'")));
+      } else if (too_long == PackTooLong::kSplit &&
+                 length / row_length + window.size() + pieces.lengths.size() >=
+                     kNoRow) {
+        error = Refuse(record, "The window's records fill over 2^32 rows.");
       }
-      lengths.push_back(length);
+      if (error) break;
+      for (; too_long == PackTooLong::kSplit && length > row_length;
+           length -= row_length) {
+        pieces.lengths.push_back(row_length);
+        pieces.records.push_back(i);
+        pieces.any_cut = true;
+      }
+      if (length > row_length)
+        length = too_long == PackTooLong::kDrop ? 0 : row_length;
+      pieces.lengths.push_back(length);
+      pieces.records.push_back(i);
     }
-    return lengths;
+    return pieces;
   }
 
   size_t GroupsPerTask(const Window& /*window*/,
@@ -106,22 +144,29 @@ class BestFitPack : public WindowGroupStage {
   }
 
   Task Fill(GroupingPtr grouping, size_t begin, size_t end) const override {
-    return
-        [this, layout = layout_, grouping = std::move(grouping), begin, end] {
-          PackPlan plan;
-          plan.segments.reserve(grouping->groups[end - 1].end -
-                                grouping->groups[begin].begin);
-          for (size_t group = begin; group < end; ++group) {
-            for (const RowRef record : grouping->Rows(group)) {
-              plan.segments.push_back({record, 0, layout->Length(record)});
-            }
-            plan.row_ends.push_back(plan.segments.size());
-          }
-          return layout->Fill(plan, op_->info(), context());
-        };
+    return [this, layout = layout_, grouping = std::move(grouping), begin,
+            end] {
+      PackPlan plan;
+      plan.segments.reserve(grouping->groups[end - 1].end -
+                            grouping->groups[begin].begin);
+      for (size_t group = begin; group < end; ++group) {
+        const Grouping::Group places = grouping->groups[group];
+        for (size_t i = places.begin; i < places.end; ++i) {
+          const RowRef record = grouping->rows[i];
+          const Grouping::Part part =
+              grouping->parts.empty() ? Grouping::Part() : grouping->parts[i];
+          const int64_t size =
+              std::min(layout->Length(record) - part.begin, op_->length());
+          plan.segments.push_back({record, part.begin, size, part.last});
+        }
+        plan.row_ends.push_back(plan.segments.size());
+      }
+      return layout->Fill(plan, marked_, op_->info(), context());
+    };
   }
 
   const PackOp* op_;
+  const std::vector<std::string> marked_;
   std::shared_ptr<const PackLayout> layout_;
 };
 

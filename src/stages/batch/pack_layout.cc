@@ -30,25 +30,57 @@ Tensor ValueFor(const Scalar& value, const Field& field,
 }
 
 // Writes `count` copies of a scalar.
-void Repeat(const Tensor& value, int64_t count, char* out) {
+void Repeat(const void* value, size_t bytes, int64_t count, char* out) {
   if (count == 1) {
-    std::memcpy(out, value.data(), value.byte_size());
+    std::memcpy(out, value, bytes);
   } else if (count > 1) {
     PadRows({.rows = {},
              .row_shapes = {},
              .padded_shape = {&count, 1},
              .batch_rows = 1},
-            value.byte_size(), value.data(), out);
+            bytes, value, out);
   }
+}
+
+void Repeat(const Tensor& value, int64_t count, char* out) {
+  Repeat(value.data(), value.byte_size(), count, out);
+}
+
+bool IsSigned(DType dtype) {
+  return dtype == DType::kInt8 || dtype == DType::kInt16 ||
+         dtype == DType::kInt32 || dtype == DType::kInt64;
+}
+
+Tensor PaddingMark(const Field& field) {
+  if (!IsSigned(field.dtype)) {
+    FailArgument("For next_token, cast {} to int64 before it is packed.",
+                 FieldString(field));
+  }
+  return ScalarToTensor(kIgnoredLabel, field.dtype);
 }
 
 }  // namespace
 
-std::optional<Scalar> PackPadding(const PackOptions& options,
-                                  const Roles& roles, const std::string& name) {
+Role RoleToPack(const Schema* input, const Roles& roles,
+                const std::string& name) {
+  Role role = roles.Of(name);
+  const Field* field =
+      input != nullptr ? &(*input)[FieldIndex(*input, name)] : nullptr;
+  if (field != nullptr && field->shape.empty())
+    role.token = TokenRole::kPerRecord;
+  if (role.token != TokenRole::kPerRecord) return role;
+  // 0 would be the first input of a mix.
+  role.padding = int64_t{field == nullptr || IsSigned(field->dtype) ? -1 : 0};
+  return role;
+}
+
+std::optional<Scalar> PackPadding(const PackOptions& options, const Role& role,
+                                  const std::string& name) {
   const auto own = options.pad_by_field.find(name);
   if (own != options.pad_by_field.end()) return own->second;
-  return options.pad ? options.pad : roles.Of(name).padding;
+  const bool has_own =
+      role.is_predicted() || role.token == TokenRole::kPerRecord;
+  return options.pad && !has_own ? options.pad : role.padding;
 }
 
 PackLayout::PackLayout(const Schema& input, const Roles& roles,
@@ -71,26 +103,42 @@ PackLayout::PackLayout(const Schema& input, const Roles& roles,
           "it, or remove it with select.",
           Quote(field.name));
     }
-    if (IsString(field.dtype) || field.shape.empty()) {
+    if (IsString(field.dtype)) {
       FailArgument("Only arrays of numbers can be packed, and not {}.",
                    FieldString(field));
     }
+    const Role role = RoleToPack(&input, roles, field.name);
+    const std::optional<Scalar> value = PackPadding(options, role, field.name);
+    packed_.push_back(
+        {field, ValueFor(value.value_or(int64_t{0}), field, "pad")});
+    // Or a record's first token would be predicted from the record before.
+    if (role.token == TokenRole::kLabels)
+      packed_.back().first = ValueFor(kIgnoredLabel, field, "first");
+    if (field.shape.empty()) {
+      // -1, or a class, would count in a loss for every token.
+      if (IsLabels(field) && !options.pad_by_field.contains(field.name))
+        labels = &field;
+      field.shape = {length};
+      continue;
+    }
+    arrays_.push_back(packed_.size() - 1);
     if (field.shape[0] >= 0 && VariableAxes(field) > 0) {
       FailArgument(
           "Records are packed along their first axis, but {} varies on "
           "another. Transpose it.",
           FieldString(field));
     }
-    const std::optional<Scalar> value = PackPadding(options, roles, field.name);
     if (IsLabels(field) && !options.pad_by_field.contains(field.name) &&
         !(value && IsNegative(*value)) && (!value || input.size() > 1)) {
       labels = &field;
     }
     if (IsInteger(field.dtype)) ++integers;
     if (IsInteger(field.dtype) && !value) unset.push_back(field.name);
-    packed_.push_back(
-        {field, ValueFor(value.value_or(int64_t{0}), field, "pad")});
     field.shape[0] = length;
+  }
+  if (arrays_.empty()) {
+    FailArgument("Only arrays of numbers can be packed, and not {} alone.",
+                 FieldString(input[0]));
   }
   if (integers > 1 && !unset.empty()) FailSharedDefault(unset);
   if (labels != nullptr) FailLabelsPadding(*labels);
@@ -109,26 +157,28 @@ PackLayout::PackLayout(const Schema& input, const Roles& roles,
 }
 
 std::string PackLayout::Disagreement(RowRef record) const {
-  size_t other = 1;
-  while (LengthOf(record, other) == LengthOf(record, 0)) ++other;
+  const size_t one = arrays_[0];
+  const size_t other = *std::ranges::find_if(arrays_, [&](size_t i) {
+    return LengthOf(record, i) != LengthOf(record, one);
+  });
   return fmt::format(
       "Packed fields must be of one length, but {} has {} and {} has {}.",
-      Quote(packed_[0].field.name), LengthOf(record, 0),
+      Quote(packed_[one].field.name), LengthOf(record, one),
       Quote(packed_[other].field.name), LengthOf(record, other));
 }
 
 void PackLayout::NoteEnded(const Address& address, std::span<const Segment> row,
-                           UndeliveredRecords& undelivered) const {
+                           UndeliveredRecords& undelivered) {
   std::vector<Address> ended;
   for (const Segment& segment : row) {
-    if (segment.begin + segment.size == LengthOf(segment.record, 0))
-      ended.push_back(segment.record.address());
+    if (segment.last) ended.push_back(segment.record.address());
   }
   undelivered.Join(address, ended);
 }
 
 Shape PackLayout::RowShape(RowRef record, size_t i) const {
   Shape shape = record.block->view(i).shape(record.row);
+  if (shape.empty()) return {length_};
   shape[0] = length_;
   return shape;
 }
@@ -164,7 +214,8 @@ std::optional<Error> PackLayout::Mismatch(std::span<const Segment> row,
   return std::nullopt;
 }
 
-Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
+Block PackLayout::Fill(const PackPlan& plan,
+                       std::span<const std::string> marked, const OpInfo& op,
                        Context& context) const {
   BufferPool& pool = context.pool();
   Block block(schema_);
@@ -190,13 +241,23 @@ Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
   if (TracesLengths()) {
     std::vector<int64_t> lengths;
     for (const Segment& segment : placed) {
-      if (segment.begin == 0) lengths.push_back(LengthOf(segment.record, 0));
+      if (segment.begin == 0)
+        lengths.push_back(LengthOf(segment.record, arrays_[0]));
     }
-    NoteLengths(packed_[0].field.name, lengths);
+    NoteLengths(packed_[arrays_[0]].field.name, lengths);
   }
   size_t i = 0;
-  for (; i < packed_.size(); ++i)
-    block.columns[i] = Values(plan, rows, i, pool);
+  for (; i < packed_.size(); ++i) {
+    const Field& field = packed_[i].field;
+    std::optional<Tensor> mark;
+    if (real < static_cast<int64_t>(rows) * length_ &&
+        std::ranges::count(marked, field.name) > 0)
+      mark = op.Annotating([&] { return PaddingMark(field); });
+    const Tensor& padding = mark ? *mark : packed_[i].padding;
+    block.columns[i] = field.shape.empty()
+                           ? Repeated(plan, rows, i, padding, pool)
+                           : Values(plan, rows, i, padding, pool);
+  }
   for (const bool positions : {true, false}) {
     if (!(positions ? positions_ : segments_)) continue;
     block.columns[i] = Numbering(plan, rows, i, positions, pool);
@@ -212,7 +273,7 @@ Block PackLayout::Fill(const PackPlan& plan, const OpInfo& op,
 }
 
 Column PackLayout::Values(const PackPlan& plan, size_t rows, size_t i,
-                          BufferPool& pool) const {
+                          const Tensor& padding, BufferPool& pool) const {
   const Packed& packed = packed_[i];
   const size_t element_size = packed.padding.byte_size();
   ColumnBuilder column((*schema_)[i], rows, &pool);
@@ -239,7 +300,28 @@ Column PackLayout::Values(const PackPlan& plan, size_t rows, size_t i,
       out += in.size();
       room -= segments[index].size;
     }
-    Repeat(packed.padding, room * step, out);
+    Repeat(padding, room * step, out);
+  }
+  return column.Finish();
+}
+
+Column PackLayout::Repeated(const PackPlan& plan, size_t rows, size_t i,
+                            const Tensor& padding, BufferPool& pool) const {
+  const std::optional<Tensor>& first = packed_[i].first;
+  const size_t bytes = padding.byte_size();
+  ColumnBuilder column((*schema_)[i], rows, &pool);
+  char* out = column.AllocateRows();
+  for (size_t row = 0; row < rows; ++row) {
+    int64_t room = length_;
+    for (const Segment& segment : plan.Row(row)) {
+      const RowRef record = segment.record;
+      Repeat(record.block->view(i).data(record.row), bytes, segment.size, out);
+      if (first) Repeat(*first, 1, out);
+      out += segment.size * bytes;
+      room -= segment.size;
+    }
+    Repeat(padding, room, out);
+    out += room * bytes;
   }
   return column.Finish();
 }

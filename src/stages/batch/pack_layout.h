@@ -21,6 +21,7 @@ struct Segment {
   RowRef record;
   int64_t begin = 0;
   int64_t size = 0;
+  bool last = true;  // No later row has a part of the record.
 };
 
 struct PackPlan {
@@ -34,10 +35,15 @@ struct PackPlan {
   }
 };
 
+// The field's role, with what a scalar's becomes. `input` is null if unknown.
+Role RoleToPack(const Schema* input, const Roles& roles,
+                const std::string& name);
+
 // The field's own padding value, or else the one for all fields, or else what
-// an earlier stage padded it with. Nothing if it has none of those.
-std::optional<Scalar> PackPadding(const PackOptions& options,
-                                  const Roles& roles, const std::string& name);
+// an earlier stage padded it with. Nothing if it has none of those. The one for
+// all fields is a token, so labels and scalars do not take it.
+std::optional<Scalar> PackPadding(const PackOptions& options, const Role& role,
+                                  const std::string& name);
 
 class PackLayout {
  public:
@@ -51,9 +57,9 @@ class PackLayout {
 
   // The size of the record's first axis, or -1 if its fields disagree.
   int64_t Length(RowRef record) const {
-    const int64_t length = LengthOf(record, 0);
-    for (size_t i = 1; i < packed_.size(); ++i) {
-      if (LengthOf(record, i) != length) return -1;
+    const int64_t length = LengthOf(record, arrays_[0]);
+    for (size_t i = 1; i < arrays_.size(); ++i) {
+      if (LengthOf(record, arrays_[i]) != length) return -1;
     }
     return length;
   }
@@ -63,8 +69,10 @@ class PackLayout {
   // How many rows make a block of a good size.
   size_t RowsPerBlock(RowRef record) const;
 
-  // Stops with a tombstone at a row whose records' other axes differ.
-  Block Fill(const PackPlan& plan, const OpInfo& op, Context& context) const;
+  // Stops with a tombstone at a row whose records' other axes differ. The
+  // `marked` fields are padded with kIgnoredLabel.
+  Block Fill(const PackPlan& plan, std::span<const std::string> marked,
+             const OpInfo& op, Context& context) const;
 
  private:
   struct Packed {
@@ -78,14 +86,17 @@ class PackLayout {
   }
   // Notes which records end in the row. Once it is delivered, they are no
   // longer put back into a queue.
-  void NoteEnded(const Address& address, std::span<const Segment> row,
-                 UndeliveredRecords& undelivered) const;
+  static void NoteEnded(const Address& address, std::span<const Segment> row,
+                        UndeliveredRecords& undelivered);
   // The record's shape, with the length of a row on its first axis.
   Shape RowShape(RowRef record, size_t i) const;
   std::optional<Error> Mismatch(std::span<const Segment> row,
                                 const OpInfo& op) const;
   Column Values(const PackPlan& plan, size_t rows, size_t i,
-                BufferPool& pool) const;
+                const Tensor& padding, BufferPool& pool) const;
+  // Likewise for a scalar field.
+  Column Repeated(const PackPlan& plan, size_t rows, size_t i,
+                  const Tensor& padding, BufferPool& pool) const;
   Column Numbering(const PackPlan& plan, size_t rows, size_t i, bool positions,
                    BufferPool& pool) const;
   Column CumulativeLengths(const PackPlan& plan, size_t rows,
@@ -96,6 +107,7 @@ class PackLayout {
   bool segments_;
   bool cumulative_lengths_;
   std::vector<Packed> packed_;  // One per input field.
+  std::vector<size_t> arrays_;  // Those that are not scalars.
   SchemaPtr schema_;
 };
 

@@ -14,6 +14,7 @@ class SplittingPack : public RegroupStage {
   SplittingPack(const PackOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
+        marked_(op.MarkedFields(args)),
         input_(
             op.input(),
             args.ForRereading(
@@ -81,7 +82,7 @@ class SplittingPack : public RegroupStage {
       CountDropped(1);
     } else {
       if (blocks_.empty() || blocks_.back() != block) blocks_.push_back(block);
-      plan_.segments.push_back({record, given_, size});
+      plan_.segments.push_back({record, given_, size, given_ + size == length});
     }
     given_ += size;
     room_ -= size;
@@ -126,13 +127,14 @@ class SplittingPack : public RegroupStage {
     });
     return [this, layout = layout_, plan = std::move(plan),
             blocks = std::move(blocks), cursor = std::move(cursor)] {
-      Block block = layout->Fill(plan, op_->info(), context());
+      Block block = layout->Fill(plan, marked_, op_->info(), context());
       block.cursor = cursor;
       return block;
     };
   }
 
   const PackOp* op_;
+  const std::vector<std::string> marked_;
   RowFeed input_;
   std::shared_ptr<const PackLayout> layout_;
   size_t rows_per_block_ = 1;

@@ -91,7 +91,14 @@ struct Grouping {
     uint32_t end;
   };
 
+  // A part of a row along its first axis.
+  struct Part {
+    int64_t begin = 0;
+    bool last = true;  // No later group has a part of that row.
+  };
+
   std::vector<RowRef> rows;
+  std::vector<Part> parts;    // One for each of `rows`, or none if none is cut.
   std::vector<Group> groups;  // In the order in which they are given.
   size_t dropped = 0;
   // The error of the row at which grouping stopped. It is given after the
@@ -110,8 +117,9 @@ class WindowGroupStage : public RegroupStage {
   using GroupingPtr = std::shared_ptr<const Grouping>;
 
   WindowGroupStage(std::string_view kind, const Op& op, const Op& feeder,
-                   int64_t window, const OpenArgs& args)
-      : RegroupStage(op, args), input_(kind, feeder, window, args) {}
+                   int64_t window, const OpenArgs& args, bool cuts_rows = false)
+      : RegroupStage(op, args),
+        input_(kind, feeder, window, args, {}, cuts_rows) {}
 
   // The window has no tombstones.
   virtual Grouping Group(const Window& window) = 0;

@@ -47,7 +47,7 @@ std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
 
 WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
                        const OpenArgs& args,
-                       std::optional<ShuffleRequest> shuffle)
+                       std::optional<ShuffleRequest> shuffle, bool cuts_rows)
     : op_(&input),
       kind_(kind),
       window_(std::min(window, kMaxWindow)),
@@ -62,7 +62,8 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
   if (size == 0) FailState(fmt::format("a {}'s window is empty", kind));
   saved_ = {static_cast<size_t>(size),
             args.state.Number("hash", AddressHash::kMaxSaved),
-            static_cast<size_t>(args.state.Number("given", size))};
+            static_cast<size_t>(
+                args.state.Number("given", cuts_rows ? UINT32_MAX : size))};
 }
 
 std::optional<Window> WindowFeed::Take() {

@@ -70,9 +70,11 @@ struct Window {
 // after the rows before it.
 class WindowFeed {
  public:
-  // `kind` is a literal that names the stage in errors: "shuffle".
+  // `kind` is a literal that names the stage in errors: "shuffle". If the stage
+  // `cuts_rows`, it may give more from a window than the window has rows.
   WindowFeed(std::string_view kind, const Op& input, int64_t window,
-             const OpenArgs& args, std::optional<ShuffleRequest> shuffle = {});
+             const OpenArgs& args, std::optional<ShuffleRequest> shuffle = {},
+             bool cuts_rows = false);
 
   // The next window if it is complete; never an empty one. Throws if it is over
   // an explicit memory limit, or is not the one that a restored state saw.

@@ -50,6 +50,8 @@ class MixOp : public CycleOp {
     }
     SetSchema(InputsKnown() ? WithSourceField(fields_.schema(), options_.source)
                             : nullptr);
+    if (!options_.source.empty())
+      ChangeRoles()[options_.source].token = TokenRole::kPerRecord;
     for (size_t i = 0; i < count; ++i) ExamineInput(i);
     SetTraits();
     OpInfo of_repeat = this->info();

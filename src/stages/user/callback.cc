@@ -46,6 +46,7 @@ class CallbackOp : public RowOp {
     traits.resume = {.counts_rows = callback_.rows == RowMapping::kOneToMany};
     traits.source.gives_records = options_.is_source;
     traits.stats.callback_threads = options_.concurrency;
+    ChangeRoles().HidePadding();
     if (callback_.rows == RowMapping::kSubset) return;
     SetSchema(DeclaredSchema(options_.fields));
     ChangeRoles().ForgetValues();

@@ -133,6 +133,19 @@ TEST_F(BatchingTest, ABatchJoinsCumulativeLengths) {
   EXPECT_EQ(batch[2], Tensor::Of(std::vector<int32_t>{0, 1, 4, 5, 6, 8, 12}));
 }
 
+TEST_F(BatchingTest, ALongRecordIsCutIntoRowsAndShifted) {
+  const Outcome outcome = RunEveryWay(
+      Fields({1, 6})
+          .Pack({"x"}, 4, PackSplit::kNo, {.too_long = PackTooLong::kSplit})
+          .NextToken("x")
+          .Batch(2));
+  const Tuple& batch = outcome.elements.at(0);
+  EXPECT_THAT(Values(batch[0]),
+              ElementsAre(2000, 2001, 2002, 1000, 2004, 2005));
+  EXPECT_THAT(Values(batch[1]),
+              ElementsAre(2001, 2002, 2003, 2004, 2005, kIgnoredLabel));
+}
+
 TEST_F(BatchingTest, PackedFieldsMustBeOfOneLength) {
   for (const PackSplit split : {PackSplit::kNo, PackSplit::kYes}) {
     const Outcome outcome =

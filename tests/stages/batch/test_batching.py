@@ -27,6 +27,7 @@ STAGES = {
     "bucket": lambda ds, **options: ds.bucket("x", [5], 2, max_wait=6, **options),
     "batch_by_length": lambda ds, **options: ds.batch_by_length("x", 16, 6, **options),
     "best fit": lambda ds: ds.pack("x", 9, split=False, window=6),
+    "best fit of pieces": lambda ds: ds.pack("x", 4, split=False, window=6, too_long="split"),
     "split": lambda ds: ds.pack(["x"], 5, split=True),
 }
 
@@ -133,6 +134,39 @@ def test_dropped_records_are_counted(rows):
     loader = infeed.Loader(rows([2, 9, 2]).batch_by_length("x", 8, too_long="drop"))
     assert len(list(loader)) == 1
     assert loader.stats().records_dropped == 1
+
+
+@pytest.mark.parametrize(
+    ("too_long", "values", "positions", "dropped"),
+    [
+        ("truncate", [[1, 1, 3, 0], [2] * 4], [[0, 1, 0, 0], [0, 1, 2, 3]], 0),
+        ("drop", [[1, 1, 3, 0]], [[0, 1, 0, 0]], 1),
+        ("split", [[1, 1, 2, 3], [2] * 4, [2] * 4], [[0, 1, 0, 0], *[[0, 1, 2, 3]] * 2], 0),
+    ],
+)
+def test_pack_takes_records_that_are_too_long(rows, too_long, values, positions, dropped):
+    ds = rows([2, 9, 1]).pack("x", 4, split=False, too_long=too_long, positions="p")
+    loader = infeed.Loader(ds.batch(9))
+    assert plain(list(loader)) == [{"x": values, "p": positions}]
+    assert loader.stats().records_dropped == dropped
+    with raises("FailedPrecondition", f"too_long={too_long}"):
+        other = rows([2, 9, 1]).pack("x", 4, split=False, positions="p")
+        infeed.Loader(other.batch(9)).load_state_dict(loader.state_dict())
+
+
+def test_pack_names_the_choice_for_a_record_that_is_too_long(rows):
+    with raises("InvalidArgument", "record 1.*length is 9.*too_long='truncate', 'split' or 'drop'"):
+        list(rows([2, 9]).pack("x", 4, split=False))
+    with raises("InvalidArgument", "With split=True no record is too long"):
+        rows([9]).pack("x", 4, split=True, too_long="drop")
+
+
+def test_pack_repeats_a_scalar_for_each_value():
+    ds = infeed.from_arrays({"weight": [0.5, 2.0], "id": [0, 1], "x": [[1, 2], [3, 4, 5]]})
+    assert plain(list(ds.pack(["x", "id", "weight"], 3, split=True, pad=9))) == [
+        {"weight": [0.5, 0.5, 2], "id": [0, 0, 1], "x": [1, 2, 3]},
+        {"weight": [2, 2, 0], "id": [1, 1, -1], "x": [4, 5, 9]},
+    ]
 
 
 def test_pack_numbers_its_segments(rows):
