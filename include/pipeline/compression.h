@@ -8,10 +8,20 @@
 
 namespace pipeline {
 
-// kAuto looks at a file's content, never at its name.
-enum class Compression : uint8_t { kAuto, kNone, kGzip, kZlib, kZstd };
+// kAuto looks at a file's content, never at its name. The last three can only
+// be read.
+enum class Compression : uint8_t {
+  kAuto,
+  kNone,
+  kGzip,
+  kZlib,
+  kZstd,
+  kXz,
+  kBzip2,
+  kLz4
+};
 
-// "auto", "none", "gzip", "zlib" or "zstd".
+// "auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2" or "lz4".
 std::string_view CompressionName(Compression compression);
 // The reverse, in either case; "" is kNone. Throws InvalidArgument.
 Compression ParseCompression(std::string_view name);

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "pipeline/dataset.h"
 #include "pipeline/sniff.h"
 #include "pipeline/tables.h"
+#include "pipeline/token_files.h"
 
 namespace pipeline {
 
@@ -32,6 +34,10 @@ struct FormatOptions {
   ReadCsvOptions csv{};  // Only what is not above.
   int64_t record_bytes = 0;
   ReadFixedLengthOptions fixed{};  // Only what is not above.
+  ReadTokensOptions tokens{};      // Likewise.
+  // In place of `tokens.length`, for files that mark no documents.
+  std::optional<int64_t> fallback_length{};
+  std::string key{};  // Of a JSON list.
   std::string label{};
   std::vector<std::string> classes{};
 };
@@ -48,6 +54,7 @@ enum class RecordKind : uint8_t {
 struct FileFormat {
   using Test = bool (*)(std::string_view head);
   using Open = Dataset (*)(const Files&, const FormatOptions&, const Location&);
+  using List = std::vector<FileInfo> (*)(const Files&, const FormatOptions&);
 
   std::string_view name{};   // As --format takes it: "jsonl".
   std::string_view title{};  // "JSON Lines".
@@ -73,6 +80,8 @@ struct FileFormat {
   Compression default_compression = Compression::kAuto;
   // Null if only the Python package can read it.
   Open open = nullptr;
+  // The files that hold the records, if ExpandFiles() would give others.
+  List list = nullptr;
 
   bool Takes(std::string_view option) const;
 };

@@ -28,5 +28,6 @@
 #include "pipeline/tables.h"
 #include "pipeline/tar.h"
 #include "pipeline/tfrecord.h"
+#include "pipeline/token_files.h"
 
 #endif  // PIPELINE_PIPELINE_H_

@@ -21,7 +21,8 @@ enum class FileKind : uint8_t {
   kImage,
   kAudio,
   kVideo,
-  kArray,  // A .npy file.
+  kArray,   // A .npy file.
+  kTokens,  // An llm.c shard, or Megatron's index.
   kOtherBinary,
   kWebPage,  // This one and those below are text.
   kJsonl,

@@ -15,7 +15,8 @@ struct SourceOptions {
   bool split_files = true;
   int64_t max_record_bytes = int64_t{2} << 30;
   int64_t max_line_bytes = int64_t{256} << 20;
-  // The history that a zstd frame may ask for. `zstd --long=31` needs this.
+  // The history that a zstd frame or an xz block may ask for. `zstd --long=31`
+  // needs this.
   int64_t max_window_bytes = int64_t{2} << 30;
   // The names that one `name@N` or `{a..b}` may stand for.
   int64_t max_shards = 10'000'000;

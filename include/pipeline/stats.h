@@ -91,7 +91,7 @@ struct Verdict {
 struct LoaderStats {
   int64_t elements = 0;  // Handed out.
   int64_t records_read = 0;
-  int64_t records_dropped = 0;  // By drop_remainder, too_long or Pack().
+  int64_t records_dropped = 0;  // By drop_remainder, too_long, tail or Pack().
   int64_t bytes_read = 0;       // As stored, before decompression.
   int64_t files_completed = 0;
   double wait_seconds = 0;  // That callers spent waiting for an element.

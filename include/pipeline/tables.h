@@ -77,14 +77,17 @@ struct ReadJsonlOptions {
   int64_t max_json_depth = 512;  // Of lists and objects.
   Compression compression = Compression::kAuto;
   SourceOptions source{};
+  // Only for ReadJson(): where the list is, if the file holds an object. It may
+  // be a path through objects, as "data.train" is.
+  std::string key{};
 };
 
 // A record per line that is not blank. Each must hold one object.
 Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options = {},
                   const Location& at = Location::Current());
 
-// The same for files that each hold one list of objects. They are streamed, but
-// not read in pieces.
+// The same for files that each hold one list of objects, or have it under a
+// key. They are streamed, but not read in pieces.
 Dataset ReadJson(const Files& files, const ReadJsonlOptions& options = {},
                  const Location& at = Location::Current());
 

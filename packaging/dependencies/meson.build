@@ -9,6 +9,8 @@ libraries = {
   'eigen3': 'libeigen3-dev',
   'libisal': 'libisal-dev',
   'libzstd': 'libzstd-dev',
+  'liblzma': 'liblzma-dev',
+  'liblz4': 'liblz4-dev',
   'simdjson': 'libsimdjson-dev',
   'zlib': 'zlib1g-dev',
   'libhwy': 'libhwy-dev',
@@ -38,6 +40,11 @@ foreach part, packages : parts
   endforeach
   lacking += {part: absent}
 endforeach
+# Debian's libbz2 has no pkg-config file.
+found += {'bz2': cxx.find_library('bz2', has_headers: 'bzlib.h', required: false)}
+if not found['bz2'].found()
+  lacking += {'library': lacking['library'] + 'libbz2-dev'}
+endif
 if not cxx.has_header('protozero/varint.hpp')
   lacking += {'library': lacking['library'] + 'libprotozero-dev'}
 endif

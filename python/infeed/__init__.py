@@ -67,8 +67,9 @@ from infeed._sources import (
     read_lines,
     read_tar,
     read_tfrecord,
+    read_tokens,
 )
-from infeed._tables import read_csv, read_jsonl
+from infeed._tables import read_csv, read_json, read_jsonl
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
@@ -184,11 +185,13 @@ __all__ = [
     "read_files",
     "read_fixed_length",
     "read_graph_dump",
+    "read_json",
     "read_jsonl",
     "read_lines",
     "read_parquet",
     "read_tar",
     "read_tfrecord",
+    "read_tokens",
     "redact_url",
     "register_file_system",
     "reset_container",

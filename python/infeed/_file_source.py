@@ -17,7 +17,7 @@ class SourceOptions(TypedDict, total=False):
             text, is an error. True.
         max_record_bytes: The largest record. 2 GiB.
         max_line_bytes: The longest line, or row of a CSV file. 256 MiB.
-        max_window_bytes: The history that a zstd frame may ask for. 2 GiB.
+        max_window_bytes: The history that a zstd frame or an xz block may ask for. 2 GiB.
         max_shards: The names that one `name@N` or `{a..b}` may stand for. 10,000,000.
     """
 

@@ -67,5 +67,5 @@ def write_file(filename: Path, contents: BytesLike) -> None:
 
 
 def detect_compression(path: Path) -> str:
-    """What a TFRecord file's content says it is: "none", "gzip", "zlib" or "zstd"."""
+    """The codec that a TFRecord file's content shows, such as "gzip", or else "none"."""
     return _core.detect_compression(check.path(path))

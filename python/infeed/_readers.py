@@ -136,7 +136,7 @@ class FixedLengthRecordReader(Reader):
         header_bytes: To leave out at each file's start.
         footer_bytes: To leave out at each file's end.
         hop_bytes: From one record's start to the next one's; 0 stands for `record_bytes`.
-        encoding: "none", "gzip", "zlib", "zstd" or "auto".
+        encoding: "none", "auto", or a codec as for `read_tfrecord`.
     """
 
     def __init__(
@@ -164,7 +164,7 @@ class FixedLengthRecordReader(Reader):
 class TFRecordReader(Reader):
     """The key is "file:offset". Checksums are always verified.
 
-    `compression_type` is "none", "gzip", "zlib", "zstd", or "auto" to go by each file's content.
+    `compression_type` is as `compression` is for `read_tfrecord`.
     """
 
     def __init__(

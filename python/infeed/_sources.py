@@ -20,7 +20,8 @@ def read_tfrecord(
 
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
-        compression: "none", "gzip", "zlib", "zstd", or "auto" to go by each file's content.
+        compression: "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4", or "auto" to go by each
+            file's content.
         options: The limits, `split_files` and `sniff`: see `SourceOptions`.
     """
     return file_source("read_tfrecord", files, compression, options)
@@ -140,6 +141,46 @@ def read_fixed_length(
     )
     return file_source(
         "read_fixed_length", files, compression, options, **sizes, remainder=remainder
+    )
+
+
+def read_tokens(
+    files: Files,
+    length: int | None = None,
+    overlap: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    tail: Literal["drop", "keep", "error"] | None = None,
+    **options: Unpack[SourceOptions],
+) -> Dataset:
+    """Token ids, as int64 in the field `tokens`: a record per document, or per window.
+
+    It reads Megatron's .bin and .idx, llm.c's shards, .npy arrays and bare ids. Only headers are
+    read now. `len()` is exact, and `shuffle_global` needs no index.
+
+    Args:
+        files: As in `expand_files`. Megatron's pair may be named by either file, by both, or by
+            their prefix.
+        length: The tokens in a window. Windows ignore documents, and never span two files.
+            Without it, a record is one of Megatron's documents, or a row of a 2-D array.
+        overlap: How many tokens a window shares with the next. With 1, `next_token` makes every
+            token but a file's first a target.
+        dtype: How the ids are stored, for files that have neither a header nor an .idx.
+        tail: What becomes of a file's last tokens, if they fill no window. "drop" counts each
+            tail in `records_dropped`, and "keep" makes a shorter window of it. By default they are
+            dropped, with a warning if they are over 1% of the tokens.
+    """
+    if tail is not None:
+        check.choice("tail", tail, "drop", "keep", "error")
+    return file_source(
+        "read_tokens",
+        files,
+        "none",
+        options,
+        length=check.optional("length", length, check.integer),
+        overlap=check.integer("overlap", overlap),
+        dtype=None if dtype is None else check.dtype(dtype),
+        tail=tail,
     )
 
 

@@ -1,4 +1,4 @@
-"""Datasets that read CSV and JSON Lines."""
+"""Datasets that read CSV, JSON Lines and JSON."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
@@ -125,3 +125,31 @@ def read_jsonl(
     """
     given = _common(features, columns, encoding, max_json_depth)
     return file_source("read_jsonl", files, compression, options, **given)
+
+
+def read_json(
+    files: Files,
+    features: Mapping[str, Feature] | None = None,
+    key: str | None = None,
+    *,
+    columns: str | Iterable[str] | None = None,
+    encoding: str | None = None,
+    max_json_depth: int = 512,
+    compression: str = "auto",
+    **options: Unpack[SourceOptions],
+) -> Dataset:
+    """A record per object of JSON files that each hold one list of objects. They are streamed.
+
+    Args:
+        files: As in `expand_files`. They are listed now, and read in that order.
+        features: As in `read_jsonl`.
+        key: Where the list is, if the file holds an object. It may be a path through objects,
+            such as "data.train".
+        columns: As in `read_jsonl`.
+        encoding: As in `read_csv`.
+        max_json_depth: How deep lists and objects may nest within a record.
+        compression: As in `read_tfrecord`.
+    """
+    given = _common(features, columns, encoding, max_json_depth)
+    key = check.optional("key", key, check.text) or ""
+    return file_source("read_json", files, compression, options, **given, key=key)

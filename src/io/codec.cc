@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "src/base/ascii.h"
+#include "src/base/bytes.h"
 #include "src/base/fail.h"
 
 namespace pipeline {
 namespace {
 
-constexpr std::array<std::string_view, 5> kNames = {"auto", "none", "gzip",
-                                                    "zlib", "zstd"};
+constexpr std::array<std::string_view, 8> kNames = {
+    "auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"};
 
 }  // namespace
 
@@ -57,38 +58,73 @@ bool IsSurelyZlib(std::string_view head) {
   }
 }
 
-bool IsZstd(std::string_view head) {
-  const bool skippable = head.size() >= 4 && (head[0] & 0xf0) == 0x50 &&
-                         head.substr(1, 3) == "\x2a\x4d\x18";
-  return skippable || head.starts_with(kZstdMagic);
+// zstd and lz4 both have frames that readers skip, with one magic number.
+bool IsSkippableFrame(std::string_view head) {
+  return head.size() >= 4 && (head[0] & 0xf0) == 0x50 &&
+         head.substr(1, 3) == "\x2a\x4d\x18";
+}
+
+bool IsLz4(std::string_view head) {
+  while (head.size() >= 8 && IsSkippableFrame(head)) {
+    head.remove_prefix(std::min<size_t>(
+        size_t{8} + LoadUnaligned<uint32_t>(&head[4]), head.size()));
+  }
+  return head.starts_with(kLz4Magic);
+}
+
+// Also if the file ends within the magic number, but after four bytes of it.
+bool IsBzip2(std::string_view head) {
+  if (head.size() < 4 || !head.starts_with("BZh") || head[3] < '1' ||
+      head[3] > '9')
+    return false;
+  const std::string_view mark = head.substr(4, 6);
+  return kBzip2Magic.substr(4).starts_with(mark) ||
+         kEmptyBzip2Magic.substr(4).starts_with(mark);
 }
 
 Compression FindCodec(std::string_view head, const FileType& type,
                       const Format& format) {
   if (format.IsPlain(head)) return Compression::kNone;
   if (head.starts_with(kGzipMagic.substr(0, 2))) return Compression::kGzip;
-  if (IsZstd(head)) return Compression::kZstd;
+  if (IsLz4(head)) return Compression::kLz4;
+  if (head.starts_with(kZstdMagic) || IsSkippableFrame(head))
+    return Compression::kZstd;
+  if (head.starts_with(kXzMagic.substr(0, 4))) return Compression::kXz;
+  if (IsBzip2(head)) return Compression::kBzip2;
   if (HasZlibHeader(head) && (!format.AllowsAnyBytes() || IsSurelyZlib(head))) {
     return Compression::kZlib;
   }
   if (type.kind == FileKind::kCompressed && type.sure) {
-    Fail(Code::kUnimplemented,
-         "The file is {}. Only gzip, zlib and zstd are read. {}", type.title,
-         type.advice);
+    Fail(
+        Code::kUnimplemented,
+        "The file is {}. Only gzip, zlib, zstd, xz, bzip2 and lz4 are read. {}",
+        type.title, type.advice);
   }
   return Compression::kNone;
 }
 
 }  // namespace
 
-std::unique_ptr<Decoder> MakeDecoder(Compression compression) {
-  if (compression == Compression::kNone) return nullptr;
-  return compression == Compression::kZstd ? MakeZstdDecoder()
-                                           : MakeDeflateDecoder(compression);
+std::unique_ptr<Decoder> MakeDecoder(Compression compression,
+                                     int64_t max_window_bytes) {
+  switch (compression) {
+    case Compression::kNone:
+      return nullptr;
+    case Compression::kZstd:
+      return MakeZstdDecoder();
+    case Compression::kXz:
+      return MakeXzDecoder(max_window_bytes);
+    case Compression::kBzip2:
+      return MakeBzip2Decoder();
+    case Compression::kLz4:
+      return MakeLz4Decoder();
+    default:
+      return MakeDeflateDecoder(compression);
+  }
 }
 
 std::unique_ptr<Encoder> MakeEncoder(Compression compression) {
-  if (compression == Compression::kAuto) {
+  if (compression == Compression::kAuto || compression > Compression::kZstd) {
     FailArgument("A writer's compression must be none, gzip, zlib or zstd.");
   }
   if (compression == Compression::kNone) return nullptr;

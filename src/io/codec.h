@@ -1,4 +1,5 @@
-// Compression, one frame at a time: a gzip member, zlib stream or zstd frame.
+// Compression, one frame at a time: a gzip member, a zstd or lz4 frame, or a
+// zlib, xz or bzip2 stream.
 
 #ifndef PIPELINE_IO_CODEC_H_
 #define PIPELINE_IO_CODEC_H_
@@ -24,6 +25,9 @@ class Decoder {
     size_t produced = 0;  // These bytes are valid even after an error.
     bool frame_ended = false;
     const char* error = nullptr;
+    // If going on would be over the decoder's limit: the memory that it needs.
+    // Every later step then says the same.
+    uint64_t refused_memory = 0;
   };
 
   virtual ~Decoder() = default;
@@ -47,14 +51,24 @@ std::unique_ptr<Decoder> MakeDeflateDecoder(Compression wrapper);
 std::unique_ptr<Encoder> MakeDeflateEncoder(Compression wrapper);
 std::unique_ptr<Decoder> MakeZstdDecoder();
 std::unique_ptr<Encoder> MakeZstdEncoder();
+std::unique_ptr<Decoder> MakeXzDecoder(int64_t max_window_bytes);
+std::unique_ptr<Decoder> MakeBzip2Decoder();
+std::unique_ptr<Decoder> MakeLz4Decoder();
 
 // Null for Compression::kNone.
-std::unique_ptr<Decoder> MakeDecoder(Compression compression);
+std::unique_ptr<Decoder> MakeDecoder(Compression compression,
+                                     int64_t max_window_bytes = INT64_MAX);
 std::unique_ptr<Encoder> MakeEncoder(Compression compression);
 
-// How a gzip member and a zstd frame begin. gzip's third byte names its method.
+// How frames begin. gzip's third byte names its method.
 inline constexpr std::string_view kGzipMagic = "\x1f\x8b\x08";
 inline constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
+inline constexpr std::string_view kXzMagic = "\xfd\x37\x7a\x58\x5a";
+inline constexpr std::string_view kLz4Magic = "\x04\x22\x4d\x18";
+// With any level for the '?', before a block or before the end of the stream.
+inline constexpr std::string_view kBzip2Magic = "BZh?1AY&SY";
+inline constexpr std::string_view kEmptyBzip2Magic =
+    "BZh?\x17\x72\x45\x38\x50\x90";
 
 // How much of a file ChooseCompression() wants to see.
 inline constexpr size_t kHeadBytes = 4096;

@@ -1,5 +1,6 @@
 units += {'io': files(
   'buffered_reader.cc',
+  'bzip2.cc',
   'codec.cc',
   'crc32c.cc',
   'deflate.cc',
@@ -8,10 +9,12 @@ units += {'io': files(
   'file.cc',
   'file_systems.cc',
   'io_threads.cc',
+  'lz4.cc',
   'remote_file.cc',
   'request_queue.cc',
   'stream.cc',
   'transcoder.cc',
   'wrong_file.cc',
+  'xz.cc',
   'zstd.cc',
 )}

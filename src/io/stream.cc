@@ -41,7 +41,7 @@ Stream::Stream(const FileInfo& file, const ReadOptions& options,
   FileType type = SniffFile(head);
   if (!is_trusted_plain)
     compression_ = ChooseCompression(options.compression, head, type, format);
-  decoder_ = MakeDecoder(compression_);
+  decoder_ = MakeDecoder(compression_, max_window_bytes_);
   if (decoder_) {
     input_ = pool.Allocate(input_bytes);
     frames_.push_back(frame);
@@ -69,7 +69,7 @@ void Stream::Rewind() {
   ended_ = in_frame_ = false;
   damage_.clear();
   if (decoder_) {
-    decoder_ = MakeDecoder(compression_);
+    decoder_ = MakeDecoder(compression_, max_window_bytes_);
     frames_.resize(1);
   }
 }
@@ -182,6 +182,14 @@ size_t Stream::Decompress(std::span<char> out) {
     offset_ += static_cast<int64_t>(step.produced);
     done += step.produced;
     in_frame_ = !step.frame_ended;
+    if (step.refused_memory > 0) {
+      if (done > 0) break;
+      Fail(Code::kResourceExhausted,
+           "The {} block near byte {} of the file needs {} bytes of memory, "
+           "which is over the limit of {}. Raise {} if there is memory for it.",
+           CompressionName(compression_), stored_offset_, step.refused_memory,
+           max_window_bytes_, Option("max_window_bytes"));
+    }
     if (step.error != nullptr) {
       damage_ = fmt::format("is damaged near byte {} of the file: {}",
                             stored_offset_, step.error);

@@ -123,30 +123,30 @@ class NpyHeader {
   std::string_view rest_;
 };
 
-void CheckNpySize(const NpyArray& array) {
+}  // namespace
+
+void NpyArray::CheckSize(size_t data_bytes) const {
   // Zeros are left out of the product, so that the other sizes are bounded too.
-  int64_t needed = static_cast<int64_t>(DTypeSize(array.dtype));
+  int64_t needed = static_cast<int64_t>(DTypeSize(dtype));
   bool empty = false;
   bool overflow = false;
-  for (const int64_t size : array.shape) {
+  for (const int64_t size : shape) {
     empty |= size == 0;
     overflow |=
         __builtin_mul_overflow(needed, std::max<int64_t>(size, 1), &needed);
   }
   if (empty) needed = 0;
-  if (!overflow && std::cmp_equal(needed, array.data.size())) return;
+  if (!overflow && std::cmp_equal(needed, data_bytes)) return;
   Fail(Code::kDataLoss,
        "The .npy array of {}{} {}: {} bytes follow its header.",
-       DTypeName(array.dtype), ShapeString(array.shape),
-       overflow || std::cmp_greater(needed, array.data.size())
+       DTypeName(dtype), ShapeString(shape),
+       overflow || std::cmp_greater(needed, data_bytes)
            ? "is cut short"
            : "is not all of the data",
-       array.data.size());
+       data_bytes);
 }
 
-}  // namespace
-
-NpyArray NpyArray::Parse(std::string_view bytes) {
+NpyArray NpyArray::ParseHeader(std::string_view bytes) {
   if (!bytes.starts_with("\x93NUMPY")) FailUnknownFormat(bytes, "a .npy array");
   const uint64_t version = NumberAt(bytes, 6, 1);
   if (version > 3)
@@ -159,7 +159,12 @@ NpyArray NpyArray::Parse(std::string_view bytes) {
   NpyArray array;
   NpyHeader(bytes.substr(start, length)).ReadInto(array);
   array.data = bytes.substr(start + length);
-  CheckNpySize(array);
+  return array;
+}
+
+NpyArray NpyArray::Parse(std::string_view bytes) {
+  NpyArray array = ParseHeader(bytes);
+  array.CheckSize(array.data.size());
   if (array.dtype == DType::kBool &&
       array.data.find_first_not_of(std::string_view("\0\1", 2)) != bytes.npos) {
     Fail(Code::kDataLoss, "The .npy array has a bool that is neither 0 nor 1.");

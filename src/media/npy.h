@@ -13,6 +13,9 @@ namespace pipeline::internal {
 struct NpyArray {
   // Throws DataLoss if it is damaged, and InvalidArgument if it is no tensor.
   static NpyArray Parse(std::string_view bytes);
+  // Parse() in two steps, for a file whose data is not in memory.
+  static NpyArray ParseHeader(std::string_view bytes);
+  void CheckSize(size_t data_bytes) const;
 
   // Whether `data` is laid out as a tensor's elements are.
   bool IsNative() const { return !big_endian && !fortran_order; }

@@ -154,7 +154,8 @@ class IndexedSource : public TaskStage {
              range(entries[i]).first <= end + kMaxGap) {
         end = range(entries[i]).second;
       }
-      if (held.emplace_back(storage_.StartDownloads(file)))
+      if (held.emplace_back(
+              storage_.StartDownloads((*run_.source->files())[file])))
         held.back()->Prefetch(begin, end);
     }
     return held;

@@ -84,8 +84,8 @@ bool SplitReader::StartDownloads(Storage& storage, int64_t max) {
   downloading_.resize(range_.splits.size());
   if (wraps()) max = std::min(max, storage.window()) - LeftOfOpenSplit();
   for (size_t i = next_; i < downloading_.size() && max > 0; ++i) {
-    if (!downloading_[i])
-      downloading_[i] = storage.StartDownloads(range_.splits[i].file);
+    const FileInfo& file = (*run_.source->files())[range_.splits[i].file];
+    if (!downloading_[i]) downloading_[i] = storage.StartDownloads(file);
     const auto [begin, end] = StoredRange(i);
     if (downloading_[i] && !downloading_[i]->Prefetch(begin, end, max))
       return false;

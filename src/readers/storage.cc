@@ -87,16 +87,17 @@ rusage UsageOfThread() {
 
 }  // namespace
 
-Storage::Storage(SourceRun& run, size_t streams, size_t head_bytes)
-    : run_(run),
-      capacity_(static_cast<int64_t>(run.budget.limit() / 2 /
-                                     (kLeftForOthers + 1) * kLeftForOthers)),
-      io_executor_(run.context->Shared<OnIoThreads>()) {
-  if (!run.source->has_urls()) return;
-  Context& context = *run.context;
+Storage::Storage(Context& context, const Budget& budget, Totals files,
+                 size_t streams, size_t head_bytes)
+    : context_(&context),
+      budget_(budget),
+      capacity_(static_cast<int64_t>(budget.limit() / 2 / (kLeftForOthers + 1) *
+                                     kLeftForOthers)),
+      io_executor_(context.Shared<OnIoThreads>()) {
+  if (!files.has_urls) return;
   const size_t window = capacity_ / streams;
   downloads_.emplace(
-      window, MaxRequestBytes(run.source->total_bytes(), capacity_),
+      window, MaxRequestBytes(files.bytes, capacity_),
       std::clamp(window / 16, kHeadBytes, head_bytes),
       Downloads::LoaderResources{
           context.pool().shared_from_this(),
@@ -105,7 +106,13 @@ Storage::Storage(SourceRun& run, size_t streams, size_t head_bytes)
             context.warnings().Add(text, text);
           },
           context.Shared<RequestQueue>()});
-  run.downloads = &*downloads_;
+}
+
+Storage::Storage(SourceRun& run, size_t streams, size_t head_bytes)
+    : Storage(*run.context, run.budget,
+              {run.source->has_urls(), run.source->total_bytes()}, streams,
+              head_bytes) {
+  run.downloads = downloads();
 }
 
 int64_t Storage::Footprint(int64_t bytes) const {
@@ -113,8 +120,8 @@ int64_t Storage::Footprint(int64_t bytes) const {
 }
 
 Owner Storage::Charge(size_t bytes, bool needed) {
-  if (!needed && !run_.budget.HasRoom(Budget::Use::kDownloads,
-                                      bytes + charged_ / kLeftForOthers)) {
+  if (!needed && !budget_.HasRoom(Budget::Use::kDownloads,
+                                  bytes + charged_ / kLeftForOthers)) {
     return nullptr;
   }
   const auto release = [this, bytes](const Budget::Charge* charge) {
@@ -122,22 +129,21 @@ Owner Storage::Charge(size_t bytes, bool needed) {
     delete charge;
   };
   const auto* charge =
-      new Budget::Charge(run_.budget, Budget::Use::kDownloads, bytes);
+      new Budget::Charge(budget_, Budget::Use::kDownloads, bytes);
   charged_ += bytes;
   return Owner(charge, release);
 }
 
 bool Storage::HasRoomToDownload() const {
-  return run_.budget.HasRoom(
+  return budget_.HasRoom(
       Budget::Use::kDownloads,
       charged_ / kLeftForOthers + 2 * downloads_->chunk_bytes());
 }
 
-std::unique_ptr<RemoteFile> Storage::StartDownloads(int64_t file) {
-  const FileInfo& info = (*run_.source->files())[file];
-  if (!remote() || !IsRemote(info.name)) return nullptr;
+std::unique_ptr<RemoteFile> Storage::StartDownloads(const FileInfo& file) {
+  if (!remote() || !IsRemote(file.name)) return nullptr;
   try {
-    return std::make_unique<RemoteFile>(info, &*downloads_);
+    return std::make_unique<RemoteFile>(file, &*downloads_);
   } catch (const Error&) {
     return nullptr;
   }
@@ -149,7 +155,7 @@ Block Storage::Run(const std::function<Block()>& read) {
     const uint32_t task = tasks_.fetch_add(1, std::memory_order_relaxed);
     return task % kWatchEvery == 0 ? RunAndWatchDisk(read) : read();
   }
-  const StopScope stop(run_.context->stop_token());
+  const StopScope stop(context_->stop_token());
   return read();
 }
 
@@ -168,7 +174,7 @@ Block Storage::RunAndWatchDisk(const std::function<Block()>& read) {
                     (took_long && after.ru_nvcsw > before.ru_nvcsw &&
                      after.ru_nivcsw == before.ru_nivcsw);
   // NOLINTEND(cppcoreguidelines-pro-type-union-access)
-  std::atomic<int>& cold_reads = run_.context->cold_reads();
+  std::atomic<int>& cold_reads = context_->cold_reads();
   if (cold) {
     cold_reads = kWarmTasksToForget;
   } else if (cold_reads > 0) {

@@ -20,14 +20,25 @@ namespace pipeline::internal {
 
 class Storage {
  public:
+  // What it needs to know of the source's files.
+  struct Totals {
+    bool has_urls = false;
+    int64_t bytes = 0;
+  };
+
   // The room for downloads is divided among `streams` open files, and the first
-  // `head_bytes` of each file are cached. Sets `run.downloads`.
+  // `head_bytes` of each file are cached.
+  Storage(Context& context, const Budget& budget, Totals files, size_t streams,
+          size_t head_bytes);
+  // Sets `run.downloads`.
   Storage(SourceRun& run, size_t streams, size_t head_bytes);
 
   // Whether any file is a URL.
   bool remote() const { return downloads_.has_value(); }
+  // Null if none is.
+  Downloads* downloads() { return downloads_ ? &*downloads_ : nullptr; }
   // Whether reads have had to wait lately.
-  bool slow() const { return remote() || run_.context->cold_reads() > 0; }
+  bool slow() const { return remote() || context_->cold_reads() > 0; }
   // All sources of the pass share it.
   const std::shared_ptr<Executor>& io_executor() const { return io_executor_; }
 
@@ -40,7 +51,7 @@ class Storage {
 
   // Returns a handle with which to request a file's bytes before it is opened.
   // Null for a local file, and for one that will fail to open.
-  std::unique_ptr<RemoteFile> StartDownloads(int64_t file);
+  std::unique_ptr<RemoteFile> StartDownloads(const FileInfo& file);
   // Whether doing so would leave enough room for the files that are open.
   bool HasRoomToDownload() const;
 
@@ -52,7 +63,8 @@ class Storage {
   Owner Charge(size_t bytes, bool needed);
   Block RunAndWatchDisk(const std::function<Block()>& read);
 
-  const SourceRun run_;
+  Context* const context_;
+  const Budget budget_;
   const int64_t capacity_;
   const std::shared_ptr<Executor> io_executor_;
   std::atomic<size_t> charged_ = 0;

@@ -30,7 +30,7 @@ constexpr auto kUnfinishedSuffixes = std::to_array<std::string_view>(
      ".incomplete", ".inprogress", ".gstmp", ".tmp", "._copying_", ".!qb"});
 // A name with one of these is a copy, if the name without it exists too.
 constexpr auto kCopySuffixes = std::to_array<std::string_view>(
-    {".bak", ".orig", ".old", "~", ".gz", ".zst", ".xz", ".bz2"});
+    {".bak", ".orig", ".old", "~", ".gz", ".zst", ".xz", ".bz2", ".lz4"});
 
 bool EndsLowered(std::string_view name, std::string_view suffix) {
   return name.size() >= suffix.size() &&

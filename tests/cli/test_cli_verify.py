@@ -49,7 +49,7 @@ def test_a_file_whose_first_header_is_damaged_is_still_recognised():
 
 def test_a_file_that_cannot_be_read_does_not_hide_the_others():
     put("a", framed(ramp(2)))
-    put("b", b"\xfd7zXZ\0 and so on")
+    put("b", b"7z\xbc\xaf\x27\x1c and so on")
     put("c", flipped(ramp(3), (1, 15)))
     result = report("verify", "*", status=1)
     assert [error["code"] for error in result["errors"]] == ["Unimplemented", "DataLoss"]

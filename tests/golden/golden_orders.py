@@ -20,6 +20,7 @@ from pathlib import Path
 import golden_files
 import numpy as np
 from support import drain, plain
+from token_files import write_megatron
 
 import infeed
 from infeed import Feature
@@ -41,6 +42,8 @@ def write_data(folder):
     rows = [(n, "x" * (n % 90)) for n in range(RECORDS)]
     (folder / "csv").write_text("id,text\n" + "".join(f'{n},"{text}\n,"\n' for n, text in rows))
     (folder / "jsonl").write_text("".join(f'{{"id": {n}, "text": "{t}"}}\n' for n, t in rows))
+    (folder / "json").write_text(json.dumps({"rows": [{"id": n} for n in range(RECORDS)]}))
+    write_megatron(folder / "megatron", [[[n, *tokens(n)]] for n in range(RECORDS)])
     with tarfile.open(folder / "tar", "w", format=tarfile.USTAR_FORMAT) as archive:
         for n, extension in itertools.product(range(200), ["id", "txt"]):
             member = tarfile.TarInfo(f"{n}.{extension}")
@@ -67,6 +70,9 @@ def sources(folder):
         "files": infeed.read_files(folder / "classes", "id")
         .select("id", "value")
         .cast("value", str),
+        "json": infeed.read_json(folder / "json", key="rows"),
+        "documents": infeed.read_tokens(folder / "megatron"),
+        "windows": infeed.read_tokens(folder / "megatron", 129, 1),
         "arrays": infeed.from_arrays({"id": np.arange(RECORDS)}),
     }
     return found | {"parquet": lambda: infeed.read_parquet(folder / "*.parquet")}
@@ -158,11 +164,11 @@ def cases(folder):
 
     found = {"underneath": lambda _: underneath()}
     for (source, ds), (order, apply) in itertools.product(sources(folder).items(), ORDERS.items()):
-        if (source, order) in [("parquet", "global"), ("gzip", "global")]:
+        if (source, order) in [("parquet", "global"), ("gzip", "global"), ("json", "global")]:
             continue
         make = ordered(ds, apply)
         found[f"{source}, {order}"] = whole(make)
-        if source in ("tfrecord", "zstd", "parquet") or order == "shuffle":
+        if source in ("tfrecord", "zstd", "parquet", "windows") or order == "shuffle":
             found[f"{source}, {order}, other ranks"] = lambda saved, make=make: (
                 after_a_change_of_ranks(make, saved)
             )

@@ -22,6 +22,13 @@ from unittest import mock
 import numpy as np
 
 SAMPLES = Path(__file__).parent / "samples"
+# The letter a. Python's own codecs would load the system's libraries.
+PACKED = {
+    "xz": "fd377a585a0000016922de36020021010c0000008f98419c010000610000"
+    "000043beb7e800011501a96334609042990d010000000001595a",
+    "bzip2": "425a683931415926535919939b6b00000001002000200021184682ee48a70a120332736d60",
+    "lz4": "04224d18604082010000806100000000",
+}
 OF_EVERY_LINUX = r"lib(c|m|dl|rt|pthread|resolv|z|gcc_s|stdc\+\+)\.so"
 
 
@@ -61,6 +68,9 @@ def stream_and_resume(folder):
 
     (folder / "rows.jsonl").write_text('{"a": 1}\n{"a": 2}\n')
     assert [row["a"] for row in infeed.read_jsonl(folder / "rows.jsonl")] == [1, 2]
+    for codec, packed in PACKED.items():
+        (folder / codec).write_bytes(bytes.fromhex(packed))
+        assert [line["value"] for line in infeed.read_lines(folder / codec)] == [b"a"]
     return ids
 
 

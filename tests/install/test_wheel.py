@@ -65,7 +65,8 @@ def test_beside_global_copies_of_its_libraries(tree, tmp_path):
     """Every call into these stand-ins is a crash, and they come first in every look-up."""
     names = set()
     remote = ["curl", "sodium", "pugixml", "inih"]
-    for library in ["jpeg", "png16", "webp", "zstd", "isal", "sndfile", "tbb", *remote]:
+    codecs = ["zstd", "isal", "lzma", "bz2", "lz4"]
+    for library in ["jpeg", "png16", "webp", "sndfile", "tbb", *codecs, *remote]:
         listing = run(["nm", "--dynamic", "--defined-only", system_library(library)])
         names |= set(re.findall(r" T (\w+)", listing))
     (tmp_path / "traps.c").write_text(

@@ -243,8 +243,10 @@ TEST_F(FilesTest, APlainFileMayBeginLikeACodec) {
     const std::vector<std::string> records = {Noise(size)};
     EXPECT_TRUE(ReadBytes(Framed(records)).Strings() == records);
   }
-  EXPECT_TRUE(IsError(ReadBytes("BZh91AY&SY....").error, Code::kUnimplemented,
-                      {"bzip2"}));
+  EXPECT_TRUE(
+      IsError(ReadBytes("BZh91AY&SY....").error, Code::kDataLoss, {"bzip2"}));
+  EXPECT_TRUE(IsError(ReadBytes("7z\xbc\xaf\x27\x1c....").error,
+                      Code::kUnimplemented, {"7z"}));
   EXPECT_TRUE(IsError(ReadBytes("name,age,height\n").error, Code::kDataLoss,
                       {"is text, and not a TFRecord"}));
 }

@@ -12,9 +12,10 @@ namespace pipeline::internal {
 
 // The lines that are not blank.
 std::shared_ptr<const Format> JsonLinesFormat(std::string encoding);
-// The elements of a file that holds one JSON list, found as it is read. Only
-// strings and brackets are followed here; the parser checks each element.
-std::shared_ptr<const Format> JsonListFormat(std::string encoding);
+// The elements of a file's one JSON list, or of the list under `key` if that is
+// not empty.
+std::shared_ptr<const Format> JsonListFormat(std::string encoding,
+                                             std::string key);
 
 }  // namespace pipeline::internal
 

@@ -1,1 +1,1 @@
-units += {'formats_json': files('json_framing.cc', 'read_jsonl.cc')}
+units += {'formats_json': files('json_lines.cc', 'json_list.cc', 'read_jsonl.cc')}

@@ -314,13 +314,22 @@ bool BeginsJsonList(std::string_view text) {
   return true;
 }
 
-const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
+ReadJsonlOptions JsonOptionsOf(CallReader& call) {
   auto options = call.SourceOptions<ReadJsonlOptions>();
   call.Read("features", options.features);
   call.Read("columns", options.columns);
   call.Read("encoding", options.encoding);
   call.Read("max_json_depth", options.max_json_depth);
-  return ReadJsonl(call.files(), options, call.at());
+  call.Read("key", options.key);
+  return options;
+}
+
+const Factory kReadJsonlFactory("read_jsonl", [](CallReader& call) {
+  return ReadJsonl(call.files(), JsonOptionsOf(call), call.at());
+});
+
+const Factory kReadJsonFactory("read_json", [](CallReader& call) {
+  return ReadJson(call.files(), JsonOptionsOf(call), call.at());
 });
 
 }  // namespace
@@ -342,20 +351,24 @@ constinit const FileFormat kJsonlFiles = {
 constinit const FileFormat kJsonFiles = {
     .name = "json",
     .title = "JSON",
-    .type = {FileKind::kJsonList, "one JSON list",
-             "`infeed convert` makes records of it."},
+    .type = {FileKind::kJsonList, "one JSON list", "Read it with read_json."},
     .has_signature = BeginsJsonList,
-    .options = "columns features defaults encoding max_json_depth",
+    .options = "columns features defaults encoding max_json_depth key",
     .has_paths = true,
     .open = [](const Files& files, const FormatOptions& options,
                const Location& at) {
-      return ReadJson(files, WithTableOptions(ReadJsonlOptions(), options), at);
+      return ReadJson(
+          files,
+          WithTableOptions(ReadJsonlOptions{.key = options.key}, options), at);
     }};
 
 }  // namespace internal
 
 Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options,
                   const Location& at) {
+  if (!options.key.empty())
+    internal::FailArgument(
+        "Only ReadJson takes a key, and ReadJsonl does not.");
   return internal::ReadJsonObjects(
       files, internal::JsonLinesFormat(options.encoding), options, at);
 }
@@ -363,7 +376,8 @@ Dataset ReadJsonl(const Files& files, const ReadJsonlOptions& options,
 Dataset ReadJson(const Files& files, const ReadJsonlOptions& options,
                  const Location& at) {
   return internal::ReadJsonObjects(
-      files, internal::JsonListFormat(options.encoding), options, at);
+      files, internal::JsonListFormat(options.encoding, options.key), options,
+      at);
 }
 
 }  // namespace pipeline

@@ -10,6 +10,7 @@
 #include "src/formats/lines/lines.h"
 #include "src/formats/registry/registry.h"
 #include "src/formats/tfrecord/tfrecord.h"
+#include "src/formats/tokens/token_file.h"
 #include "src/io/stream.h"
 
 namespace pipeline {
@@ -54,6 +55,7 @@ const FileFormat* FormatOfType(const FileType& type) {
   using enum FileKind;
   if (type.kind == kUnknown) return nullptr;
   if (type.kind == kWebPage) return &kLineFiles;
+  if (type.kind == kTokens) return &kTokenFiles;
   if (type.kind == kImage || type.kind == kAudio || type.kind == kVideo ||
       type.kind == kArray)
     return &kWholeFiles;
@@ -125,14 +127,16 @@ const FileFormat* FormatOfFolder(const std::vector<FileInfo>& files) {
                                  const FormatOptions& options) {
   const FileType type = TypeOfContents(file, options);
   FailArgument(
-      "{} Give {}, {} for records of one length, or {} for text.",
+      "{} Give {}, {} for records of one length, {} for bare token ids, or {} "
+      "for text.",
       type.kind != FileKind::kUnknown && type.sure
           ? fmt::format("{} is {}, which is no format of records.",
                         Quote(file.name), type.title)
           : fmt::format(
                 "Neither the content nor the name of {} tells its format.",
                 Quote(file.name)),
-      Option("format"), Option("record_bytes"), Option("encoding"));
+      Option("format"), Option("record_bytes"), Option("dtype"),
+      Option("encoding"));
 }
 
 // Each of a few files, spread over the list, has a vote. None of `files` is
@@ -185,6 +189,7 @@ DetectedFormat DetectFormat(const std::vector<FileInfo>& files, bool in_folder,
   if (const FileFormat* format =
           in_folder ? internal::FormatOfFolder(files) : nullptr)
     return {format};
+  if (internal::HasMegatronPair(files)) return {&internal::kTokenFiles};
   std::vector<const FileInfo*> filled;
   for (const FileInfo& file : files) {
     if (file.size > 0) filled.push_back(&file);

@@ -12,13 +12,14 @@
 namespace pipeline::internal {
 
 extern const FileFormat kTFRecordFiles, kTarFiles, kParquetFiles, kWholeFiles,
-    kJsonlFiles, kJsonFiles, kCsvFiles, kLineFiles, kFixedLengthFiles;
+    kJsonlFiles, kJsonFiles, kCsvFiles, kLineFiles, kTokenFiles,
+    kFixedLengthFiles;
 
 // Where several fit a file equally well, the first wins.
 inline constexpr std::array kFileFormats = {
-    &kTFRecordFiles, &kTarFiles,   &kParquetFiles,
-    &kWholeFiles,    &kJsonlFiles, &kJsonFiles,
-    &kCsvFiles,      &kLineFiles,  &kFixedLengthFiles,
+    &kTFRecordFiles, &kTarFiles,         &kParquetFiles, &kWholeFiles,
+    &kJsonlFiles,    &kJsonFiles,        &kCsvFiles,     &kLineFiles,
+    &kTokenFiles,    &kFixedLengthFiles,
 };
 
 // The first format of text, or else the first binary one, for which `head`

@@ -10,6 +10,7 @@
 #include "src/base/parse.h"
 #include "src/base/text.h"
 #include "src/formats/registry/registry.h"
+#include "src/formats/tokens/megatron_index.h"
 #include "src/io/codec.h"
 
 namespace pipeline {
@@ -23,6 +24,7 @@ constexpr std::string_view kForImages =
     "Read it with read_files and decode_image.";
 constexpr std::string_view kForAudio =
     "Read it with read_files and decode_audio.";
+constexpr std::string_view kForTokens = "Read it with read_tokens.";
 constexpr std::string_view kForCodecs =
     "Give compression='auto', and compress files only once.";
 constexpr std::string_view kUnpack = "Unpack it first.";
@@ -53,9 +55,12 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
       .advice = kForCodecs,
       .sure = false},
      "\x78\x9c"},
-    {{kCompressed, "xz data", kUnpack}, "\xfd\x37\x7a\x58\x5a"},
-    {{kCompressed, "lz4 data", kUnpack}, "\x04\x22\x4d\x18"},
-    {{kCompressed, "bzip2 data", kUnpack}, "BZh?1AY&SY"},
+    {{kCompressed, "xz data", kForCodecs}, kXzMagic},
+    {{kCompressed, "lz4 data", kForCodecs}, kLz4Magic},
+    {{kCompressed, "bzip2 data", kForCodecs}, kBzip2Magic},
+    {{kCompressed, "bzip2 data", kForCodecs}, kEmptyBzip2Magic},
+    {{kCompressed, "in the legacy format of `lz4 -l`", kUnpack},
+     "\x02\x21\x4c\x18"},
     {{kCompressed, "a 7z archive", kUnpack}, "7z\xbc\xaf\x27\x1c", "7z"},
     {{kCompressed, "a zip archive, such as an .npz, .pt or .xlsx file",
       kUnpack},
@@ -103,14 +108,13 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
     {{kOtherBinary, "an Excel 97 workbook", "Save it as CSV."},
      "\xd0\xcf\x11\xe0\xa1\xb1",
      "xls"},
-    {{kOtherBinary, "Megatron's index", "The tokens are in the .bin file."},
-     "MMIDIDX\0\0"sv},
+    {{kTokens, "Megatron's index", kForTokens}, kMegatronMagic},
     {{kOtherBinary, "a safetensors file"}, "\0\0\0\0\0{\""sv, "safetensors", 3},
     {kWebPageType, "", "html htm"},
 });
 
-constexpr auto kCodecExtensions =
-    std::to_array<std::string_view>({".gz", ".gzip", ".zst", ".zstd", ".zz"});
+constexpr auto kCodecExtensions = std::to_array<std::string_view>(
+    {".gz", ".gzip", ".zst", ".zstd", ".zz", ".xz", ".bz2", ".bzip2", ".lz4"});
 
 bool HasWord(std::string_view words, std::string_view wanted) {
   while (!words.empty()) {
@@ -157,8 +161,10 @@ std::optional<int64_t> IdxHeaderBytes(std::string_view head, int64_t size) {
 std::optional<FileType> SniffArrayHeader(std::string_view head, int64_t size) {
   // For GPT-2's tokens, and for Llama 3's.
   if (WordOfHead(head, 0) == 20240520 || WordOfHead(head, 0) == 20240801)
-    return FileType{
-        .kind = kOtherBinary, .title = "an llm.c shard", .header_bytes = 1024};
+    return FileType{.kind = kTokens,
+                    .title = "an llm.c shard",
+                    .advice = kForTokens,
+                    .header_bytes = 1024};
   if (const std::optional<int64_t> header = IdxHeaderBytes(head, size))
     return FileType{
         .kind = kOtherBinary, .title = "an IDX array", .header_bytes = *header};

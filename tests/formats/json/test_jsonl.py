@@ -166,7 +166,7 @@ def test_a_line_after_the_sample_never_changes_the_fields(lines, last, message):
 def test_mistakes_are_found_when_it_is_built(lines):
     with raises("InvalidArgument", "has 'txet'. Their keys are: 'text'"):
         lines([{"text": "a"}], {"txet": Feature("int64", [-1])})
-    with raises("InvalidArgument", "no keys.*next line"):
+    with raises("InvalidArgument", "spans several lines.*read_json"):
         lines(json.dumps({"a": 1}, indent=1))
     with raises("InvalidArgument", "must then be json"):
         lines([{"a": [1]}], {"a": Feature("int64", [-1]), "a.0": Feature("int64")})
@@ -178,7 +178,7 @@ def test_mistakes_are_found_when_it_is_built(lines):
 )
 @pytest.mark.parametrize("features", [None, {"a": Feature("int64")}])
 def test_a_file_of_one_list_is_named(lines, text, features):
-    with raises("InvalidArgument", r"t\.jsonl.*holds one JSON list.*jq.*infeed convert"):
+    with raises("InvalidArgument", r"t\.jsonl.*holds one JSON list.*read_json"):
         lines(text, features)
 
 

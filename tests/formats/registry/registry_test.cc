@@ -40,5 +40,25 @@ TEST(FileFormats, AreDetectedByContentAndOpened) {
   EXPECT_FALSE(DetectFormat(ExpandFiles(folder / "*"), false).unanimous);
 }
 
+TEST(FileFormats, TokensAndKeyedListsAreReadInCpp) {
+  const TempFolder folder;
+  WriteFile(folder / "ids", std::string("\1\0\2\0\3\0\xff\xff", 8));
+  const Outcome windows =
+      RunPass(ReadTokens(folder / "ids", {.length = 3,
+                                          .overlap = 1,
+                                          .dtype = DType::kUInt16,
+                                          .tail = Tail::kKeep}));
+  ASSERT_EQ(windows.elements.size(), 2);
+  const auto last = windows.elements[1]["tokens"].flat<int64_t>();
+  EXPECT_EQ(std::vector(last.begin(), last.end()),
+            (std::vector<int64_t>{3, 65535}));
+
+  WriteFile(folder / "json", R"({"v": [], "data": [{"a": 1}, {"a": 2}]})");
+  EXPECT_EQ(RunPass(ReadJson(folder / "json", {.key = "data"})).elements.size(),
+            2);
+  EXPECT_TRUE(Fails([&] { return ReadJsonl(folder / "json", {.key = "data"}); },
+                    Code::kInvalidArgument, {"Only ReadJson"}));
+}
+
 }  // namespace
 }  // namespace pipeline::testing
