@@ -14,8 +14,9 @@ namespace pipeline::cli {
 namespace {
 
 constexpr int kMaxThreads = 4096;
-constexpr std::array<std::string_view, 5> kCodecs = {"auto", "none", "gzip",
-                                                     "zlib", "zstd"};
+constexpr int64_t kFallbackLength = 4096;
+constexpr std::array<std::string_view, 8> kCodecs = {
+    "auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"};
 
 auto Assign(std::string& value) {
   return [&value](std::string text) { value = std::move(text); };
@@ -109,6 +110,9 @@ void AddFields(const Flags& flags, InputOptions& input) {
   Flags text = ForFormats(flags, "Fields", input, "encoding");
   text.Text("--encoding", "NAME", "Of text that has no byte-order mark",
             Assign(input.open.encoding));
+  Flags json = ForFormats(flags, "Fields", input, "key");
+  json.Text("--key", "NAME", "Where a JSON file's object has the list",
+            Assign(input.open.key));
 }
 
 void AddCsv(const Flags& flags, InputOptions& input) {
@@ -149,6 +153,25 @@ void AddFixedLength(const Flags& flags, InputOptions& input) {
                input.open.fixed.remainder, Remainder::kDrop);
 }
 
+void AddTokenFiles(const Flags& flags, InputOptions& input) {
+  static constexpr std::array<std::string_view, 8> kIdTypes = {
+      "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"};
+  static constexpr std::array<std::string_view, 3> kTails = {"drop", "keep",
+                                                             "error"};
+  Flags files = ForFormats(flags, "Files of tokens", input, "tokens");
+  ReadTokensOptions& tokens = input.open.tokens;
+  files.Count("--length", "Windows of N tokens, in place of documents",
+              tokens.length);
+  files.Count("--overlap", "Tokens that a window shares with the next",
+              tokens.overlap, 0);
+  files.Choice(
+      "--dtype", "Of ids that have no header", kIdTypes,
+      [&tokens](size_t i) { tokens.dtype = ParseDType(kIdTypes.at(i)); });
+  files.Choice("--tail", "For tokens that fill no window (default: keep)",
+               kTails,
+               [&tokens](size_t i) { tokens.tail = static_cast<Tail>(i); });
+}
+
 // After a command's own flags, so that its help begins with those.
 void AddInput(Flags& flags, Request& request) {
   InputOptions& input = request.input;
@@ -167,6 +190,7 @@ void AddInput(Flags& flags, Request& request) {
   AddFields(flags, input);
   AddCsv(flags, input);
   AddFixedLength(flags, input);
+  AddTokenFiles(flags, input);
 
   Flags limits = flags.Under("Limits");
   SourceOptions& source = input.open.source;
@@ -176,7 +200,7 @@ void AddInput(Flags& flags, Request& request) {
               source.max_line_bytes);
   limits.Count("--max-json-depth", "Nesting in JSON (default: 512)",
                input.open.max_json_depth);
-  limits.Size("--max-window-bytes", "A zstd frame's window (default: 2GiB)",
+  limits.Size("--max-window-bytes", "The window of zstd or xz (default: 2GiB)",
               source.max_window_bytes);
   limits.Count("--max-shards", "Files in one spec (default: 10000000)",
                source.max_shards);
@@ -265,7 +289,8 @@ void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
              "Without @N, the most for a mean shard, uncompressed (default: "
              "256MiB)",
              options.shard_bytes);
-  const auto codecs = std::span(kCodecs).subspan(1);
+  const auto codecs =
+      std::span(kCodecs).subspan(1, 4);  // Those that can be written.
   flags.Choice("-z,--compress", "The shards' codec", codecs,
                [&options, codecs](size_t i) {
                  options.compression = ParseCompression(codecs[i]);
@@ -363,6 +388,11 @@ Request ParseArguments(const std::vector<std::string>& arguments) {
     request.options = Help{*text, true};
   }
   CheckCombinations(request);
+  // So that every token is counted, checked or converted.
+  FormatOptions& open = request.input.open;
+  open.tokens.tail = open.tokens.tail.value_or(Tail::kKeep);
+  if (!std::holds_alternative<ConvertOptions>(request.options))
+    open.fallback_length = kFallbackLength;
   return request;
 }
 

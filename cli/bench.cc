@@ -30,6 +30,7 @@ struct PaddedField {
 struct Workload {
   Dataset batches;
   std::vector<PaddedField> padded{};
+  std::optional<std::string> token_field{};
 };
 
 // The fields of decoded arrays are known only once a record has been read.
@@ -82,12 +83,16 @@ Workload Build(const Input& input, const BenchOptions& options,
     padded.push_back(sizes);
   }
   return {records.Batch(options.batch_size, batching, NoLocation()),
-          std::move(padded)};
+          std::move(padded), input.token_field()};
 }
 
 void CountValues(const Element& batch, const Workload& workload,
                  BenchRun& run) {
+  // The padding among them is taken off below.
+  int64_t tokens =
+      workload.token_field ? batch[*workload.token_field].size() : 0;
   for (const PaddedField& field : workload.padded) {
+    const int64_t before = run.values;
     const auto lengths = batch[field.lengths].flat<int64_t>();
     for (size_t i = 0; i < lengths.size(); i += field.axes) {
       const auto row = lengths.subspan(i, field.axes);
@@ -95,7 +100,9 @@ void CountValues(const Element& batch, const Workload& workload,
           std::reduce(row.begin(), row.end(), field.fixed, std::multiplies());
     }
     run.padded_values += batch[field.values].size();
+    if (field.values == workload.token_field) tokens = run.values - before;
   }
+  if (run.tokens) *run.tokens += tokens;
 }
 
 std::vector<int> ThreadCounts(const BenchOptions& options) {
@@ -140,6 +147,7 @@ void AddRun(const Input& input, const Workload& workload, int threads,
   const BenchOptions& options = result.options;
   BenchRun& run = result.runs.emplace_back();
   run.threads = threads;
+  if (workload.token_field) run.tokens = 0;
   if (options.cold) EvictFor(input, result);
 #ifdef __GLIBC__
   malloc_trim(0);  // So that an earlier run's memory is not counted.

@@ -72,10 +72,29 @@ const FileFormat* FormatTaking(std::string_view option) {
       [&](const FileFormat* format) { return format->Takes(option); });
 }
 
+// Null unless a flag is given that only one format has.
+const FileFormat* FormatOfFlags(const InputOptions& options) {
+  if (options.open.record_bytes > 0) return FormatTaking("record_bytes");
+  if (!options.open.label.empty()) return FormatTaking("label");
+  for (const auto& [flag, option] : options.format_flags) {
+    if (option == "tokens" || option == "key") return FormatTaking(option);
+  }
+  return nullptr;
+}
+
+// A folder of tokens may also hold a tokenizer, logs and the like.
+std::vector<std::string> TokenFilesAmong(const std::vector<FileInfo>& files) {
+  std::vector<std::string> names;
+  for (const FileInfo& file : files) {
+    const std::string extension = Extension(file.name);
+    if (extension == "bin" || extension == "idx" || extension == "npy")
+      names.push_back(file.name);
+  }
+  return names;
+}
+
 const FileFormat* ChooseFormat(const std::vector<FileInfo>& files,
                                bool in_folder, const FormatOptions& options) {
-  if (options.record_bytes > 0) return FormatTaking("record_bytes");
-  if (!options.label.empty()) return FormatTaking("label");
   const auto [format, unanimous] = DetectFormat(files, in_folder, options);
   if (!unanimous) {
     PrintError(fmt::format(
@@ -96,7 +115,8 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
     in_folder = in_folder || glob;
     specs_.push_back(glob.value_or(spec));
   }
-  files_ = ExpandFiles(specs_, open.source.max_shards);
+  if (options_.format == nullptr) options_.format = FormatOfFlags(options_);
+  ListFiles();
   open.compression = options_.compression.value_or(Compression::kAuto);
   if (options_.format == nullptr)
     options_.format = ChooseFormat(files_, in_folder, open);
@@ -113,6 +133,11 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
   if (format().Takes("record_bytes") && open.record_bytes == 0) {
     throw UsageError("Records of a fixed length need --record-bytes.");
   }
+  if (in_folder && format().Takes("tokens")) {
+    if (auto names = TokenFilesAmong(files_); !names.empty())
+      specs_ = std::move(names);
+  }
+  if (format().list != nullptr) files_ = format().list(specs_, open);
   if (format().open != nullptr) return;
   // Leaves out _SUCCESS, README and the like, as the source does.
   const std::vector<std::string> names =
@@ -120,6 +145,29 @@ Input::Input(InputOptions options) : options_(std::move(options)) {
   const std::set<std::string_view> table(names.begin(), names.end());
   std::erase_if(
       files_, [&](const FileInfo& file) { return !table.contains(file.name); });
+}
+
+void Input::ListFiles() {
+  try {
+    files_ = ExpandFiles(specs_, options_.open.source.max_shards);
+  } catch (const Error& error) {
+    // What is missing may be the prefix of Megatron's pair of files.
+    const FileFormat* tokens = FormatTaking("tokens");
+    const bool is_missing = error.code() == Code::kNotFound ||
+                            error.code() == Code::kPermissionDenied;
+    if (!is_missing ||
+        (options_.format != nullptr && options_.format != tokens))
+      throw;
+    files_ = tokens->list(specs_, options_.open);
+    if (options_.format == nullptr &&
+        DetectFormat(files_, false, options_.open).format != tokens)
+      throw;
+  }
+}
+
+std::optional<std::string> Input::token_field() const {
+  if (format().Takes("tokens")) return "tokens";
+  return std::nullopt;
 }
 
 const PythonFormat& Input::python_format() const {

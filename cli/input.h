@@ -38,6 +38,8 @@ class Input {
   const std::vector<FileInfo>& files() const { return files_; }
   const FileFormat& format() const { return *options_.format; }
   int64_t bytes() const;
+  // The field that holds token ids, if one is known to.
+  std::optional<std::string> token_field() const;
 
   Dataset Read() const;
   // Reads only these, which are among files().
@@ -53,6 +55,7 @@ class Input {
   }
 
  private:
+  void ListFiles();
   Dataset ReadSpecs(const std::vector<std::string>& specs) const;
 
   InputOptions options_;

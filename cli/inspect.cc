@@ -11,8 +11,10 @@ class Inspector {
   Inspector(const Input& input, int64_t limit)
       : input_(&input),
         limit_(limit),
+        token_field_(input.token_field()),
         progress_(static_cast<double>(input.bytes())) {
     result_.format = &input.format();
+    if (token_field_) result_.tokens.emplace();
   }
 
   Inspection Run() && {
@@ -69,6 +71,8 @@ class Inspector {
     while (const std::optional<Element> record = reading.Next()) {
       if (AtLimit()) return;
       result_.survey.Add(*record, input_->format());
+      if (token_field_ && result_.tokens)
+        result_.tokens->Add((*record)[*token_field_].size());
       ++EntryOf(whole_files() ? *file++ : *file).records;
       progress_.AddRecords(1);
     }
@@ -76,6 +80,7 @@ class Inspector {
 
   const Input* input_;
   int64_t limit_;
+  std::optional<std::string> token_field_;
   ProgressBar progress_;
   Inspection result_;
   const FileInfo* current_ = nullptr;

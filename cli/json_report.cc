@@ -95,6 +95,8 @@ Json RunJson(const BenchRun& run) {
   json.update(Json::parse(run.figures.ToJson()));
   json["bytes_read"] = run.stats.bytes_read;
   json["megabytes_per_second"] = run.MegabytesPerSecond();
+  json["tokens"] = run.tokens ? Json(*run.tokens) : Json();
+  json["tokens_per_second"] = run.tokens ? Json(run.TokensPerSecond()) : Json();
   json["padding_share"] = run.PaddingShare();
   json["stats"] = Json::parse(run.stats.ToJson());
   return json;
@@ -158,6 +160,7 @@ std::string JsonReport(const Inspection& inspection) {
                       : Json()},
       {"other_records", survey.others},
       {"record_bytes", HistogramJson(survey.record_bytes)},
+      {"tokens", HistogramJson(inspection.tokens.value_or(Histogram()))},
       {"features", SummariesJson(survey.features)},
       {"sequences", SummariesJson(survey.sequences)},
       {"untracked_features", survey.untracked},

@@ -40,6 +40,7 @@ struct Inspection {
   const FileFormat* format = nullptr;
   std::vector<InspectedFile> files;  // Those that were opened.
   Survey survey;
+  std::optional<Histogram> tokens;  // Per record, if the records have any.
   bool limited = false;  // There are records or files beyond the limit.
 };
 
@@ -91,9 +92,14 @@ struct BenchRun {
   int threads = 1;
   BenchmarkResult figures;
   LoaderStats stats;
-  int64_t values = 0;         // In the batches, without padding.
-  int64_t padded_values = 0;  // With it.
+  int64_t values = 0;             // In the batches, without padding.
+  int64_t padded_values = 0;      // With it.
+  std::optional<int64_t> tokens;  // If the records have any.
 
+  double TokensPerSecond() const {
+    const auto count = static_cast<double>(tokens.value_or(0));
+    return figures.seconds > 0 ? count / figures.seconds : 0;
+  }
   double MegabytesPerSecond() const {
     const double megabytes = static_cast<double>(stats.bytes_read) / 1e6;
     return figures.seconds > 0 ? megabytes / figures.seconds : 0;

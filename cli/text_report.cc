@@ -198,14 +198,19 @@ std::string TextReport(const Inspection& inspection) {
     records +=
         fmt::format(", with {} not read to the end", Counted(faulty, "file"));
   }
-  std::string report = Table({
+  Rows rows = {
       {"files", fmt::format("{}, {}", Grouped(std::ssize(inspection.files)),
                             ByteCount(bytes))},
       {"format", FormatAndPayload(inspection)},
       {"compression", Compressions(inspection)},
       {"records", records},
       {"record bytes", Distribution(survey.record_bytes)},
-  });
+  };
+  if (inspection.tokens) {
+    rows.push_back({"tokens", Grouped(inspection.tokens->total())});
+    rows.push_back({"record tokens", Distribution(*inspection.tokens)});
+  }
+  std::string report = Table(std::move(rows));
   report += FeatureTable(survey.features, survey.records(),
                          inspection.format->records == RecordKind::kSerialized
                              ? "feature"
@@ -288,6 +293,7 @@ std::string TextReport(const BenchResult& result) {
     if (label == "read" && result.error) text += ", until the error";
     rows.push_back({label, text});
   }
+  if (run.tokens) rows.push_back({"tokens/s", Rate(run.TokensPerSecond())});
   rows.push_back({"MB/s", Rate(run.MegabytesPerSecond()) + " as stored"});
   rows.push_back({"padding", fmt::format("{:.1f}% of the values",
                                          100 * run.PaddingShare())});

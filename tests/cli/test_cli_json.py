@@ -93,6 +93,14 @@ def test_other_json_is_never_taken_for_lines(text, message):
     assert message in run("inspect", "a.json", status=1)[1]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_list_under_a_key(indent):
+    put("a.json", json.dumps({"version": 1, "data": OBJECTS}, indent=indent))
+    found = report("inspect", "a.json", "--key", "data")
+    assert (found["format"], found["records"]) == ("json", len(OBJECTS))
+    assert "Give --key=data." in run("inspect", "a.json", "-f", "json", status=1)[1]
+
+
 def test_json_lines_may_be_named_json():
     found = report("inspect", put("a.json", '{"a": 1}\n{"a": 2}\n'))
     assert (found["format"], list(by_name(found["features"]))) == ("jsonl", ["a"])
