@@ -8,8 +8,10 @@ endif
 
 fuzzer = executable(
   'fuzzer',
+  'codecs.cc',
   'framing.cc',
   'harness.cc',
+  'json_list.cc',
   'main.cc',
   'media.cc',
   'messages.cc',
@@ -18,6 +20,7 @@ fuzzer = executable(
   'sniffing.cc',
   'states.cc',
   'tables.cc',
+  'tokens.cc',
   # Only the library's coverage should guide it.
   cpp_args: '-fno-sanitize=fuzzer-no-link',
   link_args: '-fsanitize=fuzzer',

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "src/base/fail.h"
-#include "src/formats/json/json_framing.h"
 #include "src/formats/tar/tar_samples.h"
 #include "tests/fuzz/reading.h"
 
@@ -166,31 +165,9 @@ void CheckJsonAgainstOther(Input& input) {
                      error));
 }
 
-// A list that the second parser takes is cut into that list's elements.
-void CheckJsonListAgainstOther(Input& input) {
-  const std::string& text = input.body();
-  const Reading got = CheckFormat(internal::JsonListFormat(""), text,
-                                  Compression::kNone, false, input);
-  if (got.gave_up || text.size() > (size_t{64} << 10) ||
-      text.find('\0') != text.npos ||
-      std::count(text.begin(), text.end(), '[') > 200 ||
-      std::count(text.begin(), text.end(), '{') > 200) {
-    return;  // Comparing recurses, and the second parser stops at a NUL.
-  }
-  const auto list = nlohmann::json::parse(text, nullptr, false);
-  if (!list.is_array()) return;
-  Require(!got.error && got.rows.size() == list.size(),
-          "a list has a record for each element");
-  for (size_t i = 0; i < list.size(); ++i) {
-    Require(nlohmann::json::parse(got.rows[i], nullptr, false) == list[i],
-            "a record is its element");
-  }
-}
-
 void FuzzJsonl(Input& input) {
   input.Stretch();
   const size_t kind = input.Pick(4);
-  if (kind == 3 && input.OneIn(3)) return CheckJsonListAgainstOther(input);
   if (kind == 3) return CheckJsonAgainstOther(input);
   ReadJsonlOptions options = {.encoding = PickEncoding(input),
                               .source = kLimits};
