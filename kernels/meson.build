@@ -10,7 +10,7 @@ kernel_sources = files(
   'varint.cc',
 )
 
-simd_sources = files('normalize_rgb.cc', 'resize.cc')
+simd_sources = files('ascii_masks.cc', 'normalize_rgb.cc', 'resize.cc')
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.

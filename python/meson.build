@@ -77,6 +77,7 @@ binding_sources = files(
   'bindings/records.cc',
   'bindings/runner.cc',
   'bindings/tensors.cc',
+  'bindings/tokenizer.cc',
 )
 
 subdir('infeed')

@@ -99,6 +99,11 @@ need_integrations() {
   need_conda_package "$CACHE/libcurl" lib/libcurl.so.4 'libcurl>=8.23'
   need_venv "$INTEGRATIONS_VENV" scripts/requirements-integrations.txt \
     --no-deps --no-cache-dir
+  # transformers needs version 0, so version 1 has a folder of its own.
+  export INFEED_TOKENIZERS_1=$CACHE/tokenizers-1.0.1
+  [[ -d $INFEED_TOKENIZERS_1/tokenizers ]] ||
+    "$INTEGRATIONS_VENV/bin/python" -m pip install --quiet --disable-pip-version-check \
+      --no-deps --target "$INFEED_TOKENIZERS_1" tokenizers==1.0.1
 }
 
 run_test_integrations() {

@@ -30,6 +30,7 @@
 #include "pipeline/queue.h"
 #include "pipeline/source_options.h"
 #include "pipeline/tensor.h"
+#include "pipeline/tokenizer.h"
 
 namespace pipeline {
 
@@ -208,6 +209,10 @@ class [[nodiscard]] Dataset {
                                const Features& sequences,
                                const SequenceOptions& options = {},
                                const Location& at = Location::Current()) const;
+  // Makes a text, of str or of bytes in UTF-8, into its ids: int64 [-1].
+  Dataset Tokenize(const std::string& field, const Tokenizer& tokenizer,
+                   const TokenizeOptions& options = {},
+                   const Location& at = Location::Current()) const;
   // Reads a bytes field as a .npy file.
   Dataset DecodeNpy(const std::string& field,
                     const DecodeNpyOptions& options = {},

@@ -29,5 +29,6 @@
 #include "pipeline/tar.h"
 #include "pipeline/tfrecord.h"
 #include "pipeline/token_files.h"
+#include "pipeline/tokenizer.h"
 
 #endif  // PIPELINE_PIPELINE_H_

@@ -14,6 +14,8 @@ libraries = {
   'simdjson': 'libsimdjson-dev',
   'zlib': 'zlib1g-dev',
   'libhwy': 'libhwy-dev',
+  'oniguruma': 'libonig-dev',
+  'libutf8proc': 'libutf8proc-dev',
 }
 media_libraries = {
   'libjpeg': 'libjpeg-dev',

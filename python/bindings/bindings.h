@@ -31,6 +31,7 @@ void BindQueue(nb::module_& module);
 void BindReader(nb::module_& module);
 void BindRunner(nb::module_& module);
 void BindTensors(nb::module_& module);
+void BindTokenizer(nb::module_& module);
 
 // A new reference, or null. Bytes that are not UTF-8 become lone surrogates, as
 // they do in os.listdir().

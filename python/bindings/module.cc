@@ -23,4 +23,5 @@ NB_MODULE(_core, module) {
   BindCommand(module);
   BindReader(module);
   BindRunner(module);
+  BindTokenizer(module);
 }

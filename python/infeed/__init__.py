@@ -70,6 +70,7 @@ from infeed._sources import (
     read_tokens,
 )
 from infeed._tables import read_csv, read_json, read_jsonl
+from infeed._tokenizer import Tokenizer
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
@@ -157,6 +158,7 @@ __all__ = [
     "StopToken",
     "TFRecordReader",
     "TextLineReader",
+    "Tokenizer",
     "Verdict",
     "WholeFileReader",
     "__version__",

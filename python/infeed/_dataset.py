@@ -18,6 +18,7 @@ from infeed._parsing import ParsingStages
 from infeed._rank_errors import check_divided
 from infeed._sharding import Shard, Sharding
 from infeed._token_rows import TokenRowStages
+from infeed._tokenizing import TokenizingStages
 
 
 class _By(enum.Enum):
@@ -51,7 +52,15 @@ def make(name: str, inputs: Sequence["Dataset"] = (), /, **arguments: Any) -> "D
     return Dataset._build(name, inputs, arguments, check.caller())
 
 
-class Dataset(BatchingStages, CallbackStages, MediaStages, ParsingStages, Sharding, TokenRowStages):
+class Dataset(
+    BatchingStages,
+    CallbackStages,
+    MediaStages,
+    ParsingStages,
+    Sharding,
+    TokenRowStages,
+    TokenizingStages,
+):
     """An immutable description of a stream of records or batches, which a `Loader` runs.
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking

@@ -11,6 +11,7 @@ namespace pipeline::internal {
 struct Access {
   static const auto& Op(const auto& dataset) { return dataset.op_; }
   static auto& Call(auto& dataset) { return dataset.call_; }
+  static const auto& Impl(const auto& handle) { return handle.impl_; }
   static const auto& Resource(const auto& handle) { return handle.resource_; }
 
   template <typename Handle, typename Inside>

@@ -1,10 +1,14 @@
+import functools
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 import infeed
 
-# Before any framework is imported. Nothing here may need a download or a GPU.
+# Before any framework is imported. Nothing may need a GPU, and only `model_folder` downloads.
 os.environ.update(HF_HUB_OFFLINE="1", CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")
 
 
@@ -19,3 +23,28 @@ def write(tmp_path):
         return infeed.read_tfrecord(tmp_path / name)
 
     return write
+
+
+DOWNLOAD = """
+import sys, huggingface_hub
+files = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
+print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=files))
+"""
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    """Gives the folder of a model's tokenizer, by the model's name on the Hugging Face Hub."""
+
+    @functools.cache
+    def fetch(name):
+        command, online = (
+            [sys.executable, "-c", DOWNLOAD, name],
+            os.environ | {"HF_HUB_OFFLINE": "0"},
+        )
+        done = subprocess.run(command, env=online, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            pytest.skip(f"The Hub does not give {name}: {done.stderr[-200:]}")
+        return Path(done.stdout.splitlines()[-1])
+
+    return fetch

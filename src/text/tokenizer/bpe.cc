@@ -1,0 +1,177 @@
+#include "src/text/tokenizer/bpe.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <functional>
+#include <queue>
+#include <utility>
+
+namespace pipeline::internal {
+namespace {
+
+// A short word's candidates for merging: a rank, then a position of 6 bits. As
+// positive floats they keep their order, and every CPU has an instruction for
+// the minimum of those. The high bit keeps them from being denormal.
+constexpr uint32_t CandidateOf(uint32_t rank, size_t position) {
+  return 1U << 29 | rank << 6 | position;
+}
+
+// `count` is a multiple of 16.
+uint32_t LowestCandidate(const uint32_t* candidates, size_t count) {
+  using Floats [[gnu::vector_size(16)]] = float;
+  const auto lower = [](Floats a, Floats b) { return a < b ? a : b; };
+  const auto of_sixteen = [&](size_t first) {
+    const auto load = [&](size_t i) {
+      Floats four;
+      std::memcpy(&four, candidates + first + i, sizeof four);
+      return four;
+    };
+    return lower(lower(load(0), load(4)), lower(load(8), load(12)));
+  };
+  Floats low = of_sixteen(0);
+  for (size_t i = 16; i < count; i += 16) low = lower(low, of_sixteen(i));
+  low = lower(low, __builtin_shufflevector(low, low, 2, 3, 0, 1));
+  low = lower(low, __builtin_shufflevector(low, low, 1, 0, 3, 2));
+  const float lowest = low[0];
+  return std::bit_cast<uint32_t>(lowest);
+}
+
+}  // namespace
+
+Bpe::Bpe(BpeSpec spec)
+    : vocabulary_(std::move(spec.vocabulary)),
+      ignore_merges_(spec.ignore_merges),
+      ranks_(spec.merges),
+      byte_ranks_(1 << 16, kNoMerge) {
+  byte_ids_.fill(kNoToken);
+  for (const auto& [bytes, id] : vocabulary_) {
+    if (id >= sizes_.size()) sizes_.resize(id + 1);
+    sizes_[id] = bytes.size();
+    if (bytes.size() == 1) byte_ids_[static_cast<uint8_t>(bytes[0])] = id;
+  }
+  for (const Merge& merge : spec.merges) merged_.push_back(merge.merged);
+  for (size_t pair = 0; pair < byte_ranks_.size(); ++pair) {
+    const uint32_t left = byte_ids_[pair >> 8];
+    const uint32_t right = byte_ids_[pair & 255];
+    if (left != kNoToken && right != kNoToken)
+      byte_ranks_[pair] = ranks_.Rank(left, right);
+  }
+}
+
+size_t Bpe::Encode(std::string_view word, uint32_t* ids) const {
+  if (ignore_merges_) {
+    if (const auto whole = vocabulary_.find(word); whole != vocabulary_.end()) {
+      *ids = whole->second;
+      return 1;
+    }
+  }
+  const auto has_token = [this](char byte) { return HasToken(byte); };
+  if (std::ranges::all_of(word, has_token)) return EncodeAnySize(word, ids);
+  std::string kept(word);
+  std::erase_if(kept, std::not_fn(has_token));
+  return kept.empty() ? 0 : EncodeAnySize(kept, ids);
+}
+
+// Tokens are a word's encoding if each neighbouring pair is the encoding of its
+// own bytes. So a long word is encoded a window at a time. Each window begins
+// with the last tokens so far, and is right if the first of them comes out
+// again. If not, it is tried with twice as many.
+size_t Bpe::EncodeAnySize(std::string_view word, uint32_t* ids) const {
+  size_t count = EncodeShort(word.substr(0, kShortWord), ids);
+  for (size_t end = kShortWord; end < word.size();) {
+    size_t begin = end;
+    for (size_t more = 2;; more *= 2) {
+      for (const size_t keep = count - std::min(count, more); count > keep;)
+        begin -= sizes_[ids[--count]];
+      const std::string_view window =
+          word.substr(begin, std::max(kShortWord, 2 * (end - begin)));
+      const uint32_t first = ids[count];
+      const size_t made = window.size() <= kShortWord
+                              ? EncodeShort(window, ids + count)
+                              : EncodeWithHeap(window, ids + count);
+      if (count == 0 || ids[count] == first) {
+        count += made;
+        end = begin + window.size();
+        break;
+      }
+    }
+  }
+  return count;
+}
+
+size_t Bpe::EncodeShort(std::string_view word, uint32_t* ids) const {
+  constexpr uint32_t kNone = CandidateOf(kNoMerge, 0);
+  // By the position of a token's first byte.
+  std::array<uint32_t, kShortWord> tokens;
+  alignas(64) std::array<uint32_t, kShortWord> candidates;
+  candidates.fill(kNone);
+  for (size_t i = 0; i < word.size(); ++i)
+    tokens[i] = byte_ids_[static_cast<uint8_t>(word[i])];
+  for (size_t i = 0; i + 1 < word.size(); ++i)
+    candidates[i] = CandidateOf(FirstRank(word, i), i);
+  uint64_t starts = ~uint64_t{0} >> (kShortWord - word.size());
+  const size_t scanned = (word.size() + 15) / 16 * 16;
+  while (true) {
+    const uint32_t best = LowestCandidate(candidates.data(), scanned);
+    if (best >= kNone) break;
+    const size_t at = best & 63;
+    const uint32_t token = tokens[at] = merged_[best >> 6 & kNoMerge];
+    uint64_t later = starts & ~uint64_t{1} << at;
+    const size_t absorbed = std::countr_zero(later);
+    starts ^= uint64_t{1} << absorbed;
+    later &= later - 1;
+    candidates[absorbed] = kNone;
+    // Without a neighbour it looks itself up, which is quicker than a branch.
+    const uint64_t earlier = starts & ((uint64_t{1} << at) - 1);
+    const size_t left = 63 - std::countl_zero(earlier | 1);
+    const size_t right = std::countr_zero(later != 0 ? later : starts);
+    candidates[left] = CandidateOf(ranks_.Rank(tokens[left], token), left);
+    candidates[at] = CandidateOf(
+        ranks_.Rank(token, tokens[right]) | (later != 0 ? 0 : kNoMerge), at);
+  }
+  size_t count = 0;
+  for (; starts != 0; starts &= starts - 1)
+    ids[count++] = tokens[std::countr_zero(starts)];
+  return count;
+}
+
+size_t Bpe::EncodeWithHeap(std::string_view word, uint32_t* ids) const {
+  // By the position of a token's first byte.
+  struct Token {
+    uint32_t id;
+    uint32_t rank;  // With the next token.
+    size_t previous;
+  };
+  using Candidate = std::pair<uint32_t, size_t>;
+  std::vector<Token> tokens(word.size());
+  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> heap;
+  const auto offer = [&](size_t at, uint32_t rank) {
+    tokens[at].rank = rank;
+    if (rank != kNoMerge) heap.emplace(rank, at);
+  };
+  const auto next = [&](size_t at) { return at + sizes_[tokens[at].id]; };
+  for (size_t i = 0; i < word.size(); ++i) {
+    tokens[i] = {byte_ids_[static_cast<uint8_t>(word[i])], kNoMerge, i - 1};
+    if (i > 0) offer(i - 1, FirstRank(word, i - 1));
+  }
+  while (!heap.empty()) {
+    const auto [rank, at] = heap.top();
+    heap.pop();
+    if (tokens[at].rank != rank) continue;  // The pair has changed since.
+    tokens[next(at)].rank = tokens[at].rank = kNoMerge;
+    const uint32_t id = tokens[at].id = merged_[rank];
+    if (const size_t left = tokens[at].previous; at > 0)
+      offer(left, ranks_.Rank(tokens[left].id, id));
+    if (const size_t right = next(at); right < word.size()) {
+      tokens[right].previous = at;
+      offer(at, ranks_.Rank(id, tokens[right].id));
+    }
+  }
+  size_t count = 0;
+  for (size_t at = 0; at < word.size(); at = next(at))
+    ids[count++] = tokens[at].id;
+  return count;
+}
+
+}  // namespace pipeline::internal
