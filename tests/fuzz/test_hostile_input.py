@@ -101,3 +101,17 @@ def test_damage_to_a_stream_with_checksums_is_noticed(tmp_path, codec):
         (path := tmp_path / "packed").write_bytes(changed)
         got = read_or_refused(path, lambda p: infeed.read_lines(p, compression=codec), "value")
         assert got in (None, lines) or changed == b""
+
+
+def test_what_precedes_damage_to_xz_does_not_depend_on_buffers(tmp_path):
+    """liblzma notices that a chunk is overrun only when its output is full."""
+    packed = bytearray(CODECS["xz"](b"a" * 500_000))
+    packed[28] -= 50  # The first chunk's stored size.
+    (tmp_path / "packed").write_bytes(packed)
+    records = infeed.read_fixed_length(tmp_path / "packed", 50, compression="xz").skip_errors(1)
+    counts = set()
+    for memory in 1 << 16, 1 << 18, 1 << 28:
+        loader = infeed.Loader(records.batch(1000), memory=memory)
+        counts.add(sum(len(batch["value"]) for batch in loader))
+        assert len(loader.skipped()) == 1
+    assert len(counts) == 1

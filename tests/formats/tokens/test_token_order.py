@@ -104,7 +104,7 @@ def test_a_state_knows_its_windows_and_its_tokens():
     with pytest.raises(infeed.Error, match="overlap=0"):
         infeed.Loader(infeed.read_tokens("a.bin", 10, 1)).load_state_dict(state)
     put("a.bin", llm_c(range(1, 3001)))
-    with pytest.raises(infeed.Error, match="a.bin"):
+    with pytest.raises(infeed.Error, match=r"a\.bin"):
         infeed.Loader(infeed.read_tokens("a.bin", 10)).load_state_dict(state)
 
 
