@@ -210,6 +210,16 @@ void AddInput(Flags& flags, Request& request) {
                 source.sniff, false);
 }
 
+void AddTokenizer(const Flags& flags, TokenizerOptions& tokenizer) {
+  Flags text = flags.Under("Tokenising");
+  text.Text("--tokenizer", "PATH", "A tokenizer.json, or its folder",
+            Assign(tokenizer.path));
+  text.Text("--text", "NAME", "The field to tokenise, if that is in doubt",
+            Assign(tokenizer.text));
+  text.Text("--append", "TOKEN", "To put after each text, such as its end",
+            Append(tokenizer.append));
+}
+
 void AddDecoding(Flags& flags, DecodeOptions& decode) {
   flags.Switch("--raw", "Neither parse Examples nor decode images and audio",
                decode.raw);
@@ -231,6 +241,7 @@ void AddThreads(Flags& flags, T& threads) {
 void AddInspect(Flags flags, Request& request, InspectOptions& options) {
   flags.Count("-n,--limit", "Stop after N records (default: read them all)",
               options.limit);
+  AddTokenizer(flags, request.input.tokenizer);
   AddInput(flags, request);
 }
 
@@ -274,6 +285,7 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
              Assign(options.trace));
   flags.Text("--report", "FILE", "Write the profile as a web page",
              Assign(options.report));
+  AddTokenizer(flags, request.input.tokenizer);
   AddInput(flags, request);
   AddDecoding(flags, options.decode);
   flags.Under("Limits").Size("--max-batch-bytes",
@@ -312,6 +324,7 @@ void AddConvert(Flags flags, Request& request, ConvertOptions& options) {
   flags.Size("-m,--memory", "For records that wait (default: 256MiB)",
              options.memory);
   AddThreads(flags, options.threads);
+  AddTokenizer(flags, request.input.tokenizer);
   AddInput(flags, request);
 }
 
@@ -346,6 +359,14 @@ void CheckCombinations(const Request& request) {
   if (bench != nullptr && !bench->trace.empty() &&
       Resolved(bench->trace) == Resolved(bench->report)) {
     throw UsageError("--trace and --report need a file each.");
+  }
+  const TokenizerOptions& tokenizer = request.input.tokenizer;
+  if (tokenizer.path.empty() &&
+      !(tokenizer.text.empty() && tokenizer.append.empty())) {
+    throw UsageError("--text and --append need --tokenizer.");
+  }
+  if (bench != nullptr && bench->decode.raw && !tokenizer.path.empty()) {
+    throw UsageError("--raw excludes --tokenizer.");
   }
   const auto* convert = std::get_if<ConvertOptions>(&request.options);
   if (convert == nullptr) return;

@@ -12,6 +12,7 @@
 #include "cli/messages.h"
 #include "cli/reading.h"
 #include "cli/subcommands.h"
+#include "cli/tokenizing.h"
 #include "pipeline/dataset.h"
 #include "pipeline/files.h"
 #include "pipeline/loader.h"
@@ -30,7 +31,8 @@ struct PaddedField {
 struct Workload {
   Dataset batches;
   std::vector<PaddedField> padded{};
-  std::optional<std::string> token_field{};
+  std::string text{};  // These two are as in TokenizedRecords.
+  std::string ids{};
 };
 
 // The fields of decoded arrays are known only once a record has been read.
@@ -46,13 +48,15 @@ std::vector<Field> FieldsOf(const Dataset& records) {
 }
 
 Workload Build(const Input& input, const BenchOptions& options,
-               const Schema& schema) {
+               const Schema& schema, const Tokenizing& tokenizing) {
   Dataset records = input.Read();
   if (options.shuffle_global) records = records.ShuffleGlobal({}, NoLocation());
   if (options.shuffle > 0)
     records = records.Shuffle(options.shuffle, {}, NoLocation());
   std::vector<PaddedField> padded;
-  records = schema.Parse(records);
+  const TokenizedRecords tokenized =
+      tokenizing.Apply(schema.Parse(records), Tokenizing::Text::kReplaced);
+  records = tokenized.records;
   for (const auto& [name, lengths] : schema.StepLengths()) {
     padded.push_back({name, lengths});
   }
@@ -83,14 +87,13 @@ Workload Build(const Input& input, const BenchOptions& options,
     padded.push_back(sizes);
   }
   return {records.Batch(options.batch_size, batching, NoLocation()),
-          std::move(padded), input.token_field()};
+          std::move(padded), tokenized.text, tokenized.ids};
 }
 
 void CountValues(const Element& batch, const Workload& workload,
                  BenchRun& run) {
   // The padding among them is taken off below.
-  int64_t tokens =
-      workload.token_field ? batch[*workload.token_field].size() : 0;
+  int64_t tokens = workload.ids.empty() ? 0 : batch[workload.ids].size();
   for (const PaddedField& field : workload.padded) {
     const int64_t before = run.values;
     const auto lengths = batch[field.lengths].flat<int64_t>();
@@ -100,7 +103,7 @@ void CountValues(const Element& batch, const Workload& workload,
           std::reduce(row.begin(), row.end(), field.fixed, std::multiplies());
     }
     run.padded_values += batch[field.values].size();
-    if (field.values == workload.token_field) tokens = run.values - before;
+    if (field.values == workload.ids) tokens = run.values - before;
   }
   if (run.tokens) *run.tokens += tokens;
 }
@@ -147,7 +150,7 @@ void AddRun(const Input& input, const Workload& workload, int threads,
   const BenchOptions& options = result.options;
   BenchRun& run = result.runs.emplace_back();
   run.threads = threads;
-  if (workload.token_field) run.tokens = 0;
+  if (!workload.ids.empty()) run.tokens = 0;
   if (options.cold) EvictFor(input, result);
 #ifdef __GLIBC__
   malloc_trim(0);  // So that an earlier run's memory is not counted.
@@ -176,15 +179,16 @@ void AddRun(const Input& input, const Workload& workload, int threads,
 }
 
 BenchResult Measure(const Input& input, const BenchOptions& options,
-                    Schema schema) {
+                    Schema schema, const Tokenizing& tokenizing) {
   BenchResult result;
   result.options = options;
   result.format = &input.format();
-  result.schema = std::move(schema);
+  result.schema = tokenizing.Fit(std::move(schema));
   result.files = std::ssize(input.files());
   result.file_bytes = input.bytes();
 
-  const Workload workload = Build(input, options, result.schema);
+  const Workload workload = Build(input, options, result.schema, tokenizing);
+  result.tokenized = workload.text;
   const std::vector<int> counts = ThreadCounts(options);
   // Otherwise the first run alone would fill the cache and build the index.
   const bool warm_up =
@@ -236,17 +240,18 @@ void WriteProfiles(const BenchResult& result) {
 BenchResult Bench(const Input& input, const BenchOptions& options) {
   CheckProfileName(input, "--trace", options.trace);
   CheckProfileName(input, "--report", options.report);
-  if (options.decode.raw) return Measure(input, options, {});
-  BenchResult result = Measure(input, options, InferSchema(input));
+  const Tokenizing tokenizing(input);
+  if (options.decode.raw) return Measure(input, options, {}, tokenizing);
+  BenchResult result = Measure(input, options, InferSchema(input), tokenizing);
   const bool schema_failed = result.error && !result.schema.empty() &&
                              result.schema.media.empty() &&
                              result.error->code() == Code::kInvalidArgument;
-  if (!schema_failed) return result;
+  if (!schema_failed || tokenizing.has_tokenizer()) return result;
   Schema bytes;
   bytes.notes.push_back(fmt::format(
       "A record is unlike those sampled, so the run began again unparsed. {}",
       MessageWithFlags(*result.error)));
-  return Measure(input, options, std::move(bytes));
+  return Measure(input, options, std::move(bytes), tokenizing);
 }
 
 }  // namespace pipeline::cli

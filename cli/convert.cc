@@ -14,6 +14,7 @@
 #include "cli/shard_set.h"
 #include "cli/spool.h"
 #include "cli/subcommands.h"
+#include "cli/tokenizing.h"
 
 namespace pipeline::cli {
 namespace {
@@ -80,10 +81,34 @@ class ShardWriter {
   std::vector<WrittenShard> shards_;
 };
 
+TokenizedRecords RecordsToWrite(const Input& input,
+                                std::vector<std::string>& notes) {
+  const Tokenizing tokenizing(input);
+  const Schema examples = tokenizing.SchemaOfExamples();
+  if (!examples.sequences.empty())
+    throw UsageError("convert --tokenizer cannot rewrite SequenceExamples.");
+  notes = examples.notes;
+  if (!examples.empty()) {
+    notes.emplace_back(
+        "With --tokenizer, any feature that the first Examples lack is left "
+        "out.");
+  }
+  return tokenizing.Apply(examples.Parse(input.Read()),
+                          Tokenizing::Text::kReplaced);
+}
+
+bool CopiesRecords(const Input& input) {
+  return input.format().records == RecordKind::kSerialized &&
+         input.options().tokenizer.path.empty();
+}
+
 // Returns the bytes that the records will take, uncompressed.
-int64_t Collect(const Input& input, Dataset records,
+int64_t Collect(const Input& input, const TokenizedRecords& read,
                 const ConvertOptions& options, Spool& spool,
                 Conversion& result) {
+  result.tokenized = read.text;
+  if (!read.ids.empty()) result.tokens = 0;
+  Dataset records = read.records;
   if (options.skip_errors > 0)
     records = records.SkipErrors(options.skip_errors);
   ProgressBar progress(static_cast<double>(input.bytes()), "reading");
@@ -97,7 +122,8 @@ int64_t Collect(const Input& input, Dataset records,
     progress.AddRecords(1);
   };
   while (const std::optional<Element> record = reading.Next()) {
-    if (input.format().records == RecordKind::kSerialized) {
+    if (result.tokens) *result.tokens += (*record)[read.ids].size();
+    if (CopiesRecords(input)) {
       add(record->tensors()[0].scalar<std::string_view>());
     } else {
       add(encoder.Encode(*record));
@@ -169,7 +195,7 @@ Conversion Convert(const Input& input, const ConvertOptions& options) {
   CheckOutputName(options);
   Conversion result;
   result.format = &input.format();
-  const Dataset records = input.Read();
+  const TokenizedRecords records = RecordsToWrite(input, result.notes);
   if (input.MayMissKeys()) {
     result.notes.emplace_back(
         "With a --feature that is a path, any key that the first rows lack is "
@@ -183,8 +209,7 @@ Conversion Convert(const Input& input, const ConvertOptions& options) {
     throw UsageError("Give either --shard-size or a number after the @.");
   }
   CheckedShardCount(set.count().value_or(1), input);
-  set.CheckOverlap(input.files(),
-                   input.format().records == RecordKind::kSerialized);
+  set.CheckOverlap(input.files(), CopiesRecords(input));
   const bool compressed = options.compression != Compression::kNone;
   Spool spool({
       .prefix = set.ScratchPrefix(),

@@ -165,11 +165,6 @@ void Input::ListFiles() {
   }
 }
 
-std::optional<std::string> Input::token_field() const {
-  if (format().Takes("tokens")) return "tokens";
-  return std::nullopt;
-}
-
 const PythonFormat& Input::python_format() const {
   const auto found = options_.python_formats.find(format().name);
   if (found != options_.python_formats.end()) return found->second;

@@ -18,6 +18,12 @@ namespace pipeline::cli {
 // The location of the command's ops. Its own lines would mean nothing to users.
 inline Location NoLocation() { return {}; }
 
+struct TokenizerOptions {
+  std::string path;  // Empty if there is no tokenizer.
+  std::string text;  // The field. Empty to find it.
+  std::vector<std::string> append;
+};
+
 struct InputOptions {
   std::vector<std::string> files;
   const FileFormat* format = nullptr;      // Null to detect it.
@@ -25,6 +31,7 @@ struct InputOptions {
   FormatOptions open;
   // The flags given that fit only some formats, each with the option it sets.
   std::map<std::string, std::string> format_flags;
+  TokenizerOptions tokenizer;
   PythonFormats python_formats;
 };
 
@@ -38,8 +45,6 @@ class Input {
   const std::vector<FileInfo>& files() const { return files_; }
   const FileFormat& format() const { return *options_.format; }
   int64_t bytes() const;
-  // The field that holds token ids, if one is known to.
-  std::optional<std::string> token_field() const;
 
   Dataset Read() const;
   // Reads only these, which are among files().

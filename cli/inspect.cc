@@ -2,6 +2,7 @@
 
 #include "cli/reading.h"
 #include "cli/subcommands.h"
+#include "cli/tokenizing.h"
 
 namespace pipeline::cli {
 namespace {
@@ -11,10 +12,10 @@ class Inspector {
   Inspector(const Input& input, int64_t limit)
       : input_(&input),
         limit_(limit),
-        token_field_(input.token_field()),
+        tokenizing_(input),
+        examples_(tokenizing_.SchemaOfExamples()),
         progress_(static_cast<double>(input.bytes())) {
     result_.format = &input.format();
-    if (token_field_) result_.tokens.emplace();
   }
 
   Inspection Run() && {
@@ -65,14 +66,21 @@ class Inspector {
   }
 
   void Read(FileSpan files) {
-    ProgressLoader reading(input_->Read(files), {}, progress_);
+    const TokenizedRecords read = tokenizing_.Apply(
+        examples_.Parse(input_->Read(files)), Tokenizing::Text::kKept);
+    result_.tokenized = read.text;
+    if (!read.ids.empty() && !result_.tokens) result_.tokens.emplace();
+    const RecordKind kind =
+        read.text.empty() ? input_->format().records : RecordKind::kValues;
+    const std::string added = read.text.empty() ? "" : read.ids;
+
+    ProgressLoader reading(read.records, {}, progress_);
     const FileInfo* file = files.data();
     EntryOf(*file);
     while (const std::optional<Element> record = reading.Next()) {
       if (AtLimit()) return;
-      result_.survey.Add(*record, input_->format());
-      if (token_field_ && result_.tokens)
-        result_.tokens->Add((*record)[*token_field_].size());
+      result_.survey.Add(*record, kind, added);
+      if (result_.tokens) result_.tokens->Add((*record)[read.ids].size());
       ++EntryOf(whole_files() ? *file++ : *file).records;
       progress_.AddRecords(1);
     }
@@ -80,7 +88,8 @@ class Inspector {
 
   const Input* input_;
   int64_t limit_;
-  std::optional<std::string> token_field_;
+  Tokenizing tokenizing_;
+  Schema examples_;
   ProgressBar progress_;
   Inspection result_;
   const FileInfo* current_ = nullptr;

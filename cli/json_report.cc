@@ -44,6 +44,10 @@ Json TextsJson(const std::vector<std::string>& texts) {
   return list;
 }
 
+Json NameOrNull(const std::string& name) {
+  return name.empty() ? Json() : Json(ValidUtf8(name));
+}
+
 template <typename Fields>
 Json MediaJson(const Fields& fields) {
   Json list = Json::array();
@@ -126,6 +130,7 @@ std::string JsonReport(const BenchResult& result) {
       {"features", FeaturesJson(result.schema.features)},
       {"sequences", FeaturesJson(result.schema.sequences)},
       {"decoded", MediaJson(result.schema.media)},
+      {"tokenized", NameOrNull(result.tokenized)},
       {"cold", EvictionJson(result.eviction)},
   };
   json.update(RunJson(result.runs.back()));
@@ -155,11 +160,13 @@ std::string JsonReport(const Inspection& inspection) {
       {"files", files},
       {"records", survey.records()},
       {"limited", inspection.limited},
-      {"payload", inspection.format->records == RecordKind::kSerialized
+      {"payload", inspection.format->records == RecordKind::kSerialized &&
+                          inspection.tokenized.empty()
                       ? Json(survey.Payload())
                       : Json()},
       {"other_records", survey.others},
       {"record_bytes", HistogramJson(survey.record_bytes)},
+      {"tokenized", NameOrNull(inspection.tokenized)},
       {"tokens", HistogramJson(inspection.tokens.value_or(Histogram()))},
       {"features", SummariesJson(survey.features)},
       {"sequences", SummariesJson(survey.sequences)},
@@ -191,6 +198,8 @@ std::string JsonReport(const Conversion& result) {
       {"format", result.format->name},
       {"output", ValidUtf8(result.spec)},
       {"records", result.records},
+      {"tokenized", NameOrNull(result.tokenized)},
+      {"tokens", result.tokens ? Json(*result.tokens) : Json()},
       {"shards", shards},
       {"features", FeaturesJson(result.features)},
       {"classes", TextsJson(result.classes)},

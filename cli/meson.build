@@ -40,6 +40,7 @@ cli_dep = declare_dependency(
     'schema.cc',
     'spool.cc',
     'survey.cc',
+    'tokenizing.cc',
     'verify.cc',
     objects: cli_front_end.extract_all_objects(recursive: false),
     include_directories: private_includes,

@@ -30,7 +30,7 @@ Survey Sample(const Input& input) {
       Loader loader(source.SkipErrors(records).Take(records),
                     {.threads = 1, .on_warning = [](const std::string&) {}});
       for (const Element& record : loader) {
-        survey.Add(record, input.format());
+        survey.Add(record, input.format().records);
         if (survey.record_bytes.total() >= enough) break;
       }
     } catch (const Error&) {

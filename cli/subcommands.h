@@ -41,7 +41,8 @@ struct Inspection {
   std::vector<InspectedFile> files;  // Those that were opened.
   Survey survey;
   std::optional<Histogram> tokens;  // Per record, if the records have any.
-  bool limited = false;  // There are records or files beyond the limit.
+  std::string tokenized;  // The field that --tokenizer was given, if any.
+  bool limited = false;   // There are records or files beyond the limit.
 };
 
 // A file that is damaged does not keep the others from being read.
@@ -116,6 +117,7 @@ struct BenchResult {
   int64_t files = 0;
   int64_t file_bytes = 0;
   Schema schema;
+  std::string tokenized;  // As in Inspection.
 
   std::vector<BenchRun> runs;        // At least one.
   std::optional<Eviction> eviction;  // The least complete, with `cold`.
@@ -155,7 +157,9 @@ struct Conversion {
   std::string spec;  // The file spec of the shards.
   std::vector<WrittenShard> shards;
   int64_t records = 0;
-  Features features;  // For parsing them; empty for copied records.
+  Features features;      // For parsing them; empty for copied records.
+  std::string tokenized;  // As in Inspection.
+  std::optional<int64_t> tokens;
   std::vector<std::string> classes;
   std::vector<Skipped> skipped;
   std::vector<std::string> notes;

@@ -126,12 +126,14 @@ std::optional<Media> FeatureSummary::MainMedia() const {
   return std::nullopt;
 }
 
-void Survey::Add(const Element& record, const FileFormat& format) {
-  if (format.records == RecordKind::kSerialized) {
+void Survey::Add(const Element& record, RecordKind kind,
+                 std::string_view added) {
+  if (kind == RecordKind::kSerialized) {
     return AddSerialized(record.tensors()[0].scalar<std::string_view>());
   }
   int64_t bytes = 0;
   for (size_t i = 0; i < record.fields().size(); ++i) {
+    if (!added.empty() && record.fields()[i].name == added) continue;
     const Tensor& tensor = record.tensors()[i];
     FeatureSummary* summary = Track(features, record.fields()[i].name);
     if (summary == nullptr) continue;

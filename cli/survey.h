@@ -77,8 +77,9 @@ struct Survey {
   static constexpr size_t kMaxNames = 10'000;
   static constexpr size_t kMaxNameBytes = size_t{4} << 20;
 
-  // Serialized records are decoded as Examples. Other records have fields.
-  void Add(const Element& record, const FileFormat& format);
+  // Serialized records are decoded as Examples. Other records have fields, of
+  // which one that the command has `added` is left out.
+  void Add(const Element& record, RecordKind kind, std::string_view added = {});
 
   int64_t records() const { return record_bytes.count(); }
   // "Example", "SequenceExample", "other", "mixed", or "none" with no records.

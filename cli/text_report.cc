@@ -28,6 +28,11 @@ std::string Distribution(const Histogram& lengths) {
                      lengths.Percentile(99));
 }
 
+// `field` is the one that was tokenised, or is empty.
+std::string TokenCount(int64_t tokens, const std::string& field) {
+  return Grouped(tokens) + (field.empty() ? "" : ", from '" + field + "'");
+}
+
 std::string Compressions(const Inspection& inspection) {
   std::map<std::string_view, int64_t> counts;
   for (const InspectedFile& file : inspection.files) {
@@ -46,7 +51,7 @@ std::string FormatAndPayload(const Inspection& inspection) {
   if (std::ranges::none_of(inspection.files, &InspectedFile::HasFormat)) {
     return "unknown";
   }
-  if (survey.records() == 0 ||
+  if (survey.records() == 0 || !inspection.tokenized.empty() ||
       inspection.format->records != RecordKind::kSerialized) {
     return std::string(inspection.format->title);
   }
@@ -130,13 +135,15 @@ std::string Stages(const BenchResult& result) {
   if (!schema.sequences.empty()) {
     stages += " and " + Counted(std::ssize(schema.sequences), "sequence");
   }
+  if (!result.tokenized.empty())
+    stages += fmt::format(" > tokenize '{}'", result.tokenized);
   for (const auto& [field, media] : schema.media) {
     stages += fmt::format(" > decode {} '{}'", MediaName(media), field);
     if (media == Media::kImage)
       stages += fmt::format(" > crop {}", options.crop);
   }
-  const bool unparsed =
-      result.format->records == RecordKind::kSerialized && schema.empty();
+  const bool unparsed = result.format->records == RecordKind::kSerialized &&
+                        schema.empty() && result.tokenized.empty();
   return fmt::format("{} > batch {}{}, on {}", stages,
                      Grouped(options.batch_size), unparsed ? " as bytes" : "",
                      Counted(result.runs.back().threads, "thread"));
@@ -207,7 +214,8 @@ std::string TextReport(const Inspection& inspection) {
       {"record bytes", Distribution(survey.record_bytes)},
   };
   if (inspection.tokens) {
-    rows.push_back({"tokens", Grouped(inspection.tokens->total())});
+    rows.push_back({"tokens", TokenCount(inspection.tokens->total(),
+                                         inspection.tokenized)});
     rows.push_back({"record tokens", Distribution(*inspection.tokens)});
   }
   std::string report = Table(std::move(rows));
@@ -253,6 +261,8 @@ std::string TextReport(const Conversion& result) {
        fmt::format("{} record{}, {}", counts, counts == "1" ? "" : "s",
                    RangeText(result.shards, &WrittenShard::bytes, ByteCount))},
   };
+  if (result.tokens)
+    rows.push_back({"tokens", TokenCount(*result.tokens, result.tokenized)});
   if (!result.skipped.empty()) {
     rows.push_back({"skipped", Grouped(std::ssize(result.skipped))});
   }
