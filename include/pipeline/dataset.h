@@ -392,6 +392,10 @@ struct MixOptions {
   // One per input, or none. An input's order then follows its name and not its
   // place, and the statistics show it.
   std::vector<std::string> names{};
+  // If not empty, the weights are shares of this field's length, as of tokens.
+  // Inputs then take turns, so that each is always within a record of its
+  // share.
+  std::string by{};
 };
 
 // Draws each element from an input, with chances in proportion to the weights.

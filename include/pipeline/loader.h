@@ -88,6 +88,26 @@ struct Sharding {
   std::vector<std::string> deal{};
 };
 
+// What may differ from the run that saved a state. Each input goes on from its
+// place, and no record is repeated or lost.
+struct Allow {
+  bool weights = false;  // A mix's. The new shares hold from here on.
+  // A mix's inputs, and with them its weights. An input is known by its name,
+  // or else by its steps.
+  bool inputs = false;
+  bool steps = false;  // LoaderOptions::steps.
+  bool batch = false;  // The size of the last Batch().
+};
+
+struct CountOptions {
+  // By default, the one under way or about to start.
+  std::optional<int64_t> epoch{};
+  // Counts only what is left of the current pass. Length() does not change.
+  bool remaining = false;
+  // Called every 50 ms, on the caller's thread. It may throw, to give up.
+  std::function<void()> poll{};
+};
+
 class Loader {
  public:
   class Iterator;
@@ -119,8 +139,14 @@ class Loader {
   // Picks the next pass's epoch. Keeps a restored position that lies in it.
   void SetEpoch(int64_t epoch);
 
-  // The elements in a whole pass, if that is known without reading.
+  // The elements in a whole pass, if that is known without reading. Otherwise
+  // what Count() found for this epoch, or else what it found last.
   std::optional<int64_t> Length() const;
+  // The elements in a whole pass. If need be it reads one, by itself and moving
+  // nothing. With `even` it gives the length on which the ranks will end, and
+  // all must call it. Throws FailedPrecondition if the pass is endless, or
+  // reads a queue.
+  int64_t Count(const CountOptions& options = {});
   const Sharding& sharding() const;
   // Whether it is sharded, and nothing makes all ranks' passes equally long.
   bool StepsMayDiffer() const;
@@ -128,13 +154,15 @@ class Loader {
   // A few kilobytes of JSON: the position after the last element handed out.
   std::string SaveState() const;
   // Throws FailedPrecondition, saying what differs, if the state is of other
-  // data or another pipeline, and InvalidArgument if it is not a state.
-  void RestoreState(std::string_view state);
+  // data or another pipeline, and InvalidArgument if it is not a state. The
+  // message names the `allow` that would serve, if any.
+  void RestoreState(std::string_view state, const Allow& allow = {});
   // SaveState() of every rank, in order, through `all_reduce`. All must call
   // it.
   std::vector<std::string> GatherStates() const;
   // From the states of all ranks, in any order, on any number of ranks.
-  void RestoreStates(const std::vector<std::string>& states);
+  void RestoreStates(const std::vector<std::string>& states,
+                     const Allow& allow = {});
 
   // What was dropped before the elements handed out, in the pass under way or
   // just ended. A restored state brings the count, but not the list.

@@ -30,8 +30,9 @@ struct MixInputStats {
   std::string name;   // Or its index.
   double weight = 0;  // As a share of all weights.
   int64_t records = 0;
-  double share = 0;     // Of the records of all inputs.
+  double share = 0;     // Of all inputs' records, or of their length.
   int64_t repeats = 0;  // How often it has started again.
+  int64_t length = 0;   // With MixOptions::by: that field's, in all.
 };
 
 // One op's totals over all passes. They include read-ahead.

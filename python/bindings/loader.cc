@@ -63,6 +63,15 @@ AllReduce ToAllReduce(nb::handle function) {
   };
 }
 
+using Names = std::vector<std::string>;
+
+Allow ToAllow(const Names& names) {
+  const auto has = [&](const char* name) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  return {has("weights"), has("inputs"), has("steps"), has("batch")};
+}
+
 // A Loader that numbers its passes, so that an iterator knows whether the one
 // under way is its own. The GIL guards the members.
 class PyLoader {
@@ -134,6 +143,16 @@ class PyLoader {
     undelivered_.reset();
     ReleaseDropped();
     return ++pass_;  // Not reached if `move` throws, so the old pass goes on.
+  }
+
+  int64_t Count(std::optional<int64_t> epoch, bool remaining) {
+    const auto check_signals = [] {
+      const WithGil locked;
+      if (PyErr_CheckSignals() != 0)
+        std::rethrow_exception(CarryCallbackException(nb::python_error()));
+    };
+    const WithoutGil unlocked;
+    return loader_->Count({epoch, remaining, check_signals});
   }
 
   // The next element of pass number `pass`, or a null object at its end.
@@ -349,18 +368,22 @@ void BindLoader(nb::module_& module) {
              self.Abandon([epoch](Loader& it) { it.SetEpoch(epoch); });
            })
       .def("restore_state",
-           [](PyLoader& self, const std::string& state) {
-             self.Abandon([&state](Loader& it) { it.RestoreState(state); });
+           [](PyLoader& self, const std::string& state, const Names& allow) {
+             self.Abandon(
+                 [&](Loader& it) { it.RestoreState(state, ToAllow(allow)); });
            })
       .def("restore_states",
-           [](PyLoader& self, const std::vector<std::string>& states) {
-             self.Abandon([&states](Loader& it) { it.RestoreStates(states); });
+           [](PyLoader& self, const std::vector<std::string>& states,
+              const Names& allow) {
+             self.Abandon(
+                 [&](Loader& it) { it.RestoreStates(states, ToAllow(allow)); });
            })
       .def("epoch", &Get<&Loader::epoch>, ReleaseGil())
       .def("save_state", &Get<&Loader::SaveState>, ReleaseGil())
       .def("gather_states", &Get<&Loader::GatherStates>, ReleaseGil())
       .def("steps_may_differ", &Get<&Loader::StepsMayDiffer>, ReleaseGil())
-      .def("length", &Get<&Loader::Length>)
+      .def("length", &Get<&Loader::Length>, ReleaseGil())
+      .def("count", &PyLoader::Count, nb::arg().none(), nb::arg())
       .def("skipped", &SkippedRecords)
       .def("trace_json", &Get<&Loader::TraceJson>, ReleaseGil())
       .def("report_html", &Get<&Loader::ReportHtml>, ReleaseGil())

@@ -5,7 +5,7 @@ from typing import Any
 
 from infeed import _arguments as check
 from infeed._error import Error, invalid
-from infeed._loader import Loader, saved_world
+from infeed._loader import Change, Loader, saved_world
 
 # The format version of what the adapters put in checkpoints, around the Loaders' states.
 VERSION = 1
@@ -28,7 +28,9 @@ def torch_loader(name: str, loader: object) -> Loader:
     return loader
 
 
-def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: int) -> bool:
+def load_states(
+    loader: Loader, states: list[dict[str, Any]], rank: int, world: int, allow: tuple[Change, ...]
+) -> bool:
     """Loads from the states of all processes. True if the number of shards has changed."""
     if loader._world == 1 and saved_world(states[0]) == 1:
         if len(states) != world:
@@ -37,12 +39,21 @@ def load_states(loader: Loader, states: list[dict[str, Any]], rank: int, world: 
                 f"The checkpoint has the positions of {len(states)} processes, but this run has "
                 f"{world}. Only a Dataset that shard() divides can go on with another number.",
             )
-        loader.load_state_dict(states[rank])
+        loader.load_state_dict(states[rank], allow)
         return False
     # Processes that hold parts of one model share a rank.
     by_rank = {state.get("rank"): state for state in states}
-    loader.load_state_dict(list(by_rank.values()))
+    loader.load_state_dict(list(by_rank.values()), allow)
     return len(by_rank) != loader._world
+
+
+def has_changed(loader: Loader, saved: Mapping[str, Any], allow: tuple[Change, ...]) -> bool:
+    """Whether the state needed `allow`. If so, steps made no longer tell a place in the data."""
+
+    def steps(state: Mapping[str, Any]) -> list[object]:
+        return [step for step in state["pipeline"] if step != "Shard()"]
+
+    return bool(allow) and steps(saved) != steps(loader.state_dict())
 
 
 class Evaluation:

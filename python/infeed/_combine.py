@@ -32,6 +32,7 @@ def mix(
     weights: Iterable[float] | Mapping[str, float],
     seed: int = 0,
     until: Literal["all_seen", "all", "first"] = "all_seen",
+    by: str | None = None,
     *,
     source: str | None = None,
 ) -> Dataset:
@@ -48,6 +49,8 @@ def mix(
         until: When a pass ends. With "all_seen" that is when each input has ended once, and one
             that ends earlier starts again, so the weights always hold. With "all" it is left out
             instead. "first" ends with the first input.
+        by: A field whose length is counted, so that the weights are shares of tokens and not of
+            records. The inputs then take turns, and each is always within a record of its share.
         source: The name of a new int64 field that holds the input's index.
     """
     names: list[str] = []
@@ -68,5 +71,6 @@ def mix(
         seed=check.seed(seed),
         until=check.choice("until", until, "all_seen", "all", "first"),
         source=check.optional("source", source, check.text),
+        by=check.optional("by", by, check.text),
         names=names,
     )

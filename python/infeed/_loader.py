@@ -3,8 +3,8 @@
 import dataclasses
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from infeed import _arguments as check
 from infeed import _core
@@ -23,6 +23,9 @@ _LIGHTNING = "lightning.pytorch.", "pytorch_lightning."
 
 # The only key of a state in torch.distributed.checkpoint: every rank's, as one JSON text.
 _EVERY_RANK = "every_rank"
+
+# What may differ from the run that saved a state.
+Change = Literal["weights", "inputs", "steps", "batch"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Loader:
         self._has_all_reduce = all_reduce is not None
         self._even = even
         self._resharded = False
+        self._counted = False  # Whether len() comes from count(), and so may not fit every epoch.
         self._name = name_loader() if self._world > 1 else ""
         self._watch: RankWatch | None = None
         self._start_pass, where = prepare(framework, device)
@@ -144,13 +148,31 @@ class Loader:
             raise Error("OutOfRange", "There is no element to peek at.")
         return element
 
+    def count(self, epoch: int | None = None, *, remaining: bool = False) -> int:
+        """The elements in a whole pass, found by reading one if need be. Then `len()` works.
+
+        It moves nothing. With `even` it is the length on which the ranks will end, and all must
+        call it. An endless pass, or one that reads a queue, is a FailedPrecondition.
+
+        Args:
+            epoch: By default, the one under way or about to start. Where a shuffle decides how
+                well records pack, epochs differ a little. `len()` is then the count of the current
+                epoch if there is one, and otherwise the last count.
+            remaining: Counts only what is left of the current pass. `len()` does not change.
+        """
+        epoch = check.optional("epoch", epoch, check.integer)
+        reads = not remaining and self._length() is None
+        count = self._native.count(epoch, bool(remaining))
+        self._counted |= reads
+        return count
+
     def __len__(self) -> int:
-        """The elements in a whole pass. A TypeError if that is not known without reading."""
+        """The elements in a whole pass. A TypeError if that needs reading, until `count` has."""
         length = self._length()
         if length is None:
             raise TypeError(
                 "This Loader has no len(): its Dataset is endless, or must be read to be counted. "
-                "Pass steps= to give every pass a length."
+                "Call count() to read it once, or pass steps= to give every pass a length."
             )
         return length
 
@@ -198,12 +220,24 @@ class Loader:
         dist = None if alone else distributed()
         return dist if dist and dist.get_world_size() > 1 else None
 
-    def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
+    def load_state_dict(
+        self,
+        state: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        allow: Change | Iterable[Change] = (),
+    ) -> None:
         """Has the next pass continue exactly as the saved run would have.
 
         A list of every rank's state continues on any number of ranks. A state of other data,
-        another pipeline or another rank is a FailedPrecondition that says what differs.
+        another pipeline or another rank is a FailedPrecondition that says what differs, and which
+        `allow` would serve.
+
+        Args:
+            state: From `state_dict` or `gather_states`.
+            allow: What may differ from the saved run: a mix's "weights"; its "inputs", and with
+                them its weights; the Loader's "steps"; the size of the last "batch". Each input
+                goes on from its place, and no record is repeated or lost.
         """
+        changes: list[str] = list(allowed_changes(allow))
         if isinstance(state, Mapping) and state.keys() == {_EVERY_RANK}:
             try:
                 state = json.loads(state[_EVERY_RANK])
@@ -214,10 +248,10 @@ class Loader:
             dist = self._unsharded_peers()
             if dist and len(state) == dist.get_world_size() and saved_world(state[0]) == 1:
                 texts = [texts[dist.get_rank()]]
-            self._native.restore_states(texts)
+            self._native.restore_states(texts, changes)
             state = state[0]
         else:
-            self._native.restore_state(_state_text("state", state))
+            self._native.restore_state(_state_text("state", state), changes)
         self._resharded = saved_world(cast(Mapping[str, Any], state)) != self._world
 
     def skipped(self) -> list[Skipped]:
@@ -246,6 +280,19 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("A Loader cannot be pickled or copied, but its Dataset and state can.")
+
+
+def allowed_changes(allow: Change | Iterable[Change]) -> tuple[Change, ...]:
+    """The argument `allow`, checked."""
+
+    def change(name: str, value: Any) -> Change:
+        return cast(Change, check.choice(name, value, *get_args(Change)))
+
+    return (
+        (change("allow", allow),)
+        if isinstance(allow, str)
+        else check.listed("allow", allow, change)
+    )
 
 
 def saved_world(state: Mapping[str, Any]) -> int:

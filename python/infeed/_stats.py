@@ -14,14 +14,16 @@ class MixInputStats:
     Attributes:
         weight: As a share of all weights.
         records: That it gave.
-        share: Of the records of all inputs.
+        share: Of all inputs' records, or with `by` of their length.
         repeats: How often it has started again.
+        length: With `by`: that field's, over all its records.
     """
 
     weight: float
     records: int
     share: float
     repeats: int
+    length: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -22,9 +22,17 @@ from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_pt_utils import find_batch_size
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from infeed._adapters import VERSION, Evaluation, check_version, load_states, torch_loader
+from infeed._adapters import (
+    VERSION,
+    Evaluation,
+    check_version,
+    has_changed,
+    load_states,
+    torch_loader,
+)
+from infeed._epoch_plan import EpochPlan
 from infeed._error import Error, invalid
-from infeed._loader import Loader
+from infeed._loader import Change, Loader, allowed_changes
 
 __all__ = ["Trainer"]
 
@@ -38,7 +46,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     model as they are: nothing is sharded, collated or removed. Rows that are not `valid` get labels
     of -100, and are left out of predictions. A checkpoint holds each process's position, and
     `train(resume_from_checkpoint=)` goes on from there without reading the batches before it, with
-    another number of processes if the Dataset has a `shard`.
+    another number of processes if the Dataset has a `shard`. To go by epochs with a Loader that
+    has no `len()`, call its `count()` first.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -51,19 +60,36 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         # far a pass may outlast its estimate, and the checkpoint's TrainerState if len() matters.
         self._spare_steps = 0
         self._saved_progress: Any = None
+        self._changed = False  # Whether a checkpoint of this run was loaded with other settings.
+        self._plan: EpochPlan | None = None  # If len() does not tell where epochs end.
         # The number of the optimizer step under way, and the Loader's state before its batches.
         self._step_start: tuple[int, dict[str, Any]] | None = None
 
-    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Trains, from the start or from a checkpoint's place in the data."""
+    def train(
+        self,
+        resume_from_checkpoint: Any = None,
+        *args: Any,
+        allow: Change | Iterable[Change] = (),
+        **kwargs: Any,
+    ) -> Any:
+        """Trains, from the start or from a checkpoint's place in the data.
+
+        `allow` says what may differ from the checkpoint's run, as in `Loader.load_state_dict`.
+        """
+        changes = allowed_changes(allow)
         loader = torch_loader("train_dataset", self.train_dataset)
         checkpoint = resume_from_checkpoint
         if checkpoint is True:
             checkpoint = get_last_checkpoint(self.args.output_dir)
-        self._step_start = self._saved_progress = None
-        self._spare_steps = 0
-        self._resuming = bool(checkpoint) and self._restore(loader, checkpoint)
+        self._step_start = self._saved_progress = self._plan = None
+        self._spare_steps, self._changed = 0, False
+        self._resuming = bool(checkpoint) and self._restore(loader, checkpoint, changes)
+        if self._needs_plan(loader):
+            self._plan = EpochPlan(loader, self.args.gradient_accumulation_steps, self._resuming)
         return super().train(checkpoint or resume_from_checkpoint, *args, **kwargs)
+
+    def _needs_plan(self, loader: Loader) -> bool:
+        return loader._counted or (self._changed and loader._steps is not None)
 
     def get_train_dataloader(self) -> Iterable[dict[str, Any]]:
         """The Loader's batches. Accelerate, which would shard them and fetch ahead, sees none."""
@@ -73,11 +99,16 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         )
 
     def set_initial_training_values(self, args: Any, *more: Any, **kwargs: Any) -> Any:
-        """After a change in the number of ranks, plans the epochs or steps that are left."""
+        """Plans the epochs or steps that are left, if len() does not tell."""
         values = super().set_initial_training_values(args, *more, **kwargs)
+        epochs, per_epoch, *middle, max_steps = values
+        if self._plan is not None:
+            step = self._saved_progress.global_step if self._saved_progress else 0
+            if args.max_steps > 0:
+                return self._plan.epochs_for(max_steps - step), per_epoch, *middle, max_steps
+            return epochs, per_epoch, *middle, step + self._plan.steps_until(args.num_train_epochs)
         if self._saved_progress is None:
             return values
-        epochs, per_epoch, *middle, max_steps = values
         epoch, done = self._place_in_data(per_epoch)
         step = self._saved_progress.global_step
         if args.max_steps > 0:
@@ -95,13 +126,18 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def _init_training_state(self, max_steps: int, per_epoch: int, *args: Any) -> Any:
         place = super()._init_training_state(max_steps, per_epoch, *args)
+        if self._plan is not None:
+            return self._plan.first, self._plan.done * self.args.gradient_accumulation_steps
         if self._saved_progress is None:
             return place
         epoch, done = self._place_in_data(per_epoch)
         return epoch, done * self.args.gradient_accumulation_steps
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> Any:
-        if self._saved_progress is not None and kwargs["epoch"] == kwargs["epochs_trained"]:
+        if self._plan is not None:
+            kwargs["steps_in_epoch"] = self._plan.batches(kwargs["epoch"])
+            kwargs["num_update_steps_per_epoch"] = self._plan.steps(kwargs["epoch"])
+        elif self._saved_progress is not None and kwargs["epoch"] == kwargs["epochs_trained"]:
             kwargs["num_update_steps_per_epoch"] += self._spare_steps
         return super()._run_epoch(*args, **kwargs)
 
@@ -222,24 +258,29 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         file = _state_file(os.path.join(self._get_output_dir(trial), name), self.args.process_index)
         file.parent.mkdir(parents=True, exist_ok=True)
         saved = {"version": VERSION, "world": self.args.world_size, "loader": state}
+        if self._changed:
+            saved["changed"] = True
         file.write_text(json.dumps({**saved, "spare_steps": self._spare_steps}))
         super()._save_checkpoint(model, trial, *args, **kwargs)
 
-    def _restore(self, loader: Loader, checkpoint: str) -> bool:
+    def _restore(self, loader: Loader, checkpoint: str, allow: tuple[Change, ...]) -> bool:
         rank, world = self.args.process_index, self.args.world_size
         has_first = _state_file(checkpoint, 0).exists()
         if self.args.ignore_data_skip and not has_first:
             return False
         first = _read_saved(checkpoint, 0 if has_first else rank)
         if first["world"] == world:  # Then the others' files may be on other machines.
-            loader.load_state_dict(_read_saved(checkpoint, rank)["loader"])
+            loader.load_state_dict(_read_saved(checkpoint, rank)["loader"], allow)
         else:
             states = [_read_saved(checkpoint, each)["loader"] for each in range(first["world"])]
-            if load_states(loader, states, rank, world):
+            if load_states(loader, states, rank, world, allow):
                 # Each old rank may have a short batch, and the estimate is rounded twice.
                 self._spare_steps = math.ceil(first["world"] / world) + 2
-        self._spare_steps = max(self._spare_steps, first.get("spare_steps", 0))
-        if self._spare_steps and loader._steps is None and loader._length():
+        self._changed = first.get("changed") or has_changed(loader, first["loader"], allow)
+        rounding = 3 if self._changed else 0
+        self._spare_steps = max(self._spare_steps, first.get("spare_steps", 0), rounding)
+        estimated = self._spare_steps and loader._steps is None and loader._length()
+        if estimated or self._needs_plan(loader):
             file = os.path.join(checkpoint, TRAINER_STATE_NAME)
             self._saved_progress = transformers.TrainerState.load_from_json(file)
         return True

@@ -8,10 +8,17 @@ from typing import Any, TypeAlias
 
 import torch
 
-from infeed._adapters import VERSION, Evaluation, check_version, load_states, torch_loader
+from infeed._adapters import (
+    VERSION,
+    Evaluation,
+    check_version,
+    has_changed,
+    load_states,
+    torch_loader,
+)
 from infeed._error import Error, invalid
 from infeed._lightning_base import DataModuleBase
-from infeed._loader import Loader
+from infeed._loader import Change, Loader, allowed_changes
 
 __all__ = ["DataModule"]
 
@@ -33,6 +40,7 @@ class DataModule(DataModuleBase):
     Args:
         train: Each of Lightning's epochs is one pass over it.
         val: Read from its start in every validation, as are `test` and `predict`.
+        allow: What may differ from the run that saved a checkpoint, as in `Loader.load_state_dict`.
     """
 
     def __init__(
@@ -41,8 +49,11 @@ class DataModule(DataModuleBase):
         val: _Source | None = None,
         test: _Source | None = None,
         predict: _Source | None = None,
+        *,
+        allow: Change | Iterable[Change] = (),
     ) -> None:
         super().__init__()
+        self._allow = allowed_changes(allow)
         given = {"train": train, "val": val, "test": test, "predict": predict}
         self._sources: dict[str, _Source] = {}
         for name, source in given.items():
@@ -69,7 +80,7 @@ class DataModule(DataModuleBase):
             self._feed = _Feed(self._loader("train"))
         self._feed.trainer = self.trainer
         if self._restored is not None:
-            self._feed.resume([_Position(**each) for each in self._restored])
+            self._feed.resume([_Position(**each) for each in self._restored], self._allow)
             self._restored = None
         return self._feed
 
@@ -119,7 +130,7 @@ class _Position:
     batches: int = 0  # How many the pass had given, up to that state.
     finished: bool = False  # The pass is over.
     undone: int = 0  # Later batches that Lightning has counted, but whose gradients are lost.
-    resharded: bool = False  # Other ranks began the pass, so len() does not say where it ends.
+    resharded: bool = False  # Another run began the pass, so len() does not say where it ends.
 
 
 class _Feed:
@@ -138,9 +149,15 @@ class _Feed:
         self._exhausted = False
         self._states: collections.deque[dict[str, Any]] = collections.deque()  # The latest.
         self._limits: tuple[Any, Any] | None = None  # Lightning's own, while ours replace them.
+        self._length: int | None = None  # The first that Lightning was told.
 
     def __len__(self) -> int:
-        return len(self._loader)
+        if self._length is None:
+            self._length = len(self._loader)
+        return self._length
+
+    def _length_is_estimate(self) -> bool:
+        return self._start.resharded or self._loader._counted
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         position = self.position(with_gradients=True)
@@ -157,7 +174,7 @@ class _Feed:
         self._exhausted = False
         self._states = collections.deque([self._start.loader])
         pairs: Iterator[Any] = ((batch, self._loader.state_dict()) for batch in batches)
-        if self._start.resharded and self._loader._length() == self.trainer.num_training_batches:
+        if self._length_is_estimate() and self._length == self.trainer.num_training_batches:
             pairs = self._moving_limits(pairs)
         for batch, state in pairs:
             self._fetched += 1
@@ -177,7 +194,7 @@ class _Feed:
 
     def _moving_limits(self, pairs: Iterator[Any]) -> Iterator[Any]:
         """Looks one batch ahead, and has Lightning's epoch end just where the pass does."""
-        length, interval = self._limits = len(self._loader), self.trainer.val_check_batch
+        length, interval = self._limits = len(self), self.trainer.val_check_batch
         pair = next(pairs, None)
         while pair is not None:
             following = next(pairs, None)
@@ -212,10 +229,12 @@ class _Feed:
         state = self._states[kept - self._fetched - 1]
         return _Position(state, self._start.batches + kept, finished, undone, self._start.resharded)
 
-    def resume(self, positions: list[_Position]) -> None:
+    def resume(self, positions: list[_Position], allow: tuple[Change, ...]) -> None:
         """Goes on from a checkpoint's positions, once Lightning has restored its own."""
         rank, world = self.trainer.global_rank, self.trainer.world_size
-        resharded = load_states(self._loader, [each.loader for each in positions], rank, world)
+        states = [each.loader for each in positions]
+        resharded = load_states(self._loader, states, rank, world, allow)
+        resharded |= has_changed(self._loader, states[0], allow)
         position = positions[rank if len(positions) == world else 0]
         state = self._loader.state_dict()
         if position.finished:
@@ -229,8 +248,8 @@ class _Feed:
         self._progress = None
         if self.trainer.fit_loop.restarting:
             _align_counters(self.trainer.fit_loop, position)
-        length = self._loader._length()
-        if self._start.resharded and length and position.batches >= length:
+        length = self._length or self._loader._length()
+        if self._length_is_estimate() and length and position.batches >= length:
             # Lightning would take the epoch for finished.
             step = self.trainer.accumulate_grad_batches
             self._start.batches = (length - 1) // step * step

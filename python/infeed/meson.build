@@ -12,6 +12,7 @@ package_files = [
   '_benchmark.py',
   '_core.pyi',
   '_dataset.py',
+  '_epoch_plan.py',
   '_error.py',
   '_example.py',
   '_fields.py',

@@ -35,6 +35,8 @@ void AddTallies(const std::vector<MixTally>& more,
       sum->rows[i] += tally.rows[i];
       sum->trips[i] += tally.trips[i];
     }
+    for (size_t i = 0; i < tally.lengths.size(); ++i)
+      sum->lengths[i] += tally.lengths[i];
   }
 }
 

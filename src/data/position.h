@@ -22,7 +22,9 @@ struct MixTally {
   const void* op = nullptr;
   int64_t passes = 0;  // Finished, if it runs on into the next.
   std::vector<int64_t> rows{};
-  std::vector<int64_t> trips{};  // The passes over the input that have begun.
+  std::vector<int64_t> trips{};    // The passes over the input that have begun.
+  std::vector<int64_t> lengths{};  // Empty unless it goes by a field's length.
+  int64_t last = 0;                // The input that gave the last row.
 };
 // Adds to the tallies of the same ops.
 void AddTallies(const std::vector<MixTally>& more, std::vector<MixTally>& sums);
@@ -31,7 +33,7 @@ void AddTallies(const std::vector<MixTally>& more, std::vector<MixTally>& sums);
 struct StageState {
   // A state with this key is the start for every stage, except the first mix or
   // endless repeat upstream. That one continues from the state in `inputs`. See
-  // src/loader/streams.h.
+  // src/engine/resume/streams.h.
   static constexpr const char* kHandover = "handover";
 
   std::map<std::string, std::vector<int64_t>> values{};

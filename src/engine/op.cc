@@ -8,6 +8,7 @@
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/engine/op_metrics.h"
+#include "src/engine/resume/history.h"
 #include "src/engine/resume/old_rules.h"
 
 namespace pipeline {
@@ -204,8 +205,10 @@ uint64_t Op::RandomOrdinal() const {
 }
 
 uint64_t Op::RandomKey(uint64_t seed, const OpenArgs& args) const {
-  return Hash(
-             {seed, RandomOrdinal(), static_cast<uint64_t>(args.order.epoch)}) ^
+  const uint64_t ordinal = args.resume.history
+                               ? args.resume.history->DrawsBefore(*this)
+                               : RandomOrdinal();
+  return Hash({seed, ordinal, static_cast<uint64_t>(args.order.epoch)}) ^
          args.order.branch;
 }
 

@@ -66,11 +66,15 @@ void ReportMixes(const Op& last, const std::vector<MixTally>& tallies,
     if (inputs.empty()) continue;
     for (const MixTally& tally : tallies) {
       if (tally.op != op) continue;
-      const int64_t total = std::reduce(tally.rows.begin(), tally.rows.end());
-      for (size_t i = 0; i < inputs.size() && total > 0; ++i) {
+      const std::vector<int64_t>& counts =
+          tally.lengths.empty() ? tally.rows : tally.lengths;
+      const int64_t total =
+          std::max<int64_t>(std::reduce(counts.begin(), counts.end()), 1);
+      for (size_t i = 0; i < inputs.size(); ++i) {
         inputs[i].records = tally.rows[i];
+        inputs[i].length = tally.lengths.empty() ? 0 : tally.lengths[i];
         inputs[i].share =
-            static_cast<double>(tally.rows[i]) / static_cast<double>(total);
+            static_cast<double>(counts[i]) / static_cast<double>(total);
         inputs[i].repeats = std::max<int64_t>(tally.trips[i] - 1, 0);
       }
     }

@@ -23,6 +23,7 @@ namespace pipeline::internal {
 class Op;
 class Stage;
 struct OpenArgs;
+struct RunHistory;
 
 // A record's file and offset. They sort in the order of an unshuffled source.
 using FilePlace = std::pair<int32_t, int64_t>;
@@ -102,6 +103,12 @@ struct PassOptions {
     // If set, the op's cycle gives no rows and stores its state here, so the
     // stages after it give only what they hold. See resume/streams.h.
     std::shared_ptr<StageState> drain{};
+    // The rest is for a run whose mixes have changed. See resume/history.h.
+    std::shared_ptr<const RunHistory> history{};
+    // Not 0 if mixes must draw as they did in that era.
+    int64_t era = 0;
+    // Not negative if the nearest mix must draw only from that input.
+    int64_t mix_input = -1;
   } resume{};
 
   // What becomes of the rows.

@@ -48,21 +48,6 @@ std::optional<StageState> MergePositions(
   return op.Merge(positions);
 }
 
-void CheckBatchSize(const LoaderState& state) {
-  if (!state.other_batch_size || !state.position.Has(kStreamsKey)) return;
-  const size_t width = state.position.Has(kFrontierKey)
-                           ? state.position.List(kFrontierKey).size()
-                           : 0;
-  for (const OldStream& stream :
-       DecodeStreams(kStreamsKey, state.position, width)) {
-    if (stream.slice.whole()) continue;
-    Fail(Code::kFailedPrecondition,
-         "The state's ranks are sharing out, batch by batch, what still "
-         "other ranks left. Until that is finished, the size of a batch "
-         "must stay as it was when the state was saved.");
-  }
-}
-
 // Whether all ranks are in the same endless pass. A mix of version 1 is not
 // continuous.
 bool InOneEndlessPass(const Op& op, bool endless,
@@ -106,7 +91,6 @@ LoaderState AssignStreams(const Op& op, bool endless,
   Frontier frontier = cycle != nullptr ? cycle->FrontierAt({}) : Frontier();
   // A round that any old rank has begun must be finished with the old shards.
   for (const LoaderState& state : states) {
-    CheckBatchSize(state);
     result.round = std::max(
         result.round, state.round - (state.position.has_nothing() ? 1 : 0));
     if (cycle == nullptr || state.position.has_nothing()) continue;

@@ -103,7 +103,8 @@ void LoaderImpl::EmitWarnings() {
 
 PassOptions LoaderImpl::OptionsFor(int64_t pass_round) const {
   return {.order = {.epoch = pass_round, .passes = steps ? Op::kEndless : 1},
-          .sharding = {.world = sharding.world}};
+          .sharding = {.world = sharding.world},
+          .resume = {.history = history}};
 }
 
 bool LoaderImpl::Prepare() {
@@ -226,20 +227,6 @@ std::optional<Element> Loader::Next() {
 bool Loader::WaitFor(std::chrono::nanoseconds timeout) {
   Impl::Lock lock = impl_->Acquire();
   return impl_->Await(lock, timeout);
-}
-
-std::optional<int64_t> Loader::Length() const {
-  if (impl_->steps) return impl_->steps;
-  const std::optional<int64_t> length =
-      impl_->synchronizer ? impl_->synchronizer->Length() : impl_->op->Length();
-  return length == internal::Op::kEndless ? std::nullopt : length;
-}
-
-bool Loader::StepsMayDiffer() const {
-  if (impl_->steps || impl_->synchronizer || impl_->codec.shard().world == 1)
-    return false;
-  const auto lengths = internal::LengthsOfRanks(*impl_->op);
-  return !lengths || lengths->min != lengths->max;
 }
 
 const Sharding& Loader::sharding() const { return impl_->sharding; }

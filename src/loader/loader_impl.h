@@ -1,5 +1,6 @@
 // What a Loader holds. loader.cc steps through the data, loader_state.cc saves
-// and moves the position, and loader_stats.cc reports.
+// and moves the position, loader_count.cc finds the length of a pass, and
+// loader_stats.cc reports.
 //
 // A Pass goes through the data once, which is a round. Without `steps`, a round
 // is also the user's pass. With it, the user's passes are cut from one round
@@ -12,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,6 +30,9 @@
 #include "src/loader/step_synchronizer.h"
 
 namespace pipeline::internal {
+
+// Throws InvalidArgument if there is no such epoch.
+void CheckEpoch(int64_t epoch);
 
 struct LoaderImpl {
   using Lock = std::unique_lock<std::mutex>;
@@ -85,6 +90,10 @@ struct LoaderImpl {
   int64_t round = 0;
   int64_t step = 0;
   Position position;  // After the last element handed out.
+  std::shared_ptr<const RunHistory> history;  // As in LoaderState.
+  // What Count() has found by reading: for each epoch, and last.
+  std::map<int64_t, int64_t> counts;
+  std::optional<int64_t> last_count;
   std::optional<StepSynchronizer> synchronizer;
   std::shared_ptr<Pass> pass;
   std::shared_ptr<EvenPass> even_pass;  // Wraps `pass`, if ranks end evenly.

@@ -5,9 +5,15 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/loader/loader_impl.h"
+#include "src/loader/mix_changes.h"
 
 namespace pipeline {
 namespace internal {
+
+void CheckEpoch(int64_t epoch) {
+  if (epoch < 0 || epoch > INT64_MAX / 2)
+    FailArgument("There is no epoch {}.", epoch);
+}
 
 void LoaderImpl::MoveTo(LoaderState state) {
   // These come first, since nothing after them can fail.
@@ -34,12 +40,15 @@ void LoaderImpl::Restore(const std::vector<LoaderState>& states) {
           : AssignStreams(*op, steps.has_value(), states, shard);
   if (!steps) state.epoch = state.round;  // Some ranks may have been ahead.
   const Lock lock = Acquire();
+  PassOptions options = OptionsFor(state.round);
+  options.resume.history = JoinHistories(states);
   {
     Context trial(resources);
-    const Input refuses_damage_now(
-        *root, {trial, state.position, OptionsFor(state.round)});
+    const Input refuses_damage_now(*root, {trial, state.position, options});
   }
   MoveTo(std::move(state));
+  if (history || options.resume.history) counts.clear();  // Orders may differ.
+  history = options.resume.history;
   earlier_tallies.clear();
   phase = Phase::kAboutToStart;
   may_rerun = true;
@@ -73,9 +82,7 @@ int64_t Loader::epoch() const {
 }
 
 void Loader::SetEpoch(int64_t epoch) {
-  if (epoch < 0 || epoch > INT64_MAX / 2) {
-    internal::FailArgument("There is no epoch {}.", epoch);
-  }
+  internal::CheckEpoch(epoch);
   const Impl::Lock lock = impl_->Acquire();
   if (impl_->steps && impl_->phase == Impl::Phase::kUnderWay &&
       epoch == impl_->epoch + 1)
@@ -89,8 +96,8 @@ void Loader::SetEpoch(int64_t epoch) {
 
 std::string Loader::SaveState() const {
   const Impl::Lock lock = impl_->Acquire();
-  return impl_->codec.Encode(
-      {impl_->epoch, impl_->round, impl_->step, impl_->position.Save()});
+  return impl_->codec.Encode({impl_->epoch, impl_->round, impl_->step,
+                              impl_->position.Save(), impl_->history});
 }
 
 std::vector<std::string> Loader::GatherStates() const {
@@ -101,12 +108,13 @@ std::vector<std::string> Loader::GatherStates() const {
                                impl_->all_reduce);
 }
 
-void Loader::RestoreState(std::string_view state) {
-  impl_->Restore({impl_->codec.Decode(state)});
+void Loader::RestoreState(std::string_view state, const Allow& allow) {
+  impl_->Restore({impl_->codec.Decode(state, allow)});
 }
 
-void Loader::RestoreStates(const std::vector<std::string>& states) {
-  impl_->Restore(impl_->codec.DecodeAll(states));
+void Loader::RestoreStates(const std::vector<std::string>& states,
+                           const Allow& allow) {
+  impl_->Restore(impl_->codec.DecodeAll(states, allow));
 }
 
 Loader Loader::Preview() const {
@@ -122,6 +130,7 @@ Loader Loader::Preview() const {
                                .on_warning = [](const std::string&) {},
                                .device = impl_->device});
   preview->MoveTo({impl_->epoch, impl_->round, 0, impl_->position.Save()});
+  preview->history = impl_->history;
   preview->is_preview = true;
   return Loader(preview.release());
 }

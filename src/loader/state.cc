@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <new>
 
-#include "src/base/content_sample.h"
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/base/text.h"
 #include "src/engine/resume/old_rules.h"
+#include "src/loader/mix_changes.h"
 
 namespace pipeline::internal {
 namespace {
@@ -84,14 +84,6 @@ std::vector<std::string> ToStrings(Json json) {
   return strings;
 }
 
-// "Name(a=8, b=1)" becomes "Name(, b=1)".
-std::string WithoutFirstArgument(std::string step) {
-  const size_t begin = step.find('(') + 1;
-  return step.erase(begin, step.find_first_of(",)", begin) - begin);
-}
-
-bool IsShard(const Op* op) { return op->traits().sharding.is_shard; }
-
 }  // namespace
 
 std::string DescribeOp(const Op& op) {
@@ -107,7 +99,8 @@ std::string DescribeOp(const Op& op) {
 }
 
 StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
-    : ops_(last.Lineage()),
+    : last_(&last),
+      ops_(last.Lineage()),
       shard_(last.traits().sharding.shard),
       steps_(steps) {
   if (const auto shard = std::ranges::find_if(ops_, IsShard);
@@ -119,54 +112,14 @@ StateCodec::StateCodec(const Op& last, std::optional<int64_t> steps)
   for (const Op* op : ops_) {
     pipeline_.push_back(DescribeOp(*op));
     for (const int64_t sample : op->traits().source.content_sample)
-      samples_.emplace_back(sample, op);
+      samples_.push_back(sample);
+    if (!IsMix(*op)) continue;
+    mixes_.push_back(op);
+    if (IsShortened(pipeline_.back())) long_mixes_.push_back(op->Arguments());
+    for (const MixInputStats& input : op->traits().stats.mix_inputs)
+      has_idle_input_ = has_idle_input_ || input.weight == 0;
   }
   if (steps) pipeline_.push_back(fmt::format("Loader(steps={})", *steps));
-}
-
-bool StateCodec::CheckPipeline(std::vector<std::string> saved, int64_t version,
-                               int64_t world) const {
-  std::vector<const Op*> ops = ops_;
-  std::vector<std::string> own = pipeline_;
-  if (world <= 1) {  // A shard made no difference, wherever it was.
-    std::erase(saved, shard_step_);
-    std::erase(own, shard_step_);
-    std::erase_if(ops, IsShard);
-  }
-  if (version == 1) UpgradeSteps(ops, saved);
-  size_t batch = ops.size() - 1;
-  while (ops[batch]->inputs().size() == 1 &&
-         !ops[batch]->traits().resume.counts_rows)
-    --batch;
-  const bool other_size =
-      world > 0 && world != shard().world &&
-      ops[batch]->traits().resume.resizable && batch < saved.size() &&
-      saved[batch] != own[batch] &&
-      WithoutFirstArgument(saved[batch]) == WithoutFirstArgument(own[batch]);
-  if (other_size) saved[batch] = own[batch];
-  const auto [was, is] = std::ranges::mismatch(saved, own);
-  if (was == saved.end() && is == own.end()) return other_size;
-  const size_t step = was - saved.begin();
-  const bool source = step < ops.size() && ops[step]->inputs().empty();
-  const bool both = was != saved.end() && step < ops.size();
-  Fail(Code::kFailedPrecondition,
-       "The state is of {}: step {} was {}, but here is {}.{}",
-       source ? "other data" : "another pipeline", step + 1,
-       was == saved.end() ? "absent" : Quote(*was),
-       is == own.end() ? "absent" : Quote(*is),
-       both && version == 1 ? HowToContinue(*was, *ops[step]) : "");
-}
-
-void StateCodec::CheckContents(const std::vector<int64_t>& saved) const {
-  if (saved.size() != samples_.size()) FailState("it samples other files");
-  for (size_t i = 0; i < saved.size(); ++i) {
-    const auto [sample, op] = samples_[i];
-    if (!IsOtherContent(saved[i], sample)) continue;
-    Fail(Code::kFailedPrecondition,
-         "The state is of other data: {} had the same name and size, but other "
-         "contents.",
-         op->DataName());
-  }
 }
 
 std::string StateCodec::Encode(const LoaderState& state) const {
@@ -184,22 +137,27 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   const auto add = [&](const char* name, int64_t number) {
     json += fmt::format(R"(,"{}":{})", name, number);
   };
+  if (!long_mixes_.empty())
+    json += fmt::format(R"(,"mixes":[{}])", Join(long_mixes_, JsonString));
+  if (state.history || has_idle_input_) {
+    const RunHistory none;
+    json += R"(,"history":)" +
+            PositionJson(EncodeHistory(state.history ? *state.history : none,
+                                       mixes_, state.position));
+  }
   if (shard_) add("rank", shard_->rank);
   if (steps_) add("round", state.round);
-  if (!samples_.empty()) {
-    json += R"(,"samples":[)";
-    for (const auto& [sample, op] : samples_)
-      json += fmt::format("{},", sample);
-    json.back() = ']';
-  }
+  if (!samples_.empty())
+    json += fmt::format(R"(,"samples":[{}])", fmt::join(samples_, ","));
   if (steps_) add("step", state.step);
   add("version", kVersion);
   if (shard_) add("world", shard_->world);
   return json + "}";
 }
 
-LoaderState StateCodec::Decode(std::string_view text) const {
-  LoaderState state = Parse(text);
+LoaderState StateCodec::Decode(std::string_view text,
+                               const Allow& allowed) const {
+  LoaderState state = Parse(text, allowed);
   if (state.sharded && state.shard != shard()) {
     Fail(Code::kFailedPrecondition,
          "The state is that of rank {} of {}, but this is rank {} of {}. Load "
@@ -211,11 +169,11 @@ LoaderState StateCodec::Decode(std::string_view text) const {
 }
 
 std::vector<LoaderState> StateCodec::DecodeAll(
-    const std::vector<std::string>& texts) const {
+    const std::vector<std::string>& texts, const Allow& allowed) const {
   if (texts.empty()) FailArgument("The list of states is empty.");
   std::vector<LoaderState> states;
   states.reserve(texts.size());
-  for (const std::string& text : texts) states.push_back(Parse(text));
+  for (const std::string& text : texts) states.push_back(Parse(text, allowed));
   const auto divided = [](const LoaderState& s) { return s.shard.world > 1; };
   if (std::ranges::none_of(states, divided)) {
     if (std::ranges::count(texts, texts[0]) == std::ssize(texts))
@@ -237,7 +195,30 @@ std::vector<LoaderState> StateCodec::DecodeAll(
   return states;
 }
 
-LoaderState StateCodec::Parse(std::string_view text) const {
+void StateCodec::ApplyChanges(const Changes& changes, const StageState& history,
+                              LoaderState& state) const {
+  if (steps_ && state.step > *steps_) {
+    Fail(Code::kFailedPrecondition,
+         "The state is after step {} of its pass, but steps is only {}.",
+         state.step, *steps_);
+  }
+  if (!steps_) state.step = 0;
+  if (changes.batch_size && SharesStreams(state.position, kStreamsKey)) {
+    Fail(Code::kFailedPrecondition,
+         "The state's ranks are sharing out, batch by batch, what still "
+         "other ranks left. Until that is finished, the size of a batch "
+         "must stay as it was when the state was saved.");
+  }
+  if (changes.match &&
+      (!history.has_nothing() || has_idle_input_ ||
+       std::ranges::any_of(changes.match->mixes, &MatchedMix::changed))) {
+    ApplyMixChanges(*last_, changes.steps.has_value(), changes.match->mixes,
+                    history, state);
+  }
+}
+
+LoaderState StateCodec::Parse(std::string_view text,
+                              const Allow& allowed) const {
   try {
     simdjson::dom::parser parser;
     // Each stage nests two levels: an object and a list.
@@ -268,23 +249,32 @@ LoaderState StateCodec::Parse(std::string_view text) const {
     const ShardSpec shard =
         sharded ? ShardSpec{count("rank", INT32_MAX), count("world", INT32_MAX)}
                 : ShardSpec();
-    const bool other_batch_size =
-        CheckPipeline(ToStrings(Member(json, "pipeline")), version,
-                      sharded ? shard.world : 0);
+    SavedSteps run = {ToStrings(Member(json, "pipeline")),
+                      {},
+                      version,
+                      sharded ? shard.world : 0};
+    if (Json mixes; json["mixes"].get(mixes) == simdjson::SUCCESS)
+      run.long_mixes = ToStrings(mixes);
+    const Changes changes = CheckPipeline(std::move(run), allowed);
     if (Json samples; json["samples"].get(samples) == simdjson::SUCCESS)
-      CheckContents(ToIntegers(samples));
+      CheckContents(ToIntegers(samples), changes);
     const Json saved = Member(json, "position");
     StageState position = saved.is_null() ? StageState() : FromJson(saved);
     if (version == 1)
       MarkRules(position, kVersion1 | (sharded ? kHadShard : 0));
 
-    return {count("epoch", INT64_MAX / 2),
-            count(steps_ ? "round" : "epoch", INT64_MAX / 2),
-            steps_ ? count("step", *steps_) : 0,
-            std::move(position),
-            shard,
-            other_batch_size,
-            sharded};
+    LoaderState state = {
+        .epoch = count("epoch", INT64_MAX / 2),
+        .round = count(changes.steps ? "round" : "epoch", INT64_MAX / 2),
+        .step = changes.steps ? count("step", *changes.steps) : 0,
+        .position = std::move(position),
+        .shard = shard,
+        .sharded = sharded};
+    StageState history;
+    if (Json kept; json["history"].get(kept) == simdjson::SUCCESS)
+      history = FromJson(kept);
+    ApplyChanges(changes, history, state);
+    return state;
   } catch (const simdjson::simdjson_error& error) {
     if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     FailState(Quote(error.what()));

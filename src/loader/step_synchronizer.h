@@ -37,6 +37,10 @@ class StepSynchronizer {
 
   // Op::Length(), once the ranks are even.
   std::optional<int64_t> Length() const;
+  Even even() const { return even_; }
+  // From the next pass on, the trainer may know the length, though Length()
+  // does not.
+  void NoteCounted() { counted_ = true; }
 
  private:
   friend class EvenPass;
@@ -52,6 +56,7 @@ class StepSynchronizer {
   // So the records that Even::kStop leaves out are counted before the last
   // step.
   bool counts_early_ = false;
+  bool counted_ = false;
   bool reducing_ = false;
   std::condition_variable reduced_;
 };
@@ -65,7 +70,10 @@ class EvenPass {
       : synchronizer_(&synchronizer),
         pass_(std::move(pass)),
         position_(std::move(position)),
-        charge_(synchronizer.resources_->budget, Budget::Use::kResults) {}
+        charge_(synchronizer.resources_->budget, Budget::Use::kResults) {
+    if (synchronizer.counted_ && synchronizer.even_ == Even::kStop)
+      synchronizer.counts_early_ = true;
+  }
 
   // As Pass::TryTake(), but only the block's row `row` is handed over.
   std::optional<BlockPtr> TryTake(size_t& row);

@@ -49,7 +49,8 @@ StatsJson OpJson(const OpStats& op) {
     json["mixed"][input.name] = {{"weight", input.weight},
                                  {"records", input.records},
                                  {"share", input.share},
-                                 {"repeats", input.repeats}};
+                                 {"repeats", input.repeats},
+                                 {"length", input.length}};
   }
   return json;
 }

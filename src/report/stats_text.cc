@@ -99,12 +99,15 @@ std::vector<std::string> TableNotes(const LoaderStats& stats) {
       notes.push_back(fmt::format("The time of {} includes the work of {}.",
                                   op.name, names));
     }
+    const bool by_length = std::ranges::any_of(
+        op.mixed, [](const MixInputStats& input) { return input.length > 0; });
     for (const MixInputStats& input : op.mixed) {
       notes.push_back(fmt::format(
-          "Input {} of {}: {} of the records, for a weight of {}; repeated {} "
+          "Input {} of {}: {} of the {}, for a weight of {}; repeated {} "
           "times.",
           input.name, op.name, PercentText(input.share),
-          PercentText(input.weight), Grouped(input.repeats)));
+          by_length ? "length" : "records", PercentText(input.weight),
+          Grouped(input.repeats)));
     }
   }
   return notes;

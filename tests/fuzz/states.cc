@@ -28,7 +28,7 @@ Strings WriteShards(const std::string& folder) {
   return files;
 }
 
-constexpr size_t kPipelines = 10;
+constexpr size_t kPipelines = 11;
 
 // Together they have every stage that keeps a position.
 Dataset StatefulPipeline(size_t number, int64_t rank, int64_t world) {
@@ -58,6 +58,9 @@ Dataset StatefulPipeline(size_t number, int64_t rank, int64_t world) {
       return Mix({mine, arrays}, {2, 1});
     case 8:
       return Concatenate({arrays, mine.FilterLength("x", {.min = 2})});
+    case 9:  // Its weights change with the number of ranks.
+      return Mix({mine, arrays}, {static_cast<double>(world), 1}, {.by = "x"})
+          .Pack({"x"}, 4, PackSplit::kYes);
     default:
       return mine
           .FlatMap([](const Element& e) { return std::vector<Element>(2, e); })
@@ -103,7 +106,7 @@ void FuzzLoaderState(Input& input) {
   }
   const int64_t world = 1 + input.Pick(3);
   Loader loader = StatefulLoader(body[0], input.Pick(world), world);
-  loader.RestoreStates(states);
+  loader.RestoreStates(states, {.weights = true, .inputs = true});
   loader.StartPass();
   const Reading some = ReadOn(loader, 2);
   const std::string saved = loader.SaveState();

@@ -102,6 +102,7 @@ def stages(folder):
         "split": ids.split([1, 2, 3], seed=6, by=infeed.POSITION)[1].batch(100),
         "split_by_content": ids.split([1, 2, 3], seed=6)[1].batch(100),
         "mix": infeed.mix([ids, ids.take(900)], [2, 1], 7, "first").batch(100),
+        "mix_by_length": infeed.mix([texts, texts.take(900)], [2, 1], 7, by="tokens").batch(100),
         "mix_all_seen": infeed.mix([ids, ids.take(900)], [2, 1], 7).batch(100),
         "repeat": ids.repeat(2).batch(100),
         "shard_after_take": sources(folder)["tfrecord"].take(999).shard(1, 4).batch(100),

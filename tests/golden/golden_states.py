@@ -90,6 +90,11 @@ def cases(folder):
             [arrays.take(2), ids.shuffle(4), arrays], [4, 2, 1], 5, "all", source="from"
         ),
         "mix_all_seen": infeed.mix({"a": arrays, "b": ids}, [1, 1]).shard(1, 2).shuffle(4),
+        "mix_by_length": infeed.mix(
+            {"a": texts.select("tokens"), "b": texts.select("tokens").shuffle(4)},
+            [1, 3],
+            by="tokens",
+        ).pack("tokens", 5, split=True),
         "concatenate_shuffled": infeed.concatenate([arrays, ids]).shuffle(4),
         "skip_shuffled": ids.take(25).skip(3).shuffle(4),
         "map_and_filter": ids.map(dict).filter(lambda record: record["id"] % 3),

@@ -270,6 +270,51 @@ TEST(Order, MixKeepsItsWeightsAndCountsItsInputs) {
   EXPECT_EQ(inputs[1].repeats, (inputs[1].records - 1) / 20);
 }
 
+// Each id is there `length` times.
+Dataset Sequences(int64_t count, int64_t first, int64_t length) {
+  std::vector<int64_t> ids;
+  for (int64_t id = first; id < first + count; ++id)
+    ids.insert(ids.end(), length, id);
+  return FromArrays({{"ids", Tensor::Of(ids, {count, length})}});
+}
+
+TEST(Order, MixByLengthGivesSharesOfTokens) {
+  const Dataset mixed = Mix({Sequences(200, 0, 2), Sequences(9, 200, 40)},
+                            {1, 1}, {.until = Until::kFirst, .by = "ids"});
+  Loader loader(mixed.Pack({"ids"}, 8, PackSplit::kYes));
+  EXPECT_FALSE(loader.Length());
+  const int64_t rows = loader.Count();
+  EXPECT_EQ(loader.Length(), rows);
+  const std::vector<int64_t> ids = RunPass(loader).Ints();
+  EXPECT_EQ(std::ssize(ids), 8 * rows);
+  EXPECT_EQ(std::ranges::count_if(ids, [](int64_t id) { return id >= 200; }),
+            360);
+  EXPECT_NEAR(ids.size(), 720, 8);
+}
+
+TEST(Order, AMixChangesAtACheckpointIfThatIsAllowed) {
+  const Dataset first = Ids(60).Shuffle(9);
+  const Dataset second = Ids(60, 60);
+  const MixOptions all = {.until = Until::kAll};
+  Loader saved(Mix({first, second}, {1, 1}, all).Shuffle(16).Batch(4));
+  saved.StartPass();
+  std::vector<int64_t> ids;
+  for (int step = 0; step < 5; ++step) {
+    const Tensor batch = saved.Next().value_or(WithId(-1))["id"];
+    ids.insert(ids.end(), batch.flat<int64_t>().begin(),
+               batch.flat<int64_t>().end());
+  }
+  Loader loader(
+      Mix({Ids(30, 120), second, first}, {1, 5, 2}, all).Shuffle(16).Batch(3));
+  EXPECT_TRUE(Fails([&] { loader.RestoreState(saved.SaveState()); },
+                    Code::kFailedPrecondition,
+                    {"{.inputs = true, .batch = true}"}));
+  loader.RestoreState(saved.SaveState(), {.inputs = true, .batch = true});
+  for (const int64_t id : RunPass(loader).Ints()) ids.push_back(id);
+  EXPECT_EQ(ids.size(), 150);
+  EXPECT_EQ(std::set(ids.begin(), ids.end()).size(), 150);
+}
+
 TEST(Order, SplitFollowsTheRecordUnlessToldOtherwise) {
   const auto held_out = [](int64_t first, const SplitOptions& options) {
     std::vector<int64_t> ids =

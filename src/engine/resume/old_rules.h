@@ -1,6 +1,6 @@
 // Resuming from a position that was saved under other rules: those of state
-// format version 1, or those of a stream that is now being drained (see
-// streams.h).
+// format version 1, those of a stream that is now being drained (see
+// streams.h), or the weights of an earlier era (see history.h).
 //
 // Every stage's part of such a position carries a mark, which has two effects.
 // First, the rows that a stage reads again to restore itself come in the old
@@ -26,6 +26,11 @@ inline constexpr int64_t kHadShard = 2;
 inline constexpr int64_t kBeforeDrain = 4;
 
 inline constexpr const char* kRulesKey = "rules";
+// In a position that wraps its only input: how many rows must still come from
+// there by the old rules, and the mark. If those rules are of an era, the
+// second key has its number.
+inline constexpr const char* kRereadKey = "reread";
+inline constexpr const char* kRereadEraKey = "reread_era";
 
 // Adds the bits to the marks of a state and of all its inputs.
 void MarkRules(StageState& state, int64_t bits);

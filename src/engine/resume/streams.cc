@@ -255,6 +255,15 @@ std::vector<OldStream> DecodeStreams(const char* key, const StageState& state,
   return streams;
 }
 
+bool SharesStreams(const StageState& position, const char* key) {
+  if (!position.Has(key)) return false;
+  const size_t width =
+      position.Has(kFrontierKey) ? position.List(kFrontierKey).size() : 0;
+  return std::ranges::any_of(
+      DecodeStreams(key, position, width),
+      [](const OldStream& stream) { return !stream.slice.whole(); });
+}
+
 std::unique_ptr<Stage> OpenStreams(const char* key, const Op& op,
                                    std::vector<OldStream> streams,
                                    const OpenArgs& args) {

@@ -27,6 +27,9 @@ namespace pipeline::internal {
 // be drained, which says where this rank continues afterwards.
 inline constexpr const char* kStreamsKey = "streams";
 inline constexpr const char* kFrontierKey = "frontier";
+// After the number of ranks changes, an endless repeat's state holds the old
+// ranks' streams under this key. Its link is then the one that follows them.
+inline constexpr const char* kSharesKey = "shares";
 
 // For each endless repeat that feeds a cycle: the first repetition that no rank
 // has begun.
@@ -78,6 +81,8 @@ StageState EncodeStreams(const char* key,
                          const std::vector<OldStream>& streams);
 std::vector<OldStream> DecodeStreams(const char* key, const StageState& state,
                                      size_t width);
+// Whether the position has streams under `key` that several ranks share.
+bool SharesStreams(const StageState& position, const char* key);
 // The position for WithStreams(). `cycle` is null unless they are endless.
 StageState StreamsState(const CycleOp* cycle,
                         const std::vector<OldStream>& streams,

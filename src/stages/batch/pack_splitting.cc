@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/engine/resume/history.h"
 #include "src/stages/batch/pack.h"
 
 namespace pipeline::internal {
@@ -32,6 +33,7 @@ class SplittingPack : public RegroupStage {
     Position before;
     int64_t given;
     int64_t hash;
+    Position after;  // The cut record, if it comes straight from a mix.
   };
 
   Task Plan() override {
@@ -102,7 +104,10 @@ class SplittingPack : public RegroupStage {
 
   void EndRow(int64_t hash) {
     plan_.row_ends.push_back(plan_.segments.size());
-    cuts_.push_back({input_.position(), given_, hash});
+    cuts_.push_back({input_.position(), given_, hash,
+                     follows_mix_ && given_ > 0 && input_.block()
+                         ? input_.block()->After(input_.row())
+                         : Position()});
     room_ = op_->length();
   }
 
@@ -122,8 +127,11 @@ class SplittingPack : public RegroupStage {
     }
     auto cursor = MakeCursor([cuts = std::exchange(cuts_, {})](size_t row) {
       const Cut& cut = cuts.at(row);
-      return StageState{{{"given", {cut.given}}, {"hash", {cut.hash}}},
-                        {cut.before.Save()}};
+      StageState state = {{{"given", {cut.given}}, {"hash", {cut.hash}}},
+                          {cut.before.Save()}};
+      const std::vector<MixTally> tallies = cut.after.Save().Tallies();
+      if (!tallies.empty()) state.values[kMixInputKey] = {tallies[0].last};
+      return state;
     });
     return [this, layout = layout_, plan = std::move(plan),
             blocks = std::move(blocks), cursor = std::move(cursor)] {
@@ -144,6 +152,7 @@ class SplittingPack : public RegroupStage {
   int64_t room_;                  // In the unfinished row.
   int64_t given_ = 0;             // Of the next record.
   std::optional<int64_t> saved_hash_;
+  const bool follows_mix_ = GivesRowsOfMix(op_->input());
   std::exception_ptr error_;  // It is given after the planned rows.
 };
 

@@ -143,7 +143,7 @@ class ConcatenateOp : public Op {
             .weights = Weights(weights),
             .fields = fields_,
             .key = Hash({key}),
-            .finish = [sizes](StageState& state, const std::vector<int64_t>&) {
+            .finish = [sizes](StageState& state, int64_t /*lane*/) {
               state.values[kSizesKey] = sizes;
             }};
   }

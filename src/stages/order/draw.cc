@@ -3,77 +3,15 @@
 #include <algorithm>
 #include <deque>
 #include <optional>
-#include <span>
 #include <utility>
 
 #include "src/engine/row_feed.h"
 #include "src/stages/order/chain.h"
+#include "src/stages/order/draw_cursor.h"
+#include "src/stages/order/length_schedule.h"
 
 namespace pipeline::internal {
 namespace {
-
-// Where all lanes stand.
-struct DrawSnapshot {
-  int64_t draws = 0;
-  std::vector<Position> positions{};
-  std::vector<int64_t> drawn{};
-  std::vector<int64_t> members{};
-  std::vector<int64_t> ended{};
-  std::shared_ptr<const FinishDrawState> finish{};
-};
-
-// It holds only what its block changed, and points to the previous cursor, so
-// lanes that were not drawn add nothing to its cost.
-struct DrawCursor : Cursor {
-  StageState SaveAfter(size_t row) const override {
-    std::vector<const DrawCursor*> chain;
-    for (const DrawCursor* link = this; link != nullptr;
-         link = link->previous.get())
-      chain.push_back(link);
-    std::ranges::reverse(chain);
-
-    DrawSnapshot now = *snapshot;
-    std::vector<size_t> taken(now.drawn.size());
-    for (const DrawCursor* link : chain) {
-      const size_t count = link == this ? row + 1 : link->picks->size();
-      for (const int64_t lane : std::span(*link->picks).first(count)) {
-        ++taken[lane];
-        ++now.drawn[lane];
-        ++now.draws;
-      }
-      for (const auto& [lane, first] : link->firsts) {
-        if (const size_t given = std::exchange(taken[lane], 0); given > 0)
-          now.positions[lane] = {first.cursor, first.row + given - 1};
-      }
-    }
-
-    StageState state = {{{kDrawsKey, {now.draws}},
-                         {kEndedKey, now.ended},
-                         {kDrawnKey, now.drawn}}};
-    if (*std::ranges::max_element(now.members) > 0)
-      state.values[kMembersKey] = now.members;
-    for (const Position& position : now.positions)
-      state.inputs.push_back(position.Save());
-    (*now.finish)(state, now.drawn);
-    return state;
-  }
-
-  // Whether the next block's cursor should start from a new snapshot.
-  bool IsLongChain() const {
-    constexpr size_t kMaxLinks = 256;  // They are destroyed by recursion.
-    return links == kMaxLinks || rows >= snapshot->positions.size();
-  }
-
-  std::shared_ptr<const DrawSnapshot> snapshot;
-  std::shared_ptr<const DrawCursor> previous;  // Null just after the snapshot.
-  size_t links = 0;  // The blocks since the snapshot, with this one.
-  size_t rows = 0;   // Their rows.
-  // Each row's lane.
-  std::shared_ptr<const std::vector<int64_t>> picks;
-  // The lanes that were drawn, each with the position after its first row. A
-  // lane's rows all come from one block.
-  std::vector<std::pair<size_t, Position>> firsts;
-};
 
 // Within one output block, each lane's rows come from a single input block, and
 // no lane ends. Lanes that are not drawn add nothing to a block's cost.
@@ -88,6 +26,7 @@ class DrawStage : public Stage {
         finished_(lanes_.size()) {
     DivideBudget(args.budget());
     if (!state.empty()) Restore(state);
+    if (plan_.find_counted) StartSchedule(state);
     for (size_t i = 0; i < lanes_.size(); ++i)
       OpenLane(i, state.empty() ? StageState() : state.inputs[i]);
     args_.resume.rereading = false;
@@ -96,13 +35,20 @@ class DrawStage : public Stage {
   BlockPtr Next() override {
     ReadAhead();
     while (!done()) {
-      const size_t index = plan_.weights.Draw(plan_.key, draws_);
+      const size_t index = NextLane(0);
       Start(index);
       RowFeed& feed = *lanes_[index].feed;
-      if (feed.Ready()) return BeginsLastTrip(index) ? nullptr : Gather();
+      if (feed.Ready()) {
+        if (BeginsLastTrip(index)) break;
+        if (!schedule_ || schedule_->measured()) return Gather();
+        if (!lanes_[index].rows) TakeBlock(index, true);
+        if (!Measure(*schedule_)) FailNoLength(index);
+        continue;
+      }
       if (!feed.done()) break;
       if (members_[index] + 1 == std::ssize(plan_.lanes[index].members)) {
         End(index);
+        if (schedule_) schedule_->RemoveFront();
       } else {
         ++members_[index];
         OpenLane(index, {});
@@ -128,16 +74,74 @@ class DrawStage : public Stage {
     SchemaPtr schema;  // The last input schema that was found to match.
     size_t row_bytes = 0;
     size_t drawn = 0;  // For the block being gathered.
+    // How many rows in a row had no length, and the first one's repetition.
+    int64_t empty_rows = 0;
+    int64_t empty_since = 0;
   };
+
+  static constexpr int64_t kMaxEmptyRows = 1'000'000;
+
+  // The lane of the row that follows the next `ahead` rows. A schedule has
+  // already passed those.
+  size_t NextLane(size_t ahead) const {
+    return schedule_ ? schedule_->front()
+                     : plan_.weights.Draw(plan_.key, draws_ + ahead);
+  }
+
+  void StartSchedule(const StageState& state) {
+    const size_t count = lanes_.size();
+    LengthSchedule& schedule =
+        schedule_.emplace(state.Has(kLengthsKey) && !plan_.reweighted
+                              ? state.Counts(kLengthsKey, count)
+                              : std::vector<int64_t>(count));
+    for (size_t i = 0; i < count; ++i) {
+      if (!plan_.weights.Has(i)) continue;
+      schedule.Add(i, plan_.weights.WidthOf(i),
+                   Hash({plan_.key, plan_.lanes[i].members[0].branch}));
+    }
+  }
+
+  // Measures the next row of the lane at the front. A tombstone has no length.
+  // False, and nothing changes, if the lane has had none for too long.
+  bool Measure(LengthSchedule& schedule) {
+    Lane& lane = lanes_[schedule.front()];
+    const size_t row = lane.feed->row() + lane.drawn;
+    int64_t length = 0;
+    if (lane.rows->FaultAt(row) == nullptr) {
+      if (!counted_) counted_ = plan_.find_counted(*lane.rows->schema);
+      length = lane.rows->view(counted_->index).length(row, counted_->axis);
+    }
+    if (length == 0 && plan_.max_empty_trips > 0) {
+      const int64_t trip = TripOf(schedule.front());
+      if (lane.empty_rows == 0) lane.empty_since = trip;
+      if (lane.empty_rows == kMaxEmptyRows ||
+          trip - lane.empty_since >= plan_.max_empty_trips)
+        return false;
+    }
+    lane.empty_rows = length == 0 ? lane.empty_rows + 1 : 0;
+    schedule.Measure(length);
+    return true;
+  }
+
+  [[noreturn]] void FailNoLength(size_t index) const {
+    Fail(Code::kFailedPrecondition,
+         "The last {} records from {} were all empty or damaged, so the mix "
+         "cannot keep its weights. Give that input no weight, or drop its "
+         "empty records with filter_length.",
+         lanes_[index].empty_rows,
+         plan_.lanes[index].members[0].op->DataName());
+  }
 
   // Half by weight and half equally, since a rare input may have large records.
   void DivideBudget(const Budget& budget) {
     for (size_t i = 0; i < lanes_.size(); ++i)
       unstarted_ += plan_.weights.Has(i) ? 1 : 0;
-    const double equal = 1 / static_cast<double>(unstarted_);
-    for (size_t i = 0; i < lanes_.size(); ++i)
+    const double equal = 1 / std::max(static_cast<double>(unstarted_), 1.0);
+    for (size_t i = 0; i < lanes_.size(); ++i) {
+      const int64_t peers = plan_.lanes[i].peers;
       lanes_[i].budget = budget.Part((plan_.weights.ShareOf(i) + equal) / 2,
-                                     std::ssize(lanes_));
+                                     peers > 0 ? peers : std::ssize(lanes_));
+    }
   }
 
   // Makes ReadAhead() poll the lane until it has a block.
@@ -152,7 +156,8 @@ class DrawStage : public Stage {
   }
 
   // Lanes start in the order in which they will be drawn, a few at a time, so
-  // that the first batch does not wait for all of them.
+  // that the first batch does not wait for all of them. A schedule needs a row
+  // of each at once.
   void ReadAhead() {
     constexpr size_t kMaxStarting = 16;
     constexpr uint64_t kDrawsAhead = 4096;
@@ -165,8 +170,12 @@ class DrawStage : public Stage {
       const size_t polled = awaited_.size();
       draws_started_ = std::max(draws_started_, draws_);
       while (unstarted_ > 0 && awaited_.size() < kMaxStarting &&
-             draws_started_ < draws_ + kDrawsAhead && !done())
-        Start(plan_.weights.Draw(plan_.key, draws_started_++));
+             draws_started_ < draws_ + kDrawsAhead && !done()) {
+        const size_t index =
+            schedule_ ? next_to_start_++
+                      : plan_.weights.Draw(plan_.key, draws_started_++);
+        if (plan_.weights.Has(index)) Start(index);
+      }
       if (awaited_.size() == polled) return;
     }
   }
@@ -175,7 +184,8 @@ class DrawStage : public Stage {
     const size_t count = lanes_.size();
     if (state.inputs.size() != count) FailState("a mix has other inputs");
     draws_ = state.Number(kDrawsKey);
-    if (state.Has(kDrawnKey)) drawn_ = state.Counts(kDrawnKey, count);
+    if (state.Has(kDrawnKey) && !plan_.reweighted)
+      drawn_ = state.Counts(kDrawnKey, count);
     if (state.Has(kMembersKey)) members_ = state.Counts(kMembersKey, count);
     for (const int64_t index : state.List(kEndedKey)) {
       if (static_cast<size_t>(index) >= count)
@@ -188,6 +198,8 @@ class DrawStage : public Stage {
       const StageState* trip = state.inputs[i].Find(ChainStage::kLinkKey);
       if (trip != nullptr) finished_[i] = trip->Number(ChainStage::kLinkKey);
     }
+    // The pass may have been waiting only for an input that is now left out.
+    over_ = plan_.reweighted && plan_.is_over && plan_.is_over(finished_);
   }
 
   void OpenLane(size_t index, const StageState& state) {
@@ -244,10 +256,15 @@ class DrawStage : public Stage {
     constexpr size_t kBlockBytes = size_t{256} << 10;
     std::vector<int64_t> picks;
     for (size_t bytes = 0; picks.size() < kMaxRows && bytes < kBlockBytes;) {
-      const size_t index = plan_.weights.Draw(plan_.key, draws_ + picks.size());
+      const size_t index = NextLane(picks.size());
       Lane& lane = lanes_[index];
       if (!lane.rows && !TakeBlock(index, picks.empty())) break;
       if (lane.drawn == lane.feed->left()) break;
+      if (schedule_ && !schedule_->measured()) {
+        if (!Measure(*schedule_)) break;
+        continue;
+      }
+      if (schedule_) cursor.lengths.push_back(schedule_->Give());
       if (lane.drawn++ == 0)
         cursor.firsts.emplace_back(index, lane.rows->After(lane.feed->row()));
       bytes += lane.row_bytes;
@@ -306,8 +323,14 @@ class DrawStage : public Stage {
       cursor->links = last_cursor_->links;
       cursor->rows = last_cursor_->rows;
     } else {
-      DrawSnapshot now = {
-          static_cast<int64_t>(draws_), {}, drawn_, members_, ended_, finish_};
+      DrawSnapshot now = {static_cast<int64_t>(draws_),
+                          {},
+                          drawn_,
+                          members_,
+                          ended_,
+                          {},
+                          finish_};
+      if (schedule_) now.lengths = schedule_->totals();
       for (const Lane& lane : lanes_)
         now.positions.push_back(lane.feed->position());
       cursor->snapshot = std::make_shared<const DrawSnapshot>(std::move(now));
@@ -327,6 +350,10 @@ class DrawStage : public Stage {
   std::vector<size_t> awaited_;
   uint64_t draws_ = 0;
   uint64_t draws_started_ = 0;  // Lanes have been started up to this draw.
+  // These three are for drawing by length.
+  std::optional<LengthSchedule> schedule_;
+  std::optional<CountedField> counted_;
+  size_t next_to_start_ = 0;
   // Null if a lane has ended or changed its member since.
   std::shared_ptr<const DrawCursor> last_cursor_;
   std::vector<int64_t> ended_;

@@ -16,15 +16,21 @@
 
 namespace pipeline::internal {
 
-// The keys of its position. The lanes' positions are the inputs.
-inline constexpr const char* kDrawsKey = "draws";
+// The keys of its position, beside kDrawsKey. The lanes' positions are the
+// inputs.
 inline constexpr const char* kEndedKey = "ended";
 inline constexpr const char* kDrawnKey = "drawn";
 inline constexpr const char* kMembersKey = "members";
+inline constexpr const char* kLengthsKey = "lengths";
 
-// Adds the op's own values to a position, given how many rows each lane gave.
-using FinishDrawState =
-    std::function<void(StageState&, const std::vector<int64_t>&)>;
+// Adds the op's own values to a position, given the lane of the last row.
+using FinishDrawState = std::function<void(StageState&, int64_t)>;
+
+// The field whose length is counted, and along which axis.
+struct CountedField {
+  size_t index = 0;
+  size_t axis = 0;
+};
 
 struct DrawPlan {
   struct Member {
@@ -34,6 +40,7 @@ struct DrawPlan {
   struct Lane {
     std::vector<Member> members;  // They are read one after another.
     int64_t max_open_splits;      // For its ShuffleRequest.
+    int64_t peers = 0;  // For its Budget. If 0, it is the number of lanes.
   };
 
   std::vector<Lane> lanes;
@@ -48,6 +55,14 @@ struct DrawPlan {
   // If not empty, a new int64 field of this name holds the lane's index.
   std::string source{};
   FinishDrawState finish{};
+  // If set, the weights are shares of a field's length. This finds that field
+  // among the common ones.
+  std::function<CountedField(const Schema&)> find_counted{};
+  // If not 0, lanes never end. So one is an error if its rows have no length
+  // for this many repetitions, since no other lane would get a turn.
+  int64_t max_empty_trips = 0;
+  // The state was saved under other weights, so its counts start again.
+  bool reweighted = false;
 };
 
 // `state` is the op's own.

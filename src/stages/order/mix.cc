@@ -9,9 +9,12 @@
 #include <utility>
 
 #include "pipeline/internal/call_reader.h"
+#include "src/base/forever.h"
 #include "src/base/wording.h"
+#include "src/engine/resume/history.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
+#include "src/stages/common/length_axis.h"
 #include "src/stages/order/chain.h"
 #include "src/stages/order/draw.h"
 
@@ -30,11 +33,28 @@ bool IsEndlessInput(const Op& op) {
   return op.cycle(false) != nullptr || op.Length() == Op::kEndless;
 }
 
-class MixOp : public CycleOp {
+CountedField FindCounted(const Schema& fields, const Roles& roles,
+                         const std::string& name) {
+  const size_t index = FieldIndex(fields, name);
+  const Field& field = fields[index];
+  const bool is_text = IsString(field.dtype) && field.dtype != DType::kJson;
+  if (field.shape.empty() && !is_text)
+    FailArgument("The field {} has no length to mix by.", FieldString(field));
+  if (field.shape.empty()) return {index, 0};
+  if (!HasLengthAxis(field, roles)) {
+    FailArgument(
+        "It is not clear along which axis the length of {} is. Mix before "
+        "batching, and by a field in which only one axis varies.",
+        FieldString(field));
+  }
+  return {index, LengthAxis(field, roles, std::nullopt)};
+}
+
+class MixOp : public MixingOp {
  public:
   MixOp(OpInfo info, std::vector<OpPtr> inputs,
         const std::vector<double>& weights, MixOptions options)
-      : CycleOp(std::move(info), std::move(inputs)),
+      : MixingOp(std::move(info), std::move(inputs)),
         weights_(weights),
         options_(std::move(options)),
         fields_(this->inputs()) {
@@ -52,14 +72,17 @@ class MixOp : public CycleOp {
                             : nullptr);
     if (!options_.source.empty())
       ChangeRoles()[options_.source].token = TokenRole::kPerRecord;
+    if (!options_.by.empty() && InputsKnown())
+      FindCounted(*fields_.schema(), roles(), options_.by);
     for (size_t i = 0; i < count; ++i) ExamineInput(i);
     SetTraits();
     OpInfo of_repeat = this->info();
     of_repeat.inputs.clear();  // Or each repeat would list all inputs.
     for (size_t i = 0; i < count; ++i) {
       const OpPtr& input = this->inputs()[i];
-      const bool repeated = traits().passes.continuous && weights_.Has(i) &&
-                            !IsEndlessInput(*input);
+      // Even with no weight, since it may have had some, or get some later.
+      const bool repeated =
+          traits().passes.continuous && !IsEndlessInput(*input);
       once_.push_back(WithStreams(input));
       repeated_.push_back(repeated ? WithStreams(RepeatForMix(of_repeat, input))
                                    : once_.back());
@@ -73,11 +96,14 @@ class MixOp : public CycleOp {
                           : ""};
   }
 
+  // src/loader/saved_pipeline.cc reads the weights at its start, and the names
+  // at its end.
   std::string Arguments() const override {
-    return fmt::format("weights={}, seed={}, until={}, source={}{}",
+    return fmt::format("weights={}, seed={}, until={}, source={}{}{}",
                        weights_.ToString(), options_.seed,
                        kChoices<Until>.at(static_cast<size_t>(options_.until)),
                        Quote(options_.source),
+                       options_.by.empty() ? "" : ", by=" + Quote(options_.by),
                        options_.names.empty()
                            ? ""
                            : ", names=[" + Join(options_.names, Quote) + "]");
@@ -126,12 +152,36 @@ class MixOp : public CycleOp {
         lanes[old].frontier = part(streams[old].frontier);
       }
       state.inputs.push_back(
-          weights_.Has(i)
-              ? internal::TakeOver(input, false, lanes, part(frontier))
-              : StageState());
+          internal::TakeOver(input, false, lanes, part(frontier)));
       first = end;
     }
     return state;
+  }
+
+  const CycleOp* CycleOfInput(size_t index) const override {
+    return repeated_[index]->input().cycle(false);
+  }
+
+  void MoveInputs(const std::vector<int64_t>& sources,
+                  StageState& own) const override {
+    const auto moved = [&]<typename T>(const std::vector<T>& old) {
+      std::vector<T> values(sources.size());
+      for (size_t i = 0; i < sources.size(); ++i) {
+        if (sources[i] >= std::ssize(old)) FailState("a mix has other inputs");
+        if (sources[i] != kNoInput) values[i] = old[sources[i]];
+      }
+      return values;
+    };
+    own.inputs = moved(own.inputs);
+    for (const char* key : {kDrawnKey, kLengthsKey}) {
+      if (own.Has(key)) own.values[key] = moved(own.List(key));
+    }
+    std::vector<int64_t> ended;
+    for (const int64_t old : own.List(kEndedKey)) {
+      const auto now = std::ranges::find(sources, old);
+      if (now != sources.end()) ended.push_back(now - sources.begin());
+    }
+    own.values[kEndedKey] = std::move(ended);
   }
 
  private:
@@ -182,20 +232,24 @@ class MixOp : public CycleOp {
   }
 
   // How many passes are over, given each input's finished repetitions.
-  int64_t PassesAfter(const std::vector<int64_t>& finished) const {
+  int64_t PassesAfter(const std::vector<int64_t>& finished,
+                      const Weights& weights) const {
     if (options_.until == Until::kFirst)
       return std::reduce(finished.begin(), finished.end());
     int64_t min = kEndless;
     for (size_t i = 0; i < finished.size(); ++i) {
-      if (weights_.Has(i)) min = std::min(min, finished[i]);
+      if (weights.Has(i)) min = std::min(min, finished[i]);
     }
     return min;
   }
 
-  void Tally(const std::vector<OpPtr>& lanes, const std::vector<int64_t>& drawn,
+  void Tally(const std::vector<OpPtr>& lanes, int64_t last,
              StageState& state) const {
+    const std::vector<int64_t>& drawn = state.List(kDrawnKey);
     std::vector<int64_t> finished(drawn.size());
-    MixTally tally = {.op = static_cast<const Op*>(this), .rows = drawn};
+    MixTally tally = {
+        .op = static_cast<const Op*>(this), .rows = drawn, .last = last};
+    if (state.Has(kLengthsKey)) tally.lengths = state.List(kLengthsKey);
     for (size_t i = 0; i < drawn.size(); ++i) {
       const StageState* trip = state.inputs[i].Find(ChainStage::kLinkKey);
       const CycleOp* cycle = lanes[i]->cycle(false);
@@ -204,10 +258,24 @@ class MixOp : public CycleOp {
         finished[i] = trip->Number(ChainStage::kLinkKey);
       tally.trips.push_back(drawn[i] > 0 ? finished[i] + 1 : 0);
     }
-    tally.passes = PassesAfter(finished);
+    tally.passes = PassesAfter(finished, weights_);
     std::vector<MixTally> tallies = {std::move(tally)};
     AddTallies(state.Tallies(), tallies);
     state.tallies = std::move(tallies);
+  }
+
+  // The weights of the era that is being read again, or else its own.
+  Weights WeightsFor(const MixHistory& history, const OpenArgs& args) const {
+    if (const int64_t only = args.resume.mix_input; only != kNoInput) {
+      if (only >= std::ssize(inputs())) FailState("a mix has other inputs");
+      std::vector<double> weights(inputs().size());
+      weights[only] = 1;
+      return Weights(weights);
+    }
+    const MixWeights* earlier = history.WeightsIn(args.resume.era);
+    if (earlier == nullptr) return weights_;
+    if (earlier->lacks_input) FailRemovedInput(*this);
+    return Weights(*earlier);
   }
 
   Weights weights_;
@@ -233,38 +301,56 @@ std::unique_ptr<Stage> MixOp::Open(const OpenArgs& args) const {
       (traits().passes.restarts_inputs || args.order.passes > 1);
   const std::vector<OpPtr>& lanes = restarts ? repeated_ : once_;
 
+  const MixHistory history = args.resume.history
+                                 ? args.resume.history->Of(*this)
+                                 : RunHistory().Of(*this);
+  const StageState& own = args.state.Own();
   DrawPlan plan = {.lanes = {},
-                   .weights = weights_,
+                   .weights = WeightsFor(history, args),
                    .fields = fields_,
                    .key = RandomKey(options_.seed, args),
                    .ends_with_first = options_.until == Until::kFirst,
                    .source = options_.source};
+  plan.reweighted = history.WeightsIn(EraOf(own, args.resume.era)) !=
+                    history.WeightsIn(args.resume.era);
   const auto rank = static_cast<uint64_t>(args.ShardGivenBy(*this).rank);
   if (rank > 0 && version1 == 0) plan.key = Hash({plan.key, rank});
   for (size_t i = 0; i < lanes.size(); ++i) {
-    const uint64_t branch =
-        options_.names.empty() ? i : HashBytes(options_.names[i]);
-    plan.lanes.push_back(
-        {{{lanes[i].get(), branch}},
-         std::max<int64_t>(kOpenSplitsOfAllInputs / std::ssize(lanes), 1)});
+    const uint64_t branch = options_.names.empty()
+                                ? history.places[i]
+                                : HashBytes(options_.names[i]);
+    const int64_t peers = history.peers[i];
+    plan.lanes.push_back({{{lanes[i].get(), branch}},
+                          std::max<int64_t>(kOpenSplitsOfAllInputs / peers, 1),
+                          peers});
   }
   if (restarts && args.order.passes != kEndless && !IsEndless()) {
-    plan.is_over =
-        [this, passes = args.order.passes](const std::vector<int64_t>& trips) {
-          return PassesAfter(trips) >= passes;
-        };
+    // A single row that is read again is known to lie within the pass.
+    const int64_t passes =
+        args.resume.mix_input == kNoInput ? args.order.passes : kEndless;
+    plan.is_over = [this, passes,
+                    weights = plan.weights](const std::vector<int64_t>& trips) {
+      return PassesAfter(trips, weights) >= passes;
+    };
   } else if (restarts) {
     plan.passes = kEndless;
   }
-  plan.finish = [this, &lanes, version1](StageState& state,
-                                         const std::vector<int64_t>& drawn) {
-    Tally(lanes, drawn, state);
+  if (!options_.by.empty()) {
+    plan.find_counted = [this](const Schema& fields) {
+      return FindCounted(fields, roles(), options_.by);
+    };
+    if (restarts || IsEndless())
+      plan.max_empty_trips = kMaxEmptyPasses + args.ShardGivenBy(*this).world;
+  }
+  plan.finish = [this, &lanes, version1](StageState& state, int64_t last) {
+    Tally(lanes, last, state);
     if (version1 != 0) state.values[kRulesKey] = {version1};
   };
   OpenArgs inner = args.WithState(args.state);
+  inner.resume.mix_input = kNoInput;
   if (version1 != 0) inner.order.shuffle.reset();
   if (inner.order.shuffle) inner.order.shuffle->since_version2 = true;
-  return OpenDraws(std::move(plan), args.state.Own(), inner);
+  return OpenDraws(std::move(plan), own, inner);
 }
 
 const Factory kMixFactory("mix", [](CallReader& call) {
@@ -273,6 +359,7 @@ const Factory kMixFactory("mix", [](CallReader& call) {
   call.Read("until", options.until);
   call.Read("source", options.source);
   call.Read("names", options.names);
+  call.Read("by", options.by);
   return Mix(call.inputs(), call.Get<std::vector<double>>("weights"), options,
              call.at());
 });

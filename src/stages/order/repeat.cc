@@ -12,10 +12,8 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-// After the number of ranks changes, an endless repeat's state holds the old
-// ranks' streams under this key. Its link is then the one that follows them.
-constexpr const char* kSharesKey = "shares";
-// Each of those streams ends before the link under this key of its position.
+// Each stream under kSharesKey ends before the link under this key of its
+// position.
 constexpr const char* kUntilKey = "until";
 
 class RepeatOp : public CycleOp {
