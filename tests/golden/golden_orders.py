@@ -70,12 +70,18 @@ def sources(folder):
         "files": infeed.read_files(folder / "classes", "id")
         .select("id", "value")
         .cast("value", str),
-        "json": infeed.read_json(folder / "json", key="rows"),
-        "documents": infeed.read_tokens(folder / "megatron"),
-        "windows": infeed.read_tokens(folder / "megatron", 129, 1),
         "arrays": infeed.from_arrays({"id": np.arange(RECORDS)}),
     }
     return found | {"parquet": lambda: infeed.read_parquet(folder / "*.parquet")}
+
+
+def newer_sources(folder):
+    """Those that no state of version 1 has."""
+    return {
+        "json": infeed.read_json(folder / "json", key="rows"),
+        "documents": infeed.read_tokens(folder / "megatron"),
+        "windows": infeed.read_tokens(folder / "megatron", 129, 1),
+    }
 
 
 ORDERS = {
@@ -164,7 +170,8 @@ def cases(folder):
         return lambda *share: order(source() if callable(source) else source, *share)
 
     found = {"underneath": lambda _: underneath()}
-    for (source, ds), (order, apply) in itertools.product(sources(folder).items(), ORDERS.items()):
+    every_source = sources(folder) | newer_sources(folder)
+    for (source, ds), (order, apply) in itertools.product(every_source.items(), ORDERS.items()):
         if (source, order) in [("parquet", "global"), ("gzip", "global"), ("json", "global")]:
             continue
         make = ordered(ds, apply)

@@ -49,7 +49,7 @@ TEST(FileFormats, TokensAndKeyedListsAreReadInCpp) {
                                           .dtype = DType::kUInt16,
                                           .tail = Tail::kKeep}));
   ASSERT_EQ(windows.elements.size(), 2);
-  const auto last = windows.elements[1]["tokens"].flat<int64_t>();
+  const auto last = windows.elements[1][0].flat<int64_t>();
   EXPECT_EQ(std::vector(last.begin(), last.end()),
             (std::vector<int64_t>{3, 65535}));
 
