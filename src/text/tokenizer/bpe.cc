@@ -59,18 +59,106 @@ Bpe::Bpe(BpeSpec spec)
   }
 }
 
-size_t Bpe::Encode(std::string_view word, uint32_t* ids) const {
+// A word of up to kShortWord bytes, while it is being merged.
+class Bpe::ShortWord {
+ public:
+  void Start(const Bpe& bpe, std::string_view word) {
+    candidates_.fill(kNone);
+    for (size_t i = 0; i < word.size(); ++i)
+      tokens_[i] = bpe.byte_ids_[static_cast<uint8_t>(word[i])];
+    for (size_t i = 0; i + 1 < word.size(); ++i)
+      candidates_[i] = CandidateOf(bpe.FirstRank(word, i), i);
+    starts_ = ~uint64_t{0} >> (kShortWord - word.size());
+    scanned_ = (word.size() + 15) / 16 * 16;
+  }
+
+  // Makes one merge, and returns whether there was one to make.
+  bool Step(const Bpe& bpe) {
+    const uint32_t best = LowestCandidate(candidates_.data(), scanned_);
+    if (best >= kNone) return false;
+    const size_t at = best & 63;
+    const uint32_t token = tokens_[at] = bpe.merged_[best >> 6 & kNoMerge];
+    uint64_t later = starts_ & ~uint64_t{1} << at;
+    const size_t absorbed = std::countr_zero(later);
+    starts_ ^= uint64_t{1} << absorbed;
+    later &= later - 1;
+    candidates_[absorbed] = kNone;
+    // Where it has no neighbour, it looks up some other pair and drops the
+    // result, which is quicker than a branch.
+    const uint64_t earlier = starts_ & ((uint64_t{1} << at) - 1);
+    const size_t left = 63 - std::countl_zero(earlier | 1);
+    const uint64_t is_last = later == 0;
+    const size_t right = std::countr_zero(later | is_last);
+    candidates_[left] =
+        CandidateOf(bpe.ranks_.Rank(tokens_[left], token), left);
+    candidates_[at] = CandidateOf(
+        bpe.ranks_.Rank(token, tokens_[right]) | is_last * kNoMerge, at);
+    return true;
+  }
+
+  size_t Write(uint32_t* ids) const {
+    size_t count = 0;
+    for (uint64_t starts = starts_; starts != 0; starts &= starts - 1)
+      ids[count++] = tokens_[std::countr_zero(starts)];
+    return count;
+  }
+
+ private:
+  static constexpr uint32_t kNone = CandidateOf(kNoMerge, 0);
+
+  // These three go by the position of a token's first byte.
+  alignas(64) std::array<uint32_t, kShortWord> candidates_;
+  std::array<uint32_t, kShortWord> tokens_;
+  uint64_t starts_;
+  size_t scanned_;
+};
+
+bool Bpe::EncodeIfUnusual(Job& job) const {
+  const std::string_view word = job.word;
   if (ignore_merges_) {
     if (const auto whole = vocabulary_.find(word); whole != vocabulary_.end()) {
-      *ids = whole->second;
-      return 1;
+      *job.ids = whole->second;
+      job.count = 1;
+      return true;
     }
   }
   const auto has_token = [this](char byte) { return HasToken(byte); };
-  if (std::ranges::all_of(word, has_token)) return EncodeAnySize(word, ids);
-  std::string kept(word);
-  std::erase_if(kept, std::not_fn(has_token));
-  return kept.empty() ? 0 : EncodeAnySize(kept, ids);
+  if (std::ranges::all_of(word, has_token)) {
+    if (word.size() <= kShortWord) return false;
+    job.count = EncodeAnySize(word, job.ids);
+  } else {
+    std::string kept(word);
+    std::erase_if(kept, std::not_fn(has_token));
+    job.count = kept.empty() ? 0 : EncodeAnySize(kept, job.ids);
+  }
+  return true;
+}
+
+// Each merge must wait for the lookups of the one before. So several words take
+// turns, and the CPU works on one while the others wait for memory.
+void Bpe::Encode(std::span<Job> jobs) const {
+  constexpr size_t kLanes = 6;
+  std::array<ShortWord, kLanes> words;
+  std::array<Job*, kLanes> owners{};
+  auto next = jobs.begin();
+  const auto start = [&](size_t lane) {
+    while (next != jobs.end() && EncodeIfUnusual(*next)) ++next;
+    if (next == jobs.end()) return false;
+    owners[lane] = &*next;
+    words[lane].Start(*this, next++->word);
+    return true;
+  };
+  size_t busy = 0;
+  while (busy < kLanes && start(busy)) ++busy;
+  while (busy > 0) {
+    for (size_t lane = 0; lane < busy; ++lane) {
+      if (words[lane].Step(*this)) continue;
+      owners[lane]->count = words[lane].Write(owners[lane]->ids);
+      if (start(lane) || lane == --busy) continue;
+      words[lane] = words[busy];
+      owners[lane] = owners[busy];
+    }
+  }
 }
 
 // Tokens are a word's encoding if each neighbouring pair is the encoding of its
@@ -101,39 +189,10 @@ size_t Bpe::EncodeAnySize(std::string_view word, uint32_t* ids) const {
 }
 
 size_t Bpe::EncodeShort(std::string_view word, uint32_t* ids) const {
-  constexpr uint32_t kNone = CandidateOf(kNoMerge, 0);
-  // By the position of a token's first byte.
-  std::array<uint32_t, kShortWord> tokens;
-  alignas(64) std::array<uint32_t, kShortWord> candidates;
-  candidates.fill(kNone);
-  for (size_t i = 0; i < word.size(); ++i)
-    tokens[i] = byte_ids_[static_cast<uint8_t>(word[i])];
-  for (size_t i = 0; i + 1 < word.size(); ++i)
-    candidates[i] = CandidateOf(FirstRank(word, i), i);
-  uint64_t starts = ~uint64_t{0} >> (kShortWord - word.size());
-  const size_t scanned = (word.size() + 15) / 16 * 16;
-  while (true) {
-    const uint32_t best = LowestCandidate(candidates.data(), scanned);
-    if (best >= kNone) break;
-    const size_t at = best & 63;
-    const uint32_t token = tokens[at] = merged_[best >> 6 & kNoMerge];
-    uint64_t later = starts & ~uint64_t{1} << at;
-    const size_t absorbed = std::countr_zero(later);
-    starts ^= uint64_t{1} << absorbed;
-    later &= later - 1;
-    candidates[absorbed] = kNone;
-    // Without a neighbour it looks itself up, which is quicker than a branch.
-    const uint64_t earlier = starts & ((uint64_t{1} << at) - 1);
-    const size_t left = 63 - std::countl_zero(earlier | 1);
-    const size_t right = std::countr_zero(later != 0 ? later : starts);
-    candidates[left] = CandidateOf(ranks_.Rank(tokens[left], token), left);
-    candidates[at] = CandidateOf(
-        ranks_.Rank(token, tokens[right]) | (later != 0 ? 0 : kNoMerge), at);
-  }
-  size_t count = 0;
-  for (; starts != 0; starts &= starts - 1)
-    ids[count++] = tokens[std::countr_zero(starts)];
-  return count;
+  ShortWord merging;
+  merging.Start(*this, word);
+  while (merging.Step(*this)) continue;
+  return merging.Write(ids);
 }
 
 size_t Bpe::EncodeWithHeap(std::string_view word, uint32_t* ids) const {

@@ -37,9 +37,15 @@ class Bpe {
  public:
   explicit Bpe(BpeSpec spec);
 
-  // Writes at most one id for each byte, and returns how many. The time is in
-  // proportion to the word's size.
-  size_t Encode(std::string_view word, uint32_t* ids) const;
+  struct Job {
+    std::string_view word;
+    uint32_t* ids;     // It has room for one for each byte.
+    size_t count = 0;  // The result: how many were written.
+  };
+
+  // Several words at once are faster than each alone. A word's time is in
+  // proportion to its size.
+  void Encode(std::span<Job> jobs) const;
 
   const TokenIds& vocabulary() const { return vocabulary_; }
   size_t TokenSize(uint32_t id) const { return sizes_[id]; }
@@ -52,6 +58,10 @@ class Bpe {
   static constexpr uint32_t kNoToken = UINT32_MAX;
   static constexpr size_t kShortWord = 64;
 
+  class ShortWord;
+
+  // Does the job, unless its word is an ordinary short one.
+  bool EncodeIfUnusual(Job& job) const;
   // These take only bytes that have tokens.
   size_t EncodeAnySize(std::string_view word, uint32_t* ids) const;
   size_t EncodeShort(std::string_view word, uint32_t* ids) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -107,6 +108,7 @@ std::span<const uint32_t> TextEncoder::Encode(std::string_view text,
                                               std::vector<TextRange>* ranges) {
   if (!cache_ || cache_->full()) RenewCache();
   count_ = 0;
+  pending_.clear();  // An exception may have left some.
   longest_text_ = std::max(longest_text_, text.size());
   splits_special_ = splits_special;
   ranges_ = ranges;
@@ -135,7 +137,9 @@ void TextEncoder::EncodePiece(Piece piece, size_t step) {
     if (pattern) {
       EncodeWords(text, word_ends_.Find(*pattern, text));
     } else {
-      count_ += EncodeWord(text, Reserve(text.size()));
+      Defer(text, Reserve(text.size()));
+      count_ += text.size();
+      EncodePending();
     }
     if (ranges_ != nullptr) AddRanges(piece);
   } else if (!splitters[step].adds_space()) {
@@ -163,7 +167,7 @@ void TextEncoder::EncodeWords(std::string_view text,
     const WordCache::Entry* entry;
     const char* end;
   };
-  constexpr size_t kBatch = 128;
+  constexpr size_t kBatch = 256;
   std::array<Word, kBatch + kMaskBytes> words;
   const WordCache& cache = *cache_;
   const char* begin = text.data();
@@ -184,23 +188,51 @@ void TextEncoder::EncodeWords(std::string_view text,
     for (const Word* word = words.data(); word != last; ++word) {
       size_t count = WordCache::ReadInline(*word->entry, word->key, out);
       if (count > WordCache::kInlineIds) [[unlikely]] {
-        count = EncodeWord(
-            {word == words.data() ? first : word[-1].end, word->end}, out);
+        const char* start = word == words.data() ? first : word[-1].end;
+        count = word->end - start;
+        Defer({start, count}, out);
       }
       out += count;
     }
     count_ = out - ids_.data();
+    if (!pending_.empty()) EncodePending();
   }
 }
 
-size_t TextEncoder::EncodeWord(std::string_view word, uint32_t* ids) {
-  const Bpe& bpe = tokenizer_->bpe_;
-  if (word.size() > WordCache::kMaxWord) return bpe.Encode(word, ids);
+void TextEncoder::Defer(std::string_view word, uint32_t* ids) {
   const WordCache::Key key = WordCache::KeyOf(word);
-  if (const int found = cache_->Find(key, word, ids); found >= 0) return found;
-  const size_t count = bpe.Encode(word, ids);
-  cache_->Add(key, word, {ids, count}, allowance_);
-  return count;
+  __builtin_prefetch(cache_->Home(key));
+  pending_.push_back({{word, ids}, key});
+}
+
+void TextEncoder::EncodePending() {
+  for (const Pending& word : pending_) cache_->PrefetchIds(word.key);
+  unknown_.clear();
+  for (auto& [job, key, is_known] : pending_) {
+    const int found = cache_->Find(key, job.word, job.ids);
+    is_known = found >= 0;
+    job.count = found;
+    if (!is_known) unknown_.push_back(job);
+  }
+  tokenizer_->bpe_.Encode(unknown_);
+  // Each word's room is closed up, by moving its ids and those that follow.
+  auto encoded = unknown_.begin();
+  uint32_t* out = pending_.front().job.ids;
+  const uint32_t* rest = out;
+  for (auto& [job, key, is_known] : pending_) {
+    if (!is_known) {
+      job = *encoded++;
+      cache_->Add(key, job.word, {job.ids, job.count}, allowance_);
+    }
+    const size_t count = job.ids + job.count - rest;
+    std::memmove(out, rest, count * sizeof *out);
+    out += count;
+    rest = job.ids + job.word.size();
+  }
+  const size_t count = ids_.data() + count_ - rest;
+  std::memmove(out, rest, count * sizeof *out);
+  count_ = out + count - ids_.data();
+  pending_.clear();
 }
 
 // For the ids that have no range yet, which are those of the piece.

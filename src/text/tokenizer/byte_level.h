@@ -90,6 +90,13 @@ class TextEncoder {
     }
   };
 
+  // A word that has been deferred.
+  struct Pending {
+    Bpe::Job job;
+    WordCache::Key key;
+    bool is_known = false;  // To the cache.
+  };
+
   template <typename EncodeRest>
   void TakeOutTokens(const AddedTokenFinder& tokens, std::string_view text,
                      const EncodeRest& encode_rest);
@@ -97,7 +104,9 @@ class TextEncoder {
   // Applies the splitters from `step` on, and encodes the words.
   void EncodePiece(Piece piece, size_t step);
   void EncodeWords(std::string_view text, std::span<const uint64_t> ends);
-  size_t EncodeWord(std::string_view word, uint32_t* ids);
+  // Leaves room at `ids` for a word that EncodePending() will see to.
+  void Defer(std::string_view word, uint32_t* ids);
+  void EncodePending();
   void AddRanges(Piece piece);
   // Returns room for that many more ids, and for the cache to write past them.
   uint32_t* Reserve(size_t count);
@@ -112,6 +121,8 @@ class TextEncoder {
   Normalizer normalizer_;
   WordEndFinder word_ends_;
   std::string padded_;
+  std::vector<Pending> pending_;
+  std::vector<Bpe::Job> unknown_;
   std::vector<uint32_t> ids_;
   size_t count_ = 0;  // Of those that are in use.
   size_t longest_text_ = 0;

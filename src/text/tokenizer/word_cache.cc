@@ -47,7 +47,7 @@ int WordCache::Find(Key key, std::string_view word, uint32_t* ids) const {
     if (tail == 0) break;
     if ((tail ^ key.tail) << 4 != 0 || entry.head != key.head) continue;
     if (tail >> 60 != kInArena) {
-      std::memcpy(ids, entry.ids.data(), sizeof entry.ids);
+      std::copy_n(entry.ids.data(), tail >> 60, ids);
       return static_cast<int>(tail >> 60);
     }
     const uint32_t* stored = arena_ + entry.ids[0];
@@ -65,6 +65,7 @@ int WordCache::Find(Key key, std::string_view word, uint32_t* ids) const {
 void WordCache::Add(Key key, std::string_view word,
                     std::span<const uint32_t> ids, Allowance& allowance) {
   constexpr uint64_t kBeingWritten = 1;  // No key has this tail.
+  if (word.size() > kMaxWord) return;
   const std::string_view kept = word.size() > kMaxShortWord ? word : "";
   const bool is_inline = kept.empty() && ids.size() <= kInlineIds;
   const size_t numbers = is_inline ? 0 : ids.size() + (kept.size() + 3) / 4;

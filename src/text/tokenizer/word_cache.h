@@ -77,12 +77,17 @@ class WordCache {
     return tail >> 60;
   }
 
-  // These take a word of up to kMaxWord bytes, with 16 readable bytes after it.
+  // The word must have 16 readable bytes after it.
   static Key KeyOf(std::string_view word);
-  // Writes the word's ids, and perhaps a few more numbers. Returns how many
-  // ids, or -1 if it lacks the word.
+  // Asks the CPU for the ids, if the key's home has them in the arena.
+  void PrefetchIds(Key key) const {
+    const Entry& entry = *Home(key);
+    if (TailOf(entry).load(std::memory_order_acquire) >> 60 == kInArena)
+      __builtin_prefetch(arena_ + entry.ids[0]);
+  }
+  // Writes the word's ids. Returns how many, or -1 if it lacks the word.
   int Find(Key key, std::string_view word, uint32_t* ids) const;
-  // Does nothing if it is full.
+  // Does nothing if it is full, or the word is longer than kMaxWord.
   void Add(Key key, std::string_view word, std::span<const uint32_t> ids,
            Allowance& allowance);
   bool full() const {
