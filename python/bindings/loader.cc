@@ -76,7 +76,7 @@ Allow ToAllow(const Names& names) {
 // under way is its own. The GIL guards the members.
 class PyLoader {
  public:
-  // `functions` are the Dataset's infeed._callbacks.Callback objects.
+  // `functions` are the Dataset's Held arguments that call Python.
   PyLoader(const Dataset& dataset, std::optional<int> threads,
            std::optional<int64_t> memory, std::optional<int64_t> steps,
            nb::tuple functions, bool numpy, std::optional<Even> even,

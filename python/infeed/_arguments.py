@@ -30,6 +30,10 @@ T = TypeVar("T")
 class Held:
     """An argument that is not plain data, and so stays in Python."""
 
+    # Whether the library's threads call Python for it. A Loader must then never wait for those
+    # threads while it has the GIL.
+    _calls_python = False
+
 
 class HeldValue(Held):
     """Passes any object as such an argument."""

@@ -30,6 +30,7 @@ class Callback(Held):
     """Checks and converts what a function returns. The extension calls the attribute `call`."""
 
     stage: str
+    _calls_python = True
 
     def __init__(
         self, function: Callable[..., Any], concurrency: int = 1, fields: Fields | None = None

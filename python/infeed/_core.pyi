@@ -5,8 +5,7 @@ from typing import Any, NoReturn, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from infeed._arguments import Location
-from infeed._callbacks import Callback
+from infeed._arguments import Held, Location
 from infeed._error import Error
 from infeed._tensors import Array, Packed
 from infeed._wait import Limits
@@ -131,7 +130,7 @@ class Loader:
         threads: int | None,
         memory: int | None,
         steps: int | None,
-        functions: tuple[Callback, ...],
+        functions: tuple[Held, ...],
         numpy: bool,
         /,
         even: Even | None = None,

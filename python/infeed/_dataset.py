@@ -6,10 +6,9 @@ from typing import Any, Final, Self
 
 from infeed import _arguments as check
 from infeed import _core
-from infeed._arguments import DTypeLike, Location, Names, Path
+from infeed._arguments import DTypeLike, Held, Location, Names, Path
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
-from infeed._callbacks import Callback
 from infeed._error import Error, invalid, printable
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
@@ -196,9 +195,9 @@ class Dataset(
     def _shards(self) -> list[Shard]:
         return [each for each in self._held if isinstance(each, Shard)]
 
-    def _functions(self) -> tuple[Callback, ...]:
-        """What a native Loader must keep alive."""
-        return tuple(each for each in self._held if isinstance(each, Callback))
+    def _functions(self) -> tuple[Held, ...]:
+        """What a native Loader calls in Python, and must keep alive."""
+        return tuple(each for each in self._held if each._calls_python)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Epoch 0, for a quick look. A `Loader` gives each pass a new order."""

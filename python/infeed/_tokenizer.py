@@ -56,6 +56,7 @@ class Tokenizer(Held):
             if error.code != "Unimplemented":
                 raise
             refusal = error
+        self._calls_python = True
         self._backend = package = PackageTokenizer(self._json, self._name, refusal)
         self._native = _core.external_tokenizer(
             self._json, self._name, package.vocab_size, package.encode

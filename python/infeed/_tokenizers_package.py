@@ -15,7 +15,7 @@ class PackageTokenizer:
     def __init__(self, text: bytes, name: str, refusal: Error) -> None:
         """`refusal` says why the tokenizer is not built in."""
         try:
-            import tokenizers  # noqa: PLC0415
+            import tokenizers
         except ImportError:
             advice = f"{refusal.message} Run: pip install tokenizers"
             raise Error("FailedPrecondition", advice) from None

@@ -143,7 +143,7 @@ def test_normal_forms(form):
 @pytest.mark.parametrize("seed", range(30))
 def test_added_tokens(seed):
     rng = random.Random(seed)
-    contents = ["<a>", "<a>b", "ab", "b", "\xe9", "e\u0301x", "\u4e2d", "a b", "<a>"]
+    contents = ["<a>", "<a>b", "ab", "b", "\xe9", "e\u0301x", "\u4e2d", "a b", "<b"]
     flags = ["single_word", "lstrip", "rstrip", "normalized", "special"]
     tokens = [
         added(content, **{flag: rng.random() < 0.4 for flag in flags})
