@@ -9,22 +9,22 @@ import sys
 import time
 from pathlib import Path
 
-from . import page, results, roster, targets
+from . import page, results, roster, targets, text
 from .contest import Contest
 from .processes import ROOT, Failure, Python, build_infeed, say
 from .workloads import WORKLOADS
 
-PARTS = ("peers", "targets")
+PARTS = ("peers", "targets", "text")
 
 
-def positive(text: str) -> float:
-    if not 0 < float(text) < float("inf"):
-        raise argparse.ArgumentTypeError(f"{text} is not a positive number")
-    return float(text)
+def positive(given: str) -> float:
+    if not 0 < float(given) < float("inf"):
+        raise argparse.ArgumentTypeError(f"{given} is not a positive number")
+    return float(given)
 
 
-def absolute(text: str) -> Path:
-    return Path(text).absolute()
+def absolute(given: str) -> Path:
+    return Path(given).absolute()
 
 
 def parse() -> argparse.Namespace:
@@ -44,6 +44,13 @@ def parse() -> argparse.Namespace:
         help=f"of {', '.join(WORKLOADS)}",
     )
     add("--only", choices=[*PARTS, "page"], help="--loaders and --workloads imply peers")
+    add(
+        "--tokenizers",
+        nargs="+",
+        default=text.TOKENIZERS,
+        metavar="NAME",
+        help="for the text recipe: files, or models on the Hugging Face Hub",
+    )
     add("--package", type=absolute, help="a folder that holds infeed/, to use in place of a build")
     add("--seconds", type=positive, default=3, help="to time each loader for (default: 3)")
     add("--scale", type=positive, default=1, help="the size of the data (default: 1)")
@@ -68,9 +75,10 @@ def measure(arguments: argparse.Namespace) -> results.Run:
     parts = [arguments.only] if arguments.only else PARTS
     workloads = list(dict.fromkeys(arguments.workloads or WORKLOADS))
     ours = Python(Path(sys.executable), (arguments.package or build_infeed(cache),))
-    say(f"Writing any data that {data} lacks")
-    needed = dict.fromkeys([*workloads, *(targets.NEEDED if "targets" in parts else ())])
-    ours.run("-m", "suite.data", data, *needed, "--scale", arguments.scale)
+    if arguments.only != "text":
+        say(f"Writing any data that {data} lacks")
+        needed = dict.fromkeys([*workloads, *(targets.NEEDED if "targets" in parts else ())])
+        ours.run("-m", "suite.data", data, *needed, "--scale", arguments.scale)
     run = results.start(arguments.seconds, arguments.scale)
     if "peers" in parts:
         chosen = {roster.OURS, *(arguments.loaders or arguments.entrants)}
@@ -83,6 +91,9 @@ def measure(arguments: argparse.Namespace) -> results.Run:
         say("Skipped infeed's own goals, which need two cores")
     elif "targets" in parts:
         run["targets"] = targets.Targets(ours, data, arguments.seconds / 2).run(workloads)
+    if "text" in parts:
+        results.save(run, cache / "results")  # In case the Hub cannot be reached.
+        run["text"] = text.run(ours, cache, arguments.tokenizers)
     minutes = (time.time() - run["started"]) / 60
     say(f"Saved {results.save(run, cache / 'results')}, after {minutes:.1f} minutes")
     return run

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import chart
 from .results import Cell, Run, newest, ranked
 from .roster import OURS, Entrant
+from .text import ENVIRONMENT
 from .workloads import WORKLOADS
 
 BUSY = 0.1  # Of the cores, taken by other programs.
@@ -167,6 +168,24 @@ def targets(run: Run) -> str:
     return "\n\n".join([text, table(head, rows), table(["Check", "Result:", "Goal:"], checks)])
 
 
+def text_recipe(run: Run) -> str:
+    rows = []
+    for tokenizer, corpora in run["text"].items():
+        for corpus, cells in corpora.items():
+            ours = cells[OURS]
+            row = [Path(tokenizer).name, corpus, f"{ours['tokens'] / 1e6:.1f}"]
+            row.append(f"{ours['rate'] / 1e6:.0f}")
+            for peer in cells["gigatoken"], cells["tokenizers"]:
+                lead, note = ours["rate"] / peer["rate"], "" if peer["same_ids"] else ", other ids"
+                row += [f"{peer['rate'] / 1e6:.0f}{note}", _goal(f"{lead:.2f}", lead >= 1)]
+            memory = ours["peak_bytes"] / 2**20
+            rows.append([*row, _goal(f"{memory:.0f}", memory < 400)])
+    head = ["Tokenizer", "Corpus", "Million tokens:", "infeed, million/s:", "gigatoken:", "Ratio:"]
+    head += ["tokenizers:", "Ratio:", "infeed's peak MiB:"]
+    words = f"{_describe(run, [])} The peers are {ENVIRONMENT.versions()}."
+    return "\n\n".join([_wrap(words), table(head, rows)])
+
+
 def replace(page: str, name: str, text: str) -> str:
     begin, end = f"<!-- begin {name}: written by ./run bench -->", f"<!-- end {name} -->"
     between = re.compile(f"{re.escape(begin)}.*{re.escape(end)}", re.DOTALL)
@@ -183,4 +202,6 @@ def write(path: Path, runs: list[Run], entrants: dict[str, Entrant]) -> None:
         picture.write_text(chart.draw(cells, entrants))
     if measured := [run for run in runs if "targets" in run]:
         page = replace(page, "targets", targets(measured[-1]))
+    if measured := [run for run in runs if "text" in run]:
+        page = replace(page, "text", text_recipe(measured[-1]))
     path.write_text(page)

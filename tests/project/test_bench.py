@@ -9,13 +9,26 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from tokenizing import saved, tiny_tokenizer
 
 import infeed
 
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "bench"))
 
-from suite import cell, check, data, page, processes, results, roster, targets  # noqa: E402
+from suite import (  # noqa: E402  # noqa: E402
+    cell,
+    check,
+    data,
+    page,
+    processes,
+    results,
+    roster,
+    targets,
+    text,
+    text_cell,
+    text_data,
+)
 from suite.loaders import with_infeed  # noqa: E402
 from suite.workloads import WORKLOADS  # noqa: E402
 
@@ -176,3 +189,21 @@ def test_the_roster_is_consistent():
         assert set(entrant.reads) <= set(WORKLOADS)
         assert set(entrant.reads.values()) <= {"train", *page.CONTAINERS}
         assert entrant.name == "infeed" or entrant.versions()
+
+
+def test_the_text_recipe_is_timed_and_its_ids_are_checked(tmp_path):
+    text_data.write(tmp_path / "data", [f"abc {n}" for n in range(10, 30)])
+    files = sorted(map(str, (tmp_path / "data").iterdir()))
+    ours = text_cell.measure("infeed", str(saved(tmp_path, tiny_tokenizer())), files, 2)
+    assert (ours["tokens"], len(ours["seconds"])) == (80, 2)
+    ours |= {"seconds": [2e-6], "peak_bytes": 100 << 20}
+    cells = {
+        "infeed": ours,
+        "gigatoken": ours | {"seconds": [1e-6], "digest": 0},
+        "tokenizers": ours | {"seconds": [8e-6]},
+    }
+    run = results.start(3, 1) | {"text": {"a/b": {"code": text.summarise([cells])}}}
+    row = "| b | code | 0.0 | 40 | 80, other ids | **0.50** | 10 | 4.00 | 100 |"
+    assert row in page.text_recipe(run)
+    with pytest.raises(processes.Failure, match="not those of the tokenizers library"):
+        text.summarise([cells | {"infeed": cells["gigatoken"]}])
