@@ -51,6 +51,7 @@ programs = {
       has_media or has_remote or has_cuda ? [] : 'loader/absent_test.cc',
       'loader/loader_test.cc',
       'stages/compose_test.cc',
+      'stages/text/tokenize_test.cc',
     ],
   },
   'graph': {

@@ -20,6 +20,7 @@ fuzzer = executable(
   'sniffing.cc',
   'states.cc',
   'tables.cc',
+  'tokenizers.cc',
   'tokens.cc',
   # Only the library's coverage should guide it.
   cpp_args: '-fno-sanitize=fuzzer-no-link',

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from support import plain
+from tokenizing import saved, tiny_tokenizer
 
 import infeed
 from infeed import Feature
@@ -57,6 +58,7 @@ def cases(folder):
     def random(record, rng):
         return {"id": rng.bit_generator.random_raw() % 1000}  # The part that NumPy keeps stable.
 
+    tokenizer = infeed.Tokenizer(saved(folder, tiny_tokenizer(["0 1", "2 2"])))
     records = parsed("records-*")
     ids, texts = records.select("id"), records.select("tokens")
     arrays = infeed.from_arrays({"id": np.arange(100, 112)})
@@ -108,6 +110,7 @@ def cases(folder):
         "pack_split": texts.pack("tokens", 8, split=True),
         "pack_whole": texts.pack("tokens", 8, split=False, window=12),
         "pack_pieces": texts.pack("tokens", 4, split=False, window=12, too_long="split"),
+        "tokenize": lines.tokenize("value", tokenizer, prepend=[1], append=[2], max_length=9),
         "next_token": texts.segment("tokens", 3, positions="p").next_token("tokens"),
     }
     return {name: (ds, None) for name, ds in datasets.items()} | {"steps": (arrays.shuffle(5), 8)}
