@@ -92,13 +92,12 @@ PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
     // Positions and segments that were made before would not describe a row.
     const bool keeps_token =
         role.token == TokenRole::kLabels || role.token == TokenRole::kPerRecord;
-    roles[name] = {.kind = role.kind == FieldRole::kTargets
-                               ? role.kind
-                               : FieldRole::kPacked,
-                   .padding = PackPadding(options, role, name),
-                   .length_axis = 0,
-                   .token = keeps_token ? role.token : TokenRole::kNone,
-                   .padded_by = {{this, name}}};
+    Role packed = {.kind = FieldRole::kPacked, .length_axis = 0};
+    if (role.kind == FieldRole::kTargets) packed.kind = role.kind;
+    if (keeps_token) packed.token = role.token;
+    packed.padding = PackPadding(options, role, name);
+    packed.padded_by = {{this, name}};
+    roles[name] = std::move(packed);
   }
   roles.AddSegmentFields(options.positions, options.segments,
                          options.cumulative_lengths);
