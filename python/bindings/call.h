@@ -7,11 +7,13 @@
 #include <string_view>
 
 #include "pipeline/internal/call_reader.h"
+#include "pipeline/internal/derive.h"
 #include "python/bindings/bindings.h"
 
 namespace pipeline::python {
 
 using internal::CallReader;
+using internal::Derive;
 using internal::Factory;
 
 // An argument that is an infeed._arguments.Held. A factory runs without the

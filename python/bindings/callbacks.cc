@@ -60,6 +60,16 @@ class Function {
     });
   }
 
+  // For a function of the package's own, whose errors are the library's.
+  Element Derive(const Element& record) {
+    return Run([&](nb::handle callback) {
+      return InPython([&] {
+        return results_.Read(Invoke(callback, ToDict(record, keys_)), callback,
+                             {});
+      });
+    });
+  }
+
   Element RandomMap(const Element& record, uint64_t random) {
     return Run([&](nb::handle callback) {
       return results_.Read(
@@ -198,6 +208,20 @@ const Factory kMapMany("map_many", [](CallReader& call) {
   const GivenFunction fn(call);
   return call.input().MapMany(fn.Bind(&Function::MapMany),
                               call.Get<int64_t>("size"), fn.options, call.at());
+});
+
+const Factory kChat("chat", [](CallReader& call) {
+  const GivenFunction fn(call);
+  using Names = std::vector<std::string>;
+  return Derive(call.input(),
+                {.type = "Chat",
+                 .arguments = call.Get<std::string>("arguments"),
+                 .inputs = call.Get<Names>("inputs"),
+                 .optional_inputs = call.Get<Names>("optional_inputs"),
+                 .outputs = fn.options.fields,
+                 .labels = call.Get<std::string>("labels"),
+                 .function = fn.Bind(&Function::Derive)},
+                fn.options, call.at());
 });
 
 const Factory kFromIterable("from_iterable", [](CallReader& call) {

@@ -9,6 +9,7 @@ from infeed import _core
 from infeed._arguments import DTypeLike, Held, Location, Names, Path
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
+from infeed._chat import ChatStages
 from infeed._error import Error, invalid, printable
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
@@ -54,6 +55,7 @@ def make(name: str, inputs: Sequence["Dataset"] = (), /, **arguments: Any) -> "D
 class Dataset(
     BatchingStages,
     CallbackStages,
+    ChatStages,
     MediaStages,
     ParsingStages,
     Sharding,

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from infeed import _arguments as check
-from infeed import _core
+from infeed import _chat_settings, _core
 from infeed._arguments import Held
 from infeed._error import Error, printable
 from infeed._tokenizers_package import PackageTokenizer
@@ -20,7 +20,7 @@ def _utf8(text: str) -> bytes:
 
 
 class Tokenizer(Held):
-    """A tokenizer for `Dataset.tokenize`. It is immutable, and safe to share between threads.
+    """A tokenizer for `Dataset.tokenize` and `chat`. It is immutable, and threads may share it.
 
     Byte-level BPE is built in, and runs without the GIL. Any other kind, such as WordPiece or
     Unigram, needs the `tokenizers` package. The tokenizer's own padding and truncation are not
@@ -45,6 +45,7 @@ class Tokenizer(Held):
                 getattr(source, "split_special_tokens", False)
                 or getattr(source, "encode_special_tokens", False)
             )
+        self._chat_settings = _chat_settings.locate(source)
         self._load()
 
     def _load(self) -> None:

@@ -35,14 +35,18 @@ std::string Roles::NameOf(FieldRole kind) const {
   return "";
 }
 
+Role& Roles::Reset(const std::string& name) {
+  by_name_.erase(name);
+  return by_name_[name];
+}
+
 void Roles::AddSegmentFields(const std::string& positions,
                              const std::string& segments,
                              const std::string& cumulative_lengths) {
-  if (!positions.empty())
-    by_name_[positions] = {.token = TokenRole::kPositions};
-  if (!segments.empty()) by_name_[segments] = {.token = TokenRole::kSegments};
+  if (!positions.empty()) Reset(positions).token = TokenRole::kPositions;
+  if (!segments.empty()) Reset(segments).token = TokenRole::kSegments;
   if (!cumulative_lengths.empty())
-    by_name_[cumulative_lengths] = {FieldRole::kCumulativeLengths};
+    Reset(cumulative_lengths).kind = FieldRole::kCumulativeLengths;
 }
 
 void Roles::Rename(const std::map<std::string, std::string>& names) {

@@ -82,6 +82,8 @@ class Roles {
   auto begin() { return by_name_.begin(); }
   auto end() { return by_name_.end(); }
 
+  // Forgets all about the field, and returns its new role.
+  Role& Reset(const std::string& name);
   // Gives their roles to new fields. An empty name stands for no field.
   void AddSegmentFields(const std::string& positions,
                         const std::string& segments,

@@ -85,6 +85,12 @@ def test_a_record_that_a_pack_has_cut_comes_again_whole(queue):
     assert all_ids(itertools.islice(loader, 1)) == [2, 2, 2, 3]
 
 
+def test_a_record_that_a_pack_has_truncated_does_not_come_again(queue):
+    ds = infeed.from_queue(queue, "id").pack("id", 1, split=False, window=9, too_long="truncate")
+    loader = infeed.Loader(ds)
+    assert [all_ids(itertools.islice(loader, 3)) for _ in range(2)] == [[0, 1, 2], [3, 4, 5]]
+
+
 def test_what_was_dropped_and_counted_stays_dropped(queue):
     loader = infeed.Loader(infeed.from_queue(queue, "id").batch(300, drop_remainder=True))
     assert len(list(loader)) == 6

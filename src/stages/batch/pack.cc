@@ -89,15 +89,15 @@ PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
   for (const std::string& name : fields) {
     const Role role =
         RoleToPack(this->input().schema().get(), this->input().roles(), name);
-    // Positions and segments that were made before would not describe a row.
-    const bool keeps_token =
-        role.token == TokenRole::kLabels || role.token == TokenRole::kPerRecord;
-    Role packed = {.kind = FieldRole::kPacked, .length_axis = 0};
-    if (role.kind == FieldRole::kTargets) packed.kind = role.kind;
-    if (keeps_token) packed.token = role.token;
+    Role& packed = roles.Reset(name);
+    packed.kind =
+        role.kind == FieldRole::kTargets ? role.kind : FieldRole::kPacked;
     packed.padding = PackPadding(options, role, name);
-    packed.padded_by = {{this, name}};
-    roles[name] = std::move(packed);
+    packed.length_axis = 0;
+    packed.padded_by.emplace(this, name);
+    // Positions and segments that were made before would not describe a row.
+    if (role.token == TokenRole::kLabels || role.token == TokenRole::kPerRecord)
+      packed.token = role.token;
   }
   roles.AddSegmentFields(options.positions, options.segments,
                          options.cumulative_lengths);

@@ -42,9 +42,10 @@ class NextTokenTransform final : public Transform {
     Role role = op.roles.Of(args.field);
     op.marked_padding = std::exchange(role.padded_by, {});
     if (!role.padding) role.padding = int64_t{0};
-    op.roles[args.options.targets] = {.kind = FieldRole::kTargets,
-                                      .padding = kIgnoredLabel,
-                                      .length_axis = role.length_axis};
+    Role& targets = op.roles.Reset(args.options.targets);
+    targets.kind = FieldRole::kTargets;
+    targets.padding = kIgnoredLabel;
+    targets.length_axis = role.length_axis;
     op.roles[args.options.inputs] = std::move(role);
   }
 

@@ -1,4 +1,4 @@
-// All five kinds of callback share one stage, which gives a function a group of
+// All kinds of callback share one stage, which gives a function a group of
 // records and gets any number back. Its state is where the current group began,
 // and how many of that group's results have been given.
 
@@ -11,6 +11,7 @@
 #include "src/engine/row_feed.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/user_code.h"
+#include "src/stages/user/derivation.h"
 
 namespace pipeline {
 namespace internal {
@@ -24,6 +25,8 @@ struct Callback {
   RowMapping rows;
   int64_t group_size = 1;
   std::optional<uint64_t> seed{};
+  // Set if the function is the library's own, and not the user's.
+  std::shared_ptr<const Derivation> derivation{};
 };
 
 class CallbackOp : public RowOp {
@@ -46,6 +49,11 @@ class CallbackOp : public RowOp {
     traits.resume = {.counts_rows = callback_.rows == RowMapping::kOneToMany};
     traits.source.gives_records = options_.is_source;
     traits.stats.callback_threads = options_.concurrency;
+    if (callback_.derivation) {
+      if (schema()) SetSchema(DerivedSchema(*callback_.derivation, *schema()));
+      DeriveRoles(*callback_.derivation, ChangeRoles());
+      return;
+    }
     ChangeRoles().HidePadding();
     if (callback_.rows == RowMapping::kSubset) return;
     SetSchema(DeclaredSchema(options_.fields));
@@ -55,6 +63,7 @@ class CallbackOp : public RowOp {
   std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
 
   std::string Arguments() const override {
+    if (callback_.derivation) return callback_.derivation->arguments;
     std::string text = DescribeOptions(options_);
     const auto add = [&](const char* name, auto number) {
       text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, number);
@@ -238,6 +247,14 @@ class CallbackStage : public TaskStage {
                           static_cast<uint64_t>(address.offset),
                           uint64_t{address.copy}};
       if (!group.empty()) op_->callback().call(group, Hash(place));
+    } catch (const Error& error) {
+      if (!op_->callback().derivation) return fail(std::current_exception());
+      const bool damage = error.code() == Code::kInvalidArgument;
+      output.writer.AppendTombstone(
+          address,
+          {.error = op_->info().AnnotateCurrent(address), .damage = damage});
+      output.progress.push_back({end, 0});
+      return damage && skips_errors_;
     } catch (...) {
       return fail(std::current_exception());
     }
@@ -290,6 +307,19 @@ std::unique_ptr<Stage> CallbackOp::Open(const OpenArgs& args) const {
 }
 
 }  // namespace
+
+Dataset Derive(const Dataset& input, Derivation derivation,
+               CallbackOptions options, const Location& at) {
+  const auto shared = std::make_shared<const Derivation>(std::move(derivation));
+  Callback callback = {
+      .call = [shared](Elements& group,
+                       uint64_t) { DeriveRecord(*shared, group[0]); },
+      .rows = RowMapping::kOneToOne,
+      .derivation = shared};
+  return MakeDataset<CallbackOp>(shared->type, at, OpOf(input),
+                                 std::move(callback), std::move(options));
+}
+
 }  // namespace internal
 
 using internal::Callback;

@@ -176,9 +176,7 @@ TEST_F(BatchingTest, MistakesAreReportedWhenBuilt) {
        },
        "is ragged"},
       {[&] { return rows.Pack({"x"}, 4, kYes); }, "'id' is not among"},
-      {[&] {
-         return rows.Pack({"x", "id"}, 4, kYes);
-       },
+      {[&] { return rows.Select({"id"}).Pack({"id"}, 4, kYes); },
        "Only arrays"},
       {[&] { return alone.Pack({"x"}, 0, kYes); }, "length is 0"},
       {[&] { return alone.Pack({"x"}, 4, kYes, {.pad = 0.5}); },
