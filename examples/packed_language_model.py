@@ -27,22 +27,18 @@ def train_tokenizer(text: Path) -> Any:
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
         single=f"$A {END}", special_tokens=[(END, tokenizer.token_to_id(END))]
     )
-    return tokenizer
+    return tokenizers.Tokenizer.from_str(tokenizer.to_str())
 
 
 def make_dataset(text: Path, tokenizer: Any) -> infeed.Dataset:
     """Batches whose rows hold several lines each. Positions start again with every line."""
 
-    def tokenize(lines: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        encodings = tokenizer.encode_batch([line.decode() for line in lines["value"]])
-        ids = [encoding.ids for encoding in encodings]
-        return {"input_ids": ids, "labels": ids}
-
     return (
         infeed.read_lines(text)
         .shard()
         .shuffle(10_000, seed=7)
-        .map_many(tokenize, 256)
+        .tokenize("value", infeed.Tokenizer(tokenizer))
+        .map(lambda line: {"input_ids": line["value"], "labels": line["value"]})
         .pack(
             ["input_ids", "labels"],
             LENGTH,

@@ -249,12 +249,19 @@ class _Feed:
         if self.trainer.fit_loop.restarting:
             _align_counters(self.trainer.fit_loop, position)
         length = self._length or self._loader._length()
-        if self._length_is_estimate() and length and position.batches >= length:
+        if (
+            self._length_is_estimate()
+            and not position.finished
+            and length
+            and position.batches >= length
+        ):
             # Lightning would take the epoch for finished.
             step = self.trainer.accumulate_grad_batches
             self._start.batches = (length - 1) // step * step
             counters = self.trainer.fit_loop.epoch_loop.batch_progress
             _set_counts(counters.current, self._start.batches)
+            # Lightning itself completes a batch in whose hook the checkpoint was saved.
+            counters.current.completed -= counters.total.processed - counters.total.completed
 
 
 def _align_counters(fit_loop: Any, position: _Position) -> None:

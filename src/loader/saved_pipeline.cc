@@ -1,8 +1,6 @@
 #include "src/loader/saved_pipeline.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -11,54 +9,16 @@ namespace pipeline::internal {
 namespace {
 
 // One op of a pipeline. Its inputs are earlier entries of the same list.
-struct StepNode {
-  std::string text;
+struct StepNode : JoiningStep {
+  std::string text{};
   size_t first = 0;  // The earliest entry upstream of it, which is a source.
   std::vector<size_t> inputs{};
-  // The rest is for a mix.
-  std::vector<double> weights{};
-  std::vector<std::string> names{};
-  std::string options{};  // All other arguments.
-  size_t mix_index = 0;
+  size_t mix_index = 0;  // How many mixes come before it.
 
   bool is_mix() const { return !weights.empty(); }
   bool is_fork() const { return is_mix() || inputs.size() != 1; }
 };
 using StepTree = std::vector<StepNode>;
-
-std::vector<std::string> SplitAt(std::string_view text, std::string_view gap) {
-  std::vector<std::string> parts;
-  for (size_t end = 0; end != std::string_view::npos;) {
-    end = text.find(gap);
-    parts.emplace_back(text.substr(0, end));
-    if (end != std::string_view::npos) text.remove_prefix(end + gap.size());
-  }
-  return parts;
-}
-
-// Reads "weights=[1, 2], OPTIONS" and perhaps ", names=['a', 'b']".
-bool ParseMix(std::string_view text, StepNode& mix) {
-  constexpr std::string_view kWeights = "weights=[";
-  constexpr std::string_view kNames = ", names=['";
-  const size_t end = text.find(']');
-  if (!text.starts_with(kWeights) || end == std::string_view::npos)
-    return false;
-  double sum = 0;
-  for (const std::string& part :
-       SplitAt(text.substr(kWeights.size(), end - kWeights.size()), ", ")) {
-    double& weight = mix.weights.emplace_back(-1);
-    std::from_chars(part.data(), part.data() + part.size(), weight);
-    if (weight < 0) return false;
-    sum += weight;
-  }
-  if (!std::isfinite(sum) || sum == 0) return false;
-  text.remove_prefix(end);
-  mix.options = text.substr(0, text.find(kNames));
-  if (mix.options.size() == text.size()) return true;
-  text.remove_prefix(mix.options.size() + kNames.size());
-  mix.names = SplitAt(text.substr(0, text.rfind("']")), "', '");
-  return mix.names.size() == mix.weights.size();
-}
 
 std::string_view TypeIn(std::string_view step) {
   return step.substr(0, step.find('('));
@@ -67,7 +27,7 @@ std::string_view TypeIn(std::string_view step) {
 // `is_source` tells of the types that are known. Any other is a source if it is
 // named like one.
 std::optional<StepTree> ParseSteps(
-    const std::vector<std::string>& steps,
+    const MixingOp& any_mix, const std::vector<std::string>& steps,
     const std::vector<std::string>& long_mixes,
     const std::map<std::string, bool, std::less<>>& is_source) {
   StepTree tree;
@@ -80,19 +40,18 @@ std::optional<StepTree> ParseSteps(
     std::string_view arguments = step;
     arguments =
         arguments.substr(type.size() + 1, step.size() - type.size() - 2);
-    StepNode node = {.text = step, .first = tree.size()};
+    if (type == any_mix.info().type && IsShortened(step)) {
+      if (long_mix == long_mixes.end()) return std::nullopt;
+      arguments = *long_mix++;
+    }
+    const std::optional<JoiningStep> joins = any_mix.ReadStep(type, arguments);
+    StepNode node = {
+        joins.value_or(JoiningStep()), step, tree.size(), {}, mixes};
+    mixes += node.is_mix() ? 1 : 0;
     size_t count = 1;
-    if (type == "Mix") {
-      if (IsShortened(step)) {
-        if (long_mix == long_mixes.end()) return std::nullopt;
-        arguments = *long_mix++;
-      }
-      if (!ParseMix(arguments, node)) return std::nullopt;
-      count = node.weights.size();
-      node.mix_index = mixes++;
-    } else if (type == "Concatenate") {
-      std::from_chars(arguments.data(), arguments.data() + arguments.size(),
-                      count);
+    if (joins) {
+      if (joins->count == 0) return std::nullopt;
+      count = joins->count;
     } else if (const auto known = is_source.find(type);
                known != is_source.end()) {
       count = known->second ? 0 : 1;
@@ -299,13 +258,18 @@ std::optional<PipelineMatch> MatchPipelines(
     const std::vector<std::string>& own, const std::vector<const Op*>& ops) {
   std::map<std::string, bool, std::less<>> is_source;
   std::vector<std::string> own_long_mixes;
+  const MixingOp* any_mix = nullptr;
   for (size_t i = 0; i < ops.size(); ++i) {
     is_source[ops[i]->info().type] = ops[i]->inputs().empty();
-    if (IsMix(*ops[i]) && IsShortened(own[i]))
-      own_long_mixes.push_back(ops[i]->Arguments());
+    if (!IsMix(*ops[i])) continue;
+    any_mix = static_cast<const MixingOp*>(ops[i]);
+    if (IsShortened(own[i])) own_long_mixes.push_back(any_mix->Arguments());
   }
-  std::optional<StepTree> was = ParseSteps(saved, long_mixes, is_source);
-  std::optional<StepTree> is = ParseSteps(own, own_long_mixes, is_source);
+  if (any_mix == nullptr) return std::nullopt;
+  std::optional<StepTree> was =
+      ParseSteps(*any_mix, saved, long_mixes, is_source);
+  std::optional<StepTree> is =
+      ParseSteps(*any_mix, own, own_long_mixes, is_source);
   if (!was || !is) return std::nullopt;
   return StepMatcher(*std::move(was), *std::move(is), ops).Run();
 }

@@ -49,7 +49,7 @@ bool IsShortened(const std::string& step);
 
 // `own` describes `ops`, which are in the order of a lineage. `long_mixes` has
 // the arguments of each saved mix whose step is shortened. Nothing if the saved
-// steps cannot be read.
+// steps cannot be read, or `ops` have no mix.
 std::optional<PipelineMatch> MatchPipelines(
     const std::vector<std::string>& saved,
     const std::vector<std::string>& long_mixes,

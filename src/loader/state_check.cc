@@ -113,7 +113,7 @@ StateCodec::Changes StateCodec::CheckPipeline(SavedSteps run,
   std::vector<std::string> own = pipeline_;
   std::vector<std::string>& saved = run.steps;
   if (run.world <= 1) {  // A shard made no difference, wherever it was.
-    std::erase(saved, "Shard()");
+    std::erase(saved, shard_step_);
     std::erase(own, shard_step_);
     std::erase_if(ops, IsShard);
   }

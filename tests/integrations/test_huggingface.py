@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from training import CASES, Trainer, make_loader, make_records, passes, weights, write_ids
+from training import (
+    CASES,
+    Trainer,
+    counted_loader,
+    make_loader,
+    make_records,
+    mixed_loader,
+    passes,
+    weights,
+    write_ids,
+)
 
 import infeed
 import infeed.huggingface
@@ -38,6 +48,36 @@ def test_resumes_from_every_checkpoint(file, tmp_path, length, accumulate, when)
         assert resumed.seen == whole.seen[done:], step
         assert weights(resumed.model) == weights(whole.model), step
         assert loader.stats().elements == len(resumed.seen), "Batches were read to skip them."
+
+
+@pytest.mark.parametrize("accumulate", [1, 2])
+def test_goes_by_counted_epochs_of_different_lengths(file, tmp_path, accumulate):
+    lengths = [counted_loader(file, 1).count(epoch) for epoch in range(4)]
+    assert min(lengths) < lengths[0] < max(lengths)
+    options = {"num_train_epochs": 4, "gradient_accumulation_steps": accumulate}
+    whole = Trainer(tmp_path, counted_loader(file, 1), save_steps=3 - accumulate, **options)
+    whole.train()
+    assert whole.seen == passes(counted_loader(file, 1), 4)
+    assert whole.state.global_step == whole.state.max_steps and whole.state.epoch == 4
+    first_epoch = lengths[0] // accumulate
+    for step in 2, first_epoch, first_epoch + 6 // accumulate:  # The last is beyond len().
+        loader, done = counted_loader(file, 1), whole.saved[step]
+        resumed = Trainer(tmp_path / "again", loader, save_strategy="no", **options)
+        resumed.train(str(tmp_path / f"checkpoint-{step}"))
+        assert resumed.seen == whole.seen[done:], step
+        assert weights(resumed.model) == weights(whole.model), step
+
+
+@pytest.mark.parametrize(("steps", "more_steps"), [(None, None), (2, 5)])
+def test_goes_on_with_what_is_allowed_to_change(tmp_path, steps, more_steps):
+    first = Trainer(tmp_path, mixed_loader([1, 1], 6, steps), max_steps=3, save_steps=3)
+    first.train()
+    limit = {"max_steps": 17} if steps else {"num_train_epochs": 1}
+    second = Trainer(tmp_path, mixed_loader([1, 4], 3, more_steps), save_strategy="no", **limit)
+    with pytest.raises(infeed.Error, match="allow="):
+        second.train(True)
+    second.train(True, allow=["weights", "steps", "batch"])
+    assert sorted(n for batch in first.seen + second.seen for n in batch) == list(range(60))
 
 
 class Crashes(transformers.TrainerCallback):

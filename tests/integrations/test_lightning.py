@@ -9,9 +9,11 @@ from training import (
     CASES,
     Module,
     SaveEverywhere,
+    counted_loader,
     fit,
     lightning_trainer,
     make_loader,
+    mixed_loader,
     passes,
     weights,
     write_ids,
@@ -46,6 +48,31 @@ def test_resumes_from_every_hook(file, tmp_path, length, accumulate, limit, vali
         resumed = fit(data(), checkpoint, **options)
         assert resumed.seen == whole.seen[done:], checkpoint.name
         assert weights(resumed) == weights(whole), checkpoint.name
+
+
+@pytest.mark.parametrize("accumulate", [1, 2])
+def test_goes_by_counted_epochs_of_different_lengths(file, tmp_path, accumulate):
+    options = {"max_epochs": 4, "accumulate_grad_batches": accumulate}
+    saver = SaveEverywhere(tmp_path)
+    whole = fit(DataModule(counted_loader(file, 1)), callbacks=[saver], **options)
+    assert whole.seen == passes(counted_loader(file, 1), 4)
+    for checkpoint, done in saver.saved:
+        resumed = fit(DataModule(counted_loader(file, 1)), checkpoint, **options)
+        assert resumed.seen == whole.seen[done:], checkpoint.name
+        assert weights(resumed) == weights(whole), checkpoint.name
+
+
+@pytest.mark.parametrize(("steps", "more_steps"), [(None, None), (2, 5)])
+def test_goes_on_with_what_is_allowed_to_change(tmp_path, steps, more_steps):
+    saver = SaveEverywhere(tmp_path)
+    first = fit(DataModule(mixed_loader([1, 1], 6, steps)), callbacks=[saver], max_steps=3)
+    checkpoint = [path for path, _ in saver.saved if "batch_end" in path.name][-1]
+    loader = mixed_loader([1, 4], 3, more_steps)
+    limit = {"max_steps": 17} if steps else {"max_epochs": 1}
+    with pytest.raises(infeed.Error, match="allow="):
+        fit(DataModule(loader), checkpoint, **limit)
+    second = fit(DataModule(loader, allow=["weights", "steps", "batch"]), checkpoint, **limit)
+    assert sorted(n for batch in first.seen + second.seen for n in batch) == list(range(60))
 
 
 @lengths

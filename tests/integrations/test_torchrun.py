@@ -3,11 +3,13 @@
 Importing PyTorch is most of their cost, so all but the resumed job's are forked from one server.
 """
 
+import collections
 import datetime
 import itertools
 import multiprocessing
 import os
 import re
+import runpy
 import signal
 import socket
 import threading
@@ -127,6 +129,80 @@ def test_the_language_model_trains_on_two_ranks(tmp_path):
     first, second = re.findall(r"Loss: (.*?) untrained, (.*?) trained", out)
     assert first == second and float(first[1]) < float(first[0]) - 0.5
     assert len(list(tmp_path.glob("checkpoint-20/infeed_state_*.json"))) == 2
+
+
+def tokens_trained_on(folder, world, rank, steps):
+    """Of the pre-training example: the rank's inputs and their sources, less padding."""
+    batches = [torch.load(folder / f"batch-{world}-{rank}-{step}.pt") for step in steps]
+    inputs, targets, sources = (
+        torch.cat([batch[name] for batch in batches]).numpy()
+        for name in ("input_ids", "targets", "source")
+    )
+    return np.hstack([inputs, targets[:, -1:]]), sources
+
+
+def test_pretraining_goes_on_with_other_ranks_and_weights(tmp_path):
+    example = ROOT / "examples/pretraining.py"
+    command = (
+        "--run-path",
+        "--start-method=fork",
+        example,
+        tmp_path,
+        "--steps=100",
+        "--keep-batches",
+    )
+    code, before, err = torchrun(tmp_path, "--nproc-per-node=4", *command, "--crash-at=53")
+    assert code == 1 and before.endswith("Killing rank 1 after step 53\n"), err
+    code, after, err = torchrun(
+        tmp_path, "--nproc-per-node=2", *command, "--weights", 0.2, 0.3, 0.5
+    )
+    assert code == 0 and after.startswith("Resuming on 2 ranks, after step 50"), err
+    tenths = re.findall(r"loss (.*); web (.*)%, code (.*)%, books (.*)%", before + after)
+    losses, shares = np.hsplit(np.array(tenths, float), [1])
+    assert np.abs(shares - ([[60, 30, 10]] * 5 + [[20, 30, 50]] * 5)).max() < 1
+    assert losses[-1] < losses[0] / 2
+
+    # The model: what each old rank's share of each corpus holds, in order.
+    read_corpora = runpy.run_path(str(example))["read_corpora"]
+
+    def records(rank, name):
+        ds = infeed.mix({name: read_corpora(tmp_path, rank, 4)[name]}, [1])
+        return collections.deque(record["tokens"].tolist() for record in ds)
+
+    names = "web", "code", "books"
+    queues = [[records(rank, name) for name in names] for rank in range(4)]
+
+    def follow(tokens, sources, choices):
+        """Every token must be the next of a record that is first in one of the queues."""
+        width = tokens.shape[1]
+        real = np.hstack([sources >= 0, tokens[:, -1:] >= 0]).ravel()
+        places = np.flatnonzero(real)
+        flat, at = tokens.ravel()[real].tolist(), 0
+        while at < len(flat):
+            row, column = divmod(places[at], width)
+            # A row's last token is only a target, and so has no source.
+            possible = [sources[row, column]] if column < width - 1 else range(len(names))
+            (queue, *_) = (
+                each
+                for each in (choice[source] for choice in choices for source in possible)
+                if each and each[0][: len(flat) - at] == flat[at : at + len(each[0])]
+            )
+            record = queue.popleft()
+            if rest := record[len(flat) - at :]:
+                queue.appendleft(rest)
+            at += len(record)
+
+    for rank in range(4):
+        follow(*tokens_trained_on(tmp_path, 4, rank, range(1, 51)), [queues[rank]])
+    saved = [[len(queue) for queue in each] for each in queues]
+    for rank in range(2):
+        follow(*tokens_trained_on(tmp_path, 2, rank, range(51, 101)), queues[2 * rank :][:2])
+    # A new rank finishes the record that each of its two old ranks had cut, and then reads their
+    # shares one after the other.
+    taken = np.array(saved) - [[len(queue) for queue in each] for each in queues]
+    for first, second, counts in zip(queues[::2], taken[1::2], taken[::2], strict=True):
+        assert second.sum() >= 1 and (counts > 100).all()
+        assert all(count <= 1 or not queue for count, queue in zip(second, first, strict=True))
 
 
 def test_mistakes_interrupts_checkpoints_and_lost_peers(tmp_path):

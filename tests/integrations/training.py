@@ -32,6 +32,24 @@ def make_loader(path, length="none"):
     return infeed.Loader(ds.shuffle(100, seed=1).batch(2), framework="torch", steps=steps)
 
 
+def counted_loader(path, batch=2):
+    """Each epoch keeps other records, so the length of one tells nothing of the next."""
+    records = make_records(path, False).shard(0, 1).shuffle(4, seed=1)
+    kept = records.random_map(lambda record, rng: {**record, "keep": rng.random() < 0.6})
+    ds = kept.filter(lambda record: record["keep"]).select("input_ids", "labels")
+    loader = infeed.Loader(ds.batch(batch), framework="torch")
+    loader.count()
+    return loader
+
+
+def mixed_loader(weights, batch, steps):
+    """Ids below 30, and from 30 on, in order."""
+    rows = torch.arange(60)[:, None].repeat(1, 3).numpy()
+    inputs = [infeed.from_arrays({"input_ids": r, "labels": r}) for r in (rows[:30], rows[30:])]
+    ds = infeed.mix(inputs, weights, until="all").shard(0, 1)
+    return infeed.Loader(ds.batch(batch), framework="torch", steps=steps)
+
+
 def ids_of(batch):
     return batch["input_ids"][:, 0].tolist()
 

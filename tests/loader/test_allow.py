@@ -145,6 +145,21 @@ def test_an_input_of_any_format_can_be_removed(tmp_path, layout):
     assert of_input(before + all_ids(loader), 1) == list(range(1000))
 
 
+@pytest.mark.parametrize("name", ["a.parquet", "a.json", "a.npy"])
+def test_so_can_one_of_tables_or_tokens_within_a_concatenate(tmp_path, name):
+    pq.write_table(pa.table({"id": [1, 2]}), tmp_path / "a.parquet")
+    (tmp_path / "a.json").write_text('[{"id": 1}]')
+    np.save(tmp_path / "a.npy", np.ones((2, 2), np.uint16))
+    read = {"a.parquet": infeed.read_parquet, "a.json": infeed.read_json}.get(
+        name, infeed.read_tokens
+    )
+    gone = infeed.concatenate([read(tmp_path / name).map(lambda _: {"id": 0})] * 2)
+    before, state = after(infeed.Loader(infeed.mix([numbers(1), gone], [1, 1]).batch(4)), 5)
+    loader = infeed.Loader(infeed.mix([numbers(1)], [1]).batch(4))
+    loader.load_state_dict(state, "inputs")
+    assert of_input(before + all_ids(loader), 1) == list(range(1000))
+
+
 def test_other_contents_are_noticed_beside_a_removed_input(tmp_path):
     def loader(names):
         inputs = {name: infeed.read_lines(tmp_path / name) for name in names}

@@ -18,6 +18,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "src/engine/resume/streams.h"
@@ -72,9 +75,21 @@ struct RunHistory {
   int64_t DrawsThrough(const Op& op) const;
 };
 
+// What a state's step says of an op that joins inputs.
+struct JoiningStep {
+  size_t count = 0;  // Of its inputs. 0 if the text cannot be read.
+  // The rest is only for a mix.
+  std::vector<double> weights{};
+  std::vector<std::string> names{};
+  std::string options{};  // All other arguments.
+};
+
 // What a change of inputs needs of a mix.
 class MixingOp : public CycleOp {
  public:
+  // Reads any step of a state. Nothing unless ops of that type join inputs.
+  virtual std::optional<JoiningStep> ReadStep(
+      std::string_view type, std::string_view arguments) const = 0;
   // The cycle whose frontier is an input's part of the mix's, or null.
   virtual const CycleOp* CycleOfInput(size_t index) const = 0;
   // Rewrites the mix's own position. `sources` has each input's index among

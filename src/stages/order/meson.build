@@ -4,6 +4,7 @@ units += {'stages_order': files(
   'concatenate.cc',
   'draw.cc',
   'mix.cc',
+  'read_step.cc',
   'repeat.cc',
   'shard.cc',
   'shuffle.cc',

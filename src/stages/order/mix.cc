@@ -17,6 +17,7 @@
 #include "src/stages/common/length_axis.h"
 #include "src/stages/order/chain.h"
 #include "src/stages/order/draw.h"
+#include "src/stages/order/read_step.h"
 
 namespace pipeline {
 namespace internal {
@@ -96,7 +97,7 @@ class MixOp : public MixingOp {
                           : ""};
   }
 
-  // src/loader/saved_pipeline.cc reads the weights at its start, and the names
+  // ReadStep() finds the weights at its start, and the names
   // at its end.
   std::string Arguments() const override {
     return fmt::format("weights={}, seed={}, until={}, source={}{}{}",
@@ -156,6 +157,11 @@ class MixOp : public MixingOp {
       first = end;
     }
     return state;
+  }
+
+  std::optional<JoiningStep> ReadStep(
+      std::string_view type, std::string_view arguments) const override {
+    return ReadJoiningStep(type, arguments);
   }
 
   const CycleOp* CycleOfInput(size_t index) const override {
