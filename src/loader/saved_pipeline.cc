@@ -9,7 +9,7 @@ namespace pipeline::internal {
 namespace {
 
 // One op of a pipeline. Its inputs are earlier entries of the same list.
-struct StepNode : JoiningStep {
+struct StepNode : SavedStep {
   std::string text{};
   size_t first = 0;  // The earliest entry upstream of it, which is a source.
   std::vector<size_t> inputs{};
@@ -24,8 +24,7 @@ std::string_view TypeIn(std::string_view step) {
   return step.substr(0, step.find('('));
 }
 
-// `is_source` tells of the types that are known. Any other is a source if it is
-// named like one.
+// `is_source` tells of the types that the present pipeline has.
 std::optional<StepTree> ParseSteps(
     const MixingOp& any_mix, const std::vector<std::string>& steps,
     const std::vector<std::string>& long_mixes,
@@ -44,20 +43,14 @@ std::optional<StepTree> ParseSteps(
       if (long_mix == long_mixes.end()) return std::nullopt;
       arguments = *long_mix++;
     }
-    const std::optional<JoiningStep> joins = any_mix.ReadStep(type, arguments);
-    StepNode node = {
-        joins.value_or(JoiningStep()), step, tree.size(), {}, mixes};
+    std::optional<SavedStep> read = any_mix.ReadStep(type, arguments);
+    if (!read) return std::nullopt;
+    StepNode node = {*std::move(read), step, tree.size(), {}, mixes};
     mixes += node.is_mix() ? 1 : 0;
-    size_t count = 1;
-    if (joins) {
-      if (joins->count == 0) return std::nullopt;
-      count = joins->count;
-    } else if (const auto known = is_source.find(type);
-               known != is_source.end()) {
+    size_t count = node.count;
+    if (const auto known = is_source.find(type);
+        known != is_source.end() && count <= 1)
       count = known->second ? 0 : 1;
-    } else if (type.starts_with("Read") || type.starts_with("From")) {
-      count = 0;
-    }
     if (count > unused.size()) return std::nullopt;
     node.inputs.assign(unused.end() - static_cast<ptrdiff_t>(count),
                        unused.end());

@@ -75,9 +75,9 @@ struct RunHistory {
   int64_t DrawsThrough(const Op& op) const;
 };
 
-// What a state's step says of an op that joins inputs.
-struct JoiningStep {
-  size_t count = 0;  // Of its inputs. 0 if the text cannot be read.
+// What a state's step says of an op.
+struct SavedStep {
+  size_t count = 1;  // Of its inputs.
   // The rest is only for a mix.
   std::vector<double> weights{};
   std::vector<std::string> names{};
@@ -87,8 +87,8 @@ struct JoiningStep {
 // What a change of inputs needs of a mix.
 class MixingOp : public CycleOp {
  public:
-  // Reads any step of a state. Nothing unless ops of that type join inputs.
-  virtual std::optional<JoiningStep> ReadStep(
+  // Reads any step of a state. Nothing if its text is damaged.
+  virtual std::optional<SavedStep> ReadStep(
       std::string_view type, std::string_view arguments) const = 0;
   // The cycle whose frontier is an input's part of the mix's, or null.
   virtual const CycleOp* CycleOfInput(size_t index) const = 0;

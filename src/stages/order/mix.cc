@@ -159,9 +159,9 @@ class MixOp : public MixingOp {
     return state;
   }
 
-  std::optional<JoiningStep> ReadStep(
-      std::string_view type, std::string_view arguments) const override {
-    return ReadJoiningStep(type, arguments);
+  std::optional<SavedStep> ReadStep(std::string_view type,
+                                    std::string_view arguments) const override {
+    return ReadSavedStep(type, arguments);
   }
 
   const CycleOp* CycleOfInput(size_t index) const override {

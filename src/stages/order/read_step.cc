@@ -19,7 +19,7 @@ std::vector<std::string> SplitAt(std::string_view text, std::string_view gap) {
 }
 
 // Reads "weights=[1, 2], OPTIONS" and perhaps ", names=['a', 'b']".
-bool ParseMix(std::string_view text, JoiningStep& mix) {
+bool ParseMix(std::string_view text, SavedStep& mix) {
   constexpr std::string_view kWeights = "weights=[";
   constexpr std::string_view kNames = ", names=['";
   const size_t end = text.find(']');
@@ -44,16 +44,17 @@ bool ParseMix(std::string_view text, JoiningStep& mix) {
 
 }  // namespace
 
-std::optional<JoiningStep> ReadJoiningStep(std::string_view type,
-                                           std::string_view arguments) {
-  JoiningStep step;
+std::optional<SavedStep> ReadSavedStep(std::string_view type,
+                                       std::string_view arguments) {
+  SavedStep step;
   if (type == "Concatenate") {
     std::from_chars(arguments.data(), arguments.data() + arguments.size(),
                     step.count);
-  } else if (type != "Mix") {
-    return std::nullopt;
-  } else if (ParseMix(arguments, step)) {
+  } else if (type == "Mix") {
+    if (!ParseMix(arguments, step)) return std::nullopt;
     step.count = step.weights.size();
+  } else if (type.starts_with("Read") || type.starts_with("From")) {
+    step.count = 0;
   }
   return step;
 }

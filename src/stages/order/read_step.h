@@ -1,4 +1,5 @@
-// Reads back the text by which a state knows a mix or a concatenate.
+// Reads back the text by which a state knows an op, as far as a change to a mix
+// needs it.
 
 #ifndef PIPELINE_STAGES_ORDER_READ_STEP_H_
 #define PIPELINE_STAGES_ORDER_READ_STEP_H_
@@ -10,9 +11,9 @@
 
 namespace pipeline::internal {
 
-// Implements MixingOp::ReadStep().
-std::optional<JoiningStep> ReadJoiningStep(std::string_view type,
-                                           std::string_view arguments);
+// Implements MixingOp::ReadStep(). A source is known by the start of its type.
+std::optional<SavedStep> ReadSavedStep(std::string_view type,
+                                       std::string_view arguments);
 
 }  // namespace pipeline::internal
 
