@@ -24,10 +24,19 @@ constexpr const char* kFormat = "infeed.Loader";
 constexpr const char* kInputs = "inputs";
 constexpr size_t kMaxDepth = 1000;
 
+std::string JoinNumbers(const std::vector<int64_t>& numbers) {
+  std::string text;
+  for (const int64_t number : numbers) {
+    if (!text.empty()) text += ',';
+    text += std::to_string(number);
+  }
+  return text;
+}
+
 std::string PositionJson(const StageState& state) {
   std::map<std::string, std::string> lists;
   for (const auto& [name, numbers] : state.values) {
-    lists[name] = fmt::to_string(fmt::join(numbers, ","));
+    lists[name] = JoinNumbers(numbers);
   }
   for (const StageState& input : state.inputs) {
     std::string& list = lists[kInputs];
@@ -148,7 +157,7 @@ std::string StateCodec::Encode(const LoaderState& state) const {
   if (shard_) add("rank", shard_->rank);
   if (steps_) add("round", state.round);
   if (!samples_.empty())
-    json += fmt::format(R"(,"samples":[{}])", fmt::join(samples_, ","));
+    json += R"(,"samples":[)" + JoinNumbers(samples_) + "]";
   if (steps_) add("step", state.step);
   add("version", kVersion);
   if (shard_) add("world", shard_->world);

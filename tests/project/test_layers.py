@@ -100,10 +100,11 @@ def test_one_header_gives_all_the_others():
 
 
 def test_users_of_the_public_api_name_nothing_internal():
-    """But for the two headers that are there for bindings: calls as data, and asyncio's calls."""
+    """But for the headers that are there for bindings: calls as data, asyncio and tokenizers."""
     users = [file for file in FILES if not file.startswith(("include/", "src/", "kernels/"))]
     found = [file for file in users if re.search(r"\binternal(::|/)", FILES[file])]
-    assert found == [f"python/bindings/{name}" for name in ("async_call.cc", "call.cc", "call.h")]
+    allowed = "async_call.cc", "call.cc", "call.h", "tokenizer.cc"
+    assert found == [f"python/bindings/{name}" for name in allowed]
 
 
 def test_the_engine_and_the_loader_know_no_concrete_stage():
