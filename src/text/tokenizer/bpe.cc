@@ -72,28 +72,38 @@ class Bpe::ShortWord {
     scanned_ = (word.size() + 15) / 16 * 16;
   }
 
-  // Makes one merge, and returns whether there was one to make.
-  bool Step(const Bpe& bpe) {
+  // A merge has three steps, each of which asks for the memory that the next
+  // needs. The first returns whether there is a merge to make.
+  bool Choose(const Bpe& bpe) {
     const uint32_t best = LowestCandidate(candidates_.data(), scanned_);
     if (best >= kNone) return false;
-    const size_t at = best & 63;
-    const uint32_t token = tokens_[at] = bpe.merged_[best >> 6 & kNoMerge];
-    uint64_t later = starts_ & ~uint64_t{1} << at;
+    at_ = best & 63;
+    merged_ = &bpe.merged_[best >> 6 & kNoMerge];
+    __builtin_prefetch(merged_);
+    return true;
+  }
+
+  void Join(const Bpe& bpe) {
+    const uint32_t token = tokens_[at_] = *merged_;
+    uint64_t later = starts_ & ~uint64_t{1} << at_;
     const size_t absorbed = std::countr_zero(later);
     starts_ ^= uint64_t{1} << absorbed;
     later &= later - 1;
     candidates_[absorbed] = kNone;
     // Where it has no neighbour, it looks up some other pair and drops the
     // result, which is quicker than a branch.
-    const uint64_t earlier = starts_ & ((uint64_t{1} << at) - 1);
-    const size_t left = 63 - std::countl_zero(earlier | 1);
-    const uint64_t is_last = later == 0;
-    const size_t right = std::countr_zero(later | is_last);
-    candidates_[left] =
-        CandidateOf(bpe.ranks_.Rank(tokens_[left], token), left);
-    candidates_[at] = CandidateOf(
-        bpe.ranks_.Rank(token, tokens_[right]) | is_last * kNoMerge, at);
-    return true;
+    const uint64_t earlier = starts_ & ((uint64_t{1} << at_) - 1);
+    left_ = 63 - std::countl_zero(earlier | 1);
+    is_last_ = later == 0;
+    with_left_ = bpe.ranks_.Find(tokens_[left_], token);
+    with_right_ =
+        bpe.ranks_.Find(token, tokens_[std::countr_zero(later | is_last_)]);
+  }
+
+  void Rerank() {
+    candidates_[left_] = CandidateOf(with_left_.Rank(), left_);
+    candidates_[at_] =
+        CandidateOf(with_right_.Rank() | is_last_ * kNoMerge, at_);
   }
 
   size_t Write(uint32_t* ids) const {
@@ -111,6 +121,13 @@ class Bpe::ShortWord {
   std::array<uint32_t, kShortWord> tokens_;
   uint64_t starts_;
   size_t scanned_;
+  // The merge that is under way.
+  size_t at_;
+  size_t left_;
+  uint64_t is_last_;
+  const uint32_t* merged_;
+  MergeTable::Lookup with_left_;
+  MergeTable::Lookup with_right_;
 };
 
 bool Bpe::EncodeIfUnusual(Job& job) const {
@@ -137,27 +154,35 @@ bool Bpe::EncodeIfUnusual(Job& job) const {
 // Each merge must wait for the lookups of the one before. So several words take
 // turns, and the CPU works on one while the others wait for memory.
 void Bpe::Encode(std::span<Job> jobs) const {
-  constexpr size_t kLanes = 6;
-  std::array<ShortWord, kLanes> words;
-  std::array<Job*, kLanes> owners{};
+  struct Lane {
+    ShortWord word;
+    Job* job;
+  };
+  constexpr size_t kLanes = 12;
+  std::array<Lane, kLanes> all;
+  std::array<Lane*, kLanes> lanes{};  // The first `busy` have a word.
   auto next = jobs.begin();
-  const auto start = [&](size_t lane) {
+  const auto start = [&](Lane& lane) {
     while (next != jobs.end() && EncodeIfUnusual(*next)) ++next;
     if (next == jobs.end()) return false;
-    owners[lane] = &*next;
-    words[lane].Start(*this, next++->word);
+    lane.job = &*next++;
+    lane.word.Start(*this, lane.job->word);
     return true;
   };
   size_t busy = 0;
-  while (busy < kLanes && start(busy)) ++busy;
+  for (; busy < kLanes && start(all[busy]); ++busy) lanes[busy] = &all[busy];
   while (busy > 0) {
-    for (size_t lane = 0; lane < busy; ++lane) {
-      if (words[lane].Step(*this)) continue;
-      owners[lane]->count = words[lane].Write(owners[lane]->ids);
-      if (start(lane) || lane == --busy) continue;
-      words[lane] = words[busy];
-      owners[lane] = owners[busy];
+    for (size_t i = 0; i < busy;) {
+      Lane& lane = *lanes[i];
+      if (lane.word.Choose(*this)) {
+        ++i;
+        continue;
+      }
+      lane.job->count = lane.word.Write(lane.job->ids);
+      if (!start(lane)) lanes[i] = lanes[--busy];
     }
+    for (size_t i = 0; i < busy; ++i) lanes[i]->word.Join(*this);
+    for (size_t i = 0; i < busy; ++i) lanes[i]->word.Rerank();
   }
 }
 
@@ -191,7 +216,10 @@ size_t Bpe::EncodeAnySize(std::string_view word, uint32_t* ids) const {
 size_t Bpe::EncodeShort(std::string_view word, uint32_t* ids) const {
   ShortWord merging;
   merging.Start(*this, word);
-  while (merging.Step(*this)) continue;
+  while (merging.Choose(*this)) {
+    merging.Join(*this);
+    merging.Rerank();
+  }
   return merging.Write(ids);
 }
 

@@ -31,11 +31,25 @@ class MergeTable {
   // A merge's rank is its index. Of two for one pair, the later counts.
   explicit MergeTable(std::span<const Merge> merges);
 
-  uint32_t Rank(uint32_t left, uint32_t right) const {
+  // A lookup in two steps, between which the CPU can fetch the slot.
+  struct Lookup {
+    const uint64_t* slot;
+    uint64_t pair;
+
+    uint32_t Rank() const {
+      return std::min<uint64_t>(*slot ^ pair << kRankBits, kNoMerge);
+    }
+  };
+
+  Lookup Find(uint32_t left, uint32_t right) const {
     const uint64_t pair = PairOf(left, right);
     const uint64_t hash = pair * kGoldenRatio;
-    const uint64_t slot = slots_[SlotOf(hash, pilots_[BucketOf(hash)])];
-    return std::min<uint64_t>(slot ^ pair << kRankBits, kNoMerge);
+    const uint64_t* slot = &slots_[SlotOf(hash, pilots_[BucketOf(hash)])];
+    __builtin_prefetch(slot);
+    return {slot, pair};
+  }
+  uint32_t Rank(uint32_t left, uint32_t right) const {
+    return Find(left, right).Rank();
   }
 
  private:
