@@ -32,7 +32,6 @@ def train_tokenizer(text: Path) -> Any:
 
 def make_dataset(text: Path, tokenizer: Any) -> infeed.Dataset:
     """Batches whose rows hold several lines each. Positions start again with every line."""
-
     return (
         infeed.read_lines(text)
         .shard()

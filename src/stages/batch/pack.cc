@@ -47,10 +47,10 @@ std::string Describe(const std::vector<std::string>& fields, int64_t length,
   if (split == PackSplit::kNo) return text + ", too_long=" + choice;
   if (options.too_long != PackTooLong::kSplit) {
     FailArgument(
-        "With {} no record is too long, since any may be cut. For {}, give {}, "
-        "or use truncate or filter_length before pack.",
-        Option("split=True"), Option("too_long=" + Quote(choice)),
-        Option("split=False"));
+        "With split=True no record is too long, since any may be cut. For "
+        "too_long={}, give split=False, or use truncate or filter_length "
+        "before pack.",
+        Quote(choice));
   }
   return text;
 }

@@ -116,8 +116,9 @@ class BestFitPack : public WindowGroupStage {
             record,
             fmt::format(
                 "The record's length is {}, but a packed row's is {}. "
-                "Give {}, 'split' or 'drop', or let pack cut any record.",
-                length, row_length, Option("too_long='truncate'")));
+                "Give too_long='truncate', 'split' or 'drop', or let pack cut "
+                "any record.",
+                length, row_length));
       } else if (too_long == PackTooLong::kSplit &&
                  length / row_length + window.size() + pieces.lengths.size() >=
                      kNoRow) {

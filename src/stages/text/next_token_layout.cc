@@ -47,8 +47,9 @@ ShiftKind HowToShift(const Field& field, const Role& role,
   if (role.token == TokenRole::kPerRecord) return ShiftKind::kWithInputs;
   FailArgument(
       "The packed field {} could describe the inputs, as token types do, or "
-      "the targets, as a loss mask does. Name it in {} or in {}.",
-      Quote(field.name), Option("with_inputs"), Option("with_targets"));
+      "the targets, as a loss mask does. Name it in with_inputs or in "
+      "with_targets.",
+      Quote(field.name));
 }
 
 Field OneTokenShorter(Field field, const Field& tokens, size_t axis) {
@@ -141,8 +142,8 @@ NextTokenLayout::NextTokenLayout(const Schema& input, const Roles& roles,
     FailArgument(
         "It is no longer known which values of {} are padding, so they would "
         "be trained on. Put next_token before any function or batching that "
-        "follows pack, or give pack {}.",
-        Quote(field), Option("segments"));
+        "follows pack, or give pack segments.",
+        Quote(field));
   }
 }
 
