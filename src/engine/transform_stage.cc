@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/engine/resume/held_rows.h"
 #include "src/engine/row_feed.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/transform_op.h"
@@ -94,9 +95,22 @@ class RepeatingStage final : public FusedStage {
       : FusedStage(TransformChain(op.input()), op.IsCostly(), args,
                    args.ForRereading(given > 0 ? 1 : 0, args.order.shuffle)),
         op_(&op),
+        cycle_(CycleBehind(op.input(), args)),
         given_(given) {}
 
  private:
+  // The same positions, with the trip of the row that is partly given.
+  std::shared_ptr<const Cursor> NotingHeldRow(
+      std::shared_ptr<const Cursor> copies) const {
+    return MakeCursor([cycle = cycle_, copies = std::move(copies)](size_t row) {
+      StageState state = copies->SaveAfter(row);
+      StageState last = state;  // A row's copies are all in one block.
+      while (last.Number("given") > 0) last = copies->SaveAfter(++row);
+      NoteHeldRows(*cycle, last.Input(), state);
+      return state;
+    });
+  }
+
   Finish PlanFinish(const RowFeed& input) override {
     return [this, start = input.position(),
             given = std::exchange(given_, 0)](Block& block) {
@@ -106,6 +120,7 @@ class RepeatingStage final : public FusedStage {
       if (!lent.first_count())
         lent.RepeatRows(block, std::vector<uint32_t>(block.rows(), 1));
       MaterializeColumns(block, lent.pool());
+      if (cycle_ != nullptr) block.cursor = NotingHeldRow(block.cursor);
       if (given == 0) return;
       if (given < lent.first_count()) {
         block = Slice(block, given, block.rows());
@@ -117,6 +132,7 @@ class RepeatingStage final : public FusedStage {
   }
 
   const TransformOp* op_;
+  const CycleOp* cycle_;
   size_t given_;
 };
 

@@ -95,7 +95,7 @@ LoaderState AssignStreams(const Op& op, bool endless,
         result.round, state.round - (state.position.has_nothing() ? 1 : 0));
     if (cycle == nullptr || state.position.has_nothing()) continue;
     // Within a shuffle's first window, the source's position is still the
-    // start, although it has begun a repetition.
+    // start, and a state of an earlier release does not say what it has begun.
     AdvanceFrontier(frontier, Frontier(frontier.size(), 1));
     AdvanceFrontier(frontier, FrontierOf(op, endless, state.position));
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/engine/resume/held_rows.h"
 #include "src/engine/resume/old_rules.h"
 
 namespace pipeline::internal {
@@ -190,7 +191,28 @@ class PositionMover {
     }
     if (mix != nullptr && position.Has(kMixInputKey))
       MoveHeldRow(*mix, stretch.holders, position);
+    if (mix != nullptr) {
+      std::vector<BegunTrips> kept;
+      for (BegunTrips& trips : BegunTripsOf(position)) {
+        if (MovePath(mix, trips.path)) kept.push_back(std::move(trips));
+      }
+      SetBegunTrips(kept, position);
+    }
     for (StageState& input : position.inputs) Walk(stretch, input);
+  }
+
+  // Renumbers a path that starts at the mix. False if its input is removed.
+  bool MovePath(const MatchedMix* mix, std::vector<int64_t>& path) const {
+    for (int64_t& input : path) {
+      if (mix == nullptr) return false;  // Its new weights let it end.
+      if (input >= std::ssize(mix->saved_weights))
+        FailState("a mix has other inputs");
+      const auto now = std::ranges::find(mix->sources, input);
+      if (now == mix->sources.end()) return false;
+      input = now - mix->sources.begin();
+      mix = Find(mix->op->CycleOfInput(input));
+    }
+    return true;
   }
 
   // The rest of a row goes with the input that gave it.

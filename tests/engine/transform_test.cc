@@ -101,6 +101,26 @@ TEST(Transform, ResumesAmongTheRowsOfOneRecord) {
   }
 }
 
+TEST(Transform, OtherRanksFinishTheTripOfARecordThatIsPartlyGiven) {
+  const Dataset numbers =
+      FromArrays({{"n", Tensor::Of(std::vector<int64_t>{3, 7, 11, 15})}});
+  std::vector<int64_t> given;
+  const auto run = [&](Loader& loader, int rows) {
+    for (int i = 0; i < rows; ++i)
+      given.push_back(loader.Next().value()["n"].scalar<int64_t>());
+  };
+  std::vector<std::string> states;
+  for (const int rank : {0, 1}) {
+    Loader loader(Spread(numbers.Shard(rank, 2).Repeat()));
+    run(loader, 7);  // One row of the second trip.
+    states.push_back(loader.SaveState());
+  }
+  Loader alone(Spread(numbers.Shard(0, 1).Repeat()));
+  alone.RestoreStates(states);
+  run(alone, 10);
+  EXPECT_EQ(Sorted(given), Sorted(SpreadByHand({3, 7, 11, 15, 3, 7, 11, 15})));
+}
+
 TEST(Transform, GivesEachCopyARandomNumberOfItsOwn) {
   const Dataset drawn =
       Spread(CountTo(40)).RandomMap([](const Element&, uint64_t random) {

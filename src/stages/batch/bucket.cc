@@ -9,6 +9,7 @@
 
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
+#include "src/engine/resume/held_rows.h"
 #include "src/stages/batch/batch_layout.h"
 
 namespace pipeline {
@@ -110,6 +111,7 @@ class BucketStage : public RegroupStage {
   BucketStage(const BucketOp& op, const OpenArgs& args)
       : RegroupStage(op, args),
         op_(&op),
+        cycle_(CycleBehind(op.input(), args)),
         input_(op.deferred().input(),
                args.ForRereading(args.state.Count("seen"))),
         buckets_(op.sizes_.size()) {
@@ -274,13 +276,16 @@ class BucketStage : public RegroupStage {
                              base);
     }
     return MakeCursor(
-        [saved = std::move(saved), before = oldest_ != nullptr
-                                                ? oldest_->before
-                                                : input_.position()](size_t) {
-          return StageState{{{"seen", {saved.seen}},
-                             {"hash", {saved.hash}},
-                             {"starts", saved.starts}},
-                            {before.Save()}};
+        [saved = std::move(saved),
+         before = oldest_ != nullptr ? oldest_->before : input_.position(),
+         cycle = cycle_,
+         after = cycle_ != nullptr ? input_.position() : Position()](size_t) {
+          StageState state = {{{"seen", {saved.seen}},
+                               {"hash", {saved.hash}},
+                               {"starts", saved.starts}},
+                              {before.Save()}};
+          if (cycle != nullptr) NoteHeldRows(*cycle, after.Save(), state);
+          return state;
         });
   }
 
@@ -304,6 +309,7 @@ class BucketStage : public RegroupStage {
   }
 
   const BucketOp* op_;
+  const CycleOp* cycle_;
   RowFeed input_;
   std::shared_ptr<const BatchLayout> layout_;
   std::vector<Bucket> buckets_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/engine/resume/held_rows.h"
 #include "src/engine/resume/history.h"
 #include "src/stages/batch/pack.h"
 
@@ -20,7 +21,8 @@ class SplittingPack : public RegroupStage {
             op.input(),
             args.ForRereading(
                 !args.state.empty() && args.state.Number("given") > 0 ? 1 : 0)),
-        room_(op.length()) {
+        room_(op.length()),
+        cycle_(CycleBehind(op.input(), args)) {
     if (args.state.empty()) return;
     given_ = args.state.Number("given");
     const int64_t hash = args.state.Number("hash", AddressHash::kMaxSaved);
@@ -33,7 +35,7 @@ class SplittingPack : public RegroupStage {
     Position before;
     int64_t given;
     int64_t hash;
-    Position after;  // The cut record, if it comes straight from a mix.
+    Position after;  // The cut record, if a mix or a cycle gave it.
   };
 
   Task Plan() override {
@@ -104,10 +106,11 @@ class SplittingPack : public RegroupStage {
 
   void EndRow(int64_t hash) {
     plan_.row_ends.push_back(plan_.segments.size());
-    cuts_.push_back({input_.position(), given_, hash,
-                     follows_mix_ && given_ > 0 && input_.block()
-                         ? input_.block()->After(input_.row())
-                         : Position()});
+    cuts_.push_back(
+        {input_.position(), given_, hash,
+         (follows_mix_ || cycle_ != nullptr) && given_ > 0 && input_.block()
+             ? input_.block()->After(input_.row())
+             : Position()});
     room_ = op_->length();
   }
 
@@ -125,12 +128,17 @@ class SplittingPack : public RegroupStage {
       blocks_.assign(std::find_if(blocks.begin(), blocks.end(), holds_rest),
                      blocks.end());
     }
-    auto cursor = MakeCursor([cuts = std::exchange(cuts_, {})](size_t row) {
+    auto cursor = MakeCursor([cuts = std::exchange(cuts_, {}), cycle = cycle_,
+                              follows_mix = follows_mix_](size_t row) {
       const Cut& cut = cuts.at(row);
       StageState state = {{{"given", {cut.given}}, {"hash", {cut.hash}}},
                           {cut.before.Save()}};
-      const std::vector<MixTally> tallies = cut.after.Save().Tallies();
-      if (!tallies.empty()) state.values[kMixInputKey] = {tallies[0].last};
+      if (!cut.after.cursor) return state;
+      const StageState after = cut.after.Save();
+      const std::vector<MixTally> tallies = after.Tallies();
+      if (follows_mix && !tallies.empty())
+        state.values[kMixInputKey] = {tallies[0].last};
+      if (cycle != nullptr) NoteHeldRows(*cycle, after, state);
       return state;
     });
     return [this, layout = layout_, plan = std::move(plan),
@@ -152,6 +160,7 @@ class SplittingPack : public RegroupStage {
   int64_t room_;                  // In the unfinished row.
   int64_t given_ = 0;             // Of the next record.
   std::optional<int64_t> saved_hash_;
+  const CycleOp* cycle_;
   const bool follows_mix_ = GivesRowsOfMix(op_->input());
   std::exception_ptr error_;  // It is given after the planned rows.
 };

@@ -5,6 +5,7 @@
 
 #include "src/base/fail.h"
 #include "src/engine/op_metrics.h"
+#include "src/engine/resume/held_rows.h"
 
 namespace pipeline::internal {
 namespace {
@@ -34,14 +35,18 @@ void Window::Add(const BlockPtr& block, size_t begin, size_t end) {
 }
 
 std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
-  return MakeCursor([start = start, end = end, size = std::ssize(rows),
-                     hash = hash.saved(), given](size_t row) {
-    return StageState{
+  return MakeCursor([start = start, end = end, cycle = cycle,
+                     size = std::ssize(rows), hash = hash.saved(),
+                     given](size_t row) {
+    const StageState after = end.Save();
+    StageState state = {
         .values = {{"size", {size}},
                    {"hash", {hash}},
                    {"given", {static_cast<int64_t>(given + row + 1)}}},
         .inputs = {start.Save()},
-        .tallies = end.Save().Tallies()};
+        .tallies = after.Tallies()};
+    if (cycle != nullptr) NoteHeldRows(*cycle, after, state);
+    return state;
   });
 }
 
@@ -53,6 +58,7 @@ WindowFeed::WindowFeed(std::string_view kind, const Op& input, int64_t window,
       window_(std::min(window, kMaxWindow)),
       skips_errors_(args.downstream.skips_errors),
       follows_mix_(HasMix(input)),
+      cycle_(CycleBehind(input, args)),
       budget_(args.budget()),
       charge_(budget_, Budget::Use::kWindows),
       input_(input, args.ForRereading(args.state.Count("size"), shuffle)),
@@ -71,7 +77,8 @@ std::optional<Window> WindowFeed::Take() {
     return std::nullopt;
   }
   Window window = std::exchange(next_, {.start = input_.position()});
-  if (follows_mix_) window.end = next_.start;
+  if (follows_mix_ || cycle_ != nullptr) window.end = next_.start;
+  window.cycle = cycle_;
   charge_.Set(0);
   closed_ = false;
   if (saved_) {

@@ -51,7 +51,8 @@ struct Window {
   };
 
   Position start{};
-  Position end{};  // Only if a mix feeds it, for the statistics.
+  Position end{};                  // Only if a mix or a cycle feeds it.
+  const CycleOp* cycle = nullptr;  // See CycleBehind().
   SchemaPtr schema = NoFields();
   std::vector<Part> parts{};
   std::vector<Row> rows{};
@@ -102,6 +103,7 @@ class WindowFeed {
   size_t window_;
   bool skips_errors_;
   bool follows_mix_;
+  const CycleOp* cycle_;
   Budget budget_;
   Budget::Charge charge_;  // For `next_`.
   RowFeed input_;

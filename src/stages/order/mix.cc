@@ -11,6 +11,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/forever.h"
 #include "src/base/wording.h"
+#include "src/engine/resume/held_rows.h"
 #include "src/engine/resume/history.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
@@ -130,6 +131,7 @@ class MixOp : public MixingOp {
                      own != nullptr ? LaneOf(*own, i) : StageState());
       all.insert(all.end(), lane.begin(), lane.end());
     }
+    AdvanceByHeldRows(*this, position, own, all);
     return all;
   }
 

@@ -4,6 +4,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/forever.h"
+#include "src/engine/resume/held_rows.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
 #include "src/stages/order/chain.h"
@@ -60,9 +61,13 @@ class RepeatOp : public CycleOp {
 
   Frontier FrontierAt(const StageState& position) const override {
     const StageState* own = position.Find(ChainStage::kLinkKey);
-    if (own == nullptr) return {0};
-    const bool begun = !own->Has(kSharesKey) && !own->Input().has_nothing();
-    return {own->Number(ChainStage::kLinkKey) + (begun ? 1 : 0)};
+    Frontier frontier = {0};
+    if (own != nullptr) {
+      const bool begun = !own->Has(kSharesKey) && !own->Input().has_nothing();
+      frontier[0] = own->Number(ChainStage::kLinkKey) + (begun ? 1 : 0);
+    }
+    AdvanceByHeldRows(*this, position, own, frontier);
+    return frontier;
   }
 
   StageState TakeOver(const std::vector<OldStream>& streams,

@@ -8,6 +8,7 @@
 #include "src/base/random.h"
 #include "src/collate/block_writer.h"
 #include "src/collate/runs.h"
+#include "src/engine/resume/held_rows.h"
 #include "src/engine/row_feed.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/user_code.h"
@@ -103,23 +104,33 @@ struct Progress {
   size_t given = 0;  // Of the next group's results.
 };
 
+// `cycle` is from CycleBehind(). If the job is `one_group`, it holds all its
+// rows until the last result, and otherwise one at a time.
 std::shared_ptr<const Cursor> CursorOf(const Job& job,
-                                       std::vector<Progress> progress) {
+                                       std::vector<Progress> progress,
+                                       const CycleOp* cycle, bool one_group) {
   std::vector<std::pair<Position, size_t>> runs;
   runs.reserve(job.runs.size());
   for (const Run& run : job.runs)
     runs.emplace_back(run.block->After(run.begin), run.size());
   return MakeCursor([start = job.start, runs = std::move(runs),
-                     progress = std::move(progress)](size_t row) {
-    Position position = start;
-    size_t left = progress[row].rows;
-    for (auto run = runs.begin(); left > 0; ++run) {
-      const size_t count = std::min(left, run->second);
-      position = {run->first.cursor, run->first.row + count - 1};
-      left -= count;
-    }
-    return StageState{{{"given", {static_cast<int64_t>(progress[row].given)}}},
-                      {position.Save()}};
+                     progress = std::move(progress), cycle,
+                     one_group](size_t row) {
+    const auto after = [&](size_t rows) {
+      Position position = start;
+      for (auto run = runs.begin(); rows > 0 && run != runs.end(); ++run) {
+        const size_t count = std::min(rows, run->second);
+        position = {run->first.cursor, run->first.row + count - 1};
+        rows -= count;
+      }
+      return position.Save();
+    };
+    const Progress& now = progress[row];
+    StageState state = {{{"given", {static_cast<int64_t>(now.given)}}},
+                        {after(now.rows)}};
+    if (cycle != nullptr && now.given > 0)
+      NoteHeldRows(*cycle, after(one_group ? SIZE_MAX : now.rows + 1), state);
+    return state;
   });
 }
 
@@ -131,6 +142,7 @@ class CallbackStage : public TaskStage {
         group_size_(op.callback().group_size),
         key_(key),
         skips_errors_(args.downstream.skips_errors),
+        cycle_(CycleBehind(op.input(), args)),
         input_(op.input(),
                args.ForRereading(
                    args.state.Count("given") > 0 ? op.callback().group_size : 0,
@@ -214,7 +226,8 @@ class CallbackStage : public TaskStage {
     // A job that was cut short must not pass for a complete one.
     if (context().stopped()) Fail(Code::kCancelled, "The pass was abandoned.");
     Block block = output.writer.Finish();
-    block.cursor = CursorOf(job, std::move(output.progress));
+    block.cursor =
+        CursorOf(job, std::move(output.progress), cycle_, group_size_ > 1);
     if (!job.schema && !block.columns.empty()) {
       schema_ = block.schema;
       schema_known_ = true;
@@ -290,6 +303,7 @@ class CallbackStage : public TaskStage {
   const size_t group_size_;
   const uint64_t key_;
   const bool skips_errors_;
+  const CycleOp* cycle_;
   RowFeed input_;
   Job job_;             // Being filled.
   size_t records_ = 0;  // In it, not counting tombstones.
