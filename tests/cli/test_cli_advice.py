@@ -53,7 +53,7 @@ CASES = [
     ),
     (
         "a.bin",
-        gzip.compress(b"1234"),
+        gzip.compress(b"1234", mtime=0),
         lambda name: infeed.read_fixed_length(name, 4),
         "--record-bytes 4",
         "Give compression='auto', and",
