@@ -248,3 +248,32 @@ def test_the_state_does_not_grow_with_the_number_of_changes():
         _, state = after(loader, 4)
         sizes.append(len(json.dumps(state)))
     assert max(sizes) < 1200
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 2), (3, 1), (2, 3)])
+@pytest.mark.parametrize("shifts_first", [True, False])
+def test_batches_stay_full_on_another_number_of_ranks(before, after, shifts_first):
+    """The rest of the record that each old rank had cut makes a padded row, but no short batch."""
+
+    def loaders(world):
+        rows = infeed.from_arrays({"ids": np.arange(1, 1101).reshape(100, 11)})
+        for rank in range(world):
+            ds = infeed.mix([rows.shard(rank, world)], [1], by="ids").pack("ids", 4, split=True)
+            if shifts_first:
+                ds = ds.next_token("ids").batch(2, drop_remainder=True)
+            else:
+                ds = ds.batch(2).next_token("ids")
+            yield infeed.Loader(ds, steps=99)
+
+    old = list(loaders(before))
+    for loader in old:
+        next(iter(loader))
+    batches = []
+    for loader in loaders(after):
+        loader.load_state_dict([each.state_dict() for each in old])
+        batches += [next(iter(loader))["targets"]]
+        loader.load_state_dict(loader.state_dict())
+        batches += [batch["targets"] for batch in itertools.islice(loader, 3)]
+    assert {batch.shape for batch in batches} == {(2, 3)}
+    rests = [row for batch in batches for row in batch.tolist() if row[-1] == -100]
+    assert [row[0] % 11 for row in rests] == [10] * before

@@ -187,6 +187,14 @@ class EmptyStage : public Stage {
   bool done() const override { return true; }
 };
 
+// Whether the op is a batch, or one of the stateless transforms after one.
+bool EndsInBatch(const Op* op) {
+  while (op->traits().resume.stateless && !op->traits().sharding.is_shard &&
+         op->traits().rows == RowMapping::kOneToOne)
+    op = &op->input();
+  return op->traits().resume.resizable;
+}
+
 class StreamsOp : public Op {
  public:
   explicit StreamsOp(const OpPtr& op) : Op(op->info(), op) {}
@@ -195,6 +203,8 @@ class StreamsOp : public Op {
     if (!args.state.Has(kStreamsKey)) return OpenInputAsOwn(args);
     const bool endless = args.order.passes == kEndless;
     if (args.state.Has(kFrontierKey)) {
+      // The batch drains the streams itself, so that it stays full.
+      if (EndsInBatch(&input())) return OpenInputAsOwn(args);
       const CycleOp* cycle = input().cycle(endless);
       if (cycle == nullptr) FailState("its streams are of an endless pipeline");
       return std::make_unique<TakeOverStage>(input(), *cycle, args);

@@ -8,6 +8,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/collate/runs.h"
+#include "src/engine/resume/streams.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/batch/batch_layout.h"
@@ -35,6 +36,7 @@ class BatchOp : public Op {
   BatchOp(OpInfo info, OpPtr input, int64_t size, const BatchOptions& options)
       : Op(std::move(info), std::move(input)),
         chain_(this->input(), TransformChain::Reach::kCheap),
+        draining_(WithStreams(OpPtr(inputs()[0], &chain_.input()))),
         arguments_(fmt::format("size={}{}",
                                CheckPositive("A batch's size", size),
                                BatchLayout::Describe(options))),
@@ -65,6 +67,11 @@ class BatchOp : public Op {
 
   size_t size() const { return size_; }
   const TransformChain& chain() const { return chain_; }
+  // What feeds the chain. After a change of ranks, that is first the rows that
+  // the old ranks still held.
+  const Op& FeederAt(const StageState& state) const {
+    return state.Has(kFrontierKey) ? *draining_ : chain_.input();
+  }
 
   // The batch of the rows before the first fault, and then that fault.
   Block Fill(const Runs& runs, Context& context, int64_t epoch) const {
@@ -98,6 +105,7 @@ class BatchOp : public Op {
 
  private:
   TransformChain chain_;
+  OpPtr draining_;
   std::string arguments_;
   PerSchema<BatchLayout> layouts_;
   size_t size_;
@@ -110,7 +118,7 @@ class BatchStage : public TaskStage {
   BatchStage(const BatchOp& op, const OpenArgs& args)
       : TaskStage(args),
         op_(&op),
-        input_(op.chain().input(),
+        input_(op.FeederAt(args.state),
                op.chain().ForInput(args.WithoutShuffle(args.state))),
         eager_(FollowsCostly(op)) {}
 
