@@ -95,6 +95,8 @@ PackOp::PackOp(OpInfo info, OpPtr input, const std::vector<std::string>& fields,
     packed.padding = PackPadding(options, role, name);
     packed.length_axis = 0;
     packed.padded_by.emplace(this, name);
+    // An earlier pack's padding is now among the values.
+    packed.padding_hidden = role.padding_hidden || !role.padded_by.empty();
     // Positions and segments that were made before would not describe a row.
     if (role.token == TokenRole::kLabels || role.token == TokenRole::kPerRecord)
       packed.token = role.token;

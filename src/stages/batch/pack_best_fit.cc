@@ -131,8 +131,11 @@ class BestFitPack : public WindowGroupStage {
         pieces.records.push_back(i);
         pieces.any_cut = true;
       }
-      if (length > row_length)
-        length = too_long == PackTooLong::kDrop ? 0 : row_length;
+      if (length > row_length) {
+        const bool drops = too_long == PackTooLong::kDrop ||
+                           layout_->TruncatingLosesLabels(record);
+        length = drops ? 0 : row_length;
+      }
       pieces.lengths.push_back(length);
       pieces.records.push_back(i);
     }

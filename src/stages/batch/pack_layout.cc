@@ -122,6 +122,8 @@ PackLayout::PackLayout(const Schema& input, const Roles& roles,
       continue;
     }
     arrays_.push_back(packed_.size() - 1);
+    if (role.token == TokenRole::kLabels && field.dtype == DType::kInt64)
+      labels_ = arrays_.back();
     if (field.shape[0] >= 0 && VariableAxes(field) > 0) {
       FailArgument(
           "Records are packed along their first axis, but {} varies on "
@@ -154,6 +156,16 @@ PackLayout::PackLayout(const Schema& input, const Roles& roles,
     output.push_back({options.cumulative_lengths, DType::kInt32, {-1}});
   }
   schema_ = MakeSchema(std::move(output));
+}
+
+bool PackLayout::TruncatingLosesLabels(RowRef record) const {
+  if (!labels_) return false;
+  const ColumnView labels = record.block->view(*labels_);
+  // A record's first token is never a target.
+  for (int64_t i = 1; i < length_; ++i) {
+    if (labels.value<int64_t>(record.row, i) != kIgnoredLabel) return false;
+  }
+  return true;
 }
 
 std::string PackLayout::Disagreement(RowRef record) const {

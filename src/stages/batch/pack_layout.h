@@ -63,6 +63,8 @@ class PackLayout {
     }
     return length;
   }
+  // Whether the record has labels, of which a row would keep none.
+  bool TruncatingLosesLabels(RowRef record) const;
   // The error's message for a record whose fields disagree.
   std::string Disagreement(RowRef record) const;
 
@@ -108,6 +110,7 @@ class PackLayout {
   bool cumulative_lengths_;
   std::vector<Packed> packed_;  // One per input field.
   std::vector<size_t> arrays_;  // Those that are not scalars.
+  std::optional<size_t> labels_;
   SchemaPtr schema_;
 };
 

@@ -205,3 +205,13 @@ def test_wrong_arguments():
     ]:
         with raises("InvalidArgument", message):
             make()
+
+
+def test_the_padding_of_an_earlier_pack_is_not_trained_on():
+    twice = (
+        infeed.from_arrays({"ids": [[1, 2, 3]]})
+        .pack("ids", 4, split=True)
+        .pack("ids", 8, split=True)
+    )
+    with raises("InvalidArgument", "no longer known which values of 'ids' are padding"):
+        twice.next_token("ids")
