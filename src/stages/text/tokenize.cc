@@ -1,5 +1,8 @@
+#include <simdjson.h>
+
 #include <algorithm>
 #include <array>
+#include <new>
 
 #include "src/base/access.h"
 #include "src/base/fail.h"
@@ -57,11 +60,6 @@ class TokenizeTransform final : public Transform {
         before_(Before(args)),
         after_(After(args)),
         splits_special_(args.options.split_special_tokens) {
-    if (setup.fields[text_].dtype == DType::kJson) {
-      FailArgument(
-          "This needs text, but the field is {}. For conversations, use chat.",
-          FieldString(setup.fields[text_]));
-    }
     if (args.options.max_length)
       max_ids_ = *args.options.max_length - before_.size() - after_.size();
     const std::string& to = args.options.to;
@@ -71,7 +69,10 @@ class TokenizeTransform final : public Transform {
   }
 
   void Apply(Block& block, TransformContext& context) const override {
-    const ColumnView texts = block.view(text_);
+    const Field& field = (*block.schema)[text_];
+    const bool is_json = field.dtype == DType::kJson;
+    const Column unquoted = is_json ? Unquote(block, context) : Column();
+    const ColumnView texts(field, is_json ? unquoted : block.columns[text_]);
     ColumnBuilder out(fields()[ids_], block.rows(), &context.pool());
     if (tokenizer_->native) {
       const auto encoder = tokenizer_->native->LeaseEncoder();
@@ -118,6 +119,29 @@ class TokenizeTransform final : public Transform {
     if (args.options.add_special_tokens)
       ids.insert(ids.begin(), special.after.begin(), special.after.end());
     return ids;
+  }
+
+  // JSON Lines gives a key as json if some of its values are null. Those rows
+  // fail, and the others' strings are read.
+  Column Unquote(Block& block, TransformContext& context) const {
+    const ColumnView values = block.view(text_);
+    ColumnBuilder texts(values.field(), block.rows(), &context.pool());
+    simdjson::dom::parser parser;
+    context.ForEachRow(block, [&](size_t row) {
+      const std::string_view json = values.bytes(row);
+      std::string_view text;
+      const auto status = parser.parse(json.data(), json.size()).get(text);
+      if (status == simdjson::MEMALLOC) throw std::bad_alloc();
+      if (status != simdjson::SUCCESS) {
+        FailArgument(
+            "{} is {}, and not text. {}", subject_,
+            json == "null" ? "null or missing" : Quote(json.substr(0, 40)),
+            json.starts_with('[') ? "For conversations, use chat."
+                                  : "To drop such records, use skip_errors.");
+      }
+      texts.CopyBytes(row, text);
+    });
+    return texts.Finish();
   }
 
   void Write(std::span<const uint32_t> ids, size_t row,

@@ -1,5 +1,6 @@
 """The stage and its errors. tests/integrations compares the ids with the `tokenizers` library's."""
 
+import itertools
 import json
 import os
 import pickle
@@ -30,7 +31,10 @@ def ids_of(texts, tokenizer, **options):
 
 def split_by(*patterns):
     steps = [{"type": "Split", "pattern": {"Regex": p}, "behavior": "Isolated"} for p in patterns]
-    return {"type": "Sequence", "pretokenizers": [*steps, {"type": "ByteLevel", "use_regex": False}]}
+    return {
+        "type": "Sequence",
+        "pretokenizers": [*steps, {"type": "ByteLevel", "use_regex": False}],
+    }
 
 
 def test_text_becomes_ids(make):
@@ -88,8 +92,6 @@ def test_wrong_arguments(make):
         ds.tokenize("text", make(post_processor=AROUND), max_length=2)
     with raises("InvalidArgument", "'n': int64"):
         ds.tokenize("n", make())
-    with raises("InvalidArgument", "use chat"):
-        ds.cast("text", "json").tokenize("text", make())
     with pytest.raises(TypeError, match=r"infeed\.Tokenizer"):
         ds.tokenize("text", "tokenizer.json")
     with pytest.raises(TypeError, match=r"append\[0\] must be an integer, not NoneType"):
@@ -107,6 +109,23 @@ def test_invalid_utf8_has_its_place(make, tmp_path, bad):
     assert column(ds.skip_errors(1), "value") == [[AB], [ABC]]
     with raises("InvalidArgument", "from its byte 1 on"):
         make().encode("a\ud800")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"text": null}', "is null or missing, and not text"),
+        ("{}", "is null or missing, and not text"),
+        ('{"text": 7}', "is '7', and not text"),
+        ('{"text": [{"role": "user"}]}', "For conversations, use chat"),
+    ],
+)
+def test_json_lines_in_which_some_texts_are_something_else(make, tmp_path, line, message):
+    (tmp_path / "a.jsonl").write_text(f'{{"text": "ab\\n"}}\n{line}\n{{"text": "\\u0061bc"}}\n')
+    ds = infeed.read_jsonl(tmp_path / "a.jsonl").tokenize("text", make())
+    with raises("InvalidArgument", f"record 1 at offset 17.*{message}"):
+        list(ds)
+    assert column(ds.skip_errors(1), "text") == [[AB, 10], [ABC]]
 
 
 def with_model(**members):
@@ -198,7 +217,7 @@ def test_a_state_knows_its_tokenizer(make):
 def test_a_known_pattern_cuts_as_the_regular_expression_does(make, family):
     """Each pair of bytes merges, so a cut that differs nearly always shows."""
     texts = odd_texts(0, 600)
-    pairs = {pair for text in map(str.encode, texts) for pair in zip(text, text[1:], strict=False)}
+    pairs = {pair for text in map(str.encode, texts) for pair in itertools.pairwise(text)}
     merges = [f"{spelled(pair[:1])} {spelled(pair[1:])}" for pair in sorted(pairs)]
     known = make(merges=merges, pre_tokenizer=split_by(*PATTERNS[family]))
     unknown = make(merges=merges, pre_tokenizer=split_by(*(f"(?:{p})" for p in PATTERNS[family])))
@@ -209,7 +228,9 @@ def test_threads_share_a_cache_that_fills_up(make):
     """The words are so many and so long that the cache is replaced, while threads read it."""
     tokenizer, rng = make(merges=[]), random.Random(0)
     letters = bytes(97 + byte % 26 for byte in range(256))
-    words = [b" " + rng.randbytes(rng.choice([3, 14, 120])).translate(letters) for _ in range(120_000)]
+    words = [
+        b" " + rng.randbytes(rng.choice([3, 14, 120])).translate(letters) for _ in range(120_000)
+    ]
     texts = [b"".join(words[i : i + 400]).decode() for i in range(0, len(words), 200)]
     with ThreadPoolExecutor(4) as pool:
         for text, ids in zip(texts, pool.map(tokenizer.encode, texts), strict=True):
