@@ -15,7 +15,8 @@ HEADER = """\
 // Each number is the first code point of a run, times 256, plus its CharInfo.
 """
 # In the order of CharClass, after kOther. A later class overrides an earlier one.
-CLASSES = [*(rf"\p{{{name}}}" for name in "Lu Ll Lt Lm Lo M N P S".split()), r"\s", r"[\r\n]"]
+CATEGORIES = "Lu", "Ll", "Lt", "Lm", "Lo", "M", "N", "P", "S"
+CLASSES = [*(rf"\p{{{name}}}" for name in CATEGORIES), r"\s", r"[\r\n]"]
 NEW_NUMBER = len(CLASSES) + 1
 UNSTABLE_NFC, UNSTABLE_NFKC, COMPOSES, WORD = 16, 32, 64, 128
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
@@ -60,7 +61,9 @@ def main() -> None:
         for code, value in enumerate(info)
         if code == 0 or value != info[code - 1]
     ]
-    OUT.write_text(HEADER + "".join(" ".join(runs[i : i + 7]) + "\n" for i in range(0, len(runs), 7)))
+    OUT.write_text(
+        HEADER + "".join(" ".join(runs[i : i + 7]) + "\n" for i in range(0, len(runs), 7))
+    )
 
 
 if __name__ == "__main__":

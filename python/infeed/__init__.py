@@ -70,7 +70,6 @@ from infeed._sources import (
     read_tokens,
 )
 from infeed._tables import read_csv, read_json, read_jsonl
-from infeed._tokenizer import Tokenizer
 from infeed._wait import StopToken
 from infeed._writer import RecordWriter
 
@@ -90,6 +89,7 @@ _LAZY = {
     ),
     "_runner": ("QueueRunner", "filename_producer"),
     "_stats": ("LoaderStats", "MixInputStats", "OpStats", "Verdict"),
+    "_tokenizer": ("Tokenizer",),
 }
 
 if _typing.TYPE_CHECKING:
@@ -107,6 +107,7 @@ if _typing.TYPE_CHECKING:
     )
     from infeed._runner import QueueRunner, filename_producer
     from infeed._stats import LoaderStats, MixInputStats, OpStats, Verdict
+    from infeed._tokenizer import Tokenizer
 else:
 
     def __getattr__(name: str) -> object:

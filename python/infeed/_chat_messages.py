@@ -50,7 +50,8 @@ class ChatReader:
             if isinstance(value, str) and len(self.fields) == 2:
                 messages.append({"role": role, "content": value})
                 continue
-            listed = self._structure(name, value, list, "a list of messages")
+            wanted = "a list of messages" if len(self.fields) == 1 else "text or a list of messages"
+            listed = self._structure(name, value, list, wanted)
             if not listed:
                 raise invalid(f"The field {name!r} has no messages.")
             messages += (_message(name, *each) for each in enumerate(listed))
@@ -92,7 +93,8 @@ class ChatReader:
                 "its completion, give chat the names of both fields."
             ) from None
         if value is not None and not isinstance(value, kind):
-            raise invalid(f"The field {name!r} must be {wanted}, not {type(value).__name__}.")
+            given = getattr(value, "dtype", type(value).__name__)
+            raise invalid(f"The field {name!r} must be {wanted}, not {given}.")
         return value
 
 

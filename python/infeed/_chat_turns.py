@@ -147,7 +147,6 @@ class TurnFinder:
 
     def render(self, chat: Chat) -> Rendering:
         """The chat's text."""
-        rendering = self.template.render(chat.messages, {**self._variables, **chat.variables})
         for number, message in enumerate(chat.messages if len(self._loses) == 1 else ()):
             content = message.get("content")
             if content and type(content) in self._loses and message["role"] in _SAMPLE_ROLES:
@@ -157,12 +156,12 @@ class TurnFinder:
                     f"It takes content as {wanted}."
                 )
         for number in () if self._writes_calls else sorted(chat.learned):
-            if chat.messages[number].get("tool_calls") and not chat.messages[number].get("content"):
+            if chat.messages[number].get("tool_calls"):
                 raise invalid(
-                    f"The chat template does not write tool_calls, so message {number} would teach "
-                    "an empty reply. Give a template= that does."
+                    f"The chat template does not write tool_calls, so those of message {number} "
+                    "would be lost. Give a template= that does."
                 )
-        return rendering
+        return self.template.render(chat.messages, {**self._variables, **chat.variables})
 
     def find(self, chat: Chat) -> tuple[str, list[Span]]:
         """The chat's text, and the spans of the turns that are to be learned."""

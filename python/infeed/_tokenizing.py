@@ -1,11 +1,13 @@
 """The stage that turns text into ids."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from infeed import _arguments as check
 from infeed._stages import Stages
-from infeed._tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from infeed._tokenizer import Tokenizer
 
 
 class TokenizingStages(Stages):
@@ -16,7 +18,7 @@ class TokenizingStages(Stages):
     def tokenize(
         self,
         field: str,
-        tokenizer: Tokenizer,
+        tokenizer: "Tokenizer",
         to: str | None = None,
         add_special_tokens: bool = True,
         prepend: Iterable[int] = (),
@@ -39,6 +41,8 @@ class TokenizingStages(Stages):
             split_special_tokens: Encode a special token that stands in the text as any other
                 characters. By default, only if the Hugging Face object was set to.
         """
+        from infeed._tokenizer import Tokenizer  # Here, to keep `import infeed` quick.
+
         check.instance("tokenizer", tokenizer, Tokenizer, "an infeed.Tokenizer(...)")
         return self._then(
             "tokenize",

@@ -51,7 +51,12 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+        try:
+            super().__init__(*args, **kwargs)
+        except ValueError as error:
+            if "does not implement __len__" in str(error):
+                error.add_note("To go by epochs, call the Loader's count() first.")
+            raise
         if self.train_dataset is not None:
             torch_loader("train_dataset", self.train_dataset)
         self._resuming = False

@@ -6,6 +6,7 @@ package_files = [
   '_callback_stages.py',
   '_callbacks.py',
   '_chat.py',
+  '_chat_encoder.py',
   '_chat_messages.py',
   '_chat_settings.py',
   '_chat_template.py',

@@ -219,7 +219,11 @@ Differences Readers() {
       {"fixed/header_longer_than_file",
        [](Steps& s) { s.Expect(4, Fails(Code::kDataLoss)); }},
       {"fixed/zero_record_bytes", refused},
-      {"tfrecord/unknown_compression", refused},
+      {"tfrecord/unknown_compression",  // Its "LZ4" is understood.
+       [=](Steps& s) {
+         s[0]["compression_type"] = "SNAPPY";
+         refused(s);
+       }},
       {"fixed/unknown_encoding",  // "gzip", which is understood.
        [](Steps& s) {
          s.From(4).Reads("abc.gzip:0", "abcdefghijklmnopqrst").Ends(1, 1);

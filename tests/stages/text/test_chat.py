@@ -232,6 +232,7 @@ def test_labels_are_padded_and_packed_so_that_only_a_chats_own_are_learned(read,
         ([{"role": "model", "content": "a"}], "", "Call it 'assistant'"),
         (talk("a", [{"type": "text", "text": "b"}]), "", "garble the content of message 1"),
         ([{"role": "assistant", "tool_calls": [{}]}], "", "does not write tool_calls"),
+        ([{"role": "assistant", "content": "b", "tool_calls": [{}]}], "", "would be lost"),
     ],
 )
 def test_a_bad_record_has_its_place_and_can_be_skipped(
@@ -368,3 +369,12 @@ def test_where_templates_and_tokens_are_found(read, tmp_path):
 def test_wrong_arguments(read, tokenizer, options, message):
     with raises("InvalidArgument", message):
         read(talk("a", "b")).chat(**{"field": "messages", "tokenizer": tokenizer, **options})
+
+
+def test_a_chat_that_truncating_leaves_no_label_is_dropped(read, tokenizer):
+    """A batch of such rows would have a loss of NaN."""
+    fields = ["input_ids", "labels"]
+    chats = read(talk("x" * 40, "lost"), talk("a", "y" * 40)).chat("messages", tokenizer)
+    loader = infeed.Loader(chats.select(*fields).pack(fields, 32, split=False, too_long="truncate"))
+    assert [row["labels"][-1] for row in loader] == [ord("y")]
+    assert loader.stats().records_dropped == 1
