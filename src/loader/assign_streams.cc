@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/engine/resume/history.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
 #include "src/loader/state.h"
@@ -48,16 +49,26 @@ std::optional<StageState> MergePositions(
   return op.Merge(positions);
 }
 
-// Whether all ranks are in the same endless pass. A mix of version 1 is not
-// continuous.
+// Whether a cycle can take over from a position of version 1. A mix was not
+// continuous then, and a stage did not say which trips its held rows are of.
+bool TakesOverVersion1(const Op& op, bool endless) {
+  const auto holds_trips = [endless](const Op* each) {
+    return HoldsRows(*each) && each->inputs().size() == 1 &&
+           each->input().cycle(endless) != nullptr;
+  };
+  return !op.cycle(endless)->traits().passes.continuous &&
+         std::ranges::none_of(op.Lineage(), holds_trips);
+}
+
+// Whether all ranks are in the same endless pass.
 bool InOneEndlessPass(const Op& op, bool endless,
                       const std::vector<LoaderState>& states) {
-  return op.cycle(endless) != nullptr &&
-         std::ranges::all_of(states, [&](const LoaderState& s) {
-           return s.round == states[0].round &&
-                  !(op.cycle(endless)->traits().passes.continuous &&
-                    HasVersion1(s.position));
-         });
+  if (op.cycle(endless) == nullptr) return false;
+  const bool takes_version1 = TakesOverVersion1(op, endless);
+  return std::ranges::all_of(states, [&](const LoaderState& s) {
+    return s.round == states[0].round &&
+           (takes_version1 || !HasVersion1(s.position));
+  });
 }
 
 // If the ranks began their rounds in the order of version 1, those that lag

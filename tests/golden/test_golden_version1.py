@@ -111,6 +111,23 @@ def test_an_endless_run_does_not_stay_in_the_old_order(cases, name):
     assert np.ptp(np.bincount(ids)) <= 3
 
 
+def test_a_window_of_two_trips_repeats_nothing_on_other_ranks():
+    """Version 1 wrote these states after the records 3 and 6."""
+    steps = "FromArrays(records=8, sample=2df00b04e5ab64d4, 'id': int64[])", "Shard()", "Repeat()"
+    common = {"format": "infeed.Loader", "version": 1, "epoch": 0, "world": 2}
+    common["pipeline"] = [*steps, "Shuffle(window=6, seed=0)"]
+    window = {"given": [1], "inputs": [{}], "size": [6]}
+    states = [
+        {**common, "rank": rank, "position": {**window, "hash": [saved]}}
+        for rank, saved in enumerate([231457053638309, 26643232802920])
+    ]
+    ds = infeed.from_arrays({"id": np.arange(8)}).shard(0, 1).repeat().shuffle(6)
+    loader = infeed.Loader(ds)
+    loader.load_state_dict(states)
+    ids = [3, 6, *(int(record["id"]) for record in itertools.islice(loader, 22))]
+    assert np.bincount(ids).tolist() == [3] * 8
+
+
 def test_a_changed_default_names_the_argument_that_continues_the_run(folder):
     ids = golden_orders.sources(folder)["tfrecord"]
     with raises("FailedPrecondition", r"by=infeed\.POSITION"):
