@@ -175,7 +175,10 @@ def text_recipe(run: Run) -> str:
             ours = cells[OURS]
             row = [Path(tokenizer).name, corpus, f"{ours['tokens'] / 1e6:.1f}"]
             row.append(f"{ours['rate'] / 1e6:.0f}")
-            for peer in cells["gigatoken"], cells["tokenizers"]:
+            for peer in cells.get("gigatoken"), cells["tokenizers"]:
+                if peer is None:
+                    row += ["Fails", ""]
+                    continue
                 lead, note = ours["rate"] / peer["rate"], "" if peer["same_ids"] else ", other ids"
                 row += [f"{peer['rate'] / 1e6:.0f}{note}", _goal(f"{lead:.2f}", lead >= 1)]
             memory = ours["peak_bytes"] / 2**20

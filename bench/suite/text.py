@@ -46,11 +46,19 @@ def summarise(rounds: list[dict[str, dict[str, Any]]]) -> dict[str, dict[str, An
 def _row(python: Python, path: str, folder: Path) -> dict[str, dict[str, Any]]:
     """The loaders take turns, so that a slow spell falls on all."""
     warm(map(str, folder.iterdir()))
-
-    def cell(name: str) -> Any:
-        return json.loads(python.run("-m", ENVIRONMENT.module, name, path, folder, PASSES))
-
-    return summarise([{name: cell(name) for name in LOADERS} for _ in range(ROUNDS)])
+    rounds: list[dict[str, dict[str, Any]]] = [{} for _ in range(ROUNDS)]
+    names = list(LOADERS)
+    for cells in rounds:
+        for name in list(names):
+            try:
+                output = python.run("-m", ENVIRONMENT.module, name, path, folder, PASSES)
+            except Failure:
+                if name != "gigatoken":  # It refuses some tokenizers, and then gets no figure.
+                    raise
+                names.remove(name)
+            else:
+                cells[name] = json.loads(output)
+    return summarise([{name: cells[name] for name in names} for cells in rounds])
 
 
 def run(ours: Python, cache: Path, tokenizers: list[str]) -> dict[str, Any]:
