@@ -155,13 +155,14 @@ class TurnFinder:
                     f"The chat template would lose or garble the content of message {number}. "
                     f"It takes content as {wanted}."
                 )
+        rendering = self.template.render(chat.messages, {**self._variables, **chat.variables})
         for number in () if self._writes_calls else sorted(chat.learned):
             if chat.messages[number].get("tool_calls"):
                 raise invalid(
                     f"The chat template does not write tool_calls, so those of message {number} "
                     "would be lost. Give a template= that does."
                 )
-        return self.template.render(chat.messages, {**self._variables, **chat.variables})
+        return rendering
 
     def find(self, chat: Chat) -> tuple[str, list[Span]]:
         """The chat's text, and the spans of the turns that are to be learned."""

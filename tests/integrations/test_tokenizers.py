@@ -1,6 +1,7 @@
 """Ids, against those of the `tokenizers` library."""
 
 import functools
+import itertools
 import json
 import os
 import pickle
@@ -169,6 +170,22 @@ def test_merges_in_any_order_on_long_words(seed):
     if seed % 2:
         rng.shuffle(merges)
     texts = ["".join(rng.choices(tokens, k=rng.choice([1, 3, 30, 200]))) for _ in range(30)]
+    check(tokenizers.Tokenizer.from_str(json.dumps(tiny_tokenizer(merges))), texts)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_merges_that_reach_into_a_neighbouring_character(seed):
+    """The merges are of the texts' own pairs, in random order, so some split characters."""
+    rng = random.Random(seed)
+    letters = rng.sample("a\xe9\u0416\u0436\u4e00\u4e01\u4e2d\u5000\U00020000", 4)
+    texts = ["".join(rng.choices(letters, k=rng.choice([2, 5, 30]))) for _ in range(60)]
+    words, merges = [list(spelled(text.encode())) for text in texts], []
+    for _ in range(25):
+        pair = rng.choice([pair for word in words for pair in itertools.pairwise(word)])
+        merges.append(" ".join(pair))
+        words = [f" {' '.join(w)} ".replace(f" {merges[-1]} ", f" {''.join(pair)} ").split() for w in words]
+    if seed % 3 == 0:
+        rng.shuffle(merges)
     check(tokenizers.Tokenizer.from_str(json.dumps(tiny_tokenizer(merges))), texts)
 
 

@@ -7,6 +7,8 @@
 #include <queue>
 #include <utility>
 
+#include "src/text/tokenizer/unicode.h"
+
 namespace pipeline::internal {
 namespace {
 
@@ -45,11 +47,14 @@ Bpe::Bpe(BpeSpec spec)
       ranks_(spec.merges),
       byte_ranks_(1 << 16, kNoMerge) {
   byte_ids_.fill(kNoToken);
+  std::vector<std::string_view> tokens;
   for (const auto& [bytes, id] : vocabulary_) {
-    if (id >= sizes_.size()) sizes_.resize(id + 1);
-    sizes_[id] = bytes.size();
+    if (id >= tokens.size()) tokens.resize(id + 1);
+    tokens[id] = bytes;
     if (bytes.size() == 1) byte_ids_[static_cast<uint8_t>(bytes[0])] = id;
   }
+  for (const std::string_view token : tokens) sizes_.push_back(token.size());
+  whole_chars_ = WholeChars(tokens, byte_ids_, spec.merges, ranks_);
   for (const Merge& merge : spec.merges) merged_.push_back(merge.merged);
   for (size_t pair = 0; pair < byte_ranks_.size(); ++pair) {
     const uint32_t left = byte_ids_[pair >> 8];
@@ -59,17 +64,40 @@ Bpe::Bpe(BpeSpec spec)
   }
 }
 
-// A word of up to kShortWord bytes, while it is being merged.
+// A word that starts as up to kShortWord tokens, while it is being merged.
 class Bpe::ShortWord {
  public:
-  void Start(const Bpe& bpe, std::string_view word) {
-    candidates_.fill(kNone);
+  void StartFromBytes(const Bpe& bpe, std::string_view word) {
+    SetSize(word.size());
     for (size_t i = 0; i < word.size(); ++i)
       tokens_[i] = bpe.byte_ids_[static_cast<uint8_t>(word[i])];
     for (size_t i = 0; i + 1 < word.size(); ++i)
       candidates_[i] = CandidateOf(bpe.FirstRank(word, i), i);
-    starts_ = ~uint64_t{0} >> (kShortWord - word.size());
-    scanned_ = (word.size() + 15) / 16 * 16;
+  }
+
+  // Returns false if the word is too long.
+  bool StartFromChars(const Bpe& bpe, std::string_view word) {
+    size_t count = 0;
+    for (size_t at = 0; at < word.size();) {
+      const auto [code, size] = DecodeChar(&word[at]);
+      if (count + size > kShortWord) return false;
+      const size_t end = at + size;
+      const uint32_t whole =
+          bpe.whole_chars_.Find(code, word[at > 0 ? at - 1 : 0],
+                                word[std::min(end, word.size() - 1)]);
+      if (whole != kNoToken) {
+        tokens_[count++] = whole;
+        at = end;
+      }
+      while (at < end)
+        tokens_[count++] = bpe.byte_ids_[static_cast<uint8_t>(word[at++])];
+    }
+    SetSize(count);
+    for (size_t i = 0; i + 1 < count; ++i) {
+      candidates_[i] =
+          CandidateOf(bpe.ranks_.Rank(tokens_[i], tokens_[i + 1]), i);
+    }
+    return true;
   }
 
   // A merge has three steps, each of which asks for the memory that the next
@@ -116,7 +144,13 @@ class Bpe::ShortWord {
  private:
   static constexpr uint32_t kNone = CandidateOf(kNoMerge, 0);
 
-  // These three go by the position of a token's first byte.
+  void SetSize(size_t tokens) {
+    candidates_.fill(kNone);
+    starts_ = ~uint64_t{0} >> (kShortWord - tokens);
+    scanned_ = (tokens + 15) / 16 * 16;
+  }
+
+  // These three go by the position at which a token's first part started.
   alignas(64) std::array<uint32_t, kShortWord> candidates_;
   std::array<uint32_t, kShortWord> tokens_;
   uint64_t starts_;
@@ -130,25 +164,30 @@ class Bpe::ShortWord {
   MergeTable::Lookup with_right_;
 };
 
-bool Bpe::EncodeIfUnusual(Job& job) const {
+bool Bpe::StartJob(Job& job, ShortWord& merging) const {
   const std::string_view word = job.word;
   if (ignore_merges_) {
     if (const auto whole = vocabulary_.find(word); whole != vocabulary_.end()) {
       *job.ids = whole->second;
       job.count = 1;
-      return true;
+      return false;
     }
   }
   const auto has_token = [this](char byte) { return HasToken(byte); };
-  if (std::ranges::all_of(word, has_token)) {
-    if (word.size() <= kShortWord) return false;
-    job.count = EncodeAnySize(word, job.ids);
-  } else {
+  if (!std::ranges::all_of(word, has_token)) {
     std::string kept(word);
     std::erase_if(kept, std::not_fn(has_token));
     job.count = kept.empty() ? 0 : EncodeAnySize(kept, job.ids);
+    return false;
   }
-  return true;
+  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+  if (word.size() <= kShortWord && std::ranges::all_of(word, is_ascii)) {
+    merging.StartFromBytes(*this, word);
+    return true;
+  }
+  if (merging.StartFromChars(*this, word)) return true;
+  job.count = EncodeAnySize(word, job.ids);
+  return false;
 }
 
 // Each merge must wait for the lookups of the one before. So several words take
@@ -163,10 +202,9 @@ void Bpe::Encode(std::span<Job> jobs) const {
   std::array<Lane*, kLanes> lanes{};  // The first `busy` have a word.
   auto next = jobs.begin();
   const auto start = [&](Lane& lane) {
-    while (next != jobs.end() && EncodeIfUnusual(*next)) ++next;
+    while (next != jobs.end() && !StartJob(*next, lane.word)) ++next;
     if (next == jobs.end()) return false;
     lane.job = &*next++;
-    lane.word.Start(*this, lane.job->word);
     return true;
   };
   size_t busy = 0;
@@ -215,7 +253,7 @@ size_t Bpe::EncodeAnySize(std::string_view word, uint32_t* ids) const {
 
 size_t Bpe::EncodeShort(std::string_view word, uint32_t* ids) const {
   ShortWord merging;
-  merging.Start(*this, word);
+  merging.StartFromBytes(*this, word);
   while (merging.Choose(*this)) {
     merging.Join(*this);
     merging.Rerank();

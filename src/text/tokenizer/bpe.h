@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "src/text/tokenizer/merge_table.h"
+#include "src/text/tokenizer/whole_chars.h"
 
 namespace pipeline::internal {
 
@@ -38,7 +39,7 @@ class Bpe {
   explicit Bpe(BpeSpec spec);
 
   struct Job {
-    std::string_view word;
+    std::string_view word;  // Valid UTF-8.
     uint32_t* ids;     // It has room for one for each byte.
     size_t count = 0;  // The result: how many were written.
   };
@@ -55,13 +56,14 @@ class Bpe {
   }
 
  private:
-  static constexpr uint32_t kNoToken = UINT32_MAX;
+  static constexpr uint32_t kNoToken = WholeChars::kNoToken;
   static constexpr size_t kShortWord = 64;
 
   class ShortWord;
 
-  // Does the job, unless its word is an ordinary short one.
-  bool EncodeIfUnusual(Job& job) const;
+  // Starts on the job in `merging`, if its word is an ordinary short one.
+  // Otherwise it does all of the job, and returns false.
+  bool StartJob(Job& job, ShortWord& merging) const;
   // These take only bytes that have tokens.
   size_t EncodeAnySize(std::string_view word, uint32_t* ids) const;
   size_t EncodeShort(std::string_view word, uint32_t* ids) const;
@@ -78,6 +80,7 @@ class Bpe {
   std::vector<uint32_t> sizes_;   // By id.
   std::array<uint32_t, 256> byte_ids_{};
   std::vector<uint32_t> byte_ranks_;  // By pair of bytes.
+  WholeChars whole_chars_;
 };
 
 }  // namespace pipeline::internal
