@@ -16,6 +16,7 @@ units += {'text': files(
   'tokenizer/tokenizer_file.cc',
   'tokenizer/tokenizer_json.cc',
   'tokenizer/unicode.cc',
+  'tokenizer/whole_chars.cc',
   'tokenizer/word_cache.cc',
   'tokenizer/word_ends.cc',
   'tokenizer/word_pattern.cc',

@@ -183,7 +183,10 @@ def test_merges_that_reach_into_a_neighbouring_character(seed):
     for _ in range(25):
         pair = rng.choice([pair for word in words for pair in itertools.pairwise(word)])
         merges.append(" ".join(pair))
-        words = [f" {' '.join(w)} ".replace(f" {merges[-1]} ", f" {''.join(pair)} ").split() for w in words]
+        words = [
+            f" {' '.join(w)} ".replace(f" {merges[-1]} ", f" {''.join(pair)} ").split()
+            for w in words
+        ]
     if seed % 3 == 0:
         rng.shuffle(merges)
     check(tokenizers.Tokenizer.from_str(json.dumps(tiny_tokenizer(merges))), texts)

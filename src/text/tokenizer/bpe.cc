@@ -4,9 +4,11 @@
 #include <bit>
 #include <cstring>
 #include <functional>
+#include <numeric>
 #include <queue>
 #include <utility>
 
+#include "src/base/text.h"
 #include "src/text/tokenizer/unicode.h"
 
 namespace pipeline::internal {
@@ -43,7 +45,6 @@ uint32_t LowestCandidate(const uint32_t* candidates, size_t count) {
 
 Bpe::Bpe(BpeSpec spec)
     : vocabulary_(std::move(spec.vocabulary)),
-      ignore_merges_(spec.ignore_merges),
       ranks_(spec.merges),
       byte_ranks_(1 << 16, kNoMerge) {
   byte_ids_.fill(kNoToken);
@@ -62,6 +63,25 @@ Bpe::Bpe(BpeSpec spec)
     if (left != kNoToken && right != kNoToken)
       byte_ranks_[pair] = ranks_.Rank(left, right);
   }
+  if (spec.ignore_merges) unreached_ = FindUnreached(tokens);
+}
+
+TokenIds Bpe::FindUnreached(std::span<const std::string_view> tokens) const {
+  std::vector<uint32_t> ids(
+      std::accumulate(sizes_.begin(), sizes_.end(), size_t{0}));
+  std::vector<Job> jobs;
+  uint32_t* next = ids.data();
+  for (const std::string_view token : tokens) {
+    if (!token.empty() && IsUtf8(token)) jobs.push_back({token, next});
+    next += token.size();
+  }
+  Encode(jobs);
+  TokenIds unreached;
+  for (const Job& job : jobs) {
+    if (job.count != 1 || tokens[*job.ids] != job.word)
+      unreached.insert(*vocabulary_.find(job.word));
+  }
+  return unreached;
 }
 
 // A word that starts as up to kShortWord tokens, while it is being merged.
@@ -69,6 +89,7 @@ class Bpe::ShortWord {
  public:
   void StartFromBytes(const Bpe& bpe, std::string_view word) {
     SetSize(word.size());
+    candidates_.fill(kNone);
     for (size_t i = 0; i < word.size(); ++i)
       tokens_[i] = bpe.byte_ids_[static_cast<uint8_t>(word[i])];
     for (size_t i = 0; i + 1 < word.size(); ++i)
@@ -77,7 +98,16 @@ class Bpe::ShortWord {
 
   // Returns false if the word is too long.
   bool StartFromChars(const Bpe& bpe, std::string_view word) {
+    const auto id_of_byte = [&](size_t at) {
+      return bpe.byte_ids_[static_cast<uint8_t>(word[at])];
+    };
     size_t count = 0;
+    const auto add = [&](uint32_t token, uint32_t rank_with_last) {
+      if (count > 0)
+        candidates_[count - 1] = CandidateOf(rank_with_last, count - 1);
+      tokens_[count++] = token;
+    };
+    candidates_.fill(kNone);
     for (size_t at = 0; at < word.size();) {
       const auto [code, size] = DecodeChar(&word[at]);
       if (count + size > kShortWord) return false;
@@ -85,18 +115,13 @@ class Bpe::ShortWord {
       const uint32_t whole =
           bpe.whole_chars_.Find(code, word[at > 0 ? at - 1 : 0],
                                 word[std::min(end, word.size() - 1)]);
-      if (whole != kNoToken) {
-        tokens_[count++] = whole;
-        at = end;
-      }
-      while (at < end)
-        tokens_[count++] = bpe.byte_ids_[static_cast<uint8_t>(word[at++])];
+      const uint32_t first = whole != kNoToken ? whole : id_of_byte(at);
+      add(first, count > 0 ? bpe.ranks_.Rank(tokens_[count - 1], first) : 0);
+      for (size_t i = at + 1; whole == kNoToken && i < end; ++i)
+        add(id_of_byte(i), bpe.FirstRank(word, i - 1));
+      at = end;
     }
     SetSize(count);
-    for (size_t i = 0; i + 1 < count; ++i) {
-      candidates_[i] =
-          CandidateOf(bpe.ranks_.Rank(tokens_[i], tokens_[i + 1]), i);
-    }
     return true;
   }
 
@@ -145,7 +170,6 @@ class Bpe::ShortWord {
   static constexpr uint32_t kNone = CandidateOf(kNoMerge, 0);
 
   void SetSize(size_t tokens) {
-    candidates_.fill(kNone);
     starts_ = ~uint64_t{0} >> (kShortWord - tokens);
     scanned_ = (tokens + 15) / 16 * 16;
   }
@@ -166,8 +190,8 @@ class Bpe::ShortWord {
 
 bool Bpe::StartJob(Job& job, ShortWord& merging) const {
   const std::string_view word = job.word;
-  if (ignore_merges_) {
-    if (const auto whole = vocabulary_.find(word); whole != vocabulary_.end()) {
+  if (!unreached_.empty()) {
+    if (const auto whole = unreached_.find(word); whole != unreached_.end()) {
       *job.ids = whole->second;
       job.count = 1;
       return false;

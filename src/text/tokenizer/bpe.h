@@ -40,8 +40,8 @@ class Bpe {
 
   struct Job {
     std::string_view word;  // Valid UTF-8.
-    uint32_t* ids;     // It has room for one for each byte.
-    size_t count = 0;  // The result: how many were written.
+    uint32_t* ids;          // It has room for one for each byte.
+    size_t count = 0;       // The result: how many were written.
   };
 
   // Several words at once are faster than each alone. A word's time is in
@@ -61,6 +61,7 @@ class Bpe {
 
   class ShortWord;
 
+  TokenIds FindUnreached(std::span<const std::string_view> tokens) const;
   // Starts on the job in `merging`, if its word is an ordinary short one.
   // Otherwise it does all of the job, and returns false.
   bool StartJob(Job& job, ShortWord& merging) const;
@@ -74,7 +75,8 @@ class Bpe {
   }
 
   TokenIds vocabulary_;
-  bool ignore_merges_;
+  // With ignore_merges: the few tokens that merging their bytes does not give.
+  TokenIds unreached_;
   MergeTable ranks_;
   std::vector<uint32_t> merged_;  // By rank.
   std::vector<uint32_t> sizes_;   // By id.

@@ -12,7 +12,7 @@
 
 namespace pipeline::internal {
 
-bool Normalizer::IsUnstable(char32_t code) const {
+inline bool Normalizer::IsUnstable(char32_t code) const {
   return table_[code].Has(form_ == NormalForm::kNfc
                               ? CharInfo::kUnstableInNfc
                               : CharInfo::kUnstableInNfkc);
