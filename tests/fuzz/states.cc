@@ -130,7 +130,7 @@ const Registration kLoaderStateTarget(
          if (kind % 3 != 0) continue;
          // After a change of ranks, a state holds the old ranks' streams.
          Loader loader = StatefulLoader(kind, 0, 1);
-         loader.RestoreStates(states);
+         loader.RestoreStates(states, {.weights = true});
          loader.StartPass();
          ReadOn(loader, 1);
          samples.push_back(static_cast<char>(kind) + loader.SaveState());
