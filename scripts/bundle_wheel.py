@@ -66,10 +66,13 @@ def mark_stable_abi(tree: Path) -> None:
 
 def rename_symbols(modules: list[Path], bundled: list[Path], scratch: Path) -> None:
     of_system = {path for path in libraries_of(modules) if path.resolve() not in bundled}
-    names = sorted(exports(*bundled) - exports(*of_system))
+    names = exports(*bundled) - exports(*of_system)
+    of_libc = exports(*(path for path in of_system if path.name.startswith("libc.so")))
     table = scratch / "names"
-    table.write_text("".join(f"{name} {PREFIX}{name}\n" for name in names))
     for binary in modules + bundled:
+        # Such as Oniguruma's regcomp(). Only that library's is renamed, since others mean libc's.
+        own = exports(binary) & of_libc
+        table.write_text("".join(f"{name} {PREFIX}{name}\n" for name in sorted(names | own)))
         run("patchelf", "--rename-dynamic-symbols", table, binary)
 
 

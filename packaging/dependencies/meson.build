@@ -98,9 +98,12 @@ has_remote = get_option('remote').allowed() and lacking['remote'].length() == 0
 fmt_dep = found['fmt']
 json_dep = found['nlohmann_json']
 
+# Debian's Oniguruma has a regcomp() and regexec() of its own, which take other structures. So
+# the C library must come before it, or a program that calls those would get the wrong ones.
+libc_dep = declare_dependency(link_args: '-lc')
 # Those that a program needs beside the static library.
-linked_deps = [threads_dep]
-library_deps = [threads_dep]
+linked_deps = [threads_dep, libc_dep]
+library_deps = [threads_dep, libc_dep]
 foreach name, dep : found
   if name == 'libhwy'  # The library picks a target itself.
     library_deps += dep.partial_dependency(compile_args: true, includes: true)

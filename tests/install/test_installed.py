@@ -49,6 +49,22 @@ def test_pkg_config(prefix, project):
     assert RESUMED in run("./main data", project, LD_LIBRARY_PATH=libdir(prefix))
 
 
+def test_a_program_keeps_the_c_library_s_regular_expressions(prefix, project):
+    (project / "main.cc").write_text("""
+        #include <dlfcn.h>
+        #include <pipeline/tokenizer.h>
+        #include <regex.h>
+        #include <cstdio>
+        int main(int count, char** arguments) {
+          if (count > 1) pipeline::Tokenizer::FromJson(arguments[1]);
+          Dl_info found;
+          dladdr(reinterpret_cast<void*>(&regcomp), &found);
+          std::puts(found.dli_fname);
+        }""")
+    run(from_manual("pkg-config --"), project, PKG_CONFIG_PATH=libdir(prefix) / "pkgconfig")
+    assert "/libc.so" in run("./main", project, LD_LIBRARY_PATH=libdir(prefix))
+
+
 def test_cmake(prefix, project):
     (project / "CMakeLists.txt").write_text(from_manual("find_package"))
     commands = "cmake -G Ninja -B build && cmake --build build && build/main data"
