@@ -100,7 +100,8 @@ json_dep = found['nlohmann_json']
 
 # Debian's Oniguruma has a regcomp() and regexec() of its own, which take other structures. So
 # the C library must come before it, or a program that calls those would get the wrong ones.
-libc_dep = declare_dependency(link_args: '-lc')
+# g++ would move a plain -lc to the end.
+libc_dep = declare_dependency(link_args: '-Wl,--push-state,--no-as-needed,-lc,--pop-state')
 # Those that a program needs beside the static library.
 linked_deps = [threads_dep, libc_dep]
 library_deps = [threads_dep, libc_dep]

@@ -158,7 +158,7 @@ class _JaxPass(_Pass):
             return super().__next__()
         except Error as error:
             if error is self._refusal and before is not None:
-                self._loader.restore_state(before)  # The element was never handed out.
+                self._loader.restore_state(before, ())  # The element was never handed out.
             raise
 
     def _convert(self, name: str, tensor: _core.Tensor) -> Any:
