@@ -26,7 +26,10 @@ class ArrowTest : public ::testing::Test {
                                               ArrowArray* batch) mutable {
         if (left-- == 0) return false;
         *schema = root_type_;
+        auto* own = new OwnChild{this, list_};
         *batch = root_;
+        batch->children = &own->pointer;
+        batch->private_data = own;
         ++unreleased_;
         return true;
       };
@@ -40,9 +43,18 @@ class ArrowTest : public ::testing::Test {
   int unreleased() const { return unreleased_; }
 
  private:
+  // A reader may move a batch's child out, so no two batches share one.
+  struct OwnChild {
+    ArrowTest* test;
+    ArrowArray child;
+    ArrowArray* pointer = &child;
+  };
+
   static void Forget(ArrowSchema* schema) { schema->release = nullptr; }
   static void Release(ArrowArray* array) {
-    --static_cast<ArrowTest*>(array->private_data)->unreleased_;
+    const std::unique_ptr<OwnChild> own(
+        static_cast<OwnChild*>(array->private_data));
+    --own->test->unreleased_;
     array->release = nullptr;
   }
 
@@ -66,9 +78,8 @@ class ArrowTest : public ::testing::Test {
   ArrowArray* items_ = &item_;
   ArrowArray list_ = {
       4, -1, 1, 2, 1, list_buffers_.data(), &items_, nullptr, nullptr, nullptr};
-  ArrowArray* lists_ = &list_;
   ArrowArray root_ = {3,           0,       1,       1,       1,
-                      &no_buffer_, &lists_, nullptr, Release, this};
+                      &no_buffer_, nullptr, nullptr, Release, nullptr};
   int64_t file_size_ = 100;
   std::atomic<int> opened_ = 0;
   std::atomic<int> unreleased_ = 0;
