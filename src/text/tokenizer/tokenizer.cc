@@ -17,6 +17,7 @@ namespace {
 JsonPart ParseTokenizerJson(simdjson::dom::parser& parser,
                             std::string_view json) {
   json = WithoutByteOrderMark(json);
+  if (json.empty()) FailArgument("It is not whole JSON, but empty.");
   RequireUtf8("It", json);
   if (json.starts_with("version https://git-lfs")) {
     FailArgument(
