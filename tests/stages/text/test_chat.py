@@ -7,6 +7,7 @@ import pickle
 
 import pytest
 from support import SHARED, plain, raises
+from tokenizing import spelled
 
 import infeed
 
@@ -15,13 +16,6 @@ TURN = "<go>{{ m.role }}: {{ m.content }}<end> "
 PROMPT = "{% if add_generation_prompt %}<go>assistant: {% endif %}"
 TEMPLATE = "{{ bos_token }}{% for m in messages %}" + TURN + "{% endfor %}" + PROMPT
 CALLS = "{{ tools | tojson }}" + TEMPLATE.replace("<end>", "{{ m.get('tool_calls', '') }}<end>")
-
-
-def byte_vocabulary():
-    """The characters by which a byte-level model knows the bytes."""
-    shown = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
-    others = itertools.count(256)
-    return {chr(byte if byte in shown else next(others)): byte for byte in range(256)}
 
 
 def write_model(folder, special=SPECIAL, **config):
@@ -34,7 +28,11 @@ def write_model(folder, special=SPECIAL, **config):
             for i, text in enumerate(special)
         ],
         "pre_tokenizer": split,
-        "model": {"type": "BPE", "vocab": byte_vocabulary(), "merges": []},
+        "model": {
+            "type": "BPE",
+            "vocab": {spelled([byte]): byte for byte in range(256)},
+            "merges": [],
+        },
     }
     folder.mkdir(exist_ok=True)
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
