@@ -11,6 +11,7 @@ kernel_sources = files(
 )
 
 simd_sources = files('ascii_masks.cc', 'normalize_rgb.cc', 'resize.cc')
+simd_sources += files('weighted_mean.cc')
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.

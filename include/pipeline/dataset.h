@@ -27,6 +27,7 @@
 #include "pipeline/graph.h"
 #include "pipeline/location.h"
 #include "pipeline/media.h"
+#include "pipeline/mixup.h"
 #include "pipeline/queue.h"
 #include "pipeline/source_options.h"
 #include "pipeline/tensor.h"
@@ -258,6 +259,12 @@ class [[nodiscard]] Dataset {
   Dataset BatchByLength(const std::vector<std::string>& fields, int64_t budget,
                         const BatchByLengthOptions& options = {},
                         const Location& at = Location::Current()) const;
+  // Mixes the images of each batch in pairs, and makes their labels float32
+  // [B, classes]. See <pipeline/mixup.h>. Rows of padding, and those labelled
+  // kIgnoredLabel, take no part, and get labels of zeros.
+  Dataset Mixup(const std::string& field, const std::string& labels,
+                const MixupOptions& options = {},
+                const Location& at = Location::Current()) const;
   // Joins records along their first axis into rows of `length`: in order if it
   // may cut them, and otherwise by best fit within a window, a longer record
   // being an error by default. `fields` must name every field. A scalar is

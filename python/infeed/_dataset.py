@@ -14,6 +14,7 @@ from infeed._error import Error, invalid, printable
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._media import MediaStages
+from infeed._mixup import MixupStages
 from infeed._parsing import ParsingStages
 from infeed._rank_errors import check_divided
 from infeed._sharding import Shard, Sharding
@@ -57,6 +58,7 @@ class Dataset(
     CallbackStages,
     ChatStages,
     MediaStages,
+    MixupStages,
     ParsingStages,
     Sharding,
     TokenRowStages,

@@ -32,6 +32,7 @@ package_files = [
   '_lightning_base.py',
   '_loader.py',
   '_media.py',
+  '_mixup.py',
   '_peers.py',
   '_parquet.py',
   '_parquet_files.py',

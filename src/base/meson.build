@@ -1,4 +1,5 @@
 units += {'base': files(
+  'beta.cc',
   'error.cc',
   'frame_id.cc',
   'op_names.cc',

@@ -97,12 +97,14 @@ def stages(folder):
     ids, texts = records.select("id"), records.select("tokens")
     pixels = (np.arange(24 * 30 * 40 * 3) * 7919 % 251).astype("uint8").reshape(24, 30, 40, 3)
     boxes = np.tile(np.float32([[[3, 4, 20, 25]]]), (24, 1, 1))
+    labelled = infeed.from_arrays({"image": pixels, "label": np.arange(24)}).repeat(4).batch(5)
     images = infeed.from_arrays({"image": pixels, "boxes": boxes})
     crops = images.random_resized_crop("image", 16, seed=3, boxes="boxes")
     return {
         "batch": records.batch(64, masks={"tokens": "mask"}, valid="valid"),
         "bucket": records.bucket("tokens", [20, 100, 300], 32, max_wait=300),
         "batch_by_length": records.batch_by_length("tokens", 4000, 1500, seed=4),
+        "mixup": labelled.mixup("image", "label", 24, alpha=0.2, cutmix_alpha=3, p=0.9, seed=2),
         "pack_split": texts.pack("tokens", 512, split=True, segments="segments").batch(8),
         "pack_whole": texts.pack("tokens", 512, split=False, window=700).batch(8),
         "split": ids.split([1, 2, 3], seed=6, by=infeed.POSITION)[1].batch(100),

@@ -62,6 +62,8 @@ def cases(folder):
     records = parsed("records-*")
     ids, texts = records.select("id"), records.select("tokens")
     arrays = infeed.from_arrays({"id": np.arange(100, 112)})
+    squares = np.arange(14 * 9, dtype="uint8").reshape(14, 3, 3)
+    labelled = infeed.from_arrays({"image": squares, "label": np.arange(14) % 3})
     lines = infeed.read_lines(folder / "lines-*")
     fixed = infeed.read_fixed_length(folder / "lines-*", 3)
     datasets = {
@@ -107,6 +109,7 @@ def cases(folder):
         "batch": ids.batch(4),
         "bucket": records.bucket("tokens", [3, 6], 3, max_wait=9).select("id"),
         "batch_by_length": records.batch_by_length("tokens", 12, window=11, seed=4).select("id"),
+        "mixup": labelled.shuffle(6).batch(2).mixup("image", "label", 3, alpha=0.8, cutmix_alpha=1),
         "pack_split": texts.pack("tokens", 8, split=True),
         "pack_whole": texts.pack("tokens", 8, split=False, window=12),
         "pack_pieces": texts.pack("tokens", 4, split=False, window=12, too_long="split"),

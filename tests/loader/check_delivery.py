@@ -113,6 +113,8 @@ class DeliveryTest(unittest.TestCase):
     def test_every_pipeline_gives_the_bits_that_the_cpu_gives(self):
         wide = tokens().cast("x", "int64")
         planar = images().normalize("x", MEAN, STD, "CHW")
+        squares = np.arange(8 * 75).astype("uint8").reshape(8, 5, 5, 3)
+        labelled = infeed.from_arrays({"x": squares, "y": np.arange(8)}).normalize("x", MEAN, STD)
         options = {"masks": {"x": "mask"}, "lengths": {"x": "length"}, "valid": "valid"}
         pipelines = {
             "batch": wide.batch(32, pad=-1, side="left", multiple_of=8, **options),
@@ -129,6 +131,7 @@ class DeliveryTest(unittest.TestCase):
             "empty": infeed.from_arrays({"x": np.zeros((4, 0), np.int32)}).batch(3),
             "flipped": images().batch(8, side="left"),
             "planar": planar.cast("x", "float16").batch(8, **options),
+            "mixup": labelled.batch(3, valid="valid").mixup("x", "y", 8, alpha=1, cutmix_alpha=1),
             "planar buckets": planar.bucket(["x"], [6], [4, 4], axis=1),
             "interleaved": images().normalize("x", MEAN, STD).batch(8),
         }

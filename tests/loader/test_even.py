@@ -433,3 +433,13 @@ def test_shard_finds_its_rank(monkeypatch, variables, expected):
             ds.shard()
     else:
         assert plain(list(ds.shard())) == plain(list(ds.shard(*expected)))
+
+
+def test_a_batch_of_padding_goes_through_mixup():
+    images = infeed.from_arrays({"x": np.ones((1, 8, 8), "uint8"), "y": [1]})
+
+    def make(rank):
+        return images.shard(rank, 2).batch(2, valid="valid").mixup("x", "y", 2)
+
+    batches, _ = Ranks(2).passes(make, even="pad")
+    assert sorted(batch["y"] for (batch,) in batches) == [[[0, 0], [0, 0]], [[0, 1], [0, 0]]]

@@ -4,8 +4,10 @@ units += {'stages_image': files(
   'decode_image.cc',
   'geometry.cc',
   'image_transform.cc',
+  'mixup.cc',
   'normalize.cc',
   'random_flip.cc',
   'random_resized_crop.cc',
   'resize.cc',
+  'soft_labels.cc',
 )}

@@ -16,9 +16,6 @@
 namespace pipeline {
 namespace internal {
 
-template <>
-constexpr auto kChoices<ImageLayout> = std::array{"HWC", "CHW"};
-
 namespace {
 
 using Values = std::vector<double>;

@@ -11,6 +11,9 @@
 
 namespace pipeline::internal {
 
+template <>
+inline constexpr auto kChoices<ImageLayout> = std::array{"HWC", "CHW"};
+
 inline bool HasImageRank(const Field& field) {
   return field.shape.size() == 2 || field.shape.size() == 3;
 }
