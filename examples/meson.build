@@ -18,6 +18,18 @@ test(
 )
 
 test(
+  'own_stage',
+  executable(
+    'own_stage',
+    'own_stage.cc',
+    dependencies: infeed_dep,
+    override_options: ['optimization=0'],
+  ),
+  args: meson.current_build_dir() / 'own_stage_data',
+  suite: 'examples',
+)
+
+test(
   'quickstart',
   executable('quickstart', 'quickstart.cc', dependencies: infeed_dep),
   args: meson.current_build_dir() / 'quickstart_data',

@@ -52,6 +52,7 @@ programs = {
       'loader/loader_test.cc',
       'stages/compose_test.cc',
       'stages/text/tokenize_test.cc',
+      'stages/user/own_transform_test.cc',
     ],
   },
   'graph': {

@@ -32,6 +32,7 @@
 #include "pipeline/source_options.h"
 #include "pipeline/tensor.h"
 #include "pipeline/tokenizer.h"
+#include "pipeline/transform.h"
 
 namespace pipeline {
 
@@ -167,6 +168,10 @@ class [[nodiscard]] Dataset {
       std::function<std::vector<Element>(std::vector<Element>)> function,
       int64_t size, const CallbackOptions& options = {},
       const Location& at = Location::Current()) const;
+
+  // A native stage of your own: see <pipeline/transform.h>.
+  Dataset Apply(std::shared_ptr<const Transform> transform,
+                const Location& at = Location::Current()) const;
 
   // Keeps the records whose length is within the bounds, which are included. A
   // scalar string's length is its bytes.

@@ -30,5 +30,6 @@
 #include "pipeline/tfrecord.h"
 #include "pipeline/token_files.h"
 #include "pipeline/tokenizer.h"
+#include "pipeline/transform.h"
 
 #endif  // PIPELINE_PIPELINE_H_

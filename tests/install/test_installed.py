@@ -5,6 +5,7 @@ With INFEED_BUILD naming a build folder, only that is installed and nothing is b
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,12 @@ def test_every_public_header_is_installed(prefix):
 def test_pkg_config(prefix, project):
     run(from_manual("pkg-config --"), project, PKG_CONFIG_PATH=libdir(prefix) / "pkgconfig")
     assert RESUMED in run("./main data", project, LD_LIBRARY_PATH=libdir(prefix))
+
+
+def test_a_stage_of_your_own(prefix, project):
+    shutil.copy(ROOT / "examples/own_stage.cc", project / "main.cc")
+    run(from_manual("pkg-config --"), project, PKG_CONFIG_PATH=libdir(prefix) / "pkgconfig")
+    assert "batches are right" in run("./main data", project, LD_LIBRARY_PATH=libdir(prefix))
 
 
 def test_a_program_keeps_the_c_library_s_regular_expressions(prefix, project):

@@ -1,1 +1,6 @@
-units += {'stages_user': files('callback.cc')}
+units += {'stages_user': files(
+  'callback.cc',
+  'own_block.cc',
+  'own_columns.cc',
+  'own_transform.cc',
+)}
