@@ -15,6 +15,9 @@ from wheel_licences import write_licences
 
 MOST_BYTES = 25_000_000
 PREFIX = "infeed_"
+# Debian's libtiff links these, for two rare compressions that infeed refuses before it would call
+# them. The first is under the GPL.
+LEFT_OUT = ["libjbig.so.0", "libLerc.so.4"]
 
 
 def run(*command: str | Path) -> str:
@@ -64,6 +67,16 @@ def mark_stable_abi(tree: Path) -> None:
     metadata.write_text(metadata.read_text().replace(f"{tag}-{tag}", "cp312-abi3"))
 
 
+def unlink_left_out(libtiff: Path, originals: set[Path], scratch: Path) -> None:
+    """Lets it load without them, by binding their functions to abort()."""
+    libraries = [path for path in originals if path.name in LEFT_OUT]
+    table = scratch / "left_out"
+    table.write_text("".join(f"{name} abort\n" for name in sorted(exports(*libraries))))
+    run("patchelf", "--rename-dynamic-symbols", table, libtiff)
+    for name in LEFT_OUT:
+        run("patchelf", "--remove-needed", name, libtiff)
+
+
 def rename_symbols(modules: list[Path], bundled: list[Path], scratch: Path) -> None:
     of_system = {path for path in libraries_of(modules) if path.resolve() not in bundled}
     names = exports(*bundled) - exports(*of_system)
@@ -83,10 +96,12 @@ def bundle(wheel: Path, scratch: Path) -> Path:
     originals = libraries_of(modules_in(tree))
     repaired = scratch / "repaired"
     wheel = pack(tree, scratch / "marked")
-    run("auditwheel", "repair", "--zip-compression-level=0", "--wheel-dir", repaired, wheel)
+    options = ["--zip-compression-level=0", *(f"--exclude={name}" for name in LEFT_OUT)]
+    run("auditwheel", "repair", *options, "--wheel-dir", repaired, wheel)
 
     tree = unpack(only(repaired), scratch / "full")
     bundled = sorted((tree / "infeed.libs").iterdir())
+    unlink_left_out(only(tree, "infeed.libs/libtiff-*"), originals, scratch)
     rename_symbols(modules_in(tree), bundled, scratch)
     write_licences(bundled, originals, only(tree, "*.dist-info"))
     return pack(tree, scratch / "done")

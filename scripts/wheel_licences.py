@@ -22,8 +22,9 @@ licences in the folder bundled/. Where those refer to /usr/share/common-licenses
 is in bundled/common-licenses/.
 
 The files in infeed.libs/ are from Debian's packages, and only the names of the files and of
-their symbols were changed. `apt-get source NAME=VERSION` gives their source. Some are under
-the GNU LGPL. To use another version of one, install it and run `./run wheel` in infeed's source.
+their symbols were changed, and libtiff no longer loads libjbig and libLerc.
+`apt-get source NAME=VERSION` gives their source. Some are under the GNU LGPL. To use another
+version of one, install it and run `./run wheel` in infeed's source.
 
 """
 

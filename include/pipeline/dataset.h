@@ -227,8 +227,9 @@ class [[nodiscard]] Dataset {
   Dataset DecodeAudio(const std::string& field,
                       const DecodeAudioOptions& options = {},
                       const Location& at = Location::Current()) const;
-  // JPEG, PNG or WebP, by default as uint8 height by width by RGB. Of a JPEG,
-  // only what the geometric stages right after it need is decoded.
+  // JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF, by default as uint8 height by
+  // width by RGB. Of a JPEG, only what the geometric stages right after it need
+  // is decoded.
   Dataset DecodeImage(const std::string& field,
                       const DecodeImageOptions& options = {},
                       const Location& at = Location::Current()) const;

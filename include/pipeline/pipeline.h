@@ -18,6 +18,7 @@
 #include "pipeline/graph.h"
 #include "pipeline/index.h"
 #include "pipeline/loader.h"
+#include "pipeline/media_info.h"
 #include "pipeline/printable.h"
 #include "pipeline/queue.h"
 #include "pipeline/reader.h"

@@ -21,6 +21,8 @@ media_libraries = {
   'libjpeg': 'libjpeg-dev',
   'libpng': 'libpng-dev',
   'libwebp': 'libwebp-dev',
+  'libtiff-4': 'libtiff-dev',
+  'dav1d': 'libdav1d-dev',
   'ogg': 'libogg-dev',
   'sndfile': 'libsndfile1-dev',
 }
@@ -30,6 +32,8 @@ remote_libraries = {
   'pugixml': 'libpugixml-dev',
 }
 
+min_versions = {'libtiff-4': '>=4.5', 'dav1d': '>=1.0'}
+
 # What each part lacks.
 lacking = {'library': [], 'media': [], 'remote': [], 'cli': [], 'python': []}
 found = {}
@@ -37,7 +41,8 @@ parts = {'library': libraries, 'media': media_libraries, 'remote': remote_librar
 foreach part, packages : parts
   absent = []
   foreach name, package : part != 'library' and get_option(part).disabled() ? {} : packages
-    found += {name: dependency(name, required: false, include_type: 'system')}
+    version = min_versions.get(name, [])
+    found += {name: dependency(name, version: version, required: false, include_type: 'system')}
     absent += found[name].found() ? [] : package
   endforeach
   lacking += {part: absent}
@@ -46,6 +51,12 @@ endforeach
 found += {'bz2': cxx.find_library('bz2', has_headers: 'bzlib.h', required: false)}
 if not found['bz2'].found()
   lacking += {'library': lacking['library'] + 'libbz2-dev'}
+endif
+# Nor has giflib itself.
+if get_option('media').allowed()
+  media_libraries += {'gif': 'libgif-dev'}
+  found += {'gif': cxx.find_library('gif', has_headers: 'gif_lib.h', required: false)}
+  lacking += {'media': lacking['media'] + (found['gif'].found() ? [] : ['libgif-dev'])}
 endif
 if not cxx.has_header('protozero/varint.hpp')
   lacking += {'library': lacking['library'] + 'libprotozero-dev'}

@@ -67,8 +67,9 @@ class MediaStages(Stages):
         mode: Literal["RGB", "L", "RGBA", "unchanged"] = "RGB",
         max_pixels: int = 2**28,
     ) -> Self:
-        """Reads a bytes field as JPEG, PNG or WebP: by default uint8, height by width by RGB.
+        """Reads a bytes field as an image: by default uint8, height by width by RGB.
 
+        It may be JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF, whatever its file's name.
         Of a JPEG, only what the crops and resizes right after this need is decoded.
 
         Args:

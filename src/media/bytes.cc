@@ -36,6 +36,11 @@ void FailUnknownFormat(std::string_view bytes, std::string_view expected) {
   }
   const FileType type =
       SniffFile(bytes.substr(0, kSniffedBytes), std::ssize(bytes));
+  // It is text to the sources, which may read it as lines.
+  if (type.kind == FileKind::kText &&
+      bytes.substr(0, 2 * kSniffedBytes).find("<svg") != bytes.npos)
+    FailArgument("The data is not {}, but looks like an SVG drawing.",
+                 expected);
   if (type.kind != FileKind::kUnknown && type.kind != FileKind::kText)
     FailArgument("The data is not {}, but looks like {}.", expected,
                  type.title);

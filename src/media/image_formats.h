@@ -4,6 +4,7 @@
 #define PIPELINE_MEDIA_IMAGE_FORMATS_H_
 
 #include <csetjmp>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -12,10 +13,25 @@
 
 namespace pipeline::internal {
 
+// The most bytes that one byte of each can hold.
+inline constexpr uint64_t kBestDeflateRatio = 1032;
+inline constexpr uint64_t kBestLzwRatio = 4096;
+
+inline constexpr std::string_view kImageCutShort = "it is cut short";
+
+// As in ImageInfo.
+struct StoredMode {
+  std::string_view name;
+  DType dtype = DType::kUInt8;
+};
+
 class StoredImage : public EncodedImage {
  public:
-  // The TIFF structure that holds its EXIF tags, or nothing.
-  virtual std::string_view Exif() const = 0;
+  virtual StoredMode stored_mode() const = 0;
+  // As EXIF numbers it, from 1 to 8.
+  virtual int Orientation() const { return 1; }
+  // Of the parts that are decoded one by one. They may reach beyond the image.
+  virtual ImageSize TileSize() const { return size(); }
   // Whether the file has bytes enough for its size, however well they compress.
   virtual bool Plausible() const = 0;
   // Whether it is stored with one channel, though format() may say RGB.
@@ -25,10 +41,21 @@ class StoredImage : public EncodedImage {
 // Whether JpegScan may stand in for a part of the libjpeg that is loaded.
 bool JpegScanWorks();
 
+bool IsBmp(std::string_view bytes);
+bool IsAvif(std::string_view bytes);
+
 // Each gives RGB for a mode that it does not have itself.
 std::unique_ptr<StoredImage> OpenJpeg(std::string_view bytes, bool own_scan);
 std::unique_ptr<StoredImage> OpenPng(std::string_view bytes, ImageMode mode);
 std::unique_ptr<StoredImage> OpenWebp(std::string_view bytes, ImageMode mode);
+std::unique_ptr<StoredImage> OpenGif(std::string_view bytes, ImageMode mode);
+std::unique_ptr<StoredImage> OpenBmp(std::string_view bytes, ImageMode mode);
+std::unique_ptr<StoredImage> OpenTiff(std::string_view bytes, ImageMode mode);
+std::unique_ptr<StoredImage> OpenAvif(std::string_view bytes, ImageMode mode);
+
+// From the TIFF structure that holds EXIF tags. It is 1 if they are absent or
+// make no sense, as it is to viewers.
+int ExifOrientation(std::string_view tiff);
 
 // The image as its EXIF orientation says that it should be shown.
 std::unique_ptr<EncodedImage> Upright(std::unique_ptr<StoredImage> image);

@@ -20,8 +20,6 @@
 namespace pipeline::internal {
 namespace {
 
-constexpr std::string_view kJpegCutShort = "it is cut short";
-
 // Whether the marker can end a scan: it is no restart, stuffed zero or fill.
 bool EndsJpegScan(int marker) {
   return marker != 0 && marker != 0xff &&
@@ -69,7 +67,12 @@ class JpegImage : public StoredImage {
 
   bool IsGrey() const override { return info_.num_components == 1; }
 
-  std::string_view Exif() const override {
+  StoredMode stored_mode() const override {
+    if (IsGrey()) return {"L"};
+    return {info_.num_components == 4 ? "CMYK" : "RGB"};
+  }
+
+  int Orientation() const override {
     constexpr uint64_t kStartOfScan = 0xda;
     for (uint64_t at = 2; NumberAt(bytes_, at, 1) == 0xff;) {
       const uint64_t marker = NumberAt(bytes_, at + 1, 1);
@@ -78,10 +81,10 @@ class JpegImage : public StoredImage {
       const std::string_view contents =
           BytesAt(BytesAt(bytes_, at + 2, size), 2);
       if (marker == JPEG_APP0 + 1 && contents.starts_with("Exif"))
-        return contents;
+        return ExifOrientation(contents);
       at += marker == 0xff ? 1 : 2 + size;
     }
-    return {};
+    return 1;
   }
 
   // A Huffman code takes at least a bit per block.
@@ -157,7 +160,7 @@ class JpegImage : public StoredImage {
   void Call(const std::function<void()>& work) {
     if (RunOrJump(jump_, work)) return;
     if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
-    if (ran_out_) FailImage("JPEG", kJpegCutShort);
+    if (ran_out_) FailImage("JPEG", kImageCutShort);
     if (errors_.msg_code == JWRN_HUFF_BAD_CODE ||
         errors_.msg_code == JWRN_HIT_MARKER)
       FailImage("JPEG", "its data is damaged");
@@ -204,7 +207,7 @@ class JpegImage : public StoredImage {
       if (left > 1) jpeg_skip_scanlines(&info_, left - 1);
       if (left > 0) jpeg_read_scanlines(&info_, &line, 1);
     });
-    if (info_.src->bytes_in_buffer > 1) FailImage("JPEG", kJpegCutShort);
+    if (info_.src->bytes_in_buffer > 1) FailImage("JPEG", kImageCutShort);
   }
 
   std::string_view bytes_;

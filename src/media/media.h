@@ -20,7 +20,7 @@ void RequireCodecs();
 
 struct PixelFormat {
   int64_t channels = 3;
-  DType dtype = DType::kUInt8;  // Or kUInt16.
+  DType dtype = DType::kUInt8;
 
   bool operator==(const PixelFormat&) const = default;
   size_t bytes() const { return channels * DTypeSize(dtype); }

@@ -3,6 +3,8 @@ media_sources = files('bytes.cc', 'npy.cc', 'resized_crop.cc')
 if has_media
   media_sources += files(
     'audio.cc',
+    'bmp.cc',
+    'gif.cc',
     'huffman.cc',
     'image.cc',
     'jpeg.cc',
@@ -10,7 +12,13 @@ if has_media
     'jpeg_trial.cc',
     'orientation.cc',
     'png.cc',
+    'raster.cc',
     'webp.cc',
+    'avif/avif.cc',
+    'avif/heif.cc',
+    'avif/yuv.cc',
+    'tiff/tiff.cc',
+    'tiff/tiff_file.cc',
   )
 else
   media_sources += files('without_codecs.cc')

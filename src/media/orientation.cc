@@ -6,9 +6,7 @@
 #include "src/media/image_formats.h"
 
 namespace pipeline::internal {
-namespace {
 
-// From 1 to 8. Tags that make no sense mean 1, as they do to viewers.
 int ExifOrientation(std::string_view tiff) {
   constexpr uint64_t kOrientationTag = 0x112;
   constexpr uint64_t kLongType = 4;
@@ -28,6 +26,8 @@ int ExifOrientation(std::string_view tiff) {
   }
   return 1;
 }
+
+namespace {
 
 class TurnedImage : public EncodedImage {
  public:
@@ -85,7 +85,7 @@ class TurnedImage : public EncodedImage {
 }  // namespace
 
 std::unique_ptr<EncodedImage> Upright(std::unique_ptr<StoredImage> image) {
-  const int code = ExifOrientation(image->Exif());
+  const int code = image->Orientation();
   if (code == 1) return image;
   return std::make_unique<TurnedImage>(std::move(image), code);
 }

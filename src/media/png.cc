@@ -2,15 +2,14 @@
 
 #include <png.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <new>
 
-#include "src/base/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
+#include "src/media/raster.h"
 
 namespace pipeline::internal {
 namespace {
@@ -42,19 +41,26 @@ class PngImage : public StoredImage {
             png_get_image_width(png_, info_)};
   }
 
+  StoredMode stored_mode() const override {
+    constexpr std::array kByChannels = {"L", "LA", "RGB", "RGBA"};
+    if (png_get_color_type(png_, info_) == PNG_COLOR_TYPE_PALETTE) return {"P"};
+    if (png_get_bit_depth(png_, info_) == 1) return {"1"};
+    return {kByChannels[png_get_channels(png_, info_) - 1],
+            wide() ? DType::kUInt16 : DType::kUInt8};
+  }
+
   // It may follow the pixels, where libpng would find it too late.
-  std::string_view Exif() const override {
+  int Orientation() const override {
     for (uint64_t at = 8; at < bytes_.size();) {
       const uint64_t size = NumberAt(bytes_, at, 4, ByteOrder::kBig);
       if (BytesAt(bytes_, at + 4, 4) == "eXIf")
-        return BytesAt(bytes_, at + 8, size);
+        return ExifOrientation(BytesAt(bytes_, at + 8, size));
       at += size + 12;
     }
-    return {};
+    return 1;
   }
 
   bool Plausible() const override {
-    constexpr uint64_t kBestDeflateRatio = 1032;
     return png_get_rowbytes(png_, info_) <=
            bytes_.size() * kBestDeflateRatio / size().height;
   }
@@ -73,7 +79,7 @@ class PngImage : public StoredImage {
         (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) == 0;
     const Pixels all =
         ReadRows(Region::All(size()), 2 * format().bytes(), pool);
-    return HighBytes(all, grey, pool).Part(region);
+    return HighBytes("PNG", all, 3, grey, pool).Part(region);
   }
 
  private:
@@ -109,26 +115,6 @@ class PngImage : public StoredImage {
       }
     });
     return pixels.Part({{0, region.rows.size}, region.columns});
-  }
-
-  // Refuses an image whose values are all low, such as ids or depths.
-  static Pixels HighBytes(const Pixels& in, bool grey, BufferPool& pool) {
-    const int min_peak = grey ? 1 << 14 : 1 << 8;
-    Pixels out = Pixels::Allocate(in.size, in.channels / 2, pool);
-    int peak = 0;
-    for (size_t i = 0; i < out.size.height * out.stride; ++i) {
-      out.data[i] = in.data[2 * i + 1];
-      if (i % out.channels < 3)
-        peak = std::max(peak, out.data[i] << 8 | in.data[2 * i]);
-    }
-    if (peak > 0 && peak < min_peak) {
-      FailArgument(
-          "The PNG image has 16 bits, but no value above {}, so little or "
-          "nothing would be left of it in 8. Give mode='unchanged' for its "
-          "values.",
-          peak);
-    }
-    return out;
   }
 
   [[noreturn]] static void OnError(png_structp png, const char* message) {

@@ -13,7 +13,7 @@ class WebpImage : public StoredImage {
  public:
   WebpImage(std::string_view bytes, ImageMode mode) : bytes_(bytes) {
     if (NumberAt(bytes, 4, 4) + 8 > bytes.size())
-      FailImage("WebP", "it is cut short");
+      FailImage("WebP", kImageCutShort);
     if (WebPInitDecoderConfig(&config_) == 0) {
       Fail(Code::kFailedPrecondition, "libwebp does not match its headers.");
     }
@@ -32,9 +32,13 @@ class WebpImage : public StoredImage {
 
   PixelFormat format() const override { return {alpha_ ? 4 : 3}; }
 
-  std::string_view Exif() const override {
+  StoredMode stored_mode() const override {
+    return {config_.input.has_alpha != 0 ? "RGBA" : "RGB"};
+  }
+
+  int Orientation() const override {
     const std::optional<RiffChunk> chunk = FindRiffChunk(bytes_, "EXIF");
-    return chunk ? chunk->rest.substr(0, chunk->size) : std::string_view();
+    return chunk ? ExifOrientation(chunk->rest.substr(0, chunk->size)) : 1;
   }
 
   // A lossless image of one colour takes a few bytes at any size. A lossy one

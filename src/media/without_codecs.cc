@@ -1,16 +1,19 @@
 // Stands in for the decoders when the Meson feature `media` is off.
 
+#include "pipeline/media_info.h"
 #include "src/base/fail.h"
 #include "src/media/media.h"
 
-namespace pipeline::internal {
+namespace pipeline {
+namespace internal {
 namespace {
 
 [[noreturn]] void FailWithoutCodecs() {
   Fail(
       Code::kFailedPrecondition,
       "This build of infeed decodes no images or audio. Install libjpeg-turbo, "
-      "libpng, libwebp, libogg and libsndfile with their headers, and build it "
+      "libpng, libwebp, giflib, libtiff, dav1d, libogg and libsndfile with "
+      "their headers, and build it "
       "again with -Dmedia=enabled.");
 }
 
@@ -34,4 +37,10 @@ Samples DecodeSamples(std::string_view /*bytes*/,
   FailWithoutCodecs();
 }
 
-}  // namespace pipeline::internal
+}  // namespace internal
+
+ImageInfo InspectImage(std::string_view /*bytes*/) {
+  internal::FailWithoutCodecs();
+}
+
+}  // namespace pipeline

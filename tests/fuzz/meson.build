@@ -11,6 +11,7 @@ fuzzer = executable(
   'codecs.cc',
   'framing.cc',
   'harness.cc',
+  'images.cc',
   'json_list.cc',
   'main.cc',
   'media.cc',

@@ -84,7 +84,7 @@ def decode_media():
 
     images = list(infeed.read_files(SAMPLES / "ramp.*").decode_image("value"))
     sounds = list(infeed.read_files(SAMPLES / "tone.*").decode_audio("value"))
-    assert (len(images), len(sounds)) == (3, 2)
+    assert (len(images), len(sounds)) == (5, 2)
     for image in images:
         check_ramp(image["value"])
     for sound in sounds:

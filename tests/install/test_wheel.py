@@ -56,6 +56,12 @@ def test_each_library_has_its_licence(tree):
     assert "LESSER GENERAL PUBLIC" in (folder / "bundled/common-licenses/LGPL-2.1").read_text()
 
 
+def test_it_neither_holds_nor_loads_libjbig_which_is_under_the_gpl(tree):
+    assert not list(tree.glob("infeed.libs/*jbig*"))
+    loaded = run(["ldd", *tree.glob("infeed/*.so")])
+    assert "libtiff-" in loaded and "jbig" not in loaded
+
+
 @pytest.mark.parametrize("order", ["infeed pyarrow pillow", "pillow pyarrow infeed"])
 def test_beside_other_wheels_with_the_same_libraries(tree, order):
     beside(tree, order.split())
@@ -66,7 +72,8 @@ def test_beside_global_copies_of_its_libraries(tree, tmp_path):
     names = set()
     remote = ["curl", "sodium", "pugixml", "inih"]
     codecs = ["zstd", "isal", "lzma", "bz2", "lz4"]
-    for library in ["jpeg", "png16", "webp", "sndfile", "tbb", *codecs, *remote]:
+    images = ["jpeg", "png16", "webp", "gif", "tiff", "deflate", "dav1d"]
+    for library in [*images, "sndfile", "tbb", *codecs, *remote]:
         listing = run(["nm", "--dynamic", "--defined-only", system_library(library)])
         names |= set(re.findall(r" T (\w+)", listing))
     (tmp_path / "traps.c").write_text(

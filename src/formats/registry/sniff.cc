@@ -30,6 +30,8 @@ constexpr std::string_view kForCodecs =
 constexpr std::string_view kUnpack = "Unpack it first.";
 constexpr std::string_view kDownload = "Download the file again.";
 constexpr FileType kWebPageType = {kWebPage, "a web page", kDownload};
+constexpr FileType kTiffType = {kImage, "a TIFF image", kForImages, true};
+constexpr FileType kAvifType = {kImage, "an AVIF image", kForImages, true};
 
 struct KnownType {
   FileType type;
@@ -72,16 +74,20 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
      "jpg jpeg jpe jfif"},
     {{kImage, "a PNG image", kForImages, true}, "\x89PNG", "png"},
     {{kImage, "a WebP image", kForImages, true}, "RIFF????WEBP", "webp"},
-    {{kImage, "a GIF image"}, "GIF8?a", "gif"},
-    {{kImage, "a BMP image"}, "BM????\0\0\0\0"sv, "bmp"},
-    {{kImage, "a TIFF image"}, "II*\0"sv, "tif tiff"},
-    {{kImage, "a TIFF image"}, "MM\0*"sv},
+    {{kImage, "a GIF image", kForImages, true}, "GIF8?a", "gif"},
+    {{kImage, "a BMP image", kForImages, true}, "BM????\0\0\0\0"sv, "bmp"},
+    {kTiffType, "II*\0"sv, "tif tiff"},
+    {kTiffType, "MM\0*"sv},
+    {kTiffType, "II+\0\x08\0\0\0"sv},  // BigTIFF.
+    {kTiffType, "MM\0+\0\x08\0\0"sv},
+    {kAvifType, "ftypavi", "avif", 4},
+    {kAvifType, "ftypmif1????avif", "", 4},
+    {kAvifType, "ftypmif1????mif1avif", "", 4},
     {{kImage, "a HEIC image"}, "ftyphei", "heic heif", 4},
     {{kImage, "a HEIC image"}, "ftypmif1", "", 4},
-    {{kImage, "an AVIF image"}, "ftypavi", "avif", 4},
-    {{kImage, "a JPEG 2000 or JPEG XL image"},
-     "\0\0\0\x0c????\r\n\x87\n"sv,
-     "jp2 jxl"},
+    {{kImage, "a JPEG XL image"}, "\0\0\0\x0cJXL \r\n\x87\n"sv, "jxl"},
+    {{.kind = kImage, .title = "a JPEG XL image", .sure = false}, "\xff\x0a"},
+    {{kImage, "a JPEG 2000 image"}, "\0\0\0\x0cjP  \r\n\x87\n"sv, "jp2"},
     {{kImage, "a Netpbm image"}, "", "ppm pgm pbm pnm"},
 
     {{kAudio, "WAV audio", kForAudio, true}, "RIFF????WAVE", "wav"},

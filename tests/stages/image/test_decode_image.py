@@ -196,10 +196,17 @@ def test_flipped_bytes_give_an_image_or_damage(data):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (encode(PIXELS, "GIF"), "looks like a GIF"),
-        (encode(PIXELS, "TIFF"), "looks like a TIFF"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "looks like a HEIC image"),
+        (b"\0\0\0\x0cJXL \r\n\x87\n", "looks like a JPEG XL image"),
+        (b"\xff\x0a\xfa\x1f", "looks like a JPEG XL image"),
+        (encode(PIXELS, "JPEG2000"), "looks like a JPEG 2000 image"),
+        (b'<?xml version="1.0"?>\n<!-- A cat. -->\n<svg width="9">', "looks like an SVG drawing"),
+        (b"BMW 320d, as good as new", "it begins with 'BMW"),
         (b"<!DOCTYPE html>", "looks like a web page"),
-        (b"cat.jpg", "not a JPEG, PNG or WebP image: it begins with 'cat.jpg'"),
+        (
+            b"cat.jpg",
+            "not a JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF image: it begins with 'cat.jpg'",
+        ),
         (
             encode(PIXELS, "WEBP", save_all=True, append_images=[Image.new("RGB", (101, 75))]),
             "animated",
