@@ -34,7 +34,7 @@ class OwnTransform final : public Transform {
   };
 
   static std::string Describe(const Arguments& args) {
-    const std::string text = Escaped(args.info.arguments);
+    std::string text = Escaped(args.info.arguments);
     if (!args.info.seed) return text;
     return fmt::format("{}{}seed={}", text, text.empty() ? "" : ", ",
                        *args.info.seed);
