@@ -248,6 +248,16 @@ void AddInspect(Flags flags, Request& request, InspectOptions& options) {
 void AddVerify(Flags flags, Request& request, VerifyOptions& options) {
   flags.Count("--max-errors", "Stop after listing N (default: 100000)",
               options.max_errors);
+  flags.List("--follow", "Also check the files whose paths these fields hold",
+             [&options](const std::string& field) {
+               options.follow.push_back(field);
+             });
+  flags.Text(
+      "--root", "DIR", "The folder or URL that those paths are in",
+      [&options](const std::string& root) { options.read_file.root = root; });
+  flags.Under("Limits").Size("--max-bytes",
+                             "One of those files (default: 2 GiB)",
+                             options.read_file.max_bytes);
   AddThreads(flags, options.threads);
   AddInput(flags, request);
   AddDecoding(flags, options.decode);

@@ -181,6 +181,7 @@ std::string JsonReport(const Verification& result) {
       {"file_bytes", result.file_bytes},
       {"decoded", MediaJson(result.decoded)},
       {"records", result.records},
+      {"followed", result.followed ? Json(*result.followed) : Json()},
       {"errors", SkippedJson(result.errors)},
       {"complete", result.complete},
       {"notes", TextsJson(result.notes)},

@@ -53,6 +53,8 @@ struct VerifyOptions {
   std::optional<int> threads;
   int64_t max_errors = 100'000;
   DecodeOptions decode;
+  std::vector<std::string> follow;  // The fields that hold paths.
+  ReadFileOptions read_file;
 };
 
 struct Verification {
@@ -60,6 +62,8 @@ struct Verification {
   int64_t files = 0;
   int64_t file_bytes = 0;
   int64_t records = 0;  // Those without damage.
+  // With `follow`: how many of the files that the records name are sound.
+  std::optional<int64_t> followed;
   // The fields that were decoded, and as what.
   std::multimap<std::string, Media> decoded;
   // In the order of reading. An end_offset of -1 also marks an error other

@@ -243,6 +243,8 @@ std::string TextReport(const Verification& result) {
         {"decoded", fmt::format("{} '{}'", MediaName(media), field)});
   }
   rows.push_back({"sound", Counted(result.records, "record")});
+  if (result.followed)
+    rows.push_back({"followed", Counted(*result.followed, "sound file")});
   rows.push_back(
       {"errors", Grouped(std::ssize(result.errors)) +
                      (result.complete ? "" : ", and then reading stopped")});

@@ -4,7 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "cli/follow.h"
 #include "cli/interrupt.h"
+#include "cli/messages.h"
 #include "cli/reading.h"
 #include "cli/schema.h"
 #include "cli/subcommands.h"
@@ -182,7 +184,11 @@ class Verifier {
 }  // namespace
 
 Verification Verify(const Input& input, const VerifyOptions& options) {
-  return Verifier(input, options).Run();
+  if (options.follow.empty() && !options.read_file.root.empty())
+    throw UsageError("--root needs --follow, the field that holds the paths.");
+  Verification result = Verifier(input, options).Run();
+  if (!options.follow.empty()) FollowPaths(input, options, result);
+  return result;
 }
 
 }  // namespace pipeline::cli

@@ -7,6 +7,7 @@
 #ifndef PIPELINE_DATASET_H_
 #define PIPELINE_DATASET_H_
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -104,6 +105,14 @@ struct LengthBounds {
   std::optional<int64_t> axis{};  // As in TruncateOptions.
 };
 
+struct ReadFileOptions {
+  std::string to{};  // A new field for the contents. By default, the path's.
+  // The folder or URL that paths are relative to, and may not leave.
+  std::string root{};
+  // A record whose files take more is a ResourceExhausted.
+  int64_t max_bytes = int64_t{2} << 30;
+};
+
 // A stage leaves its input as it is, so its result must be used.
 class [[nodiscard]] Dataset {
  public:
@@ -174,8 +183,10 @@ class [[nodiscard]] Dataset {
                 const Location& at = Location::Current()) const;
 
   // Keeps the records whose length is within the bounds, which are included. A
-  // scalar string's length is its bytes.
+  // scalar string's length is its bytes, and a scalar number's is its value.
   Dataset FilterLength(const std::string& field, const LengthBounds& bounds,
+                       const Location& at = Location::Current()) const;
+  Dataset FilterLength(const std::string& field, double min, double max,
                        const Location& at = Location::Current()) const;
   // Cuts the fields to at most `length`.
   Dataset Truncate(const std::vector<std::string>& fields, int64_t length,
@@ -206,6 +217,12 @@ class [[nodiscard]] Dataset {
   Dataset Rename(const std::map<std::string, std::string>& names,
                  const Location& at = Location::Current()) const;
 
+  // The contents, as bytes, of the path or URL that a field holds, or of each
+  // in a list. Stages after it that only choose rows, such as Shuffle(), are
+  // done before it. A missing file is damage.
+  Dataset ReadFile(const std::string& field,
+                   const ReadFileOptions& options = {},
+                   const Location& at = Location::Current()) const;
   // Replaces the field `value` with the features.
   Dataset ParseExample(const Features& features,
                        const Location& at = Location::Current()) const;
@@ -265,6 +282,24 @@ class [[nodiscard]] Dataset {
   Dataset BatchByLength(const std::vector<std::string>& fields, int64_t budget,
                         const BatchByLengthOptions& options = {},
                         const Location& at = Location::Current()) const;
+  // The fields of these two may also be scalar numbers, such as a duration. The
+  // batches are then chosen before the files are read and decoded, and the
+  // limits may have fractions.
+  template <std::floating_point T>
+  Dataset Bucket(const std::vector<std::string>& fields,
+                 const std::vector<T>& boundaries,
+                 const std::vector<int64_t>& sizes,
+                 const BucketOptions& options = {},
+                 const Location& at = Location::Current()) const {
+    return BucketByValue(fields, {boundaries.begin(), boundaries.end()}, sizes,
+                         options, at);
+  }
+  template <std::floating_point T>
+  Dataset BatchByLength(const std::vector<std::string>& fields, T budget,
+                        const BatchByLengthOptions& options = {},
+                        const Location& at = Location::Current()) const {
+    return BatchByValue(fields, budget, options, at);
+  }
   // Mixes the images of each batch in pairs, and makes their labels float32
   // [B, classes]. See <pipeline/mixup.h>. Rows of padding, and those labelled
   // kIgnoredLabel, take no part, and get labels of zeros.
@@ -301,6 +336,14 @@ class [[nodiscard]] Dataset {
 
   explicit Dataset(std::shared_ptr<const internal::Op> op)
       : op_(std::move(op)) {}
+
+  Dataset BucketByValue(const std::vector<std::string>& fields,
+                        const std::vector<double>& boundaries,
+                        const std::vector<int64_t>& sizes,
+                        const BucketOptions& options, const Location& at) const;
+  Dataset BatchByValue(const std::vector<std::string>& fields, double budget,
+                       const BatchByLengthOptions& options,
+                       const Location& at) const;
 
   std::shared_ptr<const internal::Op> op_;
   std::shared_ptr<const internal::Call> call_;  // If a binding made it.

@@ -99,6 +99,15 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
+def length(name: str, value: Any) -> int | float:
+    """A limit on lengths, which has a fraction only if they are a scalar field's values."""
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        return float(value)
+    if not hasattr(value, "__index__"):
+        raise wrong_type(name, "a number", value)
+    return integer(name, value)
+
+
 def text(name: str, value: object) -> str:
     """`value`, if it is a str."""
     if not isinstance(value, str):

@@ -98,7 +98,7 @@ class BatchingStages(Stages):
     def bucket(
         self,
         fields: Names,
-        boundaries: Iterable[int],
+        boundaries: Iterable[float],
         sizes: int | Iterable[int],
         *,
         pad_to_boundary: bool = False,
@@ -118,7 +118,9 @@ class BatchingStages(Stages):
         """Batches records of similar length. The options not listed here are those of `batch`.
 
         Args:
-            fields: A record's length is the largest size of these, on their axes that vary.
+            fields: A record's length is the largest size of these, on their axes that vary. If
+                they are scalar numbers, such as a duration, it is their largest value, and the
+                batches are chosen before the stages that read and decode files run.
             axis: Of the length, if several vary.
             boundaries: Bucket i takes lengths from boundaries[i - 1] up to but excluding
                 boundaries[i]. The last takes all that are longer.
@@ -129,7 +131,7 @@ class BatchingStages(Stages):
             max_wait: A bucket leaves short once this many records have been read, counting from
                 its oldest. By default 10,000, or 8 times the sum of `sizes` if that is more.
         """
-        edges = check.listed("boundaries", boundaries, check.integer)
+        edges = check.listed("boundaries", boundaries, check.length)
         if not isinstance(sizes, Iterable):
             sizes = [sizes] * (len(edges) + 1)
         return self._then(
@@ -147,7 +149,7 @@ class BatchingStages(Stages):
     def batch_by_length(
         self,
         fields: Names,
-        budget: int,
+        budget: float,
         window: int = 10_000,
         *,
         seed: int = 0,
@@ -171,7 +173,9 @@ class BatchingStages(Stages):
         batch is short if it has room for another row; each window has at most one such.
 
         Args:
-            fields: A record's length is the largest size of these, on their axes that vary.
+            fields: A record's length is the largest size of these, on their axes that vary. If
+                they are scalar numbers, such as a duration, it is their largest value, and the
+                batches are chosen before the stages that read and decode files run.
             axis: Of the length, if several vary.
             budget: The most that a batch's rows times its padded length may be.
             window: How many records are sorted together.
@@ -183,7 +187,7 @@ class BatchingStages(Stages):
         return self._then(
             "batch_by_length",
             fields=check.names("fields", fields),
-            budget=check.integer("budget", budget),
+            budget=check.length("budget", budget),
             window=check.integer("window", window),
             seed=check.seed(seed),
             too_long=check.choice("too_long", too_long, "error", "drop", "alone"),

@@ -140,18 +140,19 @@ class Dataset(
         return self._then("skip_errors", limit=check.integer("limit", limit))
 
     def filter_length(
-        self, field: str, min: int = 0, max: int | None = None, *, axis: int | None = None
+        self, field: str, min: float = 0, max: float | None = None, *, axis: int | None = None
     ) -> Self:
         """Keeps the records whose field has a length from `min` to `max`, both included.
 
         The length is the size of the one axis that varies, or else of `axis`. A scalar string's is
-        its bytes.
+        its bytes. A scalar number's, such as a duration's, is its value, and records are then
+        dropped before they are read and decoded.
         """
         return self._then(
             "filter_length",
             field=check.text("field", field),
-            min=check.integer("min", min),
-            max=check.optional("max", max, check.integer),
+            min=check.length("min", min),
+            max=check.optional("max", max, check.length),
             axis=check.optional("axis", axis, check.integer),
         )
 

@@ -1,10 +1,11 @@
-"""The stages that read Examples and raw numbers from bytes."""
+"""The stages that read files, Examples and raw numbers."""
 
 from collections.abc import Mapping
 from typing import Self
 
 from infeed import _arguments as check
-from infeed._arguments import DTypeLike, ShapeLike
+from infeed._arguments import DTypeLike, Path, ShapeLike
+from infeed._error import invalid
 from infeed._fields import Feature, plain_feature
 from infeed._stages import Stages
 
@@ -13,6 +14,38 @@ class ParsingStages(Stages):
     """Methods of `Dataset`."""
 
     __slots__ = ()
+
+    def read_file(
+        self,
+        field: str,
+        to: str | None = None,
+        root: Path | None = None,
+        *,
+        max_bytes: int = 2 << 30,
+    ) -> Self:
+        """The bytes of the file whose path or URL a field holds, or of each in a list.
+
+        Stages after it that only choose records, such as `shuffle`, are done before it, so their
+        windows hold paths. A missing file is damage, which `skip_errors` can drop.
+
+        Args:
+            field: The paths. They are never globs.
+            to: A new field for the contents. By default they replace the paths.
+            root: The folder or URL that the paths are relative to. One that leaves it is damage,
+                and is not read. Without it, they are relative to the working directory, and it is
+                an error if the manifest's folder has another file of the same name.
+            max_bytes: A record whose files take more is a ResourceExhausted.
+        """
+        folder = None if root is None else check.path(root)
+        if folder == b"":
+            raise invalid("root is '', but must name a folder. The working directory is '.'.")
+        return self._then(
+            "read_file",
+            field=check.text("field", field),
+            to=check.optional("to", to, check.text),
+            root=folder,
+            max_bytes=check.integer("max_bytes", max_bytes),
+        )
 
     def parse_example(self, features: Mapping[str, Feature]) -> Self:
         """Replaces the field `value`, a serialised Example, with the features."""

@@ -60,7 +60,11 @@ struct Fault {
   // The data is at fault, rather than the storage or the program.
   bool damage = false;
   std::optional<int64_t> end_offset{};  // As in Skipped.
+  // If not 0, there is no error. The row marks the end of a batch of up to so
+  // many rows. See stages/batch/collate_groups.h.
+  size_t batch_size = 0;
 
+  bool is_end_marker() const { return batch_size > 0; }
   // Whether it ends the pass, given whether a stage downstream skips errors.
   bool IsFatal(bool skips_errors) const { return !(skips_errors && damage); }
 };

@@ -31,6 +31,11 @@ inline size_t VariableAxes(const Field& field) {
   return std::count(field.shape.begin(), field.shape.end(), -1);
 }
 
+inline bool IsScalarNumber(const Field& field) {
+  return !IsString(field.dtype) && field.dtype != DType::kBool &&
+         field.shape.empty();
+}
+
 inline bool IsScalarString(const Field& field) {
   return IsString(field.dtype) && field.shape.empty();
 }

@@ -6,6 +6,7 @@ units += {'engine': files(
   'op.cc',
   'op_metrics.cc',
   'open_args.cc',
+  'reorder/deferred_ops.cc',
   'resume/held_rows.cc',
   'resume/history.cc',
   'resume/old_rules.cc',

@@ -154,7 +154,7 @@ uint64_t Op::HashContent(const Block& block, size_t row) const {
 
 bool Op::IsInterruptedBy(const Fault& fault) const {
   // The rows of a queue would be lost.
-  if (FindQueue() != nullptr) return false;
+  if (fault.damage || FindQueue() != nullptr) return false;
   try {
     std::rethrow_exception(fault.error);
   } catch (const Error& error) {

@@ -17,8 +17,12 @@ BlockPtr TaskStage::Next() {
   Refill(true);
   BlockPtr block = lookahead_.Pop();
   if (block) {
-    result_bytes_ = block->bytes();
-    result_rows_ = block->rows();
+    // Tombstones do not show how large the next rows will be.
+    if (!result_bytes_ || block->faults.empty() ||
+        block->faults.size() < block->rows()) {
+      result_bytes_ = block->bytes();
+      result_rows_ = block->rows();
+    }
     Refill(false);
   }
   return block;

@@ -26,6 +26,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -61,6 +62,10 @@ struct Declaration {
   Upgrade upgrade{};
   // What it asks for in OpenArgs. Only for a transform that is kOneToOne.
   PackedFields marked_padding{};
+  // By name: what its input calls a scalar field that it renames, or nothing
+  // for one whose values it may change. A stage that chooses rows by any other
+  // scalar may go ahead of it. See reorder/deferred_ops.h.
+  std::map<std::string, std::optional<std::string>> scalar_sources{};
 };
 
 struct TransformSetup {

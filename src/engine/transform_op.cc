@@ -89,6 +89,27 @@ std::optional<StageState> TransformOp::Merge(
   return MergeAlike(states);
 }
 
+std::optional<MovableOp::Mobility> TransformOp::mobility() const {
+  const bool filters = traits().rows == RowMapping::kSubset;
+  if (spec_.make_op == nullptr ||
+      (!filters && traits().rows != RowMapping::kOneToOne))
+    return std::nullopt;
+  return Mobility{.drops = filters ? Drops::kAnything : Drops::kNothing,
+                  .costly = IsCostly()};
+}
+
+std::optional<std::string> TransformOp::NameInInput(
+    const std::string& field) const {
+  const auto source = declared_.scalar_sources.find(field);
+  if (source != declared_.scalar_sources.end()) return source->second;
+  if (field == declared_.field) return std::nullopt;
+  if (schema() && input().schema()) {
+    const Field& own = (*schema())[FieldIndex(*schema(), field)];
+    if (std::ranges::count(*input().schema(), own) == 0) return std::nullopt;
+  }
+  return field;
+}
+
 void TransformOp::Apply(Block& block, Context& pass, int64_t epoch) const {
   TransformContext context(*this, pass, epoch);
   Apply(block, context, nullptr);

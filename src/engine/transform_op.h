@@ -12,6 +12,7 @@
 
 #include "src/engine/arguments.h"
 #include "src/engine/per_schema.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/transform.h"
 
 namespace pipeline::internal {
@@ -21,9 +22,11 @@ struct TransformSpec {
   // Fills in the declaration, and returns the arguments' text.
   std::function<std::string(Declaration&)> declare;
   std::function<std::shared_ptr<Transform>(TransformSetup&)> make;
+  // Makes an op of the right class. Without it, the op is never moved.
+  OpPtr (*make_op)(OpInfo, OpPtr, TransformSpec) = nullptr;
 };
 
-class TransformOp : public RowOp {
+class TransformOp : public RowOp, public MovableOp {
  public:
   TransformOp(OpInfo info, OpPtr input, TransformSpec spec);
 
@@ -36,6 +39,13 @@ class TransformOp : public RowOp {
   Upgrade SinceVersion1() const override { return declared_.upgrade; }
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override;
+
+  std::optional<Mobility> mobility() const override;
+  OpPtr CopyOnto(OpInfo info, OpPtr input) const override {
+    return spec_.make_op(std::move(info), std::move(input), spec_);
+  }
+  std::optional<std::string> NameInInput(
+      const std::string& field) const override;
 
   // Takes rows of feeder(), and may leave work deferred. It does not throw, but
   // fails the rows.
@@ -96,8 +106,12 @@ Dataset MakeTransform(const Dataset& input, typename T::Arguments arguments,
   const auto make = [shared](TransformSetup& setup) {
     return std::make_shared<T>(*shared, setup);
   };
-  return MakeDataset<typename T::OpClass>(std::move(type), at, OpOf(input),
-                                          TransformSpec{declare, make});
+  const auto make_op = [](OpInfo info, OpPtr op, TransformSpec spec) -> OpPtr {
+    return std::make_shared<const typename T::OpClass>(
+        std::move(info), std::move(op), std::move(spec));
+  };
+  return MakeDataset<typename T::OpClass>(
+      std::move(type), at, OpOf(input), TransformSpec{declare, make, make_op});
 }
 
 // For a transform's Factory.

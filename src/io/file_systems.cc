@@ -25,16 +25,34 @@ Registry& TheRegistry() {
   return registry;
 }
 
-void ForgetEnvironment() {
-  const std::lock_guard lock(ProcessMutex());
-  TheRegistry().http.reset();
-  TheRegistry().s3.reset();
-}
-
 void CheckSize(const FileInfo& file) {
   if (file.size >= 0) return;
   FailArgument("The file system says that {} has {} bytes.", Quote(file.name),
                file.size);
+}
+
+std::vector<std::optional<FileInfo>> StatEach(std::vector<std::string> urls) {
+  constexpr size_t kAtOnce = 96;
+  struct Work {
+    std::vector<std::string> urls;
+    std::vector<FileSystemPtr> systems;
+    std::vector<std::optional<FileInfo>> files;
+  };
+  const auto work = std::make_shared<Work>();
+  for (const std::string& url : urls) {
+    work->systems.push_back(FileSystemFor(url));
+  }
+  work->files.resize(urls.size());
+  work->urls = std::move(urls);
+  RunAllOnIoThreads(work->urls.size(), kAtOnce,
+                    [work](size_t i, const std::stop_token& stop) {
+                      std::optional<FileInfo>& file = work->files[i];
+                      file = work->systems[i]->Stat(work->urls[i], stop);
+                      if (!file) return;
+                      file->name = work->urls[i];
+                      CheckSize(*file);
+                    });
+  return std::move(work->files);
 }
 
 }  // namespace
@@ -63,29 +81,19 @@ FileSystemPtr FileSystemFor(const std::string& url) {
   return slot = std::move(made);
 }
 
+std::optional<FileInfo> StatUrl(const std::string& url) {
+  return StatEach({url})[0];
+}
+
+void ForgetEnvironment() {
+  const std::lock_guard lock(ProcessMutex());
+  TheRegistry().http.reset();
+  TheRegistry().s3.reset();
+}
+
 std::vector<std::optional<FileInfo>> StatUrls(std::vector<std::string> urls) {
-  constexpr size_t kAtOnce = 96;
-  struct Work {
-    std::vector<std::string> urls;
-    std::vector<FileSystemPtr> systems;
-    std::vector<std::optional<FileInfo>> files;
-  };
   ForgetEnvironment();
-  const auto work = std::make_shared<Work>();
-  for (const std::string& url : urls) {
-    work->systems.push_back(FileSystemFor(url));
-  }
-  work->files.resize(urls.size());
-  work->urls = std::move(urls);
-  RunAllOnIoThreads(work->urls.size(), kAtOnce,
-                    [work](size_t i, const std::stop_token& stop) {
-                      std::optional<FileInfo>& file = work->files[i];
-                      file = work->systems[i]->Stat(work->urls[i], stop);
-                      if (!file) return;
-                      file->name = work->urls[i];
-                      CheckSize(*file);
-                    });
-  return std::move(work->files);
+  return StatEach(std::move(urls));
 }
 
 std::vector<FileInfo> ListUrls(const std::string& prefix, bool recursive) {

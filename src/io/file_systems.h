@@ -15,8 +15,13 @@ namespace pipeline::internal {
 // Throws Unimplemented for an unknown scheme.
 std::shared_ptr<FileSystem> FileSystemFor(const std::string& url);
 
-// These read the environment variables again, so call them only on the thread
-// that builds a Dataset.
+// Nothing if there is no such file. It gives up when this thread's TaskHost
+// does.
+std::optional<FileInfo> StatUrl(const std::string& url);
+
+// These have the environment variables read again, so call them only on the
+// thread that builds a Dataset.
+void ForgetEnvironment();
 std::vector<std::optional<FileInfo>> StatUrls(std::vector<std::string> urls);
 std::vector<FileInfo> ListUrls(const std::string& prefix, bool recursive);
 

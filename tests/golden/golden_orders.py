@@ -100,7 +100,14 @@ def stages(folder):
     labelled = infeed.from_arrays({"image": pixels, "label": np.arange(24)}).repeat(4).batch(5)
     images = infeed.from_arrays({"image": pixels, "boxes": boxes})
     crops = images.random_resized_crop("image", 16, seed=3, boxes="boxes")
+    numbers = np.arange(600)
+    paths = [f"{n % 3}/{n}" for n in numbers % 40]
+    manifest = infeed.from_arrays({"path": paths, "seconds": numbers * 37 % 101 / 8})
+    files = manifest.read_file("path", root=folder / "classes").shuffle(200, 5)
     return {
+        "read_file": files.batch(64),
+        "bucket_by_scalar": files.bucket("seconds", [2.5, 7], 16, max_wait=90),
+        "batch_by_scalar": files.batch_by_length("seconds", 60.5, 250, seed=4),
         "batch": records.batch(64, masks={"tokens": "mask"}, valid="valid"),
         "bucket": records.bucket("tokens", [20, 100, 300], 32, max_wait=300),
         "batch_by_length": records.batch_by_length("tokens", 4000, 1500, seed=4),

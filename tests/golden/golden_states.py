@@ -43,6 +43,10 @@ def write_data(folder):
             writer.write(infeed.encode_example({"id": n, "tokens": [1] * 500}))
     for n in range(9):
         (folder / f"whole-{n}").write_text(str(n))
+    rows = (
+        f"{n},whole-{n % 10},{n * 7 % 11 / 4 + 0.5}\n" for n in range(40)
+    )  # whole-9 is missing.
+    (folder / "manifest").write_text("id,path,seconds\n" + "".join(rows))
 
 
 def cases(folder):
@@ -66,6 +70,8 @@ def cases(folder):
     labelled = infeed.from_arrays({"image": squares, "label": np.arange(14) % 3})
     lines = infeed.read_lines(folder / "lines-*")
     fixed = infeed.read_fixed_length(folder / "lines-*", 3)
+    manifest = infeed.read_csv(folder / "manifest")
+    files = manifest.read_file("path", "text", folder).cast("text", str).skip_errors(4)
     datasets = {
         "read_tfrecord": ids,
         "read_lines": lines.cast("value", str),
@@ -106,6 +112,10 @@ def cases(folder):
         "random_map": ids.random_map(random, seed=2),
         "map_many": ids.map_many(lambda columns: {"id": columns["id"][::-1]}, 4),
         "filter_length": texts.filter_length("tokens", 2, 5).truncate("tokens", 3),
+        "read_file": files.filter_length("seconds", 0.75, 2.5).shuffle(8, seed=7),
+        "bucket_by_scalar": files.bucket("seconds", [1.25, 2], 3, max_wait=9),
+        "batch_by_scalar": files.batch_by_length("seconds", 7.5, window=11, seed=4),
+        "batch_by_scalar_alone": manifest.batch_by_length("seconds", 7.5, window=11, seed=4),
         "batch": ids.batch(4),
         "bucket": records.bucket("tokens", [3, 6], 3, max_wait=9).select("id"),
         "batch_by_length": records.batch_by_length("tokens", 12, window=11, seed=4).select("id"),

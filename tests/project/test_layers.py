@@ -109,7 +109,7 @@ def test_users_of_the_public_api_name_nothing_internal():
 
 def test_the_engine_and_the_loader_know_no_concrete_stage():
     above = "".join(FILES[f] for f in FILES if f.startswith(("src/stages/", "src/formats/")))
-    types = set(re.findall(r'(?:MakeDataset<[^"]*?>\(\s*|kType = )"(\w+)"', above))
+    types = set(re.findall(r'(?:Make(?:Dataset|BeforeReads)<[^"]*?>\(\s*|kType = )"(\w+)"', above))
     assert {"Batch", "Shuffle", "ReadCsv", "ParseExample"} <= types
     named = re.compile(rf'"({"|".join(types)})[("]')
     code = {f: re.sub("//.*", "", FILES[f]) for f in FILES}

@@ -36,11 +36,8 @@ class WholeFile : public Format {
 
  private:
   static void RefusePlaceholder(std::string_view contents) {
-    constexpr size_t kMaxPlaceholderBytes = 1024;
-    if (contents.size() > kMaxPlaceholderBytes) return;
-    const FileType type = SniffFile(contents);
-    if (type.kind == FileKind::kPlaceholder)
-      Fail(Code::kDataLoss, "{}", DescribeWrongFile(type, "the data"));
+    if (const std::optional<std::string> what = DescribePlaceholder(contents))
+      Fail(Code::kDataLoss, "{}", *what);
   }
 
   bool sniff_;
@@ -88,6 +85,14 @@ const Factory kReadFilesFactory("read_files", [](CallReader& call) {
 });
 
 }  // namespace
+
+std::optional<std::string> DescribePlaceholder(std::string_view contents) {
+  constexpr size_t kMaxPlaceholderBytes = 1024;
+  if (contents.size() > kMaxPlaceholderBytes) return std::nullopt;
+  const FileType type = SniffFile(contents);
+  if (type.kind != FileKind::kPlaceholder) return std::nullopt;
+  return DescribeWrongFile(type, "the data");
+}
 
 std::shared_ptr<const Format> WholeFileFormat(bool sniff) {
   return std::make_shared<WholeFile>(sniff);

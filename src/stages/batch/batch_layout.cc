@@ -131,6 +131,7 @@ BatchLayout::BatchLayout(const Schema& input, bool inferred, const Roles& roles,
       valid_(!spec.options.valid.empty()),
       max_batch_bytes_(spec.options.max_batch_bytes) {
   for (const std::string& name : spec.length_fields) {
+    if (IsScalarNumber(input[FieldIndex(input, name)])) continue;  // ScalarKey.
     const size_t i = VariableFieldIndex(input, name, "fields");
     const size_t axis = LengthAxis(input[i], roles, spec.axis);
     if (input[i].shape[axis] >= 0) {

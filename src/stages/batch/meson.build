@@ -4,6 +4,8 @@ units += {'stages_batch': files(
   'batch_fill.cc',
   'batch_layout.cc',
   'bucket.cc',
+  'bucket_stage.cc',
+  'collate_groups.cc',
   'pack.cc',
   'pack_best_fit.cc',
   'pack_layout.cc',

@@ -49,7 +49,10 @@ class PaddingBatchStage : public Stage {
 
  private:
   bool TakeSample() {
-    const BlockPtr block = input_->Next();
+    BlockPtr block = input_->Next();
+    // The marker of a batch whose rows were all damaged.
+    while (block && block->good_rows() == 0 && block->faults[0].is_end_marker())
+      block = input_->Next();
     if (!block && input_->done()) {
       Fail(Code::kFailedPrecondition,
            "even='pad' cannot learn what a batch holds, since this rank can "

@@ -39,8 +39,10 @@ RegroupStage::Task WindowGroupStage::Plan() {
   given_ =
       std::min(grouping.groups.size(), begin + GroupsPerTask(window, grouping));
   input_.ReadAhead(window.size() * given_ / grouping.groups.size());
+  std::shared_ptr<const Cursor> cursor = window.CursorAfter(begin);
+  if (only_groups()) cursor = CursorAt({cursor, 0});
   return [fill = Fill({current_, &grouping}, begin, given_),
-          cursor = window.CursorAfter(begin)] {
+          cursor = std::move(cursor)] {
     Block block = fill();
     block.cursor = cursor;
     return block;
@@ -51,7 +53,7 @@ void WindowGroupStage::Start(Window window) {
   const Window::Row first = window.rows[0];
   const Fault* fault = window.parts[first.part].block->FaultAt(first.row);
   Grouping grouping;
-  if (fault != nullptr) {
+  if (fault != nullptr && IsFatal(*fault)) {
     grouping.error = fault->error;
   } else {
     grouping = Group(window);

@@ -41,25 +41,38 @@ class RegroupOp : public Op {
   // They change no length, so rows are grouped first, and take less memory
   // while they wait.
   const TransformChain& deferred() const { return deferred_; }
+  // Whether it leaves the padding to a later op. See collate_groups.h.
+  bool only_groups() const { return traits().rows == RowMapping::kGroups; }
 
  protected:
   RegroupOp(OpInfo info, OpPtr input, RowMapping rows)
-      : Op(std::move(info), std::move(input)) {
+      : Op(std::move(info), std::move(input)),
+        deferred_(this->input(), rows == RowMapping::kGroups
+                                     ? TransformChain::Reach::kNone
+                                     : TransformChain::Reach::kDeferrable) {
     ChangeTraits().rows = rows;
   }
 
  private:
-  TransformChain deferred_{input(), TransformChain::Reach::kDeferrable};
+  TransformChain deferred_;
 };
 
-// The stage of a RegroupOp. It ends at the first tombstone, or at a record that
-// it refuses.
+// The stage of a RegroupOp. It ends at a record that it refuses, or at the
+// first tombstone that no later stage will skip.
 class RegroupStage : public TaskStage {
  protected:
   using Task = std::function<Block()>;
 
   RegroupStage(const Op& op, const OpenArgs& args)
-      : TaskStage(args), op_(&op) {}
+      : TaskStage(args),
+        op_(&op),
+        skips_errors_(args.downstream.skips_errors) {}
+
+  // Only an op that only groups can have a skip_errors after it.
+  bool IsFatal(const Fault& fault) const {
+    return fault.IsFatal(skips_errors_);
+  }
+  bool only_groups() const { return op_->traits().rows == RowMapping::kGroups; }
 
   // These stand for TaskStage's PlanTask() and exhausted().
   virtual Task Plan() = 0;
@@ -81,6 +94,7 @@ class RegroupStage : public TaskStage {
   bool exhausted() const final { return ended_ || planned_all(); }
 
   const Op* op_;
+  bool skips_errors_;
   bool ended_ = false;
 };
 
@@ -121,7 +135,7 @@ class WindowGroupStage : public RegroupStage {
       : RegroupStage(op, args),
         input_(kind, feeder, window, args, {}, cuts_rows) {}
 
-  // The window has no tombstones.
+  // The window has no tombstones, but for those that will be skipped.
   virtual Grouping Group(const Window& window) = 0;
   virtual size_t GroupsPerTask(const Window& window,
                                const Grouping& grouping) const = 0;

@@ -1,1 +1,1 @@
-units += {'stages_common': files('window.cc')}
+units += {'stages_common': files('scalar_key.cc', 'window.cc')}

@@ -35,6 +35,7 @@ class CastTransform final : public Transform {
 
   static void Declare(const Arguments& args, Declaration& op) {
     const SchemaPtr& input = op.input.schema();
+    op.scalar_sources[args.field] = std::nullopt;
     if (input &&
         (*input)[FieldIndex(*input, args.field)].dtype == DType::kUInt8)
       op.roles[args.field].image.levels = true;

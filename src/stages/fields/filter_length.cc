@@ -1,7 +1,11 @@
+#include <cmath>
+#include <utility>
+
 #include "src/base/fail.h"
 #include "src/data/row_selection.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/common/length_axis.h"
+#include "src/stages/common/scalar_key.h"
 
 namespace pipeline {
 namespace internal {
@@ -13,26 +17,30 @@ class FilterLengthTransform final : public Transform {
 
   struct Arguments {
     std::string field;
-    int64_t min = 0;
-    int64_t max = INT64_MAX;
-    std::optional<int64_t> axis;
-
-    void Visit(auto& arg) {
-      arg("field", field, Shown::kValueOnly);
-      arg("min", min);
-      arg("max", max);
-      arg("axis", axis);
-    }
+    LengthLimit min;
+    LengthLimit max;
+    std::optional<int64_t> axis{};
   };
 
+  static std::string Describe(const Arguments& args) {
+    return fmt::format("{}, min={}, max={}{}", Quote(args.field),
+                       args.min.ToString(), args.max.ToString(),
+                       DescribeAxis(args.axis));
+  }
+
   static void Declare(const Arguments& args, Declaration& op) {
-    if (args.min < 0 || args.max < args.min)
-      FailArgument("No length is from {} to {}.", args.min, args.max);
+    const bool rises = args.max.value() >= args.min.value();  // Not if NaN.
+    if (args.min.value() < 0 || !rises) {
+      FailArgument("No length is from {} to {}.", args.min.ToString(),
+                   args.max.ToString());
+    }
     op.rows = RowMapping::kSubset;
     op.upgrade.options = {"axis"};
     if (args.axis) return;
     // A state of version 1 went by the first axis, or by the bytes of json.
     const SchemaPtr& input = op.input.schema();
+    if (input && IsScalarNumber((*input)[FieldIndex(*input, args.field)]))
+      return;
     op.upgrade = {
         .advice =
             "filter_length axis=0, and a list of JSON Lines Feature(\"json\")",
@@ -42,15 +50,27 @@ class FilterLengthTransform final : public Transform {
   }
 
   FilterLengthTransform(const Arguments& args, TransformSetup& setup)
-      : args_(args),
-        index_(FieldIndex(setup.fields, args.field)),
-        axis_(AxisOf(setup.fields[index_], setup.roles, args.axis)) {}
+      : index_(FieldIndex(setup.fields, args.field)),
+        key_(setup.fields, {args.field}, args.axis),
+        min_value_(key_.Rounded(args.min.value())),
+        max_value_(key_.Rounded(args.max.value())) {
+    if (!key_.empty()) return;
+    axis_ = AxisOf(setup.fields[index_], setup.roles, args.axis);
+    min_ = args.min.Whole("min");
+    max_ = std::isinf(args.max.value()) ? INT64_MAX : args.max.Whole("max");
+  }
 
   void Apply(Block& block, TransformContext& context) const override {
+    if (!key_.empty()) {
+      return FilterRows(block, context.pool(), [&](size_t row) {
+        const double value = key_.Of(block, row);
+        return value >= min_value_ && value <= max_value_;
+      });
+    }
     const ColumnView in = block.view(index_);
     FilterRows(block, context.pool(), [&](size_t row) {
       const int64_t length = in.length(row, axis_);
-      return length >= args_.min && length <= args_.max;
+      return length >= min_ && length <= max_;
     });
   }
 
@@ -69,13 +89,33 @@ class FilterLengthTransform final : public Transform {
     return 0;
   }
 
-  Arguments args_;
   size_t index_;
-  size_t axis_;
+  ScalarKey key_;
+  double min_value_;  // These two are for a scalar number.
+  double max_value_;
+  size_t axis_ = 0;
+  int64_t min_ = 0;
+  int64_t max_ = 0;
 };
 
-const Factory kFilterLengthFactory("filter_length",
-                                   TransformFromCall<FilterLengthTransform>);
+Dataset MakeFilterLength(const Dataset& input,
+                         FilterLengthTransform::Arguments args,
+                         const Location& at) {
+  const DeferredOps deferred(OpOf(input), Drops::kAnything, {args.field});
+  args.field = deferred.fields()[0];
+  return deferred.ApplyTo(MakeTransform<FilterLengthTransform>(
+      Access::Wrap<Dataset>(deferred.input()), std::move(args), at));
+}
+
+const Factory kFilterLengthFactory("filter_length", [](CallReader& call) {
+  Scalar max = INT64_MAX;
+  call.Read("max", max);
+  return MakeFilterLength(
+      call.input(),
+      {call.Get<std::string>("field"), LengthLimit::Of(call.Get<Scalar>("min")),
+       LengthLimit::Of(max), call.Get<std::optional<int64_t>>("axis")},
+      call.at());
+});
 
 }  // namespace
 }  // namespace internal
@@ -83,9 +123,19 @@ const Factory kFilterLengthFactory("filter_length",
 Dataset Dataset::FilterLength(const std::string& field,
                               const LengthBounds& bounds,
                               const Location& at) const {
-  return internal::MakeTransform<internal::FilterLengthTransform>(
-      *this, {field, bounds.min, bounds.max.value_or(INT64_MAX), bounds.axis},
+  using internal::LengthLimit;
+  return internal::MakeFilterLength(
+      *this,
+      {field, LengthLimit(bounds.min),
+       LengthLimit(bounds.max.value_or(INT64_MAX)), bounds.axis},
       at);
+}
+
+Dataset Dataset::FilterLength(const std::string& field, double min, double max,
+                              const Location& at) const {
+  using internal::LengthLimit;
+  return internal::MakeFilterLength(
+      *this, {field, LengthLimit(min), LengthLimit(max)}, at);
 }
 
 }  // namespace pipeline

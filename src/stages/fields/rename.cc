@@ -24,6 +24,7 @@ class RenameTransform final : public Transform {
 
   static void Declare(const Arguments& args, Declaration& op) {
     op.roles.Rename(args.names);
+    for (const auto& [from, to] : args.names) op.scalar_sources[to] = from;
   }
 
   RenameTransform(const Arguments& args, TransformSetup& setup) {

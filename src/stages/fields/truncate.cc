@@ -33,6 +33,8 @@ class TruncateTransform final : public Transform {
       FailArgument("Cannot truncate to a length of {}.", args.length);
     if (args.fields.empty()) FailArgument("No field is named.");
     op.upgrade.options = {"axis"};
+    for (const std::string& name : args.fields)
+      op.scalar_sources[name] = std::nullopt;
   }
 
   TruncateTransform(const Arguments& args, TransformSetup& setup)

@@ -4,6 +4,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/base/forever.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/resume/held_rows.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/resume/streams.h"
@@ -243,8 +244,9 @@ OpPtr RepeatForMix(const OpInfo& mix, OpPtr input) {
 }  // namespace internal
 
 Dataset Dataset::Repeat(std::optional<int64_t> n, const Location& at) const {
-  return internal::MakeDataset<internal::RepeatOp>(
-      "Repeat", at, op_, n.value_or(internal::Op::kEndless), false);
+  return internal::MakeBeforeReads<internal::RepeatOp>(
+      "Repeat", at, op_, internal::Drops::kNothing,
+      n.value_or(internal::Op::kEndless), false);
 }
 
 }  // namespace pipeline

@@ -6,6 +6,7 @@
 
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/resume/old_rules.h"
 #include "src/engine/row_feed.h"
 #include "src/sharding/assign_splits.h"
@@ -161,8 +162,9 @@ const Factory kShardFactory("shard", [](CallReader& call) {
 }  // namespace internal
 
 Dataset Dataset::Shard(int64_t rank, int64_t world, const Location& at) const {
-  return internal::MakeDataset<internal::ShardOp>(
-      "Shard", at, op_, internal::ShardSpec{rank, world});
+  return internal::MakeBeforeReads<internal::ShardOp>(
+      "Shard", at, op_, internal::Drops::kAnything,
+      internal::ShardSpec{rank, world});
 }
 
 }  // namespace pipeline

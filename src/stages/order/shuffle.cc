@@ -9,6 +9,7 @@
 #include "src/base/fail.h"
 #include "src/base/random.h"
 #include "src/data/row_selection.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/task_stage.h"
 #include "src/stages/common/window.h"
 
@@ -193,8 +194,8 @@ const Factory kShuffleFactory("shuffle", [](CallReader& call) {
 
 Dataset Dataset::Shuffle(int64_t window, const ShuffleOptions& options,
                          const Location& at) const {
-  return internal::MakeDataset<internal::ShuffleOp>("Shuffle", at, op_, window,
-                                                    options.seed);
+  return internal::MakeBeforeReads<internal::ShuffleOp>(
+      "Shuffle", at, op_, internal::Drops::kAnything, window, options.seed);
 }
 
 }  // namespace pipeline

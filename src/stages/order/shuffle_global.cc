@@ -6,6 +6,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/engine/op.h"
+#include "src/engine/reorder/deferred_ops.h"
 
 namespace pipeline {
 namespace internal {
@@ -56,8 +57,8 @@ const Factory kShuffleGlobalFactory("shuffle_global", [](CallReader& call) {
 
 Dataset Dataset::ShuffleGlobal(const ShuffleOptions& options,
                                const Location& at) const {
-  return internal::MakeDataset<internal::ShuffleGlobalOp>("ShuffleGlobal", at,
-                                                          op_, options.seed);
+  return internal::MakeBeforeReads<internal::ShuffleGlobalOp>(
+      "ShuffleGlobal", at, op_, internal::Drops::kAnything, options.seed);
 }
 
 }  // namespace pipeline

@@ -3,6 +3,7 @@
 
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/row_feed.h"
 
 namespace pipeline {
@@ -37,8 +38,9 @@ class SkipErrorsStage : public Stage {
 
   BlockPtr Next() override {
     if (done() || !input_.Ready()) return nullptr;
-    if (input_.good() == 0) return MeetFault();
-    const std::shared_ptr<Block> block = input_.Take(input_.good());
+    const size_t good = input_.good();
+    if (good == 0 && !input_.fault().is_end_marker()) return MeetFault();
+    const std::shared_ptr<Block> block = input_.Take(std::max<size_t>(good, 1));
     block->cursor = MakeCursor(
         [cursor = CountingCursor(block->cursor, "skipped", skipped_, 0),
          noted = noted_, pass = pass_](size_t row) {
@@ -103,7 +105,7 @@ class SkipErrorsStage : public Stage {
   RowFeed input_;
 };
 
-class SkipErrorsOp : public RowOp {
+class SkipErrorsOp : public RowOp, public MovableOp {
  public:
   SkipErrorsOp(OpInfo info, OpPtr input, int64_t limit)
       : RowOp(std::move(info), std::move(input), RowMapping::kSubset),
@@ -138,6 +140,18 @@ class SkipErrorsOp : public RowOp {
   // The limit is left out, so that a run that reached it can resume with a
   // higher one.
   std::string Arguments() const override { return ""; }
+
+  std::optional<Mobility> mobility() const override {
+    return Mobility{.drops = Drops::kDamage};
+  }
+  OpPtr CopyOnto(OpInfo info, OpPtr input) const override {
+    return std::make_shared<const SkipErrorsOp>(std::move(info),
+                                                std::move(input), limit_);
+  }
+  std::optional<std::string> NameInInput(
+      const std::string& field) const override {
+    return field;
+  }
 
  private:
   int64_t limit_;

@@ -10,6 +10,7 @@
 #include "src/data/content_hash.h"
 #include "src/data/row_selection.h"
 #include "src/engine/per_schema.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/order/weights.h"
 
@@ -203,10 +204,16 @@ const Factory kSplitFactory("split", [](CallReader& call) {
 std::vector<Dataset> Dataset::Split(const std::vector<double>& weights,
                                     const SplitOptions& options,
                                     const Location& at) const {
+  const auto* by = std::get_if<std::string>(&options.by);
+  const internal::DeferredOps deferred(
+      op_, internal::Drops::kAnything,
+      by != nullptr ? std::vector{*by} : std::vector<std::string>());
+  SplitOptions moved = options;
+  if (by != nullptr) moved.by = deferred.fields()[0];
   std::vector<Dataset> parts;
   do {  // At least once, so that no weights at all are refused too.
-    parts.push_back(internal::MakeDataset<internal::SplitOp>(
-        "Split", at, op_, weights, parts.size(), options));
+    parts.push_back(deferred.ApplyTo(internal::MakeDataset<internal::SplitOp>(
+        "Split", at, deferred.input(), weights, parts.size(), moved)));
   } while (parts.size() < weights.size());
   return parts;
 }

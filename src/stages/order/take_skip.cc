@@ -14,6 +14,7 @@
 #include "src/base/fail.h"
 #include "src/base/system/process.h"
 #include "src/data/row_selection.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/row_feed.h"
 
 namespace pipeline {
@@ -327,13 +328,14 @@ const Factory kSkipFactory("skip", [](CallReader& call) {
 }  // namespace internal
 
 Dataset Dataset::Take(int64_t n, const Location& at) const {
-  return internal::MakeDataset<internal::RangeOp>("Take", at, op_, n,
-                                                  std::nullopt);
+  return internal::MakeBeforeReads<internal::RangeOp>(
+      "Take", at, op_, internal::Drops::kNothing, n, std::nullopt);
 }
 
 Dataset Dataset::Skip(int64_t n, const SkipOptions& options,
                       const Location& at) const {
-  return internal::MakeDataset<internal::RangeOp>("Skip", at, op_, n, options);
+  return internal::MakeBeforeReads<internal::RangeOp>(
+      "Skip", at, op_, internal::Drops::kNothing, n, options);
 }
 
 }  // namespace pipeline

@@ -8,6 +8,7 @@
 #include "src/base/random.h"
 #include "src/collate/block_writer.h"
 #include "src/collate/runs.h"
+#include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/resume/held_rows.h"
 #include "src/engine/row_feed.h"
 #include "src/engine/task_stage.h"
@@ -30,7 +31,7 @@ struct Callback {
   std::shared_ptr<const Derivation> derivation{};
 };
 
-class CallbackOp : public RowOp {
+class CallbackOp : public RowOp, public MovableOp {
  public:
   CallbackOp(OpInfo info, OpPtr input, Callback callback,
              CallbackOptions options)
@@ -78,6 +79,22 @@ class CallbackOp : public RowOp {
       const std::vector<StageState>& states) const override {
     if (states[0].empty() || states[0].Number("given") > 0) return std::nullopt;
     return MergeAlike(states);
+  }
+
+  std::optional<Mobility> mobility() const override {
+    if (options_.is_source) return std::nullopt;
+    if (traits().rows == RowMapping::kOneToOne) return Mobility();
+    if (traits().rows != RowMapping::kSubset) return std::nullopt;
+    return Mobility{.drops = Drops::kAnything};
+  }
+  OpPtr CopyOnto(OpInfo info, OpPtr input) const override {
+    return std::make_shared<const CallbackOp>(std::move(info), std::move(input),
+                                              callback_, options_);
+  }
+  std::optional<std::string> NameInInput(
+      const std::string& field) const override {
+    if (traits().rows != RowMapping::kSubset) return std::nullopt;
+    return field;
   }
 
   const Callback& callback() const { return callback_; }

@@ -52,6 +52,7 @@ class OwnTransform final : public Transform {
       if (std::ranges::count(info.writes, name) > 1)
         FailArgument("The transform's writes has {} twice.", Quote(name));
       written[name] = op.roles.Of(name);
+      op.scalar_sources[name] = std::nullopt;
     }
     written.ForgetValues();
     for (const auto& [name, role] : written) op.roles[name] = role;

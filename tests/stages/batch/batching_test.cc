@@ -147,7 +147,10 @@ TEST_F(BatchingTest, MistakesAreReportedWhenBuilt) {
   const std::vector<std::pair<std::function<void()>, std::string>> mistakes = {
       {[&] { return rows.Bucket({}, {}, {1}); }, "at least one field"},
       {[&] { return rows.Bucket({"z"}, {}, {1}); }, "no field 'z'"},
-      {[&] { return rows.Bucket({"id"}, {}, {1}); }, "does not vary"},
+      {[&] {
+         return rows.Bucket({"id", "x"}, {}, {1});
+       },
+       "only scalar numbers"},
       {[&] {
          return rows.Bucket({"x"}, {5, 3}, {1, 1, 1});
        },

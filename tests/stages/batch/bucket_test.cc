@@ -178,5 +178,28 @@ TEST_F(BatchingTest, ARecordThatCannotFitComesAfterThoseBeforeIt) {
                       {"'x'", "record 1", "[16]", "[8]", "truncate"}));
 }
 
+TEST_F(BatchingTest, AScalarChoosesBatchesBeforeTheirFilesAreRead) {
+  const TempFolder folder;
+  const std::vector<std::string> names = {"a", "b", "c", "absent", "d", "e"};
+  for (const char* name : {"a", "b", "c", "d", "e"})
+    WriteFile(folder / name, std::string(2, *name));
+  const Dataset files =
+      FromArrays(
+          {{"path", Tensor::Of(names)},
+           {"seconds", Tensor::Of(std::vector{.5, 3., 1., 1.2, 2.75, 9.})}})
+          .ReadFile("path", {.root = folder / "."})
+          .SkipErrors(1)
+          .FilterLength("seconds", 0.25, 3.5);
+  const Dataset buckets = files.Bucket({"seconds"}, std::vector{1.5}, {3, 2});
+  EXPECT_THAT(RunEveryWay(buckets).Strings(),
+              ElementsAre("aa", "cc", "bb", "dd"));
+
+  // A budget of 5 would leave "d" alone.
+  const Outcome sorted = RunEveryWay(files.BatchByLength({"seconds"}, 5.5));
+  EXPECT_THAT(sorted.Strings(),
+              ::testing::UnorderedElementsAre("aa", "bb", "cc", "dd"));
+  EXPECT_EQ(sorted.elements.size(), 3U);
+}
+
 }  // namespace
 }  // namespace pipeline::testing::batching

@@ -1,0 +1,256 @@
+// Sorts rows into buckets by length, and batches each bucket when it is full.
+//
+// A bucket holds all the rows of its lengths since its oldest one. So the state
+// is the input's position before the oldest row of all, and how far from there
+// each bucket starts: restoring reads that stretch again.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "src/base/fail.h"
+#include "src/engine/resume/held_rows.h"
+#include "src/stages/batch/bucket.h"
+#include "src/stages/batch/collate_groups.h"
+
+namespace pipeline::internal {
+
+class BucketStage : public RegroupStage {
+ public:
+  BucketStage(const BucketOp& op, const OpenArgs& args)
+      : RegroupStage(op, args),
+        op_(&op),
+        cycle_(CycleBehind(op.input(), args)),
+        input_(op.deferred().input(),
+               args.ForRereading(args.state.Count("seen"))),
+        buckets_(op.sizes_.size()) {
+    if (args.state.empty()) return;
+    saved_ = {args.state.Number("seen", op.max_wait_),
+              args.state.Number("hash", AddressHash::kMaxSaved),
+              args.state.List("starts")};
+    const auto possible = [&](int64_t start) {
+      return start >= 0 && start <= saved_->seen;
+    };
+    if (saved_->starts.size() != buckets_.size() ||
+        !std::all_of(saved_->starts.begin(), saved_->starts.end(), possible)) {
+      FailState("the buckets' starts are impossible");
+    }
+  }
+
+ private:
+  struct Bucket {
+    std::vector<RowRef> rows;
+    std::vector<BlockPtr> blocks;
+    int64_t start = 0;  // How many rows were seen before its first.
+    Position before;    // The input's position at that point.
+    AddressHash hash;
+    size_t bytes = 0;
+  };
+  // A restored state. It counts rows from the oldest one that waits.
+  struct Saved {
+    int64_t seen;
+    int64_t hash;
+    std::vector<int64_t> starts;  // `seen` for an empty bucket.
+  };
+
+  Task Plan() override {
+    if (saved_ && !Refill()) return error_ ? EndWith(error_) : nullptr;
+    while (!context().stopped()) {
+      Bucket* bucket = NextToLeave();
+      if (bucket == nullptr) return error_ ? EndWith(error_) : nullptr;
+      if (Task task = Empty(*bucket)) return task;
+    }
+    return nullptr;
+  }
+
+  bool planned_all() const override {
+    return !saved_ && !error_ && oldest_ == nullptr && input_.done();
+  }
+
+  // Reads again what the restored state had seen. True when that is done.
+  bool Refill() {
+    while (seen_ < saved_->seen) {
+      Bucket* bucket = Peek();
+      if (bucket == nullptr) {
+        if (!error_ && input_.done()) FailOtherRecords();
+        return false;
+      }
+      if (seen_ >= saved_->starts[Index(*bucket)]) Add(*bucket);
+      if (IsFull(*bucket)) FailOtherRecords();
+      Advance();
+    }
+    if (HashOfWaiting() != saved_->hash) FailOtherRecords();
+    saved_.reset();
+    return true;
+  }
+
+  // Reads until a bucket is full or overdue. At the end, any that has rows.
+  Bucket* NextToLeave() {
+    while (oldest_ == nullptr || seen_ - oldest_->start < op_->max_wait_) {
+      Bucket* bucket = Peek();
+      if (bucket == nullptr) return error_ || input_.done() ? First() : nullptr;
+      Add(*bucket);
+      Advance();
+      if (IsFull(*bucket)) return bucket;
+    }
+    return oldest_;
+  }
+
+  // The bucket of the next row. Null if there is none yet, or an error.
+  Bucket* Peek() {
+    if (error_ || !input_.Ready()) return nullptr;
+    const RowRef row = {input_.block().get(), input_.row()};
+    if (!row.block->faults.empty() && input_.good() == 0) {
+      if (!IsFatal(input_.fault())) return &buckets_.back();
+      error_ = ErrorAt(row);
+      return nullptr;
+    }
+    if (!scalar_) Prepare(row.block->schema);
+    const double length = scalar_->empty()
+                              ? static_cast<double>(layout_->Length(row))
+                              : scalar_->Of(*row.block, row.row);
+    if (std::isnan(length)) {
+      error_ = Refuse(row, fmt::format("The record's {}, which fits no bucket. "
+                                       "filter_length drops such records.",
+                                       scalar_->Describe(length)));
+      return nullptr;
+    }
+    size_t index = 0;  // Without a branch, which would seldom be predicted.
+    for (const double boundary : boundaries_) index += boundary <= length;
+    if (index == boundaries_.size() && op_->pad_to_boundary_) {
+      error_ = Refuse(
+          row, fmt::format("The record's length is {}, but pad_to_boundary "
+                           "needs it to be below the last boundary, {}. Add a "
+                           "boundary, or use truncate or filter_length.",
+                           static_cast<int64_t>(length),
+                           static_cast<int64_t>(boundaries_.back())));
+      return nullptr;
+    }
+    return &buckets_[index];
+  }
+
+  void Prepare(const SchemaPtr& schema) {
+    scalar_ = op_->keys_.For(schema);
+    if (op_->layouts_) layout_ = op_->layouts_->For(schema);
+    for (const LengthLimit& boundary : op_->boundaries_)
+      boundaries_.push_back(scalar_->Rounded(boundary.value()));
+  }
+
+  // Adds the next row.
+  void Add(Bucket& bucket) {
+    const BlockPtr& block = input_.block();
+    if (bucket.rows.empty()) {
+      bucket.start = seen_;
+      bucket.before = input_.position();
+      if (oldest_ == nullptr) oldest_ = &bucket;
+    }
+    if (bucket.blocks.empty() || bucket.blocks.back() != block) {
+      bucket.blocks.push_back(block);
+    }
+    bucket.rows.push_back({block.get(), input_.row()});
+    bucket.hash.Add(bucket.rows.back().address());
+    if (const auto limit = context().budget().explicit_limit()) {
+      const size_t bytes = block->bytes() / block->rows();
+      bucket.bytes += bytes;
+      bytes_ += bytes;
+      if (bytes_ > *limit) {
+        Fail(Code::kResourceExhausted,
+             "The records that wait in buckets need more than the Loader's "
+             "memory of {} bytes. Give it more, or smaller sizes or max_wait.",
+             *limit);
+      }
+    }
+  }
+
+  void Advance() {
+    input_.Advance(1);
+    ++seen_;
+  }
+
+  // The task that batches its rows, or none if they are dropped.
+  Task Empty(Bucket& bucket) {
+    const size_t index = Index(bucket);
+    const bool drop = op_->drop_remainder_ && !IsFull(bucket);
+    Bucket taken = std::exchange(bucket, {});
+    bytes_ -= taken.bytes;
+    oldest_ = nullptr;
+    for (Bucket& other : buckets_) {
+      if (other.rows.empty()) continue;
+      if (oldest_ == nullptr || other.start < oldest_->start) oldest_ = &other;
+    }
+    if (drop) {
+      if (!error_) CountDropped(taken.rows.size());
+      return nullptr;
+    }
+    bucket.rows.reserve(taken.rows.size());
+    const BatchFrame frame = op_->FrameOf(index);
+    return [this, layout = layout_, taken = std::move(taken), frame,
+            cursor = CursorHere()] {
+      Block batch = only_groups() ? MarkedGroup(taken.rows, frame.size)
+                                  : layout->Gather(taken.rows, frame, *op_,
+                                                   context(), epoch());
+      batch.cursor = cursor;
+      return batch;
+    };
+  }
+
+  std::shared_ptr<const Cursor> CursorHere() const {
+    const int64_t base = oldest_ != nullptr ? oldest_->start : seen_;
+    Saved saved = {seen_ - base, HashOfWaiting(), {}};
+    saved.starts.reserve(buckets_.size());
+    for (const Bucket& bucket : buckets_) {
+      saved.starts.push_back((bucket.rows.empty() ? seen_ : bucket.start) -
+                             base);
+    }
+    return MakeCursor(
+        [saved = std::move(saved),
+         before = oldest_ != nullptr ? oldest_->before : input_.position(),
+         cycle = cycle_,
+         after = cycle_ != nullptr ? input_.position() : Position()](size_t) {
+          StageState state = {{{"seen", {saved.seen}},
+                               {"hash", {saved.hash}},
+                               {"starts", saved.starts}},
+                              {before.Save()}};
+          if (cycle != nullptr) NoteHeldRows(*cycle, after.Save(), state);
+          return state;
+        });
+  }
+
+  int64_t HashOfWaiting() const {
+    uint64_t hash = 0;
+    for (const Bucket& bucket : buckets_) {
+      hash = Hash({hash, bucket.hash.bits()});
+    }
+    return static_cast<int64_t>(hash & AddressHash::kMaxSaved);
+  }
+
+  Bucket* First() {
+    for (Bucket& bucket : buckets_) {
+      if (!bucket.rows.empty()) return &bucket;
+    }
+    return nullptr;
+  }
+  size_t Index(const Bucket& bucket) const { return &bucket - buckets_.data(); }
+  bool IsFull(const Bucket& bucket) const {
+    return std::ssize(bucket.rows) == op_->sizes_[Index(bucket)];
+  }
+
+  const BucketOp* op_;
+  const CycleOp* cycle_;
+  RowFeed input_;
+  std::shared_ptr<const ScalarKey> scalar_;
+  std::shared_ptr<const BatchLayout> layout_;
+  std::vector<double> boundaries_;
+  std::vector<Bucket> buckets_;
+  Bucket* oldest_ = nullptr;  // Null if all are empty.
+  int64_t seen_ = 0;
+  size_t bytes_ = 0;  // Counted only under an explicit limit.
+  std::optional<Saved> saved_;
+  std::exception_ptr error_;  // It is given after the rows that wait.
+};
+
+std::unique_ptr<Stage> BucketOp::OpenBuckets(const OpenArgs& args) const {
+  return std::make_unique<BucketStage>(*this, args);
+}
+
+}  // namespace pipeline::internal
