@@ -4,14 +4,17 @@ kernel_sources = files(
   'cast.cc',
   'convert.cc',
   'grid_plan.cc',
+  'mel_plan.cc',
   'pad.cc',
   'parallel.cc',
+  'resample_filter.cc',
   'resize_taps.cc',
   'varint.cc',
 )
 
 simd_sources = files('ascii_masks.cc', 'normalize_rgb.cc', 'resize.cc')
 simd_sources += files('weighted_mean.cc')
+simd_sources += files('log_mel.cc', 'resample.cc')
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.

@@ -18,6 +18,7 @@
 #include <variant>
 #include <vector>
 
+#include "pipeline/audio.h"
 #include "pipeline/batching.h"
 #include "pipeline/callbacks.h"
 #include "pipeline/compression.h"
@@ -240,9 +241,16 @@ class [[nodiscard]] Dataset {
   Dataset DecodeNpy(const std::string& field,
                     const DecodeNpyOptions& options = {},
                     const Location& at = Location::Current()) const;
-  // WAV, FLAC or Ogg, as float32 frames by channels.
+  // WAV, FLAC, MP3, Ogg and more, as float32 frames by channels.
   Dataset DecodeAudio(const std::string& field,
                       const DecodeAudioOptions& options = {},
+                      const Location& at = Location::Current()) const;
+  // Makes one channel of samples into float32 frames by mel bands.
+  Dataset LogMel(const std::string& field, const LogMelOptions& options = {},
+                 const Location& at = Location::Current()) const;
+  // Covers random runs of such features' frames, and of their bands.
+  Dataset SpecAugment(const std::string& field,
+                      const SpecAugmentOptions& options = {},
                       const Location& at = Location::Current()) const;
   // JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF, by default as uint8 height by
   // width by RGB. Of a JPEG, only what the geometric stages right after it need

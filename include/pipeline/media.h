@@ -1,4 +1,4 @@
-// Options of the stages that decode images, audio and arrays, and of those that
+// Options of the stages that decode images and arrays, and of those that
 // resize and crop images.
 //
 // The geometric stages take uint8 fields of height by width by channels, or of
@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/audio.h"  // IWYU pragma: export
 #include "pipeline/dtype.h"
 #include "pipeline/tensor.h"
 
@@ -43,17 +44,6 @@ struct DecodeImageOptions {
   bool exif = false;  // Turn the image upright, as its EXIF orientation says.
   int64_t max_pixels = int64_t{1} << 28;
   ImageMode mode = ImageMode::kRgb;
-};
-
-// For a rate or a number of channels in which clips may differ.
-inline constexpr int64_t kAny = -1;
-
-struct DecodeAudioOptions {
-  // A clip that has another is an error. By default they are those of the first
-  // clip of a pass. Nothing is converted.
-  std::optional<int64_t> rate{};
-  std::optional<int64_t> channels{};
-  int64_t max_samples = int64_t{1} << 31;  // Frames times channels.
 };
 
 // What every record must have. The first record settles what is left out, and

@@ -23,6 +23,7 @@ media_libraries = {
   'libwebp': 'libwebp-dev',
   'libtiff-4': 'libtiff-dev',
   'dav1d': 'libdav1d-dev',
+  'libmpg123': 'libmpg123-dev',
   'ogg': 'libogg-dev',
   'sndfile': 'libsndfile1-dev',
 }

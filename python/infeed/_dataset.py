@@ -7,6 +7,7 @@ from typing import Any, Final, Self
 from infeed import _arguments as check
 from infeed import _core
 from infeed._arguments import DTypeLike, Held, Location, Names, Path
+from infeed._audio import AudioStages
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
 from infeed._chat import ChatStages
@@ -54,6 +55,7 @@ def make(name: str, inputs: Sequence["Dataset"] = (), /, **arguments: Any) -> "D
 
 
 class Dataset(
+    AudioStages,
     BatchingStages,
     CallbackStages,
     ChatStages,

@@ -1,4 +1,4 @@
-"""The stages that decode images, audio and arrays, and those that change images."""
+"""The stages that decode images and arrays, and those that change images."""
 
 import numbers
 from collections.abc import Callable, Iterable
@@ -12,8 +12,6 @@ from infeed._stages import Stages
 Size: TypeAlias = int | Iterable[int]
 T = TypeVar("T")
 
-_ANY = -1
-
 
 def _pair(name: str, values: Iterable[Any], each: Callable[[str, Any], T]) -> tuple[T, ...]:
     pair = check.listed(name, values, each)
@@ -26,16 +24,6 @@ def _size(size: Size) -> tuple[int, ...]:
     if isinstance(size, Iterable):
         return _pair("size", size, check.integer)
     return (check.integer("size", size),) * 2
-
-
-def _wanted(name: str, value: int | str | None) -> int | None:
-    if isinstance(value, str):
-        check.choice(name, value, "any")
-        return _ANY
-    number = check.optional(name, value, check.integer)
-    if number == _ANY:
-        raise invalid(f"{name} is {number}, but must be at least 1.")
-    return number
 
 
 def _per_channel(name: str, values: Any) -> tuple[float, ...]:
@@ -86,28 +74,6 @@ class MediaStages(Stages):
             exif=bool(exif),
             mode=check.choice("mode", mode, "RGB", "L", "RGBA", "unchanged"),
             max_pixels=check.integer("max_pixels", max_pixels),
-        )
-
-    def decode_audio(
-        self,
-        field: str,
-        rate: int | Literal["any"] | None = None,
-        *,
-        channels: int | Literal["any"] | None = None,
-        max_samples: int = 2**31,
-    ) -> Self:
-        """Reads a bytes field as WAV, FLAC or Ogg: float32 from -1 to 1, frames by channels.
-
-        Nothing is converted. A clip with another `rate` or number of `channels` than was given, or
-        else than the first clip of the pass has, is an error; "any" lets them differ. So is one
-        whose frames times channels exceed `max_samples`.
-        """
-        return self._then(
-            "decode_audio",
-            field=check.text("field", field),
-            rate=_wanted("rate", rate),
-            channels=_wanted("channels", channels),
-            max_samples=check.integer("max_samples", max_samples),
         )
 
     def decode_npy(

@@ -19,7 +19,7 @@ _DOCUMENTS = re.compile(
     r"(readme|licen[cs]e|notice|citation|changelog|copying|(md5|sha\d+)sums)(\.\w+)?"
     r"|(tokenizer|vocab|merges|dataset_infos?)\.\w+"
     r"|.*\.(md|rst|html?|pdf|cff|bib|crc|md5|sha\d*|log|lock|ya?ml|toml|py|ipynb|sh|sql|metadata)"
-    r"|.*\.(jpe?g|png|gif|svg|webp|bmp|tiff?|avif|wav|flac|mp[34])",
+    r"|.*\.(jpe?g|png|gif|svg|webp|bmp|tiff?|avif|wav|flac|ogg|opus|mp[34])",
     re.IGNORECASE,
 )
 _PARQUET = re.compile(

@@ -13,6 +13,7 @@ package_files = [
   '_chat_turns.py',
   '_combine.py',
   '_coordinator.py',
+  '_audio.py',
   '_batch_size.py',
   '_batching.py',
   '_benchmark.py',

@@ -95,6 +95,14 @@ void CallReader::Convert(const Value& from, Scalar& to) {
       from.data);
 }
 
+void CallReader::Convert(const Value& from, Seconds& to) {
+  if (const auto* field = std::get_if<std::string>(&from.data)) {
+    to = *field;
+  } else {
+    to = std::get<double>(from.data);
+  }
+}
+
 void CallReader::Convert(const Value& from, ImageSize& to) {
   std::pair<int64_t, int64_t> sides;
   Convert(from, sides);

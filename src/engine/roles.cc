@@ -16,7 +16,8 @@ void CheckSameAudio(const std::string& name, const AudioRole& a,
   if (rates && channels) return;
   FailArgument(
       "The inputs' clips in {} may differ in their {}. Give every decode_audio "
-      "the same rate= and channels=, or decode after joining the inputs.",
+      "the same resample= and mono=, or rate= and channels=, or decode after "
+      "joining the inputs.",
       Quote(name), rates ? "channels" : "sample rates");
 }
 
@@ -87,6 +88,11 @@ void Roles::Unite(const Roles& other) {
     const Role& theirs = other.Of(name);
     if (role.audio && theirs.audio)
       CheckSameAudio(name, *role.audio, *theirs.audio);
+    if (!theirs.audio) {
+      role.audio.reset();
+    } else if (role.audio && role.audio->rate != theirs.audio->rate) {
+      role.audio->rate = kAny;
+    }
     if (role.padding && theirs.padding && role.padding != theirs.padding) {
       FailArgument("One input pads {} with {}, and another with {}.",
                    Quote(name), ScalarString(*role.padding),
@@ -103,6 +109,7 @@ void Roles::Unite(const Roles& other) {
     Role& ours = by_name_[name];
     if (ours.token == TokenRole::kNone) ours.token = role.token;
     ours.padded_by.insert(role.padded_by.begin(), role.padded_by.end());
+    ours.needs_silence = ours.needs_silence || role.needs_silence;
     ours.padding_hidden = ours.padding_hidden || role.padding_hidden;
   }
 }

@@ -40,7 +40,7 @@ struct ImageRole {
   std::set<std::string> annotations{};
 };
 
-// As in DecodeAudioOptions.
+// What all clips have, or kAny. Left out, it is whatever the first one has.
 struct AudioRole {
   std::optional<int64_t> rate{};
   std::optional<int64_t> channels{};
@@ -54,6 +54,8 @@ struct Role {
   std::optional<int64_t> length_axis{};
   ImageRole image{};
   std::optional<AudioRole> audio{};
+  // Whisper's features, for which silence has another value in each clip.
+  bool needs_silence = false;
   // The type and seed of each stage that has cropped or flipped it at random.
   std::set<std::pair<std::string, uint64_t>> draws{};
   TokenRole token = TokenRole::kNone;

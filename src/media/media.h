@@ -1,4 +1,5 @@
-// Decoding images and audio. No codec library shows outside this folder.
+// Decoding images, and in audio/ sound. No codec library shows outside this
+// folder.
 //
 // Damaged data is a DataLoss, and data of another kind or beyond a limit an
 // InvalidArgument.
@@ -40,23 +41,6 @@ class EncodedImage {
 
 std::unique_ptr<EncodedImage> OpenImage(std::string_view bytes,
                                         const DecodeImageOptions& options);
-
-struct AudioFormat {
-  int64_t rate = 0;
-  int64_t channels = 0;
-};
-
-struct Samples {
-  Buffer floats;
-  int64_t frames = 0;
-  AudioFormat format;
-};
-
-// From the header alone.
-AudioFormat ReadAudioFormat(std::string_view bytes,
-                            const DecodeAudioOptions& options);
-Samples DecodeSamples(std::string_view bytes, const DecodeAudioOptions& options,
-                      BufferPool& pool);
 
 }  // namespace pipeline::internal
 

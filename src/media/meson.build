@@ -1,8 +1,11 @@
 media_sources = files('bytes.cc', 'npy.cc', 'resized_crop.cc')
+media_sources += files('audio/audio_reader.cc', 'audio/mp3_frames.cc')
 
 if has_media
   media_sources += files(
-    'audio.cc',
+    'audio/containers.cc',
+    'audio/mp3.cc',
+    'audio/sound_file.cc',
     'bmp.cc',
     'gif.cc',
     'huffman.cc',

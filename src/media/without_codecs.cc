@@ -2,6 +2,7 @@
 
 #include "pipeline/media_info.h"
 #include "src/base/fail.h"
+#include "src/media/audio/audio_reader.h"
 #include "src/media/media.h"
 
 namespace pipeline {
@@ -12,9 +13,9 @@ namespace {
   Fail(
       Code::kFailedPrecondition,
       "This build of infeed decodes no images or audio. Install libjpeg-turbo, "
-      "libpng, libwebp, giflib, libtiff, dav1d, libogg and libsndfile with "
-      "their headers, and build it "
-      "again with -Dmedia=enabled.");
+      "libpng, libwebp, giflib, libtiff, dav1d, libogg, libmpg123 and "
+      "libsndfile with their headers, and build it again with "
+      "-Dmedia=enabled.");
 }
 
 }  // namespace
@@ -26,14 +27,7 @@ std::unique_ptr<EncodedImage> OpenImage(std::string_view /*bytes*/,
   FailWithoutCodecs();
 }
 
-AudioFormat ReadAudioFormat(std::string_view /*bytes*/,
-                            const DecodeAudioOptions& /*options*/) {
-  FailWithoutCodecs();
-}
-
-Samples DecodeSamples(std::string_view /*bytes*/,
-                      const DecodeAudioOptions& /*options*/,
-                      BufferPool& /*pool*/) {
+std::unique_ptr<AudioReader> OpenAudio(std::string_view /*bytes*/) {
   FailWithoutCodecs();
 }
 

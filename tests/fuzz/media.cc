@@ -16,6 +16,7 @@
 
 #include "src/base/fail.h"
 #include "src/base/random.h"
+#include "src/media/audio/audio_reader.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
 #include "src/media/npy.h"
@@ -195,9 +196,12 @@ void FuzzContainers(Input& input) {
   const Exact file(input.body());
   const auto pool = std::make_shared<internal::BufferPool>(0);
   Attempt([&] {
+    const auto reader = internal::OpenAudio(file.view());
+    // For half of the files, a span that needs a seek.
+    const int64_t begin = file.view().size() % 2 * 70;
     const internal::Samples audio =
-        internal::DecodeSamples(file.view(), {.max_samples = 1 << 18}, *pool);
-    Require(audio.frames * audio.format.channels * sizeof(float) <=
+        internal::ReadSamples(*reader, begin, INT64_MAX, 1 << 18, *pool);
+    Require(audio.frames * reader->format().channels * sizeof(float) <=
                 audio.floats.capacity,
             "the samples lie in their buffer");
   });
@@ -272,6 +276,15 @@ Strings SampleContainers() {
           audio(SF_FORMAT_RF64, SF_FORMAT_FLOAT),
           std::string("ID3\4\0\0\0\0\0\1!", 11) +
               audio(SF_FORMAT_FLAC, SF_FORMAT_PCM_16),
+          audio(SF_FORMAT_MPEG, SF_FORMAT_MPEG_LAYER_III),
+          std::string("ID3\4\0\0\0\0\0\1!", 11) +
+              audio(SF_FORMAT_MPEG, SF_FORMAT_MPEG_LAYER_III) + "TAG" +
+              std::string(125, ' '),
+          audio(SF_FORMAT_AIFF, SF_FORMAT_PCM_24),
+          audio(SF_FORMAT_CAF, SF_FORMAT_PCM_16),
+          audio(SF_FORMAT_W64, SF_FORMAT_PCM_16),
+          audio(SF_FORMAT_AU, SF_FORMAT_ULAW),
+          audio(SF_FORMAT_NIST, SF_FORMAT_PCM_16),
           audio(SF_FORMAT_OGG, SF_FORMAT_OPUS)};
 }
 

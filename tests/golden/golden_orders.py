@@ -15,6 +15,7 @@ import os
 import tarfile
 import tempfile
 import warnings
+import wave
 from pathlib import Path
 
 import golden_files
@@ -127,6 +128,31 @@ def stages(folder):
     }
 
 
+def audio_stages():
+    """Of noise and saws that are made of integers alone, and of two tones that LAME encoded."""
+
+    def clip(n, rate):
+        file = io.BytesIO()
+        at = np.arange(2 * (3000 + 331 * n))
+        with wave.open(file, "wb") as sound:
+            sound.setparams((2, 2, rate, 0, "NONE", ""))
+            sound.writeframes((at * at * 7919 % 2003 + at * (n + 9) % 9001).astype("<i2").tobytes())
+        return file.getvalue()
+
+    rates = [8000, 16_000, 22_050, 44_100, 44_101, 48_000]
+    files = infeed.from_arrays({"a": [clip(n, rate) for n, rate in enumerate(rates)]})
+    clips = files.decode_audio("a", resample=16_000, mono=True)
+    mp3 = infeed.from_arrays({"a": [(golden_files.FOLDER / "sound.mp3").read_bytes()]})
+    return {
+        "mp3": mp3.decode_audio("a"),
+        "resample": files.decode_audio("a", resample=24_000, offset=0.01, duration=0.2),
+        "log_mel, whisper": clips.log_mel("a", bands=128, pad_to=50, transpose=True).batch(4),
+        "log_mel, kaldi": clips.log_mel("a", "kaldi").batch(4),
+        "log_mel, parameters": clips.log_mel("a", "plain", n_fft=441, power=1).batch(4),
+        "spec_augment": clips.log_mel("a", "kaldi").spec_augment("a", seed=9).batch(4),
+    }
+
+
 def digest(batches):
     hashed = hashlib.sha256()
     for batch in batches:
@@ -189,7 +215,7 @@ def cases(folder):
             found[f"{source}, {order}, other ranks"] = lambda saved, make=make: (
                 after_a_change_of_ranks(make, saved)
             )
-    for name, ds in stages(folder).items():
+    for name, ds in (stages(folder) | audio_stages()).items():
         found[name] = lambda _, ds=ds: two_epochs(infeed.Loader(ds))
     return found
 

@@ -1,6 +1,9 @@
 """Whole epochs, and what follows a change of ranks, are as an earlier build had them."""
 
 import json
+import os
+import subprocess
+import sys
 
 import golden_orders
 import pytest
@@ -31,3 +34,15 @@ def test_a_golden_order(cases, folder, monkeypatch, name):
         pytest.importorskip("pyarrow")
     monkeypatch.chdir(folder)
     assert cases[name](GOLDEN[name]) == GOLDEN[name]
+
+
+@pytest.mark.parametrize("simd", ["portable", "avx2"])
+def test_audio_is_the_same_on_an_older_cpu(simd):
+    program = """
+import json, infeed, golden_orders as g
+print(json.dumps({n: g.two_epochs(infeed.Loader(ds)) for n, ds in g.audio_stages().items()}))
+"""
+    older = {"INFEED_SIMD": simd, "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4"}
+    env = os.environ | older | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    found = json.loads(subprocess.check_output([sys.executable, "-c", program], env=env))
+    assert found == {name: GOLDEN[name] for name in golden_orders.audio_stages()}

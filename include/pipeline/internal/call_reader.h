@@ -80,6 +80,7 @@ class CallReader {
   static void Convert(const Value& from, DType& to);
   static void Convert(const Value& from, Compression& to);
   static void Convert(const Value& from, Scalar& to);
+  static void Convert(const Value& from, Seconds& to);
   static void Convert(const Value& from, ImageSize& to);
   // From a dtype, a shape, and the elements' bytes or a list of strings.
   static void Convert(const Value& from, Tensor& to);

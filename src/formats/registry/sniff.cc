@@ -12,6 +12,7 @@
 #include "src/formats/registry/registry.h"
 #include "src/formats/tokens/megatron_index.h"
 #include "src/io/codec.h"
+#include "src/media/audio/mp3_frames.h"
 
 namespace pipeline {
 namespace internal {
@@ -32,6 +33,7 @@ constexpr std::string_view kDownload = "Download the file again.";
 constexpr FileType kWebPageType = {kWebPage, "a web page", kDownload};
 constexpr FileType kTiffType = {kImage, "a TIFF image", kForImages, true};
 constexpr FileType kAvifType = {kImage, "an AVIF image", kForImages, true};
+constexpr FileType kMp3Type = {kAudio, "MP3 audio", kForAudio, true};
 
 struct KnownType {
   FileType type;
@@ -91,13 +93,19 @@ constexpr auto kKnownTypes = std::to_array<KnownType>({
     {{kImage, "a Netpbm image"}, "", "ppm pgm pbm pnm"},
 
     {{kAudio, "WAV audio", kForAudio, true}, "RIFF????WAVE", "wav"},
+    {{kAudio, "WAV audio", kForAudio, true}, "RIFX????WAVE"},
     {{kAudio, "WAV audio", kForAudio, true}, "RF64????WAVE"},
     {{kAudio, "FLAC audio", kForAudio, true}, "fLaC", "flac"},
     {{kAudio, "Ogg audio", kForAudio, true}, "OggS", "ogg oga opus"},
-    {{kAudio, "MP3 audio"}, "ID3?\0"sv, "mp3"},
-    {{.kind = kAudio, .title = "MP3 audio", .sure = false}, "\xff\xfb"},
+    {kMp3Type, "ID3?\0"sv, "mp3 mp2 mpga"},
+    {{kAudio, "AIFF audio", kForAudio, true}, "FORM????AIF", "aiff aif aifc"},
+    {{kAudio, "CAF audio", kForAudio, true}, "caff\0\1"sv, "caf"},
+    {{kAudio, "Wave64 audio", kForAudio, true}, "riff\x2e\x91\xcf\x11", "w64"},
+    {{kAudio, "AU audio", kForAudio, true}, ".snd\0"sv, "au snd"},
+    {{kAudio, "VOC audio", kForAudio, true}, "Creative Voice File\x1a", "voc"},
+    {{.kind = kAudio, .title = "AAC audio", .sure = false}, "\xff\xf1"},
     {{kAudio, "M4A audio"}, "ftypM4A", "m4a aac", 4},
-    {{kAudio, "NIST SPHERE audio"}, "NIST_1A", "sph"},
+    {{kAudio, "NIST SPHERE audio", kForAudio, true}, "NIST_1A\n", "sph"},
 
     {{kVideo, "an MP4 video"}, "ftyp", "mp4 mov m4v", 4},
     {{kVideo, "a Matroska or WebM video"}, "\x1a\x45\xdf\xa3", "mkv webm"},
@@ -177,6 +185,17 @@ std::optional<FileType> SniffArrayHeader(std::string_view head, int64_t size) {
   return std::nullopt;
 }
 
+// With no tag, only a row of frames tells. UTF-16's mark can begin one, too.
+std::optional<FileType> SniffMp3(std::string_view head) {
+  const int enough = head.starts_with("\xff\xfe") ? 3 : 2;
+  const int frames = CountMp3Frames(head, enough);
+  FileType type = kMp3Type;
+  type.sure = frames == enough;
+  if (type.sure || (frames > 0 && (head[1] == '\xfb' || head[1] == '\xf3')))
+    return type;
+  return std::nullopt;
+}
+
 FileType SniffText(std::string_view text) {
   text = WithoutByteOrderMark(text);
   text.remove_prefix(
@@ -231,6 +250,7 @@ FileType SniffFile(std::string_view head, int64_t size) {
       type.header_bytes = internal::NpyHeaderBytes(head);
     return type;
   }
+  if (const auto mp3 = internal::SniffMp3(head)) return *mp3;
   if (const auto array = internal::SniffArrayHeader(head, size)) return *array;
   return has_nul ? FileType() : internal::SniffText(head);
 }

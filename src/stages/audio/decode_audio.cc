@@ -3,6 +3,8 @@
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
 #include "src/media/media.h"
+#include "src/stages/audio/clip_decoder.h"
+#include "src/stages/audio/result_field.h"
 
 namespace pipeline {
 namespace internal {
@@ -13,6 +15,12 @@ std::string DescribeAudioOption(const char* name,
   if (!value) return "";
   if (value == kAny) return fmt::format(", {}=any", name);
   return fmt::format(", {}={}", name, CheckPositive(name, *value));
+}
+
+// What the options say of every result.
+AudioRole RoleOfClips(const DecodeAudioOptions& options) {
+  return {options.resample ? options.resample : options.rate,
+          options.mono ? 1 : options.channels};
 }
 
 class DecodeAudioTransform final : public Transform {
@@ -28,66 +36,114 @@ class DecodeAudioTransform final : public Transform {
       arg("rate", options.rate);
       arg("channels", options.channels);
       arg("max_samples", options.max_samples);
+      arg("resample", options.resample);
+      arg("mono", options.mono);
+      arg("offset", options.offset);
+      arg("duration", options.duration);
+      arg("end", options.end);
+      arg("to", options.to);
     }
   };
 
   // Without the limit, so that a run that met it can go on with a higher one.
   static std::string Describe(const Arguments& args) {
-    return Quote(args.field) + DescribeAudioOption("rate", args.options.rate) +
-           DescribeAudioOption("channels", args.options.channels);
+    const DecodeAudioOptions& options = args.options;
+    return Quote(args.field) + DescribeAudioOption("rate", options.rate) +
+           DescribeAudioOption("channels", options.channels) +
+           DescribeAudioOption("resample", options.resample) +
+           (options.mono ? ", mono" : "") + SpanFinder::Describe(options) +
+           (options.to.empty() ? "" : ", to=" + Quote(options.to));
   }
 
   static void Declare(const Arguments& args, Declaration& op) {
-    const auto& [rate, channels, max_samples] = args.options;
     RequireCodecs();
-    CheckPositive("max_samples", max_samples);
-    op.roles[args.field] = {.length_axis = 0,
-                            .audio = AudioRole{rate, channels}};
+    CheckPositive("max_samples", args.options.max_samples);
+    if (const int64_t rate = args.options.resample.value_or(1);
+        rate < 1 || rate > INT32_MAX)
+      FailArgument("resample is {}, but must be from 1 to {}.", rate,
+                   INT32_MAX);
+    const AudioRole role = RoleOfClips(args.options);
+    op.roles[ResultName(args)] = {.length_axis = 0, .audio = role};
     op.costly = true;
-    if (!rate || !channels) op.infers = Declaration::Infers::kSettings;
+    if (!role.rate || !role.channels)
+      op.infers = Declaration::Infers::kSettings;
     op.field = args.field;
     op.upgrade.options = {"rate", "channels"};
   }
 
   DecodeAudioTransform(const Arguments& args, TransformSetup& setup)
       : index_(BytesFieldIndex(setup.fields, args.field)),
-        options_(args.options) {
-    if (setup.first_record)
-      first_ = ReadAudioFormat(*setup.first_record, options_);
-    setup.fields[index_] = {
-        args.field, DType::kFloat32, {-1, options_.channels.value_or(-1)}};
+        options_(args.options),
+        role_(RoleOfClips(options_)),
+        spans_(options_, setup.fields),
+        result_(PlaceResult(
+            setup.fields, index_,
+            {ResultName(args), DType::kFloat32,
+             options_.mono ? Shape{-1}
+                           : Shape{-1, options_.channels.value_or(-1)}})) {
+    if (setup.first_record) first_ = Open(*setup.first_record)->format();
   }
 
   void Apply(Block& block, TransformContext& context) const override {
-    ColumnBuilder column(fields()[index_], block.rows());
+    auto& decoder = context.WorkerState<ClipDecoder>(options_);
+    ColumnBuilder column(fields()[result_], block.rows());
     context.ForEachRow(block, [&](size_t row) {
-      const Samples samples = DecodeSamples(block.view(index_).bytes(row),
-                                            options_, context.pool());
-      Check("rate", options_.rate, samples.format.rate, first_.rate);
-      Check("channels", options_.channels, samples.format.channels,
-            first_.channels);
-      column.Adopt(row, samples.floats.data,
-                   std::array{samples.frames, samples.format.channels},
-                   samples.floats.owner);
+      const std::unique_ptr<AudioReader> reader =
+          Open(block.view(index_).bytes(row));
+      const AudioFormat& format = reader->format();
+      const Samples clip = decoder.Decode(
+          *reader,
+          spans_.Find(block, row, options_.resample.value_or(format.rate)),
+          context.pool());
+      if (!role_.rate)
+        CheckLikeFirst("rate", format.rate, first_.rate, "resample=");
+      if (!role_.channels)
+        CheckLikeFirst("channels", format.channels, first_.channels,
+                       "mono=True");
+      const std::array shape = {clip.frames, format.channels};
+      column.Adopt(row, clip.floats.data,
+                   std::span(shape).first(options_.mono ? 1 : 2),
+                   clip.floats.owner);
     });
-    block.columns[index_] = column.Finish();
+    SetResult(block, result_, column.Finish());
   }
 
  private:
+  std::unique_ptr<AudioReader> Open(std::string_view bytes) const {
+    std::unique_ptr<AudioReader> reader = OpenAudio(bytes);
+    const AudioFormat& format = reader->format();
+    if (const int64_t rate = options_.rate.value_or(kAny);
+        rate != kAny && rate != format.rate) {
+      FailArgument(
+          "The audio has a rate of {} Hz, but rate is {}. To convert it, give "
+          "resample= in place of rate=.",
+          format.rate, rate);
+    }
+    if (const int64_t channels = options_.channels.value_or(kAny);
+        channels != kAny && channels != format.channels) {
+      FailArgument("The audio's number of channels is {}, but channels is {}.",
+                   format.channels, channels);
+    }
+    return reader;
+  }
+
   // Not damage: the first clip may be the odd one.
-  static void Check(const char* name, std::optional<int64_t> given,
-                    int64_t value, int64_t first) {
-    if (given || value == first) return;
+  static void CheckLikeFirst(const char* name, int64_t value, int64_t first,
+                             const char* converter) {
+    if (value == first) return;
     Fail(Code::kFailedPrecondition,
-         "This clip has {0}={1}, but the first one had {0}={2}, and nothing is "
-         "converted. Give {0}= to say which is right, or {0}='any' if a later "
+         "This clip has {0}={1}, but the first one had {0}={2}. Give {3} to "
+         "make them alike, {0}= to say which is right, or {0}='any' if a later "
          "function sees to it.",
-         name, value, first);
+         name, value, first, converter);
   }
 
   size_t index_;
   DecodeAudioOptions options_;
-  AudioFormat first_{};  // It stands in for what the options leave out.
+  AudioRole role_;
+  SpanFinder spans_;
+  size_t result_;
+  AudioFormat first_{};  // It stands in for what the role leaves out.
 };
 
 const Factory kDecodeAudioFactory("decode_audio",

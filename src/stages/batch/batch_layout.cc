@@ -227,6 +227,10 @@ void BatchLayout::ChoosePadding(const Schema& input, const Roles& roles,
     if (IsLabels(field) && !marked && !negative &&
         (!options.pad || varying > 1))
       labels_.push_back(i);
+    // The model takes no mask, so a fixed shape is for it to hear all of.
+    if (role.needs_silence && (!options.pad || varying > 1) &&
+        (!marked || options.shapes.contains(field.name)))
+      features_.push_back(i);
     if (!options.pad) {
       if (IsInteger(field.dtype)) unset_.push_back(i);
     } else if (IsString(field.dtype) ==
@@ -253,6 +257,9 @@ void BatchLayout::CheckAmbiguity(
   if (variable_integers > 1 && !unset.empty()) FailSharedDefault(unset);
   for (const size_t i : labels_) {
     if (varies(i)) FailLabelsPadding(input[i]);
+  }
+  for (const size_t i : features_) {
+    if (varies(i)) FailFeaturesPadding(input[i]);
   }
 }
 

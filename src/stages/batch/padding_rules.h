@@ -42,6 +42,16 @@ inline bool IsNegative(const Scalar& value) {
       Quote(labels.name), Quote(labels.name));
 }
 
+[[noreturn]] inline void FailFeaturesPadding(const Field& features) {
+  FailArgument(
+      "The field {0} has Whisper's features, whose padding would be taken for "
+      "sound. For a Whisper model, give log_mel pad_to=3000 and "
+      "transpose=True, "
+      "which pads with silence. For another, give lengths= or masks= with no "
+      "shapes=, or pad={{{0}: 0}}.",
+      Quote(features.name));
+}
+
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_STAGES_BATCH_PADDING_RULES_H_

@@ -5,19 +5,10 @@ import numpy as np
 import pytest
 import soundfile
 from media import CORPUS, corpus, of, only
+from sound import SOUND, decode, encode
 from support import raises
 
 import infeed
-
-SOUND = np.sin(np.arange(48_000)[:, None] * [0.03, 0.05]) / 2
-SOUND += np.random.default_rng(0).uniform(-0.1, 0.1, SOUND.shape)
-
-
-def encode(samples, format, subtype=None):
-    file = io.BytesIO()
-    soundfile.write(file, samples, 16_000, subtype, format=format)
-    return file.getvalue()
-
 
 KINDS = {
     "wav": encode(SOUND, "WAV"),
@@ -26,12 +17,17 @@ KINDS = {
     "flac": encode(SOUND, "FLAC"),
     "vorbis": encode(SOUND, "OGG", "VORBIS"),
     "opus": encode(SOUND, "OGG", "OPUS"),
+    "mp3": encode(SOUND, "MP3"),
+    "aiff": encode(SOUND, "AIFF"),
+    "aifc": encode(SOUND, "AIFF", "FLOAT"),
+    "caf": encode(SOUND, "CAF"),
+    "alac": encode(SOUND, "CAF", "ALAC_16"),
+    "w64": encode(SOUND, "W64"),
+    "au": encode(SOUND, "AU"),
+    "sphere": encode(SOUND, "NIST"),
+    "sphere-ulaw": encode(SOUND, "NIST", "ULAW"),
 }
 every_kind = pytest.mark.parametrize("data", KINDS.values(), ids=KINDS)
-
-
-def decode(data, **options):
-    return only(of(bytes(data)).decode_audio("value", **options))
 
 
 def with_flac_length(frames):
@@ -58,6 +54,31 @@ def test_samples(data):
     np.testing.assert_allclose(decode(data, rate=16_000, channels=2), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("format", sorted(set(soundfile.available_formats()) - {"RAW", "SD2"}))
+def test_every_format_and_encoding_of_libsndfile(format):
+    tried = 0
+    for subtype in soundfile.available_subtypes(format):
+        try:
+            data = encode(SOUND[:6000, 0], format, subtype, rate=8000)
+            with soundfile.SoundFile(io.BytesIO(data)) as file:
+                expected, rate = file.read(file.frames), file.samplerate
+        except soundfile.LibsndfileError:
+            continue  # It lists some that it cannot write.
+        whole = decode(data)
+        np.testing.assert_allclose(whole[:, 0], expected, atol=1e-4, err_msg=subtype)
+        for first in 1, 4096, 5001:
+            span = decode(data, offset=first / rate, duration=900 / rate)
+            assert np.array_equal(span, whole[first : first + 900]), (subtype, first)
+        tried += 1
+    assert tried > 0
+
+
+def test_compressed_sphere_says_what_to_do():
+    data = KINDS["sphere"].replace(b"-s3 pcm", b"-s26 pcm,embedded-shorten-v2.00")
+    with raises("InvalidArgument", "shorten.*sph2pipe"):
+        decode(data)
+
+
 def test_silence_that_compresses_well_and_no_sound_at_all():
     assert np.array_equal(decode(encode(np.zeros(300_000), "FLAC")), np.zeros((300_000, 1)))
     assert decode(encode(np.zeros(0), "WAV")).shape == (0, 1)
@@ -74,7 +95,8 @@ def test_files_written_to_a_pipe_or_tagged():
 
 @every_kind
 def test_a_cut_file_is_an_error(data):
-    ends = {*range(0, 100, 7), *range(100, len(data), len(data) // 20), len(data) - 1}
+    ends = {*range(0, 100, 7), *range(100, len(data), len(data) // 20)}
+    ends.add(len(data) - (2 if b"alac" in data[:40] else 1))  # It ends with a byte of padding.
     ends |= {data.rfind(b"OggS")} - {-1}
     loader = infeed.Loader(of(*(data[:end] for end in ends)).decode_audio("value").skip_errors(99))
     assert list(loader) == []
@@ -105,8 +127,10 @@ def test_another_rate_channel_count_or_format():
         decode(KINDS["wav"], rate=8000)
     with raises("InvalidArgument", "channels is 2, but channels is 1"):
         decode(KINDS["wav"], channels=1)
-    with raises("InvalidArgument", "not WAV, FLAC or Ogg audio, but looks like MP3"):
-        decode(b"ID3\4\0\0\0\0\0\0\xff\xfb\x90\0")
+    with raises("InvalidArgument", "not WAV, FLAC, MP3, Ogg or the like, but looks like M4A"):
+        decode(b"\0\0\0\x20ftypM4A \0\0\0\0")
+    with raises("InvalidArgument", "looks like AAC"):
+        decode(b"ID3\4\0\0\0\0\0\0\xff\xf1\x50\x80\0\0")
     with raises("InvalidArgument", "rate is 0"):
         of(b"").decode_audio("value", 0)
 
@@ -131,3 +155,27 @@ def test_batches():
     assert ds.fields == {"value": ("float32", (-1, 1))}
     (batch,) = ds.batch(2, lengths={"value": "frames"})
     assert (batch["value"].shape, batch["frames"].tolist()) == ((2, 9, 1), [5, 9])
+
+
+def test_mono_is_the_mean_of_any_number_of_channels():
+    sounds = [np.tile(SOUND[:99], 3)[:, :channels] for channels in (1, 2, 5)]
+    ds = of(*(encode(sound, "WAV", "FLOAT") for sound in sounds)).decode_audio("value", mono=True)
+    assert ds.fields == {"value": ("float32", (-1,))}
+    for record, sound in zip(infeed.Loader(ds), sounds, strict=True):
+        np.testing.assert_allclose(record["value"], sound.mean(1), atol=1e-7)
+
+
+def test_several_views_of_one_file():
+    ds = of(KINDS["flac"]).decode_audio("value", to="low", resample=8000, mono=True)
+    (record,) = infeed.Loader(ds.decode_audio("value", to="all"))
+    assert record["value"] == KINDS["flac"]
+    assert (record["low"].shape, record["all"].shape) == ((24_000,), (48_000, 2))
+    with raises("InvalidArgument", "'low'"):
+        ds.decode_audio("value", to="low")
+
+
+@pytest.mark.parametrize("kind", ["mp3", "aiff", "caf", "w64", "au", "sphere"])
+def test_other_readers_say_what_the_file_is(kind, tmp_path):
+    (tmp_path / "clip").write_bytes(KINDS[kind])
+    with raises("DataLoss", "audio.*read_files and decode_audio"):
+        list(infeed.read_lines(tmp_path / "clip"))
