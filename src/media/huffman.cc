@@ -51,9 +51,18 @@ HuffmanTable::HuffmanTable(std::span<const uint8_t, 16> counts,
       code += 1 << (16 - length);
     }
   }
+  std::copy_n(symbols, ends_[16], symbols_.begin());
   if (!ac) return;
   BuildPairs();
   BuildSkips();
+}
+
+bool HuffmanTable::Matches(std::span<const uint8_t, 16> counts,
+                           const uint8_t* symbols) const {
+  for (int i = 0; i < 16; ++i) {
+    if (ends_[i + 1] - ends_[i] != counts[i]) return false;
+  }
+  return std::equal(symbols, symbols + ends_[16], symbols_.begin());
 }
 
 template <typename Visit>
@@ -148,22 +157,22 @@ inline int HuffmanTable::Code::ValueIn(uint64_t window) const {
   return entry;
 }
 
-int HuffmanTable::ReadDc(BitCursor& bits) const {
+[[gnu::always_inline]] inline int HuffmanTable::ReadDc(BitCursor& bits,
+                                                       uint64_t& ahead) const {
   const uint64_t window = bits.Window();
-  const Code entry = CodeAt(window, bits.bad_code);
+  const Code entry = CodeAt(ahead, bits.bad_code);
+  ahead = window << entry.bits;
   bits.at += entry.bits;
   return entry.ValueIn(window);
 }
 
-// Each lookup uses what is left of the window before it, and so need not wait
-// for the next one to load.
-void HuffmanTable::ReadAc(BitCursor& bits, int16_t* block) const {
-  BitCursor local = bits;
-  uint64_t ahead = local.Window();
+[[gnu::always_inline]] inline void HuffmanTable::ReadAc(BitCursor& bits,
+                                                        uint64_t& ahead,
+                                                        int16_t* block) const {
   for (size_t done = 0; done < kLastCoefficient;) {
-    const uint64_t window = local.Window();
+    const uint64_t window = bits.Window();
     const size_t prefix = ahead >> (64 - kPairBits);
-    const Pair& pair = pairs_[prefix];
+    const Pair pair = pairs_[prefix];
     size_t used = pair_bits_[prefix];
     // A full block has no end code, so a pair might run on into the next.
     if (done + pair.first < kLastCoefficient) [[likely]] {
@@ -177,17 +186,15 @@ void HuffmanTable::ReadAc(BitCursor& bits, int16_t* block) const {
       block[kZigzag[done]] = static_cast<int16_t>(entry.ValueIn(window));
     }
     ahead = window << used;
-    local.at += used;
+    bits.at += used;
   }
-  bits.at = local.at;
 }
 
-void HuffmanTable::SkipAc(BitCursor& bits) const {
-  BitCursor local = bits;
+[[gnu::always_inline]] inline void HuffmanTable::SkipAc(BitCursor& bits,
+                                                        uint64_t& ahead) const {
   const uint16_t* skips = &skips_[1 << kSkipBits];
-  uint64_t ahead = local.Window();
   for (size_t done = 0; done < kLastCoefficient;) {
-    const uint64_t window = local.Window();
+    const uint64_t window = bits.Window();
     const unsigned skip = skips[ahead >> (64 - kSkipBits)];
     unsigned used = skip % (1 << kSkipShift);
     unsigned advance = skip >> kSkipShift;
@@ -197,10 +204,33 @@ void HuffmanTable::SkipAc(BitCursor& bits) const {
       advance = entry.advance;
     }
     ahead = window << used;
-    local.at += used;
+    bits.at += used;
     done += advance;
   }
-  bits.at = local.at;
+}
+
+void HuffmanTable::ReadMcu(std::span<const BlockCode> codes, BitCursor& bits,
+                           int16_t (*const* blocks)[64]) {
+  BitCursor local = bits;
+  uint64_t ahead = local.Window();
+  for (const BlockCode& code : codes) {
+    int16_t* block = **blocks++;
+    block[0] = *code.last_dc =
+        static_cast<int16_t>(*code.last_dc + code.dc->ReadDc(local, ahead));
+    code.ac->ReadAc(local, ahead, block);
+  }
+  bits = local;
+}
+
+void HuffmanTable::SkipMcu(std::span<const BlockCode> codes, BitCursor& bits) {
+  BitCursor local = bits;
+  uint64_t ahead = local.Window();
+  for (const BlockCode& code : codes) {
+    *code.last_dc =
+        static_cast<int16_t>(*code.last_dc + code.dc->ReadDc(local, ahead));
+    code.ac->SkipAc(local, ahead);
+  }
+  bits = local;
 }
 
 }  // namespace pipeline::internal

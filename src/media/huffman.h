@@ -31,6 +31,15 @@ struct BitCursor {
   }
 };
 
+class HuffmanTable;
+
+// How one of an MCU's blocks is coded.
+struct BlockCode {
+  const HuffmanTable* dc;
+  const HuffmanTable* ac;
+  int16_t* last_dc;  // Of its component's previous block.
+};
+
 class HuffmanTable {
  public:
   // From a valid table: how many codes have each length from 1 to 16, and their
@@ -38,11 +47,15 @@ class HuffmanTable {
   HuffmanTable(std::span<const uint8_t, 16> counts, const uint8_t* symbols,
                bool ac);
 
-  // For a DC table: the difference from the component's previous block.
-  int ReadDc(BitCursor& bits) const;
-  // For an AC table. `block` has 64 coefficients, which must start as zeros.
-  void ReadAc(BitCursor& bits, int16_t* block) const;
-  void SkipAc(BitCursor& bits) const;
+  // Whether it was made from these.
+  bool Matches(std::span<const uint8_t, 16> counts,
+               const uint8_t* symbols) const;
+
+  // Each goes through the blocks of one MCU, and updates their components' DC
+  // values. Each of `blocks` has 64 coefficients, which must start as zeros.
+  static void ReadMcu(std::span<const BlockCode> codes, BitCursor& bits,
+                      int16_t (*const* blocks)[64]);
+  static void SkipMcu(std::span<const BlockCode> codes, BitCursor& bits);
 
  private:
   static constexpr int kCodeBits = 10;
@@ -76,7 +89,13 @@ class HuffmanTable {
   Code CodeAt(uint64_t window, bool& bad_code) const;
   Code LongCodeAt(uint64_t window) const;
   void BuildSkips();
+  // `ahead` begins with the next code. They keep it so, since taking it from
+  // what is left of one window spares the wait for the next to load.
+  int ReadDc(BitCursor& bits, uint64_t& ahead) const;
+  void ReadAc(BitCursor& bits, uint64_t& ahead, int16_t* block) const;
+  void SkipAc(BitCursor& bits, uint64_t& ahead) const;
 
+  std::array<uint8_t, 256> symbols_;
   std::array<Code, 256> by_code_;
   // By length: the first code that is longer, as 16 bits, and its index.
   std::array<uint32_t, 17> limits_;

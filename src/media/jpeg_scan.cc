@@ -78,21 +78,23 @@ bool JpegScan::Unstuff(std::string_view bytes, BufferPool& pool) {
 
 // libjpeg has checked the tables.
 void JpegScan::MakeTables(const jpeg_decompress_struct& info) {
+  // Most files have the standard's tables, so each thread keeps its latest.
+  thread_local Tables latest;
   const auto table = [&](int number, bool ac) {
-    std::unique_ptr<HuffmanTable>& made = tables_[2 * number + (ac ? 1 : 0)];
+    const int slot = 2 * number + (ac ? 1 : 0);
     const JHUFF_TBL& given =
         *(ac ? info.ac_huff_tbl_ptrs : info.dc_huff_tbl_ptrs)[number];
-    if (!made) {
-      made = std::make_unique<HuffmanTable>(std::span(given.bits).subspan<1>(),
-                                            given.huffval, ac);
-    }
-    return made.get();
+    const auto counts = std::span(given.bits).subspan<1>();
+    if (!latest[slot] || !latest[slot]->Matches(counts, given.huffval))
+      latest[slot] = std::make_shared<HuffmanTable>(counts, given.huffval, ac);
+    tables_[slot] = latest[slot];
+    return tables_[slot].get();
   };
   for (int block = 0; block < info.blocks_in_MCU; ++block) {
     const int index = info.MCU_membership[block];
     const jpeg_component_info& component = *info.cur_comp_info[index];
     codes_.push_back({table(component.dc_tbl_no, false),
-                      table(component.ac_tbl_no, true), index});
+                      table(component.ac_tbl_no, true), &last_dc_[index]});
   }
 }
 
@@ -108,17 +110,8 @@ bool JpegScan::Read(JBLOCKROW* blocks) {
       blocks != nullptr && column_ >= wanted_.begin && column_ < wanted_.end();
   if (++column_ == mcus_per_row_) column_ = 0;
 
-  for (size_t i = 0; i < codes_.size(); ++i) {
-    const BlockCode& code = codes_[i];
-    int16_t& dc = last_dc_[code.component];
-    dc = static_cast<int16_t>(dc + code.dc->ReadDc(bits_));
-    if (wanted) {
-      (*blocks[i])[0] = dc;
-      code.ac->ReadAc(bits_, *blocks[i]);
-    } else {
-      code.ac->SkipAc(bits_);
-    }
-  }
+  wanted ? HuffmanTable::ReadMcu(codes_, bits_, blocks)
+         : HuffmanTable::SkipMcu(codes_, bits_);
   return !bits_.bad_code && bits_.at <= ends_[interval_];
 }
 

@@ -39,11 +39,8 @@ class JpegScan {
   bool Read(JBLOCKROW* blocks);
 
  private:
-  struct BlockCode {
-    const HuffmanTable* dc;
-    const HuffmanTable* ac;
-    int component;
-  };
+  using Tables = std::array<std::shared_ptr<const HuffmanTable>,
+                            size_t{2} * NUM_HUFF_TBLS>;
 
   bool Unstuff(std::string_view bytes, BufferPool& pool);
   void MakeTables(const jpeg_decompress_struct& info);
@@ -59,7 +56,7 @@ class JpegScan {
   int64_t column_ = 0;
   Interval wanted_;  // Columns of MCUs.
 
-  std::array<std::unique_ptr<HuffmanTable>, 2 * NUM_HUFF_TBLS> tables_;
+  Tables tables_;
   std::vector<BlockCode> codes_;  // One per block of an MCU.
   std::array<int16_t, MAX_COMPS_IN_SCAN> last_dc_{};
 };
