@@ -238,9 +238,21 @@ void AddThreads(Flags& flags, T& threads) {
               threads, 1, kMaxThreads);
 }
 
+void AddFollow(Flags flags, const char* help, std::vector<std::string>& fields,
+               ReadFileOptions& options) {
+  flags.List("--follow", help,
+             [&fields](const std::string& field) { fields.push_back(field); });
+  flags.Text("--root", "DIR", "The folder or URL that those paths are in",
+             [&options](const std::string& root) { options.root = root; });
+  flags.Under("Limits").Size(
+      "--max-bytes", "One of those files (default: 2 GiB)", options.max_bytes);
+}
+
 void AddInspect(Flags flags, Request& request, InspectOptions& options) {
   flags.Count("-n,--limit", "Stop after N records (default: read them all)",
               options.limit);
+  AddFollow(flags, "Also describe the files whose paths these fields hold",
+            options.follow, options.read_file);
   AddTokenizer(flags, request.input.tokenizer);
   AddInput(flags, request);
 }
@@ -248,16 +260,8 @@ void AddInspect(Flags flags, Request& request, InspectOptions& options) {
 void AddVerify(Flags flags, Request& request, VerifyOptions& options) {
   flags.Count("--max-errors", "Stop after listing N (default: 100000)",
               options.max_errors);
-  flags.List("--follow", "Also check the files whose paths these fields hold",
-             [&options](const std::string& field) {
-               options.follow.push_back(field);
-             });
-  flags.Text(
-      "--root", "DIR", "The folder or URL that those paths are in",
-      [&options](const std::string& root) { options.read_file.root = root; });
-  flags.Under("Limits").Size("--max-bytes",
-                             "One of those files (default: 2 GiB)",
-                             options.read_file.max_bytes);
+  AddFollow(flags, "Also check the files whose paths these fields hold",
+            options.follow, options.read_file);
   AddThreads(flags, options.threads);
   AddInput(flags, request);
   AddDecoding(flags, options.decode);

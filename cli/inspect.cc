@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "cli/messages.h"
 #include "cli/reading.h"
 #include "cli/subcommands.h"
 #include "cli/tokenizing.h"
@@ -95,10 +96,37 @@ class Inspector {
   const FileInfo* current_ = nullptr;
 };
 
+MediaSurvey SurveyFiles(const Dataset& records, const std::string& field,
+                        const InspectOptions& options) {
+  Dataset paths = records.Select({field}, NoLocation());
+  if (options.limit < INT64_MAX) paths = paths.Take(options.limit);
+  const Dataset files = paths.ReadFile(field, options.read_file, NoLocation());
+  ProgressBar progress(0x1p60, field);  // The files' sizes are not known.
+  ProgressLoader reading(files.SkipErrors(VerifyOptions().max_errors), {},
+                         progress);
+  MediaSurvey survey;
+  while (const std::optional<Element> record = reading.Next()) {
+    for (const auto bytes : (*record)[field].flat<std::string_view>())
+      survey.Add(bytes, SniffFile(bytes.substr(0, kSniffedBytes)));
+    progress.AddRecords(1);
+  }
+  for (size_t left = reading.loader().skipped().size(); left > 0; --left)
+    survey.AddUnreadable("It cannot be read. infeed verify --follow says why.");
+  return survey;
+}
+
 }  // namespace
 
 Inspection Inspect(const Input& input, const InspectOptions& options) {
-  return Inspector(input, options.limit).Run();
+  if (options.follow.empty() && !options.read_file.root.empty())
+    throw UsageError("--root needs --follow, the field that holds the paths.");
+  Inspection result = Inspector(input, options.limit).Run();
+  if (options.follow.empty()) return result;
+  const Dataset records =
+      InferSchema(input, Outliers::kReject).Parse(input.Read());
+  for (const std::string& field : options.follow)
+    result.followed[field] = SurveyFiles(records, field, options);
+  return result;
 }
 
 }  // namespace pipeline::cli

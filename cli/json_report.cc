@@ -65,6 +65,34 @@ Json HistogramJson(const Histogram& lengths) {
           {"p90", lengths.Percentile(90)}, {"p99", lengths.Percentile(99)}};
 }
 
+Json TallyJson(const Tally& tally) {
+  Json json = Json::object();
+  for (const auto& [name, count] : tally) json[ValidUtf8(name)] = count;
+  return json;
+}
+
+// Each key is left out if there is nothing of its kind.
+void AddMediaJson(const MediaSurvey& survey, Json& json) {
+  if (const ImageSurvey& images = survey.images; images.count() > 0) {
+    json["images"] = {{"count", images.count()},
+                      {"formats", TallyJson(images.formats)},
+                      {"modes", TallyJson(images.modes)},
+                      {"height", HistogramJson(images.heights)},
+                      {"width", HistogramJson(images.widths)},
+                      {"rotated", images.rotated}};
+  }
+  if (const AudioSurvey& audio = survey.audio; audio.count > 0) {
+    json["audio"] = {{"count", audio.count},
+                     {"formats", TallyJson(audio.formats)},
+                     {"rates", TallyJson(audio.rates)},
+                     {"channels", TallyJson(audio.channels)},
+                     {"milliseconds", HistogramJson(audio.milliseconds)},
+                     {"seconds", audio.seconds}};
+  }
+  if (!survey.unreadable.empty())
+    json["unreadable"] = TallyJson(survey.unreadable);
+}
+
 // Lists, not objects: two names may be the same once they are escaped.
 Json SummariesJson(const FeatureSummaries& features) {
   Json list = Json::array();
@@ -79,6 +107,7 @@ Json SummariesJson(const FeatureSummaries& features) {
     };
     if (const auto media = feature.MainMedia())
       json["media"] = MediaName(*media);
+    if (!feature.headers.empty()) AddMediaJson(feature.headers, json);
     if (feature.steps.count() > 0) json["steps"] = HistogramJson(feature.steps);
     list.push_back(json);
   }
@@ -155,6 +184,11 @@ std::string JsonReport(const Inspection& inspection) {
         {"error", ErrorJson(file.error)},
     });
   }
+  Json followed = Json::array();
+  for (const auto& [name, media] : inspection.followed) {
+    followed.push_back(Json{{"name", ValidUtf8(name)}});
+    AddMediaJson(media, followed.back());
+  }
   return Dump({
       {"format", inspection.format->name},
       {"files", files},
@@ -171,6 +205,7 @@ std::string JsonReport(const Inspection& inspection) {
       {"features", SummariesJson(survey.features)},
       {"sequences", SummariesJson(survey.sequences)},
       {"untracked_features", survey.untracked},
+      {"followed", followed},
   });
 }
 

@@ -22,7 +22,9 @@ namespace pipeline::cli {
 
 // `infeed inspect`: what is in some files.
 struct InspectOptions {
-  int64_t limit = INT64_MAX;  // Records.
+  int64_t limit = INT64_MAX;        // Records.
+  std::vector<std::string> follow;  // As in VerifyOptions.
+  ReadFileOptions read_file;
 };
 
 struct InspectedFile {
@@ -40,6 +42,8 @@ struct Inspection {
   const FileFormat* format = nullptr;
   std::vector<InspectedFile> files;  // Those that were opened.
   Survey survey;
+  // With `follow`: the files that each field names.
+  std::map<std::string, MediaSurvey> followed;
   std::optional<Histogram> tokens;  // Per record, if the records have any.
   std::string tokenized;  // The field that --tokenizer was given, if any.
   bool limited = false;   // There are records or files beyond the limit.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <optional>
 #include <variant>
 
@@ -43,9 +42,15 @@ std::optional<SequenceExample> AsExample(std::string_view record) {
   return std::nullopt;
 }
 
+std::optional<Media> DecodableMedia(const FileType& type) {
+  return type.decodable && type.sure ? MediaOfKind(type.kind) : std::nullopt;
+}
+
 void AddString(std::string_view string, FeatureSummary& summary) {
   summary.string_bytes.Add(std::ssize(string));
-  if (const auto media = MediaOfBytes(string)) ++summary.media[*media];
+  const FileType type = SniffFile(string.substr(0, kSniffedBytes));
+  if (const auto media = DecodableMedia(type)) ++summary.media[*media];
+  summary.headers.Add(string, type);
 }
 
 void AddValues(const FeatureValues& values, FeatureSummary& summary) {
@@ -80,34 +85,9 @@ std::optional<Media> MediaOfKind(FileKind kind) {
   return std::nullopt;
 }
 
-std::optional<Media> MediaOfBytes(std::string_view bytes) {
-  const FileType type = SniffFile(bytes.substr(0, kSniffedBytes));
-  return type.decodable && type.sure ? MediaOfKind(type.kind) : std::nullopt;
-}
-
 std::optional<Media> MediaOfName(const std::string& file) {
   const FileType type = TypeOfName(file);
   return type.decodable ? MediaOfKind(type.kind) : std::nullopt;
-}
-
-void Histogram::Add(int64_t length) {
-  constexpr int kBitsKept = 10;
-  const int bits = 64 - std::countl_zero(static_cast<uint64_t>(length));
-  const int dropped = std::max(0, bits - kBitsKept);
-  ++buckets_[length >> dropped << dropped];
-  ++count_;
-  total_ += length;
-  min_ = std::min(min_, length);
-  max_ = std::max(max_, length);
-}
-
-int64_t Histogram::Percentile(int percent) const {
-  int64_t seen = 0;
-  for (const auto& [length, count] : buckets_) {
-    seen += count;
-    if (seen * 100 >= count_ * percent) return std::max(length, min_);
-  }
-  return max_;
 }
 
 std::string TypeName(const FeatureSummary& feature) {

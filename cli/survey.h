@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "cli/histogram.h"
+#include "cli/media_survey.h"
 #include "pipeline/dtype.h"
 #include "pipeline/element.h"
 #include "pipeline/example.h"
@@ -25,35 +27,8 @@ enum class Media : uint8_t { kImage, kAudio, kArray };
 std::string_view MediaName(Media media);
 
 std::optional<Media> MediaOfKind(FileKind kind);
-// These two know only the formats that can be decoded.
-std::optional<Media> MediaOfBytes(std::string_view bytes);
+// It knows only the formats that can be decoded.
 std::optional<Media> MediaOfName(const std::string& file);
-
-// The distribution of any number of lengths, in bounded memory.
-class Histogram {
- public:
-  void Add(int64_t length);
-
-  int64_t count() const { return count_; }
-  int64_t total() const { return total_; }
-
-  // These need count() > 0.
-  int64_t min() const { return min_; }
-  int64_t max() const { return max_; }
-  double mean() const {
-    return static_cast<double>(total_) / static_cast<double>(count_);
-  }
-  // The least length that `percent` of the lengths do not exceed. Exact up to
-  // 1,024, and at most 0.2% too low beyond.
-  int64_t Percentile(int percent) const;
-
- private:
-  std::map<int64_t, int64_t> buckets_;  // Counts, by smallest length.
-  int64_t count_ = 0;
-  int64_t total_ = 0;
-  int64_t min_ = INT64_MAX;
-  int64_t max_ = 0;
-};
 
 struct FeatureSummary {
   int64_t present = 0;             // Records that name it.
@@ -63,6 +38,7 @@ struct FeatureSummary {
   Histogram string_bytes;          // Bytes per string.
   Histogram steps;                 // Per record, if it is a sequence.
   std::map<Media, int64_t> media;  // How many strings looked like each.
+  MediaSurvey headers;
 
   // What most of its strings look like.
   std::optional<Media> MainMedia() const;

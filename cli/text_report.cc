@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "cli/media_report.h"
 #include "cli/messages.h"
 #include "cli/report.h"
 
@@ -229,6 +230,14 @@ std::string TextReport(const Inspection& inspection) {
         "\nThere are too many names to list. The others occur {} in all.\n",
         Counted(survey.untracked, "time"));
   }
+  for (const FeatureSummaries* all : {&survey.features, &survey.sequences}) {
+    for (const auto& [name, feature] : *all) {
+      if (!feature.headers.empty())
+        report += MediaTables(name, feature.headers);
+    }
+  }
+  for (const auto& [name, files] : inspection.followed)
+    report += MediaTables(name, files);
   return report;
 }
 

@@ -29,6 +29,16 @@ struct ImageInfo {
 
 ImageInfo InspectImage(std::string_view bytes);
 
+struct AudioInfo {
+  std::string_view format{};  // A constant, such as "WAV", "FLAC" or "MP3".
+  int64_t rate = 0;
+  int64_t channels = 0;
+  // A FLAC file that was written to a pipe does not know its length.
+  std::optional<int64_t> frames{};
+};
+
+AudioInfo InspectAudio(std::string_view bytes);
+
 }  // namespace pipeline
 
 #endif  // PIPELINE_MEDIA_INFO_H_

@@ -1,5 +1,5 @@
 media_sources = files('bytes.cc', 'npy.cc', 'resized_crop.cc')
-media_sources += files('audio/audio_reader.cc', 'audio/mp3_frames.cc')
+media_sources += files('audio/audio_info.cc', 'audio/audio_reader.cc', 'audio/mp3_frames.cc')
 
 if has_media
   media_sources += files(

@@ -69,7 +69,8 @@ struct YuvRange {
 };
 
 uint8_t RoundedLevel(float level) {
-  return std::clamp(static_cast<int>(level + 0.5F), 0, 255);
+  const float raised = level + 0.5F;
+  return static_cast<uint8_t>(std::clamp(raised, 0.0F, 255.0F));
 }
 
 const uint16_t* PlaneRow(const Pixels& plane, int64_t y) {
