@@ -3,7 +3,7 @@
 
 run_bench() {
   local venv=$CACHE/bench/envs/infeed root=$PWD
-  need_packages "${LIBRARY_PACKAGES[@]}" "${PYTHON_PACKAGES[@]}" zstd \
+  need_packages "${LIBRARY_PACKAGES[@]}" "${PYTHON_PACKAGES[@]}" zstd espeak-ng \
     linux-doc-6.1 debian-handbook fortunes-zh # These three hold the text recipe's corpora.
   need_venv "$venv" bench/requirements/infeed.txt
   cd "$CALLER" || exit

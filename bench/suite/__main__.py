@@ -9,12 +9,12 @@ import sys
 import time
 from pathlib import Path
 
-from . import page, results, roster, targets, text
+from . import page, recipes, results, roster, targets, text
 from .contest import Contest
 from .processes import ROOT, Failure, Python, build_infeed, say
 from .workloads import WORKLOADS
 
-PARTS = ("peers", "targets", "text")
+PARTS = ("peers", "targets", "text", "recipes")
 
 
 def positive(given: str) -> float:
@@ -75,13 +75,13 @@ def measure(arguments: argparse.Namespace) -> results.Run:
     parts = [arguments.only] if arguments.only else PARTS
     workloads = list(dict.fromkeys(arguments.workloads or WORKLOADS))
     ours = Python(Path(sys.executable), (arguments.package or build_infeed(cache),))
-    if arguments.only != "text":
+    if "peers" in parts or "targets" in parts:
         say(f"Writing any data that {data} lacks")
         needed = dict.fromkeys([*workloads, *(targets.NEEDED if "targets" in parts else ())])
         ours.run("-m", "suite.data", data, *needed, "--scale", arguments.scale)
     run = results.start(arguments.seconds, arguments.scale)
+    chosen = {roster.OURS, *(arguments.loaders or arguments.entrants)}
     if "peers" in parts:
-        chosen = {roster.OURS, *(arguments.loaders or arguments.entrants)}
         entrants = [entrant for name, entrant in arguments.entrants.items() if name in chosen]
         contest = Contest(ours, cache, entrants)
         for workload in workloads:
@@ -91,6 +91,10 @@ def measure(arguments: argparse.Namespace) -> results.Run:
         say("Skipped infeed's own goals, which need two cores")
     elif "targets" in parts:
         run["targets"] = targets.Targets(ours, data, arguments.seconds / 2).run(workloads)
+    if "recipes" in parts:
+        chosen.add(recipes.REFERENCE)
+        entrants = [entrant for name, entrant in arguments.entrants.items() if name in chosen]
+        run["recipes"] = recipes.run(ours, cache, entrants, arguments.seconds, arguments.scale)
     if "text" in parts:
         results.save(run, cache / "results")  # In case the Hub cannot be reached.
         run["text"] = text.run(ours, cache, arguments.tokenizers)
@@ -102,14 +106,16 @@ def measure(arguments: argparse.Namespace) -> results.Run:
 def main() -> None:
     arguments = parse()
     try:
-        cells = {} if arguments.only == "page" else measure(arguments)["cells"]
+        run = {} if arguments.only == "page" else measure(arguments)
     except Failure as failure:
         sys.exit(f"The benchmark stopped: {failure}")
     if not (runs := results.load(arguments.cache / "results")):
         sys.exit(f"There are no results in {arguments.cache / 'results'} yet.")
-    page.write(arguments.page, runs, arguments.entrants)
+    parts = PARTS if arguments.only in (None, "page") else [arguments.only]
+    page.write(arguments.page, runs, arguments.entrants, parts)
     say(f"Wrote {arguments.page}")
     # A peer's failure is a finding for the page, but infeed's own is a fault.
+    cells = run.get("cells", {}) | run.get("recipes", {})
     if failed := [name for name, each in cells.items() if "failure" in each[roster.OURS]]:
         sys.exit(f"infeed failed on {', '.join(failed)}.")
 

@@ -16,16 +16,16 @@ from typing import Any
 
 from . import usage
 from .check import Mismatch, check
-from .workloads import WORKLOADS, Batches, Job, count, list_files
+from .workloads import WORKLOADS, Batch, Batches, Job, count, list_files
 
 
-def endless(batches: Batches) -> Iterator[int]:
+def endless(batches: Batches, size_of: Callable[[Batch], int] = count) -> Iterator[int]:
     """The size of each batch, pass after pass."""
     while True:
         empty = True
         for batch in batches:
             empty = False
-            yield count(batch)
+            yield size_of(batch)
         if empty:
             raise Mismatch("A pass had no batches.")
 
@@ -52,16 +52,23 @@ def peak_memory(sizes: Iterator[int], seconds: float) -> int:
     return max(samples)
 
 
-def measure(load: Callable[[Job], Batches], job: Job, seconds: float) -> dict[str, float]:
+def measure(
+    load: Callable[[Job], Batches],
+    job: Job,
+    seconds: float,
+    size_of: Callable[[Batch], int] = count,
+    size_of_pass: int | None = None,
+) -> dict[str, float]:
+    """The last two are for counting something other than records."""
     start = time.perf_counter()
-    sizes = endless(load(job))
+    sizes = endless(load(job), size_of)
     next(sizes)
     first_batch = time.perf_counter() - start
     consume(sizes, seconds / 4)
     watch = usage.Stopwatch()
     records, taken = consume(sizes, seconds)
     watch.stop()
-    passes = records / job.records
+    passes = records / (size_of_pass or job.records)
     return {
         "records_per_second": records / taken,
         "passes": passes,
@@ -77,6 +84,12 @@ def find_job(data: Path, workload: str, container: str = "train") -> tuple[Job, 
     manifest = json.loads((data / workload / "manifest.json").read_text())
     files, digest = list_files(data, workload, container), manifest.get("digest", "")
     return Job(WORKLOADS[workload], files, manifest["records"], one_pass=bool(digest)), digest
+
+
+def finish(result: dict[str, Any]) -> None:
+    print(json.dumps(result), flush=True)
+    sys.stderr.flush()
+    os._exit(0)  # Some loaders take seconds to stop, or never do. The caller ends their workers.
 
 
 def main() -> None:
@@ -102,9 +115,7 @@ def main() -> None:
         check(job.workload, batches, job.records, digest)
     except Mismatch as mismatch:
         result = {"failure": f"It failed the check. {mismatch}"}
-    print(json.dumps(result), flush=True)
-    sys.stderr.flush()
-    os._exit(0)  # Some loaders take seconds to stop, or never do. The caller ends their workers.
+    finish(result)
 
 
 if __name__ == "__main__":

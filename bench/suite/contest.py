@@ -21,18 +21,24 @@ def warm(files: Iterable[str]) -> None:
                 pass
 
 
+def install_all(
+    ours: Python, cache: Path, entrants: list[Entrant]
+) -> tuple[dict[str, Python], dict[str, str]]:
+    """By name: each loader's Python, and why the others have none."""
+    pythons, failures = {}, {}
+    for entrant in entrants:
+        try:
+            pythons[entrant.name] = install(entrant, cache) if entrant.requirements else ours
+        except Failure as failure:
+            failures[entrant.name] = f"It would not install: {failure}"
+    return pythons, failures
+
+
 class Contest:
     def __init__(self, ours: Python, cache: Path, entrants: list[Entrant]) -> None:
         self._ours, self._data = ours, cache / "data"
         self._entrants = entrants
-        self._pythons: dict[str, Python] = {}
-        self._failures: dict[str, str] = {}
-        for entrant in entrants:
-            try:
-                python = install(entrant, cache) if entrant.requirements else ours
-                self._pythons[entrant.name] = python
-            except Failure as failure:
-                self._failures[entrant.name] = f"It would not install: {failure}"
+        self._pythons, self._failures = install_all(ours, cache, entrants)
 
     def _convert(self, entrant: Entrant, workload: str) -> None:
         container = entrant.reads[workload]

@@ -4,14 +4,14 @@ import re
 import statistics
 import textwrap
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from . import chart
 from .results import Cell, Run, newest, ranked
 from .roster import OURS, Entrant
 from .text import ENVIRONMENT
-from .workloads import WORKLOADS
+from .workloads import HOP, RATE, RECIPES, WORKLOADS
 
 BUSY = 0.1  # Of the cores, taken by other programs.
 CONTAINERS = {"tar": "tar", "tsv": "TSV", "arrayrecord": "ArrayRecord", "index": "with an index"}
@@ -189,6 +189,37 @@ def text_recipe(run: Run) -> str:
     return "\n\n".join([_wrap(words), table(head, rows)])
 
 
+def media_recipes(run: Run, entrants: dict[str, Entrant]) -> str:
+    rows, others, named = [], [], {}
+    for recipe, cells in run["recipes"].items():
+        unit = HOP / RATE if recipe == "speech" else 1  # Its cells count frames.
+        ours = cells[OURS].get("rate")
+        able = [name for name in cells if name in entrants]
+        for name in sorted(able, key=lambda name: (name != OURS, -cells[name].get("rate", 0))):
+            cell, entrant = cells[name], entrants[name]
+            named[name] = entrant.versions()
+            row = [f"`{recipe}`", entrant.title]
+            if "failure" in cell:
+                why = cell["failure"].replace("<", "&lt;").replace("|", "&#124;")
+                rows.append([*row, "", "", "", "", f"**No figure.** {why}"])
+                continue
+            others.append(cell["others"])
+            row += [f"{_rate(cell['rate'] * unit)} {RECIPES[recipe].work}"]
+            row += [" to ".join(_rate(end(cell["rates"]) * unit) for end in (min, max))]
+            lead = ours / cell["rate"] if ours and name != OURS else None
+            row += ["" if lead is None else _goal(f"{lead:.1f}", lead >= 1)]
+            memory = cell["peak_bytes"] / 2**20
+            row += [_goal(f"{memory:,.0f}", name != OURS or memory < 400)]
+            rows.append([*row, entrant.recipes.get(recipe, "")])
+        for entrant in entrants.values():
+            if recipe in entrant.cannot:
+                rows.append([f"`{recipe}`", entrant.title, "", "", "", "", entrant.cannot[recipe]])
+    head = ["Recipe", "Loader", "Per second:", "Range:", "Ratio:", "Peak MiB:", "How"]
+    versions = "; ".join(filter(None, named.values()))
+    words = f"{_describe(run, others)} The peers are {versions}."
+    return "\n\n".join([_wrap(words), table(head, rows)])
+
+
 def replace(page: str, name: str, text: str) -> str:
     begin, end = f"<!-- begin {name}: written by ./run bench -->", f"<!-- end {name} -->"
     between = re.compile(f"{re.escape(begin)}.*{re.escape(end)}", re.DOTALL)
@@ -197,14 +228,19 @@ def replace(page: str, name: str, text: str) -> str:
     return between.sub(lambda _: f"{begin}\n\n{text}\n\n{end}", page)
 
 
-def write(path: Path, runs: list[Run], entrants: dict[str, Entrant]) -> None:
-    """A part for which no run has figures is left as it is."""
+def write(path: Path, runs: list[Run], entrants: dict[str, Entrant], parts: Sequence[str]) -> None:
+    """Other parts, and one for which no run has figures, are left as they are."""
     page, picture = path.read_text(), path.with_suffix(".svg")
-    if cells := [cell for cell in newest(runs) if cell.loader in entrants]:
+    cells = [cell for cell in newest(runs) if cell.loader in entrants]
+    if cells and "peers" in parts:
         page = replace(page, "peers", Peers(cells, entrants).text(picture.name))
         picture.write_text(chart.draw(cells, entrants))
-    if measured := [run for run in runs if "targets" in run]:
-        page = replace(page, "targets", targets(measured[-1]))
-    if measured := [run for run in runs if "text" in run]:
-        page = replace(page, "text", text_recipe(measured[-1]))
+    writers: dict[str, Callable[[Run], str]] = {
+        "targets": targets,
+        "text": text_recipe,
+        "recipes": lambda run: media_recipes(run, entrants),
+    }
+    for part, writer in writers.items():
+        if part in parts and (measured := [run for run in runs if part in run]):
+            page = replace(page, part, writer(measured[-1]))
     path.write_text(page)

@@ -14,6 +14,8 @@ BANDS = 80
 WIDTH, HEIGHT, SIDE = 500, 375, 224
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 AREAS, ASPECTS = (0.08, 1.0), (3 / 4, 4 / 3)
+OPERATIONS, MAGNITUDE, ERASED = 2, 9, 0.25  # Of RandAugment, and the chance of erasing.
+RATE, FFT, HOP = 16_000, 400, 160  # Of Whisper's features.
 COLUMNS = {
     "label": "int64",
     **{f"count{n}": "int64" for n in range(19)},
@@ -55,6 +57,15 @@ WORKLOADS = {
             512,
             "JPEGs of 500 by 375: crop at random, resize to 224, flip, normalise to float32",
         ),
+    )
+}
+
+# These are checked on their own data, and their field is an extension in the archives.
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Workload("augment", "jpg", 2048, 0, 64, 512, "images"),
+        Workload("speech", "flac", 640, 0, 16, 100, "seconds of audio"),
     )
 }
 

@@ -1,5 +1,6 @@
 """The benchmark's harness, on tiny data, with made-up peers."""
 
+import io
 import json
 import os
 import subprocess
@@ -9,6 +10,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import soundfile
+from media import encode
 from tokenizing import saved, tiny_tokenizer
 
 import infeed
@@ -22,6 +25,10 @@ from suite import (  # noqa: E402  # noqa: E402
     data,
     page,
     processes,
+    recipe_cell,
+    recipe_check,
+    recipe_data,
+    recipes,
     results,
     roster,
     targets,
@@ -29,8 +36,8 @@ from suite import (  # noqa: E402  # noqa: E402
     text_cell,
     text_data,
 )
-from suite.loaders import with_infeed  # noqa: E402
-from suite.workloads import WORKLOADS  # noqa: E402
+from suite.loaders import recipes_infeed, with_infeed  # noqa: E402
+from suite.workloads import MEAN, RECIPES, STD, WORKLOADS  # noqa: E402
 
 PACKAGE = Path(infeed.__file__).parents[1]
 PEERS = {
@@ -207,3 +214,63 @@ def test_the_text_recipe_is_timed_and_its_ids_are_checked(tmp_path):
     assert row in page.text_recipe(run)
     with pytest.raises(processes.Failure, match="not those of the tokenizers library"):
         text.summarise([cells | {"infeed": cells["gigatoken"]}])
+
+
+def small_images(random, records):
+    return ((encode(random.integers(0, 256, (24, 32, 3), "B"), "JPEG"), 1) for _ in range(records))
+
+
+def short_clips(random, records):
+    for tenths in random.integers(1, 4, records):
+        file = io.BytesIO()
+        soundfile.write(file, random.uniform(-0.5, 0.5, 2205 * tenths), 22050, format="FLAC")
+        yield file.getvalue(), 10 * int(tenths)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_is_timed_and_less_work_is_noticed(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe_data, "MAKERS", {"augment": small_images, "speech": short_clips})
+    recipe_data.ensure(tmp_path, RECIPES[name], 0.1)
+    manifest = json.loads((tmp_path / name / "manifest.json").read_text())
+    found = recipe_cell.measure(recipes_infeed, name, tmp_path, 0.02, summarise=True)
+    assert found["records_per_second"] > 0 and found["peak_bytes"] > 1 << 20
+    assert found["summary"]["number of records"][0] == manifest["records"]
+    ds = infeed.read_tar(tmp_path / name / "*.tar")
+    if name == "augment":
+        ds = ds.decode_image("jpg").random_resized_crop("jpg", 224, interpolation="bicubic")
+        ds = ds.normalize("jpg", MEAN, STD, "CHW").random_erase("jpg", 0.25)
+        cheaper = ds.batch(64)
+    else:
+        assert found["summary"]["number of frames"][0] == manifest["work"]
+        ds = ds.decode_audio("flac", resample=16000, mono=True).log_mel("flac", preset="kaldi")
+        cheaper = ds.batch(16, lengths={"flac": "frames"})
+    with pytest.raises(check.Mismatch, match=r"Its .* is .*, and not"):
+        recipe_check.compare(recipe_check.SUMMARIES[name](cheaper), found["summary"])
+
+
+def test_the_recipes_rewrite_only_their_section(tmp_path):
+    def cells(*rates, detail=1.0):
+        figures = {"peak_bytes": 500 << 20, "others": 0, "summary": {"detail": [detail, 0.1]}}
+        return [figures | {"records_per_second": rate} for rate in rates]
+
+    rounds = {
+        "infeed": cells(4e5, 9e5, 5e5),
+        "dataloader": cells(2e5, detail=1.15),
+        "grain": cells(1e6, detail=0.9),
+        "dali": [*cells(1), {"failure": "It would not run: a | b"}],
+    }
+    run = made_up_run(0, infeed=1, dali=2) | {"recipes": {"speech": recipes.summarise(rounds)}}
+    before = (ROOT / "docs/performance.md").read_text()
+    (tmp_path / "page.md").write_text(before)
+    page.write(tmp_path / "page.md", [run], roster.read(), ["recipes"])
+    text = (tmp_path / "page.md").read_text()
+    for marker, side in ("<!-- begin recipes", 0), ("<!-- end recipes", 1):
+        assert text.split(marker)[side] == before.split(marker)[side]
+    for row in [
+        "| infeed | 5,000 seconds of audio | 4,000 to 9,000 |  | **500** |",
+        "| DataLoader | 2,000 seconds of audio | 2,000 to 2,000 | 2.5 | 500 |",
+        "**No figure.** It did other work than DataLoader. Its detail is 0.9, and not 1.15. |",
+        "**No figure.** It would not run: a &#124; b |",
+        "| tf.data |  |  |  |  | It has no decoder of FLAC",
+    ]:
+        assert row in text

@@ -94,11 +94,13 @@ def parse_json(group: Sequence[Any]) -> Batch:
     return {"tokens": tokens, "label": np.array([record["label"] for record in records])}
 
 
-def crop_box(height: int, width: int) -> tuple[int, int, int, int]:
+def crop_box(
+    height: int, width: int, areas: Sequence[float] = AREAS, aspects: Sequence[float] = ASPECTS
+) -> tuple[int, int, int, int]:
     """Top, left, height and width, distributed as in ImageNet's usual recipe."""
     while True:
-        area = height * width * random.uniform(*AREAS)
-        aspect = math.exp(random.uniform(*map(math.log, ASPECTS)))
+        area = height * width * random.uniform(*areas)
+        aspect = math.exp(random.uniform(*map(math.log, aspects)))
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if rows <= height and columns <= width:
             top, left = random.randint(0, height - rows), random.randint(0, width - columns)

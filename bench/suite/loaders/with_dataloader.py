@@ -15,13 +15,17 @@ from ..workloads import Batch, Job
 from . import opencv, shared
 
 
+def shared_tensor(shape: tuple[int, ...], dtype: Any) -> Any:
+    """In shared memory, as in default_collate, so that it leaves the worker with no copy."""
+    like = torch.from_numpy(np.empty(0, dtype))
+    return like.new(like._typed_storage()._new_shared(math.prod(shape))).view(shape)
+
+
 def collate(field: str, samples: list[Any]) -> Batch:
     batch = {"label": torch.tensor([int(sample["__key__"]) for sample in samples])}
 
     def empty(shape: tuple[int, ...], dtype: Any) -> Any:
-        """In shared memory, as in default_collate, so that it leaves the worker with no copy."""
-        like = torch.from_numpy(np.empty(0, dtype))
-        batch[field] = like.new(like._typed_storage()._new_shared(math.prod(shape))).view(shape)
+        batch[field] = shared_tensor(shape, dtype)
         return batch[field].numpy()
 
     if field == "image":

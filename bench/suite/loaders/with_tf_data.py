@@ -1,5 +1,7 @@
 """tf.data."""
 
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -16,17 +18,22 @@ def frames(record: Any) -> Any:
     return example | {"frames": tf.reshape(values, [-1, BANDS])}
 
 
-def image(record: Any) -> Any:
-    example = tf.io.parse_single_example(record, {"image": BYTES, "label": LABEL})
+def random_box(shape: Any, areas: Sequence[float], aspects: Sequence[float]) -> tuple[Any, Any]:
+    """Its top and left, and its height and width."""
     corner, size, _ = tf.image.sample_distorted_bounding_box(
-        tf.io.extract_jpeg_shape(example["image"]),
+        shape,
         tf.zeros([0, 0, 4]),
         min_object_covered=0,
-        aspect_ratio_range=ASPECTS,
-        area_range=AREAS,
+        aspect_ratio_range=aspects,
+        area_range=areas,
         use_image_if_no_bounding_boxes=True,
     )
-    window = tf.concat([corner[:2], size[:2]], 0)
+    return corner[:2], size[:2]
+
+
+def image(record: Any) -> Any:
+    example = tf.io.parse_single_example(record, {"image": BYTES, "label": LABEL})
+    window = tf.concat(random_box(tf.io.extract_jpeg_shape(example["image"]), AREAS, ASPECTS), 0)
     crop = tf.io.decode_and_crop_jpeg(example["image"], window, channels=3)
     pixels = tf.image.random_flip_left_right(tf.image.resize(crop, [SIDE, SIDE]))
     # By whole rows: broadcasting over an axis of 3 would nearly halve the speed.
@@ -52,17 +59,21 @@ def batches(work: Workload, names: Any, window: int) -> Any:
     return records.batch(work.batch).map(lambda group: tf.io.parse_example(group, features))
 
 
-def load(job: Job) -> Any:
+def on_each_core(job: Job, pipeline: Callable[[Any, int], Any]) -> Any:
     """A whole serial pipeline for each core is faster than a parallel interleave and map."""
     work, names = job.workload, tf.data.Dataset.from_tensor_slices(job.files)
     parts = min(job.cores, len(job.files))
     merged = tf.data.Dataset.range(parts).interleave(
-        lambda part: batches(work, names.shard(parts, part), work.window // parts),
+        lambda part: pipeline(names.shard(parts, part), work.window // parts),
         cycle_length=parts,
         num_parallel_calls=parts,
         deterministic=False,
     )
     return merged.prefetch(tf.data.AUTOTUNE)
+
+
+def load(job: Job) -> Any:
+    return on_each_core(job, functools.partial(batches, job.workload))
 
 
 def for_check(batch: Batch) -> Batch:
