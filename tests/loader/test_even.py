@@ -229,6 +229,27 @@ def test_pads_after_a_shard_of_batches():
     assert (list(map(len, padded)), valid_ids(padded)) == ([2] * 4, list(range(9)))
 
 
+@pytest.mark.parametrize(
+    "batching",
+    [
+        lambda ds: ds.bucket("seconds", [1.5], 2, valid="valid"),
+        lambda ds: ds.batch_by_length("seconds", 4.5, valid="valid"),
+    ],
+)
+def test_pads_batches_that_are_chosen_before_their_files_are_read(tmp_path, batching):
+    (tmp_path / "clip").write_bytes(b"abc")
+
+    def make(rank):
+        numbers = np.arange(9 * rank + 1) + rank
+        rows = {"id": numbers, "seconds": numbers % 3 + 0.5, "path": ["clip"] * len(numbers)}
+        ds = infeed.from_arrays(rows).shard(0, 1).read_file("path", root=tmp_path)
+        return batching(ds.decode_raw("path", "uint8"))
+
+    padded, _ = Ranks(2).passes(make, even="pad")
+    assert (len(padded[0]), valid_ids(padded)) == (len(padded[1]), list(range(11)))
+    assert padded[0][-1]["valid"] == [False, False]
+
+
 def test_padding_batches_share_no_memory():
     ranks = Ranks(2)
 

@@ -49,18 +49,17 @@ DeferredOps::DeferredOps(const OpPtr& last, Drops drops,
       input_ = op->inputs()[0];
       fields_ = fields;
       by_numbers_ = by_numbers;
-      ops_ = passed;
+      ops_.assign(passed.rbegin(), passed.rend());
     }
   }
 }
 
 Dataset DeferredOps::ApplyTo(const Dataset& stage) const {
   OpPtr last = OpOf(stage);
-  for (auto op = ops_.rbegin(); op != ops_.rend(); ++op) {
-    const OpInfo info =
-        OpInfo::Create((*op)->info().type, (*op)->info().location);
+  for (const OpPtr& op : ops_) {
+    const OpInfo info = OpInfo::Create(op->info().type, op->info().location);
     last = info.Annotating([&] {
-      return dynamic_cast<const MovableOp&>(**op).CopyOnto(info, last);
+      return dynamic_cast<const MovableOp&>(*op).CopyOnto(info, last);
     });
   }
   return Access::Wrap<Dataset>(std::move(last));

@@ -67,7 +67,7 @@ class DeferredOps {
   OpPtr input_;
   std::vector<std::string> fields_;
   bool by_numbers_ = false;
-  std::vector<OpPtr> ops_;  // The last comes first.
+  std::vector<OpPtr> ops_;
 };
 
 // MakeDataset() for a stage that looks at no values.

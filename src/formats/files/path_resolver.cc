@@ -1,11 +1,14 @@
 #include "src/formats/files/path_resolver.h"
 
 #include <sys/stat.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <utility>
 
 #include "pipeline/filespec.h"
@@ -61,6 +64,17 @@ bool IsSameFile(const std::string& a, const std::string& b) {
 bool IsThere(const std::string& path) {
   struct stat info {};
   return stat(path.c_str(), &info) == 0;
+}
+
+// macOS writes an accent as a character of its own, and other systems do not.
+bool IsThereInAnotherForm(const std::string& name) {
+  return std::ranges::any_of(
+      std::array{utf8proc_NFC, utf8proc_NFD}, [&](auto normalize) {
+        const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> other(
+            normalize(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())),
+            std::free);
+        return other && IsThere(reinterpret_cast<const char*>(other.get()));
+      });
 }
 
 bool HasStraySpace(std::string_view path) {
@@ -244,6 +258,10 @@ void PathResolver::FailMissing(std::string_view path, const std::string& name,
   } else if (struct stat link{};
              !IsRemote(name) && lstat(name.c_str(), &link) == 0) {
     message += " It is a symbolic link whose target is missing.";
+  } else if (!IsRemote(name) && IsThereInAnotherForm(name)) {
+    message +=
+        " There is one whose name looks the same, but has its accents in "
+        "another Unicode normal form, NFC or NFD.";
   } else {
     message += LikelyCause(path);
   }

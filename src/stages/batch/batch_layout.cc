@@ -132,6 +132,15 @@ BatchLayout::BatchLayout(const Schema& input, bool inferred, const Roles& roles,
       max_batch_bytes_(spec.options.max_batch_bytes) {
   for (const std::string& name : spec.length_fields) {
     if (IsScalarNumber(input[FieldIndex(input, name)])) continue;  // ScalarKey.
+    if (const Field& field = input[FieldIndex(input, name)];
+        IsScalarString(field)) {
+      FailArgument(
+          "The field {} is neither an array nor a number, so its size does not "
+          "vary. "
+          "If it was inferred so from a value that is no number, give the "
+          "source a Feature for it.",
+          FieldString(field));
+    }
     const size_t i = VariableFieldIndex(input, name, "fields");
     const size_t axis = LengthAxis(input[i], roles, spec.axis);
     if (input[i].shape[axis] >= 0) {

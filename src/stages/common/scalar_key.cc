@@ -51,10 +51,11 @@ LengthLimit LengthLimit::Of(const Scalar& number) {
 }
 
 int64_t LengthLimit::Whole(std::string_view name) const {
-  if (whole_) return *whole_;
+  if (whole_ && is_integer_) return *whole_;
   FailArgument(
-      "{} is {}, but must be a whole number, since the field is not a scalar "
-      "number and its length is a count.",
+      "{} is the float {}, but must be an integer, since the field is not a "
+      "scalar number and its length is a count. If it should be a number, give "
+      "the source a Feature for it.",
       name, value_);
 }
 

@@ -14,24 +14,26 @@
 
 namespace pipeline::internal {
 
-// A limit on lengths. Only one on a scalar's value may have a fraction.
+// A limit on lengths. Only one on a scalar's value may be a double.
 class LengthLimit {
  public:
   explicit LengthLimit(int64_t whole)
-      : value_(static_cast<double>(whole)), whole_(whole) {}
+      : value_(static_cast<double>(whole)), whole_(whole), is_integer_(true) {}
   explicit LengthLimit(double value);
   // From an int64_t or a double.
   static LengthLimit Of(const Scalar& number);
 
   double value() const { return value_; }
   const std::optional<int64_t>& whole() const { return whole_; }
-  // For the lengths of arrays. Throws InvalidArgument if it is not whole.
+  // For the lengths of arrays. Throws InvalidArgument if it was a double,
+  // which is meant for a value.
   int64_t Whole(std::string_view name) const;
   std::string ToString() const;
 
  private:
   double value_;
   std::optional<int64_t> whole_;
+  bool is_integer_ = false;
 };
 
 class ScalarKey {

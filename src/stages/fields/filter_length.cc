@@ -1,4 +1,3 @@
-#include <cmath>
 #include <utility>
 
 #include "src/base/fail.h"
@@ -57,7 +56,7 @@ class FilterLengthTransform final : public Transform {
     if (!key_.empty()) return;
     axis_ = AxisOf(setup.fields[index_], setup.roles, args.axis);
     min_ = args.min.Whole("min");
-    max_ = std::isinf(args.max.value()) ? INT64_MAX : args.max.Whole("max");
+    max_ = args.max.Whole("max");
   }
 
   void Apply(Block& block, TransformContext& context) const override {

@@ -160,6 +160,7 @@ def test_a_missing_file_is_damage_that_names_the_row_and_the_path(rows):
         (" files/1", "with a space"),
         ("files/1\u00a0", "with a space"),
         ('"files/1"', "quotes"),
+        ("e\u0301", "another Unicode normal form"),
         ("files/*", "never a glob"),
         ("files", "is a folder"),
         ("pipe", "pipe, socket or device"),
@@ -178,7 +179,7 @@ def test_a_missing_file_is_damage_that_names_the_row_and_the_path(rows):
     ids=lambda value: value[:20],
 )
 def test_a_bad_path_is_damage_that_names_its_cause(rows, path, cause):
-    for name in "secret", "data2/secret":
+    for name in "secret", "data2/secret", "data/\u00e9":
         infeed.write_file(name, b"secret")
     os.mkfifo("data/pipe")
     os.symlink(os.devnull, "data/device")

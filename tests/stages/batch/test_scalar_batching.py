@@ -75,9 +75,11 @@ def test_a_value_that_is_no_number_is_refused_with_its_record(group):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda ds: ds.bucket("ids", [1.5], 2), "must be a whole number"),
-        (lambda ds: ds.batch_by_length("ids", 9.5), "must be a whole number"),
-        (lambda ds: ds.filter_length("ids", max=1.5), "must be a whole number"),
+        (lambda ds: ds.bucket("ids", [1.5], 2), "must be an integer"),
+        (lambda ds: ds.batch_by_length("ids", 9.5), "must be an integer"),
+        (lambda ds: ds.filter_length("ids", max=1.5), "must be an integer"),
+        (lambda ds: ds.filter_length("text", 1.0, 30.0), "must be an integer.* Feature"),
+        (lambda ds: ds.bucket("text", [2], 2), "neither an array nor a number.* Feature"),
         (lambda ds: ds.bucket(["x", "ids"], [2], 2), "only scalar numbers, or only arrays"),
         (lambda ds: ds.bucket("x", [2], 2, pad_to_boundary=True), "how far to pad"),
         (lambda ds: ds.bucket("x", [np.nan], 2), "finite"),
@@ -88,7 +90,7 @@ def test_a_value_that_is_no_number_is_refused_with_its_record(group):
 )
 def test_a_mistake_is_reported_when_the_dataset_is_built(build, message):
     with raises("InvalidArgument", message):
-        build(infeed.from_arrays({"x": [1.0, 2.0], "ids": [[1], [1, 2]]}))
+        build(infeed.from_arrays({"x": [1.0, 2.0], "ids": [[1], [1, 2]], "text": ["1", "?"]}))
 
 
 @groupings
