@@ -4,6 +4,7 @@ kernel_sources = files(
   'cast.cc',
   'convert.cc',
   'grid_plan.cc',
+  'linear_prediction.cc',
   'mel_plan.cc',
   'pad.cc',
   'parallel.cc',

@@ -28,6 +28,10 @@ constexpr int64_t kVectors = kLanes / kWidth;
 // latency.
 constexpr int64_t kPeriods = kVectors < 8 ? 8 / kVectors : 1;
 
+const float* WeightsOf(const ResampleFilter& filter) {
+  return reinterpret_cast<const float*>(filter.weights.data);
+}
+
 // The inputs from `first` on, in place if they are all there.
 const float* InputsFrom(SignalPart<const float> in, int64_t first,
                         int64_t count, std::vector<float>& scratch) {
@@ -74,7 +78,7 @@ void ResamplePeriodic(const ResampleFilter& filter, SignalPart<const float> in,
                    kPeriods * step + filter.taps, scratch);
     for (int64_t group = 0; group < period; group += kLanes) {
       std::array<float, kPeriods * kLanes> sums;
-      SumGroup(&filter.weights[group * filter.taps], filter.taps,
+      SumGroup(WeightsOf(filter) + group * filter.taps, filter.taps,
                inputs + group * filter.down / filter.up, step, sums.data());
       for (int64_t i = 0; i < kPeriods; ++i) {
         const int64_t first = at + i * period + group;
@@ -127,7 +131,7 @@ void ResampleInterpolated(const ResampleFilter& filter,
     const float share =
         static_cast<float>(past * filter.phases % filter.up) / filter.up;
     sample = SumBetweenPhases(
-        &filter.weights[phase * filter.taps], filter.taps,
+        WeightsOf(filter) + phase * filter.taps, filter.taps,
         InputsFrom(in, input - filter.reach + 1, filter.taps, scratch), share);
     past += filter.down;
     input += past / filter.up;

@@ -14,6 +14,8 @@
 #include <span>
 #include <vector>
 
+#include "src/data/buffer_pool.h"
+
 namespace pipeline::internal {
 
 // The filter's length grows with the ratio of the two rates.
@@ -49,7 +51,7 @@ struct ResampleFilter {
   // input to the next, and outputs are interpolated between two of those.
   int64_t phases = 0;
   int64_t taps = 0;
-  std::vector<float> weights;
+  Buffer weights;  // Floats.
 };
 
 // Some consecutive samples of a signal.

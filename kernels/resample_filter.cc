@@ -44,19 +44,22 @@ ResampleFilter::ResampleFilter(int64_t from_rate, int64_t to_rate)
     return static_cast<double>(a) / static_cast<double>(b);
   };
   const double scale = std::min(ratio(up, down), 1.0);
+  const auto allocate = [this](int64_t count) {
+    weights = AllocateBuffer(count * sizeof(float));
+    return reinterpret_cast<float*>(weights.data);
+  };
 
   period = up;
   while (period % kLanes != 0 && period < kLongPeriod) period += up;
   taps = 2 * reach + InputOf(kLanes - 1) + 1;
   const int64_t groups = (period + kLanes - 1) / kLanes;
   if (groups * taps * kLanes <= kMaxPeriodicWeights) {
-    weights.reserve(groups * taps * kLanes);
+    float* next = allocate(groups * taps * kLanes);
     for (int64_t output = 0; output < period; output += kLanes) {
       const int64_t first = InputOf(output) - reach + 1;
       for (int64_t input = first; input < first + taps; ++input) {
         for (int64_t n = output; n < output + kLanes; ++n)
-          weights.push_back(
-              SincWeight(ratio(input * up - n * down, up), scale));
+          *next++ = SincWeight(ratio(input * up - n * down, up), scale);
       }
     }
     return;
@@ -65,11 +68,11 @@ ResampleFilter::ResampleFilter(int64_t from_rate, int64_t to_rate)
   period = 0;
   phases = static_cast<int64_t>(std::ceil(kPhases * scale));
   taps = (2 * reach + kLanes - 1) / kLanes * kLanes;
-  weights.reserve((phases + 1) * taps);
+  float* next = allocate((phases + 1) * taps);
   for (int64_t phase = 0; phase <= phases; ++phase) {
     for (int64_t tap = 0; tap < taps; ++tap) {
-      weights.push_back(
-          SincWeight(ratio((tap - reach + 1) * phases - phase, phases), scale));
+      *next++ =
+          SincWeight(ratio((tap - reach + 1) * phases - phase, phases), scale);
     }
   }
 }

@@ -4,6 +4,8 @@ media_sources += files('audio/audio_info.cc', 'audio/audio_reader.cc', 'audio/mp
 if has_media
   media_sources += files(
     'audio/containers.cc',
+    'audio/flac.cc',
+    'audio/flac_frame.cc',
     'audio/mp3.cc',
     'audio/sound_file.cc',
     'bmp.cc',

@@ -1,5 +1,6 @@
 // Arrays, images and audio. The codec libraries are not instrumented, so this
-// is about our Huffman decoder, and our reading of containers and EXIF.
+// is about our Huffman and FLAC decoders, and our reading of containers and
+// EXIF.
 
 #include <ogg/ogg.h>
 #include <png.h>

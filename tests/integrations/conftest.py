@@ -28,20 +28,19 @@ def write(tmp_path):
 DOWNLOAD = """
 import sys, huggingface_hub
 files = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
-print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=files))
+print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=files + sys.argv[2:]))
 """
 
 
 @pytest.fixture(scope="session")
 def model_folder():
-    """Gives the folder of a model's tokenizer, by the model's name on the Hugging Face Hub."""
+    """Gives the folder of a model's tokenizer, and its weights, by its name on the Hub."""
 
     @functools.cache
-    def fetch(name):
-        command, online = (
-            [sys.executable, "-c", DOWNLOAD, name],
-            os.environ | {"HF_HUB_OFFLINE": "0"},
-        )
+    def fetch(name, weights=False):
+        more = ["model.safetensors", "generation_config.json", "preprocessor_config.json"]
+        command = [sys.executable, "-c", DOWNLOAD, name, *(more if weights else [])]
+        online = os.environ | {"HF_HUB_OFFLINE": "0"}
         done = subprocess.run(command, env=online, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             pytest.skip(f"The Hub does not give {name}: {done.stderr[-200:]}")

@@ -11,6 +11,8 @@ from pathlib import Path
 import jax
 import pytest
 import torch
+import transformers
+from spoken import write_manifest
 
 import infeed
 
@@ -98,3 +100,16 @@ def test_jax_compiles_once_per_bucket(run, caplog):
         ["(256, 16)", "(128, 32)", "(64, 64)", "(32, 128)"]
     )
     assert float(re.search(r"Epoch 2: accuracy (.*)%", printed)[1]) > 90
+
+
+def test_whisper_is_fine_tuned(run, model_folder, tmp_path):
+    folder = model_folder("openai/whisper-tiny")
+    small = {"d_model": 24, "encoder_layers": 1, "decoder_layers": 1}
+    config = transformers.WhisperConfig.from_pretrained(folder, **small)
+    torch.manual_seed(0)
+    transformers.WhisperForConditionalGeneration(config).save_pretrained(tmp_path / "model")
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(tmp_path / "model")
+    options = ["--steps", 8, "--batch-size", 2, "--learning-rate", 0.01]
+    printed = run("speech.py", write_manifest(tmp_path), "--model", tmp_path / "model", *options)
+    before, after = map(float, re.findall(r"loss (.*)", printed))
+    assert after < before - 1

@@ -1,4 +1,4 @@
-// DecodeRaw, and the mistakes that any stage reports as it is built.
+// DecodeRaw, LogMel, and the mistakes that any stage reports as it is built.
 
 #include "tests/support/examples_fixture.h"
 
@@ -17,6 +17,23 @@ TEST_F(StagesTest, RawBytesBecomeNumbers) {
   EXPECT_TRUE(
       IsError(RunPass(Records({"\2"}).DecodeRaw("value", DType::kBool)).error,
               Code::kInvalidArgument));
+}
+
+TEST_F(StagesTest, SamplesBecomeFeatures) {
+  const std::string silence(1600 * sizeof(float), 0);
+  const Dataset samples =
+      Records({silence}).DecodeRaw("value", DType::kFloat32);
+  const Outcome outcome = RunPass(
+      samples
+          .LogMel("value",
+                  {.rate = 16'000, .bands = 2, .pad_to = 12, .transpose = true})
+          .SpecAugment("value"));
+  const Tensor& features = outcome.elements.at(0)[0];
+  EXPECT_EQ(features.shape(), (Shape{2, 12}));
+  for (const float value : features.flat<float>())
+    EXPECT_NEAR(value, -1.5, 1e-5);
+  EXPECT_TRUE(Fails([&] { return samples.LogMel("value"); },
+                    Code::kInvalidArgument, {"rate=16000"}));
 }
 
 TEST_F(StagesTest, MistakesAreReportedWhenTheDatasetIsBuilt) {

@@ -190,7 +190,6 @@ struct AudioContainer {
 // look for a resource fork in the working directory.
 constexpr auto kAudioContainers = std::to_array<AudioContainer>({
     {"WAV", "????????WAVE", CheckWav},
-    {"FLAC", "fLaC"},
     {"Ogg", "OggS", CheckOgg},
     {"AIFF", "FORM????AIF", CheckAiff},
     {"CAF", "caff\0\1"sv, CheckCaf},
@@ -239,6 +238,7 @@ std::unique_ptr<AudioReader> OpenAudio(std::string_view bytes) {
   // Some taggers put ID3 in front of any format.
   const std::string_view tagged = bytes;
   while (const uint64_t size = Id3Bytes(bytes)) bytes = BytesAt(bytes, size);
+  if (bytes.starts_with("fLaC")) return OpenFlac(bytes);
   for (const auto& [name, signature, check] : kAudioContainers) {
     if (!std::ranges::equal(signature, bytes.substr(0, signature.size()),
                             [](char a, char b) { return a == '?' || a == b; }))
