@@ -11,12 +11,20 @@
 
 #include "kernels/normalize_rgb.h"
 #include "kernels/pad.h"
+#include "kernels/resize.h"
 #include "pipeline/device.h"
 #include "pipeline/executor.h"
 #include "pipeline/tensor.h"
 #include "src/data/buffer_pool.h"
 
 namespace pipeline::internal {
+
+// A rectangle of an image that gets new values. It may be empty.
+struct Erasure {
+  Interval rows;
+  Interval columns;
+  uint64_t key = 0;  // Picks the values, if there is a choice.
+};
 
 // How stored values become a batch's. It cannot fail.
 struct Conversion {
@@ -26,15 +34,25 @@ struct Conversion {
   std::optional<Tensor> table{};
   // If set, the table holds these moments' results, and need not be read.
   std::optional<RgbMoments> moments{};
-  // Rows are stored as [H, W, C], and their shapes say [C, H, W].
+  // Images are stored as [H, W, C], and their shapes say [C, H, W].
   bool channels_first = false;
   // Empty, or whether each row is mirrored from left to right.
   std::vector<uint8_t> flips{};
+  // Empty, or what is erased of each row, after all of the above. The values
+  // are as EraseRow() takes them.
+  std::vector<Erasure> erasures{};
+  std::optional<Tensor> erased_values{};
 
   int64_t table_channels() const { return table ? table->dim(0) : 1; }
-  // Whether rows are one-byte [H, W] or [H, W, C], and their axes matter.
+  // Whether rows are one-byte [H, W], [H, W, C] or [T, H, W, C], and their axes
+  // matter.
   bool IsOfImages() const {
-    return channels_first || !flips.empty() || table_channels() > 1;
+    return channels_first || !flips.empty() || !erasures.empty() ||
+           table_channels() > 1;
+  }
+  // Whether a GPU can do it for rows of this many axes.
+  bool SuitsGpu(size_t rank) const {
+    return erasures.empty() && (rank < 4 || !IsOfImages());
   }
   bool Flips(size_t row) const { return !flips.empty() && flips[row] != 0; }
 };

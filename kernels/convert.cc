@@ -7,6 +7,8 @@
 
 #include "kernels/cast.h"
 #include "kernels/stream_copy.h"
+#include "kernels/warp.h"
+#include "src/base/random.h"
 
 namespace pipeline::internal {
 namespace {
@@ -25,7 +27,7 @@ void VisitWord(DType dtype, const Visit& visit) {
   }
 }
 
-// An image's sizes, and where its values go, counting in elements.
+// An image's or a clip's sizes, and where its values go, counting in elements.
 struct Placement {
   struct Axis {
     int64_t size = 1;
@@ -34,15 +36,20 @@ struct Placement {
 
   Placement(const int64_t* shape, std::span<const int64_t> padded, Side side,
             bool channels_first) {
+    const size_t clip = padded.size() > 3 ? 1 : 0;
     int64_t stride = 1;
     for (size_t axis = padded.size(); axis-- > 0;) {
-      const size_t role = channels_first ? (axis + 2) % 3 : axis;
-      (role == 0 ? y : role == 1 ? x : channel) = {shape[axis], stride};
+      const size_t role = channels_first ? (axis - clip + 2) % 3 : axis - clip;
+      (axis < clip ? frame
+       : role == 0 ? y
+       : role == 1 ? x
+                   : channel) = {shape[axis], stride};
       if (side == Side::kLeft) first += (padded[axis] - shape[axis]) * stride;
       stride *= padded[axis];
     }
   }
 
+  Axis frame;
   Axis y;
   Axis x;
   Axis channel;
@@ -68,10 +75,57 @@ void PlacePixels(const uint8_t* in, const Placement at, bool flip,
   }
 }
 
-void ConvertImage(const char* data, const Placement& at,
+template <typename Word>
+void ErasePixels(const Placement at, const Erasure erasure,
+                 const Tensor& values, Word* out) {
+  constexpr int kPerDraw = 5;  // How many choices 64 random bits make.
+  const auto* table = static_cast<const Word*>(values.data());
+  const uint64_t choices = values.dim(1);
+  const uint64_t per_channel = values.dim(0) > 1 ? choices : 0;
+  uint64_t counter = erasure.key;
+  for (int64_t c = 0; c < at.channel.size; ++c, table += per_channel) {
+    for (int64_t y = erasure.rows.begin; y < erasure.rows.end(); ++y) {
+      Word* line = out + at.first + c * at.channel.stride + y * at.y.stride;
+      int64_t x = erasure.columns.begin;
+      if (choices == 1) {
+        for (const Word value = *table; x < erasure.columns.end(); ++x)
+          line[x * at.x.stride] = value;
+      }
+      while (x < erasure.columns.end()) {
+        uint64_t bits = Scramble(counter += kGoldenRatio);
+        for (const int64_t end = std::min(x + kPerDraw, erasure.columns.end());
+             x < end; ++x, bits /= kErasedChoices) {
+          line[x * at.x.stride] = table[bits % kErasedChoices];
+        }
+      }
+    }
+  }
+}
+
+void EraseFrames(Placement at, const Erasure& erasure, const Tensor& values,
+                 char* out) {
+  for (int64_t t = 0; t < at.frame.size; ++t, at.first += at.frame.stride) {
+    VisitWord(values.dtype(), [&]<typename Word>(Word) {
+      ErasePixels(at, erasure, values, reinterpret_cast<Word*>(out));
+    });
+  }
+}
+
+void ConvertFrame(const uint8_t* in, const Placement& at,
                   const Conversion& conversion, size_t row, DType to, char* out,
-                  bool streamed = false) {
-  const auto* in = reinterpret_cast<const uint8_t*>(data);
+                  bool streamed) {
+  if (!conversion.table && at.x.stride == at.channel.size) {
+    const size_t bytes = at.x.size * at.channel.size;
+    for (int64_t y = 0; y < at.y.size; ++y, in += bytes) {
+      auto* line = reinterpret_cast<uint8_t*>(out) + at.first + y * at.y.stride;
+      if (conversion.Flips(row)) {
+        MirrorRow(in, at.x.size, at.channel.size, line);
+      } else {
+        std::copy_n(in, bytes, line);
+      }
+    }
+    return;
+  }
   if (conversion.moments && at.channel.size == 3 &&
       at.x.stride == (at.channel.stride == 1 ? 3 : 1) &&
       TryNormalizeRgb({in, at.y.size, at.x.size, conversion.Flips(row),
@@ -99,6 +153,19 @@ void ConvertImage(const char* data, const Placement& at,
             return table[channel * stride + byte];
           });
   });
+}
+
+void ConvertImage(const char* data, const Placement& all,
+                  const Conversion& conversion, size_t row, DType to, char* out,
+                  bool streamed = false) {
+  const auto* in = reinterpret_cast<const uint8_t*>(data);
+  Placement at = all;
+  for (int64_t t = 0; t < at.frame.size; ++t, at.first += at.frame.stride) {
+    ConvertFrame(in + t * at.y.size * at.x.size * at.channel.size, at,
+                 conversion, row, to, out, streamed);
+  }
+  if (!conversion.erasures.empty())
+    EraseFrames(all, conversion.erasures[row], *conversion.erased_values, out);
 }
 
 void ConvertRun(const char* in, size_t count, const Conversion& conversion,
@@ -149,6 +216,12 @@ void ConvertRow(const char* in, std::span<const int64_t> shape,
       in,
       std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies()),
       conversion, to, out);
+}
+
+void EraseRow(std::span<const int64_t> shape, bool channels_first,
+              const Erasure& erasure, const Tensor& values, char* image) {
+  EraseFrames({shape.data(), shape, Side::kRight, channels_first}, erasure,
+              values, image);
 }
 
 }  // namespace pipeline::internal

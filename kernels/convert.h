@@ -1,4 +1,4 @@
-// The CPU kernels that cast, flip, normalise and transpose as they pad.
+// The CPU kernels that cast, flip, normalise, transpose and erase as they pad.
 
 #ifndef PIPELINE_KERNELS_CONVERT_H_
 #define PIPELINE_KERNELS_CONVERT_H_
@@ -19,6 +19,13 @@ void ConvertRows(const PadJob& job, const Conversion& conversion,
 // One row, with no padding.
 void ConvertRow(const char* in, std::span<const int64_t> shape,
                 const Conversion& conversion, size_t row, DType to, char* out);
+
+// Erases a part of an image, or of each frame of a clip, in place. `values` has
+// its dtype, and the shape [channels or 1, choices]. The number of choices is 1
+// or kErasedChoices, and each element then gets one at random.
+inline constexpr int kErasedChoices = 1 << 12;
+void EraseRow(std::span<const int64_t> shape, bool channels_first,
+              const Erasure& erasure, const Tensor& values, char* image);
 
 }  // namespace pipeline::internal
 

@@ -13,9 +13,16 @@ kernel_sources = files(
   'varint.cc',
 )
 
-simd_sources = files('ascii_masks.cc', 'normalize_rgb.cc', 'resize.cc')
-simd_sources += files('weighted_mean.cc')
-simd_sources += files('log_mel.cc', 'resample.cc')
+simd_sources = files(
+  'ascii_masks.cc',
+  'color.cc',
+  'log_mel.cc',
+  'normalize_rgb.cc',
+  'resample.cc',
+  'resize.cc',
+  'warp.cc',
+  'weighted_mean.cc',
+)
 
 # nvcc compiles only device code, which the library hands to the driver at run
 # time. So nothing links to CUDA, and any C++ compiler builds the rest.

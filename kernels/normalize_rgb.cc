@@ -83,11 +83,7 @@ HWY_AFTER_NAMESPACE();
 namespace pipeline::internal {
 
 bool TryNormalizeRgb(const RgbJob& job) {
-  bool (*chosen)(RgbJob) = nullptr;
-  if (SimdLevel() == Simd::kAvx2) chosen = HWY_CHOOSE_AVX2(NormalizeRgbLines);
-  if (SimdLevel() == Simd::kAvx512) chosen = HWY_CHOOSE_AVX3(NormalizeRgbLines);
-  return chosen != nullptr ? chosen(job)
-                           : HWY_STATIC_DISPATCH(NormalizeRgbLines)(job);
+  return PIPELINE_CHOOSE_TARGET(NormalizeRgbLines, SimdLevel())(job);
 }
 
 }  // namespace pipeline::internal

@@ -1,6 +1,7 @@
 // Blending rows suits vectors, and blending neighbours within a row does not.
 // So each strip of output rows is blended vertically, transposed, blended in
 // the same way again, and transposed back. That serves any number of channels.
+// With `columns_first`, strips of input rows are transposed instead.
 //
 // Highway compiles this file once per target.
 
@@ -51,7 +52,8 @@ void BlendBytes(const Blend blend, size_t size, uint8_t* HWY_RESTRICT out) {
       const uint8_t* in = blend.in + tap * blend.stride + at;
       for (size_t i = 0; i < run; ++i) sums[i] += in[i] * blend.weights[tap];
     }
-    for (size_t i = 0; i < run; ++i) out[at + i] = sums[i] >> Taps::kBits;
+    for (size_t i = 0; i < run; ++i)
+      out[at + i] = std::clamp(sums[i] >> Taps::kBits, 0, 255);
   }
 }
 
@@ -83,18 +85,27 @@ struct PairSum {
   hn::Vec<Words> other;
 
   // An implicit constructor would not be compiled for the target.
-  HWY_INLINE PairSum() : one(hn::Zero(Words())), other(one) {}
+  HWY_INLINE PairSum()
+      : one(hn::Set(Words(), kHalfLevel)), other(hn::Zero(Words())) {}
 
   template <typename V>
   HWY_INLINE void Add(V pairs, hn::Vec<Shorts> weights) {
     one = hn::ReorderWidenMulAccumulate(Words(), hn::BitCast(Shorts(), pairs),
                                         weights, one, other);
   }
-  HWY_INLINE hn::Vec<Words> Rounded() const {
-    return hn::Add(hn::RearrangeToOddPlusEven(one, other),
-                   hn::Set(Words(), kHalfLevel));
+  HWY_INLINE hn::Vec<Words> Total() const {
+    return hn::RearrangeToOddPlusEven(one, other);
   }
 };
+
+// The sums as levels from 0 to 255, in the low and high halves of each word.
+HWY_INLINE hn::Vec<Shorts> LevelsOf(const PairSum& low, const PairSum& high) {
+  const Shorts d;
+  const auto levels =
+      hn::OddEven(hn::BitCast(d, hn::ShiftLeft<16 - Taps::kBits>(high.Total())),
+                  hn::BitCast(d, hn::ShiftRight<Taps::kBits>(low.Total())));
+  return hn::Min(hn::Max(levels, hn::Zero(d)), hn::Set(d, 255));
+}
 
 // Takes two rows at a time, and keeps a sum for each byte of a 32-bit word.
 HWY_INLINE void BlendVector(const Blend& blend, size_t at, uint8_t* out) {
@@ -121,13 +132,8 @@ HWY_INLINE void BlendVector(const Blend& blend, size_t at, uint8_t* out) {
     sum2.Add(hn::And(high, low_byte), weights);
     sum3.Add(hn::ShiftRight<8>(high), weights);
   }
-  auto word = hn::ShiftRight<Taps::kBits>(sum0.Rounded());
-  word = hn::OrAnd(word, hn::ShiftRight<Taps::kBits - 8>(sum1.Rounded()),
-                   hn::Set(Words(), 0xff << 8));
-  word = hn::OrAnd(word, hn::ShiftLeft<16 - Taps::kBits>(sum2.Rounded()),
-                   hn::Set(Words(), 0xff << 16));
-  word = hn::OrAnd(word, hn::ShiftLeft<24 - Taps::kBits>(sum3.Rounded()),
-                   hn::Set(Words(), 0xff << 24));
+  const auto word =
+      hn::Or(LevelsOf(sum0, sum2), hn::ShiftLeft<8>(LevelsOf(sum1, sum3)));
   hn::StoreU(hn::BitCast(Bytes(), word), Bytes(), out + at);
 }
 
@@ -210,36 +216,85 @@ void TransposeBytes(const uint8_t* in, size_t in_stride, size_t height,
   }
 }
 
-void ResizeStrips(const ResizeJob& job, BufferPool& pool) {
-  const size_t in_bytes = job.columns.inputs() * job.channels;
-  const size_t out_bytes = job.columns.outputs() * job.channels;
-  // An odd number of cache lines, so that a column spreads over the cache.
-  const size_t stride = (std::max(in_bytes, out_bytes) + 63) / 64 * 64 | 64;
-  const Buffer scratch = pool.Allocate(2 * kStripRows * stride);
-  auto* one = reinterpret_cast<uint8_t*>(scratch.data);
-  uint8_t* other = one + kStripRows * stride;
-  const size_t pixel = job.channels * kStripRows;  // Once transposed.
+// Two buffers, each of which holds a strip of rows or its transpose.
+struct Strips {
+  Strips(const ResizeJob& job, BufferPool& pool)
+      : in_bytes(job.columns.inputs() * job.channels),
+        out_bytes(job.columns.outputs() * job.channels),
+        // An odd number of cache lines, so that a column spreads over the
+        // cache.
+        stride((std::max(in_bytes, out_bytes) + 63) / 64 * 64 | 64),
+        memory(pool.Allocate(2 * kStripRows * stride)),
+        one(reinterpret_cast<uint8_t*>(memory.data)),
+        other(one + kStripRows * stride) {}
 
+  size_t in_bytes;  // Of a row.
+  size_t out_bytes;
+  size_t stride;
+  Buffer memory;
+  uint8_t* one;
+  uint8_t* other;
+};
+
+// Blends within each row of a strip. `in` has room for a whole tile, and may be
+// `strips.one`.
+void BlendColumns(const ResizeJob& job, const Strips& strips, const uint8_t* in,
+                  size_t in_stride, size_t rows, uint8_t* out) {
+  const size_t bytes = strips.out_bytes;
+  const size_t pixel = job.channels * kStripRows;  // Once transposed.
+  TransposeBytes(in, in_stride, rows, strips.in_bytes, strips.other,
+                 kStripRows);
+  for (size_t x = 0; x < job.columns.outputs(); ++x) {
+    BlendRow({strips.other, pixel, job.columns, x}, pixel,
+             strips.one + x * pixel);
+  }
+  if (std::min(rows, bytes) >= kTile)
+    return TransposeBytes(strips.one, kStripRows, bytes, rows, out, bytes);
+  TransposeBytes(strips.one, kStripRows, bytes, rows, strips.other,
+                 strips.stride);
+  for (size_t y = 0; y < rows; ++y)
+    std::memcpy(out + y * bytes, strips.other + y * strips.stride, bytes);
+}
+
+void ResizeRowsFirst(const ResizeJob& job, const Strips& strips) {
   for (size_t top = 0; top < job.rows.outputs(); top += kStripRows) {
     const size_t rows = std::min(kStripRows, job.rows.outputs() - top);
     for (size_t y = 0; y < rows; ++y) {
-      BlendRow({job.in, job.in_stride, job.rows, top + y}, in_bytes,
-               one + y * stride);
+      BlendRow({job.in, job.in_stride, job.rows, top + y}, strips.in_bytes,
+               strips.one + y * strips.stride);
     }
-    TransposeBytes(one, stride, rows, in_bytes, other, kStripRows);
-    for (size_t x = 0; x < job.columns.outputs(); ++x) {
-      BlendRow({other, pixel, job.columns, x}, pixel, one + x * pixel);
-    }
-    uint8_t* out = job.out + top * out_bytes;
-    if (std::min(rows, out_bytes) >= kTile) {
-      TransposeBytes(one, kStripRows, out_bytes, rows, out, out_bytes);
-      continue;
-    }
-    TransposeBytes(one, kStripRows, out_bytes, rows, other, stride);
-    for (size_t y = 0; y < rows; ++y) {
-      std::memcpy(out + y * out_bytes, other + y * stride, out_bytes);
-    }
+    BlendColumns(job, strips, strips.one, strips.stride, rows,
+                 job.out + top * strips.out_bytes);
   }
+}
+
+void ResizeColumnsFirst(const ResizeJob& job, const Strips& strips,
+                        BufferPool& pool) {
+  const size_t bytes = strips.out_bytes;
+  const Buffer memory = pool.Allocate(job.rows.inputs() * bytes);
+  auto* between = reinterpret_cast<uint8_t*>(memory.data);
+  for (size_t top = 0; top < job.rows.inputs(); top += kStripRows) {
+    const size_t rows = std::min(kStripRows, job.rows.inputs() - top);
+    const uint8_t* in = job.in + top * job.in_stride;
+    size_t in_stride = job.in_stride;
+    if (std::min(rows, strips.in_bytes) < kTile) {
+      for (size_t y = 0; y < rows; ++y) {
+        std::memcpy(strips.one + y * strips.stride, in + y * in_stride,
+                    strips.in_bytes);
+      }
+      in = strips.one;
+      in_stride = strips.stride;
+    }
+    BlendColumns(job, strips, in, in_stride, rows, between + top * bytes);
+  }
+  for (size_t y = 0; y < job.rows.outputs(); ++y)
+    BlendRow({between, bytes, job.rows, y}, bytes, job.out + y * bytes);
+}
+
+void ResizeStrips(const ResizeJob& job, BufferPool& pool) {
+  const Strips strips(job, pool);
+  if (job.columns_first) return ResizeColumnsFirst(job, strips, pool);
+  ResizeRowsFirst(job, strips);
 }
 
 }  // namespace
@@ -251,12 +306,7 @@ HWY_AFTER_NAMESPACE();
 namespace pipeline::internal {
 
 void ResizePixels(const ResizeJob& job, BufferPool& pool, Simd simd) {
-  // In the order of Simd. Null where this build has no such target.
-  const std::array<void (*)(const ResizeJob&, BufferPool&), 3> targets = {
-      &HWY_STATIC_DISPATCH(ResizeStrips), HWY_CHOOSE_AVX2(ResizeStrips),
-      HWY_CHOOSE_AVX3(ResizeStrips)};
-  const auto chosen = targets[static_cast<size_t>(simd)];
-  (chosen != nullptr ? chosen : targets[0])(job, pool);
+  PIPELINE_CHOOSE_TARGET(ResizeStrips, simd)(job, pool);
 }
 
 }  // namespace pipeline::internal

@@ -1,4 +1,4 @@
-// Bilinear resizing of 8-bit pixels, with the filter widened when shrinking so
+// Resizing and blurring of 8-bit pixels. A filter is widened when shrinking, so
 // that nothing aliases. It computes in integers, so every CPU gives the same
 // bytes, and a part of the result equals that part of the whole.
 
@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "src/base/system/process.h"
@@ -23,16 +24,33 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
+// The one of `size` places that is at `place`, if mirrors stand at the centres
+// of the first and the last: 2 1 [0 1 2 3] 2 1.
+inline int64_t Reflect(int64_t place, int64_t size) {
+  if (place >= 0 && place < size) return place;
+  if (size == 1) return 0;
+  const int64_t period = 2 * (size - 1);
+  const int64_t phase = (place < 0 ? -place : place) % period;
+  return phase < size ? phase : period - phase;
+}
+
+// Those of bilinear and of bicubic interpolation.
+enum class Filter : uint8_t { kTriangle, kCubic };
+
 // The filter along one axis.
 class Taps {
  public:
   static constexpr int kBits = 14;  // An output's weights sum to 1 << kBits.
 
   // For the `wanted` outputs, when `from` pixels become `to`.
-  Taps(int64_t from, int64_t to, Interval wanted);
+  Taps(Filter filter, int64_t from, int64_t to, Interval wanted);
+  // For convolving all of `size` pixels, which are reflected at their ends. The
+  // kernel is symmetric, and `weights` go from its centre outwards.
+  Taps(std::span<const double> weights, int64_t size);
 
-  // The inputs that those outputs depend on.
-  static Interval Support(int64_t from, int64_t to, Interval wanted);
+  // The inputs that the `wanted` outputs depend on.
+  static Interval Support(Filter filter, int64_t from, int64_t to,
+                          Interval wanted);
 
   size_t inputs() const { return inputs_; }  // The support's size.
   size_t outputs() const { return first_.size(); }
@@ -45,7 +63,10 @@ class Taps {
   }
 
  private:
-  size_t inputs_;
+  template <typename Kernel>
+  void Build(const Kernel& kernel, Interval wanted);
+
+  size_t inputs_ = 0;
   size_t count_ = 0;
   std::vector<size_t> first_;
   std::vector<int16_t> weights_;
@@ -58,6 +79,9 @@ struct ResizeJob {
   const Taps& rows;
   const Taps& columns;
   uint8_t* out = nullptr;  // With no gaps between rows.
+  // Values are clipped to 8 bits between the two axes. So where a filter
+  // overshoots, their order shows in the result.
+  bool columns_first = false;
 };
 
 // Reads nothing outside the supports.

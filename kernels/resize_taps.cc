@@ -1,18 +1,21 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/resize.h"
 
 namespace pipeline::internal {
 namespace {
 
-// A triangle around each output's centre, in the input's coordinates.
-class Triangle {
+// A filter around each output's centre, in the input's coordinates.
+class ResizeKernel {
  public:
-  Triangle(int64_t from, int64_t to)
-      : from_(from),
+  ResizeKernel(Filter filter, int64_t from, int64_t to)
+      : cubic_(filter == Filter::kCubic),
+        from_(from),
         step_(static_cast<double>(from) / static_cast<double>(to)),
-        radius_(std::max(step_, 1.0)) {}
+        scale_(std::max(step_, 1.0)),
+        radius_(cubic_ ? 2 * scale_ : scale_) {}
 
   // The inputs whose centres lie under it.
   Interval Under(int64_t output) const {
@@ -22,62 +25,109 @@ class Triangle {
     return {begin, end - begin};
   }
 
-  double Height(int64_t output, int64_t input) const {
-    const double distance = static_cast<double>(input) + 0.5 - Centre(output);
-    return std::max(radius_ - std::abs(distance), 0.0);
+  // Writes the height over each of those inputs.
+  void Heights(int64_t output, Interval under, double* heights) const {
+    const double shrink = 1 / scale_;
+    for (int64_t input = under.begin; input < under.end(); ++input) {
+      const double distance =
+          std::abs(static_cast<double>(input) + 0.5 - Centre(output));
+      *heights++ =
+          cubic_ ? Cubic(distance * shrink) : std::max(radius_ - distance, 0.0);
+    }
   }
 
  private:
+  // Keys's, with a = -1/2.
+  static double Cubic(double x) {
+    if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
+    return x < 2 ? -0.5 * (x - 1) * (x - 2) * (x - 2) : 0;
+  }
+
   double Centre(int64_t output) const {
     return (static_cast<double>(output) + 0.5) * step_;
   }
 
+  bool cubic_;
   int64_t from_;
   double step_;
+  double scale_;
   double radius_;
 };
 
-}  // namespace
+// The weight of a place beyond an end goes to its mirror image.
+struct ReflectedKernel {
+  Interval Under(int64_t output) const {
+    const int64_t begin = std::max<int64_t>(output - radius(), 0);
+    return {begin, std::min(output + radius() + 1, size) - begin};
+  }
 
-Interval Taps::Support(int64_t from, int64_t to, Interval wanted) {
-  const Triangle triangle(from, to);
-  const int64_t begin = triangle.Under(wanted.begin).begin;
-  return {begin, triangle.Under(wanted.end() - 1).end() - begin};
+  void Heights(int64_t output, Interval under, double* heights) const {
+    std::fill_n(heights, under.size, 0.0);
+    for (int64_t offset = -radius(); offset <= radius(); ++offset) {
+      heights[Reflect(output + offset, size) - under.begin] +=
+          weights[std::abs(offset)];
+    }
+  }
+
+  int64_t radius() const { return std::ssize(weights) - 1; }
+
+  std::span<const double> weights;
+  int64_t size;
+};
+
+Interval SupportOf(const auto& kernel, Interval wanted) {
+  const int64_t begin = kernel.Under(wanted.begin).begin;
+  return {begin, kernel.Under(wanted.end() - 1).end() - begin};
 }
 
-Taps::Taps(int64_t from, int64_t to, Interval wanted) : first_(wanted.size) {
-  const Triangle triangle(from, to);
-  const Interval support = Support(from, to, wanted);
+}  // namespace
+
+template <typename Kernel>
+void Taps::Build(const Kernel& kernel, Interval wanted) {
+  const Interval support = SupportOf(kernel, wanted);
   inputs_ = support.size;
+  first_.resize(wanted.size);
   // One count for all, so that the kernel's branches are predictable.
   for (int64_t output = wanted.begin; output < wanted.end(); ++output) {
-    count_ = std::max<size_t>(count_, triangle.Under(output).size);
+    count_ = std::max<size_t>(count_, kernel.Under(output).size);
   }
   const size_t stride = count_ + count_ % 2;
   weights_.resize(outputs() * stride);
+  std::vector<double> room(count_);
 
   for (int64_t i = 0; i < wanted.size; ++i) {
-    const int64_t output = wanted.begin + i;
-    const Interval under = triangle.Under(output);
+    const Interval under = kernel.Under(wanted.begin + i);
     const size_t offset = under.begin - support.begin;
     first_[i] = std::min(offset, inputs_ - count_);
     int16_t* weight = &weights_[i * stride + offset - first_[i]];
-    double total = 0;
-    for (int64_t input = under.begin; input < under.end(); ++input) {
-      total += triangle.Height(output, input);
-    }
+    const std::span heights(room.data(), under.size);
+    kernel.Heights(wanted.begin + i, under, heights.data());
     // Rounding the running sum makes the weights add up exactly, so that a flat
     // area keeps its value.
-    const double half_units = (2 << kBits) / total;
+    const double half_units =
+        (2 << kBits) / std::accumulate(heights.begin(), heights.end(), 0.0);
     double sum = 0;
     int given = 0;
-    for (int64_t input = under.begin; input < under.end(); ++input) {
-      sum += triangle.Height(output, input);
-      const int due = (static_cast<int>(sum * half_units) + 1) / 2;
+    for (const double height : heights) {
+      sum += height;
+      const int due = (static_cast<int>(sum * half_units) + 1) >> 1;
       *weight++ = static_cast<int16_t>(due - given);
       given = due;
     }
   }
+}
+
+Taps::Taps(Filter filter, int64_t from, int64_t to, Interval wanted) {
+  Build(ResizeKernel(filter, from, to), wanted);
+}
+
+Taps::Taps(std::span<const double> weights, int64_t size) {
+  Build(ReflectedKernel{weights, size}, {0, size});
+}
+
+Interval Taps::Support(Filter filter, int64_t from, int64_t to,
+                       Interval wanted) {
+  return SupportOf(ResizeKernel(filter, from, to), wanted);
 }
 
 }  // namespace pipeline::internal

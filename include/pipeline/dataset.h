@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "pipeline/audio.h"
+#include "pipeline/augment.h"
 #include "pipeline/batching.h"
 #include "pipeline/callbacks.h"
 #include "pipeline/compression.h"
@@ -258,17 +259,46 @@ class [[nodiscard]] Dataset {
   Dataset DecodeImage(const std::string& field,
                       const DecodeImageOptions& options = {},
                       const Location& at = Location::Current()) const;
-  // Bilinear, and antialiased. See <pipeline/media.h> for these three.
+  // See <pipeline/media.h> for these four.
   Dataset Resize(const std::string& field, const ResizeOptions& options,
                  const Location& at = Location::Current()) const;
   // Pads a smaller image with zeros.
   Dataset CenterCrop(const std::string& field, ImageSize size,
                      const CenterCropOptions& options = {},
                      const Location& at = Location::Current()) const;
+  // Keeps a part at a random place, after any padding.
+  Dataset RandomCrop(const std::string& field, ImageSize size,
+                     const RandomCropOptions& options = {},
+                     const Location& at = Location::Current()) const;
   // Resizes a part of random area and aspect ratio, another in every epoch.
   Dataset RandomResizedCrop(const std::string& field, ImageSize size,
                             const RandomResizedCropOptions& options = {},
                             const Location& at = Location::Current()) const;
+  // See <pipeline/augment.h> for these six.
+  Dataset ColorJitter(const std::string& field,
+                      const ColorJitterOptions& options,
+                      const Location& at = Location::Current()) const;
+  // The image keeps its channels.
+  Dataset RandomGrayscale(const std::string& field,
+                          const RandomGrayscaleOptions& options = {},
+                          const Location& at = Location::Current()) const;
+  // Both sides of the kernel are odd.
+  Dataset GaussianBlur(const std::string& field, ImageSize kernel_size,
+                       const GaussianBlurOptions& options = {},
+                       const Location& at = Location::Current()) const;
+  // Applies `num_ops` of 14 operations, each drawn at random.
+  Dataset RandAugment(const std::string& field, int64_t num_ops = 2,
+                      int64_t magnitude = 9,
+                      const AutoAugmentOptions& options = {},
+                      const Location& at = Location::Current()) const;
+  // Applies one, of a random magnitude, from TrivialAugment's wide ranges.
+  Dataset TrivialAugment(const std::string& field,
+                         const AutoAugmentOptions& options = {},
+                         const Location& at = Location::Current()) const;
+  // It also takes floats, in either layout.
+  Dataset RandomErase(const std::string& field,
+                      const RandomEraseOptions& options = {},
+                      const Location& at = Location::Current()) const;
   // Reads a bytes field as little-endian numbers. One size may be -1.
   Dataset DecodeRaw(const std::string& field, DType dtype,
                     const Shape& shape = {-1},

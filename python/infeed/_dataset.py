@@ -8,12 +8,14 @@ from infeed import _arguments as check
 from infeed import _core
 from infeed._arguments import DTypeLike, Held, Location, Names, Path
 from infeed._audio import AudioStages
+from infeed._augment import AugmentStages
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
 from infeed._chat import ChatStages
 from infeed._error import Error, invalid, printable
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
+from infeed._images import ImageStages
 from infeed._media import MediaStages
 from infeed._mixup import MixupStages
 from infeed._parsing import ParsingStages
@@ -60,6 +62,8 @@ class Dataset(
     CallbackStages,
     ChatStages,
     MediaStages,
+    ImageStages,
+    AugmentStages,
     MixupStages,
     ParsingStages,
     Sharding,

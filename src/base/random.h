@@ -41,6 +41,31 @@ constexpr uint64_t RandomBelow(uint64_t key, uint64_t counter, uint64_t bound) {
   return static_cast<uint64_t>((bits * bound) >> 64);
 }
 
+// The numbers of one stream, in turn.
+class Draws {
+ public:
+  explicit Draws(uint64_t key) : key_(key) {}
+
+  uint64_t Below(uint64_t bound) {
+    return RandomBelow(key_, counter_++, bound);
+  }
+  // In [0, 1).
+  double Fraction() { return static_cast<double>(Below(kSteps)) / kSteps; }
+  double Between(std::pair<double, double> range) {
+    return range.first + (range.second - range.first) * Fraction();
+  }
+  // True with the chance `p`, which is from 0 to 1.
+  bool Chance(double p) {
+    return Below(kSteps) < static_cast<uint64_t>(p * kSteps);
+  }
+
+ private:
+  static constexpr uint64_t kSteps = uint64_t{1} << 53;
+
+  uint64_t key_;
+  uint64_t counter_ = 0;
+};
+
 // Fisher and Yates's shuffle.
 void Permute(auto& items, uint64_t key) {
   for (size_t i = 0; i < items.size(); ++i) {

@@ -15,10 +15,6 @@ std::string QuotedNames(const Schema& schema) {
   return Join(schema, [](const Field& field) { return Quote(field.name); });
 }
 
-bool IsFloat(DType dtype) {
-  return dtype >= DType::kFloat16 && !IsString(dtype);
-}
-
 bool Converts(DType from, DType to) {
   return !IsString(from) && (IsFloat(to) || (IsInteger(to) && !IsFloat(from)));
 }

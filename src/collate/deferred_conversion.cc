@@ -38,6 +38,12 @@ void Defer(Column& column, Conversion conversion) {
   column.Defer(std::make_shared<ConversionWork>(std::move(conversion)));
 }
 
+bool CanFill(const Backend& backend, const ColumnView& column) {
+  const Conversion* deferred = DeferredConversion(column.column());
+  return deferred == nullptr || &backend == &CpuBackend() ||
+         deferred->SuitsGpu(column.field().shape.size());
+}
+
 Conversion ConversionOfPixels(Block& block, size_t index, BufferPool& pool) {
   const Conversion* deferred = DeferredConversion(block.columns[index]);
   if (deferred != nullptr && !deferred->table) return *deferred;

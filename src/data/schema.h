@@ -27,6 +27,11 @@ size_t BytesFieldIndex(const Schema& schema, std::string_view name);
 // "'tokens': int64[-1]".
 std::string FieldString(const Field& field);
 
+inline bool IsFloat(DType dtype) {
+  return dtype == DType::kFloat16 || dtype == DType::kBFloat16 ||
+         dtype == DType::kFloat32 || dtype == DType::kFloat64;
+}
+
 inline size_t VariableAxes(const Field& field) {
   return std::count(field.shape.begin(), field.shape.end(), -1);
 }

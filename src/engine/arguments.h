@@ -38,6 +38,11 @@ enum class Shown : uint8_t {
   kNever,
 };
 
+// For an argument that was added after states were saved without it.
+inline Shown ShownIf(bool is_used) {
+  return is_used ? Shown::kByName : Shown::kNever;
+}
+
 class ArgumentWriter {
  public:
   template <typename T>

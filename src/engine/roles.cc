@@ -56,13 +56,15 @@ void Roles::Rename(const std::map<std::string, std::string>& names) {
   for (const auto& [from, to] : names) by_name_.erase(from);
   moved.merge(by_name_);
   by_name_ = std::move(moved);
-  for (auto& [name, role] : by_name_) {
-    std::set<std::string> annotations;
-    for (const std::string& follower : role.image.annotations) {
-      const auto renamed = names.find(follower);
-      annotations.insert(renamed == names.end() ? follower : renamed->second);
+  const auto follow = [&](std::set<std::string>& fields) {
+    for (const std::string& field : std::exchange(fields, {})) {
+      const auto renamed = names.find(field);
+      fields.insert(renamed == names.end() ? field : renamed->second);
     }
-    role.image.annotations = std::move(annotations);
+  };
+  for (auto& [name, role] : by_name_) {
+    follow(role.image.annotations);
+    follow(role.image.lost_annotations);
   }
 }
 

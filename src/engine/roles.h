@@ -38,6 +38,12 @@ struct ImageRole {
   // and masks that were changed to match.
   bool moved = false;
   std::set<std::string> annotations{};
+  // Those that went along with a view of it instead, and so no longer fit it.
+  std::set<std::string> lost_annotations{};
+  // A random crop or flip with to= makes a view. All views of one image have
+  // its `origin`, and each has a `view` of its own. They are only compared.
+  std::string origin{};
+  std::string view{};
 };
 
 // What all clips have, or kAny. Left out, it is whatever the first one has.

@@ -59,6 +59,7 @@ struct Declaration {
   Infers infers = Infers::kNothing;
   // The field that holds that record's bytes, or an ImageTransform's image.
   std::string field{};
+  std::string to{};  // An ImageTransform's result, if that is a new field.
   Upgrade upgrade{};
   // What it asks for in OpenArgs. Only for a transform that is kOneToOne.
   PackedFields marked_padding{};

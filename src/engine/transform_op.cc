@@ -69,12 +69,15 @@ std::shared_ptr<const Transform> TransformOp::Make(TransformSetup setup) const {
 }
 
 std::shared_ptr<const Transform> TransformOp::Infer(const Block& block) const {
-  const ColumnView records =
-      block.view(BytesFieldIndex(*block.schema, field()));
+  TransformFor(block.schema);  // Throws unless it can read the field.
+  const ColumnView records = block.view(FieldIndex(*block.schema, field()));
+  const bool is_list = !records.field().shape.empty();
   for (size_t row = 0; row < block.rows(); ++row) {
-    if (block.FaultAt(row) != nullptr) continue;
+    if (block.FaultAt(row) != nullptr || records.size(row) == 0) continue;
     try {
-      return Make({*block.schema, input().roles(), records.bytes(row)});
+      return Make({*block.schema, input().roles(),
+                   is_list ? records.value<std::string_view>(row)
+                           : records.bytes(row)});
     } catch (const Error&) {
       continue;  // Apply() reports it.
     }

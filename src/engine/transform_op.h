@@ -74,6 +74,7 @@ class TransformOp : public RowOp, public MovableOp {
 
  protected:
   const std::string& field() const { return declared_.field; }
+  const std::string& to() const { return declared_.to; }
   std::shared_ptr<const Transform> TransformFor(const SchemaPtr& input) const {
     return made_->For(input);
   }

@@ -5,7 +5,6 @@
 #include "src/base/fail.h"
 #include "src/media/bytes.h"
 #include "src/media/image_formats.h"
-#include "src/media/resized_crop.h"
 
 namespace pipeline {
 namespace internal {

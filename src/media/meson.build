@@ -1,4 +1,4 @@
-media_sources = files('bytes.cc', 'npy.cc', 'resized_crop.cc')
+media_sources = files('bytes.cc', 'npy.cc')
 media_sources += files('audio/audio_info.cc', 'audio/audio_reader.cc', 'audio/mp3_frames.cc')
 
 if has_media

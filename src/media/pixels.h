@@ -10,6 +10,7 @@
 
 #include "kernels/resize.h"
 #include "pipeline/media.h"
+#include "src/base/fail.h"
 #include "src/data/buffer_pool.h"
 
 namespace pipeline::internal {
@@ -46,6 +47,12 @@ struct Pixels {
             true};
   }
 
+  // Of memory with no gaps between rows. If that is const, do not write to it.
+  static Pixels View(const void* data, ImageSize size, size_t channels) {
+    return {static_cast<uint8_t*>(const_cast<void*>(data)), size, channels,
+            size.width * channels};
+  }
+
   size_t row_bytes() const { return size.width * channels; }
   uint8_t* row(int64_t y) const { return data + y * stride; }
 
@@ -64,7 +71,23 @@ struct Pixels {
       std::memcpy(to.row(y), row(y), row_bytes());
     }
   }
+  // In a buffer of its own.
+  Pixels Copy(BufferPool& pool) const {
+    Pixels copy = Allocate(size, channels, pool);
+    CopyTo(copy);
+    return copy;
+  }
 };
+
+// Throws InvalidArgument, naming `stage`'s option, if `what` is too large.
+inline void CheckPixels(const char* what, ImageSize size, int64_t max_pixels,
+                        const char* stage) {
+  if (size.height <= max_pixels / size.width) return;
+  FailArgument(
+      "The {} is {} pixels high and {} wide, which is more than the limit of "
+      "{} pixels. The option {} of {} raises it.",
+      what, size.height, size.width, max_pixels, Option("max_pixels"), stage);
+}
 
 }  // namespace pipeline::internal
 

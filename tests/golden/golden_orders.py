@@ -124,6 +124,16 @@ def stages(folder):
         "shard_after_take": sources(folder)["tfrecord"].take(999).shard(1, 4).batch(100),
         "random_flip": images.random_flip("image", seed=8, boxes="boxes").batch(5),
         "random_resized_crop": crops.normalize("image", 0.5, 0.25, "CHW").batch(5),
+        "bicubic": images.random_resized_crop("image", 16, interpolation="bicubic").batch(5),
+        "random_crop": images.random_crop("image", 16, 5, seed=1, boxes="boxes").batch(5),
+        "color_jitter": images.color_jitter("image", 0.4, 0.4, 0.4, 0.1, p=0.8).batch(5),
+        "random_grayscale": images.random_grayscale("image", 0.5).batch(5),
+        "gaussian_blur": images.gaussian_blur("image", 7, p=0.8).batch(5),
+        "rand_augment": images.rand_augment("image", 4, boxes="boxes").batch(5),
+        "trivial_augment": images.trivial_augment("image", interpolation="bicubic").batch(5),
+        "random_erase": crops.normalize("image", 0, 1)
+        .random_erase("image", value="random")
+        .batch(5),
         "resize": images.resize("image", shorter=21).center_crop("image", 20).batch(5),
     }
 

@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
 from spoken import write_manifest
 
 import infeed
@@ -113,3 +115,37 @@ def test_whisper_is_fine_tuned(run, model_folder, tmp_path):
     printed = run("speech.py", write_manifest(tmp_path), "--model", tmp_path / "model", *options)
     before, after = map(float, re.findall(r"loss (.*)", printed))
     assert after < before - 1
+
+
+def test_timms_recipe_learns_stripes(run, tmp_path):
+    random = np.random.default_rng(0)
+    for part, count in [("train", 40), ("val", 20)]:
+        for axis, name in enumerate(["across", "down"]):
+            (tmp_path / part / name).mkdir(parents=True)
+            for i in range(count):
+                stripes = np.indices(random.integers(40, 60, 2))[axis] // 4 % 2
+                colours = random.integers(0, 90, (2, 3), np.uint8) + np.uint8([[0], [160]])
+                Image.fromarray(colours[stripes]).save(tmp_path / part / name / f"{i}.jpg")
+    options = ["--model", "test_resnet", "--size", 32, "--batch", 16, "--steps", 50]
+    printed = run("image_classification.py", tmp_path, *options)
+    assert float(re.search(r"accuracy: (.*)%", printed)[1]) > 90
+
+
+def test_segmentation_learns_from_masks_that_stay_on_their_objects(run, tmp_path):
+    random, colours = (
+        np.random.default_rng(0),
+        np.uint8([[40, 160, 60], [220, 40, 40], [50, 70, 230]]),
+    )
+    for i in range(60):
+        ids = random.integers(0, 3, (3, 4), np.uint8).repeat(12, 0).repeat(9 + i % 5, 1)
+        Image.fromarray(colours[ids]).save(tmp_path / f"{i}.jpg")
+        mask = Image.fromarray(ids)
+        mask.putpalette(colours.tobytes())
+        mask.save(tmp_path / f"{i}.png")
+    (tmp_path / "all.csv").write_text(
+        "image,mask\n" + "".join(f"{i}.jpg,{i}.png\n" for i in range(60))
+    )
+    printed = run(
+        "segmentation.py", tmp_path / "all.csv", "--classes", 3, "--size", 32, "--steps", 30
+    )
+    assert float(re.search(r"accuracy: (.*)%", printed)[1]) > 93

@@ -125,6 +125,8 @@ def agree(parameter, option):
     choices = set(re.findall(r"'(\w+)'", literal))
     if option.type == "std::optional<int64_t>":
         choices.discard("any")  # It is the number kAny there.
+    if option.type == "std::vector<double>":
+        choices.discard("random")  # It is the option `noise` there.
     enum = MEMBERS[re.sub(r"std::optional<|>", "", option.type)]
     if choices and choices != {choice_of(each.name) for each in enum}:
         return False

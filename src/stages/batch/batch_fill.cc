@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "src/base/fail.h"
+#include "src/collate/deferred_conversion.h"
 #include "src/data/tensors.h"
 #include "src/stages/batch/batch_layout.h"
 
@@ -170,7 +171,8 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
   fills.reserve(paddings.size());
   double bytes = 0;
   for (size_t i = 0; i < paddings.size(); ++i) {
-    if (forms_[i] != Form::kPadded) rows.Materialize(i, context.pool);
+    if (forms_[i] != Form::kPadded || !CanFill(context.backend, rows.view(i)))
+      rows.Materialize(i, context.pool);
     const FieldFill& fill =
         fills.emplace_back(rows.view(i), count, paddings[i]);
     if (forms_[i] != Form::kCumulative) {

@@ -36,8 +36,11 @@ inline size_t LengthAxis(const Field& field, const Roles& roles,
         "declare a shape in which only that one varies.",
         FieldString(field));
   }
-  return roles.Of(field.name)
-      .length_axis.value_or(std::ranges::find(shape, -1) - shape.begin());
+  const Role& role = roles.Of(field.name);
+  if (role.length_axis && role.image.layout && shape.size() == 4)
+    return 0;  // A list of images.
+  return role.length_axis.value_or(std::ranges::find(shape, -1) -
+                                   shape.begin());
 }
 
 // The option as the end of an op's arguments.

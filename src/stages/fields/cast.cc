@@ -110,7 +110,9 @@ class CastTransform final : public Transform {
       Conversion both = *pending;
       both.moments.reset();
       both.table = both.table ? CastTable(*both.table) : table_;
-      if (both.table) {
+      if (both.erased_values)
+        both.erased_values = CastTable(*both.erased_values);
+      if (both.table && (both.erased_values || both.erasures.empty())) {
         Defer(column, std::move(both));
         return true;
       }

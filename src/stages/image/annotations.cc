@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/collate/deferred_conversion.h"
+#include "src/data/tensors.h"
+#include "src/stages/image/image_options.h"
+#include "src/stages/image/pixels.h"
 
 namespace pipeline::internal {
 namespace {
-
-using Box = std::array<float, 4>;
 
 bool HasField(const Schema& fields, const std::string& name) {
   return std::any_of(fields.begin(), fields.end(),
@@ -30,6 +30,7 @@ void CheckNoneLeftBehind(const MovedImage& image, const TransformSetup& setup) {
   const std::set<std::string> now = NamesOfAnnotations(image);
   const ImageRole& before = role.image;
   for (const std::string& name : before.annotations) {
+    if (!image.to.empty()) break;  // The image itself stays as it is.
     if (now.contains(name) || !HasField(setup.fields, name)) continue;
     FailArgument(
         "{} has moved with {} so far, and would no longer fit it. Give it to "
@@ -37,6 +38,14 @@ void CheckNoneLeftBehind(const MovedImage& image, const TransformSetup& setup) {
         Quote(name), Quote(image.name));
   }
   for (const std::string& name : now) {
+    if (before.lost_annotations.contains(name)) {
+      FailArgument(
+          "{} has moved with a view of {}, and no longer fits the image "
+          "itself. "
+          "Each view needs a field of its own, which decode_image or a "
+          "callback can make.",
+          Quote(name), Quote(image.name));
+    }
     // An image may be resized to its mask's size, which is then checked.
     const bool missed =
         name == image.boxes ? before.moved : !role.draws.empty();
@@ -66,30 +75,18 @@ void CheckCorners(const Box& box, ImageSize image, const std::string& name) {
            : "If it is fractions of the image, multiply it by the size.");
 }
 
-// For each of the result's pixels along one axis: the nearest of the image's,
-// or -1 beyond its edge.
-std::vector<int64_t> NearestPixels(Interval from, int64_t to, int64_t side) {
-  std::vector<int64_t> places(to);
-  for (int64_t i = 0; i < to; ++i) {
-    const int64_t place =
-        from.begin + static_cast<int64_t>(__int128_t{2 * i + 1} * from.size /
-                                          (__int128_t{2} * to));
-    places[i] = place >= 0 && place < side ? place : -1;
-  }
-  return places;
+// Whether they are plainly meant to differ: two views of one image, or a view
+// and the image.
+bool AreSeparateViews(const ImageRole& a, const ImageRole& b) {
+  return !a.origin.empty() && a.origin == b.origin && a.view != b.view;
 }
 
-template <size_t kBytes>
-void GatherPixels(const char* row, const std::vector<int64_t>& columns,
-                  size_t bytes, char* out) {
-  if (kBytes > 0) bytes = kBytes;
-  for (const int64_t column : columns) {
-    if (column < 0) {
-      std::memset(out, 0, bytes);
-    } else {
-      std::memcpy(out, row + column * bytes, bytes);
-    }
-    out += bytes;
+Tensor MaskFill(double fill, const Field& mask) {
+  try {
+    return ScalarToTensor(fill, mask.dtype);
+  } catch (const Error&) {
+    FailArgument("mask_fill is {}, which the mask {} cannot hold.", fill,
+                 FieldString(mask));
   }
 }
 
@@ -98,19 +95,32 @@ void GatherPixels(const char* row, const std::vector<int64_t>& columns,
 void MovedImage::Declare(
     Declaration& op,
     std::optional<std::pair<std::string, uint64_t>> draw) const {
+  RefuseBatches(op.input);
   const std::set<std::string> others = NamesOfAnnotations(*this);
   if (others.size() != masks.size() + (boxes.empty() ? 0 : 1) ||
-      others.contains(name))
+      others.contains(name) || others.contains(to))
     FailArgument("The image, boxes and masks must all be different fields.");
+  Role& own = DeclareResult(op, name, to);
+  if (!to.empty()) {
+    ImageRole& input = op.roles[name].image;
+    input.lost_annotations.insert(others.begin(), others.end());
+    for (const std::string& other : others) input.annotations.erase(other);
+    if (draw) {
+      if (input.origin.empty()) input.origin = name;
+      own.image.origin = input.origin;
+      own.image.view = to;
+    }
+  }
   for (const auto& [other, known] : op.roles) {
-    if (!draw || other == name || !known.draws.contains(*draw)) continue;
+    if (!draw || &known == &own || !known.draws.contains(*draw) ||
+        AreSeparateViews(own.image, known.image))
+      continue;
     FailArgument(
         "Each random stage draws its own numbers, so {0} would not move as {1} "
         "did, though the seed is the same. To move them alike, give the stage "
         "of {1} masks={0}. For independent views, give each its own seed.",
         Quote(name), Quote(other));
   }
-  Role& own = op.roles[name];
   if (draw) own.draws.insert(*draw);
   own.image.layout = ImageLayout::kHWC;
   own.image.moved = true;
@@ -118,44 +128,48 @@ void MovedImage::Declare(
   // A mask counts like the stage of its own that it had in a state of version
   // 1, so that the later stages keep their numbers.
   if (draw) op.random_draws = 1 + static_cast<int>(masks.size());
-  op.field = name;
   op.upgrade.options = {"boxes", "masks", "seed"};
 }
 
 ImageAnnotations::ImageAnnotations(const MovedImage& image,
-                                   std::optional<ImageSize> size, bool crops,
-                                   TransformSetup& setup)
-    : crops_(crops),
-      boxes_are_new_(
-          !setup.roles.Of(image.name).image.annotations.contains(image.boxes)) {
+                                   std::optional<ImageSize> size,
+                                   TransformSetup& setup) {
   Schema& fields = setup.fields;
+  // A clip's annotations may have an axis of frames too.
+  const bool is_clip = fields[FieldIndex(fields, image.name)].shape.size() == 4;
+  const size_t extra = is_clip ? 1 : 0;
   if (!image.boxes.empty()) {
     const size_t index = FieldIndex(fields, image.boxes);
     const Field& field = fields[index];
-    if (field.dtype != DType::kFloat32 || field.shape.size() != 2 ||
-        (field.shape[1] != 4 && field.shape[1] != -1)) {
-      FailArgument("Boxes must be float32[N, 4], but the field is {}.",
-                   FieldString(field));
+    const size_t rank = field.shape.size();
+    if (field.dtype != DType::kFloat32 || rank < 2 || rank > 2 + extra ||
+        (field.shape.back() != 4 && field.shape.back() != -1)) {
+      FailArgument("Boxes must be float32[N, 4]{}, but the field is {}.",
+                   is_clip ? " or [T, N, 4]" : "", FieldString(field));
     }
-    boxes_ = {index, field, field};
+    boxes_ = {
+        index, field,
+        !setup.roles.Of(image.name).image.annotations.contains(image.boxes)};
   }
   for (const std::string& name : image.masks) {
     const size_t index = FieldIndex(fields, name);
     const Field from = fields[index];
-    if (IsString(from.dtype) || from.shape.size() < 2 ||
-        from.shape.size() > 3) {
+    const size_t rank = from.shape.size();
+    if (IsString(from.dtype) || rank < 2 || rank > 3 + extra) {
       FailArgument(
-          "A mask must be numbers of [H, W] or [H, W, C], but the field is "
-          "{}.{}",
+          "A mask must be numbers of [H, W] or {}, but the field is {}.{}",
+          is_clip ? "[T, H, W] or [T, H, W, C]" : "[H, W, C]",
           FieldString(from),
           IsString(from.dtype) ? " Decode it first, with mode='unchanged'."
                                : "");
     }
+    const size_t axis = rank > 2 ? extra : 0;
     if (size) {
-      fields[index].shape[0] = size->height;
-      fields[index].shape[1] = size->width;
+      fields[index].shape[axis] = size->height;
+      fields[index].shape[axis + 1] = size->width;
     }
-    masks_.push_back({index, from, fields[index]});
+    masks_.push_back(
+        {index, from, fields[index], axis, MaskFill(image.mask_fill, from)});
   }
   CheckNoneLeftBehind(image, setup);
 }
@@ -163,77 +177,67 @@ ImageAnnotations::ImageAnnotations(const MovedImage& image,
 void ImageAnnotations::Move(Block& block, const std::vector<Motion>& motions,
                             TransformContext& context) const {
   if (boxes_) MoveBoxes(block, *boxes_, motions, context);
-  for (const AnnotationField& mask : masks_)
-    MoveMask(block, mask, motions, context);
+  for (const MaskField& mask : masks_) MoveMask(block, mask, motions, context);
 }
 
-void ImageAnnotations::MoveBoxes(Block& block, const AnnotationField& boxes,
+void ImageAnnotations::MoveBoxes(Block& block, const BoxesField& boxes,
                                  const std::vector<Motion>& motions,
-                                 TransformContext& context) const {
+                                 TransformContext& context) {
   block.Materialize(boxes.index, context.pool());
-  const ColumnView in(boxes.from, block.columns[boxes.index]);
-  ColumnBuilder moved(boxes.to, block.rows(), &context.pool());
+  const ColumnView in(boxes.field, block.columns[boxes.index]);
+  ColumnBuilder moved(boxes.field, block.rows(), &context.pool());
+  Shape shape(boxes.field.shape.size());
   context.ForEachRow(block, [&](size_t row) {
-    std::array<int64_t, 2> shape{};
     in.GetShape(row, shape.data());
-    if (shape[0] > 0 && shape[1] != 4) {
+    if (shape[0] > 0 && shape[shape.size() - 2] > 0 && shape.back() != 4) {
       FailArgument("The boxes {} have {} numbers each, and not 4.",
-                   Quote(boxes.from.name), shape[1]);
+                   Quote(boxes.field.name), shape.back());
     }
-    const auto& [crop, mirrored] = motions[row];
-    const auto width = static_cast<float>(crop.image.width);
+    const auto& [image, step] = motions[row];
     char* out = moved.Allocate(row, shape);
-    for (int64_t i = 0; i < shape[0]; ++i) {
+    for (size_t i = 0, count = in.size(row) / 4; i < count; ++i) {
       Box box = in.value<Box>(row, i);
-      if (boxes_are_new_) CheckCorners(box, crop.image, boxes.from.name);
-      if (mirrored) {
-        box = {width - box[2], box[1], width - box[0], box[3]};
-      } else {
-        crop.Move(box, crops_);
-      }
+      if (boxes.is_new) CheckCorners(box, image, boxes.field.name);
+      if (step) step->MoveBox(box);
       std::memcpy(out + i * sizeof box, box.data(), sizeof box);
     }
   });
   block.columns[boxes.index] = moved.Finish();
 }
 
-void ImageAnnotations::MoveMask(Block& block, const AnnotationField& mask,
+void ImageAnnotations::MoveMask(Block& block, const MaskField& mask,
                                 const std::vector<Motion>& motions,
-                                TransformContext& context) const {
+                                TransformContext& context) {
   block.Materialize(mask.index, context.pool());
   const ColumnView in(mask.from, block.columns[mask.index]);
   ColumnBuilder out(mask.to, block.rows(), &context.pool());
+  const size_t axis = mask.height_axis;
+  const size_t element = DTypeSize(mask.from.dtype);
+  Shape shape(mask.from.shape.size());
+  std::vector<uint8_t> fill;
   context.ForEachRow(block, [&](size_t row) {
-    const auto& [crop, mirrored] = motions[row];
-    std::array<int64_t, 3> sizes = {0, 0, 1};
-    in.GetShape(row, sizes.data());
-    const std::span shape(sizes.data(), mask.from.shape.size());
-    if (ImageSize{sizes[0], sizes[1]} != crop.image) {
+    const auto& [image, step] = motions[row];
+    in.GetShape(row, shape.data());
+    if (ImageSize{shape[axis], shape[axis + 1]} != image) {
       FailArgument("The mask {} has the shape {}, but the image is {} by {}.",
-                   Quote(mask.from.name),
-                   ShapeString({shape.begin(), shape.end()}), crop.image.height,
-                   crop.image.width);
+                   Quote(mask.from.name), ShapeString(shape), image.height,
+                   image.width);
     }
-    const size_t bytes = sizes[2] * DTypeSize(mask.from.dtype);
-    std::vector<int64_t> columns =
-        NearestPixels(crop.region.columns, crop.size.width, crop.image.width);
-    if (mirrored) std::reverse(columns.begin(), columns.end());
-    const size_t row_bytes = columns.size() * bytes;
-    sizes[0] = crop.size.height;
-    sizes[1] = crop.size.width;
-    char* next = out.Allocate(row, shape);
-    for (const int64_t y :
-         NearestPixels(crop.region.rows, crop.size.height, crop.image.height)) {
-      if (row_bytes == 0) break;
-      if (y < 0) {
-        std::memset(next, 0, row_bytes);
-      } else {
-        (bytes == 1
-             ? GatherPixels<1>
-             : GatherPixels<0>)(in.data(row) + y * crop.image.width * bytes,
-                                columns, bytes, next);
-      }
-      next += row_bytes;
+    const size_t bytes = element * (shape.size() > axis + 2 ? shape.back() : 1);
+    fill.resize(bytes);
+    for (size_t at = 0; at < bytes; at += element)
+      std::memcpy(&fill[at], mask.fill.data(), element);
+    const ImageSize size = step ? step->size() : image;
+    shape[axis] = size.height;
+    shape[axis + 1] = size.width;
+    Pixels from = Pixels::View(in.data(row), image, bytes);
+    Pixels to = Pixels::View(out.Allocate(row, shape), size, bytes);
+    if (to.row_bytes() == 0 || size.height == 0) return;
+    for (int64_t frames = axis > 0 ? shape[0] : 1; frames > 0; --frames) {
+      (step ? step->MoveMask(from, fill.data(), context.pool()) : from)
+          .CopyTo(to);
+      from.data = from.row(image.height);
+      to.data = to.row(size.height);
     }
   });
   block.columns[mask.index] = out.Finish();

@@ -10,15 +10,20 @@
 #include <vector>
 
 #include "src/engine/transform_op.h"
-#include "src/media/resized_crop.h"
+#include "src/stages/image/image_step.h"
 
 namespace pipeline::internal {
 
 // The fields that a stage moves together.
 struct MovedImage {
-  // From arguments that have a `field`, and `options` with the other two.
+  // From arguments that have a `field`, and `options` with the others.
   static MovedImage Of(const auto& args) {
-    return {args.field, args.options.boxes, args.options.masks};
+    MovedImage image{args.field, args.options.to, args.options.boxes,
+                     args.options.masks};
+    if constexpr (requires { args.options.mask_fill; })
+      image.mask_fill = args.options.mask_fill;
+    if (image.to == image.name) image.to.clear();
+    return image;
   }
 
   // Declares the move. `draw` is the stage's type and seed, if it moves the
@@ -28,24 +33,25 @@ struct MovedImage {
                std::optional<std::pair<std::string, uint64_t>> draw = {}) const;
 
   std::string name;
+  std::string to;
   std::string boxes;
   std::vector<std::string> masks;
+  double mask_fill = 0;
 };
 
-// What happens to one row's image.
+// What happens to one row's image, or to each frame of its clip.
 struct Motion {
-  ResizedCrop crop;
-  bool mirrored = false;  // If so, the crop changes nothing.
+  ImageSize image;
+  StepPtr step;
 };
 
 class ImageAnnotations {
  public:
   // Throws InvalidArgument if they do not fit the fields, or if any would be
   // left behind. Gives the masks' fields the `size` that the image gets, if
-  // that changes; -1 by -1 if it varies. If the stage `crops`, boxes are
-  // clipped.
+  // that changes; -1 by -1 if it varies.
   ImageAnnotations(const MovedImage& image, std::optional<ImageSize> size,
-                   bool crops, TransformSetup& setup);
+                   TransformSetup& setup);
 
   bool empty() const { return !boxes_ && masks_.empty(); }
   // `motions` has one for each row that is not a tombstone, at its index.
@@ -53,23 +59,28 @@ class ImageAnnotations {
             TransformContext& context) const;
 
  private:
-  struct AnnotationField {
+  struct BoxesField {
+    size_t index;
+    Field field;
+    bool is_new;  // No stage has checked them.
+  };
+  struct MaskField {
     size_t index;
     Field from;
     Field to;
+    size_t height_axis;  // 1 if it has a mask for each frame, and else 0.
+    Tensor fill;
   };
 
-  void MoveBoxes(Block& block, const AnnotationField& boxes,
-                 const std::vector<Motion>& motions,
-                 TransformContext& context) const;
-  void MoveMask(Block& block, const AnnotationField& mask,
-                const std::vector<Motion>& motions,
-                TransformContext& context) const;
+  static void MoveBoxes(Block& block, const BoxesField& boxes,
+                        const std::vector<Motion>& motions,
+                        TransformContext& context);
+  static void MoveMask(Block& block, const MaskField& mask,
+                       const std::vector<Motion>& motions,
+                       TransformContext& context);
 
-  bool crops_;
-  bool boxes_are_new_;  // No stage has checked them.
-  std::optional<AnnotationField> boxes_;
-  std::vector<AnnotationField> masks_;
+  std::optional<BoxesField> boxes_;
+  std::vector<MaskField> masks_;
 };
 
 }  // namespace pipeline::internal

@@ -1,10 +1,11 @@
-#include "src/stages/image/geometry.h"
+#include "src/stages/image/crop_step.h"
+#include "src/stages/image/step_transform.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-class CenterCropTransform final : public GeometryTransform {
+class CenterCropTransform final : public StepTransform {
  public:
   static constexpr const char* kType = "CenterCrop";
 
@@ -18,6 +19,8 @@ class CenterCropTransform final : public GeometryTransform {
       arg("size", size);
       arg("boxes", options.boxes);
       arg("masks", options.masks);
+      arg("mask_fill", options.mask_fill, ShownIf(options.mask_fill != 0));
+      arg("to", options.to);
     }
   };
 
@@ -28,17 +31,26 @@ class CenterCropTransform final : public GeometryTransform {
   }
 
   CenterCropTransform(const Arguments& args, TransformSetup& setup)
-      : GeometryTransform(MovedImage::Of(args), args.size, /*crops=*/true,
-                          setup),
-        args_(args) {}
-
- private:
-  ResizedCrop Choose(ImageSize image, const TransformContext& /*context*/,
-                     const Address& /*address*/) const override {
-    return PlanCenterCrop(image, args_.size);
+      : StepTransform(args.field, args.options.to, Takes::kFewChannels, 0,
+                      setup),
+        size_(args.size) {
+    Moves(MovedImage::Of(args), size_, setup);
   }
 
-  Arguments args_;
+ private:
+  // Rounded as in torchvision, so that a model sees the crops that it knows.
+  static Interval Centred(int64_t side, int64_t size) {
+    if (size > side) return {-((size - side) / 2), size};
+    return {RoundToEven(static_cast<double>(side - size) / 2), size};
+  }
+
+  StepPtr Choose(ImageSize image, Draws /*draws*/) const override {
+    const Region middle = {Centred(image.height, size_.height),
+                           Centred(image.width, size_.width)};
+    return std::make_shared<CropStep>(ResizedCrop{image, middle, size_});
+  }
+
+  ImageSize size_;
 };
 
 const Factory kCenterCropFactory("center_crop",

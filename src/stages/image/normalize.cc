@@ -11,6 +11,7 @@
 #include "src/collate/deferred_conversion.h"
 #include "src/data/tensors.h"
 #include "src/engine/transform_op.h"
+#include "src/stages/image/image_options.h"
 #include "src/stages/image/pixels.h"
 
 namespace pipeline {
@@ -54,6 +55,7 @@ class NormalizeTransform final : public Transform {
       arg("std", stddev);
       arg("layout", options.layout);
       arg("scale", options.scale);
+      arg("to", options.to);
     }
   };
 
@@ -86,7 +88,7 @@ class NormalizeTransform final : public Transform {
                    *options.scale);
     }
     op.upgrade.options = {"scale"};
-    Role& role = op.roles[name];
+    Role& role = DeclareResult(op, name, options.to);
     role.image.layout = options.layout;
     role.image.levels = false;
     if (role.length_axis && options.layout == ImageLayout::kCHW)
@@ -95,6 +97,7 @@ class NormalizeTransform final : public Transform {
 
   NormalizeTransform(const Arguments& args, TransformSetup& setup)
       : index_(FieldIndex(setup.fields, args.field)),
+        result_(AddResultField(setup.fields, index_, args.options.to)),
         from_(setup.fields[index_]),
         role_(setup.roles.Of(args.field)),
         mean_(args.mean.begin(), args.mean.end()),
@@ -104,8 +107,8 @@ class NormalizeTransform final : public Transform {
     if ((from_.dtype != DType::kUInt8 && from_.dtype != DType::kFloat32) ||
         !HasImageRank(from_)) {
       FailArgument(
-          "This needs a uint8 or float32 image, [H, W, C] or [H, W], but the "
-          "field is {}.",
+          "This needs a uint8 or float32 image, [H, W, C] or [H, W], or a clip "
+          "of [T, H, W, C], but the field is {}.",
           FieldString(from_));
     }
     RefuseChannelsFirst(from_.name, from_.shape, role_);
@@ -114,20 +117,22 @@ class NormalizeTransform final : public Transform {
     if (ChannelsOf(shape) >= 0) {
       CheckChannels(shape);
     } else if (channels_ > 1) {
-      shape[2] = channels_;
+      shape.back() = channels_;
     }
-    setup.fields[index_] = {from_.name, DType::kFloat32, Arranged(shape)};
+    setup.fields[result_].dtype = DType::kFloat32;
+    setup.fields[result_].shape = Arranged(shape);
     if (from_.dtype == DType::kUInt8) table_ = MakeTable();
   }
 
   bool AcceptsDeferred() const override { return true; }
   bool IsDeferrable() const override {
-    return table_ && ChannelsOf(from_.shape) >= 0 &&
+    return table_ && result_ == index_ && ChannelsOf(from_.shape) >= 0 &&
            !MayHaveChannelsFirst(from_.shape, role_);
   }
 
   void Apply(Block& block, TransformContext& context) const override {
-    Column& column = block.columns[index_];
+    AddResultColumn(block, index_, result_, context.pool());
+    Column& column = block.columns[result_];
     const ColumnView in(from_, column);
     Shape shape(from_.shape.size());
     if (ChannelsOf(from_.shape) < 0 ||
@@ -139,13 +144,13 @@ class NormalizeTransform final : public Transform {
       });
     }
     if (!table_) return ApplyToFloats(block, context);
-    Conversion conversion = ConversionOfPixels(block, index_, context.pool());
+    Conversion conversion = ConversionOfPixels(block, result_, context.pool());
     conversion.table = table_;
     if (scale_ == kMaxLevel) conversion.moments = MomentsOfRgb();
     conversion.channels_first = planar_;
     Defer(column, std::move(conversion));
     if (ChannelsOf(from_.shape) >= 0) return;  // The same axes vary, in order.
-    ColumnBuilder arranged(fields()[index_], column);
+    ColumnBuilder arranged(fields()[result_], column);
     for (size_t row = 0; row < block.rows(); ++row)
       arranged.SetShape(row, Arranged(in.shape(row)));
     column = arranged.Finish();
@@ -186,10 +191,6 @@ class NormalizeTransform final : public Transform {
          too_high ? "255" : "1/255");
   }
 
-  static int64_t ChannelsOf(const Shape& shape) {
-    return shape.size() == 3 ? shape[2] : 1;
-  }
-
   void CheckChannels(const Shape& shape) const {
     if (channels_ == 1 || ChannelsOf(shape) == channels_) return;
     FailArgument(
@@ -199,7 +200,9 @@ class NormalizeTransform final : public Transform {
   }
 
   Shape Arranged(const Shape& shape) const {
-    return planar_ ? Shape{ChannelsOf(shape), shape[0], shape[1]} : shape;
+    if (!planar_) return shape;
+    if (shape.size() == 4) return {shape[0], shape[3], shape[1], shape[2]};
+    return {ChannelsOf(shape), shape[0], shape[1]};
   }
 
   RgbMoments MomentsOfRgb() const {
@@ -227,9 +230,9 @@ class NormalizeTransform final : public Transform {
 
   // At once, since floats would cross the bus no narrower.
   void ApplyToFloats(Block& block, TransformContext& context) const {
-    block.Materialize(index_, context.pool());
-    const ColumnView column(from_, block.columns[index_]);
-    ColumnBuilder out(fields()[index_], block.rows(), &context.pool());
+    block.Materialize(result_, context.pool());
+    const ColumnView column(from_, block.columns[result_]);
+    ColumnBuilder out(fields()[result_], block.rows(), &context.pool());
     auto& scaled = context.WorkerState<std::vector<float>>();
     Shape shape(from_.shape.size());
     context.ForEachRow(block, [&](size_t row) {
@@ -246,13 +249,18 @@ class NormalizeTransform final : public Transform {
         in = reinterpret_cast<const char*>(scaled.data());
       }
       char* room = out.Allocate(row, Arranged(shape));
-      NormalizeFloats(in, shape[0] * shape[1], ChannelsOf(shape), mean_,
-                      stddev_, planar_, reinterpret_cast<float*>(room));
+      const int64_t pixels = FrameShape(shape)[0] * FrameShape(shape)[1];
+      const size_t frame = pixels * ChannelsOf(shape) * sizeof(float);
+      for (size_t at = 0; at < bytes; at += frame) {
+        NormalizeFloats(in + at, pixels, ChannelsOf(shape), mean_, stddev_,
+                        planar_, reinterpret_cast<float*>(room + at));
+      }
     });
-    block.columns[index_] = out.Finish();
+    block.columns[result_] = out.Finish();
   }
 
   size_t index_;
+  size_t result_;
   Field from_;
   Role role_;
   std::vector<float> mean_;

@@ -14,8 +14,19 @@ namespace pipeline::internal {
 template <>
 inline constexpr auto kChoices<ImageLayout> = std::array{"HWC", "CHW"};
 
+// Whether it can be an image, or a clip of them.
 inline bool HasImageRank(const Field& field) {
-  return field.shape.size() == 2 || field.shape.size() == 3;
+  return field.shape.size() >= 2 && field.shape.size() <= 4;
+}
+
+// The shape without a clip's axis of frames.
+inline std::span<const int64_t> FrameShape(std::span<const int64_t> shape) {
+  return shape.size() == 4 ? shape.subspan(1) : shape;
+}
+
+// For a shape whose channels come last.
+inline int64_t ChannelsOf(std::span<const int64_t> shape) {
+  return shape.size() > 2 ? shape.back() : 1;
 }
 
 // Whether an image of this shape, in which -1 is any size, may have its
@@ -23,6 +34,7 @@ inline bool HasImageRank(const Field& field) {
 inline bool MayHaveChannelsFirst(std::span<const int64_t> shape,
                                  const Role& role) {
   if (role.image.layout) return role.image.layout == ImageLayout::kCHW;
+  shape = FrameShape(shape);
   return shape.size() == 3 &&
          (shape[0] <= 4 && shape[0] != 0 && shape[0] != 2) &&
          (shape[2] > 4 || shape[2] < 0);
@@ -33,16 +45,17 @@ inline void RefuseChannelsFirst(const std::string& name,
                                 std::span<const int64_t> shape,
                                 const Role& role) {
   if (!MayHaveChannelsFirst(shape, role) ||
-      (!role.image.layout && (shape[0] < 0 || shape[2] < 0)))
+      (!role.image.layout && (FrameShape(shape)[0] < 0 || shape.back() < 0)))
     return;
   FailArgument(
       "The image {} has the shape {}, so its channels seem to come first. This "
-      "needs [H, W, C]: transpose it, and have normalize give layout='CHW'.",
-      Quote(name), ShapeString({shape.begin(), shape.end()}));
+      "needs [{}H, W, C]: transpose it, and have normalize give layout='CHW'.",
+      Quote(name), ShapeString({shape.begin(), shape.end()}),
+      shape.size() == 4 ? "T, " : "");
 }
 
 // Throws InvalidArgument if the op's rows are batches. A batch of grey images
-// would pass for one image in colour.
+// would pass for one image in colour, and any other for a clip.
 inline void RefuseBatches(const Op& input) {
   const Op* op = &input;
   while (op->traits().rows == RowMapping::kForwards ||

@@ -1,21 +1,45 @@
-// It only notes which images are flipped: the fill moves their pixels.
+// Unless another image stage follows, it only notes which images are flipped,
+// and the fill moves their pixels.
 
-#include <array>
 #include <utility>
 
-#include "src/base/fail.h"
+#include "kernels/warp.h"
 #include "src/collate/deferred_conversion.h"
-#include "src/engine/transform_op.h"
-#include "src/stages/image/annotations.h"
-#include "src/stages/image/pixels.h"
+#include "src/stages/image/step_transform.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-class RandomFlipTransform final : public Transform {
+class MirrorStep final : public ImageStep {
+ public:
+  explicit MirrorStep(ImageSize size) : ImageStep(size) {}
+
+  Region Needs(const Region& wanted) const override {
+    return {wanted.rows,
+            {size().width - wanted.columns.end(), wanted.columns.size}};
+  }
+  Pixels Make(const Pixels& needed, const Region& /*wanted*/,
+              BufferPool& pool) const override {
+    return MoveMask(needed, nullptr, pool);
+  }
+  Pixels MoveMask(const Pixels& mask, const uint8_t* /*fill*/,
+                  BufferPool& pool) const override {
+    Pixels made = Pixels::Allocate(mask.size, mask.channels, pool);
+    for (int64_t y = 0; y < made.size.height; ++y)
+      MirrorRow(mask.row(y), mask.size.width, mask.channels, made.row(y));
+    return made;
+  }
+  void MoveBox(Box& box) const override {
+    const auto width = static_cast<float>(size().width);
+    box = {width - box[2], box[1], width - box[0], box[3]};
+  }
+};
+
+class RandomFlipTransform final : public StepTransform {
  public:
   static constexpr const char* kType = "RandomFlip";
+  using OpClass = LoneImageOp;
 
   struct Arguments {
     std::string field;
@@ -27,65 +51,45 @@ class RandomFlipTransform final : public Transform {
       arg("seed", options.seed);
       arg("boxes", options.boxes);
       arg("masks", options.masks);
+      arg("to", options.to);
     }
   };
 
   static void Declare(const Arguments& args, Declaration& op) {
-    RefuseBatches(op.input);
-    if (const double p = args.options.p; !(p >= 0 && p <= 1))
-      FailArgument("p is {}, but must be from 0 to 1.", p);
+    CheckChance(args.options.p);
     MovedImage::Of(args).Declare(op, std::pair(kType, args.options.seed));
   }
 
   RandomFlipTransform(const Arguments& args, TransformSetup& setup)
-      : index_(FieldIndex(setup.fields, args.field)),
-        role_(setup.roles.Of(args.field)),
-        options_(args.options),
-        annotations_(MovedImage::Of(args), std::nullopt, false, setup) {
-    const Field& field = setup.fields[index_];
-    if (field.dtype != DType::kUInt8 || !HasImageRank(field)) {
-      FailArgument(
-          "This needs a uint8 image, [H, W, C] or [H, W], but the field is {}. "
-          "Flip after decoding, and before normalising.",
-          FieldString(field));
-    }
-    RefuseChannelsFirst(field.name, field.shape, role_);
-    looks_at_rows_ =
-        !annotations_.empty() || MayHaveChannelsFirst(field.shape, role_);
+      : StepTransform(args.field, args.options.to, Takes::kAny,
+                      args.options.seed, setup),
+        p_(args.options.p) {
+    Moves(MovedImage::Of(args), std::nullopt, setup);
   }
 
   bool AcceptsDeferred() const override { return true; }
-  bool IsDeferrable() const override { return !looks_at_rows_; }
+  bool IsDeferrable() const override {
+    return !LooksAtRows() && result() == index();
+  }
 
   void Apply(Block& block, TransformContext& context) const override {
-    constexpr uint64_t kChances = uint64_t{1} << 53;
-    const auto threshold = static_cast<uint64_t>(options_.p * kChances);
-    const Field& field = fields()[index_];
-    Conversion conversion = ConversionOfPixels(block, index_, context.pool());
+    std::vector<ImagePlan> unused;
+    if (LooksAtRows()) Plan(block, context, unused);
+    AddResultColumn(block, index(), result(), context.pool());
+    Conversion conversion = ConversionOfPixels(block, result(), context.pool());
     conversion.flips.resize(block.rows());
-    std::vector<Motion> motions(looks_at_rows_ ? block.rows() : 0);
-    context.ForEachRow(block, [&](size_t row) {
-      const uint64_t key = context.RowKey(options_.seed, block.addresses[row]);
-      const bool flips = RandomBelow(key, 0, kChances) < threshold;
-      conversion.flips[row] ^= flips ? 1 : 0;
-      if (!looks_at_rows_) return;
-      std::array<int64_t, 3> shape{};
-      block.view(index_).GetShape(row, shape.data());
-      RefuseChannelsFirst(field.name, {shape.data(), field.shape.size()},
-                          role_);
-      const ImageSize size = {shape[0], shape[1]};
-      motions[row] = {{size, Region::All(size), size}, flips};
-    });
-    annotations_.Move(block, motions, context);
-    Defer(block.columns[index_], std::move(conversion));
+    for (size_t row = 0; row < block.rows(); ++row)
+      conversion.flips[row] ^=
+          DrawsFor(context, block.addresses[row]).Chance(p_) ? 1 : 0;
+    Defer(block.columns[result()], std::move(conversion));
   }
 
  private:
-  size_t index_;
-  Role role_;
-  RandomFlipOptions options_;
-  ImageAnnotations annotations_;
-  bool looks_at_rows_;  // Then it may refuse one.
+  StepPtr Choose(ImageSize image, Draws draws) const override {
+    return draws.Chance(p_) ? std::make_shared<MirrorStep>(image) : nullptr;
+  }
+
+  double p_;
 };
 
 const Factory kRandomFlipFactory("random_flip",

@@ -1,20 +1,14 @@
-#include <cmath>
+#include <algorithm>
 #include <utility>
 
-#include "src/stages/image/geometry.h"
+#include "src/stages/image/crop_step.h"
+#include "src/stages/image/step_transform.h"
 
 namespace pipeline {
 namespace internal {
 namespace {
 
-void CheckBounds(const char* name, std::pair<double, double> range) {
-  const auto [low, high] = range;
-  if (low > 0 && low <= high && std::isfinite(high)) return;
-  FailArgument("{} is ({}, {}), but must be two positive numbers in order.",
-               name, low, high);
-}
-
-class RandomResizedCropTransform final : public GeometryTransform {
+class RandomResizedCropTransform final : public StepTransform {
  public:
   static constexpr const char* kType = "RandomResizedCrop";
 
@@ -31,6 +25,9 @@ class RandomResizedCropTransform final : public GeometryTransform {
       arg("seed", options.seed);
       arg("boxes", options.boxes);
       arg("masks", options.masks);
+      arg("interpolation", options.interpolation,
+          ShownIf(options.interpolation != Interpolation::kBilinear));
+      arg("to", options.to);
     }
   };
 
@@ -43,15 +40,39 @@ class RandomResizedCropTransform final : public GeometryTransform {
   }
 
   RandomResizedCropTransform(const Arguments& args, TransformSetup& setup)
-      : GeometryTransform(MovedImage::Of(args), args.size, /*crops=*/true,
-                          setup),
-        args_(args) {}
+      : StepTransform(args.field, args.options.to, Takes::kFewChannels,
+                      args.options.seed, setup),
+        args_(args) {
+    Moves(MovedImage::Of(args), args.size, setup);
+  }
 
  private:
-  ResizedCrop Choose(ImageSize image, const TransformContext& context,
-                     const Address& address) const override {
-    return PlanRandomCrop(image, args_.size, args_.options,
-                          context.RowKey(args_.options.seed, address));
+  // As torchvision draws it.
+  Region DrawRegion(ImageSize image, Draws draws) const {
+    constexpr int kAttempts = 10;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const auto [rows, columns] =
+          DrawSize(image, args_.options.scale, args_.options.ratio, draws);
+      if (rows > 0 && rows <= image.height && columns > 0 &&
+          columns <= image.width)
+        return {DrawPlace(rows, image.height, draws),
+                DrawPlace(columns, image.width, draws)};
+    }
+    // The largest central part of an allowed shape.
+    const auto central = [](double max_length, int64_t side) {
+      const int64_t length =
+          std::clamp<int64_t>(RoundToEven(max_length), 1, side);
+      return Interval{(side - length) / 2, length};
+    };
+    const auto [narrowest, widest] = args_.options.ratio;
+    return {central(static_cast<double>(image.width) / narrowest, image.height),
+            central(static_cast<double>(image.height) * widest, image.width)};
+  }
+
+  StepPtr Choose(ImageSize image, Draws draws) const override {
+    return std::make_shared<CropStep>(
+        ResizedCrop{image, DrawRegion(image, draws), args_.size,
+                    args_.options.interpolation});
   }
 
   Arguments args_;

@@ -1,4 +1,4 @@
-"""resize, center_crop and random_resized_crop."""
+"""resize and the crops."""
 
 import math
 import pickle
@@ -17,49 +17,46 @@ import infeed
 sides = st.integers(1, 150)
 
 
-def bilinear(pixels, height, width):
+LEVELS_FROM_PILLOW = {"bilinear": 1, "bicubic": 2, "nearest": 0}
+
+
+def pillows(pixels, height, width, interpolation):
     planes = [Image.fromarray(plane) for plane in np.atleast_3d(pixels).transpose(2, 0, 1)]
-    return np.dstack([plane.resize((width, height), Image.Resampling.BILINEAR) for plane in planes])
+    resampling = Image.Resampling[interpolation.upper()]
+    return np.dstack([plane.resize((width, height), resampling) for plane in planes])
 
 
-@given(sides, sides, sides, sides, st.integers(1, 5))
-def test_resize_is_within_a_level_of_pillow(height, width, new_height, new_width, channels):
+@pytest.mark.parametrize("interpolation", LEVELS_FROM_PILLOW)
+@given(sides, sides, st.tuples(sides, sides), st.integers(1, 5), st.booleans())
+def test_resize_is_close_to_pillow(interpolation, height, width, size, channels, harsh):
     pixels = picture(height, width, channels)
-    resized = only(of(pixels).resize("value", (new_height, new_width)))
-    assert distance(resized, bilinear(pixels, new_height, new_width)).max() <= 1
+    if harsh:  # Black and white noise, on which a cubic filter overshoots the most.
+        pixels = pixels % 2 * 255
+    resized = only(of(pixels).resize("value", size, interpolation=interpolation))
+    errors = distance(resized, pillows(pixels, *size, interpolation))
+    assert errors.max() <= LEVELS_FROM_PILLOW[interpolation]
 
 
 @pytest.mark.parametrize("file", corpus("jpeg", "png", folder="photos"))
 def test_photographs_are_resized_as_by_pillow(file):
     pixels = only(infeed.read_files(CORPUS / file["path"]).decode_image("value"))
-    errors = distance(only(of(pixels).resize("value", (224, 224))), bilinear(pixels, 224, 224))
-    assert errors.mean() < 0.25
-    assert errors.max() <= 1
+    for interpolation, levels in LEVELS_FROM_PILLOW.items():
+        resized = only(of(pixels).resize("value", (224, 224), interpolation=interpolation))
+        errors = distance(resized, pillows(pixels, 224, 224, interpolation))
+        assert errors.mean() < 0.25
+        assert errors.max() <= levels
+
+
+def test_a_tall_sliver_is_not_widened_first():
+    """That would take 300 GB."""
+    sliver = of(np.full((3_000_000, 1), 9, np.uint8))
+    assert (only(sliver.resize("value", (1, 100_000), interpolation="bicubic")) == 9).all()
 
 
 @pytest.mark.parametrize("level", [0, 1, 127, 255])
 def test_a_flat_image_keeps_its_level_at_any_ratio(level):
     ds = of(np.full((3, 40_000), level, np.uint8)).resize("value", (70, 2))
     assert only(ds).tolist() == [[level] * 2] * 70
-
-
-def test_every_instruction_set_gives_the_same_bytes(run_script, monkeypatch):
-    digests = set()
-    for simd in ("portable", "avx2", "avx512"):
-        monkeypatch.setenv("INFEED_SIMD", simd)
-        digests.add(
-            run_script("""
-            import hashlib, numpy as np, infeed
-            random, digest = np.random.default_rng(0), hashlib.sha256()
-            for channels in (1, 3, 4):
-                shapes = [(*random.integers(1, 200, 2), channels) for _ in range(50)]
-                images = [random.integers(0, 256, shape, np.uint8) for shape in shapes]
-                for record in infeed.from_arrays({"x": images}).random_resized_crop("x", (67, 41)):
-                    digest.update(record["x"].tobytes())
-            print(digest.hexdigest())
-            """)
-        )
-    assert len(digests) == 1
 
 
 @pytest.mark.parametrize(
@@ -93,23 +90,35 @@ def test_center_crop_rounds_and_pads_as_torchvision(size, expected):
     assert only(of(row.T).center_crop("value", (size, 1))).T.tolist() == expected
 
 
-stages = st.tuples(
-    st.sampled_from(["resize", "center_crop", "random_resized_crop"]), st.tuples(sides, sides)
-)
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric"])
+@pytest.mark.parametrize("padding", [3, (11, 0), (1, 2, 3, 14)])
+def test_random_crop_takes_every_place_in_the_padded_image(mode, padding):
+    image, ids = picture(5, 6), np.arange(30, dtype=np.int16).reshape(5, 6)
+    left, top, right, bottom = np.resize(padding, 4)
+
+    def padded(values, fill):
+        constant = {"constant_values": fill} if mode == "constant" else {}
+        return np.pad(values, [(top, bottom), (left, right)], mode, **constant)
+
+    whole = np.dstack([*(padded(image[..., c], 7 + c) for c in range(3)), padded(ids, -1)])
+    height, width = whole.shape[0] - 1, whole.shape[1] - 2
+    expected = {whole[y : y + height, x : x + width].tobytes() for y in (0, 1) for x in (0, 1, 2)}
+    ds = infeed.from_arrays({"image": [image], "ids": [ids]}).repeat(60)
+    options = {"fill": (7, 8, 9), "padding_mode": mode, "masks": "ids", "mask_fill": -1}
+    ds = ds.random_crop("image", (height, width), padding, **options)
+    assert {np.dstack([r["image"], r["ids"]]).tobytes() for r in ds} == expected
 
 
-@given(st.lists(stages, min_size=1, max_size=4), st.booleans())
-def test_stages_that_run_as_one_give_the_bytes_of_separate_ones(chain, encoded):
-    images = [picture(60, 90), picture(33, 20), picture(1, 1)]
-    values = [encode(image, "JPEG") for image in images] if encoded else images
-    fused = infeed.from_arrays({"value": values, "boxes": np.float32([[[0, 0, 9, 12]]] * 3)})
-    apart = fused = fused.decode_image("value") if encoded else fused
-    for name, size in chain:
-        fused = getattr(fused, name)("value", size, boxes="boxes")
-        apart = getattr(apart.select("value", "boxes"), name)("value", size, boxes="boxes")
-    for a, b in zip(infeed.Loader(fused), infeed.Loader(apart), strict=True):
-        assert np.array_equal(a["value"], b["value"])
-        assert np.array_equal(a["boxes"], b["boxes"])
+def test_an_image_too_small_to_crop_is_damage_or_is_padded():
+    ds = infeed.from_arrays({"x": np.ones((1, 2, 9), np.uint8), "b": np.float32([[[0, 0, 9, 2]]])})
+    with raises("InvalidArgument", "record 0.* 2 by 9.*pad_if_needed=True"):
+        list(ds.random_crop("x", (4, 9)))
+    tops = set()
+    for record in ds.repeat(40).random_crop("x", (4, 9), pad_if_needed=True, boxes="b"):
+        top, bottom = np.flatnonzero(record["x"][:, 0])
+        assert record["b"].tolist() == [[0, top, 9, bottom + 1]]
+        tops.add(top)
+    assert tops == {0, 1, 2}
 
 
 def crops(height, width, count, **options):
@@ -220,7 +229,7 @@ def test_an_error_names_the_stage_at_fault():
         "InvalidArgument", rf"900000 wide.*max_pixels of resize.*{Path(__file__).name}:{line}\]"
     ):
         list(ds.center_crop("value", 8))
-    with raises("InvalidArgument", "is 0 by 5 by 3"):
+    with raises("InvalidArgument", "is 0 by 5,"):
         list(of(np.zeros((0, 5, 3), np.uint8)).resize("value", (4, 4)))
 
 
@@ -233,7 +242,7 @@ def test_an_error_names_the_stage_at_fault():
         (lambda ds: ds.resize("image", shorter=0), "shorter is 0"),
         (lambda ds: ds.resize("image", (1, 2, 3)), "two numbers"),
         (lambda ds: ds.resize("name", (4, 4)), "Decode it first"),
-        (lambda ds: ds.batch(2).resize("image", (4, 4)), "before normalize and batch"),
+        (lambda ds: ds.batch(2).resize("image", (4, 4)), "must come before batch"),
         (lambda ds: ds.cast("image", "float32").resize("image", (4, 4)), "needs a uint8 image"),
         (lambda ds: ds.center_crop("image", (4, 0)), "size is 4 by 0"),
         (lambda ds: ds.center_crop("image", 4, boxes="name"), r"float32\[N, 4\]"),

@@ -65,6 +65,13 @@ CHAINS = {
     "cast first": lambda ds: ds.cast("x", "float32").normalize("x", MEAN, STD, scale=255),
     "two casts": lambda ds: ds.cast("x", "int16").cast("x", "float64"),
     "rearranged": lambda ds: ds.normalize("x", MEAN, STD).cast("id", "int8").select("id", "x"),
+    "erased": lambda ds: ds.normalize("x", MEAN, STD).random_erase("x", value=(1, 2, 3)),
+    "noise": lambda ds: (
+        ds.random_flip("x")
+        .normalize("x", MEAN, STD, "CHW")
+        .random_erase("x", 0.8, value="random")
+        .cast("x", "float16")
+    ),
     "truncated": lambda ds: (
         ds.random_flip("x").normalize("x", 0, 1, "CHW").truncate("x", 2, axis=0)
     ),
@@ -80,7 +87,7 @@ def test_a_batch_has_the_bytes_of_its_records(chain):
         axis = (
             ds.fields["x"].shape.index(-1)
             if ds.fields
-            else int(chain in ("CHW", "bfloat16", "truncated"))
+            else int(chain in ("CHW", "bfloat16", "noise", "truncated"))
         )
         return [
             ds.batch(6, **options),
@@ -203,7 +210,7 @@ def test_an_image_with_other_channels_is_damage():
         (lambda ds: ds.normalize("x", float("nan"), 1), "mean is nan"),
         (lambda ds: ds.normalize("x", 0, 1, "NCHW"), "'HWC' or 'CHW'"),
         (lambda ds: ds.normalize("id", 0, 1), "needs a uint8 or float32 image"),
-        (lambda ds: ds.normalize("x", 0, 1, "CHW").random_flip("x"), "before normalising"),
+        (lambda ds: ds.normalize("x", 0, 1, "CHW").random_flip("x"), "before normalize"),
         (lambda ds: ds.random_flip("x", p=1.5), "p is 1.5"),
         (lambda ds: ds.random_flip("x", boxes="id"), r"float32\[N, 4\]"),
         (lambda ds: ds.batch(2).random_flip("x"), "must come before batch"),
