@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "kernels/log_mel.h"
-#include "kernels/signal_math.h"
+#include "src/base/portable_math.h"
 
 namespace pipeline::internal {
 namespace {
@@ -12,7 +12,7 @@ constexpr double kSlaneyKneeHertz = 1000;
 constexpr double kSlaneyKneeMels = 15;
 
 double HertzToMels(double hertz, MelScale scale) {
-  using signal_math::Log;
+  using portable_math::Log;
   if (scale != MelScale::kSlaney) return 1127 * Log(1 + hertz / 700);
   const double share = hertz / kSlaneyKneeHertz;
   return share < 1 ? kSlaneyKneeMels * share
@@ -20,11 +20,11 @@ double HertzToMels(double hertz, MelScale scale) {
 }
 
 double MelsToHertz(double mels, MelScale scale) {
-  using signal_math::Exp;
+  using portable_math::Exp;
   if (scale != MelScale::kSlaney) return 700 * (Exp(mels / 1127) - 1);
   if (mels < kSlaneyKneeMels) return kSlaneyKneeHertz * mels / kSlaneyKneeMels;
   return kSlaneyKneeHertz *
-         Exp((mels - kSlaneyKneeMels) * signal_math::Log(6.4) / 27);
+         Exp((mels - kSlaneyKneeMels) * portable_math::Log(6.4) / 27);
 }
 
 std::vector<MelPlan::Band> MakeMelBands(const MelSettings& settings) {
@@ -68,12 +68,12 @@ std::vector<float> MakeMelWindow(const MelSettings& settings) {
   const int64_t period = settings.win_length - (symmetric ? 1 : 0);
   std::vector<float> window;
   for (int64_t i = 0; i < settings.win_length; ++i) {
-    const double cosine = signal_math::CosPi(2.0 * i / period);
+    const double cosine = portable_math::CosPi(2.0 * i / period);
     double weight = settings.window == MelWindow::kHamming
                         ? 0.54 - 0.46 * cosine
                         : std::max(0.5 - 0.5 * cosine, 0.0);
     if (settings.window == MelWindow::kPovey && weight > 0)
-      weight = signal_math::Exp(0.85 * signal_math::Log(weight));
+      weight = portable_math::Exp(0.85 * portable_math::Log(weight));
     window.push_back(static_cast<float>(weight * settings.scale));
   }
   return window;
@@ -104,8 +104,8 @@ MelPlan::MelPlan(const MelSettings& given)
   }
   for (int64_t k = 0; k < given.n_fft; ++k) {
     const double angle = 2.0 * k / given.n_fft;
-    roots.emplace_back(static_cast<float>(signal_math::CosPi(angle)),
-                       static_cast<float>(-signal_math::SinPi(angle)));
+    roots.emplace_back(static_cast<float>(portable_math::CosPi(angle)),
+                       static_cast<float>(-portable_math::SinPi(angle)));
   }
 }
 

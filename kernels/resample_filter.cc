@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/resample.h"
-#include "kernels/signal_math.h"
+#include "src/base/portable_math.h"
 
 namespace pipeline::internal {
 namespace {
@@ -17,15 +17,15 @@ constexpr int64_t kSincHalfWidth = 64;
 float SincWeight(double distance, double scale) {
   constexpr double kCutoff = 0.95;  // Of the Nyquist frequency.
   constexpr double kBeta = 10;      // Of the Kaiser window.
-  static const double kPeak = signal_math::BesselOfRoot(kBeta * kBeta);
+  static const double kPeak = portable_math::BesselOfRoot(kBeta * kBeta);
   const double x = distance * scale;
   const double share = x / kSincHalfWidth;
   if (std::abs(share) >= 1) return 0;
   const double sinc =
       x == 0 ? kCutoff
-             : signal_math::SinPi(kCutoff * x) / (std::numbers::pi * x);
+             : portable_math::SinPi(kCutoff * x) / (std::numbers::pi * x);
   const double window =
-      signal_math::BesselOfRoot(kBeta * kBeta * (1 - share * share)) / kPeak;
+      portable_math::BesselOfRoot(kBeta * kBeta * (1 - share * share)) / kPeak;
   return static_cast<float>(scale * sinc * window);
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
+#include "src/base/portable_math.h"
 #include "src/stages/image/crop_step.h"
 
 namespace pipeline::internal {
@@ -39,8 +39,8 @@ double BinValue(float first, float last, int64_t bin, int64_t bins) {
 
 // Anticlockwise, around the centre.
 Affine Rotation(double degrees, ImageSize size) {
-  const double cos = std::cos(degrees * std::numbers::pi / 180);
-  const double sin = std::sin(degrees * std::numbers::pi / 180);
+  const double cos = portable_math::CosPi(degrees / 180);
+  const double sin = portable_math::SinPi(degrees / 180);
   const double x = static_cast<double>(size.width) / 2;
   const double y = static_cast<double>(size.height) / 2;
   return {{cos, -sin, x - (cos * x - sin * y)},

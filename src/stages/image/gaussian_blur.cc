@@ -1,7 +1,7 @@
-#include <cmath>
 #include <vector>
 
 #include "src/base/fail.h"
+#include "src/base/portable_math.h"
 #include "src/stages/image/step_transform.h"
 
 namespace pipeline {
@@ -21,7 +21,7 @@ class BlurStep final : public WholeImageStep {
     for (int64_t i = 1; i <= kernel / 2; ++i) {
       const double distance = static_cast<double>(i) / sigma_;
       if (distance > kReach) break;
-      weights.push_back(std::exp(-distance * distance / 2));
+      weights.push_back(portable_math::Exp(-distance * distance / 2));
     }
     return weights;
   }

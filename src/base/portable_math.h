@@ -1,14 +1,14 @@
-// Functions for the tables of filters and transforms. They use only arithmetic
-// that IEEE 754 fixes: the C library picks its own by the CPU, and they round
+// Functions that give the same bits on every CPU. They use only arithmetic that
+// IEEE 754 fixes: the C library picks its own by the CPU, and they round
 // differently. Each is good to about 1e-15.
 
-#ifndef PIPELINE_KERNELS_SIGNAL_MATH_H_
-#define PIPELINE_KERNELS_SIGNAL_MATH_H_
+#ifndef PIPELINE_BASE_PORTABLE_MATH_H_
+#define PIPELINE_BASE_PORTABLE_MATH_H_
 
 #include <cmath>
 #include <numbers>
 
-namespace pipeline::internal::signal_math {
+namespace pipeline::internal::portable_math {
 
 // sin(pi x).
 inline double SinPi(double x) {
@@ -33,8 +33,9 @@ inline double Log(double x) {
   return 2 * s * sum + exponent * std::numbers::ln2;
 }
 
-// For x from -700 to 700.
+// For x up to 709.
 inline double Exp(double x) {
+  if (x < -750) return 0;
   const double exponent = std::floor(x / std::numbers::ln2 + 0.5);
   const double rest = x - exponent * std::numbers::ln2;
   double sum = 1;
@@ -51,6 +52,6 @@ inline double BesselOfRoot(double square) {
   return sum;
 }
 
-}  // namespace pipeline::internal::signal_math
+}  // namespace pipeline::internal::portable_math
 
-#endif  // PIPELINE_KERNELS_SIGNAL_MATH_H_
+#endif  // PIPELINE_BASE_PORTABLE_MATH_H_
