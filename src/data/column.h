@@ -92,9 +92,15 @@ class DeferredWork {
 
 class Column {
  public:
-  // What a row's data is. The last two are handles to objects, which occur only
-  // on the way to a GPU, after every stage that reads values.
-  enum class Kind : uint8_t { kElements, kStagedTransfers, kTensors };
+  // What a row's data is. All but the first are handles to objects. Transfers
+  // and tensors occur only on the way to a GPU, after every stage that reads
+  // values. Unread files go only to a stage that asks for them.
+  enum class Kind : uint8_t {
+    kElements,
+    kStagedTransfers,
+    kTensors,
+    kUnreadFiles
+  };
 
   // One row, which takes over a tensor that nothing else refers to.
   static Column Of(const Field& field, const Tensor& tensor);

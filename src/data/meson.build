@@ -7,6 +7,7 @@ units += {'data': files(
   'device.cc',
   'dtype.cc',
   'element.cc',
+  'lazy_bytes.cc',
   'op_info.cc',
   'position.cc',
   'row_selection.cc',

@@ -41,6 +41,21 @@ size_t BytesFieldIndex(const Schema& schema, std::string_view name) {
   return index;
 }
 
+size_t EncodedFieldIndex(const Schema& schema, std::string_view name,
+                         bool lists) {
+  const size_t index = FieldIndex(schema, name);
+  const Field& field = schema[index];
+  if (field.dtype == DType::kText || field.dtype == DType::kJson) {
+    FailArgument(
+        "The field {} is text, and not a file's contents. If it holds paths or "
+        "URLs, put read_file before this.",
+        FieldString(field));
+  }
+  if (lists && field.dtype == DType::kString && field.shape.size() == 1)
+    return index;
+  return BytesFieldIndex(schema, name);
+}
+
 std::string FieldString(const Field& field) {
   return fmt::format("{}: {}{}", Quote(field.name), DTypeName(field.dtype),
                      ShapeString(field.shape));

@@ -24,6 +24,10 @@ SchemaPtr MakeSchema(Schema schema);
 size_t FieldIndex(const Schema& schema, std::string_view name);
 // Also throws if the field is not a scalar string.
 size_t BytesFieldIndex(const Schema& schema, std::string_view name);
+// For a decoder of binary files. Also throws if the field is text, and takes a
+// list if `lists`.
+size_t EncodedFieldIndex(const Schema& schema, std::string_view name,
+                         bool lists = false);
 // "'tokens': int64[-1]".
 std::string FieldString(const Field& field);
 

@@ -124,6 +124,8 @@ struct PassOptions {
     TakeScopePtr take_scope{};
     // From next_token: these are to be padded with kIgnoredLabel.
     PackedFields marked_padding{};
+    // An op and a field whose files the very next stage takes as LazyBytes.
+    std::pair<const Op*, std::string> lazy_files{};
   } downstream{};
 
   // From a mix: this input's part of the Loader's budget.

@@ -71,7 +71,10 @@ void Roles::Rename(const std::map<std::string, std::string>& names) {
 void Roles::ForgetValues() {
   for (auto& [name, role] : by_name_) {
     role.length_axis.reset();
-    role.image = ImageRole();
+    // Boxes and masks must go on following their image.
+    role.image = {.annotations = role.image.annotations,
+                  .lost_annotations = role.image.lost_annotations,
+                  .is_mask = role.image.is_mask};
     role.audio.reset();
     if (role.token == TokenRole::kPerRecord && role.kind != FieldRole::kPacked)
       role.token = TokenRole::kNone;
@@ -104,6 +107,7 @@ void Roles::Unite(const Roles& other) {
     if (!role.padding) role.padding = theirs.padding;
     if (role.length_axis != theirs.length_axis) role.length_axis.reset();
     if (role.image.layout != theirs.image.layout) role.image.layout.reset();
+    role.image.is_mask = role.image.is_mask || theirs.image.is_mask;
     role.image.levels = role.image.levels && theirs.image.levels;
   }
   for (const auto& [name, role] : other.by_name_) {

@@ -30,7 +30,7 @@ enum class TokenRole : uint8_t {
 // Packs, each with the name that a field has there.
 using PackedFields = std::set<std::pair<const Op*, std::string>>;
 
-// What is known of an image. A callback may change any of it.
+// What is known of an image. A callback may change most of it.
 struct ImageRole {
   std::optional<ImageLayout> layout{};
   bool levels = false;  // Floats that were cast from uint8, and so reach 255.
@@ -44,6 +44,7 @@ struct ImageRole {
   // its `origin`, and each has a `view` of its own. They are only compared.
   std::string origin{};
   std::string view{};
+  bool is_mask = false;  // It has moved with an image, as one of its masks.
 };
 
 // What all clips have, or kAny. Left out, it is whatever the first one has.

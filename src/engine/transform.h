@@ -60,6 +60,9 @@ struct Declaration {
   // The field that holds that record's bytes, or an ImageTransform's image.
   std::string field{};
   std::string to{};  // An ImageTransform's result, if that is a new field.
+  // It needs only parts of those bytes, reads them as LazyBytes, and replaces
+  // them.
+  bool reads_parts = false;
   Upgrade upgrade{};
   // What it asks for in OpenArgs. Only for a transform that is kOneToOne.
   PackedFields marked_padding{};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "src/data/lazy_bytes.h"
 #include "src/engine/op_metrics.h"
 
 namespace pipeline::internal {
@@ -75,14 +76,21 @@ std::shared_ptr<const Transform> TransformOp::Infer(const Block& block) const {
   for (size_t row = 0; row < block.rows(); ++row) {
     if (block.FaultAt(row) != nullptr || records.size(row) == 0) continue;
     try {
+      std::optional<LazyBytes> file;
       return Make({*block.schema, input().roles(),
                    is_list ? records.value<std::string_view>(row)
-                           : records.bytes(row)});
+                           : file.emplace(records, row).LoadAll()});
     } catch (const Error&) {
       continue;  // Apply() reports it.
     }
   }
   return nullptr;
+}
+
+void TransformOp::Ask(OpenArgs& args) const {
+  args.downstream.marked_padding.insert(declared_.marked_padding.begin(),
+                                        declared_.marked_padding.end());
+  if (declared_.reads_parts) args.downstream.lazy_files = {&input(), field()};
 }
 
 std::optional<StageState> TransformOp::Merge(
@@ -105,7 +113,7 @@ std::optional<std::string> TransformOp::NameInInput(
     const std::string& field) const {
   const auto source = declared_.scalar_sources.find(field);
   if (source != declared_.scalar_sources.end()) return source->second;
-  if (field == declared_.field) return std::nullopt;
+  if (field == (to().empty() ? declared_.field : to())) return std::nullopt;
   if (schema() && input().schema()) {
     const Field& own = (*schema())[FieldIndex(*schema(), field)];
     if (std::ranges::count(*input().schema(), own) == 0) return std::nullopt;
@@ -155,10 +163,7 @@ bool TransformChain::IsCostly() const {
 }
 
 OpenArgs TransformChain::ForInput(OpenArgs args) const {
-  for (const TransformOp* op : ops_) {
-    args.downstream.marked_padding.insert(op->marked_padding().begin(),
-                                          op->marked_padding().end());
-  }
+  for (size_t i = ops_.size(); i-- > 0;) ops_[i]->Ask(args);
   return args;
 }
 

@@ -62,9 +62,8 @@ class TransformOp : public RowOp, public MovableOp {
     return declared_.infers != Declaration::Infers::kNothing;
   }
   bool IsCostly() const { return declared_.costly; }
-  const PackedFields& marked_padding() const {
-    return declared_.marked_padding;
-  }
+  // Adds what it asks of the ops upstream.
+  void Ask(OpenArgs& args) const;
   bool IsDeferrable() const {
     return made_->known() != nullptr && made_->known()->IsDeferrable();
   }

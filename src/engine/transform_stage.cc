@@ -67,10 +67,15 @@ class InferringStage final : public FusedStage {
  public:
   InferringStage(const TransformOp& op, const OpenArgs& args)
       : FusedStage(TransformChain(op.input(), TransformChain::Reach::kNone),
-                   /*costly=*/true, args, args),
+                   /*costly=*/true, args, ArgsForInput(op, args)),
         op_(&op) {}
 
  private:
+  static OpenArgs ArgsForInput(const TransformOp& op, OpenArgs args) {
+    op.Ask(args);
+    return args;
+  }
+
   Finish PlanFinish(const RowFeed& input) override {
     if (!inferred_ && !input.block()->columns.empty())
       inferred_ = op_->Infer(*input.block());

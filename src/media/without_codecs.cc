@@ -27,7 +27,8 @@ std::unique_ptr<EncodedImage> OpenImage(std::string_view /*bytes*/,
   FailWithoutCodecs();
 }
 
-std::unique_ptr<AudioReader> OpenAudio(std::string_view /*bytes*/) {
+std::unique_ptr<AudioReader> OpenAudio(std::string_view /*bytes*/,
+                                       LazyBytes* /*lazy*/) {
   FailWithoutCodecs();
 }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "src/base/fail.h"
+#include "src/data/lazy_bytes.h"
 #include "src/formats/files/whole_file.h"
 #include "src/io/descriptor.h"
 #include "src/io/file.h"
@@ -20,6 +21,40 @@
 
 namespace pipeline::internal {
 namespace {
+
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+constexpr int kFetchFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+constexpr int64_t kMinLazyBytes = int64_t{1} << 20;
+
+[[noreturn]] void FailResized(const std::string& name, int64_t size,
+                              const char* now) {
+  Fail(Code::kFailedPrecondition,
+       "{} had {} bytes when it was opened, but reading it gave {}.",
+       Quote(name), size, now);
+}
+
+// It is opened again when it is needed, so that read-ahead holds no
+// descriptors.
+UnreadFile LeaveUnread(const std::string& name, int64_t size,
+                       Context& context) {
+  const auto reopen = [name, size, &context]() -> UnreadFile::Read {
+    const auto file =
+        std::make_shared<Descriptor>(open(name.c_str(), kFetchFlags));
+    if (file->get() < 0) FailErrno("open", name);
+    return [name, size, file, &context](int64_t offset, std::span<char> out) {
+      for (size_t done = 0; done < out.size();) {
+        const ssize_t count =
+            pread(file->get(), &out[done], out.size() - done, offset + done);
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0) FailErrno("read", name);
+        if (count == 0) FailResized(name, size, "fewer");
+        done += count;
+      }
+      context.counters().bytes_read += std::ssize(out);
+    };
+  };
+  return {reopen, static_cast<size_t>(size)};
+}
 
 class FileFetcher {
  public:
@@ -66,7 +101,23 @@ class FileFetcher {
   void AddFailedRow() { column_.AddRow(); }
 
   size_t bytes() const { return total_bytes_; }
-  Column Finish() { return column_.Finish(); }
+  Column Finish() {
+    Column contents = column_.Finish();
+    if (unread_.empty()) return contents;
+    const Field& field = (*job_->fields.schema)[job_->fields.contents];
+    const size_t rows = contents.rows();
+    unread_.resize(rows);
+    for (size_t row = 0; row < rows; ++row)
+      unread_[row].contents = ColumnView(field, contents).bytes(row);
+    const auto files =
+        std::make_shared<std::vector<UnreadFile>>(std::move(unread_));
+    ColumnBuilder handles(field, rows);
+    handles.SetHandles(Column::Kind::kUnreadFiles, files->data(),
+                       sizeof(UnreadFile), rows,
+                       MergeOwners({files, contents.shared_values()}),
+                       contents.value_bytes() + rows * sizeof(UnreadFile));
+    return handles.Finish();
+  }
 
  private:
   bool is_json() const { return paths_.field().dtype == DType::kJson; }
@@ -106,13 +157,17 @@ class FileFetcher {
                                                    : "no list of strings"));
   }
 
-  // Room for the file and one more byte, or null.
-  char* Allocate(int64_t size) {
+  void CheckSize(int64_t size) const {
     if (size > job_->max_bytes - static_cast<int64_t>(row_bytes_)) {
       Fail(Code::kResourceExhausted,
            "{} has {} bytes, which takes the record over {}={}.", Quote(name_),
            size, Option("max_bytes"), job_->max_bytes);
     }
+  }
+
+  // Room for the file and one more byte, or null.
+  char* Allocate(int64_t size) {
+    CheckSize(size);
     if (!job_->has_room(total_bytes_ + size, row_bytes_ + size)) return nullptr;
     total_bytes_ += size;
     row_bytes_ += size;
@@ -122,13 +177,17 @@ class FileFetcher {
   }
 
   std::optional<std::string_view> ReadLocal() {
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    const Descriptor file(
-        open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    const Descriptor file(open(name_.c_str(), kFetchFlags));
     if (file.get() < 0) FailToOpen();
     struct stat info {};
     if (fstat(file.get(), &info) != 0) FailErrno("examine", name_);
     if (!S_ISREG(info.st_mode)) FailIrregular(S_ISDIR(info.st_mode));
+    if (job_->lazy && info.st_size >= kMinLazyBytes) {
+      CheckSize(info.st_size);
+      unread_.resize(column_.rows());
+      unread_.push_back(LeaveUnread(name_, info.st_size, job_->context));
+      return "";
+    }
     char* room = Allocate(info.st_size);
     if (room == nullptr) return std::nullopt;
     // Asking for one byte more shows a file that has grown, at no cost.
@@ -143,11 +202,8 @@ class FileFetcher {
       done += count;
       more = count > 0 && done < info.st_size;
     }
-    if (done != info.st_size) {
-      Fail(Code::kFailedPrecondition,
-           "{} had {} bytes when it was opened, but reading it gave {}.",
-           Quote(name_), info.st_size, done < info.st_size ? "fewer" : "more");
-    }
+    if (done != info.st_size)
+      FailResized(name_, info.st_size, done < info.st_size ? "fewer" : "more");
     return std::string_view(room, done);
   }
 
@@ -195,6 +251,7 @@ class FileFetcher {
   const Block* input_;
   ColumnView paths_;
   ColumnBuilder column_;
+  std::vector<UnreadFile> unread_;  // By row, as far as the last such file.
   size_t total_bytes_ = 0;
   PathResolver::Manifest manifest_;
   simdjson::dom::parser parser_;

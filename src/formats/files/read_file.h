@@ -34,11 +34,11 @@ class ReadFileOp : public RowOp, public MovableOp {
   const PathResolver& resolver() const { return *resolver_; }
   const PerSchema<FileFields>& fields() const { return fields_; }
   int64_t max_bytes() const { return options_.max_bytes; }
-
- private:
   const std::string& result() const {
     return options_.to.empty() ? field_ : options_.to;
   }
+
+ private:
   std::shared_ptr<const FileFields> FieldsFor(Schema schema) const;
 
   std::string field_;

@@ -75,6 +75,8 @@ class ReadFileStage : public Stage {
  public:
   ReadFileStage(const ReadFileOp& op, const OpenArgs& args)
       : op_(&op),
+        lazy_(args.downstream.lazy_files.first == &op &&
+              args.downstream.lazy_files.second == op.result()),
         context_(&args.context),
         task_bytes_(args.budget().BlockBytes(kFetchBytes, 64)),
         memory_(args.budget()),
@@ -223,7 +225,7 @@ class ReadFileStage : public Stage {
     };
     Block block =
         FetchFiles({op_->info(), op_->resolver(), fields, op_->max_bytes(),
-                    *context_, network_.downloads(), has_room},
+                    lazy_, *context_, network_.downloads(), has_room},
                    *fetch.input, fetch.begin, fetch.end);
     const size_t kept = std::min(fetch.granted, block.bytes());
     memory_.Release(std::exchange(fetch.granted, kept) - kept);
@@ -231,6 +233,7 @@ class ReadFileStage : public Stage {
   }
 
   const ReadFileOp* op_;
+  bool lazy_;
   Context* context_;
   size_t task_bytes_;
   FetchMemory memory_;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "src/data/buffer_pool.h"
+#include "src/data/lazy_bytes.h"
 
 namespace pipeline::internal {
 
@@ -34,7 +35,10 @@ class AudioReader {
   virtual int64_t Read(float* out, int64_t frames) = 0;
 };
 
-std::unique_ptr<AudioReader> OpenAudio(std::string_view bytes);
+// `lazy` is where the bytes are from, if they may not all be loaded. With it, a
+// DataLoss may only mean that an unusual file needed more of them.
+std::unique_ptr<AudioReader> OpenAudio(std::string_view bytes,
+                                       LazyBytes* lazy = nullptr);
 
 struct Samples {
   Buffer floats;

@@ -41,7 +41,13 @@ void CheckWav(std::string_view bytes) {
   if (wide || size < kMinPlaceholder)
     CheckSampleBytes("WAV", data->rest.size(), size);
   const uint64_t total = wide ? NumberAt(bytes, 20, 8) : NumberAt(bytes, 4, 4);
-  if (size == 0 && !data->rest.empty() && total + 8 != bytes.size()) {
+  // An empty clip may have other chunks after it, whose names are text.
+  const auto is_text = [](char c) { return c >= ' ' && c <= '~'; };
+  const bool chunk_follows =
+      total + 8 == bytes.size() &&
+      std::ranges::all_of(data->rest.substr(0, 4), is_text) &&
+      NumberAt(data->rest, 4, 4) < data->rest.size();
+  if (size == 0 && !data->rest.empty() && !chunk_follows) {
     Fail(Code::kDataLoss,
          "The WAV audio's header was never finished: it declares no samples, "
          "but {} bytes follow.",
@@ -232,22 +238,37 @@ std::optional<std::string_view> Mp3InWav(std::string_view bytes) {
   return data->rest.substr(0, data->size);
 }
 
+// Loads what OpenAudio() looks at. The readers of these three formats load the
+// rest as they need it, and any other is checked or scanned from end to end.
+void LoadHeader(LazyBytes& lazy) {
+  const std::string_view head = lazy.bytes().substr(0, size_t{32} << 10);
+  lazy.Load(head);
+  const bool is_plain_wav = BytesAt(head, 8, 4) == "WAVE" &&
+                            FindRiffChunk(head, "fmt ") &&
+                            FindRiffChunk(head, "data") && !Mp3InWav(head);
+  if (!is_plain_wav && !head.starts_with("fLaC") &&
+      !head.starts_with("NIST_1A\n"))
+    lazy.LoadAll();
+}
+
 }  // namespace
 
-std::unique_ptr<AudioReader> OpenAudio(std::string_view bytes) {
+std::unique_ptr<AudioReader> OpenAudio(std::string_view bytes,
+                                       LazyBytes* lazy) {
+  if (lazy != nullptr && !lazy->is_whole()) LoadHeader(*lazy);
   // Some taggers put ID3 in front of any format.
   const std::string_view tagged = bytes;
   while (const uint64_t size = Id3Bytes(bytes)) bytes = BytesAt(bytes, size);
-  if (bytes.starts_with("fLaC")) return OpenFlac(bytes);
+  if (bytes.starts_with("fLaC")) return OpenFlac(bytes, lazy);
   for (const auto& [name, signature, check] : kAudioContainers) {
     if (!std::ranges::equal(signature, bytes.substr(0, signature.size()),
                             [](char a, char b) { return a == '?' || a == b; }))
       continue;
     if (check != nullptr) check(bytes);
     if (const auto frames = Mp3InWav(bytes)) return OpenMp3(*frames);
-    return OpenSoundFile(bytes, name);
+    return OpenSoundFile(bytes, name, lazy);
   }
-  if (IsHtkWaveform(bytes)) return OpenSoundFile(bytes, "HTK");
+  if (IsHtkWaveform(bytes)) return OpenSoundFile(bytes, "HTK", lazy);
   const std::string_view unpadded =
       BytesAt(bytes, bytes.find_first_not_of('\0'));
   if (BeginsWithMp3Frame(unpadded)) return OpenMp3(unpadded);

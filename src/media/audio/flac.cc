@@ -45,13 +45,14 @@ void FinishFlacChannels(const FlacStream& stream, const FlacFrame& frame,
 
 class FlacReader final : public AudioReader {
  public:
-  explicit FlacReader(std::string_view bytes) {
+  FlacReader(std::string_view bytes, LazyBytes* lazy) : lazy_(lazy) {
     constexpr int kMaxBits = 24;
     const auto number = [bytes](uint64_t at, size_t size) {
       return static_cast<int64_t>(NumberAt(bytes, at, size, ByteOrder::kBig));
     };
     uint64_t at = 4;
     for (bool is_last = false; !is_last; at += 4 + number(at + 1, 3)) {
+      Load(BytesAt(bytes, at, 4));
       if (at + 4 + number(at + 1, 3) > bytes.size())
         FailAudio("FLAC", "it is cut short before its samples");
       is_last = number(at, 1) >= 0x80;
@@ -71,6 +72,12 @@ class FlacReader final : public AudioReader {
     format_ = {"FLAC", stream_.rate, stream_.channels, {}, std::ssize(bytes)};
     if (const int64_t total = number(21, 5) & 0xfffffffff; total > 0)
       format_.frames = total;
+    // With no compression, in the longest block that is declared or is usual.
+    constexpr int64_t kUsualBlock = 4608;
+    frame_bytes_ =
+        (std::max(number(10, 2), kUsualBlock) * (stream_.bits + 1) / 8 + 64) *
+        stream_.channels;
+    Load(rest_.substr(0, 2 * frame_bytes_));
     FindNumbering(/*declares_one_size=*/number(8, 2) == number(10, 2));
   }
 
@@ -81,7 +88,9 @@ class FlacReader final : public AudioReader {
     constexpr size_t kNear = 4096;
     for (size_t size = rest_.size(); size > kNear;) {
       std::string_view probe = rest_.substr(size / 2);
-      const std::optional<FlacFrame> found = FindFrame(probe, size - size / 2);
+      Load(probe.substr(0, 2 * frame_bytes_));
+      const std::optional<FlacFrame> found =
+          FindFrame(probe, std::min(size - size / 2, frame_bytes_));
       if (found && found->first > next_ && found->first <= origin_ + frame) {
         size -= rest_.size() - probe.size();
         rest_ = probe;
@@ -115,6 +124,10 @@ class FlacReader final : public AudioReader {
   }
 
  private:
+  void Load(std::string_view part) const {
+    if (lazy_ != nullptr) lazy_->Load(part);
+  }
+
   std::span<PredictedBlock> BlocksOf(size_t frame) {
     return std::span(blocks_).subspan(frame * stream_.channels,
                                       stream_.channels);
@@ -176,6 +189,7 @@ class FlacReader final : public AudioReader {
   // As many as fill the lanes, or hold the wanted samples. False at the end.
   bool DecodeFrames(int64_t wanted) {
     const auto at_end = [this] {
+      Load(rest_.substr(0, frame_bytes_));
       return rest_.empty() || (rest_.size() == 128 && rest_.starts_with("TAG"));
     };
     frames_.clear();
@@ -193,6 +207,11 @@ class FlacReader final : public AudioReader {
       frames_.push_back(*frame);
       if (frames_.size() * stream_.channels == blocks_.size()) break;
     }
+    if (!at_end() && rest_.starts_with("fLaC")) {
+      FailArgument(
+          "The FLAC audio is several files joined together, and only single "
+          "ones are decoded.");
+    }
     RestoreSamples(std::span(blocks_).first(frames_.size() * stream_.channels));
     for (size_t i = 0; i < frames_.size(); ++i)
       FinishFlacChannels(stream_, frames_[i], BlocksOf(i));
@@ -205,6 +224,8 @@ class FlacReader final : public AudioReader {
                           static_cast<double>(next_ - origin_) / stream_.rate));
   }
 
+  LazyBytes* lazy_;
+  size_t frame_bytes_ = 0;  // The most that a frame takes, unless it is odd.
   FlacStream stream_;
   AudioFormat format_;
   std::string_view rest_;  // From the next frame on.
@@ -222,8 +243,8 @@ class FlacReader final : public AudioReader {
 
 }  // namespace
 
-std::unique_ptr<AudioReader> OpenFlac(std::string_view bytes) {
-  return std::make_unique<FlacReader>(bytes);
+std::unique_ptr<AudioReader> OpenFlac(std::string_view bytes, LazyBytes* lazy) {
+  return std::make_unique<FlacReader>(bytes, lazy);
 }
 
 }  // namespace pipeline::internal

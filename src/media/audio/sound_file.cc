@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <exception>
 #include <memory>
 
 #include "src/media/audio/decoders.h"
@@ -28,7 +29,8 @@ int64_t FramesOfLastOggPage(std::string_view bytes) {
 
 class SoundFile final : public AudioReader {
  public:
-  SoundFile(std::string_view bytes, const char* name) : bytes_(bytes) {
+  SoundFile(std::string_view bytes, const char* name, LazyBytes* lazy)
+      : bytes_(bytes), lazy_(lazy) {
     SF_VIRTUAL_IO io = {
         .get_filelen = [](void* self) { return Of(self).size(); },
         .seek = [](sf_count_t offset, int whence,
@@ -38,6 +40,7 @@ class SoundFile final : public AudioReader {
         .write = nullptr,
         .tell = [](void* self) { return Of(self).at_; }};
     file_ = sf_open_virtual(&io, SFM_READ, &info_, this);
+    if (file_ == nullptr && read_error_) std::rethrow_exception(read_error_);
     // The library keeps the reason in a global, which other threads overwrite.
     if (file_ == nullptr)
       FailAudio(name, "its header is damaged, or its encoding unknown");
@@ -58,7 +61,7 @@ class SoundFile final : public AudioReader {
 
   int64_t Read(float* out, int64_t frames) override {
     const int64_t read = sf_readf_float(file_, out, frames);
-    if (sf_error(file_) != SF_ERR_NO_ERROR) FailDamaged();
+    if (read_error_ || sf_error(file_) != SF_ERR_NO_ERROR) FailDamaged();
     return read;
   }
 
@@ -86,6 +89,7 @@ class SoundFile final : public AudioReader {
   }
 
   [[noreturn]] void FailDamaged() const {
+    if (read_error_) std::rethrow_exception(read_error_);
     FailAudio(format_.name, "it is cut short, or damaged");
   }
 
@@ -100,13 +104,22 @@ class SoundFile final : public AudioReader {
   }
 
   sf_count_t ReadBytes(void* out, sf_count_t max_count) {
+    const std::string_view part = BytesAt(bytes_, at_, max_count);
+    try {
+      if (lazy_ != nullptr) lazy_->Load(part);
+    } catch (...) {
+      read_error_ = std::current_exception();  // It must not pass through C.
+      return 0;
+    }
     const auto count = static_cast<sf_count_t>(
-        BytesAt(bytes_, at_).copy(static_cast<char*>(out), max_count));
+        part.copy(static_cast<char*>(out), part.size()));
     at_ += count;
     return count;
   }
 
   std::string_view bytes_;
+  LazyBytes* lazy_;
+  std::exception_ptr read_error_;
   sf_count_t at_ = 0;
   SF_INFO info_{};
   SNDFILE* file_ = nullptr;
@@ -116,8 +129,8 @@ class SoundFile final : public AudioReader {
 }  // namespace
 
 std::unique_ptr<AudioReader> OpenSoundFile(std::string_view bytes,
-                                           const char* name) {
-  return std::make_unique<SoundFile>(bytes, name);
+                                           const char* name, LazyBytes* lazy) {
+  return std::make_unique<SoundFile>(bytes, name, lazy);
 }
 
 }  // namespace pipeline::internal

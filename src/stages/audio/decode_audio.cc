@@ -4,7 +4,7 @@
 #include "src/engine/transform_op.h"
 #include "src/media/media.h"
 #include "src/stages/audio/clip_decoder.h"
-#include "src/stages/audio/result_field.h"
+#include "src/stages/common/result_field.h"
 
 namespace pipeline {
 namespace internal {
@@ -68,11 +68,14 @@ class DecodeAudioTransform final : public Transform {
     if (!role.rate || !role.channels)
       op.infers = Declaration::Infers::kSettings;
     op.field = args.field;
+    op.reads_parts =
+        ResultName(args) == args.field &&
+        (args.options.offset || args.options.duration || args.options.end);
     op.upgrade.options = {"rate", "channels"};
   }
 
   DecodeAudioTransform(const Arguments& args, TransformSetup& setup)
-      : index_(BytesFieldIndex(setup.fields, args.field)),
+      : index_(EncodedFieldIndex(setup.fields, args.field)),
         options_(args.options),
         role_(RoleOfClips(options_)),
         spans_(options_, setup.fields),
@@ -88,13 +91,24 @@ class DecodeAudioTransform final : public Transform {
     auto& decoder = context.WorkerState<ClipDecoder>(options_);
     ColumnBuilder column(fields()[result_], block.rows());
     context.ForEachRow(block, [&](size_t row) {
-      const std::unique_ptr<AudioReader> reader =
-          Open(block.view(index_).bytes(row));
-      const AudioFormat& format = reader->format();
-      const Samples clip = decoder.Decode(
-          *reader,
-          spans_.Find(block, row, options_.resample.value_or(format.rate)),
-          context.pool());
+      LazyBytes file(block.view(index_), row);
+      AudioFormat format;
+      const auto decode = [&] {
+        const std::unique_ptr<AudioReader> reader = Open(file.bytes(), &file);
+        format = reader->format();
+        return decoder.Decode(
+            *reader,
+            spans_.Find(block, row, options_.resample.value_or(format.rate)),
+            context.pool());
+      };
+      Samples clip;
+      try {
+        clip = decode();
+      } catch (const Error& error) {
+        if (error.code() != Code::kDataLoss || file.is_whole()) throw;
+        file.LoadAll();
+        clip = decode();
+      }
       if (!role_.rate)
         CheckLikeFirst("rate", format.rate, first_.rate, "resample=");
       if (!role_.channels)
@@ -109,8 +123,9 @@ class DecodeAudioTransform final : public Transform {
   }
 
  private:
-  std::unique_ptr<AudioReader> Open(std::string_view bytes) const {
-    std::unique_ptr<AudioReader> reader = OpenAudio(bytes);
+  std::unique_ptr<AudioReader> Open(std::string_view bytes,
+                                    LazyBytes* lazy = nullptr) const {
+    std::unique_ptr<AudioReader> reader = OpenAudio(bytes, lazy);
     const AudioFormat& format = reader->format();
     if (const int64_t rate = options_.rate.value_or(kAny);
         rate != kAny && rate != format.rate) {

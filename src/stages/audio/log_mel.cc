@@ -6,8 +6,8 @@
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/audio/mel_settings.h"
-#include "src/stages/audio/result_field.h"
 #include "src/stages/common/length_axis.h"
+#include "src/stages/common/result_field.h"
 
 namespace pipeline {
 namespace internal {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "src/base/fail.h"
+#include "src/text/number_text.h"
 
 namespace pipeline::internal {
 namespace {
@@ -76,14 +77,28 @@ SpanFinder::SpanFinder(const DecodeAudioOptions& options, const Schema& fields)
 SpanFinder::Time SpanFinder::Resolve(const std::optional<Seconds>& given,
                                      const Schema& fields) {
   if (!given || ConstantSeconds(given)) return {ConstantSeconds(given)};
-  return {.field = NumberFieldIndex(fields, std::get<std::string>(*given))};
+  const auto& name = std::get<std::string>(*given);
+  // JSON Lines gives a key as json if some lines lack it.
+  const size_t index = FieldIndex(fields, name);
+  if (fields[index].dtype == DType::kJson && fields[index].shape.empty())
+    return {.field = index};
+  return {.field = NumberFieldIndex(fields, name)};
 }
 
 std::optional<double> SpanFinder::Time::Of(const Block& block,
                                            size_t row) const {
   if (!field) return constant;
   // A table's missing value is NaN.
-  const double seconds = NumberOfRow(block.view(*field), row);
+  const ColumnView column = block.view(*field);
+  double seconds = NAN;
+  if (column.field().dtype != DType::kJson) {
+    seconds = NumberOfRow(column, row);
+  } else if (const std::string_view json = column.bytes(row);
+             json != "null" && !ParseNumber(json, seconds)) {
+    FailArgument(
+        "The field {} is {}, but must be a number of seconds, or null.",
+        Quote(column.field().name), Quote(json.substr(0, 40)));
+  }
   return std::isnan(seconds) ? std::nullopt : std::optional(seconds);
 }
 
@@ -101,29 +116,10 @@ AudioSpan SpanFinder::Find(const Block& block, size_t row, int64_t rate) const {
 
 size_t NumberFieldIndex(const Schema& fields, const std::string& name) {
   const size_t index = FieldIndex(fields, name);
-  const DType dtype = fields[index].dtype;
-  if (!fields[index].shape.empty() ||
-      (dtype != DType::kFloat64 && dtype != DType::kFloat32 &&
-       dtype != DType::kInt64 && dtype != DType::kInt32)) {
-    FailArgument(
-        "The field {} must be one number: float64, float32, int64 or int32. "
-        "Cast it, or give it a feature in its source.",
-        FieldString(fields[index]));
-  }
-  return index;
-}
-
-double NumberOfRow(const ColumnView& column, size_t row) {
-  switch (column.field().dtype) {
-    case DType::kFloat32:
-      return column.value<float>(row);
-    case DType::kInt64:
-      return static_cast<double>(column.value<int64_t>(row));
-    case DType::kInt32:
-      return column.value<int32_t>(row);
-    default:
-      return column.value<double>(row);
-  }
+  if (IsScalarNumber(fields[index])) return index;
+  FailArgument(
+      "The field {} must be one number. Give it a feature in its source.",
+      FieldString(fields[index]));
 }
 
 }  // namespace pipeline::internal

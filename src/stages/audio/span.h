@@ -10,6 +10,7 @@
 
 #include "pipeline/audio.h"
 #include "src/data/block.h"
+#include "src/stages/common/scalar_key.h"
 
 namespace pipeline::internal {
 
@@ -49,9 +50,8 @@ class SpanFinder {
   bool has_end_;
 };
 
-// For a scalar field of integers or floats, of 32 or 64 bits.
+// Throws InvalidArgument unless the field is one number.
 size_t NumberFieldIndex(const Schema& fields, const std::string& name);
-double NumberOfRow(const ColumnView& column, size_t row);
 
 }  // namespace pipeline::internal
 

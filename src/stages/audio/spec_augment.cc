@@ -4,9 +4,9 @@
 
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
-#include "src/stages/audio/result_field.h"
 #include "src/stages/audio/span.h"
 #include "src/stages/common/length_axis.h"
+#include "src/stages/common/result_field.h"
 
 namespace pipeline {
 namespace internal {
@@ -93,6 +93,7 @@ class SpecAugmentTransform final : public Transform {
           Quote(args.field));
     }
     op.roles[ResultName(args)] = role;
+    op.field = args.field;
     op.random_draws = 1;
     op.costly = true;
   }

@@ -6,9 +6,8 @@
 #include "src/base/fail.h"
 
 namespace pipeline::internal {
-namespace {
 
-double NumberAt(const ColumnView& column, size_t row) {
+double NumberOfRow(const ColumnView& column, size_t row) {
   switch (column.field().dtype) {
     case DType::kInt8:
       return column.value<int8_t>(row);
@@ -36,8 +35,6 @@ double NumberAt(const ColumnView& column, size_t row) {
       return column.value<uint8_t>(row);
   }
 }
-
-}  // namespace
 
 LengthLimit::LengthLimit(double value) : value_(value) {
   if (std::abs(value) < 0x1p63 && value == std::floor(value))
@@ -89,7 +86,7 @@ ScalarKey::ScalarKey(const Schema& schema,
 double ScalarKey::Of(const Block& block, size_t row) const {
   double largest = -std::numeric_limits<double>::infinity();
   for (const size_t index : indices_) {
-    const double value = NumberAt(block.view(index), row);
+    const double value = NumberOfRow(block.view(index), row);
     if (value > largest || std::isnan(value)) largest = value;
   }
   return largest;

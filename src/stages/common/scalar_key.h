@@ -14,6 +14,9 @@
 
 namespace pipeline::internal {
 
+// For a field that IsScalarNumber().
+double NumberOfRow(const ColumnView& column, size_t row);
+
 // A limit on lengths. Only one on a scalar's value may be a double.
 class LengthLimit {
  public:

@@ -43,8 +43,9 @@ class DecodeImageTransform final : public ImageTransform {
   }
 
   DecodeImageTransform(const Arguments& args, TransformSetup& setup)
-      : ImageTransform(EncodedFieldIndex(setup.fields, args.field),
-                       args.options.to, setup),
+      : ImageTransform(
+            EncodedFieldIndex(setup.fields, args.field, /*lists=*/true),
+            args.options.to, setup),
         input_(setup.fields[index()]),
         options_(args.options) {
     if (setup.first_record)
@@ -71,14 +72,6 @@ class DecodeImageTransform final : public ImageTransform {
   }
 
  private:
-  static size_t EncodedFieldIndex(const Schema& fields,
-                                  const std::string& name) {
-    const size_t index = FieldIndex(fields, name);
-    if (IsString(fields[index].dtype) && fields[index].shape.size() == 1)
-      return index;
-    return BytesFieldIndex(fields, name);
-  }
-
   FramePlan Open(std::string_view bytes) const {
     FramePlan frame{OpenImage(bytes, options_)};
     frame.size = frame.encoded->size();

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "src/base/fail.h"
+#include "src/base/portable_math.h"
+#include "src/stages/common/result_field.h"
 
 namespace pipeline::internal {
 
@@ -59,15 +61,9 @@ Role& DeclareResult(Declaration& op, const std::string& field,
 }
 
 size_t AddResultField(Schema& fields, size_t index, const std::string& to) {
-  if (to.empty() || to == fields[index].name) return index;
-  if (std::ranges::count(fields, to, &Field::name) > 0) {
-    FailArgument(
-        "to={} names a field that exists. Choose another name, or drop that "
-        "field first.",
-        Quote(to));
-  }
-  fields.push_back({to, fields[index].dtype, fields[index].shape});
-  return fields.size() - 1;
+  if (to.empty()) return index;
+  return PlaceResult(fields, index,
+                     {to, fields[index].dtype, fields[index].shape});
 }
 
 void AddResultColumn(Block& block, size_t index, size_t result,
@@ -84,8 +80,8 @@ ImageSize DrawSize(ImageSize image, std::pair<double, double> scale,
                    std::pair<double, double> ratio, Draws& draws) {
   const double area = static_cast<double>(image.height) *
                       static_cast<double>(image.width) * draws.Between(scale);
-  const double aspect =
-      std::exp(draws.Between({std::log(ratio.first), std::log(ratio.second)}));
+  const double aspect = portable_math::Exp(draws.Between(
+      {portable_math::Log(ratio.first), portable_math::Log(ratio.second)}));
   return {RoundToEven(std::sqrt(area / aspect)),
           RoundToEven(std::sqrt(area * aspect))};
 }

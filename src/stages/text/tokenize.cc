@@ -7,6 +7,7 @@
 #include "src/base/access.h"
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
+#include "src/stages/common/result_field.h"
 #include "src/text/tokenizer/tokenizer_impl.h"
 
 namespace pipeline {
@@ -48,7 +49,7 @@ class TokenizeTransform final : public Transform {
           "that are added to each.",
           *options.max_length, added);
     }
-    op.roles[options.to.empty() ? args.field : options.to] = {};
+    op.roles.Reset(ResultName(args));
     // The built-in one takes about as long as parsing the same bytes.
     op.costly = !Access::Impl(args.tokenizer)->native;
   }
@@ -62,10 +63,8 @@ class TokenizeTransform final : public Transform {
         splits_special_(args.options.split_special_tokens) {
     if (args.options.max_length)
       max_ids_ = *args.options.max_length - before_.size() - after_.size();
-    const std::string& to = args.options.to;
-    ids_ = to.empty() || to == args.field ? text_ : setup.fields.size();
-    setup.fields.resize(std::max(setup.fields.size(), ids_ + 1));
-    setup.fields[ids_] = {to.empty() ? args.field : to, DType::kInt64, {-1}};
+    ids_ = PlaceResult(setup.fields, text_,
+                       {ResultName(args), DType::kInt64, {-1}});
   }
 
   void Apply(Block& block, TransformContext& context) const override {
@@ -91,8 +90,7 @@ class TokenizeTransform final : public Transform {
       context.ForEachRow(block,
                          [&](size_t row) { Write(ids.at(next++), row, out); });
     }
-    block.columns.resize(fields().size());
-    block.columns[ids_] = out.Finish();
+    SetResult(block, ids_, out.Finish());
   }
 
  private:

@@ -179,3 +179,19 @@ def test_other_readers_say_what_the_file_is(kind, tmp_path):
     (tmp_path / "clip").write_bytes(KINDS[kind])
     with raises("DataLoss", "audio.*read_files and decode_audio"):
         list(infeed.read_lines(tmp_path / "clip"))
+
+
+def test_no_samples_are_passed_over_in_silence():
+    flac, wav = encode(SOUND, "FLAC"), bytearray(encode(SOUND))
+    with raises("InvalidArgument", "several files joined"):
+        decode(flac + flac)
+    at = wav.index(b"data") + 4
+    wav[at : at + 4] = bytes(4)
+    with raises("DataLoss", "never finished"):
+        decode(wav)
+
+
+@pytest.mark.parametrize("stage", ["decode_audio", "decode_image"])
+def test_paths_are_not_taken_for_contents(stage):
+    with raises("InvalidArgument", "put read_file before this"):
+        getattr(infeed.from_arrays({"x": ["a.wav"]}), stage)("x")

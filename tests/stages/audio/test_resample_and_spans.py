@@ -3,7 +3,8 @@ import struct
 
 import numpy as np
 import pytest
-from media import of
+import soundfile
+from media import of, only
 from sound import SOUND, decode, encode
 from support import raises
 
@@ -152,3 +153,60 @@ def test_spans_at_the_end_of_a_file(kind, rate):
 def test_wrong_spans(options, message):
     with raises("InvalidArgument", message):
         of(b"").decode_audio("value", **options)
+
+
+def long_recording(path, kind, subtype=None, seconds=200):
+    """Noise, so that every format takes megabytes."""
+    noise = np.random.default_rng(0).integers(-9000, 9000, (seconds * 16_000, 1), np.int16)
+    soundfile.write(path, noise, 16_000, subtype, format=kind)
+    return path
+
+
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "FLAC", "NIST", "AIFF"])
+@pytest.mark.parametrize("options", [{"resample": 8000, "mono": True}, {}])
+def test_a_manifests_spans_read_only_their_part_of_a_long_file(tmp_path, kind, options):
+    long = long_recording(tmp_path / "long", kind)
+    short = long_recording(tmp_path / "short", kind, seconds=2)
+    paths = [long, short, long, tmp_path / "missing", long, long] * 2
+    starts = [0, 1, 120.5, 0, 199.5, 300, 7, 0, 33, 0, 60, 180]
+    rows = infeed.from_arrays({"x": list(map(str, paths)), "start": np.float64(starts)}).read_file(
+        "x"
+    )
+
+    def spans(ds):
+        ds = ds.decode_audio("x", offset="start", duration=0.5, **options)
+        loader = infeed.Loader(ds.skip_errors(3))
+        return [record["x"].tobytes() for record in loader], loader.stats().bytes_read
+
+    (lazy, few), (whole, many) = spans(rows), spans(rows.select("x", "start"))
+    assert len(lazy) == 9
+    assert lazy == whole
+    assert many > 8 * long.stat().st_size
+    # Without the options, the first file is read whole to learn its rate.
+    assert few < (1 if options else 2) * long.stat().st_size or kind == "AIFF"
+
+
+def test_a_long_flac_file_with_much_metadata_or_damage(tmp_path):
+    data = long_recording(tmp_path / "plain", "FLAC", seconds=60).read_bytes()
+    padding = b"\1" + (300_000).to_bytes(3) + bytes(300_000)
+    (tmp_path / "padded").write_bytes(data[:42] + padding + data[42:])
+    (tmp_path / "cut").write_bytes(data[: len(data) * 3 // 4])
+
+    def span(name):
+        ds = infeed.from_arrays({"value": [name]}).read_file("value", root=tmp_path)
+        return only(ds.decode_audio("value", 16_000, mono=True, offset=50, duration=1))
+
+    assert np.array_equal(span("padded"), span("plain"))
+    with raises("DataLoss", "record 0.*cut short"):
+        span("cut")
+
+
+def test_a_manifest_may_give_a_span_on_only_some_lines(tmp_path):
+    long_recording(tmp_path / "a", "WAV", seconds=2)
+    times = ['"offset": 1.5, "duration": 0.25', '"duration": 1', '"offset": 1', '"offset": "x"']
+    (tmp_path / "all.jsonl").write_text("".join(f'{{"x": "a", {each}}}\n' for each in times))
+    ds = infeed.read_jsonl(tmp_path / "all.jsonl").read_file("x", root=tmp_path)
+    clips = iter(ds.decode_audio("x", offset="offset", duration="duration"))
+    assert [len(next(clips)["x"]) for _ in range(3)] == [4000, 16_000, 16_000]
+    with raises("InvalidArgument", "record 3.*must be a number of seconds"):
+        next(clips)

@@ -1,13 +1,15 @@
-// Where an audio stage puts its result: in place of its input, or in the new
+// Where a stage puts its result: in place of its input, or in the new
 // field that `to` names.
 
-#ifndef PIPELINE_STAGES_AUDIO_RESULT_FIELD_H_
-#define PIPELINE_STAGES_AUDIO_RESULT_FIELD_H_
+#ifndef PIPELINE_STAGES_COMMON_RESULT_FIELD_H_
+#define PIPELINE_STAGES_COMMON_RESULT_FIELD_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <utility>
 
+#include "src/base/fail.h"
 #include "src/data/block.h"
 
 namespace pipeline::internal {
@@ -19,11 +21,18 @@ const std::string& ResultName(const auto& args) {
 
 // Puts `result` among the fields, and returns its index.
 inline size_t PlaceResult(Schema& fields, size_t input, Field result) {
-  const size_t index =
-      result.name == fields[input].name ? input : fields.size();
-  if (index == fields.size()) fields.emplace_back();
-  fields[index] = std::move(result);
-  return index;
+  if (result.name == fields[input].name) {
+    fields[input] = std::move(result);
+    return input;
+  }
+  if (std::ranges::count(fields, result.name, &Field::name) > 0) {
+    FailArgument(
+        "to={} names a field that exists. Choose another name, or drop that "
+        "field first.",
+        Quote(result.name));
+  }
+  fields.push_back(std::move(result));
+  return fields.size() - 1;
 }
 
 // Views of the block's columns are invalid afterwards.
@@ -34,4 +43,4 @@ inline void SetResult(Block& block, size_t index, Column column) {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_STAGES_AUDIO_RESULT_FIELD_H_
+#endif  // PIPELINE_STAGES_COMMON_RESULT_FIELD_H_
