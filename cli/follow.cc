@@ -93,6 +93,11 @@ class Follower {
   void Run() {
     SurveyNames();
     Check(std::nullopt);
+    // Among images, a file with no telling name or bytes is a broken one.
+    if (strays_ > 0 && !decoded_.empty()) {
+      sniffed_.insert(*decoded_.begin());
+      *result_->followed -= strays_;
+    }
     for (const Media media : decoded_) {
       result_->decoded.emplace(field_, media);
       if (result_->complete) Check(media);
@@ -154,21 +159,13 @@ class Follower {
     if (!media) return files;
     const auto is_of_kind = [this, media, &pending](const Element& file) {
       if (!IsUnnamed(std::string(file["path"].scalar<std::string_view>())) ||
-          MediaOf(TypeOfBytes(file)) == media)
+          MediaOf(TypeOfBytes(file)).value_or(*decoded_.begin()) == media)
         return true;
       pending.Remove(file);
       return false;
     };
     if (sniffs) files = files.Filter(is_of_kind, {}, NoLocation());
-    // A manifest's clips may differ, since they can be resampled.
-    files =
-        media == Media::kAudio
-            ? files.DecodeAudio("contents",
-                                {.rate = kAny,
-                                 .channels = kAny,
-                                 .max_samples = options_->decode.max_samples},
-                                NoLocation())
-            : Decode(files, "contents", *media, options_->decode);
+    files = Decode(files, "contents", *media, options_->decode);
     return files.Select({"number"}, NoLocation());
   }
 
@@ -208,6 +205,7 @@ class Follower {
   bool NeedsDecoding(const std::string& path, const Element& file) {
     const std::optional<Media> media =
         IsUnnamed(path) ? MediaOf(TypeOfBytes(file)) : std::nullopt;
+    if (!media && IsUnnamed(path)) ++strays_;
     if (!media) return false;
     sniffed_.insert(*media);
     decoded_.insert(*media);
@@ -246,6 +244,7 @@ class Follower {
   std::map<std::optional<Media>, int64_t> counts_;  // By their names' kind.
   std::set<ErrorKey> of_manifest_;                  // Every pass meets these.
   std::set<ErrorKey> listed_;
+  int64_t strays_ = 0;  // Files that show no kind, by name or by bytes.
 };
 
 }  // namespace

@@ -113,8 +113,11 @@ Dataset Decode(const Dataset& records, const std::string& field, Media media,
                                NoLocation());
   }
   if (media == Media::kAudio) {
-    return records.DecodeAudio(field, {.max_samples = options.max_samples},
-                               NoLocation());
+    // Clips may differ, since a pipeline can resample them.
+    return records.DecodeAudio(
+        field,
+        {.rate = kAny, .channels = kAny, .max_samples = options.max_samples},
+        NoLocation());
   }
   return records.DecodeNpy(field, {}, NoLocation());
 }

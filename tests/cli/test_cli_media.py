@@ -136,3 +136,8 @@ def test_verify_decodes_every_format_of_image():
         put(name + ".tar", tar({name: IMAGES[name], "1" + name: IMAGES[name][:-40]}))
         assert report("verify", name + ".tar", status=1)["records"] == 1
     assert report("verify", "data", status=1)["records"] == 4
+
+
+def test_clips_of_several_rates_are_sound():
+    put_all(CLIPS)
+    assert report("verify", "data")["errors"] == []

@@ -57,3 +57,11 @@ def test_the_report_and_the_mistakes():
     assert "--follow" in run("verify", "set/rows.csv", "--root", "set", status=2)[1]
     assert "no paths" in run("verify", "set/rows.csv", "--follow", "n", status=1)[1]
     assert "root 'x'" in run("verify", "set/rows.csv", "--follow=path", "--root=x", status=1)[1]
+
+
+def test_among_images_a_file_of_no_kind_is_a_broken_one():
+    for name, data in {"page": "<!DOCTYPE html>", "words": "Not found", "empty": ""}.items():
+        put(f"set/{name}", data)
+    result = follow(put("rows.csv", "path\nimage\npage\nwords\nempty\na.txt\n"))
+    assert (result["followed"], len(result["errors"])) == (2, 3)
+    assert follow(put("other.csv", "path\npage\nwords\n"), status=0)["followed"] == 2

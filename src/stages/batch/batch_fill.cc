@@ -196,7 +196,8 @@ Block BatchLayout::Fill(Block& rows, size_t count, const BatchFrame& frame,
   if (std::count(forms_.begin(), forms_.end(), Form::kCumulative) > 0) {
     CheckUnpadded(*rows.schema, fills);
   }
-  if (inferred_ && !(unset_.empty() && labels_.empty() && features_.empty())) {
+  if (inferred_ && !(unset_.empty() && labels_.empty() && features_.empty() &&
+                     class_ids_.empty())) {
     CheckAmbiguity(*rows.schema,
                    [&](size_t i) { return fills[i].NeedsPadding(); });
   }

@@ -236,6 +236,8 @@ void BatchLayout::ChoosePadding(const Schema& input, const Roles& roles,
     if (IsLabels(field) && !marked && !negative &&
         (!options.pad || varying > 1))
       labels_.push_back(i);
+    if (role.image.is_mask && IsInteger(field.dtype) && !marked && !options.pad)
+      class_ids_.push_back(i);
     // The model takes no mask, so a fixed shape is for it to hear all of.
     if (role.needs_silence && (!options.pad || varying > 1) &&
         (!marked || options.shapes.contains(field.name)))
@@ -266,6 +268,9 @@ void BatchLayout::CheckAmbiguity(
   if (variable_integers > 1 && !unset.empty()) FailSharedDefault(unset);
   for (const size_t i : labels_) {
     if (varies(i)) FailLabelsPadding(input[i]);
+  }
+  for (const size_t i : class_ids_) {
+    if (varies(i)) FailMaskPadding(input[i]);
   }
   for (const size_t i : features_) {
     if (varies(i)) FailFeaturesPadding(input[i]);

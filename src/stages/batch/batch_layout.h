@@ -130,9 +130,10 @@ class BatchLayout {
   std::vector<size_t> ragged_;  // Indices of input fields.
   std::vector<size_t> lengths_;
   std::vector<size_t> masks_;
-  std::vector<size_t> unset_;     // Integers that were given no padding.
-  std::vector<size_t> features_;  // Whisper's, if 0 would pass for sound.
-  std::vector<size_t> labels_;    // Labels that were given none of their own.
+  std::vector<size_t> unset_;      // Integers that were given no padding.
+  std::vector<size_t> features_;   // Whisper's, if 0 would pass for sound.
+  std::vector<size_t> class_ids_;  // Images' masks, likewise.
+  std::vector<size_t> labels_;     // Labels that were given none of their own.
   SchemaPtr schema_;
 };
 

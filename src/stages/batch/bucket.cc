@@ -92,7 +92,10 @@ Boundaries BoundariesOf(const std::vector<Number>& numbers) {
 Dataset MakeBucket(const OpPtr& input, const std::vector<std::string>& fields,
                    const Boundaries& boundaries, const Numbers& sizes,
                    const BucketOptions& options, const Location& at) {
-  const DeferredOps deferred(input, Drops::kDamage, fields);
+  // A batch that must be full could not lose a damaged row after it is chosen.
+  const DeferredOps deferred(
+      input, options.batch.drop_remainder ? Drops::kNothing : Drops::kDamage,
+      fields);
   if (!deferred.by_numbers()) {
     return MakeDataset<BucketOp>("Bucket", at, input, RowMapping::kBatches,
                                  fields, boundaries, sizes, options);
@@ -104,8 +107,7 @@ Dataset MakeBucket(const OpPtr& input, const std::vector<std::string>& fields,
   return CollateGroups(deferred.ApplyTo(groups),
                        {.options = options.batch,
                         .size = op.size(),
-                        .padding_rows = static_cast<size_t>(sizes[0]),
-                        .drops_short = options.batch.drop_remainder},
+                        .padding_rows = static_cast<size_t>(sizes[0])},
                        op.info().location);
 }
 

@@ -109,7 +109,9 @@ class BucketStage : public RegroupStage {
     const double length = scalar_->empty()
                               ? static_cast<double>(layout_->Length(row))
                               : scalar_->Of(*row.block, row.row);
-    if (std::isnan(length)) {
+    // A manifest may give -1 for a duration that is not known.
+    if (std::isnan(length) ||
+        (length < 0 && !boundaries_.empty() && boundaries_[0] > 0)) {
       error_ = Refuse(row, fmt::format("The record's {}, which fits no bucket. "
                                        "filter_length drops such records.",
                                        scalar_->Describe(length)));

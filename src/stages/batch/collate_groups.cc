@@ -88,11 +88,7 @@ class CollateStage : public TaskStage {
         failed_ = true;
         return [error = end.error] { return Tombstone(error); };
       }
-      const size_t rows = CountRows(runs);
-      if (rows == 0 || (op_->spec().drops_short && rows < end.batch_size)) {
-        context().counters().records_dropped += static_cast<int64_t>(rows);
-        continue;
-      }
+      if (CountRows(runs) == 0) continue;
       return [this, runs = std::move(runs), size = end.batch_size,
               cursor = CursorAt(input_.position())] {
         Block batch = op_->Fill(runs, size, context(), epoch());

@@ -27,9 +27,8 @@ Block MarkedGroup(std::span<const RowRef> rows, size_t size);
 
 struct CollateSpec {
   BatchOptions options;
-  int64_t size = -1;         // As in BatchLayout::Spec.
-  size_t padding_rows = 1;   // Of a batch that Even::kPad sends.
-  bool drops_short = false;  // Also a batch that has lost a damaged row.
+  int64_t size = -1;        // As in BatchLayout::Spec.
+  size_t padding_rows = 1;  // Of a batch that Even::kPad sends.
 };
 
 // `at` is that of the op which marked the groups.

@@ -42,6 +42,13 @@ inline bool IsNegative(const Scalar& value) {
       Quote(labels.name), Quote(labels.name));
 }
 
+[[noreturn]] inline void FailMaskPadding(const Field& mask) {
+  FailArgument(
+      "The mask {0} would be padded with 0, which is a class. Give the id that "
+      "your loss ignores, such as pad={{{0}: 255}}.",
+      Quote(mask.name));
+}
+
 [[noreturn]] inline void FailFeaturesPadding(const Field& features) {
   FailArgument(
       "The field {0} has Whisper's features, whose padding would be taken for "

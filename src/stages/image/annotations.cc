@@ -57,13 +57,15 @@ void CheckNoneLeftBehind(const MovedImage& image, const TransformSetup& setup) {
   }
 }
 
-// Not damage, since the other boxes would be as wrong without showing it.
-void CheckCorners(const Box& box, ImageSize image, const std::string& name) {
+// Not damage, since the other boxes would be as wrong without showing it. A box
+// that has moved before may have been clipped to less than a pixel.
+void CheckCorners(const Box& box, ImageSize image, const std::string& name,
+                  bool is_new) {
   constexpr int64_t kTinySide = 8;
   const auto [x1, y1, x2, y2] = box;
   const bool inverted = x2 < x1 || y2 < y1;
-  const bool fractions = x1 < x2 && y1 < y2 && x1 >= 0 && y1 >= 0 && x2 <= 1 &&
-                         y2 <= 1 && x2 * y2 < 1 &&
+  const bool fractions = is_new && x1 < x2 && y1 < y2 && x1 >= 0 && y1 >= 0 &&
+                         x2 <= 1 && y2 <= 1 && x2 * y2 < 1 &&
                          std::min(image.height, image.width) > kTinySide;
   if (!inverted && !fractions) return;
   Fail(Code::kFailedPrecondition,
@@ -125,6 +127,10 @@ void MovedImage::Declare(
   own.image.layout = ImageLayout::kHWC;
   own.image.moved = true;
   own.image.annotations = others;
+  for (const std::string& mask : masks) {
+    op.roles[mask].image.is_mask = true;
+    if (mask_fill != 0) op.roles[mask].padding = mask_fill;
+  }
   // A mask counts like the stage of its own that it had in a state of version
   // 1, so that the later stages keep their numbers.
   if (draw) op.random_draws = 1 + static_cast<int>(masks.size());
@@ -144,8 +150,12 @@ ImageAnnotations::ImageAnnotations(const MovedImage& image,
     const size_t rank = field.shape.size();
     if (field.dtype != DType::kFloat32 || rank < 2 || rank > 2 + extra ||
         (field.shape.back() != 4 && field.shape.back() != -1)) {
-      FailArgument("Boxes must be float32[N, 4]{}, but the field is {}.",
-                   is_clip ? " or [T, N, 4]" : "", FieldString(field));
+      FailArgument("Boxes must be float32[N, 4]{}, but the field is {}. {}",
+                   is_clip ? " or [T, N, 4]" : "", FieldString(field),
+                   field.shape.size() == 2 && !IsString(field.dtype)
+                       ? "If only the dtype differs, cast it."
+                       : "Give its source Feature('float32', [-1, 4]) for it, "
+                         "or for Parquet, shapes=.");
     }
     boxes_ = {
         index, field,
@@ -197,7 +207,7 @@ void ImageAnnotations::MoveBoxes(Block& block, const BoxesField& boxes,
     char* out = moved.Allocate(row, shape);
     for (size_t i = 0, count = in.size(row) / 4; i < count; ++i) {
       Box box = in.value<Box>(row, i);
-      if (boxes.is_new) CheckCorners(box, image, boxes.field.name);
+      CheckCorners(box, image, boxes.field.name, boxes.is_new);
       if (step) step->MoveBox(box);
       std::memcpy(out + i * sizeof box, box.data(), sizeof box);
     }

@@ -62,7 +62,7 @@ class ImageAnnotations {
   struct BoxesField {
     size_t index;
     Field field;
-    bool is_new;  // No stage has checked them.
+    bool is_new;  // No stage has moved them.
   };
   struct MaskField {
     size_t index;

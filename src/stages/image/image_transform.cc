@@ -53,7 +53,8 @@ ImageSize SizeOfFrames(const ImagePlan& plan, const Field& field) {
     Fail(
         Code::kFailedPrecondition,
         "The images of the list {} differ in size: {} by {}, and {} by {}. Put "
-        "a resize or a crop to one size right after decode_image.",
+        "a resize or a crop to one size right after decode_image, with no to= "
+        "of its own.",
         Quote(field.name), size.height, size.width, frame.size.height,
         frame.size.width);
   }

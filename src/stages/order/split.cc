@@ -1,6 +1,7 @@
 // Splits a Dataset into parts. A record's part follows from a hash of its
 // content, of one field, or of its position.
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -20,6 +21,26 @@ namespace {
 
 constexpr int kMaxNestedSplits = 16;  // The bits of Address::left_out.
 
+// Throws InvalidArgument if a random transform has had a part in the field's
+// values. What a callback does to them cannot be known.
+void RefuseRandomField(const Op& op, std::string name) {
+  if (op.schema() && std::ranges::count(*op.schema(), name, &Field::name) == 0)
+    return;
+  if (const auto* movable = dynamic_cast<const MovableOp*>(&op)) {
+    if (const std::optional<std::string> before = movable->NameInInput(name)) {
+      name = *before;
+    } else if (dynamic_cast<const TransformOp*>(&op) == nullptr) {
+      return;
+    } else if (op.traits().order.random_draws > 0) {
+      FailArgument(
+          "{} changes {} in every epoch, so a record would move between the "
+          "parts. Split before that stage.",
+          op.info().label(), Quote(name));
+    }
+  }
+  for (const OpPtr& input : op.inputs()) RefuseRandomField(*input, name);
+}
+
 class SplitOp : public RowOp {
  public:
   SplitOp(OpInfo info, OpPtr input, const std::vector<double>& weights,
@@ -34,6 +55,7 @@ class SplitOp : public RowOp {
         }) {
     ChangeTraits().sharding.decides_assignment = true;
     Examine(this->input(), 0);
+    if (field() != nullptr) RefuseRandomField(this->input(), *field());
     if (by_content() && bit_ == kMaxNestedSplits)
       FailArgument("At most {} splits can follow one another.",
                    kMaxNestedSplits);

@@ -163,8 +163,8 @@ def test_a_bucket_of_a_fixed_size_keeps_it_when_a_record_is_lost(rows):
     os.remove("1.wav")
     ds = clips(rows).skip_errors(1)
     loader = infeed.Loader(ds.bucket("seconds", [], 4, drop_remainder=True))
-    assert [ids[0] for ids in column(loader, "id")] == list(range(4, COUNT, 4))
-    assert loader.stats().records_dropped == 3
+    kept = [n for n in range(COUNT) if n != 1]
+    assert column(loader, "id") == [kept[at : at + 4] for at in range(0, len(kept) - 3, 4)]
     first = next(iter(ds.bucket("seconds", [], 4, valid="valid")))
     assert plain(first["valid"]) == [True, True, True, False]
 
@@ -196,3 +196,10 @@ def test_other_ranks_go_on_with_each_record_once(rows, group, endless):
         new.load_state_dict([each.state_dict() for each in old])
         seen += [n for batch in itertools.islice(new, 40) for n in batch["id"]]
     assert sorted(set(seen) if endless else seen) == list(range(COUNT))
+
+
+def test_an_unknown_duration_fits_no_bucket():
+    ds = infeed.from_arrays({"x": [0.5, -1.0]})
+    with raises("InvalidArgument", "record 1.*'x' is -1, which fits no bucket"):
+        list(ds.bucket("x", [1.0], 2))
+    assert column(ds.bucket("x", [0.0], 1), "x") == [[0.5], [-1.0]]

@@ -188,3 +188,27 @@ def test_boxes_that_are_no_corners_in_pixels_are_refused(box, advice):
     for moved in ds.random_flip("x", p=0, boxes="b"), ds.resize("x", (8, 8), boxes="b"):
         with raises("FailedPrecondition", advice):
             list(moved.skip_errors(1).batch(1))
+
+
+def test_masks_and_boxes_are_remembered_across_a_callback():
+    boxes = np.float32([[[2.3, 2.3, 20.5, 20.5]]])
+    ds = infeed.from_arrays({"x": np.zeros((1, 40, 40), np.uint8), "b": boxes}).repeat(3000)
+    ds = ds.random_crop("x", 16, boxes="b").map(lambda record: record)
+    with raises("InvalidArgument", "'b' has moved with 'x' so far"):
+        list(ds.random_flip("x"))
+    # A box that was clipped to less than a pixel is not taken for one in fractions.
+    clipped = only(ds.random_flip("x", p=0, boxes="b").batch(3000), "b")
+    assert [0, 0, 0.5, 0.5] in clipped[:, 0].tolist()
+
+
+def test_a_batch_pads_a_mask_with_no_class_by_accident():
+    ids = [np.ones((5, width), np.uint8) for width in (5, 6)]
+    ds = infeed.from_arrays({"x": ids, "ids": ids})
+
+    def padding(ds, **options):
+        return only(ds.normalize("x", 0, 1).batch(2, **options), "ids")[0, 0, -1]
+
+    assert padding(ds.rand_augment("x", 0, masks="ids", mask_fill=255)) == 255
+    assert padding(ds.random_flip("x", masks="ids"), pad={"ids": 9}) == 9
+    with raises("InvalidArgument", "mask 'ids' would be padded with 0"):
+        padding(ds.random_flip("x", masks="ids"))

@@ -141,3 +141,19 @@ def test_parquet_must_be_told(tmp_path):
     assert 25 < len(held_out(ds, by=infeed.POSITION)) < 75
     with pytest.raises(TypeError, match="by must be a str"):
         held_out(ds, by=np.array(["id", "x"]))
+
+
+def test_a_field_that_changes_at_random_cannot_decide_a_split():
+    ds = infeed.from_arrays(
+        {
+            "image": np.zeros((4, 8, 8), np.uint8),
+            "mel": np.zeros((4, 9, 5), "f4"),
+            "id": np.arange(4),
+        }
+    )
+    flipped = ds.random_flip("image").shuffle(2).normalize("image", 0, 1).rename({"image": "x"})
+    for changed, name in [(flipped, "x"), (ds.spec_augment("mel", axis=0), "mel")]:
+        with raises("InvalidArgument", "in every epoch.*Split before"):
+            changed.split([1, 1], by=name)
+        assert sum(len(list(part)) for part in changed.split([1, 1], by="id")) == 4
+    assert len(ds.random_flip("image", to="view").split([1, 1], by="image")) == 2
