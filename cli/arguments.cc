@@ -244,8 +244,6 @@ void AddFollow(Flags flags, const char* help, std::vector<std::string>& fields,
              [&fields](const std::string& field) { fields.push_back(field); });
   flags.Text("--root", "DIR", "The folder or URL that those paths are in",
              [&options](const std::string& root) { options.root = root; });
-  flags.Under("Limits").Size(
-      "--max-bytes", "One of those files (default: 2 GiB)", options.max_bytes);
 }
 
 void AddInspect(Flags flags, Request& request, InspectOptions& options) {

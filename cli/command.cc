@@ -46,7 +46,9 @@ int Perform(const Request& request, const BenchOptions& options) {
   return status;
 }
 
-int Perform(const Request& request, const InspectOptions& options) {
+int Perform(const Request& request, InspectOptions options) {
+  options.read_file.max_record_bytes =
+      request.input.open.source.max_record_bytes;
   const Inspection result = Inspect(Input(request.input), options);
   Report(request, result);
   int status = 0;
@@ -56,7 +58,9 @@ int Perform(const Request& request, const InspectOptions& options) {
   return status;
 }
 
-int Perform(const Request& request, const VerifyOptions& options) {
+int Perform(const Request& request, VerifyOptions options) {
+  options.read_file.max_record_bytes =
+      request.input.open.source.max_record_bytes;
   const Verification result = Verify(Input(request.input), options);
   Report(request, result);
   return result.errors.empty() ? 0 : kFailure;

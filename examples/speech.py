@@ -54,7 +54,7 @@ def mean_loss(model: Any, batches: infeed.Dataset) -> float:
     model.eval()
     with torch.no_grad():
         losses = [model(**batch).loss for batch in infeed.Loader(batches, framework="torch")]
-    return torch.stack(losses).mean().item()
+    return float(torch.stack(losses).mean())
 
 
 def main() -> None:

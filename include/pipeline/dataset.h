@@ -112,7 +112,7 @@ struct ReadFileOptions {
   // The folder or URL that paths are relative to, and may not leave.
   std::string root{};
   // A record whose files take more is a ResourceExhausted.
-  int64_t max_bytes = int64_t{2} << 30;
+  int64_t max_record_bytes = int64_t{2} << 30;
 };
 
 // A stage leaves its input as it is, so its result must be used.

@@ -21,7 +21,7 @@ class ParsingStages(Stages):
         to: str | None = None,
         root: Path | None = None,
         *,
-        max_bytes: int = 2 << 30,
+        max_record_bytes: int = 2 << 30,
     ) -> Self:
         """The bytes of the file whose path or URL a field holds, or of each in a list.
 
@@ -34,7 +34,7 @@ class ParsingStages(Stages):
             root: The folder or URL that the paths are relative to. One that leaves it is damage,
                 and is not read. Without it, they are relative to the working directory, and it is
                 an error if the manifest's folder has another file of the same name.
-            max_bytes: A record whose files take more is a ResourceExhausted.
+            max_record_bytes: A record whose files take more is a ResourceExhausted.
         """
         folder = None if root is None else check.path(root)
         if folder == b"":
@@ -44,7 +44,7 @@ class ParsingStages(Stages):
             field=check.text("field", field),
             to=check.optional("to", to, check.text),
             root=folder,
-            max_bytes=check.integer("max_bytes", max_bytes),
+            max_record_bytes=check.integer("max_record_bytes", max_record_bytes),
         )
 
     def parse_example(self, features: Mapping[str, Feature]) -> Self:

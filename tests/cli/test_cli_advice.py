@@ -107,5 +107,5 @@ def test_each_marked_option_has_a_flag():
     for name, _, value in (setting.partition("=") for setting in settings):
         flag = ("--no-" if value == "False" else "--") + name.replace("_", "-")
         advised.update(re.findall(r"--[a-z-]+", other.get(name, flag)))
-    helps = run("bench", "--help")[0] + run("convert", "--help")[0]
+    helps = "".join(run(command, "--help")[0] for command in ("bench", "convert", "verify"))
     assert len(advised) > 20 and advised - set(re.findall(r"--[a-z-]+", helps)) == set()

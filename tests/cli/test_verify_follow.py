@@ -65,3 +65,9 @@ def test_among_images_a_file_of_no_kind_is_a_broken_one():
     result = follow(put("rows.csv", "path\nimage\npage\nwords\nempty\na.txt\n"))
     assert (result["followed"], len(result["errors"])) == (2, 3)
     assert follow(put("other.csv", "path\npage\nwords\n"), status=0)["followed"] == 2
+
+
+def test_the_limit_on_a_record_is_that_on_its_files():
+    put("set/large", bytes(5000))
+    result = follow(put("rows.csv", "path\nlarge\n"), "--max-record-bytes", 4999)
+    assert "--max-record-bytes" in json.dumps(result["errors"])

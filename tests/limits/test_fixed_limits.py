@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from cli_support import ROOT, example, framed, put
 from faulty_server import Fault, FaultyServer
+from sound import encode
 from support import SANITIZED, raises, room_for
 
 import infeed
@@ -22,6 +23,14 @@ def numbers():
 
 def image(channels=3):
     return infeed.from_arrays({"x": np.zeros((1, 2, 2, channels), np.uint8)})
+
+
+def samples():
+    return infeed.from_arrays({"x": np.zeros((1, 1000), np.float32)})
+
+
+def clip_at(rate):
+    return infeed.from_arrays({"value": [encode(np.zeros(4), rate=rate)]})
 
 
 def deep_json(depth):
@@ -82,6 +91,11 @@ LIMITS = {
     "`max_json_depth`": (4096, deep_json),
     "side": (1 << 24, lambda n: image().center_crop("x", (1, n))),
     "Channels": (16, lambda n: list(image(n).resize("x", (1, 1)))),
+    "sample rates": (4096, lambda n: list(clip_at(1).decode_audio("value", resample=n))),
+    "`n_fft`": (65_536, lambda n: list(samples().log_mel("x", "plain", rate=8000, n_fft=n))),
+    "`bands`": (4096, lambda n: list(samples().log_mel("x", "plain", rate=8000, bands=n))),
+    "`kernel_size`": (1001, lambda n: list(image().gaussian_blur("x", n + 1 - n % 2))),
+    "`num_ops`": (1000, lambda n: list(image().rand_augment("x", n))),
     "Axes": (64, npy_axes),
     "groups": (100, groups),
     "frame": (4 << 20, far_in_frame),

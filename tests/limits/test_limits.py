@@ -139,7 +139,8 @@ def test_the_table_has_each_limit_with_its_real_default():
         return int(found[1]) << {None: 0, "MiB": 20, "GiB": 30}[found[2]]
 
     defaults = dict(infeed._file_source._LIMITS)
-    for function in (infeed.read_jsonl, Dataset.decode_image, Dataset.decode_audio, Dataset.batch):
+    stages = (Dataset.read_file, Dataset.decode_image, Dataset.decode_audio, Dataset.batch)
+    for function in (infeed.read_jsonl, *stages):
         parameters = inspect.signature(function).parameters
         defaults |= {name: p.default for name, p in parameters.items() if name.startswith("max_")}
     manual = (ROOT / "docs/formats.md").read_text()

@@ -158,10 +158,10 @@ class FileFetcher {
   }
 
   void CheckSize(int64_t size) const {
-    if (size > job_->max_bytes - static_cast<int64_t>(row_bytes_)) {
+    if (size > job_->max_record_bytes - static_cast<int64_t>(row_bytes_)) {
       Fail(Code::kResourceExhausted,
            "{} has {} bytes, which takes the record over {}={}.", Quote(name_),
-           size, Option("max_bytes"), job_->max_bytes);
+           size, Option("max_record_bytes"), job_->max_record_bytes);
     }
   }
 

@@ -25,8 +25,8 @@ struct FetchJob {
   const OpInfo& op;
   const PathResolver& resolver;
   const FileFields& fields;
-  int64_t max_bytes;  // Of one row.
-  bool lazy;          // Large local files are given as UnreadFile.
+  int64_t max_record_bytes;  // Of one row.
+  bool lazy;                 // Large local files are given as UnreadFile.
   Context& context;
   Downloads* downloads;
   // Asked before each file is read: may the task hold `total` bytes, of which

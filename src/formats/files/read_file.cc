@@ -13,7 +13,7 @@ const Factory kReadFileFactory("read_file", [](CallReader& call) {
   ReadFileOptions options;
   call.Read("to", options.to);
   call.Read("root", options.root);
-  call.Read("max_bytes", options.max_bytes);
+  call.Read("max_record_bytes", options.max_record_bytes);
   return call.input().ReadFile(call.Get<std::string>("field"), options,
                                call.at());
 });
@@ -31,7 +31,7 @@ ReadFileOp::ReadFileOp(OpInfo info, OpPtr input, std::string field,
       resolver_(resolver
                     ? std::move(resolver)
                     : std::make_shared<const PathResolver>(options_.root)) {
-  CheckPositive("max_bytes", options_.max_bytes);
+  CheckPositive("max_record_bytes", options_.max_record_bytes);
   if (fields_.known() != nullptr) SetSchema(fields_.known()->schema);
   ChangeRoles().Reset(result());
 }

@@ -33,7 +33,7 @@ class ReadFileOp : public RowOp, public MovableOp {
 
   const PathResolver& resolver() const { return *resolver_; }
   const PerSchema<FileFields>& fields() const { return fields_; }
-  int64_t max_bytes() const { return options_.max_bytes; }
+  int64_t max_record_bytes() const { return options_.max_record_bytes; }
   const std::string& result() const {
     return options_.to.empty() ? field_ : options_.to;
   }

@@ -223,10 +223,10 @@ class ReadFileStage : public Stage {
       fetch.refused = of_row;
       return false;
     };
-    Block block =
-        FetchFiles({op_->info(), op_->resolver(), fields, op_->max_bytes(),
-                    lazy_, *context_, network_.downloads(), has_room},
-                   *fetch.input, fetch.begin, fetch.end);
+    Block block = FetchFiles(
+        {op_->info(), op_->resolver(), fields, op_->max_record_bytes(), lazy_,
+         *context_, network_.downloads(), has_room},
+        *fetch.input, fetch.begin, fetch.end);
     const size_t kept = std::min(fetch.granted, block.bytes());
     memory_.Release(std::exchange(fetch.granted, kept) - kept);
     return block;

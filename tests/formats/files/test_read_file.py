@@ -232,9 +232,9 @@ def test_without_a_root_a_path_must_mean_one_file(rows, monkeypatch):
 
 def test_a_record_over_the_limit_is_not_damage(rows):
     limit = len(contents(1)) + len(contents(2))
-    assert len(list(read(["files/1", "files/2"], root="data", max_bytes=limit))) == 1
-    with raises("ResourceExhausted", f"files/2' has .* max_bytes={limit - 1}"):
-        list(read(["files/1", "files/2"], root="data", max_bytes=limit - 1).skip_errors(1))
+    assert len(list(read(["files/1", "files/2"], root="data", max_record_bytes=limit))) == 1
+    with raises("ResourceExhausted", f"files/2' has .* max_record_bytes={limit - 1}"):
+        list(read(["files/1", "files/2"], root="data", max_record_bytes=limit - 1).skip_errors(1))
 
 
 @pytest.mark.parametrize(
