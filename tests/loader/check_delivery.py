@@ -114,6 +114,7 @@ class DeliveryTest(unittest.TestCase):
         wide = tokens().cast("x", "int64")
         planar = images().normalize("x", MEAN, STD, "CHW")
         squares = np.arange(8 * 75).astype("uint8").reshape(8, 5, 5, 3)
+        clips = infeed.from_arrays({"x": np.arange(720).astype("u1").reshape(4, 2, 5, 6, 3)})
         labelled = infeed.from_arrays({"x": squares, "y": np.arange(8)}).normalize("x", MEAN, STD)
         options = {"masks": {"x": "mask"}, "lengths": {"x": "length"}, "valid": "valid"}
         pipelines = {
@@ -131,6 +132,8 @@ class DeliveryTest(unittest.TestCase):
             "empty": infeed.from_arrays({"x": np.zeros((4, 0), np.int32)}).batch(3),
             "flipped": images().batch(8, side="left"),
             "planar": planar.cast("x", "float16").batch(8, **options),
+            "erased": planar.random_erase("x", value="random").batch(8),
+            "clips": clips.random_flip("x").normalize("x", MEAN, STD, "CHW").batch(2),
             "mixup": labelled.batch(3, valid="valid").mixup("x", "y", 8, alpha=1, cutmix_alpha=1),
             "planar buckets": planar.bucket(["x"], [6], [4, 4], axis=1),
             "interleaved": images().normalize("x", MEAN, STD).batch(8),

@@ -280,6 +280,17 @@ Dataset MakeBatchByLength(const OpPtr& input,
                           const BatchByLengthOptions& options,
                           const Location& at) {
   const DeferredOps deferred(input, Drops::kDamage, fields);
+  if (const Op& op = *deferred.input();
+      op.traits().passes.repeats &&
+      DeferredOps(op.inputs()[0], Drops::kDamage, deferred.fields())
+          .by_numbers()) {
+    OpInfo::Create("BatchByLength", at).Annotating([&] {
+      FailArgument(
+          "The batches cannot be chosen ahead of {}, so the window would hold "
+          "decoded records. Put repeat after this stage.",
+          op.info().label());
+    });
+  }
   if (!deferred.by_numbers()) {
     return MakeDataset<BatchByLengthOp>("BatchByLength", at, input,
                                         RowMapping::kBatches, fields, budget,

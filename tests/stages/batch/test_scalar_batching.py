@@ -203,3 +203,14 @@ def test_an_unknown_duration_fits_no_bucket():
     with raises("InvalidArgument", "record 1.*'x' is -1, which fits no bucket"):
         list(ds.bucket("x", [1.0], 2))
     assert column(ds.bucket("x", [0.0], 1), "x") == [[0.5], [-1.0]]
+
+
+def test_a_repeat_may_not_fill_the_window_with_decoded_records(rows):
+    ds = clips(rows).skip_errors(9)
+    with raises("InvalidArgument", r"Put repeat after this stage.*\[batch_by_length, made at"):
+        ds.repeat().batch_by_length("seconds", 14.5)
+    for sound in (
+        ds.batch_by_length("seconds", 14.5).repeat(2),
+        clips(rows).repeat(2).batch_by_length("seconds", 14.5),
+    ):
+        assert sum(map(len, column(sound, "id"))) == 2 * COUNT
