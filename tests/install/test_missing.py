@@ -10,7 +10,7 @@ def test_every_missing_package_is_named_at_once(tmp_path):
     folders = run("pkg-config --variable pc_path pkg-config").strip().split(os.pathsep)
     files = {file.stem: file for folder in folders for file in Path(folder).glob("*.pc")}
     (tmp_path / "pc").mkdir()
-    for name in files.keys() - {"libisal", "libwebp", "libcurl", "pugixml"}:
+    for name in files.keys() - {"libisal", "dav1d", "libcurl", "pugixml"}:
         (tmp_path / "pc" / f"{name}.pc").symlink_to(files[name])
     output = run(
         ["meson", "setup", "-Dmedia=enabled", tmp_path / "build", ROOT],
@@ -18,7 +18,7 @@ def test_every_missing_package_is_named_at_once(tmp_path):
         PKG_CONFIG_LIBDIR=tmp_path / "pc",
         CMAKE="false",  # Meson would ask it next.
     )
-    assert "apt-get install pkg-config libisal-dev libwebp-dev\n" in output
+    assert "apt-get install pkg-config libisal-dev libdav1d-dev\n" in output
     assert 'Leaving out "remote", which needs: libcurl4-openssl-dev libpugixml-dev\n' in output
 
 
