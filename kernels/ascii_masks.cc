@@ -62,11 +62,8 @@ HWY_AFTER_NAMESPACE();
 namespace pipeline::internal {
 
 void FindAsciiMasks(const char* text, size_t count, AsciiMasks* out) {
-  void (*chosen)(const int8_t*, size_t, AsciiMasks*) = nullptr;
-  if (SimdLevel() == Simd::kAvx2) chosen = HWY_CHOOSE_AVX2(FindMasks);
-  if (SimdLevel() == Simd::kAvx512) chosen = HWY_CHOOSE_AVX3(FindMasks);
-  if (chosen == nullptr) chosen = &HWY_STATIC_DISPATCH(FindMasks);
-  chosen(reinterpret_cast<const int8_t*>(text), count, out);
+  const auto find = PIPELINE_CHOOSE_TARGET(FindMasks, SimdLevel());
+  find(reinterpret_cast<const int8_t*>(text), count, out);
 }
 
 }  // namespace pipeline::internal

@@ -228,11 +228,7 @@ namespace pipeline::internal {
 
 bool ComputeLogMel(const MelPlan& plan, const MelJob& job,
                    std::vector<float>& scratch) {
-  decltype(&ComputeLogMel) chosen = nullptr;
-  if (SimdLevel() == Simd::kAvx2) chosen = HWY_CHOOSE_AVX2(ComputeFrames);
-  if (SimdLevel() == Simd::kAvx512) chosen = HWY_CHOOSE_AVX3(ComputeFrames);
-  if (chosen == nullptr) chosen = HWY_STATIC_DISPATCH(ComputeFrames);
-  return chosen(plan, job, scratch);
+  return PIPELINE_CHOOSE_TARGET(ComputeFrames, SimdLevel())(plan, job, scratch);
 }
 
 }  // namespace pipeline::internal

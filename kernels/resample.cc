@@ -155,11 +155,7 @@ namespace pipeline::internal {
 
 void Resample(const ResampleFilter& filter, SignalPart<const float> in,
               SignalPart<float> out, std::vector<float>& scratch) {
-  decltype(&Resample) chosen = nullptr;
-  if (SimdLevel() == Simd::kAvx2) chosen = HWY_CHOOSE_AVX2(ResamplePart);
-  if (SimdLevel() == Simd::kAvx512) chosen = HWY_CHOOSE_AVX3(ResamplePart);
-  if (chosen == nullptr) chosen = HWY_STATIC_DISPATCH(ResamplePart);
-  chosen(filter, in, out, scratch);
+  PIPELINE_CHOOSE_TARGET(ResamplePart, SimdLevel())(filter, in, out, scratch);
 }
 
 }  // namespace pipeline::internal

@@ -166,11 +166,8 @@ namespace pipeline::internal {
 
 void WeightedMean(DType dtype, void* values, const void* others, size_t count,
                   double weight) {
-  decltype(&WeightedMean) chosen = nullptr;
-  if (SimdLevel() == Simd::kAvx2) chosen = HWY_CHOOSE_AVX2(MeanOfArrays);
-  if (SimdLevel() == Simd::kAvx512) chosen = HWY_CHOOSE_AVX3(MeanOfArrays);
-  if (chosen == nullptr) chosen = &HWY_STATIC_DISPATCH(MeanOfArrays);
-  chosen(dtype, values, others, count, weight);
+  const auto mean = PIPELINE_CHOOSE_TARGET(MeanOfArrays, SimdLevel());
+  mean(dtype, values, others, count, weight);
 }
 
 }  // namespace pipeline::internal
