@@ -42,13 +42,10 @@ UnreadFile LeaveUnread(const std::string& name, int64_t size,
         std::make_shared<Descriptor>(open(name.c_str(), kFetchFlags));
     if (file->get() < 0) FailErrno("open", name);
     return [name, size, file, &context](int64_t offset, std::span<char> out) {
-      for (size_t done = 0; done < out.size();) {
-        const ssize_t count =
-            pread(file->get(), &out[done], out.size() - done, offset + done);
-        if (count < 0 && errno == EINTR) continue;
-        if (count < 0) FailErrno("read", name);
-        if (count == 0) FailResized(name, size, "fewer");
-        done += count;
+      errno = 0;
+      if (!file->ReadAll(offset, out)) {
+        if (errno == 0 || errno == EINTR) FailResized(name, size, "fewer");
+        FailErrno("read", name);
       }
       context.counters().bytes_read += std::ssize(out);
     };

@@ -5,6 +5,7 @@
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
 #include "src/stages/audio/span.h"
+#include "src/stages/common/check_share.h"
 #include "src/stages/common/length_axis.h"
 #include "src/stages/common/result_field.h"
 
@@ -80,8 +81,7 @@ class SpecAugmentTransform final : public Transform {
     }
     CheckNotNegative("time_mask_param", options.time_mask_param);
     CheckNotNegative("freq_mask_param", options.freq_mask_param);
-    if (!(options.p >= 0 && options.p <= 1))
-      FailArgument("p is {}, but must be from 0 to 1.", options.p);
+    CheckShare("p", options.p);
     const Role role = op.roles.Of(args.field);
     if (role.length_axis == kAxisMustBeGiven)
       FailArgument(
@@ -144,18 +144,14 @@ class SpecAugmentTransform final : public Transform {
 
   void Mask(const SpectrogramPart& features, uint64_t key) const {
     const float value = options_.zero_masking ? 0 : features.Mean();
-    uint64_t draws = 0;
-    const auto uniform = [&] {
-      return static_cast<double>(RandomBelow(key, draws++, uint64_t{1} << 53)) *
-             0x1p-53;
-    };
+    Draws draws(key);
     const auto mask = [&](size_t axis, int64_t count, int64_t param) {
       const auto size = static_cast<double>(features.size[axis]);
       const int64_t most =
           std::min(param, static_cast<int64_t>(size * options_.p));
       for (int64_t i = 0; i < count; ++i) {
-        const double width = uniform() * most;
-        const double begin = uniform() * (size - width);
+        const double width = draws.Fraction() * most;
+        const double begin = draws.Fraction() * (size - width);
         features
             .Slice(axis, static_cast<int64_t>(begin),
                    static_cast<int64_t>(width))

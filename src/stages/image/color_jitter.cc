@@ -41,7 +41,7 @@ class ColorJitterTransform final : public StepTransform {
     check("contrast", options.contrast, 0, kMaxFactor);
     check("saturation", options.saturation, 0, kMaxFactor);
     check("hue", options.hue, -0.5, 0.5);
-    CheckChance(options.p);
+    CheckShare("p", options.p);
     DeclareRecoloring(op, args.field, options.to);
   }
 

@@ -67,7 +67,7 @@ class GaussianBlurTransform final : public StepTransform {
                      side, kMaxKernel);
     }
     CheckBounds("sigma", args.options.sigma);
-    CheckChance(args.options.p);
+    CheckShare("p", args.options.p);
     DeclareRecoloring(op, args.field, args.options.to);
   }
 

@@ -17,10 +17,6 @@ void CheckImageSize(ImageSize size) {
   }
 }
 
-void CheckChance(double p) {
-  if (!(p >= 0 && p <= 1)) FailArgument("p is {}, but must be from 0 to 1.", p);
-}
-
 void CheckBounds(const char* name, std::pair<double, double> range) {
   const auto [low, high] = range;
   if (low > 0 && low <= high && std::isfinite(high)) return;

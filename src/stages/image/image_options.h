@@ -13,6 +13,7 @@
 
 #include "kernels/resize.h"
 #include "src/engine/transform_op.h"
+#include "src/stages/common/check_share.h"
 
 namespace pipeline::internal {
 
@@ -22,7 +23,6 @@ inline constexpr auto kChoices<Interpolation> =
 
 // These throw InvalidArgument.
 void CheckImageSize(ImageSize size);
-void CheckChance(double p);
 // The range must be of two positive numbers, in order.
 void CheckBounds(const char* name, std::pair<double, double> range);
 void CheckWithin(const char* name, std::pair<double, double> range,

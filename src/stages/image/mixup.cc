@@ -13,6 +13,7 @@
 #include "src/base/beta.h"
 #include "src/base/fail.h"
 #include "src/engine/transform_op.h"
+#include "src/stages/common/check_share.h"
 #include "src/stages/image/pixels.h"
 #include "src/stages/image/soft_labels.h"
 
@@ -162,15 +163,9 @@ class MixupTransform final : public Transform {
                  kMinBetaAlpha, kMaxBetaAlpha);
   }
 
-  static void CheckShare(std::string_view name, double share) {
-    if (!(share >= 0 && share <= 1))
-      FailArgument("{} is {}, but must be from 0 to 1.", name, share);
-  }
-
   static void CheckImages(const Field& field, const Role& role) {
-    const bool is_float =
-        field.dtype >= DType::kFloat16 && field.dtype <= DType::kFloat64;
-    if ((field.dtype != DType::kUInt8 && !is_float) || field.shape.size() < 2) {
+    if ((field.dtype != DType::kUInt8 && !IsFloat(field.dtype)) ||
+        field.shape.size() < 2) {
       FailArgument(
           "This needs a batch of uint8 or float images, neither encoded nor "
           "ragged, but the field is {}.",

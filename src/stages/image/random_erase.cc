@@ -89,7 +89,7 @@ class RandomEraseTransform final : public Transform {
     RefuseBatches(op.input);
     if (options.noise && !options.value.empty())
       FailArgument("Give either value or noise.");
-    CheckChance(options.p);
+    CheckShare("p", options.p);
     CheckWithin("scale", options.scale, 0, 1);
     CheckBounds("ratio", options.ratio);
     auto& layout = DeclareResult(op, args.field, options.to).image.layout;

@@ -56,7 +56,7 @@ class RandomFlipTransform final : public StepTransform {
   };
 
   static void Declare(const Arguments& args, Declaration& op) {
-    CheckChance(args.options.p);
+    CheckShare("p", args.options.p);
     MovedImage::Of(args).Declare(op, std::pair(kType, args.options.seed));
   }
 

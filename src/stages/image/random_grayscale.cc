@@ -24,7 +24,7 @@ class RandomGrayscaleTransform final : public StepTransform {
   };
 
   static void Declare(const Arguments& args, Declaration& op) {
-    CheckChance(args.options.p);
+    CheckShare("p", args.options.p);
     DeclareRecoloring(op, args.field, args.options.to);
   }
 

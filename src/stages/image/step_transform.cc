@@ -28,8 +28,7 @@ StepTransform::StepTransform(const std::string& field, const std::string& to,
   if (input_.dtype != DType::kUInt8 || !HasImageRank(input_)) {
     FailArgument(
         "This needs a uint8 image of [H, W, C] or [H, W], or a clip of [T, H, "
-        "W, C], but "
-        "the field is {}. {}",
+        "W, C], but the field is {}. {}",
         FieldString(input_),
         IsString(input_.dtype) ? "Decode it first."
                                : "It comes before normalize and batch.");
