@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/infeed
+# The virtual environments are installed without bytecode, since few of their modules are used.
+# With this variable, every process would compile PyTorch or TensorFlow again.
+unset PYTHONDONTWRITEBYTECODE
 
 say() { printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*" >&2; }
 die() { printf 'run: %s\n' "$*" >&2; exit 1; }
