@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,13 @@ import infeed
 
 # Before any framework is imported. Nothing may need a GPU, and only `model_folder` downloads.
 os.environ.update(HF_HUB_OFFLINE="1", CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")
+# PyTorch's idle threads would spin, on cores that other tests need.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def pytest_collection_finish():
+    """Each Trainer runs the garbage collector, which would visit all the frameworks' objects."""
+    gc.freeze()
 
 
 @pytest.fixture
