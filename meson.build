@@ -26,6 +26,9 @@ public_includes = include_directories('include')
 private_includes = include_directories('.')
 
 subdir('packaging/dependencies')
+if get_option('precompile')
+  subdir('tests/sanitize')
+endif
 
 # A bundle's programs find their libraries, and those theirs, in its lib/.
 bundle_link_args = []

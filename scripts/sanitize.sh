@@ -5,6 +5,8 @@
 SANITIZER_PACKAGES=(clang libclang-rt-dev llvm)
 # libstdc++'s assertions catch an index that leaves its view but not its buffer.
 ADDRESS_FLAGS='-gline-tables-only -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+# Clang 14 lacks the macro.
+THREAD_FLAGS='-gline-tables-only -D__SANITIZE_THREAD__'
 # The tests of the parts that run threads.
 CONCURRENT_TESTS=(
   tests/stages/user/test_callbacks.py tests/loader/test_{even,loader}.py
@@ -21,11 +23,20 @@ configure_sanitized() {
     --native-file "$(python_for_meson)" "${@:4}"
 }
 
-# The -O0 overrides that of the bindings and the command. It builds several times faster.
+# configure_unoptimised FOLDER SANITIZERS FLAGS OPTION...: it builds several times faster.
+configure_unoptimised() {
+  # The -O0 overrides that of the bindings and the command.
+  configure_sanitized "$1" "$2" "$3 -O0" -Dprecompile=true "${@:4}"
+  # Clang refuses it once a system header is upgraded. Ninja misses that, since a package's files
+  # keep their old times.
+  local header=$1/tests/sanitize/precompiled.pch
+  [[ ! /var/lib/dpkg/status -nt $header ]] || rm -f "$header"
+}
+
 configure_addresses() {
   local cuda=enabled
   have_cuda || cuda=disabled
-  configure_sanitized build-asan address,undefined "$ADDRESS_FLAGS -O0" -Dcuda=$cuda
+  configure_unoptimised build-asan address,undefined "$ADDRESS_FLAGS" -Dcuda=$cuda
 }
 
 configure_fuzzing() {
@@ -76,9 +87,8 @@ sanitized_pytest() {
 }
 
 test_threads() {
-  need_development_tools
-  configure build-tsan -Dwerror=true -Db_sanitize=thread -Doptimization=0 \
-    -Dcpp_args=-g1 -Dauto_features=disabled -Dtests=enabled
+  configure_unoptimised build-tsan thread "$THREAD_FLAGS" -Dwerror=true \
+    -Dauto_features=disabled -Dtests=enabled
   test_suite build-tsan threads
 }
 
@@ -98,9 +108,7 @@ sanitize_addresses() {
 
 sanitize_threads() {
   test_threads
-  # Clang 14 lacks the macro.
-  configure_sanitized build-tsan-python thread \
-    '-gline-tables-only -O0 -D__SANITIZE_THREAD__' -Dcuda=disabled
+  configure_unoptimised build-tsan-python thread "$THREAD_FLAGS" -Dcuda=disabled
   compile build-tsan-python python-package cli/infeed
   # The order of locks is left to the C++ suite. Its checker stops at 64 held by one
   # thread, and with pyarrow loaded a fork takes more.
