@@ -78,6 +78,7 @@ binding_sources = files(
   'bindings/runner.cc',
   'bindings/tensors.cc',
   'bindings/tokenizer.cc',
+  'bindings/workers.cc',
 )
 
 subdir('infeed')

@@ -10,7 +10,7 @@ THREAD_FLAGS='-gline-tables-only -D__SANITIZE_THREAD__'
 # The tests of the parts that run threads.
 CONCURRENT_TESTS=(
   tests/stages/user/test_callbacks.py tests/loader/test_{even,loader}.py
-  tests/queues/test_queues.py tests/queues/runners tests/remote
+  tests/queues/test_queues.py tests/queues/runners tests/remote tests/workers
 )
 
 # configure_sanitized FOLDER SANITIZERS FLAGS OPTION...

@@ -120,6 +120,9 @@ run_test_integrations() {
   unset PYTHONPATH
   # A file's tests stay together, since they share servers and slow imports.
   INFEED_COMMAND=$INTEGRATIONS_VENV/bin/infeed \
-    pytest_on_all_cores "$INTEGRATIONS_VENV" --dist loadfile tests/integrations
+    pytest_on_all_cores "$INTEGRATIONS_VENV" --dist loadfile tests/integrations \
+    --ignore tests/integrations/on_ray
+  say "Testing with Ray"
+  scripts/offline_ray.sh "$INTEGRATIONS_VENV/bin/python" -m pytest -q tests/integrations/on_ray
   say "All integration tests passed"
 }

@@ -181,6 +181,8 @@ class Loader {
   std::string ReportHtml() const;
 
  private:
+  friend struct internal::Access;
+
   class Impl;
   struct Deleter {
     void operator()(Impl* impl) const;

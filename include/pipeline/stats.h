@@ -43,6 +43,7 @@ struct OpStats {
   std::vector<std::string> inputs{};  // Ops' names.
   std::string data{};                 // What a source reads.
   int concurrency = 0;                // A callback's.
+  int workers = 0;  // The processes or Ray actors that run it, in Python.
 
   int64_t records = 0;  // That it gave. After batching, they are batches.
   int64_t bytes = 0;    // Roughly, of those in memory.
@@ -50,7 +51,9 @@ struct OpStats {
 
   double cpu_seconds = 0;
   double driver_seconds = 0;  // The part of that on the driver thread.
-  // Summed over its tasks: asleep for storage, or inside a callback.
+  // CPU time on `workers`, which is no part of `cpu_seconds`.
+  double worker_seconds = 0;
+  // Summed over its tasks: asleep for storage or workers, or inside a callback.
   double blocked_seconds = 0;
   // Likewise, until CallbackOptions::around made its calls: in Python, for the
   // GIL.

@@ -32,6 +32,7 @@ void BindReader(nb::module_& module);
 void BindRunner(nb::module_& module);
 void BindTensors(nb::module_& module);
 void BindTokenizer(nb::module_& module);
+void BindWorkers(nb::module_& module);
 
 // A new reference, or null. Bytes that are not UTF-8 become lone surrogates, as
 // they do in os.listdir().

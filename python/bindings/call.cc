@@ -109,6 +109,10 @@ nb::object HeldArgument(CallReader& call, std::string_view name) {
   return FromValue()(call.Get<Value::Object>(name));
 }
 
+nb::tuple DescribeCall(const internal::Call& call) {
+  return nb::make_tuple(call.name, FromValue()(call.arguments), call.at);
+}
+
 void BindCall(nb::module_& module) {
   module.def("build", &Build);
   module.def("is_batched", &internal::IsBatched);

@@ -7,11 +7,13 @@
 #include <string_view>
 
 #include "pipeline/internal/call_reader.h"
-#include "pipeline/internal/derive.h"
+#include "pipeline/internal/callback.h"
 #include "python/bindings/bindings.h"
 
 namespace pipeline::python {
 
+using internal::AddCallback;
+using internal::Callback;
 using internal::CallReader;
 using internal::Derive;
 using internal::Factory;
@@ -19,6 +21,9 @@ using internal::Factory;
 // An argument that is an infeed._arguments.Held. A factory runs without the
 // GIL, so it must take that first.
 nb::object HeldArgument(CallReader& call, std::string_view name);
+
+// A call's name, arguments and place, as _core.build() takes them.
+nb::tuple DescribeCall(const internal::Call& call);
 
 }  // namespace pipeline::python
 

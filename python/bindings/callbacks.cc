@@ -51,12 +51,72 @@ class Function {
   explicit Function(nb::handle callback)
       : callback_(KeepAlive(nb::weakref(callback))),
         call_(KeepAlive(Own(PyUnicode_InternFromString("call")))),
-        results_(DeclaredFields(callback)) {}
+        results_(DeclaredFields(callback)),
+        seed_globals_(KeepAlive(nb::getattr(callback, "seed_globals"))) {}
 
-  Element Map(const Element& record) {
-    return Run([&](nb::handle callback) {
-      return results_.Read(Invoke(callback, ToDict(record, keys_)), callback,
-                           record.fields());
+  using Group = std::vector<Element>;
+
+  // These seven are as Callback::call.
+  void Map(Group& group, Callback::Seeds seeds) {
+    group[0] = Run(seeds, [&](nb::handle callback) {
+      return ReadOrNone(Invoke(callback, ToDict(group[0], keys_)), callback,
+                        group[0].fields());
+    });
+  }
+
+  void RandomMap(Group& group, Callback::Seeds seeds) {
+    group[0] = Run(seeds, [&](nb::handle callback) {
+      return ReadOrNone(
+          Invoke(callback, ToDict(group[0], keys_), nb::int_(seeds.random)),
+          callback, group[0].fields());
+    });
+  }
+
+  void Filter(Group& group, Callback::Seeds seeds) {
+    const bool keeps = Run(seeds, [&](nb::handle callback) {
+      return Invoke(callback, ToDict(group[0], keys_)).is(Py_True);
+    });
+    if (!keeps) group.clear();
+  }
+
+  void FlatMap(Group& group, Callback::Seeds seeds) {
+    group = Run(seeds, [&](nb::handle callback) {
+      return ReadAll(Invoke(callback, ToDict(group[0], keys_)), callback,
+                     group[0].fields());
+    });
+  }
+
+  void MapMany(Group& group, Callback::Seeds seeds) {
+    group = Run(seeds, [&](nb::handle callback) {
+      nb::dict columns;
+      const std::vector<Field>& fields = group.at(0).fields();
+      for (size_t i = 0; i < fields.size(); ++i) {
+        nb::list column;
+        for (const Element& record : group)
+          column.append(ToFieldValue(record.tensors()[i]));
+        columns[keys_.Get(fields, i)] = column;
+      }
+      return ReadAll(Invoke(callback, columns), callback, fields);
+    });
+  }
+
+  // The record holds an index, and the function gives its item.
+  void GetItem(Group& group, Callback::Seeds seeds) {
+    group[0] = Run(seeds, [&](nb::handle callback) {
+      const nb::int_ index(group[0].tensors()[0].scalar<int64_t>());
+      return ReadOrNone(Invoke(callback, index), callback, {});
+    });
+  }
+
+  // The records hold indices, and the function gives a list of their items.
+  void GetItems(Group& group, Callback::Seeds seeds) {
+    Run(seeds, [&](nb::handle callback) {
+      nb::list indices;
+      for (const Element& record : group)
+        indices.append(record.tensors()[0].scalar<int64_t>());
+      const nb::object items = Invoke(callback, indices);
+      for (size_t i = 0; i < group.size(); ++i)
+        group[i] = ReadOrNone(items[i], callback, {});
     });
   }
 
@@ -67,42 +127,6 @@ class Function {
         return results_.Read(Invoke(callback, ToDict(record, keys_)), callback,
                              {});
       });
-    });
-  }
-
-  Element RandomMap(const Element& record, uint64_t random) {
-    return Run([&](nb::handle callback) {
-      return results_.Read(
-          Invoke(callback, ToDict(record, keys_), nb::int_(random)), callback,
-          record.fields());
-    });
-  }
-
-  bool Filter(const Element& record) {
-    return Run([&](nb::handle callback) {
-      return Invoke(callback, ToDict(record, keys_)).is(Py_True);
-    });
-  }
-
-  std::vector<Element> FlatMap(const Element& record) {
-    return Run([&](nb::handle callback) {
-      return ReadAll(Invoke(callback, ToDict(record, keys_)), callback,
-                     record.fields());
-    });
-  }
-
-  std::vector<Element> MapMany(const std::vector<Element>& records) {
-    return Run([&](nb::handle callback) {
-      nb::dict columns;
-      const std::vector<Field>& fields = records.at(0).fields();
-      for (size_t i = 0; i < fields.size(); ++i) {
-        nb::list column;
-        for (const Element& record : records) {
-          column.append(ToPython(record.tensors()[i]));
-        }
-        columns[keys_.Get(fields, i)] = column;
-      }
-      return ReadAll(Invoke(callback, columns), callback, fields);
     });
   }
 
@@ -136,6 +160,24 @@ class Function {
     }
   }
 
+  // In a worker, it seeds the global generators first.
+  template <typename Body>
+  std::invoke_result_t<Body, nb::handle> Run(Callback::Seeds seeds,
+                                             const Body& body) {
+    return Run([&](nb::handle callback) {
+      if (seed_globals_.get() != Py_None)
+        Call(seed_globals_.get(), nb::make_tuple(seeds.global));
+      return body(callback);
+    });
+  }
+
+  // As Callback::may_give_none.
+  Element ReadOrNone(nb::handle result, nb::handle callback,
+                     std::span<const Field> input) {
+    return result.is_none() ? Element()
+                            : results_.Read(result, callback, input);
+  }
+
   template <typename... Arguments>
   nb::object Invoke(nb::handle callback, const Arguments&... arguments) const {
     const std::array<PyObject*, 1 + sizeof...(arguments)> all = {
@@ -164,6 +206,7 @@ class Function {
   std::shared_ptr<PyObject> call_;
   Keys keys_;
   ResultReader results_;
+  std::shared_ptr<PyObject> seed_globals_;
 };
 
 // What a call says of its function.
@@ -173,41 +216,60 @@ struct GivenFunction {
     const nb::object callback = HeldArgument(call, "fn");
     function = std::make_shared<Function>(callback);
     options = Options(callback);
+    processes = nb::cast<int>(callback.attr("processes"));
   }
 
   auto Bind(auto method) const { return std::bind_front(method, function); }
 
   std::shared_ptr<Function> function;
   CallbackOptions options;
+  int processes = 0;
 };
 
-const Factory kMap("map", [](CallReader& call) {
+// Adds the op of this type, which has the call's function do `method`.
+Dataset AddFunction(CallReader& call, std::string type,
+                    void (Function::*method)(Function::Group&, Callback::Seeds),
+                    Callback callback) {
   const GivenFunction fn(call);
-  return call.input().Map(fn.Bind(&Function::Map), fn.options, call.at());
+  callback.call = fn.Bind(method);
+  callback.processes = fn.processes;
+  callback.may_give_none = callback.results == Callback::Results::kOne;
+  return AddCallback(call.input(), std::move(type), std::move(callback),
+                     fn.options, call.at());
+}
+
+const Factory kMap("map", [](CallReader& call) {
+  return AddFunction(call, "Map", &Function::Map, {});
 });
 
 const Factory kFlatMap("flat_map", [](CallReader& call) {
-  const GivenFunction fn(call);
-  return call.input().FlatMap(fn.Bind(&Function::FlatMap), fn.options,
-                              call.at());
+  return AddFunction(call, "FlatMap", &Function::FlatMap,
+                     {.results = Callback::Results::kAny});
 });
 
 const Factory kFilter("filter", [](CallReader& call) {
-  const GivenFunction fn(call);
-  return call.input().Filter(fn.Bind(&Function::Filter), fn.options, call.at());
+  return AddFunction(call, "Filter", &Function::Filter,
+                     {.results = Callback::Results::kItselfOrNone});
 });
 
 const Factory kRandomMap("random_map", [](CallReader& call) {
-  const GivenFunction fn(call);
-  return call.input().RandomMap(fn.Bind(&Function::RandomMap),
-                                {call.Get<uint64_t>("seed"), fn.options},
-                                call.at());
+  return AddFunction(call, "RandomMap", &Function::RandomMap,
+                     {.seed = call.Get<uint64_t>("seed")});
 });
 
 const Factory kMapMany("map_many", [](CallReader& call) {
-  const GivenFunction fn(call);
-  return call.input().MapMany(fn.Bind(&Function::MapMany),
-                              call.Get<int64_t>("size"), fn.options, call.at());
+  return AddFunction(call, "MapMany", &Function::MapMany,
+                     {.results = Callback::Results::kAny,
+                      .group_size = call.Get<int64_t>("size")});
+});
+
+const Factory kGetItem("__getitem__", [](CallReader& call) {
+  const auto size = call.Get<int64_t>("size");
+  return AddFunction(call, "GetItem",
+                     size > 1 ? &Function::GetItems : &Function::GetItem,
+                     {.group_size = size,
+                      .seed = call.Get<std::optional<uint64_t>>("seed"),
+                      .loads = true});
 });
 
 const Factory kChat("chat", [](CallReader& call) {
@@ -220,7 +282,8 @@ const Factory kChat("chat", [](CallReader& call) {
                  .optional_inputs = call.Get<Names>("optional_inputs"),
                  .outputs = fn.options.fields,
                  .labels = call.Get<std::string>("labels"),
-                 .function = fn.Bind(&Function::Derive)},
+                 .function = fn.Bind(&Function::Derive),
+                 .processes = fn.processes},
                 fn.options, call.at());
 });
 

@@ -20,6 +20,7 @@
 #include "python/bindings/gil.h"
 #include "python/bindings/records.h"
 #include "python/bindings/tensors.h"
+#include "python/bindings/workers.h"
 
 namespace pipeline::python {
 namespace {
@@ -127,6 +128,7 @@ class PyLoader {
   }
 
   const Loader& loader() const { return *loader_; }
+  Loader& loader() { return *loader_; }
 
   // Runs `move`, which abandons the pass under way, once no other thread is
   // using that pass. Returns the number of the pass that follows.
@@ -357,6 +359,11 @@ void BindLoader(nb::module_& module) {
              return Pass{nb::find(self),
                          self.Abandon([](Loader& it) { it.StartPass(); })};
            })
+      .def(
+          "use_workers",
+          [](PyLoader& self, const nb::dict& workers, nb::handle unpack_error) {
+            AttachWorkers(self.loader(), workers, unpack_error);
+          })
       .def("preview", [](const PyLoader& self) { return new PyLoader(&self); })
       .def("sharding",
            [](const PyLoader& self) {

@@ -24,4 +24,5 @@ NB_MODULE(_core, module) {
   BindReader(module);
   BindRunner(module);
   BindTokenizer(module);
+  BindWorkers(module);
 }

@@ -46,7 +46,8 @@ std::optional<Tensor> PlainTensor(PyObject* value, bool copy) {
   if (const std::optional<std::string_view> text = Utf8(value)) {
     return Tensor::OfStrings({&*text, 1}, {}, DType::kText);
   }
-  return FromPlainArray(value, copy);
+  if (std::optional<Tensor> tensor = FromPlainArray(value, copy)) return tensor;
+  return FromArrayLike(value, copy);
 }
 
 // The field of that name, or null. It is `likely` at that index, which spares a
@@ -70,7 +71,7 @@ int JsonRank(std::span<const Field> fields, std::string_view name,
 
 nb::object ToFramework(const Tensor& tensor, bool numpy) {
   if (numpy || IsString(tensor.dtype()) || tensor.device().is_cuda()) {
-    return ToPython(tensor);
+    return ToFieldValue(tensor);
   }
   return nb::cast(tensor, nb::rv_policy::copy);
 }
@@ -144,36 +145,45 @@ std::optional<Tensor> ResultReader::ReadPlain(std::string_view name,
   return tensor;
 }
 
-std::optional<Element> ResultReader::ReadPlainDict(nb::handle dict,
-                                                   std::span<const Field> input,
-                                                   bool copy) {
-  const auto size = static_cast<size_t>(PyDict_Size(dict.ptr()));
-  if (size != fields_->size() || size == 0) return std::nullopt;
+std::optional<Element> ResultReader::ReadLikeLast(nb::handle result,
+                                                  std::span<const Field> input,
+                                                  bool copy) {
+  const bool is_dict = PyDict_CheckExact(result.ptr());
+  if (!is_dict && !(last_was_flat_tuple_ && PyTuple_CheckExact(result.ptr())))
+    return std::nullopt;
+  if (nb::len(result) != fields_->size() || fields_->empty())
+    return std::nullopt;
+  // Converting a value may let another thread change them.
+  const auto fields = fields_;
   Tuple tensors;
-  tensors.reserve(size);
+  tensors.reserve(fields->size());
   Py_ssize_t position = 0;
-  for (const Field& field : *fields_) {
+  for (const Field& field : *fields) {
     PyObject* key = nullptr;
     PyObject* value = nullptr;
-    PyDict_Next(dict.ptr(), &position, &key, &value);
-    if (Utf8(key) != field.name) return std::nullopt;
+    if (!is_dict) {
+      value = NB_TUPLE_GET_ITEM(result.ptr(), position++);
+    } else if (PyDict_Next(result.ptr(), &position, &key, &value) == 0 ||
+               Utf8(key) != field.name) {
+      return std::nullopt;
+    }
     std::optional<Tensor> tensor =
-        ReadPlain(field.name, tensors.size(), value, input, copy);
+        ReadPlain(field.name, tensors.size(), nb::borrow(value), input, copy);
     if (!tensor || tensor->dtype() != field.dtype ||
         tensor->shape().size() != field.shape.size()) {
       return std::nullopt;
     }
     tensors.push_back(*std::move(tensor));
   }
-  return Element(fields_, std::move(tensors));
+  return Element(fields, std::move(tensors));
 }
 
 Element ResultReader::Read(nb::handle result, nb::handle callback,
                            std::span<const Field> input, Arrays arrays) {
-  if (PyDict_CheckExact(result.ptr())) {
-    if (auto element = ReadPlainDict(result, input, arrays == Arrays::kCopy))
-      return *std::move(element);
-  }
+  const bool copy = arrays == Arrays::kCopy;
+  if (auto element = ReadLikeLast(result, input, copy))
+    return *std::move(element);
+  bool is_flat_tuple = PyTuple_CheckExact(result.ptr());
   auto fields = std::make_shared<std::vector<Field>>();
   Tuple tensors;
   const auto add = [&](std::string name, Tensor tensor) {
@@ -185,6 +195,8 @@ Element ResultReader::Read(nb::handle result, nb::handle callback,
        Call(callback.attr("items"), nb::make_tuple(result))) {
     auto name = nb::cast<std::string>(item[0]);
     const nb::object value = item[1];
+    is_flat_tuple = is_flat_tuple && tensors.size() < nb::len(result) &&
+                    value.is(result[tensors.size()]);
     const std::string shapes = name + std::string(kShapesSuffix);
     if (PyList_CheckExact(value.ptr()) &&
         FieldNamed(input, shapes) != nullptr &&
@@ -196,15 +208,17 @@ Element ResultReader::Read(nb::handle result, nb::handle callback,
       continue;
     }
     std::optional<Tensor> tensor =
-        ReadPlain(name, tensors.size(), value, input, /*copy=*/true);
+        ReadPlain(name, tensors.size(), value, input, copy);
     if (!tensor) {
-      tensor =
-          ToTensor(Call(callback.attr("pack"),
-                        nb::make_tuple(item[0], value,
-                                       JsonRank(input, name, tensors.size()))));
+      const nb::object packed =
+          Call(callback.attr("pack"),
+               nb::make_tuple(item[0], value,
+                              JsonRank(input, name, tensors.size())));
+      tensor = copy ? ToTensor(packed) : ShareTensor(packed);
     }
     add(std::move(name), *std::move(tensor));
   }
+  last_was_flat_tuple_ = is_flat_tuple && tensors.size() == nb::len(result);
   if (*fields != *fields_) fields_ = std::move(fields);
   return {fields_, std::move(tensors)};
 }

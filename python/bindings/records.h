@@ -47,19 +47,21 @@ class ResultReader {
                std::span<const Field> input, Arrays arrays = Arrays::kShare);
 
  private:
-  // A tensor without running any Python code, if that is enough.
+  // A tensor without running the package's Python code, if that is enough.
   std::optional<Tensor> ReadPlain(std::string_view name, size_t index,
                                   nb::handle value,
                                   std::span<const Field> input,
                                   bool copy) const;
-  // Nothing unless all of the dict's keys and values are plain.
-  std::optional<Element> ReadPlainDict(nb::handle dict,
-                                       std::span<const Field> input, bool copy);
+  // Nothing unless it is a dict or a tuple of plain values, with `fields_`.
+  std::optional<Element> ReadLikeLast(nb::handle result,
+                                      std::span<const Field> input, bool copy);
 
   std::vector<Field> declared_;
   // Those of the last result, which the next is likely to share.
   std::shared_ptr<const std::vector<Field>> fields_ =
       std::make_shared<std::vector<Field>>();
+  // Whether it was a tuple with one field for each place.
+  bool last_was_flat_tuple_ = false;
 };
 
 }  // namespace pipeline::python

@@ -157,6 +157,18 @@ nb::object ToPython(const Tensor& tensor) {
   return Call(Cache().parse_json, nb::make_tuple(Own(NewStr(joined))));
 }
 
+nb::object ToFieldValue(const Tensor& tensor) {
+  if (tensor.rank() > 0 || IsString(tensor.dtype()) ||
+      tensor.device().is_cuda())
+    return ToPython(tensor);
+  alignas(int64_t) std::array<char, sizeof(int64_t)> number{};
+  std::memcpy(number.data(), tensor.data(), tensor.byte_size());
+  return Own(PyArray_Scalar(
+      number.data(),
+      reinterpret_cast<PyArray_Descr*>(NumPyDType(tensor.dtype()).ptr()),
+      nullptr));
+}
+
 nb::object ToPython(const std::optional<Tuple>& tuple) {
   if (!tuple) return nb::none();
   return MapToTuple(*tuple, [](const Tensor& part) { return ToPython(part); });
@@ -241,6 +253,26 @@ std::optional<Tensor> FromPlainArray(nb::handle value, bool copy) {
     std::memcpy(tensor.data(), PyArray_DATA(array), tensor.byte_size());
   }
   return tensor;
+}
+
+std::optional<Tensor> FromArrayLike(nb::handle value, bool copy) {
+  static const nb::handle kMethod = PyUnicode_InternFromString("__array__");
+  // A subclass of NumPy's may have a mask.
+  if (PyArray_Check(value.ptr()) ? !PyArray_CheckExact(value.ptr())
+                                 : !nb::hasattr(value.type(), kMethod))
+    return std::nullopt;
+  PyObject* array = nullptr;
+  GuardedFromExit([&] {
+    // NumPy itself would try three other protocols first.
+    PyObject* given =
+        PyObject_CallMethodObjArgs(value.ptr(), kMethod.ptr(), nullptr);
+    if (given == nullptr) return;
+    array = PyArray_FROM_OF(given, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_ENSUREARRAY);
+    Py_DECREF(given);
+  });
+  if (array != nullptr) return FromPlainArray(nb::steal(array), copy);
+  PyErr_Clear();  // The caller's slower way words the error.
+  return std::nullopt;
 }
 
 }  // namespace pipeline::python

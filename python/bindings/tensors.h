@@ -26,12 +26,15 @@ void RequireDType(DType dtype);
 nb::object ToPython(const Tensor& tensor);
 // A tuple of those, or None.
 nb::object ToPython(const std::optional<Tuple>& tuple);
+// For a record's field: a single number becomes a NumPy scalar, which unlike an
+// array can be a key or be in a set.
+nb::object ToFieldValue(const Tensor& tensor);
 
 // A copy of what infeed._tensors.pack() made: (dtype, shape, elements), with
 // the elements in a contiguous array or a flat list of bytes.
 Tensor ToTensor(nb::handle packed);
 Tuple ToTuple(const nb::list& packed);
-// Like ToTensor(), but shares the array of numbers, which must be private.
+// Like ToTensor(), but shares the array of numbers, which must not change.
 Tensor ShareTensor(nb::handle packed);
 // The address of an array's first element. Throws unless the array is laid out
 // as the PyBUF_ flags ask.
@@ -40,6 +43,8 @@ void* ArrayData(nb::handle array, int buffer_flags);
 // A plain NumPy array or scalar of NumPy's own number types, copied or shared.
 // Nothing for other values, and for arrays not laid out as tensors are.
 std::optional<Tensor> FromPlainArray(nb::handle value, bool copy);
+// Likewise for an array in another order, or for another library's tensor.
+std::optional<Tensor> FromArrayLike(nb::handle value, bool copy);
 
 }  // namespace pipeline::python
 

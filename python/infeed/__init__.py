@@ -57,6 +57,7 @@ from infeed._queue_kinds import (
     list_container,
     reset_container,
 )
+from infeed._sequence import from_sequence
 from infeed._sources import (
     find_classes,
     from_arrays,
@@ -111,6 +112,8 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "ray":
+            return _importlib.import_module("infeed.ray")
         for module, names in _LAZY.items():
             if name in names:
                 globals()[name] = getattr(_importlib.import_module(f"infeed.{module}"), name)
@@ -180,6 +183,7 @@ __all__ = [
     "from_arrays",
     "from_iterable",
     "from_queue",
+    "from_sequence",
     "list_container",
     "matching_files",
     "mix",

@@ -22,6 +22,7 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
+        processes: int = 0,
     ) -> Self:
         """Replaces each record with the dict that `fn` returns for it.
 
@@ -31,16 +32,21 @@ class CallbackStages(Stages):
 
         Args:
             fn: Gets a record that is its own to change. The values that it returns are copied:
-                arrays, CPU tensors, numbers, bytes, str, or lists of those. Python's ints become
-                int64, and its floats float64.
+                arrays, CPU tensors, PIL images, numbers, bytes, str, None, or lists of those.
+                Python's ints become int64, and its floats float64. In place of a dict it may
+                return a tuple, whose fields are "0", "1" and so on, or those of `fields`; or None,
+                for a damaged record that `skip_errors` drops.
             concurrency: How many calls may run at once, which helps if `fn` releases the GIL.
                 Results keep the records' order.
             fields: By name, each result's dtype or (dtype, shape), as in `Dataset.fields`. Values
                 are then converted to these dtypes, and later stages are checked as they are
                 built. Without it, the first result settles names, dtypes and ranks, and every
                 size counts as one that varies.
+            processes: How many worker processes make the calls, each with a copy of `fn`. Order,
+                bytes and states do not depend on it. There, the global generators of Python, NumPy
+                and PyTorch are seeded for each call, by the record and the epoch.
         """
-        return self._then("map", fn=_callbacks.Map(fn, concurrency, fields))
+        return self._then("map", fn=_callbacks.Map(fn, concurrency, fields, processes))
 
     def flat_map(
         self,
@@ -48,13 +54,16 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
+        processes: int = 0,
     ) -> Self:
         """Like `map`, but `fn` returns or yields any finite number of records."""
-        return self._then("flat_map", fn=_callbacks.FlatMap(fn, concurrency, fields))
+        return self._then("flat_map", fn=_callbacks.FlatMap(fn, concurrency, fields, processes))
 
-    def filter(self, fn: Callable[[Record], object], *, concurrency: int = 1) -> Self:
+    def filter(
+        self, fn: Callable[[Record], object], *, concurrency: int = 1, processes: int = 0
+    ) -> Self:
         """Keeps the records for which `fn` is true. It runs as in `map`."""
-        return self._then("filter", fn=_callbacks.Filter(fn, concurrency))
+        return self._then("filter", fn=_callbacks.Filter(fn, concurrency, None, processes))
 
     def random_map(
         self,
@@ -63,9 +72,10 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
+        processes: int = 0,
     ) -> Self:
         """Like `map`, but `fn` also gets a generator, seeded by `seed`, epoch and record."""
-        callback = _callbacks.RandomMap(fn, concurrency, fields)
+        callback = _callbacks.RandomMap(fn, concurrency, fields, processes)
         return self._then("random_map", fn=callback, seed=check.seed(seed))
 
     def map_many(
@@ -75,6 +85,7 @@ class CallbackStages(Stages):
         *,
         concurrency: int = 1,
         fields: Fields | None = None,
+        processes: int = 0,
     ) -> Self:
         """Like `map`, for a function that is faster on many records, such as a tokenizer.
 
@@ -82,5 +93,5 @@ class CallbackStages(Stages):
         a mapping of lists or arrays of any one length, which become records again. `fields`
         describes one of those.
         """
-        callback = _callbacks.MapMany(fn, concurrency, fields)
+        callback = _callbacks.MapMany(fn, concurrency, fields, processes)
         return self._then("map_many", fn=callback, size=check.integer("size", size))

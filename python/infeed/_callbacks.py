@@ -1,5 +1,6 @@
 """The user's functions, in the form in which the extension calls them."""
 
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -9,11 +10,12 @@ import numpy as np
 from infeed import _arguments as check
 from infeed._arguments import DTypeLike, Held, ShapeLike
 from infeed._error import Error, invalid
-from infeed._tensors import STRING_TYPES, Packed, pack
+from infeed._tensors import STRING_TYPES, Packed, numpy_dtype, pack
 from infeed._values import pack_as_is, pack_ragged
 
 Record: TypeAlias = dict[str, Any]
-Result: TypeAlias = Mapping[str, Any]
+# A dict of fields, a tuple, a PIL image or None. See `Dataset.map`.
+Result: TypeAlias = Any
 Fields: TypeAlias = Mapping[str, tuple[DTypeLike, ShapeLike] | DTypeLike]
 
 
@@ -22,8 +24,40 @@ def _field(name: str, field: Any) -> tuple[str, tuple[int, ...]]:
     return check.dtype(dtype), check.shape(f"The shape of {name}", shape)
 
 
-def _kind(value: object) -> str:
+def kind_of(value: object) -> str:
+    """For a message."""
     return "None" if value is None else f"a value of type {type(value).__name__}"
+
+
+def _members(result: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A tuple's values, each named by its place. A collection in it has a field for each."""
+    names = result if isinstance(result, Mapping) else getattr(result, "_fields", None)
+    values = result.values() if isinstance(result, Mapping) else result
+    for name, value in zip(names or range(len(result)), values, strict=True):
+        if (isinstance(value, Mapping) and value) or _has_members(value):
+            yield from _members(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _is_array(value: Any) -> bool:
+    """A PIL image counts too."""
+    return hasattr(value, "getbands") or (hasattr(value, "__array__") and np.ndim(value) > 0)
+
+
+def _has_members(value: Any) -> bool:
+    """Unlike a tuple or a list of numbers or texts, which is one array."""
+    if isinstance(value, tuple):
+        return not all(map(np.isscalar, value))
+    return isinstance(value, list) and bool(value) and _is_array(value[0])
+
+
+def _is_dict_of_tensors(value: Any) -> bool:
+    """Unlike one of NumPy's arrays and plain values, it cannot become json."""
+    return isinstance(value, Mapping) and any(
+        hasattr(each, "__array__") and not isinstance(each, np.ndarray | np.generic)
+        for each in value.values()
+    )
 
 
 class Callback(Held):
@@ -31,14 +65,21 @@ class Callback(Held):
 
     stage: str
     _calls_python = True
+    # In a worker: what the extension calls first, with the seed of each call.
+    seed_globals: Callable[[int], None] | None = None
 
     def __init__(
-        self, function: Callable[..., Any], concurrency: int = 1, fields: Fields | None = None
+        self,
+        function: Callable[..., Any],
+        concurrency: int = 1,
+        fields: Fields | None = None,
+        processes: int = 0,
     ) -> None:
         if not callable(function):
             raise check.wrong_type(f"The function of {self.stage}", "callable", function)
         self.function = function
         self.concurrency = check.integer("concurrency", concurrency, bits=32)
+        self.processes = check.integer("processes", processes, bits=32)
         self.fields = check.by_name("fields", fields, _field)
         self._at = check.caller()
         self.held: dict[int, Any] = {}
@@ -56,21 +97,43 @@ class Callback(Held):
     def _iterate(self, results: Any) -> Iterator[Any]:
         iterable = isinstance(results, Iterable) or hasattr(results, "__getitem__")
         if not iterable or isinstance(results, (Mapping, *STRING_TYPES)):
-            raise self._wrong(f"returned {_kind(results)}, but must return an iterable of dicts.")
+            raise self._wrong(f"returned {kind_of(results)}, but must return an iterable of dicts.")
         iterator: Iterator[Any] = iter(results)
         return iterator
 
     def items(self, result: Any) -> list[tuple[str, Any]]:
         """The names and values of a result."""
-        if not isinstance(result, Mapping):
-            raise self._wrong(f"gave {_kind(result)}, but must give a dict of fields.")
-        items = [(name, result[name]) for name in result]
+        if isinstance(result, tuple) or (self._is_one_value(result) and _has_members(result)):
+            items = list(_members(result))
+            if not hasattr(result, "_fields") and len(items) == len(self.fields):
+                items = self._named_as_declared(items)
+        elif isinstance(result, Mapping):
+            items = []
+            for name in result:
+                value = result[name]
+                nested = _is_dict_of_tensors(value)
+                items += _members(value, f"{name}.") if nested else [(name, value)]
+        elif self._is_one_value(result):
+            items = [(next(iter(self.fields), "value"), result)]
+        else:
+            raise self._wrong(
+                f"gave {kind_of(result)}, but must give a dict of fields, or a tuple."
+            )
         if not items:
-            raise self._wrong("gave a dict with no fields.")
+            raise self._wrong(f"gave a {type(result).__name__} with no fields.")
         for name, _ in items:
             if not isinstance(name, str):
                 raise self._wrong(f"gave a dict with the key {name!r}, but keys must be str.")
         return items
+
+    def _is_one_value(self, result: Any) -> bool:
+        """Whether a result that is no dict or tuple becomes a field, and is not a mistake."""
+        return hasattr(result, "getbands")  # A PIL image.
+
+    def _named_as_declared(self, items: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+        if self.fields.keys() == {name for name, _ in items}:
+            return items
+        return [(name, value) for name, (_, value) in zip(self.fields, items, strict=True)]
 
     def pack(self, name: str, value: Any, json_rank: int) -> Packed:
         """One of those values, in its declared dtype if it has one.
@@ -78,12 +141,17 @@ class Callback(Held):
         `json_rank` is negative unless the function was given a json field of that name.
         """
         try:
+            torch = sys.modules.get("torch")
+            if torch and isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16:
+                value = value.float().numpy().astype(numpy_dtype("bfloat16"))
             if name in self.fields:
                 dtype, shape = self.fields[name]
                 return pack(repr(name), value, dtype, len(shape))
             if json_rank >= 0 and not isinstance(value, bytes) and not hasattr(value, "__array__"):
                 return pack(repr(name), value, "json", json_rank)
-            return pack_as_is(repr(name), value)
+            return (
+                pack(repr(name), None, "json") if value is None else pack_as_is(repr(name), value)
+            )
         except Error as error:
             raise self._wrong(f"gave a bad field: {error.message}") from None
 
@@ -141,7 +209,8 @@ class MapMany(Callback):
         listed = hasattr(column, "__len__") and getattr(column, "ndim", 1) > 0
         if not listed or isinstance(column, (Mapping, set, frozenset, *STRING_TYPES)):
             raise self._wrong(
-                f"gave {_kind(column)} for {name!r}, but must give a list with a value per record."
+                f"gave {kind_of(column)} for {name!r}, but must give a list with a value per "
+                "record."
             )
         return len(column)
 

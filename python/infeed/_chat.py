@@ -30,6 +30,7 @@ class ChatStages(Stages):
         variables: Mapping[str, Any] | None = None,
         date: datetime.date | None = None,
         end_token: str | None = None,
+        processes: int = 0,
     ) -> Self:
         """Adds a conversation's tokens, and labels that are -100 outside the assistant's turns.
 
@@ -52,6 +53,7 @@ class ChatStages(Stages):
             date: For a template that writes the date. It is 26 July 2024 by default, and not
                 today, so that a run can be repeated.
             end_token: Appended to the text if the template leaves the last turn without an end.
+            processes: How many worker processes render the template, as in `map`.
         """
         from infeed._chat_encoder import call_arguments  # Here, to keep `import infeed` quick.
 
@@ -67,5 +69,6 @@ class ChatStages(Stages):
             variables=variables,
             date=date,
             end_token=end_token,
+            processes=processes,
         )
         return self._then("chat", **arguments)

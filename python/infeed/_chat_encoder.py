@@ -88,8 +88,10 @@ class _ChatEncoder:
 class _ChatCallback(Callback):
     stage = "chat"
 
-    def __init__(self, encoder: Callable[[Record], Record], outputs: Sequence[str]) -> None:
-        super().__init__(encoder, 1, dict.fromkeys(outputs, ("int64", (None,))))
+    def __init__(
+        self, encoder: Callable[[Record], Record], outputs: Sequence[str], processes: int
+    ) -> None:
+        super().__init__(encoder, 1, dict.fromkeys(outputs, ("int64", (None,))), processes)
         self.call = self.function
 
 
@@ -117,6 +119,7 @@ def call_arguments(
     variables: Mapping[str, Any] | None,
     date: datetime.date | None,
     end_token: str | None,
+    processes: int,
 ) -> dict[str, Any]:
     """What the library's factory takes, for `Dataset.chat` on this Dataset."""
     fields = check.names("field", field)
@@ -170,7 +173,7 @@ def call_arguments(
     }
     named = [f"{name}={value!r}" for name, value in arguments.items() if value is not None]
     return {
-        "fn": _ChatCallback(encoder, outputs),
+        "fn": _ChatCallback(encoder, outputs, processes),
         "arguments": ", ".join([*map(repr, fields), *named]),
         "inputs": [*fields, tools] if isinstance(tools, str) else fields,
         "optional_inputs": [VARIABLES_FIELD, *([tools_field] if tools_field else [])],

@@ -74,7 +74,8 @@ class Dataset(
 
     A source such as `read_tfrecord` makes one, and each stage returns a new one, after checking
     its arguments against the fields. An element is a dict of fields. Numbers are NumPy arrays,
-    which are yours to keep and to write to. Strings are bytes or str, in a list per axis.
+    which are yours to keep and to write to, and a single one is a NumPy scalar. Strings are bytes
+    or str, in a list per axis.
 
     A pickle holds the description, with its functions and the arrays of `from_arrays`.
     Unpickling lists the files again, and needs the same release.
@@ -210,10 +211,18 @@ class Dataset(
         """What a native Loader calls in Python, and must keep alive."""
         return tuple(each for each in self._held if each._calls_python)
 
+    def _start_processes(self, loader: _core.Loader, memory: int | None) -> None:
+        """Gives its native Loader the worker processes that its functions ask for."""
+        if any(getattr(each, "processes", 0) for each in self._held):
+            from infeed._workers import start_workers  # Here, to keep `import infeed` quick.
+
+            start_workers(loader, self._native, memory)
+
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Epoch 0, for a quick look. A `Loader` gives each pass a new order."""
         loader = _core.Loader(self._native, None, None, None, self._functions(), True)
         check_divided(loader, self._shards())
+        self._start_processes(loader, None)
         return loader.start_pass()
 
     def __reduce__(self) -> tuple[Any, ...]:

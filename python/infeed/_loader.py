@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from infeed import _arguments as check
 from infeed import _core
+from infeed._arguments import Held
 from infeed._dataset import Dataset
 from infeed._error import Error, invalid
 from infeed._frameworks import Framework, prepare
@@ -98,14 +99,16 @@ class Loader:
         self._counted = False  # Whether len() comes from count(), and so may not fit every epoch.
         self._name = name_loader() if self._world > 1 else ""
         self._watch: RankWatch | None = None
+        self._memory = check.optional("memory", memory, check.integer)
+        self._has_workers = False  # They start when they are first needed.
         self._start_pass, where = prepare(framework, device)
         self._framework = framework
         self._native = _core.Loader(
             dataset._native,
             None if threads is None else check.integer("threads", threads, bits=32),
-            check.optional("memory", memory, check.integer),
+            self._memory,
             check.optional("steps", steps, check.integer),
-            dataset._functions(),
+            self._functions(),
             framework == "numpy",
             even=getattr(_core.Even, even) if even else None,
             all_reduce=reducer(all_reduce, self._world, self._group),
@@ -113,6 +116,17 @@ class Loader:
             trace=bool(trace),
         )
         check_divided(self._native, self._shards)
+
+    def _functions(self) -> tuple[Held, ...]:
+        return self._dataset._functions()
+
+    def _start_workers(self) -> None:
+        self._dataset._start_processes(self._native, self._memory)
+
+    def _need_workers(self) -> None:
+        if not self._has_workers:
+            self._start_workers()
+            self._has_workers = True
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
@@ -122,6 +136,7 @@ class Loader:
                 "bare Loader it would skip records. Give it infeed.lightning.DataModule(loader)."
             )
         check_divided(self._native, self._shards)
+        self._need_workers()
         if self._world == 1 or data_loader_workers() or (framework_rank() or (0, 1))[1] == 1:
             return self._start_pass(self._native)
         unguarded = self._even is None and self._steps is None
@@ -143,6 +158,7 @@ class Loader:
         It moves nothing and involves no other rank, since it reads by itself. If a whole pass has
         no element, it is an OutOfRange.
         """
+        self._need_workers()
         element = next(self._start_pass(self._native.preview()), None)
         if element is None:
             raise Error("OutOfRange", "There is no element to peek at.")
@@ -162,6 +178,8 @@ class Loader:
         """
         epoch = check.optional("epoch", epoch, check.integer)
         reads = not remaining and self._length() is None
+        if reads or remaining:
+            self._need_workers()
         count = self._native.count(epoch, bool(remaining))
         self._counted |= reads
         return count

@@ -37,12 +37,14 @@ class OpStats:
         inputs: The names of the ops that feed it.
         data: What a source reads.
         concurrency: A callback's.
+        workers: The processes or Ray actors that run it.
         records: That it gave. After batching, they are batches.
         bytes: Roughly, of those in memory.
         tasks: Finished. An op that is fused into another has none.
         cpu_seconds: On all threads.
         driver_seconds: The part of that on the driver thread.
-        blocked_seconds: Summed over its tasks: asleep for storage, or inside a callback.
+        worker_seconds: CPU time on `workers`, which is no part of that.
+        blocked_seconds: Summed over its tasks: asleep for storage or workers, or inside a callback.
         lock_seconds: Likewise, for the GIL before a run of calls.
         awaited_seconds: How long the next op asked for its output in vain while a thread was
             idle. None for an op that is fused into another.
@@ -59,11 +61,13 @@ class OpStats:
     inputs: list[str]
     data: str
     concurrency: int
+    workers: int
     records: int
     bytes: int
     tasks: int
     cpu_seconds: float
     driver_seconds: float
+    worker_seconds: float
     blocked_seconds: float
     lock_seconds: float
     awaited_seconds: float | None

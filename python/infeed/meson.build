@@ -1,6 +1,7 @@
 package_files = [
   '__init__.py',
   '__main__.py',
+  '_actors.py',
   '_adapters.py',
   '_arguments.py',
   '_callback_stages.py',
@@ -28,6 +29,7 @@ package_files = [
   '_file_system.py',
   '_files.py',
   '_frameworks.py',
+  '_generators.py',
   '_graph.py',
   '_image_arguments.py',
   '_images.py',
@@ -52,6 +54,8 @@ package_files = [
   '_rank_watch.py',
   '_readers.py',
   '_runner.py',
+  '_seeding.py',
+  '_sequence.py',
   '_sharding.py',
   '_sources.py',
   '_stats.py',
@@ -66,10 +70,15 @@ package_files = [
   '_values.py',
   '_versions.py',
   '_wait.py',
+  '_worker.py',
+  '_worker_errors.py',
+  '_worker_setup.py',
+  '_workers.py',
   '_writer.py',
   'huggingface.py',
   'lightning.py',
   'py.typed',
+  'ray.py',
 ]
 python.install_sources(package_files, subdir: 'infeed')
 

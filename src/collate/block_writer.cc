@@ -73,9 +73,15 @@ const Tensor& BlockWriter::Match(const Element& element, size_t field) const {
                      (declared_ && Converts(tensor.dtype(), wanted.dtype));
   if (!typed || !(ShapeFits(tensor.shape(), wanted.shape) ||
                   IsEmptyListFor(tensor, wanted))) {
-    FailArgument("The field must be {}{}, but is {}{}.", FieldString(wanted),
+    const bool is_json =
+        (wanted.dtype == DType::kJson) != (tensor.dtype() == DType::kJson);
+    const char* advice = is_json ? " If it is None or [] in some records, "
+                                   "declare it as json, in fields=."
+                                 : " To convert it, declare it in fields=.";
+    FailArgument("The field must be {}{}, but is {}{}.{}", FieldString(wanted),
                  declared_ ? "" : ", as in the first record",
-                 DTypeName(tensor.dtype()), ShapeString(tensor.shape()));
+                 DTypeName(tensor.dtype()), ShapeString(tensor.shape()),
+                 declared_ ? "" : advice);
   }
   return tensor;
 }

@@ -7,11 +7,11 @@
 
 namespace pipeline::internal {
 
-Element Block::ToElement(size_t row) const {
+Element Block::ToElement(size_t row, BufferPool* pool) const {
   Tuple tensors;
   tensors.reserve(columns.size());
   for (size_t i = 0; i < columns.size(); ++i) {
-    tensors.push_back(view(i).ToTensor(row));
+    tensors.push_back(view(i).ToTensor(row, pool));
   }
   return {schema, std::move(tensors)};
 }

@@ -96,7 +96,8 @@ struct Block {
   }
   Position After(size_t row) const { return {cursor, row}; }
 
-  Element ToElement(size_t row) const;
+  // Any copies are made in the pool's memory, if there is one.
+  Element ToElement(size_t row, BufferPool* pool = nullptr) const;
 
   // Adds a failed row, and sets the fault's `row` to it.
   void AppendTombstone(const Address& address, Fault fault);

@@ -79,6 +79,11 @@ BufferPool::~BufferPool() {
 Buffer BufferPool::Allocate(size_t size) {
   // Reuse and slack would hide uses after free and overflows from a sanitizer.
   if (size < kMinPooled || kAddressSanitizer) return AllocateBuffer(size);
+  if (const size_t cut = RoundUp(size, kBufferAlignment);
+      cut <= area_.size() - area_used_) {
+    char* data = area_.data() + std::exchange(area_used_, area_used_ + cut);
+    return {data, cut, Owner(data, [](const void* /*data*/) {})};
+  }
   Spare spare = TakeSpare(size);
   if (spare.data == nullptr) {
     // Four sizes per doubling, so that similar requests share buffers.
@@ -96,6 +101,11 @@ Buffer BufferPool::Allocate(size_t size) {
     }
   };
   return {spare.data, spare.capacity, Owner(spare.data, std::move(release))};
+}
+
+size_t BufferPool::CutFrom(std::span<char> area) {
+  area_ = area;
+  return std::exchange(area_used_, 0);
 }
 
 BufferPool::Spare BufferPool::TakeSpare(size_t size) {

@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace pipeline::internal {
@@ -43,6 +44,11 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   Buffer Allocate(size_t size);
 
+  // For a pool that one thread uses. Until the next call, large buffers are cut
+  // from the front of `area` while they fit. It must be aligned, and outlive
+  // them. Returns how much of the area before was used.
+  size_t CutFrom(std::span<char> area);
+
  private:
   struct Spare {
     char* data = nullptr;
@@ -56,6 +62,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::mutex mutex_;
   std::deque<Spare> spares_;  // The most recently freed is last.
   size_t spare_bytes_ = 0;
+  std::span<char> area_;
+  size_t area_used_ = 0;
 };
 
 }  // namespace pipeline::internal

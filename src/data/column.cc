@@ -75,14 +75,14 @@ RowPointers ColumnView::pointers() const {
   return {column_->first_.data, column_->rows_, column_->stride_};
 }
 
-Tensor ColumnView::ToTensor(size_t row) const {
+Tensor ColumnView::ToTensor(size_t row, BufferPool* pool) const {
   if (column_->kind_ == Column::Kind::kTensors) return handle<Tensor>(row);
   if (IsScalarString(*field_)) {
     const std::string_view text = bytes(row);
     return CopyToTensor(field_->dtype, {}, &text, nullptr);
   }
   if (!column_->exclusive_)
-    return CopyToTensor(field_->dtype, shape(row), data(row), nullptr);
+    return CopyToTensor(field_->dtype, shape(row), data(row), pool);
   return {field_->dtype, shape(row), const_cast<char*>(data(row)),
           column_->owner_};
 }

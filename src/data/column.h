@@ -205,7 +205,7 @@ class ColumnView {
   RowPointers pointers() const;
 
   // A tensor that may be written to without changing any other.
-  Tensor ToTensor(size_t row) const;
+  Tensor ToTensor(size_t row, BufferPool* pool = nullptr) const;
 
   // Throws Internal unless the column is sound, and has `rows` rows. Verify()
   // of a Block also checks the rows' values.

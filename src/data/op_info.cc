@@ -53,6 +53,16 @@ std::string RecordString(const RecordPlace& place) {
 
 }  // namespace
 
+std::string RecordText(const RecordPlace& place) {
+  return fmt::format("{}, {}", Quote(place.file), RecordString(place));
+}
+
+Error AtRecord(const Error& error, RecordPlace place) {
+  const std::string message =
+      fmt::format("{}: {}", RecordText(place), error.marked_message());
+  return {error.code(), message, std::move(place)};
+}
+
 OpInfo OpInfo::Create(std::string type, Location location,
                       const std::string& wanted_name) {
   std::string base = ToUtf8(wanted_name.empty() ? type : wanted_name);
@@ -91,10 +101,7 @@ Error OpInfo::Annotate(const Error& error) const {
 }
 
 Error OpInfo::Annotate(const Error& error, RecordPlace place) const {
-  const std::string message =
-      fmt::format("{}, {}: {}", Quote(place.file), RecordString(place),
-                  error.marked_message());
-  return Annotate(Error(error.code(), message, std::move(place)));
+  return Annotate(AtRecord(error, std::move(place)));
 }
 
 Error OpInfo::Annotate(const Error& error, const Address& address) const {

@@ -16,6 +16,11 @@
 
 namespace pipeline::internal {
 
+// "'a.tar', record 3 at offset 72", as far as that is known.
+std::string RecordText(const RecordPlace& place);
+// The same error, beginning with that text and a colon.
+Error AtRecord(const Error& error, RecordPlace place);
+
 struct OpInfo {
   std::string type;
   std::string name;  // Unique in the process: "Batch", "Batch_1", ...

@@ -51,9 +51,9 @@ class Budget {
 
   static constexpr size_t kDefault = size_t{256} << 20;
 
-  explicit Budget(std::optional<int64_t> memory)
+  explicit Budget(std::optional<int64_t> memory, size_t by_default = kDefault)
       : explicit_limit_(memory), account_(std::make_shared<Account>()) {
-    account_->limit = explicit_limit_.value_or(kDefault);
+    account_->limit = explicit_limit_.value_or(by_default);
   }
 
   // A fraction of it, for one of the `inputs` of a mix, so that an input that

@@ -25,7 +25,12 @@ Dataset Build(Call call) {
   CallReader reader(call);
   Dataset dataset = factory->make_(reader);
   reader.CheckAllRead();
-  Access::Call(dataset) = std::make_shared<const Call>(std::move(call));
+  const auto made = std::make_shared<const Call>(std::move(call));
+  const Op& op = *OpOf(dataset);
+  if (made->inputs.size() == 1 &&
+      op.inputs() == std::vector{OpOf(made->inputs[0])})
+    op.NoteCall(made);
+  Access::Call(dataset) = made;
   return dataset;
 }
 

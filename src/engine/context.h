@@ -37,6 +37,7 @@ namespace pipeline::internal {
 
 class Backend;
 class Op;
+class Placement;
 
 // Where a Loader's output goes, if that is a GPU.
 struct DeviceTarget {
@@ -84,6 +85,7 @@ struct LoaderResources {
   Budget budget;
   std::shared_ptr<Profile> profile;
   std::optional<DeviceTarget> device;
+  std::shared_ptr<const Placement> placement{};  // Null without workers.
   HelpingExecutor helpers{*executor};
   std::shared_ptr<BufferPool> pool =
       std::make_shared<BufferPool>(budget.limit());
@@ -112,6 +114,7 @@ class Context {
   const std::optional<DeviceTarget>& device() const {
     return resources_->device;
   }
+  const Placement* placement() const { return resources_->placement.get(); }
   Counters& counters() const { return resources_->counters; }
   Warnings& warnings() const { return resources_->warnings; }
   UndeliveredRecords& undelivered() { return undelivered_; }

@@ -8,6 +8,7 @@
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/engine/op_metrics.h"
+#include "src/engine/placement.h"
 #include "src/engine/resume/history.h"
 #include "src/engine/resume/old_rules.h"
 
@@ -57,6 +58,8 @@ Op::Op(OpInfo info, std::vector<OpPtr> inputs)
           "One input's shard is rank {} of {}, but another's is rank {} of {}.",
           shard->rank, shard->world, own->rank, own->world);
     }
+    traits_.workers.too_large_to_send |=
+        input->traits().workers.too_large_to_send;
     if (input != inputs_[0]) ChangeRoles().Unite(input->roles());
   }
   if (depth_ > kMaxDepth) {
@@ -216,6 +219,9 @@ std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args) {
   if (std::unique_ptr<Stage> stage = OpenResumed(op, args)) return stage;
   if (args.downstream.hook != nullptr && op.traits().source.gives_records)
     return args.downstream.hook->Open(op, args);
+  const Placement* placement = args.context.placement();
+  if (placement != nullptr && placement->Has(op))
+    return placement->Open(op, args.WithState(args.state));
   return op.Open(args.WithState(args.state));
 }
 

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "pipeline/dataset.h"
+#include "pipeline/internal/call.h"
 #include "src/base/access.h"
 #include "src/data/block.h"
 #include "src/data/op_info.h"
@@ -119,6 +120,15 @@ class Op {
   // For messages: what the first source reads.
   const std::string& DataName() const;
 
+  // The call that made this op and no other, or null. Workers repeat it.
+  const std::shared_ptr<const Call>& call() const { return call_; }
+  // Only for whoever has just made the op.
+  void NoteCall(std::shared_ptr<const Call> call) const {
+    call_ = std::move(call);
+  }
+  // The number of random draws upstream.
+  uint64_t RandomOrdinal() const;
+
   // All ops upstream, inputs first, and then this one.
   std::vector<const Op*> Lineage() const;
   // The first op of the lineage whose traits match, or null.
@@ -159,8 +169,6 @@ class Op {
       const std::function<std::optional<int64_t>(size_t)>& rows) const;
   // Whether the fields of all inputs are known.
   bool InputsKnown() const;
-  // The number of random draws upstream.
-  uint64_t RandomOrdinal() const;
   // For a random op: a key for this opening, unlike any other op's.
   uint64_t RandomKey(uint64_t seed, const OpenArgs& args) const;
 
@@ -170,6 +178,7 @@ class Op {
   SchemaPtr schema_;
   std::shared_ptr<Roles> roles_;  // Its input's, until it changes them.
   OpTraits traits_;
+  mutable std::shared_ptr<const Call> call_;
   mutable std::atomic<uint64_t> last_run_ = 0;
   int depth_ = 1;  // Ops on the longest path from a source to here.
 };
@@ -182,7 +191,8 @@ class RowOp : public Op {
   RowOp(OpInfo info, OpPtr input, RowMapping rows);
 };
 
-// Calls Op::Open(), and wraps the stage as the state or a SourceHook needs.
+// Calls Op::Open(), unless workers run the op, and wraps the stage as the state
+// or a SourceHook needs.
 std::unique_ptr<Stage> OpenStage(const Op& op, const OpenArgs& args);
 
 inline const OpPtr& OpOf(const Dataset& dataset) { return Access::Op(dataset); }

@@ -117,6 +117,13 @@ struct OpTraits {
     std::string why_no_content_hash;
   } source;
 
+  struct Workers {
+    int processes = 0;  // As in Callback.
+    // Its rows, or those of an op upstream, are several times as large as they
+    // were. So they are not sent to other machines.
+    bool too_large_to_send = false;
+  } workers;
+
   struct Stats {
     // If it calls the user's code: how many calls may run at once.
     int callback_threads = 0;

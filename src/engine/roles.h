@@ -53,6 +53,7 @@ struct AudioRole {
   std::optional<int64_t> channels{};
 };
 
+// src/workers/chain_input.cc sends a role to workers, and lists its members.
 struct Role {
   FieldRole kind = FieldRole::kValues;
   // What an earlier stage padded it with.

@@ -51,6 +51,10 @@ struct Declaration {
   RowMapping rows = RowMapping::kOneToOne;
   // One row can take milliseconds, and become megabytes.
   bool costly = false;
+  // Remote workers take it, though it is not costly. They take those that are.
+  bool worth_sending = false;
+  // As in OpTraits::Workers.
+  bool too_large_to_send = false;
   // As in OpTraits. A transform that calls RowKey() needs at least one.
   int random_draws = 0;
   // Whether the first good record of a pass supplies what the arguments leave

@@ -45,6 +45,7 @@ TransformOp::TransformOp(OpInfo info, OpPtr input, TransformSpec spec)
   OpTraits& traits = ChangeTraits();
   traits.rows = declared_.rows;
   traits.order.random_draws = declared_.random_draws;
+  traits.workers.too_large_to_send |= declared_.too_large_to_send;
   traits.resume.counts_rows = declared_.rows == RowMapping::kOneToMany;
   if (declared_.random_draws > 0) ordinal_ = RandomOrdinal();
   made_.emplace(schema(), [this](const Schema& fields) {
@@ -85,6 +86,50 @@ std::shared_ptr<const Transform> TransformOp::Infer(const Block& block) const {
     }
   }
   return nullptr;
+}
+
+std::optional<size_t> TransformOp::FindSample(const Block& block) const {
+  for (size_t row = 0; row < block.rows() && !block.columns.empty(); ++row) {
+    if (Infer(Slice(block, row, row + 1))) return row;
+  }
+  return std::nullopt;
+}
+
+PortableOp::Portability TransformOp::portability() const {
+  Portability it = {.worth_sending = IsWorthSending(), .infers = Infers()};
+  const auto* before = dynamic_cast<const MovableOp*>(&input());
+  if (declared_.reads_parts && before != nullptr &&
+      before->mobility().value_or(Mobility()).reads_files) {
+    it.obstacle =
+        "it reads only a part of each file, and a worker would be sent all of "
+        "it. Store each span as a clip of its own.";
+  } else if (FindInLineage(&OpTraits::collates) != nullptr ||
+             traits().rows == RowMapping::kOneToMany ||
+             !declared_.marked_padding.empty()) {
+    it.obstacle =
+        "it works on batches or packs, and they are made there. Do that work "
+        "on single records, or in a map.";
+  }
+  return it;
+}
+
+void TransformOp::ApplyTo(Block& block, const ApplyArgs& args,
+                          Context& context) const {
+  if (Infers()) {
+    const auto inferred = args.sample ? Infer(*args.sample) : nullptr;
+    return ApplyInferred(block, context, args.epoch, inferred.get());
+  }
+  Apply(block, context, args.epoch);
+  MaterializeColumns(block, context.pool());
+}
+
+void TransformOp::ApplyInferred(Block& block, Context& pass, int64_t epoch,
+                                const Transform* inferred) const {
+  TransformContext context(*this, pass, epoch);
+  Apply(block, context, inferred);
+  MaterializeColumns(block, context.pool());
+  // Each row has an error of its own, and the fields must not count.
+  if (inferred == nullptr) block.FailEveryRow(nullptr);
 }
 
 void TransformOp::Ask(OpenArgs& args) const {
@@ -148,10 +193,13 @@ void TransformOp::Apply(Block& block, TransformContext& context,
   }
 }
 
-TransformChain::TransformChain(const Op& last, Reach reach) : input_(&last) {
+TransformChain::TransformChain(const Op& last, Reach reach,
+                               const Placement* placement)
+    : input_(&last) {
   while (const TransformOp* op = TransformOp::IfFusable(*input_)) {
     if (reach == Reach::kNone) break;
-    if (reach == Reach::kCheap && op->IsCostly()) break;
+    if (placement != nullptr && placement->Has(*op)) break;
+    if (reach == Reach::kCheap && op->IsWorthSending()) break;
     if (reach == Reach::kDeferrable && !op->IsDeferrable()) break;
     ops_.insert(ops_.begin(), op);
     input_ = &op->feeder();

@@ -12,6 +12,7 @@
 
 #include "src/engine/arguments.h"
 #include "src/engine/per_schema.h"
+#include "src/engine/placement.h"
 #include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/transform.h"
 
@@ -26,7 +27,7 @@ struct TransformSpec {
   OpPtr (*make_op)(OpInfo, OpPtr, TransformSpec) = nullptr;
 };
 
-class TransformOp : public RowOp, public MovableOp {
+class TransformOp : public RowOp, public MovableOp, public PortableOp {
  public:
   TransformOp(OpInfo info, OpPtr input, TransformSpec spec);
 
@@ -47,14 +48,21 @@ class TransformOp : public RowOp, public MovableOp {
   std::optional<std::string> NameInInput(
       const std::string& field) const override;
 
+  Portability portability() const override;
+  const Op& feeder() const override { return input(); }
+  std::optional<size_t> FindSample(const Block& block) const override;
+  void ApplyTo(Block& block, const ApplyArgs& args,
+               Context& context) const override;
+
   // Takes rows of feeder(), and may leave work deferred. It does not throw, but
   // fails the rows.
   virtual void Apply(Block& block, Context& pass, int64_t epoch) const;
   // Likewise, with a transform from Infer(), or else null.
   void Apply(Block& block, TransformContext& context,
              const Transform* inferred) const;
-  // Its input, unless it also does the work of the transforms just before it.
-  virtual const Op& feeder() const { return input(); }
+  // For a transform that infers. It leaves no work deferred.
+  void ApplyInferred(Block& block, Context& pass, int64_t epoch,
+                     const Transform* inferred) const;
 
   // The transform that the block's first good record makes, or null.
   std::shared_ptr<const Transform> Infer(const Block& block) const;
@@ -62,6 +70,7 @@ class TransformOp : public RowOp, public MovableOp {
     return declared_.infers != Declaration::Infers::kNothing;
   }
   bool IsCostly() const { return declared_.costly; }
+  bool IsWorthSending() const { return IsCostly() || declared_.worth_sending; }
   // Adds what it asks of the ops upstream.
   void Ask(OpenArgs& args) const;
   bool IsDeferrable() const {
@@ -128,10 +137,15 @@ void MaterializeColumns(Block& block, BufferPool& pool);
 class TransformChain {
  public:
   // A batch's task leaves out the costly ones, and all before them: they would
-  // keep one core at work on a batch while the others wait.
+  // keep one core at work on a batch while the others wait. So it also has none
+  // that workers may take.
   enum class Reach : uint8_t { kAll, kCheap, kDeferrable, kNone };
 
-  explicit TransformChain(const Op& last, Reach reach = Reach::kAll);
+  explicit TransformChain(const Op& last, Reach reach,
+                          const Placement* placement = nullptr);
+  // All of them that the workers of this pass do not take.
+  TransformChain(const Op& last, const OpenArgs& args)
+      : TransformChain(last, Reach::kAll, args.context.placement()) {}
 
   bool IsCostly() const;
 

@@ -80,11 +80,7 @@ class InferringStage final : public FusedStage {
     if (!inferred_ && !input.block()->columns.empty())
       inferred_ = op_->Infer(*input.block());
     return [this, inferred = inferred_](Block& block) {
-      TransformContext lent(*op_, context(), epoch());
-      op_->Apply(block, lent, inferred.get());
-      MaterializeColumns(block, lent.pool());
-      // Each row has an error of its own, and the fields must not count.
-      if (!inferred) block.FailEveryRow(nullptr);
+      op_->ApplyInferred(block, context(), epoch(), inferred.get());
     };
   }
 
@@ -97,7 +93,7 @@ class InferringStage final : public FusedStage {
 class RepeatingStage final : public FusedStage {
  public:
   RepeatingStage(const TransformOp& op, size_t given, const OpenArgs& args)
-      : FusedStage(TransformChain(op.input()), op.IsCostly(), args,
+      : FusedStage(TransformChain(op.input(), args), op.IsCostly(), args,
                    args.ForRereading(given > 0 ? 1 : 0, args.order.shuffle)),
         op_(&op),
         cycle_(CycleBehind(op.input(), args)),
@@ -145,8 +141,8 @@ class RepeatingStage final : public FusedStage {
 
 std::unique_ptr<Stage> OpenFused(const Op& last, const OpenArgs& args,
                                  std::function<void(Block&)> finish) {
-  return std::make_unique<FusedStage>(TransformChain(last), false, args, args,
-                                      std::move(finish));
+  return std::make_unique<FusedStage>(TransformChain(last, args), false, args,
+                                      args, std::move(finish));
 }
 
 std::unique_ptr<Stage> TransformOp::Open(const OpenArgs& args) const {
@@ -161,8 +157,8 @@ std::unique_ptr<Stage> TransformOp::Open(const OpenArgs& args) const {
     Apply(block, *pass, epoch);
     MaterializeColumns(block, pass->pool());
   };
-  return std::make_unique<FusedStage>(TransformChain(input()), IsCostly(), args,
-                                      args, filter);
+  return std::make_unique<FusedStage>(TransformChain(input(), args), IsCostly(),
+                                      args, args, filter);
 }
 
 }  // namespace pipeline::internal

@@ -11,6 +11,7 @@
 #include "src/loader/delivery.h"
 #include "src/loader/loader_impl.h"
 #include "src/loader/sharding_report.h"
+#include "src/workers/plan.h"
 
 namespace pipeline {
 namespace internal {
@@ -79,7 +80,7 @@ std::optional<Element> LoaderImpl::Next() {
     pass->context().undelivered().MarkDelivered(block->addresses[row]);
   if (const Fault* fault = block->FaultAt(row))
     std::rethrow_exception(fault->error);
-  Element element = block->ToElement(row);
+  Element element = block->ToElement(row, &pass->context().pool());
   position = block->After(row);
   clock.Took(row);
   ++stats.elements;
@@ -193,6 +194,23 @@ void LoaderImpl::StartNextRound() {
 void LoaderImpl::MarkQueuesDelivered() {
   if (reads_queue && pass && !is_preview)
     pass->context().undelivered().MarkDelivered(position.Save());
+}
+
+void UseWorkers(Loader& loader, std::map<int, std::shared_ptr<Workers>> workers,
+                UnpackError unpack_error) {
+  LoaderImpl& impl = *Access::Impl(loader);
+  const LoaderImpl::Lock lock = impl.Acquire();
+  LoaderResources& resources = impl.resources;
+  for (const auto& [processes, pool] : workers) {
+    const size_t wanted = pool->limits().default_memory;
+    if (resources.budget.explicit_limit() || wanted <= resources.budget.limit())
+      continue;
+    resources.budget = Budget(std::nullopt, wanted);
+    resources.pool = std::make_shared<BufferPool>(wanted);
+  }
+  resources.placement =
+      PlaceOnWorkers(*impl.op, std::move(workers), std::move(unpack_error),
+                     *resources.profile);
 }
 
 }  // namespace internal

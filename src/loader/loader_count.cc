@@ -19,10 +19,12 @@ std::optional<int64_t> KnownLength(const LoaderImpl& loader) {
   return length == Op::kEndless ? std::nullopt : length;
 }
 
-// Epochs are alike unless something in the pipeline is random.
-bool EpochsMayDiffer(const Op& op) {
-  return op.FindInLineage([](const OpTraits& each) {
-    return each.order.random_draws > 0;
+// Epochs are alike unless something in the pipeline is random. A worker's
+// generators are seeded by the epoch, so any callback there may be.
+bool EpochsMayDiffer(const LoaderImpl& loader) {
+  return loader.op->FindInLineage([&](const OpTraits& each) {
+    return each.order.random_draws > 0 ||
+           (loader.resources.placement && each.stats.callback_threads > 0);
   }) != nullptr;
 }
 
@@ -50,8 +52,9 @@ int64_t CountByReading(const LoaderImpl& loader, const StageState& start,
   const std::optional<size_t> memory = loader.resources.budget.explicit_limit();
   LoaderResources resources = {
       loader.resources.executor,
-      Budget(memory ? std::optional<int64_t>(*memory) : std::nullopt),
-      MakeProfile(*loader.op, false), std::nullopt};
+      Budget(memory ? std::optional<int64_t>(*memory) : std::nullopt,
+             loader.resources.budget.limit()),
+      MakeProfile(*loader.op, false), std::nullopt, loader.resources.placement};
   options.downstream.dry_run = true;
   Pass pass(*loader.root, resources, start, options);
   int64_t count = 0;
@@ -120,7 +123,7 @@ int64_t Loader::Count(const CountOptions& options) {
   internal::StageState start;
   if (options.remaining) {
     start = impl_->position.Save();
-  } else if (!impl_->counts.empty() && !internal::EpochsMayDiffer(*impl_->op)) {
+  } else if (!impl_->counts.empty() && !internal::EpochsMayDiffer(*impl_)) {
     return impl_->counts.begin()->second;
   } else if (const auto found = impl_->counts.find(epoch);
              found != impl_->counts.end()) {

@@ -131,6 +131,7 @@ Loader Loader::Preview() const {
                                .device = impl_->device});
   preview->MoveTo({impl_->epoch, impl_->round, 0, impl_->position.Save()});
   preview->history = impl_->history;
+  preview->resources.placement = impl_->resources.placement;
   preview->is_preview = true;
   return Loader(preview.release());
 }

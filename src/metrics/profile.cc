@@ -20,6 +20,7 @@ OpStats ReadMeter(const OpMeter& meter) {
   op.tasks = meter.tasks.get();
   op.driver_seconds = ToSeconds(meter.driver_cpu.get());
   op.cpu_seconds = op.driver_seconds + ToSeconds(meter.task_cpu.get());
+  op.worker_seconds = ToSeconds(meter.worker_cpu.get());
   op.lock_seconds = ToSeconds(meter.lock.get());
   op.blocked_seconds =
       std::max(ToSeconds(meter.blocked.get()) - op.lock_seconds, 0.0);

@@ -39,6 +39,7 @@ struct OpMeter {
   Counter tasks;
   Counter task_cpu;
   Counter driver_cpu;
+  Counter worker_cpu;
   Counter blocked;  // It includes `lock`.
   Counter lock;
   Counter awaited;

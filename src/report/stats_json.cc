@@ -33,11 +33,13 @@ StatsJson OpJson(const OpStats& op) {
   json["inputs"] = op.inputs;
   json["data"] = op.data;
   json["concurrency"] = op.concurrency;
+  json["workers"] = op.workers;
   json["records"] = op.records;
   json["bytes"] = op.bytes;
   json["tasks"] = op.tasks;
   json["cpu_seconds"] = op.cpu_seconds;
   json["driver_seconds"] = op.driver_seconds;
+  json["worker_seconds"] = op.worker_seconds;
   json["blocked_seconds"] = op.blocked_seconds;
   json["lock_seconds"] = op.lock_seconds;
   json["awaited_seconds"] = OrNull(op.awaited_seconds);

@@ -121,13 +121,14 @@ std::vector<std::vector<std::string>> StatsCells(const LoaderStats& stats) {
     return value ? PercentText(*value) : "";
   };
   std::vector<std::vector<std::string>> rows = {
-      {"op", "made at", "records", "bytes", "CPU", "share", "blocked", "lock",
-       "awaited", "buffer", "padding"}};
+      {"op", "made at", "records", "bytes", "CPU", "share", "on workers",
+       "blocked", "lock", "awaited", "buffer", "padding"}};
   for (const OpStats& op : stats.ops) {
     rows.push_back({op.name, PlaceText(op.location), Grouped(op.records),
                     BytesText(op.bytes), SecondsText(op.cpu_seconds),
                     PercentText(Fraction(op.cpu_seconds, stats.cpu_seconds)),
-                    time(op.blocked_seconds), time(op.lock_seconds),
+                    time(op.worker_seconds), time(op.blocked_seconds),
+                    time(op.lock_seconds),
                     op.awaited_seconds ? SecondsText(*op.awaited_seconds) : "",
                     share(op.buffer_fill), share(op.padding_share)});
   }

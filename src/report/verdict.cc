@@ -85,17 +85,20 @@ Verdict ExplainCallback(const OpStats& op) {
   std::string advice;
   if (asleep < op.cpu_seconds) {
     advice = fmt::format(
-        "computed for {}. Do that work with native stages, on many records at "
-        "once (map_many), or ahead of time.{}",
-        SecondsText(op.cpu_seconds),
-        op.inputs.empty() ? ""
-                          : " A higher concurrency helps too, but in Python "
-                            "only if the function releases the GIL.");
+        "computed for {}. {}", SecondsText(op.cpu_seconds),
+        op.inputs.empty()
+            ? "Let it give only what names each record, and do the work in "
+              "later stages."
+            : "In Python it holds the GIL, so give it processes= to use more "
+              "cores, or concurrency= if it releases the GIL. Or do that work "
+              "with native stages, on many records at once (map_many), or "
+              "ahead of time.");
   } else if (op.lock_seconds > op.blocked_seconds) {
     advice = fmt::format(
-        "waited {} for its lock, which in Python is the GIL. Use native stages "
+        "waited {} for its lock, which in Python is the GIL. {} native stages "
         "instead, or run less Python on other threads.",
-        SecondsText(op.lock_seconds));
+        SecondsText(op.lock_seconds),
+        op.inputs.empty() ? "Use" : "Give it processes=, use");
   } else {
     advice = fmt::format(
         "was blocked for {}, and computed for only {}. {}",
@@ -108,6 +111,22 @@ Verdict ExplainCallback(const OpStats& op) {
   return {Limit::kOp, op.name,
           fmt::format("The limit is {}, whose function {}", NameAndPlace(op),
                       advice)};
+}
+
+// `stalled` is the last op of its chain, so it need not be the costly one.
+Verdict ExplainWorkers(const LoaderStats& stats, const OpStats& stalled) {
+  const OpStats& most = OpWithMost(stats, &OpStats::worker_seconds);
+  const OpStats& op = most.worker_seconds > 0 ? most : stalled;
+  double seconds = 0;
+  for (const OpStats& each : stats.ops) seconds += each.worker_seconds;
+  return {
+      Limit::kOp, op.name,
+      fmt::format("The limit is the workers, on which {} takes the most "
+                  "CPU time, {}. It has {}, and {:.1f} cores were at work "
+                  "there. More would help (processes=, or workers= on Ray) "
+                  "if there are cores for them, or if they mostly wait.",
+                  NameAndPlace(op), SecondsText(op.worker_seconds), op.workers,
+                  seconds / std::max(stats.loop_seconds, 1e-9))};
 }
 
 Verdict ExplainDriver(const LoaderStats& stats) {
@@ -124,6 +143,7 @@ Verdict ExplainDriver(const LoaderStats& stats) {
 Verdict ExplainCores(const LoaderStats& stats) {
   constexpr double kBusy = 0.7;
   const OpStats& op = OpWithMost(stats, &OpStats::cpu_seconds);
+  if (op.workers > 0) return ExplainWorkers(stats, op);
   if (op.kind == OpKind::kCallback) return ExplainCallback(op);
   const std::string joined = OpsDoneBy(stats, op);
   const double cores = stats.cpu_seconds / std::max(stats.loop_seconds, 1e-9);
@@ -153,6 +173,7 @@ Verdict FindCause(const LoaderStats& stats) {
                         SecondsText(stats.ranks_wait_seconds))};
   }
   if (const OpStats* op = StalledOp(stats)) {
+    if (op->workers > 0) return ExplainWorkers(stats, *op);
     if (op->kind == OpKind::kCallback) return ExplainCallback(*op);
     if (op->kind == OpKind::kSource && op->blocked_seconds > op->cpu_seconds &&
         op->blocked_seconds > AwaitedSeconds(op) / 4) {

@@ -167,7 +167,7 @@ def digest(batches):
     hashed = hashlib.sha256()
     for batch in batches:
         for name, value in batch.items():
-            is_array = isinstance(value, np.ndarray)
+            is_array = isinstance(value, np.ndarray | np.generic)
             hashed.update(repr((name, value.shape if is_array else value)).encode())
             hashed.update(value.tobytes() if is_array else b"")
     return hashed.hexdigest()[:16]

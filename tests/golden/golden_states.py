@@ -62,6 +62,18 @@ def cases(folder):
     def random(record, rng):
         return {"id": rng.bit_generator.random_raw() % 1000}  # The part that NumPy keeps stable.
 
+    def draw(record):
+        import random  # Both keep these numbers stable.
+
+        return {"x": [int(each.random() * 1000) for each in (random, np.random)]}
+
+    class Chunked(list):
+        def __len__(self):
+            return 70
+
+        def __getitems__(self, indices):
+            return [(index, indices[0]) for index in indices]
+
     tokenizer = infeed.Tokenizer(saved(folder, tiny_tokenizer(["0 1", "2 2"])))
     records = parsed("records-*")
     ids, texts = records.select("id"), records.select("tokens")
@@ -111,6 +123,9 @@ def cases(folder):
         "flat_map": ids.flat_map(twice),
         "random_map": ids.random_map(random, seed=2),
         "map_many": ids.map_many(lambda columns: {"id": columns["id"][::-1]}, 4),
+        "from_sequence": infeed.from_sequence(range(50, 80)).shard(1, 2).shuffle(4, seed=1),
+        "from_sequence_chunks": infeed.from_sequence(Chunked()).shuffle_global(seed=3),
+        "seeded_in_a_process": ids.map(draw, processes=1),
         "filter_length": texts.filter_length("tokens", 2, 5).truncate("tokens", 3),
         "read_file": files.filter_length("seconds", 0.75, 2.5).shuffle(8, seed=7),
         "bucket_by_scalar": files.bucket("seconds", [1.25, 2], 3, max_wait=9),

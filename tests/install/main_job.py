@@ -1,4 +1,4 @@
-"""Uses an installed infeed as a user would. Needs only NumPy and the openssl program.
+"""Uses an installed infeed as a user would. Needs only its dependencies and the openssl program.
 
 As a script, it does all of it. With --bundled it also requires that infeed has loaded no library
 from outside its wheel, but for those that every Linux has.

@@ -52,14 +52,8 @@ def with_infeed(path, rank, world, step):
 
 
 def with_the_old_dataset(path, rank, world, step):
-    sentences = Sentences(path)
-    indices = infeed.from_arrays({"index": np.arange(len(sentences))})
-    dataset = (
-        indices.shuffle_global(seed=7)
-        .shard(rank, world)
-        .map(lambda record: sentences[int(record["index"])])
-        .batch(32)
-    )
+    sentences = infeed.from_sequence(Sentences(path), processes=2)
+    dataset = sentences.shuffle_global(seed=7).shard(rank, world).batch(32)
     loader = infeed.Loader(dataset, framework="torch")
     for _ in range(3):
         for batch in loader:

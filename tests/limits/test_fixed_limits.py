@@ -86,6 +86,7 @@ def empty_passes(count):
 LIMITS = {
     "`threads`": (4096, lambda n: list(infeed.Loader(numbers(), threads=n))),
     "`concurrency`": (1024, lambda n: numbers().map(dict, concurrency=n)),
+    "`processes`": (1024, lambda n: numbers().map(dict, processes=n)),
     "`world`": (1 << 24, lambda n: list(infeed.read_lines(put("a", "x\n")).shard(n - 1, n))),
     "Stages": (400, chain),
     "`max_json_depth`": (4096, deep_json),

@@ -84,7 +84,7 @@ def bits(value):
     """So that == compares types, shapes and bytes."""
     if isinstance(value, infeed.DeviceArray):
         value = value.numpy()
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | np.generic):
         return str(value.dtype), value.shape, value.tobytes()
     if isinstance(value, dict):
         return {name: bits(item) for name, item in value.items()}

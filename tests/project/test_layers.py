@@ -100,10 +100,10 @@ def test_one_header_gives_all_the_others():
 
 
 def test_users_of_the_public_api_name_nothing_internal():
-    """But for the headers that are there for bindings: calls as data, asyncio and tokenizers."""
+    """But for the headers that are there for bindings, such as those of calls as data."""
     users = [file for file in FILES if not file.startswith(("include/", "src/", "kernels/"))]
     found = [file for file in users if re.search(r"\binternal(::|/)", FILES[file])]
-    allowed = "async_call.cc", "call.cc", "call.h", "tokenizer.cc"
+    allowed = "async_call.cc", "call.cc", "call.h", "tokenizer.cc", "workers.cc"
     assert found == [f"python/bindings/{name}" for name in allowed]
 
 

@@ -133,7 +133,7 @@ def test_bfloat16_without_ml_dtypes_says_what_to_install(write, run_script):
 
 @pytest.mark.parametrize("batched", [False, True])
 def test_arrays_are_shared_writable_and_outlive_the_loader(ids, batched):
-    ds = ids(2000).batch(10) if batched else ids(2000)
+    ds = ids(2000).batch(10) if batched else infeed.from_arrays({"id": np.arange(2000)[:, None]})
     kept = []
     for n, element in enumerate(infeed.Loader(ds)):
         array = element["id"]

@@ -71,7 +71,15 @@ def test_a_map_that_computes(ids):
     op = blamed(stats, "op")
     assert op == stats.ops[2], str(stats)
     assert op.cpu_seconds == pytest.approx(0.3, rel=0.2)
-    assert "native stages" in stats.verdict.text
+    assert "processes=" in stats.verdict.text and "native stages" in stats.verdict.text
+
+
+def test_the_costly_one_of_two_maps_in_processes(ids):
+    stats = run(ids(100).map(busy, processes=1).map(dict, processes=1).batch(4))
+    op = blamed(stats, "op")
+    assert op == stats.ops[2], str(stats)
+    assert op.worker_seconds > 0.45 > op.cpu_seconds
+    assert "More would help" in stats.verdict.text
 
 
 def test_a_map_that_waits_for_the_gil(ids):

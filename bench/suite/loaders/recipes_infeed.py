@@ -5,11 +5,15 @@ import infeed
 from ..workloads import ERASED, MAGNITUDE, MEAN, OPERATIONS, RATE, SIDE, STD, Job
 
 
-def augment(job: Job) -> infeed.Loader:
+def augmented(job: Job) -> infeed.Dataset:
     ds = infeed.read_tar(job.files, ["jpg"]).shuffle(job.workload.window).decode_image("jpg")
     ds = ds.random_resized_crop("jpg", SIDE, interpolation="bicubic").random_flip("jpg")
     ds = ds.rand_augment("jpg", OPERATIONS, MAGNITUDE).normalize("jpg", MEAN, STD, layout="CHW")
-    return infeed.Loader(ds.random_erase("jpg", ERASED).batch(job.workload.batch))
+    return ds.random_erase("jpg", ERASED).batch(job.workload.batch)
+
+
+def augment(job: Job) -> infeed.Loader:
+    return infeed.Loader(augmented(job))
 
 
 def speech(job: Job) -> infeed.Loader:

@@ -61,6 +61,7 @@ Dataset DeferredOps::ApplyTo(const Dataset& stage) const {
     last = info.Annotating([&] {
       return dynamic_cast<const MovableOp&>(*op).CopyOnto(info, last);
     });
+    last->NoteCall(op->call());
   }
   return Access::Wrap<Dataset>(std::move(last));
 }

@@ -8,9 +8,7 @@
 #include "src/base/random.h"
 #include "src/data/device_memory.h"
 #include "src/data/tensors.h"
-#include "src/readers/memory_source.h"
-#include "src/readers/record_order.h"
-#include "src/sharding/assign_splits.h"
+#include "src/formats/memory/indexed_source.h"
 
 namespace pipeline {
 namespace internal {
@@ -150,10 +148,10 @@ class RecordArray {
   size_t bytes_ = 0;
 };
 
-class ArraysOp : public MemorySource {
+class ArraysOp final : public IndexedSource {
  public:
   ArraysOp(OpInfo info, std::vector<ArrayView> views)
-      : MemorySource(std::move(info)) {
+      : IndexedSource(std::move(info)) {
     if (views.empty()) FailArgument("There are no arrays.");
     Schema schema;
     for (ArrayView& view : views) {
@@ -168,42 +166,30 @@ class ArraysOp : public MemorySource {
       hash_ = array.HashSample(hash_);
     }
     SetSchema(MakeSchema(std::move(schema)));
-    ChangeTraits().sharding.supported = true;
-    ChangeTraits().order.random_access = true;
   }
   ArraysOp(OpInfo info, const Element& arrays)
       : ArraysOp(std::move(info), ViewsOf(arrays)) {}
 
-  std::unique_ptr<Stage> Open(const OpenArgs& args) const override;
-  std::optional<int64_t> LengthFor(ShardSpec rank) const override {
-    return ShareOf(records(), rank.rank, rank.world);
-  }
-  std::optional<StageState> Merge(
-      const std::vector<StageState>& states) const override {
-    return RecordOrder::Merge(states);
-  }
   std::string Arguments() const override {
     return fmt::format("records={}, sample={:016x}, {}", records(), hash_,
                        Join(*schema(), FieldString));
   }
 
-  int64_t records() const { return arrays_[0].records(); }
+  int64_t records() const override { return arrays_[0].records(); }
 
   // About as many rows as a block of a file has.
-  int64_t BlockRows() const {
+  int64_t BlockRows() const override {
     const auto bytes = static_cast<int64_t>(bytes_) + 1;
     return std::min<int64_t>(1024,
                              (int64_t{256} << 10) * records() / bytes + 1);
   }
 
-  void Fill(const std::vector<int64_t>& records, uint64_t stream,
-            BufferPool& pool, Block& block) const {
-    block.addresses.reserve(records.size());
+  void Fill(const std::vector<int64_t>& records, BufferPool& pool,
+            Block& block) const override {
     std::optional<int64_t> step =
         records.size() > 1 ? records[1] - records[0] : 0;
-    for (size_t row = 0; row < records.size(); ++row) {
-      block.addresses.push_back(AddressOf(records[row], stream));
-      if (row > 0 && records[row] - records[row - 1] != step) step.reset();
+    for (size_t row = 1; row < records.size() && step; ++row) {
+      if (records[row] - records[row - 1] != step) step.reset();
     }
     for (size_t i = 0; i < arrays_.size(); ++i)
       block.columns[i] = arrays_[i].Rows((*schema())[i], records, step, pool);
@@ -224,47 +210,6 @@ class ArraysOp : public MemorySource {
   size_t bytes_ = 0;
   uint64_t hash_ = 0;
 };
-
-int64_t RecordsWanted(const ArraysOp& op, const OpenArgs& args) {
-  if (!args.order.shuffle || args.order.shuffle->last == nullptr)
-    return op.records();
-  const auto last = args.order.shuffle->last->find(&op);
-  return last == args.order.shuffle->last->end() ? 0 : last->second.second + 1;
-}
-
-class ArraysStage : public Stage {
- public:
-  ArraysStage(const ArraysOp& op, const OpenArgs& args)
-      : op_(&op),
-        pool_(&args.context.pool()),
-        stream_(args.order.branch),
-        order_(args),
-        total_(RecordsWanted(op, args)),
-        done_(order_.Left(total_) == 0) {}
-
-  BlockPtr Next() override {
-    if (done_) return nullptr;
-    auto block = std::make_shared<Block>(op_->schema());
-    block->cursor = order_.NextCursor(total_);
-    op_->Fill(order_.Take(op_->BlockRows(), total_), stream_, *pool_, *block);
-    done_ = order_.Left(total_) == 0;
-    return block;
-  }
-
-  bool done() const override { return done_; }
-
- private:
-  const ArraysOp* op_;
-  BufferPool* pool_;
-  uint64_t stream_;
-  RecordOrder order_;
-  int64_t total_;
-  bool done_;
-};
-
-std::unique_ptr<Stage> ArraysOp::Open(const OpenArgs& args) const {
-  return std::make_unique<ArraysStage>(*this, args);
-}
 
 }  // namespace
 }  // namespace internal

@@ -88,6 +88,7 @@ class NormalizeTransform final : public Transform {
                    *options.scale);
     }
     op.upgrade.options = {"scale"};
+    op.too_large_to_send = true;
     Role& role = DeclareResult(op, name, options.to);
     role.image.layout = options.layout;
     role.image.levels = false;

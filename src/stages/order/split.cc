@@ -155,7 +155,7 @@ class SplitOp : public RowOp {
       FailArgument(
           "A split cannot go by the content of the records of {}, since {}. "
           "Give by= the name of a field that identifies a record or its group, "
-          "or infeed.POSITION if the files will never change.",
+          "or infeed.POSITION if the data will never change.",
           op.info().label(), why);
     }
     if (const auto* origin = dynamic_cast<const Origin*>(&op))

@@ -52,6 +52,7 @@ class TokenizeTransform final : public Transform {
     op.roles.Reset(ResultName(args));
     // The built-in one takes about as long as parsing the same bytes.
     op.costly = !Access::Impl(args.tokenizer)->native;
+    op.worth_sending = true;
   }
 
   TokenizeTransform(const Arguments& args, TransformSetup& setup)

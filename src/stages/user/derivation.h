@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/internal/derive.h"
+#include "pipeline/internal/callback.h"
 #include "src/data/schema.h"
 #include "src/engine/roles.h"
 

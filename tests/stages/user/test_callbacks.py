@@ -123,7 +123,6 @@ def test_values_that_a_function_may_return(value, dtype, expected):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (None, "'x' is None"),
         ({1}, "'x' is a set"),
         ([1, None], "'x' is a list that holds None"),
         ([[1], [2, 3]], "'x' is not an array"),
@@ -145,8 +144,8 @@ def test_values_that_it_may_not(value, message):
 @pytest.mark.parametrize(
     ("stage", "result", "message"),
     [
-        ("map", None, "gave None, but must give a dict"),
-        ("map", (1, 2), "type tuple"),
+        ("map", [1, 2], "type list, but must give a dict"),
+        ("map", (), "tuple with no fields"),
         ("map", {}, "no fields"),
         ("map", {1: 2}, "keys must be str"),
         ("flat_map", None, "must return an iterable of dicts"),

@@ -64,6 +64,11 @@ def reverse(record):
     return {"id": record["id"] + 1, "tokens": record["tokens"][::-1]}
 
 
+class Chunked(list):
+    def __getitems__(self, indices):
+        return [self[index] for index in indices]
+
+
 class Composer:
     def __init__(self, random, folder):
         self.random = random
@@ -84,7 +89,7 @@ class Composer:
         return pipeline
 
     def branch(self, depth):
-        sources = [self.files, self.files, self.arrays, self.iterable]
+        sources = [self.files, self.files, self.arrays, self.iterable, self.sequence]
         combinations = [self.concatenate, self.mix] if depth else []
         source = self.random.choice(sources + combinations)
         pipeline = source(depth - 1) if source in combinations else source()
@@ -158,6 +163,11 @@ class Composer:
         records = self.records()
         ds = infeed.from_iterable(lambda: records, fields=self.options()["fields"])
         return Pipeline(ds).gives(records)
+
+    def sequence(self):
+        records = self.random.choice([list, Chunked])(self.records())
+        ds = infeed.from_sequence(records, fields=self.options()["fields"])
+        return Pipeline(ds).gives(list(records))
 
     def inputs(self, depth):
         inputs = [self.branch(depth) for _ in range(self.random.randint(1, 3))]
@@ -249,7 +259,7 @@ class Composer:
         try:
             p.ds.split([1])
         except infeed.Error as error:
-            assert "must come before map_many" in str(error)
+            assert "must come before map_many" in str(error) or "from_sequence" in str(error)
             return p
         parts = [p.then(ds, same_records=False) for ds in p.ds.split([3, 1], self.seed())]
         p.holds(parts[0].output + parts[1].output)
