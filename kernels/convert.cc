@@ -28,14 +28,14 @@ void VisitWord(DType dtype, const Visit& visit) {
 }
 
 // An image's or a clip's sizes, and where its values go, counting in elements.
-struct Placement {
+struct RowPlacement {
   struct Axis {
     int64_t size = 1;
     int64_t stride = 1;
   };
 
-  Placement(const int64_t* shape, std::span<const int64_t> padded, Side side,
-            bool channels_first) {
+  RowPlacement(const int64_t* shape, std::span<const int64_t> padded, Side side,
+               bool channels_first) {
     const size_t clip = padded.size() > 3 ? 1 : 0;
     int64_t stride = 1;
     for (size_t axis = padded.size(); axis-- > 0;) {
@@ -59,7 +59,7 @@ struct Placement {
 // `look_up(channel, byte)` gives a Word. With `kChannels` known, and not 0, the
 // inner loop unrolls.
 template <int kChannels, typename Word, typename LookUp>
-void PlacePixels(const uint8_t* in, const Placement at, bool flip,
+void PlacePixels(const uint8_t* in, const RowPlacement at, bool flip,
                  const LookUp look_up, Word* out) {
   const int64_t channels = kChannels > 0 ? kChannels : at.channel.size;
   const int64_t step = flip ? -channels : channels;
@@ -76,7 +76,7 @@ void PlacePixels(const uint8_t* in, const Placement at, bool flip,
 }
 
 template <typename Word>
-void ErasePixels(const Placement at, const Erasure erasure,
+void ErasePixels(const RowPlacement at, const Erasure erasure,
                  const Tensor& values, Word* out) {
   constexpr int kPerDraw = 5;  // How many choices 64 random bits make.
   const auto* table = static_cast<const Word*>(values.data());
@@ -102,7 +102,7 @@ void ErasePixels(const Placement at, const Erasure erasure,
   }
 }
 
-void EraseFrames(Placement at, const Erasure& erasure, const Tensor& values,
+void EraseFrames(RowPlacement at, const Erasure& erasure, const Tensor& values,
                  char* out) {
   for (int64_t t = 0; t < at.frame.size; ++t, at.first += at.frame.stride) {
     VisitWord(values.dtype(), [&]<typename Word>(Word) {
@@ -111,7 +111,7 @@ void EraseFrames(Placement at, const Erasure& erasure, const Tensor& values,
   }
 }
 
-void ConvertFrame(const uint8_t* in, const Placement& at,
+void ConvertFrame(const uint8_t* in, const RowPlacement& at,
                   const Conversion& conversion, size_t row, DType to, char* out,
                   bool streamed) {
   if (!conversion.table && at.x.stride == at.channel.size) {
@@ -155,11 +155,11 @@ void ConvertFrame(const uint8_t* in, const Placement& at,
   });
 }
 
-void ConvertImage(const char* data, const Placement& all,
+void ConvertImage(const char* data, const RowPlacement& all,
                   const Conversion& conversion, size_t row, DType to, char* out,
                   bool streamed = false) {
   const auto* in = reinterpret_cast<const uint8_t*>(data);
-  Placement at = all;
+  RowPlacement at = all;
   for (int64_t t = 0; t < at.frame.size; ++t, at.first += at.frame.stride) {
     ConvertFrame(in + t * at.y.size * at.x.size * at.channel.size, at,
                  conversion, row, to, out, streamed);
@@ -198,8 +198,8 @@ void ConvertRows(const PadJob& job, const Conversion& conversion,
       std::accumulate(job.padded_shape.begin(), job.padded_shape.end(), size,
                       std::multiplies());
   for (size_t row = 0; row < job.rows.size(); ++row) {
-    const Placement at(&job.row_shapes[row * rank], job.padded_shape, job.side,
-                       conversion.channels_first);
+    const RowPlacement at(&job.row_shapes[row * rank], job.padded_shape,
+                          job.side, conversion.channels_first);
     ConvertImage(job.rows[row], at, conversion, first_row + row, to,
                  out + row * row_bytes, job.streamed);
   }
@@ -208,8 +208,8 @@ void ConvertRows(const PadJob& job, const Conversion& conversion,
 void ConvertRow(const char* in, std::span<const int64_t> shape,
                 const Conversion& conversion, size_t row, DType to, char* out) {
   if (conversion.IsOfImages()) {
-    const Placement at(shape.data(), shape, Side::kRight,
-                       conversion.channels_first);
+    const RowPlacement at(shape.data(), shape, Side::kRight,
+                          conversion.channels_first);
     return ConvertImage(in, at, conversion, row, to, out);
   }
   ConvertRun(
