@@ -45,6 +45,11 @@ def _unpickle(
             f"This Dataset was pickled by infeed {version}, but this is {_core.__version__}. "
             "Build it again.",
         )
+    return rebuild(calls)
+
+
+def rebuild(calls: list[tuple[str, list[int], dict[str, Any], Location]]) -> "Dataset":
+    """The Dataset that these calls make, as `_core.calls` lists them."""
     made: list[Dataset] = []
     for name, inputs, arguments, at in calls:
         made.append(Dataset._build(name, [made[place] for place in inputs], arguments, at))

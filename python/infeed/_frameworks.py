@@ -1,6 +1,7 @@
 """Hands a Loader's arrays to PyTorch or JAX, through DLPack."""
 
 import importlib
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -17,6 +18,12 @@ Framework: TypeAlias = Literal["numpy", "torch", "jax"]
 def device_name(device: object) -> str:
     """The library's name for a device, which may be given as a framework's device object."""
     return "cpu" if getattr(device, "platform", None) == "cpu" else str(device)
+
+
+def is_jax_sharding(device: object) -> bool:
+    """Imports nothing."""
+    module = sys.modules.get("jax.sharding")
+    return module is not None and isinstance(device, module.Sharding)
 
 
 def prepare(
@@ -41,7 +48,7 @@ def prepare(
         ) from None
     if framework == "jax":
         target = _jax_device(module, device)
-        return lambda loader: _JaxPass(loader, module, target), "cpu"
+        return lambda loader: JaxPass(loader, module, target), "cpu"
     if name == "cuda" and module.cuda.is_available():
         name = f"cuda:{module.cuda.current_device()}"
     if name.startswith("cuda") and _core.cuda_device_count() > 0 and not module.cuda.is_available():
@@ -58,6 +65,11 @@ def _jax_device(jax: ModuleType, device: object) -> Any:
     It is lent no GPU memory, because it does not say on which stream it computes. So there would
     be no telling when a buffer may be reused.
     """
+    if is_jax_sharding(device):
+        if not isinstance(device, jax.sharding.SingleDeviceSharding):
+            raise check.wrong_type("device", "a NamedSharding or a SingleDeviceSharding", device)
+        _jax_device(jax, *device.device_set)  # Refuses another process's.
+        return device
     if hasattr(device, "platform"):
         if device not in jax.local_devices(backend=getattr(device, "client", None)):
             raise invalid(
@@ -142,8 +154,11 @@ class _Producer:
         return 1, 0  # The CPU.
 
 
-class _JaxPass(_Pass):
-    """Narrows 64-bit types itself where JAX would, because JAX lets values wrap around."""
+class JaxPass(_Pass):
+    """Narrows 64-bit types itself where JAX would, because JAX lets values wrap around.
+
+    If it refuses an element, the Loader's state stays before that one.
+    """
 
     def __init__(self, loader: _core.Loader, jax: ModuleType, device: Any) -> None:
         super().__init__(loader, jax)
@@ -153,26 +168,44 @@ class _JaxPass(_Pass):
     def __next__(self) -> dict[str, Any]:
         if self._refusal is not None:
             raise self._refusal
-        before = None if self._framework.config.jax_enable_x64 else self._loader.save_state()
+        before = self._loader.save_state() if self._may_refuse() else None
         try:
-            return super().__next__()
+            return self._take()
         except Error as error:
             if error is self._refusal and before is not None:
-                self._loader.restore_state(before, ())  # The element was never handed out.
+                self._loader.restore_state(before, [])  # The element was never handed out.
             raise
 
+    def _may_refuse(self) -> bool:
+        return not self._framework.config.jax_enable_x64
+
+    def _take(self) -> dict[str, Any]:
+        return super().__next__()
+
+    def _refuse(self, error: Error) -> Error:
+        self._refusal = error
+        return error
+
+    def _must_narrow(self, dtype: str) -> bool:
+        return dtype.endswith("64") and not self._framework.config.jax_enable_x64
+
     def _convert(self, name: str, tensor: _core.Tensor) -> Any:
-        if self._framework.config.jax_enable_x64 or not tensor.dtype().endswith("64"):
-            return self._hand_over(tensor)
-        wide = tensor.numpy()
+        if self._must_narrow(tensor.dtype()):
+            return self._hand_over(self._narrow(name, tensor.numpy()))
+        return self._hand_over(tensor)
+
+    def _narrow(self, name: str, wide: Any) -> Any:
+        """The NumPy array, in a type that JAX has."""
+        if not self._must_narrow(wide.dtype.name):
+            return wide
         with np.errstate(over="ignore"):
-            narrow = wide.astype(tensor.dtype().replace("64", "32"))
+            narrow = wide.astype(wide.dtype.name.replace("64", "32"))
         changed = (narrow != wide) & ~np.isnan(wide)
         if changed.any():
-            self._refusal = invalid(
+            message = (
                 f"The {wide.dtype} field {name!r} holds {wide[changed][0]}, which JAX would change "
                 f"to {narrow[changed][0].item()}, because it has no 64-bit types by default. Call "
                 "jax.config.update('jax_enable_x64', True), or give the field a narrower type."
             )
-            raise self._refusal
-        return self._hand_over(narrow)
+            raise self._refuse(invalid(message))
+        return narrow

@@ -12,6 +12,9 @@ from infeed._arguments import Held
 from infeed._dataset import Dataset
 from infeed._error import Error, invalid
 from infeed._frameworks import Framework, prepare
+from infeed._jax_global import GlobalBatches
+from infeed._jax_layout import find_layout
+from infeed._jax_peers import JaxPeers, all_processes
 from infeed._launcher import data_loader_workers, distributed, framework_rank, is_alone
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._rank_errors import check_divided, uneven
@@ -58,7 +61,9 @@ class Loader:
             memory. Unless JAX has 64-bit types enabled, such fields are copied to 32 bits, and a
             value that this would change is an InvalidArgument.
         device: Where to deliver them: "cpu", "cuda:0", or a framework's device. On a GPU, "numpy"
-            gives `DeviceArray`s. A GPU that cannot be used is a FailedPrecondition.
+            gives `DeviceArray`s. A GPU that cannot be used is a FailedPrecondition. A JAX sharding
+            gives global arrays, whose first axis joins the batches of its processes. It also
+            gives `shard()` its rank.
         steps: Makes every pass this many elements of a stream that goes through the data again
             and again. `epoch` then counts the passes.
         even: Ends all ranks on the same step. "stop" ends with the first, and `stats` says what
@@ -66,8 +71,9 @@ class Loader:
             row, so the batching stage needs `valid`. False lets them differ, for a loop with no
             collective.
         all_reduce: How `even` and `gather_states` reach the other ranks; by default, through
-            torch.distributed. It gets an int64 array, and returns each value's maximum over all
-            ranks, or writes those into it. All ranks call it at the same steps, from the loop.
+            torch.distributed or jax.distributed. It gets an int64 array, and returns each value's
+            maximum over all ranks, or writes those into it. All ranks call it at the same steps,
+            from the loop.
         trace: Keeps the latest 200,000 spans of time, about 7 MB, and the lengths of records, for
             `trace_json` and `report_html`.
     """
@@ -88,6 +94,11 @@ class Loader:
         check.instance("dataset", dataset, Dataset)
         if even is not None and even is not False and even not in ("stop", "pad"):
             raise invalid(f"even is {even!r}, but must be None, False, 'stop' or 'pad'.")
+        layout = find_layout(framework, device)
+        # A sharding that stays within this process says nothing about ranks.
+        self._shared_layout = shared = layout if layout and layout.processes > 1 else None
+        if shared:
+            dataset = shared.divide(dataset)
         self._dataset = dataset
         self._shards = dataset._shards()
         self._world = max((shard.world for shard in self._shards), default=1)
@@ -101,7 +112,15 @@ class Loader:
         self._watch: RankWatch | None = None
         self._memory = check.optional("memory", memory, check.integer)
         self._has_workers = False  # They start when they are first needed.
-        self._start_pass, where = prepare(framework, device)
+        self._start_pass, where = prepare(framework, "cpu" if layout else device)
+        uses_default = all_reduce is None and self._group is None
+        self._jax_peers = shared.peers() if shared else all_processes() if uses_default else None
+        if all_reduce is None and self._jax_peers:
+            all_reduce = self._jax_peers.all_reduce
+        self._reduce = reducer(all_reduce, self._world, self._group)
+        self._global = GlobalBatches(layout, dataset, self._reduce) if layout else None
+        if self._global:
+            self._start_pass = self._global.start_alone
         self._framework = framework
         self._native = _core.Loader(
             dataset._native,
@@ -111,11 +130,18 @@ class Loader:
             self._functions(),
             framework == "numpy",
             even=getattr(_core.Even, even) if even else None,
-            all_reduce=reducer(all_reduce, self._world, self._group),
+            # Processes that all read the same records have nothing to agree on.
+            all_reduce=None if shared and shared.world == 1 else self._reduce,
             device=where,
             trace=bool(trace),
         )
-        check_divided(self._native, self._shards)
+        self._check_divided()
+
+    def _check_divided(self) -> None:
+        if self._shared_layout:
+            self._shared_layout.check_divided(self._native)
+        else:
+            check_divided(self._native, self._shards)
 
     def _functions(self) -> tuple[Held, ...]:
         return self._dataset._functions()
@@ -135,12 +161,17 @@ class Loader:
                 "Lightning drops iterators, fetches ahead and saves one rank's state, so with a "
                 "bare Loader it would skip records. Give it infeed.lightning.DataModule(loader)."
             )
-        check_divided(self._native, self._shards)
+        self._check_divided()
         self._need_workers()
+        if self._global and self._shared_layout:
+            guarded = bool(self._even) or self._steps is not None
+            if not guarded and self._world > 1 and self._steps_may_differ():
+                raise uneven(global_arrays=True)
+            return self._global.start(self._native, ends_evenly=guarded or self._world > 1)
         if self._world == 1 or data_loader_workers() or (framework_rank() or (0, 1))[1] == 1:
             return self._start_pass(self._native)
         unguarded = self._even is None and self._steps is None
-        if unguarded and (self._resharded or self._native.steps_may_differ()):
+        if unguarded and self._steps_may_differ():
             raise uneven()
         elements = self._start_pass(self._native)
         dist = distributed()
@@ -151,6 +182,9 @@ class Loader:
             store = dist.PrefixStore(self._name, group.get_group_store())
             self._watch = RankWatch(store, group.size(), self._native.sharding(), self._even)
         return self._watch.watch(elements, self.epoch)
+
+    def _steps_may_differ(self) -> bool:
+        return self._resharded or self._native.steps_may_differ()
 
     def peek(self) -> dict[str, Any]:
         """The element that follows the last one handed out, in this pass or the next.
@@ -230,13 +264,20 @@ class Loader:
         if dist := self._unsharded_peers():
             own, texts = texts[0], texts * dist.get_world_size()
             dist.all_gather_object(texts, own)
+        elif peers := self._unsharded_jax_peers():
+            texts = peers.gather(texts[0], self._reduce)
         return [json.loads(text) for text in texts]
 
     def _unsharded_peers(self) -> Any:
         """torch.distributed, if its ranks may each have data of their own, or else None."""
         alone = self._world > 1 or self._has_all_reduce or self._group is not None
-        dist = None if alone else distributed()
+        dist = None if alone or self._jax_peers else distributed()
         return dist if dist and dist.get_world_size() > 1 else None
+
+    def _unsharded_jax_peers(self) -> JaxPeers | None:
+        """Likewise for JAX's processes."""
+        peers = self._jax_peers
+        return peers if peers and peers.world > 1 and self._world == 1 else None
 
     def load_state_dict(
         self,
@@ -266,6 +307,9 @@ class Loader:
             dist = self._unsharded_peers()
             if dist and len(state) == dist.get_world_size() and saved_world(state[0]) == 1:
                 texts = [texts[dist.get_rank()]]
+            peers = self._unsharded_jax_peers()
+            if peers and len(state) == peers.world and saved_world(state[0]) == 1:
+                texts = [texts[peers.rank]]
             self._native.restore_states(texts, changes)
             state = state[0]
         else:

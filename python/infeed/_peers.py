@@ -79,7 +79,8 @@ class _TorchReducer:
                 "FailedPrecondition",
                 f"The Dataset is sharded {self._world} ways, but there is no way to reach the "
                 "other ranks. Call torch.distributed.init_process_group() in each, or give the "
-                "Loader all_reduce=.",
+                "Loader all_reduce=. With JAX, call jax.distributed.initialize() before you make "
+                "the Loader.",
             )
         if self._group is None or not self._group.belongs_to(dist):
             self._group = _Group(dist, self._members)

@@ -40,7 +40,12 @@ def check_divided(loader: _core.Loader, shards: list[Shard]) -> None:
         )
 
 
-def uneven() -> Error:
+def uneven(global_arrays: bool = False) -> Error:
+    if global_arrays:
+        return refuse(
+            "The ranks may get different numbers of batches, but a global array needs one from "
+            "each. Give the Loader even='stop', even='pad' or steps=."
+        )
     return refuse(
         "The ranks may get different numbers of batches, and a collective would then hang. Give "
         "the Loader even='stop', even='pad' or steps=, or even=False if no collective follows."

@@ -48,7 +48,8 @@ class Sharding(Stages):
         `shuffle_global`. Ranks may get different numbers of batches: see `Loader`'s `even`.
 
         With no arguments, both come from torch.distributed or jax.distributed if that is set up, or
-        else from the launcher's variables. A process that no launcher started gets all.
+        else from the launcher's variables. A process that no launcher started gets all. A Loader
+        whose `device` is a JAX sharding over several processes takes both from that instead.
 
         `group`, a process group or a one-axis `DeviceMesh`, gives both instead, and also serves
         `even` and `gather_states`. `shard(0, 1)` fits anywhere, and says that you divide or

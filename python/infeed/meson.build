@@ -34,6 +34,9 @@ package_files = [
   '_image_arguments.py',
   '_images.py',
   '_index.py',
+  '_jax_global.py',
+  '_jax_layout.py',
+  '_jax_peers.py',
   '_launcher.py',
   '_lightning_base.py',
   '_loader.py',
@@ -77,6 +80,7 @@ package_files = [
   '_writer.py',
   'huggingface.py',
   'lightning.py',
+  'orbax.py',
   'py.typed',
   'ray.py',
 ]
