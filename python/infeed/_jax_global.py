@@ -124,7 +124,8 @@ class _GlobalPass(JaxPass):
             "shapes": _hash((shapes, self._every_step)),
         }
         if self._is_first and layout.processes > layout.world:
-            facts |= dict.fromkeys(range(layout.world)) | {layout.rank: _checksum(batch)}
+            for rank in range(layout.world):
+                facts[rank] = _checksum(batch) if rank == layout.rank else None
         own = [
             -_LIMIT if fact is None else sign * (fact % _LIMIT)
             for fact in facts.values()

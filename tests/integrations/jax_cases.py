@@ -44,6 +44,12 @@ def ids(loader):
     return [whole(batch["id"]) for batch in loader]
 
 
+def own_ids(batch):
+    """Those of the valid rows on this process's first device."""
+    own = {name: np.asarray(array.addressable_data(0)) for name, array in batch.items()}
+    return own["id"][own["valid"]].tolist()
+
+
 def four_processes():
     # Processes 0 and 1 hold the first half of the rows, and 2 and 3 the second.
     halves = NamedSharding(Mesh(devices.reshape(2, 4), ("data", "model")), P("data"))
@@ -51,11 +57,9 @@ def four_processes():
     @case
     def replicas():
         loader = load(numbers(9).shard().batch(2, valid="valid"), halves, even="pad")
-        own = [
-            np.asarray(b["id"].addressable_data(0))[b["valid"].addressable_data(0)] for b in loader
-        ]
+        own = [own_ids(batch) for batch in loader]
         ranks = [state["rank"] for state in loader.gather_states()]
-        return {"ids": np.concatenate(own).tolist(), "ranks": ranks}
+        return {"ids": own, "ranks": ranks}
 
     @case
     def mixed_files():
@@ -64,9 +68,9 @@ def four_processes():
         infeed.write_file(path, b"0\n1\n2\n3\n")
         lines = infeed.read_lines(path).shard().map(lambda line: {"id": int(line["value"])})
         others = numbers(4).shard().map(lambda record: {"id": record["id"] + 100})
-        dataset = infeed.mix([lines, others], [1, 1], until="all").batch(4)
+        dataset = infeed.mix([lines, others], [1, 1], until="all").batch(8, valid="valid")
         (batch,) = load(dataset, halves, even="stop")
-        return sorted(batch["id"].addressable_data(0).tolist())
+        return own_ids(batch)
 
     @case
     def by_process():

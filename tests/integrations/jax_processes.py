@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -57,6 +58,15 @@ def join(devices):
         coordinator_bind_address=address,
     )
     return arguments
+
+
+def die_together():
+    """SIGKILL, once all are here. One that was left in a collective would wait for a timeout."""
+    folder, processes, index = sys.argv[1:4]
+    Path(folder, f"{index}.done").touch()
+    while len(list(Path(folder).glob("*.done"))) < int(processes):
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def case(function):

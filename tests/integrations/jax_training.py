@@ -1,7 +1,5 @@
 """One process of a JAX training run that saves through Orbax. test_jax_sharding.py runs it."""
 
-import os
-import signal
 from pathlib import Path
 
 import jax
@@ -9,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
-from jax_processes import case, join
+from jax_processes import case, die_together, join
 from orbax.checkpoint import v1 as ocp
 
 import infeed
@@ -68,7 +66,7 @@ def train(mesh, folder, kill_at=None):
                 if step == kill_at:
                     checkpointer.wait()
                     weights.block_until_ready()
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    die_together()
     return {"steps": [first, step], "weights": np.asarray(weights).tolist()}
 
 

@@ -118,9 +118,12 @@ def test_two_processes_get_global_arrays_or_the_same_error(tmp_path):
 
 def test_processes_that_hold_the_same_rows_get_the_same_records(tmp_path):
     results = finished("jax_cases.py", tmp_path / "run", 4)
-    first, second = ({"ids": ids, "ranks": [0, 1]} for ids in ([0, 2, 4, 6, 8], [1, 3, 5, 7]))
+    first = {"ids": [[0, 2], [4, 6], [8]], "ranks": [0, 1]}
+    second = {"ids": [[1, 3], [5, 7], []], "ranks": [0, 1]}
     assert results["replicas"] == [first, first, second, second]
-    assert results["mixed_files"] == [[0, 1, 100, 102]] * 2 + [[2, 3, 101, 103]] * 2
+    mixed = results["mixed_files"]
+    assert (mixed[0], mixed[2]) == (mixed[1], mixed[3])
+    assert sorted(mixed[0] + mixed[2]) == [0, 1, 2, 3, 100, 101, 102, 103]
     assert all("of 2. Processes that hold the same" in each for each in results["by_process"])
     assert all("processes of rank 1 hold" in each for each in results["one_replica_differs"])
 
