@@ -1,4 +1,4 @@
-// The source whose row groups are decoded by pyarrow.
+// The sources whose record batches come from pyarrow.
 
 #include "pipeline/arrow.h"
 
@@ -7,9 +7,11 @@
 
 #include <utility>
 
+#include "pipeline/internal/arrow_table.h"
 #include "python/bindings/call.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/gil.h"
+#include "python/bindings/tensors.h"
 
 namespace pipeline::python {
 namespace {
@@ -60,6 +62,50 @@ Dataset ReadParquet(CallReader& call) {
 }
 
 const Factory kReadParquet("read_parquet", ReadParquet);
+
+template <typename Struct>
+const Struct* InCapsule(nb::handle capsule, const char* name) {
+  const void* pointer = PyCapsule_GetPointer(capsule.ptr(), name);
+  if (pointer == nullptr) throw nb::python_error();
+  return static_cast<const Struct*>(pointer);
+}
+
+// `table.export()` gives an ExportedTable. Its capsules keep their batches, so
+// that only Python frees them: some need the GIL for that.
+Dataset ReadExportedTable(CallReader& call) {
+  const WithGil locked;
+  const nb::object exported =
+      Call(HeldArgument(call, "table").attr("export"), nb::tuple());
+  internal::ArrowTable table;
+  table.owner = KeepAlive(exported);
+  for (const nb::handle file : nb::cast<nb::list>(exported.attr("files"))) {
+    table.files.push_back({nb::cast<std::string>(file.attr("name")),
+                           nb::cast<int64_t>(file.attr("size")),
+                           nb::cast<std::string>(file.attr("mapped_path"))});
+    for (const nb::handle batch : nb::cast<nb::list>(file.attr("batches"))) {
+      table.files.back().batches.push_back(
+          InCapsule<ArrowArray>(batch, "arrow_array"));
+    }
+  }
+  if (const nb::object rows = exported.attr("selection"); !rows.is_none()) {
+    table.selection.emplace(
+        static_cast<const int64_t*>(ArrayData(rows, PyBUF_C_CONTIGUOUS)),
+        nb::len(rows));
+  }
+  ReadArrowOptions options;
+  call.Read("as_json", table.as_json);
+  call.Read("columns", options.columns);
+  call.Read("defaults", options.defaults);
+  call.Read("shapes", options.shapes);
+  const auto* schema =
+      InCapsule<ArrowSchema>(exported.attr("schema"), "arrow_schema");
+  const WithoutGil unlocked;  // It samples the rows.
+  return internal::ReadArrowTable(std::move(table), *schema, options,
+                                  call.at());
+}
+
+const Factory kReadArrow("read_arrow", ReadExportedTable);
+const Factory kFromDatasets("from_datasets", ReadExportedTable);
 
 }  // namespace
 }  // namespace pipeline::python

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <map>
+#include <set>
 #include <utility>
 
 #include "python/bindings/gil.h"
@@ -94,13 +95,13 @@ size_t ListCalls(const Dataset& dataset, nb::list& calls,
   return places[call] = calls.size() - 1;
 }
 
-// The names of the calls since its source, or since several inputs met.
-std::vector<std::string> CallNames(const Dataset& dataset) {
+// The Datasets that its sources' calls made, in the order of ListCalls().
+void ListSources(const Dataset& dataset, std::vector<Dataset>& sources,
+                 std::set<const internal::Call*>& seen) {
   const internal::Call* call = internal::CallOf(dataset);
-  std::vector<std::string> names;
-  if (call->inputs.size() == 1) names = CallNames(call->inputs[0]);
-  names.push_back(call->name);
-  return names;
+  if (!seen.insert(call).second) return;
+  for (const Dataset& input : call->inputs) ListSources(input, sources, seen);
+  if (call->inputs.empty()) sources.push_back(dataset);
 }
 
 }  // namespace
@@ -116,7 +117,12 @@ nb::tuple DescribeCall(const internal::Call& call) {
 void BindCall(nb::module_& module) {
   module.def("build", &Build);
   module.def("is_batched", &internal::IsBatched);
-  module.def("call_names", &CallNames);
+  module.def("sources", [](const Dataset& dataset) {
+    std::vector<Dataset> sources;
+    std::set<const internal::Call*> seen;
+    ListSources(dataset, sources, seen);
+    return sources;
+  });
   module.def("calls", [](const Dataset& dataset) {
     nb::list calls;
     std::map<const internal::Call*, size_t> places;

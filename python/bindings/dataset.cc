@@ -6,6 +6,7 @@
 #include <array>
 
 #include "pipeline/index.h"
+#include "pipeline/internal/overview.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
 
@@ -38,6 +39,17 @@ nb::list Graph(const Dataset& dataset) {
   return ops;
 }
 
+nb::tuple SummarizedFiles(const Dataset& dataset) {
+  const internal::FileSummary summary = internal::SummarizeFiles(dataset);
+  return nb::make_tuple(summary.first, summary.files, summary.bytes);
+}
+
+nb::tuple ProgressTuple(internal::SlowWork work) {
+  const internal::Progress progress = internal::ProgressOf(work);
+  return nb::make_tuple(progress.bytes, progress.total_bytes,
+                        progress.elements);
+}
+
 nb::tuple BuildIndexes(const Dataset& dataset, std::optional<int> threads,
                        nb::handle on_progress) {
   IndexSummary summary;
@@ -61,7 +73,14 @@ void BindDataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("fields", &Fields)
       .def("roles", &RolesByName)
-      .def("graph", &Graph);
+      .def("graph", &Graph)
+      .def("files", &SummarizedFiles)
+      .def("length", &internal::LengthOf)
+      .def("lengths_from_indexes", &internal::LengthsFromIndexes, ReleaseGil());
+  module.def("indexing_progress",
+             [] { return ProgressTuple(internal::SlowWork::kIndexing); });
+  module.def("counting_progress",
+             [] { return ProgressTuple(internal::SlowWork::kCounting); });
   module.def(
       "find_classes",
       [](const std::vector<std::string>& files) { return FindClasses(files); },

@@ -76,6 +76,7 @@ from infeed._writer import RecordWriter
 
 # Loaded on first use, which keeps `import infeed` quick.
 _LAZY = {
+    "_arrow": ("read_arrow",),
     "_benchmark": ("BenchmarkResult", "benchmark", "default_threads"),
     "_coordinator": ("Coordinator",),
     "_index": ("IndexSummary", "build_index"),
@@ -94,6 +95,7 @@ _LAZY = {
 }
 
 if _typing.TYPE_CHECKING:
+    from infeed._arrow import read_arrow
     from infeed._benchmark import BenchmarkResult, benchmark, default_threads
     from infeed._coordinator import Coordinator
     from infeed._index import IndexSummary, build_index
@@ -187,6 +189,7 @@ __all__ = [
     "list_container",
     "matching_files",
     "mix",
+    "read_arrow",
     "read_csv",
     "read_file",
     "read_files",

@@ -12,13 +12,15 @@ from infeed._augment import AugmentStages
 from infeed._batching import BatchingStages
 from infeed._callback_stages import CallbackStages
 from infeed._chat import ChatStages
-from infeed._error import Error, invalid, printable
+from infeed._error import Error, invalid
 from infeed._fields import Field
 from infeed._graph import GraphOpCreation, dump_graph, to_dot
 from infeed._images import ImageStages
 from infeed._media import MediaStages
 from infeed._mixup import MixupStages
+from infeed._overview import overview
 from infeed._parsing import ParsingStages
+from infeed._progress import showing_indexing
 from infeed._rank_errors import check_divided
 from infeed._sharding import Shard, Sharding
 from infeed._token_rows import TokenRowStages
@@ -228,14 +230,23 @@ class Dataset(
         loader = _core.Loader(self._native, None, None, None, self._functions(), True)
         check_divided(loader, self._shards())
         self._start_processes(loader, None)
-        return loader.start_pass()
+        return showing_indexing(self._native, loader.start_pass())
+
+    def __len__(self) -> int:
+        """The elements in a pass, if sizes, footers or an index tell. Otherwise a TypeError."""
+        for length in self._native.lengths_from_indexes(False):
+            return length
+        raise TypeError(
+            "This Dataset has no len(): it is endless, or must be read to be counted, as a "
+            "Loader's count() does."
+        )
+
+    def __bool__(self) -> bool:
+        """True, whatever its length."""
+        return True
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_core.__version__, _core.calls(self._native))
 
     def __repr__(self) -> str:
-        steps = " -> ".join(_core.call_names(self._native))
-        fields = ", ".join(
-            f"{name}: {dtype}{list(shape) or ''}" for name, (dtype, shape) in self.fields.items()
-        )
-        return printable(f"<Dataset {steps} {{{fields or '...'}}}>")
+        return overview(self._native)

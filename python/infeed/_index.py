@@ -1,11 +1,13 @@
 """The indexes that `Dataset.shuffle_global` reads through."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 
 from infeed import _arguments as check
 from infeed import _core
 from infeed._dataset import Dataset
+from infeed._progress import showing_progress
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,9 +39,11 @@ def build_index(
         dataset: The files of all its sources are indexed.
         threads: How many work at once; by default, `default_threads()`.
         on_progress: Gets the bytes that are done, and all the bytes, a few times a second.
+            Without it, a terminal or a notebook shows a progress bar.
     """
     check.instance("dataset", dataset, Dataset)
     if on_progress is not None and not callable(on_progress):
         raise check.wrong_type("on_progress", "a function", on_progress)
     threads = None if threads is None else check.integer("threads", threads, bits=32)
-    return IndexSummary(*_core.build_index(dataset._native, threads, on_progress))
+    with showing_progress() if on_progress is None else contextlib.nullcontext():
+        return IndexSummary(*_core.build_index(dataset._native, threads, on_progress))

@@ -17,6 +17,7 @@ from infeed._jax_layout import find_layout
 from infeed._jax_peers import JaxPeers, all_processes
 from infeed._launcher import data_loader_workers, distributed, framework_rank, is_alone
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
+from infeed._progress import showing_indexing, showing_progress
 from infeed._rank_errors import check_divided, uneven
 from infeed._rank_watch import RankWatch, name_loader
 
@@ -108,6 +109,7 @@ class Loader:
         self._even = even
         self._resharded = False
         self._counted = False  # Whether len() comes from count(), and so may not fit every epoch.
+        self._indexed_lengths: list[int] = []
         self._name = name_loader() if self._world > 1 else ""
         self._watch: RankWatch | None = None
         self._memory = check.optional("memory", memory, check.integer)
@@ -169,11 +171,11 @@ class Loader:
                 raise uneven(global_arrays=True)
             return self._global.start(self._native, ends_evenly=guarded or self._world > 1)
         if self._world == 1 or data_loader_workers() or (framework_rank() or (0, 1))[1] == 1:
-            return self._start_pass(self._native)
+            return showing_indexing(self._dataset._native, self._start_pass(self._native))
         unguarded = self._even is None and self._steps is None
         if unguarded and self._steps_may_differ():
             raise uneven()
-        elements = self._start_pass(self._native)
+        elements = showing_indexing(self._dataset._native, self._start_pass(self._native))
         dist = distributed()
         if dist is None or (self._has_all_reduce and self._even):
             return elements
@@ -193,7 +195,8 @@ class Loader:
         no element, it is an OutOfRange.
         """
         self._need_workers()
-        element = next(self._start_pass(self._native.preview()), None)
+        with showing_progress():
+            element = next(self._start_pass(self._native.preview()), None)
         if element is None:
             raise Error("OutOfRange", "There is no element to peek at.")
         return element
@@ -214,12 +217,18 @@ class Loader:
         reads = not remaining and self._length() is None
         if reads or remaining:
             self._need_workers()
-        count = self._native.count(epoch, bool(remaining))
+        with showing_progress(self._dataset._native, self._world):
+            count = self._native.count(epoch, bool(remaining))
         self._counted |= reads
         return count
 
     def __len__(self) -> int:
         """The elements in a whole pass. A TypeError if that needs reading, until `count` has."""
+        length = self._length_from_indexes() if self._length() is None else None
+        return self._len_in_any_run() if length is None else length
+
+    def _len_in_any_run(self) -> int:
+        """For a trainer, whose schedule must not depend on whether an index happens to exist."""
         length = self._length()
         if length is None:
             raise TypeError(
@@ -234,6 +243,14 @@ class Loader:
         if length is None and undivided and is_alone():  # So no rank can have another length.
             return Loader(self._dataset)._length()
         return length
+
+    def _length_from_indexes(self) -> int | None:
+        """Another rank may lack the index, so nothing that the ranks do together goes by this."""
+        if self._even and self._world == 1 and (self._has_all_reduce or not is_alone()):
+            return None  # What the other ranks read is unknown.
+        if not self._indexed_lengths:
+            self._indexed_lengths = self._dataset._native.lengths_from_indexes(bool(self._even))
+        return (max if self._even == "pad" else min)(self._indexed_lengths, default=None)
 
     def __bool__(self) -> bool:
         """True, whatever its length."""

@@ -57,7 +57,7 @@ def shown(name: str) -> str:
     return repr(_core.redact_url(os.fsencode(name)))
 
 
-def _is_no_data(path: list[str], in_folder: bool) -> bool:
+def is_no_data(path: list[str], in_folder: bool) -> bool:
     *folders, name = path
     # Writers leave markers such as _SUCCESS and _temporary/. In a folder, other readers skip every
     # name that begins with an underscore. With a glob, only the known ones are skipped.
@@ -93,13 +93,13 @@ def _is_parquet(info: FileInfo, name: str, in_folder: bool) -> bool:
 def choose_parquet(files: list[tuple[FileInfo, list[str]]], in_folder: bool) -> list[bool]:
     """For each file and its path, whether to read it. Raises if another may hold data."""
     chosen = [
-        not _is_no_data(path, in_folder) and _is_parquet(info, path[-1], in_folder)
+        not is_no_data(path, in_folder) and _is_parquet(info, path[-1], in_folder)
         for info, path in files
     ]
     extensions = {os.path.splitext(path[-1])[1] for _, path in itertools.compress(files, chosen)}
     for (info, path), is_read in zip(files, chosen, strict=True):
         name = path[-1]
-        if is_read or _is_no_data(path, in_folder) or name.startswith("_"):
+        if is_read or is_no_data(path, in_folder) or name.startswith("_"):
             continue
         like_the_others = "." in name and os.path.splitext(name)[1] in extensions
         if like_the_others or _OTHER_DATA.fullmatch(name) or info.size > _MAX_DOCUMENT_BYTES:
@@ -107,7 +107,7 @@ def choose_parquet(files: list[tuple[FileInfo, list[str]]], in_folder: bool) -> 
     return chosen
 
 
-def _holds(folder: str, pattern: str) -> bool:
+def holds(folder: str, pattern: str) -> bool:
     """`folder` ends in a slash."""
     if "://" not in folder:
         return any(glob.iglob(glob.escape(folder) + pattern))
@@ -145,7 +145,7 @@ def check_no_table_format(spec: str, names: list[str]) -> None:
     ]
 
     def is_root(lookup: tuple[str, str]) -> bool:
-        return _holds(lookup[0], _TABLE_FORMATS[lookup[1]][0])
+        return holds(lookup[0], _TABLE_FORMATS[lookup[1]][0])
 
     with concurrent.futures.ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as pool:
         found = list((pool.map if "://" in spec else map)(is_root, lookups))

@@ -12,7 +12,7 @@ from infeed._parquet_files import TableFile
 from infeed._parquet_tensors import holds_tensors, with_tensors_as_lists
 
 # What pandas and Dask call an index without a name. They store one only if it is no plain range.
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def by_name(fields: Any) -> dict[str, Any]:
@@ -56,7 +56,8 @@ def _partition_fields(files: list[TableFile]) -> dict[str, Any]:
     return fields
 
 
-def _widest(fields: list[Any]) -> Any:
+def widest(fields: list[Any]) -> Any:
+    """A field to whose type each of these can be cast."""
     if len(fields) == 1:
         return fields[0]
     # A column may be categorical in only some of the files.
@@ -128,7 +129,7 @@ class SchemaBuilder:
         if columns:
             wanted = {self._column_of(fields, path, layouts[0]) for path in columns}
         else:
-            wanted = {name for name in fields if not _UNNAMED_INDEX.fullmatch(name)}
+            wanted = {name for name in fields if not UNNAMED_INDEX.fullmatch(name)}
             self._has_new_fields |= len(wanted) < len(fields)
         filled = {route[0] for path in defaults if (route := route_to(fields, path))}
         indexes: set[str] = set()
@@ -172,21 +173,21 @@ class SchemaBuilder:
         having = [layout for layout in layouts if name in layout.fields]
         fields = [layout.fields[name] for layout in having]
         try:
-            return _widest([*fields, pa.field(name, pa.int64())] if is_index else fields)
+            return widest([*fields, pa.field(name, pa.int64())] if is_index else fields)
         except pa.ArrowException:
             pass
         # pandas makes floats of a column that has no values, whatever it has in other files.
-        widest = pa.field(name, pa.null())
+        so_far = pa.field(name, pa.null())
         for layout in having:
             for index in layout.files:
                 if _holds_only_nulls(self._footer_of(index), name):
                     continue
                 try:
-                    widest = _widest([widest, layout.fields[name]])
+                    so_far = widest([so_far, layout.fields[name]])
                 except pa.ArrowException as error:
                     raise invalid(
                         f"The columns of {self._files[index]} disagree with those of the files "
                         f"before it: {error}."
                     ) from None
                 break
-        return widest
+        return so_far

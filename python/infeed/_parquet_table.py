@@ -45,7 +45,7 @@ _open_sources: set[object] = set()
 
 
 @contextlib.contextmanager
-def _as_errors(what: str) -> Iterator[None]:
+def as_errors(what: str) -> Iterator[None]:
     """Tells damage, which may be skipped, from other failures."""
     try:
         yield
@@ -104,12 +104,12 @@ def _check_unchanged(file: TableFile, source: Any) -> None:
 def _opened(file: TableFile, what: str, remote: RemoteSource | None) -> Iterator[Any]:
     if remote is not None:
         try:
-            with _as_errors(what), remote:
+            with as_errors(what), remote:
                 yield pa.PythonFile(remote, "r")
         finally:
             remote.raise_failure()
         return
-    with _as_errors(what), pa.OSFile(os.fsencode(file.path or "")) as source:
+    with as_errors(what), pa.OSFile(os.fsencode(file.path or "")) as source:
         _check_unchanged(file, source)
         try:
             yield source
@@ -218,7 +218,7 @@ class ParquetTable:
             rows = [group.num_rows for group in groups]
             sizes = self._sizes(footer, groups)
             self._listing.append((file.info.name, file.info.size, rows, sizes, file.info.version))
-            with _as_errors(f"The columns of {file} cannot be read"):
+            with as_errors(f"The columns of {file} cannot be read"):
                 builder.add(index, footer)
         self.schema: Any = builder.finish(columns, defaults)
 

@@ -1,6 +1,7 @@
 """The source for map-style datasets."""
 
 import operator
+import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Protocol
@@ -63,7 +64,8 @@ def from_sequence(
     """A record for each item of a map-style dataset, such as one of PyTorch's.
 
     It shuffles, shards and resumes as `from_arrays` does, by index, and loads only the items that
-    are given.
+    are given. A `datasets.Dataset` is read straight from its table, as by `read_arrow`, unless it
+    has a transform or a format that only its own code can apply.
 
     Args:
         obj: Anything with `__len__` and `__getitem__`. A `__getitems__` gets 32 indices at once. An
@@ -76,6 +78,13 @@ def from_sequence(
     if not (hasattr(obj, "__len__") and hasattr(obj, "__getitem__")):
         wanted = "something with __len__ and __getitem__ (for an iterator, use from_iterable)"
         raise check.wrong_type("obj", wanted, obj)
+    datasets = sys.modules.get("datasets")
+    # A subclass may load its items in a way of its own.
+    if type(obj) is getattr(datasets, "Dataset", None) and fields is None:
+        from infeed._arrow_datasets import read_in_blocks  # Here, since it imports pyarrow.
+
+        if (rows := read_in_blocks(obj)) is not None:
+            return rows
     function: Callback
     if _gets_chunks(type(obj)):
         function, size = _GetItems(partial(_get_items, obj), 1, fields, processes), _CHUNK

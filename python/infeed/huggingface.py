@@ -338,7 +338,7 @@ class _Feed:
         self._resuming = resuming
 
     def __len__(self) -> int:
-        return len(self._loader)
+        return self._loader._len_in_any_run()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         resuming, self._resuming = self._resuming, False

@@ -153,7 +153,7 @@ class _Feed:
 
     def __len__(self) -> int:
         if self._length is None:
-            self._length = len(self._loader)
+            self._length = self._loader._len_in_any_run()
         return self._length
 
     def _length_is_estimate(self) -> bool:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/engine/progress.h"
 #include "src/loader/loader_impl.h"
 #include "src/loader/sharding_report.h"
 
@@ -57,6 +58,7 @@ int64_t CountByReading(const LoaderImpl& loader, const StageState& start,
       MakeProfile(*loader.op, false), std::nullopt, loader.resources.placement};
   options.downstream.dry_run = true;
   Pass pass(*loader.root, resources, start, options);
+  ProgressReport progress(SlowWork::kCounting);
   int64_t count = 0;
   for (Clock::time_point due = Clock::now() + kPollInterval;;) {
     if (const std::optional<BlockPtr> block = pass.TryTake()) {
@@ -68,6 +70,7 @@ int64_t CountByReading(const LoaderImpl& loader, const StageState& start,
       pass.WaitUntil(due);
     }
     if (Clock::now() < due) continue;
+    progress.Set({.bytes = resources.counters.bytes_read, .elements = count});
     if (poll) poll();
     due = Clock::now() + kPollInterval;
   }

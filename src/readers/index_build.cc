@@ -9,6 +9,7 @@
 
 #include "pipeline/executor.h"
 #include "src/base/fail.h"
+#include "src/engine/progress.h"
 #include "src/io/io_threads.h"
 #include "src/readers/index_store.h"
 #include "src/readers/source.h"
@@ -26,7 +27,9 @@ class IndexBuilder {
   std::vector<FileIndex> Build(const IndexOptions& options) && {
     const int threads = options.threads.value_or(DefaultThreads());
     CheckPositive("threads", threads);
+    ProgressReport progress(SlowWork::kIndexing);
     const auto report = [&](int64_t done) {
+      progress.Set({done, source_->total_bytes()});
       if (options.on_progress)
         options.on_progress(done, source_->total_bytes());
     };

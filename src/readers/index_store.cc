@@ -15,6 +15,7 @@
 #include "src/base/random.h"
 #include "src/base/url.h"
 #include "src/io/file.h"
+#include "src/readers/overview.h"
 #include "src/readers/source.h"
 #include "src/sharding/fingerprint.h"
 
@@ -161,6 +162,12 @@ IndexStore::Result FindOrBuild(const SourceOp& source,
 }
 
 }  // namespace
+
+std::optional<int64_t> RecordsInStoredIndex(const SourceOp& source) {
+  if (FileWithoutVersion(source) != nullptr) return std::nullopt;
+  const RecordIndex::Ptr index = IndexPlaces(source).Find();
+  return index ? std::optional(index->records()) : std::nullopt;
+}
 
 IndexStore::Result IndexStore::Get(const IndexOptions& options,
                                    bool beside_data) {

@@ -4,6 +4,7 @@ units += {'readers': files(
   'index_build.cc',
   'index_store.cc',
   'offset_numbers.cc',
+  'overview.cc',
   'range_reader.cc',
   'record_index.cc',
   'record_order.cc',

@@ -10,6 +10,7 @@
 #include "src/base/random.h"
 #include "src/data/content_hash.h"
 #include "src/io/file.h"
+#include "src/readers/overview.h"
 #include "src/sharding/filespec.h"
 #include "src/sharding/fingerprint.h"
 
@@ -235,6 +236,8 @@ std::optional<int64_t> SourceOp::EstimateLength() const {
 std::optional<int64_t> SourceOp::LengthFor(ShardSpec rank) const {
   if (format_->IsWholeFile())
     return ShareOf(std::ssize(*files_), rank.rank, rank.world);
+  if (const std::optional<int64_t> rows = IndexedLength(*this, rank))
+    return rows;
   const bool shards_by_record = can_cut_ && even() != nullptr;
   if (options_.compression != Compression::kNone ||
       (rank.world > 1 && !shards_by_record))

@@ -76,10 +76,25 @@ def sources(folder):
     return found | {"parquet": lambda: infeed.read_parquet(folder / "*.parquet")}
 
 
+def arrow_files(folder):
+    """A stream and a file. They are written on first use, since that needs pyarrow."""
+    import pyarrow as pa
+
+    paths = [folder / "first.arrow", folder / "second.arrow"]
+    table = pa.table({"id": np.arange(RECORDS), "tokens": list(map(tokens, range(RECORDS)))})
+    parts = (pa.ipc.new_stream, table[:1500]), (pa.ipc.new_file, table[1500:])
+    for path, (new, part) in zip(paths, parts, strict=True):
+        if not path.exists():
+            with new(str(path), table.schema) as writer:
+                writer.write_table(part, 700)
+    return paths
+
+
 def newer_sources(folder):
     """Those that no state of version 1 has."""
     return {
         "json": infeed.read_json(folder / "json", key="rows"),
+        "arrow": lambda: infeed.read_arrow(arrow_files(folder)),
         "documents": infeed.read_tokens(folder / "megatron"),
         "windows": infeed.read_tokens(folder / "megatron", 129, 1),
     }
@@ -221,7 +236,7 @@ def cases(folder):
             continue
         make = ordered(ds, apply)
         found[f"{source}, {order}"] = whole(make)
-        if source in ("tfrecord", "zstd", "parquet", "windows") or order == "shuffle":
+        if source in ("tfrecord", "zstd", "parquet", "windows", "arrow") or order == "shuffle":
             found[f"{source}, {order}, other ranks"] = lambda saved, make=make: (
                 after_a_change_of_ranks(make, saved)
             )

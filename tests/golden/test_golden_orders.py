@@ -30,7 +30,7 @@ def test_every_case_is_recorded(cases):
 
 @pytest.mark.parametrize("name", GOLDEN)
 def test_a_golden_order(cases, folder, monkeypatch, name):
-    if name.startswith("parquet"):
+    if name.startswith(("parquet", "arrow")):
         pytest.importorskip("pyarrow")
     monkeypatch.chdir(folder)
     assert cases[name](GOLDEN[name]) == GOLDEN[name]

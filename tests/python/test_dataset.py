@@ -28,7 +28,7 @@ def test_fields_and_repr(tokens):
     batched = tokens.batch(2, drop_remainder=True)
     assert tokens.fields == {"tokens": ("int64", (-1,)), "name": ("str", ())}
     assert batched.fields["tokens"].shape == (2, -1)
-    assert repr(tokens) == "<Dataset read_tfrecord -> parse_example {tokens: int64[-1], name: str}>"
+    assert repr(tokens).endswith("\n  -> parse_example\n  {tokens: int64[-1], name: str}>")
 
 
 def test_records_and_batches(tokens):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "src/base/fail.h"
@@ -12,15 +13,17 @@
 namespace pipeline::internal {
 namespace {
 
-Column MakeArrowJsonColumn(const Field& field, const ArrowRows& rows,
+Column MakeArrowJsonColumn(const Field& field, const ArrowRuns& runs,
                            BufferPool& pool) {
-  const std::vector<size_t> route = RouteToField(rows.batch.type(), field);
-  ColumnBuilder column(field, rows.end - rows.begin, &pool);
+  const std::vector<size_t> route = RouteToField(runs.type, field);
+  ColumnBuilder column(field, runs.rows, &pool);
   std::string text;
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    text.clear();
-    AppendArrowJson(rows.batch, row, route, text);
-    column.CopyBytes(row - rows.begin, text);
+  for (const ArrowRun& run : runs.runs) {
+    for (int64_t row = run.begin; row < run.end; ++row) {
+      text.clear();
+      AppendArrowJson({runs.type, *run.batch}, row, route, text);
+      column.CopyBytes(run.place + (row - run.begin), text);
+    }
   }
   return column.Finish();
 }
@@ -28,43 +31,39 @@ Column MakeArrowJsonColumn(const Field& field, const ArrowRows& rows,
 // However deep its lists are, a row's elements lie one after another.
 class ArrowTensorColumn {
  public:
-  ArrowTensorColumn(const ArrowField& field, const ArrowRows& rows,
+  // `type` is that of a record batch.
+  ArrowTensorColumn(const ArrowField& field, const ArrowType& type, size_t rows,
                     BufferPool& pool)
       : field_(&field.field),
         default_(field.default_value ? &*field.default_value : nullptr),
         filler_(field.nan ? &*field.nan : default_),
-        rows_(&rows),
+        type_(&type),
+        route_(RouteToField(type, *field_)),
         element_bytes_(DTypeSize(field_->dtype)),
-        leaf_(rows.batch),
-        first_(rows.begin),
-        last_(rows.end),
-        column_(*field_, rows.end - rows.begin, &pool),
+        column_(*field_, rows, &pool),
         shape_(field_->shape) {
-    const std::vector<size_t> route = RouteToField(rows.batch.type(), *field_);
-    column_.Keep(rows.owners[route[0]]);
-    for (const size_t child : route) {
-      levels_.push_back({leaf_, leaf_.MayHaveNulls()});
-      // An array with no items may have no offsets either.
-      const bool empty = first_ == last_;
-      first_ = empty ? 0 : leaf_.Begin(first_);
-      last_ = empty ? 0 : leaf_.Begin(last_);
-      leaf_ = leaf_.Child(child);
-    }
-    leaf_nulls_ = leaf_.MayHaveNulls();
     if (default_ != nullptr) column_.Keep(default_->owner());
   }
 
-  Column Make(ArrowProblems& problems) {
+  // Which of a batch's columns it reads.
+  size_t source() const { return route_[0]; }
+
+  void Add(const ArrowRun& run, ArrowProblems& problems) {
+    FindLeaf(run);
     FindElements();
-    if (IsStrided()) {
-      column_.SetStrided(
+    if (std::cmp_equal(run.end - run.begin, column_.rows()) && IsStrided()) {
+      return column_.SetStrided(
           elements_,
           ElementCount(shape_) * static_cast<int64_t>(element_bytes_), shape_);
-    } else {
-      for (size_t row = 0; row < column_.rows(); ++row) {
-        if (!SetRow(row)) problems.emplace(row, problem_);
-      }
     }
+    for (int64_t item = run.begin; item < run.end; ++item) {
+      const size_t row = run.place + (item - run.begin);
+      if (!SetRow(row, item)) problems.emplace(row, problem_);
+    }
+  }
+
+  Column Finish(const Owner& batches) {
+    column_.Keep(batches);
     return column_.Finish();
   }
 
@@ -73,6 +72,23 @@ class ArrowTensorColumn {
     ArrowValues values;
     bool nulls;
   };
+
+  void FindLeaf(const ArrowRun& run) {
+    levels_.clear();
+    overflows_.clear();
+    leaf_ = {*type_, *run.batch};
+    first_ = run.begin;
+    last_ = run.end;
+    for (const size_t child : route_) {
+      levels_.push_back({leaf_, leaf_.MayHaveNulls()});
+      // An array with no items may have no offsets either.
+      const bool empty = first_ == last_;
+      first_ = empty ? 0 : leaf_.Begin(first_);
+      last_ = empty ? 0 : leaf_.Begin(last_);
+      leaf_ = leaf_.Child(child);
+    }
+    leaf_nulls_ = leaf_.MayHaveNulls();
+  }
 
   char* Allocate(int64_t elements) {
     char* room = column_.Reserve(elements * element_bytes_);
@@ -114,9 +130,9 @@ class ArrowTensorColumn {
            });
   }
 
-  // False if there is a problem.
-  bool SetRow(size_t row) {
-    int64_t begin = rows_->begin + static_cast<int64_t>(row);
+  // Sets it to the batch's row `item`. False if there is a problem.
+  bool SetRow(size_t row, int64_t item) {
+    int64_t begin = item;
     int64_t end = begin + 1;
     size_t axis = 0;
     for (const auto& [values, nulls] : levels_) {
@@ -211,19 +227,21 @@ class ArrowTensorColumn {
   const Field* field_;
   const Tensor* default_;
   const Tensor* filler_;  // For a null element.
-  const ArrowRows* rows_;
+  const ArrowType* type_;
+  std::vector<size_t> route_;
   size_t element_bytes_;
 
+  // These describe the current run.
   std::vector<Level> levels_;  // From the batch down, without the leaf.
   ArrowValues leaf_;
   bool leaf_nulls_ = false;
-  int64_t first_;  // The part of the leaf that the rows use.
-  int64_t last_;
+  int64_t first_ = 0;  // The part of the leaf that the rows use.
+  int64_t last_ = 0;
   const char* elements_ = nullptr;  // From `first_` on, as a tensor has them.
   std::vector<int64_t> overflows_;  // In the leaf, in order.
-  char* null_row_ = nullptr;
   std::vector<std::string_view> strings_;
 
+  char* null_row_ = nullptr;
   ColumnBuilder column_;
   Shape shape_;  // Of the current row.
   std::string problem_;
@@ -233,9 +251,23 @@ class ArrowTensorColumn {
 
 Column MakeArrowColumn(const ArrowField& field, const ArrowRows& rows,
                        BufferPool& pool, ArrowProblems& problems) {
+  const ArrowType& type = rows.batch.type();
+  const ArrowRun run = {&rows.batch.array(), rows.begin, rows.end, 0};
+  const size_t count = rows.end - rows.begin;
   if (field.field.dtype == DType::kJson)
-    return MakeArrowJsonColumn(field.field, rows, pool);
-  return ArrowTensorColumn(field, rows, pool).Make(problems);
+    return MakeArrowJsonColumn(field.field, {type, {&run, 1}, count, {}}, pool);
+  ArrowTensorColumn column(field, type, count, pool);
+  column.Add(run, problems);
+  return column.Finish(rows.owners[column.source()]);
+}
+
+Column GatherArrowColumn(const ArrowField& field, const ArrowRuns& runs,
+                         BufferPool& pool, ArrowProblems& problems) {
+  if (field.field.dtype == DType::kJson)
+    return MakeArrowJsonColumn(field.field, runs, pool);
+  ArrowTensorColumn column(field, runs.type, runs.rows, pool);
+  for (const ArrowRun& run : runs.runs) column.Add(run, problems);
+  return column.Finish(runs.owner);
 }
 
 }  // namespace pipeline::internal

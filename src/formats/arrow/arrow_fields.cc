@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/random.h"
 #include "src/data/tensors.h"
 
 namespace pipeline::internal {
@@ -230,6 +231,23 @@ std::vector<ArrowField> ChooseArrowFields(const ArrowSchema& schema,
       chooser.Add(column.name, true);
   }
   return chooser.Finish();
+}
+
+uint64_t HashArrowFields(const std::vector<ArrowField>& fields) {
+  uint64_t hash = 0;
+  for (const ArrowField& each : fields) {
+    const Field& field = each.field;
+    const std::optional<Tensor>& value = each.default_value;
+    hash = HashBytes(FieldString(field), hash);
+    if (!value) continue;
+    hash = HashBytes(
+        IsString(field.dtype)
+            ? value->scalar<std::string_view>()
+            : std::string_view(static_cast<const char*>(value->data()),
+                               value->byte_size()),
+        hash);
+  }
+  return hash;
 }
 
 std::vector<size_t> RouteToField(const ArrowType& root, const Field& field) {

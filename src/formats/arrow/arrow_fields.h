@@ -4,6 +4,7 @@
 #define PIPELINE_FORMATS_ARROW_ARROW_FIELDS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct ArrowField {
 // `schema` is that of a record batch. Throws InvalidArgument.
 std::vector<ArrowField> ChooseArrowFields(const ArrowSchema& schema,
                                           const ReadArrowOptions& options);
+
+// Of their names, types and defaults. Saved states depend on it.
+uint64_t HashArrowFields(const std::vector<ArrowField>& fields);
 
 // A child's index for each level from `root`: down to a tensor's elements, or
 // to what is written as json. Throws InvalidArgument if the field is not there.

@@ -58,10 +58,12 @@ bool HasArrowMetadata(const ArrowSchema& schema, std::string_view key);
 // An array with its type. Indices count from the array's own offset.
 class ArrowValues {
  public:
+  ArrowValues() = default;
   ArrowValues(const ArrowType& type, const ArrowArray& array)
       : type_(&type), array_(&array) {}
 
   const ArrowType& type() const { return *type_; }
+  const ArrowArray& array() const { return *array_; }
   ArrowValues Child(size_t child) const {
     return {type_->children[child], *array_->children[child]};
   }
@@ -110,8 +112,8 @@ class ArrowValues {
     return (Buffer(buffer)[i >> 3] >> (i & 7) & 1) != 0;
   }
 
-  const ArrowType* type_;
-  const ArrowArray* array_;
+  const ArrowType* type_ = nullptr;
+  const ArrowArray* array_ = nullptr;
 };
 
 // Appends item `i` as JSON. Of the structs on `route`, which has a child's

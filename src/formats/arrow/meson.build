@@ -1,8 +1,10 @@
 units += {'formats_arrow': files(
+  'arrow_bounds.cc',
   'arrow_column.cc',
   'arrow_fields.cc',
   'arrow_json.cc',
   'arrow_values.cc',
+  'defer_decoding.cc',
   'parquet.cc',
   'read_arrow.cc',
   'row_group.cc',
@@ -10,4 +12,6 @@ units += {'formats_arrow': files(
   'row_group_plan.cc',
   'row_group_sizes.cc',
   'row_group_stage.cc',
+  'table_source.cc',
+  'table_stage.cc',
 )}

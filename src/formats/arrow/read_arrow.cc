@@ -66,22 +66,10 @@ std::string ArrowOp::Arguments() const {
     names.push_back({file.name, file.size});
     for (const uint64_t rows : file.row_groups) groups = Hash({groups, rows});
   }
-  uint64_t fields = 0;
-  for (const ArrowField& each : fields_) {
-    const Field& field = each.field;
-    const std::optional<Tensor>& value = each.default_value;
-    fields = HashBytes(FieldString(field), fields);
-    if (!value) continue;
-    fields = HashBytes(
-        IsString(field.dtype)
-            ? value->scalar<std::string_view>()
-            : std::string_view(static_cast<const char*>(value->data()),
-                               value->byte_size()),
-        fields);
-  }
   // Hashed, so that a state stays small however wide the table is.
   return fmt::format("{}, rows={}, groups={:016x}, fields={:016x}",
-                     DescribeFiles(names), rows_, groups, fields);
+                     DescribeFiles(names), rows_, groups,
+                     HashArrowFields(fields_));
 }
 
 // read_parquet marks a schema whose fields were others in version 1, as when a
@@ -118,6 +106,12 @@ int64_t ArrowOp::RowBytes(const RowSpan& span) const {
 
 RecordPlace ArrowOp::PlaceOf(const Address& address) const {
   return {RedactUrl(files_[address.file].name), address.offset, -1};
+}
+
+FileSummary ArrowOp::SummaryOfFiles() const {
+  FileSummary summary = {RedactUrl(files_[0].name), std::ssize(files_)};
+  for (const ArrowFile& file : files_) summary.bytes += file.size;
+  return summary;
 }
 
 }  // namespace internal

@@ -13,6 +13,7 @@
 #include "pipeline/arrow.h"
 #include "src/engine/op.h"
 #include "src/formats/arrow/arrow_fields.h"
+#include "src/readers/overview.h"
 
 namespace pipeline::internal {
 
@@ -36,7 +37,7 @@ inline int64_t RowsOfSpans(const std::vector<RowSpan>& spans) {
   return rows;
 }
 
-class ArrowOp : public Op, public Origin {
+class ArrowOp : public Op, public Origin, public HasFiles {
  public:
   ArrowOp(OpInfo info, std::vector<ArrowFile> files, const ArrowSchema& schema,
           OpenRowGroup open, const ReadArrowOptions& options);
@@ -46,6 +47,7 @@ class ArrowOp : public Op, public Origin {
   Upgrade SinceVersion1() const override;
   std::optional<int64_t> LengthFor(ShardSpec rank) const override;
   RecordPlace PlaceOf(const Address& address) const override;
+  FileSummary SummaryOfFiles() const override;
 
   // A span for each whole row group, in the order of the files.
   std::vector<RowSpan> Groups() const;

@@ -13,12 +13,13 @@
 
 #include "src/engine/op.h"
 #include "src/formats/tokens/token_file.h"
+#include "src/readers/overview.h"
 
 namespace pipeline::internal {
 
 // It gives the tokens as they are stored, or as int64 if the files differ in
 // that. An address's offset is the record's number within its file.
-class TokenSource final : public Op, public Origin {
+class TokenSource final : public Op, public Origin, public HasFiles {
  public:
   // What windows leave out.
   struct Dropped {
@@ -37,6 +38,9 @@ class TokenSource final : public Op, public Origin {
   std::optional<StageState> Merge(
       const std::vector<StageState>& states) const override;
   RecordPlace PlaceOf(const Address& address) const override;
+  FileSummary SummaryOfFiles() const override {
+    return {NameOf(0), std::ssize(names_), total_bytes_};
+  }
 
   int64_t records() const { return firsts_.back(); }
   int64_t total_bytes() const { return total_bytes_; }
