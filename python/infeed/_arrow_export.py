@@ -59,6 +59,7 @@ class ColumnChoice:
             return batch.select(self._names)
         columns = {name: batch.column(name) for name in self._names}
         for name, field in self._tensors.items():
+            columns[name].validate(full=True)  # The conversion trusts the offsets.
             columns[name] = with_tensors_as_lists(columns[name], field)
         for path, (name, member) in self._members.items():
             struct = batch.column(name)

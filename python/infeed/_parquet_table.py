@@ -49,7 +49,7 @@ def as_errors(what: str) -> Iterator[None]:
     """Tells damage, which may be skipped, from other failures."""
     try:
         yield
-    except (OSError, MemoryError, pa.ArrowException) as error:
+    except (OSError, MemoryError, UnicodeDecodeError, pa.ArrowException) as error:
         if isinstance(error, MemoryError):
             code = "ResourceExhausted"
         elif isinstance(error, NotImplementedError):

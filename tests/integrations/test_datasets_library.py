@@ -99,8 +99,19 @@ def test_it_shuffles_shards_and_resumes(table):
         loader(table.select(range(58, -1, -2)), 1).load_state_dict(stopped.state_dict())
 
 
-GOLDEN_STATE = @STATE@
-GOLDEN_REST = @REST@
+# What an earlier build saved, and then gave. They must not be recorded again.
+GOLDEN_STATE = {
+    "epoch": 0,
+    "format": "infeed.Loader",
+    "pipeline": [
+        "FromArrowTable(records=10, fields=a73ce8a0c21f4658, "
+        "sample=7b893adcae423ac3, selection=c4d7ecd837aa7bf0)",
+        "ShuffleGlobal(seed=1)",
+    ],
+    "position": {"reach": [2], "records": [2], "start": [0]},
+    "version": 2,
+}
+GOLDEN_REST = [35, 41, 5, 17, 59, 53, 11, 23]
 
 
 def test_a_golden_state(table):

@@ -39,8 +39,9 @@ TableSource::TableSource(OpInfo info, ArrowTable table,
     traits.source.data_name =
         Quote(files.first) + (files.files > 1 ? " or the files after it" : "");
   }
-  arguments_ = fmt::format("records={}, fields={:016x}, sample={:016x}",
-                           records(), HashArrowFields(fields_), SampleRecords());
+  arguments_ =
+      fmt::format("records={}, fields={:016x}, sample={:016x}", records(),
+                  HashArrowFields(fields_), SampleRecords());
   if (const auto& rows = table_.selection) {
     const std::string_view bytes(reinterpret_cast<const char*>(rows->data()),
                                  rows->size_bytes());

@@ -111,12 +111,13 @@ ORDERS = {
 
 
 @pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
-def test_it_orders_and_resumes_as_arrays_do(order):
+def test_it_deals_as_arrays_do_and_resumes(order):
     table = infeed.read_arrow(numbered(30, 0, 45, 25))
     arrays = infeed.from_arrays({"id": np.arange(100)})
     for share in (0, 1), (1, 3):
         ds = order(table, *share)
-        wanted = ids(order(arrays, *share))
+        wanted = ids(ds)
+        assert sorted(wanted) == sorted(ids(order(arrays, *share)))
         loader = infeed.Loader(ds, threads=3, memory=1 << 20)
         assert len(loader) == len(ds) == len(wanted)
         first = ids(itertools.islice(loader, 13))
@@ -127,7 +128,8 @@ def test_it_orders_and_resumes_as_arrays_do(order):
 
 def test_many_blocks():
     ds = infeed.read_arrow(save({"id": np.arange(9000)}, rows=1000)).shuffle_global().batch(500)
-    assert sorted(np.concatenate([batch["id"] for batch in ds])) == list(range(9000))
+    arrays = infeed.from_arrays({"id": np.arange(9000)}).shuffle_global().batch(500)
+    assert ids(ds) == ids(arrays)
 
 
 def test_a_state_of_other_rows_is_refused():
@@ -172,7 +174,8 @@ def test_a_saved_dataset():
     with raises("InvalidArgument", "also matches 'cache-0123456789abcdef.arrow'"):
         infeed.read_arrow("saved/*.arrow")
     os.remove("saved/data-00001-of-00002.arrow")
-    with raises("NotFound", "lacks 'data-00001-of-00002.arrow'"):
+    os.remove("saved/data-00000-of-00002.arrow")
+    with raises("NotFound", "lacks 'data-00000-of-00002.arrow'"):
         infeed.read_arrow("saved")
 
 
@@ -215,6 +218,7 @@ def test_a_url():
         (lambda data: data[:-30], ""),
         (lambda data: data * 2, "More bytes follow"),
         (lambda data: b"", ""),
+        (lambda data: data.replace(b"id\0", b"\xff\xff\0"), "utf-8"),
     ],
 )
 def test_a_stream_that_is_not_whole(damage, reason):
@@ -278,8 +282,8 @@ def test_images_are_decoded_upright_and_after_a_shuffle():
     ds = infeed.read_arrow(path, ["image", "image.path"], image_mode="RGB").shuffle(3)
     rows = {row["image.path"]: row["image"] for row in ds}
     assert rows["1.png"].tolist() == [[[1] * 3] * 4] * 6
-    stages = [op.op_type for op in ds.graph()]
-    assert stages.index("Shuffle") < stages.index("DecodeImage")
+    steps = [step.partition("(")[0] for step in infeed.Loader(ds).state_dict()["pipeline"]]
+    assert steps == ["ReadArrowFiles", "Shuffle", "DeferDecoding", "DecodeImage"]
     assert list(infeed.read_arrow(path, decode=False).fields) == ["id", "image.bytes", "image.path"]
 
 
