@@ -7,6 +7,7 @@
 
 #include "pipeline/index.h"
 #include "pipeline/internal/overview.h"
+#include "pipeline/internal/progress.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
 

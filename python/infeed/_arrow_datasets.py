@@ -34,7 +34,7 @@ class _Table(Held):
         file = ExportedFile("", 0, "", capsules(map(choice.take, table.to_batches())))
         selection = None
         if self._indices is not None:
-            selection = np.require(self._indices.column(0).to_numpy(), np.int64, "CW")
+            selection = np.require(self._indices.column(0).to_numpy(), np.int64, ["C", "W"])
         return ExportedTable([file], choice.schema.__arrow_c_schema__(), selection)
 
 

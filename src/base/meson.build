@@ -10,6 +10,7 @@ units += {'base': files(
   'system/folder.cc',
   'system/process.cc',
   'system/procfs.cc',
+  'system/progress.cc',
   'text.cc',
   'url.cc',
   'wire.cc',

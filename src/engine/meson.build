@@ -12,7 +12,6 @@ units += {'engine': files(
   'resume/old_rules.cc',
   'resume/streams.cc',
   'resume/take_over.cc',
-  'progress.cc',
   'roles.cc',
   'task_stage.cc',
   'transform.cc',

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
-#include "src/engine/progress.h"
+#include "src/base/system/progress.h"
 #include "src/loader/loader_impl.h"
 #include "src/loader/sharding_report.h"
 

@@ -9,7 +9,7 @@
 
 #include "pipeline/executor.h"
 #include "src/base/fail.h"
-#include "src/engine/progress.h"
+#include "src/base/system/progress.h"
 #include "src/io/io_threads.h"
 #include "src/readers/index_store.h"
 #include "src/readers/source.h"

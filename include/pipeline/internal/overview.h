@@ -1,5 +1,5 @@
-// What a person is shown of a Dataset, and of slow work on it. None of it may
-// decide any output. This is not part of the public API.
+// What a person is shown of a Dataset. None of it may decide any output. This
+// is not part of the public API.
 
 #ifndef PIPELINE_INTERNAL_OVERVIEW_H_
 #define PIPELINE_INTERNAL_OVERVIEW_H_
@@ -30,17 +30,6 @@ std::optional<int64_t> LengthOf(const Dataset& dataset);
 // not known.
 std::vector<int64_t> LengthsFromIndexes(const Dataset& dataset,
                                         bool of_each_rank);
-
-enum class SlowWork : uint8_t { kIndexing, kCounting };
-
-struct Progress {
-  int64_t bytes = 0;        // Read so far.
-  int64_t total_bytes = 0;  // Roughly. 0 if it is not known.
-  int64_t elements = 0;
-};
-
-// The sum over all such work that is under way in this process.
-Progress ProgressOf(SlowWork work);
 
 }  // namespace pipeline::internal
 

@@ -1,9 +1,9 @@
 // How far slow work has come, for a progress bar that another thread draws.
 
-#ifndef PIPELINE_ENGINE_PROGRESS_H_
-#define PIPELINE_ENGINE_PROGRESS_H_
+#ifndef PIPELINE_BASE_SYSTEM_PROGRESS_H_
+#define PIPELINE_BASE_SYSTEM_PROGRESS_H_
 
-#include "pipeline/internal/overview.h"
+#include "pipeline/internal/progress.h"
 
 namespace pipeline::internal {
 
@@ -24,4 +24,4 @@ class ProgressReport {
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_ENGINE_PROGRESS_H_
+#endif  // PIPELINE_BASE_SYSTEM_PROGRESS_H_

@@ -1,4 +1,4 @@
-#include "src/engine/progress.h"
+#include "src/base/system/progress.h"
 
 #include <array>
 #include <atomic>
