@@ -104,6 +104,12 @@ need_integrations() {
   [[ -d $INFEED_TOKENIZERS_1/tokenizers ]] ||
     "$INTEGRATIONS_VENV/bin/python" -m pip install --quiet --disable-pip-version-check \
       --no-deps --target "$INFEED_TOKENIZERS_1" tokenizers==1.0.1
+  # So has the oldest transformers that the adapter supports, with what it needs in other versions.
+  export INFEED_TRANSFORMERS_OLDEST=$CACHE/transformers-4.57.1
+  [[ -d $INFEED_TRANSFORMERS_OLDEST/transformers ]] ||
+    "$INTEGRATIONS_VENV/bin/python" -m pip install --quiet --disable-pip-version-check \
+      --no-deps --no-compile --target "$INFEED_TRANSFORMERS_OLDEST" transformers==4.57.1 \
+      tokenizers==0.22.1 huggingface-hub==0.36.0 datasets==4.7.0 httpx==0.28.1 httpcore==1.0.9
 }
 
 run_test_integrations() {

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from infeed import _arguments as check
+from infeed._data_loader import DataLoader
 from infeed._error import Error, invalid
 from infeed._loader import Change, Loader, saved_world
 
@@ -20,9 +21,14 @@ def check_version(name: str, saved: Mapping[str, Any]) -> None:
         )
 
 
+def as_loader(given: Any) -> Any:
+    """The Loader behind a result of `to_torch`, or else what was given."""
+    return given.loader if isinstance(given, DataLoader) else given
+
+
 def torch_loader(name: str, loader: object) -> Loader:
     """`loader`, if it is a Loader of PyTorch tensors."""
-    loader = check.instance(name, loader, Loader)
+    loader = check.instance(name, as_loader(loader), Loader)
     if loader._framework != "torch":
         raise invalid(f"{name} must be a Loader with framework='torch', not {loader._framework!r}.")
     return loader

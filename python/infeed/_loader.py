@@ -18,13 +18,11 @@ from infeed._jax_peers import JaxPeers, all_processes
 from infeed._launcher import data_loader_workers, distributed, framework_rank, is_alone
 from infeed._peers import AllReduce, Even, checkpoint_call, reducer
 from infeed._progress import showing_indexing, showing_progress
-from infeed._rank_errors import check_divided, uneven
+from infeed._rank_errors import check_divided, refuse_lightning, uneven
 from infeed._rank_watch import RankWatch, name_loader
 
 if TYPE_CHECKING:
     from infeed._stats import LoaderStats
-
-_LIGHTNING = "lightning.pytorch.", "pytorch_lightning."
 
 # The only key of a state in torch.distributed.checkpoint: every rank's, as one JSON text.
 _EVERY_RANK = "every_rank"
@@ -101,6 +99,10 @@ class Loader:
         if shared:
             dataset = shared.divide(dataset)
         self._dataset = dataset
+        # With these, an adapter makes it anew for a trainer's layout or seed.
+        self._options: dict[str, Any] = {"threads": threads, "memory": memory, "steps": steps}
+        self._options.update(framework=framework, device=device, even=even)
+        self._options.update(all_reduce=all_reduce, trace=trace)
         self._shards = dataset._shards()
         self._world = max((shard.world for shard in self._shards), default=1)
         self._group = next((each.group for each in self._shards if each.group is not None), None)
@@ -113,6 +115,7 @@ class Loader:
         self._name = name_loader() if self._world > 1 else ""
         self._watch: RankWatch | None = None
         self._memory = check.optional("memory", memory, check.integer)
+        self._holds_loaded_place = False  # Within a pass, which has not gone on from it yet.
         self._has_workers = False  # They start when they are first needed.
         self._start_pass, where = prepare(framework, "cpu" if layout else device)
         uses_default = all_reduce is None and self._group is None
@@ -158,13 +161,10 @@ class Loader:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Starts the next pass. An unfinished one is abandoned, and its iterator then raises."""
-        if sys._getframe(1).f_globals.get("__name__", "").startswith(_LIGHTNING):
-            raise invalid(
-                "Lightning drops iterators, fetches ahead and saves one rank's state, so with a "
-                "bare Loader it would skip records. Give it infeed.lightning.DataModule(loader)."
-            )
+        refuse_lightning(sys._getframe(1))
         self._check_divided()
         self._need_workers()
+        self._holds_loaded_place = False
         if self._global and self._shared_layout:
             guarded = bool(self._even) or self._steps is not None
             if not guarded and self._world > 1 and self._steps_may_differ():
@@ -331,7 +331,18 @@ class Loader:
             state = state[0]
         else:
             self._native.restore_state(_state_text("state", state), changes)
+        self._holds_loaded_place = cast(Mapping[str, Any], state).get("position") is not None
         self._resharded = saved_world(cast(Mapping[str, Any], state)) != self._world
+
+    def to_torch(self) -> Any:
+        """A `torch.utils.data.DataLoader` of its batches, for code that insists on one.
+
+        It has this Loader's `len`, `epoch`, `set_epoch`, `state_dict` and `load_state_dict`. Code
+        that makes another DataLoader of its `dataset`, to batch or shard anew, gets an error.
+        """
+        from infeed._data_loader import DataLoader  # It imports PyTorch.
+
+        return DataLoader(self)
 
     def skipped(self) -> list[Skipped]:
         """What `skip_errors` dropped before the elements handed out, in this pass or the last.

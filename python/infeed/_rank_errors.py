@@ -1,9 +1,13 @@
 """The mistakes with ranks that a process can see by itself."""
 
+from types import FrameType
+
 from infeed import _core
-from infeed._error import Error
+from infeed._error import Error, invalid
 from infeed._launcher import data_loader_workers, find_rank, framework_rank
 from infeed._sharding import Shard
+
+_LIGHTNING = "lightning.pytorch.", "pytorch_lightning."
 
 
 def refuse(message: str) -> Error:
@@ -50,3 +54,12 @@ def uneven(global_arrays: bool = False) -> Error:
         "The ranks may get different numbers of batches, and a collective would then hang. Give "
         "the Loader even='stop', even='pad' or steps=, or even=False if no collective follows."
     )
+
+
+def refuse_lightning(caller: FrameType) -> None:
+    """Raises if it is Lightning's Trainer that starts a pass."""
+    if caller.f_globals.get("__name__", "").startswith(_LIGHTNING):
+        raise invalid(
+            "Lightning drops iterators, fetches ahead and saves one rank's state, so with a "
+            "bare Loader it would skip records. Give it infeed.lightning.DataModule(loader)."
+        )

@@ -1,7 +1,7 @@
 """The versions of the training frameworks that the adapters are right for.
 
-Both adapters rely on a trainer's private counters. With a version that keeps them otherwise, a
-resumed run would end with other weights, and nothing would show it.
+Both adapters depend on how a trainer counts its steps and epochs. With a version that does so
+otherwise, a resumed run would end with other weights, and nothing would show it.
 """
 
 import dataclasses
@@ -16,6 +16,11 @@ _ALLOW_UNTESTED = "INFEED_ALLOW_UNTESTED"
 def _numbers(version: str) -> list[int]:
     release = re.match(r"[\d.]*", version)
     return [int(part) for part in release[0].split(".") if part] if release else []
+
+
+def is_older(version: str, other: str) -> bool:
+    """Whether the first is of an earlier release."""
+    return _numbers(version) < _numbers(other)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +40,7 @@ class VersionRange:
         """Why this version of a package, which is named as pip knows it, cannot be used."""
         major, minor = _numbers(self.newest)
         install = f"pip install '{package}>={self.oldest},<{major}.{minor + 1}'"
-        if _numbers(version) < _numbers(self.oldest):
+        if is_older(version, self.oldest):
             cause = f"{self.fault}, so a resumed run could end with other weights. Run: {install}"
         elif _numbers(version)[:2] > [major, minor] and os.environ.get(_ALLOW_UNTESTED) != "1":
             cause = (
@@ -49,6 +54,4 @@ class VersionRange:
 
 
 LIGHTNING = VersionRange("2.5", "2.6", "miscounts batches after loading a checkpoint")
-TRANSFORMERS = VersionRange(
-    "5.27.1", "5.27", "carries gradients over the end of a pass, where no checkpoint holds them"
-)
+TRANSFORMERS = VersionRange("4.57", "5.27", "is older than any that the adapter was made for")

@@ -1,12 +1,10 @@
 """Feeds the Hugging Face Trainer, and keeps the position in the data in its checkpoints."""
 
 import inspect
-import json
 import math
 import os
-import pathlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import torch
 import transformers
@@ -22,27 +20,32 @@ from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_pt_utils import find_batch_size
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
 
-from infeed._adapters import (
-    VERSION,
-    Evaluation,
-    check_version,
-    has_changed,
-    load_states,
-    torch_loader,
-)
+from infeed import _trl
+from infeed._adapters import Evaluation, as_loader, has_changed, torch_loader
 from infeed._epoch_plan import EpochPlan
 from infeed._error import Error, invalid
+from infeed._layout import fit_loader
 from infeed._loader import Change, Loader, allowed_changes
+from infeed._processes import StateFiles, dropped_row_mask, gather_rows, layout_of, model_parts
+from infeed._trainer_feed import Feed
 
-__all__ = ["Trainer"]
+__all__ = ["LoaderMixin", "Trainer"]
 
 _IGNORED_LABEL = -100
+_COUNT_FIRST = "To go by epochs, call the Loader's count() first."
+
+if TYPE_CHECKING:
+    _Base = transformers.Trainer
+else:
+    _Base = object
 
 
-class Trainer(transformers.Trainer):  # type: ignore[misc]
-    """`transformers.Trainer`, with a Loader of PyTorch batches as its `train_dataset`.
+class LoaderMixin(_Base):  # type: ignore[misc,valid-type]
+    """Gives a `transformers.Trainer` or TRL's `SFTTrainer` a Loader as its `train_dataset`.
 
-    Evaluation and prediction take such Loaders as well as the usual datasets. Batches reach the
+    It comes first among the bases: `class MyTrainer(LoaderMixin, SFTTrainer)`.
+
+    Evaluation and prediction take Loaders as well as the usual datasets. Batches reach the
     model as they are: nothing is sharded, collated or removed. Rows that are not `valid` get labels
     of -100, and are left out of predictions. A checkpoint holds each process's position, and
     `train(resume_from_checkpoint=)` goes on from there without reading the batches before it, with
@@ -50,23 +53,30 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     has no `len()`, call its `count()` first.
     """
 
+    eval_dataset: Any
+    train_dataset: Any
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if transformers.Trainer in cls.__mro__[: cls.__mro__.index(LoaderMixin)]:
+            raise TypeError(f"LoaderMixin must come before the trainer in {cls.__name__}'s bases.")
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         try:
-            super().__init__(*args, **kwargs)
+            if _trl.is_sft_trainer(self):
+                _trl.construct(self, super().__init__, args, kwargs)
+            else:
+                super().__init__(*args, **kwargs)
         except ValueError as error:
             if "does not implement __len__" in str(error):
-                error.add_note("To go by epochs, call the Loader's count() first.")
+                error.add_note(_COUNT_FIRST)
             raise
         if self.train_dataset is not None:
-            torch_loader("train_dataset", self.train_dataset)
-        self._resuming = False
+            self.train_dataset = torch_loader("train_dataset", self.train_dataset)
+        self._feed: Feed | None = None  # While it trains.
         self._evaluated: Loader | None = None  # While an evaluation reads a Loader.
-        # Once the number of ranks has changed, steps no longer count epochs. Then these are how
-        # far a pass may outlast its estimate, and the checkpoint's TrainerState if len() matters.
-        self._spare_steps = 0
-        self._saved_progress: Any = None
-        self._changed = False  # Whether a checkpoint of this run was loaded with other settings.
-        self._plan: EpochPlan | None = None  # If len() does not tell where epochs end.
+        # What a checkpoint says of the run, beside the position.
+        self._run: dict[str, Any] = {"data_seed": self.args.data_seed}
         # The number of the optimizer step under way, and the Loader's state before its batches.
         self._step_start: tuple[int, dict[str, Any]] | None = None
 
@@ -82,98 +92,137 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         `allow` says what may differ from the checkpoint's run, as in `Loader.load_state_dict`.
         """
         changes = allowed_changes(allow)
-        loader = torch_loader("train_dataset", self.train_dataset)
+        loader = self.train_dataset = torch_loader("train_dataset", self.train_dataset)
+        if getattr(self.args, "include_tokens_per_second", False):
+            raise invalid(
+                "include_tokens_per_second would use up a pass of the Loader to count its tokens. "
+                "Give include_num_input_tokens_seen instead."
+            )
         checkpoint = resume_from_checkpoint
         if checkpoint is True:
             checkpoint = get_last_checkpoint(self.args.output_dir)
-        self._step_start = self._saved_progress = self._plan = None
-        self._spare_steps, self._changed = 0, False
-        self._resuming = bool(checkpoint) and self._restore(loader, checkpoint, changes)
-        if self._needs_plan(loader):
-            self._plan = EpochPlan(loader, self.args.gradient_accumulation_steps, self._resuming)
-        return super().train(checkpoint or resume_from_checkpoint, *args, **kwargs)
+        self._step_start = None
+        feed = self._feed = self._start_feed(loader, checkpoint, changes)
+        self.callback_handler.callbacks.insert(0, feed)  # The others read the epoch that it sets.
+        try:
+            return super().train(checkpoint or resume_from_checkpoint, *args, **kwargs)
+        finally:
+            self.remove_callback(feed)
+            feed.restore_arguments()
+            self._feed = None
 
-    def _needs_plan(self, loader: Loader) -> bool:
-        return loader._counted or (self._changed and loader._steps is not None)
+    def _start_feed(self, loader: Loader, checkpoint: Any, allow: tuple[Change, ...]) -> Feed:
+        feed = Feed(loader, self.args, self._ignore_invalid_rows)
+        self._run = {"data_seed": self.args.data_seed, "spare_steps": 0}
+        if checkpoint and (self._files(checkpoint).exist() or not self.args.ignore_data_skip):
+            self._restore(loader, self._files(checkpoint), allow)
+            feed.resumed, feed.spare_steps = True, self._run["spare_steps"]
+        else:
+            self._fit(loader, self.args.data_seed)
+        if checkpoint:
+            file = os.path.join(checkpoint, TRAINER_STATE_NAME)
+            feed.saved = transformers.TrainerState.load_from_json(file)
+        if loader._counted or (self._run.get("changed") and loader._steps is not None):
+            feed.plan = EpochPlan(loader, self.args.gradient_accumulation_steps, feed.resumed)
+        return feed
+
+    def _restore(self, loader: Loader, files: StateFiles, allow: tuple[Change, ...]) -> None:
+        saved = files.header()
+        if "data_seed" not in saved:  # That run did not heed it, and its order must go on.
+            del self._run["data_seed"]
+        elif (saved["data_seed"] or 0) != (self.args.data_seed or 0):
+            raise Error(
+                "FailedPrecondition",
+                f"data_seed is {self.args.data_seed}, but the checkpoint's run had "
+                f"{saved['data_seed']}. Give it the same, since it decides the order of the data.",
+            )
+        self._fit(loader, self._run.get("data_seed"))
+        spare_steps = saved.get("spare_steps", 0)
+        if files.load(loader, allow):
+            # Each old rank may have a short batch, and the estimate is rounded twice.
+            spare_steps = max(spare_steps, math.ceil(saved["world"] / loader._world) + 2)
+        if saved.get("changed") or has_changed(loader, saved["loader"], allow):
+            self._run["changed"] = True
+            spare_steps = max(spare_steps, 3)
+        self._run["spare_steps"] = spare_steps
+
+    def _files(self, checkpoint: str) -> StateFiles:
+        advice = (
+            "To resume a checkpoint of another Trainer from the data's start, set "
+            "ignore_data_skip=True."
+        )
+        return StateFiles(self.accelerator, checkpoint, "infeed_state", advice)
+
+    def _model_parts(self) -> int:
+        return model_parts(self.accelerator, self.get_tp_size())
+
+    def _fit(self, loader: Loader, data_seed: int | None) -> None:
+        fit_loader(loader, layout_of(self.accelerator, self._model_parts()), data_seed)
 
     def get_train_dataloader(self) -> Iterable[dict[str, Any]]:
         """The Loader's batches. Accelerate, which would shard them and fetch ahead, sees none."""
+        if self._feed is not None:
+            return self._feed
         loader = torch_loader("train_dataset", self.train_dataset)
-        return _Feed(
-            loader, self._resuming and self._saved_progress is None, self._ignore_invalid_rows
-        )
+        self._fit(loader, self._run.get("data_seed"))
+        return Feed(loader, self.args, self._ignore_invalid_rows)
 
     def set_initial_training_values(self, args: Any, *more: Any, **kwargs: Any) -> Any:
-        """Plans the epochs or steps that are left, if len() does not tell."""
+        """Plans the epochs and steps that are left, and leaves the end of each to the Loader."""
+        if args.max_steps <= 0 and self.train_dataset._length() is None:
+            raise invalid(f"This Loader has no len(), so give max_steps. {_COUNT_FIRST}")
         values = super().set_initial_training_values(args, *more, **kwargs)
-        epochs, per_epoch, *middle, max_steps = values
-        if self._plan is not None:
-            step = self._saved_progress.global_step if self._saved_progress else 0
-            if args.max_steps > 0:
-                return self._plan.epochs_for(max_steps - step), per_epoch, *middle, max_steps
-            return epochs, per_epoch, *middle, step + self._plan.steps_until(args.num_train_epochs)
-        if self._saved_progress is None:
+        if self._feed is None:
             return values
-        epoch, done = self._place_in_data(per_epoch)
-        step = self._saved_progress.global_step
-        if args.max_steps > 0:
-            epochs = epoch + 1 + math.ceil((max_steps - step) / per_epoch)
-        else:
-            left = math.ceil((args.num_train_epochs - epoch) * per_epoch) - done
-            max_steps = step + left + self._spare_steps
-        return epochs, per_epoch, *middle, max_steps
+        epochs, _, *middle, batches, max_steps = values
+        epochs, max_steps = self._feed.schedule(epochs, max_steps)
+        steps = max_steps + 1  # In an epoch, for all that the Trainer knows.
+        if batches is not None:
+            batches = steps * args.gradient_accumulation_steps
+        return epochs, steps, *middle, batches, max_steps
 
-    def _place_in_data(self, per_epoch: int) -> tuple[int, int]:
-        """The epoch, and about how many optimizer steps of it these ranks would have made."""
-        epoch = self.train_dataset.epoch
-        part = min(self._saved_progress.epoch - epoch, 1)
-        return epoch, max(int(part * per_epoch), 1) if part > 0 else 0
-
-    def _init_training_state(self, max_steps: int, per_epoch: int, *args: Any) -> Any:
-        place = super()._init_training_state(max_steps, per_epoch, *args)
-        if self._plan is not None:
-            return self._plan.first, self._plan.done * self.args.gradient_accumulation_steps
-        if self._saved_progress is None:
-            return place
-        epoch, done = self._place_in_data(per_epoch)
-        return epoch, done * self.args.gradient_accumulation_steps
-
-    def _run_epoch(self, *args: Any, **kwargs: Any) -> Any:
-        if self._plan is not None:
-            kwargs["steps_in_epoch"] = self._plan.batches(kwargs["epoch"])
-            kwargs["num_update_steps_per_epoch"] = self._plan.steps(kwargs["epoch"])
-        elif self._saved_progress is not None and kwargs["epoch"] == kwargs["epochs_trained"]:
-            kwargs["num_update_steps_per_epoch"] += self._spare_steps
-        return super()._run_epoch(*args, **kwargs)
-
-    def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
-        """Skips nothing: the Loader is there already."""
-        return dataloader
-
-    def get_batch_samples(self, *args: Any, **kwargs: Any) -> Any:
+    def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: Any) -> Any:
         """Fetches the batches of one optimizer step."""
         self._step_start = self.state.global_step, self.train_dataset.state_dict()
-        return super().get_batch_samples(*args, **kwargs)
+        size = self.args.gradient_accumulation_steps
+        batches, items = super().get_batch_samples(epoch_iterator, size, device)
+        if self._feed is not None:
+            self._feed.fetched_group(len(batches), self.control)
+        return batches, items
+
+    def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Also takes Loaders, which SFTTrainer would try to prepare."""
+        each = eval_dataset.values() if isinstance(eval_dataset, dict) else [eval_dataset]
+        has_loader = any(isinstance(as_loader(dataset), Loader) for dataset in each)
+        if not has_loader or not _trl.is_sft_trainer(self):
+            return super().evaluate(eval_dataset, *args, **kwargs)
+        own, self.eval_dataset = self.eval_dataset, eval_dataset
+        try:
+            return super().evaluate(None, *args, **kwargs)
+        finally:
+            self.eval_dataset = own
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
         """A Loader's first epoch, or the usual DataLoader for another kind of dataset."""
         dataset = self.eval_dataset if eval_dataset is None else eval_dataset
         if isinstance(dataset, str):
             dataset = self.eval_dataset[dataset]
-        if isinstance(dataset, Loader):
+        if isinstance(as_loader(dataset), Loader):
             return self._evaluation("eval_dataset", dataset)
         return super().get_eval_dataloader(eval_dataset)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
         """As `get_eval_dataloader`."""
-        if isinstance(test_dataset, Loader):
+        if isinstance(as_loader(test_dataset), Loader):
             return self._evaluation("test_dataset", test_dataset)
         return super().get_test_dataloader(test_dataset)
 
     def _evaluation(self, name: str, loader: Loader) -> Evaluation:
         if self.args.batch_eval_metrics:
             raise invalid("batch_eval_metrics needs Accelerate's DataLoader, and not a Loader.")
-        return Evaluation(torch_loader(name, loader))
+        loader = torch_loader(name, loader)
+        self._fit(loader, self._run.get("data_seed") if loader is self.train_dataset else None)
+        return Evaluation(loader)
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         """Gathers each valid row of a Loader once, however many each process has at a step."""
@@ -190,11 +239,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             self._evaluated, self.gather_function = None, self.accelerator.gather_for_metrics
 
     def _gather_rows(self, rows: Any) -> Any:
-        rows = torch.atleast_1d(rows)
-        counts = self.accelerator.gather(torch.tensor([len(rows)], device=rows.device))
-        padded = self.accelerator.pad_across_processes(rows, dim=0)
-        real = torch.arange(len(padded), device=rows.device) < counts[:, None]
-        return self.accelerator.gather(padded)[real.flatten()]
+        return gather_rows(self.accelerator, self._model_parts(), torch.atleast_1d(rows))
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """The loss, outputs and labels of a batch's valid rows."""
@@ -217,6 +262,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _ignore_invalid_rows(self, loader: Loader, batch: dict[str, Any]) -> Any:
         """Keeps rows that hold only padding out of the loss. Returns the `valid` field, or None."""
         _check_attention(loader, batch)
+        caches = getattr(getattr(self.model, "config", None), "use_cache", False)
+        if caches and loader._dataset._named("packed") and _takes(self.model, "use_cache"):
+            batch["use_cache"] = False  # With a cache, it would not look at the positions.
+        if "labels" not in batch and _trl.is_sft_trainer(self) and not self._has_own_loss():
+            raise invalid(
+                "SFTTrainer needs the field 'labels', which no collator adds to a Loader's "
+                "batches. Make it with chat(), or copy input_ids and pad the copy with -100."
+            )
         if loader._dataset._named("targets") == "labels" and self._shifts_labels():
             raise invalid(
                 "next_token has shifted the labels, and this model would shift them again. Leave "
@@ -226,15 +279,12 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if not name:
             return None
         if name not in batch:
-            raise invalid(
-                f"A stage after the batching dropped the field {name!r}, so rows of padding would "
-                "count as data. Keep it: a model that has no such argument does not get it."
-            )
+            raise dropped_row_mask(name)
         valid = batch[name]
         if getattr(batch.get("labels"), "dtype", None) in (torch.int32, torch.int64):
             batch["labels"][~valid] = _IGNORED_LABEL
         elif not batch.keys().isdisjoint(["labels", *self.label_names]):
-            if type(self).compute_loss is not transformers.Trainer.compute_loss:
+            if self._has_own_loss():
                 return valid  # The user's compute_loss() needs the field.
             if name not in inspect.signature(self.model.forward).parameters and not valid.all():
                 raise invalid(
@@ -246,49 +296,31 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             del batch[name]
         return valid
 
+    def _has_own_loss(self) -> bool:
+        return not type(self).compute_loss.__module__.startswith(("transformers.", "trl."))
+
     def _shifts_labels(self) -> bool:
-        """Whether the loss is that of one of transformers' own causal language models."""
+        """Whether the loss is TRL's, or that of one of transformers' causal language models."""
+        causal = getattr(self.model, "loss_type", None) == "ForCausalLM"
         return (
-            getattr(self.model, "loss_type", None) == "ForCausalLM"
-            and type(self).compute_loss is transformers.Trainer.compute_loss
+            (causal or _trl.is_sft_trainer(self))
+            and not self._has_own_loss()
             and self.compute_loss_func is None
         )
 
+    # No public hook will do. on_save comes after older checkpoints are deleted, and not at all for
+    # one that SIGTERM asks for. A subclass may replace save_model().
     def _save_checkpoint(self, model: Any, trial: Any, *args: Any, **kwargs: Any) -> None:
-        # Ours comes first, so that it is there before older checkpoints are deleted.
-        step, state = self._step_start or (None, None)
+        step, state = self._step_start or (None, {})
         if step != self.state.global_step:  # Otherwise the step's batches have had no effect yet.
             state = self.train_dataset.state_dict()
         name = f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"
-        file = _state_file(os.path.join(self._get_output_dir(trial), name), self.args.process_index)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        saved = {"version": VERSION, "world": self.args.world_size, "loader": state}
-        if self._changed:
-            saved["changed"] = True
-        file.write_text(json.dumps({**saved, "spare_steps": self._spare_steps}))
+        self._files(os.path.join(self._get_output_dir(trial), name)).write(state, **self._run)
         super()._save_checkpoint(model, trial, *args, **kwargs)
 
-    def _restore(self, loader: Loader, checkpoint: str, allow: tuple[Change, ...]) -> bool:
-        rank, world = self.args.process_index, self.args.world_size
-        has_first = _state_file(checkpoint, 0).exists()
-        if self.args.ignore_data_skip and not has_first:
-            return False
-        first = _read_saved(checkpoint, 0 if has_first else rank)
-        if first["world"] == world:  # Then the others' files may be on other machines.
-            loader.load_state_dict(_read_saved(checkpoint, rank)["loader"], allow)
-        else:
-            states = [_read_saved(checkpoint, each)["loader"] for each in range(first["world"])]
-            if load_states(loader, states, rank, world, allow):
-                # Each old rank may have a short batch, and the estimate is rounded twice.
-                self._spare_steps = math.ceil(first["world"] / world) + 2
-        self._changed = first.get("changed") or has_changed(loader, first["loader"], allow)
-        rounding = 3 if self._changed else 0
-        self._spare_steps = max(self._spare_steps, first.get("spare_steps", 0), rounding)
-        estimated = self._spare_steps and loader._steps is None and loader._length()
-        if estimated or self._needs_plan(loader):
-            file = os.path.join(checkpoint, TRAINER_STATE_NAME)
-            self._saved_progress = transformers.TrainerState.load_from_json(file)
-        return True
+
+class Trainer(LoaderMixin, transformers.Trainer):  # type: ignore[misc]
+    """`transformers.Trainer` with `LoaderMixin`, so that its datasets are Loaders."""
 
 
 def _check_attention(loader: Loader, batch: dict[str, Any]) -> None:
@@ -305,52 +337,3 @@ def _check_attention(loader: Loader, batch: dict[str, Any]) -> None:
 def _takes(model: Any, name: str) -> bool:
     parameters = inspect.signature(model.forward).parameters
     return name in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-
-
-def _read_saved(checkpoint: str, rank: int) -> dict[str, Any]:
-    file = _state_file(checkpoint, rank)
-    try:
-        saved = dict(json.loads(file.read_text()))
-        check_version(str(file), saved)
-        return {**saved, "world": int(saved["world"]), "loader": dict(saved["loader"])}
-    except FileNotFoundError:
-        raise Error(
-            "NotFound",
-            f"There is no {file}, so the position in the data is unknown. To resume a "
-            "checkpoint of another Trainer from the data's start, set ignore_data_skip=True.",
-        ) from None
-    except (ValueError, KeyError, TypeError) as error:
-        raise Error("DataLoss", f"{file} is damaged: {error}.") from None
-
-
-def _state_file(checkpoint: str, rank: int) -> pathlib.Path:
-    return pathlib.Path(checkpoint, f"infeed_state_{rank}.json")
-
-
-class _Feed:
-    """A Loader without set_epoch(): the Trainer's epoch is wrong after a resume with no length."""
-
-    def __init__(
-        self, loader: Loader, resuming: bool, prepare: Callable[[Loader, dict[str, Any]], object]
-    ) -> None:
-        self._loader = loader
-        self._prepare = prepare
-        self._resuming = resuming
-
-    def __len__(self) -> int:
-        return self._loader._len_in_any_run()
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        resuming, self._resuming = self._resuming, False
-        empty = True
-        for batch in self._one_pass():
-            empty = False
-            yield batch
-        # The checkpoint followed a pass's last batch, and an empty pass would end the training.
-        if empty and resuming:
-            yield from self._one_pass()
-
-    def _one_pass(self) -> Iterator[dict[str, Any]]:
-        for batch in self._loader:
-            self._prepare(self._loader, batch)
-            yield batch

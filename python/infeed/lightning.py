@@ -17,6 +17,7 @@ from infeed._adapters import (
     torch_loader,
 )
 from infeed._error import Error, invalid
+from infeed._layout import Layout, fit_loader
 from infeed._lightning_base import DataModuleBase
 from infeed._loader import Change, Loader, allowed_changes
 
@@ -121,6 +122,9 @@ class DataModule(DataModuleBase):
         if callable(source):
             made = source(self.trainer.global_rank, self.trainer.world_size)
             source = self._sources[name] = torch_loader(f"The result of {name}", made)
+        if self.trainer is not None:
+            sampling = self.trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
+            fit_loader(source, Layout(sampling["rank"], sampling["num_replicas"]))
         return source
 
 

@@ -237,3 +237,82 @@ def test_mistakes_are_named(file, tmp_path):
         Trainer(tmp_path, infeed.Loader(infeed.read_tfrecord(file)), max_steps=1)
     with pytest.raises(infeed.Error, match="batch_eval_metrics"):
         Trainer(tmp_path, None, batch_eval_metrics=True).evaluate(make_loader(file))
+
+
+def test_packed_documents_do_not_see_each_other(tmp_path):
+    ids = np.arange(1, 13).reshape(4, 3)
+    records = infeed.from_arrays({"input_ids": ids, "labels": ids * [0, 1, 1] - [100, 0, 0]})
+    pad = {"input_ids": 0, "labels": -100}
+    packed = records.pack(list(pad), 6, split=False, pad=pad, positions="position_ids")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = transformers.LlamaConfig(
+        vocab_size=16, num_hidden_layers=1, initializer_range=0.5, **sizes
+    )
+    trainer = infeed.huggingface.Trainer(
+        transformers.LlamaForCausalLM(config),
+        transformers.TrainingArguments(tmp_path, use_cpu=True, report_to=[]),
+    )
+    apart, together = (
+        trainer.evaluate(infeed.Loader(rows.batch(4), framework="torch"))["eval_loss"]
+        for rows in (records, packed)
+    )
+    assert together == pytest.approx(apart, rel=1e-5)
+
+
+def test_data_seed_is_heeded_unless_the_checkpoints_run_ignored_it(file, tmp_path):
+    def seen(folder, data_seed, resume=False, steps=5):
+        trainer = Trainer(
+            tmp_path / folder, make_loader(file), max_steps=steps, data_seed=data_seed
+        )
+        trainer.train(resume)
+        return trainer.seen
+
+    unseeded = passes(make_loader(file), 2)
+    seeded = passes(
+        infeed.Loader(make_records(file, False).shuffle(100, seed=8).batch(2), framework="torch"), 2
+    )
+    assert seen("new", 7, steps=2) + seen("new", 7, True, 10) == seeded != unseeded
+    with pytest.raises(infeed.Error, match="data_seed is 9, but the checkpoint's run had 7"):
+        seen("new", 9, True, 12)
+
+    seen("old", None, steps=2)
+    path = tmp_path / "old/checkpoint-2/infeed_state_0.json"
+    saved = json.loads(path.read_text())
+    del saved["data_seed"]
+    path.write_text(json.dumps(saved))
+    assert seen("old", 7, True, 4) + seen("old", 7, True, 10) == unseeded[2:]
+
+
+@pytest.mark.parametrize("accumulate", [2, 3])
+def test_callbacks_see_each_step_and_epoch(file, tmp_path, accumulate):
+    class Notes(transformers.TrainerCallback):
+        def on_step_begin(self, args, state, *_, **__):
+            events.append("begin")
+
+        def on_step_end(self, args, state, *_, **__):
+            events.append(round(state.epoch, 6))
+
+        def on_epoch_end(self, args, state, *_, **__):
+            events.append("end")
+
+    def run(checkpoint=None):
+        events.clear()
+        options = {"num_train_epochs": 2, "gradient_accumulation_steps": accumulate}
+        loader = make_loader(file, "arrays")
+        Trainer(tmp_path, loader, callbacks=[Notes()], save_steps=1, **options).train(checkpoint)
+        return events
+
+    events, expected = [], []
+    for epoch in 0, 1:
+        for done in *range(accumulate, 5, accumulate), 5:
+            expected += ["begin", round(epoch + done / 5, 6)]
+        expected.append("end")
+    assert run() == expected
+    assert run(str(tmp_path / "checkpoint-1")) == expected[2:]
+    assert run(True) == [], "The run had finished."
+
+
+def test_a_shard_of_another_layout_is_refused(file, tmp_path):
+    half = infeed.Loader(make_records(file, False).shard(0, 2).batch(2), framework="torch")
+    with pytest.raises(infeed.Error, match=r"shard\(0, 2\).*data-parallel rank 0 of 1"):
+        Trainer(tmp_path, half, max_steps=1).train()

@@ -212,3 +212,9 @@ def test_mistakes_are_named(file):
 def test_a_checkpoint_of_a_later_release_is_refused(file):
     with pytest.raises(infeed.Error, match="version 2, but this release reads only 1"):
         DataModule(make_loader(file)).load_state_dict({"version": 2, "ranks": []})
+
+
+def test_a_shard_of_another_layout_is_refused():
+    half = infeed.Loader(infeed.from_arrays({"n": [1, 2]}).shard(0, 2).batch(1), framework="torch")
+    with pytest.raises(infeed.Error, match=r"shard\(0, 2\).*data-parallel rank 0 of 1"):
+        fit(DataModule(half), max_epochs=1)

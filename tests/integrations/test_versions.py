@@ -134,12 +134,10 @@ def test_a_missing_lightning_is_named(monkeypatch, import_again):
         import_again("lightning")
 
 
-@pytest.mark.parametrize("version", ["4.57.6", "5.27.0", "5.28.0.dev0", "6.0.0"])
+@pytest.mark.parametrize("version", ["4.56.2", "5.28.0.dev0", "6.0.0"])
 def test_another_transformers_is_refused(version, monkeypatch, import_again):
     monkeypatch.setattr(sys.modules["transformers"], "__version__", version)
-    with pytest.raises(
-        infeed.Error, match=f"transformers {version} .*'transformers>=5.27.1,<5.28'"
-    ):
+    with pytest.raises(infeed.Error, match=f"transformers {version} .*'transformers>=4.57,<5.28'"):
         import_again("huggingface")
 
 

@@ -71,9 +71,12 @@ def adapter_lines():
     for file in sorted(PACKAGE.glob("[!_]*.py")):
         module = ast.parse(file.read_text())
         listed = next(n for n in module.body if ast.unparse(n).startswith("__all__"))
+        classes = {n.name: n for n in module.body if isinstance(n, ast.ClassDef)}
         for node in module.body:
             if getattr(node, "name", None) in ast.literal_eval(listed.value):
-                init = next(n for n in node.body if getattr(n, "name", None) == "__init__")
+                base = classes.get(ast.unparse(node.bases[0]), node)
+                body = node.body + base.body
+                init = next(n for n in body if getattr(n, "name", None) == "__init__")
                 for argument in ast.walk(init.args):
                     argument.annotation = None
                 signature = ast.unparse(init.args).removeprefix("self, ")

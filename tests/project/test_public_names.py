@@ -36,7 +36,7 @@ def test_fields_and_enumerators_keep_their_order():
 
 def test_python_shows_nothing_else():
     shown = {name for name in dir(infeed) if not name.startswith("_")}
-    assert shown - {"huggingface", "lightning", "orbax", "ray"} <= set(infeed.__all__)
+    assert shown - {"accelerate", "huggingface", "lightning", "orbax", "ray"} <= set(infeed.__all__)
     ds = infeed.from_arrays({"id": [1]})
     queue = infeed.FIFOQueue("int64")
     runner = infeed.QueueRunner(queue, [[]])
