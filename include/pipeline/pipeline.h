@@ -26,6 +26,7 @@
 #include "pipeline/runner.h"
 #include "pipeline/sniff.h"
 #include "pipeline/stats.h"
+#include "pipeline/stores.h"
 #include "pipeline/tables.h"
 #include "pipeline/tar.h"
 #include "pipeline/tfrecord.h"

@@ -6,11 +6,13 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <mutex>
 #include <tuple>
 #include <utility>
 
 #include "pipeline/filespec.h"
+#include "pipeline/stores.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/errors.h"
 #include "python/bindings/gil.h"
@@ -83,6 +85,22 @@ class PythonFileSystem : public FileSystem {
   std::shared_ptr<PyObject> adapter_;
 };
 
+// Calls a function of infeed._s3_keys, which gives an expiry in Unix seconds.
+S3Keys AskForKeys(nb::handle function, const auto&... arguments) {
+  using Answer =
+      std::tuple<std::string, std::string, std::string, std::optional<double>>;
+  const auto [id, secret, token, seconds] = InPython([&] {
+    return nb::cast<Answer>(Call(function, nb::make_tuple(arguments...)));
+  });
+  S3Keys keys = {id, secret, token};
+  if (seconds) {
+    using Clock = std::chrono::system_clock;
+    const std::chrono::duration<double> since_1970(*seconds);
+    keys.expires.emplace(std::chrono::floor<Clock::duration>(since_1970));
+  }
+  return keys;
+}
+
 // Plain C++ ownership, so that any thread may drop it without the GIL.
 struct NativeFileSystem {
   std::shared_ptr<FileSystem> get;
@@ -154,12 +172,46 @@ void BindNative(nb::module_& module) {
       });
 }
 
+void BindStores(nb::module_& module) {
+  module.def(
+      "s3_file_system",
+      [](const std::vector<std::string>& text, bool anonymous,
+         const HttpTuple& http, const std::optional<nb::callable>& keys) {
+        const S3Options options = {text.at(0), text.at(1), text.at(2),
+                                   text.at(3), text.at(4), text.at(5),
+                                   anonymous,  text.at(6), ToHttpOptions(http)};
+        if (!keys) return NativeFileSystem{S3FileSystem(options)};
+        return NativeFileSystem{
+            S3FileSystem(options, [function = KeepAlive(*keys)] {
+              return AskForKeys(function.get());
+            })};
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("set_s3_role_keys", [](nb::handle keys) {
+    SetS3RoleKeys([function = KeepAlive(keys)](const S3Role& role) {
+      return AskForKeys(function.get(), role.profile, role.credentials_file,
+                        role.config_file);
+    });
+  });
+  module.def("hub_file_system", [](const std::string& endpoint,
+                                   const std::string& token, bool anonymous,
+                                   const HttpTuple& http) {
+    return NativeFileSystem{
+        HubFileSystem({endpoint, token, anonymous, ToHttpOptions(http)})};
+  });
+  module.def("pin_revisions", &PinRevisions, ReleaseGil());
+  module.def("set_fallback_file_system", [](const NativeFileSystem& system) {
+    SetFallbackFileSystem(system.get);
+  });
+}
+
 }  // namespace
 
 void BindFileSystem(nb::module_& module) {
   SetInterruptCheck(CheckSignalsOnMainThread);
   BindNative(module);
   BindRandomAccess(module);
+  BindStores(module);
   module.def(
       "expand_files",
       [](const std::vector<std::string>& specs, int64_t max_shards) {
@@ -171,12 +223,6 @@ void BindFileSystem(nb::module_& module) {
   });
   module.def("http_file_system", [](const HttpTuple& http) {
     return NativeFileSystem{HttpFileSystem(ToHttpOptions(http))};
-  });
-  module.def("s3_file_system", [](const std::vector<std::string>& text,
-                                  bool anonymous, const HttpTuple& http) {
-    return NativeFileSystem{S3FileSystem(
-        {text.at(0), text.at(1), text.at(2), text.at(3), text.at(4), text.at(5),
-         anonymous, text.at(6), ToHttpOptions(http)})};
   });
   module.def("register_file_system",
              [](const std::string& prefix, const NativeFileSystem& system) {

@@ -22,6 +22,7 @@ from infeed._file_source import SourceOptions
 from infeed._file_system import (
     FileSystem,
     HttpFileSystem,
+    HubFileSystem,
     RandomAccessFile,
     S3FileSystem,
     redact_url,
@@ -57,6 +58,7 @@ from infeed._queue_kinds import (
     list_container,
     reset_container,
 )
+from infeed._s3_keys import S3Keys
 from infeed._sequence import from_sequence
 from infeed._sources import (
     find_classes,
@@ -143,6 +145,7 @@ __all__ = [
     "GraphDump",
     "GraphOpCreation",
     "HttpFileSystem",
+    "HubFileSystem",
     "IdentityReader",
     "IndexSummary",
     "Loader",
@@ -159,6 +162,7 @@ __all__ = [
     "Reader",
     "RecordWriter",
     "S3FileSystem",
+    "S3Keys",
     "Skipped",
     "SourceOptions",
     "StopToken",

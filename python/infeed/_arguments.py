@@ -144,7 +144,14 @@ def path(value: Path) -> bytes:
 
 
 def paths(files: Files) -> list[bytes]:
-    """One path or many, as a list."""
+    """One path or many, as a list. Those on the Hub get their commit, so a pickle keeps it."""
+    names = _listed_paths(files)
+    if b"hf://" not in b"".join(names):
+        return names
+    return [os.fsencode(name) for name in _core.pin_revisions(names)]
+
+
+def _listed_paths(files: Files) -> list[bytes]:
     if isinstance(files, str | bytes | os.PathLike):
         return [path(files)]
     if isinstance(files, set | frozenset):

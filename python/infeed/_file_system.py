@@ -2,7 +2,7 @@
 
 import abc
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from infeed import _arguments as check
@@ -10,6 +10,8 @@ from infeed import _core
 from infeed._arguments import BytesLike, Path
 from infeed._error import Error, invalid
 from infeed._files import FileInfo
+from infeed._fsspec import FsspecFiles, is_fsspec
+from infeed._s3_keys import S3Keys, key_source, role_keys
 
 
 class FileSystem(abc.ABC):
@@ -106,8 +108,10 @@ class HttpFileSystem(_BuiltIn):
 class S3FileSystem(_BuiltIn):
     """What reads s3://. What is None comes from the AWS variables and profile files.
 
-    `addressing_style` is "path", "virtual" or "auto". With no keys, access is anonymous. The
-    last four arguments are `HttpFileSystem`'s.
+    `keys` is a boto3 session, or a function that returns `S3Keys`. It is asked for the first
+    request, before the keys expire, and after a refusal. With no keys at all, access is anonymous.
+    `addressing_style` is "path", "virtual" or "auto". The last four arguments are
+    `HttpFileSystem`'s.
     """
 
     def __init__(
@@ -119,6 +123,7 @@ class S3FileSystem(_BuiltIn):
         access_key_id: str | None = None,
         secret_access_key: str | None = None,
         session_token: str | None = None,
+        keys: Callable[[], S3Keys] | Any | None = None,
         anonymous: bool = False,
         addressing_style: str | None = None,
         headers: Mapping[str, str] | None = None,
@@ -128,7 +133,7 @@ class S3FileSystem(_BuiltIn):
     ) -> None:
         texts = {
             "endpoint": endpoint,
-            "region": region,
+            "region": getattr(keys, "region_name", None) if region is None else region,
             "profile": profile,
             "access_key_id": access_key_id,
             "secret_access_key": secret_access_key,
@@ -139,13 +144,39 @@ class S3FileSystem(_BuiltIn):
             ["" if value is None else check.text(name, value) for name, value in texts.items()],
             bool(anonymous),
             _http(headers, ca_file, retry_seconds=retry_seconds, stall_seconds=stall_seconds),
+            None if keys is None else key_source(keys),
+        )
+
+
+class HubFileSystem(_BuiltIn):
+    """What reads hf://. What is None comes from HF_ENDPOINT, and from HF_TOKEN or the saved login.
+
+    With no token, access is anonymous. The last four arguments are `HttpFileSystem`'s.
+    """
+
+    def __init__(
+        self,
+        *,
+        endpoint: str | None = None,
+        token: str | None = None,
+        anonymous: bool = False,
+        headers: Mapping[str, str] | None = None,
+        ca_file: Path | None = None,
+        retry_seconds: float = 120,
+        stall_seconds: float = 20,
+    ) -> None:
+        self._native = _core.hub_file_system(
+            "" if endpoint is None else check.text("endpoint", endpoint),
+            "" if token is None else check.text("token", token),
+            bool(anonymous),
+            _http(headers, ca_file, retry_seconds=retry_seconds, stall_seconds=stall_seconds),
         )
 
 
 class _Adapter:
     """A user's FileSystem, as the extension calls it."""
 
-    def __init__(self, system: FileSystem) -> None:
+    def __init__(self, system: FileSystem | FsspecFiles) -> None:
         self._system = system
 
     def stat(self, url: str) -> tuple[str, int, str] | None:
@@ -179,18 +210,23 @@ class RandomAccessFile:
         return self._native.read(check.integer("offset", offset), size)
 
 
-def register_file_system(prefix: str, file_system: FileSystem | None) -> None:
+def register_file_system(prefix: str, file_system: FileSystem | Any | None) -> None:
     """Has it serve the URLs that begin with `prefix`, in this process. None removes one.
 
     The prefix ends in a slash, as "gs://" and "https://example.org/private/" do. The longest wins.
+    `file_system` may also be one of fsspec's.
     """
     prefix = check.text("prefix", prefix)
+    native = HttpFileSystem, S3FileSystem, HubFileSystem
     if file_system is None:
         _core.unregister_file_system(prefix)
-    elif type(file_system) in (HttpFileSystem, S3FileSystem) and isinstance(file_system, _BuiltIn):
+    elif type(file_system) in native and isinstance(file_system, _BuiltIn):
         _core.register_file_system(prefix, file_system._native)
     elif isinstance(file_system, FileSystem):
         _core.register_file_system(prefix, _core.python_file_system(_Adapter(file_system)))
+    elif is_fsspec(file_system):
+        adapter = _Adapter(FsspecFiles(file_system))
+        _core.register_file_system(prefix, _core.python_file_system(adapter))
     else:
         raise check.wrong_type("file_system", "a FileSystem", file_system)
 
@@ -207,3 +243,8 @@ def set_disk_cache(folder: Path | None, max_bytes: int = 10 << 30) -> None:
 def redact_url(name: Path) -> str:
     """The name as errors, keys and states show it: a URL loses its password and its query."""
     return _core.redact_url(check.path(name))
+
+
+# fsspec and botocore are imported only when a URL needs them.
+_core.set_fallback_file_system(_core.python_file_system(_Adapter(FsspecFiles())))
+_core.set_s3_role_keys(role_keys)

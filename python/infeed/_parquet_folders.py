@@ -126,7 +126,9 @@ def _folders_above(names: list[str]) -> list[str]:
     for folder in {name.rpartition("/")[0]: None for name in names}:
         remote = "://" in folder
         parts = (folder if remote else os.path.realpath(folder)).split("/")
-        for end in range(3 if remote else 1, len(parts) + 1):
+        # On the Hub, hf://datasets/OWNER/NAME/ is the topmost folder.
+        top = 5 if folder.startswith("hf://datasets/") else 3 if remote else 1
+        for end in range(top, len(parts) + 1):
             if "=" not in parts[end - 1] or not remote:  # Each would take requests.
                 above["/".join(parts[:end]) + "/"] = None
     return list(above)

@@ -36,7 +36,7 @@ class ParsingStages(Stages):
                 an error if the manifest's folder has another file of the same name.
             max_record_bytes: A record whose files take more is a ResourceExhausted.
         """
-        folder = None if root is None else check.path(root)
+        folder = None if root is None else check.paths([root])[0]
         if folder == b"":
             raise invalid("root is '', but must name a folder. The working directory is '.'.")
         return self._then(

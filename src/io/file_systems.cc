@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "pipeline/stores.h"
 #include "src/base/ascii.h"
 #include "src/base/fail.h"
 #include "src/base/url.h"
+#include "src/io/hub/hub_url.h"
 #include "src/io/io_threads.h"
 
 namespace pipeline {
@@ -18,6 +20,8 @@ struct Registry {
   std::map<std::string, FileSystemPtr> by_prefix;
   FileSystemPtr http;
   FileSystemPtr s3;
+  FileSystemPtr hub;
+  FileSystemPtr fallback;
 };
 
 Registry& TheRegistry() {
@@ -58,27 +62,47 @@ std::vector<std::optional<FileInfo>> StatEach(std::vector<std::string> urls) {
 }  // namespace
 
 FileSystemPtr FileSystemFor(const std::string& url) {
+  // A prefix that names a repository on the Hub serves all its revisions.
+  const std::optional<HubUrl> hub_url = HubUrl::Parse(url);
+  const std::string unpinned = hub_url ? hub_url->At("") : "";
   std::unique_lock lock(ProcessMutex());
   Registry& registry = TheRegistry();
   // Of prefixes of one name, the longest sorts last.
   FileSystemPtr chosen;
   for (const auto& [prefix, file_system] : registry.by_prefix) {
-    if (url.starts_with(prefix)) chosen = file_system;
+    if (url.starts_with(prefix) || unpinned.starts_with(prefix))
+      chosen = file_system;
   }
   if (chosen) return chosen;
   const bool http = IsHttp(url);
-  if (!http && !EqualsLowered(url.substr(0, 5), "s3://")) {
+  const bool hub = IsHubUrl(url);
+  if (!http && !hub && !EqualsLowered(url.substr(0, 5), "s3://")) {
+    if (registry.fallback) return registry.fallback;
     Fail(Code::kUnimplemented,
          "{} cannot be read: no file system is registered for {}. Those for "
-         "http://, https:// and s3:// are built in.",
+         "http://, https://, s3:// and hf:// are built in.",
          Quote(url), url.substr(0, url.find("://") + 3));
   }
-  FileSystemPtr& slot = http ? registry.http : registry.s3;
+  FileSystemPtr& store = hub ? registry.hub : registry.s3;
+  FileSystemPtr& slot = http ? registry.http : store;
   if (slot) return slot;
   lock.unlock();
-  FileSystemPtr made = http ? HttpFileSystem() : S3FileSystem();
+  FileSystemPtr made;
+  if (http) {
+    made = HttpFileSystem();
+  } else {
+    made = hub ? HubFileSystem() : S3FileSystem();
+  }
   lock.lock();
   return slot = std::move(made);
+}
+
+void CheckScheme(const std::string& url) {
+  const FileSystemPtr system = FileSystemFor(url);
+  std::unique_lock lock(ProcessMutex());
+  if (system != TheRegistry().fallback) return;
+  lock.unlock();
+  StatEach({url.substr(0, url.find("://") + 3)});
 }
 
 std::optional<FileInfo> StatUrl(const std::string& url) {
@@ -89,6 +113,7 @@ void ForgetEnvironment() {
   const std::lock_guard lock(ProcessMutex());
   TheRegistry().http.reset();
   TheRegistry().s3.reset();
+  TheRegistry().hub.reset();
 }
 
 std::vector<std::optional<FileInfo>> StatUrls(std::vector<std::string> urls) {
@@ -139,7 +164,7 @@ void FailMissingFile(const std::string& url, std::string_view context) {
         "such as {000..127}, or a list.";
   } else if (!IsRemote(url) &&
              (url.starts_with("http:/") || url.starts_with("https:/") ||
-              url.starts_with("s3:/"))) {
+              url.starts_with("s3:/") || url.starts_with("hf:/"))) {
     advice =
         " A URL needs two slashes, which a path type joins into one. Give it "
         "as a string.";
@@ -168,11 +193,24 @@ void RegisterFileSystem(const std::string& prefix,
         "'gs://' and 'https://example.org/' do.",
         internal::Quote(prefix));
   }
+  const auto hub_url = internal::HubUrl::Parse(prefix);
+  if (hub_url && !hub_url->revision.empty() &&
+      std::dynamic_pointer_cast<internal::CommitFinder>(file_system)) {
+    internal::FailArgument(
+        "The prefix is {}, but the Hub's settings are for all revisions. Write "
+        "{}.",
+        internal::Quote(prefix), internal::Quote(hub_url->At("")));
+  }
   const std::lock_guard lock(internal::ProcessMutex());
   auto& by_prefix = internal::TheRegistry().by_prefix;
   // The old one is destroyed after the lock is released.
   by_prefix[prefix].swap(file_system);
   if (!by_prefix[prefix]) by_prefix.erase(prefix);
+}
+
+void SetFallbackFileSystem(std::shared_ptr<FileSystem> file_system) {
+  const std::lock_guard lock(internal::ProcessMutex());
+  internal::TheRegistry().fallback.swap(file_system);
 }
 
 }  // namespace pipeline

@@ -12,8 +12,10 @@
 
 namespace pipeline::internal {
 
-// Throws Unimplemented for an unknown scheme.
+// Throws Unimplemented for an unknown scheme, unless there is a fallback.
 std::shared_ptr<FileSystem> FileSystemFor(const std::string& url);
+// Throws if the fallback does not know the scheme either.
+void CheckScheme(const std::string& url);
 
 // Nothing if there is no such file. It gives up when this thread's TaskHost
 // does.

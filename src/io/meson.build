@@ -8,6 +8,7 @@ units += {'io': files(
   'downloads.cc',
   'file.cc',
   'file_systems.cc',
+  'hub/hub_url.cc',
   'io_threads.cc',
   'lz4.cc',
   'remote_file.cc',

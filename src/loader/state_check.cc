@@ -63,13 +63,41 @@ StepMismatch FirstMismatch(const std::vector<std::string>& saved,
   return mismatch;
 }
 
+// The commit on the Hub that a step was pinned to, unless `other` is too.
+std::string_view CommitOnlyIn(std::string_view step, std::string_view other) {
+  constexpr std::string_view kKey = "revision=";
+  constexpr size_t kDigits = 40;
+  for (size_t at = step.find(kKey); at < step.size(); at = step.find(kKey)) {
+    step.remove_prefix(at + kKey.size());
+    const std::string_view commit = step.substr(0, kDigits);
+    if (step.find_first_not_of("0123456789abcdef") == kDigits &&
+        other.find(commit) == std::string_view::npos)
+      return commit;
+  }
+  return {};
+}
+
+// Empty unless the step read another commit on the Hub when it was saved.
+std::string AdviceToPin(const StepMismatch& mismatch) {
+  if (!mismatch.was || !mismatch.is) return "";
+  const std::string_view was = CommitOnlyIn(*mismatch.was, *mismatch.is);
+  const std::string_view is = CommitOnlyIn(*mismatch.is, *mismatch.was);
+  if (was.empty() || is.empty()) return "";
+  return fmt::format(
+      " The state was saved at another revision on the Hub. To go on with that "
+      "one, write @{0} after the repository's name, as in "
+      "hf://datasets/OWNER/NAME@{0}/PATH.",
+      was);
+}
+
 [[noreturn]] void FailMismatch(const StepMismatch& mismatch) {
   const bool source = mismatch.op != nullptr && mismatch.op->inputs().empty();
   Fail(Code::kFailedPrecondition,
-       "The state is of {}: step {} was {}, but here is {}.{}",
+       "The state is of {}: step {} was {}, but here is {}.{}{}",
        source ? "other data" : "another pipeline", mismatch.saved + 1,
        mismatch.was ? Quote(*mismatch.was) : "absent",
-       mismatch.is ? Quote(*mismatch.is) : "absent", mismatch.advice);
+       mismatch.is ? Quote(*mismatch.is) : "absent", AdviceToPin(mismatch),
+       mismatch.advice);
 }
 
 // Without `steps`, a continuous op ends after one pass, which the saved run may

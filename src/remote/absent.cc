@@ -1,6 +1,7 @@
 // In place of the rest of this folder, in a build without it.
 
 #include "pipeline/file_system.h"
+#include "pipeline/stores.h"
 #include "src/base/fail.h"
 
 namespace pipeline {
@@ -14,6 +15,19 @@ std::shared_ptr<FileSystem> HttpFileSystem(const HttpOptions& /*options*/) {
 }
 
 std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options) {
+  return HttpFileSystem(options.http);
+}
+
+// NOLINTBEGIN(performance-unnecessary-value-param): as in the header.
+std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options,
+                                         std::function<S3Keys()> /*keys*/) {
+  return HttpFileSystem(options.http);
+}
+
+void SetS3RoleKeys(std::function<S3Keys(const S3Role&)> /*keys*/) {}
+// NOLINTEND(performance-unnecessary-value-param)
+
+std::shared_ptr<FileSystem> HubFileSystem(const HubOptions& options) {
   return HttpFileSystem(options.http);
 }
 

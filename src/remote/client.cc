@@ -16,6 +16,7 @@
 #include "src/base/system/process.h"
 #include "src/base/url.h"
 #include "src/io/file.h"
+#include "src/io/hub/hub_url.h"
 #include "src/remote/response.h"
 #include "src/remote/s3/s3_xml.h"
 #include "src/remote/s3/sigv4.h"
@@ -103,6 +104,17 @@ bool NamesAnotherRegion(const HttpRequest& sent, const HttpResponse& response) {
   return !sent.secrets.aws_region.empty() && !region.empty() &&
          region != sent.secrets.aws_region;
 }
+
+void SleepUntil(SteadyTime time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::condition_variable_any never;
+  std::unique_lock lock(mutex);
+  WaitForStorage(
+      never, lock, stop, [] { return false; }, time);
+}
+
+// From 0 to 1. It keeps ranks that failed together from coming back together.
+double Jitter() { return std::ldexp(std::random_device()(), -32); }
 
 }  // namespace
 
@@ -234,6 +246,14 @@ void Backoff::Pause(const HttpResponse& response, const std::stop_token& stop) {
   const std::optional<double> quota_reset = RateLimitSeconds(response);
   const double asked =
       std::max(RetryAfterSeconds(response), quota_reset.value_or(0));
+  // With hf:// none of it does, since many ranks may need many windows.
+  constexpr double kLongestWindow = 3600;
+  if (IsHubUrl(name_) && seconds_ > 0 && quota_reset > 0 &&
+      asked <= kLongestWindow) {
+    SleepUntil(now + SteadySeconds(asked * (1 + Jitter() / 50)), stop);
+    NoteProgress();
+    return;
+  }
   const double counted = quota_reset ? asked / kQuotaPatience : asked;
   if (left <= 0 || counted > left) {
     Fail(Code::kUnavailable, "Cannot read {}, after {} {} in {:.1f} s. {}.{}",
@@ -248,18 +268,12 @@ void Backoff::Pause(const HttpResponse& response, const std::stop_token& stop) {
                            asked, seconds_));
   }
   Extend(SteadySeconds(asked - counted));
-  // The jitter keeps ranks that failed together from coming back together.
-  const double jitter = std::ldexp(std::random_device()(), -32);
   const double pause =
       std::min(std::ldexp(kFirstPause, std::min(failures_, 16) - 1),
                kLongestPause) *
-      (0.5 + jitter / 2);
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
-  WaitForStorage(
-      never, lock, stop, [] { return false; },
-      now + SteadySeconds(asked + std::min(pause, left - counted)));
+      (0.5 + Jitter() / 2);
+  SleepUntil(now + SteadySeconds(asked + std::min(pause, left - counted)),
+             stop);
 }
 
 }  // namespace pipeline::internal

@@ -58,7 +58,8 @@ class Backoff {
   // The failures since the last progress.
   int failures() const { return failures_; }
   // Sleeps after a transient failure. Throws Unavailable if time is up, or
-  // would be before the wait that the server asks for ends.
+  // would be before the wait that the server asks for ends. The Hub's rate
+  // limits are waited out for as many windows as it takes.
   void Pause(const HttpResponse& response, const std::stop_token& stop);
 
  private:

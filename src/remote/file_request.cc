@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/base/url.h"
+#include "src/io/hub/hub_url.h"
 #include "src/remote/response.h"
 #include "src/remote/s3/sigv4.h"
 
@@ -15,6 +16,10 @@ namespace {
 bool ReachedFile(const HttpResponse& response) {
   return response.ok() || response.status == kRangeNotSatisfiable;
 }
+
+// An object store seldom redirects, so waiting for another request to find the
+// route would only lose a round trip.
+bool MayRedirect(std::string_view url) { return IsHttp(url) || IsHubUrl(url); }
 
 }  // namespace
 
@@ -35,8 +40,9 @@ void FileRequest::OpenLookup(const HttpRequest& request,
   for (const auto& [name, value] : client_->options().headers) {
     key += fmt::format("\n{}: {}", name, value);
   }
-  // An object store seldom redirects, so waiting would only lose a round trip.
-  lookup_.emplace(Sha256(key), IsHttp(file_->name), stop_);
+  for (const std::string& header : request.secrets.headers)
+    key.append("\n").append(header);
+  lookup_.emplace(Sha256(key), MayRedirect(file_->name), stop_);
 }
 
 HttpResponse FileRequest::Send(const HttpRequest& request,
@@ -78,7 +84,7 @@ HttpResponse FileRequest::SendBy(const RoutePtr& known,
     Route route = {sent.url == request.url ? "" : sent.url, sent.left_origin,
                    sent.accept_gzip};
     if (route != (known ? *known : Route{}) ||
-        (!known && IsHttp(file_->name))) {
+        (!known && MayRedirect(file_->name))) {
       lookup_->Store(std::move(route));
     }
   };

@@ -12,6 +12,7 @@
 #include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
+#include "src/io/hub/hub_url.h"
 #include "src/sharding/braces.h"
 #include "src/sharding/file_lookup.h"
 #include "src/sharding/glob.h"
@@ -86,7 +87,7 @@ class Expander {
       std::vector<std::string> names;
       std::vector<std::string> urls;
       for (; i < end && std::ssize(urls) < kUrlsAtOnce; ++i) {
-        const std::string& next = names.emplace_back(name(i));
+        const std::string& next = names.emplace_back(pins_.Pin(name(i)));
         if (IsRemote(next) && !IsPattern(WithFolderOpened(next)))
           urls.push_back(next + query);
       }
@@ -292,6 +293,7 @@ class Expander {
   std::string spec_;
   bool numbered_ = false;  // It stands for several patterns, which may overlap.
   std::string query_;      // Of its URL: no pattern, and part of each name.
+  RevisionPins pins_;
   UrlLookup urls_;
   std::vector<FileInfo> files_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
+#include "src/io/hub/hub_url.h"
 #include "src/io/io_threads.h"
 
 namespace pipeline::internal {
@@ -32,6 +34,8 @@ struct SampledFile {
   // Reads the middle of one of the span's equal parts. It bypasses the disk
   // cache, which would fetch a whole block.
   void ReadSpot(int64_t spot, const std::stop_token& stop) {
+    // The commit tells what it holds, and reading would cost a resolution.
+    if (!PinnedCommit(info.name).empty()) return;
     const int64_t span = std::min(info.size, kSampledSpan);
     const int64_t begin = span * spot / kSpotsPerSample;
     const int64_t part = span * (spot + 1) / kSpotsPerSample - begin;
@@ -81,12 +85,19 @@ uint64_t HashNames(const std::vector<FileInfo>& files) {
 std::string DescribeFiles(const std::vector<FileInfo>& files) {
   uint64_t sizes = 0;
   int64_t bytes = 0;
+  std::set<std::string> commits;
   for (const FileInfo& file : files) {
+    if (IsHubUrl(file.name)) commits.insert(PinnedCommit(file.name));
     sizes = Hash({sizes, static_cast<uint64_t>(file.size)});
     bytes += file.size;
   }
-  return fmt::format("files={}, bytes={}, names={:016x}, sizes={:016x}",
-                     files.size(), bytes, HashNames(files), sizes);
+  // They come first, since a state holds only the beginning of a long text.
+  std::string revisions;
+  for (const std::string& commit : commits) {
+    if (!commit.empty()) revisions += fmt::format("revision={}, ", commit);
+  }
+  return fmt::format("{}files={}, bytes={}, names={:016x}, sizes={:016x}",
+                     revisions, files.size(), bytes, HashNames(files), sizes);
 }
 
 std::vector<int64_t> SampleContents(

@@ -17,6 +17,8 @@ std::string CommonFolder(const std::vector<FileInfo>& files);
 // A hash of the files' names, relative to that folder.
 uint64_t HashNames(const std::vector<FileInfo>& files);
 // The numbers of files and bytes, and hashes of the names and sizes, as text.
+// It begins with "revision=COMMIT, " for each commit on the Hub that they are
+// of.
 std::string DescribeFiles(const std::vector<FileInfo>& files);
 
 // Hashes a few bytes of up to four of `files` files, so that a state detects

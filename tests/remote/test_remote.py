@@ -64,8 +64,8 @@ def test_specs_name_urls(server):
         names(f"{server.url}/d@4.x")
     with raises("NotFound", "HTTP cannot list files"):
         names(f"{server.url}/d-*")
-    with raises("Unimplemented", "no file system is registered for gs://"):
-        names("gs://bucket/a")
+    with raises("Unimplemented", "no file system is registered for typo://"):
+        names("typo://bucket/a")
     with raises("Unimplemented", "URLs can only be read"):
         infeed.RecordWriter(f"{server.url}/new")
 

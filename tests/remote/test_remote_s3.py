@@ -113,9 +113,6 @@ def test_a_line_that_is_not_ini_is_named_but_not_shown(tmp_path, contents, line)
 
 
 def test_bad_settings_are_refused(tmp_path):
-    (tmp_path / "config").write_text("[profile role]\nrole_arn = arn\n")
-    with raises("Unimplemented", "gets its keys through role_arn"):
-        infeed.S3FileSystem(profile="role")
     with raises("NotFound", "no AWS profile 'typo'"):
         infeed.S3FileSystem(profile="typo")
     with raises("InvalidArgument", "must begin with http"):

@@ -17,9 +17,13 @@ SAMPLE_REQUESTS = 3
 def sealed(monkeypatch, tmp_path):
     """Keeps the user's keys and proxies out, and every request on loopback."""
     for name in list(os.environ):
-        if name.startswith(("AWS_", "INFEED_DISK_CACHE")) or name.lower().endswith("_proxy"):
+        if name.startswith(
+            ("AWS_", "HF_", "HUGGING_FACE_", "TRANSFORMERS_OFFLINE", "INFEED_DISK_CACHE")
+        ) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:1")
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home-cache"))

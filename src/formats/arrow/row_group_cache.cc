@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/url.h"
 #include "src/engine/lookahead.h"
 #include "src/io/io_threads.h"
 
@@ -20,6 +21,16 @@ std::shared_ptr<Executor> SharedThreads(std::weak_ptr<Executor>& known,
   // An executor counts the thread that calls it as one of its own.
   if (!threads) known = threads = ThreadExecutor(static_cast<int>(count) + 1);
   return threads;
+}
+
+bool IsDownloaded(const ArrowOp& op, const RowSpan& span) {
+  return IsRemote(op.file(span.file).name);
+}
+
+std::shared_ptr<Executor> DecodersOf(const ArrowOp& op, const RowSpan& span,
+                                     Context& context) {
+  return IsDownloaded(op, span) ? RowGroupDecoders::ThreadsForUrls(context)
+                                : RowGroupDecoders::Threads(context);
 }
 
 // A sample of few rows counts for less, since they may be far larger than the
@@ -43,11 +54,12 @@ class StreamedRowGroup : public RowGroupCache {
                    Context& context, const Budget& budget, uint32_t copy)
       : sizes_(sizes),
         context_(&context),
+        decoders_(context.Shared<RowGroupDecoders>()),
         unread_(span),
         reader_(sizes.op(), span, context, copy),
         span_(span),
         lookahead_(context, budget, Budget::Use::kReads,
-                   RowGroupDecoders::Threads(context)) {}
+                   DecodersOf(sizes.op(), span, context)) {}
 
   std::shared_ptr<Block> Take(int64_t row, int64_t max_rows) override {
     if (!block_) block_ = lookahead_.Pop();
@@ -81,6 +93,8 @@ class StreamedRowGroup : public RowGroupCache {
     awaited_ = false;
     lookahead_.Launch(block_bytes_, [this, stop = context_->stop_token()] {
       const StopScope scope(stop);
+      std::optional<RowGroupDecoders::Turn> turn;
+      if (IsDownloaded(sizes_.op(), span_)) turn.emplace(*decoders_, *context_);
       const DecodedRows rows = reader_.Read(unread_.begin, unread_.end);
       unread_.begin += static_cast<int64_t>(rows.count);
       if (unread_.rows() == 0) reader_.Close();
@@ -97,6 +111,7 @@ class StreamedRowGroup : public RowGroupCache {
  private:
   RowGroupSizes sizes_;
   Context* context_;
+  std::shared_ptr<RowGroupDecoders> decoders_;
   // These two belong to the running task, if there is one.
   RowSpan unread_;
   RowGroupReader reader_;
@@ -123,7 +138,7 @@ class BufferedRowGroup : public RowGroupCache {
         task_(context, budget, Budget::Use::kReads,
               2 * sizes.DecoderBytes(wanted_[0]) > decoder_limit()
                   ? RowGroupDecoders::ThreadForLarge(context)
-                  : RowGroupDecoders::Threads(context)) {}
+                  : DecodersOf(sizes.op(), wanted_[0], context)) {}
 
   std::shared_ptr<Block> Take(int64_t row, int64_t max_rows) override {
     decoded_ = decoded_ || task_.Pop();
@@ -187,6 +202,9 @@ class BufferedRowGroup : public RowGroupCache {
   void Decode() {
     const RowGroupDecoders::Reservation reservation(
         *decoders_, sizes_.DecoderBytes(wanted_[0]), decoder_limit());
+    std::optional<RowGroupDecoders::Turn> turn;
+    if (IsDownloaded(sizes_.op(), wanted_[0]))
+      turn.emplace(*decoders_, *context_);
     double expanded_rows = 0;
     for (const RowSpan& span : wanted_) {
       for (int64_t row = span.begin; row < span.end;) {
@@ -263,6 +281,31 @@ std::shared_ptr<Executor> RowGroupDecoders::Threads(Context& context) {
 std::shared_ptr<Executor> RowGroupDecoders::ThreadForLarge(Context& context) {
   return SharedThreads(context.Shared<RowGroupDecoders>()->thread_for_large_,
                        1);
+}
+
+std::shared_ptr<Executor> RowGroupDecoders::ThreadsForUrls(Context& context) {
+  return SharedThreads(context.Shared<RowGroupDecoders>()->threads_for_urls_,
+                       kMaxDownloading);
+}
+
+RowGroupDecoders::Turn::Turn(RowGroupDecoders& decoders, const Context& context)
+    : decoders_(&decoders),
+      max_turns_(ThreadCount(context)),
+      stop_(context.stop_token()) {
+  Enter();
+}
+
+void RowGroupDecoders::Turn::Enter() {
+  std::unique_lock lock(decoders_->mutex_);
+  decoders_->turn_ended_.wait(
+      lock, [this] { return decoders_->turns_ < max_turns_; });
+  ++decoders_->turns_;
+}
+
+void RowGroupDecoders::Turn::Leave() {
+  const std::lock_guard lock(decoders_->mutex_);
+  --decoders_->turns_;
+  decoders_->turn_ended_.notify_one();
 }
 
 RowGroupDecoders::Reservation::Reservation(RowGroupDecoders& decoders,

@@ -10,8 +10,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <vector>
 
+#include "src/base/task_host.h"
 #include "src/formats/arrow/row_group.h"
 #include "src/formats/arrow/row_group_sizes.h"
 
@@ -33,6 +35,32 @@ class RowGroupDecoders {
     int64_t bytes_;
   };
 
+  // Lets its thread decode while it lives, as one of ThreadCount(). While the
+  // thread waits for a download, another gets the turn. Its waits for storage
+  // give up when the pass stops.
+  class Turn final : private TaskHost {
+   public:
+    Turn(RowGroupDecoders& decoders, const Context& context);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { Leave(); }
+
+   private:
+    void BeginWait() override { Leave(); }
+    void EndWait() override { Enter(); }
+    std::stop_token stop_token() const override { return stop_; }
+    void Enter();
+    void Leave();
+
+    RowGroupDecoders* decoders_;
+    size_t max_turns_;
+    std::stop_token stop_;
+    HostScope scope_{*this};
+  };
+
+  // How many row groups may wait for their downloads at once.
+  static constexpr size_t kMaxDownloading = 16;
+
   static size_t ThreadCount(const Context& context);
   // Only the driver calls this. The threads end with the last copy of the
   // pointer.
@@ -40,13 +68,18 @@ class RowGroupDecoders {
   // Likewise, one thread for decoders so large that no two run at once. An
   // allocator keeps what a thread frees for that thread.
   static std::shared_ptr<Executor> ThreadForLarge(Context& context);
+  // Likewise, kMaxDownloading threads for the row groups of URLs.
+  static std::shared_ptr<Executor> ThreadsForUrls(Context& context);
 
  private:
   std::mutex mutex_;
   std::condition_variable freed_;
   int64_t reserved_ = 0;
+  std::condition_variable turn_ended_;
+  size_t turns_ = 0;
   std::weak_ptr<Executor> threads_;
   std::weak_ptr<Executor> thread_for_large_;
+  std::weak_ptr<Executor> threads_for_urls_;
 };
 
 // Decodes the wanted rows of one row group in tasks, and holds them until they

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/url.h"
 #include "src/formats/arrow/row_group.h"
 #include "src/formats/arrow/row_group_cache.h"
 #include "src/formats/arrow/row_group_round.h"
@@ -201,13 +202,30 @@ class ArrowStage : public Stage {
                   RowsOfSpans(rounds_[round_index_]) - round_->rows_left()};
   }
 
-  // The phase's row groups and, as far as they fit, some for the other cores.
-  void ReadAhead() {
-    if (!threads_) threads_ = RowGroupDecoders::Threads(*context_);
+  // One for each core. Small row groups of URLs mostly wait for their first
+  // byte, so there are more of those.
+  size_t GroupsAhead() {
+    constexpr int64_t kDownloadBytes = int64_t{64} << 20;
     const size_t cores = RowGroupDecoders::ThreadCount(*context_);
+    const RowSpan& span = rounds_[round_index_][0];
+    if (!IsRemote(op_->file(span.file).name)) {
+      if (!threads_) threads_ = RowGroupDecoders::Threads(*context_);
+      return cores;
+    }
+    if (!url_threads_)
+      url_threads_ = RowGroupDecoders::ThreadsForUrls(*context_);
+    const int64_t bytes =
+        sizes_->BytesOfRows(span, op_->file(span.file).row_groups[span.group]);
+    return std::clamp<size_t>(kDownloadBytes / (bytes + 1), cores,
+                              RowGroupDecoders::kMaxDownloading);
+  }
+
+  // The phase's row groups and, as far as they fit, some that follow.
+  void ReadAhead() {
+    const size_t max_ahead = GroupsAhead();
     int64_t bytes = 0;
     size_t ahead = 0;
-    for (size_t index = 0; ahead < cores; ++index) {
+    for (size_t index = 0; ahead < max_ahead; ++index) {
       if (index == phases_.size()) {
         if (unplanned_.round == rounds_.size()) return;
         AddPhase();
@@ -222,7 +240,7 @@ class ArrowStage : public Stage {
             depth);
       for (const auto& group : phase.groups) {
         bytes += group->BytesNeeded(*sizes_);
-        if (index > 0 && (bytes > limits_.usual || ++ahead > cores)) return;
+        if (index > 0 && (bytes > limits_.usual || ++ahead > max_ahead)) return;
         group->ReadAhead(depth);
       }
     }
@@ -304,6 +322,7 @@ class ArrowStage : public Stage {
   RowGroupSizes::MemoryLimits limits_{};
   bool has_decoded_ = false;
   std::shared_ptr<Executor> threads_;  // Kept from one phase to the next.
+  std::shared_ptr<Executor> url_threads_;
   std::deque<Phase> phases_;  // This one, and some that are read ahead.
   Place unplanned_;           // After those.
 };

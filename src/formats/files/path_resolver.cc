@@ -18,6 +18,7 @@
 #include "src/base/url.h"
 #include "src/io/file.h"
 #include "src/io/file_systems.h"
+#include "src/io/hub/hub_url.h"
 
 namespace pipeline::internal {
 namespace {
@@ -116,9 +117,9 @@ PathResolver::PathResolver(const std::string& root)
   if (root.empty() || root_is_url_) ForgetEnvironment();
   if (root.empty()) return;
   if (root_is_url_) {
-    FileSystemFor(JoinPath(root, ""));  // Refuses an unknown scheme.
+    CheckScheme(JoinPath(root, ""));
     const size_t end = QueryStart(root);
-    root_ = JoinPath(root.substr(0, end), "");
+    root_ = RevisionPins().Pin(JoinPath(root.substr(0, end), ""));
     real_root_ = RedactUrl(root_);
     query_ = root.substr(end);
     if (root_.ends_with("://"))
@@ -135,6 +136,8 @@ PathResolver::PathResolver(const std::string& root)
   if (!std::filesystem::is_directory(real_root_, failure))
     Fail(Code::kFailedPrecondition, "The root {} is no folder.", Quote(root));
 }
+
+std::string PathResolver::commit() const { return PinnedCommit(root_); }
 
 bool PathResolver::IsUrl(std::string_view path) const {
   return root_.empty() ? IsRemote(path) : root_is_url_;
@@ -183,7 +186,10 @@ void PathResolver::ResolveInUrl(std::string_view path,
   std::string rest;
   std::string_view query = query_;
   if (IsRemote(path)) {
-    const std::string plain = RedactUrl(path);
+    std::string plain = RedactUrl(path);
+    // A name on the Hub that gives no revision gets the root's.
+    if (const auto url = HubUrl::Parse(plain); url && url->revision.empty())
+      plain = url->At(PinnedCommit(root_));
     if (!plain.starts_with(real_root_)) FailOutside(path);
     rest = plain.substr(real_root_.size());
     if (QueryStart(path) < path.size()) query = path.substr(QueryStart(path));

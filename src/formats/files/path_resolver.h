@@ -34,6 +34,8 @@ class PathResolver {
   explicit PathResolver(const std::string& root);
 
   bool has_root() const { return !root_.empty(); }
+  // Empty unless the root is on the Hub.
+  std::string commit() const;
   // With a root, that decides, whatever the path is.
   bool IsUrl(std::string_view path) const;
 

@@ -56,9 +56,13 @@ std::shared_ptr<const FileFields> ReadFileOp::FieldsFor(Schema schema) const {
 }
 
 // Without the root and the limit, so that a run can resume after the files have
-// moved, or with a higher limit.
+// moved, or with a higher limit. A root's commit on the Hub decides the data.
 std::string ReadFileOp::Arguments() const {
-  return Quote(field_) + (result() == field_ ? "" : ", to=" + Quote(result()));
+  std::string text = Quote(field_);
+  if (result() != field_) text += ", to=" + Quote(result());
+  if (const std::string commit = resolver_->commit(); !commit.empty())
+    text += ", revision=" + commit;
+  return text;
 }
 
 OpPtr ReadFileOp::CopyOnto(OpInfo info, OpPtr input) const {

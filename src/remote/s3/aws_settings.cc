@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
-#include <initializer_list>
+#include <memory>
+#include <mutex>
+#include <utility>
 
 #include "pipeline/files.h"
 #include "src/base/ascii.h"
@@ -12,8 +14,10 @@
 #include "src/base/system/process.h"
 #include "src/base/url.h"
 #include "src/remote/s3/aws_ini.h"
+#include "src/remote/settings.h"
 
-namespace pipeline::internal {
+namespace pipeline {
+namespace internal {
 namespace {
 
 IniFile ReadIni(const std::string& path) {
@@ -24,22 +28,8 @@ IniFile ReadIni(const std::string& path) {
   return ParseAwsIni(ReadFile(path), path);
 }
 
-std::string FirstGiven(std::initializer_list<std::string> choices) {
-  for (const std::string& choice : choices) {
-    if (!choice.empty()) return choice;
-  }
-  return "";
-}
-
-// libcurl would take the bucket's name, which comes next, for the host.
-bool LacksHost(std::string_view url) {
-  url.remove_prefix(url.find("://") + 3);
-  return url.empty() || url[0] == '/' || url[0] == ':';
-}
-
 std::string AwsFile(const char* variable, const std::string& usual) {
-  const std::string path = FirstGiven({GetEnv(variable), "~/.aws/" + usual});
-  return path.starts_with("~/") ? GetEnv("HOME") + path.substr(1) : path;
+  return ExpandHome(FirstGiven({GetEnv(variable), "~/.aws/" + usual}));
 }
 
 // Both files' settings, with those of the profile's `services` section.
@@ -53,6 +43,34 @@ IniSection ReadProfile(const AwsProfile& profile) {
   }
   return settings;
 }
+
+using RoleKeysPtr = std::shared_ptr<const std::function<S3Keys(const S3Role&)>>;
+
+// Under ProcessMutex().
+RoleKeysPtr& RoleKeys() {
+  static auto& keys = *new RoleKeysPtr;
+  return keys;
+}
+
+// Empty if this program cannot get the keys of roles.
+std::function<S3Keys()> KeysOfRole(S3Role role) {
+  const std::lock_guard lock(ProcessMutex());
+  if (!RoleKeys()) return nullptr;
+  return [keys = RoleKeys(), role = std::move(role)] { return (*keys)(role); };
+}
+
+// The setting through which a profile gets keys that it does not hold, or null.
+const char* RoleSetting(const IniSection& settings) {
+  if (settings.contains("role_arn")) return "role_arn";
+  if (settings.contains("aws_access_key_id")) return nullptr;
+  for (const char* way :
+       {"sso_session", "sso_start_url", "credential_process"}) {
+    if (settings.contains(way)) return way;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 AwsKeys CheckKeys(AwsKeys keys, std::string_view source) {
   if (keys.id.empty() != keys.secret.empty()) {
@@ -69,8 +87,6 @@ AwsKeys CheckKeys(AwsKeys keys, std::string_view source) {
   return keys;
 }
 
-}  // namespace
-
 bool IsHostLabel(std::string_view text) {
   return !text.empty() && text.size() < 64 &&
          text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") ==
@@ -79,15 +95,12 @@ bool IsHostLabel(std::string_view text) {
 
 AwsKeys AwsProfile::ReadKeys() const {
   IniSection settings = ReadProfile(*this);
-  const bool has_keys = settings.contains("aws_access_key_id");
-  for (const char* way :
-       {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
-    if (!settings.contains(way)) continue;
-    if (has_keys && way != std::string_view("role_arn")) continue;
+  if (const char* way = RoleSetting(settings)) {
     Fail(Code::kUnimplemented,
-         "The AWS profile {} gets its keys through {}, but only keys that are "
-         "given are used. Put them in the environment with `aws configure "
-         "export-credentials --format env`, or ask for anonymous access.",
+         "The AWS profile {} gets its keys through {}, which only the Python "
+         "package follows. Give S3FileSystem a source of keys, put them in the "
+         "environment with `aws configure export-credentials --format env`, or "
+         "ask for anonymous access.",
          Quote(name), way);
   }
   return CheckKeys(
@@ -96,7 +109,8 @@ AwsKeys AwsProfile::ReadKeys() const {
       "The AWS profile " + Quote(name));
 }
 
-AwsSettings ResolveAwsSettings(const S3Options& options) {
+AwsSettings ResolveAwsSettings(const S3Options& options,
+                               std::function<S3Keys()> key_source) {
   const AwsProfile profile = {
       FirstGiven({options.profile, GetEnv("AWS_PROFILE"),
                   GetEnv("AWS_DEFAULT_PROFILE"), "default"}),
@@ -127,15 +141,8 @@ AwsSettings ResolveAwsSettings(const S3Options& options) {
                     GetEnv("AWS_ENDPOINT_URL"), stored["s3.endpoint_url"],
                     stored["endpoint_url"]});
   }
-  if (!settings.endpoint.empty() &&
-      (!IsHttp(settings.endpoint) || LacksHost(settings.endpoint) ||
-       RedactUrl(settings.endpoint) != settings.endpoint)) {
-    FailArgument(
-        "The S3 endpoint is {}, but must begin with http:// or https:// and a "
-        "host, and have no password or query.",
-        Quote(settings.endpoint));
-  }
-  while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
+  if (!settings.endpoint.empty())
+    settings.endpoint = CheckEndpoint("The S3", settings.endpoint);
   if (!IsHostLabel(settings.region) &&
       (settings.endpoint.empty() ||
        PercentEncode(settings.region) != settings.region)) {
@@ -147,6 +154,14 @@ AwsSettings ResolveAwsSettings(const S3Options& options) {
                  Quote(style));
   }
 
+  if (key_source) {
+    if (options.anonymous || !options.access_key_id.empty()) {
+      FailArgument(
+          "Give only one of a source of keys, access_key_id and anonymous.");
+    }
+    settings.key_source = std::move(key_source);
+    return settings;
+  }
   if (options.anonymous) return settings;
   settings.keys = CheckKeys(
       {options.access_key_id, options.secret_access_key, options.session_token},
@@ -157,11 +172,30 @@ AwsSettings ResolveAwsSettings(const S3Options& options) {
                    GetEnv("AWS_SESSION_TOKEN")},
                   "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
   }
-  if (settings.keys.id.empty()) {
-    settings.keys = profile.ReadKeys();
-    settings.keys_from = profile;
+  if (!settings.keys.id.empty()) return settings;
+  if (RoleSetting(stored) != nullptr) {
+    settings.key_source = KeysOfRole(
+        {profile.name, profile.credentials_file, profile.config_file});
+  } else if (!stored.contains("aws_access_key_id") && options.profile.empty() &&
+             !GetEnv("AWS_WEB_IDENTITY_TOKEN_FILE").empty()) {
+    settings.key_source =
+        KeysOfRole({"", profile.credentials_file, profile.config_file});
   }
+  if (settings.key_source) return settings;
+  settings.keys = profile.ReadKeys();
+  settings.keys_from = profile;
   return settings;
 }
 
-}  // namespace pipeline::internal
+}  // namespace internal
+
+void SetS3RoleKeys(std::function<S3Keys(const S3Role&)> keys) {
+  internal::RoleKeysPtr given;
+  if (keys) {
+    given = std::make_shared<const decltype(keys)>(std::move(keys));
+  }
+  const std::lock_guard lock(internal::ProcessMutex());
+  internal::RoleKeys().swap(given);
+}
+
+}  // namespace pipeline

@@ -11,6 +11,7 @@
 #include "src/base/system/process.h"
 #include "src/remote/http_store.h"
 #include "src/remote/s3/aws_settings.h"
+#include "src/remote/s3/renewed_keys.h"
 #include "src/remote/s3/s3_xml.h"
 
 namespace pipeline {
@@ -37,7 +38,9 @@ class S3Store : public HttpStore {
   explicit S3Store(AwsSettings settings)
       : HttpStore(settings.http),
         settings_(std::move(settings)),
-        keys_(settings_.keys) {}
+        keys_(settings_.keys) {
+    if (settings_.key_source) renewed_.emplace(settings_.key_source);
+  }
 
   std::optional<FileInfo> Stat(const std::string& url,
                                const std::stop_token& stop) override {
@@ -99,14 +102,14 @@ class S3Store : public HttpStore {
   }
 
   // `rest` follows the bucket and a slash.
-  HttpRequest Address(const std::string& bucket,
-                      const std::string& rest) const {
+  HttpRequest Address(const std::string& bucket, const std::string& rest) {
     std::unique_lock lock(ProcessMutex());
     const auto learnt = regions_.find(bucket);
     const std::string region =
         learnt != regions_.end() ? learnt->second : settings_.region;
-    const AwsKeys keys = keys_;
+    AwsKeys keys = keys_;
     lock.unlock();
+    if (renewed_) keys = renewed_->Get();
 
     std::string base = settings_.endpoint;
     if (base.empty()) {
@@ -137,6 +140,8 @@ class S3Store : public HttpStore {
     const std::string bucket = S3Name(url).bucket;
     std::string region(response.Header("x-amz-bucket-region"));
     if (region.empty()) region = S3ErrorField(response.error_body, "Region");
+    if (renewed_ && response.status / 100 == 4)
+      renewed_->Refused(sent.secrets.aws_keys);
     const std::optional<AwsKeys> keys =
         settings_.keys_from.name.empty()
             ? std::nullopt
@@ -155,13 +160,17 @@ class S3Store : public HttpStore {
     if (code == "NoSuchBucket") return "There is no such bucket.";
     if (code == "ExpiredToken") return "The temporary keys have expired.";
     if (code == "RequestTimeTooSkewed") return "Check this machine's clock.";
-    if (response.status != 403 || !settings_.keys.id.empty()) return "";
+    if (response.status != 403 || !settings_.keys.id.empty() ||
+        (renewed_ && renewed_->HasKeys()))
+      return "";
     return "The request was anonymous. Keys come from AWS_ACCESS_KEY_ID and "
-           "AWS_SECRET_ACCESS_KEY or a profile file, and never from an "
-           "instance's metadata.";
+           "AWS_SECRET_ACCESS_KEY, a profile file, or with botocore the role "
+           "that AWS_ROLE_ARN names. They come from an instance's metadata "
+           "only if S3FileSystem is given a boto3 session.";
   }
 
   const AwsSettings settings_;
+  std::optional<RenewedKeys> renewed_;
   // Under ProcessMutex(), since a forked child goes on using them.
   AwsKeys keys_;
   std::map<std::string, std::string> regions_;  // By bucket.
@@ -173,6 +182,13 @@ class S3Store : public HttpStore {
 std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options) {
   return std::make_shared<internal::S3Store>(
       internal::ResolveAwsSettings(options));
+}
+
+std::shared_ptr<FileSystem> S3FileSystem(const S3Options& options,
+                                         std::function<S3Keys()> keys) {
+  if (!keys) internal::FailArgument("The source of S3 keys is empty.");
+  return std::make_shared<internal::S3Store>(
+      internal::ResolveAwsSettings(options, std::move(keys)));
 }
 
 }  // namespace pipeline
