@@ -74,7 +74,7 @@ def adapter_lines():
         classes = {n.name: n for n in module.body if isinstance(n, ast.ClassDef)}
         for node in module.body:
             if getattr(node, "name", None) in ast.literal_eval(listed.value):
-                base = classes.get(ast.unparse(node.bases[0]), node)
+                base = classes.get(ast.unparse(node.bases[0]), node) if node.bases else node
                 body = node.body + base.body
                 init = next(n for n in body if getattr(n, "name", None) == "__init__")
                 for argument in ast.walk(init.args):
