@@ -71,6 +71,16 @@ def _has_nulls(dataset: Any, column: Any) -> bool:
     return column.null_count > 0 and _any_selected(dataset, column.is_null())
 
 
+def _has_null_items(column: Any, indices: Any = None) -> bool:
+    """Whether a list in one of these rows, or in any, holds a null, other than among floats."""
+    items = column
+    while hasattr(items.type, "value_field"):
+        items = pc.list_flatten(items)
+        if items.null_count > 0 and not pa.types.is_floating(items.type):
+            return indices is None or _has_null_items(column.take(indices.column(0)))
+    return False
+
+
 def _readable_media(dataset: Any, name: str, media: MediaColumn) -> MediaColumn | None:
     """None unless all its rows have bytes, or all have only a local path."""
     if media.feature.get("mode") not in (None, *IMAGE_MODES) or media.feature.get("stream_index"):
@@ -117,7 +127,7 @@ def read_in_blocks(dataset: Any) -> Dataset | None:
             continue
         column = dataset.data.column(name)
         kinds = list(_types_in(column.type))
-        has_nulls = _has_nulls(dataset, column)
+        has_nulls = _has_nulls(dataset, column) or _has_null_items(column, dataset._indices)
         if not _is_plain(features[name]):
             return None
         if formatted and (has_nulls or name not in form["columns"]):

@@ -44,6 +44,9 @@ class DataLoader(torch.utils.data.DataLoader):  # type: ignore[misc]
     def __len__(self) -> int:
         return int(self.loader._len_in_any_run())
 
+    def __getitem__(self, index: object) -> Any:
+        return self.loader[index]  # For its error.
+
     def __bool__(self) -> bool:
         return True
 

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast, get_args
 
 from infeed import _arguments as check
 from infeed import _core
@@ -184,6 +184,14 @@ class Loader:
             store = dist.PrefixStore(self._name, group.get_group_store())
             self._watch = RankWatch(store, group.size(), self._native.sharding(), self._even)
         return self._watch.watch(elements, self.epoch)
+
+    def __getitem__(self, index: object) -> NoReturn:
+        """Only says what to do, for code that has taken it for a map-style dataset."""
+        raise TypeError(
+            "A Loader gives whole batches, and cannot be indexed. In place of a DataLoader of it, "
+            "use loader.to_torch(). For the Hugging Face Trainer, use infeed.huggingface.Trainer "
+            "or its LoaderMixin."
+        )
 
     def _steps_may_differ(self) -> bool:
         return self._resharded or self._native.steps_may_differ()

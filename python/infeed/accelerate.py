@@ -12,10 +12,11 @@ except ModuleNotFoundError as error:
 
 import torch
 from accelerate.data_loader import DataLoaderStateMixin
-from accelerate.utils import gather_object, recursively_apply, send_to_device
+from accelerate.utils import gather_object, honor_type, send_to_device
 
 from infeed._adapters import as_loader, torch_loader
 from infeed._data_loader import DataLoader
+from infeed._error import invalid
 from infeed._layout import fit_loader
 from infeed._loader import Change, Loader, allowed_changes
 from infeed._processes import StateFiles, dropped_row_mask, gather_rows, layout_of, model_parts
@@ -93,24 +94,44 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
     def gather_for_metrics(self, input_data: Any, use_gather_object: bool = False) -> Any:
         """In a loop over a Loader, gives each valid row once, however many each process has.
 
-        A tensor or list that is as long as the batch is taken to have a value for each row.
+        A tensor or list that is as long as the batch is taken to have a value for each row. The
+        members of a dict or a tuple are gathered one by one.
         """
         feed = self.gradient_state.active_dataloader
         if not isinstance(feed, _Feed):
             return super().gather_for_metrics(input_data, use_gather_object)
         valid, parts = feed.valid_rows(), model_parts(self)
 
-        def gather(tensor: Any) -> Any:
-            if valid is not None and tensor.shape[:1] == valid.shape:
-                tensor = tensor[valid.to(tensor.device)]
-            return gather_rows(self, parts, torch.atleast_1d(tensor))
+        def has_rows(data: Any) -> bool:
+            return valid is not None and _length(data) == len(valid)
 
-        if not use_gather_object and _holds_only_tensors(input_data):
-            return recursively_apply(gather, input_data)
-        is_list = isinstance(input_data, Sized) and not isinstance(input_data, Mapping | str)
-        if valid is not None and is_list and len(input_data) == len(valid):
-            input_data = [each for each, real in zip(input_data, valid, strict=True) if real]
-        return gather_object(input_data if self.process_index % parts == 0 else [])
+        def gather(data: Any) -> Any:
+            if isinstance(data, Mapping):
+                return {name: gather(value) for name, value in data.items()}
+            if isinstance(data, tuple) and any(_length(each) is not None for each in data):
+                return honor_type(data, map(gather, data))
+            if use_gather_object or not _holds_only_tensors(data):
+                if has_rows(data):
+                    data = [each for each, real in zip(data, valid, strict=True) if real]
+                rows = [data] if _length(data) is None else list(data)
+                return gather_object(rows if self.process_index % parts == 0 else [])
+            if isinstance(data, torch.Tensor):
+                data = data[valid.to(data.device)] if has_rows(data) else data
+                return gather_rows(self, parts, torch.atleast_1d(data))
+            if isinstance(data, list) and has_rows(data) and not all(map(has_rows, data)):
+                raise invalid(
+                    "gather_for_metrics got a list with a tensor for each row, and would join "
+                    "those of different rows. Stack them, or give use_gather_object=True."
+                )
+            return honor_type(data, map(gather, data))
+
+        return gather(input_data)
+
+
+def _length(data: Any) -> int | None:
+    """None for one value."""
+    is_one = not isinstance(data, Sized) or isinstance(data, str | bytes)
+    return None if is_one or getattr(data, "ndim", 1) == 0 else len(data)
 
 
 def _holds_only_tensors(data: Any) -> bool:

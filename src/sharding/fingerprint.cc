@@ -82,22 +82,28 @@ uint64_t HashNames(const std::vector<FileInfo>& files) {
   return hash;
 }
 
-std::string DescribeFiles(const std::vector<FileInfo>& files) {
-  uint64_t sizes = 0;
-  int64_t bytes = 0;
+std::string DescribeRevisions(const std::vector<FileInfo>& files) {
   std::set<std::string> commits;
   for (const FileInfo& file : files) {
     if (IsHubUrl(file.name)) commits.insert(PinnedCommit(file.name));
-    sizes = Hash({sizes, static_cast<uint64_t>(file.size)});
-    bytes += file.size;
   }
-  // They come first, since a state holds only the beginning of a long text.
   std::string revisions;
   for (const std::string& commit : commits) {
     if (!commit.empty()) revisions += fmt::format("revision={}, ", commit);
   }
+  return revisions;
+}
+
+std::string DescribeFiles(const std::vector<FileInfo>& files) {
+  uint64_t sizes = 0;
+  int64_t bytes = 0;
+  for (const FileInfo& file : files) {
+    sizes = Hash({sizes, static_cast<uint64_t>(file.size)});
+    bytes += file.size;
+  }
   return fmt::format("{}files={}, bytes={}, names={:016x}, sizes={:016x}",
-                     revisions, files.size(), bytes, HashNames(files), sizes);
+                     DescribeRevisions(files), files.size(), bytes,
+                     HashNames(files), sizes);
 }
 
 std::vector<int64_t> SampleContents(

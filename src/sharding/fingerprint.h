@@ -16,9 +16,10 @@ namespace pipeline::internal {
 std::string CommonFolder(const std::vector<FileInfo>& files);
 // A hash of the files' names, relative to that folder.
 uint64_t HashNames(const std::vector<FileInfo>& files);
-// The numbers of files and bytes, and hashes of the names and sizes, as text.
-// It begins with "revision=COMMIT, " for each commit on the Hub that they are
-// of.
+// "revision=COMMIT, " for each commit on the Hub that they are of. It must come
+// first, since a state holds only the beginning of a long text.
+std::string DescribeRevisions(const std::vector<FileInfo>& files);
+// That, the numbers of files and bytes, and hashes of the names and sizes.
 std::string DescribeFiles(const std::vector<FileInfo>& files);
 
 // Hashes a few bytes of up to four of `files` files, so that a state detects

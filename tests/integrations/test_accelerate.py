@@ -112,6 +112,20 @@ def test_a_loaded_place_is_not_lost_to_a_data_seed(file):
         infeed.accelerate.Accelerator(cpu=True, dataloader_config=config).prepare(loader)
 
 
+def test_padding_is_left_out_of_every_kind_of_value():
+    accelerator = infeed.accelerate.Accelerator(cpu=True)
+    ds = infeed.from_arrays({"n": [5], "s": ["five"]}).batch(4, valid="valid")
+    gather = accelerator.gather_for_metrics
+    for batch in accelerator.prepare(infeed.Loader(ds, framework="torch")):
+        n, s = batch["n"], batch["s"]
+        mixed = gather({"n": n, "both": (n, s), "loss": 0.5})
+        assert (mixed["n"].tolist(), mixed["both"][1], mixed["loss"]) == ([5], ["five"], [0.5])
+        assert gather((n, list(n)), use_gather_object=True) == ([5], [5])
+        assert [each.tolist() for each in gather([n, n])] == [[5], [5]]
+        with pytest.raises(infeed.Error, match="use_gather_object=True"):
+            gather(list(n))
+
+
 def test_gathering_needs_the_valid_field(file):
     accelerator = infeed.accelerate.Accelerator(cpu=True)
     batches = make_records(file, False).batch(4, valid="valid")

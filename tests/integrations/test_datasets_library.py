@@ -84,6 +84,12 @@ def test_nulls_count_only_in_the_selected_rows(table):
     assert in_blocks(table.filter(lambda row: row["note"])).fields["note"].dtype == "str"
 
 
+def test_a_list_may_hold_nulls(datasets):
+    lists = datasets.Dataset.from_dict({"items": [[1, None], [2]]})
+    assert column(in_blocks(lists), "items") == [[1, None], [2]]
+    assert in_blocks(lists.select([1])).fields["items"].dtype == "int64"
+
+
 def test_it_shuffles_shards_and_resumes(table):
     def loader(chosen, rank):
         return infeed.Loader(in_blocks(chosen).shuffle_global(seed=1).shard(rank, 2))

@@ -71,3 +71,9 @@ def test_lightning_is_refused_and_the_adapters_take_it(file, tmp_path):
     trainer = Trainer(tmp_path, make_loader(file).to_torch(), max_steps=5, save_strategy="no")
     trainer.train()
     assert trainer.seen == expected
+
+
+def test_code_that_takes_it_for_a_dataset_is_told_what_to_use(file):
+    for given in make_loader(file, "arrays"), make_loader(file, "arrays").to_torch():
+        with pytest.raises(TypeError, match=r"to_torch.*infeed\.huggingface\.Trainer"):
+            list(torch.utils.data.DataLoader(given))

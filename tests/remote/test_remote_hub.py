@@ -132,12 +132,16 @@ def test_small_row_groups_download_together_even_with_one_thread(hub):
     assert hub.store.most_active >= 8
 
 
-@pytest.mark.parametrize("kind", ["lines", "parquet", "manifest", "mix"])
+@pytest.mark.parametrize("kind", ["arrow", "lines", "parquet", "manifest", "mix"])
 def test_the_revision_is_pinned_in_the_dataset_its_pickle_and_its_state(hub, kind):
     def push(numbers):
         text = "".join(f"{n}\n" for n in numbers).encode()
         singles = {f"one/{i}": b"%d" % n for i, n in enumerate(numbers)}
-        return hub.commit({"a.log": text, "a.parquet": parquet(numbers), **singles})
+        table, arrow = pa.table({"n": numbers}), io.BytesIO()
+        with pa.ipc.new_file(arrow, table.schema) as writer:
+            writer.write_table(table)
+        tables = {"a.parquet": parquet(numbers), "a.arrow": arrow.getvalue()}
+        return hub.commit({"a.log": text, **tables, **singles})
 
     def build(repo):
         if kind == "lines":
@@ -146,6 +150,8 @@ def test_the_revision_is_pinned_in_the_dataset_its_pickle_and_its_state(hub, kin
             return infeed.mix(
                 {"a": infeed.read_parquet(f"{repo}/*.parquet")}, {"a": 1}, until="all"
             )
+        if kind == "arrow":
+            return infeed.read_arrow(f"{repo}/*.arrow")
         if kind == "parquet":
             return infeed.read_parquet(f"{repo}/*.parquet")
         names = ["0", "1", f"{REPO}/one/2"]

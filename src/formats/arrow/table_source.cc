@@ -13,6 +13,7 @@
 #include "src/formats/arrow/arrow_column.h"
 #include "src/readers/record_order.h"
 #include "src/sharding/assign_splits.h"
+#include "src/sharding/fingerprint.h"
 
 namespace pipeline::internal {
 namespace {
@@ -39,9 +40,13 @@ TableSource::TableSource(OpInfo info, ArrowTable table,
     traits.source.data_name =
         Quote(files.first) + (files.files > 1 ? " or the files after it" : "");
   }
-  arguments_ =
-      fmt::format("records={}, fields={:016x}, sample={:016x}", records(),
-                  HashArrowFields(fields_), SampleRecords());
+  std::vector<FileInfo> names;
+  names.reserve(table_.files.size());
+  for (const ArrowTable::File& file : table_.files)
+    names.push_back({file.name, file.size});
+  arguments_ = fmt::format("{}records={}, fields={:016x}, sample={:016x}",
+                           DescribeRevisions(names), records(),
+                           HashArrowFields(fields_), SampleRecords());
   if (const auto& rows = table_.selection) {
     const std::string_view bytes(reinterpret_cast<const char*>(rows->data()),
                                  rows->size_bytes());
