@@ -69,7 +69,7 @@ separate_lib = static_library(
 is_shared = get_option('default_library') != 'static'
 unit_objects = []
 # These are on no hot path, and compile much faster with less optimisation.
-cold_units = get_option('optimization') in ['2', '3'] ? ['graph', 'remote', 'report'] : []
+cold_units = get_option('optimization') in ['2', '3'] ? ['graph', 'parquet_table', 'remote', 'report'] : []
 foreach name, sources : units
   unit_objects += static_library(
     name,
@@ -105,7 +105,11 @@ internals_dep = declare_dependency(
 )
 
 subdir('packaging')
-summary({'media': has_media, 'remote': has_remote, 'cuda': has_cuda}, bool_yn: true)
+subdir('src/parquet/libparquet')
+summary(
+  {'media': has_media, 'remote': has_remote, 'cuda': has_cuda, 'parquet': has_parquet},
+  bool_yn: true,
+)
 if meson.is_subproject()
   subdir_done()
 endif

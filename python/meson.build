@@ -72,6 +72,7 @@ binding_sources = files(
   'bindings/loader.cc',
   'bindings/memory_sources.cc',
   'bindings/module.cc',
+  'bindings/parquet.cc',
   'bindings/queue.cc',
   'bindings/reader.cc',
   'bindings/records.cc',

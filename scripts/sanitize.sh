@@ -19,7 +19,7 @@ configure_sanitized() {
   need_packages "${SANITIZER_PACKAGES[@]}"
   # Only a program holds the sanitizer's library, so a module has undefined symbols.
   CXX='ccache clang++' configure "$1" -Db_sanitize="$2" -Db_lundef=false \
-    -Dcpp_args="$3" -Dauto_features=enabled -Dbench=disabled \
+    -Dcpp_args="$3" -Dauto_features=enabled -Dbench=disabled -Dparquet=disabled \
     --native-file "$(python_for_meson)" "${@:4}"
 }
 

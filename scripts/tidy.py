@@ -26,6 +26,8 @@ COMPILE_ERROR = re.compile(r"\[clang-diagnostic-error\]$", re.MULTILINE)
 PARSE_ONLY = "--checks=-*,google-build-explicit-make-pair"
 # A larger group saves little more, and is more likely to define some name twice.
 GROUP_BYTES = 300_000
+# Each folder in it is a group. Arrow's headers declare many names that other folders define.
+APART = ROOT / "src/parquet"
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -35,17 +37,21 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
 def compiler_flags(build: Path) -> list[str]:
     """Every include folder and macro that the build uses, for any target."""
     folders: dict[Path, None] = {}
+    last: dict[str, None] = {}  # Searched after the system's.
     macros: dict[str, str] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         for word in shlex.split(entry["command"]):
             if match := re.fullmatch(r"(?:-I|-isystem)(.+)", word):
                 if not word.endswith(".p"):  # A target's own objects.
                     folders[(build / match[1]).resolve()] = None
+            elif word.startswith("-idirafter"):
+                last[word] = None
             elif word.startswith("-D"):
                 macros.setdefault(word.partition("=")[0], word)
     return [
         "-std=c++20",
         *(f"-I{f}" if f.is_relative_to(ROOT) else f"-isystem{f}" for f in folders),
+        *last,
         *macros.values(),
     ]
 
@@ -136,8 +142,9 @@ def group_folders(files: list[Path]) -> list[list[Path]]:
     for file in sorted({file.resolve() for file in files}):
         folders[file.parent].append(file)
     tops: dict[str, list[list[Path]]] = defaultdict(lambda: [[]])
-    for _, members in sorted(folders.items()):
-        groups = tops[Path(os.path.relpath(members[0], ROOT)).parts[0]]
+    for folder, members in sorted(folders.items()):
+        top = Path(os.path.relpath(members[0], ROOT)).parts[0]
+        groups = tops[str(folder) if folder.is_relative_to(APART) else top]
         if groups[-1] and size_of(groups[-1] + members) > GROUP_BYTES:
             groups.append([])
         groups[-1] += members

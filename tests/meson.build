@@ -107,7 +107,8 @@ subdir('conformance')
 subdir('faults')
 subdir('fuzz')
 subdir('kernels/cuda')
+subdir('parquet')
 
 if is_variable('package') and is_variable('infeed_command')
-  alias_target('for-pytest', package, infeed_command, test_driver)
+  alias_target('for-pytest', package, infeed_command, test_driver, parquet_rows)
 endif

@@ -19,6 +19,7 @@
 #include "pipeline/index.h"
 #include "pipeline/loader.h"
 #include "pipeline/media_info.h"
+#include "pipeline/parquet.h"
 #include "pipeline/printable.h"
 #include "pipeline/queue.h"
 #include "pipeline/reader.h"

@@ -27,6 +27,7 @@ void BindFiles(nb::module_& module);
 void BindFileSystem(nb::module_& module);
 void BindGraph(nb::module_& module);
 void BindLoader(nb::module_& module);
+void BindParquet(nb::module_& module);
 void BindQueue(nb::module_& module);
 void BindReader(nb::module_& module);
 void BindRunner(nb::module_& module);

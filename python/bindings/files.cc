@@ -1,13 +1,10 @@
 #include "pipeline/files.h"
 
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <tuple>
 #include <vector>
 
 #include "pipeline/filespec.h"
-#include "pipeline/sniff.h"
 #include "pipeline/tfrecord.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/gil.h"
@@ -33,20 +30,6 @@ void BindWriter(nb::module_& module) {
       .def("close", &RecordWriter::Close, ReleaseGil());
 }
 
-// Whether it begins as Parquet does, and if known, the end of a sentence on
-// what it is.
-std::tuple<bool, std::string> Sniff(const nb::bytes& head) {
-  const FileType type = SniffFile(View(head));
-  std::string what;
-  if (type.kind != FileKind::kUnknown && type.sure) {
-    what = std::string(type.title) + ".";
-    // The advice for a codec is for the other sources.
-    if (!type.advice.empty() && type.kind != FileKind::kCompressed)
-      what.append(" ").append(type.advice);
-  }
-  return {type.kind == FileKind::kParquet, what};
-}
-
 }  // namespace
 
 void BindFiles(nb::module_& module) {
@@ -66,7 +49,6 @@ void BindFiles(nb::module_& module) {
       ReleaseGil());
   module.def("redact_url",
              [](const std::string& name) { return RedactUrl(name); });
-  module.def("sniff", &Sniff);
   module.def("read_file", [](const std::string& path) {
     return ToBytes(Unlocked([&] { return ReadFile(path); }));
   });

@@ -18,6 +18,7 @@ NB_MODULE(_core, module) {
   PrepareForForeignThreads();
   BindLoader(module);
   BindGraph(module);
+  BindParquet(module);
   BindQueue(module);
   BindAsyncCall(module);
   BindCommand(module);

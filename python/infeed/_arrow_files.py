@@ -5,9 +5,10 @@ import json
 import os
 import re
 
+from infeed import _core
 from infeed._error import Error, invalid
 from infeed._files import FileInfo, expand_files, read_file
-from infeed._parquet_folders import check_one_split, holds, is_no_data, shown
+from infeed._parquet_files import shown
 
 # What `save_to_disk` writes for a Dataset, and for a DatasetDict above a folder for each split.
 _STATE = "state.json"
@@ -49,9 +50,10 @@ def _check_one_dataset(spec: str, paths: list[list[str]], files: list[FileInfo])
         above, slash, folder = file.name.rpartition("/")[0].rpartition("/")
         folders.setdefault(above + slash, set()).add(folder)
     for above, splits in folders.items():
-        if len(splits) > 1 and not all(split in spec for split in splits) and holds(above, _SPLITS):
+        unnamed = len(splits) > 1 and not all(split in spec for split in splits)
+        if unnamed and _core.folder_holds(above, _SPLITS):
             raise _several_splits(spec, splits)
-    check_one_split(spec, paths)
+    _core.check_one_split(spec, paths)
 
 
 def _expand(spec: str, max_shards: int) -> list[FileInfo]:
@@ -76,7 +78,7 @@ def _expand(spec: str, max_shards: int) -> list[FileInfo]:
     paths = [
         parts
         for parts in (path.split("/") for path in found)
-        if parts[-1] not in (_STATE, _SPLITS) and not is_no_data(parts, in_folder)
+        if parts[-1] not in (_STATE, _SPLITS) and not _core.is_no_table_data(parts, in_folder)
     ]
     files = [found["/".join(parts)] for parts in paths]
     _check_one_dataset(spec, paths, files)

@@ -15,8 +15,8 @@ from infeed._arrow_media import MediaColumn, media_columns
 from infeed._error import invalid, option
 from infeed._file_system import RandomAccessFile
 from infeed._files import FileInfo
-from infeed._parquet_folders import shown
-from infeed._parquet_schema import UNNAMED_INDEX, by_name, route_to, widest
+from infeed._parquet_files import shown
+from infeed._parquet_schema import by_name, widest
 from infeed._parquet_table import as_errors
 
 _DOWNLOAD_BYTES = 4 << 20
@@ -112,20 +112,6 @@ def _lies_in(batch: Any, contents: Any) -> bool:
     )
 
 
-def _names_to_read(info: FileInfo, stored: Any, columns: list[str]) -> list[str]:
-    fields = by_name(stored)
-    names = [] if columns else [name for name in fields if not UNNAMED_INDEX.fullmatch(name)]
-    for path in columns:
-        if (route := route_to(fields, path)) is None:
-            listed = ", ".join(map(repr, fields))
-            raise invalid(f"{shown(info.name)} has no column {path!r}. It has: {listed}.")
-        names.append(route[0])
-    for name in names:
-        if stored.get_field_index(name) < 0:
-            raise invalid(f"{shown(info.name)} has two columns named {name!r}.")
-    return list(dict.fromkeys(names))
-
-
 def _features(stored: Any) -> dict[str, Any]:
     """What `datasets` has noted of the columns, if it wrote the file."""
     try:
@@ -151,7 +137,8 @@ def _map_file(info: FileInfo, columns: list[str], decode: bool) -> _MappedFile:
     with as_errors(f"{shown(info.name)} cannot be read as Arrow"):
         contents = _map(path) if path else _download(info)
         stored, batches = _open(contents)
-        names = _names_to_read(info, stored, columns)
+        by_name(stored)  # It raises if a name is not UTF-8.
+        names = _core.top_columns(info.name, stored, columns)
         # Another program may have changed a column and passed the features on unchanged.
         structs = [
             name

@@ -5,24 +5,23 @@ import io
 import itertools
 from typing import Any
 
+from infeed import _core
 from infeed._file_system import RandomAccessFile
 from infeed._files import FileInfo
-
-_MAX_GAP = 32 << 10
-_MAX_MERGED = 1 << 20
 
 
 class _Part:
     """A byte range. A large one is one column's, read in order. A small one is kept whole."""
 
-    def __init__(self, file: FileInfo, begin: int, end: int, read_ahead: int) -> None:
+    def __init__(self, file: FileInfo, begin: int, end: int, read_ahead: int, small: bool) -> None:
         self.begin, self.end = begin, end
+        self._small = small
         self._file = RandomAccessFile(file, read_ahead_bytes=read_ahead)
         self._file.prefetch(begin, end)
         self._whole: bytes | None = None
 
     def read(self, offset: int, size: int) -> bytes:
-        if self.end - self.begin > _MAX_MERGED:
+        if not self._small:
             return self._file.read(offset, size)
         if self._whole is None:
             self._whole = self._file.read(self.begin, self.end - self.begin)
@@ -40,21 +39,8 @@ class RemoteSource(io.RawIOBase):
 
     def expect(self, ranges: list[tuple[int, int]], read_ahead: int) -> None:
         """Starts to download them, about `read_ahead` bytes before they are read."""
-        file = self._file
-        merged: list[tuple[int, int]] = []
-        for begin, end in sorted(ranges):
-            begin, end = max(begin, 0), min(end, file.size)
-            if begin >= end:
-                continue
-            near = merged and begin - merged[-1][1] <= _MAX_GAP
-            if near and end - merged[-1][0] <= _MAX_MERGED:
-                begin = merged.pop()[0]
-            merged.append((begin, end))
-        total = sum(end - begin for begin, end in merged)
-        self._parts = [
-            _Part(file, begin, end, max(read_ahead * (end - begin) // total, 1 << 20))
-            for begin, end in merged
-        ]
+        parts = _core.download_ranges(ranges, self._file.size, read_ahead)
+        self._parts = [_Part(self._file, *part) for part in parts]
 
     def readable(self) -> bool:
         return True
@@ -108,5 +94,5 @@ def column_ranges(row_group: Any, names: list[str]) -> list[tuple[int, int]]:
         parents = itertools.accumulate(column.path_in_schema.split("."), "{}.{}".format)
         if not wanted.isdisjoint(parents):
             begin = min(column.data_page_offset, column.dictionary_page_offset or 1 << 62)
-            ranges.append((begin, begin + column.total_compressed_size))
+            ranges.append((begin, min(max(begin + column.total_compressed_size, 0), 1 << 62)))
     return ranges

@@ -17,13 +17,9 @@ from infeed._error import Error, invalid
 from infeed._files import FileInfo
 from infeed._parquet_files import TableFile
 from infeed._parquet_remote import RemoteSource, column_ranges
-from infeed._parquet_schema import SchemaBuilder, by_name, range_indexes, route_to
+from infeed._parquet_schema import Footer, by_name, table_schema
 from infeed._parquet_tensors import with_tensors_as_lists
 
-_BATCH_BYTES = 1 << 20
-# A batch costs something for each column, which enough rows must share.
-_BATCH_BYTES_PER_COLUMN = 2 << 10
-_MAX_ROWS = 8192
 _SNIFFED_BYTES = 512
 _FOOTERS_AT_ONCE = 32
 # pyarrow reads this much of the end, in the hope that it holds the footer.
@@ -33,7 +29,6 @@ _READ_BYTES = 256 << 10
 _WHOLE_GROUP_BYTES = 32 << 20
 _WHOLE_GROUP_BYTES_PER_COLUMN = 2 << 20  # No more than a decoder's pages are expected to take.
 _CODES = {errno.ENOENT: "NotFound", errno.EACCES: "PermissionDenied"}
-_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
 
 # These limits are for the process, however many tables it reads.
 _MAX_DESCRIPTORS = 32
@@ -144,12 +139,6 @@ def _cast(column: Any, field: Any) -> Any:
         ) from None
 
 
-def _decoded_bytes(chunk: Any) -> int:
-    """A dictionary or runs may store numbers in far less than they take."""
-    width = _VALUE_BYTES.get(chunk.physical_type, 0)
-    return int(max(chunk.total_uncompressed_size, chunk.num_values * width))
-
-
 def _are_few_numbers(stored: dict[str, Any], names: list[str], rows: int) -> bool:
     """Whether these columns of a row group are certain to be small enough to decode at once."""
     size = rows * (8 * len(names) + 32)  # With each row's address.
@@ -208,9 +197,12 @@ class ParquetTable:
         self._columns = columns
         self._key = object()  # For the cache, which must not keep the table alive.
         self._listing: list[tuple[str, int, list[int], list[int], str]] = []
-        builder = SchemaBuilder(files, self._footer)
         started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))
-        for index, file in enumerate(files):
+
+        def footer_of(index: int) -> Footer:
+            file = files[index]
+            if index < len(self._listing):
+                return Footer(self._footer(index))
             if (ahead := index + _FOOTERS_AT_ONCE) < len(files):
                 started[ahead] = _download(files[ahead])
             footer = self._footer(index, started.pop(index))
@@ -219,8 +211,11 @@ class ParquetTable:
             sizes = self._sizes(footer, groups)
             self._listing.append((file.info.name, file.info.size, rows, sizes, file.info.version))
             with as_errors(f"The columns of {file} cannot be read"):
-                builder.add(index, footer)
-        self.schema: Any = builder.finish(columns, defaults)
+                return Footer(footer, footer.schema.to_arrow_schema().remove_metadata())
+
+        exported = table_schema(files, footer_of, columns, defaults)
+        with as_errors(f"The columns of {files[0]} cannot be read"):
+            self.schema: Any = pa.schema(exported)
 
     def listing(self) -> list[tuple[str, int, list[int], list[int], str]]:
         """Each file's name and size, its row groups' rows and bytes, and its version."""
@@ -239,19 +234,7 @@ class ParquetTable:
 
     def _sizes(self, footer: Any, groups: list[Any]) -> list[int]:
         """For each row group, the decoded bytes of the columns that are read."""
-        if not self._columns:
-            if not groups:
-                return []
-            # Looking at every column of every row group would be slow.
-            sample = max(groups, key=lambda group: group.num_rows)
-            decoded = sum(_decoded_bytes(sample.column(i)) for i in range(sample.num_columns))
-            stored = max(sample.total_byte_size, 1)
-            return [min(group.total_byte_size * decoded // stored, 1 << 62) for group in groups]
-        wanted = {path.split(".")[0] for path in self._columns}
-        paths = (footer.schema.column(i).path for i in range(footer.num_columns))
-        read = [i for i, path in enumerate(paths) if path.split(".")[0] in wanted]
-        sizes = (sum(_decoded_bytes(group.column(i)) for i in read) for group in groups)
-        return [min(size, 1 << 62) for size in sizes]
+        return _core.row_group_bytes(Footer(footer), self._columns) if groups else []
 
     def open(self, file: int, group: int) -> Callable[[int, int], bool]:
         """A function that exports the next batch to the addresses of two C structs."""
@@ -277,8 +260,9 @@ class ParquetTable:
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            stored = by_name(reader.schema_arrow)
-            names, fit = self._plan_row_group(stored, file, footer, group)
+            schema = reader.schema_arrow.remove_metadata()
+            stored = by_name(schema)
+            names, fit = self._plan_row_group(schema, stored, file, footer, group)
             about = footer.row_group(group)
             if remote is None and _are_few_numbers(stored, names, about.num_rows):
                 whole = None
@@ -292,11 +276,8 @@ class ParquetTable:
             if remote is not None and file.path is None:
                 ahead = _DOWNLOAD_AHEAD_BYTES // max(len(_open_sources), 2)
                 remote.expect(column_ranges(about, names), ahead)
-            batch_bytes = max(_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN * about.num_columns)
-            rows = batch_bytes * about.num_rows // max(about.total_byte_size, 1)
-            for batch in reader.iter_batches(
-                min(rows + 1, _MAX_ROWS), [group], names, use_threads=False
-            ):
+            rows = _core.rows_per_batch(about.num_rows, about.total_byte_size, about.num_columns)
+            for batch in reader.iter_batches(rows, [group], names, use_threads=False):
                 if remote is not None and remote.failure is not None:
                     return  # The batch may be cut short. _opened() raises the failure.
                 if remote is None:
@@ -304,21 +285,19 @@ class ParquetTable:
                 yield fit(batch)
 
     def _plan_row_group(
-        self, stored: dict[str, Any], file: TableFile, footer: Any, group: int
+        self, schema: Any, stored: dict[str, Any], file: TableFile, footer: Any, group: int
     ) -> tuple[list[str], Callable[[Any], Any]]:
         """What to read of a row group, and what gives each batch the table's columns and types."""
-        absent = [field for field in self.schema if field.name not in stored]
         present = {field.name: field for field in self.schema if field.name in stored}
         unlike = {name for name, field in present.items() if stored[name].type != field.type}
-        # Only whole columns can be cast, so then no members are left out.
-        routes = filter(None, (route_to(stored, path) for path in self._columns))
-        paths = [route[0] if route[0] in unlike else ".".join(route) for route in routes]
-        names = list(dict.fromkeys(paths if self._columns else present))
-        if not absent and not unlike:
+        names, fills = _core.plan_reading(
+            self.schema, schema, unlike, self._columns, file.partition, Footer(footer), group
+        )
+        if not fills and not unlike:
             return names, lambda batch: batch
 
-        ranges = range_indexes(footer) if any(f.name not in file.partition for f in absent) else {}
-        row = sum(footer.row_group(i).num_rows for i in range(group)) if ranges else 0
+        absent = [self.schema.field(column) for column, _, _ in fills]
+        row = 0
 
         def fit(batch: Any) -> Any:
             nonlocal row
@@ -327,12 +306,11 @@ class ParquetTable:
                 if name in unlike:
                     column = with_tensors_as_lists(columns[i], stored[name])
                     columns[i] = _cast(column, present[name])
-            for field in absent:
-                if field.name in ranges:
-                    values = ranges[field.name][row : row + batch.num_rows]
-                    numbers = np.arange(values.start, values.stop, values.step)
+            for field, (_, text, counted) in zip(absent, fills, strict=True):
+                if counted is not None:
+                    numbers = counted[0] + counted[1] * np.arange(row, row + batch.num_rows)
                     columns.append(_cast(pa.array(numbers), field))
-                elif (text := file.partition.get(field.name)) is not None:
+                elif text is not None:
                     columns.append(pa.repeat(pa.scalar(text).cast(field.type), batch.num_rows))
                 else:
                     columns.append(pa.nulls(batch.num_rows, field.type))

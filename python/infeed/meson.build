@@ -55,7 +55,6 @@ package_files = [
   '_overview.py',
   '_parquet.py',
   '_parquet_files.py',
-  '_parquet_folders.py',
   '_parquet_remote.py',
   '_parquet_schema.py',
   '_parquet_table.py',

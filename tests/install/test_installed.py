@@ -72,6 +72,29 @@ def test_a_program_keeps_the_c_library_s_regular_expressions(prefix, project):
     assert "/libc.so" in run("./main", project, LD_LIBRARY_PATH=libdir(prefix))
 
 
+def test_a_program_that_reads_parquet(prefix, project):
+    """Without libparquet it links too, and is told what to install."""
+    (project / "main.cc").write_text("""
+        #include <pipeline/error.h>
+        #include <pipeline/parquet.h>
+        #include <cstdio>
+        int main() {
+          try {
+            pipeline::ReadParquet("main.cc");
+          } catch (const pipeline::Error& error) {
+            std::puts(error.what());
+          }
+        }""")
+    folder = libdir(prefix) / "pkgconfig"
+    run(from_manual("infeed-parquet"), project, PKG_CONFIG_PATH=folder)
+    has_it = "-lparquet" in run("pkg-config --libs infeed-parquet", PKG_CONFIG_PATH=folder)
+    (line,) = run("./main", project, LD_LIBRARY_PATH=libdir(prefix)).splitlines()
+    assert ("cannot be read as Parquet" if has_it else "Install libparquet") in line
+    assert (
+        "parquet" not in run("pkg-config --libs infeed", PKG_CONFIG_PATH=folder).split("-l", 1)[1]
+    )
+
+
 def test_cmake(prefix, project):
     (project / "CMakeLists.txt").write_text(from_manual("find_package"))
     commands = "cmake -G Ninja -B build && cmake --build build && build/main data"
@@ -84,7 +107,7 @@ def test_cmake(prefix, project):
 
 
 def test_the_kind_of_library_and_its_exports(prefix, request):
-    files = [file.name for file in sorted(libdir(prefix).glob("libinfeed*"))]
+    files = [file.name for file in sorted(libdir(prefix).glob("libinfeed.*"))]
     if request.node.callspec.params["prefix"] == "static":
         assert files == ["libinfeed.a"]
         return

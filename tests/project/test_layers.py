@@ -103,7 +103,7 @@ def test_users_of_the_public_api_name_nothing_internal():
     """But for the headers that are there for bindings, such as those of calls as data."""
     users = [file for file in FILES if not file.startswith(("include/", "src/", "kernels/"))]
     found = [file for file in users if re.search(r"\binternal(::|/)", FILES[file])]
-    allowed = "arrow.cc async_call.cc call.cc call.h dataset.cc tokenizer.cc workers.cc"
+    allowed = "arrow.cc async_call.cc call.cc call.h dataset.cc parquet.cc tokenizer.cc workers.cc"
     assert found == [f"python/bindings/{name}" for name in allowed.split()]
 
 
