@@ -36,7 +36,10 @@ class Footer:
         return [self._metadata.schema.column(leaf).path for leaf in range(self.leaves())]
 
     def chunks(self, group: int, leaves: list[int]) -> list[tuple[str, int, int]]:
-        chunks = map(self._metadata.row_group(group).column, leaves)
+        rows = self._metadata.row_group(group)
+        if rows.num_columns < self.leaves():
+            raise pa.ArrowInvalid(f"Row group {group} has fewer columns than the schema")
+        chunks = map(rows.column, leaves)
         return [(c.physical_type, c.num_values, c.total_uncompressed_size) for c in chunks]
 
     def is_all_null(self, group: int, leaf: int) -> bool:

@@ -208,7 +208,8 @@ class ParquetTable:
             footer = self._footer(index, started.pop(index))
             groups = list(map(footer.row_group, range(footer.num_row_groups)))
             rows = [group.num_rows for group in groups]
-            sizes = self._sizes(footer, groups)
+            with as_errors(f"The footer of {file} cannot be read"):
+                sizes = self._sizes(footer, groups)
             self._listing.append((file.info.name, file.info.size, rows, sizes, file.info.version))
             with as_errors(f"The columns of {file} cannot be read"):
                 return Footer(footer, footer.schema.to_arrow_schema().remove_metadata())

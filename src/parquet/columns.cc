@@ -84,7 +84,9 @@ std::vector<std::string> NamedFields::RouteTo(std::string_view path) const {
     const ArrowNode* field = Find(path.substr(0, dot));
     if (field == nullptr) continue;
     std::vector<std::string> route;
-    if (field->format == "+s")
+    // A decoder can read an extension type only whole.
+    if (field->format == "+s" &&
+        field->Metadata("ARROW:extension:name") == nullptr)
       route = NamedFields(field->children).RouteTo(path.substr(dot + 1));
     route.insert(route.begin(), field->name);
     return route;
@@ -113,8 +115,14 @@ std::optional<ArrowNode> WithTensorsAsLists(const ArrowNode& field) {
 std::map<std::string, std::pair<int64_t, int64_t>> RangeIndexes(
     const ParquetFooter& footer) {
   std::map<std::string, std::pair<int64_t, int64_t>> ranges;
-  const std::optional<std::string> text = footer.Pandas();
+  std::optional<std::string> text = footer.Pandas();
   if (!text) return ranges;
+  // Python writes these as the labels of columns, though JSON has none of them.
+  for (const std::string_view label :
+       {"\": NaN", "\": Infinity", "\": -Infinity"}) {
+    for (size_t at = 0; (at = text->find(label, at)) != std::string::npos;)
+      text->replace(at, label.size(), "\": null");
+  }
   try {
     const nlohmann::json pandas = nlohmann::json::parse(*text);
     for (const nlohmann::json& index : pandas.at("index_columns")) {

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <future>
 #include <set>
 
 #include "pipeline/file_system.h"
 #include "pipeline/sniff.h"
 #include "src/base/fail.h"
 #include "src/base/url.h"
+#include "src/io/io_threads.h"
 #include "src/parquet/file_names.h"
 
 namespace pipeline {
@@ -156,26 +156,28 @@ void CheckNoTableFormat(const std::string& spec,
         lookups.emplace_back(folder, &format);
     }
   }
-  constexpr size_t kLookupsAtOnce = 16;
-  const auto launch =
-      IsRemote(spec) ? std::launch::async : std::launch::deferred;
-  std::vector<std::future<bool>> found;
-  for (size_t i = 0; i < lookups.size(); ++i) {
-    while (found.size() < std::min(i + kLookupsAtOnce, lookups.size())) {
-      const auto& next = lookups[found.size()];
-      found.push_back(StartingThread([&] {
-        return std::async(launch, FolderHolds, next.first, next.second->marker);
-      }));
-    }
-    if (!found[i].get()) continue;
+  const size_t count = lookups.size();
+  auto look = [spec, lookups = std::move(lookups)](size_t i) {
+    const auto& [folder, format] = lookups[i];
+    if (!FolderHolds(folder, format->marker)) return;
     FailArgument(
         "{} lies in {} table, {}, whose files also hold rows that were deleted "
         "or replaced. Name the live files in a list, from {}. If the table "
         "keeps deletions or updates in files of their own, export it to plain "
         "Parquet instead.",
-        ShownFile(spec), lookups[i].second->title, ShownFile(lookups[i].first),
-        lookups[i].second->live_files);
+        ShownFile(spec), format->title, ShownFile(folder), format->live_files);
+  };
+  if (!IsRemote(spec)) {
+    for (size_t i = 0; i < count; ++i) look(i);
+    return;
   }
+  constexpr size_t kLookupsAtOnce = 16;
+  RunAllOnIoThreads(
+      count, kLookupsAtOnce,
+      [look = std::move(look)](size_t i, const std::stop_token& stop) {
+        const StopScope scope(stop);
+        look(i);
+      });
 }
 
 }  // namespace internal

@@ -5,7 +5,8 @@ import json
 from installing import from_manual, run
 
 PARENT = (
-    "-Dauto_features=enabled -Dinfeed:cuda=disabled -Dcpp_std=c++17 -Dwerror=true -Ddebug=false"
+    "-Dauto_features=enabled -Dinfeed:cuda=disabled -Dinfeed:parquet=disabled "
+    "-Dcpp_std=c++17 -Dwerror=true -Ddebug=false"
 )
 
 
@@ -20,5 +21,6 @@ def test_only_the_library_is_built_and_nothing_installed(project, repository):
     def introspect(what):
         return json.loads(run(["meson", "introspect", what, project / "build"]))
 
-    assert {target["name"] for target in introspect("--targets")} == {"main", "infeed", "separate"}
+    built = {target["name"] for target in introspect("--targets") if target["build_by_default"]}
+    assert built == {"main", "infeed", "separate"}
     assert not introspect("--tests") and not introspect("--installed")

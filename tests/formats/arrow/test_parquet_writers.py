@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from parquet_tables import as_released, pa, save, save_frame
+from parquet_tables import as_released, pa, pq, save, save_frame
 from support import SHARED, column, plain, raises
 
 import infeed
@@ -58,6 +58,34 @@ def test_an_index_without_a_name_is_no_field(tmp_path):
     infeed.Loader(infeed.read_parquet(indexed)).load_state_dict(
         as_released(then.state_dict(), then)
     )
+
+
+def test_a_column_labelled_nan_does_not_hide_the_index(tmp_path):
+    index = {"kind": "range", "name": "id", "start": 10, "stop": 12, "step": 1}
+    pandas = json.dumps({"index_columns": [index], "columns": [{"name": float("nan")}]})
+    pq.write_table(pa.table({"nan": [1, 2]}, metadata={"pandas": pandas}), tmp_path / "a")
+    assert column(infeed.read_parquet(tmp_path / "a", "id"), "id") == [10, 11]
+
+
+def test_a_member_of_a_registered_extension_type_can_be_chosen(tmp_path):
+    class Interval(pa.ExtensionType):
+        def __init__(self):
+            super().__init__(pa.struct({"left": pa.int64(), "right": pa.int64()}), "test.interval")
+
+        def __arrow_ext_serialize__(self):
+            return b""
+
+        @classmethod
+        def __arrow_ext_deserialize__(cls, storage, serialized):
+            return cls()
+
+    intervals = Interval().wrap_array(pa.array([{"left": 1, "right": 2}]))
+    pq.write_table(pa.table({"span": intervals}), tmp_path / "a")
+    pa.register_extension_type(Interval())
+    try:
+        assert column(infeed.read_parquet(tmp_path / "a", "span.left"), "span.left") == [1]
+    finally:
+        pa.unregister_extension_type("test.interval")
 
 
 def test_an_index_with_a_name_may_be_a_range_in_some_shards(tmp_path):
