@@ -146,7 +146,7 @@ def path(value: Path) -> bytes:
 def paths(files: Files) -> list[bytes]:
     """One path or many, as a list. Those on the Hub get their commit, so a pickle keeps it."""
     names = _listed_paths(files)
-    if b"hf://" not in b"".join(names):
+    if b"hf://" not in b"".join(names).lower():
         return names
     return [os.fsencode(name) for name in _core.pin_revisions(names)]
 

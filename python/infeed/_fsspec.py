@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -77,21 +78,27 @@ class FsspecFiles:
 
     def __init__(self, system: Any = None) -> None:
         self._system = system
+        self._process = os.getpid()
 
     @contextlib.contextmanager
     def _located(self, url: str) -> Iterator[tuple[Any, str]]:
         """The file system, and its name for the URL."""
         scheme, _, rest = url.partition("://")
+        if self._process != os.getpid() and getattr(self._system, "async_impl", False):
+            old = self._system  # Its event loop did not survive the fork.
+            self._system = type(old)(*old.storage_args, **old.storage_options)
+            self._process = os.getpid()
         system, path = self._system, url
-        if system is None:
-            # Only the host, since fsspec would take "::" in a file's name for a chain of URLs. It
-            # keeps the file systems that it makes.
-            system, _ = _fsspec_for(scheme).core.url_to_fs(f"{scheme}://{rest.partition('/')[0]}")
-        elif scheme not in (
-            [system.protocol] if isinstance(system.protocol, str) else system.protocol
-        ):
-            path = rest
         try:
+            if system is None:
+                # Only the host, since fsspec would take "::" in a file's name for a chain of URLs.
+                # It keeps the file systems that it makes.
+                host = f"{scheme}://{rest.partition('/')[0]}"
+                system, _ = _fsspec_for(scheme).core.url_to_fs(host)
+            elif scheme not in (
+                [system.protocol] if isinstance(system.protocol, str) else system.protocol
+            ):
+                path = rest
             yield system, path
         except PermissionError as error:
             raise Error("PermissionDenied", f"{_shown(url)} may not be read.") from error

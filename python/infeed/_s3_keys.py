@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import functools
 import os
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,12 @@ from infeed._error import Error, invalid
 PlainKeys = tuple[str, str, str, float | None]
 
 _YEAR = 365 * 24 * 3600
+
+# A fork waits for a renewal, or the child would inherit botocore's own lock held.
+_renewing = threading.RLock()
+os.register_at_fork(
+    before=_renewing.acquire, after_in_parent=_renewing.release, after_in_child=_renewing.release
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -52,10 +59,11 @@ def _from_function(function: Callable[[], object]) -> PlainKeys:
 
 
 def _from_session(session: Any) -> PlainKeys:
-    credentials = session.get_credentials()
-    if credentials is None:
-        raise Error("PermissionDenied", "The session for S3 has found no keys.")
-    keys = credentials.get_frozen_credentials()  # This renews them when they are due.
+    with _renewing:
+        credentials = session.get_credentials()
+        if credentials is None:
+            raise Error("PermissionDenied", "The session for S3 has found no keys.")
+        keys = credentials.get_frozen_credentials()  # This renews them when they are due.
     expires = None
     if hasattr(credentials, "refresh_needed"):
         # botocore does not tell the expiry, but only whether it is within so many seconds.
@@ -101,7 +109,8 @@ def _role_session(profile: str, credentials_file: str, config_file: str, _stamp:
     session.set_config_variable("config_file", config_file)
     # With "auto", making the client for STS or SSO asks the metadata server for the region.
     session.set_config_variable("defaults_mode", "legacy")
-    _check_no_metadata(session.full_config["profiles"], profile)
+    chosen = session.get_config_variable("profile") or "default"  # With none given, botocore picks.
+    _check_no_metadata(session.full_config["profiles"], chosen)
     providers = session.get_component("credential_provider")
     providers.remove("iam-role")
     providers.remove("container-role")
@@ -130,8 +139,13 @@ def role_keys(profile: str, credentials_file: str, config_file: str) -> PlainKey
         return _from_session(_role_session(profile, credentials_file, config_file, stamp))
     except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError) as error:
         down = botocore.exceptions.ConnectionError, botocore.exceptions.HTTPClientError
+        answer = getattr(error, "response", None) or {}
+        status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        busy = (
+            status == 429 or status >= 500 or "Throttl" in answer.get("Error", {}).get("Code", "")
+        )
         whose = f"the AWS profile {profile!r}" if profile else "the role in AWS_ROLE_ARN"
         raise Error(
-            "Unavailable" if isinstance(error, down) else "PermissionDenied",
+            "Unavailable" if busy or isinstance(error, down) else "PermissionDenied",
             f"botocore cannot get the keys of {whose}: {error}",
         ) from error

@@ -3,6 +3,9 @@
 import http.server
 import json
 import os
+import subprocess
+import sys
+import textwrap
 import threading
 import urllib.parse
 
@@ -176,6 +179,19 @@ def test_a_metadata_server_is_not_asked_by_default(issuer, tmp_path, monkeypatch
         read()
 
 
+def test_nor_is_it_for_a_profile_that_only_botocore_would_choose(issuer, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://127.0.0.1:1/keys")
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
+    monkeypatch.setenv("AWS_PROFILE", "plain")
+    monkeypatch.setenv("AWS_DEFAULT_PROFILE", "role")
+    (tmp_path / "config").write_text(
+        "[profile plain]\nregion = us-east-1\n"
+        f"[profile role]\nrole_arn = {ROLE}\ncredential_source = EcsContainer\n"
+    )
+    with raises("FailedPrecondition", "only through a session that you give"):
+        read()
+
+
 @pytest.fixture
 def memory(monkeypatch):
     monkeypatch.setattr(MemoryFileSystem, "store", {})
@@ -215,6 +231,22 @@ def test_any_fsspec_file_system_can_be_registered(memory, register):
     assert lines("mine://e/*.txt") == lines("mine://**/f.txt") == b"4"
     register("memory://d/", memory)
     assert lines("memory://d/e/*") == b"4"
+
+
+def test_an_asynchronous_file_system_serves_a_forked_child():
+    code = """
+        import os, fsspec, infeed
+        from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
+        memory = fsspec.filesystem("memory")
+        memory.pipe("/a", b"data")
+        infeed.register_file_system("mine://", AsyncFileSystemWrapper(memory, asynchronous=False))
+        before = infeed.read_file("mine://a")
+        if os.fork() == 0:
+            os._exit(infeed.read_file("mine://a") != before)
+        print(os.wait()[1])
+    """
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    assert subprocess.check_output(command, text=True, timeout=120).strip() == "0"
 
 
 def test_a_file_that_changes_is_an_error(memory):

@@ -176,6 +176,13 @@ def test_the_revision_is_pinned_in_the_dataset_its_pickle_and_its_state(hub, kin
     assert numbers(resumed) == [2, 3]
 
 
+def test_a_manifest_that_names_a_branch_is_not_skipped_as_damage(hub):
+    hub.commit({"a": b"x"})
+    names = infeed.from_arrays({"n": [f"{REPO}@main/a"]})
+    with raises("FailedPrecondition", "names a branch or a tag"):
+        list(names.read_file("n", root=f"{REPO}@main").skip_errors(9))
+
+
 def test_a_listing_of_a_branch_gives_files_that_stay_as_they_were(hub):
     hub.commit({"a.log": b"old"})
     system = infeed.HubFileSystem()

@@ -10,6 +10,7 @@ import time
 import pytest
 from cli_support import COMMAND
 from expiring_keys import Issuer, read_through_three_expiries
+from faulty_server import Fault
 from remote_support import register, sealed, server
 from support import raises
 
@@ -80,6 +81,18 @@ def test_keys_with_no_expiry_are_renewed_after_a_refusal(server, register):
     issuer.expiries["KEY0"] = 0
     read()
     assert (issuer.refused, issuer.used[-1]) == (1, "KEY1")
+
+
+def test_a_forbidden_object_does_not_cost_good_keys_while_their_source_is_down(server, register):
+    issuer = Issuer(server, 3600)
+    first = [infeed.S3Keys(*issuer.issue())]
+    use(register, first.pop)
+    read()
+    check = server.decide
+    server.decide = lambda request: Fault(403) if "forbidden" in request.path else check(request)
+    with raises("PermissionDenied"):
+        infeed.read_file("s3://b/forbidden")
+    read()
 
 
 def test_parallel_requests_share_one_call(server):

@@ -188,8 +188,17 @@ void PathResolver::ResolveInUrl(std::string_view path,
   if (IsRemote(path)) {
     std::string plain = RedactUrl(path);
     // A name on the Hub that gives no revision gets the root's.
-    if (const auto url = HubUrl::Parse(plain); url && url->revision.empty())
+    if (const auto url = HubUrl::Parse(plain);
+        url && !IsCommit(url->revision)) {
       plain = url->At(PinnedCommit(root_));
+      // This is no damage, since it would hold for every record.
+      if (!url->revision.empty() && plain.starts_with(real_root_)) {
+        Fail(Code::kFailedPrecondition,
+             "{} names a branch or a tag, but root is pinned to a commit. "
+             "Leave out root, or the revision in the names.",
+             Quote(RedactUrl(path)));
+      }
+    }
     if (!plain.starts_with(real_root_)) FailOutside(path);
     rest = plain.substr(real_root_.size());
     if (QueryStart(path) < path.size()) query = path.substr(QueryStart(path));

@@ -32,8 +32,13 @@ class HubListings {
     return found == by_key_.end() ? nullptr : found->second;
   }
 
+  // Whether the next Add() will drop them all.
+  bool IsFull() {
+    const std::lock_guard lock(mutex_);
+    return entries_ > kMaxEntries;
+  }
+
   void Add(const std::string& key, HubListingPtr listing) {
-    constexpr size_t kMaxEntries = 200'000;  // Some 50 MB.
     const std::lock_guard lock(mutex_);
     if (entries_ > kMaxEntries) {
       by_key_.clear();
@@ -44,6 +49,8 @@ class HubListings {
   }
 
  private:
+  static constexpr size_t kMaxEntries = 200'000;  // Some 50 MB.
+
   std::mutex mutex_;
   std::map<std::string, HubListingPtr> by_key_;
   size_t entries_ = 0;
@@ -82,8 +89,10 @@ class HubStore : public HttpStore, public CommitFinder {
                                const std::stop_token& stop) override {
     const HubUrl url = RequireHubUrl(name);
     if (url.path.empty() || url.path.ends_with('/')) return std::nullopt;
-    // A branch may move, so its listing could not be kept.
-    if (!IsCommit(url.revision)) return HttpStore::Stat(name, stop);
+    // A branch may move, so its listing could not be kept. And among more files
+    // than can be kept, folders would be listed again and again.
+    if (!IsCommit(url.revision) || PerProcess<HubListings>().IsFull())
+      return HttpStore::Stat(name, stop);
     const HubListingPtr listing = ListIfThere(url, false, stop);
     const auto found = listing->find(url.path);
     if (found == listing->end() || found->second.is_folder) return std::nullopt;

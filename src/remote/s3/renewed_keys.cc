@@ -42,7 +42,13 @@ AwsKeys RenewedKeys::Renew() {
   lease.due = lease.expires - std::min(kMargin, (lease.expires - now) / 2);
   const std::lock_guard lock(ProcessMutex());
   lease_ = lease;
+  refused_.reset();
   return lease.keys;
+}
+
+void RenewedKeys::FallBackToRefused() {
+  const std::lock_guard lock(ProcessMutex());
+  if (!lease_) lease_ = std::exchange(refused_, std::nullopt);
 }
 
 AwsKeys RenewedKeys::Get() {
@@ -57,6 +63,7 @@ AwsKeys RenewedKeys::Get() {
         if (!keys) keys = Renew();
       });
     } catch (...) {
+      FallBackToRefused();
       keys = Unexpired();
       if (!keys || AbandonedWaits() != abandoned) throw;
     }
@@ -72,7 +79,8 @@ bool RenewedKeys::HasKeys() const {
 
 void RenewedKeys::Refused(const AwsKeys& keys) {
   const std::lock_guard lock(ProcessMutex());
-  if (lease_ && lease_->keys == keys) lease_.reset();
+  if (lease_ && lease_->keys == keys)
+    refused_ = std::exchange(lease_, std::nullopt);
 }
 
 }  // namespace pipeline::internal

@@ -41,10 +41,13 @@ class RenewedKeys {
   std::optional<AwsKeys> TakeUnlessDue();
   std::optional<AwsKeys> Unexpired() const;
   AwsKeys Renew();
+  // A refusal may have been about one object, and not about the keys.
+  void FallBackToRefused();
 
   const std::function<S3Keys()> source_;
-  // Under ProcessMutex(), since a forked child goes on using it.
+  // Under ProcessMutex(), since a forked child goes on using them.
   std::optional<Lease> lease_;
+  std::optional<Lease> refused_;  // Until it is replaced.
 };
 
 }  // namespace pipeline::internal
