@@ -44,7 +44,10 @@ class CallbackStages(Stages):
                 size counts as one that varies.
             processes: How many worker processes make the calls, each with a copy of `fn`. Order,
                 bytes and states do not depend on it. There, the global generators of Python, NumPy
-                and PyTorch are seeded for each call, by the record and the epoch.
+                and PyTorch are seeded for each call, by the record and the epoch. So are up to
+                1,000 generators that `fn` or your modules hold, but not one first made in a call.
+                A call with many records is seeded by its first. PYTHONHASHSEED is 0 unless it is
+                set. Callbacks with the same number share their workers. It excludes `concurrency`.
         """
         return self._then("map", fn=_callbacks.Map(fn, concurrency, fields, processes))
 

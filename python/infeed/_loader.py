@@ -66,13 +66,15 @@ class Loader:
         steps: Makes every pass this many elements of a stream that goes through the data again
             and again. `epoch` then counts the passes.
         even: Ends all ranks on the same step. "stop" ends with the first, and `stats` says what
-            the others left. "pad" ends with the last, and the others get batches with no valid
+            the others left: before the last step if there is a `len()`, and otherwise when the loop
+            asks for one more. "pad" ends with the last, and the others get batches with no valid
             row, so the batching stage needs `valid`. False lets them differ, for a loop with no
             collective.
         all_reduce: How `even` and `gather_states` reach the other ranks; by default, through
             torch.distributed or jax.distributed. It gets an int64 array, and returns each value's
             maximum over all ranks, or writes those into it. All ranks call it at the same steps,
-            from the loop.
+            from the loop. The values fit in 32 bits. Its exceptions reach the loop as they are, and
+            timing out is its job.
         trace: Keeps the latest 200,000 spans of time, about 7 MB, and the lengths of records, for
             `trace_json` and `report_html`.
     """
@@ -213,7 +215,8 @@ class Loader:
         """The elements in a whole pass, found by reading one if need be. Then `len()` works.
 
         It moves nothing. With `even` it is the length on which the ranks will end, and all must
-        call it. An endless pass, or one that reads a queue, is a FailedPrecondition.
+        call it. An endless pass, or one that reads a queue, is a FailedPrecondition. An endless
+        `from_iterable` cannot be told from a long one, so only Ctrl-C ends that count.
 
         Args:
             epoch: By default, the one under way or about to start. Where a shuffle decides how

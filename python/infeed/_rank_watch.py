@@ -2,6 +2,10 @@
 
 There is no collective, so a rank that iterates alone is not held up for long. Each rank makes a few
 requests at the start of a pass, however many ranks there are, and none after its 64th step.
+
+A rank that iterates alone waits 2 s for the others, once. With `even`, one that alone leaves its
+pass after one step gets the error after 15 s. Loaders are matched by the calls that made them, so
+ranks that make theirs on different lines are compared only with `even`.
 """
 
 import collections

@@ -67,9 +67,13 @@ def from_sequence(
     are given. A `datasets.Dataset` is read straight from its table, as by `read_arrow`, unless it
     has a transform or a format that only its own code can apply.
 
+    Any `shuffle` permutes all of it. `split` needs `by`, such as `infeed.POSITION`, since an item
+    may differ each time that it is loaded.
+
     Args:
         obj: Anything with `__len__` and `__getitem__`. A `__getitems__` gets 32 indices at once. An
             item is what `Dataset.map` may return, or one value, which becomes the field `value`.
+            `__getitems__` is not used if a subclass overrides only `__getitem__`.
         processes: How many worker processes load the items, as in `Dataset.map`. With none, a
             background thread does.
         fields: As in `Dataset.map`.

@@ -45,7 +45,8 @@ class Sharding(Stages):
         """This rank's records: each goes to exactly one of `world` ranks.
 
         Ranks read about equal shares of the bytes. It must come before `shuffle`, or after
-        `shuffle_global`. Ranks may get different numbers of batches: see `Loader`'s `even`.
+        `shuffle_global`. Ranks may get different numbers of batches: see `Loader`'s `even`. The
+        seed of a later `shuffle` acts within the rank's share, and does not choose that share.
 
         With no arguments, both come from torch.distributed or jax.distributed if that is set up, or
         else from the launcher's variables. A process that no launcher started gets all. A Loader
@@ -53,7 +54,7 @@ class Sharding(Stages):
 
         `group`, a process group or a one-axis `DeviceMesh`, gives both instead, and also serves
         `even` and `gather_states`. `shard(0, 1)` fits anywhere, and says that you divide or
-        replicate the data yourself.
+        replicate the data yourself. It need not match a saved state.
         """
         if group is not None:
             if rank is not None or world is not None:
@@ -76,5 +77,8 @@ class Sharding(Stages):
 
         Only stages that take each record by itself may come between the source and this. Files are
         indexed on first use, or by `build_index`. All ranks must give it the same seed.
+
+        A `shard` after it assigns the records one by one, so a global batch is the same on any
+        number of ranks. That also holds with `repeat()` before the `shard`, but not `repeat(n)`.
         """
         return self._then("shuffle_global", seed=check.seed(seed))

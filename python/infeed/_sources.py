@@ -212,7 +212,8 @@ def from_queue(queue: Queue, names: str | Iterable[str]) -> Dataset:
     """A queue's elements, with a name for each component, until it is closed and drained.
 
     What a Loader has read ahead and not handed out goes back to the queue's front when the pass
-    ends. It is in no saved state. The Dataset cannot be pickled.
+    ends. It is in no saved state. A record that `pack`, `flat_map` or `map_many` has partly given
+    goes back whole. The Dataset cannot be pickled.
     """
     check.instance("queue", queue, Queue, "an infeed Queue")
     return make("from_queue", queue=HeldValue(queue._native), names=check.names("names", names))

@@ -31,7 +31,13 @@ class Loader(_loader.Loader):
     Its batches and states are those of a local Loader whose callbacks have `processes`. This
     process reads the files, decides the order, and runs `normalize` and the stages after it. So
     the actors need no access to the files, and one that is lost costs only time. They start with
-    the first pass, and end with the Loader.
+    the first pass, and end with the Loader. Their folder, variables and modules are those of Ray's
+    `runtime_env`.
+
+    Each actor has at most two jobs under way. All jobs together take at most a quarter of `memory`
+    and of the smallest node's object store, so Ray spills nothing. Less memory makes smaller jobs,
+    on which Ray spends more time. `decode_audio` of a span of a file that `read_file` names stays
+    in this process: store each span as a clip of its own.
 
     Args:
         dataset: What to run.

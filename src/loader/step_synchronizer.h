@@ -6,6 +6,17 @@
 // all-reduce runs on the consumer's thread, so it has a fixed order among the
 // trainer's own collectives. Saved states know nothing of this: after a
 // restore, the ranks simply count again.
+//
+// A rank holds up to 64 elements within a quarter of the memory budget, but two
+// whatever their size. With a device, they wait there. With the Loader's
+// `steps`, each repetition of the data ends evenly and the stream runs on. An
+// all-reduce that Ctrl-C interrupts is taken up by the next call.
+//
+// Even::kPad's batches hold only padding values, with lengths of 0 and masks of
+// false, and go through the later stages like any other. Their variable axes
+// have size 1, or what the batching options make of that; BatchByLength gives
+// them two rows. After a function that declares no fields, they have the sizes
+// of the unsharded data's first record, which is read once for that purpose.
 
 #ifndef PIPELINE_LOADER_STEP_SYNCHRONIZER_H_
 #define PIPELINE_LOADER_STEP_SYNCHRONIZER_H_

@@ -6,7 +6,10 @@
 // a single CPU, and PyTorch loads such a runtime when it is imported. That
 // binding is meant for OpenMP's threads, so the library's do not inherit it.
 //
-// A thread counts as bound if its affinity is exactly that place.
+// A thread counts as bound if its affinity is exactly that place, so a user who
+// wants that affinity must set it before the import. If both taskset and a list
+// of places narrow the CPUs, GNU's OpenMP reveals only those in the list. A
+// process that a bound one starts has only that place, as under taskset.
 
 #ifndef PIPELINE_BASE_SYSTEM_AFFINITY_H_
 #define PIPELINE_BASE_SYSTEM_AFFINITY_H_
