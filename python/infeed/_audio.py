@@ -48,16 +48,32 @@ class AudioStages(Stages):
     ) -> Self:
         """Reads a bytes field as audio: float32 from -1 to 1, frames by channels.
 
+        Every encoding of libsndfile's is read. FLAC may have up to 24 bits, Ogg one stream, and
+        NIST SPHERE no shorten compression. MP3 and MP2 need a standard bit rate, which may vary
+        without a Xing header. Their tags, and the encoder's delay and padding, are left out.
+
+        A span's times are rounded to the nearest frame of the result. One that starts beyond the
+        file or is not longer than 0 counts as damage. The decoder seeks, so damage outside the span
+        may go unnoticed, and `max_samples` counts only the span. FLAC that was written to a pipe,
+        and a few old codecs such as GSM, are decoded from their start.
+
+        A cut file is damage, and so is a FLAC or Ogg file that fails a checksum, or an MP3 with
+        anything but tags between its frames. A cut may pass in the rarer formats, and between two
+        frames of an MP3 with no Xing header. A WAV written to a pipe is read to its end.
+
         Args:
             field: WAV, FLAC, MP3, Ogg Vorbis, Opus, AIFF, CAF, or another format of libsndfile's.
             rate: A file with another is an error; "any" lets them differ. Without `resample`, the
                 default is the rate of the pass's first clip.
             channels: Likewise, and `mono` lifts the default.
-            resample: The rate to convert each clip to.
+            resample: The rate to convert each clip to, within a factor of 4,096. Rates with almost
+                no common factor, such as 44,101 and 16,000, take about six times as long.
             mono: Gives the channels' mean, as [frames].
-            offset: Where to begin, in seconds. It may name a field, as may the next two.
+            offset: Where to begin, in seconds. It may name a field, as may the next two. A missing
+                value is 0.
             duration: How much to decode. A constant stops at the file's end. A field's value is an
-                error if it ends over half a second beyond that, and -1 or NaN means all the rest.
+                error if it ends over half a second beyond that. -1, NaN, null or a missing value
+                means all the rest.
             end: In place of `duration`: where to stop.
             to: A new field for the result.
             max_samples: More frames times channels, read or resampled, count as damage.
@@ -104,8 +120,29 @@ class AudioStages(Stages):
     ) -> Self:
         """Makes one channel of samples into a log-mel spectrogram: float32 [frames, bands].
 
-        A Whisper model takes `log_mel(field, pad_to=3000, transpose=True)`. What is left out is
-        the preset's.
+        A Whisper model takes `log_mel(field, pad_to=3000, transpose=True)`. A batch refuses to
+        pad Whisper's features with its default of 0. For a model that masks its padding, give the
+        batch `lengths` or `masks` with no `shapes`, or name the field's value in `pad`.
+
+        A parameter that is left out is the preset's. All presets have `power` 2, and `f_max` at
+        half the rate.
+
+                         "whisper"         "kaldi"                     "plain"
+            rate         only 16,000       16,000                      the field's
+            win_length   400, or n_fft     25 ms                       400, or n_fft
+            hop_length   160               10 ms                       half the window
+            n_fft        max(400, window)  window, up to a power of 2  max(400, window)
+            window       "hann"            "povey"                     "hann"
+            center       True              False                       True
+            f_min        0                 20                          0
+            mel_scale    "slaney"          "kaldi"                     "htk"
+            equal_area   True              False                       False
+            preemphasis  0                 0.97                        0
+            scale        1                 32,768                      1
+            floor        1e-10             2**-23                      1e-10
+
+        Whisper's values are `(log10 + 4) / 4`, down to 80 dB below the clip's peak. The others are
+        natural logarithms. Kaldi's preset first takes each frame's mean off it.
 
         Args:
             field: Float32 [frames] or [frames, 1].
@@ -119,11 +156,13 @@ class AudioStages(Stages):
             too_long: What becomes of a clip that has more frames than that.
             transpose: Gives [bands, frames].
             length: The name for a new int64 field: the frames before padding.
-            n_fft: The size of the FFT, in samples, as are the next two.
+            n_fft: The size of the FFT, in samples, as are the next two. It may have no prime factor
+                above 127.
             win_length: The window's length.
             hop_length: The distance between frames.
             window: The window's shape.
             center: Whether the clip is mirrored at its ends. If not, only whole windows count.
+                True is Kaldi's `snip_edges=false`.
             f_min: The first band's lower edge, in hertz.
             f_max: The last band's upper edge.
             mel_scale: How the bands are spaced.

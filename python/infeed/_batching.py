@@ -75,17 +75,22 @@ class BatchingStages(Stages):
             size: Records per batch.
             pad: The padding value of all number fields, or a dict by field. By default it is what
                 an earlier stage padded the field with, or else 0. It must be given if two or more
-                integer fields vary in size, and `labels` need a value of their own.
+                integer fields vary in size. Integer `labels`, `label` or `label_ids` that vary need
+                a value of their own or a negative one, unless they have `masks` or `lengths`.
             shapes: By field, sizes to pad to, without the batch axis; -1 is the batch's largest.
+                A larger record is an error.
             multiple_of: Rounds up each size that is the batch's largest; one, or by field.
             side: Whether padding follows the values or precedes them.
             lengths: Field to the name of a new field of its true sizes: int64 [B], or [B, k]
                 for k variable axes.
             masks: Field to the name of a new bool field that is true where values are real.
-            drop_remainder: Leave out a last, short batch.
+            drop_remainder: Leave out a short batch, and count its rows in `records_dropped`. That
+                includes the short batch before an error, and the state then stays before it.
             valid: Fill a short batch up with padding, and mark the real rows in a new bool [B]
                 field of this name.
             ragged: Fields to leave unpadded, each as a list of arrays that share one buffer.
+                They may have `lengths`, but no option that pads. A callback gets that list, and may
+                return one under the same name.
             max_batch_bytes: A batch whose padded fields would take more is a ResourceExhausted.
         """
         return self._then(
@@ -117,6 +122,16 @@ class BatchingStages(Stages):
     ) -> Self:
         """Batches records of similar length. The options not listed here are those of `batch`.
 
+        At the end of the data, the buckets leave short, the shortest lengths first. They keep alive
+        the blocks in which their records were read, which is at most `max_wait` records' worth. A
+        record that exceeds `shapes` is found as its batch is filled, so the error replaces that
+        batch.
+
+        With a scalar for the length, NaN is an error, and so is a negative value if the boundaries
+        are positive. `pad_to_boundary` is refused. A record that `skip_errors` drops leaves its
+        batch a row short, which `valid` fills. `drop_remainder` keeps batches full, so after
+        `skip_errors` it chooses among decoded records.
+
         Args:
             fields: A record's length is the largest size of these, on their axes that vary. If
                 they are scalar numbers, such as a duration, it is their largest value, and the
@@ -127,7 +142,8 @@ class BatchingStages(Stages):
             sizes: Records per batch: one number, or one per bucket.
             pad_to_boundary: Pad every variable axis to one less than the bucket's boundary, and
                 make a record in the last bucket an error. After a callback that declares no
-                fields, only the axes that give the length are padded so.
+                fields, only the axes that give the length are padded so: name every field that
+                varies, or give it `shapes`. `multiple_of` rounds the size up.
             max_wait: A bucket leaves short once this many records have been read, counting from
                 its oldest. By default 10,000, or 8 times the sum of `sizes` if that is more.
         """
@@ -170,7 +186,12 @@ class BatchingStages(Stages):
         """Sorts each window by length, cuts it into batches, and gives those in random order.
 
         The options not listed here are those of `batch`. For `drop_remainder` and `valid`, a
-        batch is short if it has room for another row; each window has at most one such.
+        batch is short if it has room for another row; each window has at most one such, which
+        holds its shortest records.
+
+        With a scalar for the length, NaN or a negative value is an error, and `multiple_of` and
+        `shapes` do not count towards the budget. A record that `skip_errors` drops then leaves its
+        batch a row short, which `valid` fills.
 
         Args:
             fields: A record's length is the largest size of these, on their axes that vary. If
@@ -213,21 +234,26 @@ class BatchingStages(Stages):
     ) -> Self:
         """Joins records along their first axis into rows of `length`, padding what is left.
 
-        A segment is a record, or the part of one that is in a row.
+        A segment is a record, or the part of one that is in a row. A record of length 0 counts in
+        `records_dropped`. Labels from `chat` lose each segment's first, and a chat that "truncate"
+        would leave with no label is dropped and counted.
 
         Args:
             fields: Every field. In a record, its arrays must all have one length. A scalar, such
-                as the `source` of a mix, is repeated for each value, and padded with -1.
+                as the `source` of a mix, is repeated for each value. It is padded with -1 if it is
+                a signed integer, and otherwise with 0.
             length: The size of a row.
             split: Whether a record may be cut. If so, records keep their order and only the last
-                row has padding. If not, they are placed by best fit within a window.
+                row has padding. If not, they are placed by best fit within a window, longest first.
             pad: The padding value, or a dict by field, as in `batch`.
-            positions: The name of a new int64 field of each value's index in its segment.
+            positions: The name of a new int64 field of each value's index in its segment, and 0 for
+                padding.
             segments: The name of a new int64 field of segment numbers: from 1, and 0 for padding.
-            first: By field, a value that overwrites each segment's first.
+            first: By field, a value that overwrites each segment's first, so that no label is
+                predicted from another record.
             cumulative_lengths: The name of a new int32 field: 0, and then where each segment
                 ends, the padding being one more. A batch joins those of its rows into the one
-                vector that variable-length attention takes.
+                vector that variable-length attention takes. A row that `valid` adds is one segment.
             window: Without `split`, how many records are fitted together.
             too_long: Without `split`, what becomes of a record that is longer than a row: an
                 error; cut to a row; cut into whole rows and a rest; or dropped and counted.

@@ -30,6 +30,9 @@ class CallbackStages(Stages):
         after `load_state_dict`, and must then answer the same. Its exception reaches the loop as
         itself, after the elements before it.
 
+        Calls are made one at a time and in order, on a thread of the function's own. Beyond 32
+        functions, as in a wide `mix`, some share a thread.
+
         Args:
             fn: Gets a record that is its own to change. The values that it returns are copied:
                 arrays, CPU tensors, PIL images, numbers, bytes, str, None, or lists of those.

@@ -38,10 +38,19 @@ class ChatStages(Stages):
         token. If the turns cannot be established, that is an error. Batches and packs pad the
         labels with -100. They are not shifted: for that, use `next_token`.
 
+        A message's null values count as absent. In a Dataset that reads Parquet or Arrow, so do
+        nulls at any depth, because a struct has every key of every record. To keep a null argument
+        of a tool call there, store the messages as JSON text.
+
+        A saved state knows the tokenizer, the template and these options.
+
         Args:
-            field: A list of messages. Or two fields, a prompt and its completion, each a string or
-                a list of messages. Then only the completion is learned.
-            tokenizer: It also supplies the template and the special tokens.
+            field: A list of messages, or that list as JSON text. Or two fields, a prompt and its
+                completion, each a string or a list of messages. Then only the completion is
+                learned.
+            tokenizer: It also supplies the template and the special tokens: those of a transformers
+                tokenizer, or of chat_template.jinja, tokenizer_config.json and
+                special_tokens_map.json beside a local tokenizer.json.
             to: The name of the int64 field of tokens.
             labels: The name of the int64 field of labels.
             train_on: Each turn of the assistant's, only its last, or all of the text.

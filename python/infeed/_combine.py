@@ -41,6 +41,19 @@ def mix(
     Under `repeat`, or a Loader's `steps`, the inputs go on from where they were. `Loader.stats`
     gives each one's real share, and how often it has been repeated.
 
+    With "all_seen", an input of no weight is ignored, an endless one makes the pass endless, and
+    the length is unknown. It cannot serve a queue, which cannot start again, or `even="pad"`. A
+    `shuffle` after the mix also changes the order within each input.
+
+    With `by`, an empty or damaged record is passed on and counts for nothing, and the first element
+    waits for a record of every input that has weight. An input that keeps starting again with no
+    tokens at all is a FailedPrecondition. The seed and the rank decide which input is ahead, so the
+    errors of many ranks cancel.
+
+    After a change at a checkpoint, the statistics start again, `source` gives each input's present
+    index, and each input keeps its order. On another number of ranks, the rest of the document that
+    each old rank's `pack` had cut makes a row that ends in padding.
+
     Args:
         datasets: Their fields must agree, as in `concatenate`. A dict names them, and an input's
             order then follows its name and not its place.
@@ -51,6 +64,7 @@ def mix(
             instead. "first" ends with the first input.
         by: A field whose length is counted, so that the weights are shares of tokens and not of
             records. The inputs then take turns, and each is always within a record of its share.
+                A string's length is its bytes.
         source: The name of a new int64 field that holds the input's index.
     """
     names: list[str] = []

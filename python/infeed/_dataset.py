@@ -102,6 +102,12 @@ class Dataset(
         """Permutes each run of `window` records, differently in every epoch.
 
         It also has the sources read several parts in turn, each from a random place.
+        `from_arrays` is permuted in full.
+
+        After `take` or `skip`, it reorders the records that they keep, which are the same in every
+        epoch. The first `n` are read once more to find them, so a `filter` before them is called
+        again. After `flat_map`, `map_many` or `repeat` they cannot be found so, and a `skip` is an
+        error.
         """
         return self._then("shuffle", window=check.integer("window", window), seed=check.seed(seed))
 
@@ -117,7 +123,8 @@ class Dataset(
             seed: Another gives other parts.
             by: What decides a record's part. By default it is the record's content as its source
                 gave it, without names, paths or labels of folders, so that only an edited record
-                can move. Otherwise a field, such as an id or a speaker, or `infeed.POSITION`.
+                can move. Otherwise a field, such as an id or a speaker, or `infeed.POSITION`,
+                with which any change to the files moves records.
         """
         shares = check.listed("weights", weights, check.number)
         field = None if by is POSITION else check.optional("by", by, check.text)
@@ -149,7 +156,8 @@ class Dataset(
         """Drops up to `limit` damaged records per epoch, which `Loader.skipped` lists.
 
         It covers the stages before it, and must come before any batching. A function's own
-        exception and an I/O failure are not damage.
+        exception and an I/O failure are not damage. Under a later `repeat`, the limit is for each
+        repetition.
         """
         return self._then("skip_errors", limit=check.integer("limit", limit))
 
@@ -160,7 +168,8 @@ class Dataset(
 
         The length is the size of the one axis that varies, or else of `axis`. A scalar string's is
         its bytes. A scalar number's, such as a duration's, is its value, and records are then
-        dropped before they are read and decoded.
+        dropped before they are read and decoded. NaN is dropped. A decoded image's length is its
+        height, and an audio clip's is its frames.
         """
         return self._then(
             "filter_length",

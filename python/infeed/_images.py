@@ -31,15 +31,22 @@ class ImageStages(Stages):
     ) -> Self:
         """Resizes a uint8 image, as Pillow does.
 
+        Sizes are rounded as in torchvision. Pillow 12 and torchvision's tensors resize a tall image
+        along its axes in another order than Pillow 13 and this. With "bicubic", that shows at sharp
+        edges between black and white.
+
         Args:
             field: [H, W, C] or [H, W], or a clip of [T, H, W, C].
             size: The height and width.
             shorter: In place of `size`: the shorter side's length, with the aspect ratio kept.
             max_longer: Makes the image smaller than that where its longer side would exceed this.
-            interpolation: "bilinear" and "bicubic" are antialiased when they shrink it.
-            boxes: A float32 [N, 4] field of x1, y1, x2, y2 in pixels, to scale along.
+            interpolation: "bilinear" and "bicubic" are antialiased when they shrink it. "nearest"
+                is torchvision's "nearest-exact" for a tensor.
+            boxes: A float32 [N, 4] field of x1, y1, x2, y2 in pixels, to scale along. Corners that
+                are out of order, or in fractions of the image, are an error.
             masks: Fields of any numbers with the image's height and width, to resize along. They
-                take the nearest pixel, so that ids stay ids.
+                take the nearest pixel, so that ids stay ids. After a callback, a mask is taken to
+                fit its image, whatever moved that before.
             max_pixels: A result that would be larger is an error.
             to: A new field for the result. The input is then kept.
         """
@@ -74,7 +81,8 @@ class ImageStages(Stages):
 
         `size` is the height and width, or one number for both. `boxes`, `masks` and `to` are as
         in `resize`. Boxes are clipped to the crop, and none is dropped. Masks are padded with
-        `mask_fill`, such as the id that the loss ignores.
+        `mask_fill`, such as the id that the loss ignores. A batch of several sizes pads them with
+        that too, or else needs the value in its `pad`.
         """
         return self._then(
             "center_crop",
@@ -106,7 +114,7 @@ class ImageStages(Stages):
         Args:
             padding: For all sides; for the left and right, and the top and bottom; or for the left,
                 top, right and bottom.
-            pad_if_needed: Pads an image that is still too small, which is otherwise an error.
+            pad_if_needed: Pads an image that is still too small, which otherwise counts as damaged.
             fill: The level of constant padding: one for each channel, or one for all.
         """
         modes = ("constant", "edge", "reflect", "symmetric")
@@ -139,7 +147,8 @@ class ImageStages(Stages):
         """Resizes a random part of a uint8 image, drawn as torchvision draws it.
 
         `scale` bounds the part's share of the area, and `ratio` its width over its height. It is
-        fixed by `seed`, the epoch and the record. The other options are as in `resize`.
+        fixed by `seed`, the epoch and the record. After ten draws that do not fit, it is the
+        largest central part of such a shape. The other options are as in `resize`.
         """
         return self._then(
             "random_resized_crop",
@@ -166,7 +175,8 @@ class ImageStages(Stages):
 
         The seed, the epoch and the record's place decide. `boxes` names a float32 [N, 4] field of
         (x1, y1, x2, y2) in pixels, and `masks` fields of the image's height and width. They are
-        flipped with the image.
+        flipped with the image. Two random stages of one kind and seed on different fields do not
+        move them alike, and so are an error: use `masks`, or give each its own seed.
         """
         return self._then(
             "random_flip",

@@ -33,7 +33,8 @@ class MixupStages(Stages):
         label becomes all zeros.
 
         Args:
-            field: Images or clips of one size, as uint8 or floats.
+            field: Images or clips of one size, as uint8 or floats, in either layout. A callback
+                before this must declare its `fields`.
             labels: Indices of classes, [B], or a weight for each class, [B, num_classes]. They
                 become float32 [B, num_classes].
             num_classes: Needed for indices.

@@ -21,7 +21,8 @@ def read_tfrecord(
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
         compression: "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4", or "auto" to go by each
-            file's content.
+            file's content. A wrong choice is a DataLoss that names the real codec. Up to 1 MiB of
+            zeros after the last frame are padding, and any other bytes there are damage.
         options: The limits, `split_files` and `sniff`: see `SourceOptions`.
     """
     return file_source("read_tfrecord", files, compression, options)
@@ -36,6 +37,11 @@ def read_files(
     **options: Unpack[SourceOptions],
 ) -> Dataset:
     """A record per file: `key` is its name and `value` its contents.
+
+    With `label` and no `classes`, these layouts are refused, since they could give wrong labels:
+    a class folder inside another; class folders that are not side by side, unless each one's
+    parent is named by a spec or is named like `train` and `val`; and a folder that is named
+    `annotations`, or has none of the kind of file that the others hold.
 
     Args:
         files: As in `expand_files`, or folders, which stand for all the files below them.
@@ -70,12 +76,18 @@ def read_tar(
     """Samples of WebDataset archives: `__key__`, and a field of bytes for each extension.
 
     A sample is a run of members whose names agree up to the first dot after the last slash.
+    Archives may be ustar, GNU or PAX, and may be joined with `cat`. A member named "a.txt.gz" is
+    not decompressed. WebDataset's `__meta__/` and members like `__index__` are left out.
+
+    A field's member that is a link, is sparse or comes twice is an error. An archive that is cut,
+    has no end mark or ends in over 1 MiB of zeros is a DataLoss at its last sample. `skip_errors`
+    drops such samples.
 
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
         fields: The extensions to read; other members are left out. "jpg;png" is a field `jpg`
-            that takes either. By default they are the commonest set among the first 100 samples,
-            in lower case, and a member that fits none of them is an error.
+            that takes either. By default they are the commonest set among the first 100 samples
+            or 32 MiB, in lower case and sorted, and a member that fits none of them is an error.
         defaults: By field, what stands in for a missing member, which is otherwise an error.
             A number stands for its text.
         dtypes: By field, for members that hold text: a number's type, "str" or "json".
@@ -109,7 +121,9 @@ def read_lines(
     Args:
         files: As in `expand_files`. They are listed now, and read in that order.
         encoding: To convert from, to UTF-8, such as "cp1252" or "utf-16-le". A byte-order mark
-            overrides it, and is left out. With neither, the bytes stay as they are.
+            overrides it, and is left out. With neither, the bytes stay as they are, but a NUL in
+            the first two bytes, or beside a line end in the first 4 KiB, is an error that asks for
+            an encoding. "shift_jis" is read as Windows writes it, cp932.
         compression: As in `read_tfrecord`.
     """
     return file_source("read_lines", files, compression, options, encoding=encoding_name(encoding))
@@ -158,6 +172,14 @@ def read_tokens(
     It reads Megatron's .bin and .idx, llm.c's shards, .npy arrays and bare ids. Only headers are
     read now. `len()` is exact, and `shuffle_global` needs no index.
 
+    Files may differ in format and dtype. A Megatron document has all its sequences joined; if the
+    index marks no documents, a record is a sequence. Ranks' shares differ by at most one record.
+    `shuffle` reads runs of about 1 MiB. `shuffle_global` makes one read for each window, and up to
+    four for each document.
+
+    A file whose size, version or dtype does not fit its header or its .idx is an error now. A bad
+    entry within an .idx is found when a document near it is read, and `skip_errors` can drop it.
+
     Args:
         files: As in `expand_files`. Megatron's pair may be named by either file, by both, or by
             their prefix.
@@ -167,8 +189,9 @@ def read_tokens(
             token but a file's first a target.
         dtype: How the ids are stored, for files that have neither a header nor an .idx.
         tail: What becomes of a file's last tokens, if they fill no window. "drop" counts each
-            tail in `records_dropped`, and "keep" makes a shorter window of it. By default they are
-            dropped, with a warning if they are over 1% of the tokens.
+            tail in rank 0's `records_dropped`, "keep" makes a shorter window of it, and "error" is
+            a DataLoss now. By default they are dropped, with a warning if they are over 1% of the
+            tokens, and an error if they are all.
     """
     if tail is not None:
         check.choice("tail", tail, "drop", "keep", "error")

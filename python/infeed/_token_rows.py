@@ -59,6 +59,10 @@ class TokenRowStages(Stages):
         lengths and packed scalars are cut to fit the inputs. Models of transformers shift their
         `labels` themselves, and need no such stage.
 
+        Tokens are int64 or int32. Before `batch`, a full row's inputs and targets are views; after
+        it, they are copies. If a callback comes between `pack` and this, give `pack` `segments` or
+        `positions`, by which the padding is then known.
+
         Args:
             field: A row of tokens, or a batch of rows of one length.
             inputs: The name for the tokens without the last.

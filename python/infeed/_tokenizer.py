@@ -26,6 +26,14 @@ class Tokenizer(Held):
     Unigram, needs the `tokenizers` package. The tokenizer's own padding and truncation are not
     applied. A pickle holds the whole tokenizer.
 
+    Whatever in the file bears on the ids is followed or refused. BPE dropout is refused, since it
+    gives other ids in every run. As in `tokenizers`, a byte that the vocabulary lacks is left out.
+    For the kinds that are not built in, version 1 of `tokenizers` is much faster than earlier ones.
+
+    Unicode's tables are built in, so the ids are the same on every system. The exception is a
+    custom split pattern with `\\w`, `\\d` or a script's name. That goes by Oniguruma's version of
+    Unicode, which is 14 in Debian 12, where `tokenizers` has 16.
+
     Args:
         source: The path of a tokenizer.json or of its folder, a `tokenizers.Tokenizer`, or a
             tokenizer of `transformers`. Later changes to it have no effect.
@@ -93,7 +101,11 @@ class Tokenizer(Held):
 
     @property
     def fingerprint(self) -> str:
-        """A hash of all that decides the ids, by which a saved state knows it."""
+        """A hash of all that decides the ids, by which a saved state knows it.
+
+        If the tokenizer is built in, this is the same whichever file or object it came from.
+        Otherwise, resume from the same kind of source.
+        """
         return self._native.fingerprint()
 
     def _splits(self, split_special_tokens: bool | None) -> bool:

@@ -1,6 +1,21 @@
 """`chat` on every template that the trl package ships, against transformers.
 
-Run it with -s for the counts.
+Each template gets five chats: one turn, repeated words, a system message, reasoning and tool calls.
+Every chat that is not refused must have the tokens that transformers gives. A template with no
+markers is compared with trl's copy that has them, if that gives the same text.
+
+Run it with -s for the counts of chats. For the 220 templates of trl 1.21.0 they are:
+
+                                                           125 marked  stripped  95 unmarked
+    The mask of transformers                                      591       236          148
+    That mask, but for white space                                          284          158
+    The markers also take in some of the prompt's header                     66           21
+    The markers leave out the assistant's reasoning                           4
+    No mask to compare; only the assistant's words learned                                63
+    The template raises, in transformers too                       10        10           14
+    Refused: the template would drop a tool call                   24        24           21
+    Refused: the last turn has no end token (GLM)                                         50
+    Refused: a turn does not begin as its prompt ends                         1
 """
 
 import collections
