@@ -157,7 +157,9 @@ class _Producer:
 class JaxPass(_Pass):
     """Narrows 64-bit types itself where JAX would, because JAX lets values wrap around.
 
-    If it refuses an element, the Loader's state stays before that one.
+    If it refuses an element, the Loader's state stays before that one. JAX shares only memory that
+    is aligned to 64 bytes, as padded batches are, so it may copy records and ragged rows. If
+    JAX_PLATFORMS leaves out the CPU, the arrays go to JAX's default device.
     """
 
     def __init__(self, loader: _core.Loader, jax: ModuleType, device: Any) -> None:

@@ -1,4 +1,13 @@
-"""Makes global JAX arrays of a Loader's batches, and refuses batches that do not fit together."""
+"""Makes global JAX arrays of a Loader's batches, and refuses batches that do not fit together.
+
+A field takes as much of the PartitionSpec as it has axes, so ("data", "time") serves both tokens
+and labels. With one rank, strings stay lists, and a field with no axis of rows is replicated. A
+sharding whose devices are all in this process only places the batch.
+
+The processes compare the first batch of each pass in one all-reduce. They compare every batch if a
+size is open, or if `shard(0, 1)` has neither `even` nor `steps`. Processes of one rank must have
+the same first batch, and so the same seeds. A refused batch leaves the state before it.
+"""
 
 import sys
 import zlib

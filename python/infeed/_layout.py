@@ -26,6 +26,9 @@ def fit_loader(loader: Loader, layout: Layout, data_seed: int | None = None) -> 
 
     The Loader is changed in place, so that it stays the one to ask for statistics. A shard that
     the user has spelled out is refused if it is not the layout's.
+
+    Its pipeline is built anew. That keeps the epoch, but would lose a position that the user has
+    loaded, so such a position is an error.
     """
     dataset, has_seed = _fitted.get(loader, (loader._dataset, 0))
     seed = data_seed or 0

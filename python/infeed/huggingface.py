@@ -51,6 +51,25 @@ class LoaderMixin(_Base):  # type: ignore[misc,valid-type]
     `train(resume_from_checkpoint=)` goes on from there without reading the batches before it, with
     another number of processes if the Dataset has a `shard`. To go by epochs with a Loader that
     has no `len()`, call its `count()` first.
+
+    Each checkpoint gains an `infeed_state_RANK.json`. One without it is refused, unless
+    `ignore_data_skip=True` accepts starting the data again. `data_seed` applies only to the
+    training data, and `seed` has no effect on it. `batch_eval_metrics` and
+    `include_tokens_per_second` are refused.
+
+    The `valid` field may be renamed, but not dropped. It is the only field that
+    `remove_unused_columns` withholds from a model with no such argument. A `compute_loss` of yours
+    gets it if the labels are not integers, and may have to `pop` it. If nothing can use it, a batch
+    with a row of padding is an error. `eval_loss` weights each batch by its valid rows.
+
+    If counted epochs may differ in length, `train` counts each of them first, so that the schedule
+    ends with the last batch. After a change of ranks or an `allow`, an epoch ends with the Loader's
+    pass, whatever `len()` says. With `num_train_epochs` and no `count()`, `max_steps` is then an
+    estimate that is a few steps too high. With no length, the logged `epoch` means little.
+
+    SFTTrainer needs `labels`, and `attention_mask` or `position_ids`. Its options that prepare
+    data, such as `packing`, are errors that name the stage to use. Its progress bars for "1
+    example" are about a stand-in for the Loader.
     """
 
     eval_dataset: Any

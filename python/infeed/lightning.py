@@ -29,11 +29,17 @@ _Source: TypeAlias = Loader | Callable[[int, int], Loader]
 class DataModule(DataModuleBase):
     """Gives Loaders to `Trainer.fit`, `validate`, `test` and `predict`.
 
-    The Trainer may be that of `lightning` or of `pytorch_lightning`.
+    The Trainer may be that of `lightning` or of `pytorch_lightning`. If only one of them has a
+    supported version, the other's Trainer is refused.
 
     A checkpoint holds each process's position after the last batch that reached the weights, and
     `fit(..., ckpt_path=)` goes on from there, with another number of processes if the Dataset has
     a `shard`. Nothing is sharded or batched again.
+
+    On resuming, it corrects Lightning's batch and epoch counters, which are not a public interface.
+    When Lightning drops an iterator that has fetched ahead, as with
+    `reload_dataloaders_every_n_epochs` or a second `fit`, the Loader is rewound. A `from_queue`
+    source cannot be.
 
     Each argument is a Loader with `framework="torch"`, or a function that makes one from the
     process's rank and the number of processes.
