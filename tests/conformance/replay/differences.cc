@@ -1,5 +1,5 @@
 // Every case in which this library knowingly departs from the recording, and
-// what it must do instead. docs/moving.md lists the same for users.
+// what it must do instead. ../README.md lists the same for users.
 
 #include <algorithm>
 #include <functional>
