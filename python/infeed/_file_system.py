@@ -85,9 +85,19 @@ def _http(
 class HttpFileSystem(_BuiltIn):
     """What reads http:// and https://, with other than the default settings.
 
+    Pauses between retries double from 50 ms to 5 s, with jitter. A Retry-After that would outlast
+    `retry_seconds` is an Unavailable at once. Of the wait for a used-up RateLimit quota, only a
+    fifth counts against `retry_seconds`. A Reader's `timeout` does not limit a wait for the server.
+
+    A file's version is its ETag, and also its date if the ETag is weak or absent. A range other
+    than the one asked for, or a status such as 202, is a FailedPrecondition. If the server gives no
+    length, building the Dataset downloads each file to learn its size. An error about a record
+    gives only its offset, and not its number, if it lies over 64 MiB into a split file or
+    `skip_errors` drops it, since counting would download the file again.
+
     Args:
         headers: Such as Authorization. They do not follow a redirect to another host.
-        ca_file: Trusted certificates. By default SSL_CERT_FILE, or the system's.
+        ca_file: Trusted certificates. By default SSL_CERT_FILE, or the system's, and SSL_CERT_DIR.
         retry_seconds: How long failures are retried for, since the last byte arrived.
         stall_seconds: After so long a silence, a request has failed.
     """
@@ -112,6 +122,16 @@ class S3FileSystem(_BuiltIn):
     request, before the keys expire, and after a refusal. With no keys at all, access is anonymous.
     `addressing_style` is "path", "virtual" or "auto". The last four arguments are
     `HttpFileSystem`'s.
+
+    AWS_SHARED_CREDENTIALS_FILE and AWS_CONFIG_FILE move the profile files. A profile may also give
+    `region`, `endpoint_url` (also under `services`), `ca_bundle`, and `addressing_style` under
+    `s3`. With `profile`, the variables' keys are ignored. A session's region is the default one.
+    "auto" is "virtual" at AWS for a bucket without dots, and otherwise "path".
+
+    Keys are renewed 5 minutes before they expire, or halfway through a shorter life. A failed
+    renewal raises only once the old keys have expired. No metadata server is asked for a profile's
+    `credential_source`. Requests are signed with Signature Version 4, which covers `headers` that
+    begin with "x-amz-", such as x-amz-request-payer.
     """
 
     def __init__(
@@ -152,6 +172,17 @@ class HubFileSystem(_BuiltIn):
     """What reads hf://. What is None comes from HF_ENDPOINT, and from HF_TOKEN or the saved login.
 
     With no token, access is anonymous. The last four arguments are `HttpFileSystem`'s.
+
+    HUGGING_FACE_HUB_TOKEN, HF_TOKEN_PATH, HF_HOME and HF_HUB_DISABLE_IMPLICIT_TOKEN apply as in
+    huggingface_hub. With HF_HUB_OFFLINE, reading is a FailedPrecondition. For a token from Colab or
+    OIDC, pass `token=huggingface_hub.get_token()`. The token goes only to the endpoint, and is in
+    no error, state, report or pickle. Its file is read again after a refusal. Rate limits are
+    waited out, unless `retry_seconds` is 0.
+
+    A pickled Dataset keeps its pinned commit, unless the repository or revision is named with
+    {a,b}. `Dataset.read_file` pins its `root`, and names below it may give no other revision.
+    Without a root, each name is read as it stands. `allow="inputs"` takes another commit for other
+    files, and starts that input of a mix anew.
     """
 
     def __init__(
@@ -214,7 +245,8 @@ def register_file_system(prefix: str, file_system: FileSystem | Any | None) -> N
     """Has it serve the URLs that begin with `prefix`, in this process. None removes one.
 
     The prefix ends in a slash, as "gs://" and "https://example.org/private/" do. The longest wins.
-    `file_system` may also be one of fsspec's.
+    `file_system` may also be one of fsspec's. Under a scheme that is not its own, it gets what
+    follows "://" as the path.
     """
     prefix = check.text("prefix", prefix)
     native = HttpFileSystem, S3FileSystem, HubFileSystem
@@ -235,13 +267,23 @@ def set_disk_cache(folder: Path | None, max_bytes: int = 10 << 30) -> None:
     """Keeps what is read from URLs in `folder`, which processes may share. None turns that off.
 
     Until this is called, the variables INFEED_DISK_CACHE and INFEED_DISK_CACHE_BYTES decide.
+
+    Blocks of 1 MiB are kept by URL, size and version, ignoring any signature in the query. A file
+    with no version is not cached, and nothing is added to a full or read-only disk; both warn. At
+    `max_bytes`, it evicts blocks that nobody has used since this process began, or for a day. If
+    there are none, it keeps what it has.
     """
     name = b"" if folder is None else check.path(folder)
     _core.set_disk_cache(name, check.integer("max_bytes", max_bytes))
 
 
 def redact_url(name: Path) -> str:
-    """The name as errors, keys and states show it: a URL loses its password and its query."""
+    """The name as errors, keys and states show it: a URL loses its password and its query.
+
+    If files differ only in their queries, a state's hash of the names covers those, less any
+    signature. In the source code that a dump holds, keys and header values of six characters or
+    more are blanked.
+    """
     return _core.redact_url(check.path(name))
 
 

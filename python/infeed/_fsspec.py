@@ -1,4 +1,8 @@
-"""Reads through fsspec's file systems."""
+"""Reads through fsspec's file systems.
+
+Each read is followed by a check of the file's size and version, so that a change is an error. Only
+fsspec's memory, local and folder file systems are tested.
+"""
 
 import contextlib
 import datetime

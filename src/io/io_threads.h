@@ -1,4 +1,8 @@
 // Threads for blocking calls to storage, and ways to wait for their results.
+//
+// They are not among a Loader's threads. A source of local files, unless it is
+// shuffled globally, moves its reads to them while it finds that they wait for
+// the disk. That has been neither tested nor measured.
 
 #ifndef PIPELINE_IO_IO_THREADS_H_
 #define PIPELINE_IO_IO_THREADS_H_

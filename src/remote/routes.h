@@ -1,6 +1,9 @@
 // What this process has learnt about how to ask for each file: where its URL
 // redirects to, and which encoding gives its bytes as stored. A hub allows few
 // resolutions of a URL, and a file takes hundreds of range requests.
+//
+// When the target refuses a request, or fails it four times in a row, one
+// request resolves the URL again while the others wait.
 
 #ifndef PIPELINE_REMOTE_ROUTES_H_
 #define PIPELINE_REMOTE_ROUTES_H_
