@@ -100,14 +100,15 @@ def test_the_readmes_ranks_get_different_records(tmp_path, monkeypatch, group):
         + ("dist.init_process_group('gloo')\n" if group else "")
         + code
         + f"    with open({str(tmp_path)!r} + '/rank' + os.environ['RANK'], 'a') as file:\n"
-        + "        print(*batch['label'][:100], file=file)\n"
+        + "        print(*(''.join(map(chr, row)) for row in batch['input_ids']), file=file)\n"
     )
     status, _, err = torchrun(tmp_path, *FORKED, script)
     assert status == 0, err
-    # The last batch may be from the next trip through the data.
-    steps = [(tmp_path / f"rank{rank}").read_text().splitlines() for rank in range(2)]
-    first, second = (set(" ".join(lines[:6]).split()) for lines in steps)
-    assert len(steps[0]) == len(steps[1]) and len(first) == len(second) == 600
+    # Its ids are ASCII codes, and 0 ends a document. Only whole documents count.
+    texts = [(tmp_path / f"rank{rank}").read_text() for rank in range(2)]
+    first, second = (set(re.findall(r"\0Document(\d+)(?=\0)", text)) for text in texts)
+    assert [text.count("\n") for text in texts] == [8, 8]
+    assert min(len(first), len(second)) > 500
     assert first.isdisjoint(second)
 
 
