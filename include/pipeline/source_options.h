@@ -16,7 +16,9 @@ struct SourceOptions {
   int64_t max_record_bytes = int64_t{2} << 30;
   int64_t max_line_bytes = int64_t{256} << 20;
   // The history that a zstd frame or an xz block may ask for. `zstd --long=31`
-  // needs this.
+  // needs this. zstd reserves addresses for the whole window, but they take
+  // memory only as they fill. A zstd header that asks for over 2 GiB is a
+  // DataLoss, since zstd cannot write one.
   int64_t max_window_bytes = int64_t{2} << 30;
   // The names that one `name@N` or `{a..b}` may stand for.
   int64_t max_shards = 10'000'000;

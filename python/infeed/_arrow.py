@@ -51,7 +51,21 @@ def read_arrow(
 
     The fields are those that `read_parquet` gives. Any row can be read at once, so it shuffles,
     shards and resumes as `from_arrays` does. A compressed file or a URL is first copied to a
-    temporary file.
+    temporary file, which is freed with the Dataset.
+
+    Of a `save_to_disk` folder it reads the files that state.json lists, without the results that
+    `map` cached there, and does not apply the saved format. Several splits are an error, and so is
+    a column that only some files have. `column=value` folders give no columns. It never opens a
+    path that a file names, and leaves images inside lists and structs encoded.
+
+    Without a `sampling_rate`, an Audio column's clips must all have one rate. With
+    `num_channels=2` they are frames by channels. Audio is tested against known signals, and not
+    against torchcodec.
+
+    A stream without its end marker, or with bytes after it, is a DataLoss. A row whose offsets
+    point outside its batch is an error that `skip_errors` can drop. A file that changes is a
+    FailedPrecondition, but deleting it or renaming another over it does no harm. A state knows
+    the data by its number of rows, its fields and 16 of its rows, so the files may move.
 
     Args:
         files: As in `expand_files`, or folders, such as one that `save_to_disk` wrote.

@@ -14,7 +14,12 @@ class SourceOptions(TypedDict, total=False):
     Attributes:
         split_files: Whether a plain file may be read in pieces, by several cores or ranks. True.
         sniff: Whether a file that is plainly something else, such as an archive in place of
-            text, is an error. True.
+            text, is an error. True. All sources refuse Git LFS, git-annex and Xet pointers, and
+            a store's saved error message. All but `read_files` refuse other formats, and an empty
+            file named .gz or the like. The CSV and JSON sources refuse web pages, and JSON of the
+            wrong kind. `read_tar` refuses an empty file. `read_fixed_length` and `read_tokens`
+            refuse compressed bytes, and the latter also text unless its dtype has one byte; for
+            these two it is an InvalidArgument.
         max_record_bytes: The largest record. 2 GiB.
         max_line_bytes: The longest line, or row of a CSV file. 256 MiB.
         max_window_bytes: The history that a zstd frame or an xz block may ask for. 2 GiB.

@@ -51,6 +51,17 @@ def expand_files(files: Files, *, max_shards: int = 10_000_000) -> list[FileInfo
     glob's matches are sorted, and leave out folders and names that begin with a dot. A missing
     file or shard, or a glob with no match, is a NotFound that names it. A spec that stands for
     more than `max_shards` names is a ResourceExhausted.
+
+    `**` spans any number of folders. It follows links to folders, and reads each folder once. One
+    spec gives no file twice, and only regular files are read. A source resolves relative names
+    when it is built.
+
+    Wildcards also skip __MACOSX, Icon\\r, Thumbs.db, ehthumbs.db, desktop.ini, $RECYCLE.BIN,
+    System Volume Information, *:Zone.Identifier, lost+found, @eaDir and #recycle.
+
+    A glob is refused if it matches only part of a set such as train-00003-of-00016, which may
+    count from 0 or 1, or two such sets; a file beside its compressed, .bak or ~ copy; or a name
+    that ends in .part, .crdownload, .incomplete, .aria2 or .tmp, unless the glob ends so too.
     """
     found = _core.expand_files(check.paths(files), check.integer("max_shards", max_shards))
     return [FileInfo(*file) for file in found]

@@ -35,6 +35,9 @@ def build_index(
 ) -> IndexSummary:
     """Builds the indexes that are missing or stale, which a Loader would do on first use.
 
+    It is a FailedPrecondition if an index cannot be stored, or if a remote file has no version,
+    such as an ETag, that would show a change.
+
     Args:
         dataset: The files of all its sources are indexed.
         threads: How many work at once; by default, `default_threads()`.

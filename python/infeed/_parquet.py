@@ -49,11 +49,30 @@ def read_parquet(
 ) -> Dataset:
     """A record per row of Parquet files, with a field per column. It needs pyarrow.
 
-    Numbers, strings and lists of them become tensors, and other nested values json.
+    Numbers, strings and lists of them become tensors, and other nested values json. A null float
+    inside a list is NaN only if pandas wrote the file. A whole decimal too large for int64 is an
+    error. A `fixed_shape_tensor` has its permutation applied. Page checksums are verified if the
+    file has them. From a URL, only the footers and the wanted columns are downloaded.
+
+    A file with no rows has no say in the columns. An unnamed pandas index is a field only if
+    `columns` asks for "__index_level_0__"; a named one is, also, if any file stores it.
+
+    Files named in full are read as they are. A folder or a glob finds Parquet under any name, and
+    skips `_SUCCESS`, `_temporary/` and small documents. A folder also skips subfolders that begin
+    with `_`, and refuses `_x.parquet`. Both refuse `x.parquet.bak`. Iceberg and Hudi tables are
+    recognised by their layout, which is tested only on imitations of it.
+
+    A `column=value` folder gives int64 if all its values are integers, as `month=01` is and
+    `zip=01067` is not, and otherwise str. Such folders count below the folder that is given, or
+    from a glob's first wildcard on. For a list, they count from where its names differ, along
+    with any directly above that.
+
+    Beyond the Loader's budget, pyarrow holds two or three copies of a page while it decodes.
 
     Args:
         files: As in `expand_files`, or folders. Every file's footer is read now.
-        columns: Those to read, in this order, or all. "a.b" is a member of a struct.
+        columns: Those to read, in this order, or all. "a.b" is a member of a struct, or of each
+            struct in a list.
         defaults: By field, what stands in for a null, or for a column that a file lacks. Without
             it a null float is NaN, and any other an error. It also makes a null list an empty one.
         shapes: By field, a size or -1 for each level of lists. It makes lists of lists a tensor.

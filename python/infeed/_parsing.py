@@ -26,14 +26,21 @@ class ParsingStages(Stages):
         """The bytes of the file whose path or URL a field holds, or of each in a list.
 
         Stages after it that only choose records, such as `shuffle`, are done before it, so their
-        windows hold paths. A missing file is damage, which `skip_errors` can drop.
+        windows hold paths. A missing file is damage, which `skip_errors` can drop. So are a
+        placeholder such as a Git LFS pointer, and a path that is empty or names no regular file.
+        A missing local root or bucket is not, nor is a file that, with no `root`, lies beside the
+        manifest instead. A server cannot say that a prefix is missing, so under a mistyped URL
+        every file is, until the limit of `skip_errors` ends the pass.
 
         Args:
-            field: The paths. They are never globs.
+            field: The paths, or a json list of them. They are never globs, and `~` is not expanded.
             to: A new field for the contents. By default they replace the paths.
             root: The folder or URL that the paths are relative to. One that leaves it is damage,
                 and is not read. Without it, they are relative to the working directory, and it is
-                an error if the manifest's folder has another file of the same name.
+                an error if the manifest's folder has another file of the same name, or is a URL.
+                Under a folder, "a/../b" is "b" even if "a" is a link, and any URL is refused.
+                Under a URL, "%", "?" and "#" in a path are escaped, each file gets the root's
+                query, such as a signature, and ".." is refused in any encoding.
             max_record_bytes: A record whose files take more is a ResourceExhausted.
         """
         folder = None if root is None else check.paths([root])[0]

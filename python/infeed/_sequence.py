@@ -67,6 +67,11 @@ def from_sequence(
     are given. A `datasets.Dataset` is read straight from its table, as by `read_arrow`, unless it
     has a transform or a format that only its own code can apply.
 
+    Read from the table, numbers keep their stored dtype, or become int64 and float32 under the
+    formats "torch" and "numpy". A column with a null in the chosen rows is json, unless it holds
+    floats or bytes. Local files that an Image or Audio column names are read, and `processes` has
+    no effect. A subclass, or a call with `fields`, always runs the dataset's own code.
+
     Any `shuffle` permutes all of it. `split` needs `by`, such as `infeed.POSITION`, since an item
     may differ each time that it is loaded.
 

@@ -18,6 +18,9 @@ class RecordWriter:
     As a context manager it closes at the end of the block, and an exception publishes nothing.
     Missing folders are created. Threads may share a writer.
 
+    Until then it writes `.NAME.xxxxxxxx.partial` in the same folder, and closing syncs and renames
+    that. Only a killed process leaves it behind, and globs do not match it.
+
     Args:
         path: The file to create or replace.
         compression: "none", "gzip", "zlib" or "zstd". TensorFlow reads all but the last.

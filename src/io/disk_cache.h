@@ -3,6 +3,16 @@
 // Each block is a file. It gets its final name only when it is complete, and
 // each of its pages has a checksum, so what a kill or a crash leaves is never
 // used.
+//
+// This is version 1 of the stored layout, all below `infeed-blocks-1/`:
+//
+//   used       The number of bytes in use. It is also the lock file.
+//   XX/HASH-N  Block N, of up to 1 MiB, of one remote file. HASH is 128 bits in
+//              hex, from its URL without a signature, its version and its size.
+//              XX spreads the blocks over 256 folders.
+//
+// A block's file holds 64 CRC-32Cs, one for each page of 16 KiB, and then the
+// pages. Its modification time says when it was last used.
 
 #ifndef PIPELINE_IO_DISK_CACHE_H_
 #define PIPELINE_IO_DISK_CACHE_H_

@@ -1,4 +1,10 @@
 // One decoder per image format. Each gives the pixels as they are stored.
+//
+// An image whose file is too small for the size in its header is refused before
+// memory is taken for it. Lossless WebP, arithmetic JPEG, AVIF, a GIF's canvas,
+// run-length BMP and some TIFF compressions can hold any size in a few bytes,
+// so only max_pixels bounds them. It also bounds a tile or a frame that is
+// larger than its image.
 
 #ifndef PIPELINE_MEDIA_IMAGE_FORMATS_H_
 #define PIPELINE_MEDIA_IMAGE_FORMATS_H_

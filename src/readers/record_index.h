@@ -1,4 +1,16 @@
-// Where each record of some files begins. docs/formats.md gives the layout.
+// Where each record of some files begins.
+//
+// This is version 1 of the stored layout. Numbers are little-endian, and take
+// 6 bytes each after the header.
+//
+//   8, 4, 4       "infeedix", the version, and the CRC-32C of all that follows
+//                 the header.
+//   8, 8          A hash of the files' names, sizes and versions, and the
+//                 number of files. The header ends here.
+//   12 per file   Its numbers of records and of frames.
+//   6 per record  Its decompressed offset. A damaged range counts as a record.
+//   12 per frame  Its stored and decompressed offsets. Only compressed frames
+//                 in which a record begins are listed.
 
 #ifndef PIPELINE_READERS_RECORD_INDEX_H_
 #define PIPELINE_READERS_RECORD_INDEX_H_

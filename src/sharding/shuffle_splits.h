@@ -31,6 +31,8 @@ struct ShuffleSplitsInput {
 // Cuts the splits into pieces, a multiple of kMaxInterleavedSplits if they are
 // large enough, and gives them in StratifiedOrder(). Each is entered at a
 // random place, so any record is as likely as any other to come early.
+// Pieces are 1 KiB to 64 MiB. If the largest file's first record is over
+// 256 KiB, a piece has room for 32 such records.
 std::vector<RotatedSplit> ShuffleSplits(ShuffleSplitsInput input);
 
 // A random order of 0 to `count` - 1, in which each run of

@@ -1,5 +1,8 @@
 // A line may be a row, or part of a quoted cell. Synchronize() reads on under
 // both assumptions, and believes the one that meets fewer faults.
+// Stray quotes can mislead it, and so can a cell of over 1 MiB whose lines all
+// look like the file's rows. The piece before then runs past the false start,
+// and the error asks for split_files=False.
 
 #include "src/formats/csv/csv_format.h"
 
