@@ -47,7 +47,8 @@ struct BatchOptions {
   std::string valid{};
   // Fields to leave unpadded. Each becomes a vector of its rows' elements, end
   // to end, and the int64 [B, rank] field of its name and kShapesSuffix has the
-  // rows' shapes.
+  // rows' shapes. A row added by `valid` has size 0 on its variable axes.
+  // Select() and Rename() take the shapes along.
   std::vector<std::string> ragged{};
   // A batch whose padded fields would take more is a ResourceExhausted.
   int64_t max_batch_bytes = int64_t{8} << 30;

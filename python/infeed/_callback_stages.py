@@ -28,10 +28,20 @@ class CallbackStages(Stages):
 
         `fn` runs on a background thread, ahead of the loop. It may be called again for a record
         after `load_state_dict`, and must then answer the same. Its exception reaches the loop as
-        itself, after the elements before it.
+        itself, after the elements before it, but a StopIteration becomes a RuntimeError. A pass
+        that ends, also by Ctrl-C, first waits for the calls under way on threads. Dropping the
+        Loader waits at most 0.1 s for them, and the interpreter's exit 0.5 s.
 
         Calls are made one at a time and in order, on a thread of the function's own. Beyond 32
         functions, as in a wide `mix`, some share a thread.
+
+        A dict or a list of dicts is json, and so is a field that came in as json, unless it is
+        now an array or bytes. A field that is None in only some records must be declared as json.
+        `[]` takes the dtype of the field's first value, or int64 if it is the first.
+
+        A nested dict that holds tensors gives a field for each member, such as "target.boxes". So
+        does a dict, or a tuple or list of arrays, inside a returned tuple, such as "1.boxes". A
+        named tuple keeps its names. A PIL image alone is the field `value`, or the one of `fields`.
 
         Args:
             fn: Gets a record that is its own to change. The values that it returns are copied:

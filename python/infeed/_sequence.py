@@ -78,6 +78,7 @@ def from_sequence(
     Args:
         obj: Anything with `__len__` and `__getitem__`. A `__getitems__` gets 32 indices at once. An
             item is what `Dataset.map` may return, or one value, which becomes the field `value`.
+            A list of arrays counts as a tuple.
             `__getitems__` is not used if a subclass overrides only `__getitem__`.
         processes: How many worker processes load the items, as in `Dataset.map`. With none, a
             background thread does.
