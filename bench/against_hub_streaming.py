@@ -1,6 +1,8 @@
 """Rows per second of Parquet from a mock of the Hugging Face Hub, against `datasets` streaming.
 
 python bench/against_hub_streaming.py DATA/hub
+
+The mock runs on the same cores. The time includes listing the files and reading their footers.
 """
 
 import argparse

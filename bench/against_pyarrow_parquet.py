@@ -1,6 +1,10 @@
 """Rows per second from Parquet, against pyarrow's own readers. It writes its data if need be.
 
 python bench/against_pyarrow_parquet.py DATA/parquet
+
+Both sides only read. A row group of up to 32 MB of plain numbers is decoded in one step, and a
+larger one 8,192 rows at a time, which takes more CPU time. On single numbers a pass is very short,
+and infeed leaves a core idle for longer than pyarrow does at its start and its end.
 """
 
 import argparse

@@ -4,6 +4,11 @@
 
 FOLDER holds TFRecord files named train-*, of Examples with a list `tokens` (none of them 0, and at
 most 2,048) and an integer `label`.
+
+Each stage follows shuffle(10_000) and parse_example. Packs are 2,048 long, and "indexed" adds
+positions, segments and cumulative lengths. A resume is timed from a new Loader to its first batch,
+at 90% of a pass. `batch` is the fastest because it pads each record straight after parsing it,
+while the record is in the CPU's cache. A stage with a window has to fetch it from memory.
 """
 
 import argparse

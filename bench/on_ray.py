@@ -4,7 +4,8 @@ scripts/offline_ray.sh python bench/on_ray.py DATA/ray
 
 It starts a cluster of two nodes on this machine, which should be idle, since all its CPU time is
 counted. The trainer's part is this process and its node's raylet, which moves the bytes. Ray Data
-needs PyTorch and torchvision.
+needs PyTorch and torchvision. Its figure is of one pass, after one to warm up, and includes
+starting its actors, which it does for each pass.
 """
 
 import argparse

@@ -2,7 +2,12 @@
 
     python bench/shuffle_order.py
 
-The records are sorted into 100 labels, and lie in one TFRecord file or in 16.
+The records are sorted into 100 labels, and lie in one TFRecord file or in 16. The columns are:
+
+- Correlation: of a record's position in two epochs, as the mean absolute value over all pairs.
+- Seen: the share of the records that some epoch has in its first tenth.
+- Meet again: of the pairs within one run of 10,000, those that share one in the next epoch too.
+- Labels per batch: how many different ones a batch of 256 has.
 """
 
 import argparse

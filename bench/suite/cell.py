@@ -1,6 +1,10 @@
 """Times one loader on one workload in this process, checks it, and prints a line of JSON.
 
 python -m suite.cell suite.loaders.with_infeed tokens DATA
+
+Speed is the mean over a fixed time, after the first batch and a warm-up. A slow loader makes only
+part of a pass in that time, and its CPU time for a whole pass is scaled from that. The time to the
+first batch leaves out imports.
 """
 
 import argparse

@@ -1,4 +1,10 @@
-"""Checks that a loader delivers the records that were written, and does the work asked of it."""
+"""Checks that a loader delivers the records that were written, and does the work asked of it.
+
+The code that was timed reads a small copy of the data. It must deliver each record once, in a
+shuffled order and in the right dtype, and a digest of the contents must be that of what was
+written. The small copy's images are colour gradients, so each output shows which image, crop and
+flip it is, and whether it was normalised.
+"""
 
 import hashlib
 from collections.abc import Iterator

@@ -1,6 +1,8 @@
 """Copies a workload's records into a peer's own container, shard by shard.
 
 python -m suite.containers CONTAINER WORKLOAD DATA, with a python that has the writer's library.
+
+A tar has one .npy or .jpg member for each record, and so needs no parsing.
 """
 
 import gzip

@@ -1,5 +1,7 @@
-"""Writes the figures between the markers of docs/performance.md, and the chart beside it."""
+"""Writes the marked parts of docs/performance.md, and the chart and the CSV file beside it."""
 
+import csv
+import io
 import re
 import statistics
 import textwrap
@@ -13,6 +15,7 @@ from .roster import OURS, Entrant
 from .text import ENVIRONMENT
 from .workloads import HOP, RATE, RECIPES, WORKLOADS
 
+BASELINE = "tf.data"  # The summary has a column for this peer.
 BUSY = 0.1  # Of the cores, taken by other programs.
 CONTAINERS = {"tar": "tar", "tsv": "TSV", "arrayrecord": "ArrayRecord", "index": "with an index"}
 
@@ -46,6 +49,20 @@ def _describe(run: Run, others: Sequence[float]) -> str:
     return text
 
 
+def _lead(cell: Cell) -> str:
+    return f"{cell.lead:.1f}" if cell.lead >= 1.05 else f"**{cell.lead:.2f}**"
+
+
+def _versions(entrants: Iterable[Entrant]) -> str:
+    versions = "; ".join(filter(None, (entrant.versions() for entrant in entrants)))
+    return f"The peers are {versions}." if versions else ""
+
+
+def _failure(title: str, workloads: Sequence[str], why: str) -> str:
+    names = ", ".join(f"`{name}`" for name in workloads)
+    return _wrap(f"**{title} has no figure for {names}.** {why.replace('<', '&lt;')}")
+
+
 class Peers:
     def __init__(self, cells: list[Cell], entrants: dict[str, Entrant]) -> None:
         self._cells, self._entrants = cells, entrants
@@ -69,59 +86,51 @@ class Peers:
         rows = []
         for name, workload in WORKLOADS.items():
             if peers := [cell for cell in ranked(self._cells, name) if cell.loader != OURS]:
-                best = peers[0]
-                rates = _rate(best.ours.rate), self._name(best), _rate(best.rate)
-                lead = f"{best.lead:.1f}" if best.lead >= 1.05 else f"**{best.lead:.2f}**"
-                rows.append((f"`{name}`", workload.work, *rates, lead))
-        head = "Workload", "Records", "infeed, records/s:", "Fastest peer", "Records/s:", "Ratio:"
-        return table(head, rows)
+                best, ours = peers[0], peers[0].ours
+                row = [f"`{name}`", workload.work, _rate(ours.rate)]
+                row.append(f"{ours.figures['peak_bytes'] / 2**20:,.0f}")
+                row.append(next((_lead(cell) for cell in peers if cell.loader == BASELINE), ""))
+                rows.append([*row, self._name(best), _lead(best)])
+        head = ["Workload", "Records", "infeed, records/s:", "Peak MiB:", f"Ratio to {BASELINE}:"]
+        return table([*head, "Fastest peer", "Ratio:"], rows)
 
     def _row(self, cell: Cell) -> list[str]:
         figures = cell.figures
         return [
-            f"`{cell.workload}`",
+            cell.workload,
             self._name(cell),
             CONTAINERS.get(self._entrants[cell.loader].reads.get(cell.workload, ""), ""),
-            _rate(cell.rate),
+            _rate(cell.rate).replace(",", ""),
             "" if cell.loader == OURS else f"{cell.lead:.2f}",
             f"{figures['passes']:.2g}",
             f"{figures['cpu_seconds_per_pass']:.2f}",
-            f"{figures['peak_bytes'] / 2**20:,.0f}",
-            f"{figures['first_batch_seconds'] * 1e3:,.0f}",
+            f"{figures['peak_bytes'] / 2**20:.0f}",
+            f"{figures['first_batch_seconds'] * 1e3:.0f}",
         ]
 
-    def _details(self) -> list[str]:
-        head = ["Workload", "Loader", "Own container", "Records/s:", "Ratio:", "Passes timed:"]
-        head += ["CPU s a pass:", "Peak MiB:", "First batch, ms:"]
+    def details(self) -> str:
+        """Every loader's figures, as CSV."""
+        head = ["Workload", "Loader", "Own container", "Records/s", "Ratio", "Passes timed"]
+        head += ["CPU s a pass", "Peak MiB", "First batch ms"]
         rows = [self._row(cell) for name in WORKLOADS for cell in ranked(self._cells, name)]
-        return [
-            "<details><summary>Every loader's figures</summary>",
-            table(head, rows),
-            "</details>",
-        ]
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([head, *rows])
+        return text.getvalue()
 
-    def _notes(self) -> str:
-        items = []
-        for name, entrant in self._entrants.items():
-            if not (cells := [cell for cell in self._cells if cell.loader == name]):
-                continue
-            failures: dict[str, list[str]] = {}
-            for cell in cells:
-                if not cell.rate:
-                    failures.setdefault(cell.figures["failure"], []).append(f"`{cell.workload}`")
-            versions = entrant.versions()
-            words = [f"- **{entrant.title}**{f' ({versions})' if versions else ''}.", entrant.notes]
-            for why, workloads in failures.items():
-                words.append(
-                    f"**No figure for {', '.join(workloads)}.** {why.replace('<', '&lt;')}"
-                )
-            items.append(_wrap(" ".join(words), "  "))
-        return "\n".join(items)
+    def _failures(self) -> list[str]:
+        failures: dict[tuple[str, str], list[str]] = {}
+        for cell in self._cells:
+            if not cell.rate:
+                key = self._entrants[cell.loader].title, cell.figures["failure"]
+                failures.setdefault(key, []).append(cell.workload)
+        return [_failure(title, names, why) for (title, why), names in failures.items()]
 
     def text(self, picture: str) -> str:
         figure = f"![Records per second of each loader on each workload]({picture})"
-        parts = [*self._provenance(), figure, self._summary(), *self._details(), self._notes()]
-        return "\n\n".join(parts)
+        measured = {cell.loader for cell in self._cells}
+        versions = _versions(each for name, each in self._entrants.items() if name in measured)
+        parts = [*self._provenance(), figure, self._summary(), _wrap(versions), *self._failures()]
+        return "\n\n".join(filter(None, parts))
 
 
 def _goal(text: str, met: bool) -> str:
@@ -131,16 +140,15 @@ def _goal(text: str, met: bool) -> str:
 def targets(run: Run) -> str:
     found, rows = run["targets"], []
     for name, each in found["workloads"].items():
-        first, idle, share = each["first_batch_seconds"], each["idle"], each["driver_share"]
+        first, share = each["first_batch_seconds"], each["driver_share"]
         gain = each["two_cores"] / each["one_core"]
-        row = [f"`{name}`", _rate(each["one_core"]), _rate(each["two_cores"])]
-        row += [_goal(f"{gain:.2f}", gain >= 1.7), _goal(f"{first * 1e3:.0f}", first <= 0.05)]
-        row += [_goal(f"{idle:.2%}", idle < 0.01)]
+        row = [f"`{name}`", _goal(f"{gain:.2f}", gain >= 1.7)]
+        row.append(_goal(f"{first * 1e3:.0f}", first <= 0.05))
         limit = {"tokens": 0.08, "images": 0.01}.get(name, 1)
         rows.append([*row, _goal(f"{share:.1%}", share < limit)])
-    rows.append(["Goal", "", "", "1.7", "50", "1%", "8% on `tokens`, 1% on `images`"])
-    head = ["Workload", "Records/s, one core:", "Two cores:", "Gain:", "First batch, ms:"]
-    head += ["Idle, of a core:", "Driver's share of CPU time:"]
+    rows.append(["Goal", "1.7", "50", "8% on `tokens`, 1% on `images`"])
+    head = ["Workload", "Speed-up on two cores:", "First batch, ms:", "Driver's share of CPU time:"]
+    idle = max(each["idle"] for each in found["workloads"].values())
     imported, zstd = found["import_seconds"], found["of_plain"]["zstd"]
     shuffled = found["of_plain"]["global_shuffle"]
     checks = [
@@ -149,6 +157,7 @@ def targets(run: Run) -> str:
             _goal(f"{imported * 1e3:.0f} ms", imported <= 0.03),
             "30 ms",
         ],
+        ["Highest idle CPU use, of one core", _goal(f"{idle:.2%}", idle < 0.01), "1%"],
         ["`tokens-zstd`, of the speed of `tokens`", _goal(f"{zstd:.0%}", zstd >= 0.65), "65%"],
         ["`tokens` with `shuffle_global` and its index, likewise", f"{shuffled:.0%}", ""],
     ]
@@ -159,10 +168,8 @@ def targets(run: Run) -> str:
         )
         if more := large["files"] - small["files"]:
             memory += f": {(large['peak_bytes'] - small['peak_bytes']) / more:.0f} bytes a file"
-        checks += [
-            [f"Ten times the {what}: time", _goal(f"{growth:.1f} times", growth <= 11), "11 times"],
-            [f"Ten times the {what}: memory", memory, "Only the file list grows"],
-        ]
+        result = _goal(f"{growth:.1f} times as long", growth <= 11)
+        checks.append([f"Ten times the {what}", f"{result}; {memory}", "11 times"])
     others = [each["others"] for each in found["workloads"].values()]
     text = _wrap(_describe(run, others) + " A figure in bold misses its goal.")
     return "\n\n".join([text, table(head, rows), table(["Check", "Result:", "Goal:"], checks)])
@@ -173,51 +180,43 @@ def text_recipe(run: Run) -> str:
     for tokenizer, corpora in run["text"].items():
         for corpus, cells in corpora.items():
             ours = cells[OURS]
-            row = [Path(tokenizer).name, corpus, f"{ours['tokens'] / 1e6:.1f}"]
-            row.append(f"{ours['rate'] / 1e6:.0f}")
+            row = [Path(tokenizer).name, corpus, f"{ours['rate'] / 1e6:.0f}"]
             for peer in cells.get("gigatoken"), cells["tokenizers"]:
                 if peer is None:
-                    row += ["Fails", ""]
+                    row.append("Fails")
                     continue
                 lead, note = ours["rate"] / peer["rate"], "" if peer["same_ids"] else ", other ids"
-                row += [f"{peer['rate'] / 1e6:.0f}{note}", _goal(f"{lead:.2f}", lead >= 1)]
+                row.append(_goal(f"{lead:.2f}", lead >= 1) + note)
             memory = ours["peak_bytes"] / 2**20
             rows.append([*row, _goal(f"{memory:.0f}", memory < 400)])
-    head = ["Tokenizer", "Corpus", "Million tokens:", "infeed, million/s:", "gigatoken:", "Ratio:"]
-    head += ["tokenizers:", "Ratio:", "infeed's peak MiB:"]
+    head = ["Tokenizer", "Corpus", "infeed, million tokens/s:", "Ratio to gigatoken:"]
+    head += ["Ratio to tokenizers:", "Peak MiB:"]
     words = f"{_describe(run, [])} The peers are {ENVIRONMENT.versions()}."
     return "\n\n".join([_wrap(words), table(head, rows)])
 
 
 def media_recipes(run: Run, entrants: dict[str, Entrant]) -> str:
-    rows, others, named = [], [], {}
+    rows, others, failures, named = [], [], [], {}
     for recipe, cells in run["recipes"].items():
         unit = HOP / RATE if recipe == "speech" else 1  # Its cells count frames.
         ours = cells[OURS].get("rate")
         able = [name for name in cells if name in entrants]
         for name in sorted(able, key=lambda name: (name != OURS, -cells[name].get("rate", 0))):
             cell, entrant = cells[name], entrants[name]
-            named[name] = entrant.versions()
-            row = [f"`{recipe}`", entrant.title]
+            named[name] = entrant
             if "failure" in cell:
-                why = cell["failure"].replace("<", "&lt;").replace("|", "&#124;")
-                rows.append([*row, "", "", "", "", f"**No figure.** {why}"])
+                failures.append(_failure(entrant.title, [recipe], cell["failure"]))
                 continue
             others.append(cell["others"])
-            row += [f"{_rate(cell['rate'] * unit)} {RECIPES[recipe].work}"]
-            row += [" to ".join(_rate(end(cell["rates"]) * unit) for end in (min, max))]
+            rate = _rate(cell["rate"] * unit) + (f" {RECIPES[recipe].work}" if name == OURS else "")
             lead = ours / cell["rate"] if ours and name != OURS else None
-            row += ["" if lead is None else _goal(f"{lead:.1f}", lead >= 1)]
+            ratio = "" if lead is None else _goal(f"{lead:.1f}", lead >= 1)
             memory = cell["peak_bytes"] / 2**20
-            row += [_goal(f"{memory:,.0f}", name != OURS or memory < 400)]
-            rows.append([*row, entrant.recipes.get(recipe, "")])
-        for entrant in entrants.values():
-            if recipe in entrant.cannot:
-                rows.append([f"`{recipe}`", entrant.title, "", "", "", "", entrant.cannot[recipe]])
-    head = ["Recipe", "Loader", "Per second:", "Range:", "Ratio:", "Peak MiB:", "How"]
-    versions = "; ".join(filter(None, named.values()))
-    words = f"{_describe(run, others)} The peers are {versions}."
-    return "\n\n".join([_wrap(words), table(head, rows)])
+            peak = _goal(f"{memory:,.0f}", name != OURS or memory < 400)
+            rows.append([f"`{recipe}`", entrant.title, rate, ratio, peak])
+    head = ["Recipe", "Loader", "Per second:", "Ratio:", "Peak MiB:"]
+    words = f"{_describe(run, others)} {_versions(named.values())}"
+    return "\n\n".join([_wrap(words), table(head, rows), *failures])
 
 
 def replace(page: str, name: str, text: str) -> str:
@@ -233,7 +232,9 @@ def write(path: Path, runs: list[Run], entrants: dict[str, Entrant], parts: Sequ
     page, picture = path.read_text(), path.with_suffix(".svg")
     cells = [cell for cell in newest(runs) if cell.loader in entrants]
     if cells and "peers" in parts:
-        page = replace(page, "peers", Peers(cells, entrants).text(picture.name))
+        peers = Peers(cells, entrants)
+        page = replace(page, "peers", peers.text(picture.name))
+        path.with_suffix(".csv").write_text(peers.details())
         picture.write_text(chart.draw(cells, entrants))
     writers: dict[str, Callable[[Run], str]] = {
         "targets": targets,

@@ -1,4 +1,10 @@
-"""The image and speech recipes, against the loaders that can do them."""
+"""The image and speech recipes, against the loaders that can do them.
+
+`augment` shuffles, decodes, crops at random and resizes to 224 with antialiased bicubic, flips,
+applies RandAugment with 2 operations at magnitude 9, normalises to float32 CHW, erases a box in a
+quarter of the images, and batches by 64. `speech` shuffles, decodes FLAC, resamples from 22,050 Hz
+to 16 kHz, makes Whisper's 80 log-mel bands, and pads batches of 16. Each reads 8 tar shards.
+"""
 
 import json
 import statistics

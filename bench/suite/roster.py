@@ -14,12 +14,10 @@ class Entrant:
     title: str
     module: str
     reads: dict[str, str]  # By workload, the container. It sits out the others.
-    notes: str = ""
     packages: list[str] = field(default_factory=list)  # Those whose versions the page gives.
     requirements: Path | None = None  # Without any, it runs in infeed's environment.
     recipes_module: str = ""
     recipes: dict[str, str] = field(default_factory=dict)  # Those that it can do, and how.
-    cannot: dict[str, str] = field(default_factory=dict)  # By recipe, why not.
 
     def versions(self) -> str:
         lines = self.requirements.read_text().splitlines() if self.requirements else []

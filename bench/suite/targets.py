@@ -1,4 +1,9 @@
-"""infeed against its own goals: starting, idling, a second core, and ten times the work."""
+"""infeed against its own goals: starting, idling, a second core, and ten times the work.
+
+The first batch is timed from building the Dataset. Idle CPU use is measured while the loop takes no
+batch, once reading ahead has stopped. Ten times the data is as many files, each ten times as long.
+Memory there is the peak resident size, and the goal is that only the list of files grows.
+"""
 
 import json
 import statistics

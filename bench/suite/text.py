@@ -1,4 +1,9 @@
-"""The recipe from text to packed batches, against the fastest tokenizers."""
+"""The recipe from text to packed batches, against the fastest tokenizers.
+
+gigatoken uses its own Parquet reader, and `tokenizers` uses pyarrow's. gigatoken refuses SmolLM2's
+tokenizer, whose vocabulary lacks some bytes. Speed is the median of nine passes in three fresh
+processes, and memory is a process's peak resident size.
+"""
 
 import json
 import statistics

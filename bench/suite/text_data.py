@@ -1,6 +1,7 @@
 """Writes the text recipe's corpora, unless they are there: python -m suite.text_data FOLDER.
 
 They come from Debian's packages. No text stands twice, since that would flatter a cache of words.
+A document has up to 4,000 characters.
 """
 
 import gzip

@@ -1,4 +1,8 @@
-"""The work that every loader is given, and where its files lie."""
+"""The work that every loader is given, and where its files lie.
+
+A loader's workers divide the shuffle's window among them. `files` is only read and batched. Peers
+that leave JSON to their user parse it with orjson.
+"""
 
 import os
 from collections.abc import Iterable, Mapping

@@ -139,9 +139,11 @@ def test_a_run_names_wrong_and_broken_peers_and_gives_them_no_figure(tmp_path):
     for name in "infeed", "right":
         assert cells[name]["records_per_second"] > 0 and cells[name]["peak_bytes"] > 1 << 20
     text = " ".join(written.read_text().split())
-    assert "**wrong**. **No figure for `files`.** It failed the check." in text
+    assert "**wrong has no figure for `files`.** It failed the check." in text
     assert "It would not run: ImportError: There is no libframework.so." in text
-    assert "| `files` | right |" in text and "| wrong |" not in text
+    assert "| right |" in text and "| wrong |" not in text
+    details = (tmp_path / "page.csv").read_text()
+    assert "files,right," in details and "wrong" not in details
     assert "0.01 times its usual size" in text
     for marker, side in ("<!-- begin peers", 0), ("<!-- end peers", 1):
         assert written.read_text().split(marker)[side] == before.split(marker)[side]
@@ -160,16 +162,18 @@ def made_up_run(started, others=0, **rates):
 
 def test_the_page_takes_each_ratio_from_one_run_and_shows_losses(tmp_path):
     def text(*runs):
-        return page.Peers(results.newest(list(runs)), roster.read()).text("chart.svg")
+        peers = page.Peers(results.newest(list(runs)), roster.read())
+        return peers.text("chart.svg") + peers.details()
 
     first = made_up_run(0, infeed=1000, dali=500, grain=100)
     rerun = made_up_run(1, others=0.5, infeed=4000, grain=800)
-    assert "| 1,000 | DALI | 500 | 2.0 |" in text(first) and "rough" not in text(first)
+    assert "| 1,000 | 0 |  | DALI | 2.0 |" in text(first) and "rough" not in text(first)
     # Grain's figure is now the larger, but it was measured on a faster day.
-    assert "| 1,000 | DALI (run 1) | 500 | 2.0 |" in text(first, rerun)
-    assert "| Grain (run 2) | ArrayRecord | 800 | 5.00 |" in text(first, rerun)
+    assert "| 1,000 | 0 |  | DALI (run 1) | 2.0 |" in text(first, rerun)
+    assert "images,Grain (run 2),ArrayRecord,800,5.00," in text(first, rerun)
     assert "other programs took 50%" in " ".join(text(first, rerun).split())
-    assert "| SPDL | 125 | **0.80** |" in text(made_up_run(0, infeed=100, spdl=125))
+    loss = made_up_run(0, infeed=100, spdl=125, **{"tf.data": 25})
+    assert "| 4.0 | SPDL | **0.80** |" in text(loss)
     with pytest.raises(ValueError, match="lacks the markers"):
         page.replace("# A page", "peers", "figures")
 
@@ -210,7 +214,7 @@ def test_the_text_recipe_is_timed_and_its_ids_are_checked(tmp_path):
         "tokenizers": ours | {"seconds": [8e-6]},
     }
     run = results.start(3, 1) | {"text": {"a/b": {"code": text.summarise([cells])}}}
-    row = "| b | code | 0.0 | 40 | 80, other ids | **0.50** | 10 | 4.00 | 100 |"
+    row = "| b | code | 40 | **0.50**, other ids | 4.00 | 100 |"
     assert row in page.text_recipe(run)
     with pytest.raises(processes.Failure, match="not those of the tokenizers library"):
         text.summarise([cells | {"infeed": cells["gigatoken"]}])
@@ -257,7 +261,7 @@ def test_the_recipes_rewrite_only_their_section(tmp_path):
         "infeed": cells(4e5, 9e5, 5e5),
         "dataloader": cells(2e5, detail=1.15),
         "grain": cells(1e6, detail=0.9),
-        "dali": [*cells(1), {"failure": "It would not run: a | b"}],
+        "dali": [*cells(1), {"failure": "It would not run: a < b"}],
     }
     run = made_up_run(0, infeed=1, dali=2) | {"recipes": {"speech": recipes.summarise(rounds)}}
     before = (ROOT / "docs/performance.md").read_text()
@@ -267,10 +271,9 @@ def test_the_recipes_rewrite_only_their_section(tmp_path):
     for marker, side in ("<!-- begin recipes", 0), ("<!-- end recipes", 1):
         assert text.split(marker)[side] == before.split(marker)[side]
     for row in [
-        "| infeed | 5,000 seconds of audio | 4,000 to 9,000 |  | **500** |",
-        "| DataLoader | 2,000 seconds of audio | 2,000 to 2,000 | 2.5 | 500 |",
-        "**No figure.** It did other work than DataLoader. Its detail is 0.9, and not 1.15. |",
-        "**No figure.** It would not run: a &#124; b |",
-        "| tf.data |  |  |  |  | It has no decoder of FLAC",
+        "| infeed | 5,000 seconds of audio |  | **500** |",
+        "| DataLoader | 2,000 | 2.5 | 500 |",
+        "**Grain has no figure for `speech`.** It did other work than DataLoader. Its detail is",
+        "**DALI has no figure for `speech`.** It would not run: a &lt; b",
     ]:
         assert row in text
