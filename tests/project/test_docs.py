@@ -123,6 +123,13 @@ def test_the_readme_links_to_every_page():
     assert set(ROOT.glob("docs/*.md")) <= linked
 
 
+def test_the_manual_stays_short():
+    """Words as `wc -w` counts them, code and tables included."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    words = {page.name: len(page.read_text().split()) for page in pages}
+    assert sum(words.values()) <= 35_000, words
+
+
 def test_pages_that_the_code_names_exist():
     files = [*ROOT.glob("[!.]*"), *ROOT.glob(".ci/*")]
     files += [file for folder in SOURCES for file in ROOT.glob(f"{folder}/**/*")]
