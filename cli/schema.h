@@ -48,6 +48,9 @@ enum class Outliers : uint8_t {
 // `name`, lengthened until it is not among `names`, to which it is added.
 std::string UnusedName(std::string name, std::set<std::string>& names);
 
+// The sample is the first records of up to 16 files: about 4,096 records or
+// 16 MiB in all. A field is decoded if at least half of its values look like
+// one kind of media. A feature that a record lacks is empty there.
 Schema InferSchema(const Input& input, Outliers outliers = Outliers::kAccept);
 
 }  // namespace pipeline::cli

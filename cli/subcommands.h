@@ -77,6 +77,9 @@ struct Verification {
   bool complete = true;            // False if the reading had to stop.
 };
 
+// Examples are parsed if nine in ten sampled records are Examples, and media
+// are decoded if nine in ten have exactly one value. The records that differ
+// are then errors. A file that cannot be read does not stop the others.
 Verification Verify(const Input& input, const VerifyOptions& options);
 
 // `infeed bench`: how fast some files become padded batches.

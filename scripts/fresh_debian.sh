@@ -1,5 +1,7 @@
 # ./run fresh-debian: the last commit on a minimal Debian 12, where nothing that
-# happens to be installed can hide a missing step.
+# happens to be installed can hide a missing step. The steps are commands of ./run, by
+# default demo and test, or try-wheel, which uses the wheel in dist/. Mirrors are the
+# host's, or DEBIAN_MIRROR and PIP_INDEX_URL.
 # shellcheck shell=bash
 
 # Empty leaves the choice to debootstrap.

@@ -2,6 +2,18 @@
 // made: TensorFlow's GraphOpCreation message. Lists of records can be drawn,
 // and written to or read from tfdbg2 dumps. All functions are thread-safe; a
 // Builder is not.
+//
+// In an op's own record:
+//
+//   op_name            The first free one of "Batch", "Batch_1", and so on. In
+//                      a reader's `name`, each colon becomes an underscore.
+//   graph_name         "infeed".
+//   graph_id           One for each process. A forked child keeps it.
+//   device_name        "/job:localhost/replica:0/task:0/device:CPU:0".
+//   input_names        Each as "name:0". A queue or a reader has none.
+//   num_outputs        1.
+//   code_location      The host, and the caller's frame: "file:line:function".
+//   output_tensor_ids  The op's number in the process.
 
 #ifndef PIPELINE_GRAPH_H_
 #define PIPELINE_GRAPH_H_
@@ -145,6 +157,8 @@ struct GraphDump {
 
 // Reads every tfdbg2 dump in `folder`, this library's or TensorFlow's. Throws
 // NotFound if there is none, and DataLoss if a part is damaged or missing.
+// Executions and tensor values are verified, but not returned. TensorFlow's
+// dumps have no digest, so one that is cut between records only looks shorter.
 GraphDump ReadGraphDump(const std::string& folder);
 
 }  // namespace pipeline

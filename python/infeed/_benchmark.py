@@ -89,7 +89,9 @@ def benchmark(
         max_batches: Ends the run after so many.
         max_seconds: Ends it this long after the first batch, so that an endless loader ends.
         records: The records in each batch, or a function that tells them from the batch. By
-            default it is the first dimension that the batch's arrays share, or else 1.
+            default it is the first dimension that the batch's arrays share, or else a DataLoader's
+            `batch_size`, or else 1. Pass it for time-major batches, for unbatched arrays, and for
+            lists of up to seven records' arrays, which look like a batch's fields.
     """
     if isinstance(batches, str | bytes) or not (
         isinstance(batches, Iterable) or hasattr(batches, "__getitem__")
