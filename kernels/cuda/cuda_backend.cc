@@ -1,4 +1,9 @@
 // Rows cross the bus unpadded and narrow, and a kernel expands them there.
+//
+// A task copies a batch's rows into a pinned buffer, with their offsets and
+// shapes. Once the batch is among the next four, the copy stream takes that
+// buffer across, and the kernel runs on the fill stream. Only the streams that
+// took the result, through DLPack or UseOnStream(), delay its buffer's reuse.
 
 #include <algorithm>
 #include <mutex>
