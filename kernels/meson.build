@@ -46,6 +46,19 @@ if has_cuda
   cuda_headers_dep = declare_dependency(compile_args: cuda_args)
   library_deps += [cuda_headers_dep, dependency('dl')]
 
+  # Machine code also runs on the later GPUs of its major version, and under any driver for
+  # the toolkit's. PTX is for GPUs newer than all these, and needs a driver as new as the
+  # toolkit itself. The last two came with CUDA 12.8.
+  offered = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  gencodes = []
+  foreach gpu : ['75', '80', '90', '100', '120']
+    if 'sm_' + gpu in offered
+      gencodes += '-gencode=arch=compute_@0@,code=sm_@0@'.format(gpu)
+      newest_gpu = gpu
+    endif
+  endforeach
+  gencodes += '-gencode=arch=compute_@0@,code=compute_@0@'.format(newest_gpu)
+
   fill_image = custom_target(
     input: 'cuda/fill.cu',
     output: 'fill.fatbin',
@@ -56,8 +69,7 @@ if has_cuda
       '-std=c++17',
       '--fmad=false',
       get_option('werror') ? ['--Werror', 'all-warnings'] : [],
-      '-gencode=arch=compute_80,code=sm_80',
-      '-gencode=arch=compute_90,code=[sm_90,compute_90]',
+      gencodes,
       '-I' + meson.project_source_root(),
       '-I' + meson.project_source_root() / 'include',
       ['-MMD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],

@@ -140,7 +140,7 @@ const Gpu& Gpu::Get(const Device& device) {
     if (error.code() != Code::kInternal)
       Fail(error.code(), "Cannot use cuda:{}. {}", index, error.message());
     Fail(Code::kFailedPrecondition,
-         "Cannot use cuda:{}. {} This build needs compute capability 8.0 or "
+         "Cannot use cuda:{}. {} This build needs compute capability 7.5 or "
          "more, and a driver for CUDA {}.",
          index, error.message(), CUDA_VERSION / 1000);
   }
