@@ -1,6 +1,8 @@
 """Delivery to a GPU. The checks run in other processes, since a process has only one driver."""
 
 import os
+import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +37,29 @@ def with_test_driver(monkeypatch):
         pytest.skip("The test driver is built only with the CUDA toolkit and the C++ tests.")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(TEST_DRIVER.parent), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+def gpu_code_in(binary):
+    """The entries of its fatbin, named as nvcc names them. Not every toolkit has cuobjdump."""
+    header = struct.pack("<IHH", 0xBA55ED50, 1, 16)  # The magic number, version and own size.
+    start = binary.index(header)
+    (size,) = struct.unpack_from("<Q", binary, start + len(header))
+    at, names = start + 16, []
+    while at < start + 16 + size:
+        kind, header_size, code_size, gpu = struct.unpack_from("<H2xIQ12xI", binary, at)
+        names.append({1: "compute_", 2: "sm_"}[kind] + str(gpu))
+        at += header_size + code_size
+    return names
+
+
+def test_the_module_has_machine_code_for_each_gpu_and_ptx_for_the_newest():
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    if not (nvcc and TEST_DRIVER.exists()):
+        pytest.skip("It needs the CUDA toolkit, and a build with CUDA and the C++ tests.")
+    offered = subprocess.check_output([nvcc, "--list-gpu-code"], text=True).split()
+    gpus = [gpu for gpu in (75, 80, 90, 100, 120) if f"sm_{gpu}" in offered]
+    found = gpu_code_in(Path(infeed._core.__file__).read_bytes())
+    assert sorted(found) == sorted([*(f"sm_{gpu}" for gpu in gpus), f"compute_{gpus[-1]}"])
 
 
 def test_delivery_through_the_test_driver(with_test_driver):

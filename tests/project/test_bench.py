@@ -1,5 +1,6 @@
 """The benchmark's harness, on tiny data, with made-up peers."""
 
+import dataclasses
 import io
 import json
 import os
@@ -31,13 +32,14 @@ from suite import (  # noqa: E402  # noqa: E402
     recipes,
     results,
     roster,
+    sweep,
     targets,
     text,
     text_cell,
     text_data,
 )
 from suite.loaders import recipes_infeed, with_infeed  # noqa: E402
-from suite.workloads import MEAN, RECIPES, STD, WORKLOADS  # noqa: E402
+from suite.workloads import MEAN, RECIPES, STD, WORKLOADS, count  # noqa: E402
 
 PACKAGE = Path(infeed.__file__).parents[1]
 PEERS = {
@@ -186,6 +188,29 @@ def test_the_targets_are_measured_and_misses_are_marked(tmp_path):
     for seconds, shown in (0.02, "| 20 ms |"), (0.04, "| **40 ms** |"):
         run = results.start(3, 1) | {"targets": found | {"import_seconds": seconds}}
         assert shown in page.targets(run)
+
+
+def test_the_sweep_doubles_the_threads_and_ends_with_all():
+    assert list(map(sweep.thread_counts, (1, 2, 12))) == [[1], [1, 2], [1, 2, 4, 8, 12]]
+
+
+@pytest.mark.parametrize("name", ["tokens-gzip", "files"])
+def test_a_pass_of_the_sweep_is_as_long_as_the_suites(name, tmp_path):
+    workload = dataclasses.replace(WORKLOADS[name], records=320)
+    sweep.write(tmp_path, workload, scale=0.1)
+    job, _ = cell.find_job(tmp_path, name)
+    assert (job.records, sum(map(count, with_infeed.load(job)))) == (32, 320)
+
+
+def test_the_sweep_prints_a_row_for_each_count_of_threads(monkeypatch, capsys):
+    monkeypatch.setitem(WORKLOADS, "table", dataclasses.replace(WORKLOADS["table"], records=320))
+    monkeypatch.setattr(infeed, "default_threads", lambda: 2)
+    sweep.main(["table", "--seconds=0.02"])
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
+    assert [row[:2] for row in rows] == [["table", "1"], ["table", "2"]]
+    one, two = (float(row[2].replace(",", "")) for row in rows)
+    assert [float(row[3]) for row in rows] == pytest.approx([1, two / one], abs=0.01)
+    assert all(0 < float(row[4].rstrip("%")) <= 100 for row in rows)
 
 
 def test_the_roster_is_consistent():
