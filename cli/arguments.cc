@@ -282,8 +282,10 @@ void AddBench(Flags flags, Request& request, BenchOptions& options) {
                options.sweep);
   flags.Switch("--cold", "Drop the files from the page cache before each pass",
                options.cold);
-  flags.Size("-m,--memory", "Limit on read-ahead (default: 256MiB)",
-             options.memory);
+  flags.Size(
+      "-m,--memory",
+      "Limit on read-ahead (default: 32MiB a thread, and at least 256MiB)",
+      options.memory);
   flags.Count("-p,--passes", "Passes over the files (default: 1)",
               options.timing.passes, 1, INT32_MAX);
   flags.Real("--step-ms", "Sleep after each batch, as a trainer would wait", 0,

@@ -47,10 +47,8 @@ struct SharedParts {
 void RunPartsInParallel(Executor& executor, size_t rows, size_t bytes,
                         const PartFunction& work) {
   constexpr size_t kPartBytes = size_t{1} << 20;
-  constexpr size_t kMaxThreads = 8;  // Memory is no faster with more.
   const size_t parts = std::min(rows, bytes / kPartBytes);
-  const size_t threads = std::min(
-      {parts, kMaxThreads, static_cast<size_t>(executor.concurrency())});
+  const size_t threads = std::min<size_t>(parts, executor.concurrency());
   if (threads < 2) return work(0, rows);
   const auto shared = std::make_shared<SharedParts>(work, rows, parts);
   for (size_t i = 1; i < threads; ++i) {

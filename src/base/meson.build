@@ -6,6 +6,7 @@ units += {'base': files(
   'parse.cc',
   'secrets.cc',
   'system/affinity.cc',
+  'system/cgroups.cc',
   'system/cores.cc',
   'system/folder.cc',
   'system/process.cc',

@@ -13,6 +13,8 @@
 #include <optional>
 #include <utility>
 
+#include "src/base/system/cgroups.h"
+
 namespace pipeline::internal {
 
 class Budget {
@@ -49,9 +51,19 @@ class Budget {
     size_t bytes_ = 0;
   };
 
-  static constexpr size_t kDefault = size_t{256} << 20;
+  static constexpr size_t kMinDefault = size_t{256} << 20;
 
-  explicit Budget(std::optional<int64_t> memory, size_t by_default = kDefault)
+  // The default grows with the threads, so that each can have tasks under way,
+  // but only to a sixteenth of the memory that the process may use.
+  static size_t DefaultFor(size_t threads) {
+    constexpr size_t kPerThread = size_t{32} << 20;
+    if (threads * kPerThread <= kMinDefault) return kMinDefault;
+    return std::max(kMinDefault, std::min<size_t>(threads * kPerThread,
+                                                  UsableMemory() / 16));
+  }
+
+  explicit Budget(std::optional<int64_t> memory,
+                  size_t by_default = kMinDefault)
       : explicit_limit_(memory), account_(std::make_shared<Account>()) {
     account_->limit = explicit_limit_.value_or(by_default);
   }

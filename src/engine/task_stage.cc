@@ -31,7 +31,9 @@ BlockPtr TaskStage::Next() {
 void TaskStage::ReserveRoom() {
   constexpr size_t kMaxTaskBytes = size_t{2} << 20;
   reserved_bytes_ = budget().limit() / 8;
-  task_bytes_ = std::min(kMaxTaskBytes, reserved_bytes_ / 4);
+  task_bytes_ =
+      std::min(kMaxTaskBytes,
+               reserved_bytes_ / std::max<size_t>(2 * context_->threads(), 4));
 }
 
 size_t TaskStage::RowsPerTask(const Block& input) const {

@@ -27,6 +27,13 @@ std::shared_ptr<Executor> ChooseExecutor(const LoaderOptions& options) {
   return TbbExecutor(options.threads.value_or(DefaultThreads()));
 }
 
+LoaderResources ResourcesFor(const Op& op, const LoaderOptions& options) {
+  const std::shared_ptr<Executor> executor = ChooseExecutor(options);
+  return {executor,
+          Budget(options.memory, Budget::DefaultFor(executor->concurrency())),
+          MakeProfile(op, options.trace), TargetFor(options.device, op)};
+}
+
 }  // namespace
 
 LoaderImpl::LoaderImpl(OpPtr last, const LoaderOptions& options)
@@ -36,8 +43,7 @@ LoaderImpl::LoaderImpl(OpPtr last, const LoaderOptions& options)
       steps(options.steps),
       on_warning(options.on_warning),
       codec(*op, steps),
-      resources{ChooseExecutor(options), Budget(options.memory),
-                MakeProfile(*op, options.trace), TargetFor(device, *op)},
+      resources(ResourcesFor(*op, options)),
       all_reduce(options.all_reduce) {
   if (options.even)
     synchronizer.emplace(*op, options, codec.pipeline(), resources, stats);

@@ -164,11 +164,10 @@ class SequentialSource : public Stage {
   // Reading far ahead wastes the CPU's cache, so for plain files it is done
   // only if the consumer is `starved`.
   void ReadAhead(bool starved) {
-    constexpr size_t kMaxOpen = 64;
     constexpr size_t kOpenOnSlowDisk = 16;
     const bool slow_disk = storage_.slow() && !storage_.remote();
-    size_t width = std::clamp(2 * run_.context->threads() + 2,
-                              slow_disk ? kOpenOnSlowDisk : 1, kMaxOpen);
+    size_t width = std::max(2 * run_.context->threads() + 2,
+                            slow_disk ? kOpenOnSlowDisk : 1);
     // Each open piece has a buffer.
     width = std::min(width, run_.budget.limit() / 8 / block_.bytes + 1);
     if (storage_.remote()) width = std::min(width, StartDownloads());

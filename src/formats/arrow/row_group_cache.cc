@@ -269,13 +269,13 @@ class BufferedRowGroup : public RowGroupCache {
 
 }  // namespace
 
-size_t RowGroupDecoders::ThreadCount(const Context& context) {
-  return std::min<size_t>(context.threads(), 16);
+size_t RowGroupDecoders::MaxDownloading(const Context& context) {
+  return std::max<size_t>(context.threads(), 16);
 }
 
 std::shared_ptr<Executor> RowGroupDecoders::Threads(Context& context) {
   return SharedThreads(context.Shared<RowGroupDecoders>()->threads_,
-                       ThreadCount(context));
+                       context.threads());
 }
 
 std::shared_ptr<Executor> RowGroupDecoders::ThreadForLarge(Context& context) {
@@ -285,12 +285,12 @@ std::shared_ptr<Executor> RowGroupDecoders::ThreadForLarge(Context& context) {
 
 std::shared_ptr<Executor> RowGroupDecoders::ThreadsForUrls(Context& context) {
   return SharedThreads(context.Shared<RowGroupDecoders>()->threads_for_urls_,
-                       kMaxDownloading);
+                       MaxDownloading(context));
 }
 
 RowGroupDecoders::Turn::Turn(RowGroupDecoders& decoders, const Context& context)
     : decoders_(&decoders),
-      max_turns_(ThreadCount(context)),
+      max_turns_(context.threads()),
       stop_(context.stop_token()) {
   Enter();
 }

@@ -35,9 +35,9 @@ class RowGroupDecoders {
     int64_t bytes_;
   };
 
-  // Lets its thread decode while it lives, as one of ThreadCount(). While the
-  // thread waits for a download, another gets the turn. Its waits for storage
-  // give up when the pass stops.
+  // Lets its thread decode while it lives, as one of the Loader's number. While
+  // the thread waits for a download, another gets the turn. Its waits for
+  // storage give up when the pass stops.
   class Turn final : private TaskHost {
    public:
     Turn(RowGroupDecoders& decoders, const Context& context);
@@ -59,16 +59,15 @@ class RowGroupDecoders {
   };
 
   // How many row groups may wait for their downloads at once.
-  static constexpr size_t kMaxDownloading = 16;
+  static size_t MaxDownloading(const Context& context);
 
-  static size_t ThreadCount(const Context& context);
   // Only the driver calls this. The threads end with the last copy of the
   // pointer.
   static std::shared_ptr<Executor> Threads(Context& context);
   // Likewise, one thread for decoders so large that no two run at once. An
   // allocator keeps what a thread frees for that thread.
   static std::shared_ptr<Executor> ThreadForLarge(Context& context);
-  // Likewise, kMaxDownloading threads for the row groups of URLs.
+  // Likewise, MaxDownloading() threads for the row groups of URLs.
   static std::shared_ptr<Executor> ThreadsForUrls(Context& context);
 
  private:

@@ -195,7 +195,7 @@ Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   // By the default budget, since the Loader's must not change the order.
   const RowGroupSizes sizes(op);
   const int64_t room =
-      sizes.LimitsFor(Budget::kDefault, args.budget().open_inputs()).usual;
+      sizes.LimitsFor(Budget::kMinDefault, args.budget().open_inputs()).usual;
   const int64_t lanes =
       LanesToStream(sizes, groups, room,
                     std::min(shuffling.max_open_splits, kMaxInterleavedSplits));

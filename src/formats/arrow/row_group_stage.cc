@@ -206,7 +206,7 @@ class ArrowStage : public Stage {
   // byte, so there are more of those.
   size_t GroupsAhead() {
     constexpr int64_t kDownloadBytes = int64_t{64} << 20;
-    const size_t cores = RowGroupDecoders::ThreadCount(*context_);
+    const size_t cores = context_->threads();
     const RowSpan& span = rounds_[round_index_][0];
     if (!IsRemote(op_->file(span.file).name)) {
       if (!threads_) threads_ = RowGroupDecoders::Threads(*context_);
@@ -217,7 +217,7 @@ class ArrowStage : public Stage {
     const int64_t bytes =
         sizes_->BytesOfRows(span, op_->file(span.file).row_groups[span.group]);
     return std::clamp<size_t>(kDownloadBytes / (bytes + 1), cores,
-                              RowGroupDecoders::kMaxDownloading);
+                              RowGroupDecoders::MaxDownloading(*context_));
   }
 
   // The phase's row groups and, as far as they fit, some that follow.
