@@ -23,6 +23,18 @@ size_t RoundUp(size_t size, size_t step) {
   return (size + step - 1) / step * step;
 }
 
+// There are four capacities for each doubling, so that similar requests share
+// buffers.
+size_t CapacityFor(size_t size) {
+  return RoundUp(size, std::bit_floor(size) / 4);
+}
+
+// Numbers the capacities from kMinPooled on. Any other size rounds down.
+size_t ClassOf(size_t capacity) {
+  const size_t doublings = std::bit_width(capacity / kMinPooled) - 1;
+  return 4 * doublings + capacity / (std::bit_floor(capacity) / 4) - 4;
+}
+
 [[noreturn]] void FailAllocation(size_t size) {
   Fail(Code::kResourceExhausted, "Out of memory: {} bytes were needed.", size);
 }
@@ -70,10 +82,14 @@ Buffer AllocateBuffer(size_t size, BufferPool* pool) {
   return {static_cast<char*>(data), size, std::move(storage)};
 }
 
-BufferPool::BufferPool(size_t spare_limit) : spare_limit_(spare_limit) {}
+BufferPool::BufferPool(size_t spare_limit)
+    : spare_limit_(spare_limit),
+      classes_(spare_limit < kMinPooled ? 0 : ClassOf(spare_limit) + 1) {}
 
 BufferPool::~BufferPool() {
-  for (const Spare spare : spares_) std::free(spare.data);
+  for (const SizeClass& each : classes_) {
+    for (const Spare spare : each.spares) std::free(spare.data);
+  }
 }
 
 Buffer BufferPool::Allocate(size_t size) {
@@ -86,8 +102,7 @@ Buffer BufferPool::Allocate(size_t size) {
   }
   Spare spare = TakeSpare(size);
   if (spare.data == nullptr) {
-    // Four sizes per doubling, so that similar requests share buffers.
-    spare.capacity = RoundUp(size, std::bit_floor(size) / 4);
+    spare.capacity = CapacityFor(size);
     spare.data = AllocateAligned(spare.capacity);
     Populate(spare.data, size);
   }
@@ -108,32 +123,73 @@ size_t BufferPool::CutFrom(std::span<char> area) {
   return std::exchange(area_used_, 0);
 }
 
+void BufferPool::SizeClass::NoteEnds() {
+  oldest.store(spares.empty() ? 0 : spares.front().freed,
+               std::memory_order_relaxed);
+  newest.store(spares.empty() ? 0 : spares.back().freed,
+               std::memory_order_relaxed);
+}
+
+// Of those at most half as large again, it takes the most recently freed, which
+// is the likeliest to be in a cache.
 BufferPool::Spare BufferPool::TakeSpare(size_t size) {
-  const std::lock_guard lock(mutex_);
-  const auto found =
-      std::find_if(spares_.rbegin(), spares_.rend(), [size](Spare spare) {
-        return spare.capacity >= size && spare.capacity - size <= size / 2;
-      });
-  if (found == spares_.rend()) return {};
-  const Spare spare = *found;
-  spares_.erase(std::next(found).base());
-  spare_bytes_ -= spare.capacity;
-  return spare;
+  if (size > spare_limit_) return {};
+  const size_t end = std::min(ClassOf(size + size / 2) + 1, classes_.size());
+  while (true) {
+    SizeClass* best = nullptr;
+    uint64_t latest = 0;
+    for (size_t i = ClassOf(CapacityFor(size)); i < end; ++i) {
+      const uint64_t freed = classes_[i].newest.load(std::memory_order_relaxed);
+      if (freed <= latest) continue;
+      best = &classes_[i];
+      latest = freed;
+    }
+    if (best == nullptr) return {};
+    const std::lock_guard lock(best->mutex);
+    if (best->spares.empty()) continue;  // Another thread was quicker.
+    const Spare spare = best->spares.back();
+    best->spares.pop_back();
+    best->NoteEnds();
+    spare_bytes_ -= spare.capacity;
+    return spare;
+  }
 }
 
 void BufferPool::Release(Spare spare) {
-  const std::lock_guard lock(mutex_);
+  if (spare.capacity > spare_limit_) return std::free(spare.data);
+  SizeClass& home = classes_[ClassOf(spare.capacity)];
   try {
-    spares_.push_back(spare);
+    const std::lock_guard lock(home.mutex);
+    spare.freed = ++releases_;
+    home.spares.push_back(spare);
+    home.NoteEnds();
+    spare_bytes_ += spare.capacity;
   } catch (const std::bad_alloc&) {
     return std::free(spare.data);  // A destructor must not throw.
   }
-  spare_bytes_ += spare.capacity;
-  while (spare_bytes_ > spare_limit_) {
-    spare_bytes_ -= spares_.front().capacity;
-    std::free(spares_.front().data);
-    spares_.pop_front();
+  while (spare_bytes_ > spare_limit_ && FreeOldest()) {
   }
+}
+
+bool BufferPool::FreeOldest() {
+  SizeClass* best = nullptr;
+  uint64_t earliest = UINT64_MAX;
+  for (SizeClass& each : classes_) {
+    const uint64_t freed = each.oldest.load(std::memory_order_relaxed);
+    if (freed == 0 || freed >= earliest) continue;
+    best = &each;
+    earliest = freed;
+  }
+  if (best == nullptr) return false;
+  std::unique_lock lock(best->mutex);
+  if (best->spares.empty()) return true;  // Another thread was quicker.
+  const Spare spare = best->spares.front();
+  best->spares.pop_front();
+  best->NoteEnds();
+  spare_bytes_ -= spare.capacity;
+  lock.unlock();
+  std::free(spare.data);
+  return true;
 }
 
 }  // namespace pipeline::internal

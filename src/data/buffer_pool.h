@@ -4,8 +4,10 @@
 #ifndef PIPELINE_DATA_BUFFER_POOL_H_
 #define PIPELINE_DATA_BUFFER_POOL_H_
 
+#include <atomic>
 #include <cstddef>
-#include <deque>
+#include <cstdint>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -53,15 +55,29 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   struct Spare {
     char* data = nullptr;
     size_t capacity = 0;
+    uint64_t freed = 0;  // The number of the Release() that brought it.
+  };
+  // The free buffers of one capacity. Each has a lock and cache lines of its
+  // own.
+  struct alignas(64) SizeClass {
+    void NoteEnds();
+
+    std::mutex mutex;
+    std::list<Spare> spares;  // The most recently freed is last.
+    // When the first and the last were freed, or 0 if there is none.
+    std::atomic<uint64_t> oldest = 0;
+    std::atomic<uint64_t> newest = 0;
   };
 
   Spare TakeSpare(size_t size);
   void Release(Spare spare);
+  // False if there is no free buffer.
+  bool FreeOldest();
 
   const size_t spare_limit_;
-  std::mutex mutex_;
-  std::deque<Spare> spares_;  // The most recently freed is last.
-  size_t spare_bytes_ = 0;
+  std::vector<SizeClass> classes_;  // For the capacities up to the limit.
+  std::atomic<uint64_t> releases_ = 0;
+  std::atomic<size_t> spare_bytes_ = 0;
   std::span<char> area_;
   size_t area_used_ = 0;
 };

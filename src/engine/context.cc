@@ -8,6 +8,7 @@ namespace pipeline::internal {
 Context::~Context() {
   Stop();
   Drain();
+  while (in_use_ > 0) std::this_thread::yield();  // For the end of Finish().
   undelivered_.PutBackAll();
 }
 
@@ -27,60 +28,74 @@ std::shared_ptr<Executor> Context::BlockingThreads(int count) {
 
 void Context::Launch(std::function<void()> task, Executor* executor,
                      bool first) {
-  uint64_t ticket = 0;
-  {
-    const std::lock_guard lock(mutex_);
-    ticket = *unfinished_.insert(unfinished_.end(), launched_++);
-  }
+  OldestUnfinished();
   const CpuTimeTracker* driver = CpuTimeTracker::Current();
-  OpMeter* meter = driver != nullptr ? &driver->meter() : &profile().overhead();
-  const CpuTimeTracker::Work work = executor != nullptr
-                                        ? CpuTimeTracker::Work::kOwnThreadTask
-                                        : CpuTimeTracker::Work::kTask;
   const bool pooled = executor == nullptr;
-  auto run = [this, ticket, meter, work, pooled, first,
-              task = std::move(task)]() mutable {
-    if (pooled) --waiting_;
-    if (!stopped()) {
-      const CpuTimeTracker tracker(profile(), *meter, work);
-      std::exchange(task, nullptr)();
-      meter->tasks.Add(1);
-    }
-    task = nullptr;  // What it holds may refer to the Loader.
-    Finish(ticket, pooled && (first || waiting_ < threads()));
-  };
+  Launched& launched = tasks_.emplace_back();
+  launched.work = std::move(task);
+  launched.meter = driver != nullptr ? &driver->meter() : &profile().overhead();
+  launched.pooled = pooled;
+  launched.first = first;
+  ++launched_;
+  ++in_use_;
   if (pooled) {
     executor = resources_->executor.get();
     ++waiting_;
   }
+  const auto run = [this, &launched] { Run(launched); };
   try {
-    if (first && pooled) return SubmitFirst(*executor, std::move(run));
-    executor->Submit(std::move(run));
+    if (first && pooled) return SubmitFirst(*executor, run);
+    executor->Submit(run);
   } catch (...) {
     if (pooled) --waiting_;
-    Finish(ticket, false);
+    launched.work = nullptr;
+    Finish(launched, false);
     throw;
   }
 }
 
-// The context may be destroyed as soon as this holds neither the lock nor the
-// driver's role.
-void Context::Finish(uint64_t ticket, bool urgent) {
-  std::unique_lock lock(mutex_);
-  unfinished_.erase(ticket);
+void Context::Run(Launched& task) {
+  using enum CpuTimeTracker::Work;
+  if (task.pooled) --waiting_;
+  if (!stopped()) {
+    const CpuTimeTracker tracker(profile(), *task.meter,
+                                 task.pooled ? kTask : kOwnThreadTask);
+    std::exchange(task.work, nullptr)();
+    task.meter->tasks.Add(1);
+  }
+  task.work = nullptr;  // What it holds may refer to the Loader.
+  Finish(task, task.pooled && (task.first || waiting_ < threads()));
+}
+
+void Context::Finish(Launched& task, bool urgent) {
+  task.ended = true;  // The driver may now destroy it.
   ++events_;
   DriverRole empty = DriverRole::kEmpty;
   if (urgent && role_ == empty && std::this_thread::get_id() != driver_ &&
       role_.compare_exchange_strong(empty, DriverRole::kSubstitute)) {
-    lock.unlock();
     {
       const CpuTimeTracker tracker(profile(), profile().overhead(),
                                    CpuTimeTracker::Work::kSubstitute);
       poll_();
     }
-    lock.lock();
     role_ = DriverRole::kEmpty;
   }
+  NotifySleepers();
+  --in_use_;  // The context may now be destroyed.
+}
+
+void Context::SleepUntil(const std::function<bool()>& awake) {
+  const SleepSpan asleep;
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  woken_.wait(lock, std::cref(awake));
+  --sleepers_;
+}
+
+void Context::NotifySleepers() {
+  if (sleepers_ == 0) return;
+  // A thread that is counted, and has seen no change, is asleep after this.
+  { const std::lock_guard lock(mutex_); }
   woken_.notify_all();
 }
 
@@ -98,9 +113,7 @@ bool Context::HelpUnattended() {
   };
   for (; !reclaim(); helped = true) {
     if (resources_->executor->RunOne()) continue;
-    const SleepSpan asleep;
-    std::unique_lock lock(mutex_);
-    woken_.wait(lock, reclaim);
+    SleepUntil(reclaim);
     return true;
   }
   return helped;
@@ -121,8 +134,8 @@ void Context::Abort() noexcept {
 }
 
 uint64_t Context::OldestUnfinished() {
-  const std::lock_guard lock(mutex_);
-  return unfinished_.empty() ? launched_ : *unfinished_.begin();
+  while (!tasks_.empty() && tasks_.front().ended) tasks_.pop_front();
+  return launched_ - tasks_.size();
 }
 
 void Context::DestroyRetired() {
@@ -134,21 +147,15 @@ void Context::DestroyRetired() {
 }
 
 void Context::Wake() {
-  {
-    const std::lock_guard lock(mutex_);
-    ++events_;
-  }
-  woken_.notify_all();
+  ++events_;
+  NotifySleepers();
 }
 
 void Context::HelpOrSleep(uint64_t seen) {
   DestroyRetired();
   if (poll_ && !stopped() ? HelpUnattended() : resources_->executor->RunOne())
     return;
-  if (events() != seen) return;
-  const SleepSpan asleep;
-  std::unique_lock lock(mutex_);
-  woken_.wait(lock, [&] { return events_ != seen; });
+  if (events() == seen) SleepUntil([&] { return events_ != seen; });
 }
 
 void Context::Stop() {

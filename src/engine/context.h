@@ -185,11 +185,25 @@ class Context {
  private:
   enum class DriverRole : uint8_t { kDriver, kEmpty, kSubstitute };
 
+  // A launched task. Only the driver adds and removes these.
+  struct Launched {
+    std::function<void()> work;
+    OpMeter* meter = nullptr;
+    bool pooled = false;  // It runs on the Loader's executor.
+    bool first = false;
+    std::atomic<bool> ended = false;
+  };
+
+  void Run(Launched& task);
   // Ends a task. If `urgent` and the driver is away, this thread polls for it.
-  void Finish(uint64_t ticket, bool urgent);
+  void Finish(Launched& task, bool urgent);
+  // Sleeps until `awake()`. Whoever makes that true calls NotifySleepers().
+  void SleepUntil(const std::function<bool()>& awake);
+  void NotifySleepers();
   // Gives up the driver's role, and runs tasks until it can have it back. False
   // if there was no task.
   bool HelpUnattended();
+  // Its number in launch order. Earlier tasks are forgotten.
   uint64_t OldestUnfinished();
   void DestroyRetired();
 
@@ -199,11 +213,13 @@ class Context {
   std::map<std::type_index, std::shared_ptr<void>> shared_;
   // By their number of threads. The one handed out last is at the back.
   std::map<int, std::deque<std::weak_ptr<Executor>>> blocking_threads_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // For sleeping, and for `skipped_`.
   std::condition_variable woken_;
+  std::atomic<int> sleepers_ = 0;
   std::atomic<uint64_t> events_ = 0;
   uint64_t launched_ = 0;
-  std::set<uint64_t> unfinished_;  // Tasks, numbered in launch order.
+  std::deque<Launched> tasks_;      // The latest, from an unfinished one on.
+  std::atomic<size_t> in_use_ = 0;  // By tasks that have not left Finish().
   std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
   std::vector<Skipped> skipped_;
   std::exception_ptr aborted_by_;

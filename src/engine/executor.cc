@@ -3,10 +3,11 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <map>
 #include <mutex>
+#include <shared_mutex>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "src/base/fail.h"
 #include "src/base/system/affinity.h"
 #include "src/base/system/process.h"
+#include "src/engine/tasks/task_queue.h"
 #include "src/metrics/cpu_time_tracker.h"
 
 namespace pipeline {
@@ -23,49 +25,58 @@ using Task = std::function<void()>;
 
 // Tasks wait here rather than in TBB, so that they start oldest first and a
 // thread outside the arena can help.
-struct Backlog {
-  std::mutex mutex;
-  std::deque<Task> tasks;
-  int workers = 0;
+class Backlog {
+ public:
+  explicit Backlog(size_t shards) : urgent_(shards), others_(shards) {}
 
+  bool empty() const { return urgent_.empty() && others_.empty(); }
   void Push(Task task, bool first) {
-    tasks.insert(first ? tasks.begin() : tasks.end(), std::move(task));
+    (first ? urgent_ : others_).Push(std::move(task));
+  }
+  bool RunOne() {
+    Task task = urgent_.Pop();
+    if (!task) task = others_.Pop();
+    if (!task) return false;
+    task();
+    return true;
   }
 
-  // Runs the first task, and then `after`, with the lock released meanwhile.
-  void RunFront(std::unique_lock<std::mutex>& lock, void (*after)() = nullptr) {
-    {
-      const Task task = std::move(tasks.front());
-      tasks.pop_front();
-      lock.unlock();
-      task();
+  // These count the workers that drain it. False if it has `max` already.
+  bool AddWorker(int max) {
+    for (int count = workers_; count < max;) {
+      if (workers_.compare_exchange_weak(count, count + 1)) return true;
     }
-    if (after != nullptr) after();
-    lock.lock();
+    return false;
   }
+  void RemoveWorker() { --workers_; }
+
+ private:
+  internal::TaskQueue urgent_;
+  internal::TaskQueue others_;
+  std::atomic<int> workers_ = 0;
 };
+
+int CheckThreads(int threads) {
+  constexpr int kMax = 4096;
+  if (threads < 1 || threads > kMax) {
+    internal::FailArgument("threads is {}, but must be from 1 to {}.", threads,
+                           kMax);
+  }
+  return threads;
+}
 
 class BacklogExecutor : public Executor {
  public:
-  explicit BacklogExecutor(int threads) : threads_(threads) {
-    constexpr int kMax = 4096;
-    if (threads < 1 || threads > kMax) {
-      internal::FailArgument("threads is {}, but must be from 1 to {}.",
-                             threads, kMax);
-    }
-  }
+  explicit BacklogExecutor(int threads)
+      : threads_(CheckThreads(threads)),
+        backlog_(std::make_shared<Backlog>((threads + 1) / 2)) {}
 
   int concurrency() const override { return threads_; }
 
   void Submit(Task task) final { Add(std::move(task), false); }
   virtual void Add(Task task, bool first) = 0;
 
-  bool RunOne() override {
-    std::unique_lock lock(backlog_->mutex);
-    if (backlog_->tasks.empty()) return false;
-    backlog_->RunFront(lock);
-    return true;
-  }
+  bool RunOne() override { return backlog_->RunOne(); }
 
  protected:
   const std::shared_ptr<Backlog>& backlog() const { return backlog_; }
@@ -73,7 +84,7 @@ class BacklogExecutor : public Executor {
  private:
   int threads_;
   // Shared, because a worker may outlast the executor by a moment.
-  std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
+  std::shared_ptr<Backlog> backlog_;
 };
 
 // TBB may start a requested worker long after the executor has gone, or never
@@ -98,13 +109,13 @@ class TbbBacklogs {
   }
 
   std::shared_ptr<Backlog> Find(uint64_t number) {
-    const std::lock_guard lock(mutex_);
+    const std::shared_lock lock(mutex_);
     const auto found = by_number_.find(number);
     return found != by_number_.end() ? found->second : nullptr;
   }
 
  private:
-  std::mutex mutex_;
+  std::shared_mutex mutex_;
   std::map<uint64_t, std::shared_ptr<Backlog>> by_number_;
   uint64_t added_ = 0;
 };
@@ -130,24 +141,22 @@ class OnTbb : public BacklogExecutor {
   }
 
   void Add(Task task, bool first) override {
-    {
-      const std::lock_guard lock(backlog()->mutex);
-      backlog()->Push(std::move(task), first);
-      if (backlog()->workers >= workers_) return;
-      ++backlog()->workers;
-    }
+    backlog()->Push(std::move(task), first);
+    if (!backlog()->AddWorker(workers_)) return;
     try {
-      arena_.enqueue([number = number_] {
+      arena_.enqueue([number = number_, max = workers_] {
         const auto backlog = TbbBacklogs::Get().Find(number);
         if (!backlog) return;
-        std::unique_lock lock(backlog->mutex);
-        while (!backlog->tasks.empty()) backlog->RunFront(lock);
-        --backlog->workers;
+        // A task that comes while this worker leaves may have asked for none.
+        do {
+          while (backlog->RunOne()) {
+          }
+          backlog->RemoveWorker();
+        } while (!backlog->empty() && backlog->AddWorker(max));
       });
     } catch (const std::exception&) {
       // The task is in the backlog, so RunOne() or the next worker will run it.
-      const std::lock_guard lock(backlog()->mutex);
-      --backlog()->workers;
+      backlog()->RemoveWorker();
     }
   }
 
@@ -161,11 +170,9 @@ class OnThreads : public BacklogExecutor {
  public:
   explicit OnThreads(int threads) : BacklogExecutor(threads) {
     const auto work = [this](const std::stop_token& stop) {
-      std::unique_lock lock(backlog()->mutex);
-      while (
-          wake_.wait(lock, stop, [&] { return !backlog()->tasks.empty(); })) {
+      while (WaitForTask(stop)) {
         // OpenMP binds the thread of a callback that uses it, as PyTorch does.
-        backlog()->RunFront(lock, internal::UnbindThisThread);
+        while (backlog()->RunOne()) internal::UnbindThisThread();
       }
     };
     for (int i = 1; i < threads; ++i) {
@@ -174,15 +181,27 @@ class OnThreads : public BacklogExecutor {
   }
 
   void Add(Task task, bool first) override {
-    {
-      const std::lock_guard lock(backlog()->mutex);
-      backlog()->Push(std::move(task), first);
-    }
+    backlog()->Push(std::move(task), first);
+    if (sleepers_ == 0) return;
+    // A thread that is counted, and has found no task, is asleep after this.
+    { const std::lock_guard lock(mutex_); }
     wake_.notify_one();
   }
 
  private:
+  // False if the executor is being destroyed, and no task is left.
+  bool WaitForTask(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    const bool any =
+        wake_.wait(lock, stop, [&] { return !backlog()->empty(); });
+    --sleepers_;
+    return any;
+  }
+
+  std::mutex mutex_;  // Only for sleeping.
   std::condition_variable_any wake_;
+  std::atomic<int> sleepers_ = 0;
   std::vector<std::jthread> threads_;
 };
 

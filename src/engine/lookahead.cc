@@ -13,6 +13,7 @@ struct Lookahead::Slot {
 
   bool missed = false;  // It was asked for before it was done.
   Budget::Charge charge;
+  std::function<Block()> task;
   BlockPtr block;
   std::exception_ptr error;
   std::atomic<bool> done = false;
@@ -21,9 +22,11 @@ struct Lookahead::Slot {
 void Lookahead::Launch(size_t expected_bytes, std::function<Block()> task,
                        When when) {
   slots_.push_back(std::make_shared<Slot>(budget_, use_, expected_bytes));
-  auto run = [slot = slots_.back(), task = std::move(task)] {
+  slots_.back()->task = std::move(task);
+  auto run = [slot = slots_.back()] {
+    const std::function<Block()> make = std::exchange(slot->task, nullptr);
     try {
-      slot->block = std::make_shared<const Block>(task());
+      slot->block = std::make_shared<const Block>(make());
       slot->charge.Set(slot->block->bytes());
     } catch (...) {
       slot->error = std::current_exception();

@@ -44,7 +44,8 @@ class RowFeed {
   void Advance(size_t count) {
     if (count == 0) return;
     row_ += count;
-    position_ = block_->After(row_ - 1);
+    position_.cursor = block_->cursor;
+    position_.row = row_ - 1;
     if (row_ < block_->rows()) return;
     block_ = nullptr;
     row_ = 0;

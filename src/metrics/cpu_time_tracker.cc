@@ -72,7 +72,8 @@ CpuTimeTracker::~CpuTimeTracker() {
     trace->Add({began_, now, owner_->index, TraceEvent::Kind::kTask, role_});
   }
   thread_clock.tracker = outer_;
-  if (outer_ != nullptr) outer_->Restart(now);
+  // The system calls above are no part of the outer one's work.
+  if (outer_ != nullptr) outer_->Restart(NowNanos());
 }
 
 void CpuTimeTracker::Restart(int64_t now) {
