@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,8 @@ class Filler {
 
   void Fill() {
     if (strides_[0] == 0) return;
+    std::optional<StreamedWrites> writes;
+    if (job_.streamed) writes.emplace();
     Prefetcher ahead(job_.rows.size(), [this](size_t row) {
       size_t bytes = padding_.size();
       for (size_t axis = 0; axis < rank_; ++axis) {
@@ -79,7 +82,9 @@ class Filler {
 
   void Padding(size_t bytes) {
     if (bytes == 0) return;
-    if (one_byte_) {
+    if (one_byte_ && job_.streamed) {
+      StreamFill(out_, padding_[0], bytes);
+    } else if (one_byte_) {
       std::memset(out_, padding_[0], bytes);
     } else {
       if (pattern_.empty()) MakePattern();
@@ -157,7 +162,6 @@ void PadRows(const PadJob& job, size_t element_size, const void* padding,
     if (element_size == 8) return StackScalars<8>(job.rows, out);
   }
   if (job.streamed) {
-    const StreamedWrites writes;
     return Filler(job, element_size, padding, out,
                   [](char* to, const char*& from, size_t bytes) {
                     StreamCopy(to, from, bytes);

@@ -16,6 +16,8 @@
 namespace pipeline::internal {
 
 inline constexpr size_t kMinStreamedBytes = size_t{8} << 20;
+inline constexpr size_t kMinStreamedRun = 1024;
+inline constexpr size_t kStreamedLine = 64;
 
 // Such writes are not ordered with others until this is destroyed.
 class StreamedWrites {
@@ -34,13 +36,11 @@ class StreamedWrites {
 inline void StreamCopy(char* to, const char* from, size_t bytes) {
   size_t done = 0;
 #ifdef __x86_64__
-  constexpr size_t kLine = 64;
-  constexpr size_t kMinWorthIt = 1024;
   constexpr size_t kPrefetchBytes = 1024;
-  if (bytes >= kMinWorthIt) {
-    done = -reinterpret_cast<uintptr_t>(to) % kLine;
+  if (bytes >= kMinStreamedRun) {
+    done = -reinterpret_cast<uintptr_t>(to) % kStreamedLine;
     std::memcpy(to, from, done);
-    for (; done + kLine <= bytes; done += kLine) {
+    for (; done + kStreamedLine <= bytes; done += kStreamedLine) {
       __builtin_prefetch(from + std::min(done + kPrefetchBytes, bytes));
       const auto* in = reinterpret_cast<const __m128i*>(from + done);
       auto* out = reinterpret_cast<__m128i*>(to + done);
@@ -51,6 +51,24 @@ inline void StreamCopy(char* to, const char* from, size_t bytes) {
   }
 #endif
   std::memcpy(to + done, from + done, bytes - done);
+}
+
+// As memset().
+inline void StreamFill(char* to, char byte, size_t bytes) {
+  size_t done = 0;
+#ifdef __x86_64__
+  if (bytes >= kMinStreamedRun) {
+    done = -reinterpret_cast<uintptr_t>(to) % kStreamedLine;
+    std::memset(to, byte, done);
+    for (; done + kStreamedLine <= bytes; done += kStreamedLine) {
+      auto* out = reinterpret_cast<__m128i*>(to + done);
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i)
+        _mm_stream_si128(out + i, _mm_set1_epi8(byte));
+    }
+  }
+#endif
+  std::memset(to + done, byte, bytes - done);
 }
 
 }  // namespace pipeline::internal
