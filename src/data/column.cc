@@ -57,6 +57,17 @@ int64_t ColumnView::InnerLength(size_t row, size_t axis) const {
   return column_->more_sizes_[row * (VariableAxes(*field_) - 1) + earlier - 1];
 }
 
+void ColumnView::RaiseToLengths(size_t axis, std::span<int64_t> lengths) const {
+  if (axis == 0 && !column_->cells_.empty() &&
+      (field_->shape.empty() || field_->shape[0] < 0)) {
+    const Cell* cell = column_->cells_.data();
+    for (int64_t& each : lengths) each = std::max(each, cell++->length);
+    return;
+  }
+  for (size_t row = 0; row < lengths.size(); ++row)
+    lengths[row] = std::max(lengths[row], length(row, axis));
+}
+
 Shape ColumnView::shape(size_t row) const {
   Shape sizes(field_->shape.size());
   GetShape(row, sizes.data());

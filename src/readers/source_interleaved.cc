@@ -4,6 +4,7 @@
 // starts in the middle and wraps around is two splits of the plan.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <deque>
 #include <memory>
@@ -57,6 +58,43 @@ struct RoundRobin {
       if (++turn == lanes.size()) turn = 0;
     }
     return count;
+  }
+
+  // Takes turns for `max` rows, or until a lane needs another block. Returns
+  // how many rows that gave.
+  size_t TakeTurns(size_t max) {
+    // After a whole round, it is the same lane's turn again.
+    size_t rounds = max;
+    size_t per_round = 0;
+    for (const Lane& lane : lanes) {
+      rounds = std::min(rounds, lane.rows_left() / lane.quota);
+      per_round += lane.quota;
+    }
+    rounds = std::min(rounds, max / std::max<size_t>(per_round, 1));
+    for (Lane& lane : lanes) lane.row += rounds * lane.quota;
+    size_t rows = rounds * per_round;
+    while (rows < max && lanes[turn].rows_left() > 0)
+      rows += Advance(max - rows);
+    return rows;
+  }
+
+  // The next `rows` rows, given each lane's block and how many of them it has.
+  std::vector<RowSelection::Pick> Picks(
+      std::span<const RowSelection::Part> parts, size_t rows) const {
+    std::array<size_t, kMaxInterleavedSplits> taken{};
+    std::vector<RowSelection::Pick> picks;
+    picks.reserve(rows / kMeanTurn + 2);
+    for (size_t at = turn, before = given; rows > 0; before = 0) {
+      const size_t count =
+          std::min(lanes[at].quota - before, parts[at].rows - taken[at]);
+      picks.push_back({parts[at].block.get(),
+                       static_cast<uint32_t>(lanes[at].row + taken[at]),
+                       static_cast<uint32_t>(count)});
+      taken[at] += count;
+      rows -= count;
+      if (++at == lanes.size()) at = 0;
+    }
+    return picks;
   }
 };
 
@@ -125,7 +163,7 @@ class InterleavedSource : public TaskStage {
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
-    return TakeTurns(max);
+    return SelectRows(max);
   }
 
   void Gather() override { ReadAhead(); }
@@ -309,23 +347,29 @@ class InterleavedSource : public TaskStage {
     return max;
   }
 
-  // Takes turns for `max` rows, or until a lane needs another block.
-  RowSelection TakeTurns(size_t max) {
+  // The driver only finds where the turns end. The task takes them again, to
+  // pick the rows.
+  std::function<Block()> SelectRows(size_t max) {
     const auto cursor = std::make_shared<RoundRobinCursor>(turns_);
-    RowSelection selection = {run_.source->schema(), cursor};
-    selection.picks.reserve(max / kMeanTurn + 2);
-    while (max > 0 && turns_.lanes[turns_.turn].rows_left() > 0) {
-      RowSelection::Pick& pick = selection.picks.emplace_back();
-      pick.block = feeds_[turns_.turn].block.get();
-      pick.row = turns_.lanes[turns_.turn].row;
-      max -= pick.count = turns_.Advance(max);
-    }
+    const size_t rows = turns_.TakeTurns(max);
+    std::vector<RowSelection::Part> parts(feeds_.size());  // By lane.
     for (size_t i = 0; i < feeds_.size(); ++i) {
-      const size_t rows = turns_.lanes[i].row - cursor->start.lanes[i].row;
-      if (rows > 0) selection.parts.push_back({feeds_[i].block, rows});
-      if (turns_.lanes[i].rows_left() == 0) feeds_[i].block = nullptr;
+      parts[i].rows = turns_.lanes[i].row - cursor->start.lanes[i].row;
+      if (parts[i].rows == 0) continue;
+      BlockPtr& block = feeds_[i].block;
+      parts[i].block = turns_.lanes[i].rows_left() > 0
+                           ? block
+                           : std::exchange(block, nullptr);
     }
-    return selection;
+    return [source = run_.source, cursor, rows,
+            parts = std::move(parts)]() mutable {
+      RowSelection selection = {source->schema(), cursor,
+                                cursor->start.Picks(parts, rows),
+                                std::move(parts)};
+      std::erase_if(selection.parts,
+                    [](const auto& part) { return part.rows == 0; });
+      return selection();
+    };
   }
 
   SourceRun run_;

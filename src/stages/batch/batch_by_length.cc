@@ -113,20 +113,28 @@ class BatchByLengthStage : public WindowGroupStage {
         key_(key) {}
 
  private:
-  Grouping Group(const Window& window) override {
-    if (!scalar_ && !window.schema->empty()) {
-      scalar_ = op_->keys().For(window.schema);
-      layout_ = op_->LayoutFor(window.schema);
-    }
-    Grouping grouping = scalar_ && scalar_->empty() ? GroupByLength(window)
-                                                    : GroupByValue(window);
+  Grouping Group(const Window& window) const override {
+    // A window of only damaged rows has no fields.
+    const std::shared_ptr<const ScalarKey> scalar =
+        window.schema->empty() ? nullptr : op_->keys().For(window.schema);
+    Grouping grouping =
+        scalar && scalar->empty()
+            ? GroupByLength(window, *op_->LayoutFor(window.schema))
+            : GroupByValue(window, scalar.get());
     Permute(grouping.groups, Hash({key_, window.hash.bits()}));
     return grouping;
   }
 
-  Grouping GroupByLength(const Window& window) const {
+  void Prepare(const SchemaPtr& schema) override {
+    scalar_ = op_->keys().For(schema);
+    layout_ = op_->LayoutFor(schema);
+  }
+
+  Grouping GroupByLength(const Window& window,
+                         const BatchLayout& layout) const {
     Grouping grouping;
-    const std::vector<int64_t> lengths = Measure(window, grouping.error);
+    const std::vector<int64_t> lengths =
+        Measure(window, layout, grouping.error);
     const std::vector<uint32_t> order = LongestFirst(lengths);
     grouping.rows.reserve(order.size());
     for (const uint32_t index : order) {
@@ -141,7 +149,7 @@ class BatchByLengthStage : public WindowGroupStage {
   }
 
   // The damaged rows, which a later stage skips, make one more group.
-  Grouping GroupByValue(const Window& window) const {
+  Grouping GroupByValue(const Window& window, const ScalarKey* scalar) const {
     Grouping grouping;
     std::vector<std::pair<double, RowRef>> rows;
     std::vector<RowRef> damaged;
@@ -152,8 +160,8 @@ class BatchByLengthStage : public WindowGroupStage {
         damaged.push_back(row);
         continue;
       }
-      const double value = scalar_->Of(*row.block, index);
-      grouping.error = CheckValue(row, value);
+      const double value = scalar->Of(*row.block, index);
+      grouping.error = CheckValue(*scalar, row, value);
       if (grouping.error) break;
       rows.emplace_back(value, row);
     }
@@ -163,7 +171,7 @@ class BatchByLengthStage : public WindowGroupStage {
     for (const auto& item : rows) grouping.rows.push_back(item.second);
     Cut(grouping, [&](size_t first) {
       const double value = rows[first].first;
-      return std::pair(op_->SizeForValue(value), IsOverBudget(value));
+      return std::pair(op_->SizeForValue(value), IsOverBudget(*scalar, value));
     });
     if (damaged.empty()) return grouping;
     grouping.rows.insert(grouping.rows.end(), damaged.begin(), damaged.end());
@@ -190,41 +198,43 @@ class BatchByLengthStage : public WindowGroupStage {
     }
   }
 
-  bool IsOverBudget(double value) const {
+  bool IsOverBudget(const ScalarKey& scalar, double value) const {
     return value > op_->value_budget() &&
-           value > scalar_->Rounded(op_->value_budget());
+           value > scalar.Rounded(op_->value_budget());
   }
 
   // The error for a row that is refused, or null.
-  std::exception_ptr CheckValue(RowRef row, double value) const {
+  std::exception_ptr CheckValue(const ScalarKey& scalar, RowRef row,
+                                double value) const {
     if (std::isnan(value) || value < 0) {
       return Refuse(row, fmt::format("The record's {}, which is no length. "
                                      "filter_length drops such records.",
-                                     scalar_->Describe(value)));
+                                     scalar.Describe(value)));
     }
-    if (!IsOverBudget(value) || op_->options().too_long != TooLong::kError)
+    if (!IsOverBudget(scalar, value) ||
+        op_->options().too_long != TooLong::kError)
       return nullptr;
     return Refuse(
         row, fmt::format("The record's {}, which is over the budget of {}. Set "
                          "too_long to drop it or to send it alone.",
-                         scalar_->Describe(value), op_->value_budget()));
+                         scalar.Describe(value), op_->value_budget()));
   }
 
   // The padded lengths of the rows, up to the first that is refused.
-  std::vector<int64_t> Measure(const Window& window,
+  std::vector<int64_t> Measure(const Window& window, const BatchLayout& layout,
                                std::exception_ptr& error) const {
     std::vector<int64_t> lengths;
     lengths.reserve(window.size());
     for (const auto [part, index] : window.rows) {
       const RowRef row = {window.parts[part].block.get(), index};
-      const int64_t length = layout_->PaddedLength(row);
+      const int64_t length = layout.PaddedLength(row);
       if (length > op_->budget() &&
           op_->options().too_long == TooLong::kError) {
         error = Refuse(
             row, fmt::format("The record's length is {}, or {} when padded, "
                              "which is over the budget of {}. Use truncate, or "
                              "set too_long to drop it or to send it alone.",
-                             layout_->Length(row), length, op_->budget()));
+                             layout.Length(row), length, op_->budget()));
         break;
       }
       lengths.push_back(length);

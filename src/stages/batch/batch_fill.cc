@@ -94,6 +94,13 @@ void BatchLayout::CheckUnpadded(const Schema& input,
       Quote(padded->name));
 }
 
+void BatchLayout::GetLengths(const Block& block,
+                             std::vector<int64_t>& lengths) const {
+  lengths.assign(block.rows(), 0);
+  for (const Measure measure : measures_)
+    block.view(measure.field).RaiseToLengths(measure.axis, lengths);
+}
+
 int64_t BatchLayout::PaddedLength(RowRef row) const {
   int64_t length = 0;
   for (const Measure& measure : measures_) {

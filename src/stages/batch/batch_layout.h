@@ -70,6 +70,8 @@ class BatchLayout {
     }
     return length;
   }
+  // Length() of each row. That of a tombstone means nothing.
+  void GetLengths(const Block& block, std::vector<int64_t>& lengths) const;
   // What a batch is padded to if this is its longest row.
   int64_t PaddedLength(RowRef row) const;
 

@@ -38,11 +38,14 @@ class BucketStage : public RegroupStage {
   }
 
  private:
+  static constexpr uint32_t kRefused = UINT32_MAX;  // In place of an index.
+
   struct Bucket {
     std::vector<RowRef> rows;
     std::vector<BlockPtr> blocks;
-    int64_t start = 0;  // How many rows were seen before its first.
-    Position before;    // The input's position at that point.
+    const Block* latest = nullptr;  // The last of those.
+    int64_t start = 0;              // How many rows were seen before its first.
+    Position before;                // The input's position at that point.
     AddressHash hash;
     size_t bytes = 0;
   };
@@ -91,9 +94,60 @@ class BucketStage : public RegroupStage {
       if (bucket == nullptr) return error_ || input_.done() ? First() : nullptr;
       Add(*bucket);
       Advance();
-      if (IsFull(*bucket)) return bucket;
+      if (!IsFull(*bucket)) bucket = AddOrdinaryRows();
+      if (bucket != nullptr) return bucket;
     }
     return oldest_;
+  }
+
+  // Peek(), Add() and Advance() in one tight loop, for the rest of the block's
+  // good rows. It stops at a row that needs more, or when a bucket is overdue.
+  // Returns a bucket that has become full, or null.
+  Bucket* AddOrdinaryRows() {
+    if (!input_.block() || by_length_.empty()) return nullptr;
+    const Block& block = *input_.block();
+    const size_t begin = input_.row();
+    const size_t row_bytes = block.bytes() / block.rows();
+    const size_t limit = context().budget().explicit_limit().value_or(SIZE_MAX);
+    const size_t end =
+        begin + std::min<size_t>({input_.good(),
+                                  static_cast<size_t>(op_->max_wait_ -
+                                                      (seen_ - oldest_->start)),
+                                  (limit - bytes_) / row_bytes});
+    if (begin == end) return nullptr;
+    if (!std::exchange(block_is_sorted_, true)) Sort(block);
+    const Address* addresses = block.addresses.data();
+    const uint32_t* indices = indices_.data();
+    Bucket* buckets = buckets_.data();
+    const int64_t* sizes = op_->sizes_.data();
+    Bucket* full = nullptr;
+    size_t row = begin;
+    for (; row < end && full == nullptr; ++row) {
+      const uint32_t index = indices[row];
+      if (index == kRefused) break;
+      Bucket& bucket = buckets[index];
+      if (bucket.latest != &block) {
+        if (bucket.rows.empty()) break;
+        bucket.blocks.push_back(input_.block());
+        bucket.latest = &block;
+      }
+      bucket.rows.push_back({&block, row});
+      bucket.hash.Add(addresses[row]);
+      bucket.bytes += row_bytes;
+      if (std::ssize(bucket.rows) == sizes[index]) full = &bucket;
+    }
+    bytes_ += (row - begin) * row_bytes;
+    Advance(row - begin);
+    return full;
+  }
+
+  // Finds the bucket of each of the block's rows.
+  void Sort(const Block& block) {
+    layout_->GetLengths(block, lengths_);
+    indices_.resize(lengths_.size());
+    const int64_t longest = std::ssize(by_length_) - 1;
+    for (size_t row = 0; row < lengths_.size(); ++row)
+      indices_[row] = by_length_[std::min(lengths_[row], longest)];
   }
 
   // The bucket of the next row. Null if there is none yet, or an error.
@@ -117,9 +171,8 @@ class BucketStage : public RegroupStage {
                                        scalar_->Describe(length)));
       return nullptr;
     }
-    size_t index = 0;  // Without a branch, which would seldom be predicted.
-    for (const double boundary : boundaries_) index += boundary <= length;
-    if (index == boundaries_.size() && op_->pad_to_boundary_) {
+    const uint32_t index = IndexFor(length);
+    if (index == kRefused) {
       error_ = Refuse(
           row, fmt::format("The record's length is {}, but pad_to_boundary "
                            "needs it to be below the last boundary, {}. Add a "
@@ -131,11 +184,33 @@ class BucketStage : public RegroupStage {
     return &buckets_[index];
   }
 
+  uint32_t IndexFor(double length) const {
+    uint32_t index = 0;  // Without a branch, which would seldom be predicted.
+    for (const double boundary : boundaries_) index += boundary <= length;
+    return index == boundaries_.size() && op_->pad_to_boundary_ ? kRefused
+                                                                : index;
+  }
+
   void Prepare(const SchemaPtr& schema) {
     scalar_ = op_->keys_.For(schema);
     if (op_->layouts_) layout_ = op_->layouts_->For(schema);
     for (const LengthLimit& boundary : op_->boundaries_)
       boundaries_.push_back(scalar_->Rounded(boundary.value()));
+    // Beyond this length, rows are so large that their number is no burden.
+    constexpr double kMaxTabulated = 1 << 16;
+    if (!scalar_->empty() || boundaries_.empty() ||
+        boundaries_.back() > kMaxTabulated)
+      return;
+    by_length_.resize(static_cast<size_t>(std::max(boundaries_.back(), 0.0)) +
+                      1);
+    uint32_t index = 0;
+    for (size_t length = 0; length < by_length_.size(); ++length) {
+      while (index < boundaries_.size() &&
+             boundaries_[index] <= static_cast<double>(length))
+        ++index;
+      by_length_[length] = index;
+    }
+    if (op_->pad_to_boundary_) by_length_.back() = kRefused;
   }
 
   // Adds the next row.
@@ -146,27 +221,26 @@ class BucketStage : public RegroupStage {
       bucket.before = input_.position();
       if (oldest_ == nullptr) oldest_ = &bucket;
     }
-    if (bucket.blocks.empty() || bucket.blocks.back() != block) {
+    if (std::exchange(bucket.latest, block.get()) != block.get())
       bucket.blocks.push_back(block);
-    }
     bucket.rows.push_back({block.get(), input_.row()});
     bucket.hash.Add(bucket.rows.back().address());
-    if (const auto limit = context().budget().explicit_limit()) {
-      const size_t bytes = block->bytes() / block->rows();
-      bucket.bytes += bytes;
-      bytes_ += bytes;
-      if (bytes_ > *limit) {
-        Fail(Code::kResourceExhausted,
-             "The records that wait in buckets need more than the Loader's "
-             "memory of {} bytes. Give it more, or smaller sizes or max_wait.",
-             *limit);
-      }
+    const size_t bytes = block->bytes() / block->rows();
+    bucket.bytes += bytes;
+    bytes_ += bytes;
+    const std::optional<size_t> limit = context().budget().explicit_limit();
+    if (limit && bytes_ > *limit) {
+      Fail(Code::kResourceExhausted,
+           "The records that wait in buckets need more than the Loader's "
+           "memory of {} bytes. Give it more, or smaller sizes or max_wait.",
+           *limit);
     }
   }
 
-  void Advance() {
-    input_.Advance(1);
-    ++seen_;
+  void Advance(size_t rows = 1) {
+    input_.Advance(rows);
+    seen_ += static_cast<int64_t>(rows);
+    if (!input_.block()) block_is_sorted_ = false;
   }
 
   // The task that batches its rows, or none if they are dropped.
@@ -185,6 +259,7 @@ class BucketStage : public RegroupStage {
       return nullptr;
     }
     bucket.rows.reserve(taken.rows.size());
+    bucket.blocks.reserve(taken.blocks.size());
     const BatchFrame frame = op_->FrameOf(index);
     return [this, layout = layout_, taken = std::move(taken), frame,
             cursor = CursorHere()] {
@@ -244,9 +319,14 @@ class BucketStage : public RegroupStage {
   std::shared_ptr<const BatchLayout> layout_;
   std::vector<double> boundaries_;
   std::vector<Bucket> buckets_;
+  // The bucket for each length up to the last boundary. It may be empty.
+  std::vector<uint32_t> by_length_;
+  bool block_is_sorted_ = false;  // These two are of the input's block if so.
+  std::vector<int64_t> lengths_;
+  std::vector<uint32_t> indices_;
   Bucket* oldest_ = nullptr;  // Null if all are empty.
   int64_t seen_ = 0;
-  size_t bytes_ = 0;  // Counted only under an explicit limit.
+  size_t bytes_ = 0;
   std::optional<Saved> saved_;
   std::exception_ptr error_;  // It is given after the rows that wait.
 };

@@ -60,10 +60,10 @@ class BestFitPack : public WindowGroupStage {
 
   // Rows are given in the input order of the records that opened them, so that
   // they do not run from long to short. A row's records keep their input order.
-  Grouping Group(const Window& window) override {
-    if (!layout_) layout_ = op_->layouts().For(window.schema);
+  Grouping Group(const Window& window) const override {
     Grouping grouping;
-    const Pieces pieces = Measure(window, grouping.error);
+    const Pieces pieces =
+        Measure(window, *op_->layouts().For(window.schema), grouping.error);
     const std::vector<uint32_t> openers =
         BestFit(pieces.lengths, op_->length());
     std::vector<uint32_t> places(openers.size());  // At first, counts.
@@ -99,7 +99,8 @@ class BestFitPack : public WindowGroupStage {
 
   // The pieces of the records, up to the first that is refused. A record that
   // is dropped has an empty one.
-  Pieces Measure(const Window& window, std::exception_ptr& error) const {
+  Pieces Measure(const Window& window, const PackLayout& layout,
+                 std::exception_ptr& error) const {
     const int64_t row_length = op_->length();
     const PackTooLong too_long = op_->options().too_long;
     Pieces pieces;
@@ -108,9 +109,9 @@ class BestFitPack : public WindowGroupStage {
     for (uint32_t i = 0; i < window.rows.size(); ++i) {
       const auto [part, row] = window.rows[i];
       const RowRef record = {window.parts[part].block.get(), row};
-      int64_t length = layout_->Length(record);
+      int64_t length = layout.Length(record);
       if (length < 0) {
-        error = Refuse(record, layout_->Disagreement(record));
+        error = Refuse(record, layout.Disagreement(record));
       } else if (length > row_length && too_long == PackTooLong::kError) {
         error = Refuse(
             record,
@@ -133,13 +134,17 @@ class BestFitPack : public WindowGroupStage {
       }
       if (length > row_length) {
         const bool drops = too_long == PackTooLong::kDrop ||
-                           layout_->TruncatingLosesLabels(record);
+                           layout.TruncatingLosesLabels(record);
         length = drops ? 0 : row_length;
       }
       pieces.lengths.push_back(length);
       pieces.records.push_back(i);
     }
     return pieces;
+  }
+
+  void Prepare(const SchemaPtr& schema) override {
+    layout_ = op_->layouts().For(schema);
   }
 
   size_t GroupsPerTask(const Window& /*window*/,

@@ -16,7 +16,7 @@ namespace pipeline::internal {
 namespace {
 
 // Small, so that a batch downstream finds the rows in the cache.
-constexpr size_t kPackedBlockBytes = size_t{128} << 10;
+constexpr size_t kPackedBlockBytes = size_t{256} << 10;
 constexpr size_t kMaxPackedRows = 1024;
 
 Tensor ValueFor(const Scalar& value, const Field& field,

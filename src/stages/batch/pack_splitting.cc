@@ -43,6 +43,7 @@ class SplittingPack : public RegroupStage {
       if (context().stopped()) return nullptr;  // Every record may be empty.
       if (plan_.rows() > 0 && AtTombstone()) break;
       AddSegment();
+      AddWholeRecords();
     }
     if (!error_ && input_.done() && saved_hash_) FailOtherRecords();
     if ((error_ || input_.done()) && room_ < op_->length()) EndRow(0);
@@ -97,6 +98,27 @@ class SplittingPack : public RegroupStage {
     if (room_ == 0) EndRow(given_ > 0 ? HashOf(record, length) : 0);
   }
 
+  // AddSegment() in a tight loop, for the block's next records that leave room
+  // in an unfinished row.
+  void AddWholeRecords() {
+    const Block* block = input_.block().get();
+    if (block == nullptr || error_ || given_ > 0 || room_ == op_->length() ||
+        blocks_.back().get() != block)
+      return;
+    const size_t begin = input_.row();
+    const size_t end = begin + input_.good();
+    int64_t room = room_;
+    size_t row = begin;
+    for (; row < end; ++row) {
+      const int64_t length = layout_->Length({block, row});
+      if (length <= 0 || length >= room) break;
+      plan_.segments.push_back({{block, row}, 0, length});
+      room -= length;
+    }
+    room_ = room;
+    input_.Advance(row - begin);
+  }
+
   static int64_t HashOf(RowRef record, int64_t length) {
     AddressHash hash;
     hash.Add(record.address());
@@ -118,6 +140,8 @@ class SplittingPack : public RegroupStage {
   Task TakeRows() {
     PackPlan plan = std::exchange(plan_, {});
     std::vector<BlockPtr> blocks = std::exchange(blocks_, {});
+    plan_.segments.reserve(plan.segments.size() + plan.segments.size() / 4);
+    plan_.row_ends.reserve(plan.rows());
     const auto rest =
         plan.segments.begin() + static_cast<ptrdiff_t>(plan.row_ends.back());
     if (rest != plan.segments.end()) {
@@ -141,6 +165,7 @@ class SplittingPack : public RegroupStage {
       if (cycle != nullptr) NoteHeldRows(*cycle, after, state);
       return state;
     });
+    cuts_.reserve(plan.rows());
     return [this, layout = layout_, plan = std::move(plan),
             blocks = std::move(blocks), cursor = std::move(cursor)] {
       Block block = layout->Fill(plan, marked_, op_->info(), context());

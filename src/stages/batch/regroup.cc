@@ -30,9 +30,10 @@ RegroupStage::Task WindowGroupStage::Plan() {
     }
     current_ = nullptr;
     if (context().stopped()) return nullptr;  // Every row may be dropped.
-    std::optional<Window> window = input_.Take();
-    if (!window) return nullptr;
-    Start(*std::move(window));
+    std::shared_ptr<const Grouped> next = input_.Take();
+    if (!next) return nullptr;
+    Start(*next);
+    current_ = std::move(next);
   }
   const auto& [window, grouping] = *current_;
   const size_t begin = given_;
@@ -49,7 +50,8 @@ RegroupStage::Task WindowGroupStage::Plan() {
   };
 }
 
-void WindowGroupStage::Start(Window window) {
+std::shared_ptr<const WindowGroupStage::Grouped> WindowGroupStage::GroupWindow(
+    Window window) const {
   const Window::Row first = window.rows[0];
   const Fault* fault = window.parts[first.part].block->FaultAt(first.row);
   Grouping grouping;
@@ -58,11 +60,17 @@ void WindowGroupStage::Start(Window window) {
   } else {
     grouping = Group(window);
   }
+  return std::make_shared<const Grouped>(
+      Grouped{std::move(window), std::move(grouping)});
+}
+
+void WindowGroupStage::Start(const Grouped& grouped) {
+  const auto& [window, grouping] = grouped;
   given_ = window.resumed.value_or(0);
   if (given_ > grouping.groups.size()) FailOtherRecords();
   if (!window.resumed) CountDropped(grouping.dropped);
-  current_ = std::make_shared<const Grouped>(
-      Grouped{std::move(window), std::move(grouping)});
+  if (!grouping.groups.empty() && !window.schema->empty())
+    Prepare(window.schema);
 }
 
 std::vector<uint32_t> LongestFirst(std::span<const int64_t> lengths) {

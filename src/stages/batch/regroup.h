@@ -17,7 +17,7 @@
 
 #include "src/engine/task_stage.h"
 #include "src/engine/transform_op.h"
-#include "src/stages/common/window.h"
+#include "src/stages/common/window_planner.h"
 
 namespace pipeline::internal {
 
@@ -133,10 +133,15 @@ class WindowGroupStage : public RegroupStage {
   WindowGroupStage(std::string_view kind, const Op& op, const Op& feeder,
                    int64_t window, const OpenArgs& args, bool cuts_rows = false)
       : RegroupStage(op, args),
-        input_(kind, feeder, window, args, {}, cuts_rows) {}
+        input_(
+            args, [this](Window rows) { return GroupWindow(std::move(rows)); },
+            kind, feeder, window, args, std::nullopt, cuts_rows) {}
 
-  // The window has no tombstones, but for those that will be skipped.
-  virtual Grouping Group(const Window& window) = 0;
+  // The window has no tombstones, but for those that will be skipped. Tasks
+  // call this, and the driver calls the others.
+  virtual Grouping Group(const Window& window) const = 0;
+  // Called before a window's groups are given, if it has fields.
+  virtual void Prepare(const SchemaPtr& schema) = 0;
   virtual size_t GroupsPerTask(const Window& window,
                                const Grouping& grouping) const = 0;
   // Makes a row of each of the groups from `begin` to `end`.
@@ -150,9 +155,10 @@ class WindowGroupStage : public RegroupStage {
 
   Task Plan() final;
   bool planned_all() const final { return !current_ && input_.done(); }
-  void Start(Window window);
+  std::shared_ptr<const Grouped> GroupWindow(Window window) const;
+  void Start(const Grouped& grouped);
 
-  WindowFeed input_;
+  WindowPlanner<const Grouped> input_;
   std::shared_ptr<const Grouped> current_;
   size_t given_ = 0;  // How many of its groups have been given.
 };

@@ -22,16 +22,27 @@ void FailOtherRecords() {
 }
 
 void Window::Add(const BlockPtr& block, size_t begin, size_t end) {
-  const auto part = static_cast<uint32_t>(parts.size());
-  parts.push_back({block, end - begin});
+  parts.push_back(
+      {block, static_cast<uint32_t>(begin), static_cast<uint32_t>(end)});
   if (schema->empty()) schema = block->schema;
   bytes += block->bytes() * (end - begin) / block->rows();
-  rows.resize(rows.size() + end - begin);
-  Row* next = rows.data() + rows.size() - (end - begin);
-  for (size_t row = begin; row < end; ++row) {
-    *next++ = {part, static_cast<uint32_t>(row)};
-    hash.Add(block->addresses[row]);
+  row_count += end - begin;
+}
+
+void Window::ListRows() {
+  if (!rows.empty()) return;
+  rows.resize(row_count);
+  Row* next = rows.data();
+  AddressHash running;
+  for (uint32_t index = 0; index < parts.size(); ++index) {
+    const Part& part = parts[index];
+    const Address* addresses = part.block->addresses.data();
+    for (uint32_t row = part.begin, last = part.end; row < last; ++row) {
+      *next++ = {index, row};
+      running.Add(addresses[row]);
+    }
   }
+  hash = running;
 }
 
 std::shared_ptr<const Cursor> Window::CursorAfter(size_t given) const {
@@ -82,6 +93,7 @@ std::optional<Window> WindowFeed::Take() {
   charge_.Set(0);
   closed_ = false;
   if (saved_) {
+    window.ListRows();
     if (window.size() != saved_->size || window.hash.saved() != saved_->hash) {
       FailOtherRecords();
     }
@@ -97,6 +109,11 @@ void WindowFeed::ReadAhead(size_t rows) {
     return;
   Fill(rows, true);
   charge_.Set(next_.bytes);
+}
+
+bool WindowFeed::has_full_window() const {
+  return !saved_ && next_.size() == window_ &&
+         next_.bytes <= budget_.explicit_limit().value_or(SIZE_MAX);
 }
 
 // Adds to the next window until it has `rows`. True if it is complete.

@@ -42,8 +42,9 @@ class AddressHash {
 
 struct Window {
   struct Part {
-    BlockPtr block;   // It may lack its cursor.
-    size_t rows = 0;  // How many of its rows are in the window.
+    BlockPtr block;  // It may lack its cursor.
+    uint32_t begin;  // Its rows from here to `end` are in the window.
+    uint32_t end;
   };
   struct Row {
     uint32_t part;
@@ -55,14 +56,17 @@ struct Window {
   const CycleOp* cycle = nullptr;  // See CycleBehind().
   SchemaPtr schema = NoFields();
   std::vector<Part> parts{};
-  std::vector<Row> rows{};
+  size_t row_count = 0;
   size_t bytes = 0;
+  std::vector<Row> rows{};  // These two are set by ListRows().
   AddressHash hash{};
   // If it was read again for a restored state: how much had been given out.
   std::optional<size_t> resumed{};
 
-  size_t size() const { return rows.size(); }
+  size_t size() const { return row_count; }
   void Add(const BlockPtr& block, size_t begin, size_t end);
+  // Call it once the window is complete. A second call does nothing.
+  void ListRows();
   // For a block of what follows the first `given` rows or batches.
   std::shared_ptr<const Cursor> CursorAfter(size_t given) const;
 };
@@ -84,6 +88,9 @@ class WindowFeed {
   // row for each that is given out avoids both a stall between windows and the
   // memory for two.
   void ReadAhead(size_t rows);
+  // Whether ReadAhead() has completed the next window, so that Take() will
+  // give it without reading or failing.
+  bool has_full_window() const;
   bool done() const { return next_.size() == 0 && !saved_ && input_.done(); }
 
  private:

@@ -2,6 +2,7 @@
 // needs no payload in its state.
 
 #include <algorithm>
+#include <atomic>
 #include <span>
 #include <utility>
 
@@ -11,7 +12,7 @@
 #include "src/data/row_selection.h"
 #include "src/engine/reorder/deferred_ops.h"
 #include "src/engine/task_stage.h"
-#include "src/stages/common/window.h"
+#include "src/stages/common/window_planner.h"
 
 namespace pipeline {
 namespace internal {
@@ -20,121 +21,121 @@ namespace {
 constexpr size_t kShuffledBlockBytes = size_t{256} << 10;
 constexpr size_t kMaxShuffledRows = 1024;
 
-// A window that is being given out.
-class ShuffleWindow {
+// A window in its new order. Tasks gather its rows, each row once, and the one
+// that gathers a block's last row lets go of that block.
+class ShuffledWindow {
  public:
-  ShuffleWindow() = default;
-  ShuffleWindow(Window window, uint64_t key, size_t block_bytes)
-      : window_(std::move(window)),
-        block_bytes_(block_bytes),
-        key_(Hash({key, window_.hash.bits()})),
-        drawn_(window_.parts.size()) {
-    Draw(window_.resumed.value_or(0));
-    Release();
+  ShuffledWindow(Window window, uint64_t key)
+      : window_(std::move(window)), left_(window_.parts.size()) {
+    const uint64_t window_key = Hash({key, window_.hash.bits()});
+    const std::span rows(window_.rows);
+    for (size_t i = 0; i < rows.size(); ++i)  // Fisher-Yates.
+      std::swap(rows[i], rows[i + RandomBelow(window_key, i, rows.size() - i)]);
+    for (size_t i = 0; i < left_.size(); ++i)
+      left_[i] = window_.parts[i].end - window_.parts[i].begin;
+    for (const Window::Row row : rows.first(window_.resumed.value_or(0)))
+      Release({row.part, 1});
   }
 
+  // Its parts' blocks must not be read.
   const Window& window() const { return window_; }
-  size_t given() const { return given_; }
-  size_t left() const { return window_.size() - given_; }
-  // How many rows the next block gets.
-  size_t next_block_rows() const {
-    const auto rows_in = [this](size_t bytes) {
-      return bytes * window_.size() / (window_.bytes + 1) + 1;
-    };
-    // Even large rows come several at a time, which saves the driver work.
-    const size_t min = std::min<size_t>(32, rows_in(8 * block_bytes_));
-    return std::min(left(),
-                    std::clamp(rows_in(block_bytes_), min, kMaxShuffledRows));
-  }
 
-  RowSelection SelectRows() {
-    RowSelection selection = {window_.schema, window_.CursorAfter(given_)};
-    const std::span<const Window::Row> rows = Draw(next_block_rows());
-    selection.picks.resize(rows.size());
+  Block Gather(size_t first, size_t count) {
+    const auto rows = std::span(window_.rows).subspan(first, count);
+    RowSelection selection = {window_.schema, window_.CursorAfter(first)};
+    selection.picks.resize(count);
     std::transform(rows.begin(), rows.end(), selection.picks.begin(),
                    [this](Window::Row row) {
                      return RowSelection::Pick{
                          window_.parts[row.part].block.get(), row.row, 1};
                    });
-    selection.parts = Release();
-    return selection;
+    const std::vector<Drawn> drawn = CountByPart(rows);
+    selection.parts.reserve(drawn.size());
+    for (const Drawn each : drawn) {
+      selection.parts.push_back({window_.parts[each.part].block, each.rows});
+      Release(each);
+    }
+    return selection();
   }
 
  private:
-  // The next `count` rows of a Fisher-Yates shuffle. Its steps are taken in
-  // long runs, while the window is in the cache.
-  std::span<const Window::Row> Draw(size_t count) {
-    constexpr size_t kRun = 16384;
-    const std::span rows(window_.rows);
-    if (placed_ < given_ + count) {
-      const size_t end = std::min(given_ + std::max(count, kRun), rows.size());
-      for (size_t i = std::exchange(placed_, end); i < end; ++i) {
-        std::swap(rows[i], rows[i + RandomBelow(key_, i, rows.size() - i)]);
-      }
+  struct Drawn {
+    uint32_t part;
+    uint32_t rows;
+  };
+
+  // Among very many parts few come twice, and are then listed twice.
+  std::vector<Drawn> CountByPart(std::span<const Window::Row> rows) const {
+    std::vector<Drawn> drawn;
+    if (left_.size() > 8 * rows.size()) {
+      drawn.reserve(rows.size());
+      for (const Window::Row row : rows) drawn.push_back({row.part, 1});
+      return drawn;
     }
-    const std::span drawn = rows.subspan(given_, count);
-    for (const Window::Row row : drawn) {
-      if (drawn_[row.part]++ == 0) touched_.push_back(row.part);
-    }
-    given_ += count;
+    drawn.resize(left_.size());
+    for (const Window::Row row : rows)
+      drawn[row.part] = {row.part, drawn[row.part].rows + 1};
+    std::erase_if(drawn, [](Drawn each) { return each.rows == 0; });
     return drawn;
   }
 
-  // Returns the blocks of the rows just drawn, and releases those that have no
-  // rows left.
-  std::vector<RowSelection::Part> Release() {
-    std::vector<RowSelection::Part> parts;
-    parts.reserve(touched_.size());
-    for (const uint32_t index : touched_) {
-      Window::Part& part = window_.parts[index];
-      parts.push_back({part.block, drawn_[index]});
-      part.rows -= std::exchange(drawn_[index], 0);
-      if (part.rows == 0) part.block = nullptr;
-    }
-    touched_.clear();
-    return parts;
+  void Release(Drawn drawn) {
+    if ((left_[drawn.part] -= drawn.rows) == 0)
+      window_.parts[drawn.part].block = nullptr;
   }
 
   Window window_;
-  size_t block_bytes_ = 0;
-  uint64_t key_ = 0;
-  std::vector<uint32_t> drawn_;  // Per part, since the last Release().
-  std::vector<uint32_t> touched_;
-  size_t placed_ = 0;
-  size_t given_ = 0;
+  std::vector<std::atomic<uint32_t>> left_;  // Rows of each part.
 };
 
 class ShuffleStage : public TaskStage {
  public:
   ShuffleStage(const Op& op, int64_t window, uint64_t key, const OpenArgs& args)
       : TaskStage(args),
-        key_(key),
-        input_("shuffle", op.input(), window, args,
-               ShuffleRequest{Hash({key}), window}) {}
+        input_(
+            args,
+            [key](Window rows) {
+              return std::make_shared<ShuffledWindow>(std::move(rows), key);
+            },
+            "shuffle", op.input(), window, args,
+            ShuffleRequest{Hash({key}), window}) {}
 
  private:
   std::function<Block()> PlanTask() override {
-    while (window_rows_.left() == 0) {
-      std::optional<Window> window = input_.Take();
-      if (!window) return nullptr;
-      window_rows_ = ShuffleWindow(*std::move(window), key_,
-                                   budget().BlockBytes(kShuffledBlockBytes, 8));
+    while (left_ == 0) {
+      current_ = input_.Take();
+      if (!current_) return nullptr;
+      left_ = window().size() - window().resumed.value_or(0);
     }
-    if (window_rows_.next_block_rows() < RowSelection::kMinForTask) {
+    const size_t count = NextBlockRows();
+    if (count < RowSelection::kMinForTask) {
       // Such rows are large, and selecting them early would only fill the
       // budget.
       if (tasks_ahead() > 0) return nullptr;
       RunAtOnce();
     }
-    const bool copies = WouldPinWindow();
-    RowSelection selection = window_rows_.SelectRows();
-    input_.ReadAhead(window_rows_.given());
-    if (!copies) return selection;
-    return [selection = std::move(selection), &pool = context().pool()] {
-      Block block = selection();
-      Compact(block, pool);
+    BufferPool* copy_to = WouldPinWindow() ? &context().pool() : nullptr;
+    const size_t first = window().size() - left_;
+    left_ -= count;
+    input_.ReadAhead(first + count);
+    return [shuffled = current_, first, count, copy_to] {
+      Block block = shuffled->Gather(first, count);
+      if (copy_to != nullptr) Compact(block, *copy_to);
       return block;
     };
+  }
+
+  const Window& window() const { return current_->window(); }
+
+  size_t NextBlockRows() const {
+    const size_t block_bytes = budget().BlockBytes(kShuffledBlockBytes, 8);
+    const auto rows_in = [this](size_t bytes) {
+      return bytes * window().size() / (window().bytes + 1) + 1;
+    };
+    // Even large rows come several at a time, which saves the driver work.
+    const size_t min = std::min<size_t>(32, rows_in(8 * block_bytes));
+    return std::min(left_,
+                    std::clamp(rows_in(block_bytes), min, kMaxShuffledRows));
   }
 
   // A block of small rows has views into nearly all of the window's buffers,
@@ -142,21 +143,17 @@ class ShuffleStage : public TaskStage {
   // must be copied if the budget cannot hold two windows.
   bool WouldPinWindow() const {
     constexpr size_t kLargeRow = size_t{32} << 10;
-    const Window& window = window_rows_.window();
-    return window.bytes > budget().limit() / 4 &&
-           window.bytes / window.size() < kLargeRow &&
+    return window().bytes > budget().limit() / 4 &&
+           window().bytes / window().size() < kLargeRow &&
            !budget().PartIsFull(Budget::Use::kResults) &&
-           window_rows_.left() <=
-               (depth() + 2) * window_rows_.next_block_rows();
+           left_ <= (depth() + 2) * NextBlockRows();
   }
 
-  bool exhausted() const override {
-    return window_rows_.left() == 0 && input_.done();
-  }
+  bool exhausted() const override { return left_ == 0 && input_.done(); }
 
-  uint64_t key_;
-  WindowFeed input_;
-  ShuffleWindow window_rows_;
+  WindowPlanner<ShuffledWindow> input_;
+  std::shared_ptr<ShuffledWindow> current_;
+  size_t left_ = 0;  // Of its rows.
 };
 
 class ShuffleOp : public Op {
