@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <filesystem>
 #include <random>
 #include <system_error>
@@ -31,6 +33,11 @@ bool TooManyAreOpen() {
   const int64_t open = open_input_files.load(std::memory_order_relaxed);
   return open > kAlwaysTooMany ||
          (open > kNeverTooMany && open > DescriptorLimit() / 4);
+}
+
+uint64_t ModifiedNanos(const struct stat& file) {
+  return static_cast<uint64_t>(file.st_mtim.tv_sec) * 1'000'000'000 +
+         file.st_mtim.tv_nsec;
 }
 
 Code CodeOfErrno(int number) {
@@ -95,9 +102,14 @@ void CheckRegular(std::string_view path, uint32_t mode) {
 }
 
 std::string VersionOf(const struct stat& file) {
-  return std::to_string(static_cast<uint64_t>(file.st_mtim.tv_sec) *
-                            1'000'000'000 +
-                        file.st_mtim.tv_nsec);
+  return std::to_string(ModifiedNanos(file));
+}
+
+bool HasVersion(const struct stat& file, std::string_view version) {
+  std::array<char, 20> digits{};
+  const char* end =
+      std::to_chars(digits.begin(), digits.end(), ModifiedNanos(file)).ptr;
+  return std::string_view(digits.data(), end) == version;
 }
 
 InputFile::InputFile(std::string path)
@@ -148,7 +160,7 @@ void InputFile::CheckUnchanged() const {
 
 bool InputFile::IsAsFirstSeen(const struct stat& file) const {
   // Files in /proc claim to be empty, and have no steady time.
-  return file.st_size == size_ && (size_ == 0 || VersionOf(file) == version_);
+  return file.st_size == size_ && (size_ == 0 || HasVersion(file, version_));
 }
 
 void InputFile::DeferChecks() {

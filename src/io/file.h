@@ -27,12 +27,19 @@ void CheckPath(std::string_view path);
 // out after a trailing slash.
 std::string JoinPath(std::string folder, std::string_view name);
 
+// A name up to and with its last slash.
+inline std::string_view FolderPart(std::string_view name) {
+  return name.substr(0, name.rfind('/') + 1);
+}
+
 // Throws FailedPrecondition unless `mode` is that of a regular file.
 void CheckRegular(std::string_view path, uint32_t mode);
 
 // A local file's FileInfo::version: its time of modification. Not its inode,
 // which on FUSE mounts changes by itself.
 std::string VersionOf(const struct stat& file);
+// Compares with that, and allocates nothing.
+bool HasVersion(const struct stat& file, std::string_view version);
 
 class Downloads;
 class RemoteFile;

@@ -15,7 +15,7 @@
 #include "pipeline/format.h"
 #include "pipeline/source_options.h"
 #include "src/data/buffer_pool.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 #include "src/io/file.h"
 #include "src/io/transcoder.h"
 

@@ -93,7 +93,9 @@ class SourceOp : public Op, public Origin {
   }
   int64_t total_bytes() const { return total_bytes_; }
   bool has_urls() const { return has_urls_; }
-  // Resolves a name against the folder that was current when the op was built.
+  // The folder that was current when the op was built, with its last slash.
+  const std::string& folder() const { return folder_; }
+  // Resolves a name against it.
   std::string Absolute(const std::string& name) const;
   FileInfo Info(int64_t file) const;
   const Format& format() const { return *format_; }

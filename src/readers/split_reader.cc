@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/string_reader.h"
+#include "src/io/small_files.h"
 
 namespace pipeline::internal {
 namespace {
@@ -11,6 +13,21 @@ namespace {
 // After Scanner::SkipToCut().
 int64_t StartOfPiece(const Scanner& scanner) {
   return scanner.is_open() ? scanner.bookmark().offset : FileSplit::kEnd;
+}
+
+// Whether the format takes all of a file as its record. A Scanner deals with
+// anything else, and reports errors.
+bool IsRecordAsItIs(const Format& format, std::string_view contents) {
+  try {
+    StringReader in(contents);
+    format.SkipHeader(in);
+    format.SkipGap(in);
+    const std::optional<std::string_view> record = format.Next(in);
+    return record && record->data() == contents.data() &&
+           record->size() == contents.size();
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -109,9 +126,10 @@ Block SplitReader::Read() {
   cursor->positions.reserve(expected_rows_);
   const int64_t bytes_before = scanner_.bytes_read() + probed_bytes_;
 
-  size_t passed = 0;
+  const size_t small_files = ReadSmallFiles(rows, *cursor);
+  size_t passed = small_files;
   size_t largest = 0;
-  for (size_t records = 1;
+  for (size_t records = rows.rows() + 1;
        !exhausted() && records <= block_.records && passed < 2 * block_.bytes;
        ++records) {
     const size_t bytes = ReadRecord(rows, *cursor);
@@ -128,10 +146,53 @@ Block SplitReader::Read() {
   }
 
   expected_rows_ = rows.rows() + rows.rows() / 8;
-  Block block = std::move(rows).Finish(
-      scanner_.bytes_read() + probed_bytes_ - bytes_before, passed);
+  Block block = std::move(rows).Finish(scanner_.bytes_read() + probed_bytes_ -
+                                           bytes_before +
+                                           static_cast<int64_t>(small_files),
+                                       passed);
   block.cursor = std::move(cursor);
   return block;
+}
+
+size_t SplitReader::ReadSmallFiles(RecordRows& rows, SplitCursor& cursor) {
+  const SourceOp& source = *run_.source;
+  const Format& format = source.format();
+  if (!format.IsWholeFile() || source.has_urls() || format.IsText() ||
+      !format.AllowsAnyBytes() ||
+      source.options().compression != Compression::kNone)
+    return 0;
+  const auto file_at = [&](size_t index) -> const FileInfo& {
+    return (*source.files())[range_.splits[index].file];
+  };
+  size_t end = next_;
+  size_t bytes = 0;
+  for (; end < range_.splits.size() && end - next_ < block_.records; ++end) {
+    // Files in /proc claim to be empty.
+    const int64_t size = file_at(end).size;
+    if (size == 0 || size > source.options().source.max_record_bytes ||
+        bytes + size > 2 * block_.bytes)
+      break;
+    bytes += size;
+  }
+  if (end == next_) return 0;
+
+  const Buffer buffer = run_.context->pool().Allocate(bytes);
+  SmallFiles files(source.folder());
+  size_t done = 0;
+  for (; next_ < end; ++next_) {
+    const FileInfo& file = file_at(next_);
+    const std::string_view following =
+        next_ + 1 < end ? file_at(next_ + 1).name : std::string_view();
+    if (!files.Read(file, following, buffer.data + done)) break;
+    const std::string_view contents(buffer.data + done, file.size);
+    if (!IsRecordAsItIs(format, contents)) break;
+    rows.Add(range_.splits[next_].file, {}, contents, buffer);
+    cursor.positions.push_back(
+        {range_.after.split + static_cast<int64_t>(next_), Bookmark()});
+    done += contents.size();
+  }
+  run_.context->counters().files_completed += std::ssize(cursor.positions);
+  return done;
 }
 
 void SplitReader::OpenNext() {

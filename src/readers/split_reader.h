@@ -101,6 +101,9 @@ class SplitReader {
   int64_t LeftOfOpenSplit() const;
   void OpenNext();
   void EnterAtCut();
+  // The same as ReadRecord() for each of the next whole files, but quicker, as
+  // far as they are small, local, plain and sound. Returns their size.
+  size_t ReadSmallFiles(RecordRows& rows, SplitCursor& cursor);
   // Adds a record, or reaches the end of a split. Returns the record's size.
   size_t ReadRecord(RecordRows& rows, SplitCursor& cursor);
   // Whether the record at `offset` is the next piece's.

@@ -25,10 +25,6 @@ bool IsRefusal(const Error& error) {
   return error.code() != Code::kUnavailable && error.code() != Code::kCancelled;
 }
 
-std::string_view FolderPart(std::string_view name) {
-  return name.substr(0, name.rfind('/') + 1);
-}
-
 // The first `skipped` bytes of each name lead to `folder`.
 void ExamineBelow(int folder, size_t skipped, std::span<FileInfo> files) {
   for (FileInfo& file : files) {

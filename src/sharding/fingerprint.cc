@@ -25,6 +25,12 @@ constexpr int64_t kSpotBytes = 1024;
 // From a server that ignores ranges, all that precedes a spot must come too.
 constexpr int64_t kSampledSpan = int64_t{2} << 20;
 
+// RedactUrl(), but it copies only what may be a URL, into `scratch`.
+std::string_view Redacted(const std::string& name, std::string& scratch) {
+  if (name.find(':') == std::string::npos) return name;
+  return scratch = RedactUrl(name);
+}
+
 struct SampledFile {
   FileInfo info;
   std::shared_ptr<FileSystem> store;  // Null if it is local.
@@ -58,11 +64,13 @@ struct SampledFile {
 
 std::string CommonFolder(const std::vector<FileInfo>& files) {
   std::string common = RedactUrl(files[0].name);
+  std::string scratch;
   for (const FileInfo& file : files) {
-    const std::string name = RedactUrl(file.name);
+    const std::string_view name = Redacted(file.name, scratch);
+    if (name.starts_with(common)) continue;
     common.erase(std::ranges::mismatch(common, name).in1, common.end());
   }
-  return common.substr(0, common.rfind('/') + 1);
+  return std::string(FolderPart(common));
 }
 
 uint64_t HashNames(const std::vector<FileInfo>& files) {
@@ -74,9 +82,11 @@ uint64_t HashNames(const std::vector<FileInfo>& files) {
     if (IsRemote(file.name)) ++uses[RedactUrl(file.name)];
   }
   uint64_t hash = 0;
+  std::string scratch;
   for (const FileInfo& file : files) {
-    std::string name = RedactUrl(file.name);
-    if (IsRemote(name) && uses[name] > 1) name = WithoutSignature(file.name);
+    std::string_view name = Redacted(file.name, scratch);
+    if (IsRemote(name) && uses[scratch] > 1)
+      name = scratch = WithoutSignature(file.name);
     hash = HashBytes(name.substr(folder), hash);
   }
   return hash;

@@ -107,29 +107,6 @@ std::string NotUtf8();
 // InvalidArgument if NULs stand where UTF-16 and UTF-32 have them.
 void SkipTextHeader(ByteReader& in, std::string_view encoding);
 
-// Bytes in memory, as a file of their own.
-class StringReader final : public ByteReader {
- public:
-  explicit StringReader(std::string_view bytes)
-      : size_(static_cast<int64_t>(bytes.size())) {
-    SetWindow(bytes, size_);
-  }
-
-  // Whether a Peek() has asked for bytes beyond the end.
-  bool exhausted() const { return exhausted_; }
-
- private:
-  void Refill(size_t /*count*/) override { exhausted_ = true; }
-  size_t SkipSlowly(size_t /*count*/) override {
-    const size_t count = buffered();
-    SetWindow({}, size_);
-    return count;
-  }
-
-  int64_t size_;
-  bool exhausted_ = false;
-};
-
 }  // namespace pipeline::internal
 
 #endif  // PIPELINE_TEXT_TEXT_SCAN_H_

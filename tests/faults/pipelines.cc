@@ -10,7 +10,7 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/tables.h"
 #include "pipeline/tar.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 #include "tests/support/support.h"
 
 namespace pipeline::testing {

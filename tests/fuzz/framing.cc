@@ -9,7 +9,7 @@
 #include "src/formats/json/json_framing.h"
 #include "src/formats/lines/lines.h"
 #include "src/formats/tfrecord/tfrecord.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 #include "src/io/crc32c.h"
 #include "tests/fuzz/reading.h"
 

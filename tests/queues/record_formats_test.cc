@@ -10,7 +10,7 @@
 #include "pipeline/loader.h"
 #include "pipeline/reader.h"
 #include "pipeline/tfrecord.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 #include "tests/queues/helpers.h"
 
 namespace pipeline::testing {

@@ -1,4 +1,5 @@
 #include "src/formats/csv/csv_layout.h"
+#include "src/base/string_reader.h"
 
 #include <algorithm>
 #include <set>

@@ -11,7 +11,7 @@
 #include "src/base/text.h"
 #include "src/formats/registry/registry.h"
 #include "src/formats/tokens/megatron_index.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 #include "src/media/audio/mp3_frames.h"
 
 namespace pipeline {

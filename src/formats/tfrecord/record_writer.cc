@@ -2,7 +2,7 @@
 
 #include "pipeline/tfrecord.h"
 #include "src/base/fail.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 #include "src/io/crc32c.h"
 #include "src/io/file.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "src/base/fail.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 
 namespace pipeline::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/base/fail.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 
 namespace pipeline::internal {
 namespace {

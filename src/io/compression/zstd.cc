@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "src/base/fail.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 
 namespace pipeline::internal {
 namespace {

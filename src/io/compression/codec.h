@@ -1,8 +1,8 @@
 // Compression, one frame at a time: a gzip member, a zstd or lz4 frame, or a
 // zlib, xz or bzip2 stream.
 
-#ifndef PIPELINE_IO_CODEC_H_
-#define PIPELINE_IO_CODEC_H_
+#ifndef PIPELINE_IO_COMPRESSION_CODEC_H_
+#define PIPELINE_IO_COMPRESSION_CODEC_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -80,4 +80,4 @@ Compression ChooseCompression(Compression asked, std::string_view head,
 
 }  // namespace pipeline::internal
 
-#endif  // PIPELINE_IO_CODEC_H_
+#endif  // PIPELINE_IO_COMPRESSION_CODEC_H_

@@ -1,4 +1,4 @@
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 
 #include <algorithm>
 #include <array>

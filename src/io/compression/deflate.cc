@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "src/base/fail.h"
-#include "src/io/codec.h"
+#include "src/io/compression/codec.h"
 
 namespace pipeline::internal {
 namespace {
