@@ -60,6 +60,7 @@ void Block::Verify() const {
   for (size_t i = 0; sound && i < columns.size(); ++i) {
     const ColumnView column = view(i);
     column.Verify(rows());
+    if (columns[i].has_unread_rows()) continue;
     for (size_t row = 0; row < rows(); ++row) {
       sound &= column.data(row) != nullptr || FaultAt(row) != nullptr ||
                (IsScalarString(column.field()) ? column.bytes(row).empty()
@@ -97,7 +98,7 @@ void Compact(Block& block, BufferPool& pool) {
   for (size_t i = 0; i < block.columns.size(); ++i) {
     const Column& column = block.columns[i];
     if (column.kind() != Column::Kind::kElements || column.is_exclusive() ||
-        column.deferred()) {
+        column.deferred() || column.has_unread_rows()) {
       continue;
     }
     ColumnBuilder copy((*block.schema)[i], block.rows(), &pool);

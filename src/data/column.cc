@@ -33,6 +33,7 @@ Column Column::Slice(size_t begin, size_t end) const {
   slice.value_bytes_ = value_bytes_ * slice.rows_ / rows_;
   slice.pinned_bytes_ = pinned_bytes_;
   slice.exclusive_ = exclusive_ && end == 1;
+  slice.has_unread_rows_ = has_unread_rows_;
   slice.kind_ = kind_;
   return slice;
 }

@@ -115,6 +115,9 @@ class Column {
   // Whether the first row is all of a buffer that nothing else refers to, so
   // that the user can be given it without a copy.
   bool is_exclusive() const { return exclusive_; }
+  // Whether some rows may be records that are still in their files. Such a row
+  // has a length but no data. See src/engine/reorder/late_reads.h.
+  bool has_unread_rows() const { return has_unread_rows_; }
   // For something that points into the values, and must outlive the column.
   const Owner& shared_values() const { return owner_; }
 
@@ -152,6 +155,7 @@ class Column {
   size_t value_bytes_ = 0;
   size_t pinned_bytes_ = 0;
   bool exclusive_ = false;
+  bool has_unread_rows_ = false;
   Kind kind_ = Kind::kElements;
   std::shared_ptr<const DeferredWork> deferred_;
 };

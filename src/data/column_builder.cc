@@ -237,6 +237,7 @@ void ColumnBuilder::Gather(size_t index, std::span<const RowRange> ranges,
   for (const RowRange& source : sources) {
     const Column& from = source.block->columns[index];
     Keep(from);
+    column_.has_unread_rows_ |= from.has_unread_rows_;
     column_.value_bytes_ += from.value_bytes_ * source.count / from.rows_;
   }
 }

@@ -63,6 +63,13 @@ class ColumnBuilder {
     CellOf(row) = {bytes.data(), std::ssize(bytes)};
     column_.value_bytes_ += bytes.size();
   }
+  // See Column::has_unread_rows(). If it is `counted`, the row adds to
+  // value_bytes() as if it had been read.
+  void SetUnread(size_t row, size_t size, bool counted) {
+    CellOf(row) = {nullptr, static_cast<int64_t>(size)};
+    column_.has_unread_rows_ = true;
+    if (counted) column_.value_bytes_ += size;
+  }
   // Sets `count` rows from `row` on to views of another column's rows, from
   // `first` on. They do not add to value_bytes().
   void SetViews(size_t row, const Column& from, size_t first, size_t count) {

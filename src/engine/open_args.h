@@ -20,6 +20,7 @@
 
 namespace pipeline::internal {
 
+class LateSource;
 class Op;
 class Stage;
 struct OpenArgs;
@@ -126,6 +127,8 @@ struct PassOptions {
     PackedFields marked_padding{};
     // An op and a field whose files the very next stage takes as LazyBytes.
     std::pair<const Op*, std::string> lazy_files{};
+    // From a batch: it reads what this source leaves unread.
+    const LateSource* reads_late = nullptr;
   } downstream{};
 
   // From a mix: this input's part of the Loader's budget.

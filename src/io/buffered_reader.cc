@@ -36,7 +36,9 @@ void BufferedReader::Refill(size_t count) {
   while (buffered() < count && !stream_->ended()) {
     if (stream_->offset() > barrier_) throw MetBarrier();
     CheckLimit(count);
-    const size_t more = std::min(BytesToRead(count), BytesWithinHorizon(count));
+    size_t more = std::min(BytesToRead(count), BytesWithinHorizon(count));
+    if (std::exchange(only_header_, false))
+      more = std::min(more, std::max(count, kLookBeyond));
     MakeRoom(more);
     const size_t got = stream_->Read({buffer_.data + filled_, more});
     filled_ += got;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -133,6 +134,13 @@ InputFile::InputFile(const FileInfo& info, Downloads* shared, size_t read_ahead)
 
 void InputFile::Prefetch(int64_t begin, int64_t end) {
   if (remote_) remote_->Prefetch(begin, end);
+}
+
+bool InputFile::IsCached(int64_t offset) const {
+  char byte = 0;
+  const iovec room = {&byte, 1};
+  return descriptor_ >= 0 &&
+         preadv2(descriptor_, &room, 1, offset, RWF_NOWAIT) == 1;
 }
 
 struct stat InputFile::Examine() const {

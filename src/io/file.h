@@ -69,6 +69,10 @@ class InputFile {
   // is nothing to read because the file has shrunk since it was opened.
   size_t ReadAt(int64_t offset, std::span<char> out);
 
+  // Whether that byte can be read without waiting for a disk. False if the
+  // system cannot tell.
+  bool IsCached(int64_t offset) const;
+
   // A hint that this range is about to be read in order.
   void Prefetch(int64_t begin, int64_t end);
 

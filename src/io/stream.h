@@ -57,6 +57,7 @@ class Stream {
   size_t Skip(size_t count);
 
   // See InputFile.
+  bool IsCached(int64_t offset) const { return file_.IsCached(offset); }
   void DeferChecks() { file_.DeferChecks(); }
   bool PassesLateCheck() const { return file_.PassesLateCheck(); }
 

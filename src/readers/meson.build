@@ -3,6 +3,7 @@ units += {'readers': files(
   'first_records.cc',
   'index_build.cc',
   'index_store.cc',
+  'late_records.cc',
   'offset_numbers.cc',
   'overview.cc',
   'range_reader.cc',

@@ -23,11 +23,20 @@ class RecordRows {
     values_.SetBytes(values_.AddRow(), value);
     values_.Keep(buffer);
   }
+  // Under a limit on memory it counts in full, so that whether a window fits
+  // does not depend on the page cache.
+  void AddUnread(int64_t file, const Bookmark& at, size_t size) {
+    block_.addresses.push_back(run_->AddressOf(file, at));
+    values_.SetUnread(values_.AddRow(), size,
+                      run_->budget.explicit_limit().has_value());
+    has_unread_ = true;
+  }
   // Call this in a catch block. Adds a tombstone for the exception.
   void AddFault(int64_t file, const Bookmark& at,
                 std::optional<int64_t> end_offset);
 
   size_t rows() const { return block_.rows(); }
+  bool has_unread() const { return has_unread_; }
 
   // `passed` is the size of all records that were read, if some were left out.
   Block Finish(int64_t bytes_read, size_t passed = 0) &&;
@@ -36,6 +45,7 @@ class RecordRows {
   const SourceRun* run_;
   Block block_;  // It gets its fields in Finish().
   ColumnBuilder values_;
+  bool has_unread_ = false;
 };
 
 }  // namespace pipeline::internal

@@ -79,6 +79,18 @@ class Scanner {
   // which for a whole-file format is right after the only record.
   std::optional<std::string_view> Next();
 
+  // For leaving a record unread. `bytes` is all that it takes in the file.
+  ByteReader& reader() { return reader_; }
+  bool IsCached(size_t bytes) const {
+    return stream_->IsCached(reader_.offset() + static_cast<int64_t>(bytes) -
+                             1);
+  }
+  void PassOver(size_t bytes) {
+    Jump(reader_.offset() + static_cast<int64_t>(bytes));
+    reader_.ExpectOnlyHeader();
+    MarkNext();
+  }
+
   // Call this after Next() has thrown DataLoss. False if the rest of the file
   // is lost.
   bool SkipDamage();

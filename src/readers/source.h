@@ -18,6 +18,7 @@
 #include "pipeline/filespec.h"
 #include "pipeline/format.h"
 #include "src/engine/op.h"
+#include "src/engine/reorder/late_reads.h"
 #include "src/readers/index_store.h"
 #include "src/readers/offset_numbers.h"
 #include "src/readers/record_order.h"
@@ -38,6 +39,16 @@ class EvenFormat : public Format {
   int64_t stride() const { return OffsetOf(1) - OffsetOf(0); }
 };
 
+// A format whose records begin with their size, so that they can be passed over
+// and read later. Next() must not advance if it fails.
+class SizedFormat : public Format {
+ public:
+  // The size of the next record's value, or nothing if its header is not sound.
+  virtual std::optional<size_t> PeekSize(ByteReader& in) const = 0;
+  // How many more bytes a record takes in its file.
+  virtual size_t FramingBytes() const = 0;
+};
+
 // The sizes of a file's first records, from which a source estimates the rest.
 // They decide how a shuffle cuts files, so saved states depend on them.
 struct FirstRecords {
@@ -55,7 +66,7 @@ struct FirstRecords {
 // plan differently from the others.
 bool IsFaultOfContents(const Error& error);
 
-class SourceOp : public Op, public Origin {
+class SourceOp : public Op, public Origin, public LateSource {
  public:
   // A whole-file format gives the field `key` before `value`.
   SourceOp(OpInfo info, const Files& files,
@@ -73,6 +84,7 @@ class SourceOp : public Op, public Origin {
     return RecordOrder::Merge(states);
   }
   RecordPlace PlaceOf(const Address& address) const override;
+  void ReadLate(Block& block, Context& context) const override;
   // The format for one file, where files can differ, as CSV headers do. It
   // lives as long as the op. Called from tasks, with the pass's downloads or
   // null.
@@ -154,7 +166,8 @@ struct SourceRun {
         budget(args.budget()),
         copy(static_cast<uint32_t>(args.order.branch)),
         skips_errors(args.downstream.skips_errors),
-        numbered_bytes(NumberedBytes(op, args)) {}
+        numbered_bytes(NumberedBytes(op, args)),
+        late_format(LateFormat(op, args)) {}
 
   // Up to which offset it is worth reading a file again to number the record in
   // an error. For skipped errors that would download a URL twice, and a
@@ -165,6 +178,15 @@ struct SourceRun {
     const bool in_order = !args.order.shuffle && !args.order.global_key &&
                           args.sharding.shard.world == 1;
     return in_order ? INT64_MAX : int64_t{2} << 20;
+  }
+
+  // Damage that is skipped, and a split by content, need the bytes at once.
+  static const SizedFormat* LateFormat(const SourceOp& op,
+                                       const OpenArgs& args) {
+    const bool asked = args.downstream.reads_late == &op &&
+                       !args.downstream.skips_errors &&
+                       args.downstream.hook == nullptr && !op.has_urls();
+    return asked ? dynamic_cast<const SizedFormat*>(&op.format()) : nullptr;
   }
 
   void OpenFile(Scanner& scanner, int64_t file,
@@ -185,6 +207,7 @@ struct SourceRun {
   uint32_t copy;  // For its rows' addresses.
   bool skips_errors;
   int64_t numbered_bytes;
+  const SizedFormat* late_format;  // Null if no record may be left unread.
   Downloads* downloads = nullptr;  // Set by its Storage, if it has URLs.
   // Whether to look for damage around each cut. See cut_damage.cc.
   bool checks_cuts = false;

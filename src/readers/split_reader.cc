@@ -139,7 +139,7 @@ Block SplitReader::Read() {
     // buffer of its own anyway.
     largest = std::max(largest, bytes);
     if (scanner_.is_open() && passed < records * BufferedReader::kLargeRecord &&
-        scanner_.buffered() < largest + kFraming &&
+        !rows.has_unread() && scanner_.buffered() < largest + kFraming &&
         passed + records * kFraming >= block_.bytes / 2) {
       break;
     }
@@ -207,6 +207,7 @@ void SplitReader::OpenNext() {
       entry_ && entry_->file == split().file && entry_->cut == split().end;
   end_ = entry_ && end_is_exact_ ? entry_->start : split().end;
   after_damage_ = false;
+  cached_ = true;
   outcome_ = Outcome::kFileEnded;
   scanner_.set_horizon(from_cut ? 0 : end_);
   try {
@@ -271,6 +272,12 @@ size_t SplitReader::ReadRecord(RecordRows& rows, SplitCursor& cursor) {
       return 0;
     }
     after_damage_ = false;
+    if (const std::optional<size_t> size =
+            run_.late_format != nullptr ? SizeIfLate() : std::nullopt) {
+      const size_t cost = AddLateRecord(rows, *size);
+      note(at);
+      return cost;
+    }
     const std::optional<std::string_view> value = scanner_.Next();
     if (!scanner_.is_open()) ++run_.context->counters().files_completed;
     if (!value) return 0;

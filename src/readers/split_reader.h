@@ -106,6 +106,10 @@ class SplitReader {
   size_t ReadSmallFiles(RecordRows& rows, SplitCursor& cursor);
   // Adds a record, or reaches the end of a split. Returns the record's size.
   size_t ReadRecord(RecordRows& rows, SplitCursor& cursor);
+  // The size of the next record's value, if the record may be left unread.
+  std::optional<size_t> SizeIfLate();
+  // Adds that record, unread if that is best. Returns what it cost, as a size.
+  size_t AddLateRecord(RecordRows& rows, size_t size);
   // Whether the record at `offset` is the next piece's.
   bool IsPastEnd(int64_t offset);
   // Throws for the first unreadable record that lies shortly before `cut`, or
@@ -133,6 +137,7 @@ class SplitReader {
   };
   std::optional<Entry> entry_;
   bool after_damage_ = false;
+  bool cached_ = true;  // As far as the open file has shown.
   Outcome outcome_ = Outcome::kFileEnded;
   Bookmark stopped_at_;
   int64_t probed_bytes_ = 0;

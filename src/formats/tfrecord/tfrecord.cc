@@ -11,6 +11,7 @@
 #include "src/io/crc32c.h"
 #include "src/io/file.h"
 #include "src/io/wrong_file.h"
+#include "src/readers/source.h"
 
 namespace pipeline {
 namespace internal {
@@ -37,7 +38,7 @@ bool HoldsTFRecordHeader(std::string_view head) {
   return false;
 }
 
-class TFRecord : public Format {
+class TFRecord : public SizedFormat {
  public:
   std::string Name() const override { return "TFRecord"; }
 
@@ -68,6 +69,15 @@ class TFRecord : public Format {
     }
     in.Skip(total);
     return payload;
+  }
+
+  std::optional<size_t> PeekSize(ByteReader& in) const override {
+    const std::string_view header = in.Peek(kTFRecordHeader);
+    if (!IsPlain(header)) return std::nullopt;
+    return PayloadLength(header);
+  }
+  size_t FramingBytes() const override {
+    return kTFRecordHeader + kTFRecordFooter;
   }
 
   bool SkipDamage(ByteReader& in) const override {

@@ -8,6 +8,7 @@
 #include "pipeline/internal/call_reader.h"
 #include "src/base/fail.h"
 #include "src/collate/runs.h"
+#include "src/engine/reorder/late_reads.h"
 #include "src/engine/resume/streams.h"
 #include "src/engine/task_stage.h"
 #include "src/engine/transform_op.h"
@@ -37,6 +38,7 @@ class BatchOp : public Op {
       : Op(std::move(info), std::move(input)),
         chain_(this->input(), TransformChain::Reach::kCheap),
         draining_(WithStreams(OpPtr(inputs()[0], &chain_.input()))),
+        late_source_(LateSource::Behind(chain_.input())),
         arguments_(fmt::format("size={}{}",
                                CheckPositive("A batch's size", size),
                                BatchLayout::Describe(options))),
@@ -66,16 +68,23 @@ class BatchOp : public Op {
   }
 
   size_t size() const { return size_; }
-  const TransformChain& chain() const { return chain_; }
   // What feeds the chain. After a change of ranks, that is first the rows that
   // the old ranks still held.
   const Op& FeederAt(const StageState& state) const {
     return state.Has(kFrontierKey) ? *draining_ : chain_.input();
   }
 
+  // A shuffle downstream reorders batches, and must not change what is in them.
+  OpenArgs ForFeeder(const OpenArgs& args) const {
+    OpenArgs own = chain_.ForInput(args.WithoutShuffle(args.state));
+    own.downstream.reads_late = late_source_;
+    return own;
+  }
+
   // The batch of the rows before the first fault, and then that fault.
   Block Fill(const Runs& runs, Context& context, int64_t epoch) const {
     Block rows = Collect(runs, runs[0].block->schema);
+    if (late_source_ != nullptr) late_source_->ReadLate(rows, context);
     chain_.ApplyLazily(rows, context, epoch);
     if (rows.good_rows() == 0) {
       rows.FailEveryRow(rows.faults[0].error);
@@ -106,6 +115,7 @@ class BatchOp : public Op {
  private:
   TransformChain chain_;
   OpPtr draining_;
+  const LateSource* late_source_;
   std::string arguments_;
   PerSchema<BatchLayout> layouts_;
   size_t size_;
@@ -114,12 +124,10 @@ class BatchOp : public Op {
 
 class BatchStage : public TaskStage {
  public:
-  // A shuffle downstream reorders batches, and must not change what is in them.
   BatchStage(const BatchOp& op, const OpenArgs& args)
       : TaskStage(args),
         op_(&op),
-        input_(op.FeederAt(args.state),
-               op.chain().ForInput(args.WithoutShuffle(args.state))),
+        input_(op.FeederAt(args.state), op.ForFeeder(args)),
         eager_(FollowsCostly(op)) {}
 
  private:
