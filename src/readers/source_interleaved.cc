@@ -23,7 +23,7 @@ constexpr int64_t kMeanTurn = 4;  // Records, from a piece of the mean size.
 constexpr int64_t kMaxTurn = 64;
 constexpr size_t kLanesOfAllSources = 2048;
 
-constexpr size_t kLaneBlockBytes = size_t{128} << 10;
+constexpr size_t kLaneBlockBytes = size_t{256} << 10;
 constexpr size_t kMaxGathered = 2048;
 
 // The state of the round-robin. It holds no payload, so cursors can copy it.

@@ -38,12 +38,13 @@ class BucketStage : public RegroupStage {
   }
 
  private:
-  static constexpr uint32_t kRefused = UINT32_MAX;  // In place of an index.
+  static constexpr size_t kPrefetchRows = 48;
 
   struct Bucket {
     std::vector<RowRef> rows;
     std::vector<BlockPtr> blocks;
     const Block* latest = nullptr;  // The last of those.
+    int64_t room = 0;               // For more rows, once it has one.
     int64_t start = 0;              // How many rows were seen before its first.
     Position before;                // The input's position at that point.
     AddressHash hash;
@@ -115,39 +116,35 @@ class BucketStage : public RegroupStage {
                                                       (seen_ - oldest_->start)),
                                   (limit - bytes_) / row_bytes});
     if (begin == end) return nullptr;
-    if (!std::exchange(block_is_sorted_, true)) Sort(block);
+    if (!std::exchange(has_lengths_, true))
+      layout_->GetLengths(block, lengths_);
+    // In locals, since the compiler must assume that any store changes members.
     const Address* addresses = block.addresses.data();
-    const uint32_t* indices = indices_.data();
-    Bucket* buckets = buckets_.data();
-    const int64_t* sizes = op_->sizes_.data();
+    const int64_t* lengths = lengths_.data();
+    Bucket* const* by_length = by_length_.data();
+    const int64_t longest = std::ssize(by_length_) - 1;
     Bucket* full = nullptr;
     size_t row = begin;
-    for (; row < end && full == nullptr; ++row) {
-      const uint32_t index = indices[row];
-      if (index == kRefused) break;
-      Bucket& bucket = buckets[index];
-      if (bucket.latest != &block) {
-        if (bucket.rows.empty()) break;
-        bucket.blocks.push_back(input_.block());
-        bucket.latest = &block;
+    while (row < end) {
+      __builtin_prefetch(addresses + std::min(row + kPrefetchRows, end - 1));
+      Bucket* bucket = by_length[std::min(lengths[row], longest)];
+      if (bucket == nullptr) break;
+      if (bucket->latest != &block) [[unlikely]] {
+        if (bucket->rows.empty()) break;
+        bucket->blocks.push_back(input_.block());
+        bucket->latest = &block;
       }
-      bucket.rows.push_back({&block, row});
-      bucket.hash.Add(addresses[row]);
-      bucket.bytes += row_bytes;
-      if (std::ssize(bucket.rows) == sizes[index]) full = &bucket;
+      bucket->rows.push_back({&block, row});
+      bucket->hash.Add(addresses[row++]);
+      bucket->bytes += row_bytes;
+      if (--bucket->room == 0) {
+        full = bucket;
+        break;
+      }
     }
     bytes_ += (row - begin) * row_bytes;
     Advance(row - begin);
     return full;
-  }
-
-  // Finds the bucket of each of the block's rows.
-  void Sort(const Block& block) {
-    layout_->GetLengths(block, lengths_);
-    indices_.resize(lengths_.size());
-    const int64_t longest = std::ssize(by_length_) - 1;
-    for (size_t row = 0; row < lengths_.size(); ++row)
-      indices_[row] = by_length_[std::min(lengths_[row], longest)];
   }
 
   // The bucket of the next row. Null if there is none yet, or an error.
@@ -171,8 +168,9 @@ class BucketStage : public RegroupStage {
                                        scalar_->Describe(length)));
       return nullptr;
     }
-    const uint32_t index = IndexFor(length);
-    if (index == kRefused) {
+    size_t index = 0;  // Without a branch, which would seldom be predicted.
+    for (const double boundary : boundaries_) index += boundary <= length;
+    if (index == boundaries_.size() && op_->pad_to_boundary_) {
       error_ = Refuse(
           row, fmt::format("The record's length is {}, but pad_to_boundary "
                            "needs it to be below the last boundary, {}. Add a "
@@ -182,13 +180,6 @@ class BucketStage : public RegroupStage {
       return nullptr;
     }
     return &buckets_[index];
-  }
-
-  uint32_t IndexFor(double length) const {
-    uint32_t index = 0;  // Without a branch, which would seldom be predicted.
-    for (const double boundary : boundaries_) index += boundary <= length;
-    return index == boundaries_.size() && op_->pad_to_boundary_ ? kRefused
-                                                                : index;
   }
 
   void Prepare(const SchemaPtr& schema) {
@@ -203,20 +194,21 @@ class BucketStage : public RegroupStage {
       return;
     by_length_.resize(static_cast<size_t>(std::max(boundaries_.back(), 0.0)) +
                       1);
-    uint32_t index = 0;
+    size_t index = 0;
     for (size_t length = 0; length < by_length_.size(); ++length) {
       while (index < boundaries_.size() &&
              boundaries_[index] <= static_cast<double>(length))
         ++index;
-      by_length_[length] = index;
+      by_length_[length] = &buckets_[index];
     }
-    if (op_->pad_to_boundary_) by_length_.back() = kRefused;
+    if (op_->pad_to_boundary_) by_length_.back() = nullptr;
   }
 
   // Adds the next row.
   void Add(Bucket& bucket) {
     const BlockPtr& block = input_.block();
     if (bucket.rows.empty()) {
+      bucket.room = op_->sizes_[Index(bucket)];
       bucket.start = seen_;
       bucket.before = input_.position();
       if (oldest_ == nullptr) oldest_ = &bucket;
@@ -225,6 +217,7 @@ class BucketStage : public RegroupStage {
       bucket.blocks.push_back(block);
     bucket.rows.push_back({block.get(), input_.row()});
     bucket.hash.Add(bucket.rows.back().address());
+    --bucket.room;
     const size_t bytes = block->bytes() / block->rows();
     bucket.bytes += bytes;
     bytes_ += bytes;
@@ -240,7 +233,7 @@ class BucketStage : public RegroupStage {
   void Advance(size_t rows = 1) {
     input_.Advance(rows);
     seen_ += static_cast<int64_t>(rows);
-    if (!input_.block()) block_is_sorted_ = false;
+    if (!input_.block()) has_lengths_ = false;
   }
 
   // The task that batches its rows, or none if they are dropped.
@@ -319,11 +312,11 @@ class BucketStage : public RegroupStage {
   std::shared_ptr<const BatchLayout> layout_;
   std::vector<double> boundaries_;
   std::vector<Bucket> buckets_;
-  // The bucket for each length up to the last boundary. It may be empty.
-  std::vector<uint32_t> by_length_;
-  bool block_is_sorted_ = false;  // These two are of the input's block if so.
+  // The bucket for each length up to the last boundary, or null if that length
+  // is refused. It may be empty.
+  std::vector<Bucket*> by_length_;
+  bool has_lengths_ = false;  // Whether `lengths_` are of the input's block.
   std::vector<int64_t> lengths_;
-  std::vector<uint32_t> indices_;
   Bucket* oldest_ = nullptr;  // Null if all are empty.
   int64_t seen_ = 0;
   size_t bytes_ = 0;

@@ -195,6 +195,18 @@ Shape PackLayout::RowShape(RowRef record, size_t i) const {
   return shape;
 }
 
+void PackLayout::GetLengths(const Block& block,
+                            std::vector<int64_t>& lengths) const {
+  lengths.assign(block.rows(), 0);
+  block.view(arrays_[0]).RaiseToLengths(0, lengths);
+  for (size_t i = 1; i < arrays_.size(); ++i) {
+    const ColumnView other = block.view(arrays_[i]);
+    for (size_t row = 0; row < lengths.size(); ++row) {
+      if (other.length(row) != lengths[row]) lengths[row] = -1;
+    }
+  }
+}
+
 size_t PackLayout::RowsPerBlock(RowRef record) const {
   size_t bytes =
       length_ * sizeof(int64_t) * ((positions_ ? 1 : 0) + (segments_ ? 1 : 0));

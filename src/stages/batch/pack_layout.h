@@ -63,6 +63,8 @@ class PackLayout {
     }
     return length;
   }
+  // Length() of each row. That of a tombstone means nothing.
+  void GetLengths(const Block& block, std::vector<int64_t>& lengths) const;
   // Whether the record has labels, of which a row would keep none.
   bool TruncatingLosesLabels(RowRef record) const;
   // The error's message for a record whose fields disagree.

@@ -30,29 +30,36 @@ class SplittingPack : public RegroupStage {
   }
 
  private:
+  // A segment, and how many whole records follow it in its block. Listing those
+  // is left to the task.
+  struct Stretch {
+    Segment first;
+    size_t more = 0;
+  };
   // Where a row ends.
   struct Cut {
     Position before;
     int64_t given;
-    int64_t hash;
     Position after;  // The cut record, if a mix or a cycle gave it.
+    RowRef record;   // Likewise, if there is one, until the task has hashed it.
+    int64_t hash = 0;
   };
 
   Task Plan() override {
-    while (plan_.rows() < rows_per_block_ && !error_ && input_.Ready()) {
+    while (row_ends_.size() < rows_per_block_ && !error_ && input_.Ready()) {
       if (context().stopped()) return nullptr;  // Every record may be empty.
-      if (plan_.rows() > 0 && AtTombstone()) break;
+      if (row_ends_.size() > 0 && AtTombstone()) break;
       AddSegment();
       AddWholeRecords();
     }
     if (!error_ && input_.done() && saved_hash_) FailOtherRecords();
-    if ((error_ || input_.done()) && room_ < op_->length()) EndRow(0);
-    if (plan_.rows() > 0) return TakeRows();
+    if ((error_ || input_.done()) && room_ < op_->length()) EndRow({});
+    if (row_ends_.size() > 0) return TakeRows();
     return error_ ? EndWith(error_) : nullptr;
   }
 
   bool planned_all() const override {
-    return !error_ && !saved_hash_ && plan_.segments.empty() && input_.done();
+    return !error_ && !saved_hash_ && stretches_.empty() && input_.done();
   }
 
   bool AtTombstone() const {
@@ -87,36 +94,40 @@ class SplittingPack : public RegroupStage {
       CountDropped(1);
     } else {
       if (blocks_.empty() || blocks_.back() != block) blocks_.push_back(block);
-      plan_.segments.push_back({record, given_, size, given_ + size == length});
+      stretches_.push_back({{record, given_, size, given_ + size == length}});
     }
     given_ += size;
     room_ -= size;
     if (given_ == length) {
       given_ = 0;
-      input_.Advance(1);
+      Advance(1);
     }
-    if (room_ == 0) EndRow(given_ > 0 ? HashOf(record, length) : 0);
+    if (room_ == 0) EndRow(given_ > 0 ? record : RowRef());
   }
 
   // AddSegment() in a tight loop, for the block's next records that leave room
   // in an unfinished row.
   void AddWholeRecords() {
     const Block* block = input_.block().get();
-    if (block == nullptr || error_ || given_ > 0 || room_ == op_->length() ||
-        blocks_.back().get() != block)
-      return;
+    if (block == nullptr || error_ || room_ == op_->length()) return;
     const size_t begin = input_.row();
-    const size_t end = begin + input_.good();
+    Stretch& stretch = stretches_.back();
+    const RowRef first = stretch.first.record;
+    if (first.block != block || first.row + 1 != begin) return;
+    if (!std::exchange(has_lengths_, true))
+      layout_->GetLengths(*block, lengths_);
+    const int64_t* length = lengths_.data() + begin;
+    const int64_t* const end = length + input_.good();
     int64_t room = room_;
-    size_t row = begin;
-    for (; row < end; ++row) {
-      const int64_t length = layout_->Length({block, row});
-      if (length <= 0 || length >= room) break;
-      plan_.segments.push_back({{block, row}, 0, length});
-      room -= length;
-    }
+    while (length<end&& * length> 0 && *length < room) room -= *length++;
     room_ = room;
-    input_.Advance(row - begin);
+    stretch.more = length - lengths_.data() - begin;
+    Advance(stretch.more);
+  }
+
+  void Advance(size_t records) {
+    input_.Advance(records);
+    if (!input_.block()) has_lengths_ = false;
   }
 
   static int64_t HashOf(RowRef record, int64_t length) {
@@ -126,34 +137,54 @@ class SplittingPack : public RegroupStage {
     return hash.saved();
   }
 
-  void EndRow(int64_t hash) {
-    plan_.row_ends.push_back(plan_.segments.size());
+  void EndRow(RowRef cut) {
+    row_ends_.push_back(stretches_.size());
     cuts_.push_back(
-        {input_.position(), given_, hash,
+        {input_.position(), given_,
          (follows_mix_ || cycle_ != nullptr) && given_ > 0 && input_.block()
              ? input_.block()->After(input_.row())
-             : Position()});
+             : Position(),
+         cut});
     room_ = op_->length();
   }
 
   // The task that fills the finished rows. An unfinished one stays.
   Task TakeRows() {
-    PackPlan plan = std::exchange(plan_, {});
-    std::vector<BlockPtr> blocks = std::exchange(blocks_, {});
-    plan_.segments.reserve(plan.segments.size() + plan.segments.size() / 4);
-    plan_.row_ends.reserve(plan.rows());
     const auto rest =
-        plan.segments.begin() + static_cast<ptrdiff_t>(plan.row_ends.back());
-    if (rest != plan.segments.end()) {
-      plan_.segments.assign(rest, plan.segments.end());
+        stretches_.begin() + static_cast<ptrdiff_t>(row_ends_.back());
+    std::vector<Stretch> stretches(stretches_.begin(), rest);
+    stretches_.erase(stretches_.begin(), rest);
+    std::vector<BlockPtr> blocks = std::exchange(blocks_, {});
+    if (!stretches_.empty()) {
       const auto holds_rest = [&](const BlockPtr& block) {
-        return block.get() == rest->record.block;
+        return block.get() == stretches_[0].first.record.block;
       };
       blocks_.assign(std::find_if(blocks.begin(), blocks.end(), holds_rest),
                      blocks.end());
     }
-    auto cursor = MakeCursor([cuts = std::exchange(cuts_, {}), cycle = cycle_,
-                              follows_mix = follows_mix_](size_t row) {
+    std::vector<size_t> row_ends = row_ends_;
+    row_ends_.clear();
+    std::vector<Cut> cuts = std::exchange(cuts_, {});
+    cuts_.reserve(cuts.size());
+    return [this, layout = layout_, stretches = std::move(stretches),
+            row_ends = std::move(row_ends), blocks = std::move(blocks),
+            cuts = std::move(cuts)]() mutable {
+      Block block = layout->Fill(ListSegments(*layout, stretches, row_ends),
+                                 marked_, op_->info(), context());
+      block.cursor = CursorOf(*layout, std::move(cuts));
+      return block;
+    };
+  }
+
+  std::shared_ptr<const Cursor> CursorOf(const PackLayout& layout,
+                                         std::vector<Cut> cuts) const {
+    for (Cut& cut : cuts) {
+      const RowRef record = std::exchange(cut.record, {});
+      if (record.block != nullptr)
+        cut.hash = HashOf(record, layout.Length(record));
+    }
+    return MakeCursor([cuts = std::move(cuts), cycle = cycle_,
+                       follows_mix = follows_mix_](size_t row) {
       const Cut& cut = cuts.at(row);
       StageState state = {{{"given", {cut.given}}, {"hash", {cut.hash}}},
                           {cut.before.Save()}};
@@ -165,13 +196,28 @@ class SplittingPack : public RegroupStage {
       if (cycle != nullptr) NoteHeldRows(*cycle, after, state);
       return state;
     });
-    cuts_.reserve(plan.rows());
-    return [this, layout = layout_, plan = std::move(plan),
-            blocks = std::move(blocks), cursor = std::move(cursor)] {
-      Block block = layout->Fill(plan, marked_, op_->info(), context());
-      block.cursor = cursor;
-      return block;
-    };
+  }
+
+  static PackPlan ListSegments(const PackLayout& layout,
+                               std::span<const Stretch> stretches,
+                               std::span<const size_t> row_ends) {
+    PackPlan plan;
+    size_t segments = stretches.size();
+    for (const Stretch& stretch : stretches) segments += stretch.more;
+    plan.segments.reserve(segments);
+    size_t next = 0;
+    for (const size_t end : row_ends) {
+      for (; next < end; ++next) {
+        RowRef record =
+            plan.segments.emplace_back(stretches[next].first).record;
+        for (size_t i = 0; i < stretches[next].more; ++i) {
+          ++record.row;
+          plan.segments.push_back({record, 0, layout.Length(record)});
+        }
+      }
+      plan.row_ends.push_back(plan.segments.size());
+    }
+    return plan;
   }
 
   const PackOp* op_;
@@ -179,8 +225,11 @@ class SplittingPack : public RegroupStage {
   RowFeed input_;
   std::shared_ptr<const PackLayout> layout_;
   size_t rows_per_block_ = 1;
-  PackPlan plan_;
-  std::vector<BlockPtr> blocks_;  // Keeps alive what `plan_` refers to.
+  bool has_lengths_ = false;  // Whether `lengths_` are of the input's block.
+  std::vector<int64_t> lengths_;
+  std::vector<Stretch> stretches_;
+  std::vector<size_t> row_ends_;  // In `stretches_`.
+  std::vector<BlockPtr> blocks_;  // Keeps alive what those refer to.
   std::vector<Cut> cuts_;         // One per finished row.
   int64_t room_;                  // In the unfinished row.
   int64_t given_ = 0;             // Of the next record.

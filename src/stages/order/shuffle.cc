@@ -18,8 +18,8 @@ namespace pipeline {
 namespace internal {
 namespace {
 
-constexpr size_t kShuffledBlockBytes = size_t{256} << 10;
-constexpr size_t kMaxShuffledRows = 1024;
+constexpr size_t kShuffledBlockBytes = size_t{512} << 10;
+constexpr size_t kMaxShuffledRows = 2048;
 
 // A window in its new order. Tasks gather its rows, each row once, and the one
 // that gathers a block's last row lets go of that block.
