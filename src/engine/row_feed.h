@@ -9,10 +9,14 @@
 
 namespace pipeline::internal {
 
-class RowFeed {
+// `Blocks` has Next() and done(), as Input does.
+template <typename Blocks>
+class BasicRowFeed {
  public:
-  RowFeed(const Op& op, const OpenArgs& args)
+  BasicRowFeed(const Op& op, const OpenArgs& args)
       : input_(op, args), position_(Position::Of(args.state)) {}
+
+  Blocks& blocks() { return input_; }
 
   // Whether a row is available now. The next four methods need one.
   bool Ready() {
@@ -56,11 +60,12 @@ class RowFeed {
   bool done() const { return !block_ && input_.done(); }
 
  private:
-  Input input_;
+  Blocks input_;
   BlockPtr block_;
   size_t row_ = 0;
   Position position_;
 };
+using RowFeed = BasicRowFeed<Input>;
 
 }  // namespace pipeline::internal
 

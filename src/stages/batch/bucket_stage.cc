@@ -12,17 +12,17 @@
 #include "src/engine/resume/held_rows.h"
 #include "src/stages/batch/bucket.h"
 #include "src/stages/batch/collate_groups.h"
+#include "src/stages/batch/serial_regroup.h"
 
 namespace pipeline::internal {
 
-class BucketStage : public RegroupStage {
+class BucketStage : public SerialRegroupStage {
  public:
   BucketStage(const BucketOp& op, const OpenArgs& args)
-      : RegroupStage(op, args),
+      : SerialRegroupStage(op, args, op.deferred().input(),
+                           args.ForRereading(args.state.Count("seen"))),
         op_(&op),
         cycle_(CycleBehind(op.input(), args)),
-        input_(op.deferred().input(),
-               args.ForRereading(args.state.Count("seen"))),
         buckets_(op.sizes_.size()) {
     if (args.state.empty()) return;
     saved_ = {args.state.Number("seen", op.max_wait_),
@@ -68,7 +68,7 @@ class BucketStage : public RegroupStage {
   }
 
   bool planned_all() const override {
-    return !saved_ && !error_ && oldest_ == nullptr && input_.done();
+    return !saved_ && !error_ && oldest_ == nullptr && input().done();
   }
 
   // Reads again what the restored state had seen. True when that is done.
@@ -76,7 +76,7 @@ class BucketStage : public RegroupStage {
     while (seen_ < saved_->seen) {
       Bucket* bucket = Peek();
       if (bucket == nullptr) {
-        if (!error_ && input_.done()) FailOtherRecords();
+        if (!error_ && input().done()) FailOtherRecords();
         return false;
       }
       if (seen_ >= saved_->starts[Index(*bucket)]) Add(*bucket);
@@ -92,7 +92,8 @@ class BucketStage : public RegroupStage {
   Bucket* NextToLeave() {
     while (oldest_ == nullptr || seen_ - oldest_->start < op_->max_wait_) {
       Bucket* bucket = Peek();
-      if (bucket == nullptr) return error_ || input_.done() ? First() : nullptr;
+      if (bucket == nullptr)
+        return error_ || input().done() ? First() : nullptr;
       Add(*bucket);
       Advance();
       if (!IsFull(*bucket)) bucket = AddOrdinaryRows();
@@ -105,13 +106,13 @@ class BucketStage : public RegroupStage {
   // good rows. It stops at a row that needs more, or when a bucket is overdue.
   // Returns a bucket that has become full, or null.
   Bucket* AddOrdinaryRows() {
-    if (!input_.block() || by_length_.empty()) return nullptr;
-    const Block& block = *input_.block();
-    const size_t begin = input_.row();
+    if (!input().block() || by_length_.empty()) return nullptr;
+    const Block& block = *input().block();
+    const size_t begin = input().row();
     const size_t row_bytes = block.bytes() / block.rows();
     const size_t limit = context().budget().explicit_limit().value_or(SIZE_MAX);
     const size_t end =
-        begin + std::min<size_t>({input_.good(),
+        begin + std::min<size_t>({input().good(),
                                   static_cast<size_t>(op_->max_wait_ -
                                                       (seen_ - oldest_->start)),
                                   (limit - bytes_) / row_bytes});
@@ -131,7 +132,7 @@ class BucketStage : public RegroupStage {
       if (bucket == nullptr) break;
       if (bucket->latest != &block) [[unlikely]] {
         if (bucket->rows.empty()) break;
-        bucket->blocks.push_back(input_.block());
+        bucket->blocks.push_back(input().block());
         bucket->latest = &block;
       }
       bucket->rows.push_back({&block, row});
@@ -149,10 +150,10 @@ class BucketStage : public RegroupStage {
 
   // The bucket of the next row. Null if there is none yet, or an error.
   Bucket* Peek() {
-    if (error_ || !input_.Ready()) return nullptr;
-    const RowRef row = {input_.block().get(), input_.row()};
-    if (!row.block->faults.empty() && input_.good() == 0) {
-      if (!IsFatal(input_.fault())) return &buckets_.back();
+    if (error_ || !input().Ready()) return nullptr;
+    const RowRef row = {input().block().get(), input().row()};
+    if (!row.block->faults.empty() && input().good() == 0) {
+      if (!IsFatal(input().fault())) return &buckets_.back();
       error_ = ErrorAt(row);
       return nullptr;
     }
@@ -206,16 +207,16 @@ class BucketStage : public RegroupStage {
 
   // Adds the next row.
   void Add(Bucket& bucket) {
-    const BlockPtr& block = input_.block();
+    const BlockPtr& block = input().block();
     if (bucket.rows.empty()) {
       bucket.room = op_->sizes_[Index(bucket)];
       bucket.start = seen_;
-      bucket.before = input_.position();
+      bucket.before = input().position();
       if (oldest_ == nullptr) oldest_ = &bucket;
     }
     if (std::exchange(bucket.latest, block.get()) != block.get())
       bucket.blocks.push_back(block);
-    bucket.rows.push_back({block.get(), input_.row()});
+    bucket.rows.push_back({block.get(), input().row()});
     bucket.hash.Add(bucket.rows.back().address());
     --bucket.room;
     const size_t bytes = block->bytes() / block->rows();
@@ -231,9 +232,9 @@ class BucketStage : public RegroupStage {
   }
 
   void Advance(size_t rows = 1) {
-    input_.Advance(rows);
+    input().Advance(rows);
     seen_ += static_cast<int64_t>(rows);
-    if (!input_.block()) has_lengths_ = false;
+    if (!input().block()) has_lengths_ = false;
   }
 
   // The task that batches its rows, or none if they are dropped.
@@ -274,9 +275,9 @@ class BucketStage : public RegroupStage {
     }
     return MakeCursor(
         [saved = std::move(saved),
-         before = oldest_ != nullptr ? oldest_->before : input_.position(),
+         before = oldest_ != nullptr ? oldest_->before : input().position(),
          cycle = cycle_,
-         after = cycle_ != nullptr ? input_.position() : Position()](size_t) {
+         after = cycle_ != nullptr ? input().position() : Position()](size_t) {
           StageState state = {{{"seen", {saved.seen}},
                                {"hash", {saved.hash}},
                                {"starts", saved.starts}},
@@ -307,7 +308,6 @@ class BucketStage : public RegroupStage {
 
   const BucketOp* op_;
   const CycleOp* cycle_;
-  RowFeed input_;
   std::shared_ptr<const ScalarKey> scalar_;
   std::shared_ptr<const BatchLayout> layout_;
   std::vector<double> boundaries_;

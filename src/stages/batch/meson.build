@@ -12,4 +12,5 @@ units += {'stages_batch': files(
   'pack_splitting.cc',
   'padding_batch.cc',
   'regroup.cc',
+  'serial_regroup.cc',
 )}

@@ -7,20 +7,20 @@
 #include "src/engine/resume/held_rows.h"
 #include "src/engine/resume/history.h"
 #include "src/stages/batch/pack.h"
+#include "src/stages/batch/serial_regroup.h"
 
 namespace pipeline::internal {
 namespace {
 
-class SplittingPack : public RegroupStage {
+class SplittingPack : public SerialRegroupStage {
  public:
   SplittingPack(const PackOp& op, const OpenArgs& args)
-      : RegroupStage(op, args),
-        op_(&op),
-        marked_(op.MarkedFields(args)),
-        input_(
-            op.input(),
+      : SerialRegroupStage(
+            op, args, op.input(),
             args.ForRereading(
                 !args.state.empty() && args.state.Number("given") > 0 ? 1 : 0)),
+        op_(&op),
+        marked_(op.MarkedFields(args)),
         room_(op.length()),
         cycle_(CycleBehind(op.input(), args)) {
     if (args.state.empty()) return;
@@ -46,30 +46,30 @@ class SplittingPack : public RegroupStage {
   };
 
   Task Plan() override {
-    while (row_ends_.size() < rows_per_block_ && !error_ && input_.Ready()) {
+    while (row_ends_.size() < rows_per_block_ && !error_ && input().Ready()) {
       if (context().stopped()) return nullptr;  // Every record may be empty.
       if (row_ends_.size() > 0 && AtTombstone()) break;
       AddSegment();
       AddWholeRecords();
     }
-    if (!error_ && input_.done() && saved_hash_) FailOtherRecords();
-    if ((error_ || input_.done()) && room_ < op_->length()) EndRow({});
+    if (!error_ && input().done() && saved_hash_) FailOtherRecords();
+    if ((error_ || input().done()) && room_ < op_->length()) EndRow({});
     if (row_ends_.size() > 0) return TakeRows();
     return error_ ? EndWith(error_) : nullptr;
   }
 
   bool planned_all() const override {
-    return !error_ && !saved_hash_ && stretches_.empty() && input_.done();
+    return !error_ && !saved_hash_ && stretches_.empty() && input().done();
   }
 
   bool AtTombstone() const {
-    return !input_.block()->faults.empty() && input_.good() == 0;
+    return !input().block()->faults.empty() && input().good() == 0;
   }
 
   // Takes as much of the next record as fits.
   void AddSegment() {
-    const BlockPtr& block = input_.block();
-    const RowRef record = {block.get(), input_.row()};
+    const BlockPtr& block = input().block();
+    const RowRef record = {block.get(), input().row()};
     if (AtTombstone()) {
       error_ = ErrorAt(record);
       return;
@@ -108,16 +108,16 @@ class SplittingPack : public RegroupStage {
   // AddSegment() in a tight loop, for the block's next records that leave room
   // in an unfinished row.
   void AddWholeRecords() {
-    const Block* block = input_.block().get();
+    const Block* block = input().block().get();
     if (block == nullptr || error_ || room_ == op_->length()) return;
-    const size_t begin = input_.row();
+    const size_t begin = input().row();
     Stretch& stretch = stretches_.back();
     const RowRef first = stretch.first.record;
     if (first.block != block || first.row + 1 != begin) return;
     if (!std::exchange(has_lengths_, true))
       layout_->GetLengths(*block, lengths_);
     const int64_t* length = lengths_.data() + begin;
-    const int64_t* const end = length + input_.good();
+    const int64_t* const end = length + input().good();
     int64_t room = room_;
     while (length<end&& * length> 0 && *length < room) room -= *length++;
     room_ = room;
@@ -126,8 +126,8 @@ class SplittingPack : public RegroupStage {
   }
 
   void Advance(size_t records) {
-    input_.Advance(records);
-    if (!input_.block()) has_lengths_ = false;
+    input().Advance(records);
+    if (!input().block()) has_lengths_ = false;
   }
 
   static int64_t HashOf(RowRef record, int64_t length) {
@@ -140,9 +140,9 @@ class SplittingPack : public RegroupStage {
   void EndRow(RowRef cut) {
     row_ends_.push_back(stretches_.size());
     cuts_.push_back(
-        {input_.position(), given_,
-         (follows_mix_ || cycle_ != nullptr) && given_ > 0 && input_.block()
-             ? input_.block()->After(input_.row())
+        {input().position(), given_,
+         (follows_mix_ || cycle_ != nullptr) && given_ > 0 && input().block()
+             ? input().block()->After(input().row())
              : Position(),
          cut});
     room_ = op_->length();
@@ -222,7 +222,6 @@ class SplittingPack : public RegroupStage {
 
   const PackOp* op_;
   const std::vector<std::string> marked_;
-  RowFeed input_;
   std::shared_ptr<const PackLayout> layout_;
   size_t rows_per_block_ = 1;
   bool has_lengths_ = false;  // Whether `lengths_` are of the input's block.

@@ -89,10 +89,10 @@ class RegroupStage : public TaskStage {
     context().counters().records_dropped += static_cast<int64_t>(records);
   }
 
- private:
-  Task PlanTask() final { return ended_ ? nullptr : Plan(); }
-  bool exhausted() const final { return ended_ || planned_all(); }
+  Task PlanTask() override { return ended_ ? nullptr : Plan(); }
+  bool exhausted() const override { return ended_ || planned_all(); }
 
+ private:
   const Op* op_;
   bool skips_errors_;
   bool ended_ = false;
