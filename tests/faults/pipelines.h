@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <random>
 #include <string>
 #include <vector>
 
@@ -13,26 +12,15 @@
 
 namespace pipeline::testing {
 
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : random_(seed) {}
-
-  int64_t Below(int64_t count) {
-    return static_cast<int64_t>(random_() % static_cast<uint64_t>(count));
-  }
-  bool OneIn(int64_t count) { return Below(count) == 0; }
-
- private:
-  std::mt19937_64 random_;
-};
-
 // `folder` ends in a slash.
 void WriteFilesOfPipelines(const std::string& folder);
 
 struct DrawnPipeline {
   Dataset dataset;
-  std::optional<int64_t> steps;
-  std::string text;  // For a failure's message.
+  std::optional<int64_t> steps{};
+  // That library does not survive a failed operator new.
+  bool uses_libparquet = false;
+  std::string text{};  // For a failure's message.
 };
 
 // `folders` are names for that folder: its path first, and then URLs.

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
@@ -14,6 +15,7 @@
 #include <thread>
 
 #include "src/base/random.h"
+#include "tests/faults/drawing.h"
 #include "tests/faults/injection.h"
 #include "tests/faults/pipelines.h"
 #include "tests/faults/servers.h"
@@ -22,7 +24,7 @@
 namespace pipeline::testing {
 namespace {
 
-constexpr uint64_t kPipelines = 1000;  // Then they come round again.
+constexpr uint64_t kPipelines = 2500;  // Then they come round again.
 constexpr unsigned kSecondsToHang = 120;
 constexpr uint64_t kEndOfPass = 0;
 
@@ -39,9 +41,15 @@ uint64_t Digest(const std::optional<Element>& element) {
   return hash;
 }
 
+// A file that a manifest names may be missing.
+bool IsDamage(const Error& error) {
+  return error.code() == Code::kDataLoss || error.code() == Code::kNotFound;
+}
+
 // Two passes, or as far as the first damage.
 struct Reference {
-  explicit Reference(const DrawnPipeline& drawn) {
+  explicit Reference(const DrawnPipeline& drawn)
+      : uses_libparquet(drawn.uses_libparquet) {
     Inject({});
     Loader loader(drawn.dataset, {.threads = 1,
                                   .steps = drawn.steps,
@@ -53,7 +61,7 @@ struct Reference {
         }
       }
     } catch (const Error& error) {
-      EXPECT_EQ(error.code(), Code::kDataLoss) << error.what();
+      EXPECT_TRUE(IsDamage(error)) << drawn.text << error.what();
       damaged = true;
     }
     StopInjecting();
@@ -64,6 +72,7 @@ struct Reference {
 
   std::vector<uint64_t> digests;
   bool damaged = false;
+  bool uses_libparquet;
   std::array<int64_t, kFailureKinds> chances{};
 };
 
@@ -93,6 +102,8 @@ class Schedule {
  private:
   void Arm() {
     failure_ = static_cast<Failure>(std::max<int64_t>(dice_.Below(7) - 3, 0));
+    if (failure_ == Failure::kAllocation && reference_->uses_libparquet)
+      failure_ = Failure::kRead;
     const auto kind = static_cast<size_t>(failure_);
     before_.at(kind) = std::min(before_.at(kind), TimesInjected(failure_));
     const std::array<int64_t, 4> counts = {1, 1, 2 + dice_.Below(6), INT64_MAX};
@@ -128,6 +139,7 @@ class Schedule {
     if (!state_.empty()) loader_->RestoreState(state_);
     state_.clear();
     if (dice_.OneIn(std::ssize(reference_->digests) + 2)) return Abandon();
+    if (dice_.OneIn(3 * std::ssize(reference_->digests) + 2)) LookAhead();
     if (dice_.OneIn(4)) loader_->WaitFor({});
     const uint64_t digest = Digest(loader_->Next());
     if (given_ == reference_->digests.size() ||
@@ -138,6 +150,21 @@ class Schedule {
     ++given_;
     finished_ = given_ == reference_->digests.size() && !reference_->damaged;
     if (digest == kEndOfPass && !finished_) loader_->StartPass();
+  }
+
+  // Peek() and Count() read by themselves, and must move nothing.
+  void LookAhead() {
+    const auto next = reference_->digests.begin() + given_;
+    const auto end = std::find(next, reference_->digests.end(), kEndOfPass);
+    if (next == end) return;
+    const bool peeks = end == reference_->digests.end() || dice_.OneIn(2);
+    if (peeks ? Digest(loader_->Peek()) == *next
+              : loader_->Count({.remaining = true}) == end - next) {
+      return;
+    }
+    const Spared spared;
+    problem_ = fmt::format("{} is wrong after {} elements.",
+                           peeks ? "Peek()" : "Count()", given_);
   }
 
   void Abandon() {
@@ -154,7 +181,7 @@ class Schedule {
       try {
         loader_->Next();
       } catch (const Error& error) {
-        if (error.code() != Code::kDataLoss || !reference_->damaged) throw;
+        if (!IsDamage(error) || !reference_->damaged) throw;
       }
     }
     if (dice_.OneIn(2)) loader_.reset();
@@ -175,7 +202,7 @@ class Schedule {
         return error.code() == code &&
                error.message().find(words) != std::string::npos;
       };
-      finished_ = error.code() == Code::kDataLoss && reference_->damaged &&
+      finished_ = IsDamage(error) && reference_->damaged &&
                   given_ == reference_->digests.size();
       return finished_ ||
              (says(Code::kResourceExhausted, "Out of memory") &&
