@@ -73,6 +73,36 @@ def test_map_many_gets_unpadded_lists_and_takes_any_mapping():
     assert calls == [{"text": ["", "a"], "v": [[1], [2, 3]]}, {"text": ["bc"], "v": [[]]}]
 
 
+def groups_after_a_callback_that_may_raise(errors):
+    def check(record):
+        if record["id"] == 7 and errors:
+            raise errors.pop()
+        return record
+
+    numbers = infeed.from_arrays({"id": np.arange(15)}).map(check)
+    return infeed.Loader(numbers.map_many(lambda group: {"id": group["id"][::-1]}, 5))
+
+
+@pytest.mark.xfail(strict=True, reason="The state does not say that the group was short.")
+def test_map_many_gives_every_record_once_across_an_exception():
+    loader, seen = groups_after_a_callback_that_may_raise([ConnectionError()]), []
+    with pytest.raises(ConnectionError):
+        seen.extend(record["id"] for record in loader)
+    loader.load_state_dict(loader.state_dict())
+    assert sorted(seen + column(loader, "id")) == list(range(15))
+
+
+@pytest.mark.xfail(strict=True, reason="The short group is taken for a changed function.")
+def test_an_exception_in_a_resumed_group_arrives_as_itself():
+    errors = []
+    loader = groups_after_a_callback_that_may_raise(errors)
+    states = [loader.state_dict() for _ in loader]
+    errors.append(ConnectionError())
+    loader.load_state_dict(states[8])
+    with pytest.raises(ConnectionError):
+        list(loader)
+
+
 def test_map_many_may_give_any_number():
     ds = numbers(10).map_many(lambda c: {"id": [n for n in c["id"] if n > 5] * 2}, 4)
     assert column(ds, "id") == [6, 7, 6, 7, 8, 9, 8, 9]
