@@ -6,8 +6,8 @@ Usage: soak.py SECONDS
 import contextlib
 import ctypes
 import gc
-import io
 import itertools
+import json
 import multiprocessing
 import os
 import random
@@ -18,13 +18,22 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import python_pipelines
 from cli_support import png, tar
 from faulty_server import Fault, FaultyServer
+from holdings import open_files, shared_memory, thread_names
+from mock_hub import MockHub
+from on_workers import children
+from token_files import CODECS, write_megatron
+from user_code import ROWS, TRAPS, Planned
 
 import infeed
 
 FEATURES = {"tokens": infeed.Feature("int64", [-1])}
 LOADERS_PER_SAMPLE = 30
+SAMPLES_PER_WORKERS = 3  # To start workers costs more than all of a sample's other Loaders.
 # How far the least of the last third of the samples may lie above that of the middle third.
 LEEWAY = {
     "resident MiB": 16,
@@ -32,6 +41,8 @@ LEEWAY = {
     "Python blocks": 1000,
     "threads": 0,
     "descriptors": 0,
+    "processes": 0,
+    "shared maps": 0,
 }
 # I/O threads and connections are kept for reuse, as many as were once needed at a time, which
 # depends on timing. So the threads must end when they have no work, and the sockets of each HTTP
@@ -40,9 +51,7 @@ SOCKETS_PER_HTTP_THREAD = 128 + 2
 
 
 def write_files():
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
+    python_pipelines.write_files()
     rows = [[number + 1] * (1 + number % 9) for number in range(120)]
     for shard, codec in enumerate(["none", "zstd", "gzip"]):
         with infeed.RecordWriter(infeed.sharded_filename("records", shard, 3), codec) as writer:
@@ -50,6 +59,10 @@ def write_files():
                 writer.write(infeed.encode_example({"tokens": row, "ballast": bytes(3000)}))
     Path("damaged").write_bytes(Path("records-00000-of-00003").read_bytes()[:-5])
     Path("rows.jsonl").write_text("".join(f'{{"tokens": {row}}}\n' for row in rows))
+    for codec, compress in CODECS.items():
+        Path(f"rows.jsonl.{codec}").write_bytes(compress(Path("rows.jsonl").read_bytes()))
+    Path("rows.json").write_text(json.dumps([{"tokens": row} for row in rows]))
+    write_megatron("megatron", [[row] for row in rows])
     Path("rows.csv").write_text("tokens\n" + "".join(f'"{row}"\n' for row in rows))
     pq.write_table(pa.table({"tokens": rows}), "rows.parquet", row_group_size=40)
     Path("images.tar").write_bytes(tar({f"{number}.png": png(40, 30) for number in range(20)}))
@@ -58,32 +71,21 @@ def write_files():
 def serve(connection):
     """In a process of its own, so that its threads and sockets are not counted."""
     faults = [None] * 40 + [Fault(status=503), Fault(status=403), Fault(after=900)]
-    with FaultyServer() as server:
+    with FaultyServer() as server, MockHub() as hub:
 
         def decide(_):
-            server.requests.clear()
+            for each in server, hub.server, hub.store:
+                each.requests.clear()
             return random.choice(faults)
 
         server.decide = decide
         for path in Path().glob("records-*"):
             server.put(path.name, path.read_bytes())
-        connection.send(server.url)
+        hub.quota = dict.fromkeys(hub.quota, 10**9)
+        hub.commit({"rows.parquet": Path("rows.parquet").read_bytes()})
+        connection.send((server.url, hub.url))
         with contextlib.suppress(EOFError):
             connection.recv()
-
-
-class Local(infeed.FileSystem):
-    def stat(self, url):
-        path = url.removeprefix("local://")
-        return infeed.FileInfo(url, os.path.getsize(path), "1") if os.path.exists(path) else None
-
-    def read(self, file, offset, size):
-        with io.FileIO(file.name.removeprefix("local://")) as stream:
-            return os.pread(stream.fileno(), size, offset)
-
-
-class Planned(Exception):
-    pass
 
 
 class Trainer:
@@ -110,6 +112,8 @@ def draw_dataset(rng, url, trainer):
     def damaged():
         return infeed.read_tfrecord("damaged").parse_example(FEATURES)
 
+    if rng.random() < 0.25:
+        return python_pipelines.draw_pipeline(rng, 0, rng.choice(["", "store://"]))
     if rng.random() < 0.1:
         images = infeed.read_tar("images.tar").decode_image("png").random_resized_crop("png", 16)
         return images.normalize("png", 0.5, 0.5).batch(4)
@@ -121,12 +125,18 @@ def draw_dataset(rng, url, trainer):
             lambda: records().shuffle_global().shard(0, 2),
             lambda: records(url + "/"),
             lambda: records(url + "/").shuffle(20),
-            lambda: records("local://"),
+            lambda: records("store://"),
             lambda: damaged().skip_errors(5),
             lambda: infeed.mix([records(), records().repeat()], [1, 2], until="first"),
             lambda: infeed.read_jsonl("rows.jsonl", FEATURES),
             lambda: infeed.read_csv("rows.csv", FEATURES),
             lambda: infeed.read_parquet("rows.parquet"),
+            lambda: infeed.read_parquet("hf://datasets/owner/name/rows.parquet"),
+            lambda: infeed.read_json("rows.json", FEATURES),
+            lambda: infeed.read_jsonl(f"rows.jsonl.{rng.choice(list(CODECS))}", FEATURES),
+            lambda: infeed.read_tokens("megatron"),
+            lambda: records().split([3, 1])[0],
+            lambda: infeed.mix([records(), records()], [1, 2], by="tokens"),
             lambda: infeed.from_arrays({"tokens": np.ones((90, 5), np.int64)}),
             lambda: infeed.from_iterable(lambda: ({"tokens": [1] * (n + 1)} for n in range(30))),
         ]
@@ -140,6 +150,7 @@ def draw_dataset(rng, url, trainer):
             lambda: data,
             lambda: data.batch(8),
             lambda: data.pack("tokens", 32, split=True).batch(2),
+            lambda: data.pack("tokens", 8, split=False, too_long="split").next_token("tokens"),
             lambda: data.map(dict).bucket("tokens", [5], [8, 4]),
             lambda: data.map(dict).batch_by_length("tokens", 64, window=30),
         ]
@@ -167,26 +178,31 @@ def use_and_abandon(rng, url):
         trainer.error = error
     except infeed.Error as error:
         refused_state = error.code == "FailedPrecondition" and "queue" in error.message
-        if error.code not in ("DataLoss", "PermissionDenied") and not refused_state:
+        no_room = error.code == "ResourceExhausted" and "shuffle window" in error.message
+        if error.code not in ("DataLoss", "PermissionDenied") and not (refused_state or no_room):
             raise
         trainer.error = error
     return len(kept)
 
 
+def abandon_workers(rng):
+    """Likewise, for a Loader with worker processes, one of which may raise or die."""
+    trainer = Trainer()
+    trainer.loader = infeed.Loader(python_pipelines.draw_pipeline(rng, rng.choice([1, 2])))
+    trap = Path(TRAPS, f"{rng.randrange(ROWS)}.{rng.choice(['raise', 'exit', 'kill'])}.soak")
+    trap.touch()
+    kept = []
+    try:
+        trainer.iterator = iter(trainer.loader)
+        kept += itertools.islice(trainer.iterator, rng.choice([0, 1, 1000]))
+    except Planned as error:
+        trainer.error = error
+    trap.unlink(missing_ok=True)
+    return len(kept)
+
+
 class MallocInfo(ctypes.Structure):
     _fields_ = [("numbers", ctypes.c_size_t * 10)]
-
-
-def entries(folder, read):
-    found = []
-    for entry in os.listdir(folder):
-        with contextlib.suppress(OSError):  # It has gone.
-            found.append(read(f"{folder}/{entry}"))
-    return found
-
-
-def thread_names():
-    return entries("/proc/self/task", lambda task: Path(task, "comm").read_text().strip())
 
 
 def wait_for_threads(names, most=0, meanwhile=gc.collect):
@@ -200,7 +216,7 @@ def wait_for_threads(names, most=0, meanwhile=gc.collect):
 
 
 def count_sockets():
-    return sum(name.startswith("socket:") for name in entries("/proc/self/fd", os.readlink))
+    return sum(name.startswith("socket:") for name in open_files())
 
 
 def sample():
@@ -212,7 +228,7 @@ def sample():
     # Left to itself, it would pick a moment that looks like growth.
     for number in range(50_000):
         sys.intern(f"passing{number}")
-    files = entries("/proc/self/fd", os.readlink)
+    files = open_files()
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
     heap = mallinfo().numbers
@@ -223,6 +239,8 @@ def sample():
         "Python blocks": sys.getallocatedblocks(),
         "threads": len(threads) - threads.count("infeed-io"),
         "descriptors": sum(not name.startswith("socket:") for name in files),
+        "processes": len(children()),
+        "shared maps": len(shared_memory()),
     }
 
 
@@ -241,9 +259,12 @@ def soak(seconds):
     write_files()
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.get_context("spawn").Process(target=serve, args=[theirs], daemon=True).start()
-    url = ours.recv()
-    infeed.register_file_system("local://", Local())
+    url, hub = ours.recv()
+    infeed.register_file_system("hf://", infeed.HubFileSystem(endpoint=hub, anonymous=True))
+    infeed.register_file_system("store://", python_pipelines.Store())
     rng = random.Random(0)
+    for source in python_pipelines.SOURCES:  # What a first use loads must not look like growth.
+        list(python_pipelines.draw_pipeline(rng, 0, source=source))
     own_sockets = count_sockets()
     # Made beforehand, so that keeping them is no growth.
     samples = np.full((3, 30_000, len(LEEWAY)), -1)
@@ -251,7 +272,7 @@ def soak(seconds):
     endings = [
         lambda: None,
         # A trickle of work must not keep all the threads that a burst needed.
-        lambda: wait_for_threads(["infeed-io"], 4, lambda: infeed.read_file("local://rows.csv")),
+        lambda: wait_for_threads(["infeed-io"], 4, lambda: infeed.read_file("store://rows.csv")),
         lambda: wait_for_threads(["infeed-io"], 0, lambda: None),
     ]
     for third, ending in zip(samples, endings, strict=True):
@@ -259,6 +280,9 @@ def soak(seconds):
         while count < 3 or (time.monotonic() < end and count + 1 < len(third)):
             elements += sum(use_and_abandon(rng, url) for _ in range(LOADERS_PER_SAMPLE))
             loaders += LOADERS_PER_SAMPLE
+            if count % SAMPLES_PER_WORKERS == 0:
+                elements += abandon_workers(rng)
+                loaders += 1
             third[count] = list(sample().values())
             count += 1
         ending()  # The last sample then lacks the memory of idle I/O threads.
