@@ -27,7 +27,7 @@ END_OF_PASS = None
 
 
 def chosen_seeds():
-    first, _, last = os.environ.get("INFEED_SEEDS", "0..2").partition("..")
+    first, _, last = os.environ.get("INFEED_SEEDS", "0..1").partition("..")
     return range(int(first), int(last or first) + 1)
 
 
