@@ -32,8 +32,9 @@ void WriteManifests(const std::string& folder, const std::string& medium,
     whole += line(name, row);
     damaged += line(name, row);
     if (row == 7) {
-      WriteFile(folder + "cut-" + medium, contents.substr(0, 30));
-      damaged += line("cut-" + medium, row);
+      const std::string cut = "cut-" + medium;
+      WriteFile(folder + cut, contents.substr(0, 30));
+      damaged += line(cut, row);
     }
     if (row == 12) damaged += line("missing", row);
   }
