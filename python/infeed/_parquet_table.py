@@ -5,6 +5,7 @@ import contextlib
 import copy
 import errno
 import os
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -163,6 +164,18 @@ class _FooterCache:
         self._kept: collections.OrderedDict[tuple[object, int], Any] = collections.OrderedDict()
         self._bytes = 0
 
+    def key_for(self, table: object, files: int) -> object:
+        """Stands for the table without keeping it alive. Its footers go when it does."""
+        key = object()
+        weakref.finalize(table, self._forget, key, files).atexit = False
+        return key
+
+    def _forget(self, key: object, files: int) -> None:
+        for index in range(files):
+            if (footer := self._kept.pop((key, index), None)) is not None:
+                size = self._size(footer)
+                self._bytes -= size
+
     def get(self, table: object, index: int, read: Callable[[], Any]) -> Any:
         footer = self._kept.get((table, index))
         if footer is not None:
@@ -171,9 +184,10 @@ class _FooterCache:
         if self._kept.setdefault((table, index), footer) is footer:
             size = self._size(footer)
             self._bytes += size
-        while self._bytes > _FOOTER_BYTES and len(self._kept) > _FOOTERS_ALWAYS_KEPT:
-            size = self._size(self._kept.popitem(last=False)[1])
-            self._bytes -= size
+        with contextlib.suppress(KeyError):  # The tables of all the others have just gone.
+            while self._bytes > _FOOTER_BYTES and len(self._kept) > _FOOTERS_ALWAYS_KEPT:
+                size = self._size(self._kept.popitem(last=False)[1])
+                self._bytes -= size
         return footer
 
     @staticmethod
@@ -195,7 +209,7 @@ class ParquetTable:
     ) -> None:
         self._files = files
         self._columns = columns
-        self._key = object()  # For the cache, which must not keep the table alive.
+        self._key = _footers.key_for(self, len(files))
         self._listing: list[tuple[str, int, list[int], list[int], str]] = []
         started = dict(enumerate(map(_download, files[:_FOOTERS_AT_ONCE])))
 
@@ -227,7 +241,7 @@ class ParquetTable:
         part = copy.copy(self)
         part._files = [self._files[index] for index in indices]
         part._listing = [self._listing[index] for index in indices]
-        part._key = object()
+        part._key = _footers.key_for(part, len(indices))
         return part
 
     def _footer(self, index: int, started: RemoteSource | None = None) -> Any:

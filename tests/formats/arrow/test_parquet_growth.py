@@ -1,5 +1,6 @@
 """What reading Parquet holds: memory, threads and descriptors."""
 
+import gc
 import itertools
 import os
 
@@ -9,7 +10,7 @@ from parquet_tables import pa, save
 from support import column, plain
 
 import infeed
-from infeed._parquet_table import ParquetTable
+from infeed._parquet_table import ParquetTable, _footers
 
 MIB = 1 << 20
 
@@ -124,6 +125,15 @@ def test_a_window_of_labels_does_not_keep_the_images(tmp_path):
     path = save(tmp_path / "a", columns, use_dictionary=False, row_group_size=10)
     ds = infeed.read_parquet([path] * 20).select("id").shuffle(2000).batch(100)
     assert most_arrow_bytes(infeed.Loader(ds, threads=2, memory=16 * MIB)) < 16 * MIB
+
+
+def test_footers_go_with_their_dataset(tmp_path):
+    before = set(_footers._kept)
+    dataset = infeed.read_parquet(save(tmp_path / "a.parquet", {"id": range(9)}))
+    [key] = set(_footers._kept) - before
+    del dataset
+    gc.collect()
+    assert key not in _footers._kept
 
 
 def test_repeated_values_that_footers_hide_are_found_out(tmp_path, decodes):
