@@ -18,7 +18,7 @@ void WriteFilesOfPipelines(const std::string& folder);
 struct DrawnPipeline {
   Dataset dataset;
   std::optional<int64_t> steps{};
-  // That library does not survive a failed operator new.
+  // Then operator new does not fail, which would test that library instead.
   bool uses_libparquet = false;
   std::string text{};  // For a failure's message.
 };
