@@ -19,6 +19,7 @@
 // - shuffle: the input at the window's start; the window's `size`; a `hash` of
 //   its records' addresses; how many were `given`.
 // - Callbacks: the input before a call, and how many results were `given`.
+//   If an error cut its group short, also how many `rows` that had.
 // - take, skip, and a shard that reads everything: `rows`, how many have
 //   passed. Under a shuffle, take and skip have their input's position, with
 //   `head` or `kept`.

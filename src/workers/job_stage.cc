@@ -40,6 +40,8 @@ JobStage::JobStage(const Spec& spec, const OpenArgs& args)
              ArgsBelowCallbacks(args, callbacks_,
                                 next_.given > 0 ? group_size_ : 0)) {
   next_.start = input_.position();
+  if (next_.given > 0 && args.state.Has("rows"))
+    next_.cut_at = args.state.Number("rows");
 }
 
 std::function<Block()> JobStage::PlanTask() {
@@ -48,7 +50,7 @@ std::function<Block()> JobStage::PlanTask() {
   Work work = PlanWork(next_.runs);
   const uint64_t number = next_.number + 1;
   Plan plan = std::exchange(next_, {{}, input_.position(), 0, number});
-  records_ = 0;
+  records_ = rows_ = 0;
   return [this, plan = std::move(plan), work = std::move(work)] {
     return RunJob(plan, work);
   };
@@ -58,8 +60,9 @@ std::function<Block()> JobStage::PlanTask() {
 // whole group, or if groups are single records, any number of them.
 bool JobStage::FillPlan() {
   const size_t wanted = group_size_ > 1 ? group_size_ : RecordsPerJob();
-  while (!faulted_ && records_ < wanted && input_.Ready()) {
+  while (!faulted_ && records_ < wanted && !IsCut() && input_.Ready()) {
     size_t count = std::min(input_.good(), wanted - records_);
+    if (next_.cut_at > 0) count = std::min(count, next_.cut_at - rows_);
     records_ += count;
     if (count == 0) {
       const Fault& fault = input_.fault();
@@ -67,9 +70,19 @@ bool JobStage::FillPlan() {
         if (group_size_ == 1 && !next_.runs.empty()) return true;
         std::rethrow_exception(fault.error);
       }
+      if (EndsPass(&fault) && group_size_ > 1 && !next_.runs.empty() &&
+          next_.given == 0) {
+        next_.cut_at = rows_;  // The error gets a job of its own.
+        break;
+      }
+      // A resumed group cannot give the same results without all its records.
+      if (EndsPass(&fault) && next_.given > 0 &&
+          (group_size_ > 1 || next_.runs.empty()))
+        std::rethrow_exception(fault.error);
       faulted_ = EndsPass(&fault);
       count = 1;
     }
+    rows_ += count;
     next_.runs.push_back({.block = input_.block(),
                           .begin = input_.row(),
                           .end = input_.row() + count});
@@ -77,7 +90,7 @@ bool JobStage::FillPlan() {
   }
   const bool hasty = group_size_ == 1 && tasks_ahead() < hasty_jobs_;
   return !next_.runs.empty() &&
-         (hasty || records_ >= wanted || faulted_ || input_.done());
+         (hasty || records_ >= wanted || IsCut() || faulted_ || input_.done());
 }
 
 Block JobStage::RunJob(const Plan& plan, const Work& work) {
@@ -123,7 +136,8 @@ std::shared_ptr<const Cursor> JobStage::CursorOf(const Plan& plan,
     runs.emplace_back(run.block->After(run.begin), run.size());
   return MakeCursor([start = plan.start, runs = std::move(runs),
                      progress = std::move(progress), cycle = cycle_,
-                     callbacks = callbacks_, one_group](size_t row) {
+                     callbacks = callbacks_, one_group,
+                     cut_at = plan.cut_at](size_t row) {
     const auto after = [&](size_t rows) {
       Position position = start;
       for (auto run = runs.begin(); rows > 0 && run != runs.end(); ++run) {
@@ -140,6 +154,8 @@ std::shared_ptr<const Cursor> JobStage::CursorOf(const Plan& plan,
       outer.inputs.push_back(std::move(state));
       state = std::move(outer);
     }
+    if (cut_at > 0 && given > 0)
+      state.values["rows"] = {static_cast<int64_t>(cut_at)};
     // One group is held whole until its last result, and else a row at a time.
     if (cycle != nullptr && given > 0)
       NoteHeldRows(*cycle, after(one_group ? SIZE_MAX : rows + 1), state);

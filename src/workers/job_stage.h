@@ -5,7 +5,9 @@
 // A callback gets a group of records, often of one, and gives any number back.
 // Its state is where the current group began, and how many of that group's
 // results have been given. Each callback of a chain adds such a level, so a
-// state does not show where the work was done.
+// state does not show where the work was done. If an error upstream cut the
+// group short, the state also has its number of rows, since the error may not
+// come again.
 
 #ifndef PIPELINE_WORKERS_JOB_STAGE_H_
 #define PIPELINE_WORKERS_JOB_STAGE_H_
@@ -70,6 +72,8 @@ class JobStage : public TaskStage {
     Position start;
     size_t given = 0;
     uint64_t number = 0;
+    // Not 0 for a group that an error cut short: its rows, with tombstones.
+    size_t cut_at = 0;
   };
 
   std::function<Block()> PlanTask() final;
@@ -77,6 +81,7 @@ class JobStage : public TaskStage {
     return next_.runs.empty() && (faulted_ || input_.done());
   }
   bool FillPlan();
+  bool IsCut() const { return next_.cut_at > 0 && rows_ == next_.cut_at; }
   Block RunJob(const Plan& plan, const Work& work);
   std::shared_ptr<const Cursor> CursorOf(const Plan& plan,
                                          const Results& results) const;
@@ -93,6 +98,7 @@ class JobStage : public TaskStage {
   const CycleOp* cycle_;
   Plan next_;           // Being filled.
   size_t records_ = 0;  // In it, not counting tombstones.
+  size_t rows_ = 0;     // Counting them.
   bool faulted_ = false;
   RowFeed input_;
   std::atomic<uint64_t> first_failed_ = UINT64_MAX;  // A job's number.

@@ -83,7 +83,6 @@ def groups_after_a_callback_that_may_raise(errors):
     return infeed.Loader(numbers.map_many(lambda group: {"id": group["id"][::-1]}, 5))
 
 
-@pytest.mark.xfail(strict=True, reason="The state does not say that the group was short.")
 def test_map_many_gives_every_record_once_across_an_exception():
     loader, seen = groups_after_a_callback_that_may_raise([ConnectionError()]), []
     with pytest.raises(ConnectionError):
@@ -92,7 +91,26 @@ def test_map_many_gives_every_record_once_across_an_exception():
     assert sorted(seen + column(loader, "id")) == list(range(15))
 
 
-@pytest.mark.xfail(strict=True, reason="The short group is taken for a changed function.")
+@pytest.mark.parametrize("comes_again", [False, True])
+def test_map_many_resumes_within_a_group_that_an_exception_cut_short(comes_again):
+    errors = [ConnectionError()]
+    loader, seen, states = groups_after_a_callback_that_may_raise(errors), [], []
+    with pytest.raises(ConnectionError):
+        for record in loader:
+            seen.append(record["id"])
+            states.append(loader.state_dict())
+    for taken, state in enumerate(states, 1):
+        errors[:] = [ConnectionError()] * comes_again
+        loader.load_state_dict(state)
+        if comes_again:
+            rest = []
+            with pytest.raises(ConnectionError):
+                rest.extend(record["id"] for record in loader)
+            assert rest == seen[taken:]
+        else:
+            assert sorted(seen[:taken] + column(loader, "id")) == list(range(15))
+
+
 def test_an_exception_in_a_resumed_group_arrives_as_itself():
     errors = []
     loader = groups_after_a_callback_that_may_raise(errors)
