@@ -45,6 +45,7 @@ programs = {
   'loader': {
     'suite': 'threads',
     'sources': [
+      'engine/many_threads_test.cc',
       'engine/transform_test.cc',
       'formats/arrow/arrow_test.cc',
       'io/file_system_test.cc',

@@ -1,4 +1,5 @@
-// The default thread count, on made-up /proc and cgroup trees.
+// The default thread count and the usable memory, on made-up /proc and cgroup
+// trees.
 
 #include "src/base/system/cores.h"
 
@@ -7,6 +8,7 @@
 #include <map>
 #include <string>
 
+#include "src/base/system/cgroups.h"
 #include "tests/support/support.h"
 
 namespace pipeline::testing {
@@ -50,6 +52,8 @@ class DefaultThreadsTest : public ::testing::Test {
     };
     return internal::ThreadsIn({affinity, variable, root_ / "."});
   }
+
+  int64_t Memory() const { return internal::UsableMemory(root_ / "."); }
 
  private:
   TempFolder root_;
@@ -99,6 +103,23 @@ TEST_F(DefaultThreadsTest, ReadsVersion1BesideOtherControllers) {
   Put("c pu/cpu.cfs_quota_us", "600000");
   Put("c pu/cpu.cfs_period_us", "100000");
   EXPECT_EQ(Threads(64), 6);
+}
+
+TEST_F(DefaultThreadsTest, UsableMemoryIsTheLeastLimit) {
+  const int64_t physical = Memory();
+  EXPECT_GT(physical, 100'000'000);
+  Version2("/a/b");
+  Put("cg/a/b/memory.max", "max");
+  EXPECT_EQ(Memory(), physical);
+  Put("cg/a/memory.max", "5000000");
+  EXPECT_EQ(Memory(), 5'000'000);
+
+  Put("proc/self/mountinfo", "1 0 0:7 / /mem rw - cgroup cgroup rw,memory");
+  Put("proc/self/cgroup", "3:memory:/job");
+  Put("mem/memory.limit_in_bytes", "9223372036854771712");
+  EXPECT_EQ(Memory(), physical);
+  Put("mem/job/memory.limit_in_bytes", "7000000");
+  EXPECT_EQ(Memory(), 7'000'000);
 }
 
 TEST_F(DefaultThreadsTest, IgnoresWhatMakesNoSense) {
