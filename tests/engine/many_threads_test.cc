@@ -130,7 +130,8 @@ TEST(ManyThreads, WindowsThatArePlannedAheadGiveTheSameBatches) {
           .ParseExample(TokenFeatures());
   const Dataset tokens = records.Select({"tokens"});
   for (const Dataset& dataset :
-       {records.Batch(100), records.Bucket({"tokens"}, {5, 12}, {100}),
+       {records.Batch(100),
+        records.Bucket({"tokens"}, {5, 12}, {100, 100, 100}),
         records.BatchByLength({"tokens"}, 900, {.window = 600}),
         tokens.Pack({"tokens"}, 64, PackSplit::kYes).Batch(16),
         tokens.Pack({"tokens"}, 64, PackSplit::kNo, {.window = 600})
