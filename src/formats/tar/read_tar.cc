@@ -84,6 +84,13 @@ std::set<std::string> InferExtensions(const SourceOp& source) {
                          });
         if (!extensions.empty()) ++counts[extensions];
         bytes += sample->size();
+        // From a server, ask at once for what the others will take if they are
+        // like the first. Reading on would cost a round trip for each doubling.
+        if (samples == 0 && scanner.is_open() && !scanner.compressed()) {
+          const size_t expected = bytes * kTarSamplesToInfer * 3 / 2;
+          scanner.Prefetch(0, static_cast<int64_t>(std::min(
+                                  expected, kTarBytesToInfer + bytes)));
+        }
       }
     } catch (const Error& error) {
       const Bookmark& at = scanner.bookmark();
