@@ -123,6 +123,31 @@ void StackScalars(RowPointers rows, void* out) {
     std::memcpy(static_cast<char*>(out) + row * kSize, rows[row], kSize);
 }
 
+// For short vectors whose padding repeats one byte. Clearing several rows in
+// one call costs less than a call for each gap.
+bool TryPadShortRows(const PadJob& job, size_t element_size,
+                     const void* padding, char* out) {
+  constexpr size_t kMaxShortRow = 1024;
+  constexpr size_t kClearedAtOnce = size_t{16} << 10;
+  if (job.padded_shape.size() != 1 || job.side != Side::kRight ||
+      job.streamed || job.scattered)
+    return false;
+  const size_t row_bytes = job.padded_shape[0] * element_size;
+  const std::string_view value(static_cast<const char*>(padding), element_size);
+  if (row_bytes == 0 || row_bytes > kMaxShortRow ||
+      value.find_first_not_of(value[0]) != value.npos)
+    return false;
+  const size_t step = kClearedAtOnce / row_bytes;
+  for (size_t first = 0; first < job.batch_rows; first += step) {
+    const size_t end = std::min(first + step, job.batch_rows);
+    std::memset(out + first * row_bytes, value[0], (end - first) * row_bytes);
+    for (size_t row = first; row < std::min(end, job.rows.size()); ++row)
+      std::copy_n(job.rows[row], job.row_shapes[row] * element_size,
+                  out + row * row_bytes);
+  }
+  return true;
+}
+
 // The size of the batch if its rows are one range that needs no padding, or 0.
 size_t ContiguousBytes(const PadJob& job, size_t element_size) {
   size_t row_bytes = element_size;
@@ -161,6 +186,8 @@ void PadRows(const PadJob& job, size_t element_size, const void* padding,
     if (element_size == 4) return StackScalars<4>(job.rows, out);
     if (element_size == 8) return StackScalars<8>(job.rows, out);
   }
+  if (TryPadShortRows(job, element_size, padding, static_cast<char*>(out)))
+    return;
   if (job.streamed) {
     return Filler(job, element_size, padding, out,
                   [](char* to, const char*& from, size_t bytes) {

@@ -33,14 +33,14 @@ FieldFill::FieldFill(const ColumnView& column, size_t rows,
       rank_(field_.shape.size()),
       row_shapes_(rows * rank_),
       padded_(padding.shape) {
+  if (rank_ == 1) column.RaiseToLengths(0, row_shapes_);
+  for (size_t row = 0; rank_ > 1 && row < rows; ++row)
+    column.GetShape(row, &row_shapes_[row * rank_]);
   for (size_t axis = 0; axis < rank_; ++axis) {
-    int64_t largest = 0;
-    for (size_t row = 0; row < rows; ++row) {
-      const int64_t size = column.length(row, axis);
-      row_shapes_[row * rank_ + axis] = size;
-      largest = std::max(largest, size);
-    }
     if (padded_[axis] >= 0) continue;
+    int64_t largest = 0;
+    for (size_t i = axis; i < row_shapes_.size(); i += rank_)
+      largest = std::max(largest, row_shapes_[i]);
     const int64_t beyond = largest % padding_.multiple_of;
     padded_[axis] = largest + (beyond > 0 ? padding_.multiple_of - beyond : 0);
   }

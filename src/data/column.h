@@ -196,7 +196,8 @@ class ColumnView {
     if (!shape.empty() && shape[axis] >= 0) return shape[axis];
     return axis == 0 ? column_->cell(row).length : InnerLength(row, axis);
   }
-  // Raises each of `lengths`, one for each row, to at least length(row, axis).
+  // Raises each of `lengths`, one for each of the first rows, to at least
+  // length(row, axis).
   void RaiseToLengths(size_t axis, std::span<int64_t> lengths) const;
   // Writes the row's size on each of the field's axes.
   void GetShape(size_t row, int64_t* shape) const {

@@ -2,6 +2,7 @@ units += {'queues': files(
   'async_call.cc',
   'attrs.cc',
   'blocking.cc',
+  'element_packer.cc',
   'from_queue.cc',
   'queue.cc',
   'queue_core.cc',

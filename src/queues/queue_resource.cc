@@ -34,6 +34,14 @@ void AddPriority(QueueSpec& spec) {
   spec.dtypes.insert(spec.dtypes.begin(), DType::kInt64);
 }
 
+// Null without shapes.
+SchemaPtr SchemaOf(const QueueSpec& spec) {
+  Schema schema;
+  for (size_t i = 0; i < spec.shapes.size(); ++i)
+    schema.push_back({"", spec.dtypes[i], spec.shapes[i]});
+  return schema.empty() ? nullptr : std::make_shared<Schema>(std::move(schema));
+}
+
 struct StoppableRequest : Request {
   std::shared_ptr<QueueResource> queue;
   std::optional<std::stop_callback<std::function<void()>>> on_stop;
@@ -60,17 +68,16 @@ std::shared_ptr<QueueResource> QueueResource::Get(QueueSpec spec,
 QueueResource::QueueResource(QueueSpec spec, OpInfo info)
     : spec_(std::move(spec)),
       info_(std::move(info)),
+      schema_(SchemaOf(spec_)),
       pool_(std::make_shared<BufferPool>(kSpareBytes)),
-      core_(MakeStore(spec_), spec_.capacity, spec_.min_after_dequeue) {
-  Schema schema;
+      core_(MakeStore(spec_, schema_), spec_.capacity,
+            spec_.min_after_dequeue) {
   for (size_t i = 0; i < spec_.shapes.size(); ++i) {
-    schema.push_back({"", spec_.dtypes[i], spec_.shapes[i]});
-    paddings_.push_back(Padding::Default(schema.back()));
+    paddings_.push_back(Padding::Default((*schema_)[i]));
     if (spec_.padding_values.empty()) continue;
     paddings_[i].value =
         ScalarToTensor(spec_.padding_values[i], spec_.dtypes[i]);
   }
-  if (!schema.empty()) schema_ = std::make_shared<Schema>(std::move(schema));
 }
 
 void QueueResource::CheckTuple(const Tuple& tuple, size_t leading_axes) const {

@@ -3,10 +3,12 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <optional>
 #include <random>
 #include <utility>
 
 #include "src/base/random.h"
+#include "src/queues/element_packer.h"
 #include "src/queues/queue_resource.h"
 
 namespace pipeline::internal {
@@ -43,9 +45,23 @@ class StoreOf : public Store {
 
 class FifoStore : public StoreOf<std::deque<Run>> {
  public:
-  void Push(Run&& run) override { runs().push_back(std::move(run)); }
+  explicit FifoStore(const SchemaPtr& schema) {
+    if (schema && ElementPacker::Takes(*schema)) packer_.emplace(schema);
+  }
+
+  void Push(Run&& run) override {
+    if (packs_ && !run.block && ElementPacker::IsSmall(run.tuple)) {
+      if (!packer_->HasRoom()) FinishPacking();
+      return packer_->Add(run.tuple);
+    }
+    FinishPacking();
+    packs_ = false;  // Among large elements, the blocks would be tiny.
+    runs().push_back(std::move(run));
+  }
 
   Run Pop(size_t max_count) override {
+    FinishPacking();
+    packs_ = false;
     if (runs().front().size() > max_count)
       return runs().front().TakeFront(max_count);
     Run run = std::move(runs().front());
@@ -54,6 +70,8 @@ class FifoStore : public StoreOf<std::deque<Run>> {
   }
 
   void PopMany(size_t count, Runs& taken) override {
+    FinishPacking();
+    packs_ = packer_ && count >= kMinPackedBatch;
     if (count > 0 && !runs().front().block) taken.reserve(count);
     auto run = runs().begin();
     for (; count > 0 && run->size() <= count; ++run) {
@@ -65,6 +83,22 @@ class FifoStore : public StoreOf<std::deque<Run>> {
   }
 
   void Unpop(Run&& run) override { runs().push_front(std::move(run)); }
+
+ private:
+  // An element that leaves alone would have to be copied out again.
+  static constexpr size_t kMinPackedBatch = 32;
+
+  void FinishPacking() {
+    if (!packer_ || packer_->empty()) return;
+    Run& room = runs().emplace_back();
+    room = packer_->Finish();
+  }
+
+  // It holds the newest elements. No enqueue can take those back, since it is
+  // complete once its one element has entered.
+  std::optional<ElementPacker> packer_;
+  bool packs_ =
+      false;  // The latest dequeue took a batch, and all since were small.
 };
 
 class ShuffleStore : public StoreOf<std::vector<Run>> {
@@ -129,11 +163,12 @@ void Store::PopMany(size_t count, Runs& taken) {
   for (; count > 0; count -= taken.back().size()) taken.push_back(Pop(count));
 }
 
-std::unique_ptr<Store> MakeStore(const QueueSpec& spec) {
+std::unique_ptr<Store> MakeStore(const QueueSpec& spec,
+                                 const SchemaPtr& schema) {
   if (spec.kind == QueueSpec::Kind::kPriority)
     return std::make_unique<PriorityStore>();
   if (spec.kind != QueueSpec::Kind::kShuffle)
-    return std::make_unique<FifoStore>();
+    return std::make_unique<FifoStore>(schema);
   if (spec.seed != 0 || spec.seed2 != 0) {
     return std::make_unique<ShuffleStore>(Hash(
         {static_cast<uint64_t>(spec.seed), static_cast<uint64_t>(spec.seed2)}));

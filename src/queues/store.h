@@ -31,7 +31,9 @@ class Store {
 };
 
 struct QueueSpec;
-std::unique_ptr<Store> MakeStore(const QueueSpec& spec);
+// `schema` is null for a queue without shapes.
+std::unique_ptr<Store> MakeStore(const QueueSpec& spec,
+                                 const SchemaPtr& schema);
 
 }  // namespace pipeline::internal
 

@@ -336,5 +336,38 @@ TEST(PaddingThreads, BatchesFilledAtOnceAreEachRight) {
   EXPECT_EQ(rows, 2000);
 }
 
+// After a dequeue of many, small elements are copied into blocks as they enter.
+TEST(PaddingThreads, PackedElementsLeaveInOrderHoweverTheyAreTaken) {
+  PaddingFIFOQueue queue({DType::kInt64, DType::kInt64},
+                         {.capacity = 700, .shapes = {{-1}, {}}});
+  constexpr int64_t kCount = 9000;
+  const auto length_of = [](int64_t i) {
+    return i % 1100 == 0 ? 300 : i % 101;
+  };
+  InParallel(2, [&](int index) {
+    if (index == 0) {
+      for (int64_t i = 0; i < kCount; ++i)
+        queue.Enqueue({Tensor::Of(Ids(length_of(i), i)), Tensor::Of(i)},
+                      kPatient);
+      return queue.Close();
+    }
+    int64_t next = 0;
+    for (size_t turn = 0; next < kCount; ++turn) {
+      const int64_t count = std::array{40, 300, 32, 1, 700, 5}[turn % 6];
+      const Tuple batch = (count > 1 ? queue.DequeueUpTo(count, kPatient)
+                                     : queue.Dequeue(kPatient))
+                              .value();
+      const int64_t width = batch[0].shape().back();
+      Ids expected;
+      for (const int64_t id : batch[1].flat<int64_t>()) {
+        ASSERT_EQ(id, next++);
+        expected.insert(expected.end(), length_of(id), id);
+        expected.insert(expected.end(), width - length_of(id), 0);
+      }
+      EXPECT_TRUE(batch[0] == Tensor::Of(expected, batch[0].shape()));
+    }
+  });
+}
+
 }  // namespace
 }  // namespace pipeline::threads
