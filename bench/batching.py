@@ -69,9 +69,8 @@ def time_resume(dataset: infeed.Dataset, state: dict[str, Any]) -> float:
     return time.perf_counter() - start
 
 
-def rates(datasets: dict[str, infeed.Dataset], passes: int) -> dict[str, float]:
+def rates(loaders: dict[str, infeed.Loader], passes: int) -> dict[str, float]:
     """Median records per second."""
-    loaders = {name: infeed.Loader(dataset) for name, dataset in datasets.items()}
     seconds = median_seconds(
         {name: partial(deque, each, 0) for name, each in loaders.items()}, passes
     )
@@ -88,11 +87,12 @@ def main() -> None:
     parser.add_argument("--passes", type=int, default=7)
     arguments = parser.parse_args()
     datasets = pipelines(arguments.folder)
-    speeds = rates(datasets, arguments.passes)
+    loaders = {name: infeed.Loader(dataset) for name, dataset in datasets.items()}
+    speeds = rates(loaders, arguments.passes)
     baseline = next(iter(speeds.values()))
     print(
-        "| Stage | Records/s | Of `batch` | Padding | Largest state | `state_dict` "
-        "| Resume at 10% | At 90% |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+        "| Stage | Records/s | Of `batch` | Driver's share | Padding | Largest state | `state_dict` "
+        "| Resume at 10% | At 90% |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
     )
     for name, dataset in datasets.items():
         padding, states, save = survey(dataset)
@@ -101,7 +101,8 @@ def main() -> None:
             for at in (0.1, 0.9)
         )
         print(
-            f"| `{name}` | {speeds[name]:,.0f} | {speeds[name] / baseline:.0%} | {padding:.2%} "
+            f"| `{name}` | {speeds[name]:,.0f} | {speeds[name] / baseline:.0%} "
+            f"| {loaders[name].stats().driver_share:.1%} | {padding:.2%} "
             f"| {max(len(json.dumps(state)) for state in states):,} B | {save * 1e6:.0f} µs "
             f"| {early * 1e3:.1f} ms | {late * 1e3:.1f} ms |"
         )

@@ -144,9 +144,9 @@ def targets(run: Run) -> str:
         gain = each["two_cores"] / each["one_core"]
         row = [f"`{name}`", _goal(f"{gain:.2f}", gain >= 1.7)]
         row.append(_goal(f"{first * 1e3:.0f}", first <= 0.05))
-        limit = {"tokens": 0.08, "images": 0.01}.get(name, 1)
+        limit = {"tokens": 0.04, "images": 0.01}.get(name, 1)
         rows.append([*row, _goal(f"{share:.1%}", share < limit)])
-    rows.append(["Goal", "1.7", "50", "8% on `tokens`, 1% on `images`"])
+    rows.append(["Goal", "1.7", "50", "4% on `tokens`, 1% on `images`"])
     head = ["Workload", "Speed-up on two cores:", "First batch, ms:", "Driver's share of CPU time:"]
     idle = max(each["idle"] for each in found["workloads"].values())
     imported, zstd = found["import_seconds"], found["of_plain"]["zstd"]

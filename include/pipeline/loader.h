@@ -45,8 +45,8 @@ using AllReduce = std::function<void(std::span<int64_t> values)>;
 struct LoaderOptions {
   // How many threads work at once; by default, DefaultThreads().
   std::optional<int> threads{};
-  // Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window
-  // larger than this is a ResourceExhausted.
+  // Bytes of read-ahead; by default 32 MiB a thread, and at least 256 MiB. If
+  // it is given, a shuffle window larger than this is a ResourceExhausted.
   std::optional<int64_t> memory{};
   // Makes every pass this many elements of a stream that goes through the data
   // again and again. epoch() then counts the passes.

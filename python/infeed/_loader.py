@@ -54,7 +54,8 @@ class Loader:
     Args:
         dataset: What to run.
         threads: How many threads work at once; by default, `default_threads()`.
-        memory: Bytes of read-ahead; by default 256 MiB. If it is given, a shuffle window larger
+        memory: Bytes of read-ahead; by default 32 MiB a thread, up to a sixteenth of the memory
+            that the process may use, and at least 256 MiB. If it is given, a shuffle window larger
             than this is a ResourceExhausted.
         framework: Whose arrays to deliver: "numpy", "torch" or "jax". They share the batch's
             memory. Unless JAX has 64-bit types enabled, such fields are copied to 32 bits, and a

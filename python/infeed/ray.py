@@ -45,7 +45,7 @@ class Loader(_loader.Loader):
         actor_options: For Ray's `options()`, such as `resources` or `label_selector` to choose
             the nodes. By default the actors are spread over all.
         options: Those of `infeed.Loader`. `memory` also bounds the bytes that are on their way,
-            and is by default 256 MiB for each actor.
+            and is by default at least 256 MiB for each actor.
     """
 
     def __init__(
