@@ -13,7 +13,7 @@
 namespace pipeline::internal {
 
 // Rows that a stage has picked from several blocks. Gathering them misses the
-// cache at each row, so the driver only picks them, and a task makes the block.
+// cache at each row, so a task should make the block.
 struct RowSelection {
   // With fewer rows, a task would cost more than it saves.
   static constexpr size_t kMinForTask = 64;

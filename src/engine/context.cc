@@ -26,17 +26,30 @@ std::shared_ptr<Executor> Context::BlockingThreads(int count) {
   return executor;
 }
 
+Context::Launched& Context::AddTask() {
+  if (!tasks_.empty() && tasks_.front().ended) {
+    tasks_.splice(tasks_.end(), tasks_, tasks_.begin());
+    tasks_.back().ended = false;
+    return tasks_.back();
+  }
+  // The oldest may be a callback that blocks for hours.
+  if (tasks_.size() >= sweep_at_) {
+    tasks_.remove_if([](const Launched& task) { return task.ended.load(); });
+    sweep_at_ = 2 * tasks_.size() + 64;
+  }
+  return tasks_.emplace_back();
+}
+
 void Context::Launch(std::function<void()> task, Executor* executor,
                      bool first) {
-  OldestUnfinished();
   const CpuTimeTracker* driver = CpuTimeTracker::Current();
   const bool pooled = executor == nullptr;
-  Launched& launched = tasks_.emplace_back();
+  Launched& launched = AddTask();
   launched.work = std::move(task);
   launched.meter = driver != nullptr ? &driver->meter() : &profile().overhead();
   launched.pooled = pooled;
   launched.first = first;
-  ++launched_;
+  launched.number = launched_++;
   ++in_use_;
   if (pooled) {
     executor = resources_->executor.get();
@@ -135,7 +148,7 @@ void Context::Abort() noexcept {
 
 uint64_t Context::OldestUnfinished() {
   while (!tasks_.empty() && tasks_.front().ended) tasks_.pop_front();
-  return launched_ - tasks_.size();
+  return tasks_.empty() ? launched_ : tasks_.front().number;
 }
 
 void Context::DestroyRetired() {

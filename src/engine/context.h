@@ -13,6 +13,7 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -188,6 +189,7 @@ class Context {
   // A launched task. Only the driver adds and removes these.
   struct Launched {
     std::function<void()> work;
+    uint64_t number = 0;  // In launch order.
     OpMeter* meter = nullptr;
     bool pooled = false;  // It runs on the Loader's executor.
     bool first = false;
@@ -203,7 +205,9 @@ class Context {
   // Gives up the driver's role, and runs tasks until it can have it back. False
   // if there was no task.
   bool HelpUnattended();
-  // Its number in launch order. Earlier tasks are forgotten.
+  // Adds a task to `tasks_`, in the place of an ended one if it can.
+  Launched& AddTask();
+  // The number of the oldest task that has not ended, or of the next one.
   uint64_t OldestUnfinished();
   void DestroyRetired();
 
@@ -218,7 +222,8 @@ class Context {
   std::atomic<int> sleepers_ = 0;
   std::atomic<uint64_t> events_ = 0;
   uint64_t launched_ = 0;
-  std::deque<Launched> tasks_;      // The latest, from an unfinished one on.
+  std::list<Launched> tasks_;  // In launch order. Some may have ended.
+  size_t sweep_at_ = 0;  // The size at which all the ended ones are removed.
   std::atomic<size_t> in_use_ = 0;  // By tasks that have not left Finish().
   std::deque<std::pair<uint64_t, std::shared_ptr<void>>> retired_;
   std::vector<Skipped> skipped_;

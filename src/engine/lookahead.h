@@ -1,4 +1,4 @@
-// The engine's only parallel primitive. Each task makes a block, and the blocks
+// How a stage works in parallel. Each task makes a block, and the blocks
 // are taken in launch order, so threads cannot change the output. Only the
 // driver calls it.
 

@@ -37,8 +37,11 @@ void BufferedReader::Refill(size_t count) {
     if (stream_->offset() > barrier_) throw MetBarrier();
     CheckLimit(count);
     size_t more = std::min(BytesToRead(count), BytesWithinHorizon(count));
-    if (std::exchange(only_header_, false))
-      more = std::min(more, std::max(count, kLookBeyond));
+    if (max_extra_ < block_bytes_) {
+      const size_t needed = std::min(count - buffered(), more);
+      more = std::min(more, needed + kLookBeyond + max_extra_);
+      max_extra_ = 2 * max_extra_ + kLookBeyond;
+    }
     MakeRoom(more);
     const size_t got = stream_->Read({buffer_.data + filled_, more});
     filled_ += got;

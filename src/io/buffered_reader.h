@@ -41,8 +41,9 @@ class BufferedReader final : public ByteReader {
   void set_horizon(int64_t offset) { horizon_ = offset; }
   // A read that would begin beyond this offset throws MetBarrier.
   void set_barrier(int64_t offset) { barrier_ = offset; }
-  // The next read will be small, since what follows it may be skipped.
-  void ExpectOnlyHeader() { only_header_ = true; }
+  // The next reads take little more than is asked for, since what follows may
+  // be skipped. They grow back to whole blocks.
+  void ExpectSkips() { max_extra_ = 0; }
   const RecordLimit& limit() const { return limit_; }
   // Throws ResourceExhausted, for a record that is over the limit.
   [[noreturn]] void RefuseRecord();
@@ -65,8 +66,8 @@ class BufferedReader final : public ByteReader {
   int64_t horizon_ = INT64_MAX;
   int64_t barrier_ = INT64_MAX;
   bool refused_record_ = false;
-  bool only_header_ = false;
-  size_t read_beyond_ = 0;  // Bytes read past the horizon so far.
+  size_t max_extra_ = SIZE_MAX;  // For a read, beyond what is asked for.
+  size_t read_beyond_ = 0;       // Bytes read past the horizon so far.
   Stream* stream_ = nullptr;
   Buffer buffer_;
   size_t filled_ = 0;  // The window ends here.

@@ -1,5 +1,6 @@
 #include "src/queues/store.h"
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -72,7 +73,8 @@ class FifoStore : public StoreOf<std::deque<Run>> {
   void PopMany(size_t count, Runs& taken) override {
     FinishPacking();
     packs_ = packer_ && count >= kMinPackedBatch;
-    if (count > 0 && !runs().front().block) taken.reserve(count);
+    taken.reserve(
+        std::min(count, runs().size()));  // Nothing throws after this.
     auto run = runs().begin();
     for (; count > 0 && run->size() <= count; ++run) {
       count -= run->size();

@@ -55,8 +55,9 @@ size_t SplitReader::AddLateRecord(RecordRows& rows, size_t size) {
   const size_t stored = size + run_.late_format->FramingBytes();
   // After one miss it reads on in order, which keeps the kernel's read-ahead
   // going.
-  cached_ = cached_ && scanner_.IsCached(stored);
-  if (!cached_) {
+  const bool in_buffer = scanner_.buffered() >= stored;
+  cached_ = cached_ && (in_buffer || scanner_.IsCached(stored));
+  if (in_buffer || !cached_) {
     try {
       const std::string_view value = scanner_.Next().value_or("");
       rows.Add(split().file, at, value, scanner_.buffer());
@@ -117,6 +118,7 @@ void SourceOp::ReadLate(Block& block, Context& context) const {
   }
   block.columns.back() = column.Finish();
   if (failed == records.end()) return;
+  --context.counters().records_read;
   const Address address = block.addresses[good];
   block = Slice(block, 0, good);
   block.AppendTombstone(address, failed->fault);

@@ -87,7 +87,7 @@ class Scanner {
   }
   void PassOver(size_t bytes) {
     Jump(reader_.offset() + static_cast<int64_t>(bytes));
-    reader_.ExpectOnlyHeader();
+    reader_.ExpectSkips();
     MarkNext();
   }
 

@@ -91,6 +91,15 @@ def test_a_window_of_cached_records_is_not_read(records):
     assert len(large) < stats.bytes_read < 50 * len(large)
 
 
+def test_records_of_mixed_sizes_are_read_about_once():
+    with infeed.RecordWriter("mixed") as writer:
+        for size in [100, 70_000, 70_000, 70_000] * 40:
+            writer.write(bytes([7]) * size)
+    loader = infeed.Loader(infeed.read_tfrecord("mixed").batch(8))
+    assert sum(len(batch["value"]) for batch in loader) == 160
+    assert 1 <= loader.stats().bytes_read / os.path.getsize("mixed") < 1.1
+
+
 @pytest.mark.parametrize("order", ["in-order", "shuffle"])
 def test_damage_ends_the_pass_at_the_same_place_cached_or_not(records, order):
     offset = sum(size + 16 for size in SIZES[:5])

@@ -192,7 +192,7 @@ Rounds PlanRounds(const ArrowOp& op, const OpenArgs& args) {
   std::sort(groups.begin(), groups.end(), [](const Spans& a, const Spans& b) {
     return std::tie(a[0].file, a[0].group) < std::tie(b[0].file, b[0].group);
   });
-  // By the default budget, since the Loader's must not change the order.
+  // By a fixed budget, since the Loader's must not change the order.
   const RowGroupSizes sizes(op);
   const int64_t room =
       sizes.LimitsFor(Budget::kMinDefault, args.budget().open_inputs()).usual;

@@ -40,8 +40,8 @@ class SplittingPack : public SerialRegroupStage {
   struct Cut {
     Position before;
     int64_t given;
-    Position after;  // The cut record, if a mix or a cycle gave it.
-    RowRef record;   // Likewise, if there is one, until the task has hashed it.
+    Position after;  // Of the cut record, if a mix or a cycle gave it.
+    RowRef record;   // The cut record, if any, until the task has hashed it.
     int64_t hash = 0;
   };
 
@@ -119,7 +119,7 @@ class SplittingPack : public SerialRegroupStage {
     const int64_t* length = lengths_.data() + begin;
     const int64_t* const end = length + input().good();
     int64_t room = room_;
-    while (length<end&& * length> 0 && *length < room) room -= *length++;
+    while (length != end && *length > 0 && *length < room) room -= *length++;
     room_ = room;
     stretch.more = length - lengths_.data() - begin;
     Advance(stretch.more);

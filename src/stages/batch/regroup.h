@@ -1,5 +1,5 @@
-// What the stages that group rows by their lengths have in common. The driver
-// picks the rows, and a task copies them.
+// What the stages that group rows by their lengths have in common. They plan
+// which rows go together, and tasks copy them.
 
 #ifndef PIPELINE_STAGES_BATCH_REGROUP_H_
 #define PIPELINE_STAGES_BATCH_REGROUP_H_

@@ -44,16 +44,18 @@ RegroupStage::Task SerialRegroupStage::PlanTask() {
     if (planned_.empty() && failure_) std::rethrow_exception(failure_);
     // After a round in a task, the next is planned while this one is given out.
     if (!planned_.empty() && !in_tasks_) break;
-    if (!StartRound() && planned_.empty()) return nullptr;
+    try {
+      if (StartRound() || !planned_.empty()) continue;
+    } catch (const std::exception&) {
+      failure_ = std::current_exception();  // It follows the planned tasks.
+      continue;
+    }
+    planned_last_ = RegroupStage::exhausted();
+    return nullptr;
   }
   Task task = std::move(planned_.front());
   planned_.pop_front();
   return task;
-}
-
-bool SerialRegroupStage::exhausted() const {
-  return planned_.empty() && !busy() && round_.empty() && !failure_ &&
-         RegroupStage::exhausted();
 }
 
 bool SerialRegroupStage::StartRound() {

@@ -50,7 +50,7 @@ class SerialRegroupStage : public RegroupStage {
 
  private:
   Task PlanTask() final;
-  bool exhausted() const final;
+  bool exhausted() const final { return planned_last_; }
   bool busy() const { return busy_.load(std::memory_order_acquire); }
   // Starts a round of planning, unless there is nothing new to plan.
   bool StartRound();
@@ -58,6 +58,7 @@ class SerialRegroupStage : public RegroupStage {
 
   Feed input_;
   std::deque<Task> planned_;
+  bool planned_last_ = false;
   bool in_tasks_ = false;  // Whether the latest rows were enough for one.
   // While it is set, the round's task owns the input, all that Plan() uses, and
   // the members below.

@@ -37,7 +37,7 @@ class ShuffledWindow {
       Release({row.part, 1});
   }
 
-  // Its parts' blocks must not be read.
+  // Its parts' blocks must not be read, since tasks may be letting go of them.
   const Window& window() const { return window_; }
 
   Block Gather(size_t first, size_t count) {
