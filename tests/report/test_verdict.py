@@ -210,7 +210,8 @@ def test_a_slow_step_of_a_batchs_fill(write):
 
 def test_the_driver():
     dataset = infeed.from_arrays({"id": np.zeros(200_000, np.int8)})
-    stats = run(dataset.shuffle(100_000).shuffle(100_000).batch(10_000), threads=8)
+    # Such small windows are not worth a task.
+    stats = run(dataset.shuffle(20).shuffle(20).batch(10_000), threads=8)
     assert blamed(stats, "driver") in stats.ops[:3]  # These three work only on the driver.
     assert stats.driver_share > 0.3
 
