@@ -91,8 +91,8 @@ def main() -> None:
     speeds = rates(loaders, arguments.passes)
     baseline = next(iter(speeds.values()))
     print(
-        "| Stage | Records/s | Of `batch` | Driver's share | Padding | Largest state | `state_dict` "
-        "| Resume at 10% | At 90% |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
+        "| Stage | Records/s | Of `batch` | Driver's share | Padding | Largest state "
+        "| `state_dict` | Resume at 10% | At 90% |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
     )
     for name, dataset in datasets.items():
         padding, states, save = survey(dataset)

@@ -34,7 +34,7 @@ void FuzzSniff(Input& input) {
   WriteFile(path, file);
   bool accepted = false;
   Attempt([&] {
-    ReadFixedLength(path, 1);
+    static_cast<void>(ReadFixedLength(path, 1));
     accepted = true;
   });
   const bool is_records = type.kind == FileKind::kUnknown || !type.sure ||

@@ -48,13 +48,13 @@ class SplittingPack : public SerialRegroupStage {
   Task Plan() override {
     while (row_ends_.size() < rows_per_block_ && !error_ && input().Ready()) {
       if (context().stopped()) return nullptr;  // Every record may be empty.
-      if (row_ends_.size() > 0 && AtTombstone()) break;
+      if (!row_ends_.empty() && AtTombstone()) break;
       AddSegment();
       AddWholeRecords();
     }
     if (!error_ && input().done() && saved_hash_) FailOtherRecords();
     if ((error_ || input().done()) && room_ < op_->length()) EndRow({});
-    if (row_ends_.size() > 0) return TakeRows();
+    if (!row_ends_.empty()) return TakeRows();
     return error_ ? EndWith(error_) : nullptr;
   }
 
