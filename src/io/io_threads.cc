@@ -174,14 +174,15 @@ void Completion::Wait() {
     WaitForStorage(changed_, waiting, scope.stop_token(),
                    [this] { return done_; });
   }
-  if (!error_) return;
+  if (error_) ThrowCopyOf(error_);
+}
+
+void ThrowCopyOf(const std::exception_ptr& shared) {
   try {
-    std::rethrow_exception(error_);
+    std::rethrow_exception(shared);
   } catch (const Error& error) {
-    // Each waiter gets its own. ThreadSanitizer cannot see libstdc++ count the
-    // references to a shared one, and would take its end for a race.
     if (typeid(error) != typeid(Error) || error.place() != nullptr) throw;
-    throw Error(error.code(), error.message());
+    throw Error(error.code(), error.marked_message());
   }
 }
 

@@ -87,6 +87,11 @@ class Completion {
   std::exception_ptr error_;
 };
 
+// For an error that several threads wait for. Each gets its own, since it may
+// add to it. Also, ThreadSanitizer cannot see libstdc++ count the references to
+// a shared one, and would take its end for a race.
+[[noreturn]] void ThrowCopyOf(const std::exception_ptr& shared);
+
 // Calls `work` with 0 to count - 1 on up to `width` threads, and rethrows the
 // error of the lowest index that failed. An interrupt leaves calls running, so
 // `work` must own what it uses.

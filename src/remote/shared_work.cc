@@ -54,14 +54,7 @@ void DoOrAwait(const std::string& key, const std::stop_token& stop,
     error = shared->error;
   }
   lock.unlock();
-  if (!error) return;
-  try {
-    std::rethrow_exception(error);
-  } catch (const Error& failure) {
-    // Each thread gets its own, since it may add to it.
-    if (typeid(failure) != typeid(Error)) throw;
-    throw Error(failure.code(), failure.message());
-  }
+  if (error) ThrowCopyOf(error);
 }
 
 }  // namespace pipeline::internal

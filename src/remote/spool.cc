@@ -10,6 +10,7 @@
 #include "src/base/fail.h"
 #include "src/base/system/process.h"
 #include "src/io/file.h"
+#include "src/io/io_threads.h"
 #include "src/remote/response.h"
 
 namespace pipeline::internal {
@@ -138,7 +139,7 @@ int64_t Spool::WaitFor(int64_t end, const std::stop_token& stop) {
       lock.lock();
     }
     WaitForStorage(grown_, lock, stop, [&] { return ready() || !running_; });
-    if (!ready() && error_) std::rethrow_exception(error_);
+    if (!ready() && error_) ThrowCopyOf(error_);
   }
   return filled_;
 }
