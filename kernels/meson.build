@@ -58,6 +58,10 @@ if has_cuda
     endif
   endforeach
   gencodes += '-gencode=arch=compute_@0@,code=compute_@0@'.format(newest_gpu)
+  # PTX serves no GPU older than its own, and 11.0 has no machine code here.
+  if newest_gpu != '90'
+    gencodes += '-gencode=arch=compute_90,code=compute_90'
+  endif
 
   fill_image = custom_target(
     input: 'cuda/fill.cu',

@@ -52,14 +52,15 @@ def gpu_code_in(binary):
     return names
 
 
-def test_the_module_has_machine_code_for_each_gpu_and_ptx_for_the_newest():
+def test_the_module_has_machine_code_for_each_gpu_and_ptx_for_the_others():
     nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if not (nvcc and TEST_DRIVER.exists()):
         pytest.skip("It needs the CUDA toolkit, and a build with CUDA and the C++ tests.")
     offered = subprocess.check_output([nvcc, "--list-gpu-code"], text=True).split()
     gpus = [gpu for gpu in (75, 80, 90, 100, 120) if f"sm_{gpu}" in offered]
     found = gpu_code_in(Path(infeed._core.__file__).read_bytes())
-    assert sorted(found) == sorted([*(f"sm_{gpu}" for gpu in gpus), f"compute_{gpus[-1]}"])
+    ptx = {"compute_90", f"compute_{gpus[-1]}"}
+    assert sorted(found) == sorted([*(f"sm_{gpu}" for gpu in gpus), *ptx])
 
 
 def test_delivery_through_the_test_driver(with_test_driver):
