@@ -1,6 +1,8 @@
 #include "kernels/pad.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 #include <string_view>
@@ -8,6 +10,11 @@
 
 #include "kernels/prefetch.h"
 #include "kernels/stream_copy.h"
+#include "src/base/system/process.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 namespace pipeline::internal {
 namespace {
@@ -123,29 +130,77 @@ void StackScalars(RowPointers rows, void* out) {
     std::memcpy(static_cast<char*>(out) + row * kSize, rows[row], kSize);
 }
 
-// For short vectors whose padding repeats one byte. Clearing several rows in
-// one call costs less than a call for each gap.
-bool TryPadShortRows(const PadJob& job, size_t element_size,
-                     const void* padding, char* out) {
-  constexpr size_t kMaxShortRow = 1024;
-  constexpr size_t kClearedAtOnce = size_t{16} << 10;
-  if (job.padded_shape.size() != 1 || job.side != Side::kRight ||
-      job.streamed || job.scattered)
-    return false;
+#ifdef __x86_64__
+
+// For elements of an even size. It writes each row 64 bytes at a time, with no
+// branch on its length. A masked load reads only the lanes that its mask
+// selects, so its address may lie beyond the row.
+[[gnu::target("avx512bw")]] void PadShortRowsAvx512(const PadJob& job,
+                                                    size_t element_size,
+                                                    char padding, char* out) {
+  constexpr int16_t kVector = 64;
+  static constexpr auto kLaneOffsets = [] {
+    std::array<int16_t, kVector / 2> offsets{};
+    for (int16_t at = 0; at < kVector; at += 2) offsets.at(at / 2) = at;
+    return offsets;
+  }();
+  const __m512i lanes = _mm512_loadu_si512(kLaneOffsets.data());
+  const __m512i gap = _mm512_set1_epi8(padding);
+  // In locals, since the compiler must assume that any store changes the job.
+  const RowPointers rows = job.rows;
+  const int64_t* lengths = job.row_shapes.data();
   const size_t row_bytes = job.padded_shape[0] * element_size;
-  const std::string_view value(static_cast<const char*>(padding), element_size);
-  if (row_bytes == 0 || row_bytes > kMaxShortRow ||
-      value.find_first_not_of(value[0]) != value.npos)
-    return false;
+  const size_t whole = row_bytes / kVector * kVector;
+  const auto rest = static_cast<__mmask32>((1U << (row_bytes - whole) / 2) - 1);
+  for (size_t row = 0; row < rows.size(); ++row, out += row_bytes) {
+    const auto in = reinterpret_cast<uintptr_t>(rows[row]);
+    __m512i left =
+        _mm512_set1_epi16(static_cast<int16_t>(lengths[row] * element_size));
+    for (size_t at = 0; at < row_bytes; at += kVector) {
+      const __m512i values =
+          _mm512_mask_loadu_epi16(gap, _mm512_cmplt_epi16_mask(lanes, left),
+                                  std::bit_cast<const char*>(in + at));
+      if (at < whole) {
+        _mm512_storeu_si512(out + at, values);
+      } else {
+        _mm512_mask_storeu_epi16(out + at, rest, values);
+      }
+      left = _mm512_sub_epi16(left, _mm512_set1_epi16(kVector));
+    }
+  }
+  std::memset(out, padding, (job.batch_rows - rows.size()) * row_bytes);
+}
+
+#endif  // __x86_64__
+
+// Clearing several rows in one call costs less than a call for each gap.
+void PadShortRows(const PadJob& job, size_t element_size, char padding,
+                  char* out) {
+#ifdef __x86_64__
+  if (element_size % 2 == 0 && SimdLevel() == Simd::kAvx512)
+    return PadShortRowsAvx512(job, element_size, padding, out);
+#endif
+  constexpr size_t kClearedAtOnce = size_t{16} << 10;
+  const size_t row_bytes = job.padded_shape[0] * element_size;
   const size_t step = kClearedAtOnce / row_bytes;
   for (size_t first = 0; first < job.batch_rows; first += step) {
     const size_t end = std::min(first + step, job.batch_rows);
-    std::memset(out + first * row_bytes, value[0], (end - first) * row_bytes);
+    std::memset(out + first * row_bytes, padding, (end - first) * row_bytes);
     for (size_t row = first; row < std::min(end, job.rows.size()); ++row)
       std::copy_n(job.rows[row], job.row_shapes[row] * element_size,
                   out + row * row_bytes);
   }
-  return true;
+}
+
+// Whether the rows are short, cached vectors, and `padding` repeats one byte.
+bool HasShortRows(const PadJob& job, std::string_view padding) {
+  constexpr size_t kMaxShortRow = 1024;
+  if (job.padded_shape.size() != 1 || job.side != Side::kRight ||
+      job.streamed || job.scattered)
+    return false;
+  const size_t row_bytes = job.padded_shape[0] * padding.size();
+  return row_bytes > 0 && row_bytes <= kMaxShortRow &&
+         padding.find_first_not_of(padding[0]) == std::string_view::npos;
 }
 
 // The size of the batch if its rows are one range that needs no padding, or 0.
@@ -186,8 +241,11 @@ void PadRows(const PadJob& job, size_t element_size, const void* padding,
     if (element_size == 4) return StackScalars<4>(job.rows, out);
     if (element_size == 8) return StackScalars<8>(job.rows, out);
   }
-  if (TryPadShortRows(job, element_size, padding, static_cast<char*>(out)))
-    return;
+  if (const std::string_view value(static_cast<const char*>(padding),
+                                   element_size);
+      HasShortRows(job, value)) {
+    return PadShortRows(job, element_size, value[0], static_cast<char*>(out));
+  }
   if (job.streamed) {
     return Filler(job, element_size, padding, out,
                   [](char* to, const char*& from, size_t bytes) {

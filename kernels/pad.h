@@ -1,4 +1,4 @@
-// The CPU kernels that fill a batch. Each writes every output byte once.
+// The CPU kernels that fill a batch. Each writes every output byte.
 
 #ifndef PIPELINE_KERNELS_PAD_H_
 #define PIPELINE_KERNELS_PAD_H_

@@ -1,5 +1,8 @@
 // Every SIMD path of the kernels and the CRC, against a plain model.
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 #include <random>
@@ -126,6 +129,39 @@ TEST(PadKernel, MatchesIndexArithmeticAtAnyRank) {
     for (size_t i = 0; i < out.size(); ++i)
       ASSERT_EQ(mask.flat<bool>()[i], out[i] > 0);
   }
+}
+
+// Each row ends where the memory does, so reading past it is a crash.
+TEST(PadKernel, ShortRowsOfEveryLengthStayWithinTheirMemory) {
+  const auto page = static_cast<size_t>(getpagesize());
+  void* mapped = mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(mapped, MAP_FAILED);
+  char* const end = static_cast<char*>(mapped) + page;
+  ASSERT_EQ(mprotect(end, page, PROT_NONE), 0);
+  Noise(page).copy(end - page, page);
+  for (const size_t size : {1, 2, 8}) {
+    const std::string padding(size, '-');
+    for (const int64_t width : {1, 7, 8, 31, 32, 33, 100, 128}) {
+      const size_t row_bytes = width * size;
+      std::vector<internal::Cell> cells = {{}};  // An empty row may be null.
+      std::vector<int64_t> lengths = {0};
+      std::string expected(row_bytes, '-');
+      for (int64_t length = 0; length <= width; ++length) {
+        const size_t bytes = length * size;
+        cells.push_back({end - bytes});
+        lengths.push_back(length);
+        expected.append(end - bytes, bytes).append(row_bytes - bytes, '-');
+      }
+      expected.append(2 * row_bytes, '-');
+      std::string out(expected.size() + 64, '!');
+      const internal::PadJob job = {
+          internal::RowPointers(cells), lengths, {&width, 1}, cells.size() + 2};
+      internal::PadRows(job, size, padding.data(), out.data());
+      ASSERT_EQ(out, expected + std::string(64, '!')) << size << " " << width;
+    }
+  }
+  munmap(mapped, 2 * page);
 }
 
 }  // namespace
