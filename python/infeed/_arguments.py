@@ -26,6 +26,8 @@ Location: TypeAlias = tuple[str, int, str]
 
 T = TypeVar("T")
 
+_PATHS_AT_ONCE = 512
+
 
 class Held:
     """An argument that is not plain data, and so stays in Python."""
@@ -145,22 +147,30 @@ def path(value: Path) -> bytes:
 
 def paths(files: Files) -> list[bytes]:
     """One path or many, as a list. Those on the Hub get their commit, so a pickle keeps it."""
-    names = _listed_paths(files)
-    if b"hf://" not in b"".join(names).lower():
-        return names
-    return [os.fsencode(name) for name in _core.pin_revisions(names)]
+    given = _listed_paths(files)
+    names: list[bytes] = []
+    has_urls = False
+    # A part at a time, since fresh memory for copies of a long list would cost more than the work.
+    for start in range(0, len(given), _PATHS_AT_ONCE):
+        part = _encoded_paths(given[start : start + _PATHS_AT_ONCE])
+        has_urls = has_urls or b"://" in b"".join(part)
+        names += part
+    return [os.fsencode(name) for name in _core.pin_revisions(names)] if has_urls else names
 
 
-def _listed_paths(files: Files) -> list[bytes]:
+def _listed_paths(files: Files) -> list[Path]:
     if isinstance(files, str | bytes | os.PathLike):
-        return [path(files)]
+        return [files]
     if isinstance(files, set | frozenset):
         raise TypeError("A set of files has another order in every run. Pass sorted(files).")
     if not isinstance(files, Iterable):
         raise wrong_type("files", "a path or a list of paths", files)
-    names = list(files)
-    if names and set(map(type, names)) == {str}:
-        # In one go, for a long list. A null character in a name shows as a part too many.
+    return list(files)
+
+
+def _encoded_paths(names: list[Path]) -> list[bytes]:
+    if set(map(type, names)) == {str}:
+        # In one go. A null character in a name shows as a part too many.
         encoded = os.fsencode("\0".join(cast("list[str]", names))).split(b"\0")
         if len(encoded) == len(names):
             return encoded

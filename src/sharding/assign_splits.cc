@@ -44,6 +44,7 @@ class SplitAssigner {
                            kMaxPieceBytes / unit),
                   kMinPieceBytes / unit, total_ / kMaxPieces, in_->min_piece,
                   int64_t{1}});
+    pieces_.reserve(in_->sizes.size());
     for (int32_t file = 0; file < std::ssize(in_->sizes); ++file) {
       const int64_t size = in_->sizes[file];
       const int64_t count =

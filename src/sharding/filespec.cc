@@ -85,6 +85,7 @@ class Expander {
     for (int64_t i = 0; i < count;) {
       const int64_t end = std::min(count, i + kFilesAtOnce);
       std::vector<std::string> names;
+      names.reserve(end - i);
       std::vector<std::string> urls;
       for (; i < end && std::ssize(urls) < kUrlsAtOnce; ++i) {
         const std::string& next = names.emplace_back(pins_.Pin(name(i)));
@@ -98,7 +99,14 @@ class Expander {
 
   template <typename Use>
   void AddFilesOr(std::vector<std::string> names, const Use& use) {
-    for (FileInfo& file : FindRegularFiles(std::move(names))) {
+    std::vector<FileInfo> found = FindRegularFiles(std::move(names));
+    // The usual case of a long list needs no second one.
+    if (files_.empty() &&
+        std::ranges::count(found, kUnknownSize, &FileInfo::size) == 0) {
+      files_ = std::move(found);
+      return;
+    }
+    for (FileInfo& file : found) {
       if (file.size == kUnknownSize) {
         use(file.name);
       } else {

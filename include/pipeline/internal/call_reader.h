@@ -98,9 +98,10 @@ class CallReader {
   }
   template <typename T>
   static void Convert(const Value& from, std::vector<T>& to) {
+    const auto& items = std::get<Value::List>(from.data);
     to.clear();
-    for (const Value& item : std::get<Value::List>(from.data))
-      Convert(item, to.emplace_back());
+    to.reserve(items.size());
+    for (const Value& item : items) Convert(item, to.emplace_back());
   }
   template <typename T>
   static void Convert(const Value& from, std::map<std::string, T>& to) {
