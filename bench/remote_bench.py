@@ -50,11 +50,11 @@ def spec(base: str, shards: int) -> str:
     return f"{base}/{{000..{shards - 1:03}}}.tar"
 
 
-def infeed_rate(base: str, shards: int, shuffle: bool) -> float:
+def infeed_rate(base: str, shards: int, shuffle: bool, memory: int | None) -> float:
     def batches() -> Iterable[list[bytes]]:
         dataset = infeed.read_tar(spec(base, shards))
         dataset = dataset.shuffle(200) if shuffle else dataset
-        return (batch["jpg"] for batch in infeed.Loader(dataset.batch(BATCH)))
+        return (batch["jpg"] for batch in infeed.Loader(dataset.batch(BATCH), memory=memory))
 
     return rate(batches, shards)
 
@@ -88,6 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shards", type=int, default=64, help="of 66 MB each")
     parser.add_argument("--runs", type=int, default=3, help="the median is shown")
+    parser.add_argument("--memory", type=int, help="the Loader's, in bytes")
     parser.add_argument("--workers", type=int, nargs="*", default=[], help="for webdataset")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -101,7 +102,7 @@ def main() -> None:
                 for order in ["in order", "shuffled"] if options.runs else []:
                     runs = [
                         [
-                            infeed_rate(base, options.shards, order == "shuffled")
+                            infeed_rate(base, options.shards, order == "shuffled", options.memory)
                             for base in (free, slow)
                         ]
                         for _ in range(options.runs)

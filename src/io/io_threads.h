@@ -2,7 +2,7 @@
 //
 // They are not among a Loader's threads. A source of local files, unless it is
 // shuffled globally, moves its reads to them while it finds that they wait for
-// the disk. That has been neither tested nor measured.
+// the disk.
 
 #ifndef PIPELINE_IO_IO_THREADS_H_
 #define PIPELINE_IO_IO_THREADS_H_

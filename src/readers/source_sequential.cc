@@ -162,12 +162,13 @@ class SequentialSource : public Stage {
   }
 
   // Reading far ahead wastes the CPU's cache, so for plain files it is done
-  // only if the consumer is `starved`.
+  // only if the consumer is `starved`. From a server, it makes room for more
+  // downloads.
   void ReadAhead(bool starved) {
-    constexpr size_t kOpenOnSlowDisk = 16;
-    const bool slow_disk = storage_.slow() && !storage_.remote();
-    size_t width = std::max(2 * run_.context->threads() + 2,
-                            slow_disk ? kOpenOnSlowDisk : 1);
+    constexpr size_t kOpenIfSlow = 16;
+    const bool slow = storage_.slow();
+    size_t width =
+        std::max(2 * run_.context->threads() + 2, slow ? kOpenIfSlow : 1);
     // Each open piece has a buffer.
     width = std::min(width, run_.budget.limit() / 8 / block_.bytes + 1);
     if (storage_.remote()) width = std::min(width, StartDownloads());
@@ -177,7 +178,7 @@ class SequentialSource : public Stage {
       if (i > 0 && pieces_[i].provisional_begin && !small_records_) continue;
       SplitPrefetcher& piece = *pieces_[i].piece;
       const bool deep = piece.compressed() ||
-                        (starved && (slow_disk || i < run_.context->threads()));
+                        (starved && (slow || i < run_.context->threads()));
       piece.ReadAhead(deep ? kFullDepth : (i == 0 ? width : 1), i == 0);
     }
   }
