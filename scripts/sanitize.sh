@@ -67,11 +67,11 @@ test_suite() {
   sanitized meson_test "$1" --suite "$2" --timeout-multiplier 4
 }
 
-# sanitized_pytest FOLDER SANITIZERS TESTS...
+# link_python FOLDER SANITIZERS
 # The sanitizer must be in the program, so this links a Python of its own. Preloading
 # it would also reach every program that a test starts.
-sanitized_pytest() {
-  local build=$PWD/$1 home=$PWD/$1/interpreter
+link_python() {
+  local home=$1/interpreter
   mkdir -p "$home/bin"
   cp "$VENV/pyvenv.cfg" "$home"
   ln -sfn "$VENV/lib" "$home/lib"
@@ -79,11 +79,46 @@ sanitized_pytest() {
   [[ $home/bin/python -nt tests/sanitize/python.cc ]] ||
     clang++ -fsanitize="$2" tests/sanitize/python.cc -o "$home/bin/python" \
     $(pkg-config --cflags --libs python3-embed)
-  say "Testing Python in $1/"
+}
+
+# sanitized_pytest FOLDER ARGUMENT...: prints a line, or after a failure the whole log.
+sanitized_pytest() {
+  local build=$PWD/$1 name=${*:2} log status=0
+  log=$build/pytest-logs/${name//[^a-z_]/-}.log
   # No sanitizer can see into the allocators of Python and Arrow.
   PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system \
     PYTHONPATH=$build/python INFEED_COMMAND=$build/cli/infeed \
-    sanitized fixed_addresses "$home/bin/python" -m pytest -q --capture=sys "${@:3}"
+    sanitized fixed_addresses "$build/interpreter/bin/python" -m pytest -q --capture=sys \
+    "${@:2}" &>"$log" || status=$?
+  # The status 5 means that there was no such test.
+  if ((status == 0 || status == 5)); then
+    echo "$name: $(tail -n 1 "$log")"
+  else
+    cat "$log"
+    echo "$name" >>"$build/pytest-logs/failed"
+  fi
+}
+
+# sanitize_python FOLDER SANITIZERS TESTS...: on all cores, and then the `serial` tests.
+# Each file has its own process, since pytest-xdist would ignore the leak check at its exit.
+sanitize_python() {
+  local logs=$1/pytest-logs file files
+  link_python "$1" "$2"
+  say "Testing Python in $1/"
+  rm -rf "$logs"
+  mkdir "$logs"
+  mapfile -t files < <(find "${@:3}" \( -path tests/install -o -path tests/integrations \) -prune \
+    -o -name 'test_*.py' -print | sort)
+  for file in "${files[@]}"; do
+    while (($(jobs -pr | wc -l) >= $(nproc))); do wait -n; done
+    sanitized_pytest "$1" "$file" -m 'not serial' &
+  done
+  wait
+  for file in "${files[@]}"; do
+    if grep -q mark.serial "$file"; then sanitized_pytest "$1" "$file" -m serial; fi
+  done
+  [[ ! -e $logs/failed ]] || die "These failed:
+$(<"$logs/failed")"
 }
 
 test_threads() {
@@ -103,7 +138,7 @@ sanitize_addresses() {
   compile build-asan
   say "Testing C++ under AddressSanitizer and UBSan"
   sanitized meson_test build-asan --timeout-multiplier 10
-  sanitized_pytest build-asan address,undefined
+  sanitize_python build-asan address,undefined tests
 }
 
 sanitize_threads() {
@@ -113,7 +148,7 @@ sanitize_threads() {
   # The order of locks is left to the C++ suite. Its checker stops at 64 held by one
   # thread, and with pyarrow loaded a fork takes more.
   TSAN_OPTIONS="detect_deadlocks=0 ${TSAN_OPTIONS:-}" \
-    sanitized_pytest build-tsan-python thread "${CONCURRENT_TESTS[@]}"
+    sanitize_python build-tsan-python thread "${CONCURRENT_TESTS[@]}"
 }
 
 run_sanitize() {

@@ -123,6 +123,7 @@ def test_exit_while_daemon_threads_wait_on_queues(run):
     assert run(code) == "exiting"
 
 
+@forks_beside_threads
 def test_a_forked_child_cannot_join_its_parents_producers(run):
     code = """
         import warnings
