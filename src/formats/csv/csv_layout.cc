@@ -1,11 +1,11 @@
 #include "src/formats/csv/csv_layout.h"
-#include "src/base/string_reader.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "src/base/fail.h"
+#include "src/base/string_reader.h"
 #include "src/base/text.h"
 #include "src/formats/csv/csv_preview.h"
 

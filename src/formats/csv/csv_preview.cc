@@ -1,5 +1,4 @@
 #include "src/formats/csv/csv_preview.h"
-#include "src/base/string_reader.h"
 
 #include <algorithm>
 #include <map>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "pipeline/sniff.h"
+#include "src/base/string_reader.h"
 
 namespace pipeline::internal {
 namespace {

@@ -103,8 +103,9 @@ class BucketStage : public SerialRegroupStage {
   }
 
   // Peek(), Add() and Advance() in one tight loop, for the rest of the block's
-  // good rows. It stops at a row that needs more, or when a bucket is overdue.
-  // Returns a bucket that has become full, or null.
+  // good rows, since only one task plans at a time. It stops at a row that
+  // needs more, or when a bucket is overdue. Returns a bucket that has become
+  // full, or null.
   Bucket* AddOrdinaryRows() {
     if (!input().block() || by_length_.empty()) return nullptr;
     const Block& block = *input().block();

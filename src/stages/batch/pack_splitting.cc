@@ -31,7 +31,8 @@ class SplittingPack : public SerialRegroupStage {
 
  private:
   // A segment, and how many whole records follow it in its block. Listing those
-  // is left to the task.
+  // is left to the task that fills the rows, since only one task plans at a
+  // time.
   struct Stretch {
     Segment first;
     size_t more = 0;
