@@ -90,12 +90,13 @@ sanitized_pytest() {
     PYTHONPATH=$build/python INFEED_COMMAND=$build/cli/infeed \
     sanitized fixed_addresses "$build/interpreter/bin/python" -m pytest -q --capture=sys \
     "${@:2}" &>"$log" || status=$?
-  # The status 5 means that there was no such test.
-  if ((status == 0 || status == 5)); then
+  # The status 5 means that there was no such test. A worker that dies of a report is replaced, so
+  # that shows only in the log.
+  if ((status == 0 || status == 5)) && ! grep -Eq 'Sanitizer:|runtime error:' "$log"; then
     echo "$name: $(tail -n 1 "$log")"
   else
-    cat "$log"
     echo "$name" >>"$build/pytest-logs/failed"
+    cat "$log"
   fi
 }
 
@@ -107,8 +108,9 @@ sanitize_python() {
   say "Testing Python in $1/"
   rm -rf "$logs"
   mkdir "$logs"
-  mapfile -t files < <(find "${@:3}" \( -path tests/install -o -path tests/integrations \) -prune \
-    -o -name 'test_*.py' -print | sort)
+  find "${@:3}" \( -path tests/install -o -path tests/integrations \) -prune \
+    -o -name 'test_*.py' -print | sort >"$logs/files"
+  mapfile -t files <"$logs/files"
   for file in "${files[@]}"; do
     while (($(jobs -pr | wc -l) >= $(nproc))); do wait -n; done
     sanitized_pytest "$1" "$file" -m 'not serial' &
