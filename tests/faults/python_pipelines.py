@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from faulty_server import Fault
+from mock_hub import MockHub
 from tokenizing import tiny_tokenizer
 from user_code import ROWS, TRAPS, Functions, Items, ItemsInChunks, tokens_of
 
@@ -57,6 +59,34 @@ class Store(infeed.FileSystem):
             raise infeed.Error("Unavailable", "A planned outage.")
         with open(file.name.removeprefix("store://"), "rb") as stream:
             return os.pread(stream.fileno(), size, offset)
+
+
+class Hub(MockHub):
+    """The working folder, as FOLDER. The next requests for contents meet `faults`, one each.
+
+    It keeps no connection open, so that a socket that stays is a leak.
+    """
+
+    FOLDER = "hf://datasets/owner/name/"
+
+    def __init__(self):
+        super().__init__()
+        self.faults = []
+        self.quota = dict.fromkeys(self.quota, 10**9)
+        self.commit({str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()})
+
+    def decide(self, request):
+        return closing(super().decide(request))
+
+    def check_signature(self, request):
+        refusal = super().check_signature(request)
+        return closing(refusal or (self.faults.pop() if self.faults else None))
+
+
+def closing(fault):
+    fault = fault or Fault()
+    fault.headers["Connection"] = "close"
+    return fault
 
 
 def manifest(folder, column):

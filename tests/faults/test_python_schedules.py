@@ -5,6 +5,7 @@ descriptor or shared memory may be left. INFEED_SEEDS=FIRST..LAST, or one seed, 
 Workers run at their own pace, so a seed may need several runs to fail again.
 """
 
+import concurrent.futures
 import contextlib
 import gc
 import json
@@ -16,12 +17,16 @@ import time
 from pathlib import Path
 
 import pytest
+from faulty_server import Fault, FaultyServer
 from holdings import open_files, shared_memory
 from on_workers import children, digest
-from python_pipelines import Store, draw_pipeline, write_files
+from python_pipelines import Hub, Store, closing, draw_pipeline, write_files
+from remote_support import sealed
 from user_code import ROWS, TRAPS, Functions, Planned
 
 import infeed
+
+__all__ = ["sealed"]
 
 END_OF_PASS = None
 
@@ -32,10 +37,10 @@ def chosen_seeds():
 
 
 class Schedule:
-    def __init__(self, seed, store):
-        self.seed, self.store = seed, store
+    def __init__(self, seed, store, hub):
+        self.seed, self.store, self.hub = seed, store, hub
         self.rng = rng = random.Random(f"schedule {seed}")
-        self.folder = rng.choice(["", "store://"])
+        self.folder = rng.choice(["", "store://", Hub.FOLDER])
         self.steps = rng.choice([None, None, None, 11])
         self.uses_global_generators = rng.random() < 0.2
         self.strangers = set(children())
@@ -107,6 +112,10 @@ class Schedule:
             self.set_deadly_traps()
         elif kind == "raise":
             self.raise_and_go_back()
+        elif kind == "outage" and self.folder == Hub.FOLDER:
+            # These are retried, so none may become an error.
+            self.hub.signature += self.rng.choice([0, 1])
+            self.hub.faults.append(self.rng.choice([Fault(503), Fault(after=20)]))
         elif kind == "outage":
             self.store.failures += 1
             self.outages += 1
@@ -175,14 +184,31 @@ def store(in_tmp_path):
     infeed.register_file_system("store://", None)
 
 
+@pytest.fixture
+def event_loops(sealed):
+    """The HTTP client starts its loops as the load grows, and keeps them and their descriptors."""
+    requests, system = 64, infeed.HttpFileSystem()
+    with FaultyServer() as server, concurrent.futures.ThreadPoolExecutor(requests) as pool:
+        server.decide = lambda _: closing(Fault(together=requests))
+        list(pool.map(system.stat, [server.put(str(n), b"x") for n in range(requests)]))
+
+
+@pytest.fixture
+def hub(store, event_loops):
+    with Hub() as hub:
+        infeed.register_file_system("hf://", infeed.HubFileSystem(endpoint=hub.url, anonymous=True))
+        yield hub
+    infeed.register_file_system("hf://", None)
+
+
 def held():
     return {"processes": children(), "descriptors": open_files(), "memory": shared_memory()}
 
 
 @pytest.mark.parametrize("seed", chosen_seeds())
-def test_a_schedule_gives_the_elements_of_an_undisturbed_run(seed, store):
+def test_a_schedule_gives_the_elements_of_an_undisturbed_run(seed, store, hub):
     before = held()
-    Schedule(seed, store).run()
+    Schedule(seed, store, hub).run()
     deadline = time.monotonic() + 60
     while more := {name: now for name, now in held().items() if len(now) > len(before[name])}:
         assert time.monotonic() < deadline, f"There were {before}, and now there are {more}."
