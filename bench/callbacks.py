@@ -43,7 +43,7 @@ def main() -> None:
     loaders = {
         name: infeed.Loader(CASES[name](records).batch(work.batch)) for name in arguments.cases
     }
-    size = count(infeed.Loader(records.batch(work.batch)))
+    size = count(loaders[arguments.cases[0]])  # Every case keeps every record.
     ways = {name: partial(count, loader) for name, loader in loaders.items()}
     for name, seconds in median_seconds(ways, arguments.passes).items():
         print(f"{name:14}{size / seconds:12,.0f} records/s")

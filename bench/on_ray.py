@@ -123,6 +123,7 @@ def main() -> None:
     for name, passes in runs.items():
         speed, cpu, own = map(statistics.median, zip(*passes[1:], strict=True))
         print(f"{name:30}{speed:8,.0f}{cpu:13.3f}{own:16.3f}")
+    ray.shutdown()  # Before the cluster's own exit hook: a driver that loses its node exits with 1.
 
 
 if __name__ == "__main__":
