@@ -5,7 +5,7 @@ python bench/growth.py FOLDER [AXIS...]
 Each job runs in a process of its own, from building the Dataset to its last batch, with the
 files in the page cache. The files are made in FOLDER, where they take about 4 GB.
 
-Two axes grow faster than the job. A mix of 1,000 sources reads in smaller blocks than one of 100,
+Two axes can outgrow the job. A mix of 1,000 sources reads in smaller blocks than one of 100,
 and each row comes from another place in memory. Very large records cost more per byte, and several
 are held at once. With bad rows, a local file is read up to four more times, however many they are,
 to number their records and lines.
