@@ -5,8 +5,8 @@ python bench/workers.py DATA/workers
 It needs PyTorch, torchvision and Debian's dataset-fashion-mnist.
 
 infeed seeds three generators and converts the result for each item, where a DataLoader does so once
-for a worker or a batch. That shows on items as cheap as Fashion-MNIST's. An array is copied twice,
-on two cores: into shared memory, and into what the loop gets. Arrays' rates vary between passes.
+for a worker or a batch. Fashion-MNIST's cheap items test that cost. An array is copied twice, on
+two cores: into shared memory, and into what the loop gets. Arrays' rates vary between passes.
 """
 
 import argparse
